@@ -138,6 +138,11 @@ static int sim_sync(struct sb_disk *disk, int index)
     return 0;
 }
 
+static int sim_uncache(struct sb_disk *disk, int file)
+{
+    return 0;
+}
+
 static int sim_remove(struct sb_disk *disk, const char *name)
 {
     int index = index_of(disk, name);
@@ -166,12 +171,12 @@ static int sim_sync_folder(struct sb_disk *disk)
 
 struct sim_disk *sim_disk_new(void)
 {
-    static const struct sb_disk_ops ops = {sim_list,   sim_open,       sim_close, sim_read,
-                                           sim_write,  sim_truncate,   sim_hurry, sim_sync,
-                                           sim_remove, sim_sync_folder};
+    static const struct sb_disk_ops ops = {sim_list,    sim_open,     sim_close,      sim_read,
+                                           sim_write,   sim_truncate, sim_hurry,      sim_sync,
+                                           sim_uncache, sim_remove,   sim_sync_folder};
     struct sim_disk *sim = SB_NEW(struct sim_disk);
 
-    sim->disk = (struct sb_disk){&ops, "simulated"};
+    sim->disk = (struct sb_disk){.ops = &ops, .path = "simulated"};
     sim->fail_at = UINT64_MAX;
     return sim;
 }

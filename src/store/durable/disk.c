@@ -13,6 +13,7 @@
 struct real_disk {
     struct sb_disk disk;
     int folder;
+    int access; /* O_RDWR or O_RDONLY. */
 };
 
 static int folder_of(const struct sb_disk *disk)
@@ -46,7 +47,9 @@ static int real_list(struct sb_disk *disk, sb_disk_visitor *visit, void *arg)
 
 static int real_open(struct sb_disk *disk, const char *name, bool create, int *file)
 {
-    *file = openat(folder_of(disk), name, O_RDWR | O_CLOEXEC | (create ? O_CREAT : 0), 0600);
+    int access = ((const struct real_disk *)disk)->access;
+
+    *file = openat(folder_of(disk), name, access | O_CLOEXEC | (create ? O_CREAT : 0), 0600);
     return code_of(*file);
 }
 
@@ -90,9 +93,21 @@ static void real_hurry(struct sb_disk *disk, int file, uint64_t at, uint64_t len
     sync_file_range(file, (off_t)at, (off_t)len, SYNC_FILE_RANGE_WRITE);
 }
 
+/* A file that somebody has deleted under us syncs without complaint, and keeps nothing. */
 static int real_sync(struct sb_disk *disk, int file)
 {
-    return code_of(fdatasync(file));
+    struct statx found;
+
+    if (fdatasync(file) != 0)
+        return errno;
+    if (statx(file, "", AT_EMPTY_PATH, STATX_NLINK, &found) == 0 && found.stx_nlink == 0)
+        return ENOENT;
+    return 0;
+}
+
+static int real_uncache(struct sb_disk *disk, int file)
+{
+    return posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
 }
 
 static int real_remove(struct sb_disk *disk, const char *name)
@@ -114,23 +129,36 @@ static const struct sb_disk_ops real_ops = {
     .truncate = real_truncate,
     .hurry = real_hurry,
     .sync = real_sync,
+    .uncache = real_uncache,
     .remove = real_remove,
     .sync_folder = real_sync_folder,
 };
+
+static enum sb_status open_folder(const char *path, int access, struct sb_disk **out,
+                                  struct sb_error *err)
+{
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    *out = NULL;
+    if (folder < 0)
+        return sb_fail(err, SB_IO, "cannot open %s: %m", path);
+
+    struct real_disk *real = SB_NEW(struct real_disk);
+    *real = (struct real_disk){{.ops = &real_ops, .path = sb_strdup(path)}, folder, access};
+    *out = &real->disk;
+    return SB_OK;
+}
 
 enum sb_status sb_disk_open(const char *path, struct sb_disk **out, struct sb_error *err)
 {
     *out = NULL;
     SB_TRY(sb_file_make_folder(path, err));
+    return open_folder(path, O_RDWR, out, err);
+}
 
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0)
-        return sb_fail(err, SB_IO, "cannot open %s: %m", path);
-
-    struct real_disk *real = SB_NEW(struct real_disk);
-    *real = (struct real_disk){{&real_ops, sb_strdup(path)}, folder};
-    *out = &real->disk;
-    return SB_OK;
+enum sb_status sb_disk_open_to_read(const char *path, struct sb_disk **out, struct sb_error *err)
+{
+    return open_folder(path, O_RDONLY, out, err);
 }
 
 void sb_disk_close(struct sb_disk *disk)
@@ -140,6 +168,11 @@ void sb_disk_close(struct sb_disk *disk)
     close(folder_of(disk));
     free((char *)disk->path);
     free(disk);
+}
+
+enum sb_status sb_disk_sync_folder(struct sb_disk *disk, struct sb_error *err)
+{
+    return sb_disk_result(disk, disk->ops->sync_folder(disk), "sync", "", err);
 }
 
 enum sb_status sb_disk_result(const struct sb_disk *disk, int code, const char *verb,

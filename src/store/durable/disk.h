@@ -16,8 +16,10 @@
 #define SB_DISK_BLOCK UINT64_C(4096)
 
 struct sb_disk;
+struct sb_finding;
 
 typedef void sb_disk_visitor(void *arg, const char *name, uint64_t size);
+typedef void sb_finding_listener(void *arg, const struct sb_finding *finding);
 
 struct sb_disk_ops {
     int (*list)(struct sb_disk *disk, sb_disk_visitor *visit, void *arg);
@@ -33,18 +35,29 @@ struct sb_disk_ops {
     void (*hurry)(struct sb_disk *disk, int file, uint64_t at, uint64_t len);
     int (*sync)(struct sb_disk *disk, int file);
 
+    /* After a failed sync the kernel may go on showing bytes that it has given up writing. This
+     * has the next reads of a synced file come from the disk itself. */
+    int (*uncache)(struct sb_disk *disk, int file);
+
     int (*remove)(struct sb_disk *disk, const char *name);
     int (*sync_folder)(struct sb_disk *disk);
 };
 
 struct sb_disk {
     const struct sb_disk_ops *ops;
-    const char *path; /* For messages. */
+    const char *path;              /* For messages. */
+    sb_finding_listener *listener; /* May be NULL; see finding.h. */
+    void *listener_arg;
 };
 
 /* The real thing. Makes the folder if need be. Any thread may use it. */
 enum sb_status sb_disk_open(const char *path, struct sb_disk **out, struct sb_error *err);
+
+/* The same, for a folder that must be there already, and whose files are opened only to read. */
+enum sb_status sb_disk_open_to_read(const char *path, struct sb_disk **out, struct sb_error *err);
 void sb_disk_close(struct sb_disk *disk); /* Accepts NULL. */
+
+enum sb_status sb_disk_sync_folder(struct sb_disk *disk, struct sb_error *err);
 
 /* SB_OK for a code of 0, else SB_IO with "cannot VERB PATH/NAME: cause". */
 enum sb_status sb_disk_result(const struct sb_disk *disk, int code, const char *verb,

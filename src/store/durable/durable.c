@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/log.h"
 #include "store/durable/read.h"
 #include "store/durable/segment.h"
 
@@ -19,7 +18,7 @@ struct durable {
     struct sb_spool *spool; /* NULL until the first recovery. */
 };
 
-static void close_files(struct sb_spool *spool)
+void sb_spool_close_files(struct sb_spool *spool)
 {
     sb_segments_close_idle(spool, INT64_MAX);
     sb_journal_close(&spool->journal);
@@ -29,7 +28,7 @@ static void free_spool(struct sb_spool *spool)
 {
     if (!spool)
         return;
-    close_files(spool);
+    sb_spool_close_files(spool);
     sb_catalog_free(&spool->catalog);
     free(spool);
 }
@@ -41,12 +40,14 @@ static enum sb_status durable_open(struct sb_tier *tier, struct sb_inventory *ou
     struct sb_spool *old = durable->spool, *spool = SB_NEW(struct sb_spool);
 
     if (old)
-        close_files(old);
+        sb_spool_close_files(old);
     spool->setup = durable->setup;
     spool->lock = &durable->lock;
     spool->incarnation = sb_random_id(durable->setup.random);
 
-    enum sb_status status = sb_spool_recover(spool, err);
+    enum sb_status status = sb_spool_survey(spool, err);
+    if (status == SB_OK)
+        status = sb_spool_restore(spool, err);
     if (status != SB_OK) {
         free_spool(spool);
         return status;
@@ -102,7 +103,7 @@ static enum sb_status durable_read(struct sb_tier *tier, struct sb_read *read, s
         /* A file may go between locating and opening it. Only if the catalog still lists it
          * afterwards has something been lost. */
         if (segment.first == missing) {
-            sb_log(SB_ERROR, "a log is corrupt, and has lost events: %s", err->text);
+            sb_segment_found_missing(durable->setup.disk, &read->key, &segment);
             read->run.first = until;
             continue;
         }

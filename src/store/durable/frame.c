@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <isa-l/crc.h>
 
-#include "base/log.h"
-
 enum { FORMAT_VERSION = 1, READ_AHEAD = 64 * 1024 };
 
 /* One copy of a file's header. Every later version keeps the magic, version and checksum here. */
@@ -112,17 +110,21 @@ enum sb_status sb_header_read(struct sb_framed *framed, const char *magic, uint6
         if (memcmp(copy, magic, HEADER_VERSION) != 0 ||
             sb_get32(copy + HEADER_CRC) != sb_crc32c((struct sb_bytes){copy, HEADER_CRC}))
             continue;
-        if (version != FORMAT_VERSION)
+        if (version != FORMAT_VERSION) {
+            sb_found(framed->disk,
+                     (struct sb_finding){.kind = SB_FOUND_NEWER, .file = framed->name},
+                     "it has format version %" PRIu32, version);
             status = sb_fail(err, SB_UNSUPPORTED,
                              "%s/%s has format version %" PRIu32 ", and this Signalbox reads %d",
                              framed->disk->path, framed->name, version, FORMAT_VERSION);
+        }
         framed->salt = sb_get64(copy + HEADER_SALT);
         *number = sb_get64(copy + HEADER_NUMBER);
     }
-    if (*number && header.len == SB_HEADER_SIZE &&
+    if (status == SB_OK && *number && header.len == SB_HEADER_SIZE &&
         memcmp(header.data, header.data + HEADER_COPY, HEADER_COPY) != 0)
-        sb_log(SB_WARNING, "%s/%s: one copy of the header is corrupt; using the other",
-               framed->disk->path, framed->name);
+        sb_found(framed->disk, (struct sb_finding){.kind = SB_FOUND_CORRUPT, .file = framed->name},
+                 "one copy of its header is bad; using the other");
     sb_buf_free(&header);
     return status;
 }
@@ -202,7 +204,9 @@ enum sb_status sb_scan_next(struct sb_scan *scan, struct sb_frame *frame, struct
             continue;
         }
 
-        SB_TRY(look(scan, SB_FRAME_HEAD + length, &view, err));
+        enum sb_status status = look(scan, SB_FRAME_HEAD + length, &view, err);
+        scan->bad_body |= status == SB_NOT_FOUND;
+        SB_TRY(status);
         *frame = (struct sb_frame){.type = sb_get32(view.data + AT_TYPE),
                                    .number = sb_get64(view.data + AT_NUMBER),
                                    .count = sb_get32(view.data + AT_COUNT),
@@ -248,9 +252,14 @@ static enum sb_status replay_frames(struct sb_replay *replay, struct sb_scan *sc
             replay->torn = frame.number < replay->next || replay->synced < frame.number - 1;
             if (replay->torn)
                 return SB_NOT_FOUND;
+            replay->corrupt = true;
             if (!replay->quiet)
-                sb_log(SB_ERROR, "%s/%s is corrupt from byte %" PRIu64 " to %" PRIu64,
-                       replay->framed->disk->path, replay->framed->name, replay->at, frame.offset);
+                sb_found(replay->framed->disk,
+                         (struct sb_finding){.kind = SB_FOUND_CORRUPT,
+                                             .file = replay->framed->name,
+                                             .offset = replay->at},
+                         "nothing can be read from byte %" PRIu64 " to %" PRIu64, replay->at,
+                         frame.offset);
         }
         SB_TRY(replay->take(replay->arg, &frame, err));
         replay->next = frame.number + frame.count;

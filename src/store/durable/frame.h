@@ -8,7 +8,7 @@
 #define SB_FRAME_H
 
 #include "base/buf.h"
-#include "store/durable/disk.h"
+#include "store/durable/finding.h"
 
 #define SB_FILE_NAME 80
 
@@ -69,7 +69,7 @@ struct sb_scan {
     const struct sb_framed *framed;
     uint64_t at, limit;
     bool passed_junk; /* Went past bytes that were neither a frame nor padding. */
-    bool bad_body;    /* Went past a frame whose head was sound and whose body was not. */
+    bool bad_body; /* Went past a frame whose head was sound and whose body was not, or was cut. */
     struct sb_buf window;
     uint64_t window_at;
 };
@@ -79,19 +79,20 @@ enum sb_status sb_scan_next(struct sb_scan *scan, struct sb_frame *frame, struct
 void sb_scan_free(struct sb_scan *scan);
 
 /* Goes over a file that a crash may have left half-written. A missing frame that a later one says
- * was synced is corruption, which is logged and passed. Any other is a torn write, and ends the
+ * was synced is corruption, which is reported and passed. Any other is a torn write, and ends the
  * replay: nothing after it was ever acknowledged. */
 struct sb_replay {
     const struct sb_framed *framed;
     uint64_t at;     /* Where to start. Afterwards, the end of the last frame taken. */
     uint64_t next;   /* The number expected there. */
     uint64_t synced; /* The last number known to be synced, whatever the frames say. */
-    bool quiet;      /* The damage has been logged already. */
+    bool quiet;      /* Corruption is not to be reported here. */
     enum sb_status (*take)(void *arg, const struct sb_frame *frame, struct sb_error *err);
     void *arg;
 
-    bool torn; /* Afterwards: frames or parts of frames lie beyond `at`. */
-    bool junk; /* Afterwards: so do bytes that no write cut short would have left. */
+    bool corrupt; /* Afterwards: it has passed some corruption. */
+    bool torn;    /* Afterwards: frames or parts of frames lie beyond `at`. */
+    bool junk;    /* Afterwards: so do bytes that no write cut short would have left. */
 };
 
 enum sb_status sb_replay_run(struct sb_replay *replay, struct sb_error *err);

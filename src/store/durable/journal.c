@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/log.h"
 #include "base/units.h"
 #include "store/durable/catalog.h"
 
@@ -16,47 +15,93 @@ static uint64_t growth(const struct sb_journal *journal)
     return sb_block_up(SB_MIN(journal->lap_bytes, SB_MIB));
 }
 
+struct opening {
+    struct sb_journal *journal;
+    bool listed[2];
+};
+
 static void note_size(void *arg, const char *name, uint64_t size)
 {
-    struct sb_journal *journal = arg;
+    struct opening *opening = arg;
 
-    for (int i = 0; i < 2; i++)
-        if (strcmp(name, journal->files[i].name) == 0)
-            journal->sizes[i] = size;
+    for (int i = 0; i < 2; i++) {
+        if (strcmp(name, opening->journal->files[i].name) == 0) {
+            opening->journal->sizes[i] = size;
+            opening->listed[i] = true;
+        }
+    }
 }
 
+/* It is synced so that a file which is later found empty is known to be damaged. */
 static enum sb_status fill(struct sb_journal *journal, int which, struct sb_error *err)
 {
     sb_buf_zeros(&journal->group, growth(journal));
 
     struct sb_bytes zeros = sb_buf_bytes(&journal->group);
     journal->group.len = 0;
-    journal->sizes[which] = zeros.len;
-    return sb_framed_write(&journal->files[which], 0, zeros, err);
+    journal->sizes[which] = SB_MAX(journal->sizes[which], zeros.len);
+    SB_TRY(sb_framed_write(&journal->files[which], 0, zeros, err));
+    return sb_framed_sync(&journal->files[which], err);
+}
+
+/* Recovery deletes segments and overwrites the older lap on the word of what it reads here. So
+ * that must be what the disk holds, and not what a killed process or a failed sync left in memory.
+ */
+static enum sb_status find_lap(struct sb_journal *journal, int which, struct sb_error *err)
+{
+    struct sb_framed *file = &journal->files[which];
+    struct sb_disk *disk = file->disk;
+    uint64_t lap = 0;
+
+    SB_TRY(sb_framed_open(file, false, err));
+    SB_TRY(sb_framed_sync(file, err));
+    SB_TRY(sb_disk_result(disk, disk->ops->uncache(disk, file->file), "read", file->name, err));
+    SB_TRY(sb_header_read(file, magic, &lap, err));
+    if (lap % 2 == (uint64_t)which)
+        journal->lap = SB_MAX(journal->lap, lap);
+    return SB_OK;
+}
+
+/* Makes a file ready for a lap. Once there has been one, both files should be. */
+static enum sb_status prepare(struct sb_journal *journal, int which, bool listed,
+                              struct sb_error *err)
+{
+    struct sb_framed *file = &journal->files[which];
+    uint64_t size = journal->sizes[which];
+
+    if (journal->lap && (size >= SB_DISK_BLOCK || journal->lap % 2 == (uint64_t)which))
+        return SB_OK;
+    if (journal->lap) {
+        journal->damaged = true;
+        sb_found(file->disk,
+                 (struct sb_finding){.kind = listed ? SB_FOUND_TRUNCATED : SB_FOUND_MISSING,
+                                     .file = file->name,
+                                     .offset = size},
+                 "it is %s; events may be delivered again",
+                 listed ? "shorter than it was" : "missing");
+    }
+    if (!listed)
+        SB_TRY(sb_framed_open(file, true, err));
+    return fill(journal, which, err);
 }
 
 enum sb_status sb_journal_open(struct sb_journal *journal, struct sb_disk *disk, uint64_t lap_bytes,
                                struct sb_error *err)
 {
+    struct opening opening = {.journal = journal};
+
     *journal = (struct sb_journal){.lap_bytes = lap_bytes};
     for (int i = 0; i < 2; i++) {
         journal->files[i] =
             (struct sb_framed){.disk = disk, .is_well_formed = sb_frame_suits_journal, .file = -1};
         snprintf(journal->files[i].name, SB_FILE_NAME, "journal.%d", i);
     }
-    SB_TRY(sb_disk_result(disk, disk->ops->list(disk, note_size, journal), "list", "", err));
-
-    for (int i = 0; i < 2; i++) {
-        uint64_t lap = 0;
-
-        SB_TRY(sb_framed_open(&journal->files[i], true, err));
-        SB_TRY(sb_header_read(&journal->files[i], magic, &lap, err));
-        if (lap % 2 == (uint64_t)i)
-            journal->lap = SB_MAX(journal->lap, lap);
-    }
+    SB_TRY(sb_disk_result(disk, disk->ops->list(disk, note_size, &opening), "list", "", err));
     for (int i = 0; i < 2; i++)
-        if (journal->sizes[i] == 0)
-            SB_TRY(fill(journal, i, err));
+        if (opening.listed[i])
+            SB_TRY(find_lap(journal, i, err));
+    for (int i = 0; i < 2; i++)
+        SB_TRY(prepare(journal, i, opening.listed[i], err));
     return SB_OK;
 }
 
@@ -73,24 +118,51 @@ static const struct sb_framed *file_of(const struct sb_journal *journal)
     return &journal->files[journal->lap % 2];
 }
 
-enum sb_status sb_journal_replay(const struct sb_journal *journal, bool quiet,
+struct reading {
+    enum sb_status (*take)(void *arg, const struct sb_frame *frame, struct sb_error *err);
+    void *arg;
+    bool past_snapshot;
+};
+
+static enum sb_status pass_on(void *arg, const struct sb_frame *frame, struct sb_error *err)
+{
+    struct reading *reading = arg;
+
+    reading->past_snapshot |= frame->body.len == 0; /* An empty frame ends it. */
+    return reading->take(reading->arg, frame, err);
+}
+
+enum sb_status sb_journal_replay(struct sb_journal *journal, bool quiet,
                                  enum sb_status (*take)(void *arg, const struct sb_frame *frame,
                                                         struct sb_error *err),
                                  void *arg, struct sb_error *err)
 {
     const struct sb_framed *file = file_of(journal);
-    struct sb_replay replay = {
-        .framed = file, .at = SB_DISK_BLOCK, .next = 1, .quiet = quiet, .take = take, .arg = arg};
+    struct reading reading = {.take = take, .arg = arg};
+    struct sb_replay replay = {.framed = file,
+                               .at = SB_DISK_BLOCK,
+                               .next = 1,
+                               .quiet = quiet,
+                               .take = pass_on,
+                               .arg = &reading};
 
     if (journal->lap == 0)
         return SB_OK;
     SB_TRY(sb_replay_run(&replay, err));
-    if (!quiet && replay.next == 1)
-        sb_log(SB_ERROR, "%s/%s is corrupt: it has lost its snapshot", file->disk->path,
-               file->name);
-    else if (!quiet && replay.torn)
-        sb_log(SB_WARNING, "%s/%s: ignoring a torn write after byte %" PRIu64, file->disk->path,
-               file->name, replay.at);
+    journal->damaged |= replay.corrupt || !reading.past_snapshot;
+    if (quiet)
+        return SB_OK;
+    if (!reading.past_snapshot && !replay.corrupt)
+        sb_found(
+            file->disk,
+            (struct sb_finding){.kind = SB_FOUND_CORRUPT, .file = file->name, .offset = replay.at},
+            "its snapshot breaks off at byte %" PRIu64 "; events may be delivered again",
+            replay.at);
+    else if (replay.torn)
+        sb_found(
+            file->disk,
+            (struct sb_finding){.kind = SB_FOUND_TORN, .file = file->name, .offset = replay.at},
+            "ignoring a torn write after byte %" PRIu64, replay.at);
     return SB_OK;
 }
 

@@ -22,6 +22,7 @@ struct sb_journal {
     uint64_t number;    /* Of the last frame added. */
     uint64_t synced;    /* Of the last frame synced. */
     bool in_snapshot;
+    bool damaged;        /* So the lap that was found may not tell all that has happened. */
     struct sb_buf group; /* The frames that the next commit writes. */
 };
 
@@ -30,8 +31,8 @@ enum sb_status sb_journal_open(struct sb_journal *journal, struct sb_disk *disk,
                                struct sb_error *err);
 void sb_journal_close(struct sb_journal *journal);
 
-/* Gives `take` each frame of the newest lap. Damage is logged unless `quiet`. */
-enum sb_status sb_journal_replay(const struct sb_journal *journal, bool quiet,
+/* Gives `take` each frame of the newest lap. Damage is reported unless `quiet`. */
+enum sb_status sb_journal_replay(struct sb_journal *journal, bool quiet,
                                  enum sb_status (*take)(void *arg, const struct sb_frame *frame,
                                                         struct sb_error *err),
                                  void *arg, struct sb_error *err);

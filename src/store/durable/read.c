@@ -1,24 +1,30 @@
 #include "store/durable/read.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
-#include "base/log.h"
 #include "store/durable/segment.h"
 
 /* A hint is a frame's first event and its offset. It is of use within the same segment. */
 enum { HINT_NUMBER, HINT_OFFSET };
 
-static void skip_lost(const struct sb_framed *file, struct sb_run *run, uint64_t to)
+/* Where the last sound frame ended. A loss is told from there, and not from where a reader happens
+ * to be, so that all readers tell the same one. */
+struct sound {
+    const struct sb_framed *file;
+    uint64_t next, end;
+};
+
+static void skip_lost(const struct sound *sound, struct sb_run *run, uint64_t to)
 {
-    sb_log(SB_ERROR, "%s/%s is corrupt: events %" PRIu64 " to %" PRIu64 " are lost",
-           file->disk->path, file->name, run->first, to - 1);
+    sb_found_loss(sound->file->disk,
+                  (struct sb_finding){
+                      .kind = SB_FOUND_CORRUPT, .file = sound->file->name, .offset = sound->end},
+                  sound->next, to);
     run->first = to;
 }
 
 /* False once the run is complete. */
-static bool take_frame(const struct sb_framed *file, const struct sb_frame *frame,
-                       struct sb_read *read)
+static bool take_frame(struct sound *sound, const struct sb_frame *frame, struct sb_read *read)
 {
     struct sb_run *run = &read->run;
     struct sb_events_head head;
@@ -29,12 +35,14 @@ static bool take_frame(const struct sb_framed *file, const struct sb_frame *fram
         return false;
     read->hint[HINT_NUMBER] = frame->number;
     read->hint[HINT_OFFSET] = frame->offset;
-    if (frame->number + frame->count <= wanted)
-        return true;
     if (frame->number > wanted) {
-        skip_lost(file, run, frame->number);
+        skip_lost(sound, run, frame->number);
         wanted = frame->number;
     }
+    sound->next = frame->number + frame->count;
+    sound->end = frame->offset + SB_FRAME_HEAD + frame->body.len;
+    if (sound->next <= wanted)
+        return true;
 
     struct sb_buf copy = {0};
     sb_buf_add(&copy, records.data, records.len);
@@ -58,14 +66,17 @@ enum sb_status sb_segment_read(struct sb_disk *disk, const struct sb_segment *se
 
     struct sb_run *run = &read->run;
     struct sb_scan scan = {.framed = &file, .at = SB_HEADER_SIZE, .limit = segment->size};
+    struct sound sound = {&file, segment->first, SB_HEADER_SIZE};
     struct sb_frame frame;
     enum sb_status status = SB_OK;
 
-    if (read->hint[HINT_NUMBER] >= segment->first && read->hint[HINT_NUMBER] <= run->first)
-        scan.at = read->hint[HINT_OFFSET];
+    if (read->hint[HINT_NUMBER] >= segment->first && read->hint[HINT_NUMBER] <= run->first) {
+        sound.next = read->hint[HINT_NUMBER];
+        sound.end = scan.at = read->hint[HINT_OFFSET];
+    }
     while (run->first + run->count < until) {
         status = sb_scan_next(&scan, &frame, err);
-        if (status != SB_OK || frame.number >= until || !take_frame(&file, &frame, read))
+        if (status != SB_OK || frame.number >= until || !take_frame(&sound, &frame, read))
             break;
     }
     sb_scan_free(&scan);
@@ -74,6 +85,15 @@ enum sb_status sb_segment_read(struct sb_disk *disk, const struct sb_segment *se
     if (status != SB_OK && status != SB_NOT_FOUND)
         return status;
     if (run->count == 0)
-        skip_lost(&file, run, until);
+        skip_lost(&sound, run, until);
     return SB_OK;
+}
+
+void sb_segment_found_missing(struct sb_disk *disk, const struct sb_log_key *key,
+                              const struct sb_segment *segment)
+{
+    struct sb_framed file = sb_segment_file(disk, key, segment);
+
+    sb_found_loss(disk, (struct sb_finding){.kind = SB_FOUND_MISSING, .file = file.name},
+                  segment->first, segment->next);
 }

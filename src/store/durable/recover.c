@@ -9,7 +9,7 @@
  */
 #include <inttypes.h>
 
-#include "base/log.h"
+#include "store/durable/read.h"
 #include "store/durable/segment.h"
 
 static enum sb_status take_notes(void *arg, const struct sb_frame *frame, struct sb_error *err)
@@ -37,6 +37,7 @@ struct place {
     struct sb_catalog *catalog;
     struct sb_durable_log *log;
     struct sb_segment *segment;
+    const struct sb_framed *file;
 };
 
 static enum sb_status count_frame(void *arg, const struct sb_frame *frame, struct sb_error *err)
@@ -45,6 +46,12 @@ static enum sb_status count_frame(void *arg, const struct sb_frame *frame, struc
     struct sb_segment *segment = place->segment;
     struct sb_events_head head;
 
+    if (frame->number > segment->next)
+        sb_found_loss(place->file->disk,
+                      (struct sb_finding){.kind = SB_FOUND_CORRUPT,
+                                          .file = place->file->name,
+                                          .offset = SB_MAX(segment->size, SB_HEADER_SIZE)},
+                      segment->next, frame->number);
     sb_catalog_take_frame(place->catalog, place->log, frame->body);
     segment->bytes += sb_events_head_read(frame->body, &head).len;
     segment->newest = SB_MAX(segment->newest, head.newest);
@@ -91,14 +98,18 @@ static enum sb_status scan_segment(struct sb_framed *file, struct place place, b
                                .at = SB_MAX(known, SB_HEADER_SIZE),
                                .next = segment->next,
                                .synced = last ? 0 : UINT64_MAX,
+                               .quiet = true,
                                .take = count_frame,
                                .arg = &place};
     SB_TRY(sb_replay_run(&replay, err));
     if (!last)
         return SB_OK;
     if (found > replay.at) {
-        sb_log(SB_WARNING, "%s/%s: cutting a %s end at byte %" PRIu64 "; the journal restores it",
-               file->disk->path, file->name, replay.junk ? "corrupt or torn" : "torn", replay.at);
+        sb_found(
+            file->disk,
+            (struct sb_finding){.kind = SB_FOUND_TORN, .file = file->name, .offset = replay.at},
+            "cutting a %s end at byte %" PRIu64 "; the journal restores it",
+            replay.junk ? "corrupt or torn" : "torn", replay.at);
         SB_TRY(sb_framed_truncate(file, replay.at, err));
     }
     return write_again(file, known, segment->size, err);
@@ -113,17 +124,20 @@ static enum sb_status recover_segment(struct sb_spool *spool, struct sb_durable_
     log->synced_size = log->hurried_size = segment->size;
     log->synced_next = segment->next;
     log->sealed = segment->found_size <= segment->size;
-    if (log->sealed) {
-        sb_log(SB_ERROR, "%s/%s is corrupt: it is %s", file.disk->path, file.name,
-               segment->found_size ? "shorter than it was" : "missing");
-        return SB_OK;
-    }
-    if (segment->found_size - 1 <= sb_block_up(segment->size))
+    if (!segment->found_size)
+        sb_segment_found_missing(file.disk, &log->key, segment);
+    else if (log->sealed)
+        sb_found(file.disk,
+                 (struct sb_finding){.kind = SB_FOUND_TRUNCATED,
+                                     .file = file.name,
+                                     .offset = segment->found_size - 1},
+                 "it is shorter than it was");
+    if (log->sealed || segment->found_size - 1 <= sb_block_up(segment->size))
         return SB_OK;
 
     SB_TRY(sb_framed_open(&file, false, err));
     enum sb_status status =
-        scan_segment(&file, (struct place){&spool->catalog, log, segment}, last, err);
+        scan_segment(&file, (struct place){&spool->catalog, log, segment, &file}, last, err);
     sb_framed_close(&file);
     if (last && segment->size)
         sb_list_append(&spool->unsynced_logs, &log->unsynced_link);
@@ -152,9 +166,10 @@ static enum sb_status settle_empty(struct sb_spool *spool, struct sb_durable_log
         return remove_segment(spool, log, index, err);
 
     struct sb_framed file = sb_segment_file(spool->setup.disk, &log->key, segment);
-    sb_log(SB_ERROR, "%s/%s is corrupt: none of it can be read", file.disk->path, file.name);
+    sb_found(file.disk, (struct sb_finding){.kind = SB_FOUND_CORRUPT, .file = file.name},
+             "none of it can be read");
     segment->next = segment->first + 1;
-    segment->size = segment->found_size;
+    segment->size = SB_MAX(segment->found_size - 1, 1);
     return SB_OK;
 }
 
@@ -163,6 +178,12 @@ static enum sb_status recover_log(struct sb_spool *spool, struct sb_durable_log 
 {
     while (log->segment_count && log->segments[0].first < log->first)
         SB_TRY(remove_segment(spool, log, 0, err));
+
+    /* A damaged journal may have lost the note of a trim. */
+    while (spool->journal.damaged && log->segment_count && !log->segments[0].found_size) {
+        log->first = log->segments[0].next;
+        SB_TRY(remove_segment(spool, log, 0, err));
+    }
 
     for (size_t i = 0; i < log->segment_count; i++) {
         struct sb_segment *segment = &log->segments[i];
@@ -175,10 +196,6 @@ static enum sb_status recover_log(struct sb_spool *spool, struct sb_durable_log 
         log->bytes += log->segments[i].bytes;
         spool->catalog.framing += log->segments[i].size - log->segments[i].bytes;
     }
-
-    /* With no journal, what lies before the first segment is taken to have been removed. */
-    if (log->segment_count && spool->journal.lap == 0)
-        log->first = log->segments[0].first;
     log->begun_at = spool->setup.clock->steady(spool->setup.clock);
     return SB_OK;
 }
@@ -199,6 +216,7 @@ static enum sb_status take_events(void *arg, const struct sb_frame *frame, struc
     if (!log->segment_count || log->sealed || head.first > sb_log_next(log))
         SB_TRY(sb_segment_begin(spool, log, head.first, err));
     sb_segment_count(spool, log, head.count, records.len, head.newest);
+    spool->restored += head.count;
 
     /* The frame is sealed again where it lies, in the scan's memory. */
     struct sb_frame copy = *frame;
@@ -207,8 +225,31 @@ static enum sb_status take_events(void *arg, const struct sb_frame *frame, struc
     return sb_segment_append(spool, log, copy, (char *)frame->body.data - SB_FRAME_HEAD, err);
 }
 
+/* Between segments, where a file or the end of one has gone that no snapshot had listed yet. */
+static void report_gaps(struct sb_disk *disk, const struct sb_durable_log *log)
+{
+    uint64_t next = log->first;
+
+    for (size_t i = 0; i < log->segment_count; next = log->segments[i++].next) {
+        if (log->segments[i].first <= next)
+            continue;
+
+        struct sb_framed file = sb_segment_file(disk, &log->key, &log->segments[i]);
+        sb_found(disk,
+                 (struct sb_finding){.kind = SB_FOUND_MISSING,
+                                     .file = file.name,
+                                     .lost = log->segments[i].first - next},
+                 "events %" PRIu64 " to %" PRIu64 ", which should come before it, are lost", next,
+                 log->segments[i].first - 1);
+    }
+}
+
 static void finish_log(struct sb_spool *spool, struct sb_durable_log *log)
 {
+    /* With no sound journal, what lies before the first segment is taken to have been removed. */
+    if (log->segment_count && spool->journal.damaged)
+        log->first = log->segments[0].first;
+    report_gaps(spool->setup.disk, log);
     log->readable = sb_log_next(log);
 
     /* If damage took the log's end, its numbers will be used again, and must not be skipped. */
@@ -223,23 +264,43 @@ static void finish_log(struct sb_spool *spool, struct sb_durable_log *log)
         log->dropped = false;
 }
 
-enum sb_status sb_spool_recover(struct sb_spool *spool, struct sb_error *err)
+/* A drop ends its lap. If the next lap is lost, the log's files may be those of a new log. */
+static void forget_drops(struct sb_catalog *catalog)
+{
+    SB_MAP_EACH (entry, &catalog->logs) {
+        struct sb_durable_log *log = sb_map_value(entry);
+
+        if (log->dropped)
+            sb_catalog_remove(catalog, log);
+    }
+}
+
+enum sb_status sb_spool_survey(struct sb_spool *spool, struct sb_error *err)
 {
     struct sb_disk *disk = spool->setup.disk;
+    struct sb_journal *journal = &spool->journal;
 
-    SB_TRY(sb_journal_open(&spool->journal, disk, spool->setup.lap_bytes, err));
-    SB_TRY(sb_journal_replay(&spool->journal, false, take_notes, spool, err));
+    SB_TRY(sb_journal_open(journal, disk, spool->setup.lap_bytes, err));
+    SB_TRY(sb_journal_replay(journal, false, take_notes, spool, err));
+    if (journal->damaged)
+        forget_drops(&spool->catalog);
     SB_TRY(sb_disk_result(disk, disk->ops->list(disk, take_file, spool), "list", "", err));
-    if (spool->journal.lap == 0 && spool->catalog.logs.entries.count)
-        sb_log(SB_ERROR,
-               "%s: the journal is missing or corrupt; rebuilding from the segments, "
-               "whose events will be delivered again",
-               disk->path);
+    if (journal->lap == 0 && spool->catalog.logs.entries.count) {
+        journal->damaged = true;
+        sb_found(disk, (struct sb_finding){.kind = SB_FOUND_MISSING, .file = "journal.*"},
+                 "neither file holds a lap; rebuilding from the segments, whose events will be "
+                 "delivered again");
+    }
 
     /* Names that we can see may not be safe yet, and the journal's own may be new. */
     spool->folder_changed = true;
     SB_MAP_EACH (entry, &spool->catalog.logs)
         SB_TRY(recover_log(spool, sb_map_value(entry), err));
+    return SB_OK;
+}
+
+enum sb_status sb_spool_restore(struct sb_spool *spool, struct sb_error *err)
+{
     SB_TRY(sb_journal_replay(&spool->journal, true, take_events, spool, err));
     SB_MAP_EACH (entry, &spool->catalog.logs)
         finish_log(spool, sb_map_value(entry));

@@ -60,36 +60,15 @@ static enum sb_status open_tail(struct sb_spool *spool, struct sb_durable_log *l
     return SB_OK;
 }
 
-static enum sb_status sync_tail(struct sb_spool *spool, struct sb_durable_log *log,
-                                struct sb_error *err)
-{
-    if (!log->unsynced_link.list)
-        return SB_OK;
-    SB_TRY(open_tail(spool, log, false, err));
-    SB_TRY(sb_framed_sync(&log->tail, err));
-    log->synced_size = log->hurried_size = sb_log_last(log)->size;
-    log->synced_next = sb_log_next(log);
-    sb_list_remove(&log->unsynced_link);
-    return SB_OK;
-}
-
-static enum sb_status sync_folder(struct sb_spool *spool, struct sb_error *err)
-{
-    struct sb_disk *disk = spool->setup.disk;
-
-    if (spool->folder_changed)
-        SB_TRY(sb_disk_result(disk, disk->ops->sync_folder(disk), "sync", "", err));
-    spool->folder_changed = false;
-    return SB_OK;
-}
-
 enum sb_status sb_segment_begin(struct sb_spool *spool, struct sb_durable_log *log, uint64_t first,
                                 struct sb_error *err)
 {
     /* Recovery repairs only the last segment, so the one before must be safe, name and all. */
     if (log->unsynced_link.list) {
-        SB_TRY(sync_tail(spool, log, err));
-        SB_TRY(sync_folder(spool, err));
+        SB_TRY(open_tail(spool, log, false, err));
+        SB_TRY(sb_framed_sync(&log->tail, err));
+        if (spool->folder_changed)
+            SB_TRY(sb_disk_sync_folder(spool->setup.disk, err));
     }
     close_tail(log);
 
@@ -195,9 +174,19 @@ enum sb_status sb_segments_sync(struct sb_spool *spool, struct sb_error *err)
 
         hurry(log, sb_log_last(log)->size);
     }
-    SB_LIST_EACH (link, &spool->unsynced_logs)
-        SB_TRY(sync_tail(spool, SB_OWNER(link, struct sb_durable_log, unsynced_link), err));
-    return sync_folder(spool, err);
+    SB_LIST_EACH (link, &spool->unsynced_logs) {
+        struct sb_durable_log *log = SB_OWNER(link, struct sb_durable_log, unsynced_link);
+
+        SB_TRY(open_tail(spool, log, false, err));
+        SB_TRY(sb_framed_sync(&log->tail, err));
+        log->synced_size = log->hurried_size = sb_log_last(log)->size;
+        log->synced_next = sb_log_next(log);
+        sb_list_remove(link);
+    }
+    if (spool->folder_changed)
+        SB_TRY(sb_disk_sync_folder(spool->setup.disk, err));
+    spool->folder_changed = false;
+    return SB_OK;
 }
 
 void sb_segments_close_idle(struct sb_spool *spool, int64_t before)

@@ -22,10 +22,16 @@ struct sb_spool {
     struct sb_list open_logs;     /* Whose tail is open, least recently written first. */
     struct sb_list unsynced_logs; /* Whose tail holds what only the journal has synced. */
     bool folder_changed;
+    uint64_t restored; /* Events that recovery took from the journal. */
 };
 
-/* recover.c: fills an empty spool from the files, repairs them, and begins a lap. */
-enum sb_status sb_spool_recover(struct sb_spool *spool, struct sb_error *err);
+/* recover.c: the two halves of recovery. The first fills an empty spool from the files, and cuts
+ * what is torn. The second puts back what only the journal has, and begins a lap. */
+enum sb_status sb_spool_survey(struct sb_spool *spool, struct sb_error *err);
+enum sb_status sb_spool_restore(struct sb_spool *spool, struct sb_error *err);
+
+/* durable.c: leaves only the catalog. */
+void sb_spool_close_files(struct sb_spool *spool);
 
 /* commit.c: the tier's write. */
 enum sb_status sb_spool_write(struct sb_spool *spool, struct sb_write *writes,

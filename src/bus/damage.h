@@ -1,0 +1,19 @@
+/* damage.h - what the tiers have found corrupt since the process started. Any thread may call.
+ *
+ * Each finding is logged, counted and told on _status once, however many readers meet it.
+ */
+#ifndef SB_DAMAGE_H
+#define SB_DAMAGE_H
+
+#include "routing/entity.h"
+
+struct sb_damage {
+    uint64_t findings;
+    uint64_t lost; /* Events, as far as they can be counted. */
+};
+
+/* The text holds the word "corrupt", and is what tells one finding from another. */
+void sb_damage_note(enum sb_tier_kind tier, const char *text, uint64_t lost);
+struct sb_damage sb_damage_so_far(enum sb_tier_kind tier);
+
+#endif
