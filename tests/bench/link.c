@@ -2,38 +2,36 @@
 
 #include <err.h>
 #include <errno.h>
-#include <netinet/tcp.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#define FIRST_READ 16384
+#include "tests/bench/tool.h"
 
-int must(int result, const char *what)
-{
-    if (result < 0)
-        err(1, "%s", what);
-    return result;
-}
+#define FIRST_READ 16384 /* A whole TLS record, so none is left where the poller cannot see it. */
 
-struct sockaddr_in loopback(uint16_t port)
-{
-    return (struct sockaddr_in){
-        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-}
-
-void link_open(struct link *link, int fd, int poller)
+void link_watch(struct link *link, int poller)
 {
     struct epoll_event interest = {.events = EPOLLIN, .data.ptr = link};
-    int on = 1;
 
-    *link = (struct link){.fd = fd};
-    must(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "TCP_NODELAY");
-    must(epoll_ctl(poller, EPOLL_CTL_ADD, fd, &interest), "epoll_ctl");
+    must(epoll_ctl(poller, EPOLL_CTL_ADD, link->fd, &interest), "epoll_ctl");
+}
+
+void link_secure(struct link *link, SSL_CTX *context, int (*shake)(SSL *))
+{
+    link->tls = SSL_new(context);
+    if (!link->tls || !SSL_set_fd(link->tls, link->fd) || shake(link->tls) != 1)
+        errx(1, "TLS: %s", ERR_error_string(ERR_get_error(), NULL));
+    /* Or a read that finds only a session ticket would block. */
+    SSL_clear_mode(link->tls, SSL_MODE_AUTO_RETRY);
 }
 
 void link_close(struct link *link)
 {
+    SSL_free(link->tls);
     close(link->fd);
     sb_buf_free(&link->in);
 }
@@ -53,17 +51,31 @@ static void measure(struct link *link)
     link->total_len = link->head_len + (header ? strtoul(header + strlen(name), NULL, 10) : 0);
 }
 
+/* Returns how many bytes it read, or -1 if the other end has closed. */
+static int receive(const struct link *link, char *to, size_t wanted)
+{
+    int got = link->tls ? SSL_read(link->tls, to, (int)wanted) : (int)read(link->fd, to, wanted);
+
+    if (got > 0)
+        return got;
+    if (link->tls)
+        return SSL_get_error(link->tls, got) == SSL_ERROR_WANT_READ ? 0 : -1;
+    if (got < 0 && errno != ECONNRESET)
+        err(1, "read");
+    return -1;
+}
+
 enum link_state link_read(struct link *link)
 {
     if (link->in.len == link->total_len)
         link->in.len = link->head_len = link->total_len = 0;
 
     size_t wanted = link->total_len ? link->total_len - link->in.len : FIRST_READ;
-    ssize_t got = read(link->fd, sb_buf_room(&link->in, wanted), wanted);
+    int got = receive(link, sb_buf_room(&link->in, wanted), wanted);
 
-    if (got == 0 || (got < 0 && errno == ECONNRESET))
-        return LINK_CLOSED;
-    link->in.len += (size_t)must((int)got, "read");
+    if (got <= 0)
+        return got < 0 ? LINK_CLOSED : LINK_PARTIAL;
+    link->in.len += (size_t)got;
     if (link->total_len == 0)
         measure(link);
     if (link->total_len && link->in.len > link->total_len)
@@ -71,8 +83,16 @@ enum link_state link_read(struct link *link)
     return link->in.len == link->total_len ? LINK_MESSAGE : LINK_PARTIAL;
 }
 
+struct sb_bytes link_body(const struct link *link)
+{
+    return (struct sb_bytes){link->in.data + link->head_len, link->total_len - link->head_len};
+}
+
 void link_write(const struct link *link, struct sb_bytes message)
 {
-    if (send(link->fd, message.data, message.len, MSG_NOSIGNAL) != (ssize_t)message.len)
+    ssize_t written = link->tls ? SSL_write(link->tls, message.data, (int)message.len)
+                                : send(link->fd, message.data, message.len, 0);
+
+    if (written != (ssize_t)message.len)
         err(1, "send");
 }

@@ -6,32 +6,31 @@
 #ifndef BENCH_LINK_H
 #define BENCH_LINK_H
 
-#include <netinet/in.h>
-#include <stdbool.h>
+#include <openssl/types.h>
 
 #include "base/buf.h"
 
-#define LINKS_MAX 1024
+#define READY_MAX 1024 /* Links that one wait reports. */
 
 struct link {
-    int fd;
+    int fd; /* It blocks. */
+    SSL *tls;
     struct sb_buf in;
     size_t head_len, total_len; /* Of the message in `in`. Zero until its head is whole. */
 };
 
 enum link_state { LINK_PARTIAL, LINK_MESSAGE, LINK_CLOSED };
 
-/* Returns the result of a system call, unless it is negative. */
-int must(int result, const char *what);
+/* Has the poller report when the link can be read. */
+void link_watch(struct link *link, int poller);
 
-struct sockaddr_in loopback(uint16_t port);
-
-/* Takes over a blocking socket, and has the poller report when it can be read. */
-void link_open(struct link *link, int fd, int poller);
+/* Shakes hands, by SSL_connect or SSL_accept. */
+void link_secure(struct link *link, SSL_CTX *context, int (*shake)(SSL *));
 void link_close(struct link *link);
 
 /* Reads once. After LINK_MESSAGE, `in` holds the message until the next call. */
 enum link_state link_read(struct link *link);
+struct sb_bytes link_body(const struct link *link);
 
 /* Blocks until all is written. The peer is always reading, so that is not long. */
 void link_write(const struct link *link, struct sb_bytes message);

@@ -1,51 +1,30 @@
-"""Starts and stops what the benchmark measures.
-
-`signalbox`, `ruled`, `linked` and `nginx` are context managers that start a server in an empty
-folder, ready to carry events on the given topics to the sink. To add a peer, write another, and a
-Case in throughput.py.
-"""
+"""Starts and stops the benchmark's nodes. Its peers are in peers/."""
 
 import contextlib
 import dataclasses
 import os
 import signal
-import socket
-import subprocess
 import tempfile
 import urllib.parse
 from pathlib import Path
 
 from lxml import etree
 
+import processes
 from harness import Node, soap, wait_for
 
 PLATFORM = "urn:signalbox:platform:1"
 
-# None matches the benchmark's events, so each is tried on every event, and the tier stays the same.
-RULES = {
-    "console": ["--where", "path = */console//. and publisher != lab", "--priority", "high"],
-    "severe": ["--where", "severity at-least crit", "--priority", "high"],
-    "root": ["--where", "text ~ 'password for (root|oracle)\\b'", "--keep", "persistent"],
-    "known": ["--xpath", "/*[@outcome = 'failure']/User[@known = 'true']", "--priority", "high"],
-}
-
 
 @dataclasses.dataclass
 class Server:
-    port: int
-    pids: list  # The processes that do the work.
-    token: str
+    """A node or a peer that is ready to carry events to the sink."""
 
-
-def innermost(pid):
-    """The worker of a master process, or the program that a wrapper runs."""
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            parents[int(stat.read_text().rpartition(")")[2].split()[1])] = int(stat.parent.name)
-    while pid in parents:
-        pid = parents[pid]
-    return pid
+    ports: list  # Where they are sent.
+    pids: list  # Those that are measured, with their descendants.
+    token: str = "x" * 64  # A peer ignores it. It is there to make the requests alike.
+    node: Node = None
+    figures: dict = dataclasses.field(default_factory=dict)  # Taken while it was set up.
 
 
 def port_of(node):
@@ -65,18 +44,31 @@ def scratch(options):
         yield Path(folder).resolve()
 
 
-@contextlib.contextmanager
-def running(folder, name, disk_limit, arguments=(), wrapper=()):
-    """A Node, with the `pid` of the program itself."""
-    node = Node(folder / name, folder / "home", arguments, disk_limit=disk_limit)
-    node.wrapper = list(wrapper)
+def start(node):
+    """Gives the node the `pid` of the program itself, which a wrapper may have run."""
     node.start()
-    node.pid = innermost(node.process.pid)
+    node.pid = processes.family(node.process.pid)[-1]
+
+
+def crash(node):
+    os.kill(node.pid, signal.SIGKILL)
+    node.process.wait()
+    node.process = None
+
+
+@contextlib.contextmanager
+def running(folder, name, disk_limit, arguments=(), wrapper=(), database=None, authority=None):
+    node = Node(folder / name, folder / "home", arguments, database, disk_limit)
+    node.wrapper = list(wrapper)
+    if authority:
+        authority.serve(node, name)
+    start(node)
     try:
         yield node
     finally:
-        os.kill(node.pid, signal.SIGTERM)
-        node.wait_for_exit()
+        if node.process:
+            os.kill(node.pid, signal.SIGTERM)
+            node.wait_for_exit()
 
 
 @contextlib.contextmanager
@@ -92,58 +84,3 @@ def child(root, name, topics, disk_limit, through=None, wrapper=(), arguments=()
         wait_for(lambda: wanted <= node.table().keys(), lambda: f"{name} to join:\n{node.log}")
         wait_for(lambda: root.column(name)["stale"] == 0, f"{name} to confirm")
         yield node
-
-
-def add_routes(root, topics, sink):
-    """Returns the publishers' token."""
-    token = root.create_principal("sensor")
-    for topic in topics:
-        root.create_topic(topic, tier="durable", publishers="sensor")
-    root.subscribe("*//.", sink, format="soap")
-    return token
-
-
-@contextlib.contextmanager
-def signalbox(folder, topics, sink, options, rules=None):
-    with running(folder, "root", options.disk_limit, wrapper=options.wrap) as node:
-        token = add_routes(node, topics, sink)
-        for topic in topics:
-            for name, flags in (rules or {}).items():
-                node.run("rule", "add", topic, name, *flags)
-        yield Server(port_of(node), [node.pid], token)
-
-
-def ruled(folder, topics, sink, options):
-    return signalbox(folder, topics, sink, options, RULES)
-
-
-@contextlib.contextmanager
-def linked(folder, topics, sink, options):
-    """Publishers send to a child, and its parent delivers."""
-    with running(folder, "root", options.disk_limit) as root:
-        token = add_routes(root, topics, sink)
-        with child(root, "site", topics, options.disk_limit, wrapper=options.wrap) as site:
-            yield Server(port_of(site), [site.pid, root.pid], token)
-            site.wait_for_link(queued=0, dropped=0, dead_letters=0)
-
-
-@contextlib.contextmanager
-def nginx(folder, topics, sink, options):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    settings = Path(__file__).with_name("nginx.conf").read_text()
-    settings = settings.replace("@PORT@", str(port)).replace("@SINK@", str(sink.port))
-    (folder / "nginx.conf").write_text(settings)
-
-    with subprocess.Popen(["nginx", "-e", "stderr", "-p", folder, "-c", "nginx.conf"]) as master:
-
-        def has_worker():
-            assert master.poll() is None, "nginx did not start"
-            return innermost(master.pid) != master.pid
-
-        try:
-            wait_for(has_worker, "nginx to start")
-            # It ignores the token, which is there to make the requests alike.
-            yield Server(port, [innermost(master.pid)], "x" * 64)
-        finally:
-            master.terminate()

@@ -1,0 +1,66 @@
+"""The benchmark's events, and the requests that hold them: a failed login, of an exact size.
+
+Each has a blank serial number, which the senders fill in; see serial.h.
+"""
+
+import json
+
+from harness import soap
+
+SIZE = 512
+SERIAL = "~0000000000"
+PATH = "ssh/failed"  # Beneath the topic.
+TIME, HOST = "2026-03-09T02:14:09.204117Z", "bastion.example.net"
+WORDS = "Failed password for invalid user admin. "
+XML_DETAILS = (
+    f'<Time>{TIME}</Time><Host>{HOST}</Host><Service pid="48211">sshd</Service>'
+    '<User known="false">admin</User><Source port="51822">203.0.113.{}</Source>'
+    "<Method>password</Method>"
+)
+
+
+def padded(start, end, size):
+    room = size - len(start) - len(end)
+    assert room >= 0, f"an event cannot be as short as {size} bytes"
+    return start + (WORDS * (room // len(WORDS) + 1))[:room] + end
+
+
+def xml(number=0, size=SIZE):
+    name, details = ("BenchmarkLoginEvent", XML_DETAILS) if size >= SIZE else ("Login", "")
+    start = f'<{name} xmlns="urn:example:auth" serial="{SERIAL}" outcome="failure">'
+    return padded(f"{start}{details.format(number % 250)}<Text>", f"</Text></{name}>", size)
+
+
+def json_object(number=0, size=SIZE):
+    fields = {
+        "serial": SERIAL,
+        "outcome": "failure",
+        "time": TIME,
+        "host": HOST,
+        "service": {"name": "sshd", "pid": 48211},
+        "user": {"name": "admin", "known": False},
+        "source": {"address": f"203.0.113.{number % 250}", "port": 51822},
+        "method": "password",
+    }
+    return padded(json.dumps(fields, separators=",:")[:-1] + ',"text":"', '"}', size)
+
+
+def syslog_lines(count):
+    return (padded(f"<38>Mar  9 02:14:09 {HOST} sshd[48211]: {SERIAL} ", "", SIZE) + "\n") * count
+
+
+def post(path, content_type, body, token):
+    return (
+        f"POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {token}\r\n"
+        f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n\r\n{body}"
+    )
+
+
+def notify(topic, count, size, token):
+    body = soap.notify(*(soap.message(f"{topic}/{PATH}", xml(n, size)) for n in range(count)))
+    return post("/soap/broker", soap.CONTENT_TYPE["1.1"], body, token)
+
+
+def ndjson(topic, count, size, token):
+    body = "".join(json_object(n, size) + "\n" for n in range(count))
+    return post(f"/topics/{topic}/{PATH}", "application/x-ndjson", body, token)

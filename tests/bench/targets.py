@@ -1,0 +1,110 @@
+"""The targets, and how each is judged from the medians of the cases."""
+
+import dataclasses
+import math
+
+FLAT = 1.25  # Cost at ten times the size counts as flat up to this, which allows for noise.
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    title: str
+    reach: object  # From median(case, figure) to the value that is reached.
+    bound: float
+    is_floor: bool = False
+    unit: str = "×"
+
+    def amount(self, value):
+        return f"{value:,.{0 if value >= 20 else 2}f}{self.unit}"
+
+    @property
+    def wanted(self):
+        return f"{'at least' if self.is_floor else 'at most'} {self.bound:g}{self.unit}"
+
+    def score(self, value):
+        """1 or more if it is met."""
+        if self.is_floor:
+            return value / self.bound
+        return self.bound / value if value else math.inf
+
+
+def rate(title, case, other, bound):
+    return Target(title, lambda median: median(case, "rate") / median(other, "rate"), bound, True)
+
+
+def memory(title, case, bound):
+    return Target(f"memory, {title}", lambda median: median(case, "memory"), bound, unit=" MB")
+
+
+def start(title, case):
+    return Target(title, lambda median: median(case, "start"), 2, unit=" s")
+
+
+def flat(title, case, tenth=None):
+    def reach(median):
+        return median(case, "cpu") / median(tenth or f"{case}-tenth", "cpu")
+
+    return Target(f"CPU an event, 10× the {title}", reach, FLAT)
+
+
+def delay(median):
+    allowed = median("fdatasync", "p50") + 3 * median("nginx-latency", "p50")
+    return median("latency", "p50") / allowed
+
+
+def tail(median):
+    return median("latency", "p99") / median("latency", "p50")
+
+
+TARGETS = [
+    rate("SOAP, 100 a request, to RabbitMQ quorum", "batch", "rabbitmq-1000", 10),
+    rate("SOAP, 100 a request, to syslog-ng on disk", "batch", "syslog-ng-disk", 3),
+    rate("SOAP, 100 a request, to nginx", "batch", "nginx", 6.5),
+    rate("SOAP, 1 a request, to RabbitMQ quorum", "single", "rabbitmq-64", 2),
+    rate("SOAP, 1 a request, to nginx", "single", "nginx", 1),
+    rate("NDJSON, 100 a request, to JetStream", "ndjson", "nats", 2.5),
+    rate("transient syslog, to syslog-ng in memory", "syslog", "syslog-ng", 1),
+    rate("persistent on PostgreSQL, to bare COPY", "postgresql", "copy", 0.5),
+    Target("median delay, to a sync and 3 nginx round trips", delay, 1),
+    Target("p99 delay, to the median", tail, 5),
+    rate("100 busy topics, batched, to one", "batch-topics", "batch", 0.75),
+    rate("100 busy topics, unbatched, to one", "single-topics", "single", 0.75),
+    rate("deliveries to 10 subscribers, to one", "subscribers", "batch", 2),
+    rate("10,000 topics and subscriptions, to one of each", "crowd", "batch", 0.9),
+    start("start with 10,000 of each", "crowd"),
+    memory("idle", "memory", 25),
+    memory("with a backlog of {stored:,} MB", "backlog", 128),
+    memory("with 10,000 connections", "connections", 200),
+    start("restart after a crash, with that backlog", "backlog"),
+    rate("across one link, to one node", "link", "batch", 0.4),
+    flat("backlog", "backlog"),
+    flat("busy topics", "batch-topics"),
+    flat("busy subscriptions", "subscribers", "batch"),
+    flat("idle topics, subscriptions", "crowd"),
+    flat("children", "children"),
+]
+
+
+@dataclasses.dataclass
+class Verdict:
+    title: str
+    target: Target
+    value: float = None
+    lacks: str = None  # The case for want of which there is no value.
+
+    @property
+    def is_met(self):
+        return self.target.score(self.value) >= 1
+
+
+def judge(results, options):
+    """A Verdict on each target whose cases were all asked for."""
+    verdicts = []
+    for target in TARGETS:
+        used = []
+        target.reach(lambda case, figure: used.append(case) or 1)
+        if set(used) <= results.runs.keys():
+            lacks = next((case for case in used if case in results.absent), None)
+            value = None if lacks else target.reach(results.median)
+            verdicts.append(Verdict(target.title.format_map(vars(options)), target, value, lacks))
+    return verdicts
