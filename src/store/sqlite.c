@@ -1,5 +1,7 @@
 /* sqlite.c - the SQL layer on a file: a write-ahead log that is synced at every commit, and that
  * stays small, in front of a database that shrinks as rows are deleted. */
+#include "store/sqlite.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sqlite3.h>
@@ -9,7 +11,6 @@
 
 #include "base/alloc.h"
 #include "base/map.h"
-#include "store/sql.h"
 
 enum {
     BUSY_MILLISECONDS = 5000,
@@ -28,6 +29,7 @@ struct sqlite {
     sqlite3 *db;
     struct sb_map statements; /* By their text. */
     bool written;             /* Since the last `tend`. */
+    int waited_at;            /* The log's pages when a commit last waited for readers, or 0. */
 };
 
 static struct sqlite *sqlite_of(struct sb_sql *sql)
@@ -171,15 +173,21 @@ static void checkpoint(struct sqlite *lite, int mode)
 }
 
 /* SQLite's own checkpoints never wait for readers, so a busy reader could keep the log from ever
- * starting over. */
+ * starting over. A backup may read for minutes, so a wait that was in vain is not repeated until
+ * the log has doubled. */
 static int after_commit(void *arg, sqlite3 *db, const char *name, int wal_pages)
 {
     struct sqlite *lite = arg;
 
     lite->written = true;
-    if (wal_pages >= WAL_PAGES)
-        checkpoint(lite, wal_pages >= WAL_PAGES_MAX ? SQLITE_CHECKPOINT_RESTART
-                                                    : SQLITE_CHECKPOINT_PASSIVE);
+    if (wal_pages <= lite->waited_at)
+        lite->waited_at = 0;
+    if (wal_pages >= WAL_PAGES_MAX && wal_pages - lite->waited_at >= lite->waited_at) {
+        lite->waited_at = wal_pages;
+        checkpoint(lite, SQLITE_CHECKPOINT_RESTART);
+    } else if (wal_pages >= WAL_PAGES) {
+        checkpoint(lite, SQLITE_CHECKPOINT_PASSIVE);
+    }
     return SQLITE_OK;
 }
 
@@ -257,7 +265,53 @@ static enum sb_status set_up(struct sqlite *lite, const char *path, struct sb_er
     return sqlite_script(&lite->sql, settings, err);
 }
 
-enum sb_status sb_sqlite_open(const char *path, struct sb_sql **out, struct sb_error *err)
+static enum sb_status open_reader(struct sqlite *lite, const char *path, const char *options,
+                                  struct sb_error *err)
+{
+    int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    struct sb_buf uri = {0};
+
+    if (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) != 0) {
+        enum sb_status status = errno == ENOENT ? SB_NOT_FOUND : SB_IO;
+
+        return sb_fail(err, status, "cannot read %s: %m", path);
+    }
+    sb_buf_puts(&uri, "file:");
+    for (const char *at = path; *at; at++)
+        sb_buf_printf(&uri, "%%%02x", (unsigned char)*at);
+    sb_buf_printf(&uri, "?%s", options);
+
+    int code = sqlite3_open_v2(sb_buf_text(&uri), &lite->db, flags, NULL);
+    sb_buf_free(&uri);
+    SB_TRY(result(lite, code, err));
+    sqlite3_busy_timeout(lite->db, BUSY_MILLISECONDS);
+    return result(lite, sqlite3_db_config(lite->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL),
+                  err);
+}
+
+static enum sb_status set_up_live(struct sqlite *lite, const char *path, struct sb_error *err)
+{
+    return open_reader(lite, path, "mode=ro", err);
+}
+
+/* An immutable file's log is ignored. With a log, the exclusive mode keeps its index in memory
+ * instead of in a file, and the VFS without locks lets a reader have that mode. */
+static enum sb_status set_up_still(struct sqlite *lite, const char *path, struct sb_error *err)
+{
+    struct sb_buf log = {0};
+
+    sb_buf_printf(&log, "%s-wal", path);
+
+    bool has_log = file_size(sb_buf_text(&log)) > 0 && file_size(path) > 0;
+    sb_buf_free(&log);
+    SB_TRY(open_reader(lite, path, has_log ? "vfs=unix-none" : "immutable=1", err));
+    return sqlite_script(&lite->sql, "PRAGMA locking_mode = EXCLUSIVE", err);
+}
+
+typedef enum sb_status opener(struct sqlite *lite, const char *path, struct sb_error *err);
+
+static enum sb_status open_by(opener *way, const char *path, struct sb_sql **out,
+                              struct sb_error *err)
 {
     static const struct sb_sql_ops ops = {sqlite_script, sqlite_run,  sqlite_insert,
                                           sqlite_lock,   sqlite_tend, sqlite_local_size,
@@ -267,10 +321,25 @@ enum sb_status sb_sqlite_open(const char *path, struct sb_sql **out, struct sb_e
 
     *sql = (struct sb_sql){.ops = &ops, .dialect = SB_SQLITE, .name = sb_strdup(path)};
 
-    enum sb_status status = set_up(lite, path, err);
+    enum sb_status status = way(lite, path, err);
     if (status == SB_OK)
         *out = sql;
     else
         sb_sql_close(&sql);
     return status;
+}
+
+enum sb_status sb_sqlite_open(const char *path, struct sb_sql **out, struct sb_error *err)
+{
+    return open_by(set_up, path, out, err);
+}
+
+enum sb_status sb_sqlite_open_live(const char *path, struct sb_sql **out, struct sb_error *err)
+{
+    return open_by(set_up_live, path, out, err);
+}
+
+enum sb_status sb_sqlite_open_still(const char *path, struct sb_sql **out, struct sb_error *err)
+{
+    return open_by(set_up_still, path, out, err);
 }
