@@ -39,6 +39,7 @@ include src/delivery/module.am
 include src/tree/module.am
 include src/api/module.am
 include src/node/module.am
+include src/upkeep/module.am
 include src/cli/module.am
 include packaging/module.am
 include tests/unit/module.am

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 #include "cli/guess.h"
+#include "node/local.h"
 #include "node/node.h"
 #include "routing/options.h"
 
@@ -162,6 +163,12 @@ const struct sb_flag sb_flags[SB_FLAG_COUNT] = {
     [SB_FLAG_DIR] = {"--dir", SB_FILE_NAME, "DIR",
                      .help = "where ca.pem and ca.key are, and new files go; by default, here"},
     [SB_FLAG_REPLACE] = {"--replace", SB_SWITCH, .help = "write over the files, if they exist"},
+    [SB_FLAG_CONFIG] = {"--config", SB_FILE_NAME, "FILE",
+                        .help = "the node's settings, for its data and database"},
+    [SB_FLAG_DATA] = {"--data", SB_FILE_NAME, "DIR",
+                      .help = "the node's data folder; by default " SB_DEFAULT_DATA},
+    [SB_FLAG_DATABASE] = {"--database", SB_WORDS, "URL",
+                          .help = "postgresql://...; without it, embedded SQLite"},
     [SB_FLAG_DRY_RUN] = {"--dry-run", SB_SWITCH, .help = "show what differs, and change nothing"},
     [SB_FLAG_PRUNE] = {"--prune", SB_SWITCH,
                        .help = "also delete what the file does not list, with its events"},
@@ -204,6 +211,7 @@ const struct sb_flag sb_flags[SB_FLAG_COUNT] = {
      SB_WITH(EXPRESSION) | SB_WITH(MODE) | SB_WITH(PROTOCOL) | SB_WITH(USERNAME) |                 \
      SB_WITH(PASSWORD_FILE) | SB_WITH(AUTH) | SB_WITH(CALLBACK) | SB_WITH(LEASE))
 #define CERT_FLAGS (SB_WITH(VALID_FOR) | SB_WITH(DIR) | SB_WITH(REPLACE))
+#define DATA_FLAGS SB_SPAN(CONFIG, DATABASE)
 #define ANYWHERE SB_WITH(NODE)
 
 #define ABOUT_EXPRESSIONS                                                                          \
@@ -372,6 +380,19 @@ const struct sb_command sb_commands[] = {
     {"apply", NULL, "FILE", "make the routing table what the YAML says", sb_apply_file,
      .flags = SB_WITH(DRY_RUN) | SB_WITH(PRUNE),
      .note = "All of it takes effect, or none. A field that is left out takes its default."},
+
+    {"backup", NULL, "BACKUP", "copy what a node stores, while it runs", sb_data_back_up,
+     .flags = DATA_FLAGS, .check = sb_data_check, .offline = true,
+     .note = "BACKUP is a new or empty folder. It will hold secrets."},
+    {"restore", NULL, "BACKUP", "make a node's data from a backup", sb_data_restore,
+     .flags = DATA_FLAGS, .check = sb_data_check, .offline = true,
+     .note = "The data folder, and the database if there is one, must be new or empty."},
+    {"migrate", NULL, "", "move a stopped node from SQLite to PostgreSQL", sb_data_migrate,
+     .flags = DATA_FLAGS, .check = sb_data_check, .offline = true,
+     .note = "--database is where it goes, and must be empty. If interrupted, run it again."},
+    {"verify", NULL, "[BACKUP]", "check a stopped node's data, or a backup", sb_data_verify,
+     .flags = DATA_FLAGS, .check = sb_data_check, .offline = true,
+     .note = "It changes nothing. The exit status is 1 if anything is damaged."},
 
     {"explain", NULL, "PATH [FILE]", "say where an event would go, without publishing",
      sb_explain_event, .flags = SB_WITH(AS) | SB_WITH(AT) | SB_WITH(PRIORITY) | SB_WITH(TYPE),

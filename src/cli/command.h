@@ -88,6 +88,9 @@ enum sb_flag_id {
     SB_FLAG_VALID_FOR,
     SB_FLAG_DIR,
     SB_FLAG_REPLACE,
+    SB_FLAG_CONFIG,
+    SB_FLAG_DATA,
+    SB_FLAG_DATABASE,
     SB_FLAG_DRY_RUN,
     SB_FLAG_PRUNE,
     SB_FLAG_AS,
@@ -227,6 +230,7 @@ sb_command_run sb_source_delete;
 sb_command_run sb_node_add, sb_node_list, sb_node_show, sb_node_set, sb_node_rotate, sb_node_delete;
 sb_command_run sb_complete, sb_reference, sb_reference_check;
 sb_command_run sb_cert_ca, sb_cert_node, sb_cert_client;
+sb_command_run sb_data_back_up, sb_data_restore, sb_data_migrate, sb_data_verify, sb_data_check;
 sb_command_run sb_export_table, sb_apply_file, sb_explain_event, sb_status_show_tree;
 sb_command_run sb_matrix_show, sb_orphans_drop;
 sb_command_run sb_publish_check, sb_publish_files, sb_tail_follow, sb_status_show;

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "node/folder.h"
 
 struct sb_local {
     char data[PATH_MAX];
@@ -39,7 +40,7 @@ static bool registry_path(char out[PATH_MAX])
 /* Fills *out if a node is running on the folder. */
 static bool inspect(const char *data, struct sb_local_node *out)
 {
-    struct flock probe = {.l_type = F_WRLCK};
+    struct flock probe = {.l_type = F_RDLCK}; /* `verify` holds one of these, and is no node. */
     char path[PATH_MAX], text[sizeof out->url + sizeof out->key_pin];
 
     snprintf(path, sizeof path, "%s/lock", data);
@@ -167,19 +168,19 @@ static enum sb_status make_private(const char *data, struct sb_error *err)
 
 static enum sb_status lock_folder(struct sb_local *local, const char *data, struct sb_error *err)
 {
-    struct flock whole = {.l_type = F_WRLCK};
-    char path[PATH_MAX];
-
     SB_TRY(sb_file_make_folder(data, err));
+    SB_TRY(sb_folder_check_use(data, err));
     SB_TRY(make_private(data, err));
-    snprintf(path, sizeof path, "%s/lock", data);
-    local->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (local->lock >= 0 && realpath(data, local->data) &&
-        fcntl(local->lock, F_OFD_SETLK, &whole) == 0 && ftruncate(local->lock, 0) == 0)
-        return SB_OK;
-    if (errno == EAGAIN)
-        return sb_fail(err, SB_CONFLICT, "another node is running on the data folder %s", data);
-    return sb_fail(err, SB_IO, "cannot lock %s: %m", path);
+    if (sb_folder_lock(data, true, &local->lock, err) == SB_CONFLICT)
+        return sb_fail(
+            err, SB_CONFLICT,
+            "another node is running on the data folder %s, or a command is at work on it", data);
+    if (local->lock < 0)
+        return err->status;
+    SB_TRY(sb_folder_check_formats(data, err));
+    if (!realpath(data, local->data) || ftruncate(local->lock, 0) != 0)
+        return sb_fail(err, SB_IO, "cannot lock %s/lock: %m", data);
+    return SB_OK;
 }
 
 enum sb_status sb_local_claim(const char *data, struct sb_local **out, struct sb_error *err)

@@ -28,7 +28,8 @@ enum sb_status sb_local_find(const char *url, struct sb_local_node *out, struct 
 struct sb_local;
 
 /* Makes the folder if need be, closes it to other users, and locks it. SB_CONFLICT if another node
- * has it, and SB_FORBIDDEN if it is not this user's alone. */
+ * has it, or it is a backup or unfinished; SB_FORBIDDEN if it is not this user's alone; and
+ * SB_UNSUPPORTED if a newer program wrote any of it. */
 enum sb_status sb_local_claim(const char *data, struct sb_local **out, struct sb_error *err);
 
 /* Before the node is announced, and whenever its key changes. */

@@ -1,0 +1,53 @@
+/* folder.h - whether a folder may be used as a node's data: its purpose, its lock and its formats.
+ *
+ * These calls change no byte of it, so that a folder which is refused is left as it was.
+ */
+#ifndef SB_FOLDER_H
+#define SB_FOLDER_H
+
+#include <limits.h>
+
+#include "store/durable/disk.h"
+#include "store/schema.h"
+
+/* A folder that has one of these files is no node's. */
+#define SB_MANIFEST "backup.json"
+#define SB_UNFINISHED "unfinished"
+
+#define SB_DURABLE_FOLDER "durable"
+#define SB_TOKEN_FILE "admin.token"
+
+/* The longest path of a folder. It leaves room for the name of any file within. */
+#define SB_FOLDER_PATH_MAX (PATH_MAX - 128)
+
+/* Returns out. */
+char *sb_folder_path(char out[PATH_MAX], const char *folder, const char *name);
+bool sb_folder_has(const char *folder, const char *name);
+
+/* "routing.db" and "events.db", by sb_part. */
+extern const char *const sb_part_files[2];
+
+#define SB_JOURNAL_MAGIC "SBJOURNL"
+
+/* What the header of a file in the durable tier's folder starts with. NULL for any other name. */
+const char *sb_folder_magic(const char *name);
+
+/* For a reader of those files that leaves their damage for recovery to report. */
+sb_finding_listener sb_folder_ignore_finding;
+
+/* 0 if the database lacks the part. SB_UNSUPPORTED if a newer program wrote it. */
+enum sb_status sb_folder_schema_version(struct sb_sql *sql, enum sb_part part, uint64_t *version,
+                                        struct sb_error *err);
+
+/* SB_CONFLICT if it is a backup, or is still being made. */
+enum sb_status sb_folder_check_use(const char *folder, struct sb_error *err);
+
+/* Sets *lock to a descriptor whose closing ends the lock, or to -1. Only a lock for writing makes
+ * the lock's file, and one for reading does without. SB_CONFLICT if it is held. */
+enum sb_status sb_folder_lock(const char *folder, bool writing, int *lock, struct sb_error *err);
+
+/* SB_UNSUPPORTED if any file is of a newer format. What is missing or damaged passes, and is left
+ * to recovery. Nobody may be writing to the folder. */
+enum sb_status sb_folder_check_formats(const char *folder, struct sb_error *err);
+
+#endif
