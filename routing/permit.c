@@ -110,6 +110,7 @@ static const struct sb_permit permits[] = {
     {SB_DOOR_HTTP, "GET /soap/*", SB_ANYONE, SB_NOBODY, QUIET},
     {SB_DOOR_HTTP, "GET /healthz", SB_ANYONE, SB_NOBODY, QUIET},
     {SB_DOOR_HTTP, "GET /readyz", SB_ANYONE, SB_NOBODY, QUIET},
+    {SB_DOOR_HTTP, "GET /generation", SB_ANYONE, SB_NOBODY, QUIET},
     {SB_DOOR_HTTP, "GET /console/*", SB_ANYONE, SB_NOBODY, QUIET},
     {SB_DOOR_HTTP, "GET /", SB_ANYONE, SB_NOBODY, QUIET},
 };

@@ -217,7 +217,8 @@ static void describe(struct sb_call *call, const struct sb_question *question,
 enum sb_status sb_reply_explanation(struct sb_call *call, void *response, struct sb_error *err)
 {
     struct sb_question question = {call->change.table, call->change.self,
-                                   .is_root = sb_live_is_root(call->api->setup.live)};
+                                   .is_root = sb_live_is_root(call->api->setup.live),
+                                   .fails_over = sb_live_fails_over(call->api->setup.live)};
     void *request = NULL;
 
     SB_TRY(sb_codec_decode(call->codec, &sb_Explain.request, sb_buf_bytes(&call->errand->body),

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <strings.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "routing/options.h"
 
@@ -32,6 +33,60 @@ enum sb_status sb_url_check(const char *url, struct sb_error *err)
     curl_url_cleanup(parts);
     if (code != CURLUE_OK)
         return sb_fail(err, SB_INVALID, "the URL is not valid: %s", curl_url_strerror(code));
+    return SB_OK;
+}
+
+bool sb_url_is_secure(const char *url)
+{
+    return starts_with(url, "https:");
+}
+
+/* A password or a path may hold a comma too. */
+static bool ends_url(const char *start, const char *at)
+{
+    const char *next = at + (*at == ',');
+
+    if (*at != ',')
+        return *at == '\0';
+    next += strspn(next, " \t");
+
+    const char *host = strstr(start, "://");
+    bool in_path = host && memchr(host + 3, '/', (size_t)SB_MAX(at - host - 3, 0));
+    bool in_password = !in_path && next[strcspn(next, "@/")] == '@';
+
+    return starts_with(next, "http://") || starts_with(next, "https://") ||
+           !(in_path || in_password);
+}
+
+enum sb_status sb_url_read_node(const char *text, struct sb_strings *urls, struct sb_error *err)
+{
+    struct sb_strings earlier = *urls;
+
+    *urls = (struct sb_strings){0};
+    for (const char *at = text, *start = text; start; at++) {
+        if (!ends_url(start, at))
+            continue;
+
+        struct sb_bytes url = sb_text_trim((struct sb_bytes){start, (size_t)(at - start)});
+        while (url.len && url.data[url.len - 1] == '/')
+            url.len--;
+        if (url.len || urls->count == 0)
+            SB_PUSH(urls->items, urls->count, sb_strndup(url.data, url.len));
+        start = *at ? at + 1 : NULL;
+    }
+    for (size_t i = 0; i < earlier.count; i++)
+        sb_strings_add(urls, earlier.items[i]);
+    sb_strings_free(&earlier);
+
+    if (urls->count > SB_NODE_URLS_MAX)
+        return sb_fail(err, SB_INVALID, "a node may have at most %d URLs", SB_NODE_URLS_MAX);
+    for (size_t i = 0; i < urls->count; i++) {
+        if (strlen(urls->items[i]) > SB_URL_MAX)
+            return sb_fail(err, SB_INVALID, "the URL is longer than %d bytes", SB_URL_MAX);
+        SB_TRY(sb_url_check(urls->items[i], err));
+        if (sb_url_is_secure(urls->items[i]) != sb_url_is_secure(urls->items[0]))
+            return sb_fail(err, SB_INVALID, "a node's URLs must all be https://, or all http://");
+    }
     return SB_OK;
 }
 

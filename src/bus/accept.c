@@ -213,7 +213,7 @@ static struct sb_choice place(const struct sb_route *route, enum sb_priority ask
     facts.priority = sb_priority_names[event->priority];
 
     struct sb_choice choice = sb_route_choose(route, event, &facts);
-    choice.tiers |= ruling.keep;
+    choice.tiers |= sb_tiers_used(ruling.keep, route->fails_over);
     event->copies = (choice.tiers | trace.tiers) & ~(1U << event->tier);
     choice.tiers &= ~(unsigned)trace.tiers;
     sb_facts_free(&facts);
@@ -383,6 +383,7 @@ static enum sb_status check_limits(struct sb_publish *publish, struct sb_error *
 
     if (publish->largest_payload > sb_limit(SB_LIMIT_EVENT))
         return too_large(publish->largest_payload, err);
+    SB_TRY(sb_bus_check_tenure(publish->claim.bus, err));
     if (rate == SB_LIMIT_OFF)
         return SB_OK;
 

@@ -106,8 +106,19 @@ void sb_bus_detach(struct sb_bus *bus, const struct sb_entity *subscription, str
     sb_entity_unref(tombstone);
 }
 
+enum sb_status sb_bus_check_tenure(struct sb_bus *bus, struct sb_error *err)
+{
+    if (!bus->setup.tenure || (sb_steady_time() < *bus->setup.tenure &&
+                               sb_keeper_check(bus->keepers[SB_PERSISTENT], err) == SB_OK))
+        return SB_OK;
+    return sb_fail(err, SB_UNAVAILABLE,
+                   "the database is away, so another process may have taken this one's place");
+}
+
 enum sb_status sb_bus_check_ready(struct sb_bus *bus, struct sb_error *err)
 {
+    SB_TRY(sb_bus_check_tenure(bus, err));
+
     /* Anyone may ask this, so the reason, which names files and hosts, is left for status. */
     for (int tier = 0; tier < SB_TIERS; tier++)
         if (sb_keeper_check(bus->keepers[tier], err) != SB_OK)

@@ -27,6 +27,10 @@ struct sb_bus_setup {
     struct sb_outlet *outlet;        /* Delivers the subscriptions in the routing table. */
     struct sb_outlet *link_outlet;
 
+    /* Set only on a node that fails over. It is the steady time until which no other process can
+     * take the node's place. Such a node keeps durable events in the persistent tier. */
+    const _Atomic int64_t *tenure;
+
     /* Called on the bus's thread with an order that it has given itself, to have it stored. */
     void (*ordered)(void *arg, const struct sb_order *order);
     void *arg;

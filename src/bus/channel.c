@@ -99,7 +99,8 @@ static bool feed_reads(const struct sb_feed *feed, const struct sb_channel *chan
 
     if (channel->key.dead_for)
         return channel->key.dead_for == feed->entity->id;
-    return tier == SB_TIER_AUTO || tier == channel->tier;
+    return tier == SB_TIER_AUTO || tier == channel->tier ||
+           sb_tier_used(tier, feed->bus->setup.tenure != NULL) == channel->tier;
 }
 
 void sb_channel_dismiss(struct sb_reader *reader)
@@ -238,6 +239,8 @@ static void seat_all(struct sb_channel *channel, const struct sb_log_state *log)
         if (feed_reads(feed, channel))
             seat(feed, channel,
                  feed->kind == SB_FEED_ATTACHED ? log->extent.next : log->extent.first);
+        else if (!channel->key.dead_for)
+            sb_replay_remainder(channel, feed);
         if (log->cursor_count)
             sb_replay_resume(channel, feed);
     }

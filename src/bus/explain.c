@@ -57,7 +57,7 @@ static enum sb_status inspect(const struct sb_question *question, const struct s
     return SB_OK;
 }
 
-static void apply_rules(struct sb_explanation *out, struct sb_facts *facts)
+static void apply_rules(struct sb_explanation *out, struct sb_facts *facts, bool fails_over)
 {
     const struct sb_rules *rules = &out->topic->topic.rules;
 
@@ -71,8 +71,9 @@ static void apply_rules(struct sb_explanation *out, struct sb_facts *facts)
     }
     if (out->deciding)
         out->priority = out->deciding->priority;
-    out->tier = sb_route_tier(&(struct sb_route){.topic = out->topic}, out->priority);
-    out->copies &= ~(1U << out->tier);
+    out->tier = sb_route_tier(&(struct sb_route){.topic = out->topic, .fails_over = fails_over},
+                              out->priority);
+    out->copies = sb_tiers_used(out->copies, fails_over) & ~(1U << out->tier);
 }
 
 /* The node and those above it, as far as the table knows them. */
@@ -215,7 +216,7 @@ void sb_explain(const struct sb_question *question, struct sb_explanation *out)
     event.origin = question->node;
 
     struct sb_facts facts = sb_event_facts(&event);
-    apply_rules(out, &facts);
+    apply_rules(out, &facts, question->fails_over && strcmp(question->node, question->self) == 0);
     facts.priority = sb_priority_names[out->priority];
     follow(question, out, &facts);
     sb_facts_free(&facts);

@@ -16,6 +16,7 @@ struct sb_question {
     const char *node; /* Where the event enters: self, or one below it. */
     const struct sb_entity *principal;
     struct sb_event event; /* Its path and priority; and its content, unless the payload is NULL. */
+    bool fails_over;       /* Self does. Of other nodes that is not known. */
 };
 
 struct sb_crossing {

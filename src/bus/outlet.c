@@ -12,12 +12,11 @@ void sb_suspects_free(struct sb_suspects *suspects)
     *suspects = (struct sb_suspects){0};
 }
 
-static enum sb_tier_kind tier_drawn(const struct sb_entity *subscription,
-                                    const struct sb_event *event)
+/* Whether the subscription's usual reader takes the event from the parcel's tier. */
+static bool is_drawn(const struct sb_parcel *parcel, const struct sb_event *event)
 {
-    enum sb_tier_kind named = subscription->subscription.tier;
-
-    return named == SB_TIER_AUTO ? event->tier : named;
+    /* One that names a tier has such readers only where that tier's events are. */
+    return parcel->subscription->subscription.tier != SB_TIER_AUTO || event->tier == parcel->tier;
 }
 
 /* A replay reads both stored tiers, and takes each event from the stronger that has it. What
@@ -28,7 +27,7 @@ static bool is_replayed(const struct sb_parcel *parcel, const struct sb_event *e
                            event->time > parcel->copied_after;
 
     return event->time >= parcel->since && !stronger_has_it &&
-           !(parcel->overlaps && tier_drawn(parcel->subscription, event) == parcel->tier);
+           !(parcel->overlaps && is_drawn(parcel, event));
 }
 
 static bool is_for(const struct sb_parcel *parcel, const struct sb_entity *subscription,
@@ -61,8 +60,7 @@ bool sb_parcel_wants(const struct sb_parcel *parcel, const struct sb_event *even
 
     if (parcel->dead_letters)
         return true;
-    if (parcel->replays ? !is_replayed(parcel, event)
-                        : tier_drawn(parcel->subscription, event) != parcel->tier)
+    if (!(parcel->replays ? is_replayed : is_drawn)(parcel, event))
         return false;
 
     bool wanted = parcel->route ? must_cross(parcel, event, &facts)

@@ -41,6 +41,7 @@ static enum sb_status fill_claim(struct sb_relay *relay, struct sb_error *err)
     struct sb_share *share = claim->shares;
     struct sb_log_key key = {.topic = relay->topic, .priority = relay->priority};
     struct sb_bytes records = relay->records;
+    enum sb_tier_kind own = sb_tier_used(relay->tier, share->route->fails_over);
     uint64_t taken[SB_TIERS];
     struct sb_event event;
 
@@ -51,6 +52,7 @@ static enum sb_status fill_claim(struct sb_relay *relay, struct sb_error *err)
     }
     for (const uint64_t *number = relay->numbers; sb_event_decode(&records, &event); number++) {
         event.via = relay->link;
+        event.tier = own;
 
         struct sb_choice choice = sb_route_choose(share->route, &event, NULL);
         if (relay->sifted_by == share->route)
@@ -65,7 +67,7 @@ static enum sb_status fill_claim(struct sb_relay *relay, struct sb_error *err)
             if (*number >= taken[tier])
                 sb_claim_add(claim, share, tier, &event);
         }
-        if (*number && *number >= taken[relay->tier]) {
+        if (*number && *number >= taken[own]) {
             share->events++;
             share->unmatched += !choice.matched;
         } else if (*number) {
@@ -173,6 +175,7 @@ static void sift(struct sb_bus *bus, struct sb_relay *relay)
         struct sb_facts facts = sb_event_facts(&event);
 
         event.via = relay->link;
+        event.tier = sb_tier_used(event.tier, route->fails_over);
         sb_buf_putc(&relay->sifted,
                     (char)(*number ? sb_route_choose(route, &event, &facts).tiers : 0));
         sb_facts_free(&facts);

@@ -58,6 +58,31 @@ void sb_replay_resume(struct sb_channel *channel, struct sb_feed *feed)
     sb_channel_touch(channel);
 }
 
+/* In the tier, and among the cursors that wait for their readers. */
+static void plant_cursor(struct sb_channel *channel, struct sb_cursor cursor)
+{
+    uint64_t *next = SB_NEW(uint64_t);
+
+    *next = cursor.next;
+    sb_map_put(&channel->unclaimed, &cursor.reader, sizeof cursor.reader, next);
+    sb_channel_write_cursor(channel, cursor, NULL);
+}
+
+void sb_replay_remainder(struct sb_channel *channel, const struct sb_feed *feed)
+{
+    uint64_t id = feed->entity->id, owed = sb_channel_claim_cursor(channel, id);
+
+    if (!owed)
+        return;
+
+    uint64_t replaying = sb_channel_claim_cursor(channel, SB_REPLAY_CURSOR(id));
+    sb_channel_claim_cursor(channel, SB_REPLAY_END(id));
+    plant_cursor(channel, (struct sb_cursor){SB_REPLAY_END(id), channel->extent.next});
+    plant_cursor(channel, (struct sb_cursor){SB_REPLAY_CURSOR(id),
+                                             replaying ? SB_MIN(replaying, owed) : owed});
+    sb_channel_write_cursor(channel, (struct sb_cursor){.reader = id}, NULL);
+}
+
 void sb_replays_tidy(struct sb_channel *channel)
 {
     SB_LIST_EACH (link, &channel->readers) {

@@ -95,6 +95,7 @@ static void reroute(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_wa
     const char *name = route->topic->name;
     const struct sb_map *naming = sb_map_get(&bus->feeds_naming, name, strlen(name));
 
+    route->fails_over = bus->setup.tenure != NULL;
     SB_LIST_EACH (link, &bus->open_feeds)
         consider(topic, route, SB_OWNER(link, struct sb_feed, open_link), waiter);
     if (naming) {

@@ -96,7 +96,7 @@ enum sb_tier_kind sb_route_tier(const struct sb_route *route, enum sb_priority p
         [SB_LOW] = SB_TRANSIENT, [SB_NORMAL] = SB_DURABLE, [SB_HIGH] = SB_PERSISTENT};
     enum sb_tier_kind fixed = route->topic->topic.tier;
 
-    return fixed == SB_TIER_AUTO ? by_priority[priority] : fixed;
+    return sb_tier_used(fixed == SB_TIER_AUTO ? by_priority[priority] : fixed, route->fails_over);
 }
 
 bool sb_subscription_matches(const struct sb_entity *subscription, const struct sb_event *event)
@@ -137,7 +137,8 @@ struct sb_choice sb_route_choose(const struct sb_route *route, const struct sb_e
     for (size_t i = 0; i < route->subscriptions.count; i++) {
         const struct sb_entity *subscription = route->subscriptions.items[i];
         const struct sb_subscription *wish = &subscription->subscription;
-        unsigned lacking = wish->tier == SB_TIER_AUTO ? 0 : 1U << wish->tier & ~choice.tiers;
+        enum sb_tier_kind named = sb_tier_used(wish->tier, route->fails_over);
+        unsigned lacking = named == SB_TIER_AUTO ? 0 : 1U << named & ~choice.tiers;
 
         if ((choice.matched && !lacking) || !sb_subscription_takes(subscription, event))
             continue;

@@ -46,8 +46,9 @@ struct sb_route {
     struct sb_hop *hops;
     size_t hop_count;
     struct sb_account *account;
-    bool sifts;   /* One of its subscriptions has a filter and names a tier. */
-    bool watched; /* Something reads the topic: a subscription, a link or a tail. */
+    bool sifts;      /* One of its subscriptions has a filter and names a tier. */
+    bool watched;    /* Something reads the topic: a subscription, a link or a tail. */
+    bool fails_over; /* The node does. */
 };
 
 /* With no subscriptions. Its maker adds them before sharing it, with link 0 for those of here. */
@@ -57,6 +58,19 @@ const struct sb_route *sb_route_ref(const struct sb_route *route);
 void sb_route_unref(const struct sb_route *route); /* Accepts NULL. */
 
 const struct sb_hop *sb_route_hop(const struct sb_route *route, uint64_t link); /* Or NULL. */
+
+/* The tier that serves for this one. Files cannot follow a node that fails over. */
+static inline enum sb_tier_kind sb_tier_used(enum sb_tier_kind tier, bool fails_over)
+{
+    return fails_over && tier == SB_DURABLE ? SB_PERSISTENT : tier;
+}
+
+/* The same for a bit for each tier. */
+static inline unsigned sb_tiers_used(unsigned tiers, bool fails_over)
+{
+    return fails_over && tiers & 1U << SB_DURABLE ? (tiers ^ 1U << SB_DURABLE) | 1U << SB_PERSISTENT
+                                                  : tiers;
+}
 
 /* The own tier of an event that enters the tree here. */
 enum sb_tier_kind sb_route_tier(const struct sb_route *route, enum sb_priority priority);

@@ -216,6 +216,10 @@ bool sb_reader_blocks(const struct sb_reader *reader); /* What it lacks may not 
 void sb_replay_begin(struct sb_feed *feed, int64_t since, struct sb_tally *out,
                      struct sb_done done);
 void sb_replay_resume(struct sb_channel *channel, struct sb_feed *feed); /* If one is stored. */
+
+/* For a feed that does not read the channel, but did while the node had --failover. What it was
+ * owed there becomes a replay, for sb_replay_resume to find. */
+void sb_replay_remainder(struct sb_channel *channel, const struct sb_feed *feed);
 void sb_replays_tidy(struct sb_channel *channel);
 
 /* The time after which the persistent tier still has what it was given of the channel's events. */
@@ -300,6 +304,9 @@ uint64_t sb_room_on_disk(const struct sb_bus *bus, const uint64_t by_tier[SB_TIE
 
 /* bus.c */
 void sb_bus_check_drained(struct sb_bus *bus);
+
+/* SB_UNAVAILABLE if the node fails over, and may have been replaced. From any thread. */
+enum sb_status sb_bus_check_tenure(struct sb_bus *bus, struct sb_error *err);
 
 /* report.c */
 void sb_report_make(const struct sb_bus *bus, uint64_t only, struct sb_report *out);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "api/url.h"
+#include "base/clock.h"
+#include "cli/muster.h"
 #include "cli/print.h"
 #include "wire/envelope.h"
 #include "wire/view.h"
@@ -13,9 +15,19 @@
 #define CALL_SECONDS 300L
 #define ANSWER_MAX (64 * SB_MIB)
 
+/* With several URLs: how long a takeover is waited for, and an answer before the others are asked.
+ */
+#define TAKEOVER_PATIENCE (15 * SB_SECOND)
+#define SUSPICION (SB_SECOND / 2)
+
 struct sb_client {
     struct sb_target target;
-    struct sb_buf shown_url; /* With no password. */
+    size_t url;               /* Which of the target's is in use. */
+    struct sb_buf shown_url;  /* With no password. */
+    struct sb_muster *muster; /* NULL if there is only one. */
+    int64_t generation;       /* Of the process at that URL, or -1 if it is in doubt. */
+    int64_t muster_at;        /* Steady time. */
+    bool moved;               /* During the last request. */
     CURL *curl;
     char curl_error[CURL_ERROR_SIZE];
     const volatile sig_atomic_t *cancel;
@@ -34,12 +46,38 @@ static size_t keep_answer(char *data, size_t size, size_t len, void *arg)
     return len;
 }
 
-static int is_cancelled(void *arg, curl_off_t down_total, curl_off_t down, curl_off_t up_total,
+static bool is_cancelled(const struct sb_client *client)
+{
+    return client->cancel && *client->cancel;
+}
+
+/* A process that is frozen says nothing, so it is its successor that ends the wait. */
+static int must_give_up(void *arg, curl_off_t down_total, curl_off_t down, curl_off_t up_total,
                         curl_off_t up)
 {
-    const struct sb_client *client = arg;
+    struct sb_client *client = arg;
+    size_t url = client->url;
 
-    return client->cancel && *client->cancel;
+    if (client->muster && sb_steady_time() > client->muster_at) {
+        sb_muster_call(client->muster, &client->generation, &url);
+        client->muster_at = sb_steady_time() + SUSPICION;
+    }
+    client->moved = url != client->url;
+    return client->moved || is_cancelled(client);
+}
+
+/* Finds the active process before anything is sent, since not every request may be sent twice. If
+ * none is found, the request goes to the last one used, to fail in that one's words. */
+static void find_active(struct sb_client *client)
+{
+    int64_t deadline = sb_steady_time() + TAKEOVER_PATIENCE;
+
+    while (client->muster && client->generation < 0 && !is_cancelled(client) &&
+           !sb_muster_call(client->muster, &client->generation, &client->url) &&
+           !sb_muster_all_failed(client->muster) && sb_steady_time() < deadline)
+        continue;
+    client->shown_url.len = 0;
+    sb_url_mask(&client->shown_url, client->target.urls.items[client->url]);
 }
 
 /* Frees the text. */
@@ -77,7 +115,10 @@ enum sb_status sb_client_open(struct sb_target_flags flags, struct sb_client **o
 {
     struct sb_target target;
 
-    SB_TRY(sb_target_find(flags, &target, err));
+    if (sb_target_find(flags, &target, err) != SB_OK) {
+        sb_target_free(&target);
+        return err->status;
+    }
     SB_ASSERT(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
 
     struct sb_client *client = *out = SB_NEW(struct sb_client);
@@ -85,7 +126,7 @@ enum sb_status sb_client_open(struct sb_target_flags flags, struct sb_client **o
 
     SB_ASSERT(curl);
     client->target = target;
-    sb_url_mask(&client->shown_url, target.url);
+    client->generation = -1;
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L); /* Or a topic path could hold "/../". */
@@ -96,10 +137,12 @@ enum sb_status sb_client_open(struct sb_target_flags flags, struct sb_client **o
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_error);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_answer);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, must_give_up);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     set_tls(curl, &client->target);
+    if (target.urls.count > 1)
+        client->muster = sb_muster_new(curl, &client->target.urls);
     return SB_OK;
 }
 
@@ -107,9 +150,10 @@ void sb_client_close(struct sb_client *client)
 {
     if (!client)
         return;
+    sb_muster_free(client->muster);
     curl_easy_cleanup(client->curl);
     curl_global_cleanup();
-    sb_keys_free(client->target.keys);
+    sb_target_free(&client->target);
     sb_codec_free(client->codec);
     sb_buf_free(&client->answer);
     sb_buf_free(&client->shown_url);
@@ -150,12 +194,14 @@ static CURLcode perform(struct sb_client *client, const struct sb_client_post *p
         headers = add_header(headers, post->header, "");
     if (post->key)
         headers = add_header(headers, "Idempotency-Key: ", post->key);
-    sb_buf_printf(&url, "%s%s", client->target.url, post->path);
+    find_active(client);
+    sb_buf_printf(&url, "%s%s", client->target.urls.items[client->url], post->path);
     curl_easy_setopt(client->curl, CURLOPT_URL, sb_buf_text(&url));
     curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(client->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)post->body.len);
     curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, post->body.data);
     client->answer.len = 0;
+    client->muster_at = sb_steady_time() + SUSPICION;
 
     CURLcode code = curl_easy_perform(client->curl);
     if (code == CURLE_SSL_PINNEDPUBKEYNOTMATCH && sb_target_renew_pin(&client->target)) {
@@ -188,6 +234,8 @@ static enum sb_status explain_failure(struct sb_client *client, CURLcode code, s
     const char *url = sb_buf_text(&client->shown_url);
     const char *cause = client->curl_error[0] ? client->curl_error : curl_easy_strerror(code);
 
+    if (client->moved)
+        cause = "another of its processes has taken over";
     if (code == CURLE_WRITE_ERROR)
         return sb_fail(err, SB_IO, "the answer from %s is larger than %d MiB", url,
                        (int)(ANSWER_MAX / SB_MIB));
@@ -237,9 +285,11 @@ enum sb_status sb_client_post(struct sb_client *client, const struct sb_client_p
     CURLcode outcome = perform(client, post);
     long code = 0;
 
+    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &code);
+    if (outcome != CURLE_OK || code >= 500)
+        client->generation = -1;
     if (outcome != CURLE_OK)
         return explain_failure(client, outcome, err);
-    curl_easy_getinfo(client->curl, CURLINFO_RESPONSE_CODE, &code);
     return code / 100 == 2 ? SB_OK : explain_refusal(client, code, err);
 }
 

@@ -1,7 +1,7 @@
 /* client.h - calls to a node's public services, one at a time, on a kept-alive connection.
  *
- * Requests go straight to the node's URL: by no proxy, and after no redirect. TLS is 1.2 or
- * later, and the node is always verified. What a call returns
+ * Requests go straight to the node's URL, or of several to that of its active process: by no proxy,
+ * and after no redirect. TLS is 1.2 or later, and the node is always verified. What a call returns
  * lasts until the next.
  */
 #ifndef SB_CLIENT_H

@@ -178,8 +178,8 @@ const struct sb_flag sb_flags[SB_FLAG_COUNT] = {
     [SB_FLAG_TREE] = {"--tree", SB_SWITCH,
                       .help = "set what each link sent beside what was received and delivered"},
     [SB_FLAG_NODE] = {"--node", SB_WORDS, "NODE", .help = "the node of the tree that is to do it"},
-    [SB_FLAG_URL] = {"--url", SB_WORDS, "URL",
-                     .help = "the node; by default $SIGNALBOX_URL, or the local node"},
+    [SB_FLAG_URL] = {"--url", SB_WORDS, "URL,...",
+                     .help = "the node's processes; by default $SIGNALBOX_URL, or the local node"},
     [SB_FLAG_TOKEN_FILE] = {"--token-file", SB_FILE_NAME, "FILE",
                             .help = "by default $SIGNALBOX_TOKEN, or the local node's admin.token"},
     [SB_FLAG_TLS_CA] =

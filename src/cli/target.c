@@ -1,7 +1,7 @@
 #include "cli/target.h"
 
 #include <stdlib.h>
-#include <strings.h>
+#include <unistd.h>
 
 #include "api/url.h"
 #include "base/text.h"
@@ -18,13 +18,19 @@ static const char *variable(const char *name)
 
 static enum sb_status set_url(struct sb_target *target, const char *url, struct sb_error *err)
 {
-    struct sb_bytes text = sb_text_trim(sb_bytes_of(url));
+    return sb_url_read_node(url, &target->urls, err) == SB_OK
+               ? SB_OK
+               : sb_error_wrap(err, "bad node address");
+}
 
-    while (text.len && text.data[text.len - 1] == '/')
-        text.len--;
-    if (!sb_text_copy(target->url, sizeof target->url, text))
-        return sb_fail(err, SB_INVALID, "the node's URL is longer than %d bytes", SB_URL_MAX);
-    return sb_url_check(target->url, err) == SB_OK ? SB_OK : sb_error_wrap(err, "bad node address");
+static bool find_local(const struct sb_strings *urls, struct sb_local_node *out,
+                       struct sb_error *err)
+{
+    for (size_t i = 0; i < urls->count; i++)
+        if (sb_local_find(urls->items[i], out, err) == SB_OK &&
+            (i + 1 == urls->count || access(out->token_file, F_OK) == 0)) /* A standby has none. */
+            return true;
+    return urls->count == 0 && sb_local_find(NULL, out, err) == SB_OK;
 }
 
 static struct sb_key_files choose_files(struct sb_key_files flags)
@@ -40,7 +46,7 @@ static struct sb_key_files choose_files(struct sb_key_files flags)
 static enum sb_status read_keys(struct sb_target *target, struct sb_target_flags flags,
                                 struct sb_key_files files, struct sb_error *err)
 {
-    bool secure = strncasecmp(target->url, "https:", strlen("https:")) == 0;
+    bool secure = sb_url_is_secure(target->urls.items[0]);
 
     if (files.key && !files.cert)
         return sb_fail(err, SB_INVALID, "a key needs its certificate: give --tls-cert");
@@ -62,10 +68,10 @@ enum sb_status sb_target_find(struct sb_target_flags flags, struct sb_target *ou
     if (url)
         SB_TRY(set_url(out, url, err));
 
-    bool is_local = sb_local_find(url ? out->url : NULL, &local, err) == SB_OK;
+    bool is_local = find_local(&out->urls, &local, err);
     if (!url)
         SB_TRY(is_local ? set_url(out, local.url, err) : err->status);
-    if (is_local && !flags.tls.ca && !(url && files.ca))
+    if (is_local && out->urls.count == 1 && !flags.tls.ca && !(url && files.ca))
         memcpy(out->key_pin, local.key_pin, sizeof out->key_pin);
     if (!token && !token_file && !files.cert) {
         if (!is_local)
@@ -86,9 +92,15 @@ bool sb_target_renew_pin(struct sb_target *target)
     struct sb_local_node local;
     struct sb_error ignored;
 
-    if (sb_local_find(target->url, &local, &ignored) != SB_OK || !local.key_pin[0] ||
+    if (sb_local_find(target->urls.items[0], &local, &ignored) != SB_OK || !local.key_pin[0] ||
         strcmp(local.key_pin, target->key_pin) == 0)
         return false;
     memcpy(target->key_pin, local.key_pin, sizeof target->key_pin);
     return true;
+}
+
+void sb_target_free(struct sb_target *target)
+{
+    sb_strings_free(&target->urls);
+    sb_keys_free(target->keys);
 }

@@ -180,6 +180,7 @@ void sb_poster_send(struct sb_poster *poster, const struct sb_post *post)
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, posting->headers);
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)post->body.len);
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, post->body.data);
+    curl_easy_setopt(easy, post->get ? CURLOPT_HTTPGET : CURLOPT_POST, 1L);
     sb_list_append(&poster->active, &posting->link);
     sb_dialer_add(poster->dialer, &posting->transfer, post->url, &post->dial);
 }

@@ -44,6 +44,7 @@ struct sb_post {
     unsigned limit;   /* Seconds for all of it. */
     bool once;        /* On a new connection, since libcurl repeats a request if an old one dies. */
     bool wants_details;
+    bool get;                        /* Not a POST after all, so the body is not sent. */
     const char *username, *password; /* For HTTP digest, if the other end asks for it. */
 };
 

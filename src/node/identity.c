@@ -39,7 +39,7 @@ enum sb_status sb_identity_read(const struct sb_settings *settings, struct sb_id
 {
     const char *name = settings->name ? settings->name : SB_DEFAULT_NAME;
 
-    if (settings->parent) {
+    if (settings->parent.count) {
         SB_TRY(sb_token_file_read(settings->token_file, out->token, sizeof out->token, err));
         name = sb_token_node(out->token);
         if (!name)

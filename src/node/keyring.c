@@ -114,8 +114,8 @@ enum sb_status sb_keyring_open(const struct sb_settings *settings, const char *n
     keyring->pinning.node = tls->parent_name ? tls->parent_name : SB_DEFAULT_NAME;
     if (tls->parent_ca && sb_is_fingerprint(tls->parent_ca))
         keyring->pinning.authority = tls->parent_ca;
-    if (settings->parent && !sb_settings_have_secure_parent(settings))
-        warn_of_plain_parent(settings->parent);
+    for (size_t i = 0; !sb_settings_have_secure_parent(settings) && i < settings->parent.count; i++)
+        warn_of_plain_parent(settings->parent.items[i]);
     if (tls->cert) {
         keyring->https = sb_https_new();
         SB_TRY(read_own(keyring, err));

@@ -7,23 +7,22 @@
 
 #include <curl/curl.h>
 #include <event2/event.h>
+#include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/audit.h"
 #include "base/text.h"
-#include "content/xml.h"
 #include "delivery/courier.h"
 #include "delivery/tail.h"
 #include "node/herald.h"
 #include "node/identity.h"
 #include "node/keyring.h"
 #include "node/manager.h"
+#include "node/process.h"
 #include "node/routes.h"
 #include "node/scribe.h"
 #include "node/setting_table.h"
@@ -53,13 +52,14 @@ struct node {
     size_t loop_count;
     struct event *signals[SB_COUNT(handled_signals)];
     struct sb_timer *disk_timer, *delivery_timer, *stop_timer;
-    bool serving, stopping;
+    bool listening, announced, serving, stopping;
     unsigned draining;       /* How many of the ways in have yet to close. */
     struct sb_error failure; /* Why it is ending, unless it was asked to. */
 
     struct sb_keyring *keyring;
     struct sb_local *local;
     struct sb_server *server;
+    struct sb_tenure *tenure; /* NULL unless it fails over. */
     struct sb_syslog *syslog;
     struct sb_live *live;
     struct sb_disk *disk;
@@ -77,7 +77,7 @@ static struct sb_done then(struct node *node, void (*step)(void *))
     return (struct sb_done){node->control, step, node};
 }
 
-static void on_bus_drained(void *arg)
+static void end_run(void *arg)
 {
     struct node *node = arg;
 
@@ -89,7 +89,7 @@ static void on_audit_stored(void *arg)
     struct node *node = arg;
 
     sb_timer_set(node->delivery_timer, DELIVERY_GRACE);
-    sb_bus_drain(node->bus, then(node, on_bus_drained));
+    sb_bus_drain(node->bus, then(node, end_run));
 }
 
 static void on_way_in_closed(void *arg)
@@ -123,8 +123,12 @@ static void stop(void *arg)
     sb_log(SB_INFO, "stopping");
     sb_manager_tell("STOPPING=1");
     node->stopping = true;
-    node->draining = 5;
     sb_timer_set(node->stop_timer, STOP_GRACE);
+    if (node->routes.standing_by) {
+        end_run(node);
+        return;
+    }
+    node->draining = 5;
     sb_tails_stop(node->tails);
     sb_api_stop(node->routes.api);
     sb_herald_stop(node->herald, then(node, on_way_in_closed));
@@ -161,6 +165,14 @@ static json_t *settings_in_force(struct node *node)
     return list;
 }
 
+/* Frees them. */
+static void report_unloaded(struct sb_strings *mistakes)
+{
+    for (size_t i = 0; i < mistakes->count; i++)
+        sb_log(SB_ERROR, "settings not reloaded: %s", mistakes->items[i]);
+    sb_strings_free(mistakes);
+}
+
 static void reload(struct node *node)
 {
     struct sb_settings *old = &node->settings, new;
@@ -175,9 +187,10 @@ static void reload(struct node *node)
     if (mistakes.count == 0 &&
         (!same_text(old->data, new.data) || !same_text(old->listen, new.listen) ||
          !same_text(old->name, new.name) || !same_text(old->database, new.database) ||
-         !same_text(old->parent, new.parent) || !same_text(old->token_file, new.token_file)))
-        sb_log(SB_WARNING,
-               "data, listen, name, parent, token-file and database change only with a restart");
+         old->failover != new.failover || !sb_strings_equal(&old->parent, &new.parent) ||
+         !same_text(old->token_file, new.token_file)))
+        sb_log(SB_WARNING, "data, listen, name, parent, token-file, database and failover change "
+                           "only with a restart");
     if (mistakes.count == 0 && (old->log_format != new.log_format ||
                                 !sb_strings_equal(&old->metrics_allow, &new.metrics_allow)))
         sb_log(SB_WARNING, "log-format and metrics-allow change only with a restart");
@@ -187,9 +200,19 @@ static void reload(struct node *node)
     if (mistakes.count)
         sb_syslog_renew(node->syslog);
     sb_keyring_renew(node->keyring);
-    for (size_t i = 0; i < mistakes.count; i++)
-        sb_log(SB_ERROR, "settings not reloaded: %s", mistakes.items[i]);
-    sb_strings_free(&mistakes);
+    report_unloaded(&mistakes);
+    sb_settings_free(&new);
+}
+
+/* A standby has nothing to keep, so it takes up every setting by starting again. */
+static void reload_standby(struct node *node)
+{
+    struct sb_strings mistakes = {0};
+    struct sb_settings new;
+
+    if (sb_settings_read(node->argc, node->argv, &new, &mistakes) == SB_SETTINGS_OK)
+        sb_process_restart(node->argc, node->argv);
+    report_unloaded(&mistakes);
     sb_settings_free(&new);
 }
 
@@ -199,6 +222,8 @@ static void on_signal(evutil_socket_t number, short what, void *arg)
 
     if (number != SIGHUP) {
         stop(node);
+    } else if (!node->stopping && node->routes.standing_by) {
+        reload_standby(node);
     } else if (!node->stopping) {
         json_t *before = settings_in_force(node);
 
@@ -207,6 +232,24 @@ static void on_signal(evutil_socket_t number, short what, void *arg)
                         json_pack("{ss so so}", "entity", "settings", "before", before, "after",
                                   settings_in_force(node)));
     }
+}
+
+static void set_listening(struct node *node, bool listening)
+{
+    for (size_t i = 0; node->listening != listening && i < node->loop_count; i++)
+        (listening ? sb_loop_start : sb_loop_stop)(node->ingress[i]);
+    node->listening = listening;
+}
+
+static void announce(struct node *node)
+{
+    if (node->announced)
+        return;
+    node->announced = true;
+    sb_local_announce(node->local, node->routes.url);
+    printf("listening on %s\n", node->routes.url);
+    fflush(stdout);
+    sb_manager_tell("READY=1");
 }
 
 /* The first time, this is what starts the serving: no publish is judged by an unknown limit. */
@@ -218,14 +261,10 @@ static void on_disk_known(void *arg)
     if (node->serving)
         return;
     node->serving = true;
-    for (size_t i = 0; i < node->loop_count; i++)
-        sb_loop_start(node->ingress[i]);
+    set_listening(node, true);
     sb_syslog_start(node->syslog);
     sb_sources_start(node->routes.sources);
-    sb_local_announce(node->local, node->routes.url);
-    printf("listening on %s\n", node->routes.url);
-    fflush(stdout);
-    sb_manager_tell("READY=1");
+    announce(node);
 }
 
 static void measure_disk(void *arg)
@@ -237,20 +276,6 @@ static void measure_disk(void *arg)
         sb_log(SB_ERROR, "cannot measure %s: %m", node->settings.data);
     sb_bus_set_disk(node->bus, node->tuner.in_force.disk_limit, volume.f_blocks * volume.f_frsize,
                     volume.f_bavail * volume.f_frsize, then(node, on_disk_known));
-}
-
-static void prepare_process(void)
-{
-    struct rlimit files;
-
-    umask(S_IRWXG | S_IRWXO);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN); /* A write that fails is dealt with; one that kills is not. */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-    sb_xml_init();
 }
 
 static void make_loops(struct node *node)
@@ -273,6 +298,12 @@ static void make_loops(struct node *node)
             evsignal_new(sb_loop_base(node->control), handled_signals[i], on_signal, node);
         SB_ASSERT(node->signals[i] && event_add(node->signals[i], NULL) == 0);
     }
+    sb_process_admit_signals();
+}
+
+static uint64_t holder(const struct node *node)
+{
+    return node->tenure ? node->routes.office->holder : 0;
 }
 
 static enum sb_status make_tiers(struct node *node, struct sb_error *err)
@@ -290,6 +321,7 @@ static enum sb_status make_tiers(struct node *node, struct sb_error *err)
         &(struct sb_durable_setup){node->disk, &sb_system_clock, &sb_system_random, lap});
     node->tiers[SB_PERSISTENT] =
         sb_database_tier_new(settings->data, settings->database, &sb_system_random);
+    sb_database_tier_fence(node->tiers[SB_PERSISTENT], holder(node));
     return SB_OK;
 }
 
@@ -334,17 +366,19 @@ static void wire_up(struct node *node)
     struct sb_routes *routes = &node->routes;
 
     node->courier = sb_courier_new(node->loop_count, settings->data);
-    routes->tree = sb_tree_new(&(struct sb_tree_setup){.loop = node->control,
-                                                       .live = node->live,
-                                                       .name = name,
-                                                       .parent = settings->parent,
-                                                       .token = node->identity.token,
-                                                       .serve = serve_errand,
-                                                       .rejected = on_rejected,
-                                                       .arg = node});
+    routes->tree = sb_tree_new(
+        &(struct sb_tree_setup){.loop = node->control,
+                                .live = node->live,
+                                .name = name,
+                                .parent = settings->parent.count ? &settings->parent : NULL,
+                                .token = node->identity.token,
+                                .serve = serve_errand,
+                                .rejected = on_rejected,
+                                .arg = node});
 
     struct sb_bus_setup bus = {.node = name,
-                               .has_parent = settings->parent != NULL,
+                               .has_parent = settings->parent.count != 0,
+                               .tenure = node->tenure ? &routes->office->until : NULL,
                                .outlet = sb_courier_outlet(node->courier),
                                .link_outlet = sb_tree_outlet(routes->tree),
                                .ordered = sb_live_note_order,
@@ -360,9 +394,7 @@ static void wire_up(struct node *node)
     node->tuner = (struct sb_tuner){
         .server = node->server, .syslog = node->syslog, .bus = node->bus, .tree = routes->tree};
 
-    routes->url = sb_server_url(node->server);
     routes->ingest = (struct sb_ingest){node->bus, node->live};
-    sb_identity_set_url(&node->identity, routes->url, sb_keyring_keys(node->keyring));
     routes->sources = sb_sources_new(node->control, &routes->ingest, name, node->identity.url);
     routes->api = sb_api_new(
         &(struct sb_api_setup){.loop = node->control,
@@ -383,7 +415,8 @@ static void wire_up(struct node *node)
                                .database = settings->database ? "postgresql" : "sqlite"});
 }
 
-static enum sb_status assemble(struct node *node, struct sb_error *err)
+/* All that a standby has. */
+static enum sb_status open_doors(struct node *node, struct sb_error *err)
 {
     const struct sb_settings *settings = &node->settings;
 
@@ -402,10 +435,97 @@ static enum sb_status assemble(struct node *node, struct sb_error *err)
                                                  .https = sb_keyring_https(node->keyring),
                                                  .allow_plaintext = settings->tls.allow_plaintext},
                        &node->server, err));
-    SB_TRY(sb_live_open(&(struct sb_live_setup){node->control, settings->data, settings->database,
-                                                settings->parent != NULL, on_table_changed, fetch,
-                                                node, sb_token_principal(node->identity.token)},
-                        &node->live, err));
+    node->routes.url = sb_server_url(node->server);
+    sb_identity_set_url(&node->identity, node->routes.url, sb_keyring_keys(node->keyring));
+    return SB_OK;
+}
+
+static struct sb_live_setup live_setup(struct node *node)
+{
+    const struct sb_settings *settings = &node->settings;
+
+    return (struct sb_live_setup){node->control,
+                                  settings->data,
+                                  settings->database,
+                                  settings->parent.count != 0,
+                                  on_table_changed,
+                                  fetch,
+                                  node,
+                                  sb_token_principal(node->identity.token),
+                                  holder(node)};
+}
+
+static void on_lease_taken(void *arg)
+{
+    struct node *node = arg;
+
+    if (node->stopping)
+        return;
+    set_listening(node, true);
+    announce(node);
+}
+
+/* Nothing that it knows can be trusted any more, and none of it is needed. */
+static void on_lease_lost(void *arg)
+{
+    struct node *node = arg;
+
+    sb_log(SB_WARNING, "another process has taken over");
+    if (!node->stopping)
+        sb_process_restart(node->argc, node->argv);
+}
+
+static void on_lease_won(void *arg)
+{
+    const struct node *node = arg;
+
+    if (!node->stopping)
+        end_run(arg);
+}
+
+static void on_lease_refused(void *arg)
+{
+    struct node *node = arg;
+
+    if (node->stopping)
+        return;
+    node->failure = *sb_tenure_refusal(node->tenure);
+    end_run(node);
+}
+
+/* Returns once this process has the lease, or is to end. */
+static enum sb_status stand_by(struct node *node)
+{
+    struct sb_live_setup live = live_setup(node);
+
+    SB_TRY(sb_live_check_folder(&live, &node->failure));
+    node->failure.status = SB_OK;
+    node->tenure = sb_tenure_start(&(struct sb_tenure_setup){
+        live.data, live.database, node->identity.name, node->identity.url,
+        .waiting = then(node, on_lease_taken), .won = then(node, on_lease_won),
+        .lost = then(node, on_lease_lost), .refused = then(node, on_lease_refused)});
+    node->routes.office = sb_tenure_office(node->tenure);
+    node->routes.standing_by = true;
+    sb_loop_run(node->control);
+    set_listening(node, false);
+    if (node->stopping || node->failure.status != SB_OK)
+        return node->failure.status;
+
+    node->routes.standing_by = false;
+    sb_log(SB_INFO, "this process is active, as generation %" PRIu64,
+           node->routes.office->generation);
+    sb_audit_change(&(struct sb_deed){.who = SB_NODE_ITSELF, .action = "take over"},
+                    json_pack("{ss sI}", "url", node->identity.url, "generation",
+                              (json_int_t)node->routes.office->generation));
+    return SB_OK;
+}
+
+static enum sb_status assemble(struct node *node, struct sb_error *err)
+{
+    const struct sb_settings *settings = &node->settings;
+    struct sb_live_setup live = live_setup(node);
+
+    SB_TRY(sb_live_open(&live, &node->live, err));
     SB_TRY(make_tiers(node, err));
     wire_up(node);
     SB_TRY(sb_tuner_set_own(&node->tuner, &settings->tuning, err));
@@ -417,10 +537,29 @@ static enum sb_status assemble(struct node *node, struct sb_error *err)
     return SB_OK;
 }
 
+/* Sets node->failure. */
+static void run(struct node *node)
+{
+    if (open_doors(node, &node->failure) != SB_OK ||
+        (node->settings.failover && (stand_by(node) != SB_OK || node->stopping)))
+        return;
+
+    enum sb_status status = assemble(node, &node->failure);
+    if (node->tenure && (status == SB_UNAVAILABLE || status == SB_IO) && node->announced) {
+        sb_log(SB_WARNING, "cannot take over: %s", node->failure.text);
+        sb_process_restart(node->argc, node->argv);
+    }
+    if (status != SB_OK)
+        return;
+    node->failure.status = SB_OK;
+    measure_disk(node);
+    sb_loop_run(node->control);
+}
+
 static void dismantle(struct node *node)
 {
-    for (size_t i = 0; i < node->loop_count; i++)
-        sb_loop_stop(node->ingress[i]);
+    node->stopping = true;
+    set_listening(node, false);
     sb_courier_free(node->courier);
     sb_tree_halt(node->routes.tree);
     sb_bus_free(node->bus);
@@ -441,6 +580,8 @@ static void dismantle(struct node *node)
         if (node->tiers[tier])
             node->tiers[tier]->ops->close(node->tiers[tier]);
     sb_disk_close(node->disk);
+    sb_tenure_end(node->tenure);
+    sb_loop_drain(node->control);
     sb_keyring_free(node->keyring);
     sb_local_release(node->local);
 
@@ -493,13 +634,9 @@ int sb_node_serve(int argc, char **argv)
         sb_log_set_format(node.settings.log_format);
         sb_log_set_level(node.settings.tuning.log_level);
         sb_limits_enforce(&node.settings.tuning.limits);
-        prepare_process();
+        sb_process_prepare();
         SB_ASSERT(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
-        if (assemble(&node, &node.failure) == SB_OK) {
-            node.failure.status = SB_OK;
-            measure_disk(&node);
-            sb_loop_run(node.control);
-        }
+        run(&node);
         if (node.failure.status != SB_OK) {
             if (node.settings.log_format == SB_LOG_JSON)
                 sb_log(SB_ERROR, "%s", node.failure.text);

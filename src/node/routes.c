@@ -1,5 +1,8 @@
 #include "node/routes.h"
 
+#include <inttypes.h>
+
+#include "base/clock.h"
 #include "ingest/http.h"
 #include "ingest/standing.h"
 #include "node/console.h"
@@ -124,6 +127,35 @@ static void serve_readiness(const struct sb_routes *routes, struct sb_exchange *
         say(exchange, "ready\n");
 }
 
+/* By this, those who have several URLs for the node find its active process. */
+static void serve_generation(const struct sb_routes *routes, struct sb_exchange *exchange,
+                             const char *rest)
+{
+    const struct sb_office *office = routes->office;
+    char text[32];
+
+    snprintf(text, sizeof text, "%" PRIu64 "\n", office ? office->generation : 0);
+    if (!office || sb_steady_time() < office->until)
+        say(exchange, text);
+    else
+        sb_http_refuse(exchange, SB_NOT_SOAP,
+                       &(struct sb_error){SB_UNAVAILABLE, "this process's lease has run out"});
+}
+
+static void refuse_as_standby(struct sb_exchange *exchange)
+{
+    enum sb_soap_version version = SB_NOT_SOAP;
+    struct sb_media_type type;
+    struct sb_error err;
+
+    sb_http_media_type(exchange, &type);
+    if (strncmp(sb_exchange_request(exchange)->path, "/soap/", strlen("/soap/")) != 0 ||
+        sb_http_soap_type(&type, &version, &err) != SB_OK)
+        version = SB_NOT_SOAP;
+    sb_error_set(&err, SB_UNAVAILABLE, "this process is standing by; ask the node's active one");
+    sb_http_refuse(exchange, version, &err);
+}
+
 static void serve_metrics(const struct sb_routes *routes, struct sb_exchange *exchange,
                           const char *rest)
 {
@@ -150,6 +182,7 @@ static const struct route {
     {"GET", "/metrics", serve_metrics},
     {"GET", "/healthz", serve_health},
     {"GET", "/readyz", serve_readiness},
+    {"GET", "/generation", serve_generation},
     {"GET", "/console/*", serve_console},
     {"GET", "/", serve_index},
 };
@@ -174,7 +207,9 @@ static void enter(const struct route *route, const struct sb_routes *routes,
     char name[SB_NAME_MAX];
 
     stpcpy(stpcpy(stpcpy(name, route->method), " "), route->path);
-    if (sb_permit_find(SB_DOOR_HTTP, name, &permit, &err) == SB_OK)
+    if (routes->standing_by && route->serve != serve_health)
+        refuse_as_standby(exchange);
+    else if (sb_permit_find(SB_DOOR_HTTP, name, &permit, &err) == SB_OK)
         route->serve(routes, exchange, rest);
     else
         sb_http_refuse(exchange, SB_NOT_SOAP, &err);
@@ -213,5 +248,7 @@ enum sb_standing sb_routes_recognise(void *arg, const struct sb_exchange *exchan
 {
     const struct sb_routes *routes = arg;
 
+    if (routes->standing_by)
+        return SB_FROM_STRANGER;
     return sb_standing_of(sb_live_table(routes->ingest.live), exchange, start);
 }

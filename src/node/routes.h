@@ -6,13 +6,16 @@
 #include "ingest/publish.h"
 #include "ingest/source/sources.h"
 #include "net/server.h"
+#include "node/tenure.h"
 
 struct sb_routes {
     struct sb_ingest ingest;
     struct sb_sources *sources;
     struct sb_api *api;
     struct sb_tree *tree;
-    const char *url; /* The node's own. */
+    const struct sb_office *office; /* NULL unless the node fails over. */
+    bool standing_by; /* Then only `office` is set. Changes only while no loop runs. */
+    const char *url;  /* The node's own. */
 };
 
 /* The server's handler, with an sb_routes as its argument. */

@@ -95,11 +95,7 @@ static enum sb_status set_log_format(struct sb_settings *to, const char *value,
 
 static enum sb_status set_parent(struct sb_settings *to, const char *value, struct sb_error *err)
 {
-    SB_TRY(sb_url_check(value, err));
-    SB_TRY(set_text(&to->parent, value, err));
-    for (size_t len = strlen(to->parent); to->parent[len - 1] == '/'; len--)
-        to->parent[len - 1] = '\0';
-    return SB_OK;
+    return sb_url_read_node(value, &to->parent, err);
 }
 
 static enum sb_status set_token_file(struct sb_settings *to, const char *value,
@@ -139,15 +135,25 @@ static enum sb_status set_parent_name(struct sb_settings *to, const char *value,
     return set_text(&to->tls.parent_name, value, err);
 }
 
-static enum sb_status set_allow_plaintext(struct sb_settings *to, const char *value,
-                                          struct sb_error *err)
+static enum sb_status set_switch(bool *field, const char *value, struct sb_error *err)
 {
     static const char *const answers[] = {"false", "true", "no", "yes", NULL};
     int answer = 0;
 
     SB_TRY(sb_text_choose("value", value, answers, &answer, err));
-    to->tls.allow_plaintext = answer % 2;
+    *field = answer % 2;
     return SB_OK;
+}
+
+static enum sb_status set_allow_plaintext(struct sb_settings *to, const char *value,
+                                          struct sb_error *err)
+{
+    return set_switch(&to->tls.allow_plaintext, value, err);
+}
+
+static enum sb_status set_failover(struct sb_settings *to, const char *value, struct sb_error *err)
+{
+    return set_switch(&to->failover, value, err);
 }
 
 static enum sb_status set_bandwidth(struct sb_settings *to, const char *value, struct sb_error *err)
@@ -248,7 +254,8 @@ static const struct setting {
     {"callback-deny", "RANGE[:PORT],...", set_callback_deny, SB_SETTING_TUNABLE | SB_SETTING_LIST,
      NULL, "those that they may not, beside loopback, link-local and the node itself"},
     {"name", "NAME", set_name, 0, NULL, "this node's name; by default root, or that in its token"},
-    {"parent", "URL", set_parent, 0, NULL, "the node above this one; without it, this is a root"},
+    {"parent", "URL,...", set_parent, SB_SETTING_LIST, NULL,
+     "the node above, a URL for each of its processes; without it, this is a root"},
     {"token-file", "FILE", set_token_file, 0, NULL, "the token that \"node add\" printed"},
     {"parent-ca", "FILE|sha256:HEX", set_parent_ca, 0, NULL,
      "who vouches for the parent; by default tls-ca, else the system"},
@@ -257,6 +264,8 @@ static const struct setting {
     {"pin", "TOPIC,...", set_pin, SB_SETTING_TUNABLE | SB_SETTING_LIST, NULL,
      "to fetch at once; service:NAME works too"},
     {"database", "URL", set_database, 0, NULL, "postgresql://...; without it, embedded SQLite"},
+    {"failover", "", set_failover, SB_SETTING_SWITCH, NULL,
+     "take turns with the other processes on that database: one serves, the rest stand by"},
     {"disk-limit", "SIZE", set_disk_limit, SB_SETTING_TUNABLE, NULL,
      "the most to store; without it, 5% of the volume is left free"},
     {"bandwidth", "BUDGET", set_bandwidth, SB_SETTING_TUNABLE, NULL,

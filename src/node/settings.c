@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 
+#include "api/url.h"
 #include "base/text.h"
 #include "bus/bus.h"
 #include "ingest/syslog/spec.h"
@@ -15,7 +15,7 @@ void sb_settings_free(struct sb_settings *settings)
     free(settings->data);
     free(settings->listen);
     free(settings->name);
-    free(settings->parent);
+    sb_strings_free(&settings->parent);
     free(settings->token_file);
     free(settings->database);
     free(settings->tls.cert);
@@ -42,7 +42,7 @@ bool sb_tls_settings_equal(const struct sb_tls_settings *a, const struct sb_tls_
 
 bool sb_settings_have_secure_parent(const struct sb_settings *settings)
 {
-    return settings->parent && strncasecmp(settings->parent, "https:", strlen("https:")) == 0;
+    return settings->parent.count && sb_url_is_secure(settings->parent.items[0]);
 }
 
 struct sb_tuning sb_tuning_copy(const struct sb_tuning *tuning)

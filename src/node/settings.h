@@ -30,9 +30,11 @@ struct sb_tls_settings {
 struct sb_settings {
     char *config; /* NULL if there is no file. */
     char *data, *listen;
-    char *name;                /* NULL for the default. */
-    char *parent, *token_file; /* Both or neither. */
-    char *database;            /* NULL for SQLite. */
+    char *name;               /* NULL for the default. */
+    struct sb_strings parent; /* The URLs of its processes; none on a root. */
+    char *token_file;         /* Only with a parent. */
+    char *database;           /* NULL for SQLite. */
+    bool failover;
     enum sb_log_format log_format;
     struct sb_strings metrics_allow; /* Ranges, or "none". */
     struct sb_tls_settings tls;

@@ -218,10 +218,13 @@ enum sb_settings_result sb_settings_read(int argc, char **argv, struct sb_settin
         return SB_SETTINGS_BAD_FLAGS;
     if (out->config)
         read_file(&reading);
-    if (mistakes->count == 0 && !out->parent != !out->token_file)
+    if (mistakes->count == 0 && !out->parent.count != !out->token_file)
         sb_strings_add(mistakes,
                        "parent and token-file go together; \"signalbox node add\" gives both");
-    if (mistakes->count == 0 && out->parent &&
+    if (mistakes->count == 0 && out->failover && !out->database)
+        sb_strings_add(mistakes, "failover needs a database that the node's processes share: give "
+                                 "database, with a postgresql:// URL");
+    if (mistakes->count == 0 && out->parent.count &&
         sb_tuning_check_for_child(&out->tuning, &err) != SB_OK)
         sb_strings_add(mistakes, err.text);
     if (mistakes->count == 0)

@@ -28,6 +28,7 @@ struct log {
 struct database {
     struct sb_tier tier;
     char *data, *url;
+    uint64_t holder;
     struct sb_random *random;
     struct sb_sql *reader; /* All that `read` changes. NULL until it is needed. */
     _Atomic uint64_t overhead;
@@ -203,7 +204,7 @@ static enum sb_status recover(struct database *db, struct sb_inventory *out, str
     struct sb_query cursors = {.text = select_cursors, .visit = list_cursor, .arg = &listing};
     struct sb_query marks = {.text = select_marks, .visit = list_mark, .arg = &listing};
 
-    SB_TRY(sb_schema_open(db->data, db->url, SB_PART_EVENTS, &db->writer, err));
+    SB_TRY(sb_schema_open_as(db->holder, db->data, db->url, SB_PART_EVENTS, &db->writer, err));
     SB_TRY(sb_sql_run(db->writer, &logs, err));
     SB_TRY(sb_sql_run(db->writer, &marks, err));
     SB_TRY(sb_receipt_rows_load(&db->receipts, db->writer, err));
@@ -225,7 +226,7 @@ static enum sb_status database_open(struct sb_tier *tier, struct sb_inventory *o
         sb_inventory_free(out);
 
     /* Once the node runs, this may pass: the lock's holder may be our own lost connection. */
-    if (status == SB_CONFLICT && db->tried_before)
+    if (status == SB_CONFLICT && (db->tried_before || db->holder))
         status = err->status = SB_UNAVAILABLE;
     db->tried_before = true;
     return settle(db, status);
@@ -539,4 +540,9 @@ struct sb_tier *sb_database_tier_new(const char *data, const char *url, struct s
     db->url = url ? sb_strdup(url) : NULL;
     db->random = random;
     return &db->tier;
+}
+
+void sb_database_tier_fence(struct sb_tier *tier, uint64_t holder)
+{
+    database_of(tier)->holder = holder;
 }

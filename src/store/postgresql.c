@@ -19,7 +19,6 @@ enum { OID_BYTEA = 17, OID_BIGINT = 20, OID_TEXT = 25, BINARY = 1 };
 enum { PATIENCE_SECONDS = 20, NAME_SIZE = 24 };
 
 #define COPY_PIECE (128 * SB_KIB)
-#define LOCK_CLASS 0x53424f58 /* "SBOX" */
 
 /* The URL comes last, so whatever it sets takes their place. */
 static const char *const defaults[][2] = {
@@ -48,7 +47,7 @@ struct postgresql {
     struct sb_sql sql;
     PGconn *conn;
     struct sb_map statements; /* From their text to their names on the server. */
-    bool lost;
+    bool lost, unreplicated;
 };
 
 static struct postgresql *postgresql_of(struct sb_sql *sql)
@@ -147,6 +146,8 @@ static enum sb_status finish(struct postgresql *pg, const struct sb_query *query
         SB_TRY(await(pg, true, err));
 
         PGresult *result = PQgetResult(pg->conn);
+        if (!result && pg->unreplicated)
+            return lose(pg, "a commit was cancelled before a replica had it", err);
         if (!result)
             return status;
 
@@ -292,7 +293,7 @@ static enum sb_status postgresql_lock(struct sb_sql *sql, int number, struct sb_
     char text[128];
 
     snprintf(text, sizeof text, "SET LOCAL lock_timeout = '3s'; SELECT pg_advisory_lock(%d, %d)",
-             LOCK_CLASS, number);
+             SB_SQL_LOCK_CLASS, number);
 
     enum sb_status status = postgresql_script(sql, text, err);
     if (status == SB_UNAVAILABLE && !postgresql_of(sql)->lost)
@@ -387,8 +388,13 @@ static enum sb_status unreachable(const PGconn *conn, struct sb_error *err)
     return SB_UNAVAILABLE;
 }
 
-static void ignore_notice(void *arg, const char *message)
+/* A commit whose wait for a synchronous replica is cancelled only warns, and then "succeeds". */
+static void hear_notice(void *arg, const PGresult *notice)
 {
+    struct postgresql *pg = arg;
+    const char *source = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+
+    pg->unreplicated |= source && strcmp(source, "SyncRepWaitForLSN") == 0;
 }
 
 static enum sb_status set_up(struct postgresql *pg, const char *url, struct sb_error *err)
@@ -403,7 +409,7 @@ static enum sb_status set_up(struct postgresql *pg, const char *url, struct sb_e
     sb_buf_printf(&name, "the PostgreSQL database \"%s\" at %s:%s", PQdb(pg->conn),
                   PQhost(pg->conn), PQport(pg->conn));
     pg->sql.name = sb_buf_text(&name);
-    PQsetNoticeProcessor(pg->conn, ignore_notice, NULL);
+    PQsetNoticeReceiver(pg->conn, hear_notice, pg);
     SB_TRY(sent(pg, PQsetnonblocking(pg->conn, true) == 0, err));
     return postgresql_script(&pg->sql, settings, err);
 }

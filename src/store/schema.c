@@ -4,11 +4,12 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "store/failover.h"
 #include "store/migrations.h"
 
 enum { TEXT_SIZE = 128 };
 
-static const char *const part_names[] = {"routing", "events"};
+static const char *const part_names[] = {"routing", "events", "failover"};
 
 enum sb_status sb_schema_connect(const char *data, const char *url, enum sb_part part,
                                  struct sb_sql **out, struct sb_error *err)
@@ -93,41 +94,97 @@ static enum sb_status apply(struct sb_sql *sql, enum sb_part part, uint64_t vers
     return status;
 }
 
-static enum sb_status migrate(struct sb_sql *sql, enum sb_part part, struct sb_error *err)
+enum sb_status sb_schema_version(struct sb_sql *sql, enum sb_part part, uint64_t *version,
+                                 struct sb_error *err)
 {
     char table[TEXT_SIZE];
-    uint64_t version = 0, latest = 0;
+    uint64_t latest = 0;
 
     while (migration(sql, part, latest + 1))
         latest++;
     snprintf(table, sizeof table, "sb_%s_schema", part_names[part]);
-    SB_TRY(read_number(sql, table, "version", &version, err));
-    if (version > latest)
+    SB_TRY(read_number(sql, table, "version", version, err));
+    if (*version > latest)
         return sb_fail(err, SB_UNSUPPORTED,
                        "%s has version %" PRIu64 " of the %s schema, from a newer Signalbox; this "
                        "one reads up to version %" PRIu64,
-                       sql->name, version, part_names[part], latest);
-    while (version < latest)
-        SB_TRY(apply(sql, part, ++version, err));
+                       sql->name, *version, part_names[part], latest);
     return SB_OK;
 }
 
-static enum sb_status take(struct sb_sql *sql, const char *data, enum sb_part part,
+static enum sb_status migrate(struct sb_sql *sql, enum sb_part part, struct sb_error *err)
+{
+    uint64_t version = 0;
+
+    SB_TRY(sb_schema_version(sql, part, &version, err));
+    while (migration(sql, part, ++version))
+        SB_TRY(apply(sql, part, version, err));
+    return SB_OK;
+}
+
+/* A commit shows in the database before a synchronous replica has it, if its session ends
+ * meanwhile. The log is replicated in order, so once this is done, all that shows is safe. */
+static enum sb_status await_replica(struct sb_sql *server, enum sb_part part, struct sb_error *err)
+{
+    char text[TEXT_SIZE];
+
+    snprintf(text, sizeof text, "UPDATE sb_%s_schema SET version = version", part_names[part]);
+    return server->ops->script(server, text, err);
+}
+
+static enum sb_status take(struct sb_sql *sql, uint64_t holder, const char *data, enum sb_part part,
                            struct sb_error *err)
 {
-    SB_TRY(sql->ops->lock(sql, (int)part, err));
-    if (sql->dialect == SB_POSTGRESQL)
-        SB_TRY(check_owner(sql, data, err));
-    return migrate(sql, part, err);
+    if (sql->dialect == SB_SQLITE) {
+        SB_TRY(sql->ops->lock(sql, (int)part, err));
+        return migrate(sql, part, err);
+    }
+    SB_TRY(sb_failover_lock(sql, holder, (int)part, err));
+    SB_TRY(check_owner(sql, data, err));
+    SB_TRY(migrate(sql, part, err));
+    return await_replica(sql, part, err);
+}
+
+enum sb_status sb_schema_open_as(uint64_t holder, const char *data, const char *url,
+                                 enum sb_part part, struct sb_sql **out, struct sb_error *err)
+{
+    SB_TRY(sb_schema_connect(data, url, part, out, err));
+
+    enum sb_status status = take(*out, holder, data, part, err);
+    if (status != SB_OK)
+        sb_sql_close(out);
+    return status;
 }
 
 enum sb_status sb_schema_open(const char *data, const char *url, enum sb_part part,
                               struct sb_sql **out, struct sb_error *err)
 {
-    SB_TRY(sb_schema_connect(data, url, part, out, err));
+    return sb_schema_open_as(0, data, url, part, out, err);
+}
 
-    enum sb_status status = take(*out, data, part, err);
-    if (status != SB_OK)
-        sb_sql_close(out);
+static enum sb_status prepare_failover(struct sb_sql *server, const char *data,
+                                       struct sb_error *err)
+{
+    uint64_t version = 0;
+
+    /* Only a process that is doing the same has this lock, and not for long. */
+    if (server->ops->lock(server, SB_PART_FAILOVER, err) != SB_OK)
+        return err->status = SB_UNAVAILABLE;
+    SB_TRY(check_owner(server, data, err));
+    for (int part = SB_PART_ROUTING; part <= SB_PART_FAILOVER; part++)
+        SB_TRY(sb_schema_version(server, part, &version, err));
+    if (version == 0) /* The database must not be taken from a node that runs without a lease. */
+        SB_TRY(server->ops->lock(server, SB_PART_ROUTING, err));
+    return migrate(server, SB_PART_FAILOVER, err);
+}
+
+enum sb_status sb_schema_prepare_failover(const char *data, const char *url, struct sb_error *err)
+{
+    struct sb_sql *server = NULL;
+
+    SB_TRY(sb_postgresql_open(url, &server, err));
+
+    enum sb_status status = prepare_failover(server, data, err);
+    sb_sql_close(&server);
     return status;
 }

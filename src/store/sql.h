@@ -16,6 +16,7 @@
 
 #define SB_SQL_PARAMS_MAX 8
 #define SB_SQL_COLUMNS_MAX 12
+#define SB_SQL_LOCK_CLASS 0x53424f58 /* "SBOX": the first key of our advisory locks. */
 
 enum sb_sql_dialect { SB_SQLITE, SB_POSTGRESQL };
 

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/audit.h"
 #include "base/file.h"
@@ -31,8 +32,25 @@ static enum sb_status check_file(const struct sb_entity *admin, const char *data
     return valid ? SB_OK : SB_NOT_FOUND;
 }
 
+static bool file_is_empty(const char *data)
+{
+    char path[PATH_MAX];
+    struct stat file;
+
+    snprintf(path, sizeof path, "%s/" TOKEN_FILE, data);
+    return stat(path, &file) == 0 && file.st_size == 0;
+}
+
+/* The first token is the likeliest to have been copied, so it is the second that goes. */
+static void make_room(struct sb_tokens *tokens)
+{
+    if (tokens->count == SB_TOKENS_MAX)
+        memmove(tokens->items + 1, tokens->items + 2,
+                (--tokens->count - 1) * sizeof *tokens->items);
+}
+
 /* `old` may be NULL. */
-static enum sb_status issue(const struct sb_entity *old, const char *data, bool child,
+static enum sb_status issue(const struct sb_entity *old, const char *data, bool child, bool adds,
                             struct sb_entity **out, struct sb_error *err)
 {
     struct sb_entity *admin = old ? sb_entity_copy(old)
@@ -41,7 +59,10 @@ static enum sb_status issue(const struct sb_entity *old, const char *data, bool 
     char line[SB_TOKEN_TEXT];
 
     admin->principal.role = child ? SB_ROLE_LOCAL : SB_ROLE_ADMINISTRATOR;
-    admin->principal.tokens.count = 0;
+    if (adds)
+        make_room(&admin->principal.tokens);
+    else
+        admin->principal.tokens.count = 0;
     sb_token_issue(admin, &sb_system_random, line);
 
     size_t len = strlen(line);
@@ -50,7 +71,7 @@ static enum sb_status issue(const struct sb_entity *old, const char *data, bool 
         sb_entity_unref(admin);
         return err->status;
     }
-    if (old)
+    if (old && !adds)
         sb_log(SB_WARNING,
                "%s/" TOKEN_FILE " held no valid token; it has a new one, which replaces every "
                "earlier token of \"%s\"",
@@ -61,7 +82,7 @@ static enum sb_status issue(const struct sb_entity *old, const char *data, bool 
     return SB_OK;
 }
 
-enum sb_status sb_admin_renew(struct sb_table *table, const char *data, bool child,
+static enum sb_status provide(struct sb_table *table, const char *data, bool child, bool adds,
                               struct sb_entity **out, struct sb_error *err)
 {
     const struct sb_entity *admin =
@@ -70,7 +91,19 @@ enum sb_status sb_admin_renew(struct sb_table *table, const char *data, bool chi
 
     *out = NULL;
     if (status == SB_NOT_FOUND)
-        status = issue(admin, data, child, out, err);
+        status = issue(admin, data, child, adds, out, err);
     sb_entity_unref(admin);
     return status;
+}
+
+enum sb_status sb_admin_renew(struct sb_table *table, const char *data, bool child,
+                              struct sb_entity **out, struct sb_error *err)
+{
+    return provide(table, data, child, false, out, err);
+}
+
+enum sb_status sb_admin_share(struct sb_table *table, const char *data, bool child,
+                              struct sb_entity **out, struct sb_error *err)
+{
+    return provide(table, data, child, !file_is_empty(data), out, err);
 }

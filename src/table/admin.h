@@ -13,4 +13,9 @@
 enum sb_status sb_admin_renew(struct sb_table *table, const char *data, bool child,
                               struct sb_entity **out, struct sb_error *err);
 
+/* The same where each of the node's processes has a folder: the others' tokens stay valid, unless
+ * this one's file has been emptied. */
+enum sb_status sb_admin_share(struct sb_table *table, const char *data, bool child,
+                              struct sb_entity **out, struct sb_error *err);
+
 #endif

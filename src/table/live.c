@@ -53,8 +53,8 @@ static enum sb_status check_admin(struct sb_live *live, struct sb_error *err)
     if (live->admin_checked)
         return SB_OK;
 
-    enum sb_status status =
-        sb_admin_renew(live->master.table, live->master.data, live->setup.child, &admin, err);
+    enum sb_status status = (live->setup.holder ? sb_admin_share : sb_admin_renew)(
+        live->master.table, live->master.data, live->setup.child, &admin, err);
     if (admin && live->setup.child)
         status = sb_live_keep(live, &(struct sb_entities){&(const struct sb_entity *){admin}, 1},
                               (struct sb_done){0}, err);
@@ -87,6 +87,16 @@ static void note_away(struct sb_live *live, const struct sb_error *cause, int64_
     live->away = *cause;
     live->held_until = took > TICK ? now + took : now;
     sb_timer_set(live->timer, SB_MAX(TICK, took * REST_FACTOR));
+}
+
+/* Gives back the failure, unless the local copy can serve. */
+static enum sb_status start_without_master(struct sb_live *live, const struct sb_error *failure,
+                                           int64_t began)
+{
+    if (failure->status != SB_UNAVAILABLE || live->master.stamp.counter == 0 || live->setup.holder)
+        return failure->status;
+    note_away(live, failure, began);
+    return SB_OK;
 }
 
 static void reconnect(struct sb_live *live)
@@ -132,17 +142,25 @@ static enum sb_status load(struct sb_live *live, const struct sb_live_setup *set
                            struct sb_error *err)
 {
     SB_TRY(sb_master_open(&live->master, setup->data, setup->database, err));
-    SB_TRY(sb_stored_leases(live->master.local, &live->leases, err));
 
     int64_t began = sb_steady_time();
-    enum sb_status status = connect_master(live, err);
+    struct sb_sql *own = NULL;
 
-    if (status == SB_OK)
+    if (connect_master(live, err) == SB_OK)
         sb_timer_set(live->timer, TICK);
-    if (status != SB_UNAVAILABLE || live->master.stamp.counter == 0)
-        return status;
-    note_away(live, err, began);
-    return SB_OK;
+    else
+        SB_TRY(start_without_master(live, err, began));
+    SB_TRY(sb_master_own(&live->master, &own, err));
+    return sb_stored_leases(own, &live->leases, err);
+}
+
+enum sb_status sb_live_check_folder(const struct sb_live_setup *setup, struct sb_error *err)
+{
+    struct sb_master master = {.child = setup->child};
+    enum sb_status status = sb_master_open(&master, setup->data, setup->database, err);
+
+    sb_master_close(&master);
+    return status;
 }
 
 enum sb_status sb_live_open(const struct sb_live_setup *setup, struct sb_live **out,
@@ -153,6 +171,7 @@ enum sb_status sb_live_open(const struct sb_live_setup *setup, struct sb_live **
     live->setup = *setup;
     live->throttle.salt = sb_random_id(&sb_system_random);
     live->master.child = setup->child;
+    live->master.holder = setup->holder;
     live->timer = sb_timer_new(setup->loop, tick, live);
 
     enum sb_status status = load(live, setup, err);
@@ -177,16 +196,15 @@ void sb_live_close(struct sb_live *live)
 enum sb_status sb_live_start_bus(struct sb_live *live, struct sb_bus *bus, struct sb_error *err)
 {
     int64_t began = sb_steady_time();
+    struct sb_sql *own = NULL;
 
-    if (live->master.sql && check_admin(live, err) != SB_OK) {
-        if (err->status != SB_UNAVAILABLE || live->master.stamp.counter == 0)
-            return err->status;
-        note_away(live, err, began);
-    }
+    if (live->master.sql && check_admin(live, err) != SB_OK)
+        SB_TRY(start_without_master(live, err, began));
+    SB_TRY(sb_master_own(&live->master, &own, err));
 
     struct sb_entities all = sb_table_all(live->master.table);
     struct sb_all_controls controls = {0};
-    enum sb_status status = sb_stored_controls(live->master.local, &controls, err);
+    enum sb_status status = sb_stored_controls(own, &controls, err);
 
     if (status == SB_OK)
         status = sb_bus_start(bus, &all, controls.items, controls.count, err);
@@ -205,6 +223,11 @@ struct sb_table *sb_live_table(const struct sb_live *live)
 bool sb_live_is_root(const struct sb_live *live)
 {
     return !live->setup.child;
+}
+
+bool sb_live_fails_over(const struct sb_live *live)
+{
+    return live->setup.holder != 0;
 }
 
 /* A node that has not joined has no seal, and an orphan's may be that of a root which is gone. */
@@ -279,7 +302,10 @@ enum sb_status sb_live_keep(struct sb_live *live, const struct sb_entities *enti
 enum sb_status sb_live_order(struct sb_live *live, const struct sb_order *order,
                              struct sb_tally *out, struct sb_done done, struct sb_error *err)
 {
-    SB_TRY(sb_stored_order(live->master.local, order, err));
+    struct sb_sql *own = NULL;
+
+    SB_TRY(sb_master_own(&live->master, &own, err));
+    SB_TRY(sb_stored_order(own, order, err));
     if (live->bus)
         sb_bus_order(live->bus, order, out, done);
     else
@@ -295,7 +321,10 @@ const struct sb_map *sb_live_leases(const struct sb_live *live)
 enum sb_status sb_live_put_lease(struct sb_live *live, const struct sb_lease *lease,
                                  struct sb_error *err)
 {
-    SB_TRY(sb_stored_put_lease(live->master.local, lease, err));
+    struct sb_sql *own = NULL;
+
+    SB_TRY(sb_master_own(&live->master, &own, err));
+    SB_TRY(sb_stored_put_lease(own, lease, err));
 
     struct sb_lease *copy = SB_NEW(struct sb_lease);
     *copy = *lease;
@@ -305,7 +334,10 @@ enum sb_status sb_live_put_lease(struct sb_live *live, const struct sb_lease *le
 
 enum sb_status sb_live_drop_lease(struct sb_live *live, uint64_t id, struct sb_error *err)
 {
-    SB_TRY(sb_stored_drop_lease(live->master.local, id, err));
+    struct sb_sql *own = NULL;
+
+    SB_TRY(sb_master_own(&live->master, &own, err));
+    SB_TRY(sb_stored_drop_lease(own, id, err));
     free(sb_map_remove(&live->leases, &id, sizeof id));
     return SB_OK;
 }
@@ -321,9 +353,12 @@ static void store_noted_order(void *arg)
     struct noted_order *noted = arg;
     struct sb_master *master = &noted->live->master;
     const struct sb_entity *entity = sb_table_get(master->table, noted->order.subscription);
+    struct sb_sql *own = NULL;
     struct sb_error err;
 
-    if (entity && !entity->deleted && sb_stored_order(master->local, &noted->order, &err) != SB_OK)
+    if (entity && !entity->deleted &&
+        (sb_master_own(master, &own, &err) != SB_OK ||
+         sb_stored_order(own, &noted->order, &err) != SB_OK))
         sb_log(SB_WARNING,
                "the pause or the rate of subscription \"%s\" will not outlast a restart: %s",
                entity->name, err.text);

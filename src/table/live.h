@@ -26,14 +26,18 @@ struct sb_live_setup {
     void (*fetch)(void *arg, const struct sb_key *key, struct sb_error *result,
                   struct sb_done done);
     void *arg;
-    uint64_t self; /* On a child: the id in its token. */
+    uint64_t self;   /* On a child: the id in its token. */
+    uint64_t holder; /* Of the database's lease, if the node fails over; else 0. */
 };
 
 /* Loads the table. If PostgreSQL is away but the node has run on it before, the local copy
- * serves. */
+ * serves, unless it fails over. */
 enum sb_status sb_live_open(const struct sb_live_setup *setup, struct sb_live **out,
                             struct sb_error *err);
 void sb_live_close(struct sb_live *live); /* Accepts NULL. */
+
+/* Refuses what sb_live_open would of the data folder alone. */
+enum sb_status sb_live_check_folder(const struct sb_live_setup *setup, struct sb_error *err);
 
 /* Makes the node's administrator if there is none, and gives it a new token, in DATA/admin.token,
  * unless that file holds a valid one. Then starts the bus with the table and the stored controls.
@@ -43,6 +47,7 @@ enum sb_status sb_live_start_bus(struct sb_live *live, struct sb_bus *bus, struc
 struct sb_table *sb_live_table(const struct sb_live *live);
 
 bool sb_live_is_root(const struct sb_live *live);
+bool sb_live_fails_over(const struct sb_live *live);
 
 /* From any thread: whether the parent could know a principal or a node of this id. */
 bool sb_live_may_learn_of(const struct sb_live *live, uint64_t id);

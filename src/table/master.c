@@ -16,14 +16,26 @@ static enum sb_sql_dialect backend(const struct sb_master *master)
     return master->url ? SB_POSTGRESQL : SB_SQLITE;
 }
 
-static enum sb_status check_place(const struct sb_master *master, struct sb_error *err)
+static bool is_a_childs(struct sb_table *table)
 {
-    const struct sb_entity *local = sb_table_find(master->table, SB_PRINCIPAL, SB_LOCAL_ADMIN);
+    const struct sb_entity *local = sb_table_find(table, SB_PRINCIPAL, SB_LOCAL_ADMIN);
 
     sb_entity_unref(local);
+    return local != NULL;
+}
+
+static enum sb_status not_a_roots(const char *place, struct sb_error *err)
+{
+    return sb_fail(err, SB_CONFLICT, "%s belongs to a child; give --parent and --token-file",
+                   place);
+}
+
+static enum sb_status check_place(const struct sb_master *master, struct sb_error *err)
+{
+    bool local = is_a_childs(master->table);
+
     if (local && !master->child)
-        return sb_fail(err, SB_CONFLICT, "%s belongs to a child; give --parent and --token-file",
-                       master->data);
+        return not_a_roots(master->data, err);
     if (!local && master->child && master->stamp.counter)
         return sb_fail(err, SB_CONFLICT,
                        "%s belongs to a root; to join a tree, give --data another folder",
@@ -88,7 +100,7 @@ static void take(struct sb_master *master, const struct sb_entities *changes)
         sb_table_put(master->table, changes->items[i]);
         master->stamp = changes->items[i]->stamp;
     }
-    if (!master->url || master->copied == master->stamp.counter)
+    if (!master->url || master->holder || master->copied == master->stamp.counter)
         return;
 
     enum sb_status status = was_whole
@@ -126,7 +138,9 @@ static enum sb_status catch_up(struct sb_master *master, struct sb_table *stored
     SB_TRY(sb_stored_load(master->sql, stored, &latest, err));
 
     uint64_t ours = master->stamp.counter, theirs = latest.counter;
-    if (master->child && master->url && theirs)
+    if (!master->child && is_a_childs(stored))
+        return not_a_roots(master->sql->name, err);
+    if (master->child && master->url && theirs && !is_a_childs(stored))
         return sb_fail(err, SB_CONFLICT, "%s belongs to a root; a child needs its own database",
                        master->sql->name);
     if (master->child)
@@ -166,10 +180,24 @@ static enum sb_status agree_on_epoch(struct sb_master *master, struct sb_error *
     return SB_OK;
 }
 
+/* Nobody else has the table yet. A root's has just caught up, and a child's starts afresh. */
+static enum sb_status move_in(struct sb_master *master, struct sb_error *err)
+{
+    SB_TRY(sb_stored_move(master->local, master->sql, master->child, err));
+    if (master->child) {
+        sb_table_free(master->table);
+        master->table = sb_table_new();
+        SB_TRY(sb_stored_load(master->sql, master->table, &master->stamp, err));
+    }
+    master->moved_in = true;
+    return SB_OK;
+}
+
 enum sb_status sb_master_connect(struct sb_master *master, struct sb_entities *gained,
                                  struct sb_error *err)
 {
-    SB_TRY(sb_schema_open(master->data, master->url, SB_PART_ROUTING, &master->sql, err));
+    SB_TRY(sb_schema_open_as(master->holder, master->data, master->url, SB_PART_ROUTING,
+                             &master->sql, err));
     master->sql->patience = PATIENCE_SECONDS;
 
     struct sb_table *stored = sb_table_new();
@@ -177,6 +205,8 @@ enum sb_status sb_master_connect(struct sb_master *master, struct sb_entities *g
 
     if (status == SB_OK)
         status = catch_up(master, stored, gained, err);
+    if (status == SB_OK && master->holder && !master->moved_in)
+        status = move_in(master, err);
     if (status != SB_OK)
         sb_sql_close(&master->sql);
     sb_table_free(stored);
@@ -205,10 +235,20 @@ enum sb_status sb_master_commit(struct sb_master *master, struct sb_entity **ent
     return sb_error_wrap(err, "the change may or may not have been stored");
 }
 
+enum sb_status sb_master_own(const struct sb_master *master, struct sb_sql **out,
+                             struct sb_error *err)
+{
+    *out = master->holder ? master->sql : master->local;
+    return *out ? SB_OK : sb_fail(err, SB_UNAVAILABLE, "the node's database is away");
+}
+
 enum sb_status sb_master_keep(struct sb_master *master, const struct sb_entities *entities,
                               struct sb_error *err)
 {
-    SB_TRY(sb_stored_save(master->local, entities, err));
+    struct sb_sql *own = NULL;
+
+    SB_TRY(sb_master_own(master, &own, err));
+    SB_TRY(sb_stored_save(own, entities, err));
     for (size_t i = 0; i < entities->count; i++) {
         const struct sb_entity *entity = entities->items[i];
 

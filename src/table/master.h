@@ -7,6 +7,9 @@
  * A child's table is a subset of its parent's, and is only ever in routing.db. It connects to
  * PostgreSQL all the same, to claim the database for its events.
  *
+ * A node that fails over has everything on the server, whether root or child, and no copy. What its
+ * routing.db holds from before is moved there at its first connection.
+ *
  * Threads: one makes all the calls, and they block.
  */
 #ifndef SB_MASTER_H
@@ -19,6 +22,8 @@
 struct sb_master {
     char *data, *url;
     bool child;
+    uint64_t holder; /* Of the database's lease, if the node fails over; else 0. */
+    bool moved_in;
     struct sb_table *table;
     uint64_t identity;     /* Ties the folder to its database. It is also a root's first epoch. */
     struct sb_stamp stamp; /* The latest in the table. */
@@ -27,8 +32,8 @@ struct sb_master {
     uint64_t copied;       /* routing.db has every change up to this counter. */
 };
 
-/* Fills a master, zeroed but for `child`, from routing.db, and does not connect. Close it even
- * after a failure. */
+/* Fills a master, zeroed but for `child` and `holder`, from routing.db, and does not connect. Close
+ * it even after a failure. */
 enum sb_status sb_master_open(struct sb_master *master, const char *data, const char *url,
                               struct sb_error *err);
 void sb_master_close(struct sb_master *master);
@@ -44,6 +49,10 @@ enum sb_status sb_master_connect(struct sb_master *master, struct sb_entities *g
  * next connection. */
 enum sb_status sb_master_commit(struct sb_master *master, struct sb_entity **entities, size_t count,
                                 struct sb_entities *gained, struct sb_error *err);
+
+/* Where the node's controls and leases are, and a child's table. SB_UNAVAILABLE if it is away. */
+enum sb_status sb_master_own(const struct sb_master *master, struct sb_sql **out,
+                             struct sb_error *err);
 
 /* On a child: stores entities as they are, all or none, and adds them to the table. */
 enum sb_status sb_master_keep(struct sb_master *master, const struct sb_entities *entities,

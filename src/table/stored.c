@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "table/admin.h"
 #include "table/body.h"
 
 enum sb_status sb_stored_claim(struct sb_sql *sql, uint64_t epoch, enum sb_sql_dialect backend,
@@ -110,8 +111,12 @@ static enum sb_status save_row(struct sb_sql *sql, const struct sb_entity *entit
                    sb_sql_number(entity->stamp.counter), sb_sql_number(entity->deleted),
                    sb_sql_text(body)}};
 
+    bool has_controls = sql->dialect == SB_SQLITE;
+
     SB_TRY(sb_sql_run(sql, &query, err));
-    if (!entity->deleted || sql->dialect != SB_SQLITE)
+    if (entity->deleted && !has_controls)
+        SB_TRY(sb_sql_has_table(sql, "sb_controls", &has_controls, err));
+    if (!entity->deleted || !has_controls)
         return SB_OK;
     query = (struct sb_query){.text = "DELETE FROM sb_controls WHERE subscription = $1",
                               .params = {sb_sql_number(entity->id)}};
@@ -138,7 +143,7 @@ enum sb_status sb_stored_save(struct sb_sql *sql, const struct sb_entities *enti
     "INSERT INTO sb_controls (subscription, " column ") VALUES ($1, $2)"                           \
     " ON CONFLICT (subscription) DO UPDATE SET " column " = $2"
 
-enum sb_status sb_stored_order(struct sb_sql *local, const struct sb_order *order,
+enum sb_status sb_stored_order(struct sb_sql *own, const struct sb_order *order,
                                struct sb_error *err)
 {
     const struct {
@@ -153,7 +158,7 @@ enum sb_status sb_stored_order(struct sb_sql *local, const struct sb_order *orde
         .text = changes[order->kind].text,
         .params = {sb_sql_number(order->subscription), sb_sql_number(changes[order->kind].value)}};
 
-    return query.text ? sb_sql_run(local, &query, err) : SB_OK;
+    return query.text ? sb_sql_run(own, &query, err) : SB_OK;
 }
 
 static void take_controls(void *arg, const struct sb_sql_value *row)
@@ -165,14 +170,14 @@ static void take_controls(void *arg, const struct sb_sql_value *row)
                                  (int64_t)row[3].number});
 }
 
-enum sb_status sb_stored_controls(struct sb_sql *local, struct sb_all_controls *out,
+enum sb_status sb_stored_controls(struct sb_sql *own, struct sb_all_controls *out,
                                   struct sb_error *err)
 {
     struct sb_query query = {.text = "SELECT subscription, paused, rate, since FROM sb_controls",
                              .visit = take_controls,
                              .arg = out};
 
-    return sb_sql_run(local, &query, err);
+    return sb_sql_run(own, &query, err);
 }
 
 static void take_lease(void *leases, const struct sb_sql_value *row)
@@ -184,30 +189,88 @@ static void take_lease(void *leases, const struct sb_sql_value *row)
     sb_map_put(leases, &lease->id, sizeof lease->id, lease);
 }
 
-enum sb_status sb_stored_leases(struct sb_sql *local, struct sb_map *out, struct sb_error *err)
+enum sb_status sb_stored_leases(struct sb_sql *own, struct sb_map *out, struct sb_error *err)
 {
     struct sb_query query = {
         .text = "SELECT id, kind, owner, expires FROM sb_leases", .visit = take_lease, .arg = out};
 
-    return sb_sql_run(local, &query, err);
+    return sb_sql_run(own, &query, err);
 }
 
-enum sb_status sb_stored_put_lease(struct sb_sql *local, const struct sb_lease *lease,
+enum sb_status sb_stored_put_lease(struct sb_sql *own, const struct sb_lease *lease,
                                    struct sb_error *err)
 {
     struct sb_query query = {
-        .text =
-            "INSERT OR REPLACE INTO sb_leases (id, kind, owner, expires) VALUES ($1, $2, $3, $4)",
+        .text = "INSERT INTO sb_leases (id, kind, owner, expires) VALUES ($1, $2, $3, $4)"
+                " ON CONFLICT (id) DO UPDATE SET kind = $2, owner = $3, expires = $4",
         .params = {sb_sql_number(lease->id), sb_sql_number(lease->kind),
                    sb_sql_number(lease->owner), sb_sql_number((uint64_t)lease->expires)}};
 
-    return sb_sql_run(local, &query, err);
+    return sb_sql_run(own, &query, err);
 }
 
-enum sb_status sb_stored_drop_lease(struct sb_sql *local, uint64_t id, struct sb_error *err)
+enum sb_status sb_stored_drop_lease(struct sb_sql *own, uint64_t id, struct sb_error *err)
 {
     struct sb_query query = {.text = "DELETE FROM sb_leases WHERE id = $1",
                              .params = {sb_sql_number(id)}};
 
-    return sb_sql_run(local, &query, err);
+    return sb_sql_run(own, &query, err);
+}
+
+struct moving {
+    const char *select, *insert;
+    size_t columns;
+    struct sb_sql *server;
+    struct sb_error result;
+};
+
+static void move_row(void *arg, const struct sb_sql_value *row)
+{
+    struct moving *moving = arg;
+    struct sb_query query = {.text = moving->insert};
+
+    memcpy(query.params, row, moving->columns * sizeof *row);
+    if (moving->result.status == SB_OK)
+        moving->result.status = sb_sql_run(moving->server, &query, &moving->result);
+}
+
+static enum sb_status copy_lacking(struct sb_sql *local, struct sb_sql *server, bool child,
+                                   struct sb_error *err)
+{
+    struct moving tables[] = {
+        {"SELECT subscription, paused, rate, since FROM sb_controls",
+         "INSERT INTO sb_controls VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING", .columns = 4},
+        {"SELECT id, kind, owner, expires FROM sb_leases",
+         "INSERT INTO sb_leases VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING", .columns = 4},
+
+        /* A process with an empty folder may have been first, and made an administrator. */
+        {"SELECT id, kind, name, epoch, counter, deleted, body FROM sb_entities",
+         "INSERT INTO sb_entities SELECT $1, $2, $3, $4, $5, $6, $7 WHERE NOT EXISTS"
+         " (SELECT 1 FROM sb_entities WHERE $3 = '" SB_LOCAL_ADMIN "' AND name = $3)"
+         " ON CONFLICT DO NOTHING",
+         .columns = 7}};
+
+    for (struct moving *table = tables; table < tables + SB_COUNT(tables) - !child; table++) {
+        table->server = server;
+        SB_TRY(sb_sql_run(
+            local, &(struct sb_query){.text = table->select, .visit = move_row, .arg = table},
+            err));
+        if (table->result.status != SB_OK) {
+            *err = table->result;
+            return err->status;
+        }
+    }
+    return SB_OK;
+}
+
+enum sb_status sb_stored_move(struct sb_sql *local, struct sb_sql *server, bool child,
+                              struct sb_error *err)
+{
+    static const char clear[] =
+        "DELETE FROM sb_controls; DELETE FROM sb_leases; DELETE FROM sb_entities";
+
+    SB_TRY(sb_sql_begin(server, err));
+    SB_TRY(sb_sql_end(server, copy_lacking(local, server, child, err), err));
+    SB_TRY(sb_sql_begin(local, err));
+    return sb_sql_end(local, local->ops->script(local, clear, err), err);
 }

@@ -29,8 +29,9 @@ enum sb_status sb_stored_load(struct sb_sql *sql, struct sb_table *table, struct
 enum sb_status sb_stored_save(struct sb_sql *sql, const struct sb_entities *entities,
                               struct sb_error *err);
 
-/* Only the local file has controls. A subscriber's report is not stored. */
-enum sb_status sb_stored_order(struct sb_sql *local, const struct sb_order *order,
+/* Controls and leases are in the database that sb_master_own gives. A subscriber's report is not
+ * stored. */
+enum sb_status sb_stored_order(struct sb_sql *own, const struct sb_order *order,
                                struct sb_error *err);
 
 /* Zeroed is empty. The caller frees items. */
@@ -39,14 +40,19 @@ struct sb_all_controls {
     size_t count;
 };
 
-enum sb_status sb_stored_controls(struct sb_sql *local, struct sb_all_controls *out,
+enum sb_status sb_stored_controls(struct sb_sql *own, struct sb_all_controls *out,
                                   struct sb_error *err);
 
-/* Only the local file has leases. They are loaded into a map by id, whose values the caller frees.
- */
-enum sb_status sb_stored_leases(struct sb_sql *local, struct sb_map *out, struct sb_error *err);
-enum sb_status sb_stored_put_lease(struct sb_sql *local, const struct sb_lease *lease,
+/* Leases are loaded into a map by id, whose values the caller frees. */
+enum sb_status sb_stored_leases(struct sb_sql *own, struct sb_map *out, struct sb_error *err);
+enum sb_status sb_stored_put_lease(struct sb_sql *own, const struct sb_lease *lease,
                                    struct sb_error *err);
-enum sb_status sb_stored_drop_lease(struct sb_sql *local, uint64_t id, struct sb_error *err);
+enum sb_status sb_stored_drop_lease(struct sb_sql *own, uint64_t id, struct sb_error *err);
+
+/* For a node that fails over. Gives the server the controls and the leases that it lacks, and a
+ * child's entities too; a root's must be there already. Then empties the local file of all three.
+ */
+enum sb_status sb_stored_move(struct sb_sql *local, struct sb_sql *server, bool child,
+                              struct sb_error *err);
 
 #endif

@@ -72,6 +72,7 @@ void sb_shipment_settle(struct sb_shipment *shipment, struct sb_bytes refused, u
 
 /* uplink.c: this node as a child. */
 void sb_uplink_open(struct sb_links *links);
+void sb_uplink_aim(struct sb_links *links, const char *url);
 void sb_uplink_send(struct sb_shipment *shipment);
 void sb_uplink_pull(struct sb_links *links);
 void sb_uplink_resume(struct sb_links *links);

@@ -87,6 +87,7 @@ struct call {
     struct sb_done done;
     struct sb_exchange *exchange;
     const struct sb_entity *entity;
+    const char *url;
     char *authorities;
     const struct sb_pinning *pinning;
 };
@@ -122,6 +123,21 @@ static void set_parent(const struct call *call)
 void sb_links_set_parent(struct sb_links *links, const struct sb_error *trouble)
 {
     post((struct call){links, set_parent, .trouble = trouble ? *trouble : (struct sb_error){0}});
+}
+
+static void follow(const struct call *call)
+{
+    struct sb_links *links = call->links;
+
+    sb_error_set(&links->parent_trouble, SB_UNAVAILABLE, "the parent has moved to another process");
+    sb_uplink_aim(links, call->url);
+    sb_poster_abort(links->push_poster, links->parent_trouble.text);
+    sb_poster_abort(links->pull_poster, links->parent_trouble.text);
+}
+
+void sb_links_follow(struct sb_links *links, const char *url)
+{
+    post((struct call){links, follow, .url = url});
 }
 
 static void set_trust(const struct call *call)

@@ -45,6 +45,10 @@ void sb_links_free(struct sb_links *links);
 /* Why the parent is away, or NULL now that it is there. */
 void sb_links_set_parent(struct sb_links *links, const struct sb_error *trouble);
 
+/* The parent is now at this URL, which must last. It counts as away until it is said to be there.
+ */
+void sb_links_follow(struct sb_links *links, const char *url);
+
 /* The parent has said that batches wait. */
 void sb_links_pull(struct sb_links *links);
 

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "bus/backoff.h"
+#include "delivery/secrets.h"
 #include "tree/state.h"
 
 #define RETRY_MAX (3 * SB_SECOND)
@@ -78,6 +79,7 @@ static void lose_contact(struct sb_tree *tree, const struct sb_error *cause)
     parent->trouble = *cause;
     parent->contact.connected = parent->asking = false;
     sb_links_set_parent(tree->links, cause);
+    sb_scout_doubt(parent->scout);
     sb_timer_set(parent->timer,
                  SB_MIN(sb_backoff(parent->failures, sb_random_id(&sb_system_random)), RETRY_MAX));
     sb_error_set(&result, SB_UNAVAILABLE, "node \"%s\" is cut off from its parent: %s",
@@ -251,6 +253,32 @@ void sb_parent_reach(struct sb_tree *tree, sb_parent_ready *then, void *arg)
         sb_parent_await(tree, false, then, arg);
 }
 
+static void aim(struct sb_parent *parent, const char *url)
+{
+    parent->url.len = 0;
+    sb_buf_printf(&parent->url, "%s" SB_ROUTING_PATH, url);
+}
+
+/* What is under way would wait for minutes on a process that is frozen. */
+static void follow(void *arg, const char *url)
+{
+    struct sb_tree *tree = arg;
+    struct sb_parent *parent = tree->parent;
+    struct sb_poster *old = parent->poster;
+    struct sb_buf shown = {0};
+
+    sb_url_mask(&shown, url);
+    sb_log(SB_INFO, "following the parent to %s", sb_buf_text(&shown));
+    sb_buf_free(&shown);
+    aim(parent, url);
+    sb_links_follow(tree->links, url);
+    parent->poster = sb_poster_new(tree->setup.loop);
+    parent->contact.connected = false;
+    poll_waiting(tree, 0);
+    sb_poster_abort(old, "the parent has moved to another process");
+    sb_poster_free(old);
+}
+
 struct sb_parent *sb_parent_new(struct sb_tree *tree, uint64_t session)
 {
     struct sb_parent *parent = SB_NEW(struct sb_parent);
@@ -259,7 +287,9 @@ struct sb_parent *sb_parent_new(struct sb_tree *tree, uint64_t session)
     parent->subset = sb_subset_new(tree->table, session);
     parent->timer = sb_timer_new(tree->setup.loop, on_timer, tree);
     parent->contact.trouble = parent->trouble.text;
-    sb_buf_printf(&parent->url, "%s" SB_ROUTING_PATH, tree->setup.parent);
+    parent->scout = sb_scout_new(&(struct sb_scout_setup){tree->setup.loop, tree->setup.parent,
+                                                          &parent->dial, follow, tree});
+    aim(parent, tree->setup.parent->items[0]);
     sb_header_add(&parent->headers, "Content-Type", "text/xml");
     sb_buf_printf(&parent->headers, "Authorization: Bearer %s%c", tree->setup.token, '\0');
     return parent;
@@ -273,6 +303,7 @@ void sb_parent_stop(struct sb_tree *tree)
         return;
     sb_error_set(&stopping, SB_UNAVAILABLE, "node \"%s\" is stopping", tree->setup.name);
     sb_timer_cancel(tree->parent->timer);
+    sb_scout_stop(tree->parent->scout);
     sb_poster_abort(tree->parent->poster, stopping.text);
     end_waits(tree->parent, UINT64_MAX, &stopping);
 }
@@ -281,6 +312,7 @@ void sb_parent_free(struct sb_parent *parent)
 {
     if (!parent)
         return;
+    sb_scout_free(parent->scout);
     sb_poster_free(parent->poster);
     sb_subset_free(parent->subset);
     sb_misses_free(&parent->misses);

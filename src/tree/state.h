@@ -7,6 +7,7 @@
 #include "table/signin.h"
 #include "tree/links.h"
 #include "tree/messages.h"
+#include "tree/scout.h"
 #include "tree/tree.h"
 #include "wire/envelope.h"
 
@@ -18,6 +19,7 @@ struct sb_parent {
     struct sb_buf url, headers;
     struct sb_dial dial;
     char *authorities; /* The dial's. */
+    struct sb_scout *scout;
     struct sb_subset *subset;
     struct sb_misses misses;
     struct sb_timer *timer; /* For the next poll. */

@@ -42,14 +42,15 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
         tree->parent = sb_parent_new(tree, session);
     tree->matrix =
         sb_matrix_new(tree->table, tree->parent ? tree->parent->subset : NULL, &sb_system_random);
-    tree->links = sb_links_new(&(struct sb_links_setup){.control = setup->loop,
-                                                        .live = setup->live,
-                                                        .parent = setup->parent,
-                                                        .token = setup->token,
-                                                        .session = session,
-                                                        .ring = sb_children_ring,
-                                                        .doubt = sb_parent_doubt,
-                                                        .arg = tree});
+    tree->links = sb_links_new(
+        &(struct sb_links_setup){.control = setup->loop,
+                                 .live = setup->live,
+                                 .parent = setup->parent ? setup->parent->items[0] : NULL,
+                                 .token = setup->token,
+                                 .session = session,
+                                 .ring = sb_children_ring,
+                                 .doubt = sb_parent_doubt,
+                                 .arg = tree});
     return tree;
 }
 
@@ -62,6 +63,8 @@ void sb_tree_start(struct sb_tree *tree, struct sb_bus *bus)
 {
     tree->bus = bus;
     sb_links_start(tree->links, bus);
+    if (tree->parent)
+        sb_scout_start(tree->parent->scout);
     sb_parent_review(tree);
 }
 

@@ -21,7 +21,8 @@ struct sb_tree_setup {
     struct sb_loop *loop;
     struct sb_live *live;
     const char *name;
-    const char *parent, *token; /* NULL on the root. */
+    const struct sb_strings *parent; /* The URLs of its processes. NULL on the root. */
+    const char *token;
 
     /* Runs an errand that has arrived. It lasts until `finish`, which must be called once. */
     void (*serve)(void *arg, struct sb_errand *errand, sb_errand_finish *finish, void *finish_arg);

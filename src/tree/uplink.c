@@ -188,6 +188,13 @@ void sb_uplink_resume(struct sb_links *links)
 
 /* Life */
 
+void sb_uplink_aim(struct sb_links *links, const char *url)
+{
+    links->push_url.len = links->pull_url.len = 0;
+    sb_buf_printf(&links->push_url, "%s" SB_PUSH_PATH, url);
+    sb_buf_printf(&links->pull_url, "%s" SB_PULL_PATH, url);
+}
+
 void sb_uplink_open(struct sb_links *links)
 {
     const struct sb_links_setup *setup = &links->setup;
@@ -204,8 +211,7 @@ void sb_uplink_open(struct sb_links *links)
     }
     if (!setup->parent)
         return;
-    sb_buf_printf(&links->push_url, "%s" SB_PUSH_PATH, setup->parent);
-    sb_buf_printf(&links->pull_url, "%s" SB_PULL_PATH, setup->parent);
+    sb_uplink_aim(links, setup->parent);
     sb_header_add(&links->headers, "Content-Type", SB_BATCH_TYPE);
     sb_buf_printf(&links->headers, "Authorization: Bearer %s%c", setup->token, '\0');
     sb_buf_printf(&links->headers, SB_SESSION_HEADER ": %" PRIu64 "%c", setup->session, '\0');

@@ -1,5 +1,8 @@
 #include "wire/routing.h"
 
+#include "base/text.h"
+#include "base/units.h"
+
 #include "wire/signature.h"
 
 #define TYPE(T) SB_MESSAGE_TYPE(rt, T, "a required element")
@@ -22,3 +25,17 @@ SIGNATURE(Poll, PollRequest, Update)
 SIGNATURE(Lookup, LookupRequest, Entries)
 SIGNATURE(Run, Errand, Reply)
 SIGNATURE(Answer, AnswerRequest, Nothing)
+
+int64_t sb_generation_read(long status, struct sb_bytes body)
+{
+    uint64_t generation = 0;
+    struct sb_error ignored;
+    char text[32];
+
+    if (status == 404) /* A node from before there was failover. */
+        return 0;
+    if (status != 200 || !sb_text_copy(text, sizeof text, sb_text_trim(body)) ||
+        sb_count_parse(text, 0, INT64_MAX, &generation, &ignored) != SB_OK)
+        return -1;
+    return (int64_t)generation;
+}

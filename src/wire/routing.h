@@ -9,4 +9,11 @@
 
 extern const struct sb_signature sb_Poll, sb_Lookup, sb_Run, sb_Answer;
 
+/* A GET of this gives the generation of a node's active process, or 0 if the node does not fail
+ * over. Any other process answers 503. */
+#define SB_GENERATION_PATH "/generation"
+
+/* From the answer to that GET; or -1 if it is not the active process's. */
+int64_t sb_generation_read(long status, struct sb_bytes body);
+
 #endif

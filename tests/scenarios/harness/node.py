@@ -83,8 +83,7 @@ class Node:
         command = [program(), "serve", "--data", self.data, "--listen", "127.0.0.1:0"]
         command += ["--database", self.database] if self.database else []
         command += ["--disk-limit", self.disk_limit] if self.disk_limit else []
-        output = self.folder / "output"
-        with open(output, "w") as stdout, open(self.folder / "log", "a") as stderr:
+        with open(self.folder / "output", "w") as stdout, open(self.folder / "log", "a") as stderr:
             self.process = subprocess.Popen(
                 self.wrapper + command + self.arguments,
                 env=self.environment,
@@ -95,11 +94,17 @@ class Node:
 
         def listening():
             self._assert_running()
-            return re.search(r"^listening on (\S+)\n", output.read_text(), re.MULTILINE)
+            return self.urls_printed()
 
-        self.url = wait_for(listening, "the node to listen")[1]
-        self.token = (self.data / "admin.token").read_text().strip()
+        self.url = wait_for(listening, "the node to listen")[0]
+        if "--failover" not in self.arguments or (self.data / "admin.token").exists():
+            self.token = (self.data / "admin.token").read_text().strip()
         return self
+
+    def urls_printed(self):
+        """More than one if the process has started itself again."""
+        output = (self.folder / "output").read_text()
+        return re.findall(r"^listening on (\S+)\n", output, re.MULTILINE)
 
     def stop(self):
         """SIGTERM, which must end it with status 0."""

@@ -13,8 +13,8 @@ def script(*arguments):
 
 
 class Postgres:
-    def __init__(self):
-        self.folder = script("create")
+    def __init__(self, replica_of=None):
+        self.folder = script("replica", replica_of.folder) if replica_of else script("create")
         self.running = True
         self._numbers = itertools.count()
 
@@ -36,6 +36,9 @@ class Postgres:
     def stop(self, crash=False):
         script("crash" if crash else "stop", self.folder)
         self.running = False
+
+    def promote(self):
+        script("promote", self.folder)
 
     def close(self):
         script("destroy", self.folder)

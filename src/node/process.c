@@ -1,0 +1,55 @@
+#include "node/process.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "content/xml.h"
+
+void sb_process_prepare(void)
+{
+    struct rlimit files;
+
+    umask(S_IRWXG | S_IRWXO);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* A write that fails is dealt with; one that kills is not. */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    sb_xml_init();
+}
+
+void sb_process_restart(int argc, char **argv)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the kernel gives it. */
+    const char *program = (const char *)getauxval(AT_EXECFN);
+    char **words = sb_calloc((size_t)argc + 3, sizeof *words);
+    sigset_t all;
+
+    words[0] = program_invocation_name;
+    words[1] = "serve";
+    memcpy(words + 2, argv, (size_t)argc * sizeof *words);
+    sb_log(SB_INFO, "starting again");
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+    execv(program, words);
+    sb_log(SB_ERROR, "cannot run %s: %m", program);
+    _exit(EXIT_FAILURE);
+}
+
+void sb_process_admit_signals(void)
+{
+    sigset_t none;
+
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+}
