@@ -314,8 +314,11 @@ void sb_room_tidy(struct sb_channel *channel)
         return;
     }
 
-    int64_t expired = INT64_MAX; /* Only a stored tier retains, and only a topic's own events. */
-    if (channel->tier != SB_TRANSIENT && !channel->key.dead_for)
+    /* Only a stored tier retains, and only a topic's own events. With no retention the clock has
+     * no say: an event may be dated ahead of it, by another node or before it was put back. */
+    int64_t expired = INT64_MAX;
+    if (channel->tier != SB_TRANSIENT && !channel->key.dead_for &&
+        channel->topic->entity->topic.retention)
         expired = sb_wall_time() - (int64_t)channel->topic->entity->topic.retention * SB_SECOND;
     if (channel->extent.unit_time > expired)
         return;
