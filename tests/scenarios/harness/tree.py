@@ -10,10 +10,11 @@ from .wire import Wire
 class Tree(contextlib.ExitStack):
     """Each child has `name`, `parent` and `wire`. Its `token` is its local administrator's."""
 
-    def __init__(self, make_node):
+    def __init__(self, make_node, **options):
+        """`options` are the root's."""
         super().__init__()
         self.make_node = make_node
-        self.root = make_node()
+        self.root = make_node(**options)
         self.root.name, self.root.parent = "root", None
         self.children = []
 

@@ -1,0 +1,153 @@
+"""Judges a History by the promises of docs/concepts.md. It shares no code with the node.
+
+Each check yields a text for each breach.
+"""
+
+import collections
+import json
+import math
+
+from lxml import etree
+
+from . import progress, repeats
+from .history import ACKNOWLEDGED, REFUSED
+
+ENDS = ("delivered", "filtered", "queued", "dead_lettered", "dropped")
+
+
+def breaches(history):
+    """{promise: [text]}, for the promises that were broken."""
+    arrivals = [(d, event) for d in history.deliveries if (event := history.event_of(d))]
+    found = {
+        "nothing lost": lost(history, arrivals),
+        "nothing invented": invented(history),
+        "one id": ids(arrivals),
+        "no duplicates": repeats.unexplained(history, arrivals),
+        "counters": counters(history),
+        "order": disorder(history, arrivals),
+        "payloads": altered(history, arrivals),
+        "cut off": stalled(history, lambda kind: kind == "cut off"),
+        "isolation": stalled(history, lambda kind: kind.endswith((" subscriber", " away"))),
+        "priority": stalled(history, lambda kind: kind in ("backlog", "jammed lane")),
+        "answers": history.surprises,
+    }
+    return {promise: texts for promise, check in found.items() if (texts := list(check))}
+
+
+def lost(history, arrivals):
+    got = collections.defaultdict(dict)  # When each name first got each serial.
+    for delivery, event in arrivals:
+        got[history.routes[delivery.route].name].setdefault(event.serial, delivery.time)
+    streams = collections.defaultdict(list)
+    for event in history.sent:
+        if event.outcome == ACKNOWLEDGED:
+            streams[event.stream].append(event)
+
+    deaths = history.deaths()
+    for name, route in {route.name: route for route in history.routes.values()}.items():
+        for stream in streams.values():
+            passed = math.inf  # When a later event of the stream arrived.
+            for event in reversed(owed(route, stream, got[name])):
+                if event.serial in got[name]:
+                    passed = got[name][event.serial]
+                elif event.priority != "low":
+                    yield f"{name} never got {event}"
+                elif not any(death.overlaps(event.time, passed) for death in deaths):
+                    yield f"no node ended while it was on its way, yet {name} never got {event}"
+
+
+def owed(route, stream, got):
+    """One that was made or deleted under load is owed all between its first and its last."""
+    events = [event for event in stream if route.wants(event)]
+    places = [place for place, event in enumerate(events) if event.serial in got]
+    if route.late and not places:
+        return []
+    return events[places[0] if route.late else 0 : places[-1] + 1 if route.deleted else None]
+
+
+def invented(history):
+    for delivery in history.deliveries:
+        event = history.event_of(delivery)
+        if not event:
+            yield f"nobody sent {delivery}"
+        elif event.outcome == REFUSED:
+            yield f"{delivery.route} got what was refused: {event}"
+        elif not history.routes[delivery.route].wants(event):
+            yield f"{delivery.route} did not ask for {event}"
+
+
+def ids(arrivals):
+    id_of, serial_of = {}, {}
+    for delivery, event in arrivals:
+        if id_of.setdefault(event.serial, delivery.id) != delivery.id:
+            yield f"both {id_of[event.serial]} and {delivery.id} name {event}"
+        if serial_of.setdefault(delivery.id, event.serial) != event.serial:
+            yield f"{delivery.id} names both event {serial_of[delivery.id]} and {event}"
+
+
+def counters(history):
+    """Nothing in a run may be dropped or refused, and a count that was never reset must be true."""
+    taken = collections.Counter(delivery.route for delivery in history.deliveries)
+    disturbed = {fault.target for fault in history.faults if fault.target in history.routes}
+    restarted = {death.target for death in history.deaths()}
+    for report in history.reports:
+        for queue in report.status["subscriptions"] + report.status["links"]:
+            where, route = f"{queue['name']} at {report.node}", history.routes.get(queue["name"])
+            if queue["backlog_at_start"] + queue["offered"] != sum(queue[end] for end in ENDS):
+                yield f"the counters of {where} do not add up: {queue}"
+            if queue["dropped"] or queue["dead_lettered"]:
+                yield f"{where} gave events up: {queue}"
+            if report.final and queue["queued"]:
+                yield f"{where} did not drain: {queue}"
+            if report.final and route and route.home == report.node and route.home not in restarted:
+                is_whole = sum(other.name == route.name for other in history.routes.values()) == 1
+                if is_whole and route.label not in disturbed:
+                    if queue["delivered"] != taken[route.label]:
+                        yield f"{where} counts {queue['delivered']}, and {taken[route.label]} came"
+
+
+def disorder(history, arrivals):
+    """First arrivals count. An event that was not acknowledged has no place in the order."""
+    seen, latest, deaths = set(), {}, history.deaths()
+    for delivery, event in arrivals:
+        if event.outcome != ACKNOWLEDGED or (delivery.route, event.serial) in seen:
+            continue
+        seen.add((delivery.route, event.serial))
+        key = delivery.route, event.stream
+        if event.serial > latest.get(key, -1):
+            latest[key] = event.serial
+            continue
+        # One node may lose a transient event, and then another forget that it has passed it on.
+        ended = sum(death.overlaps(event.time, delivery.time) for death in deaths)
+        if event.priority != "low" or ended < 2:
+            yield f"{delivery.route} got event {latest[key]} before {event}"
+
+
+def altered(history, arrivals):
+    for delivery, event in arrivals:
+        as_bytes = event.kind == "text" or (
+            history.routes[delivery.route].format == "raw" and event.kind != "notify"
+        )
+        if delivery.payload != event.payload:
+            if as_bytes or value(event.kind, delivery.payload) != value(event.kind, event.payload):
+                yield f"{delivery.route} got {delivery.payload} for {event}"
+        if any(
+            getattr(delivery, key) != getattr(event, key) for key in ("origin", "path", "priority")
+        ):
+            yield f"{delivery} misdescribes {event}"
+
+
+def value(kind, payload):
+    """Exclusive canonical XML leaves out the unused declarations that an envelope adds."""
+    try:
+        if kind == "json":
+            return json.loads(payload)
+        return etree.tostring(etree.fromstring(payload), method="c14n", exclusive=True)
+    except (ValueError, etree.XMLSyntaxError):
+        return None
+
+
+def stalled(history, chosen):
+    for fault in history.faults:
+        if chosen(fault.kind):
+            yield from (f"during {fault}: {text}" for text in progress.lacking(history, fault))

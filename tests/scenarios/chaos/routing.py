@@ -1,0 +1,105 @@
+"""The subscriptions, and the changes that are made to them under load."""
+
+import contextlib
+import itertools
+
+from harness import wait_for
+from harness.node import flags
+
+from .cluster import NODES
+from .history import Route
+from .recorder import Recorder
+
+BOTH = "auth//.|door//."
+
+# What the node is told, and what the checker takes that to mean.
+EVERYTHING = BOTH, {}, lambda e: True
+AUTH = "auth//.", {}, lambda e: e.topic == "auth"
+DOOR = "door//.", {}, lambda e: e.topic == "door"
+ONE_BELOW = "auth/*", {}, lambda e: e.path in ("auth/in", "auth/out")
+OUTWARD = "auth/out|door/out", {}, lambda e: e.path.endswith("/out")
+SEVERE = (
+    BOTH,
+    {"where": 'json.level >= 7 or text contains "level=9"'},
+    lambda e: e.level >= {"json": 7, "text": 9}.get(e.kind, 10),
+)
+ALARMS = (
+    BOTH,
+    {"xpath": "/alarm[@level > 4]"},
+    lambda e: e.kind in ("xml", "notify") and e.level > 4,
+)
+
+STANDING = {
+    "central": ("root", EVERYTHING, {}),
+    "witness": ("south", EVERYTHING, {"format": "soap"}),
+    "copies": ("north", DOOR, {"tier": "persistent"}),
+    "severe": ("depot", SEVERE, {"format": "raw"}),
+    "alarms": ("shop", ALARMS, {"format": "raw"}),
+    "local": ("origin", EVERYTHING, {}),
+    "flaky-root": ("root", AUTH, {}),
+    "flaky-shop": ("shop", ONE_BELOW, {"format": "soap"}),
+    "roaming": ("depot", OUTWARD, {}),
+}
+FLAKY = ["flaky-root", "flaky-shop"]  # Only their receivers misbehave.
+
+
+class Routing(contextlib.ExitStack):
+    """Each change is tried until the root has made it. `recorders` has the receivers by name."""
+
+    def __init__(self, history, root):
+        super().__init__()
+        self.history, self.root = history, root
+        self.recorders = {}
+        self._numbers = itertools.count(1)
+        self._passing = None
+
+    def start(self):
+        for name in *STANDING, "passing":
+            self.recorders[name] = self.enter_context(contextlib.closing(Recorder(self.history)))
+        for name, (home, choice, options) in STANDING.items():
+            self._subscribe(Route(name, name, home, choice[2], **options), choice, name)
+        self._roaming = self.history.routes["roaming"]
+
+    def move(self, dice):
+        """Gives `roaming` a successor at another home. The predecessor keeps its own URL."""
+        home = dice.choice([node for node in NODES if node != self._roaming.home])
+        self._roaming = Route(f"roaming-{next(self._numbers)}", "roaming", home, OUTWARD[2])
+        url = self._register(self._roaming, "roaming")
+        self._insist("subscription", "set", "roaming", url, "--home", home)
+
+    def replace(self, dice):
+        """Makes a subscription, and deletes the one that was last made so."""
+        name, choice = f"passing-{next(self._numbers)}", dice.choice([DOOR, SEVERE, OUTWARD])
+        old, self._passing = self._passing, Route(name, name, dice.choice(NODES), choice[2])
+        self._passing.late = True
+        self._subscribe(self._passing, choice, "passing")
+        if old:
+            old.deleted = True
+            self._insist("subscription", "delete", old.name, done="unknown subscription")
+
+    def retune(self, dice):
+        """Changes that must make no difference to what arrives."""
+        self._insist("topic", "set", dice.choice(["auth", "door"]), "--weight", dice.randint(1, 9))
+        name = dice.choice(["central", "witness", "copies", "local"])
+        self._insist("subscription", "set", name, "--batch", dice.choice([7, 100, 1000]))
+
+    def _register(self, route, recorder):
+        self.history.routes[route.label] = route
+        return f"{self.recorders[recorder].url}/{route.label}"
+
+    def _subscribe(self, route, choice, recorder):
+        expression, options, _ = choice
+        options = {key: getattr(route, key) for key in ("name", "home", "format", "tier")} | options
+        url = self._register(route, recorder)
+        self._insist("subscribe", expression, url, *flags(options), done="already")
+
+    def _insist(self, *arguments, done=None):
+        """`done` is in the refusal that follows a try which worked, but whose answer was lost."""
+        errors = []
+
+        def made():
+            result = self.root.run(*arguments, expect=None, quick=True)
+            errors.append(result.stderr)
+            return result.returncode == 0 or (done and len(errors) > 1 and done in result.stderr)
+
+        wait_for(made, lambda: f"{arguments}: {errors[-1]}")
