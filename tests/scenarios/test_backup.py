@@ -40,11 +40,12 @@ def lap(node):
 
 
 @contextlib.contextmanager
-def held_backup(folder, node, call, number=1):
+def held_backup(folder, node, call, number=1, on=None):
     """A backup that stands still, just after that system call, while the body runs."""
     trace = folder.with_suffix(".trace")
     trace.touch()
-    process = start_offline("backup", folder, *place(node), at=(call, number, "STOP"), trace=trace)
+    at = (call, number, "STOP")
+    process = start_offline("backup", folder, *place(node), at=at, on=on, trace=trace)
     try:
         wait_for(lambda: "stopped by SIGSTOP" in trace.read_text(), "the backup to stop")
         yield
@@ -124,7 +125,10 @@ def test_routing_that_changes_during_a_backup_agrees_with_its_events(make_node, 
     node = make_node(database=database)
     node.create_topic("auth")
     node.publish("auth", "retained")
-    with held_backup(tmp_path / "backup", node, "getdents64", 4):
+    (segment,) = [p for p in node.data.glob("durable/*.seg") if b"retained" in p.read_bytes()]
+
+    # It has read the journal, and has yet to look at the databases.
+    with held_backup(tmp_path / "backup", node, "%fstat", on=segment):
         node.create_topic("door")
         node.run("subscribe", "auth|door", "pull", "--name", "sub")
         node.publish("door", "durable")
@@ -133,6 +137,20 @@ def test_routing_that_changes_during_a_backup_agrees_with_its_events(make_node, 
     copy = restore(tmp_path / "backup", make_node(start=False)).start()
     assert sorted(pull(copy, "sub", 2)) == ["durable", "persistent"]
     copy.wait_for_subscription(queued=0, delivered=2)
+
+
+def test_commits_do_not_each_wait_for_a_backup_that_is_reading(make_node, tmp_path):
+    node, sleeps = make_node(start=False), tmp_path / "sleeps"
+    node.wrapper = ["strace", "-Df", "--seccomp-bpf", "-o", sleeps, "-e", "trace=clock_nanosleep"]
+    node.environment["ASAN_OPTIONS"] = "detect_leaks=0"
+    node.start().create_topic("auth")
+    with held_backup(tmp_path / "backup", node, "mkdir"):
+        for _ in range(2):  # SQLite's log is now past the size at which the node wants it back.
+            node.publish("auth", ["x" * 900_000] * 10, priority="high")
+        before = sleeps.read_text().count("clock_nanosleep(")
+        for line in numbered(50):
+            node.publish("auth", line, priority="high")
+        assert before and sleeps.read_text().count("clock_nanosleep(") - before < 50
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
