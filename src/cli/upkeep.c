@@ -2,17 +2,14 @@
 #include "upkeep/upkeep.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/units.h"
 #include "cli/print.h"
-#include "content/xml.h"
 #include "node/folder.h"
+#include "node/process.h"
 #include "node/settings_reader.h"
 #include "upkeep/verify.h"
 
@@ -84,13 +81,8 @@ static enum sb_status run(struct sb_invocation *invocation,
 {
     char *backup = invocation->operand_count ? invocation->operands[0] : NULL;
     struct sb_settings settings;
-    struct rlimit files;
 
-    umask(S_IRWXG | S_IRWXO);
-    signal(SIGXFSZ, SIG_IGN);
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) /* A backup holds every segment open. */
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    sb_xml_init();
+    sb_process_prepare();
 
     enum sb_status status = read_settings(invocation, &settings, err);
     if (status == SB_OK)

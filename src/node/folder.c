@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "store/durable/segment.h"
-#include "store/migrations.h"
 #include "store/sqlite.h"
 
 const char *const sb_part_files[2] = {
@@ -62,31 +60,6 @@ enum sb_status sb_folder_lock(const char *folder, bool writing, int *lock, struc
     return err->status;
 }
 
-enum sb_status sb_folder_schema_version(struct sb_sql *sql, enum sb_part part, uint64_t *version,
-                                        struct sb_error *err)
-{
-    const char *name = part == SB_PART_ROUTING ? "routing" : "events";
-    char text[128];
-    uint64_t latest = 0;
-    bool found = false;
-
-    snprintf(text, sizeof text, "sql/%s/%s-", sb_sql_dialect_names[sql->dialect], name);
-    for (const struct sb_migration *known = sb_migrations; known->path; known++)
-        latest += strncmp(known->path, text, strlen(text)) == 0;
-    *version = 0;
-    snprintf(text, sizeof text, "sb_%s_schema", name);
-    SB_TRY(sb_sql_has_table(sql, text, &found, err));
-    snprintf(text, sizeof text, "SELECT version FROM sb_%s_schema", name);
-    if (found)
-        SB_TRY(sb_sql_numbers(sql, &(struct sb_query){.text = text}, version, 1, err));
-    if (*version > latest)
-        return sb_fail(err, SB_UNSUPPORTED,
-                       "%s has version %" PRIu64 " of the %s schema, from a newer Signalbox; this "
-                       "one reads up to version %" PRIu64,
-                       sql->name, *version, name, latest);
-    return SB_OK;
-}
-
 static enum sb_status check_schema(const char *folder, enum sb_part part, struct sb_error *err)
 {
     char path[PATH_MAX];
@@ -95,7 +68,7 @@ static enum sb_status check_schema(const char *folder, enum sb_part part, struct
 
     SB_TRY(sb_sqlite_open_still(sb_folder_path(path, folder, sb_part_files[part]), &sql, err));
 
-    enum sb_status status = sb_folder_schema_version(sql, part, &version, err);
+    enum sb_status status = sb_schema_version(sql, part, &version, err);
     sb_sql_close(&sql);
     return status;
 }

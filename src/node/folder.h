@@ -35,10 +35,6 @@ const char *sb_folder_magic(const char *name);
 /* For a reader of those files that leaves their damage for recovery to report. */
 sb_finding_listener sb_folder_ignore_finding;
 
-/* 0 if the database lacks the part. SB_UNSUPPORTED if a newer program wrote it. */
-enum sb_status sb_folder_schema_version(struct sb_sql *sql, enum sb_part part, uint64_t *version,
-                                        struct sb_error *err);
-
 /* SB_CONFLICT if it is a backup, or is still being made. */
 enum sb_status sb_folder_check_use(const char *folder, struct sb_error *err);
 

@@ -40,7 +40,8 @@ static enum sb_status fix(struct backup *backup, struct sb_error *err)
         struct sb_masters before;
 
         SB_TRY(sb_databases_masters(databases, &before, err));
-        SB_TRY(sb_tier_cut_take(&backup->cut, databases->folder, err));
+        if (!databases->unused)
+            SB_TRY(sb_tier_cut_take(&backup->cut, databases->folder, err));
         SB_TRY(sb_databases_freeze(databases, err));
         SB_TRY(sb_databases_masters(databases, &backup->masters, err));
         if (before.changes == backup->masters.changes || attempt == ATTEMPTS_FOR_A_STILL_TABLE)

@@ -158,7 +158,6 @@ static enum sb_status read_journals(struct sb_tier_cut *cut, const struct sb_fra
             SB_TRY(read_lap(&files[i], bytes, err));
         else if (files[i].file >= 0)
             SB_TRY(sb_framed_read(&files[i], 0, SB_HEADER_SIZE, bytes, err));
-        sb_buf_zeros(bytes, sb_block_up(SB_MAX(bytes->len, 1)) - bytes->len);
     }
     return SB_OK;
 }
@@ -229,8 +228,11 @@ enum sb_status sb_tier_cut_copy(struct sb_tier_cut *cut, struct sb_draft *to, st
     char name[PATH_MAX], path[PATH_MAX];
 
     for (int i = 0; i < 2; i++) {
+        struct sb_buf *bytes = &cut->journals[i];
+
+        sb_buf_zeros(bytes, sb_block_up(SB_MAX(bytes->len, 1)) - bytes->len);
         snprintf(name, sizeof name, SB_DURABLE_FOLDER "/journal.%d", i);
-        SB_TRY(sb_draft_write(to, name, sb_buf_bytes(&cut->journals[i]), err));
+        SB_TRY(sb_draft_write(to, name, sb_buf_bytes(bytes), err));
     }
     SB_MAP_EACH (entry, &cut->segments) {
         struct held *held = sb_map_value(entry);

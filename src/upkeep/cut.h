@@ -23,7 +23,7 @@ struct sb_tier_cut {
 /* `data` is the data folder. Taking it again moves it to the present. */
 enum sb_status sb_tier_cut_take(struct sb_tier_cut *cut, const char *data, struct sb_error *err);
 
-/* Once only. */
+/* Once only. A cut that was never taken gives a tier with nothing in it. */
 enum sb_status sb_tier_cut_copy(struct sb_tier_cut *cut, struct sb_draft *to, struct sb_error *err);
 void sb_tier_cut_free(struct sb_tier_cut *cut);
 

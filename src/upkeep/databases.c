@@ -20,17 +20,28 @@ static enum sb_status check_part(struct sb_sql *sql, enum sb_part part, struct s
 {
     uint64_t version = 0;
 
-    SB_TRY(sb_folder_schema_version(sql, part, &version, err));
+    SB_TRY(sb_schema_version(sql, part, &version, err));
     return version ? SB_OK : sb_fail(err, SB_CORRUPT, "%s lacks the node's tables", sql->name);
+}
+
+static enum sb_status find_role(struct sb_databases *databases, struct sb_sql *sql,
+                                struct sb_error *err)
+{
+    struct sb_query query = {.text = "SELECT count(*) FROM sb_entities"
+                                     " WHERE kind = 'principal' AND name = $1 AND deleted = 0",
+                             .params = {sb_sql_text(SB_LOCAL_ADMIN)}};
+    uint64_t count = 0;
+
+    SB_TRY(sb_sql_numbers(sql, &query, &count, 1, err));
+    databases->child |= count > 0;
+    return SB_OK;
 }
 
 enum sb_status sb_databases_open_local(struct sb_databases *databases, struct sb_error *err)
 {
-    struct sb_query query = {
-        .text = "SELECT epoch, backend = $1, EXISTS (SELECT 1 FROM sb_entities"
-                " WHERE kind = 'principal' AND name = $2 AND deleted = 0) FROM sb_node",
-        .params = {sb_sql_text(sb_sql_dialect_names[SB_POSTGRESQL]), sb_sql_text(SB_LOCAL_ADMIN)}};
-    uint64_t facts[3] = {0};
+    struct sb_query query = {.text = "SELECT epoch, backend = $1 FROM sb_node",
+                             .params = {sb_sql_text(sb_sql_dialect_names[SB_POSTGRESQL])}};
+    uint64_t facts[2] = {0};
     enum sb_status status = open_file(databases, SB_PART_ROUTING, &databases->local, err);
 
     if (status == SB_NOT_FOUND)
@@ -41,31 +52,39 @@ enum sb_status sb_databases_open_local(struct sb_databases *databases, struct sb
     SB_TRY(sb_sql_numbers(databases->local, &query, facts, SB_COUNT(facts), err));
     databases->identity = facts[0];
     databases->on_server = facts[1];
-    databases->child = facts[2];
-    if (!databases->identity)
-        return sb_fail(err, SB_NOT_FOUND, "no node has yet started on %s", databases->folder);
-    return SB_OK;
+    databases->unused = databases->identity == 0;
+    return find_role(databases, databases->local, err);
 }
 
 static enum sb_status open_server(struct sb_databases *databases, const char *url,
                                   struct sb_error *err)
 {
     uint64_t identity = 0, version = 0;
+    bool stands_by = false;
 
     SB_TRY(sb_postgresql_open(url, &databases->events, err));
-    SB_TRY(sb_folder_schema_version(databases->events, SB_PART_ROUTING, &version, err));
+    SB_TRY(sb_schema_version(databases->events, SB_PART_ROUTING, &version, err));
+    SB_TRY(sb_schema_version(databases->events, SB_PART_FAILOVER, &version, err));
     SB_TRY(sb_schema_epoch(databases->events, &identity, err));
-    if (identity != databases->identity)
+    if (databases->unused)
+        SB_TRY(sb_has_rows(databases->events, "sb_failover", &stands_by, err));
+    if (!identity || (identity != databases->identity && !stands_by))
         return sb_fail(err, SB_CONFLICT, "%s does not belong with %s: it holds %s",
                        databases->events->name, databases->folder,
                        identity ? "another node" : "no node");
-    return SB_OK;
+    databases->identity = identity;
+    databases->on_server = true;
+    return find_role(databases, databases->events, err);
 }
 
 enum sb_status sb_databases_open_events(struct sb_databases *databases, const char *url,
                                         struct sb_error *err)
 {
-    if (databases->on_server != (url != NULL))
+    if (databases->unused && !url)
+        return sb_fail(err, SB_CONFLICT,
+                       "no node has yet served from %s; if it is a standby's, give --database",
+                       databases->folder);
+    if (!databases->unused && databases->on_server != (url != NULL))
         return sb_fail(err, SB_CONFLICT, "%s belongs to a node on %s", databases->folder,
                        url ? "SQLite; leave out --database"
                            : "PostgreSQL; give its URL with --database, or give --config");

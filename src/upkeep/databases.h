@@ -14,10 +14,12 @@ struct sb_databases {
     struct sb_sql *local;  /* routing.db. */
     struct sb_sql *events; /* events.db, or the server. */
     uint64_t identity;     /* The epoch in sb_node, which ties the folder to its server. */
-    bool on_server, child;
+    bool on_server;
+    bool child;  /* A node that fails over shows this only once the server is open. */
+    bool unused; /* No node has served from the folder, which may be a standby's. */
 };
 
-/* Set `folder` and `live` first. SB_NOT_FOUND unless a node has run on the folder. */
+/* Set `folder` and `live` first. SB_NOT_FOUND if there is no routing.db. */
 enum sb_status sb_databases_open_local(struct sb_databases *databases, struct sb_error *err);
 
 /* Next. `url` is NULL for SQLite. SB_CONFLICT unless that is where this folder's events are. */

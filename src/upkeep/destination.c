@@ -44,7 +44,7 @@ static enum sb_status vacate(struct sb_sql *server, uint64_t identity, struct sb
 
     for (enum sb_part part = SB_PART_ROUTING; part <= SB_PART_EVENTS; part++) {
         SB_TRY(server->ops->lock(server, (int)part, err));
-        SB_TRY(sb_folder_schema_version(server, part, &version, err));
+        SB_TRY(sb_schema_version(server, part, &version, err));
     }
     SB_TRY(sb_schema_epoch(server, &theirs, err));
     SB_TRY(sb_sql_begin(server, err));

@@ -44,6 +44,7 @@ static enum sb_status move(struct sb_place node, struct sb_databases *from, stru
     struct sb_error ignored;
     uint64_t identity = 0;
 
+    SB_TRY(sb_databases_open_events(from, NULL, err));
     SB_TRY(sb_identity_in_file(node.data, MARK, &identity, err));
 
     /* Reserving opens routing.db to write, which would change it under a reader. */
@@ -71,12 +72,12 @@ static enum sb_status migrate(struct sb_place node, struct sb_databases *from,
 {
     SB_TRY(sb_folder_check_formats(node.data, err));
     SB_TRY(sb_databases_open_local(from, err));
-    out->child = from->child;
     out->done_before = from->on_server;
     if (!from->on_server)
         SB_TRY(move(node, from, server, out, err));
     else if (sb_databases_open_events(from, node.database, err) != SB_OK)
         return sb_error_wrap(err, "the node is on PostgreSQL already");
+    out->child = from->child;
     return tidy(node.data, err);
 }
 

@@ -118,7 +118,13 @@ static enum sb_status check_events(struct sb_databases *databases, const char *u
                                    struct sb_table *table, struct sb_verdict *verdict,
                                    struct sb_error *err)
 {
-    if (databases->on_server && !url) {
+    bool has_file = sb_folder_has(databases->folder, sb_part_files[SB_PART_EVENTS]);
+
+    if (databases->unused && has_file) {
+        sb_verdict_damage(verdict, 0, "%s has lost its row of sb_node", databases->local->name);
+        databases->unused = false;
+    }
+    if ((databases->on_server || databases->unused) && !url) {
         add(verdict, false, 0, "its rows in PostgreSQL were not checked; give --database for that");
         return SB_OK;
     }
@@ -172,7 +178,8 @@ static enum sb_status check(struct sb_place place, struct sb_verdict *verdict, s
     sb_entities_free(&all);
     sb_table_free(table);
     sb_databases_close(&databases);
-    SB_TRY(status);
+    if (status != SB_OK || (databases.unused && !sb_folder_has(place.data, SB_DURABLE_FOLDER)))
+        return status;
     return judge(verdict, check_durable(place.data, verdict, err), "durable events cannot be read",
                  err);
 }

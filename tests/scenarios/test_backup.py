@@ -247,6 +247,38 @@ def test_a_restored_child_sends_nothing_twice_and_its_link_goes_on(tree, tmp_pat
     assert site.ask("topic", "show", "auth")["retention_seconds"] == 2 * 86400
 
 
+@pytest.mark.parametrize("name", ["root", "site"])
+def test_a_node_that_fails_over_is_backed_up_at_a_standby(
+    make_node, postgres, tree, tmp_path, name
+):
+    arguments = ["--failover"]
+    if name == "site":
+        (tmp_path / "token").write_text(tree.root.run("node", "add", name).stdout)
+        arguments += ["--parent", tree.root.url, "--token-file", tmp_path / "token"]
+    active = make_node(*arguments, database=postgres.create_database())
+    manager = tree.root if name == "site" else active
+    manager.create_topic("door")
+    manager.run("subscribe", "door", "pull", "--name", "sub", "--home", name)
+    manager.publish("door", ["one", "two"])
+    wait_for(lambda: "subscription sub" in active.table())
+    active.wait_for_subscription(queued=2)
+    active.run("subscription", "pause", "sub")
+    standby = make_node(*arguments, database=active.database)
+
+    for process in active, standby:
+        done = offline("backup", process.folder / "backup", *place(process), "--json")
+        assert json.loads(done.stdout)["role"] == ("root" if name == "root" else "child")
+    for process in standby, active:
+        process.stop()
+        assert verdict(*place(process))["sound"] and verdict(process.folder / "backup")["sound"]
+
+    copy = make_node(*arguments, database=postgres.create_database(), start=False)
+    restore(standby.folder / "backup", copy).start()
+    assert copy.subscription()["state"] == "paused"
+    copy.run("subscription", "resume", "sub")
+    assert pull(copy, "sub", 2) == ["one", "two"]
+
+
 @pytest.fixture
 def old(tmp_path, make_node):
     return Format1("sqlite", tmp_path / "fixture", make_node)
