@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "content/escape.h"
 #include "content/json.h"
+#include "delivery/stencil.h"
 
 /* The events of one publish share their time, and formatting it costs more than all the rest. */
 static const char *time_text(int64_t time)
@@ -55,11 +56,21 @@ void sb_cloudevent_member(void *out, const char *name, const char *value)
     sb_json_quote(out, sb_bytes_of(value));
 }
 
-void sb_cloudevent_write(struct sb_buf *out, const struct sb_event *event)
+static size_t write_head(struct sb_buf *out, const struct sb_event *event)
 {
     sb_buf_puts(out, "{\"specversion\":\"1.0\"");
+
+    size_t id_at = out->len + strlen(",\"id\":\"");
     sb_cloudevent_context(event, sb_cloudevent_member, out);
     sb_cloudevent_member(out, "datacontenttype", sb_cloudevent_content_type(event));
+    return id_at;
+}
+
+void sb_cloudevent_write(struct sb_buf *out, const struct sb_event *event)
+{
+    static _Thread_local struct sb_stencil stencil;
+
+    sb_stencil_write(&stencil, write_head, out, event);
     if (event->type == SB_JSON) {
         sb_buf_puts(out, ",\"data\":");
         sb_json_one_line(out, event->payload);

@@ -9,8 +9,9 @@
 
 typedef void sb_context_visitor(void *arg, const char *name, const char *value);
 
-/* Gives each context attribute but specversion and datacontenttype. Every format describes an
- * event with these, so they agree. Names are lower-case letters and digits; values are UTF-8. */
+/* Gives each context attribute but specversion and datacontenttype, id first. Every format
+ * describes an event with these, so they agree. Names are lower-case letters and digits; values are
+ * UTF-8. */
 void sb_cloudevent_context(const struct sb_event *event, sb_context_visitor *visit, void *arg);
 
 /* Appends `,"name":"value"` to the sb_buf `out`. */

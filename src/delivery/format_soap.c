@@ -6,6 +6,7 @@
 #include "content/escape.h"
 #include "delivery/cloudevent.h"
 #include "delivery/format.h"
+#include "delivery/stencil.h"
 #include "wire/envelope.h"
 
 #define ACTION "http://docs.oasis-open.org/wsn/bw-2/NotificationConsumer/Notify"
@@ -105,15 +106,25 @@ void sb_soap_add_payload(struct sb_buf *body, const struct sb_event *event)
     }
 }
 
-void sb_soap_add_message(struct sb_buf *body, const struct sb_event *event)
+static size_t add_head(struct sb_buf *body, const struct sb_event *event)
 {
     sb_buf_puts(body, "<wsnt:NotificationMessage>");
     add_topic(body, event);
     sb_buf_puts(body, "<wsnt:ProducerReference><wsa:Address>" SB_NODE_URN);
     sb_xml_escape(body, sb_bytes_of(event->origin));
     sb_buf_puts(body, "</wsa:Address><wsa:Metadata><Event xmlns=\"" SB_NS_EVENT "\">");
+
+    size_t id_at = body->len + strlen("<id>");
     sb_cloudevent_context(event, add_attribute, body);
     sb_buf_puts(body, "</Event></wsa:Metadata></wsnt:ProducerReference><wsnt:Message>");
+    return id_at;
+}
+
+void sb_soap_add_message(struct sb_buf *body, const struct sb_event *event)
+{
+    static _Thread_local struct sb_stencil stencil;
+
+    sb_stencil_write(&stencil, add_head, body, event);
     sb_soap_add_payload(body, event);
     sb_buf_puts(body, "</wsnt:Message></wsnt:NotificationMessage>");
 }
