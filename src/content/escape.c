@@ -1,25 +1,39 @@
 #include "content/escape.h"
 
+#include "base/plain.h"
 #include "base/text.h"
+
+size_t sb_xml_character_length(struct sb_bytes text)
+{
+    size_t len = sb_utf8_length(text);
+    const unsigned char *at = (const unsigned char *)text.data;
+
+    if (len == 1)
+        return at[0] >= ' ' || at[0] == '\t' || at[0] == '\n' || at[0] == '\r';
+    return len == 3 && at[0] == 0xef && at[1] == 0xbf && at[2] >= 0xbe ? 0 : len;
+}
 
 bool sb_xml_can_carry(struct sb_bytes text)
 {
-    for (size_t i = 0; i < text.len; i++) {
-        unsigned char c = (unsigned char)text.data[i];
+    const char *at = text.data, *end = text.data + text.len;
 
-        if (c < ' ' && c != '\t' && c != '\n' && c != '\r')
+    for (size_t len; (at = sb_pass_plain(at, end, 0, 0, 0)) < end; at += len) {
+        len = sb_xml_character_length((struct sb_bytes){at, (size_t)(end - at)});
+        if (len == 0)
             return false;
     }
-    return sb_utf8_valid(text) && !memmem(text.data, text.len, "\xef\xbf\xbe", 3) &&
-           !memmem(text.data, text.len, "\xef\xbf\xbf", 3);
+    return true;
 }
 
-/* Appends text, with each byte that has an entry replaced by it. */
-static void replace(struct sb_buf *out, struct sb_bytes text, const char *const table[256])
+/* Appends text, with each byte that has an entry replaced by it. Those are the three `marks`, and
+ * perhaps controls. */
+static inline void replace(struct sb_buf *out, struct sb_bytes text, const char marks[3],
+                           const char *const table[256])
 {
     const char *plain = text.data, *end = text.data + text.len;
 
-    for (const char *at = plain; at < end; at++) {
+    for (const char *at = plain; (at = sb_pass_plain(at, end, marks[0], marks[1], marks[2])) < end;
+         at++) {
         const char *replacement = table[(unsigned char)*at];
 
         if (replacement) {
@@ -36,7 +50,7 @@ void sb_xml_escape(struct sb_buf *out, struct sb_bytes text)
     static const char *const in_content[256] = {
         ['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['\r'] = "&#13;"};
 
-    replace(out, text, in_content);
+    replace(out, text, "<>&", in_content);
 }
 
 void sb_xml_declare(struct sb_buf *out, struct sb_bytes prefix, const char *uri)
@@ -49,7 +63,7 @@ void sb_xml_declare(struct sb_buf *out, struct sb_bytes prefix, const char *uri)
         sb_buf_putc(out, ':');
     sb_buf_add(out, prefix.data, prefix.len);
     sb_buf_puts(out, "=\"");
-    replace(out, sb_bytes_of(uri), in_value);
+    replace(out, sb_bytes_of(uri), "<\"&", in_value);
     sb_buf_putc(out, '"');
 }
 
@@ -63,6 +77,6 @@ void sb_json_quote(struct sb_buf *out, struct sb_bytes text)
         "\\u001c", "\\u001d", "\\u001e", "\\u001f", ['"'] = "\\\"", ['\\'] = "\\\\"};
 
     sb_buf_putc(out, '"');
-    replace(out, text, in_string);
+    replace(out, text, "\"\\", in_string);
     sb_buf_putc(out, '"');
 }

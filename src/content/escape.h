@@ -9,6 +9,9 @@
 /* Whether XML 1.0 can carry the text at all: UTF-8, with no control but tab and the line ends. */
 bool sb_xml_can_carry(struct sb_bytes text);
 
+/* The bytes of the first character, if XML can carry it; or else 0. */
+size_t sb_xml_character_length(struct sb_bytes text);
+
 /* Appends such text so that a parser gives back the same bytes, as an element's content. */
 void sb_xml_escape(struct sb_buf *out, struct sb_bytes text);
 

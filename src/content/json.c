@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/limit_table.h"
+#include "base/plain.h"
 #include "base/text.h"
 
 struct scan {
@@ -82,11 +83,17 @@ static bool take_escape(struct scan *scan)
     return true;
 }
 
+static unsigned char peek_past_plain(struct scan *scan)
+{
+    scan->at = sb_pass_plain(scan->at, scan->end, '"', '\\', 0);
+    return peek(scan);
+}
+
 static bool take_string(struct scan *scan)
 {
     if (!take_mark(scan, '"'))
         return lack(scan, "a string");
-    for (unsigned char c; (c = peek(scan)) != '"';) {
+    for (unsigned char c; (c = peek_past_plain(scan)) != '"';) {
         size_t len =
             c < 0x80 ? 1
                      : sb_utf8_length((struct sb_bytes){scan->at, (size_t)(scan->end - scan->at)});

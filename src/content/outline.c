@@ -5,10 +5,12 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/limits.h"
+#include "content/skim.h"
 #include "content/xml.h"
 
 struct binding {
-    const xmlChar *uri; /* libxml2 interns these, so pointers compare. */
+    const xmlChar *uri; /* These are interned, so pointers compare. */
     uint32_t ns, element;
 };
 
@@ -136,21 +138,26 @@ static void on_error(void *arg, xmlErrorPtr error)
 
 static void read_document(struct builder *builder, struct sb_bytes document)
 {
-    xmlParserCtxtPtr parser = xmlCreateMemoryParserCtxt(document.data, (int)document.len);
+    static const xmlSAXHandler callbacks = {.initialized = XML_SAX2_MAGIC,
+                                            .internalSubset = on_doctype,
+                                            .startElementNs = on_start,
+                                            .endElementNs = on_end,
+                                            .characters = on_text,
+                                            .ignorableWhitespace = on_text,
+                                            .cdataBlock = on_text,
+                                            .comment = on_comment,
+                                            .processingInstruction = on_instruction,
+                                            .serror = on_error};
 
+    if (sb_skim(document, &(struct sb_skim){&callbacks, builder, SB_NESTING_MAX, SB_NAMESPACES_MAX,
+                                            .most_attributes = SB_XML_ATTRIBUTES_MAX}))
+        return;
+
+    xmlParserCtxtPtr parser = builder->parser =
+        xmlCreateMemoryParserCtxt(document.data, (int)document.len);
     SB_ASSERT(parser);
-    builder->parser = parser;
     xmlCtxtUseOptions(parser, SB_XML_OPTIONS);
-    *parser->sax = (xmlSAXHandler){.initialized = XML_SAX2_MAGIC,
-                                   .internalSubset = on_doctype,
-                                   .startElementNs = on_start,
-                                   .endElementNs = on_end,
-                                   .characters = on_text,
-                                   .ignorableWhitespace = on_text,
-                                   .cdataBlock = on_text,
-                                   .comment = on_comment,
-                                   .processingInstruction = on_instruction,
-                                   .serror = on_error};
+    *parser->sax = callbacks;
     parser->userData = builder;
     declare(builder, xmlDictLookup(parser->dict, XML_XML_NAMESPACE, -1));
     xmlParseDocument(parser);

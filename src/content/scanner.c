@@ -143,7 +143,7 @@ unsigned sb_line_ends(const char *from, const char *to)
 {
     unsigned count = 0;
 
-    for (; from < to; from++)
-        count += *from == '\n';
+    for (; from < to && (from = memchr(from, '\n', (size_t)(to - from))); from++)
+        count++;
     return count;
 }

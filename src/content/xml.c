@@ -9,21 +9,24 @@
 #include "base/text.h"
 #include "content/escape.h"
 #include "content/scanner.h"
+#include "content/skim.h"
 
 struct binding {
-    const char *prefix; /* NULL for the default. libxml2 interns these, so pointers compare. */
+    const char *prefix; /* NULL for the default. These are interned, so pointers compare. */
     const char *uri;
 };
 
 struct sb_xml {
-    xmlParserCtxtPtr parser;
+    struct sb_skim skim;
+    xmlParserCtxtPtr parser; /* NULL while the document is being skimmed. */
     struct sb_bytes document;
+    const char *counted; /* The line ends up to here, which are so many. */
+    unsigned line_ends;
     const struct sb_xml_handler *handler;
     struct sb_error *err;
     enum sb_status status;
     bool passed_text;
 
-    uint64_t most_depth, most_bindings, most_attributes;
     unsigned depth;
     unsigned binding_count, bindings_above[SB_NESTING_MAX];
     struct binding bindings[SB_NAMESPACES_MAX];
@@ -118,11 +121,32 @@ bool sb_xml_is(const struct sb_xml_element *element, const char *ns, const char 
     return strcmp(element->name, name) == 0 && strcmp(element->ns, ns) == 0;
 }
 
+static const char *position(const struct sb_xml *xml)
+{
+    if (!xml->parser)
+        return xml->skim.at;
+
+    long consumed = xmlByteConsumed(xml->parser);
+    SB_ASSERT(consumed > 0 && (size_t)consumed <= xml->document.len);
+    return xml->document.data + consumed;
+}
+
+static unsigned line_reached(struct sb_xml *xml)
+{
+    if (xml->parser)
+        return (unsigned)xmlSAX2GetLineNumber(xml->parser);
+    xml->line_ends += sb_line_ends(xml->counted, xml->skim.at);
+    xml->counted = xml->skim.at;
+    return 1 + xml->line_ends;
+}
+
 /* Ends the parse with the error that is in xml->err. */
 static void give_up(struct sb_xml *xml)
 {
-    xml->status = sb_error_wrap(xml->err, "line %d", xmlSAX2GetLineNumber(xml->parser));
-    xmlStopParser(xml->parser);
+    xml->status = sb_error_wrap(xml->err, "line %u", line_reached(xml));
+    xml->skim.stop = true;
+    if (xml->parser)
+        xmlStopParser(xml->parser);
 }
 
 static void on_error(void *arg, xmlErrorPtr error)
@@ -162,14 +186,14 @@ static enum sb_status exceed(const char *what, enum sb_limit limit, uint64_t mos
 
 static enum sb_status too_many_attributes(const struct sb_xml *xml)
 {
-    return exceed("an XML element has more attributes", SB_LIMIT_ATTRIBUTES, xml->most_attributes,
-                  xml->err);
+    return exceed("an XML element has more attributes", SB_LIMIT_ATTRIBUTES,
+                  xml->skim.most_attributes, xml->err);
 }
 
 /* libxml2's table of names stops growing, and each lookup is then slower than the last. */
 static enum sb_status count_names(const struct sb_xml *xml)
 {
-    if (xmlDictSize(xml->parser->dict) <= SB_XML_NAMES_MAX)
+    if (!xml->parser || xmlDictSize(xml->parser->dict) <= SB_XML_NAMES_MAX)
         return SB_OK;
     return sb_fail(xml->err, SB_INVALID, "the XML has more different names than the limit of %d",
                    SB_XML_NAMES_MAX);
@@ -185,13 +209,13 @@ static enum sb_status enter(struct sb_xml *xml, int count, const xmlChar **names
                             int attribute_count)
 {
     SB_TRY(count_names(xml));
-    if ((unsigned)attribute_count > xml->most_attributes)
+    if ((unsigned)attribute_count > xml->skim.most_attributes)
         return too_many_attributes(xml);
-    if (xml->depth == xml->most_depth)
-        return exceed("XML nesting is deeper", SB_LIMIT_NESTING, xml->most_depth, xml->err);
-    if (xml->binding_count + (unsigned)count > xml->most_bindings)
-        return exceed("more XML namespaces are in scope", SB_LIMIT_NAMESPACES, xml->most_bindings,
-                      xml->err);
+    if (xml->depth == xml->skim.most_depth)
+        return exceed("XML nesting is deeper", SB_LIMIT_NESTING, xml->skim.most_depth, xml->err);
+    if (xml->binding_count + (unsigned)count > xml->skim.most_bindings)
+        return exceed("more XML namespaces are in scope", SB_LIMIT_NAMESPACES,
+                      xml->skim.most_bindings, xml->err);
     xml->bindings_above[xml->depth++] = xml->binding_count;
     for (int i = 0; i < count; i++, namespaces += 2)
         xml->bindings[xml->binding_count++] =
@@ -224,14 +248,7 @@ static void on_start(void *arg, const xmlChar *name, const xmlChar *prefix, cons
     xml->attribute_count = attribute_count;
     if (xml->handler->start(xml->handler->arg, xml, &element, xml->err) != SB_OK)
         give_up(xml);
-}
-
-static const char *position(const struct sb_xml *xml)
-{
-    long consumed = xmlByteConsumed(xml->parser);
-
-    SB_ASSERT(consumed > 0 && (size_t)consumed <= xml->document.len);
-    return xml->document.data + consumed;
+    xml->skim.skip = xml->hiding && !xml->text;
 }
 
 static void on_end(void *arg, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri)
@@ -314,46 +331,55 @@ static enum sb_status refuse_crowded_tags(const struct sb_xml *xml)
     return SB_OK;
 }
 
-static enum sb_status parse(struct sb_bytes utf8, const struct sb_xml_handler *handler, bool is_new,
-                            struct sb_error *err)
+static const xmlSAXHandler callbacks = {.initialized = XML_SAX2_MAGIC,
+                                        .internalSubset = on_doctype,
+                                        .startElementNs = on_start,
+                                        .endElementNs = on_end,
+                                        .characters = on_text,
+                                        .ignorableWhitespace = on_text,
+                                        .cdataBlock = on_text,
+                                        .processingInstruction = on_instruction,
+                                        .serror = on_error};
+
+static enum sb_status parse_in_full(struct sb_xml *xml)
 {
-    struct sb_bytes content = sb_text_trim(utf8);
+    struct sb_bytes utf8 = xml->document, content = sb_text_trim(utf8);
 
     /* These also keep libxml2 from guessing at an encoding, which would shift every offset. */
     if (content.len == 0)
-        return sb_fail(err, SB_INVALID, "the XML document is empty");
+        return sb_fail(xml->err, SB_INVALID, "the XML document is empty");
     if (content.data[0] != '<')
-        return sb_fail(err, SB_INVALID, "malformed XML: it does not start with '<'");
+        return sb_fail(xml->err, SB_INVALID, "malformed XML: it does not start with '<'");
     if (memchr(utf8.data, '\0', utf8.len))
-        return sb_fail(err, SB_INVALID, "malformed XML: it holds a NUL byte");
+        return sb_fail(xml->err, SB_INVALID, "malformed XML: it holds a NUL byte");
+    SB_TRY(refuse_crowded_tags(xml));
 
+    xml->parser = xmlCreateMemoryParserCtxt(utf8.data, (int)utf8.len);
+    SB_ASSERT(xml->parser);
+    xmlCtxtUseOptions(xml->parser, SB_XML_OPTIONS);
+    *xml->parser->sax = callbacks;
+    xml->parser->userData = xml;
+    xmlParseDocument(xml->parser);
+    if (xml->status == SB_OK && !xml->parser->wellFormed)
+        xml->status = sb_fail(xml->err, SB_INVALID, "malformed XML");
+    xmlFreeParserCtxt(xml->parser);
+    return xml->status;
+}
+
+static enum sb_status parse(struct sb_bytes utf8, const struct sb_xml_handler *handler, bool is_new,
+                            struct sb_error *err)
+{
     struct sb_xml xml = {
+        .skim = {&callbacks, &xml,
+                 .most_depth = is_new ? sb_limit(SB_LIMIT_NESTING) : SB_NESTING_MAX,
+                 .most_bindings = is_new ? sb_limit(SB_LIMIT_NAMESPACES) : SB_NAMESPACES_MAX,
+                 .most_attributes = is_new ? sb_limit(SB_LIMIT_ATTRIBUTES) : SB_XML_ATTRIBUTES_MAX},
         .document = utf8,
+        .counted = utf8.data,
         .handler = handler,
-        .err = err,
-        .most_depth = is_new ? sb_limit(SB_LIMIT_NESTING) : SB_NESTING_MAX,
-        .most_bindings = is_new ? sb_limit(SB_LIMIT_NAMESPACES) : SB_NAMESPACES_MAX,
-        .most_attributes = is_new ? sb_limit(SB_LIMIT_ATTRIBUTES) : SB_XML_ATTRIBUTES_MAX};
-    SB_TRY(refuse_crowded_tags(&xml));
-    xml.parser = xmlCreateMemoryParserCtxt(utf8.data, (int)utf8.len);
-    SB_ASSERT(xml.parser);
+        .err = err};
 
-    xmlCtxtUseOptions(xml.parser, SB_XML_OPTIONS);
-    *xml.parser->sax = (xmlSAXHandler){.initialized = XML_SAX2_MAGIC,
-                                       .internalSubset = on_doctype,
-                                       .startElementNs = on_start,
-                                       .endElementNs = on_end,
-                                       .characters = on_text,
-                                       .ignorableWhitespace = on_text,
-                                       .cdataBlock = on_text,
-                                       .processingInstruction = on_instruction,
-                                       .serror = on_error};
-    xml.parser->userData = &xml;
-    xmlParseDocument(xml.parser);
-    if (xml.status == SB_OK && !xml.parser->wellFormed)
-        xml.status = sb_fail(err, SB_INVALID, "malformed XML");
-    xmlFreeParserCtxt(xml.parser);
-    return xml.status;
+    return sb_skim(utf8, &xml.skim) ? xml.status : parse_in_full(&xml);
 }
 
 enum sb_status sb_xml_parse(struct sb_bytes utf8, const struct sb_xml_handler *handler,
@@ -398,10 +424,9 @@ static const char *tag_start(const struct sb_xml *xml)
     return start;
 }
 
-unsigned sb_xml_line(const struct sb_xml *xml)
+unsigned sb_xml_line(struct sb_xml *xml)
 {
-    return (unsigned)xmlSAX2GetLineNumber(xml->parser) -
-           sb_line_ends(tag_start(xml), position(xml));
+    return line_reached(xml) - sb_line_ends(tag_start(xml), position(xml));
 }
 
 void sb_xml_cut(struct sb_xml *xml, struct sb_buf *out)

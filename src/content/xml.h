@@ -67,7 +67,7 @@ void sb_xml_cut(struct sb_xml *xml, struct sb_buf *out);
 struct sb_bytes sb_xml_attribute(const struct sb_xml *xml, const char *ns, const char *name);
 
 /* Within `start`: the line on which the element's start tag begins, counting from 1. */
-unsigned sb_xml_line(const struct sb_xml *xml);
+unsigned sb_xml_line(struct sb_xml *xml);
 
 /* Within a callback: what the prefix stands for at the element, or NULL. */
 const char *sb_xml_namespace(const struct sb_xml *xml, struct sb_bytes prefix);

@@ -5,6 +5,7 @@
 #include <libxml/xpath.h>
 #include <libxml/xpathInternals.h>
 
+#include "../unit/transcript.h"
 #include "fuzz.h"
 #include "ingest/source/answer.h"
 
@@ -146,6 +147,17 @@ static void read_as_a_producers_answer(struct sb_bytes document)
     sb_publish_free(publish);
 }
 
+static void check_skimmer(struct sb_bytes document)
+{
+    struct sb_buf ours, theirs;
+
+    if (!transcribe(document, &ours, &theirs))
+        return;
+    SB_ASSERT(ours.len == theirs.len && memcmp(ours.data, theirs.data, ours.len) == 0);
+    sb_buf_free(&ours);
+    sb_buf_free(&theirs);
+}
+
 void fuzz_notify(struct sb_bytes input)
 {
     const char *line = take_line(&input), *charset = line[0] ? line : NULL;
@@ -153,6 +165,7 @@ void fuzz_notify(struct sb_bytes input)
     struct sb_bytes utf8;
     struct sb_error err;
 
+    check_skimmer(input);
     if (publishes(input, charset, NULL)) {
         SB_ASSERT(sb_xml_to_utf8(input, charset, &scratch, &utf8, &err) == SB_OK);
         check_slices(utf8);
