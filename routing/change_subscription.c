@@ -301,12 +301,12 @@ void sb_subscription_family(struct sb_table *table, const struct sb_entity *subs
                             struct sb_entities *out)
 {
     const struct sb_subscription *heir = &subscription->subscription;
-    struct sb_entities all = heir->since && !heir->until ? sb_table_list(table, SB_SUBSCRIPTION)
-                                                         : (struct sb_entities){0};
+    struct sb_entities all = heir->since && !heir->until
+                                 ? sb_table_predecessors(table, heir->family)
+                                 : (struct sb_entities){0};
 
     for (size_t i = 0; i < all.count; i++)
-        if (all.items[i]->subscription.family == heir->family && all.items[i]->subscription.until)
-            sb_entities_add(out, all.items[i]);
+        sb_entities_add(out, all.items[i]);
     sb_entities_add(out, subscription);
     sb_entities_free(&all);
 }

@@ -71,11 +71,10 @@ static enum sb_status set_fields(struct sb_change *change, struct sb_topic *topi
 
 static void hint_at_subscriptions(struct sb_change *change, const char *topic, const char *fate)
 {
-    struct sb_entities all = sb_table_list(change->table, SB_SUBSCRIPTION);
+    struct sb_entities all = sb_table_naming(change->table, topic);
 
     for (size_t i = 0, hints = 0; i < all.count && hints < SB_HINTS_MAX; i++) {
-        if (sb_expression_names(all.items[i]->subscription.expression, topic) &&
-            !all.items[i]->subscription.beacon) {
+        if (!all.items[i]->subscription.beacon) {
             sb_change_hint(change, "subscription \"%s\" names this topic, and %s",
                            all.items[i]->name, fate);
             hints++;

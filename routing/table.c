@@ -11,6 +11,10 @@ struct sb_table {
     pthread_rwlock_t lock;
     struct sb_map by_id; /* Holds the references. */
     struct sb_map by_name[SB_KINDS];
+
+    /* Living subscriptions, by each topic that they name; and predecessors, by family. A value is
+     * a map by id, and never empty. */
+    struct sb_map by_topic, by_family;
 };
 
 void sb_entities_add(struct sb_entities *entities, const struct sb_entity *entity)
@@ -43,13 +47,52 @@ struct sb_table *sb_table_new(void)
     return table;
 }
 
+static void set_member(struct sb_map *index, const void *key, size_t len,
+                       const struct sb_entity *entity, bool belongs)
+{
+    struct sb_map *group = sb_map_get(index, key, len);
+
+    if (!group) {
+        group = SB_NEW(struct sb_map);
+        sb_map_put(index, key, len, group);
+    }
+    if (belongs)
+        sb_map_put(group, &entity->id, sizeof entity->id, (void *)entity);
+    else
+        sb_map_remove(group, &entity->id, sizeof entity->id);
+    if (group->entries.count == 0) {
+        sb_map_free(group);
+        free(sb_map_remove(index, key, len));
+    }
+}
+
+/* The entity may be NULL, or of any kind. */
+static void set_indexed(struct sb_table *table, const struct sb_entity *entity, bool indexed)
+{
+    if (!entity || entity->kind != SB_SUBSCRIPTION || entity->deleted)
+        return;
+
+    const struct sb_subscription *wish = &entity->subscription;
+    const char *topic;
+
+    for (unsigned i = 0; wish->expression && (topic = sb_expression_topic(wish->expression, i));
+         i++)
+        set_member(&table->by_topic, topic, strlen(topic), entity, indexed);
+    if (wish->until)
+        set_member(&table->by_family, &wish->family, sizeof wish->family, entity, indexed);
+}
+
 void sb_table_free(struct sb_table *table)
 {
     if (!table)
         return;
-    SB_MAP_EACH (entry, &table->by_id)
+    SB_MAP_EACH (entry, &table->by_id) {
+        set_indexed(table, sb_map_value(entry), false);
         sb_entity_unref(sb_map_value(entry));
+    }
     sb_map_free(&table->by_id);
+    sb_map_free(&table->by_topic);
+    sb_map_free(&table->by_family);
     for (int kind = 0; kind < SB_KINDS; kind++)
         sb_map_free(&table->by_name[kind]);
     pthread_rwlock_destroy(&table->lock);
@@ -69,6 +112,8 @@ void sb_table_put(struct sb_table *table, const struct sb_entity *entity)
     const struct sb_entity *holder = sb_map_get(names, entity->name, strlen(entity->name));
     if (!entity->deleted && (!holder || sb_entity_displaces(entity, holder)))
         sb_map_put(names, entity->name, strlen(entity->name), held);
+    set_indexed(table, old, false);
+    set_indexed(table, entity, true);
     pthread_rwlock_unlock(&table->lock);
     sb_entity_unref(old);
 }
@@ -134,6 +179,38 @@ struct sb_entities sb_table_list(struct sb_table *table, enum sb_kind kind)
 struct sb_entities sb_table_gather(struct sb_table *table, enum sb_kind kind)
 {
     return sorted(table, &table->by_name[kind], NULL);
+}
+
+static struct sb_entities group_of(struct sb_table *table, const struct sb_map *index,
+                                   const void *key, size_t len)
+{
+    const struct sb_map *names = &table->by_name[SB_SUBSCRIPTION];
+    struct sb_entities entities = {0};
+
+    pthread_rwlock_rdlock(&table->lock);
+    const struct sb_map *group = sb_map_get(index, key, len);
+    if (group) {
+        SB_MAP_EACH (entry, group) {
+            const struct sb_entity *entity = sb_map_value(entry);
+
+            if (sb_map_get(names, entity->name, strlen(entity->name)) == entity)
+                sb_entities_add(&entities, entity);
+        }
+    }
+    pthread_rwlock_unlock(&table->lock);
+    if (entities.count)
+        qsort(entities.items, entities.count, sizeof(struct sb_entity *), by_name);
+    return entities;
+}
+
+struct sb_entities sb_table_naming(struct sb_table *table, const char *topic)
+{
+    return group_of(table, &table->by_topic, topic, strlen(topic));
+}
+
+struct sb_entities sb_table_predecessors(struct sb_table *table, uint64_t family)
+{
+    return group_of(table, &table->by_family, &family, sizeof family);
 }
 
 struct sb_entities sb_table_all(struct sb_table *table)

@@ -37,6 +37,11 @@ const struct sb_entity *sb_table_get(struct sb_table *table, uint64_t id);
 struct sb_entities sb_table_list(struct sb_table *table, enum sb_kind kind);
 struct sb_entities sb_table_gather(struct sb_table *table, enum sb_kind kind);
 
+/* Some of the listed subscriptions, by name, at a cost that does not grow with the table: those
+ * that name a topic, whether or not it exists; and those of a family that have a successor. */
+struct sb_entities sb_table_naming(struct sb_table *table, const char *topic);
+struct sb_entities sb_table_predecessors(struct sb_table *table, uint64_t family);
+
 /* Every entity, tombstones too, by stamp. */
 struct sb_entities sb_table_all(struct sb_table *table);
 

@@ -128,9 +128,10 @@ static struct sb__Rule describe_rule(struct sb_codec *codec, const struct sb_rul
     return out;
 }
 
-static struct sb__Topic describe(struct sb_codec *codec, const struct sb_entity *entity,
-                                 const struct sb_entities *subscriptions)
+static struct sb__Topic describe(const struct sb_call *call, const struct sb_entity *entity)
 {
+    struct sb_codec *codec = call->codec;
+    struct sb_entities subscriptions = sb_table_naming(call->change.table, entity->name);
     const struct sb_topic *topic = &entity->topic;
     struct sb_strings naming = {0};
     struct sb__Topic out = {.Name = sb_value_text(codec, entity->name),
@@ -148,28 +149,26 @@ static struct sb__Topic describe(struct sb_codec *codec, const struct sb_entity 
     SB_VALUE_NEW(codec, out.Rule, topic->rules.count);
     for (size_t i = 0; i < topic->rules.count; i++)
         out.Rule[out.__sizeRule++] = describe_rule(codec, &topic->rules.items[i]);
-    for (size_t i = 0; i < subscriptions->count; i++)
-        if (sb_expression_names(subscriptions->items[i]->subscription.expression, entity->name) &&
-            !subscriptions->items[i]->subscription.beacon)
-            sb_strings_add(&naming, subscriptions->items[i]->name);
+    for (size_t i = 0; i < subscriptions.count; i++)
+        if (!subscriptions.items[i]->subscription.beacon)
+            sb_strings_add(&naming, subscriptions.items[i]->name);
     out.Subscription = sb_value_list(codec, &naming, &out.__sizeSubscription);
     sb_strings_free(&naming);
+    sb_entities_free(&subscriptions);
     return out;
 }
 
 enum sb_status sb_reply_topic(struct sb_call *call, void *response, struct sb_error *err)
 {
     struct sb__TopicResult *out = response;
-    struct sb_entities subscriptions = sb_table_list(call->change.table, SB_SUBSCRIPTION);
 
     SB_VALUE_NEW(call->codec, out->Topic, 1);
-    *out->Topic = describe(call->codec, call->change.subject, &subscriptions);
+    *out->Topic = describe(call, call->change.subject);
     if (call->operation->signature == &sb_GetTopic)
         out->Topic->Schema =
             sb_value_verbatim(call->codec, sb_xsd_text(call->change.subject->topic.xsd));
     if (call->report.topic_count)
         out->Topic->Status = sb_value_topic_status(call->codec, call->report.topics);
-    sb_entities_free(&subscriptions);
     return SB_OK;
 }
 
@@ -177,12 +176,10 @@ enum sb_status sb_reply_topics(struct sb_call *call, void *response, struct sb_e
 {
     struct sb__TopicsResult *out = response;
     struct sb_entities topics = sb_table_list(call->change.table, SB_TOPIC);
-    struct sb_entities subscriptions = sb_table_list(call->change.table, SB_SUBSCRIPTION);
 
     SB_VALUE_NEW(call->codec, out->Topic, topics.count);
     for (size_t i = 0; i < topics.count; i++)
-        out->Topic[out->__sizeTopic++] = describe(call->codec, topics.items[i], &subscriptions);
-    sb_entities_free(&subscriptions);
+        out->Topic[out->__sizeTopic++] = describe(call, topics.items[i]);
     sb_entities_free(&topics);
     return SB_OK;
 }
