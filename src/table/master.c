@@ -54,6 +54,7 @@ enum sb_status sb_master_open(struct sb_master *master, const char *data, const 
     SB_TRY(sb_schema_epoch(master->local, &master->identity, err));
     SB_TRY(sb_stored_load(master->local, master->table, &master->stamp, err));
     master->copied = master->stamp.counter;
+    master->just_loaded = !url;
     return check_place(master, err);
 }
 
@@ -203,8 +204,9 @@ enum sb_status sb_master_connect(struct sb_master *master, struct sb_entities *g
     struct sb_table *stored = sb_table_new();
     enum sb_status status = agree_on_epoch(master, err);
 
-    if (status == SB_OK)
+    if (status == SB_OK && !master->just_loaded)
         status = catch_up(master, stored, gained, err);
+    master->just_loaded = false;
     if (status == SB_OK && master->holder && !master->moved_in)
         status = move_in(master, err);
     if (status != SB_OK)

@@ -24,6 +24,7 @@ struct sb_master {
     bool child;
     uint64_t holder; /* Of the database's lease, if the node fails over; else 0. */
     bool moved_in;
+    bool just_loaded; /* From routing.db as the master, so there is nothing to compare yet. */
     struct sb_table *table;
     uint64_t identity;     /* Ties the folder to its database. It is also a root's first epoch. */
     struct sb_stamp stamp; /* The latest in the table. */
