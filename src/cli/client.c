@@ -26,6 +26,7 @@ struct sb_client {
     struct sb_buf shown_url;  /* With no password. */
     struct sb_muster *muster; /* NULL if there is only one. */
     int64_t generation;       /* Of the process at that URL, or -1 if it is in doubt. */
+    int64_t last_generation;  /* That a request was sent to. */
     int64_t muster_at;        /* Steady time. */
     bool moved;               /* During the last request. */
     CURL *curl;
@@ -195,6 +196,7 @@ static CURLcode perform(struct sb_client *client, const struct sb_client_post *p
     if (post->key)
         headers = add_header(headers, "Idempotency-Key: ", post->key);
     find_active(client);
+    client->last_generation = client->generation;
     sb_buf_printf(&url, "%s%s", client->target.urls.items[client->url], post->path);
     curl_easy_setopt(client->curl, CURLOPT_URL, sb_buf_text(&url));
     curl_easy_setopt(client->curl, CURLOPT_HTTPHEADER, headers);
@@ -211,6 +213,13 @@ static CURLcode perform(struct sb_client *client, const struct sb_client_post *p
     curl_slist_free_all(headers);
     sb_buf_free(&url);
     return code;
+}
+
+bool sb_client_has_successor(struct sb_client *client)
+{
+    client->generation = -1;
+    find_active(client);
+    return client->generation > client->last_generation;
 }
 
 bool sb_client_was_sent(struct sb_client *client)

@@ -41,6 +41,9 @@ struct sb_client_post {
 enum sb_status sb_client_post(struct sb_client *client, const struct sb_client_post *post,
                               struct sb_error *err);
 
+/* After a failure: whether, with several URLs, another process takes over. Waits for that. */
+bool sb_client_has_successor(struct sb_client *client);
+
 /* Whether the last request found anyone to be sent to. */
 bool sb_client_was_sent(struct sb_client *client);
 

@@ -80,7 +80,7 @@ static enum sb_status follow(struct sb_invocation *invocation, char *tail, struc
     }
 }
 
-enum sb_status sb_tail_follow(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status open_and_follow(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__OpenTailRequest request = {invocation->operands[0],
                                                 invocation->flags[SB_FLAG_WHERE].text,
@@ -88,8 +88,6 @@ enum sb_status sb_tail_follow(struct sb_invocation *invocation, struct sb_error 
     struct sb_buf banner = {0};
     struct sb_error ignored;
     char tail[SB_NAME_MAX + 1];
-
-    catch_signals();
 
     const struct sb__OpenTailResult *opened =
         sb_client_call(invocation->client, &sb_OpenTail, &request, err);
@@ -109,5 +107,17 @@ enum sb_status sb_tail_follow(struct sb_invocation *invocation, struct sb_error 
     /* If this fails, the tail still ends with its lease. */
     sb_client_call(invocation->client, &sb_CloseTail, &(struct sb__CloseTailRequest){tail},
                    &ignored);
+    return SB_OK;
+}
+
+enum sb_status sb_tail_follow(struct sb_invocation *invocation, struct sb_error *err)
+{
+    catch_signals();
+    while (open_and_follow(invocation, err) != SB_OK) {
+        if (stopping || !sb_client_has_successor(invocation->client))
+            return err->status;
+        sb_print_remark("signalbox",
+                        "another process has taken over; what came meanwhile is not shown");
+    }
     return SB_OK;
 }

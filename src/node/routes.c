@@ -131,11 +131,14 @@ static void serve_readiness(const struct sb_routes *routes, struct sb_exchange *
 static void serve_generation(const struct sb_routes *routes, struct sb_exchange *exchange,
                              const char *rest)
 {
+    const struct sb_error *refusal = sb_exchange_request(exchange)->refusal;
     const struct sb_office *office = routes->office;
     char text[32];
 
     snprintf(text, sizeof text, "%" PRIu64 "\n", office ? office->generation : 0);
-    if (!office || sb_steady_time() < office->until)
+    if (refusal)
+        sb_http_refuse(exchange, SB_NOT_SOAP, refusal);
+    else if (!office || sb_steady_time() < office->until)
         say(exchange, text);
     else
         sb_http_refuse(exchange, SB_NOT_SOAP,

@@ -199,6 +199,17 @@ def test_fence_holds_against_a_process_that_believes_itself_active(pair, postgre
     assert count_stored(postgres, old.database) == 0
 
 
+def test_tail_follows_a_takeover(pair):
+    old, new = pair
+    tail = old.spawn("tail", "auth//.", "--url", urls(old, new))
+    assert tail.stderr.readline() == "tailing auth//.\n"
+    old.stop()
+    assert "another process has taken over" in tail.stderr.readline()
+    assert tail.stderr.readline() == "tailing auth//.\n"
+    new.publish("auth", "after")
+    assert tail.stdout.readline().endswith(" auth after\n")
+
+
 def test_standby_says_what_it_is(pair):
     active, standby = pair
     standby.request("GET", "/healthz", expect=200)
