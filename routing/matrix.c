@@ -32,6 +32,10 @@ struct sb_matrix {
     struct sb_subset *subset;
     struct sb_random *random;
     struct sb_map columns; /* By the child's id. */
+
+    /* The principals whose ids lack this seal, or 0. It takes a hash of each id to find them. */
+    uint64_t seal;
+    struct sb_entities inherited;
 };
 
 struct sb_matrix *sb_matrix_new(struct sb_table *table, struct sb_subset *subset,
@@ -66,6 +70,7 @@ void sb_matrix_free(struct sb_matrix *matrix)
     SB_MAP_EACH (entry, &matrix->columns)
         free_column(sb_map_value(entry));
     sb_map_free(&matrix->columns);
+    sb_entities_free(&matrix->inherited);
     free(matrix);
 }
 
@@ -180,7 +185,7 @@ struct survey {
     const struct sb_entity *child;
     const struct column *column;
     struct sb_entities owed; /* All that it should hold. */
-    struct sb_map owed_ids, topic_names;
+    struct sb_map owed_ids;
     uint64_t *disowned;
     size_t disowned_count;
     bool lacks_topic, has_source;
@@ -194,8 +199,14 @@ static void owe(struct survey *survey, const struct sb_entity *entity)
         return;
     }
     SB_PUSH(survey->owed.items, survey->owed.count, entity);
-    if (entity->kind == SB_TOPIC && !entity->deleted)
-        sb_map_put(&survey->topic_names, entity->name, strlen(entity->name), survey);
+}
+
+/* Frees the list. */
+static void owe_all(struct survey *survey, struct sb_entities entities)
+{
+    for (size_t i = 0; i < entities.count; i++)
+        owe(survey, sb_entity_ref(entities.items[i]));
+    sb_entities_free(&entities);
 }
 
 static void survey_cell(struct survey *survey, const struct sb_held *cell)
@@ -236,24 +247,51 @@ static void survey_pin(struct survey *survey, const char *pin)
 }
 
 /* A source must work while its site is cut off, so it comes with its topic and its publisher. */
-static void survey_sources(struct survey *survey)
+static void survey_source(struct survey *survey, const struct sb_source *source)
 {
-    struct sb_table *table = survey->matrix->table;
-    struct sb_entities all = sb_table_gather(table, SB_SOURCE);
     char topic[SB_NAME_MAX + 1];
 
-    for (size_t i = 0; i < all.count; i++) {
-        const struct sb_source *source = &all.items[i]->source;
+    sb_text_copy(topic, sizeof topic, sb_path_topic(source->path));
+    survey->has_source = true;
+    survey_pin(survey, topic);
+    owe(survey, sb_table_find(survey->matrix->table, SB_PRINCIPAL, source->publisher));
+}
 
-        if (!sb_topology_within(table, survey->child->name, source->home))
-            continue;
-        sb_text_copy(topic, sizeof topic, sb_path_topic(source->path));
-        survey->has_source = true;
-        survey_pin(survey, topic);
-        owe(survey, sb_table_find(table, SB_PRINCIPAL, source->publisher));
-        owe(survey, sb_entity_ref(all.items[i]));
+static void survey_expression(struct survey *survey, const struct sb_expression *expression)
+{
+    const char *name;
+
+    for (unsigned i = 0; (name = sb_expression_topic(expression, i)); i++) {
+        const struct sb_entity *topic = sb_table_find(survey->matrix->table, SB_TOPIC, name);
+
+        survey->lacks_topic |= !topic;
+        owe(survey, topic);
     }
-    sb_entities_free(&all);
+}
+
+static void survey_home(struct survey *survey, const char *home)
+{
+    struct sb_entities residents = sb_table_at_home(survey->matrix->table, home);
+
+    for (size_t i = 0; i < residents.count; i++) {
+        if (residents.items[i]->kind == SB_SOURCE)
+            survey_source(survey, &residents.items[i]->source);
+        else
+            survey_expression(survey, residents.items[i]->subscription.expression);
+    }
+    owe_all(survey, residents);
+}
+
+static void survey_subtree(struct survey *survey)
+{
+    struct sb_table *table = survey->matrix->table;
+    struct sb_entities below = sb_topology_below(table, survey->child->name);
+
+    owe(survey, sb_table_find(table, SB_NODE, survey->child->name));
+    survey_home(survey, survey->child->name);
+    for (size_t i = 0; i < below.count; i++)
+        survey_home(survey, below.items[i]->name);
+    owe_all(survey, below);
 }
 
 /* A child asks about no token whose id lacks the seal, as those from an earlier root do. */
@@ -263,66 +301,58 @@ static bool is_inherited(uint64_t seal, const struct sb_entity *principal)
            !sb_seal_passes(seal, principal->id);
 }
 
-static void survey_principals(struct survey *survey)
+static void find_inherited(struct sb_matrix *matrix, uint64_t seal)
 {
-    struct sb_entities all = sb_table_gather(survey->matrix->table, SB_PRINCIPAL);
+    struct sb_entities all = sb_table_gather(matrix->table, SB_PRINCIPAL);
 
+    matrix->seal = seal;
+    sb_entities_free(&matrix->inherited);
     for (size_t i = 0; i < all.count; i++)
-        if (is_inherited(survey->child->node.seal, all.items[i]))
-            owe(survey, sb_entity_ref(all.items[i]));
+        if (is_inherited(seal, all.items[i]))
+            sb_entities_add(&matrix->inherited, all.items[i]);
     sb_entities_free(&all);
 }
 
+static void survey_principals(struct survey *survey)
+{
+    struct sb_matrix *matrix = survey->matrix;
+    uint64_t seal = survey->child->node.seal;
+
+    if (!seal)
+        return;
+    if (seal != matrix->seal)
+        find_inherited(matrix, seal);
+    owe_all(survey, sb_entities_copy(&matrix->inherited));
+}
+
+/* Comes last, since every topic that is owed brings its subscriptions. */
 static void survey_subscriptions(struct survey *survey)
 {
     struct sb_table *table = survey->matrix->table;
-    struct sb_entities all = sb_table_gather(table, SB_SUBSCRIPTION);
-    const char *name;
 
-    for (size_t i = 0; i < all.count; i++) {
-        const struct sb_subscription *wish = &all.items[i]->subscription;
+    for (size_t i = 0, count = survey->owed.count; i < count; i++) {
+        const struct sb_entity *entity = survey->owed.items[i];
 
-        if (!sb_topology_within(table, survey->child->name, wish->home))
-            continue;
-        owe(survey, sb_entity_ref(all.items[i]));
-        for (unsigned n = 0; (name = sb_expression_topic(wish->expression, n)); n++) {
-            const struct sb_entity *topic = sb_table_find(table, SB_TOPIC, name);
-
-            survey->lacks_topic |= !topic;
-            owe(survey, topic);
-        }
+        if (entity->kind == SB_TOPIC && !entity->deleted)
+            owe_all(survey, sb_table_naming(table, entity->name));
     }
-    for (size_t i = 0; i < all.count; i++) {
-        const struct sb_expression *expression = all.items[i]->subscription.expression;
-        bool wanted = sb_expression_is_open(expression);
-
-        for (unsigned n = 0; !wanted && (name = sb_expression_topic(expression, n)); n++)
-            wanted = sb_map_get(&survey->topic_names, name, strlen(name)) != NULL;
-        if (wanted)
-            owe(survey, sb_entity_ref(all.items[i]));
-    }
-    sb_entities_free(&all);
+    owe_all(survey, sb_table_open(table));
 }
 
+/* Its cost follows what the child should hold, and not the size of the table. */
 static struct survey take_survey(struct sb_matrix *matrix, const struct sb_entity *child,
                                  const struct column *column)
 {
     struct survey survey = {.matrix = matrix, .child = child, .column = column};
-    struct sb_entities nodes = sb_table_gather(matrix->table, SB_NODE);
 
-    for (size_t i = 0; i < nodes.count; i++)
-        if (sb_topology_within(matrix->table, child->name, nodes.items[i]->name))
-            owe(&survey, sb_entity_ref(nodes.items[i]));
-    sb_entities_free(&nodes);
+    survey_subtree(&survey);
     SB_MAP_EACH (entry, &column->cells)
         survey_cell(&survey, sb_map_value(entry));
     for (size_t i = 0; i < column->pins.count; i++)
         survey_pin(&survey, column->pins.items[i]);
     survey_principals(&survey);
-    survey_sources(&survey);
     survey_subscriptions(&survey);
     sb_map_free(&survey.owed_ids);
-    sb_map_free(&survey.topic_names);
     return survey;
 }
 
@@ -456,26 +486,17 @@ static bool bears_on(const struct sb_matrix *matrix, const struct column *column
 static struct sb_entities with_dependents(struct sb_table *table, const struct sb_entities *changed)
 {
     struct sb_entities touched = sb_entities_copy(changed);
-    struct sb_map topics = {0};
-    const char *name;
 
-    for (size_t i = 0; i < changed->count; i++)
-        if (changed->items[i]->kind == SB_TOPIC)
-            sb_map_put(&topics, changed->items[i]->name, strlen(changed->items[i]->name), table);
-
-    struct sb_entities all =
-        topics.entries.count ? sb_table_gather(table, SB_SUBSCRIPTION) : (struct sb_entities){0};
-    for (size_t i = 0; i < all.count; i++) {
-        const struct sb_subscription *wish = &all.items[i]->subscription;
-
-        if (strcmp(wish->home, SB_ORIGIN) != 0)
+    for (size_t i = 0; i < changed->count; i++) {
+        if (changed->items[i]->kind != SB_TOPIC)
             continue;
-        for (unsigned n = 0; (name = sb_expression_topic(wish->expression, n)); n++)
-            if (sb_map_get(&topics, name, strlen(name)))
-                sb_entities_add(&touched, all.items[i]);
+
+        struct sb_entities naming = sb_table_naming(table, changed->items[i]->name);
+        for (size_t n = 0; n < naming.count; n++)
+            if (strcmp(naming.items[n]->subscription.home, SB_ORIGIN) == 0)
+                sb_entities_add(&touched, naming.items[n]);
+        sb_entities_free(&naming);
     }
-    sb_entities_free(&all);
-    sb_map_free(&topics);
     return touched;
 }
 
@@ -484,6 +505,8 @@ void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed)
     for (size_t i = 0; i < changed->count; i++) {
         const struct sb_entity *entity = changed->items[i];
 
+        if (entity->kind == SB_PRINCIPAL)
+            matrix->seal = 0;
         if (entity->kind != SB_NODE || !entity->deleted)
             continue;
         free_column(sb_map_remove(&matrix->columns, &entity->id, sizeof entity->id));

@@ -7,14 +7,16 @@
 #include "base/map.h"
 #include "base/text.h"
 
+enum index { BY_TOPIC, BY_FAMILY, BY_HOME, BY_PARENT, INDEXES };
+
+/* The topic under which open subscriptions are indexed. No topic can have this name. */
+#define OPEN "*"
+
 struct sb_table {
     pthread_rwlock_t lock;
     struct sb_map by_id; /* Holds the references. */
     struct sb_map by_name[SB_KINDS];
-
-    /* Living subscriptions, by each topic that they name; and predecessors, by family. A value is
-     * a map by id, and never empty. */
-    struct sb_map by_topic, by_family;
+    struct sb_map indexes[INDEXES]; /* Of living entities. A value is a map by id, never empty. */
 };
 
 void sb_entities_add(struct sb_entities *entities, const struct sb_entity *entity)
@@ -47,14 +49,19 @@ struct sb_table *sb_table_new(void)
     return table;
 }
 
-static void set_member(struct sb_map *index, const void *key, size_t len,
-                       const struct sb_entity *entity, bool belongs)
+static struct sb_bytes family_key(const uint64_t *family)
 {
-    struct sb_map *group = sb_map_get(index, key, len);
+    return (struct sb_bytes){(const char *)family, sizeof *family};
+}
+
+static void set_member(struct sb_map *index, struct sb_bytes key, const struct sb_entity *entity,
+                       bool belongs)
+{
+    struct sb_map *group = sb_map_get(index, key.data, key.len);
 
     if (!group) {
         group = SB_NEW(struct sb_map);
-        sb_map_put(index, key, len, group);
+        sb_map_put(index, key.data, key.len, group);
     }
     if (belongs)
         sb_map_put(group, &entity->id, sizeof entity->id, (void *)entity);
@@ -62,24 +69,38 @@ static void set_member(struct sb_map *index, const void *key, size_t len,
         sb_map_remove(group, &entity->id, sizeof entity->id);
     if (group->entries.count == 0) {
         sb_map_free(group);
-        free(sb_map_remove(index, key, len));
+        free(sb_map_remove(index, key.data, key.len));
     }
 }
 
-/* The entity may be NULL, or of any kind. */
-static void set_indexed(struct sb_table *table, const struct sb_entity *entity, bool indexed)
+static void set_subscription_indexed(struct sb_map *indexes, const struct sb_entity *entity,
+                                     bool indexed)
 {
-    if (!entity || entity->kind != SB_SUBSCRIPTION || entity->deleted)
-        return;
-
     const struct sb_subscription *wish = &entity->subscription;
     const char *topic;
 
-    for (unsigned i = 0; wish->expression && (topic = sb_expression_topic(wish->expression, i));
-         i++)
-        set_member(&table->by_topic, topic, strlen(topic), entity, indexed);
+    set_member(&indexes[BY_HOME], sb_bytes_of(wish->home), entity, indexed);
     if (wish->until)
-        set_member(&table->by_family, &wish->family, sizeof wish->family, entity, indexed);
+        set_member(&indexes[BY_FAMILY], family_key(&wish->family), entity, indexed);
+    if (!wish->expression)
+        return;
+    if (sb_expression_is_open(wish->expression))
+        set_member(&indexes[BY_TOPIC], sb_bytes_of(OPEN), entity, indexed);
+    for (unsigned i = 0; (topic = sb_expression_topic(wish->expression, i)); i++)
+        set_member(&indexes[BY_TOPIC], sb_bytes_of(topic), entity, indexed);
+}
+
+/* The entity may be NULL. */
+static void set_indexed(struct sb_table *table, const struct sb_entity *entity, bool indexed)
+{
+    if (!entity || entity->deleted)
+        return;
+    if (entity->kind == SB_SUBSCRIPTION)
+        set_subscription_indexed(table->indexes, entity, indexed);
+    if (entity->kind == SB_SOURCE)
+        set_member(&table->indexes[BY_HOME], sb_bytes_of(entity->source.home), entity, indexed);
+    if (entity->kind == SB_NODE)
+        set_member(&table->indexes[BY_PARENT], sb_bytes_of(entity->node.parent), entity, indexed);
 }
 
 void sb_table_free(struct sb_table *table)
@@ -91,8 +112,8 @@ void sb_table_free(struct sb_table *table)
         sb_entity_unref(sb_map_value(entry));
     }
     sb_map_free(&table->by_id);
-    sb_map_free(&table->by_topic);
-    sb_map_free(&table->by_family);
+    for (int index = 0; index < INDEXES; index++)
+        sb_map_free(&table->indexes[index]);
     for (int kind = 0; kind < SB_KINDS; kind++)
         sb_map_free(&table->by_name[kind]);
     pthread_rwlock_destroy(&table->lock);
@@ -181,19 +202,19 @@ struct sb_entities sb_table_gather(struct sb_table *table, enum sb_kind kind)
     return sorted(table, &table->by_name[kind], NULL);
 }
 
-static struct sb_entities group_of(struct sb_table *table, const struct sb_map *index,
-                                   const void *key, size_t len)
+/* Leaves out those that have lost their name to another, as a list by kind does. */
+static struct sb_entities group_of(struct sb_table *table, enum index index, struct sb_bytes key)
 {
-    const struct sb_map *names = &table->by_name[SB_SUBSCRIPTION];
     struct sb_entities entities = {0};
 
     pthread_rwlock_rdlock(&table->lock);
-    const struct sb_map *group = sb_map_get(index, key, len);
+    const struct sb_map *group = sb_map_get(&table->indexes[index], key.data, key.len);
     if (group) {
         SB_MAP_EACH (entry, group) {
             const struct sb_entity *entity = sb_map_value(entry);
 
-            if (sb_map_get(names, entity->name, strlen(entity->name)) == entity)
+            if (sb_map_get(&table->by_name[entity->kind], entity->name, strlen(entity->name)) ==
+                entity)
                 sb_entities_add(&entities, entity);
         }
     }
@@ -205,12 +226,27 @@ static struct sb_entities group_of(struct sb_table *table, const struct sb_map *
 
 struct sb_entities sb_table_naming(struct sb_table *table, const char *topic)
 {
-    return group_of(table, &table->by_topic, topic, strlen(topic));
+    return group_of(table, BY_TOPIC, sb_bytes_of(topic));
+}
+
+struct sb_entities sb_table_open(struct sb_table *table)
+{
+    return group_of(table, BY_TOPIC, sb_bytes_of(OPEN));
 }
 
 struct sb_entities sb_table_predecessors(struct sb_table *table, uint64_t family)
 {
-    return group_of(table, &table->by_family, &family, sizeof family);
+    return group_of(table, BY_FAMILY, family_key(&family));
+}
+
+struct sb_entities sb_table_at_home(struct sb_table *table, const char *home)
+{
+    return group_of(table, BY_HOME, sb_bytes_of(home));
+}
+
+struct sb_entities sb_table_children(struct sb_table *table, const char *parent)
+{
+    return group_of(table, BY_PARENT, sb_bytes_of(parent));
 }
 
 struct sb_entities sb_table_all(struct sb_table *table)

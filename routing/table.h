@@ -37,10 +37,19 @@ const struct sb_entity *sb_table_get(struct sb_table *table, uint64_t id);
 struct sb_entities sb_table_list(struct sb_table *table, enum sb_kind kind);
 struct sb_entities sb_table_gather(struct sb_table *table, enum sb_kind kind);
 
-/* Some of the listed subscriptions, by name, at a cost that does not grow with the table: those
- * that name a topic, whether or not it exists; and those of a family that have a successor. */
+/* Parts of those lists, by name, at a cost that does not grow with the rest of the table:
+ *
+ *   naming        the subscriptions that name a topic, whether or not it exists
+ *   open          those whose expression is open
+ *   predecessors  those of a family that have a successor
+ *   at_home       the subscriptions and the sources that have a home
+ *   children      the nodes that have a parent, which is "" for the root
+ */
 struct sb_entities sb_table_naming(struct sb_table *table, const char *topic);
+struct sb_entities sb_table_open(struct sb_table *table);
 struct sb_entities sb_table_predecessors(struct sb_table *table, uint64_t family);
+struct sb_entities sb_table_at_home(struct sb_table *table, const char *home);
+struct sb_entities sb_table_children(struct sb_table *table, const char *parent);
 
 /* Every entity, tombstones too, by stamp. */
 struct sb_entities sb_table_all(struct sb_table *table);

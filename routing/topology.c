@@ -38,6 +38,30 @@ bool sb_topology_within(struct sb_table *table, const char *top, const char *nam
     return child != NULL;
 }
 
+/* A loop of orphans that can be reached from `top` must pass through it. */
+static void add_children(struct sb_table *table, const char *top, const char *parent,
+                         struct sb_entities *out)
+{
+    struct sb_entities children = sb_table_children(table, parent);
+
+    for (size_t i = 0; i < children.count; i++)
+        if (strcmp(children.items[i]->name, top) != 0)
+            sb_entities_add(out, children.items[i]);
+    sb_entities_free(&children);
+}
+
+struct sb_entities sb_topology_below(struct sb_table *table, const char *top)
+{
+    struct sb_entities below = {0};
+    size_t next = 0;
+
+    add_children(table, top, top, &below);
+    for (unsigned depth = 1; depth < SB_TREE_DEPTH_MAX; depth++)
+        for (size_t end = below.count; next < end; next++)
+            add_children(table, top, below.items[next]->name, &below);
+    return below;
+}
+
 bool sb_topology_admitted(struct sb_table *table, const char *top, const struct sb_strings *acl)
 {
     for (size_t i = 0; i < acl->count; i++) {

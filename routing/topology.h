@@ -18,6 +18,9 @@ const struct sb_entity *sb_topology_toward(struct sb_table *table, const char *s
 /* Whether the named node is `top`, or lies below it. */
 bool sb_topology_within(struct sb_table *table, const char *top, const char *name);
 
+/* The nodes that lie below `top`, level by level. */
+struct sb_entities sb_topology_below(struct sb_table *table, const char *top);
+
 /* Whether an ACL's nodes admit `top`, or any node below it. */
 bool sb_topology_admitted(struct sb_table *table, const char *top, const struct sb_strings *acl);
 

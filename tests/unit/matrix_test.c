@@ -4,6 +4,7 @@
 #include "entities.h"
 #include "routing/disclosure.h"
 #include "routing/matrix.h"
+#include "routing/seal.h"
 
 enum { SESSION = 1, RIVAL = 2 };
 
@@ -179,6 +180,22 @@ static void a_pin_brings_its_entity_and_whoever_may_use_it(void **state)
     change(new_principal("guard", SB_ROLE_PLAIN));
     change(new_service("door", "", "guard"));
     assert_string_equal(exchange(), "guard door");
+}
+
+static void principals_that_lack_the_seal_come_unasked(void **state)
+{
+    struct sb_entity *sealed = sb_entity_copy(node("east"));
+    struct sb_entity *native = new_principal("native", SB_ROLE_PLAIN);
+
+    sealed->node.seal = UINT64_MAX;
+    native->id = sb_seal_new_id(sealed->node.seal, &dice.random);
+    change(native);
+    change(new_principal("early", SB_ROLE_PLAIN));
+    change(sealed);
+    assert_string_equal(exchange(), "east early");
+    settle();
+    change(new_principal("late", SB_ROLE_PLAIN));
+    assert_string_equal(exchange(), "late");
 }
 
 static void note_staleness(void *arg, const struct sb_entity *entity, struct sb_stamp confirmed,
@@ -537,6 +554,7 @@ int main(void)
         TEST(an_update_has_exactly_what_is_out_of_date),
         TEST(subscriptions_come_unasked_and_before_their_topics),
         TEST(a_pin_brings_its_entity_and_whoever_may_use_it),
+        TEST(principals_that_lack_the_seal_come_unasked),
         TEST(a_cell_is_stale_until_the_child_confirms),
         TEST(a_long_update_comes_in_pages_with_the_topic_last),
         TEST(a_restarted_parent_asks_for_a_report_and_resends_nothing),
