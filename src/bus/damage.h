@@ -1,6 +1,6 @@
 /* damage.h - what the tiers have found corrupt since the process started. Any thread may call.
  *
- * Each finding is logged, counted and told on _status once, however many readers meet it.
+ * Each finding is logged and counted once, however many readers meet it. The bus tells _status.
  */
 #ifndef SB_DAMAGE_H
 #define SB_DAMAGE_H
@@ -13,7 +13,8 @@ struct sb_damage {
 };
 
 /* The text holds the word "corrupt", and is what tells one finding from another. */
-void sb_damage_note(enum sb_tier_kind tier, const char *text, uint64_t lost);
+void sb_damage_note(enum sb_tier_kind tier, uint64_t lost, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 struct sb_damage sb_damage_so_far(enum sb_tier_kind tier);
 
 #endif

@@ -23,7 +23,8 @@ struct sb_durable_log {
     struct sb_log_key key;
     uint64_t first;
     uint64_t bytes;
-    uint64_t readable;           /* Events before this one have been synced. */
+    uint64_t readable;  /* Events before this one have been synced. */
+    uint64_t journaled; /* The lap holds those from this one on, and a recovery may rewrite them. */
     struct sb_segment *segments; /* In order. Only the last is written, or can be unsynced. */
     size_t segment_count;
     struct sb_map cursors; /* Reader id to struct sb_cursor. */

@@ -86,7 +86,16 @@ enum sb_status sb_spool_checkpoint(struct sb_spool *spool, struct sb_error *err)
 
     /* An empty frame vouches for the last real one, whose damage would else pass for a tear. */
     add_frame(&spool->journal, SB_FRAME_NOTES, sb_bytes_of(""));
-    return sb_journal_commit(&spool->journal, err);
+    SB_TRY(sb_journal_commit(&spool->journal, err));
+
+    pthread_mutex_lock(spool->lock);
+    SB_MAP_EACH (entry, &spool->catalog.logs) {
+        struct sb_durable_log *log = sb_map_value(entry);
+
+        log->journaled = sb_log_next(log);
+    }
+    pthread_mutex_unlock(spool->lock);
+    return SB_OK;
 }
 
 /* Puts the log's staged batches into one frame, for its segment and for the journal. */

@@ -67,9 +67,8 @@ static enum sb_status durable_write(struct sb_tier *tier, struct sb_write *write
 }
 
 /* Finds the first segment with readable events from run.first on, and moves run.first up to them,
- * or to the log's end. *until is where the segment's readable events end. */
-static bool locate(struct durable *durable, struct sb_read *read, struct sb_segment *segment,
-                   uint64_t *until)
+ * or to the log's end. */
+static bool locate(struct durable *durable, struct sb_read *read, struct sb_readable *out)
 {
     bool found = false;
 
@@ -81,10 +80,11 @@ static bool locate(struct durable *durable, struct sb_read *read, struct sb_segm
     if (index && read->run.first < log->segments[index - 1].next)
         index--;
     if (log && index < log->segment_count) {
-        *segment = log->segments[index];
-        *until = SB_MIN(segment->next, log->readable);
+        const struct sb_segment *segment = &log->segments[index];
+
+        *out = (struct sb_readable){*segment, SB_MIN(segment->next, log->readable), log->journaled};
         read->run.first = SB_MAX(read->run.first, segment->first);
-        found = read->run.first < *until;
+        found = read->run.first < out->until;
     }
     if (!found)
         read->run.first = log ? log->readable : 1;
@@ -92,28 +92,44 @@ static bool locate(struct durable *durable, struct sb_read *read, struct sb_segm
     return found;
 }
 
+/* Has the next `tend` fail, and so brings on a recovery, unless the lap or the segment has gone
+ * since it was located. The read is to be tried again in either case. */
+static enum sb_status ask_for_recovery(struct durable *durable, const struct sb_log_key *key,
+                                       const struct sb_readable *readable, struct sb_error *err)
+{
+    pthread_mutex_lock(&durable->lock);
+    const struct sb_durable_log *log = sb_catalog_find(&durable->spool->catalog, key);
+    size_t after = log ? sb_log_search(log, readable->segment.first) : 0;
+
+    if (after && log->segments[after - 1].salt == readable->segment.salt &&
+        log->journaled == readable->journaled)
+        durable->spool->harm = *err;
+    pthread_mutex_unlock(&durable->lock);
+    return sb_fail(err, SB_IO, "the durable tier cannot read these events until it has recovered");
+}
+
 static enum sb_status durable_read(struct sb_tier *tier, struct sb_read *read, struct sb_error *err)
 {
     struct durable *durable = (struct durable *)tier;
-    struct sb_segment segment;
-    uint64_t until = 0, missing = 0;
+    struct sb_readable readable;
+    uint64_t gone = 0;
 
     read->run = (struct sb_run){.first = read->from};
-    while (read->run.count == 0 && locate(durable, read, &segment, &until)) {
+    while (read->run.count == 0 && locate(durable, read, &readable)) {
+        enum sb_status status = sb_segment_read(durable->setup.disk, &readable, read, err);
+
         /* A file may go between locating and opening it. Only if the catalog still lists it
          * afterwards has something been lost. */
-        if (segment.first == missing) {
-            sb_segment_found_missing(durable->setup.disk, &read->key, &segment);
-            read->run.first = until;
+        if (status == SB_NOT_FOUND && readable.segment.first != gone) {
+            gone = readable.segment.first;
             continue;
         }
-
-        enum sb_status status = sb_segment_read(durable->setup.disk, &segment, until, read, err);
-        if (status == SB_NOT_FOUND) {
-            missing = segment.first;
-        } else if (status != SB_OK) {
+        if (status == SB_NOT_FOUND)
+            status = sb_segment_skip_missing(durable->setup.disk, &readable, read, err);
+        if (status != SB_OK) {
             sb_run_clear(&read->run);
-            return status;
+            return status == SB_CORRUPT ? ask_for_recovery(durable, &read->key, &readable, err)
+                                        : status;
         }
     }
     return SB_OK;
@@ -137,11 +153,17 @@ static enum sb_status durable_seek(struct sb_tier *tier, const struct sb_log_key
 
 static enum sb_status durable_tend(struct sb_tier *tier, struct sb_error *err)
 {
-    const struct durable *durable = (struct durable *)tier;
+    struct durable *durable = (struct durable *)tier;
     const struct sb_clock *clock = durable->setup.clock;
 
     sb_segments_close_idle(durable->spool, clock->steady(clock) - SB_SECOND);
-    return SB_OK;
+
+    pthread_mutex_lock(&durable->lock);
+    enum sb_status status = durable->spool->harm.status;
+    if (status != SB_OK)
+        *err = durable->spool->harm;
+    pthread_mutex_unlock(&durable->lock);
+    return status;
 }
 
 static uint64_t durable_overhead(struct sb_tier *tier)

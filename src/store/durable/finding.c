@@ -27,7 +27,7 @@ void sb_found(const struct sb_disk *disk, struct sb_finding finding, const char 
     if (disk->listener)
         disk->listener(disk->listener_arg, &finding);
     else if (is_damage)
-        sb_damage_note(SB_DURABLE, finding.text, finding.lost);
+        sb_damage_note(SB_DURABLE, finding.lost, "%s", finding.text);
     else if (finding.kind == SB_FOUND_TORN) /* A newer format is also its caller's error. */
         sb_log(SB_WARNING, "%s", finding.text);
     sb_buf_free(&text);

@@ -185,8 +185,9 @@ static void search(struct sb_scan *scan, struct sb_bytes view)
     const char *next = memchr(view.data + 1, frame_magic[0], view.len - 1);
     size_t skipped = next ? (size_t)(next - view.data) : view.len;
 
-    for (size_t i = 0; i < skipped && !scan->passed_junk; i++)
-        scan->passed_junk = view.data[i] != 0;
+    /* Padding is a zero followed by its like. */
+    if (!scan->passed_junk)
+        scan->passed_junk = view.data[0] || memcmp(view.data, view.data + 1, skipped - 1) != 0;
     scan->at += skipped;
 }
 
@@ -205,7 +206,7 @@ enum sb_status sb_scan_next(struct sb_scan *scan, struct sb_frame *frame, struct
         }
 
         enum sb_status status = look(scan, SB_FRAME_HEAD + length, &view, err);
-        scan->bad_body |= status == SB_NOT_FOUND;
+        scan->cut_short = status == SB_NOT_FOUND;
         SB_TRY(status);
         *frame = (struct sb_frame){.type = sb_get32(view.data + AT_TYPE),
                                    .number = sb_get64(view.data + AT_NUMBER),
@@ -275,6 +276,7 @@ enum sb_status sb_replay_run(struct sb_replay *replay, struct sb_error *err)
 
     replay->torn |= scan.bad_body;
     replay->junk = replay->torn || scan.passed_junk;
+    replay->torn |= scan.cut_short;
     sb_scan_free(&scan);
     return status == SB_NOT_FOUND ? SB_OK : status;
 }

@@ -69,7 +69,8 @@ struct sb_scan {
     const struct sb_framed *framed;
     uint64_t at, limit;
     bool passed_junk; /* Went past bytes that were neither a frame nor padding. */
-    bool bad_body; /* Went past a frame whose head was sound and whose body was not, or was cut. */
+    bool bad_body;    /* Went past a frame whose head was sound and whose body was not. */
+    bool cut_short;   /* Ended within a frame. */
     struct sb_buf window;
     uint64_t window_at;
 };

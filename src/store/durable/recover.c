@@ -211,7 +211,7 @@ static enum sb_status take_events(void *arg, const struct sb_frame *frame, struc
     struct sb_bytes records = sb_events_head_read(frame->body, &head);
     struct sb_durable_log *log = sb_catalog_log(&spool->catalog, &head.key);
     sb_catalog_take_frame(&spool->catalog, log, frame->body);
-    if (head.first < sb_log_next(log))
+    if (head.first < sb_log_next(log) || log->dropped)
         return SB_OK;
     if (!log->segment_count || log->sealed || head.first > sb_log_next(log))
         SB_TRY(sb_segment_begin(spool, log, head.first, err));
@@ -264,14 +264,18 @@ static void finish_log(struct sb_spool *spool, struct sb_durable_log *log)
         log->dropped = false;
 }
 
-/* A drop ends its lap. If the next lap is lost, the log's files may be those of a new log. */
+/* A drop ends its lap. If the next lap is lost, the log's files may be those of a new log, so
+ * nothing is kept of the old one but that its events are not to be restored. */
 static void forget_drops(struct sb_catalog *catalog)
 {
     SB_MAP_EACH (entry, &catalog->logs) {
         struct sb_durable_log *log = sb_map_value(entry);
+        struct sb_log_key key = log->key;
 
-        if (log->dropped)
-            sb_catalog_remove(catalog, log);
+        if (!log->dropped)
+            continue;
+        sb_catalog_remove(catalog, log);
+        sb_catalog_log(catalog, &key)->dropped = true;
     }
 }
 
@@ -292,8 +296,9 @@ enum sb_status sb_spool_survey(struct sb_spool *spool, struct sb_error *err)
                  "delivered again");
     }
 
-    /* Names that we can see may not be safe yet, and the journal's own may be new. */
-    spool->folder_changed = true;
+    /* The journal's names may be new. And a segment that a killed recovery removed must not come
+     * back, once we have taken the one before it for the last and have written to that. */
+    SB_TRY(sb_disk_sync_folder(disk, err));
     SB_MAP_EACH (entry, &spool->catalog.logs)
         SB_TRY(recover_log(spool, sb_map_value(entry), err));
     return SB_OK;

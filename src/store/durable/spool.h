@@ -1,8 +1,8 @@
 /* spool.h - one opening of the durable tier's files, shared by the parts of the tier.
  *
  * A spool lasts from a recovery until the next. The writer's thread owns it. The reader's thread
- * looks only at the catalog's map, and at each log's first, readable and segments; the writer
- * changes those under *lock.
+ * looks only at the catalog's map, and at each log's first, readable, journaled and segments; the
+ * writer changes those under *lock.
  */
 #ifndef SB_SPOOL_H
 #define SB_SPOOL_H
@@ -22,7 +22,8 @@ struct sb_spool {
     struct sb_list open_logs;     /* Whose tail is open, least recently written first. */
     struct sb_list unsynced_logs; /* Whose tail holds what only the journal has synced. */
     bool folder_changed;
-    uint64_t restored; /* Events that recovery took from the journal. */
+    struct sb_error harm; /* That the reader has met, and a recovery would mend. Under *lock. */
+    uint64_t restored;    /* Events that recovery took from the journal. */
 };
 
 /* recover.c: the two halves of recovery. The first fills an empty spool from the files, and cuts

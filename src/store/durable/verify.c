@@ -125,6 +125,7 @@ static enum sb_status check_segment(struct check *check, const struct sb_log_key
                                     const struct sb_segment *segment, struct sb_error *err)
 {
     struct sb_read read = {.key = *key, .from = segment->first, .window = {SB_BATCH_MAX, SB_MIB}};
+    const struct sb_readable all = {*segment, segment->next, UINT64_MAX};
 
     if (!segment->found_size) /* Recovery has said so. */
         return SB_OK;
@@ -133,7 +134,7 @@ static enum sb_status check_segment(struct check *check, const struct sb_log_key
     while (read.from < segment->next) {
         read.run = (struct sb_run){.first = read.from};
 
-        enum sb_status status = sb_segment_read(&check->disk, segment, segment->next, &read, err);
+        enum sb_status status = sb_segment_read(&check->disk, &all, &read, err);
         check->totals->events += read.run.count;
         read.from = read.run.first + read.run.count;
         sb_run_clear(&read.run);
