@@ -26,7 +26,7 @@ struct row {
     double accepted, unmatched, refused;
     double offered, delivered, filtered, dead_lettered, dropped, expired, sent;
     double queued, oldest, dead_letters, retrying, paused, suspended;
-    double connections, until;
+    double connections, until, damage;
 };
 
 /* A gauge's kind says how it stands for several things. Counters add up. */
@@ -81,6 +81,10 @@ static const struct family {
     {TIER, "signalbox_tier_up", LEAST, AT(up), "1 while the tier takes writes."},
     {TIER, "signalbox_tier_stored_events", SUM, AT(events), "Events that it holds."},
     {TIER, "signalbox_tier_stored_bytes", SUM, AT(bytes), "Their size."},
+    {TIER, "signalbox_tier_corruptions_total", COUNTER, AT(damage),
+        "Findings of damage to its files or rows."},
+    {TIER, "signalbox_tier_corrupt_events_total", COUNTER, AT(dropped),
+        "Events known to be lost to that damage."},
 
     {TOPIC, "signalbox_topic_accepted_events_total", COUNTER, AT(accepted),
         "Events accepted from publishers and links."},
@@ -260,6 +264,8 @@ static void gather(const struct sb_api *api, const struct sb_report *report,
     for (int tier = 0; tier < SB_TIERS; tier++)
         add(&rows[TIER], sb_tier_names[tier],
             (struct row){.up = report->tiers[tier].available,
+                         .damage = (double)report->tiers[tier].damage.findings,
+                         .dropped = (double)report->tiers[tier].damage.lost,
                          .events = (double)report->tiers[tier].events,
                          .bytes = (double)report->tiers[tier].bytes});
     for (size_t i = 0; i < report->topic_count; i++)

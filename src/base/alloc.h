@@ -1,7 +1,8 @@
 /* alloc.h - memory that is there, and counts of who shares it.
  *
- * Every size that outsiders control has a limit, so running out of memory is not a state to
- * carry on from: these calls abort, and the next start recovers as from any crash.
+ * These calls never fail. When the system refuses one, the reserve is given up and it is tried
+ * again; memory is then short, and the node takes no new events until the reserve is back. If that
+ * was not enough, the process aborts, and the next start recovers as from any crash.
  */
 #ifndef SB_ALLOC_H
 #define SB_ALLOC_H
@@ -20,6 +21,15 @@ char *sb_strndup(const char *text, size_t len) SB_NEVER_NULL;
 /* Returns the array with room for one element more than count. The array must have been grown
  * by this call alone, from NULL; count may have gone down in between. */
 void *sb_grow(void *array, size_t count, size_t size) SB_NEVER_NULL;
+
+/* The reserve is address space that is never touched, so it costs no resident memory. */
+#define SB_RESERVE_BYTES ((size_t)64 << 20)
+
+/* Takes the reserve, unless it is held or the system cannot spare twice as much. Any thread. */
+void sb_reserve_take(void);
+
+/* From an allocation that failed until the reserve has been taken again. */
+bool sb_memory_is_short(void);
 
 #define SB_NEW(type) ((type *)sb_calloc(1, sizeof(type)))
 

@@ -67,8 +67,10 @@ enum sb_status sb_file_replace(const char *dir, const char *name, struct sb_byte
     errno = ENOSPC; /* What a short write means. */
     bool done = write(fd, contents.data, contents.len) == (ssize_t)contents.len && fsync(fd) == 0 &&
                 rename(draft, path) == 0;
-    if (!done)
+    if (!done) {
         sb_error_set(err, SB_IO, "cannot write %s: %m", path);
+        unlink(draft);
+    }
     close(fd);
     return done ? sb_file_sync_folder(dir, err) : SB_IO;
 }

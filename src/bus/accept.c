@@ -384,6 +384,7 @@ static enum sb_status check_limits(struct sb_publish *publish, struct sb_error *
     if (publish->largest_payload > sb_limit(SB_LIMIT_EVENT))
         return too_large(publish->largest_payload, err);
     SB_TRY(sb_bus_check_tenure(publish->claim.bus, err));
+    SB_TRY(sb_claim_check_memory(err));
     if (rate == SB_LIMIT_OFF)
         return SB_OK;
 

@@ -7,8 +7,11 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/notice.h"
+#include "bus/claim.h"
 #include "bus/pace.h"
 #include "bus/state.h"
+#include "routing/subchannel.h"
 
 /* With a limit of the operator's own, this much of the volume is still left for the cursors and
  * the routing table. */
@@ -125,7 +128,7 @@ enum sb_status sb_bus_check_ready(struct sb_bus *bus, struct sb_error *err)
             return sb_fail(err, SB_UNAVAILABLE, "the %s tier is unavailable", sb_tier_names[tier]);
     if (bus->disk_full)
         return sb_fail(err, SB_UNAVAILABLE, "the node has reached its disk limit");
-    return SB_OK;
+    return sb_claim_check_memory(err);
 }
 
 bool sb_bus_is_watched(struct sb_bus *bus, const char *topic)
@@ -215,10 +218,49 @@ static void tidy(void *arg)
     sb_loop_uncork();
 }
 
+/* The reserve is taken again only after its loss has been told, so no shortage goes untold. */
+static void review_memory(struct sb_bus *bus)
+{
+    if (bus->short_of_memory)
+        sb_reserve_take();
+
+    bool is_short = sb_memory_is_short();
+    if (is_short == bus->short_of_memory)
+        return;
+    bus->short_of_memory = is_short;
+    if (is_short)
+        sb_log(SB_ERROR, "the node is short of memory, and refuses publishers");
+    else
+        sb_log(SB_INFO, "the node has enough memory again");
+    sb_notice_post(SB_STATUS_TOPIC, SB_NODE_ITSELF,
+                   json_pack("{ss ss}", "kind", "memory", "state", is_short ? "full" : "healthy"));
+}
+
+/* Status events are durable, and much damage is found while that tier is closed. */
+static void review_damage(struct sb_bus *bus)
+{
+    struct sb_error err;
+
+    if (sb_keeper_check(bus->keepers[SB_DURABLE], &err) != SB_OK)
+        return;
+    for (int tier = 0; tier < SB_TIERS; tier++) {
+        struct sb_damage now = sb_damage_so_far(tier), *told = &bus->damage[tier];
+
+        if (now.findings > told->findings)
+            sb_notice_post(SB_STATUS_TOPIC, SB_NODE_ITSELF,
+                           json_pack("{ss ss ss sI}", "kind", "tier", "name", sb_tier_names[tier],
+                                     "state", "corrupt", "count",
+                                     (json_int_t)(now.lost - told->lost)));
+        *told = now;
+    }
+}
+
 static void sweep(void *arg)
 {
     struct sb_bus *bus = arg;
 
+    review_memory(bus);
+    review_damage(bus);
     sb_room_sweep(bus);
     sb_room_review(bus);
     sb_relays_review(bus);
@@ -233,6 +275,7 @@ struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
 {
     struct sb_bus *bus = SB_NEW(struct sb_bus);
 
+    sb_reserve_take();
     bus->setup = *setup;
     bus->loop = sb_loop_new("bus");
     bus->tidy_timer = sb_timer_new(bus->loop, tidy, bus);

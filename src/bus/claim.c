@@ -120,6 +120,12 @@ void sb_claim_refuse(struct sb_claim *claim)
     sb_waiter_release(&claim->waiter);
 }
 
+enum sb_status sb_claim_check_memory(struct sb_error *err)
+{
+    return sb_memory_is_short() ? sb_fail(err, SB_UNAVAILABLE, "the node is short of memory")
+                                : SB_OK;
+}
+
 /* What can be refused without asking for room. */
 static enum sb_status check(struct sb_claim *claim, struct sb_error *err)
 {

@@ -69,4 +69,7 @@ void sb_job_finish(struct sb_bus *bus, enum sb_tier_kind tier, struct sb_job *jo
 /* The size of unit that lets a topic's quota and the disk limit be kept closely. */
 uint64_t sb_unit_bytes(const struct sb_bus *bus, const struct sb_entity *topic);
 
+/* SB_UNAVAILABLE while no events should be taken from outside, for want of memory. */
+enum sb_status sb_claim_check_memory(struct sb_error *err);
+
 #endif

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/notice.h"
+#include "bus/damage.h"
 #include "routing/subchannel.h"
 
 /* Bounds the tier's buffers, and how long the first writes of a group wait for the last. */
@@ -65,8 +66,16 @@ static void announce(const struct sb_keeper *keeper, const char *state)
                              sb_tier_names[keeper->setup.kind], "state", state));
 }
 
+/* Damage that the tier could not pass over, so what it costs is not known. */
+static void note_if_damage(const struct sb_keeper *keeper, const struct sb_error *err)
+{
+    if (err->status == SB_CORRUPT)
+        sb_damage_note(keeper->setup.kind, 0, "%s", err->text);
+}
+
 static void close_tier(struct sb_keeper *keeper, const struct sb_error *cause)
 {
+    note_if_damage(keeper, cause);
     pthread_mutex_lock(&keeper->lock);
     bool repeated = !keeper->open && strcmp(keeper->failure.text, cause->text) == 0;
     bool is_news = keeper->open || keeper->failure.status == SB_OK;
@@ -205,6 +214,7 @@ static void run_fetch(void *arg)
     struct sb_tier *tier = fetch->keeper->setup.tier;
 
     fetch->error.status = tier->ops->read(tier, &fetch->read, &fetch->error);
+    note_if_damage(fetch->keeper, &fetch->error);
     sb_loop_post(fetch->done.loop, &fetch->task, fetch->done.run, fetch->done.arg);
 }
 

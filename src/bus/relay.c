@@ -117,7 +117,8 @@ static void store(struct sb_relay *relay, const struct sb_route *route)
     claim->mark = (struct sb_mark){.link = relay->link, .position = relay->end};
     SB_PUSH(claim->shares, claim->share_count, (struct sb_share){.route = sb_route_ref(route)});
     sb_waiter_begin(&claim->waiter, (struct sb_done){claim->bus->loop, on_stored, relay});
-    if (fill_claim(relay, &claim->waiter.error) == SB_OK)
+    if (sb_claim_check_memory(&claim->waiter.error) == SB_OK &&
+        fill_claim(relay, &claim->waiter.error) == SB_OK)
         sb_claim_press(claim);
     else
         sb_waiter_release(&claim->waiter);

@@ -94,6 +94,7 @@ static void add_tier(struct sb_report *out, const struct sb_bus *bus, enum sb_ti
     if (!out->tiers[tier].available)
         sb_text_summary(out->tiers[tier].error, sizeof out->tiers[tier].error,
                         sb_bytes_of(err.text));
+    out->tiers[tier].damage = sb_damage_so_far(tier);
     out->tiers[tier].bytes = bus->stored[tier];
     SB_MAP_EACH (entry, &bus->channels[tier]) {
         const struct sb_channel *channel = sb_map_value(entry);

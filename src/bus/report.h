@@ -3,6 +3,7 @@
 #define SB_REPORT_H
 
 #include "base/error.h"
+#include "bus/damage.h"
 #include "bus/meter/meter.h"
 #include "routing/entity.h"
 
@@ -88,6 +89,7 @@ struct sb_report {
         bool available;
         char error[256]; /* Why not. Printable. */
         uint64_t events, bytes;
+        struct sb_damage damage;
     } tiers[SB_TIERS];
     struct sb_topic_report *topics; /* By name. */
     size_t topic_count;

@@ -172,6 +172,8 @@ struct sb_bus {
     size_t busy, granted_bytes;
     bool has_orphans; /* Or has had. */
     bool started, draining, drained;
+    bool short_of_memory;              /* As last told, */
+    struct sb_damage damage[SB_TIERS]; /* and likewise. */
     struct sb_done when_drained;
 };
 

@@ -4,7 +4,7 @@
  * the start, with a cursor for each of its readers. It comes into being with its first write.
  *
  * Threads: a tier starts none. `read` may run on one thread while the other operations run on
- * another. All of them may block. Tiers log the damage that they find, and nothing else.
+ * another. All of them may block. Tiers tell bus/damage.h of the damage that they pass over.
  */
 #ifndef SB_TIER_H
 #define SB_TIER_H

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/log.h"
+#include "bus/damage.h"
 
 enum { NUMBER, RECEIPT, COLUMNS };
 
@@ -14,8 +14,9 @@ static void take_row(void *arg, const struct sb_sql_value *row)
         rows->first = row[NUMBER].number;
     rows->next = row[NUMBER].number + 1;
     if (!sb_receipts_load(&rows->kept, row[RECEIPT].bytes))
-        sb_log(SB_ERROR, "row %" PRIu64 " of sb_receipts is corrupt; a retry may be stored twice",
-               row[NUMBER].number);
+        sb_damage_note(SB_PERSISTENT, 0,
+                       "row %" PRIu64 " of sb_receipts is corrupt; a retry may be stored twice",
+                       row[NUMBER].number);
 }
 
 enum sb_status sb_receipt_rows_load(struct sb_receipt_rows *rows, struct sb_sql *sql,

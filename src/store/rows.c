@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <isa-l/crc.h>
 
-#include "base/log.h"
+#include "bus/damage.h"
 
 /* SQLite keeps no checksums, and PostgreSQL only when asked to. */
 static uint32_t checksum(const char *record, size_t size)
@@ -184,10 +184,10 @@ enum sb_status sb_rows_read(struct sb_sql *sql, struct sb_read *read, struct sb_
         tried = head[HEAD_SEQUENCE];
         SB_TRY(fetch(sql, read, head, err));
         if (run->first > wanted)
-            sb_log(SB_ERROR,
-                   "%s: skipping corrupt or missing events %" PRIu64 " to %" PRIu64
-                   " of log %" PRIu64 " (topic %016" PRIx64 ")",
-                   sql->name, wanted, run->first - 1, head[HEAD_LOG], key->topic);
+            sb_damage_note(SB_PERSISTENT, run->first - wanted,
+                           "%s: skipping corrupt or missing events %" PRIu64 " to %" PRIu64
+                           " of log %" PRIu64 " (topic %016" PRIx64 ")",
+                           sql->name, wanted, run->first - 1, head[HEAD_LOG], key->topic);
     }
     return SB_OK;
 }

@@ -20,7 +20,7 @@ struct sb_placed {
 enum sb_status sb_rows_insert(struct sb_sql *sql, const struct sb_placed *batches, size_t count,
                               struct sb_error *err);
 
-/* The tier's `read`. Logs the rows that are damaged or missing, and skips them. */
+/* The tier's `read`. Reports the rows that are damaged or missing, and skips them. */
 enum sb_status sb_rows_read(struct sb_sql *sql, struct sb_read *read, struct sb_error *err);
 
 #endif

@@ -6,11 +6,16 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/log.h"
 #include "base/map.h"
+#include "bus/damage.h"
+#include "store/spare.h"
+#include "store/vestige.h"
 
 enum {
     BUSY_MILLISECONDS = 5000,
@@ -30,6 +35,7 @@ struct sqlite {
     struct sb_map statements; /* By their text. */
     bool written;             /* Since the last `tend`. */
     int waited_at;            /* The log's pages when a commit last waited for readers, or 0. */
+    bool borrowing;           /* The transaction under way has the spare's room. */
 };
 
 static struct sqlite *sqlite_of(struct sb_sql *sql)
@@ -44,14 +50,52 @@ static enum sb_status result(const struct sqlite *lite, int code, struct sb_erro
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
         return sb_fail(err, SB_CORRUPT, "%s is corrupt: %s", lite->sql.name,
                        sqlite3_errmsg(lite->db));
+    if (code == SQLITE_IOERR && sqlite3_system_errno(lite->db)) {
+        errno = sqlite3_system_errno(lite->db);
+        return sb_fail(err, SB_IO, "%s: %s: %m", lite->sql.name, sqlite3_errmsg(lite->db));
+    }
     return sb_fail(err, SB_IO, "%s: %s", lite->sql.name, sqlite3_errmsg(lite->db));
 }
 
+/* The wait is short, so that somebody's long query cannot hold up our commits. A checkpoint that
+ * fails loses nothing, and the next one does its work. */
+static void checkpoint(struct sqlite *lite, int mode)
+{
+    sqlite3_busy_timeout(lite->db, CHECKPOINT_MILLISECONDS);
+    sqlite3_wal_checkpoint_v2(lite->db, NULL, mode, NULL, NULL);
+    sqlite3_busy_timeout(lite->db, BUSY_MILLISECONDS);
+}
+
+/* SQLite would go on reading from a file that has no name, and committing to it. */
+static enum sb_status check_in_place(const struct sqlite *lite, struct sb_error *err)
+{
+    int moved = 0;
+
+    sqlite3_file_control(lite->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved ? sb_fail(err, SB_IO, "%s has been deleted or replaced", lite->sql.name) : SB_OK;
+}
+
+static void repay(struct sqlite *lite)
+{
+    if (lite->borrowing)
+        sb_spare_keep(lite->sql.name);
+    lite->borrowing = false;
+}
+
+/* On a volume that is nearly full, each transaction borrows the spare's room. It is taken back at
+ * once, or the node would see it as free, and admit events to it. */
 static enum sb_status sqlite_script(struct sb_sql *sql, const char *text, struct sb_error *err)
 {
     struct sqlite *lite = sqlite_of(sql);
+    enum sb_status status = result(lite, sqlite3_exec(lite->db, text, NULL, NULL, NULL), err);
 
-    return result(lite, sqlite3_exec(lite->db, text, NULL, NULL, NULL), err);
+    if (sqlite3_txn_state(lite->db, "main") == SQLITE_TXN_WRITE) {
+        lite->borrowing = lite->borrowing || sb_spare_lend(sql->name);
+    } else if (lite->borrowing) {
+        checkpoint(lite, SQLITE_CHECKPOINT_TRUNCATE);
+        repay(lite);
+    }
+    return status;
 }
 
 static enum sb_status prepare(struct sqlite *lite, const char *text, sqlite3_stmt **out,
@@ -103,6 +147,8 @@ static enum sb_status sqlite_run(struct sb_sql *sql, const struct sb_query *quer
     struct sb_sql_value row[SB_SQL_COLUMNS_MAX];
     sqlite3_stmt *statement = NULL;
 
+    if (sqlite3_get_autocommit(lite->db))
+        SB_TRY(check_in_place(lite, err));
     SB_TRY(prepare(lite, query->text, &statement, err));
 
     /* To SQLite "$2" is a name, and takes its index from where it first appears. */
@@ -131,6 +177,7 @@ static enum sb_status insert_each(struct sqlite *lite, const struct sb_sql_rows 
     struct sb_buf text = {0};
     sqlite3_stmt *statement = NULL;
 
+    repay(lite); /* It is not for new rows. */
     sb_buf_printf(&text, "INSERT INTO %s VALUES (", rows->into);
     for (int i = 1; i <= rows->columns; i++)
         sb_buf_puts(&text, i < rows->columns ? "?, " : "?)");
@@ -161,15 +208,6 @@ static enum sb_status sqlite_insert(struct sb_sql *sql, const struct sb_sql_rows
 static enum sb_status sqlite_lock(struct sb_sql *sql, int number, struct sb_error *err)
 {
     return SB_OK;
-}
-
-/* The wait is short, so that somebody's long query cannot hold up our commits. A checkpoint that
- * fails loses nothing, and the next one does its work. */
-static void checkpoint(struct sqlite *lite, int mode)
-{
-    sqlite3_busy_timeout(lite->db, CHECKPOINT_MILLISECONDS);
-    sqlite3_wal_checkpoint_v2(lite->db, NULL, mode, NULL, NULL);
-    sqlite3_busy_timeout(lite->db, BUSY_MILLISECONDS);
 }
 
 /* SQLite's own checkpoints never wait for readers, so a busy reader could keep the log from ever
@@ -207,9 +245,11 @@ static enum sb_status sqlite_tend(struct sb_sql *sql, struct sb_error *err)
 {
     struct sqlite *lite = sqlite_of(sql);
 
+    SB_TRY(check_in_place(lite, err));
     if (!lite->written && wal_size(lite))
         checkpoint(lite, SQLITE_CHECKPOINT_TRUNCATE);
     lite->written = false;
+    sb_spare_keep(sql->name);
     return SB_OK;
 }
 
@@ -250,9 +290,35 @@ static enum sb_status make_file(const char *path, struct sb_error *err)
     return SB_OK;
 }
 
+/* The routing table is in no tier, and its subscriptions may have gone with it. */
+static void report_loss(const char *path, const char *what)
+{
+    if (strcmp(basename(path), "events.db") == 0)
+        sb_damage_note(SB_PERSISTENT, 0, "%s%s", path, what);
+    else
+        sb_log(SB_ERROR, "%s%s", path, what);
+}
+
+static void check_vestige(struct sqlite *lite, struct sb_vestige vestige)
+{
+    int pages = -1;
+
+    if (vestige.is_lost) {
+        report_loss(lite->sql.name,
+                    " is corrupt: it is missing or empty, and all that it held is lost");
+        return;
+    }
+    if (vestige.log_pages)
+        sqlite3_wal_checkpoint_v2(lite->db, NULL, SQLITE_CHECKPOINT_PASSIVE, &pages, NULL);
+    if (pages >= 0 && (uint32_t)pages < vestige.log_pages)
+        report_loss(lite->sql.name, "-wal is corrupt: it was missing, cut short or changed; the "
+                                    "latest commits are lost");
+}
+
 static enum sb_status set_up(struct sqlite *lite, const char *path, struct sb_error *err)
 {
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
+    struct sb_vestige vestige = sb_vestige_of(path);
 
     SB_TRY(make_file(path, err));
     SB_TRY(result(lite, sqlite3_open_v2(path, &lite->db, flags, NULL), err));
@@ -262,7 +328,9 @@ static enum sb_status set_up(struct sqlite *lite, const char *path, struct sb_er
     /* This writes to the file, and only a new one can take it. */
     if (file_size(path) == 0)
         SB_TRY(sqlite_script(&lite->sql, "PRAGMA auto_vacuum = FULL", err));
-    return sqlite_script(&lite->sql, settings, err);
+    SB_TRY(sqlite_script(&lite->sql, settings, err));
+    check_vestige(lite, vestige);
+    return SB_OK;
 }
 
 static enum sb_status open_reader(struct sqlite *lite, const char *path, const char *options,
@@ -331,7 +399,12 @@ static enum sb_status open_by(opener *way, const char *path, struct sb_sql **out
 
 enum sb_status sb_sqlite_open(const char *path, struct sb_sql **out, struct sb_error *err)
 {
-    return open_by(set_up, path, out, err);
+    bool borrowed = sb_spare_lend(path); /* For the log's index. */
+    enum sb_status status = open_by(set_up, path, out, err);
+
+    if (borrowed)
+        sb_spare_keep(path);
+    return status;
 }
 
 enum sb_status sb_sqlite_open_live(const char *path, struct sb_sql **out, struct sb_error *err)
