@@ -1,6 +1,14 @@
-"""Retention, quotas and the disk limit bound what is kept, and memory does not follow a backlog."""
+"""Retention, quotas and the disk limit bound what is kept, and memory does not follow a backlog.
 
+With no disk or no memory left, a node refuses publishers, keeps delivering, and resumes.
+"""
+
+import errno
 import json
+import re
+import resource
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -205,3 +213,100 @@ def test_memory_does_not_grow_with_a_durable_backlog(make_node, make_subscriber)
     node.start()
     wait_for(lambda: sum(counts) == 360_000, "the backlog to drain")
     assert peak_memory(node.process.pid) < early + 48 * MIB  # Recovery reads the journal.
+
+
+@pytest.fixture
+def cramped(make_node):
+    """A node whose data folder is a volume of 32 MiB, in a mount namespace of its own.
+
+    The test sees that volume as node.volume.
+    """
+    node = make_node(start=False, disk_limit="1GiB")
+    node.data.mkdir()
+    script = 'mount -t tmpfs -o size=32m,mode=700 small "$0" && echo mounted && read -r end'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, node.data]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        if not holder.stdout.readline():
+            pytest.skip("this user may not make a mount namespace")
+        node.volume = Path(f"/proc/{holder.pid}/root{node.data}")
+        node.wrapper = ["nsenter", f"--target={holder.pid}", "-U", "-m", "--preserve-credentials"]
+        (node.data / "admin.token").symlink_to(node.volume / "admin.token")
+        yield node.start()
+
+
+def take_all_that_is_free(volume):
+    with open(volume / "ballast", "ab", buffering=0) as ballast, pytest.raises(OSError) as error:
+        for _ in range(1000):
+            ballast.write(bytes(MIB))
+    assert error.value.errno == errno.ENOSPC
+
+
+@pytest.mark.parametrize("ending", ["running", "stopped", "killed"])
+@pytest.mark.parametrize("tier", ["durable", "persistent"])
+def test_a_full_volume_refuses_publishers_until_the_backlog_drains(
+    cramped, subscriber, tier, ending
+):
+    node = cramped
+    node.create_topic("auth", tier=tier, quota="32MiB")
+    node.subscribe("auth", subscriber)
+    subscriber.answer = 503
+    lines = numbered(120, size=100_000)
+    for start in range(0, len(lines), 5):
+        node.publish("auth", lines[start : start + 5])
+    if tier == "persistent":  # An idle database gives back its log, and so has least to work with.
+        wait_for(lambda: (node.volume / "events.db-wal").stat().st_size < MIB, "a checkpoint")
+    for spare in "routing.db-spare", "events.db-spare":
+        wait_for((node.volume / spare).exists, "the node to have run for a second")
+
+    take_all_that_is_free(node.volume)
+    late = ["refused".ljust(500_000)] * 6
+    refusal = node.publish("auth", late, expect=503)
+    assert re.search("full|No space", json.loads(refusal.body)["detail"])
+    if ending != "running":
+        node.kill() if ending == "killed" else node.stop()
+        take_all_that_is_free(node.volume)
+        node.start()
+        node.publish("auth", late, expect=503)
+
+    subscriber.answer = 200
+    wait_for(lambda: set(subscriber.texts) >= set(lines), "the backlog to be delivered")
+    wait_until_accepted(node, "auth", "resumed")
+    wait_for(lambda: "resumed" in subscriber.texts, "the new event")
+    assert [text for text in dict.fromkeys(subscriber.texts) if text not in late][:-1] == lines
+    assert node.subscription()["dropped"] == 0 and "corrupt" not in node.log
+
+
+def test_a_node_short_of_memory_refuses_publishers_until_it_has_enough(node, make_subscriber):
+    if is_sanitized():
+        pytest.skip("a sanitizer's allocator does not fail, but ends the process")
+    subscriber, pager = make_subscriber(), make_subscriber()
+    node.create_topic("auth")
+    node.subscribe("auth", subscriber)
+    node.subscribe("_status/_node", pager, name="pager")
+    node.publish("auth", "before")
+    subscriber.wait_for_events(1)
+    subscriber.hang()
+    node.publish("auth", "waiting")
+    wait_for(lambda: subscriber.held, "the delivery to begin")
+
+    pid, (_, most) = node.process.pid, resource.getrlimit(resource.RLIMIT_DATA)
+    used = int(re.search(r"VmData:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    resource.prlimit(pid, resource.RLIMIT_DATA, (used + 2 * MIB, most))
+    refusal = node.publish("auth", numbered(30, size=100_000), expect=503)
+    assert "short of memory" in json.loads(refusal.body)["detail"]
+    node.request("GET", "/readyz", expect=503)
+
+    subscriber.release()
+    node.wait_for_subscription(delivered=2)
+    pager.wait_for_events(1)
+    node.publish("auth", "small", expect=503)
+
+    resource.prlimit(pid, resource.RLIMIT_DATA, (most, most))
+    wait_until_accepted(node, "auth", "after")
+    subscriber.wait_for_events(3)
+    assert subscriber.texts == ["before", "waiting", "after"]
+    told = [json.loads(event.text) for event in pager.wait_for_events(2)]
+    assert [(said["kind"], said["state"]) for said in told] == [
+        ("memory", "full"),
+        ("memory", "healthy"),
+    ]
