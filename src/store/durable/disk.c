@@ -144,7 +144,9 @@ static enum sb_status open_folder(const char *path, int access, struct sb_disk *
         return sb_fail(err, SB_IO, "cannot open %s: %m", path);
 
     struct real_disk *real = SB_NEW(struct real_disk);
-    *real = (struct real_disk){{.ops = &real_ops, .path = sb_strdup(path)}, folder, access};
+    real->disk = (struct sb_disk){.ops = &real_ops, .path = sb_strdup(path)};
+    real->folder = folder;
+    real->access = access;
     *out = &real->disk;
     return SB_OK;
 }
