@@ -119,20 +119,6 @@ static void write_original(void)
         find_frames(i);
 }
 
-static struct sim_disk *copy_original(void)
-{
-    struct sim_disk *sim = sim_disk_new();
-
-    for (int i = 0; original->files[i].listed; i++) {
-        const struct sim_file *from = &original->files[i];
-
-        memcpy(sim->files[i].name, from->name, sizeof from->name);
-        sim->files[i].listed = true;
-        sb_buf_add(&sim->files[i].bytes, from->bytes.data, from->bytes.len);
-    }
-    return sim;
-}
-
 static void forge(struct sb_buf *file, struct place place, enum how how, size_t at, int8_t value)
 {
     struct sb_frame *frame = &place.frame;
@@ -221,9 +207,11 @@ void fuzz_storage(struct sb_bytes input)
     if (!original)
         write_original();
 
-    struct sim_disk *sim = copy_original();
+    struct sim_disk *sim = sim_disk_copy(original);
     for (int i = 0; i < EDITS_MAX && input.len; i++)
         forged |= edit(sim, &input);
+    for (int i = 0; original->files[i].listed; i++)
+        sim_file_settle(&sim->files[i]);
 
     struct sb_tier *tier = open_tier(sim, &dice, &inventory);
     for (size_t i = 0; i < inventory.count; i++) {
