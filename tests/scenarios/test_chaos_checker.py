@@ -101,11 +101,12 @@ def test_an_event_that_was_not_answered_may_arrive_late_or_never():
 
 @pytest.mark.parametrize(
     "places, deleted, sound",
-    [([1, 2, 3], False, True), ([1, 2], False, False), ([1, 2], True, True), ([1, 3], True, False)],
+    [([0, 1, 2], False, True), ([0, 1], False, False), ([0, 1], True, True), ([1], True, False)],
 )
-def test_a_subscription_made_under_load_has_no_gaps(places, deleted, sound):
+def test_a_subscription_made_under_load_has_no_gaps_once_it_is_in_force(places, deleted, sound):
     story = Story(late=True, deleted=deleted)
-    events = story.several(4)
+    story.arrive(story.several(2)[0])
+    events = story.several(3)
     story.arrive(*(events[place] for place in places))
     assert story.broken() == unless(sound, "nothing lost")
 

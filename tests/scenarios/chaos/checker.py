@@ -45,11 +45,12 @@ def lost(history, arrivals):
 
     deaths = history.deaths()
     for name, route in {route.name: route for route in history.routes.values()}.items():
+        in_order = route.label == name  # A successor may overtake its predecessor.
         for stream in streams.values():
             passed = math.inf  # When a later event of the stream arrived.
             for event in reversed(owed(route, stream, got[name])):
                 if event.serial in got[name]:
-                    passed = got[name][event.serial]
+                    passed = got[name][event.serial] if in_order else math.inf
                 elif event.priority != "low":
                     yield f"{name} never got {event}"
                 elif not any(death.overlaps(event.time, passed) for death in deaths):
@@ -57,12 +58,13 @@ def lost(history, arrivals):
 
 
 def owed(route, stream, got):
-    """One that was made or deleted under load is owed all between its first and its last."""
-    events = [event for event in stream if route.wants(event)]
-    places = [place for place, event in enumerate(events) if event.serial in got]
-    if route.late and not places:
-        return []
-    return events[places[0] if route.late else 0 : places[-1] + 1 if route.deleted else None]
+    """One that was made under load is in force once it has got something, and one that was deleted
+    was so until the last that it got. It may also get some events from before it was made."""
+    since = next(iter(got.values()), math.inf) if route.late else -math.inf
+    events = [event for event in stream if route.wants(event) and event.time > since]
+    while route.deleted and events and events[-1].serial not in got:
+        events.pop()
+    return events
 
 
 def invented(history):

@@ -19,7 +19,7 @@ SURVIVOR = "south"
 
 TOPICS = {
     "auth": {"retention": "0", "quota": "16MiB"},
-    "door": {"retention": "5s", "quota": "4MiB"},
+    "door": {"retention": "5s", "quota": "1MiB"},  # Events dated ahead make it fill up.
 }
 
 

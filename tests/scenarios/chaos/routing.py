@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 
 from harness import wait_for
 from harness.node import flags
@@ -58,14 +59,17 @@ class Routing(contextlib.ExitStack):
             self.recorders[name] = self.enter_context(contextlib.closing(Recorder(self.history)))
         for name, (home, choice, options) in STANDING.items():
             self._subscribe(Route(name, name, home, choice[2], **options), choice, name)
-        self._roaming = self.history.routes["roaming"]
 
     def move(self, dice):
-        """Gives `roaming` a successor at another home. The predecessor keeps its own URL."""
-        home = dice.choice([node for node in NODES if node != self._roaming.home])
-        self._roaming = Route(f"roaming-{next(self._numbers)}", "roaming", home, OUTWARD[2])
-        url = self._register(self._roaming, "roaming")
-        self._insist("subscription", "set", "roaming", url, "--home", home)
+        """Gives `roaming` a successor at a home where no predecessor is left, so that each of them
+        keeps its own URL. If all homes have one, it stays."""
+        listed = json.loads(self._insist("subscription", "list", "--json"))
+        taken = {each["home"] for each in listed if each["name"].startswith("roaming")}
+        if free := [node for node in NODES if node not in taken]:
+            home = dice.choice(free)
+            route = Route(f"roaming-{next(self._numbers)}", "roaming", home, OUTWARD[2])
+            url = self._register(route, "roaming")
+            self._insist("subscription", "set", "roaming", url, "--home", home)
 
     def replace(self, dice):
         """Makes a subscription, and deletes the one that was last made so."""
@@ -94,12 +98,12 @@ class Routing(contextlib.ExitStack):
         self._insist("subscribe", expression, url, *flags(options), done="already")
 
     def _insist(self, *arguments, done=None):
-        """`done` is in the refusal that follows a try which worked, but whose answer was lost."""
-        errors = []
+        """Returns the output. `done` is in the refusal of a repeat, once an answer was lost."""
+        tries = []
 
         def made():
-            result = self.root.run(*arguments, expect=None, quick=True)
-            errors.append(result.stderr)
-            return result.returncode == 0 or (done and len(errors) > 1 and done in result.stderr)
+            tries.append(result := self.root.run(*arguments, expect=None, quick=True))
+            return result.returncode == 0 or (done and len(tries) > 1 and done in result.stderr)
 
-        wait_for(made, lambda: f"{arguments}: {errors[-1]}")
+        wait_for(made, lambda: f"{arguments}: {tries[-1].stderr}")
+        return tries[-1].stdout
