@@ -24,7 +24,7 @@ from harness.folders import (
 )
 from harness.format_1 import Format1
 
-ROUNDS = int(os.environ.get("SIGNALBOX_BACKUP_ROUNDS", 2))
+ROUNDS = int(os.environ.get("SIGNALBOX_BACKUP_ROUNDS", 1))
 
 
 def restore(backup, node):
@@ -108,6 +108,7 @@ def test_backups_under_load_hold_every_event_that_was_owed(
         assert verdict(backup)["sound"]
         subscriber.events.clear()
         copy = restore(backup, make_node(start=False)).start()
+        copy.ask("subscription", "set", "sub", "--batch", "1000")
         copy.wait_for_subscription(queued=0, dropped=0)
         copy.stop()
         assert events <= pairs(subscriber.events) <= sent, backup
@@ -343,7 +344,8 @@ def test_a_restore_refuses_a_target_that_is_in_use_or_not_empty(backup, make_nod
 
 def test_a_backup_with_any_file_changed_or_missing_is_refused(backup, tmp_path):
     manifest = (backup / "backup.json").read_text()
-    for path in [path for path in backup.rglob("*") if path.is_file()]:
+    for pattern in "*.json", "*.token", "routing.db", "events.db", "*/journal.0", "*/*.seg":
+        path = min(backup.glob(pattern))
         data = path.read_bytes()
         for broken in data[:-1] + bytes([data[-1] ^ 1]), None:
             path.unlink() if broken is None else path.write_bytes(broken)

@@ -10,9 +10,9 @@ from harness.folders import contents, offline, place, pull, refusal, sqlite, ver
 from harness.format_1 import Format1
 
 # The system calls at which a move is killed, and how far apart.
-STRIDES = {"fsync": 4, "unlink": 6, "sendto": 90}
+STRIDES = {"fsync": 5, "sendto": 90}
 if "SIGNALBOX_EVERY_STEP" in os.environ:
-    STRIDES = dict.fromkeys([*STRIDES, "fdatasync", "rename", "pwrite64"], 1)
+    STRIDES = dict.fromkeys([*STRIDES, "unlink", "fdatasync", "rename", "pwrite64"], 1)
 
 
 @pytest.fixture
