@@ -130,3 +130,15 @@ enum sb_status sb_folder_check_formats(const char *folder, struct sb_error *err)
         return SB_UNSUPPORTED;
     return SB_OK;
 }
+
+enum sb_status sb_folder_check_server(const char *url, struct sb_error *err)
+{
+    struct sb_sql *server = NULL;
+    enum sb_status status = sb_postgresql_open(url, &server, err);
+    uint64_t version = 0;
+
+    for (int part = SB_PART_ROUTING; status == SB_OK && part <= SB_PART_FAILOVER; part++)
+        status = sb_schema_version(server, part, &version, err);
+    sb_sql_close(&server);
+    return status;
+}

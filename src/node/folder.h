@@ -46,4 +46,7 @@ enum sb_status sb_folder_lock(const char *folder, bool writing, int *lock, struc
  * to recovery. Nobody may be writing to the folder. */
 enum sb_status sb_folder_check_formats(const char *folder, struct sb_error *err);
 
+/* The same for its server. Any other failure is for the node to meet when it connects. */
+enum sb_status sb_folder_check_server(const char *url, struct sb_error *err);
+
 #endif

@@ -7,7 +7,6 @@
 
 #include <curl/curl.h>
 #include <event2/event.h>
-#include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,93 +15,51 @@
 
 #include "base/audit.h"
 #include "base/text.h"
-#include "delivery/courier.h"
-#include "delivery/tail.h"
-#include "node/herald.h"
-#include "node/identity.h"
-#include "node/keyring.h"
+#include "node/folder.h"
 #include "node/manager.h"
 #include "node/process.h"
-#include "node/routes.h"
-#include "node/scribe.h"
 #include "node/setting_table.h"
 #include "node/settings_reader.h"
-#include "node/tuner.h"
+#include "node/state.h"
 #include "routing/subchannel.h"
 #include "store/database.h"
 #include "store/durable/durable.h"
 #include "store/memory.h"
 
-enum { LOOPS_MAX = 8, EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2 };
 
 /* How long a stop waits for receivers, and then for everything else. */
 #define DELIVERY_GRACE (3 * SB_SECOND)
 #define STOP_GRACE (20 * SB_SECOND)
 
-static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
+static const int handled_signals[SB_SIGNALS] = {SIGTERM, SIGINT, SIGHUP};
 
-struct node {
-    int argc;
-    char **argv;
-    struct sb_settings settings;
-    struct sb_identity identity;
-    struct sb_tuner tuner;
-
-    struct sb_loop *control, *ingress[LOOPS_MAX];
-    size_t loop_count;
-    struct event *signals[SB_COUNT(handled_signals)];
-    struct sb_timer *disk_timer, *delivery_timer, *stop_timer;
-    bool listening, announced, serving, stopping;
-    unsigned draining;       /* How many of the ways in have yet to close. */
-    struct sb_error failure; /* Why it is ending, unless it was asked to. */
-
-    struct sb_keyring *keyring;
-    struct sb_local *local;
-    struct sb_server *server;
-    struct sb_tenure *tenure; /* NULL unless it fails over. */
-    struct sb_syslog *syslog;
-    struct sb_live *live;
-    struct sb_disk *disk;
-    struct sb_tier *tiers[SB_TIERS];
-    struct sb_courier *courier;
-    struct sb_bus *bus;
-    struct sb_tails *tails;
-    struct sb_herald *herald;
-    struct sb_scribe *scribe;
-    struct sb_routes routes;
-};
-
-static struct sb_done then(struct node *node, void (*step)(void *))
+void sb_node_end_run(void *arg)
 {
-    return (struct sb_done){node->control, step, node};
-}
-
-static void end_run(void *arg)
-{
-    struct node *node = arg;
+    struct sb_daemon *node = arg;
 
     sb_loop_stop(node->control);
 }
 
 static void on_audit_stored(void *arg)
 {
-    struct node *node = arg;
+    struct sb_daemon *node = arg;
 
     sb_timer_set(node->delivery_timer, DELIVERY_GRACE);
-    sb_bus_drain(node->bus, then(node, end_run));
+    sb_bus_drain(node->bus, sb_node_then(node, sb_node_end_run));
 }
 
 static void on_way_in_closed(void *arg)
 {
-    struct node *node = arg;
+    struct sb_daemon *node = arg;
 
     if (--node->draining == 0)
-        sb_scribe_stop(node->scribe, then(node, on_audit_stored));
+        sb_scribe_stop(node->scribe, sb_node_then(node, on_audit_stored));
 }
 
 static void stop_waiting_for_receivers(void *arg)
 {
-    struct node *node = arg;
+    struct sb_daemon *node = arg;
 
     sb_courier_give_up(node->courier);
     sb_tree_give_up(node->routes.tree);
@@ -116,7 +73,7 @@ static void stop_at_once(void *arg)
 
 static void stop(void *arg)
 {
-    struct node *node = arg;
+    struct sb_daemon *node = arg;
 
     if (node->stopping)
         return;
@@ -125,123 +82,46 @@ static void stop(void *arg)
     node->stopping = true;
     sb_timer_set(node->stop_timer, STOP_GRACE);
     if (node->routes.standing_by) {
-        end_run(node);
+        sb_node_end_run(node);
         return;
     }
     node->draining = 5;
     sb_tails_stop(node->tails);
     sb_api_stop(node->routes.api);
-    sb_herald_stop(node->herald, then(node, on_way_in_closed));
-    sb_tree_stop(node->routes.tree, then(node, on_way_in_closed));
-    sb_syslog_stop(node->syslog, then(node, on_way_in_closed));
-    sb_sources_stop(node->routes.sources, then(node, on_way_in_closed));
-    sb_server_drain(node->server, then(node, on_way_in_closed));
+    sb_herald_stop(node->herald, sb_node_then(node, on_way_in_closed));
+    sb_tree_stop(node->routes.tree, sb_node_then(node, on_way_in_closed));
+    sb_syslog_stop(node->syslog, sb_node_then(node, on_way_in_closed));
+    sb_sources_stop(node->routes.sources, sb_node_then(node, on_way_in_closed));
+    sb_server_drain(node->server, sb_node_then(node, on_way_in_closed));
 }
 
 static void on_rejected(void *arg, const struct sb_error *why)
 {
-    struct node *node = arg;
+    struct sb_daemon *node = arg;
 
     node->failure = *why;
     sb_error_wrap(&node->failure, "cannot join the tree");
     sb_loop_call(node->control, stop, node);
 }
 
-static bool same_text(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-static json_t *settings_in_force(struct node *node)
-{
-    struct sb_dials dials = sb_tuner_dials(&node->tuner);
-    struct sb_strings settings = {0};
-    json_t *list = json_array();
-
-    dials.list(dials.arg, &settings);
-    for (size_t i = 0; i < settings.count; i++)
-        json_array_append_new(list, json_string(settings.items[i]));
-    sb_strings_free(&settings);
-    return list;
-}
-
-/* Frees them. */
-static void report_unloaded(struct sb_strings *mistakes)
-{
-    for (size_t i = 0; i < mistakes->count; i++)
-        sb_log(SB_ERROR, "settings not reloaded: %s", mistakes->items[i]);
-    sb_strings_free(mistakes);
-}
-
-static void reload(struct node *node)
-{
-    struct sb_settings *old = &node->settings, new;
-    struct sb_strings mistakes = {0};
-    struct sb_error err;
-
-    if (sb_settings_read(node->argc, node->argv, &new, &mistakes) == SB_SETTINGS_OK &&
-        sb_tuner_set_own(&node->tuner, &new.tuning, &err) != SB_OK)
-        sb_strings_add(&mistakes, err.text);
-    if (mistakes.count == 0)
-        sb_log(SB_INFO, "settings reloaded");
-    if (mistakes.count == 0 &&
-        (!same_text(old->data, new.data) || !same_text(old->listen, new.listen) ||
-         !same_text(old->name, new.name) || !same_text(old->database, new.database) ||
-         old->failover != new.failover || !sb_strings_equal(&old->parent, &new.parent) ||
-         !same_text(old->token_file, new.token_file)))
-        sb_log(SB_WARNING, "data, listen, name, parent, token-file, database and failover change "
-                           "only with a restart");
-    if (mistakes.count == 0 && (old->log_format != new.log_format ||
-                                !sb_strings_equal(&old->metrics_allow, &new.metrics_allow)))
-        sb_log(SB_WARNING, "log-format and metrics-allow change only with a restart");
-    if (mistakes.count == 0 && !sb_tls_settings_equal(&old->tls, &new.tls))
-        sb_log(SB_WARNING, "the settings of TLS change only with a restart; it is the same files "
-                           "that are read again");
-    if (mistakes.count)
-        sb_syslog_renew(node->syslog);
-    sb_keyring_renew(node->keyring);
-    report_unloaded(&mistakes);
-    sb_settings_free(&new);
-}
-
-/* A standby has nothing to keep, so it takes up every setting by starting again. */
-static void reload_standby(struct node *node)
-{
-    struct sb_strings mistakes = {0};
-    struct sb_settings new;
-
-    if (sb_settings_read(node->argc, node->argv, &new, &mistakes) == SB_SETTINGS_OK)
-        sb_process_restart(node->argc, node->argv);
-    report_unloaded(&mistakes);
-    sb_settings_free(&new);
-}
-
 static void on_signal(evutil_socket_t number, short what, void *arg)
 {
-    struct node *node = arg;
+    struct sb_daemon *node = arg;
 
-    if (number != SIGHUP) {
+    if (number != SIGHUP)
         stop(node);
-    } else if (!node->stopping && node->routes.standing_by) {
-        reload_standby(node);
-    } else if (!node->stopping) {
-        json_t *before = settings_in_force(node);
-
-        reload(node);
-        sb_audit_change(&(struct sb_deed){.who = SB_NODE_ITSELF, .action = "reload"},
-                        json_pack("{ss so so}", "entity", "settings", "before", before, "after",
-                                  settings_in_force(node)));
-    }
+    else if (!node->stopping)
+        sb_node_reload(node);
 }
 
-static void set_listening(struct node *node, bool listening)
+void sb_node_set_listening(struct sb_daemon *node, bool listening)
 {
     for (size_t i = 0; node->listening != listening && i < node->loop_count; i++)
         (listening ? sb_loop_start : sb_loop_stop)(node->ingress[i]);
     node->listening = listening;
 }
 
-static void announce(struct node *node)
+void sb_node_announce(struct sb_daemon *node)
 {
     if (node->announced)
         return;
@@ -255,37 +135,37 @@ static void announce(struct node *node)
 /* The first time, this is what starts the serving: no publish is judged by an unknown limit. */
 static void on_disk_known(void *arg)
 {
-    struct node *node = arg;
+    struct sb_daemon *node = arg;
 
     sb_timer_set(node->disk_timer, SB_SECOND);
     if (node->serving)
         return;
     node->serving = true;
-    set_listening(node, true);
+    sb_node_set_listening(node, true);
     sb_syslog_start(node->syslog);
     sb_sources_start(node->routes.sources);
-    announce(node);
+    sb_node_announce(node);
 }
 
 static void measure_disk(void *arg)
 {
-    struct node *node = arg;
+    struct sb_daemon *node = arg;
     struct statvfs volume = {0};
 
     if (statvfs(node->settings.data, &volume) != 0)
         sb_log(SB_ERROR, "cannot measure %s: %m", node->settings.data);
     sb_bus_set_disk(node->bus, node->tuner.in_force.disk_limit, volume.f_blocks * volume.f_frsize,
-                    volume.f_bavail * volume.f_frsize, then(node, on_disk_known));
+                    volume.f_bavail * volume.f_frsize, sb_node_then(node, on_disk_known));
 }
 
-static void make_loops(struct node *node)
+static void make_loops(struct sb_daemon *node)
 {
     cpu_set_t cores;
 
     /* Half the cores for ingress and half for delivery. The other threads mostly wait. */
     CPU_ZERO(&cores);
     sched_getaffinity(0, sizeof cores, &cores);
-    node->loop_count = (size_t)SB_MIN(SB_MAX(CPU_COUNT(&cores) / 2, 1), LOOPS_MAX);
+    node->loop_count = (size_t)SB_MIN(SB_MAX(CPU_COUNT(&cores) / 2, 1), SB_LOOPS_MAX);
     for (size_t i = 0; i < node->loop_count; i++)
         node->ingress[i] = sb_loop_new("ingress");
 
@@ -301,12 +181,12 @@ static void make_loops(struct node *node)
     sb_process_admit_signals();
 }
 
-static uint64_t holder(const struct node *node)
+static uint64_t holder(const struct sb_daemon *node)
 {
     return node->tenure ? node->routes.office->holder : 0;
 }
 
-static enum sb_status make_tiers(struct node *node, struct sb_error *err)
+static enum sb_status make_tiers(struct sb_daemon *node, struct sb_error *err)
 {
     const struct sb_settings *settings = &node->settings;
     uint64_t lap = SB_LAP_BYTES_DEFAULT;
@@ -329,7 +209,7 @@ static enum sb_status make_tiers(struct node *node, struct sb_error *err)
 
 static void on_table_changed(void *arg, const struct sb_entities *entities)
 {
-    const struct node *node = arg;
+    const struct sb_daemon *node = arg;
 
     sb_tree_note(node->routes.tree, entities);
     sb_api_note(node->routes.api, entities);
@@ -338,7 +218,7 @@ static void on_table_changed(void *arg, const struct sb_entities *entities)
 
 static void fetch(void *arg, const struct sb_key *key, struct sb_error *result, struct sb_done done)
 {
-    const struct node *node = arg;
+    const struct sb_daemon *node = arg;
 
     sb_tree_fetch(node->routes.tree, key, result, done);
 }
@@ -346,20 +226,20 @@ static void fetch(void *arg, const struct sb_key *key, struct sb_error *result, 
 static void serve_errand(void *arg, struct sb_errand *errand, sb_errand_finish *finish,
                          void *finish_arg)
 {
-    const struct node *node = arg;
+    const struct sb_daemon *node = arg;
 
     sb_api_serve(node->routes.api, errand, finish, finish_arg);
 }
 
 static void visit_inlets(void *arg, sb_inlet_visitor *visit, void *visit_arg)
 {
-    const struct node *node = arg;
+    const struct sb_daemon *node = arg;
 
     sb_syslog_visit(node->syslog, visit, visit_arg);
     sb_sources_visit(node->routes.sources, visit, visit_arg);
 }
 
-static void wire_up(struct node *node)
+static void wire_up(struct sb_daemon *node)
 {
     const struct sb_settings *settings = &node->settings;
     const char *name = node->identity.name;
@@ -416,7 +296,7 @@ static void wire_up(struct node *node)
 }
 
 /* All that a standby has. */
-static enum sb_status open_doors(struct node *node, struct sb_error *err)
+static enum sb_status open_doors(struct sb_daemon *node, struct sb_error *err)
 {
     const struct sb_settings *settings = &node->settings;
 
@@ -424,6 +304,8 @@ static enum sb_status open_doors(struct node *node, struct sb_error *err)
     SB_TRY(sb_identity_read(settings, &node->identity, err));
     SB_TRY(sb_keyring_open(settings, node->identity.name, &node->keyring, err));
     sb_audit_open(node->identity.name);
+    if (settings->database && sb_folder_check_server(settings->database, err) == SB_UNSUPPORTED)
+        return SB_UNSUPPORTED;
     SB_TRY(sb_local_claim(settings->data, &node->local, err));
     SB_TRY(
         sb_server_open(&(struct sb_server_setup){.listen = settings->listen,
@@ -440,7 +322,7 @@ static enum sb_status open_doors(struct node *node, struct sb_error *err)
     return SB_OK;
 }
 
-static struct sb_live_setup live_setup(struct node *node)
+struct sb_live_setup sb_node_live_setup(struct sb_daemon *node)
 {
     const struct sb_settings *settings = &node->settings;
 
@@ -455,75 +337,10 @@ static struct sb_live_setup live_setup(struct node *node)
                                   holder(node)};
 }
 
-static void on_lease_taken(void *arg)
-{
-    struct node *node = arg;
-
-    if (node->stopping)
-        return;
-    set_listening(node, true);
-    announce(node);
-}
-
-/* Nothing that it knows can be trusted any more, and none of it is needed. */
-static void on_lease_lost(void *arg)
-{
-    struct node *node = arg;
-
-    sb_log(SB_WARNING, "another process has taken over");
-    if (!node->stopping)
-        sb_process_restart(node->argc, node->argv);
-}
-
-static void on_lease_won(void *arg)
-{
-    const struct node *node = arg;
-
-    if (!node->stopping)
-        end_run(arg);
-}
-
-static void on_lease_refused(void *arg)
-{
-    struct node *node = arg;
-
-    if (node->stopping)
-        return;
-    node->failure = *sb_tenure_refusal(node->tenure);
-    end_run(node);
-}
-
-/* Returns once this process has the lease, or is to end. */
-static enum sb_status stand_by(struct node *node)
-{
-    struct sb_live_setup live = live_setup(node);
-
-    SB_TRY(sb_live_check_folder(&live, &node->failure));
-    node->failure.status = SB_OK;
-    node->tenure = sb_tenure_start(&(struct sb_tenure_setup){
-        live.data, live.database, node->identity.name, node->identity.url,
-        .waiting = then(node, on_lease_taken), .won = then(node, on_lease_won),
-        .lost = then(node, on_lease_lost), .refused = then(node, on_lease_refused)});
-    node->routes.office = sb_tenure_office(node->tenure);
-    node->routes.standing_by = true;
-    sb_loop_run(node->control);
-    set_listening(node, false);
-    if (node->stopping || node->failure.status != SB_OK)
-        return node->failure.status;
-
-    node->routes.standing_by = false;
-    sb_log(SB_INFO, "this process is active, as generation %" PRIu64,
-           node->routes.office->generation);
-    sb_audit_change(&(struct sb_deed){.who = SB_NODE_ITSELF, .action = "take over"},
-                    json_pack("{ss sI}", "url", node->identity.url, "generation",
-                              (json_int_t)node->routes.office->generation));
-    return SB_OK;
-}
-
-static enum sb_status assemble(struct node *node, struct sb_error *err)
+static enum sb_status assemble(struct sb_daemon *node, struct sb_error *err)
 {
     const struct sb_settings *settings = &node->settings;
-    struct sb_live_setup live = live_setup(node);
+    struct sb_live_setup live = sb_node_live_setup(node);
 
     SB_TRY(sb_live_open(&live, &node->live, err));
     SB_TRY(make_tiers(node, err));
@@ -538,10 +355,10 @@ static enum sb_status assemble(struct node *node, struct sb_error *err)
 }
 
 /* Sets node->failure. */
-static void run(struct node *node)
+static void run(struct sb_daemon *node)
 {
     if (open_doors(node, &node->failure) != SB_OK ||
-        (node->settings.failover && (stand_by(node) != SB_OK || node->stopping)))
+        (node->settings.failover && (sb_node_stand_by(node) != SB_OK || node->stopping)))
         return;
 
     enum sb_status status = assemble(node, &node->failure);
@@ -556,10 +373,10 @@ static void run(struct node *node)
     sb_loop_run(node->control);
 }
 
-static void dismantle(struct node *node)
+static void dismantle(struct sb_daemon *node)
 {
     node->stopping = true;
-    set_listening(node, false);
+    sb_node_set_listening(node, false);
     sb_courier_free(node->courier);
     sb_tree_halt(node->routes.tree);
     sb_bus_free(node->bus);
@@ -627,7 +444,7 @@ static bool read_settings(const char *usage, int argc, char **argv, struct sb_se
 
 int sb_node_serve(int argc, char **argv)
 {
-    struct node node = {.argc = argc, .argv = argv};
+    struct sb_daemon node = {.argc = argc, .argv = argv};
     int exit_status = EXIT_SUCCESS;
 
     if (read_settings("serve [FLAGS]", argc, argv, &node.settings, &exit_status)) {

@@ -285,6 +285,27 @@ def test_child_turns_to_failover_and_is_replaced_while_cut_off(
     assert [e.text for e in at_root.events] == [e.text for e in local.events] == expected
 
 
+def test_backlog_survives_a_return_from_failover(pair, make_node, make_subscriber, tmp_path):
+    """A subscription that names the durable tier has its backlog in the persistent one."""
+    active, subscriber = pair[0], make_subscriber()
+    active.subscribe("auth", subscriber, tier="durable")
+    active.publish("auth", "had")
+    active.wait_for_subscription(delivered=1, queued=0)
+    active.run("subscription", "pause", "sub")
+    active.publish("auth", ["owed", "also owed"])
+    active.stop()
+
+    plain = make_node(start=False)
+    active.run("backup", tmp_path / "backup", "--data", active.data, "--database", active.database)
+    active.run("restore", tmp_path / "backup", "--data", plain.data)
+    assert plain.start().restart().subscription()["queued"] == 2
+    plain.run("subscription", "resume", "sub")
+    plain.wait_for_subscription(delivered=2, queued=0)
+    plain.restart().publish("auth", "new", priority="high")
+    plain.wait_for_subscription(delivered=1, queued=0)
+    assert [event.text for event in subscriber.events] == ["had", "owed", "also owed", "new"]
+
+
 def test_publishers_are_refused_while_the_database_is_away(pair, postgres):
     active, standby = pair
     postgres.stop(crash=True)

@@ -82,8 +82,8 @@ def test_a_newer_postgresql_schema_is_refused_by_name(unpack, postgres, tmp_path
 
     before, words = contents(root.data), f"has version 99 of the {part} schema"
     assert words in refusal("verify", *place(root))
-    assert contents(root.data) == before
     assert words in refusal(*serve(root))
+    assert contents(root.data) == before
     assert postgres.sql(f"SELECT version FROM sb_{part}_schema", root.database) == "99"
     assert words in refusal("backup", tmp_path / "backup", *place(root))
 

@@ -1,0 +1,90 @@
+/* reload.c - SIGHUP: the settings and certificates are read again. A mistake changes nothing. */
+#include "base/audit.h"
+#include "node/process.h"
+#include "node/settings_reader.h"
+#include "node/state.h"
+#include "routing/subchannel.h"
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static json_t *settings_in_force(struct sb_daemon *node)
+{
+    struct sb_dials dials = sb_tuner_dials(&node->tuner);
+    struct sb_strings settings = {0};
+    json_t *list = json_array();
+
+    dials.list(dials.arg, &settings);
+    for (size_t i = 0; i < settings.count; i++)
+        json_array_append_new(list, json_string(settings.items[i]));
+    sb_strings_free(&settings);
+    return list;
+}
+
+/* Frees them. */
+static void report_unloaded(struct sb_strings *mistakes)
+{
+    for (size_t i = 0; i < mistakes->count; i++)
+        sb_log(SB_ERROR, "settings not reloaded: %s", mistakes->items[i]);
+    sb_strings_free(mistakes);
+}
+
+static void reload(struct sb_daemon *node)
+{
+    struct sb_settings *old = &node->settings, new;
+    struct sb_strings mistakes = {0};
+    struct sb_error err;
+
+    if (sb_settings_read(node->argc, node->argv, &new, &mistakes) == SB_SETTINGS_OK &&
+        sb_tuner_set_own(&node->tuner, &new.tuning, &err) != SB_OK)
+        sb_strings_add(&mistakes, err.text);
+    if (mistakes.count == 0)
+        sb_log(SB_INFO, "settings reloaded");
+    if (mistakes.count == 0 &&
+        (!same_text(old->data, new.data) || !same_text(old->listen, new.listen) ||
+         !same_text(old->name, new.name) || !same_text(old->database, new.database) ||
+         old->failover != new.failover || !sb_strings_equal(&old->parent, &new.parent) ||
+         !same_text(old->token_file, new.token_file)))
+        sb_log(SB_WARNING, "data, listen, name, parent, token-file, database and failover change "
+                           "only with a restart");
+    if (mistakes.count == 0 && (old->log_format != new.log_format ||
+                                !sb_strings_equal(&old->metrics_allow, &new.metrics_allow)))
+        sb_log(SB_WARNING, "log-format and metrics-allow change only with a restart");
+    if (mistakes.count == 0 && !sb_tls_settings_equal(&old->tls, &new.tls))
+        sb_log(SB_WARNING, "the settings of TLS change only with a restart; it is the same files "
+                           "that are read again");
+    if (mistakes.count)
+        sb_syslog_renew(node->syslog);
+    sb_keyring_renew(node->keyring);
+    report_unloaded(&mistakes);
+    sb_settings_free(&new);
+}
+
+/* A standby has nothing to keep, so it takes up every setting by starting again. */
+static void reload_standby(struct sb_daemon *node)
+{
+    struct sb_strings mistakes = {0};
+    struct sb_settings new;
+
+    if (sb_settings_read(node->argc, node->argv, &new, &mistakes) == SB_SETTINGS_OK)
+        sb_process_restart(node->argc, node->argv);
+    report_unloaded(&mistakes);
+    sb_settings_free(&new);
+}
+
+void sb_node_reload(struct sb_daemon *node)
+{
+    if (node->routes.standing_by) {
+        reload_standby(node);
+        return;
+    }
+
+    json_t *before = settings_in_force(node);
+
+    reload(node);
+    sb_audit_change(&(struct sb_deed){.who = SB_NODE_ITSELF, .action = "reload"},
+                    json_pack("{ss so so}", "entity", "settings", "before", before, "after",
+                              settings_in_force(node)));
+}

@@ -1,0 +1,72 @@
+/* standby.c - a process of a node that fails over, before its turn and after it. */
+#include <inttypes.h>
+
+#include "base/audit.h"
+#include "node/process.h"
+#include "node/state.h"
+#include "routing/subchannel.h"
+
+static void on_lease_taken(void *arg)
+{
+    struct sb_daemon *node = arg;
+
+    if (node->stopping)
+        return;
+    sb_node_set_listening(node, true);
+    sb_node_announce(node);
+}
+
+/* Nothing that it knows can be trusted any more, and none of it is needed. */
+static void on_lease_lost(void *arg)
+{
+    struct sb_daemon *node = arg;
+
+    sb_log(SB_WARNING, "another process has taken over");
+    if (!node->stopping)
+        sb_process_restart(node->argc, node->argv);
+}
+
+static void on_lease_won(void *arg)
+{
+    const struct sb_daemon *node = arg;
+
+    if (!node->stopping)
+        sb_node_end_run(arg);
+}
+
+static void on_lease_refused(void *arg)
+{
+    struct sb_daemon *node = arg;
+
+    if (node->stopping)
+        return;
+    node->failure = *sb_tenure_refusal(node->tenure);
+    sb_node_end_run(node);
+}
+
+enum sb_status sb_node_stand_by(struct sb_daemon *node)
+{
+    struct sb_live_setup live = sb_node_live_setup(node);
+
+    SB_TRY(sb_live_check_folder(&live, &node->failure));
+    node->failure.status = SB_OK;
+    node->tenure = sb_tenure_start(&(struct sb_tenure_setup){
+        live.data, live.database, node->identity.name, node->identity.url,
+        .waiting = sb_node_then(node, on_lease_taken), .won = sb_node_then(node, on_lease_won),
+        .lost = sb_node_then(node, on_lease_lost),
+        .refused = sb_node_then(node, on_lease_refused)});
+    node->routes.office = sb_tenure_office(node->tenure);
+    node->routes.standing_by = true;
+    sb_loop_run(node->control);
+    sb_node_set_listening(node, false);
+    if (node->stopping || node->failure.status != SB_OK)
+        return node->failure.status;
+
+    node->routes.standing_by = false;
+    sb_log(SB_INFO, "this process is active, as generation %" PRIu64,
+           node->routes.office->generation);
+    sb_audit_change(&(struct sb_deed){.who = SB_NODE_ITSELF, .action = "take over"},
+                    json_pack("{ss sI}", "url", node->identity.url, "generation",
+                              (json_int_t)node->routes.office->generation));
+    return SB_OK;
+}

@@ -1,0 +1,65 @@
+/* state.h - a running node's parts, for the files of this folder alone. All of it belongs to the
+ * control loop. */
+#ifndef SB_NODE_STATE_H
+#define SB_NODE_STATE_H
+
+#include "delivery/courier.h"
+#include "delivery/tail.h"
+#include "node/herald.h"
+#include "node/identity.h"
+#include "node/keyring.h"
+#include "node/routes.h"
+#include "node/scribe.h"
+#include "node/tuner.h"
+
+enum { SB_LOOPS_MAX = 8, SB_SIGNALS = 3 };
+
+struct sb_daemon {
+    int argc;
+    char **argv;
+    struct sb_settings settings;
+    struct sb_identity identity;
+    struct sb_tuner tuner;
+
+    struct sb_loop *control, *ingress[SB_LOOPS_MAX];
+    size_t loop_count;
+    struct event *signals[SB_SIGNALS];
+    struct sb_timer *disk_timer, *delivery_timer, *stop_timer;
+    bool listening, announced, serving, stopping;
+    unsigned draining;       /* How many of the ways in have yet to close. */
+    struct sb_error failure; /* Why it is ending, unless it was asked to. */
+
+    struct sb_keyring *keyring;
+    struct sb_local *local;
+    struct sb_server *server;
+    struct sb_tenure *tenure; /* NULL unless it fails over. */
+    struct sb_syslog *syslog;
+    struct sb_live *live;
+    struct sb_disk *disk;
+    struct sb_tier *tiers[SB_TIERS];
+    struct sb_courier *courier;
+    struct sb_bus *bus;
+    struct sb_tails *tails;
+    struct sb_herald *herald;
+    struct sb_scribe *scribe;
+    struct sb_routes routes;
+};
+
+static inline struct sb_done sb_node_then(struct sb_daemon *node, void (*step)(void *))
+{
+    return (struct sb_done){node->control, step, node};
+}
+
+/* node.c */
+void sb_node_end_run(void *arg);                                    /* Of the control loop. */
+void sb_node_set_listening(struct sb_daemon *node, bool listening); /* Runs the ingress loops. */
+void sb_node_announce(struct sb_daemon *node); /* That it is ready. Only the first call counts. */
+struct sb_live_setup sb_node_live_setup(struct sb_daemon *node);
+
+/* reload.c */
+void sb_node_reload(struct sb_daemon *node);
+
+/* standby.c: returns once this process has the lease, or is to end. A failure is node->failure. */
+enum sb_status sb_node_stand_by(struct sb_daemon *node);
+
+#endif
