@@ -106,7 +106,7 @@ static void hurry(struct sb_durable_log *log, uint64_t end)
 {
     struct sb_disk *disk = log->tail.disk;
 
-    if (log->tail.file >= 0 && end > log->hurried_size) {
+    if (end > log->hurried_size) {
         disk->ops->hurry(disk, log->tail.file, log->hurried_size, end - log->hurried_size);
         log->hurried_size = end;
     }
@@ -172,6 +172,7 @@ enum sb_status sb_segments_sync(struct sb_spool *spool, struct sb_error *err)
     SB_LIST_EACH (link, &spool->unsynced_logs) {
         struct sb_durable_log *log = SB_OWNER(link, struct sb_durable_log, unsynced_link);
 
+        SB_TRY(open_tail(spool, log, false, err));
         hurry(log, sb_log_last(log)->size);
     }
     SB_LIST_EACH (link, &spool->unsynced_logs) {
