@@ -21,6 +21,8 @@ void sb_change_free(struct sb_change *change)
     free(change->entities);
     sb_strings_free(&change->hints);
     sb_map_free(&change->subjects);
+    sb_map_free(&change->topics);
+    sb_map_free(&change->hinted);
     sb_entities_free(&change->held);
     *change = (struct sb_change){0};
 }
@@ -33,7 +35,7 @@ void sb_change_hint(struct sb_change *change, const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    if (!sb_strings_contain(&change->hints, text))
+    if (!sb_map_put(&change->hinted, text, strlen(text), change))
         sb_strings_add(&change->hints, text);
 }
 
@@ -111,6 +113,8 @@ enum sb_status sb_change_find(struct sb_change *change, enum sb_kind kind, const
 struct sb_entity *sb_change_add(struct sb_change *change, struct sb_entity *entity)
 {
     SB_PUSH(change->entities, change->count, entity);
+    if (entity->kind == SB_TOPIC)
+        sb_map_put(&change->topics, &entity->id, sizeof entity->id, entity);
     return entity;
 }
 

@@ -34,7 +34,8 @@ struct sb_change {
     struct sb_strings hints;
     struct sb_map subjects; /* In place of `subject`, if it is about many: their ids. */
 
-    struct sb_entities held; /* Keeps alive what was looked up. */
+    struct sb_entities held;      /* Keeps alive what was looked up. */
+    struct sb_map topics, hinted; /* The ids of the topics among `entities`; the hints' texts. */
 };
 
 /* After success or failure alike. */

@@ -46,14 +46,6 @@ enum sb_status sb_change_may_read(struct sb_change *change, const struct sb_expr
     return may_read(change, expression, change->caller, change->node, err);
 }
 
-static bool is_added(const struct sb_change *change, uint64_t id)
-{
-    for (size_t i = 0; i < change->count; i++)
-        if (change->entities[i]->id == id)
-            return true;
-    return false;
-}
-
 /* Whoever holds a topic holds its subscriptions, and learns of a change to them by its stamp. */
 static void restamp_topics(struct sb_change *change, const struct sb_expression *expression)
 {
@@ -61,7 +53,7 @@ static void restamp_topics(struct sb_change *change, const struct sb_expression 
         const struct sb_entity *topic =
             sb_change_look_up(change, SB_TOPIC, sb_expression_topic(expression, i));
 
-        if (topic && !is_added(change, topic->id))
+        if (topic && !sb_map_get(&change->topics, &topic->id, sizeof topic->id))
             sb_change_add(change, sb_entity_copy(topic));
     }
 }
