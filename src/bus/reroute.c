@@ -127,6 +127,7 @@ void sb_topics_reroute(struct sb_bus *bus, struct sb_waiter *waiter)
     sb_topics_review_orphans(bus);
     while ((link = sb_list_pop(&bus->changed_topics)))
         reroute(bus, SB_OWNER(link, struct sb_bus_topic, changed_link), waiter);
+    bus->all_changed = false;
 }
 
 static bool channel_owes(const struct sb_channel *channel, uint64_t predecessor)

@@ -171,6 +171,7 @@ struct sb_bus {
     atomic_bool disk_full; /* For any thread to read. */
     size_t busy, granted_bytes;
     bool has_orphans; /* Or has had. */
+    bool all_changed; /* Every topic that has a name is on `changed_topics`. */
     bool started, draining, drained;
     bool short_of_memory;              /* As last told, */
     struct sb_damage damage[SB_TIERS]; /* and likewise. */

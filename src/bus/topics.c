@@ -305,8 +305,11 @@ static void take_node(struct sb_bus *bus, const struct sb_entity *entity)
     if (link && !entity->deleted)
         set_downlink_budget(link, &entity->node.settings);
     sb_entity_unref(holder);
-    if (!old || old->deleted != entity->deleted || old->orphan != entity->orphan)
+    if (!bus->all_changed &&
+        (!old || old->deleted != entity->deleted || old->orphan != entity->orphan)) {
         mark_covered(bus, NULL);
+        bus->all_changed = true;
+    }
     sb_entity_unref(old);
 }
 
