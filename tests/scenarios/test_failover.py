@@ -1,6 +1,7 @@
 """A node that outlives its machine: processes that take turns on PostgreSQL, and its replicas."""
 
 import contextlib
+import os
 import signal
 import subprocess
 import threading
@@ -48,6 +49,8 @@ def pair(make_process, postgres):
 def frozen(process):
     process.process.send_signal(signal.SIGSTOP)
     try:
+        # Its other threads run on until one of them has taken the signal.
+        os.waitid(os.P_PID, process.process.pid, os.WSTOPPED | os.WNOWAIT)
         yield
     finally:
         process.process.send_signal(signal.SIGCONT)
