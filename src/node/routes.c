@@ -1,6 +1,7 @@
 #include "node/routes.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 
 #include "base/clock.h"
 #include "ingest/http.h"
@@ -202,17 +203,28 @@ static const char *match(const struct route *route, const char *path)
 
 /* Whoever serves a route signs its caller in. This only sees to it that the route is in the table
  * of permits, and so has been thought about. */
+static enum sb_status check_listed(const struct route *route, struct sb_error *err)
+{
+    static atomic_bool found[SB_COUNT(table)]; /* Neither table changes. */
+    const struct sb_permit *permit = NULL;
+    char name[SB_NAME_MAX];
+
+    if (found[route - table])
+        return SB_OK;
+    stpcpy(stpcpy(stpcpy(name, route->method), " "), route->path);
+    SB_TRY(sb_permit_find(SB_DOOR_HTTP, name, &permit, err));
+    found[route - table] = true;
+    return SB_OK;
+}
+
 static void enter(const struct route *route, const struct sb_routes *routes,
                   struct sb_exchange *exchange, const char *rest)
 {
-    const struct sb_permit *permit = NULL;
     struct sb_error err;
-    char name[SB_NAME_MAX];
 
-    stpcpy(stpcpy(stpcpy(name, route->method), " "), route->path);
     if (routes->standing_by && route->serve != serve_health)
         refuse_as_standby(exchange);
-    else if (sb_permit_find(SB_DOOR_HTTP, name, &permit, &err) == SB_OK)
+    else if (check_listed(route, &err) == SB_OK)
         route->serve(routes, exchange, rest);
     else
         sb_http_refuse(exchange, SB_NOT_SOAP, &err);
