@@ -4,6 +4,8 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <pthread.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -11,9 +13,11 @@
 /* Of OpenSSL's levels: 112 bits, so no RSA below 2048 and no SHA-1. */
 enum { SECURITY_LEVEL = 2 };
 
+enum { READ_AHEAD = 4096 };
+
 /* Only forward secrecy and authenticated encryption. */
-const char sb_https_priorities[] = "SECURE128:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA:-DHE-RSA:"
-                                   "-MAC-ALL:+AEAD:-GROUP-DH-ALL:%SERVER_PRECEDENCE";
+static const char priorities[] = "SECURE128:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA:-DHE-RSA:"
+                                 "-MAC-ALL:+AEAD:-GROUP-DH-ALL:%SERVER_PRECEDENCE";
 
 /* One set of keys, shared by the sessions that began with it. */
 struct edition {
@@ -24,6 +28,7 @@ struct edition {
 };
 
 struct sb_https {
+    gnutls_priority_t priorities;
     pthread_mutex_t lock;
     struct edition *current;
 };
@@ -32,6 +37,9 @@ struct sb_https_session {
     struct sb_https *https;
     gnutls_session_t gnutls;
     struct edition *shown;
+    int fd;
+    struct sb_buf ahead; /* Read from the socket before GnuTLS asked for it. */
+    size_t ahead_used;
 
     /* The last verdict on the client's certificate. */
     struct edition *judge; /* NULL if there is none yet. */
@@ -63,6 +71,7 @@ struct sb_https *sb_https_new(void)
 {
     struct sb_https *https = SB_NEW(struct sb_https);
 
+    SB_ASSERT(gnutls_priority_init(&https->priorities, priorities, NULL) == 0);
     pthread_mutex_init(&https->lock, NULL);
     return https;
 }
@@ -72,6 +81,7 @@ void sb_https_free(struct sb_https *https)
     if (!https)
         return;
     drop_edition(https->current);
+    gnutls_priority_deinit(https->priorities);
     pthread_mutex_destroy(&https->lock);
     free(https);
 }
@@ -125,14 +135,55 @@ enum sb_status sb_https_set_keys(struct sb_https *https, const struct sb_keys *k
     return SB_OK;
 }
 
-struct sb_https_session *sb_https_session_new(struct sb_https *https, void *gnutls)
+/* GnuTLS asks for a record's header and then for the rest, which would be two calls. */
+static ssize_t pull(gnutls_transport_ptr_t arg, void *into, size_t len)
 {
-    struct sb_https_session *session = SB_NEW(struct sb_https_session);
+    struct sb_https_session *session = arg;
+    struct sb_buf *ahead = &session->ahead;
 
-    *session =
-        (struct sb_https_session){.https = https, .gnutls = gnutls, .shown = take_current(https)};
-    SB_ASSERT(gnutls_credentials_set(gnutls, GNUTLS_CRD_CERTIFICATE, session->shown->credentials) ==
-              0);
+    if (ahead->len == 0) {
+        char more[READ_AHEAD];
+        struct iovec parts[] = {{into, len}, {more, sizeof more}};
+        ssize_t got = readv(session->fd, parts, SB_COUNT(parts));
+
+        if (got <= (ssize_t)len)
+            return got;
+        sb_buf_add(ahead, more, (size_t)got - len);
+        session->ahead_used = 0;
+        return (ssize_t)len;
+    }
+    len = SB_MIN(len, ahead->len - session->ahead_used);
+    memcpy(into, ahead->data + session->ahead_used, len);
+    session->ahead_used += len;
+    if (session->ahead_used == ahead->len)
+        sb_buf_free(ahead);
+    return (ssize_t)len;
+}
+
+static ssize_t push(gnutls_transport_ptr_t arg, const giovec_t *parts, int count)
+{
+    const struct sb_https_session *session = arg;
+    const struct msghdr message = {.msg_iov = (giovec_t *)parts, .msg_iovlen = (size_t)count};
+
+    return sendmsg(session->fd, &message, MSG_NOSIGNAL);
+}
+
+struct sb_https_session *sb_https_session_new(struct sb_https *https, int fd)
+{
+    const gnutls_datum_t protocols[] = {datum_of("http/1.1"), datum_of("http/1.0")};
+    struct sb_https_session *session = SB_NEW(struct sb_https_session);
+    gnutls_session_t gnutls = NULL;
+
+    SB_ASSERT(gnutls_init(&gnutls, GNUTLS_SERVER | GNUTLS_NONBLOCK) == 0);
+    *session = (struct sb_https_session){https, gnutls, take_current(https), fd};
+    SB_ASSERT(gnutls_priority_set(gnutls, https->priorities) == 0 &&
+              gnutls_alpn_set_protocols(gnutls, protocols, SB_COUNT(protocols), 0) == 0 &&
+              gnutls_credentials_set(gnutls, GNUTLS_CRD_CERTIFICATE, session->shown->credentials) ==
+                  0);
+    gnutls_handshake_set_timeout(gnutls, 0); /* The caller keeps the time. */
+    gnutls_transport_set_ptr(gnutls, session);
+    gnutls_transport_set_pull_function(gnutls, pull);
+    gnutls_transport_set_vec_push_function(gnutls, push);
     if (session->shown->keys->authorities)
         gnutls_certificate_server_set_request(gnutls, GNUTLS_CERT_REQUEST);
     return session;
@@ -142,25 +193,50 @@ void sb_https_session_free(struct sb_https_session *session)
 {
     if (!session)
         return;
+    gnutls_deinit(session->gnutls);
+    sb_buf_free(&session->ahead);
     drop_edition(session->shown);
     drop_edition(session->judge);
     free(session);
 }
 
-enum sb_https_stage sb_https_session_stage(const struct sb_https_session *session)
+static bool must_wait(ssize_t code)
 {
-    char *description = gnutls_session_get_desc(session->gnutls);
-
-    if (!description)
-        return gnutls_record_get_direction(session->gnutls) ? SB_HTTPS_WRITING : SB_HTTPS_READING;
-    gnutls_free(description);
-    return SB_HTTPS_ESTABLISHED;
+    return code == GNUTLS_E_AGAIN || code == GNUTLS_E_INTERRUPTED;
 }
 
-void sb_https_session_say(struct sb_https_session *session, struct sb_bytes words)
+enum sb_https_stage sb_https_session_shake(struct sb_https_session *session)
 {
-    if (sb_https_session_stage(session) == SB_HTTPS_ESTABLISHED)
-        gnutls_record_send(session->gnutls, words.data, words.len);
+    int code = gnutls_handshake(session->gnutls);
+
+    if (must_wait(code))
+        return gnutls_record_get_direction(session->gnutls) ? SB_HTTPS_WRITING : SB_HTTPS_READING;
+    return code == 0 ? SB_HTTPS_ESTABLISHED : SB_HTTPS_FAILED;
+}
+
+static ssize_t count_of(ssize_t code)
+{
+    return code > 0 ? code : must_wait(code) ? 0 : -1;
+}
+
+ssize_t sb_https_session_receive(struct sb_https_session *session, char *into, size_t len)
+{
+    return count_of(gnutls_record_recv(session->gnutls, into, len));
+}
+
+ssize_t sb_https_session_send(struct sb_https_session *session, struct sb_bytes bytes)
+{
+    return count_of(gnutls_record_send(session->gnutls, bytes.data, bytes.len));
+}
+
+bool sb_https_session_has_input(const struct sb_https_session *session)
+{
+    return session->ahead.len || gnutls_record_check_pending(session->gnutls);
+}
+
+void sb_https_session_end(struct sb_https_session *session)
+{
+    gnutls_bye(session->gnutls, GNUTLS_SHUT_WR);
 }
 
 /* Empty if any of it is unreadable. */

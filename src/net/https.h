@@ -1,4 +1,4 @@
-/* https.h - TLS 1.2 and later for the HTTP server, whose library speaks it through GnuTLS.
+/* https.h - TLS 1.2 and later for the HTTP server, through GnuTLS.
  *
  * A connection keeps the keys that it began with, so they can be replaced without breaking any.
  * A client need not show a certificate. One that does has proved that it holds the key, and nothing
@@ -6,6 +6,8 @@
  */
 #ifndef SB_HTTPS_H
 #define SB_HTTPS_H
+
+#include <sys/types.h>
 
 #include "net/keys.h"
 
@@ -19,23 +21,28 @@ void sb_https_free(struct sb_https *https); /* After its sessions. Accepts NULL.
 enum sb_status sb_https_set_keys(struct sb_https *https, const struct sb_keys *keys,
                                  struct sb_error *err);
 
-/* The versions and ciphers, as a GnuTLS priority string. */
-extern const char sb_https_priorities[];
-
 /* One connection's TLS. It belongs to the connection's loop. */
 struct sb_https_session;
 
-/* Before the handshake. `gnutls` is the connection's gnutls_session_t, which it borrows. */
-struct sb_https_session *sb_https_session_new(struct sb_https *https, void *gnutls);
+/* Borrows the socket, which must not block. */
+struct sb_https_session *sb_https_session_new(struct sb_https *https, int fd);
 void sb_https_session_free(struct sb_https_session *session); /* Accepts NULL. */
 
-/* Until it is established, what its handshake waits to do. */
-enum sb_https_stage { SB_HTTPS_READING, SB_HTTPS_WRITING, SB_HTTPS_ESTABLISHED };
+enum sb_https_stage { SB_HTTPS_READING, SB_HTTPS_WRITING, SB_HTTPS_ESTABLISHED, SB_HTTPS_FAILED };
 
-enum sb_https_stage sb_https_session_stage(const struct sb_https_session *session);
+/* Takes the handshake as far as it can go, and says what it waits for. */
+enum sb_https_stage sb_https_session_shake(struct sb_https_session *session);
 
-/* Last words, sent only if the session is established and they need not wait. */
-void sb_https_session_say(struct sb_https_session *session, struct sb_bytes words);
+/* These return a count, 0 if the socket is not ready, or -1 if the session is over. A send that
+ * gave 0 must be repeated, starting with the same bytes. */
+ssize_t sb_https_session_receive(struct sb_https_session *session, char *into, size_t len);
+ssize_t sb_https_session_send(struct sb_https_session *session, struct sb_bytes bytes);
+
+/* Whether it has taken bytes from the socket that it has yet to give or use. */
+bool sb_https_session_has_input(const struct sb_https_session *session);
+
+/* Tells the client that nothing follows, if that need not wait. */
+void sb_https_session_end(struct sb_https_session *session);
 
 struct sb_subject {
     char name[SB_SUBJECT_TEXT], fingerprint[SB_FINGERPRINT_TEXT];

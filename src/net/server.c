@@ -1,9 +1,8 @@
-/* server.c - libmicrohttpd, run from our own loops: one daemon for each, fed by one listener. */
+/* server.c - listens, and deals the connections out among the loops. */
 #include "net/server.h"
 
 #include <event2/event.h>
 #include <event2/listener.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,21 +11,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/map.h"
-#include "net/handshake.h"
 #include "net/listener.h"
 #include "net/reception.h"
-
-/* A connection's memory holds a request's headers, and needs room to read its body and answer. */
-enum { IDLE_SECONDS = 120, MEMORY_BEYOND_HEADERS = 8 * 1024 };
-
-/* What one loop has of the server. */
-struct station {
-    struct sb_desk desk;
-    struct MHD_Daemon *daemon;
-    struct sb_handshakes handshakes;
-    struct event *readable;
-    struct sb_timer *timer;
-};
 
 /* A listening socket. It is served on the first loop. */
 struct door {
@@ -43,82 +29,22 @@ struct sb_server {
     struct sb_list doors;      /* That are being served. */
     struct sb_map other_doors; /* By address. It belongs to whoever sets them. */
     struct sb_timer *listen_again;
-    struct station *stations;
-    size_t next_station;
+    struct sb_desk *desks; /* One for each loop. */
+    size_t next_desk;
     struct sb_reception reception;
 };
 
-static void run_daemon(void *arg)
-{
-    struct station *station = arg;
-    MHD_UNSIGNED_LONG_LONG wait_ms = 0;
-
-    MHD_run(station->daemon);
-    sb_handshakes_rest(&station->handshakes);
-    if (MHD_get_timeout(station->daemon, &wait_ms) != MHD_YES)
-        return;
-    if (wait_ms == 0) /* By timer, so that the loop's other work gets its turn first. */
-        sb_timer_set(station->timer, 0);
-    else if (!sb_timer_pending(station->timer))
-        sb_timer_set(station->timer, SB_SECOND);
-}
-
-static void on_ready(evutil_socket_t fd, short what, void *arg)
-{
-    run_daemon(arg);
-}
-
-static struct sb_visit *begin_visit(struct station *station, struct MHD_Connection *connection)
-{
-    struct sb_https *https = station->desk.reception->setup->https;
-    struct sb_visit *visit = SB_NEW(struct sb_visit);
-
-    visit->fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    sb_address_format(
-        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
-        visit->peer);
-    if (https) {
-        visit->session = sb_https_session_new(
-            https,
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
-        sb_handshake_begin(&station->handshakes, connection, visit);
-    }
-    sb_watch_begin(&station->desk, visit);
-    return visit;
-}
-
-static void end_visit(struct sb_visit *visit)
-{
-    sb_watch_end(visit);
-    sb_handshake_end(visit);
-    sb_https_session_free(visit->session);
-    free(visit);
-}
-
-static void on_connection(void *arg, struct MHD_Connection *connection, void **slot,
-                          enum MHD_ConnectionNotificationCode code)
-{
-    if (code == MHD_CONNECTION_NOTIFY_STARTED)
-        *slot = begin_visit(arg, connection);
-    else
-        end_visit(*slot);
-}
-
 struct arrival {
-    struct station *station;
+    struct sb_desk *desk;
     int fd;
-    struct sockaddr_storage address;
-    int address_len;
+    char peer[INET6_ADDRSTRLEN];
 };
 
 static void add_connection(void *arg)
 {
     struct arrival *arrival = arg;
 
-    MHD_add_connection(arrival->station->daemon, arrival->fd, (struct sockaddr *)&arrival->address,
-                       (socklen_t)arrival->address_len);
-    sb_handshakes_admit(&arrival->station->handshakes);
-    event_active(arrival->station->desk.again, 0, 0);
+    sb_visit_begin(arrival->desk, arrival->fd, arrival->peer);
     free(arrival);
 }
 
@@ -128,11 +54,10 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
     struct sb_server *server = arg;
     struct arrival *arrival = SB_NEW(struct arrival);
 
-    arrival->station = &server->stations[server->next_station++ % server->setup.loop_count];
+    arrival->desk = &server->desks[server->next_desk++ % server->setup.loop_count];
     arrival->fd = fd;
-    arrival->address_len = len;
-    memcpy(&arrival->address, address, (size_t)len);
-    sb_loop_call(arrival->station->desk.loop, add_connection, arrival);
+    sb_address_format(address, arrival->peer);
+    sb_loop_call(arrival->desk->loop, add_connection, arrival);
 }
 
 /* Most likely out of descriptors. The connection stays queued, and trying at once would spin. */
@@ -258,48 +183,6 @@ enum sb_status sb_server_also_listen(struct sb_server *server, char *const *addr
     return SB_OK;
 }
 
-/* libmicrohttpd starts only with a way to a certificate, but each session is given its own. */
-static int no_certificate(void)
-{
-    return -1;
-}
-
-static void open_station(struct sb_server *server, struct station *station, struct sb_loop *loop)
-{
-    const unsigned flags = MHD_USE_EPOLL | MHD_USE_TURBO | MHD_USE_NO_LISTEN_SOCKET |
-                           MHD_ALLOW_SUSPEND_RESUME | (server->setup.https ? MHD_USE_TLS : 0);
-    const struct MHD_OptionItem none[] = {{MHD_OPTION_END, 0, NULL}};
-    const struct MHD_OptionItem tls[] = {
-        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, no_certificate},
-        {MHD_OPTION_HTTPS_PRIORITIES, 0, (char *)sb_https_priorities},
-        none[0]};
-    const size_t memory = server->reception.most_headers + MEMORY_BEYOND_HEADERS;
-
-    *station = (struct station){.desk = {.reception = &server->reception, .loop = loop}};
-    station->handshakes.desk = &station->desk;
-    /* clang-format off */
-    station->daemon = MHD_start_daemon(flags, 0, NULL, NULL, sb_exchange_on_request,
-                                    &station->desk,
-                                    MHD_OPTION_NOTIFY_CONNECTION, on_connection, station,
-                                    MHD_OPTION_NOTIFY_COMPLETED, sb_exchange_on_completed, NULL,
-                                    MHD_OPTION_UNESCAPE_CALLBACK, sb_exchange_unescape, NULL,
-                                    MHD_OPTION_CONNECTION_LIMIT, UINT_MAX, /* The census counts. */
-                                    MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS,
-                                    MHD_OPTION_CONNECTION_MEMORY_LIMIT, memory,
-                                    MHD_OPTION_ARRAY, server->setup.https ? tls : none,
-                                    MHD_OPTION_END);
-    /* clang-format on */
-    SB_ASSERT(station->daemon);
-
-    int epoll = MHD_get_daemon_info(station->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
-    station->readable =
-        event_new(sb_loop_base(loop), epoll, EV_READ | EV_PERSIST, on_ready, station);
-    station->desk.again = event_new(sb_loop_base(loop), -1, 0, on_ready, station);
-    sb_watch_open(&station->desk);
-    station->timer = sb_timer_new(loop, run_daemon, station);
-    SB_ASSERT(station->readable && station->desk.again && event_add(station->readable, NULL) == 0);
-}
-
 enum sb_status sb_server_open(const struct sb_server_setup *setup, struct sb_server **out,
                               struct sb_error *err)
 {
@@ -316,9 +199,12 @@ enum sb_status sb_server_open(const struct sb_server_setup *setup, struct sb_ser
     server->reception.most_headers = sb_limit(SB_LIMIT_HEADERS);
     atomic_init(&server->reception.holds, 1);
     snprintf(server->url, sizeof server->url, "%s://%s", setup->https ? "https" : "http", bound);
-    server->stations = sb_calloc(setup->loop_count, sizeof *server->stations);
-    for (size_t i = 0; i < setup->loop_count; i++)
-        open_station(server, &server->stations[i], setup->loops[i]);
+    server->desks = sb_calloc(setup->loop_count, sizeof *server->desks);
+    for (size_t i = 0; i < setup->loop_count; i++) {
+        server->desks[i].reception = &server->reception;
+        server->desks[i].loop = setup->loops[i];
+        sb_watch_open(&server->desks[i]);
+    }
 
     server->listen_again = sb_timer_new(setup->loops[0], listen_again, server);
     open_door(new_door(server, fd, bound));
@@ -362,17 +248,10 @@ void sb_server_free(struct sb_server *server)
     sb_map_free(&server->other_doors);
     sb_timer_free(server->listen_again);
     for (size_t i = 0; i < server->setup.loop_count; i++) {
-        struct station *station = &server->stations[i];
-
-        sb_loop_drain(station->desk.loop);
-        event_free(station->readable);
-        event_free(station->desk.again);
-        sb_timer_free(station->timer);
-        sb_watch_close(&station->desk);
-        sb_handshakes_wake(&station->handshakes);
-        MHD_stop_daemon(station->daemon);
+        sb_loop_drain(server->desks[i].loop);
+        sb_watch_close(&server->desks[i]);
     }
     sb_census_free(server->reception.census);
-    free(server->stations);
+    free(server->desks);
     free(server);
 }

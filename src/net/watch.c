@@ -1,93 +1,48 @@
 /* watch.c - turns away connections that are too many, and cuts off those that are too slow.
  *
- * libmicrohttpd's own time-out starts again with every byte, so a round once a second looks at each
- * connection. Time is counted in rounds: a request reads no clock, and a loop that was held up does
- * not blame its clients.
+ * A round once a second looks at each connection. Time is counted in rounds: a request reads no
+ * clock and sets no timer, and a loop that was held up does not blame its clients.
  */
-#include <linux/tcp.h>
-#include <stdio.h>
-
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "net/reception.h"
 
 /* In rounds. */
-enum { PROBE_EVERY = 4, LOG_EVERY = 60 };
-
-void sb_watch_problem(struct sb_buf *out, unsigned status, const char *cause, const char *detail)
-{
-    sb_buf_printf(out, "{\"status\":%u,\"title\":\"%s\",\"cause\":\"%s\",\"detail\":\"%s\"}\n",
-                  status, sb_http_reason(status), cause, detail);
-}
-
-/* Past libmicrohttpd, which cannot answer before the headers end or within a body. */
-static void say_why(const struct sb_visit *visit, unsigned status, const char *cause,
-                    const char *why)
-{
-    struct sb_buf body = {0}, answer = {0};
-
-    sb_watch_problem(&body, status, cause, why);
-    sb_buf_printf(&answer,
-                  "HTTP/1.1 %u %s\r\nConnection: close\r\n%s"
-                  "Content-Type: application/problem+json\r\nContent-Length: %zu\r\n\r\n%s",
-                  status, sb_http_reason(status), status == 503 ? "Retry-After: 1\r\n" : "",
-                  body.len, body.data);
-    if (visit->session)
-        sb_https_session_say(visit->session, sb_buf_bytes(&answer));
-    else
-        send(visit->fd, answer.data, answer.len, MSG_DONTWAIT | MSG_NOSIGNAL);
-    sb_buf_free(&body);
-    sb_buf_free(&answer);
-}
+enum { HANDSHAKE_MAX = 10, IDLE_MAX = 120, LEAVING_MAX = 2, LOG_EVERY = 60 };
 
 void sb_watch_dismiss(struct sb_visit *visit, enum sb_limit limit, unsigned status,
                       const char *cause, const char *why)
 {
-    struct sb_desk *desk = visit->watch.desk;
+    struct sb_desk *desk = visit->desk;
 
     if (desk->rounds >= desk->quiet_until[limit]) {
         desk->quiet_until[limit] = desk->rounds + LOG_EVERY;
         sb_log(SB_WARNING, "closed a connection from %s: %s; this is logged once a minute",
                visit->peer, why);
     }
-    say_why(visit, status, cause, why);
-    shutdown(visit->fd, SHUT_RDWR);
-    sb_watch_stage(visit, SB_DISMISSED);
+    sb_visit_turn_away(visit, status, cause, why);
 }
 
-void sb_watch_begin(struct sb_desk *desk, struct sb_visit *visit)
+void sb_watch_begin(struct sb_visit *visit)
 {
+    struct sb_desk *desk = visit->desk;
     enum sb_limit met;
     struct sb_error err;
 
-    visit->watch = (struct sb_watch){.desk = desk, .stage = SB_IN_HEADERS};
-    if (sb_census_enter(desk->reception->census, visit->peer, &met, &err) == SB_OK)
-        sb_list_append(&desk->visits, &visit->watch.link);
-    else
+    sb_watch_stage(visit, SB_IN_HEADERS);
+    sb_list_append(&desk->visits, &visit->watch.link);
+    visit->watch.counted =
+        sb_census_enter(desk->reception->census, visit->peer, &met, &err) == SB_OK;
+    if (!visit->watch.counted)
         sb_watch_dismiss(visit, met, 503, "unavailable", err.text);
 }
 
 void sb_watch_end(struct sb_visit *visit)
 {
-    if (visit->watch.link.list)
-        sb_census_leave(visit->watch.desk->reception->census, visit->peer);
+    if (visit->watch.counted)
+        sb_census_leave(visit->desk->reception->census, visit->peer);
     sb_list_remove(&visit->watch.link);
-}
-
-/* libmicrohttpd does not say when a request begins, so the kernel is asked. */
-static void look_for_request(struct sb_visit *visit)
-{
-    struct sb_watch *watch = &visit->watch;
-    struct tcp_info info = {0};
-
-    if (watch->age % SB_MIN(PROBE_EVERY, sb_limit(SB_LIMIT_HEADER_TIMEOUT)) != 0)
-        return;
-    getsockopt(visit->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
-    if (watch->bytes && info.tcpi_bytes_received > watch->bytes)
-        sb_watch_stage(visit, SB_IN_HEADERS);
-    else
-        watch->bytes = info.tcpi_bytes_received;
 }
 
 static void time_headers(struct sb_visit *visit)
@@ -111,13 +66,24 @@ static void time_body(struct sb_visit *visit)
     if (watch->age <= period)
         return;
     if (watch->bytes >= period * sb_limit(SB_LIMIT_BODY_RATE) ||
-        sb_exchange_standing(watch->exchange) == SB_FROM_CHILD) {
-        sb_watch_stage(visit, SB_IN_BODY);
+        sb_exchange_standing(visit->exchange) == SB_FROM_CHILD) {
+        watch->age = watch->bytes = 0;
         return;
     }
     sb_error_set(&err, SB_INVALID, "the request's body came at less than %s a second, for %s",
                  SB_CITE(SB_LIMIT_BODY_RATE), SB_CITE(SB_LIMIT_BODY_TIMEOUT));
     sb_watch_dismiss(visit, SB_LIMIT_BODY_TIMEOUT, 408, "too-slow", err.text);
+}
+
+static bool has_outstayed(const struct sb_visit *visit)
+{
+    const struct sb_watch *watch = &visit->watch;
+
+    if (watch->stage == SB_LEAVING)
+        return watch->age > LEAVING_MAX;
+    if (visit->shaking_hands)
+        return watch->age > HANDSHAKE_MAX;
+    return watch->stage != SB_BEING_SERVED && watch->idle > IDLE_MAX;
 }
 
 static void make_round(void *arg)
@@ -129,12 +95,13 @@ static void make_round(void *arg)
         struct sb_visit *visit = SB_OWNER(link, struct sb_visit, watch.link);
 
         visit->watch.age++;
-        if (visit->watch.stage == SB_BETWEEN_REQUESTS)
-            look_for_request(visit);
-        else if (visit->watch.stage == SB_IN_HEADERS)
+        visit->watch.idle++;
+        if (visit->watch.stage == SB_IN_HEADERS)
             time_headers(visit);
         else if (visit->watch.stage == SB_IN_BODY)
             time_body(visit);
+        if (has_outstayed(visit))
+            sb_visit_close(visit);
     }
     sb_timer_set(desk->round_timer, SB_SECOND);
 }
@@ -147,5 +114,7 @@ void sb_watch_open(struct sb_desk *desk)
 
 void sb_watch_close(struct sb_desk *desk)
 {
+    SB_LIST_EACH (link, &desk->visits)
+        sb_visit_close(SB_OWNER(link, struct sb_visit, watch.link));
     sb_timer_free(desk->round_timer);
 }

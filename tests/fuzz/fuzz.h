@@ -12,6 +12,7 @@
 
 void fuzz_expression(struct sb_bytes input);
 void fuzz_filter(struct sb_bytes input);
+void fuzz_http(struct sb_bytes input);
 void fuzz_json(struct sb_bytes input);
 void fuzz_link(struct sb_bytes input);
 void fuzz_notify(struct sb_bytes input);

@@ -19,6 +19,7 @@ static const struct target {
 } targets[] = {
     {"--target=expression", fuzz_expression},
     {"--target=filter", fuzz_filter},
+    {"--target=http", fuzz_http},
     {"--target=json", fuzz_json},
     {"--target=link", fuzz_link},
     {"--target=notify", fuzz_notify},
