@@ -29,7 +29,8 @@ static enum sb_status remove_file(const char *data, const char *name, struct sb_
 
 static enum sb_status tidy(const char *data, struct sb_error *err)
 {
-    static const char *const names[] = {"events.db-wal", "events.db-shm", "events.db", MARK};
+    static const char *const names[] = {"events.db-spare", "events.db-wal", "events.db-shm",
+                                        "events.db", MARK};
 
     for (size_t i = 0; i < SB_COUNT(names) && sb_folder_has(data, MARK); i++)
         SB_TRY(remove_file(data, names[i], err));
