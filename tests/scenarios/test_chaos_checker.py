@@ -181,6 +181,19 @@ def test_a_kill_explains_only_one_rewind_and_only_at_once(after, sound):
     assert story.broken() == unless(sound, "no duplicates")
 
 
+def test_a_kill_is_not_spent_on_a_repeat_that_has_another_cause():
+    story = Story()
+    event = story.publish()
+    mute = story.begin("mute subscriber", "sub")
+    story.arrive(event)
+    story.end(mute)
+    kill = story.begin("kill", "root")
+    story.arrive(event)
+    story.end(kill)
+    story.arrive(event)
+    assert "no duplicates" not in story.broken()
+
+
 @pytest.mark.parametrize(
     "report, sound",
     [

@@ -31,13 +31,15 @@ def unexplained(history, arrivals):
 
 def causes_of_rewinds(history, route, home, priority):
     tier = TIER_OF[priority] if route.tier == "auto" else route.tier
-    causes = [fault for fault in history.deaths() if fault.target == home]
+    causes = []
     for fault in history.faults:
         if fault.target == "postgres" and tier == "persistent" and home in history.on_postgres:
             causes.append(fault)
         elif fault.target == route.label:
             causes.append(fault)
-    return causes
+
+    # These come last, since each explains only one rewind.
+    return causes + [death for death in history.deaths() if death.target == home]
 
 
 def in_storage(channel, causes):
