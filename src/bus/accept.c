@@ -418,7 +418,12 @@ enum sb_status sb_publish_result(const struct sb_publish *publish, enum sb_tier_
     const struct sb_error *result = &publish->claim.waiter.error;
 
     *tier = publish->weakest;
-    if (result->status != SB_OK)
-        *err = *result;
-    return result->status;
+    if (result->status == SB_OK)
+        return SB_OK;
+    *err = *result;
+
+    /* A tier that has closed meanwhile has stored nothing, but the other appends may have. */
+    if (err->status == SB_UNAVAILABLE && publish->claim.in_parts)
+        err->status = SB_IO;
+    return err->status;
 }

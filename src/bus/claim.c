@@ -105,6 +105,7 @@ bool sb_claim_try(struct sb_claim *claim, const struct sb_share **short_of)
 {
     if (!reserve(claim, short_of))
         return false;
+    claim->in_parts = claim->append_count > 1;
     for (size_t i = 0; i < claim->append_count; i++)
         sb_keeper_submit(claim->bus->keepers[claim->appends[i].tier], claim->appends[i].job);
     claim->append_count = 0;

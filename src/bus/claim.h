@@ -36,6 +36,7 @@ struct sb_claim {
     size_t append_count;
     uint64_t bytes, disk_bytes; /* In all tiers, and in those on this machine's disk. */
     struct sb_waiter waiter;    /* Holds the result. */
+    bool in_parts;              /* Several appends were submitted, and each may fail alone. */
 
     struct sb_task task; /* While it waits on the bus. */
     struct sb_link link;
