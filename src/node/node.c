@@ -32,8 +32,6 @@ enum { EXIT_USAGE = 2 };
 #define DELIVERY_GRACE (3 * SB_SECOND)
 #define STOP_GRACE (20 * SB_SECOND)
 
-static const int handled_signals[SB_SIGNALS] = {SIGTERM, SIGINT, SIGHUP};
-
 void sb_node_end_run(void *arg)
 {
     struct sb_daemon *node = arg;
@@ -104,13 +102,14 @@ static void on_rejected(void *arg, const struct sb_error *why)
     sb_loop_call(node->control, stop, node);
 }
 
-static void on_signal(evutil_socket_t number, short what, void *arg)
+static void on_signal(evutil_socket_t descriptor, short what, void *arg)
 {
     struct sb_daemon *node = arg;
+    int number = sb_process_take_signal(descriptor);
 
-    if (number != SIGHUP)
+    if (number == SIGTERM || number == SIGINT)
         stop(node);
-    else if (!node->stopping)
+    else if (number == SIGHUP && !node->stopping)
         sb_node_reload(node);
 }
 
@@ -173,12 +172,9 @@ static void make_loops(struct sb_daemon *node)
     node->disk_timer = sb_timer_new(node->control, measure_disk, node);
     node->delivery_timer = sb_timer_new(node->control, stop_waiting_for_receivers, node);
     node->stop_timer = sb_timer_new(node->control, stop_at_once, node);
-    for (size_t i = 0; i < SB_COUNT(handled_signals); i++) {
-        node->signals[i] =
-            evsignal_new(sb_loop_base(node->control), handled_signals[i], on_signal, node);
-        SB_ASSERT(node->signals[i] && event_add(node->signals[i], NULL) == 0);
-    }
-    sb_process_admit_signals();
+    node->signals = event_new(sb_loop_base(node->control), sb_process_hold_signals(),
+                              EV_READ | EV_PERSIST, on_signal, node);
+    SB_ASSERT(node->signals && event_add(node->signals, NULL) == 0);
 }
 
 static uint64_t holder(const struct sb_daemon *node)
@@ -402,8 +398,9 @@ static void dismantle(struct sb_daemon *node)
     sb_keyring_free(node->keyring);
     sb_local_release(node->local);
 
-    for (size_t i = 0; i < SB_COUNT(handled_signals); i++)
-        event_free(node->signals[i]);
+    int signals = event_get_fd(node->signals);
+    event_free(node->signals);
+    close(signals);
     sb_timer_free(node->disk_timer);
     sb_timer_free(node->delivery_timer);
     sb_timer_free(node->stop_timer);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,29 +28,40 @@ void sb_process_prepare(void)
     sb_xml_init();
 }
 
+int sb_process_hold_signals(void)
+{
+    sigset_t held;
+
+    sigemptyset(&held);
+    sigaddset(&held, SIGTERM);
+    sigaddset(&held, SIGINT);
+    sigaddset(&held, SIGHUP);
+    pthread_sigmask(SIG_SETMASK, &held, NULL);
+
+    int descriptor = signalfd(-1, &held, SFD_NONBLOCK | SFD_CLOEXEC);
+    SB_ASSERT(descriptor >= 0);
+    return descriptor;
+}
+
+int sb_process_take_signal(int descriptor)
+{
+    struct signalfd_siginfo taken;
+
+    return read(descriptor, &taken, sizeof taken) == sizeof taken ? (int)taken.ssi_signo : 0;
+}
+
 void sb_process_restart(int argc, char **argv)
 {
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the kernel gives it. */
     const char *program = (const char *)getauxval(AT_EXECFN);
     char **words = sb_calloc((size_t)argc + 3, sizeof *words);
-    sigset_t all;
 
     words[0] = program_invocation_name;
     words[1] = "serve";
     memcpy(words + 2, argv, (size_t)argc * sizeof *words);
     sb_log(SB_INFO, "starting again");
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
     execv(program, words);
     sb_log(SB_ERROR, "cannot run %s: %m", program);
     _exit(EXIT_FAILURE);
-}
-
-void sb_process_admit_signals(void)
-{
-    sigset_t none;
-
-    sigemptyset(&none);
-    pthread_sigmask(SIG_SETMASK, &none, NULL);
 }

@@ -12,7 +12,7 @@
 #include "node/scribe.h"
 #include "node/tuner.h"
 
-enum { SB_LOOPS_MAX = 8, SB_SIGNALS = 3 };
+enum { SB_LOOPS_MAX = 8 };
 
 struct sb_daemon {
     int argc;
@@ -23,7 +23,7 @@ struct sb_daemon {
 
     struct sb_loop *control, *ingress[SB_LOOPS_MAX];
     size_t loop_count;
-    struct event *signals[SB_SIGNALS];
+    struct event *signals;
     struct sb_timer *disk_timer, *delivery_timer, *stop_timer;
     bool listening, announced, serving, stopping;
     unsigned draining;       /* How many of the ways in have yet to close. */
