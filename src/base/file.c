@@ -75,18 +75,24 @@ enum sb_status sb_file_replace(const char *dir, const char *name, struct sb_byte
     return done ? sb_file_sync_folder(dir, err) : SB_IO;
 }
 
-enum sb_status sb_file_make_folder(const char *path, struct sb_error *err)
+static bool is_folder(const char *path)
 {
     struct stat found;
 
-    if (stat(path, &found) == 0 && S_ISDIR(found.st_mode))
+    return stat(path, &found) == 0 && S_ISDIR(found.st_mode);
+}
+
+enum sb_status sb_file_make_folder(const char *path, struct sb_error *err)
+{
+    if (is_folder(path))
         return SB_OK;
 
     char *copy = sb_strdup(path);
     const char *parent = dirname(copy);
     enum sb_status status = strcmp(parent, path) != 0 ? sb_file_make_folder(parent, err) : SB_OK;
 
-    if (status == SB_OK && mkdir(path, 0700) != 0)
+    /* Another process may be making it too. */
+    if (status == SB_OK && mkdir(path, 0700) != 0 && (errno != EEXIST || !is_folder(path)))
         status = sb_fail(err, SB_IO, "cannot make the folder %s: %m", path);
     if (status == SB_OK)
         status = sb_file_sync_folder(parent, err);

@@ -11,6 +11,7 @@
 
 static struct sb_buf calls; /* Their names, in order. */
 static int call_count, fail_at;
+static const char *rivals_folder; /* Appears during a sync. */
 
 static bool fails(const char *name)
 {
@@ -44,6 +45,8 @@ int __wrap_fsync(int fd)
     struct stat found;
 
     assert_int_equal(fstat(fd, &found), 0);
+    if (rivals_folder)
+        mkdir(rivals_folder, 0700);
     return fails(S_ISDIR(found.st_mode) ? "sync folder" : "sync file") ? -1 : 0;
 }
 
@@ -94,10 +97,27 @@ static void each_failing_call_leaves_the_old_file_or_the_new(void **state)
     sb_buf_free(&calls);
 }
 
+static void folder_may_be_made_by_two_at_once(void **state)
+{
+    struct scratch scratch;
+    struct sb_error err;
+    char path[2 * sizeof scratch.folder];
+
+    scratch_make(&scratch);
+    snprintf(path, sizeof path, "%s/outer/inner", scratch.folder);
+    fail_at = 0;
+    rivals_folder = path;
+    expect_ok(sb_file_make_folder(path, &err));
+    rivals_folder = NULL;
+    scratch_remove(&scratch);
+    sb_buf_free(&calls);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_failing_call_leaves_the_old_file_or_the_new),
+        cmocka_unit_test(folder_may_be_made_by_two_at_once),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
