@@ -48,13 +48,13 @@ static bool ends_url(const char *start, const char *at)
 
     if (*at != ',')
         return *at == '\0';
-    next += strspn(next, " \t");
+    next += strspn(next, " \t,");
 
     const char *host = strstr(start, "://");
     bool in_path = host && memchr(host + 3, '/', (size_t)SB_MAX(at - host - 3, 0));
     bool in_password = !in_path && next[strcspn(next, "@/")] == '@';
 
-    return starts_with(next, "http://") || starts_with(next, "https://") ||
+    return !*next || starts_with(next, "http://") || starts_with(next, "https://") ||
            !(in_path || in_password);
 }
 
