@@ -360,6 +360,7 @@ static void run(struct sb_daemon *node)
     enum sb_status status = assemble(node, &node->failure);
     if (node->tenure && (status == SB_UNAVAILABLE || status == SB_IO) && node->announced) {
         sb_log(SB_WARNING, "cannot take over: %s", node->failure.text);
+        sb_tenure_give_way(node->tenure);
         sb_process_restart(node->argc, node->argv);
     }
     if (status != SB_OK)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -11,7 +12,7 @@
 #include "store/failover.h"
 #include "store/schema.h"
 
-enum { TERM_SECONDS = 5 };
+enum { TERM_SECONDS = 5, GIVE_WAY_SECONDS = 1 };
 
 #define TERM (TERM_SECONDS * SB_SECOND)
 #define STEP (SB_SECOND / 2)
@@ -44,7 +45,10 @@ static enum sb_status connect_server(struct sb_tenure *tenure, struct sb_error *
         SB_TRY(sb_schema_prepare_failover(setup->data, setup->database, err));
     SB_TRY(sb_postgresql_open(setup->database, &tenure->sql, err));
     tenure->sql->patience = TERM_SECONDS;
-    return SB_OK;
+
+    /* The row stays locked while a commit waits for a replica. A session that waits for it does not
+     * notice that its client has left, so each attempt would use up another of the server's. */
+    return tenure->sql->ops->script(tenure->sql, "SET lock_timeout = '3s'", err);
 }
 
 static enum sb_status renew(struct sb_tenure *tenure, struct sb_error *err)
@@ -152,17 +156,28 @@ const struct sb_error *sb_tenure_refusal(const struct sb_tenure *tenure)
     return &tenure->trouble;
 }
 
-void sb_tenure_end(struct sb_tenure *tenure)
+static void release(struct sb_tenure *tenure)
 {
     struct sb_error err;
 
-    if (!tenure)
-        return;
     sb_loop_stop(tenure->loop);
     if (tenure->sql && tenure->office.generation &&
         sb_failover_release(tenure->sql, tenure->office.holder, &err) != SB_OK)
         sb_log(SB_WARNING, "a standby will have to wait for the lease to run out: %s", err.text);
     sb_sql_close(&tenure->sql);
+}
+
+void sb_tenure_give_way(struct sb_tenure *tenure)
+{
+    release(tenure);
+    sleep(GIVE_WAY_SECONDS);
+}
+
+void sb_tenure_end(struct sb_tenure *tenure)
+{
+    if (!tenure)
+        return;
+    release(tenure);
     sb_timer_free(tenure->timer);
     sb_loop_free(tenure->loop);
     free(tenure);

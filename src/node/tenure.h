@@ -41,4 +41,8 @@ const struct sb_error *sb_tenure_refusal(const struct sb_tenure *tenure);
  * NULL. */
 void sb_tenure_end(struct sb_tenure *tenure);
 
+/* For a holder that cannot serve, and is about to start again: frees the lease, and blocks until
+ * every other standby has had a look at it. */
+void sb_tenure_give_way(struct sb_tenure *tenure);
+
 #endif
