@@ -240,6 +240,7 @@ static void wire_up(struct sb_daemon *node)
     const struct sb_settings *settings = &node->settings;
     const char *name = node->identity.name;
     struct sb_routes *routes = &node->routes;
+    const _Atomic int64_t *tenure = node->tenure ? &routes->office->until : NULL;
 
     node->courier = sb_courier_new(node->loop_count, settings->data);
     routes->tree = sb_tree_new(
@@ -248,13 +249,14 @@ static void wire_up(struct sb_daemon *node)
                                 .name = name,
                                 .parent = settings->parent.count ? &settings->parent : NULL,
                                 .token = node->identity.token,
+                                .tenure = tenure,
                                 .serve = serve_errand,
                                 .rejected = on_rejected,
                                 .arg = node});
 
     struct sb_bus_setup bus = {.node = name,
                                .has_parent = settings->parent.count != 0,
-                               .tenure = node->tenure ? &routes->office->until : NULL,
+                               .tenure = tenure,
                                .outlet = sb_courier_outlet(node->courier),
                                .link_outlet = sb_tree_outlet(routes->tree),
                                .ordered = sb_live_note_order,

@@ -170,12 +170,22 @@ static void on_update(void *arg, const void *response, const struct sb_error *fa
     sb_update_free(&update);
 }
 
+/* The parent hears one process of a name, so this one's polls could shut out its successor. */
+static bool may_be_replaced(const struct sb_tree *tree)
+{
+    return tree->setup.tenure && sb_steady_time() >= *tree->setup.tenure;
+}
+
 static void poll_waiting(struct sb_tree *tree, unsigned wait)
 {
     struct sb_parent *parent = tree->parent;
 
     if (tree->stopped)
         return;
+    if (may_be_replaced(tree)) {
+        sb_timer_set(parent->timer, 0); /* Callers do not expect to hear of it from within. */
+        return;
+    }
 
     struct polling *polling = SB_NEW(struct polling);
     struct sb_codec *codec = sb_codec_new();
@@ -205,7 +215,10 @@ static void send_poll(struct sb_tree *tree)
 
 static void on_timer(void *tree)
 {
-    send_poll(tree);
+    if (may_be_replaced(tree))
+        lose_contact(tree, &(struct sb_error){SB_UNAVAILABLE, "this process's lease has run out"});
+    else
+        send_poll(tree);
 }
 
 /* A poll that is answered at once is always followed by another, so it need not be overtaken. */

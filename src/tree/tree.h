@@ -23,6 +23,7 @@ struct sb_tree_setup {
     const char *name;
     const struct sb_strings *parent; /* The URLs of its processes. NULL on the root. */
     const char *token;
+    const _Atomic int64_t *tenure; /* As in sb_bus_setup. */
 
     /* Runs an errand that has arrived. It lasts until `finish`, which must be called once. */
     void (*serve)(void *arg, struct sb_errand *errand, sb_errand_finish *finish, void *finish_arg);

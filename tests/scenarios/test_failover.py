@@ -3,9 +3,12 @@
 import contextlib
 import os
 import signal
+import socket
 import subprocess
+import tempfile
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -228,6 +231,30 @@ def test_standby_says_what_it_is(pair):
     assert (generation(active), generation(standby)) == (1, None)
 
 
+def test_stop_is_not_forgotten_by_a_process_that_starts_again(pair):
+    standby = pair[1]
+    with frozen(standby):
+        standby.process.send_signal(signal.SIGHUP)
+        standby.process.terminate()
+    standby.wait_for_exit()
+
+
+def test_standby_that_cannot_serve_gives_the_lease_back(make_process, postgres):
+    active = make_process(postgres.create_database())
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        listener = f"tcp://127.0.0.1:{taken.getsockname()[1]}/auth"
+        unfit = make_process(active.database, "--syslog", listener, beside=active)
+        active.stop()
+        unfit.wait_for_log("cannot take over: syslog: cannot listen")
+        wait_for(lambda: postgres.sql("SELECT holder FROM sb_failover", active.database) == "0")
+    unfit.wait_for_log("syslog tcp://")
+
+
+def test_urls_may_have_spaces_slashes_and_spare_commas(node):
+    for text in ("{0}/, {0}/,", "{0}/,,{0}", " {0} , {0}/ , "):
+        node.run("status", "--url", text.format(node.url))
+
+
 def test_successor_has_all_that_the_node_kept(pair, make_subscriber):
     old, new = pair
     paused, named = make_subscriber(), make_subscriber(answer=503)
@@ -286,6 +313,37 @@ def test_child_turns_to_failover_and_is_replaced_while_cut_off(
     wait_for(lambda: len(at_root.events) == len(local.events) == 4)
     expected = ["first", "in the database", "by the successor", "in files"]
     assert [e.text for e in at_root.events] == [e.text for e in local.events] == expected
+
+
+def test_child_that_alone_loses_the_database_gives_up_its_link(
+    tree, make_process, postgres, make_subscriber, tmp_path
+):
+    """It cannot learn that it has been replaced, and its parent hears only one of a name."""
+    at_root, at_child = make_subscriber(), make_subscriber()
+    token_file = tmp_path / "child.token"
+    token_file.write_text(tree.root.run("node", "add", "branch").stdout)
+    joining = ["--parent", tree.root.url, "--token-file", token_file]
+    url = postgres.create_database()
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        way = Path(short) / "way"
+        way.symlink_to(postgres.folder)
+        old = make_process(
+            url.replace(postgres.folder, str(way)) + "&application_name=old", *joining
+        )
+        old.wait_for_link(connected=True)
+        new = make_process(url, *joining, beside=old)
+        tree.root.subscribe("auth/up", at_root, name="up")
+        tree.root.subscribe("auth/down", at_child, name="down", home="branch")
+        wait_for(lambda: old.publish("auth", "x", token=tree.sensor, expect=None).status == 202)
+    postgres.sql(
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'old'"
+    )
+
+    tree.root.publish("auth/down", "meanwhile")
+    wait_until_active(new).publish("auth/up", "by the successor", token=tree.sensor)
+    wait_for(lambda: at_root.events and at_child.events)
+    assert [e.text for e in at_root.events + at_child.events] == ["by the successor", "meanwhile"]
+    assert generation(old) is None and "starting again" not in old.log
 
 
 def test_backlog_survives_a_return_from_failover(pair, make_node, make_subscriber, tmp_path):
@@ -382,6 +440,20 @@ def test_replica_is_promoted_under_a_running_node(replicated, make_node, make_su
     node.wait_for_subscription(queued=0)
     high.assert_all_arrived(subscriber.events)
     normal.assert_all_arrived(subscriber.events)
+
+
+def test_renewal_that_is_given_up_leaves_no_session(make_process, postgres):
+    """The lease's row stays locked while a commit waits for a replica, which may be for hours."""
+    active = make_process(postgres.create_database())
+    script = "BEGIN; UPDATE sb_failover SET beat = beat;\n"
+    with subprocess.Popen(["psql", "-Xq", active.database], stdin=subprocess.PIPE) as blocker:
+        blocker.stdin.write(script.encode())
+        blocker.stdin.flush()
+        waiting = "SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+        first = wait_for(lambda: postgres.sql(waiting))
+        active.wait_for_log("the lease is out of reach")
+        assert first not in postgres.sql(waiting).split()
+    active.wait_for_log("within reach again")
 
 
 def test_commit_that_no_replica_has_is_not_acknowledged(replicated, make_node):
