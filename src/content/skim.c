@@ -51,6 +51,7 @@ struct reader {
     /* These are set before they are used. */
     struct element open[DEPTH_MAX];
     const char *bindings[BINDINGS_MAX][BINDING], *attributes[ATTRIBUTES_MAX][ATTRIBUTE];
+    size_t lengths[ATTRIBUTES_MAX]; /* Of their values. */
     struct name names[NAMES_MAX];
     char name_text[NAME_BYTES_MAX];
 };
@@ -291,7 +292,7 @@ static bool bind(struct reader *reader, const char *prefix, struct sb_bytes valu
     return true;
 }
 
-static bool take_attribute(struct reader *reader, size_t lengths[ATTRIBUTES_MAX])
+static bool take_attribute(struct reader *reader)
 {
     const struct name *name = take_name(reader);
     struct sb_bytes value;
@@ -314,19 +315,19 @@ static bool take_attribute(struct reader *reader, size_t lengths[ATTRIBUTES_MAX]
     attribute[LOCAL] = name->local;
     attribute[PREFIX] = name->prefix;
     attribute[VALUE] = value.data;
-    lengths[reader->attribute_count++] = value.len;
+    reader->lengths[reader->attribute_count++] = value.len;
     return true;
 }
 
 /* Only at the tag's end are its bindings known, and reader->values will not move again. */
 static bool take_attributes(struct reader *reader)
 {
-    size_t lengths[ATTRIBUTES_MAX], decoded = 0;
+    size_t decoded = 0;
 
     reader->attribute_count = 0;
     reader->values.len = 0;
     while (take_space(reader) && kind_of(*reader->at))
-        if (!take_attribute(reader, lengths))
+        if (!take_attribute(reader))
             return false;
     for (unsigned i = 0; i < reader->attribute_count; i++) {
         const char **attribute = reader->attributes[i];
@@ -336,9 +337,9 @@ static bool take_attributes(struct reader *reader)
             return false;
         if (!attribute[VALUE]) {
             attribute[VALUE] = reader->values.data + decoded;
-            decoded += lengths[i];
+            decoded += reader->lengths[i];
         }
-        attribute[VALUE_END] = attribute[VALUE] + lengths[i];
+        attribute[VALUE_END] = attribute[VALUE] + reader->lengths[i];
     }
     return true;
 }

@@ -10,6 +10,10 @@
 /* A parcel goes back after this long, so that its progress reaches the cursor and the counters. */
 #define TRIP_TIME (250 * SB_MILLISECOND)
 
+/* A subscription's parcels are shared among the desks from this size. For smaller ones, waking
+ * another thread costs more than it gains. */
+#define SHARED_FROM (32 * SB_KIB)
+
 /* Bodies are large and short-lived, and fresh pages cost more than filling them. */
 enum { SPARE_CARGOES = 4 };
 
@@ -94,7 +98,8 @@ static void send_parcel(struct sb_outlet *outlet, struct sb_parcel *parcel)
     struct errand *errand = SB_NEW(struct errand);
 
     /* Syslog's order is that of one connection, and a connection belongs to one desk. */
-    bool stays = subscription->subscription.format == SB_FORMAT_SYSLOG;
+    bool stays =
+        subscription->subscription.format == SB_FORMAT_SYSLOG || parcel->run.bytes < SHARED_FROM;
 
     errand->desk = &courier->desks[(stays ? subscription->id : courier->next++) % courier->count];
     errand->parcel = parcel;

@@ -157,14 +157,24 @@ static void measure_disk(void *arg)
                     volume.f_bavail * volume.f_frsize, sb_node_then(node, on_disk_known));
 }
 
-static void make_loops(struct sb_daemon *node)
+static int count_cores(void)
 {
     cpu_set_t cores;
 
-    /* Half the cores for ingress and half for delivery. The other threads mostly wait. */
     CPU_ZERO(&cores);
     sched_getaffinity(0, sizeof cores, &cores);
-    node->loop_count = (size_t)SB_MIN(SB_MAX(CPU_COUNT(&cores) / 2, 1), SB_LOOPS_MAX);
+    return CPU_COUNT(&cores);
+}
+
+static size_t loops_for(int cores)
+{
+    return (size_t)SB_MIN(SB_MAX(cores, 1), SB_LOOPS_MAX);
+}
+
+static void make_loops(struct sb_daemon *node)
+{
+    /* Ingress is about half of the work, and less with each further subscriber. */
+    node->loop_count = loops_for(count_cores() / 2);
     for (size_t i = 0; i < node->loop_count; i++)
         node->ingress[i] = sb_loop_new("ingress");
 
@@ -242,7 +252,7 @@ static void wire_up(struct sb_daemon *node)
     struct sb_routes *routes = &node->routes;
     const _Atomic int64_t *tenure = node->tenure ? &routes->office->until : NULL;
 
-    node->courier = sb_courier_new(node->loop_count, settings->data);
+    node->courier = sb_courier_new(loops_for(count_cores()), settings->data);
     routes->tree = sb_tree_new(
         &(struct sb_tree_setup){.loop = node->control,
                                 .live = node->live,

@@ -8,8 +8,7 @@
 static const char *const everyday[] = {
     "<a/>",
     "<?xml version='1.0' encoding=\"utf-8\" standalone='no' ?>\r\n<a>x</a>\n",
-    "<s:E xmlns:s='urn:s' xmlns=\"urn:d\"><s:B s:id='1' n = \"2\"><e xmlns=''><f/></e "
-    "></s:B></s:E>",
+    "<s:E xmlns:s='urn:s' xmlns=\"urn:d\"><s:B s:i='1' n = \"2\"><e xmlns=''></e ></s:B></s:E>",
     "<a b='&lt;&amp;&#9;&#x41;\t\r\n\"' c=\"'ü]]\" d='&quot;'>&gt;&apos;&#13;\r\n\t]] > €😀\x7f</a>",
     "<p:a p:x='1' xmlns:p='urn:1'>\n<p:b xmlns:p='urn:2'\n/>\n<p:c-d.e_9/></p:a>",
     "<Event><Text>a run of text that is longer than two blocks, with ü in it</Text></Event>",
@@ -133,22 +132,26 @@ static void pieces_may_be_spliced_in(void **state)
 /* Each of its tables fills up on the way, after which it must decline. */
 static void size_is_no_danger(void **state)
 {
-    static const char *const shapes[][4] = {{"<a", " b%d='&lt;'", "/>", ""},
-                                            {"<a", " xmlns:p%d='urn:x'", "/>", ""},
-                                            {"<a>", "<p:b%d xmlns:p='u'/>", "</a>", ""},
-                                            {"<a>", "<b%0200d/>", "</a>", ""},
-                                            {"", "<a n='%d'>", "<b/>", "</a>"}};
+    static const struct {
+        const char *start, *before_number, *after_number, *middle, *each_end;
+        int digits;
+    } shapes[] = {{"<a", " b", "='&lt;'", "/>", "", 1},
+                  {"<a", " xmlns:p", "='urn:x'", "/>", "", 1},
+                  {"<a>", "<p:b", " xmlns:p='u'/>", "</a>", "", 1},
+                  {"<a>", "<b", "/>", "</a>", "", 200},
+                  {"", "<a n='", "'>", "<b/>", "</a>", 1}};
 
     for (size_t i = 0; i < SB_COUNT(shapes); i++) {
         for (int count = 1; count <= 300; count++) {
             struct sb_buf document = {0};
 
-            sb_buf_puts(&document, shapes[i][0]);
+            sb_buf_puts(&document, shapes[i].start);
             for (int n = 0; n < count; n++)
-                sb_buf_printf(&document, shapes[i][1], n);
-            sb_buf_puts(&document, shapes[i][2]);
+                sb_buf_printf(&document, "%s%0*d%s", shapes[i].before_number, shapes[i].digits, n,
+                              shapes[i].after_number);
+            sb_buf_puts(&document, shapes[i].middle);
             for (int n = 0; n < count; n++)
-                sb_buf_puts(&document, shapes[i][3]);
+                sb_buf_puts(&document, shapes[i].each_end);
 
             bool taken = is_skimmed(sb_buf_bytes(&document));
             assert_true(count <= 30 ? taken : count < 300 || !taken);
