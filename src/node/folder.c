@@ -1,11 +1,13 @@
 #include "node/folder.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "bus/damage.h"
 #include "store/durable/segment.h"
 #include "store/sqlite.h"
 
@@ -141,4 +143,26 @@ enum sb_status sb_folder_check_server(const char *url, struct sb_error *err)
         status = sb_schema_version(server, part, &version, err);
     sb_sql_close(&server);
     return status;
+}
+
+void sb_folder_report_loss(const char *folder)
+{
+    char path[PATH_MAX];
+
+    /* Only a start that has got as far as the tiers leaves both of these. */
+    if (!sb_folder_has(folder, SB_TOKEN_FILE) ||
+        !sb_folder_has(folder, sb_part_files[SB_PART_ROUTING]))
+        return;
+
+    DIR *durable = opendir(sb_folder_path(path, folder, SB_DURABLE_FOLDER));
+    bool is_lost = durable || errno == ENOENT;
+
+    for (const struct dirent *entry; durable && is_lost && (entry = readdir(durable));)
+        is_lost = !sb_folder_magic(entry->d_name);
+    if (durable)
+        closedir(durable);
+    if (is_lost)
+        sb_damage_note(SB_DURABLE, 0,
+                       "%s is corrupt: its files are missing, and all that they held is lost",
+                       path);
 }

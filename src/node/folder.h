@@ -49,4 +49,8 @@ enum sb_status sb_folder_check_formats(const char *folder, struct sb_error *err)
 /* The same for its server. Any other failure is for the node to meet when it connects. */
 enum sb_status sb_folder_check_server(const char *url, struct sb_error *err);
 
+/* Reports it as damage if a node has run on the folder, and every file of its durable tier is gone.
+ * Recovery would take that for a first start. */
+void sb_folder_report_loss(const char *folder);
+
 #endif

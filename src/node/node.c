@@ -315,6 +315,8 @@ static enum sb_status open_doors(struct sb_daemon *node, struct sb_error *err)
     if (settings->database && sb_folder_check_server(settings->database, err) == SB_UNSUPPORTED)
         return SB_UNSUPPORTED;
     SB_TRY(sb_local_claim(settings->data, &node->local, err));
+    if (!settings->failover) /* A standby may have been given a token, and have no tiers yet. */
+        sb_folder_report_loss(settings->data);
     SB_TRY(
         sb_server_open(&(struct sb_server_setup){.listen = settings->listen,
                                                  .loops = node->ingress,

@@ -113,6 +113,19 @@ def test_a_deleted_journal_is_reported_and_costs_no_event(node, pager, subscribe
     expect_delivered(node, [subscriber], LINES, dropped=0)
 
 
+@pytest.mark.parametrize("folder_too", [False, True])
+def test_the_loss_of_every_durable_file_is_reported(node, pager, subscriber, folder_too):
+    queue_up(node, [subscriber], "durable")
+    node.stop()
+    for file in node.data.glob("durable/*"):
+        file.unlink()
+    if folder_too:
+        (node.data / "durable").rmdir()
+
+    node.start()
+    expect_reported(node, pager, "durable", "durable", [0])
+
+
 def test_a_journal_deleted_under_a_running_node_acknowledges_nothing_more(node, pager, subscriber):
     queue_up(node, [subscriber], "durable")
     (node.data / "durable/journal.1").unlink()
