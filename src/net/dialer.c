@@ -1,7 +1,9 @@
 #include "net/dialer.h"
 
 #include <event2/event.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -22,7 +24,10 @@ struct sb_dialer {
 
 struct watch {
     struct sb_link link;
+    struct sb_dialer *dialer;
     struct event *event;
+    curl_socket_t fd;
+    int copy; /* Of that, which is watched in its place; or -1. */
 };
 
 /* Of several addresses, one that is merely down says more than one that is denied. */
@@ -54,9 +59,11 @@ static void act(struct sb_dialer *dialer, curl_socket_t fd, int what)
     }
 }
 
-static void on_socket(evutil_socket_t fd, short what, void *dialer)
+static void on_socket(evutil_socket_t fd, short what, void *arg)
 {
-    act(dialer, fd,
+    const struct watch *watch = arg;
+
+    act(watch->dialer, watch->fd,
         ((what & EV_READ) ? CURL_CSELECT_IN : 0) | ((what & EV_WRITE) ? CURL_CSELECT_OUT : 0));
 }
 
@@ -69,6 +76,8 @@ static void free_watch(struct watch *watch)
 {
     sb_list_remove(&watch->link);
     event_free(watch->event);
+    if (watch->copy >= 0)
+        close(watch->copy);
     free(watch);
 }
 
@@ -84,8 +93,14 @@ static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *arg, void 
             ((what & CURL_POLL_IN) ? EV_READ : 0) | ((what & CURL_POLL_OUT) ? EV_WRITE : 0);
 
         watch = SB_NEW(struct watch);
-        watch->event = event_new(sb_loop_base(dialer->loop), fd, (short)(events | EV_PERSIST),
-                                 on_socket, dialer);
+        watch->dialer = dialer;
+        watch->fd = fd;
+
+        /* libcurl closes a socket that has not connected before it says to stop watching it, and by
+         * then the number may be another thread's. */
+        watch->copy = what == CURL_POLL_OUT ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+        watch->event = event_new(sb_loop_base(dialer->loop), watch->copy >= 0 ? watch->copy : fd,
+                                 (short)(events | EV_PERSIST), on_socket, watch);
         SB_ASSERT(watch->event);
         event_add(watch->event, NULL);
         sb_list_append(&dialer->watches, &watch->link);

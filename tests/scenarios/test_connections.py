@@ -8,6 +8,27 @@ from harness.receivers import Proxy, server_context
 from harness.syslog import Certificate
 
 
+def test_a_refused_connection_is_not_touched_once_it_is_closed(make_node, make_subscriber):
+    """Its number may by then be another thread's."""
+    node = make_node(start=False)
+    failed = node.folder / "failed calls"
+    node.wrapper = [
+        "strace",
+        "-DfZ",
+        "--seccomp-bpf",
+        "-o",
+        failed,
+        "-e",
+        "trace=epoll_ctl,connect",
+    ]
+    node.environment["ASAN_OPTIONS"] = "detect_leaks=0"
+    node.start().create_topic("auth")
+    node.subscribe("auth", make_subscriber(dead=True))
+    node.publish("auth", "x")
+    wait_for(lambda: failed.read_text().count("connect(") >= 2)
+    assert "EBADF" not in failed.read_text()
+
+
 def test_every_format_can_be_compressed(to):
     receivers = to.add_every_format(compression="gzip")
     to.node.publish("auth", numbered(3, size=5000))
