@@ -20,7 +20,7 @@ class Case:
     title: str  # It may name options, as in {children}.
     measure: object  # From the options to the figures of one run, by name.
     promise: str = SYNCED
-    once: bool = False  # It is too long to repeat.
+    last: bool = False  # The disk is slow for a while after it.
 
 
 def http(title, setup=setups.alone, promise=SYNCED, events=100, **work):
@@ -50,19 +50,26 @@ def crowd(count):
 
 
 def backlog(title, share):
-    return Case(title, partial(footprint.with_backlog, share=share), once=True)
+    return Case(title, partial(footprint.with_backlog, share=share), last=True)
 
 
 CASES = {
     "ceiling": http("no server, 1 a request", setups.nothing, DELIVERED, events=1),
     "ceiling-batch": http("no server, 100 a request", setups.nothing, DELIVERED),
     "nginx": http("nginx as a proxy, 1 a request", nginx.proxy, DELIVERED, events=1),
+    "nginx-cores": http(
+        "the same, a worker for each core",
+        partial(nginx.proxy, workers="auto"),
+        DELIVERED,
+        events=1,
+    ),
     "rabbitmq-64": quorum(64),
     "single": http("durable SOAP, 1 a request", events=1),
     "single-topics": http("1 a request, 100 busy topics", events=1, topics=100),
     "connections": http("1 a request, 10,000 connections", events=1, connections=10000),
     "rabbitmq-1000": quorum(1000),
     "syslog-ng-disk": syslog("syslog-ng, reliable disk buffer, bare text out", syslog_ng.on_disk),
+    "syslog-ng-disk-two": syslog("the same, two workers", partial(syslog_ng.on_disk, workers=2)),
     "batch": http("durable SOAP, 100 a request"),
     "batch-topics": http("100 busy topics", topics=100),
     "batch-topics-tenth": http("10 busy topics", topics=10),
@@ -85,6 +92,7 @@ CASES = {
     "ndjson": http("durable NDJSON, 100 a request", setups.ndjson, request=events.ndjson),
     "syslog-ng-plain": syslog("syslog-ng in memory, bare text out", syslog_ng.plain),
     "syslog-ng": syslog("syslog-ng in memory, CloudEvents out", syslog_ng.in_memory),
+    "syslog-ng-two": syslog("the same, two workers", partial(syslog_ng.in_memory, workers=2)),
     "syslog": syslog("transient syslog, CloudEvents out", setups.for_syslog),
     "copy": Case(f"bare binary COPY, {postgresql.ROWS} rows a commit", postgresql.copy, COMMITTED),
     "postgresql": http("persistent on PostgreSQL", setups.on_postgresql, COMMITTED),

@@ -41,9 +41,8 @@ class Results:
 def gather(names, options):
     results = Results(names)
     turns = [(run, name) for run in range(options.runs) for name in results.runs]
-    # The long cases come last, since the disk is slow for a while after them.
-    for run, name in sorted(turns, key=lambda turn: CASES[turn[1]].once):
-        if name not in results.absent and not (run and CASES[name].once):
+    for run, name in sorted(turns, key=lambda turn: CASES[turn[1]].last):
+        if name not in results.absent:
             start = time.monotonic()
             line = results.take(name, options)
             print(

@@ -5,6 +5,12 @@ import math
 
 FLAT = 1.25  # Cost at ten times the size counts as flat up to this, which allows for noise.
 
+TWINS = {
+    "nginx": ["nginx-cores"],
+    "syslog-ng": ["syslog-ng-two"],
+    "syslog-ng-disk": ["syslog-ng-disk-two"],
+}
+
 
 @dataclasses.dataclass(frozen=True)
 class Target:
@@ -29,7 +35,13 @@ class Target:
 
 
 def rate(title, case, other, bound):
-    return Target(title, lambda median: median(case, "rate") / median(other, "rate"), bound, True)
+    """A peer that has several settings counts with the fastest."""
+
+    def reach(median):
+        further = [median(twin, "rate") for twin in TWINS.get(other, [])]
+        return median(case, "rate") / max([median(other, "rate"), *further])
+
+    return Target(title, reach, bound, True)
 
 
 def memory(title, case, bound):
@@ -40,11 +52,11 @@ def start(title, case):
     return Target(title, lambda median: median(case, "start"), 2, unit=" s")
 
 
-def flat(title, case, tenth=None):
+def flat(title, case, tenth=None, unit="an event"):
     def reach(median):
         return median(case, "cpu") / median(tenth or f"{case}-tenth", "cpu")
 
-    return Target(f"CPU an event, 10× the {title}", reach, FLAT)
+    return Target(f"CPU {unit}, 10× the {title}", reach, FLAT)
 
 
 def delay(median):
@@ -79,9 +91,9 @@ TARGETS = [
     rate("across one link, to one node", "link", "batch", 0.4),
     flat("backlog", "backlog"),
     flat("busy topics", "batch-topics"),
-    flat("busy subscriptions", "subscribers", "batch"),
+    flat("busy subscriptions", "subscribers", "batch", "a delivery"),
     flat("idle topics, subscriptions", "crowd"),
-    flat("children", "children"),
+    flat("children", "children", unit="an event at the root"),
 ]
 
 

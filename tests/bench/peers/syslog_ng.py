@@ -1,4 +1,4 @@
-"""syslog-ng: TCP syslog in, and HTTP batches out, in order and as large as a node's."""
+"""syslog-ng: TCP syslog in, and HTTP batches out, as large as a node's."""
 
 import contextlib
 
@@ -15,7 +15,7 @@ log {{
     source {{ network(ip("127.0.0.1") port({port}) transport("tcp") max-connections(1)
                       log-iw-size({window}) log-fetch-limit(1000) {flags}); }};
     destination {{ http(url("{url}") method("POST") body("$(template body)")
-                        workers(1) batch-lines(1000) batch-timeout(10) {queue}); }};
+                        workers({workers}) batch-lines(1000) batch-timeout(10) {queue}); }};
     flags(flow-control);
 }};
 """
@@ -46,15 +46,22 @@ def running(rig, **settings):
         yield Server([port], [pid])
 
 
-def in_memory(rig):
-    return running(rig, body=CLOUDEVENT, escape="yes", flags="flags(store-raw-message)", queue="")
+def in_memory(rig, workers=1):
+    return running(
+        rig,
+        workers=workers,
+        body=CLOUDEVENT,
+        escape="yes",
+        flags="flags(store-raw-message)",
+        queue="",
+    )
 
 
-def plain(rig, queue=""):
+def plain(rig, queue="", workers=1):
     """It posts only each message's text, which is the least that it can do."""
-    return running(rig, body="${MESSAGE}", escape="no", flags="", queue=queue)
+    return running(rig, body="${MESSAGE}", escape="no", flags="", queue=queue, workers=workers)
 
 
-def on_disk(rig):
+def on_disk(rig, workers=1):
     queue = f'disk-buffer(reliable(yes) dir("{rig.folder}") disk-buf-size({2**30}))'
-    return plain(rig, queue)
+    return plain(rig, queue, workers)
