@@ -1,6 +1,7 @@
 """How a receiver is reached: compression, TLS, a proxy, concurrency; and `subscription test`."""
 
 import base64
+import socket
 import uuid
 
 from harness import Answer, numbered, wait_for
@@ -8,7 +9,7 @@ from harness.receivers import Proxy, server_context
 from harness.syslog import Certificate
 
 
-def test_a_refused_connection_is_not_touched_once_it_is_closed(make_node, make_subscriber):
+def test_an_abandoned_connection_is_not_touched_once_it_is_closed(make_node):
     """Its number may by then be another thread's."""
     node = make_node(start=False)
     failed = node.folder / "failed calls"
@@ -23,9 +24,15 @@ def test_a_refused_connection_is_not_touched_once_it_is_closed(make_node, make_s
     ]
     node.environment["ASAN_OPTIONS"] = "detect_leaks=0"
     node.start().create_topic("auth")
-    node.subscribe("auth", make_subscriber(dead=True))
-    node.publish("auth", "x")
-    wait_for(lambda: failed.read_text().count("connect(") >= 2)
+
+    # With its backlog full, the listener lets a connection hang.
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as full:
+        with socket.create_connection(full.getsockname()):
+            node.run(
+                "subscribe", "auth", "http://%s:%d/" % full.getsockname(), "--connect-timeout", "1s"
+            )
+            node.publish("auth", "x")
+            wait_for(lambda: failed.read_text().count("connect(") >= 2)
     assert "EBADF" not in failed.read_text()
 
 
