@@ -1,138 +1,56 @@
-/* The same steps read the document twice: first to check it, and to note where each element ends,
- * and then to report it. Each step returns false to decline, which only the first reading does. */
+/* One reading checks the document and records it on a tape, which is then played.
+ *
+ * Each `take` is given where to start, and returns where it ended, or NULL to decline. The document
+ * ends with '>', which stops every loop over names, spaces and digits.
+ */
 #include "content/skim.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <strings.h>
 
-#include "base/alloc.h"
+#include "base/limits.h"
 #include "base/plain.h"
 #include "content/escape.h"
+#include "content/skim_tape.h"
 
-enum { NAMES_MAX = 255, SLOTS = 512, NAME_BYTES_MAX = 8192 };
-enum { DEPTH_MAX = 64, BINDINGS_MAX = 64, ATTRIBUTES_MAX = 64, ELEMENTS_MAX = 1 << 20 };
+enum { DEPTH_MAX = 64, BINDINGS_MAX = 64, ATTRIBUTES_MAX = 64 };
 
-/* How libxml2 lays out a binding, and an attribute. */
-enum { BOUND_PREFIX, BOUND_URI, BINDING };
-enum { LOCAL, PREFIX, URI, VALUE, VALUE_END, ATTRIBUTE };
-
-/* A name as it is written, or a URI. */
-struct name {
-    const char *text;
-    size_t len;
-    const char *prefix, *local; /* Set once it has been met as a name. */
-};
+/* A tape is usually under twice as long as its document. */
+#define TAPE_AT_FIRST_MAX SB_MIB
+#define TAPE_MAX (24 * SB_MIB)
 
 struct element {
-    const struct name *name;
-    const char *uri;
+    size_t start; /* On the tape. */
     unsigned bindings_above;
-    uint32_t index;
-};
-
-struct ending {
-    uint32_t offset; /* Of an element's end tag. */
-    uint32_t next;   /* The index of the first element that starts after it. */
 };
 
 struct reader {
-    struct sb_skim *skim;
-    const char *start, *at, *end;
-    bool reporting;
-    unsigned depth, binding_count, attribute_count, name_count;
-    uint32_t element_count;
-    size_t name_bytes;
-    struct ending *endings;
-    struct sb_buf values; /* Of the tag's attributes that are not as they are written. */
-    const char *xmlns;
-    unsigned char slots[SLOTS]; /* A name's index and 1, or 0. */
+    const char *end;
+    unsigned most_depth, most_bindings, most_attributes;
+    unsigned depth, binding_count, attribute_count;
+    struct sb_buf tape;
+    struct sb_buf decoded; /* Text that is not as it is written. */
 
     /* These are set before they are used. */
     struct element open[DEPTH_MAX];
-    const char *bindings[BINDINGS_MAX][BINDING], *attributes[ATTRIBUTES_MAX][ATTRIBUTE];
-    size_t lengths[ATTRIBUTES_MAX]; /* Of their values. */
-    struct name names[NAMES_MAX];
-    char name_text[NAME_BYTES_MAX];
+    struct sb_skim_binding bindings[BINDINGS_MAX];
+    struct sb_skim_attribute attributes[ATTRIBUTES_MAX];
+    struct sb_skim_names names;
 };
 
-/* Names */
-
-/* NULL if there are too many. */
-static struct name *intern(struct reader *reader, const char *text, size_t len)
+/* The step is to be filled in where it lies, since copying one that has just been made stalls. */
+static inline struct sb_step *record(struct reader *reader, enum sb_step_kind kind, const char *at)
 {
-    const unsigned char *bytes = (const unsigned char *)text;
-    size_t slot = len ? len * 61 + bytes[0] * 7UL + bytes[len / 2] * 13UL + bytes[len - 1] : 0;
+    struct sb_buf *tape = &reader->tape;
 
-    for (; reader->slots[slot %= SLOTS]; slot++) {
-        struct name *known = &reader->names[reader->slots[slot] - 1];
+    if (tape->cap - tape->len <= sizeof(struct sb_step))
+        sb_buf_room(tape, sizeof(struct sb_step));
 
-        if (known->len == len && memcmp(known->text, text, len) == 0)
-            return known;
-    }
-    if (reader->name_count == NAMES_MAX || len >= NAME_BYTES_MAX - reader->name_bytes)
-        return NULL;
-
-    char *copy = memcpy(reader->name_text + reader->name_bytes, text, len);
-    copy[len] = '\0';
-    reader->name_bytes += len + 1;
-    reader->names[reader->name_count] = (struct name){copy, .len = len};
-    reader->slots[slot] = (unsigned char)++reader->name_count;
-    return &reader->names[reader->name_count - 1];
-}
-
-enum { STARTS_NAME = 1, IN_NAME = 2, LETTER = STARTS_NAME | IN_NAME };
-
-static unsigned kind_of(char c)
-{
-    __extension__ static const unsigned char kinds[256] = {
-        ['A' ... 'Z'] = LETTER,  ['a' ... 'z'] = LETTER, ['_'] = LETTER,
-        ['0' ... ':'] = IN_NAME, ['-'] = IN_NAME,        ['.'] = IN_NAME};
-
-    return kinds[(unsigned char)c];
-}
-
-static bool split_name(struct reader *reader, struct name *name)
-{
-    const char *colon = strchr(name->text, ':'), *local = colon ? colon + 1 : name->text;
-
-    if (!(kind_of(name->text[0]) & kind_of(local[0]) & STARTS_NAME) || strchr(local, ':'))
-        return false;
-
-    const struct name *first =
-        colon ? intern(reader, name->text, (size_t)(colon - name->text)) : name;
-    const struct name *second = colon ? intern(reader, local, strlen(local)) : name;
-    if (!first || !second)
-        return false;
-    name->prefix = colon ? first->text : NULL;
-    name->local = second->text;
-    return true;
-}
-
-/* The document ends with '>', which stops this loop and those like it. */
-static const struct name *take_name(struct reader *reader)
-{
-    const char *start = reader->at, *at = start;
-
-    while (kind_of(*at))
-        at++;
-    reader->at = at;
-
-    struct name *name = intern(reader, start, (size_t)(at - start));
-    return name && (name->local || split_name(reader, name)) ? name : NULL;
-}
-
-/* Sets *uri, to NULL for none. False if there is a prefix, and it is not bound. */
-static bool resolve(const struct reader *reader, const char *prefix, const char **uri)
-{
-    *uri = NULL;
-    for (unsigned i = reader->binding_count; i--;) {
-        if (reader->bindings[i][BOUND_PREFIX] == prefix) {
-            *uri = reader->bindings[i][BOUND_URI][0] ? reader->bindings[i][BOUND_URI] : NULL;
-            return true;
-        }
-    }
-    return !prefix;
+    struct sb_step *step = sb_step_at(tape, tape->len);
+    tape->len += sizeof *step;
+    step->kind = kind;
+    step->at = at;
+    return step;
 }
 
 /* Text */
@@ -147,323 +65,308 @@ static bool is_quote(char c)
     return c == '"' || c == '\'';
 }
 
-static bool take_space(struct reader *reader)
+static const char *pass_space(const char *at)
 {
-    const char *start = reader->at;
-
-    while (is_space(*reader->at))
-        reader->at++;
-    return reader->at > start;
+    while (is_space(*at))
+        at++;
+    return at;
 }
 
-static bool take(struct reader *reader, const char *text)
+static inline const char *take(const struct reader *reader, const char *at, const char *text)
 {
     size_t len = strlen(text);
-    bool found = (size_t)(reader->end - reader->at) >= len && memcmp(reader->at, text, len) == 0;
 
-    reader->at += found ? len : 0;
-    return found;
+    return (size_t)(reader->end - at) >= len && memcmp(at, text, len) == 0 ? at + len : NULL;
 }
 
-/* Returns the character that the reference stands for, or 0. */
-static char take_reference(struct reader *reader)
+static const char *take_reference(const struct reader *reader, const char *at, char *meant)
 {
     static const char *const entities[] = {"&&amp;", "<&lt;", ">&gt;", "\"&quot;", "'&apos;"};
 
-    for (size_t i = 0; i < SB_COUNT(entities); i++)
-        if (take(reader, entities[i] + 1))
-            return entities[i][0];
+    if (at[1] != '#') {
+        const char *after = NULL;
 
-    bool hex = take(reader, "&#x");
-    if (!hex && !take(reader, "&#"))
-        return 0;
+        for (size_t i = 0; !after && i < SB_COUNT(entities); i++) {
+            after = take(reader, at, entities[i] + 1);
+            *meant = entities[i][0];
+        }
+        return after;
+    }
 
+    bool hex = at[2] == 'x';
     unsigned code = 0;
-    for (int digit; code < 0x80 && (hex ? isxdigit : isdigit)(digit = (unsigned char)*reader->at);
-         reader->at++)
+
+    at += strlen(hex ? "&#x" : "&#");
+    for (int digit; code < 0x80 && (hex ? isxdigit : isdigit)(digit = (unsigned char)*at); at++)
         code = code * (hex ? 16 : 10) +
                (unsigned)(isdigit(digit) ? digit - '0' : tolower(digit) - 'a' + 10);
-    return (char)(code < 0x80 && (code >= ' ' || is_space((char)code)) && take(reader, ";") ? code
-                                                                                            : 0);
+    *meant = (char)code;
+    return code < 0x80 && (code >= ' ' || is_space(*meant)) ? take(reader, at, ";") : NULL;
 }
 
-/* Passes the characters that stand for themselves: in text if `quote` is 0, or else in a value. */
-static bool pass_literal(struct reader *reader, char quote)
+/* Takes the characters that stand for themselves: in text if `quote` is 0, or else in a value. */
+static const char *take_literal(const struct reader *reader, const char *at, char quote)
 {
-    for (size_t len = 0;; reader->at += len) {
-        const char *at = reader->at =
-            sb_pass_plain(reader->at, reader->end, '<', '&', (char)(quote ? quote : ']'));
-
+    for (size_t len = 0;; at += len) {
+        at = sb_pass_plain(at, reader->end, '<', '&', (char)(quote ? quote : ']'));
         if (at == reader->end)
-            return false;
+            return NULL;
         if (*at == '<' || *at == '&' || *at == '\r' || (quote && (*at == quote || is_space(*at))))
-            return true;
+            return at;
         len = sb_xml_character_length((struct sb_bytes){at, (size_t)(reader->end - at)});
-        if (len == 0 || take(reader, "]]>"))
-            return false;
+        if (len == 0 || take(reader, at, "]]>"))
+            return NULL;
     }
 }
 
-/* Takes a reference, or white space that is not literal, and returns what it stands for; or 0. */
-static char take_special(struct reader *reader, char quote)
+/* Takes a reference, or white space that is not literal. libxml2 counts a lone carriage return as a
+ * line in some places and not in others, so that is declined. */
+static const char *take_special(const struct reader *reader, const char *at, char quote,
+                                char *meant)
 {
-    if (*reader->at == '&')
-        return take_reference(reader);
-
-    /* libxml2 counts a lone carriage return as a line in some places, and not in others. */
-    if (!take(reader, "\r\n") && !take(reader, "\n") && !take(reader, "\t"))
-        return 0;
-    return quote ? ' ' : '\n';
+    if (*at == '&')
+        return take_reference(reader, at, meant);
+    *meant = quote ? ' ' : '\n';
+    return *at == '\n' || *at == '\t' ? at + 1 : take(reader, at, "\r\n");
 }
 
-static void report_text(const struct reader *reader, const char *text, size_t len)
+static const char *take_decoded(struct reader *reader, const char *at, char quote,
+                                struct sb_bytes *text)
 {
-    if (reader->reporting && len)
-        reader->skim->sax->characters(reader->skim->arg, (const xmlChar *)text, (int)len);
-}
+    struct sb_buf *decoded = &reader->decoded;
 
-/* Up to the next tag. */
-static bool take_text(struct reader *reader)
-{
-    while (*reader->at != '<') {
-        const char *start = reader->at;
+    /* Decoding never lengthens, so only the first call here allocates, and nothing moves. */
+    text->data = sb_buf_room(decoded, (size_t)(reader->end - at));
+    for (const char *after; at && (after = take_literal(reader, at, quote));) {
+        char meant = 0;
 
-        if (!pass_literal(reader, 0))
-            return false;
-        report_text(reader, start, (size_t)(reader->at - start));
-        if (*reader->at == '<')
-            break;
-
-        char character = take_special(reader, 0);
-        if (!character)
-            return false;
-        report_text(reader, &character, 1);
+        sb_buf_add(decoded, at, (size_t)(after - at));
+        text->len = (size_t)(decoded->data + decoded->len - text->data);
+        if (*after == (quote ? quote : '<'))
+            return after;
+        at = take_special(reader, after, quote, &meant);
+        sb_buf_putc(decoded, meant);
     }
+    return NULL;
+}
+
+/* Takes text up to the next tag, or a value up to its quote, and sets *text to what it means. */
+static inline const char *take_characters(struct reader *reader, const char *at, char quote,
+                                          struct sb_bytes *text)
+{
+    const char *after = sb_pass_plain(at, reader->end, '<', '&', (char)(quote ? quote : ']'));
+    const char stop = (char)(quote ? quote : '<');
+
+    if (after == reader->end || *after != stop)
+        after = take_literal(reader, after, quote);
+    if (!after)
+        return NULL;
+    *text = (struct sb_bytes){at, (size_t)(after - at)};
+    return *after == stop ? after : take_decoded(reader, at, quote, text);
+}
+
+static const char *take_text(struct reader *reader, const char *at)
+{
+    struct sb_bytes text;
+
+    at = take_characters(reader, at, 0, &text);
+    if (at)
+        record(reader, SB_STEP_TEXT, text.data)->extent = (uint32_t)text.len;
+    return at;
+}
+
+/* Namespaces */
+
+/* Sets *uri, to NULL for none. False if there is a prefix, and it is not bound. */
+static bool resolve(const struct reader *reader, const char *prefix, const char **uri)
+{
+    *uri = NULL;
+    for (unsigned i = reader->binding_count; i--;) {
+        if (reader->bindings[i].prefix == prefix) {
+            *uri = reader->bindings[i].uri[0] ? reader->bindings[i].uri : NULL;
+            return true;
+        }
+    }
+    return !prefix;
+}
+
+static bool is_text(struct sb_bytes text, const char *other)
+{
+    return text.len == strlen(other) && memcmp(text.data, other, text.len) == 0;
+}
+
+static bool bind(struct reader *reader, const char *prefix, struct sb_bytes value)
+{
+    const struct sb_skim_name *uri = sb_skim_intern(&reader->names, value.data, value.len);
+
+    if (!uri || reader->binding_count == reader->most_bindings ||
+        (prefix && (!uri->len || strncasecmp(prefix, "xml", strlen("xml")) == 0)) ||
+        is_text(value, (const char *)XML_XML_NAMESPACE) ||
+        is_text(value, "http://www.w3.org/2000/xmlns/"))
+        return false;
+    for (unsigned i = reader->open[reader->depth].bindings_above; i < reader->binding_count; i++)
+        if (reader->bindings[i].prefix == prefix)
+            return false;
+    reader->bindings[reader->binding_count++] = (struct sb_skim_binding){prefix, uri->text};
     return true;
 }
 
 /* Tags */
 
-/* A value that is not as it is written goes into reader->values, and its data is left NULL. */
-static bool take_value(struct reader *reader, struct sb_bytes *value)
+static bool add_attribute(struct reader *reader, const struct sb_skim_name *name,
+                          struct sb_bytes value)
 {
-    char quote = *reader->at;
-    const char *start = ++reader->at;
-    size_t before = reader->values.len;
-
-    for (const char *piece = start; is_quote(quote) && pass_literal(reader, quote);
-         piece = reader->at) {
-        struct sb_bytes literal = {piece, (size_t)(reader->at - piece)};
-
-        if (*reader->at == quote && piece == start) {
-            *value = literal;
-            reader->at++;
-            return true;
-        }
-        sb_buf_add(&reader->values, literal.data, literal.len);
-        if (*reader->at == quote) {
-            *value = (struct sb_bytes){NULL, reader->values.len - before};
-            reader->at++;
-            return true;
-        }
-
-        char character = take_special(reader, quote);
-        if (!character)
-            return false;
-        sb_buf_putc(&reader->values, character);
-    }
-    return false;
-}
-
-static bool bind(struct reader *reader, const char *prefix, struct sb_bytes value)
-{
-    const struct name *uri = value.data ? intern(reader, value.data, value.len) : NULL;
-
-    if (!uri || reader->binding_count == SB_MIN(BINDINGS_MAX, reader->skim->most_bindings) ||
-        (prefix && (!uri->len || strncasecmp(prefix, "xml", strlen("xml")) == 0)) ||
-        strcmp(uri->text, (const char *)XML_XML_NAMESPACE) == 0 ||
-        strcmp(uri->text, "http://www.w3.org/2000/xmlns/") == 0)
-        return false;
-    for (unsigned i = reader->open[reader->depth].bindings_above; i < reader->binding_count; i++)
-        if (reader->bindings[i][BOUND_PREFIX] == prefix)
-            return false;
-    reader->bindings[reader->binding_count][BOUND_PREFIX] = prefix;
-    reader->bindings[reader->binding_count++][BOUND_URI] = uri->text;
-    return true;
-}
-
-static bool take_attribute(struct reader *reader)
-{
-    const struct name *name = take_name(reader);
-    struct sb_bytes value;
-
-    take_space(reader);
-    if (!name || !take(reader, "="))
-        return false;
-    take_space(reader);
-    if (!take_value(reader, &value))
-        return false;
-    if (name->text == reader->xmlns || name->prefix == reader->xmlns)
-        return bind(reader, name->prefix ? name->local : NULL, value);
-    if (reader->attribute_count == SB_MIN(ATTRIBUTES_MAX, reader->skim->most_attributes))
+    if (reader->attribute_count == reader->most_attributes)
         return false;
     for (unsigned i = 0; i < reader->attribute_count; i++) /* Even if their namespaces differ. */
-        if (reader->attributes[i][LOCAL] == name->local)
+        if (reader->attributes[i].local == name->local)
             return false;
-
-    const char **attribute = reader->attributes[reader->attribute_count];
-    attribute[LOCAL] = name->local;
-    attribute[PREFIX] = name->prefix;
-    attribute[VALUE] = value.data;
-    reader->lengths[reader->attribute_count++] = value.len;
+    reader->attributes[reader->attribute_count++] = (struct sb_skim_attribute){
+        name->local, name->prefix, NULL, value.data, value.data + value.len};
     return true;
 }
 
-/* Only at the tag's end are its bindings known, and reader->values will not move again. */
-static bool take_attributes(struct reader *reader)
+static const char *take_attribute(struct reader *reader, const char *at)
 {
-    size_t decoded = 0;
+    const struct sb_skim_name *name = sb_skim_name_at(&reader->names, at, reader->end);
+    struct sb_bytes value;
 
-    reader->attribute_count = 0;
-    reader->values.len = 0;
-    while (take_space(reader) && kind_of(*reader->at))
-        if (!take_attribute(reader))
-            return false;
-    for (unsigned i = 0; i < reader->attribute_count; i++) {
-        const char **attribute = reader->attributes[i];
+    if (!name || *(at = pass_space(at + name->len)) != '=' || !is_quote(*(at = pass_space(at + 1))))
+        return NULL;
 
-        attribute[URI] = NULL;
-        if (attribute[PREFIX] && !resolve(reader, attribute[PREFIX], &attribute[URI]))
-            return false;
-        if (!attribute[VALUE]) {
-            attribute[VALUE] = reader->values.data + decoded;
-            decoded += reader->lengths[i];
-        }
-        attribute[VALUE_END] = attribute[VALUE] + reader->lengths[i];
-    }
-    return true;
+    const char *quote = take_characters(reader, at + 1, *at, &value);
+    if (!quote)
+        return NULL;
+    if (name->text != reader->names.xmlns && name->prefix != reader->names.xmlns)
+        return add_attribute(reader, name, value) ? quote + 1 : NULL;
+
+    /* A namespace with a reference in its name is left to libxml2. */
+    return value.data == at + 1 && bind(reader, name->prefix ? name->local : NULL, value)
+               ? quote + 1
+               : NULL;
 }
 
-static void end_element(struct reader *reader, const char *tag)
+/* Only at the tag's end are its bindings known. */
+static const char *take_attributes(struct reader *reader, const char *at)
+{
+    reader->attribute_count = 0;
+    while (is_space(*at) && sb_skim_is_in_name(*(at = pass_space(at))))
+        if (!(at = take_attribute(reader, at)))
+            return NULL;
+    for (unsigned i = 0; i < reader->attribute_count; i++) {
+        struct sb_skim_attribute *attribute = &reader->attributes[i];
+
+        if (attribute->prefix && !resolve(reader, attribute->prefix, &attribute->uri))
+            return NULL;
+    }
+    return at;
+}
+
+static const char *end_element(struct reader *reader, const char *at)
 {
     const struct element *element = &reader->open[--reader->depth];
-    struct sb_skim *skim = reader->skim;
 
-    skim->at = reader->at;
-    if (!reader->reporting)
-        reader->endings[element->index] =
-            (struct ending){(uint32_t)(tag - reader->start), reader->element_count};
-    else if (!skim->stop)
-        skim->sax->endElementNs(skim->arg, (const xmlChar *)element->name->local,
-                                (const xmlChar *)element->name->prefix,
-                                (const xmlChar *)element->uri);
+    sb_step_at(&reader->tape, element->start)->extent = (uint32_t)reader->tape.len;
+    record(reader, SB_STEP_END, at)->extent = (uint32_t)element->start;
     reader->binding_count = element->bindings_above;
+    return at;
 }
 
-static void report_start(struct reader *reader, const struct element *element)
+static const char *take_start_tag(struct reader *reader, const char *at)
 {
-    struct sb_skim *skim = reader->skim;
+    const struct sb_skim_name *name = sb_skim_name_at(&reader->names, at + 1, reader->end);
+    const unsigned above = reader->binding_count;
+    const char *uri = NULL;
 
-    skim->at = reader->at;
-    skim->skip = false;
-    skim->sax->startElementNs(
-        skim->arg, (const xmlChar *)element->name->local, (const xmlChar *)element->name->prefix,
-        (const xmlChar *)element->uri, (int)(reader->binding_count - element->bindings_above),
-        (const xmlChar **)reader->bindings + (size_t)BINDING * element->bindings_above,
-        (int)reader->attribute_count, 0, (const xmlChar **)reader->attributes);
-}
-
-static bool take_start_tag(struct reader *reader)
-{
-    if (reader->depth == SB_MIN(DEPTH_MAX, reader->skim->most_depth) ||
-        reader->element_count == ELEMENTS_MAX)
-        return false;
-
-    struct element *element = &reader->open[reader->depth];
-    reader->at++;
-    *element =
-        (struct element){take_name(reader), NULL, reader->binding_count, reader->element_count++};
-    if (!element->name || !take_attributes(reader) ||
-        !resolve(reader, element->name->prefix, &element->uri))
-        return false;
+    if (!name || reader->depth == reader->most_depth || reader->tape.len > TAPE_MAX)
+        return NULL;
+    reader->open[reader->depth] = (struct element){reader->tape.len, above};
+    at = take_attributes(reader, at + 1 + name->len);
+    if (!at || !resolve(reader, name->prefix, &uri))
+        return NULL;
     reader->depth++;
-    if (reader->reporting)
-        report_start(reader, element);
-    else
-        reader->endings = sb_grow(reader->endings, element->index, sizeof *reader->endings);
 
-    if (take(reader, "/>")) {
-        end_element(reader, reader->at);
-    } else if (reader->reporting && reader->skim->skip) {
-        reader->at = reader->start + reader->endings[element->index].offset;
-        reader->element_count = reader->endings[element->index].next;
-    } else {
-        return take(reader, ">");
-    }
-    return true;
+    const unsigned bound = reader->binding_count - above, attributes = reader->attribute_count;
+    struct sb_step *step = record(reader, SB_STEP_START, at);
+    step->name = name;
+    step->uri = uri;
+    step->binding_count = (uint8_t)bound;
+    step->attribute_count = (uint8_t)attributes;
+    sb_buf_add(&reader->tape, reader->bindings + above, bound * sizeof *reader->bindings);
+    sb_buf_add(&reader->tape, reader->attributes, attributes * sizeof *reader->attributes);
+    if (*at == '>')
+        return at + 1;
+    at = take(reader, at, "/>");
+    return at ? end_element(reader, at) : NULL;
 }
 
-static bool take_end_tag(struct reader *reader)
+static const char *take_end_tag(struct reader *reader, const char *at)
 {
-    const struct name *name = reader->open[reader->depth - 1].name;
-    const char *tag = reader->at, *written = tag + strlen("</");
+    const struct sb_skim_name *name =
+        sb_step_at(&reader->tape, reader->open[reader->depth - 1].start)->name;
 
-    if ((size_t)(reader->end - written) <= name->len || memcmp(written, name->text, name->len) != 0)
-        return false;
-    reader->at = written + name->len;
-    take_space(reader);
-    if (!take(reader, ">"))
-        return false;
-    end_element(reader, tag);
-    return true;
+    at += strlen("</");
+    if ((size_t)(reader->end - at) <= name->len || memcmp(at, name->text, name->len) != 0)
+        return NULL;
+    at = pass_space(at + name->len);
+    return *at == '>' ? end_element(reader, at + 1) : NULL;
 }
 
 /* The document */
 
 /* Takes ` name="value"`, with either quote. */
-static bool take_fact(struct reader *reader, const char *name, const char *value)
+static const char *take_fact(const struct reader *reader, const char *at, const char *name,
+                             const char *value)
 {
-    const char *start = reader->at;
-    size_t len = strlen(value);
+    if (!(at = take(reader, at, " ")) || !(at = take(reader, at, name)) ||
+        !(at = take(reader, at, "=")) || !is_quote(*at))
+        return NULL;
 
-    if (take(reader, " ") && take(reader, name) && take(reader, "=") &&
-        (size_t)(reader->end - reader->at) > len + 1 && is_quote(reader->at[0]) &&
-        reader->at[len + 1] == reader->at[0] && strncmp(reader->at + 1, value, len) == 0) {
-        reader->at += len + 2;
-        return true;
-    }
-    reader->at = start;
-    return false;
+    const char *quote = take(reader, at + 1, value);
+    return quote && *quote == *at ? quote + 1 : NULL;
 }
 
-static bool take_prolog(struct reader *reader)
+/* Passes the fact if it is there, with one of the two values. */
+static const char *pass_fact(const struct reader *reader, const char *at, const char *name,
+                             const char *one, const char *other)
 {
-    if (take(reader, "<?xml")) {
-        if (!take_fact(reader, "version", "1.0"))
-            return false;
-        if (!take_fact(reader, "encoding", "UTF-8"))
-            take_fact(reader, "encoding", "utf-8");
-        if (!take_fact(reader, "standalone", "yes"))
-            take_fact(reader, "standalone", "no");
-        take_space(reader);
-        if (!take(reader, "?>") || reader->at == reader->end)
-            return false;
-    }
-    take_space(reader);
-    return *reader->at == '<';
+    const char *after = take_fact(reader, at, name, one);
+
+    if (!after)
+        after = take_fact(reader, at, name, other);
+    return after ? after : at;
 }
 
-static bool take_document(struct reader *reader)
+static const char *take_prolog(const struct reader *reader, const char *at)
 {
-    reader->at = reader->start;
-    reader->element_count = 0;
-    if (!take_prolog(reader) || !take_start_tag(reader))
+    const char *facts = take(reader, at, "<?xml");
+
+    if (facts) {
+        if (!(at = take_fact(reader, facts, "version", "1.0")))
+            return NULL;
+        at = pass_fact(reader, at, "encoding", "UTF-8", "utf-8");
+        at = pass_fact(reader, at, "standalone", "yes", "no");
+        at = take(reader, pass_space(at), "?>");
+        if (!at || at == reader->end)
+            return NULL;
+    }
+    at = pass_space(at);
+    return *at == '<' ? at : NULL;
+}
+
+static bool read_document(struct reader *reader, const char *at)
+{
+    if (!(at = take_prolog(reader, at)))
         return false;
-    while (reader->depth && !reader->skim->stop)
-        if (reader->at == reader->end || !take_text(reader) ||
-            !(reader->at[1] == '/' ? take_end_tag : take_start_tag)(reader))
-            return false;
-    return reader->at == reader->end;
+    do {
+        if (*at != '<')
+            at = take_text(reader, at);
+        else if (at[1] == '/' && reader->depth)
+            at = take_end_tag(reader, at);
+        else
+            at = take_start_tag(reader, at);
+    } while (at && at < reader->end && reader->depth);
+    return at == reader->end && reader->depth == 0;
 }
 
 bool sb_skim(struct sb_bytes document, struct sb_skim *skim)
@@ -476,14 +379,17 @@ bool sb_skim(struct sb_bytes document, struct sb_skim *skim)
         return false;
 
     memset(&reader, 0, offsetof(struct reader, open));
-    reader.skim = skim;
-    reader.start = document.data;
     reader.end = document.data + document.len;
-    reader.xmlns = intern(&reader, "xmlns", strlen("xmlns"))->text;
-    reader.reporting = take_document(&reader);
-    if (reader.reporting)
-        take_document(&reader);
-    free(reader.endings);
-    sb_buf_free(&reader.values);
-    return reader.reporting;
+    reader.most_depth = (unsigned)SB_MIN(DEPTH_MAX, skim->most_depth);
+    reader.most_bindings = (unsigned)SB_MIN(BINDINGS_MAX, skim->most_bindings);
+    reader.most_attributes = (unsigned)SB_MIN(ATTRIBUTES_MAX, skim->most_attributes);
+    sb_skim_names_begin(&reader.names);
+    sb_buf_room(&reader.tape, SB_MIN(2 * document.len, TAPE_AT_FIRST_MAX));
+
+    bool is_sound = read_document(&reader, document.data);
+    if (is_sound)
+        sb_tape_play(&reader.tape, skim);
+    sb_buf_free(&reader.tape);
+    sb_buf_free(&reader.decoded);
+    return is_sound;
 }

@@ -15,7 +15,8 @@ struct reading {
 
     /* The message being read. */
     bool has_topic;
-    struct sb_buf topic, path, attributes, payload;
+    struct sb_buf topic, attributes, payload;
+    struct sb_buf path, path_from; /* The last that was worked out, and from which topic. */
 };
 
 static void cut_payload(struct reading *reading, struct sb_xml *xml)
@@ -140,12 +141,14 @@ static void keep_topic_namespaces(struct reading *reading, const struct sb_xml *
     sb_buf_free(&one);
 }
 
-static enum sb_status add_event(struct reading *reading, struct sb_bytes payload,
-                                struct sb_error *err)
+static enum sb_status find_path(struct reading *reading, struct sb_error *err)
 {
     struct sb_bytes topic = sb_text_trim(sb_buf_bytes(&reading->topic));
 
-    reading->path.len = 0;
+    if (topic.len && topic.len == reading->path_from.len &&
+        memcmp(topic.data, reading->path_from.data, topic.len) == 0)
+        return SB_OK;
+    reading->path.len = reading->path_from.len = 0;
     if (reading->base)
         sb_buf_puts(&reading->path, reading->base);
     else if (topic.len == 0)
@@ -153,6 +156,15 @@ static enum sb_status add_event(struct reading *reading, struct sb_bytes payload
                        "the Topic is missing or empty; give one, or post to /topics/PATH");
     if (topic.len)
         SB_TRY(sb_path_append(&reading->path, topic, err));
+    if (sb_publish_count(reading->publish)) /* Most requests have no second event. */
+        sb_buf_add(&reading->path_from, topic.data, topic.len);
+    return SB_OK;
+}
+
+static enum sb_status add_event(struct reading *reading, struct sb_bytes payload,
+                                struct sb_error *err)
+{
+    SB_TRY(find_path(reading, err));
     return sb_publish_add(reading->publish,
                           &(struct sb_event){.path = sb_buf_text(&reading->path),
                                              .type = SB_XML,
@@ -219,6 +231,7 @@ enum sb_status sb_notify_read(struct sb_bytes document, const char *charset, con
     sb_buf_free(&scratch);
     sb_buf_free(&reading.topic);
     sb_buf_free(&reading.path);
+    sb_buf_free(&reading.path_from);
     sb_buf_free(&reading.attributes);
     sb_buf_free(&reading.payload);
     return status;
