@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,19 +11,35 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *reserve;
+static size_t reserve_bytes;
 static atomic_bool is_short;
 
-/* Asking for twice as much keeps the node from opening again with nothing to spare. */
+/* Takes the reserve out of so many bytes, if the system can spare them. */
+static bool map_reserve(size_t bytes)
+{
+    char *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    if (room == MAP_FAILED)
+        return false;
+    reserve = room;
+    reserve_bytes = SB_MIN(bytes, SB_RESERVE_BYTES);
+    if (bytes > reserve_bytes)
+        munmap(room + reserve_bytes, bytes - reserve_bytes);
+    is_short = false;
+    return true;
+}
+
+/* Asking for twice as much keeps the node from opening again with nothing to spare. But malloc may
+ * never give back what a burst has left free, so that counts too. */
 void sb_reserve_take(void)
 {
+    const size_t wanted = 2 * SB_RESERVE_BYTES, least = SB_RESERVE_BYTES / 8;
+
     pthread_mutex_lock(&lock);
-    char *room = reserve ? MAP_FAILED
-                         : mmap(NULL, 2 * SB_RESERVE_BYTES, PROT_READ | PROT_WRITE,
-                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (room != MAP_FAILED) {
-        munmap(room + SB_RESERVE_BYTES, SB_RESERVE_BYTES);
-        reserve = room;
-        is_short = false;
+    if (!reserve && !map_reserve(wanted) && is_short) {
+        size_t unused = mallinfo2().fordblks / least * least;
+
+        map_reserve(wanted - SB_MIN(unused, wanted - least));
     }
     pthread_mutex_unlock(&lock);
 }
@@ -36,7 +53,7 @@ static void give_up_reserve(void)
 {
     pthread_mutex_lock(&lock);
     if (reserve)
-        munmap(reserve, SB_RESERVE_BYTES);
+        munmap(reserve, reserve_bytes);
     reserve = NULL;
     is_short = true;
     pthread_mutex_unlock(&lock);

@@ -25,7 +25,8 @@ void *sb_grow(void *array, size_t count, size_t size) SB_NEVER_NULL;
 /* The reserve is address space that is never touched, so it costs no resident memory. */
 #define SB_RESERVE_BYTES ((size_t)64 << 20)
 
-/* Takes the reserve, unless it is held or the system cannot spare twice as much. Any thread. */
+/* Takes the reserve, unless it is held or twice as much cannot be spared. It is smaller if most of
+ * that lies free within malloc. Any thread. */
 void sb_reserve_take(void);
 
 /* From an allocation that failed until the reserve has been taken again. */

@@ -3,11 +3,14 @@
 With no disk or no memory left, a node refuses publishers, keeps delivering, and resumes.
 """
 
+import contextlib
 import errno
 import json
 import re
 import resource
+import socket
 import subprocess
+import urllib.parse
 from pathlib import Path
 
 import pytest
@@ -276,6 +279,13 @@ def test_a_full_volume_refuses_publishers_until_the_backlog_drains(
     assert node.subscription()["dropped"] == 0 and "corrupt" not in node.log
 
 
+def limit_data(node, more):
+    """Lets the node map so many bytes more than it has."""
+    pid, (_, most) = node.process.pid, resource.getrlimit(resource.RLIMIT_DATA)
+    used = int(re.search(r"VmData:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    resource.prlimit(pid, resource.RLIMIT_DATA, (used + more, most))
+
+
 def test_a_node_short_of_memory_refuses_publishers_until_it_has_enough(node, make_subscriber):
     if is_sanitized():
         pytest.skip("a sanitizer's allocator does not fail, but ends the process")
@@ -289,9 +299,7 @@ def test_a_node_short_of_memory_refuses_publishers_until_it_has_enough(node, mak
     node.publish("auth", "waiting")
     wait_for(lambda: subscriber.held, "the delivery to begin")
 
-    pid, (_, most) = node.process.pid, resource.getrlimit(resource.RLIMIT_DATA)
-    used = int(re.search(r"VmData:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
-    resource.prlimit(pid, resource.RLIMIT_DATA, (used + 2 * MIB, most))
+    limit_data(node, 2 * MIB)
     refusal = node.publish("auth", numbered(30, size=100_000), expect=503)
     assert "short of memory" in json.loads(refusal.body)["detail"]
     node.request("GET", "/readyz", expect=503)
@@ -301,7 +309,9 @@ def test_a_node_short_of_memory_refuses_publishers_until_it_has_enough(node, mak
     pager.wait_for_events(1)
     node.publish("auth", "small", expect=503)
 
-    resource.prlimit(pid, resource.RLIMIT_DATA, (most, most))
+    resource.prlimit(
+        node.process.pid, resource.RLIMIT_DATA, resource.getrlimit(resource.RLIMIT_DATA)
+    )
     wait_until_accepted(node, "auth", "after")
     subscriber.wait_for_events(3)
     assert subscriber.texts == ["before", "waiting", "after"]
@@ -310,3 +320,24 @@ def test_a_node_short_of_memory_refuses_publishers_until_it_has_enough(node, mak
         ("memory", "full"),
         ("memory", "healthy"),
     ]
+
+
+def test_a_node_that_a_burst_left_short_of_memory_opens_again_under_the_same_limit(node):
+    if is_sanitized():
+        pytest.skip("a sanitizer's allocator does not fail, but ends the process")
+    node.create_topic("auth")
+    node.publish("auth", numbered(40, size=100_000))  # After this, malloc keeps large blocks.
+    limit_data(node, 100 * MIB)
+    head = (
+        f"POST /topics/auth HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {node.token}\r\n"
+        f"Content-Type: text/plain\r\nContent-Length: {3 * MIB}\r\n\r\n"
+    )
+    address = urllib.parse.urlsplit(node.url)
+    with contextlib.ExitStack() as unfinished:
+        for _ in range(100):
+            link = socket.create_connection((address.hostname, address.port))
+            unfinished.enter_context(link).sendall(head.encode() + b"x" * 2 * MIB)
+            if node.request("GET", "/readyz").status == 503:
+                break
+        node.publish("auth", "refused", expect=503)
+    wait_until_accepted(node, "auth", "after")
