@@ -1,7 +1,7 @@
 /* The real durable tier on a simulated disk and clock, with no threads: damage to its files. */
 #include <inttypes.h>
 
-#include "store/durable/frame.h"
+#include "store/durable/segment.h"
 #include "tier_world.h"
 
 static void expect_well(const struct world *world, const char *file, const char *how, size_t at)
@@ -258,6 +258,39 @@ static void newer_format_is_refused_and_left_untouched(void **state)
     world_free(world);
 }
 
+/* The segments were made in order, and none has been removed. */
+static void assert_evictions(const struct world *world, int segments, unsigned wanted)
+{
+    int seen = 0;
+
+    for (const struct sim_file *file = world->sim->files; seen < segments; file++)
+        if (strstr(file->name, ".seg"))
+            assert_int_equal(file->evictions, seen++ < segments - SB_SEGMENTS_CACHED ? wanted : 0);
+}
+
+static void backlog_leaves_the_page_cache_behind_its_writer_and_its_reader(void **state)
+{
+    enum { SEGMENTS = SB_SEGMENTS_CACHED + 3 };
+    struct world *world = world_new(1);
+    struct sb_read read = {.window = {1, SB_MIB}};
+    struct sb_error err;
+
+    world->unit_bytes = 1;
+    assert_true(world_recover(world));
+    write_some(world, 0, SB_WRITE_APPEND, SEGMENTS);
+    assert_evictions(world, SEGMENTS, 1);
+
+    assert_true(
+        sb_segment_parse_name(sim_disk_find(world->sim, ".seg")->name, &read.key, &read.from));
+    for (; read.from < world->logs[0].now.acknowledged; read.from++) {
+        assert_int_equal(world->tier->ops->read(world->tier, &read, &err), SB_OK);
+        assert_int_equal(read.run.count, 1);
+        sb_run_clear(&read.run);
+    }
+    assert_evictions(world, SEGMENTS, 2);
+    world_free(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -271,6 +304,7 @@ int main(void)
         cmocka_unit_test(damage_met_while_reading_is_mended_if_the_journal_can),
         cmocka_unit_test(marks_and_receipts_outlive_the_segments_and_the_journal),
         cmocka_unit_test(idle_log_holds_no_descriptor),
+        cmocka_unit_test(backlog_leaves_the_page_cache_behind_its_writer_and_its_reader),
         cmocka_unit_test(newer_format_is_refused_and_left_untouched),
     };
 

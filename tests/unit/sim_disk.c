@@ -189,6 +189,13 @@ static int sim_write(struct sb_disk *disk, int index, uint64_t at, const void *d
     return luck == WORKS ? 0 : ENOSPC;
 }
 
+static int sim_write_blocks(struct sb_disk *disk, int index, uint64_t at, const void *data,
+                            size_t len)
+{
+    SB_ASSERT((at | len | (uintptr_t)data) % SB_DISK_BLOCK == 0);
+    return sim_write(disk, index, at, data, len);
+}
+
 static int sim_truncate(struct sb_disk *disk, int index, uint64_t size)
 {
     struct sim_file *file = &sim_of(disk)->files[index];
@@ -235,6 +242,14 @@ static int sim_uncache(struct sb_disk *disk, int file)
     return 0;
 }
 
+static void sim_evict(struct sb_disk *disk, const char *name)
+{
+    int index = index_of(sim_of(disk), name);
+
+    if (index >= 0)
+        sim_of(disk)->files[index].evictions++;
+}
+
 static int sim_remove(struct sb_disk *disk, const char *name)
 {
     int index = index_of(sim_of(disk), name);
@@ -267,9 +282,9 @@ static int sim_sync_folder(struct sb_disk *disk)
 
 struct sim_disk *sim_disk_new(void)
 {
-    static const struct sb_disk_ops ops = {sim_list,    sim_open,     sim_close,      sim_read,
-                                           sim_write,   sim_truncate, sim_hurry,      sim_sync,
-                                           sim_uncache, sim_remove,   sim_sync_folder};
+    static const struct sb_disk_ops ops = {
+        sim_list,  sim_open, sim_close,   sim_read,  sim_write,  sim_write_blocks, sim_truncate,
+        sim_hurry, sim_sync, sim_uncache, sim_evict, sim_remove, sim_sync_folder};
     struct sim_disk *sim = SB_NEW(struct sim_disk);
 
     sim->disk = (struct sb_disk){.ops = &ops, .path = "simulated"};

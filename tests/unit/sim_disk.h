@@ -36,6 +36,7 @@ struct sim_file {
     struct sb_buf bytes;   /* What reads show. */
     struct sb_buf platter; /* What the disk holds. */
     size_t safe_len;
+    unsigned evictions;
     struct sb_buf dirty; /* A byte for each block. */
 };
 

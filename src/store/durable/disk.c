@@ -83,6 +83,26 @@ static int real_write(struct sb_disk *disk, int file, uint64_t at, const void *d
     return 0;
 }
 
+static bool suits_blocks(uint32_t alignment)
+{
+    return alignment && SB_DISK_BLOCK % alignment == 0;
+}
+
+/* A file system that gives no alignment has no direct I/O, or none that is any cheaper. */
+static int real_write_blocks(struct sb_disk *disk, int file, uint64_t at, const void *data,
+                             size_t len)
+{
+    struct statx found;
+    bool is_direct = statx(file, "", AT_EMPTY_PATH, STATX_DIOALIGN, &found) == 0 &&
+                     suits_blocks(found.stx_dio_offset_align) &&
+                     suits_blocks(found.stx_dio_mem_align) && fcntl(file, F_SETFL, O_DIRECT) == 0;
+    int code = real_write(disk, file, at, data, len);
+
+    if (is_direct && fcntl(file, F_SETFL, 0) != 0)
+        return errno;
+    return code;
+}
+
 static int real_truncate(struct sb_disk *disk, int file, uint64_t size)
 {
     return code_of(ftruncate(file, (off_t)size));
@@ -110,6 +130,16 @@ static int real_uncache(struct sb_disk *disk, int file)
     return posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
 }
 
+static void real_evict(struct sb_disk *disk, const char *name)
+{
+    int file = -1;
+
+    if (real_open(disk, name, false, &file) != 0)
+        return;
+    real_uncache(disk, file);
+    close(file);
+}
+
 static int real_remove(struct sb_disk *disk, const char *name)
 {
     return code_of(unlinkat(folder_of(disk), name, 0));
@@ -126,10 +156,12 @@ static const struct sb_disk_ops real_ops = {
     .close = real_close,
     .read = real_read,
     .write = real_write,
+    .write_blocks = real_write_blocks,
     .truncate = real_truncate,
     .hurry = real_hurry,
     .sync = real_sync,
     .uncache = real_uncache,
+    .evict = real_evict,
     .remove = real_remove,
     .sync_folder = real_sync_folder,
 };

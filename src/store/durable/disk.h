@@ -29,6 +29,10 @@ struct sb_disk_ops {
     /* *got is less than len only at the end of the file. */
     int (*read)(struct sb_disk *disk, int file, uint64_t at, void *out, size_t len, size_t *got);
     int (*write)(struct sb_disk *disk, int file, uint64_t at, const void *data, size_t len);
+
+    /* The same, for what will not be read back soon, so it may pass the page cache by. The offset,
+     * the length and the data's address must be multiples of SB_DISK_BLOCK. */
+    int (*write_blocks)(struct sb_disk *disk, int file, uint64_t at, const void *data, size_t len);
     int (*truncate)(struct sb_disk *disk, int file, uint64_t size);
 
     /* Starts writing a range out, so that a later sync has less to wait for. Promises nothing. */
@@ -38,6 +42,9 @@ struct sb_disk_ops {
     /* After a failed sync the kernel may go on showing bytes that it has given up writing. This
      * has the next reads of a synced file come from the disk itself. */
     int (*uncache)(struct sb_disk *disk, int file);
+
+    /* Frees the memory that a file takes in the page cache. Promises nothing. */
+    void (*evict)(struct sb_disk *disk, const char *name);
 
     int (*remove)(struct sb_disk *disk, const char *name);
     int (*sync_folder)(struct sb_disk *disk);

@@ -83,6 +83,8 @@ static bool locate(struct durable *durable, struct sb_read *read, struct sb_read
         const struct sb_segment *segment = &log->segments[index];
 
         *out = (struct sb_readable){*segment, SB_MIN(segment->next, log->readable), log->journaled};
+        if (index >= SB_SEGMENTS_CACHED)
+            out->behind = log->segments[index - SB_SEGMENTS_CACHED];
         read->run.first = SB_MAX(read->run.first, segment->first);
         found = read->run.first < out->until;
     }
@@ -131,6 +133,8 @@ static enum sb_status durable_read(struct sb_tier *tier, struct sb_read *read, s
             return status == SB_CORRUPT ? ask_for_recovery(durable, &read->key, &readable, err)
                                         : status;
         }
+        if (readable.behind.first && read->run.first == readable.segment.first)
+            sb_segment_evict(durable->setup.disk, &read->key, &readable.behind);
     }
     return SB_OK;
 }

@@ -232,6 +232,22 @@ static enum sb_status enter_lap(struct sb_journal *journal, struct sb_error *err
     return sb_framed_sync(file, err);
 }
 
+/* Moves the group to an aligned address, within its buffer. */
+static enum sb_status write_group(struct sb_journal *journal, struct sb_error *err)
+{
+    const struct sb_framed *file = file_of(journal);
+    struct sb_buf *group = &journal->group;
+
+    sb_buf_room(group, SB_DISK_BLOCK);
+
+    uintptr_t address = (uintptr_t)group->data;
+    const char *blocks =
+        memmove(group->data + (sb_block_up(address) - address), group->data, group->len);
+    int code =
+        file->disk->ops->write_blocks(file->disk, file->file, journal->at, blocks, group->len);
+    return sb_disk_result(file->disk, code, "write", file->name, err);
+}
+
 enum sb_status sb_journal_commit(struct sb_journal *journal, struct sb_error *err)
 {
     struct sb_buf *group = &journal->group;
@@ -241,7 +257,7 @@ enum sb_status sb_journal_commit(struct sb_journal *journal, struct sb_error *er
     if (end > *size && group->len < growth(journal) / 4)
         written_end += growth(journal);
     sb_buf_zeros(group, written_end - journal->at - group->len);
-    SB_TRY(sb_framed_write(file_of(journal), journal->at, sb_buf_bytes(group), err));
+    SB_TRY(write_group(journal, err));
 
     /* This is the sync that acknowledgements wait for. */
     SB_TRY(sb_framed_sync(file_of(journal), err));

@@ -7,8 +7,9 @@
 /* What may be read of a segment. */
 struct sb_readable {
     struct sb_segment segment;
-    uint64_t until;     /* The event after the last. */
-    uint64_t journaled; /* From this event on, the journal has them too. */
+    uint64_t until;           /* The event after the last. */
+    uint64_t journaled;       /* From this event on, the journal has them too. */
+    struct sb_segment behind; /* The one to evict as it is begun; or zeroed. */
 };
 
 /* Fills read->run, which is empty and starts at the first event wanted. Events that are damaged

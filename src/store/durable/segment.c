@@ -40,6 +40,14 @@ bool sb_segment_parse_name(const char *name, struct sb_log_key *key, uint64_t *f
     return strcmp(name, file.name) == 0 && key->priority<SB_PRIORITIES && * first> 0;
 }
 
+void sb_segment_evict(struct sb_disk *disk, const struct sb_log_key *key,
+                      const struct sb_segment *segment)
+{
+    struct sb_framed file = sb_segment_file(disk, key, segment);
+
+    disk->ops->evict(disk, file.name);
+}
+
 static void close_tail(struct sb_durable_log *log)
 {
     sb_framed_close(&log->tail);
@@ -71,6 +79,9 @@ enum sb_status sb_segment_begin(struct sb_spool *spool, struct sb_durable_log *l
             SB_TRY(sb_disk_sync_folder(spool->setup.disk, err));
     }
     close_tail(log);
+    if (log->segment_count >= SB_SEGMENTS_CACHED)
+        sb_segment_evict(spool->setup.disk, &log->key,
+                         &log->segments[log->segment_count - SB_SEGMENTS_CACHED]);
 
     pthread_mutex_lock(spool->lock);
     struct sb_segment *segment = sb_log_segment(log, first);

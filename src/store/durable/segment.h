@@ -18,6 +18,14 @@ struct sb_framed sb_segment_file(struct sb_disk *disk, const struct sb_log_key *
 /* False if name is not a segment's. */
 bool sb_segment_parse_name(const char *name, struct sb_log_key *key, uint64_t *first);
 
+/* Only so many segments stay in the page cache, behind the writer and behind each reader. A long
+ * backlog would else fill the machine's memory, and each new page costs more than one used again.
+ */
+enum { SB_SEGMENTS_CACHED = 4 };
+
+void sb_segment_evict(struct sb_disk *disk, const struct sb_log_key *key,
+                      const struct sb_segment *segment);
+
 /* Syncs the log's last segment, and begins another with event `first`. */
 enum sb_status sb_segment_begin(struct sb_spool *spool, struct sb_durable_log *log, uint64_t first,
                                 struct sb_error *err);

@@ -72,6 +72,10 @@ static int no_sync(struct sb_disk *disk, int file)
     return 0;
 }
 
+static void no_evict(struct sb_disk *disk, const char *name)
+{
+}
+
 static int no_remove(struct sb_disk *disk, const char *name)
 {
     return 0;
@@ -88,10 +92,12 @@ static const struct sb_disk_ops pretence = {
     .close = pass_close,
     .read = pass_read,
     .write = no_write,
+    .write_blocks = no_write,
     .truncate = no_truncate,
     .hurry = no_hurry,
     .sync = no_sync,
     .uncache = no_sync,
+    .evict = no_evict,
     .remove = no_remove,
     .sync_folder = no_sync_folder,
 };
