@@ -1,6 +1,6 @@
 #include "base/clock.h"
 
-#include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 static int64_t read_clock(clockid_t id)
@@ -33,13 +33,26 @@ static int64_t system_steady(const struct sb_clock *clock)
 
 const struct sb_clock sb_system_clock = {system_wall, system_steady};
 
+/* Events come many to a second, and formatting one costs as much as the rest of its description. */
 char *sb_time_format(int64_t time, char out[SB_TIME_TEXT])
 {
-    time_t seconds = time / SB_SECOND;
-    struct tm parts = {0};
+    static _Thread_local char text[2 * SB_TIME_TEXT]; /* For any year. */
+    static _Thread_local size_t len;
+    static _Thread_local time_t formatted;
+    const time_t seconds = time / SB_SECOND;
 
-    gmtime_r(&seconds, &parts);
-    size_t len = strftime(out, SB_TIME_TEXT, "%Y-%m-%dT%H:%M:%S", &parts);
-    snprintf(out + len, SB_TIME_TEXT - len, ".%06uZ", (unsigned)((uint64_t)time % SB_SECOND));
+    if (seconds != formatted || len == 0) {
+        struct tm parts = {0};
+
+        gmtime_r(&seconds, &parts);
+        len = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S.000000Z", &parts);
+        formatted = seconds;
+    }
+
+    char *digit = text + len - strlen("Z");
+    for (uint64_t rest = (uint64_t)time % SB_SECOND; *--digit != '.'; rest /= 10)
+        *digit = (char)('0' + rest % 10);
+    memcpy(out, text, SB_TIME_TEXT - 1);
+    out[SB_TIME_TEXT - 1] = '\0';
     return out;
 }

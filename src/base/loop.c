@@ -11,10 +11,14 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#define HOLD_MAX SB_MILLISECOND
+
 struct sb_loop {
     char name[16];
     struct event_base *base;
-    struct event *wake_event;
+    struct event *wake_event, *release_event;
+    bool holds_wakes;
+    int64_t held_since; /* Steady time. */
     int wake_fd;
     pthread_t thread;
     bool started;
@@ -60,6 +64,11 @@ static void on_wake(evutil_socket_t fd, short what, void *arg)
     sb_loop_drain(arg);
 }
 
+static void on_release(evutil_socket_t fd, short what, void *arg)
+{
+    sb_loop_release_wakes();
+}
+
 struct sb_loop *sb_loop_new(const char *name)
 {
     struct sb_loop *loop = SB_NEW(struct sb_loop);
@@ -74,7 +83,8 @@ struct sb_loop *sb_loop_new(const char *name)
     /* Edge-triggered, so that each write wakes the loop and the counter need never be read. */
     loop->wake_event =
         event_new(loop->base, loop->wake_fd, EV_READ | EV_PERSIST | EV_ET, on_wake, loop);
-    SB_ASSERT(loop->wake_event && event_add(loop->wake_event, NULL) == 0);
+    loop->release_event = event_new(loop->base, -1, 0, on_release, NULL);
+    SB_ASSERT(loop->wake_event && loop->release_event && event_add(loop->wake_event, NULL) == 0);
     return loop;
 }
 
@@ -82,6 +92,7 @@ void sb_loop_run(struct sb_loop *loop)
 {
     current = loop;
     SB_ASSERT(event_base_dispatch(loop->base) == 0);
+    sb_loop_release_wakes();
     current = NULL;
 }
 
@@ -123,6 +134,7 @@ void sb_loop_free(struct sb_loop *loop)
     if (!loop)
         return;
     event_free(loop->wake_event);
+    event_free(loop->release_event);
     event_base_free(loop->base);
     close(loop->wake_fd);
     pthread_mutex_destroy(&loop->lock);
@@ -172,6 +184,27 @@ void sb_loop_uncork(void)
         return;
     while (corked.count)
         wake(corked.loops[--corked.count]);
+}
+
+void sb_loop_hold_wakes(void)
+{
+    const int64_t now = sb_steady_time();
+
+    if (!current || (current->holds_wakes && now - current->held_since < HOLD_MAX))
+        return;
+    sb_loop_release_wakes();
+    current->holds_wakes = true;
+    current->held_since = now;
+    sb_loop_cork();
+    event_active(current->release_event, 0, 0);
+}
+
+void sb_loop_release_wakes(void)
+{
+    if (!current || !current->holds_wakes)
+        return;
+    current->holds_wakes = false;
+    sb_loop_uncork();
 }
 
 struct call {

@@ -60,6 +60,12 @@ void sb_done_call(struct sb_done done);
 void sb_loop_cork(void);
 void sb_loop_uncork(void);
 
+/* A cork that comes off when this thread's loop has run the callbacks that are ready now, or at a
+ * release. Whoever is woken then finds more to do at once. Holding again after a millisecond
+ * releases first; so hold or release before anything slow. */
+void sb_loop_hold_wakes(void);
+void sb_loop_release_wakes(void);
+
 /* A one-shot timer, used only on its loop. Setting it again moves it. Delays are microseconds. */
 struct sb_timer *sb_timer_new(struct sb_loop *loop, void (*fire)(void *arg), void *arg);
 void sb_timer_set(struct sb_timer *timer, int64_t delay);

@@ -223,11 +223,6 @@ bool sb_text_split(struct sb_bytes *rest, char separator, struct sb_bytes *piece
     return true;
 }
 
-bool sb_text_equals(struct sb_bytes text, const char *other)
-{
-    return strlen(other) == text.len && (text.len == 0 || memcmp(text.data, other, text.len) == 0);
-}
-
 bool sb_text_copy(char *out, size_t size, struct sb_bytes text)
 {
     size_t len = SB_MIN(text.len, size - 1);

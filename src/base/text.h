@@ -59,7 +59,10 @@ void sb_text_preview(struct sb_buf *out, struct sb_bytes start);
  * count. False once the last piece has been taken. */
 bool sb_text_split(struct sb_bytes *rest, char separator, struct sb_bytes *piece);
 
-bool sb_text_equals(struct sb_bytes text, const char *other);
+static inline bool sb_text_equals(struct sb_bytes text, const char *other)
+{
+    return strlen(other) == text.len && (text.len == 0 || memcmp(text.data, other, text.len) == 0);
+}
 
 /* Copies as much as fits, always with a NUL. False if text was cut. */
 bool sb_text_copy(char *out, size_t size, struct sb_bytes text);

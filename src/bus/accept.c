@@ -101,6 +101,11 @@ enum sb_status sb_publish_add(struct sb_publish *publish, const struct sb_event 
     return SB_OK;
 }
 
+void sb_publish_expect(struct sb_publish *publish, size_t bytes)
+{
+    sb_buf_room(&publish->text, bytes + bytes / 8); /* For the paths. */
+}
+
 void sb_publish_at_line(struct sb_publish *publish, unsigned line)
 {
     publish->line = line;
@@ -232,6 +237,7 @@ static enum sb_status encode(struct sb_publish *publish, struct sb_error *err)
     struct sb_choice choice = {0};
     const struct sb_trace *traces = publish->attempt.traces;
 
+    claim->expected = publish->text.len + publish->count * sb_event_size(&event);
     for (size_t i = 0; i < publish->count; i++) {
         const struct draft *draft = &publish->drafts[i];
         struct sb_share *share = &claim->shares[draft->share];

@@ -24,6 +24,9 @@ struct sb_resolver {
 struct sb_publish *sb_publish_new(void);
 void sb_publish_free(struct sb_publish *publish); /* Accepts NULL. */
 
+/* About how many bytes of events will be added. It only saves copying. */
+void sb_publish_expect(struct sb_publish *publish, size_t bytes);
+
 /* Copies the event's path, type, attributes and payload; the rest is filled in on acceptance. */
 enum sb_status sb_publish_add(struct sb_publish *publish, const struct sb_event *event,
                               struct sb_error *err);

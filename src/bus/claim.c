@@ -38,6 +38,8 @@ void sb_claim_add(struct sb_claim *claim, struct sb_share *share, enum sb_tier_k
     struct sb_buf *open = &share->open[event->priority][tier];
     size_t before = open->len;
 
+    if (before == 0 && claim->share_count == 1 && claim->expected > claim->bytes)
+        sb_buf_room(open, SB_MIN(claim->expected - claim->bytes, 2 * SB_BATCH_BYTES));
     sb_event_encode(event, open);
 
     size_t bytes = open->len - before;

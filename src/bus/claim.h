@@ -35,6 +35,7 @@ struct sb_claim {
     struct sb_append *appends; /* Owned until they are submitted. */
     size_t append_count;
     uint64_t bytes, disk_bytes; /* In all tiers, and in those on this machine's disk. */
+    uint64_t expected;          /* About what `bytes` will come to, or 0. It only saves copying. */
     struct sb_waiter waiter;    /* Holds the result. */
     bool in_parts;              /* Several appends were submitted, and each may fail alone. */
 

@@ -17,15 +17,23 @@ enum {
     AT_TIER = 49, /* With the copies in its upper half. */
     AT_TYPE = 50,
     AT_VIA = 51,
-    FIXED_SIZE = 59
+    FIXED_SIZE = 59,
+    TEXTS = 4
 };
+
+size_t sb_event_size(const struct sb_event *event)
+{
+    return FIXED_SIZE + strlen(event->path) + strlen(event->publisher) + strlen(event->sender) +
+           strlen(event->origin) + TEXTS + event->attributes.len + event->payload.len;
+}
 
 void sb_event_encode(const struct sb_event *event, struct sb_buf *out)
 {
-    const char *const texts[] = {event->path, event->publisher, event->sender, event->origin};
+    const char *const texts[TEXTS] = {event->path, event->publisher, event->sender, event->origin};
     size_t start = out->len;
-    char *fixed = sb_buf_zeros(out, FIXED_SIZE);
+    char *fixed = sb_buf_room(out, FIXED_SIZE);
 
+    out->len += FIXED_SIZE;
     sb_put32(fixed + AT_PAYLOAD_SIZE, (uint32_t)event->payload.len);
     memcpy(fixed + AT_ID, event->id, SB_ID_SIZE);
     sb_put64(fixed + AT_TIME, (uint64_t)event->time);

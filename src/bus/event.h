@@ -32,6 +32,8 @@ struct sb_event {
     struct sb_bytes payload;
 };
 
+size_t sb_event_size(const struct sb_event *event); /* Of its record. */
+
 /* Appends the event's record. */
 void sb_event_encode(const struct sb_event *event, struct sb_buf *out);
 

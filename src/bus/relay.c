@@ -114,6 +114,7 @@ static void store(struct sb_relay *relay, const struct sb_route *route)
     struct sb_claim *claim = &relay->claim;
 
     claim->priority = relay->priority;
+    claim->expected = relay->records.len;
     claim->mark = (struct sb_mark){.link = relay->link, .position = relay->end};
     SB_PUSH(claim->shares, claim->share_count, (struct sb_share){.route = sb_route_ref(route)});
     sb_waiter_begin(&claim->waiter, (struct sb_done){claim->bus->loop, on_stored, relay});

@@ -10,6 +10,7 @@
 
 #include "base/limits.h"
 #include "base/plain.h"
+#include "base/text.h"
 #include "content/escape.h"
 #include "content/skim_tape.h"
 
@@ -190,19 +191,14 @@ static bool resolve(const struct reader *reader, const char *prefix, const char 
     return !prefix;
 }
 
-static bool is_text(struct sb_bytes text, const char *other)
-{
-    return text.len == strlen(other) && memcmp(text.data, other, text.len) == 0;
-}
-
 static bool bind(struct reader *reader, const char *prefix, struct sb_bytes value)
 {
     const struct sb_skim_name *uri = sb_skim_intern(&reader->names, value.data, value.len);
 
     if (!uri || reader->binding_count == reader->most_bindings ||
         (prefix && (!uri->len || strncasecmp(prefix, "xml", strlen("xml")) == 0)) ||
-        is_text(value, (const char *)XML_XML_NAMESPACE) ||
-        is_text(value, "http://www.w3.org/2000/xmlns/"))
+        sb_text_equals(value, (const char *)XML_XML_NAMESPACE) ||
+        sb_text_equals(value, "http://www.w3.org/2000/xmlns/"))
         return false;
     for (unsigned i = reader->open[reader->depth].bindings_above; i < reader->binding_count; i++)
         if (reader->bindings[i].prefix == prefix)

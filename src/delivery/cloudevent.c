@@ -6,21 +6,10 @@
 #include "content/json.h"
 #include "delivery/stencil.h"
 
-/* The events of one publish share their time, and formatting it costs more than all the rest. */
-static const char *time_text(int64_t time)
-{
-    static _Thread_local char text[SB_TIME_TEXT];
-    static _Thread_local int64_t formatted;
-
-    if (time != formatted || !text[0])
-        sb_time_format(formatted = time, text);
-    return text;
-}
-
 void sb_cloudevent_context(const struct sb_event *event, sb_context_visitor *visit, void *arg)
 {
     static const char prefix[] = SB_NODE_URN;
-    char id[SB_ID_TEXT], source[sizeof prefix + SB_NAME_MAX];
+    char id[SB_ID_TEXT], time[SB_TIME_TEXT], source[sizeof prefix + SB_NAME_MAX];
     struct sb_bytes attributes = event->attributes;
     const char *name = NULL, *value = NULL;
 
@@ -30,7 +19,7 @@ void sb_cloudevent_context(const struct sb_event *event, sb_context_visitor *vis
     visit(arg, "source", source);
     visit(arg, "type", "signalbox.event");
     visit(arg, "subject", event->path);
-    visit(arg, "time", time_text(event->time));
+    visit(arg, "time", sb_time_format(event->time, time));
     visit(arg, "priority", sb_priority_names[event->priority]);
     visit(arg, "tier", sb_tier_names[event->tier]);
     visit(arg, "publisher", event->publisher);

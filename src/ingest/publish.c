@@ -14,6 +14,9 @@
 
 enum { IDEMPOTENCY_KEY_MAX = 255 };
 
+/* Earlier publishes may wait while so much is read, to share a sync with it. */
+#define QUICK_BODY_MAX (256 * SB_KIB)
+
 struct posting {
     const struct sb_ingest *ingest;
     struct sb_exchange *exchange;
@@ -104,8 +107,11 @@ static enum sb_status read_body(struct posting *posting, struct sb_envelope *env
     const struct sb_request *request = sb_exchange_request(posting->exchange);
 
     posting->body_read = true;
+    if (posting->gzipped || request->body.len > QUICK_BODY_MAX)
+        sb_loop_release_wakes();
     if (posting->gzipped)
         SB_TRY(sb_http_inflate(posting->exchange, err));
+    sb_publish_expect(posting->publish, request->body.len);
     if (posting->is_cloudevents)
         return sb_cloudevents_read(posting->exchange, &posting->type, sb_buf_text(&posting->base),
                                    posting->publish, err);

@@ -184,8 +184,9 @@ static bool read_some(struct sb_visit *visit)
 static bool write_some(struct sb_visit *visit)
 {
     for (int calls = 0; calls < CALLS_A_TURN && has_output(visit); calls++) {
-        ssize_t sent = transmit(visit, sb_output_next(&visit->output));
+        sb_loop_release_wakes(); /* The writer works while answers go out. */
 
+        ssize_t sent = transmit(visit, sb_output_next(&visit->output));
         if (sent <= 0)
             return sent == 0;
         visit->watch.idle = 0;
@@ -276,8 +277,12 @@ static int take_turn(struct sb_visit *visit)
 static void on_ready(evutil_socket_t fd, short what, void *arg)
 {
     struct sb_visit *visit = arg;
-    int awaited = take_turn(visit);
 
+    /* Requests that arrive together wake the writer once, and so share one sync. */
+    if (is_reading(visit))
+        sb_loop_hold_wakes();
+
+    int awaited = take_turn(visit);
     if (awaited == OVER) {
         sb_visit_close(visit);
     } else if (awaited != visit->awaited) {

@@ -1,6 +1,7 @@
 #include "node/process.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,8 @@
 #include "base/log.h"
 #include "content/xml.h"
 
+enum { LARGE_BLOCK = 4 << 20 };
+
 void sb_process_prepare(void)
 {
     struct rlimit files;
@@ -25,6 +28,11 @@ void sb_process_prepare(void)
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
+
+    /* As glibc sets them itself, once it has freed so large a block. Until then it would hand the
+     * pages of batches and bodies back as they are freed, and fault them in again. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK);
+    mallopt(M_TRIM_THRESHOLD, 2 * LARGE_BLOCK);
     sb_xml_init();
 }
 

@@ -123,6 +123,22 @@ static void moments_are_read_as_people_type_them(void **state)
             fail_msg("\"%s\" was taken for a time", bad[i]);
 }
 
+static void each_time_is_written_afresh_within_a_second_and_across(void **state)
+{
+    static const struct {
+        int64_t time;
+        const char *text;
+    } cases[] = {{0, "1970-01-01T00:00:00.000000Z"},
+                 {1700000000999999, "2023-11-14T22:13:20.999999Z"},
+                 {1700000000000042, "2023-11-14T22:13:20.000042Z"},
+                 {1700000001000000, "2023-11-14T22:13:21.000000Z"},
+                 {INT64_MAX, "294247-01-10T04:00:54.77580"}};
+    char text[SB_TIME_TEXT];
+
+    for (size_t i = 0; i < SB_COUNT(cases); i++)
+        assert_string_equal(sb_time_format(cases[i].time, text), cases[i].text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -134,6 +150,7 @@ int main(void)
         cmocka_unit_test(durations_need_their_unit),
         cmocka_unit_test(rates_need_their_period),
         cmocka_unit_test(moments_are_read_as_people_type_them),
+        cmocka_unit_test(each_time_is_written_afresh_within_a_second_and_across),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -151,6 +151,7 @@ static void read_some(void *arg)
 
 static void on_readable(evutil_socket_t fd, short what, void *arg)
 {
+    sb_loop_release_wakes(); /* That HTTP's requests hold, on the same loop. */
     read_some(arg);
 }
 

@@ -122,6 +122,7 @@ static void take_turn(struct inbox *inbox, int reads)
 
 static void on_readable(evutil_socket_t fd, short what, void *arg)
 {
+    sb_loop_release_wakes(); /* That HTTP's requests hold, on the same loop. */
     take_turn(arg, READS_A_TURN);
 }
 
