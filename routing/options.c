@@ -38,7 +38,10 @@ static const struct audience templated = {BIT(SB_WAY_HTTP), BIT(SB_FORMAT_TEMPLA
                                        "the format splunk"},
                              indexed = {BIT(SB_WAY_HTTP),
                                         BIT(SB_FORMAT_SPLUNK) | BIT(SB_FORMAT_OPENSEARCH),
-                                        "the formats splunk and opensearch"};
+                                        "the formats splunk and opensearch"},
+                             batched = {BIT(SB_WAY_HTTP),
+                                        ~(BIT(SB_FORMAT_RAW) | BIT(SB_FORMAT_TEMPLATE)),
+                                        "HTTP, in a format that batches"};
 
 static const struct row {
     const char *name;
@@ -49,6 +52,7 @@ static const struct row {
 } rows[SB_OPTIONS] = {
     [SB_OPT_MAX_AGE] = {"max-age", DURATION, &pushed, .least = 1, .most = 100 * YEAR},
     [SB_OPT_CONCURRENCY] = {"concurrency", COUNT, &posted, .least = 1, .most = SB_CONCURRENCY_MAX},
+    [SB_OPT_MIX_TOPICS] = {"mix-topics", COUNT, &batched, .least = 1, .most = SB_MIX_MAX},
     [SB_OPT_TIMEOUT] = {"timeout", DURATION, &dialled, .least = 1, .most = SECONDS_MAX},
     [SB_OPT_CONNECT_TIMEOUT] = {"connect-timeout", DURATION, &dialled, .least = 1,
                                 .most = SECONDS_MAX},

@@ -10,7 +10,7 @@
 #include "routing/entity.h"
 #include "routing/template.h"
 
-enum { SB_CONCURRENCY_MAX = 64, SB_SIGNING_KEYS_MAX = 4 };
+enum { SB_CONCURRENCY_MAX = 64, SB_MIX_MAX = 1000, SB_SIGNING_KEYS_MAX = 4 };
 
 /* How events leave, as a subscription's URL says. */
 enum sb_way { SB_WAY_HTTP, SB_WAY_PULL, SB_WAY_SYSLOG, SB_WAY_ARCHIVE };
@@ -25,6 +25,7 @@ struct sb_bytes sb_url_path(const char *url); /* Without a final '/', so it may 
 enum sb_option {
     SB_OPT_MAX_AGE,
     SB_OPT_CONCURRENCY,
+    SB_OPT_MIX_TOPICS,
     SB_OPT_TIMEOUT,
     SB_OPT_CONNECT_TIMEOUT,
     SB_OPT_COMPRESSION,
@@ -82,6 +83,18 @@ const struct sb_strings *sb_options_signing_keys(const struct sb_options *option
 static inline unsigned sb_concurrency(const struct sb_subscription *subscription)
 {
     return (unsigned)SB_MAX(sb_option_number(subscription->options, SB_OPT_CONCURRENCY), 1);
+}
+
+/* And of one priority, from all its channels. */
+static inline unsigned sb_places(const struct sb_subscription *subscription)
+{
+    return SB_MAX(sb_concurrency(subscription), 4);
+}
+
+/* How many channels may share a POST. */
+static inline unsigned sb_mix(const struct sb_subscription *subscription)
+{
+    return (unsigned)SB_MAX(sb_option_number(subscription->options, SB_OPT_MIX_TOPICS), 1);
 }
 
 /* SB_INVALID if one is not for a destination that has this way and format. */

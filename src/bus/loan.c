@@ -31,6 +31,7 @@ struct loan {
     struct sb_link link;
     struct sb_window charge; /* Counted as granted, and against the feed's rate. */
     double spent;            /* Of the budgets. A guess, until the parcel is back. */
+    int parts;               /* Of a place, that it takes. */
     bool sent;               /* It reached the outlet. */
     bool back;               /* It waits for the earlier ones to be settled. */
     struct sb_fetch fetch;
@@ -60,6 +61,7 @@ static void count_loan(const struct loan *loan, int change)
 
     feed->bus->busy += change;
     feed->busy[loan->reader->priority] += change;
+    feed->taken[loan->reader->priority] += change * loan->parts;
     if (loan->parcel.failures)
         feed->retrying[loan->reader->priority] += change;
 }
@@ -360,14 +362,20 @@ static void on_fetched(void *arg)
     sb_dispatch(reader->feed->bus);
 }
 
+static uint32_t batch_of(const struct sb_subscription *subscription)
+{
+    bool single = subscription->format == SB_FORMAT_RAW ||
+                  subscription->format == SB_FORMAT_TEMPLATE || subscription->unwrapped;
+
+    return single ? 1 : subscription->batch;
+}
+
 static struct sb_window window_for(const struct sb_reader *reader, struct sb_window turn)
 {
     const struct sb_feed *feed = reader->feed;
     const struct sb_subscription *subscription = &feed->entity->subscription;
     const struct sb_entity *topic = reader->channel->topic->entity;
-    bool single = subscription->format == SB_FORMAT_RAW ||
-                  subscription->format == SB_FORMAT_TEMPLATE || subscription->unwrapped;
-    uint32_t batch = single ? 1 : subscription->batch;
+    uint32_t batch = batch_of(subscription);
     uint32_t posts = sb_concurrency(subscription) > 1 ? 1 : POSTS_PER_PARCEL;
     uint32_t events = SB_MAX(batch, SB_MIN(batch * posts, SB_BATCH_DEFAULT));
     size_t bytes = feed->bus->granted_bytes > GRANTED_BYTES_SOFT_MAX ? SMALL_WINDOW : SB_POST_MAX;
@@ -383,6 +391,20 @@ static struct sb_window window_for(const struct sb_reader *reader, struct sb_win
 
     return (struct sb_window){(uint32_t)SB_MIN(SB_MIN(events, turn.events), end - reader->scan),
                               SB_MIN(bytes, turn.bytes)};
+}
+
+/* As much of a place as it is likely to fill of a POST. */
+static int parts_for(const struct sb_reader *reader, uint32_t events, double bytes)
+{
+    const struct sb_subscription *subscription = &reader->feed->entity->subscription;
+    const unsigned mix = sb_mix(subscription);
+
+    if (mix == 1 || reader->failures)
+        return SB_PLACE_PARTS;
+
+    double filled =
+        SB_MAX((double)events / batch_of(subscription), bytes / (double)reader->feed->body_limit);
+    return (int)(SB_MIN(SB_MAX(filled, 1.0 / mix), 1) * SB_PLACE_PARTS);
 }
 
 void sb_loan_grant(struct sb_reader *reader)
@@ -406,7 +428,6 @@ void sb_loan_grant(struct sb_reader *reader)
         loan->parcel.copied_after = sb_replay_copied_after(channel);
     sb_list_append(&reader->loans, &loan->link);
     reader->reading = true;
-    count_loan(loan, 1);
 
     struct sb_window turn = sb_metering_turn(reader);
     loan->parcel.allowance = channel->bus->meter.budget
@@ -415,13 +436,16 @@ void sb_loan_grant(struct sb_reader *reader)
     *read = (struct sb_read){
         .key = channel->key, .from = reader->scan, .window = window_for(reader, turn)};
     memcpy(read->hint, reader->hint, sizeof read->hint);
+
+    double likely =
+        SB_MIN(sb_channel_mean_record(channel) * read->window.events, (double)read->window.bytes);
+    loan->parts = parts_for(reader, read->window.events, likely);
+    count_loan(loan, 1);
     if (sb_cache_read(&channel->shelf, read)) {
         send_run(loan);
         return;
     }
-
-    double likely = sb_channel_mean_record(channel) * read->window.events;
-    set_charge(loan, read->window, SB_MIN(likely, (double)read->window.bytes) * reader->yield);
+    set_charge(loan, read->window, likely * reader->yield);
     sb_keeper_fetch(channel->bus->keepers[channel->tier], &loan->fetch,
                     (struct sb_done){channel->bus->loop, on_fetched, loan});
 }

@@ -55,6 +55,9 @@ struct sb_channel {
     struct sb_link in_topic, untidy_link;
 };
 
+/* A parcel takes one of its feed's places, or only some parts of one if it can share a POST. */
+enum { SB_PLACE_PARTS = 1 << 16 };
+
 enum sb_feed_kind {
     SB_FEED_TABLE,    /* It has readers only if this node is its home. */
     SB_FEED_ATTACHED, /* Not from the routing table. */
@@ -85,6 +88,7 @@ struct sb_feed {
     /* Whose turn it is, by priority. */
     struct sb_list ready[SB_PRIORITIES], resting[SB_PRIORITIES];
     unsigned busy[SB_PRIORITIES];
+    unsigned taken[SB_PRIORITIES];    /* Of its places, by those, in parts. */
     unsigned retrying[SB_PRIORITIES]; /* Of the busy, those that failed last time. */
     struct sb_timer *timer;           /* Wakes all that rest. */
     int64_t wake_at, held_until;      /* Steady times: the timer's, and a Retry-After's. */

@@ -8,8 +8,8 @@
 #include "bus/invite.h"
 #include "bus/state.h"
 
-/* Parcels out at once, for one subscription or link at one priority. */
-enum { PLACES = 4, LINK_PLACES = 8 };
+/* Parcels out at once, for one link at one priority. */
+enum { LINK_PLACES = 8 };
 
 /* With no budget, turns are frequent, so only this many at the head of a line are compared. */
 enum { GLANCE = 32 };
@@ -49,15 +49,16 @@ static struct sb_reader *pick(struct sb_feed *feed)
     struct sb_meter *node = &feed->bus->meter;
     struct sb_meter *meter =
         has_own_budget(feed) || (feed->meter && !node->budget) ? feed->meter : node;
-    unsigned places = feed->kind == SB_FEED_LINK
-                          ? LINK_PLACES
-                          : SB_MAX(PLACES, sb_concurrency(&feed->entity->subscription));
+    unsigned places =
+        feed->kind == SB_FEED_LINK ? LINK_PLACES : sb_places(&feed->entity->subscription);
     struct sb_reader *best = NULL;
 
     if (sb_feed_is_halted(feed) || feed->held_until || !sb_feed_outlet(feed))
         return NULL;
     for (int priority = SB_HIGH; priority >= SB_LOW; priority--) {
-        size_t left = feed->busy[priority] >= places ? 0 : meter->budget ? SIZE_MAX : GLANCE;
+        size_t left = feed->taken[priority] >= places * SB_PLACE_PARTS ? 0
+                      : meter->budget                                  ? SIZE_MAX
+                                                                       : GLANCE;
 
         for (const struct sb_link *link = feed->ready[priority].first; link && left--;
              link = link->next) {

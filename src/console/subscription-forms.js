@@ -24,7 +24,7 @@ const FORMATS = [
   "syslog",
 ];
 const OPTIONS =
-  "max-age concurrency timeout connect-timeout compression proxy index sourcetype source host time framing max-size rotate-size rotate-age".split(
+  "max-age concurrency mix-topics timeout connect-timeout compression proxy index sourcetype source host time framing max-size rotate-size rotate-age".split(
     " ",
   );
 const FILE_OPTIONS = ["secret", "template", "ca", "cert", "key"];

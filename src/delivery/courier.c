@@ -4,11 +4,10 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "delivery/mixer.h"
 #include "delivery/trip.h"
 #include "delivery/ways.h"
-
-/* A parcel goes back after this long, so that its progress reaches the cursor and the counters. */
-#define TRIP_TIME (250 * SB_MILLISECOND)
+#include "routing/options.h"
 
 /* A subscription's parcels are shared among the desks from this size. For smaller ones, waking
  * another thread costs more than it gains. */
@@ -20,6 +19,7 @@ enum { SPARE_CARGOES = 4 };
 struct desk {
     struct sb_loop *loop;
     struct sb_ways *ways;
+    struct sb_mixer *mixer;
     struct sb_cargo spare[SPARE_CARGOES];
     size_t spare_count;
 };
@@ -72,11 +72,8 @@ static void on_answer(struct sb_shipment *shipment, const struct sb_answer *answ
 {
     struct errand *errand = SB_OWNER(shipment, struct errand, shipment);
 
-    /* A parcel that goes back unfinished would have those beside it sent again. */
-    bool has_company = sb_concurrency(&shipment->subscription->subscription) > 1;
-
     sb_trip_hear(errand->trip, answer);
-    ship_next(errand, !has_company && sb_steady_time() - errand->began > TRIP_TIME);
+    ship_next(errand, sb_trip_is_overdue(errand->trip, sb_steady_time() - errand->began));
 }
 
 static void begin_errand(void *arg)
@@ -91,6 +88,14 @@ static void begin_errand(void *arg)
     ship_next(errand, false);
 }
 
+static void begin_mixing(void *arg)
+{
+    struct errand *errand = arg;
+
+    sb_mixer_take(errand->desk->mixer, errand->parcel);
+    free(errand);
+}
+
 static void send_parcel(struct sb_outlet *outlet, struct sb_parcel *parcel)
 {
     struct sb_courier *courier = (struct sb_courier *)outlet;
@@ -98,15 +103,16 @@ static void send_parcel(struct sb_outlet *outlet, struct sb_parcel *parcel)
     struct errand *errand = SB_NEW(struct errand);
 
     /* Syslog's order is that of one connection, and a connection belongs to one desk. */
-    bool stays =
-        subscription->subscription.format == SB_FORMAT_SYSLOG || parcel->run.bytes < SHARED_FROM;
+    bool mixes = sb_mix(&subscription->subscription) > 1;
+    bool stays = mixes || subscription->subscription.format == SB_FORMAT_SYSLOG ||
+                 parcel->run.bytes < SHARED_FROM;
 
     errand->desk = &courier->desks[(stays ? subscription->id : courier->next++) % courier->count];
     errand->parcel = parcel;
     errand->shipment.subscription = subscription;
     errand->shipment.priority = parcel->priority;
     errand->shipment.done = on_answer;
-    sb_loop_post(errand->desk->loop, &parcel->task, begin_errand, errand);
+    sb_loop_post(errand->desk->loop, &parcel->task, mixes ? begin_mixing : begin_errand, errand);
 }
 
 static void on_test_answer(struct sb_shipment *shipment, const struct sb_answer *answer)
@@ -155,6 +161,7 @@ struct sb_courier *sb_courier_new(size_t loop_count, const char *data)
 
         desk->loop = sb_loop_new("delivery");
         desk->ways = sb_ways_new(desk->loop, courier->archives);
+        desk->mixer = sb_mixer_new(desk->loop, desk->ways);
         sb_loop_start(desk->loop);
     }
     return courier;
@@ -187,6 +194,7 @@ void sb_courier_free(struct sb_courier *courier)
         struct desk *desk = &courier->desks[i];
 
         sb_loop_stop(desk->loop);
+        sb_mixer_free(desk->mixer);
         sb_ways_free(desk->ways);
         sb_loop_free(desk->loop);
         while (desk->spare_count)

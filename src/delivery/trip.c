@@ -12,6 +12,9 @@
 enum { SUSPECTS_AT_FIRST = 4, DOUBLINGS_MAX = 6 };
 #define SUSPECT_BYTES_MAX (16 * SB_MIB)
 
+/* A parcel goes back after this long, so that its progress reaches the cursor and the counters. */
+#define TRIP_TIME (250 * SB_MILLISECOND)
+
 enum phase { SENDING, PROBING, CONFIRMING, OVER };
 
 struct sb_trip {
@@ -170,7 +173,25 @@ static size_t batch_size(const struct sb_trip *trip, int64_t expiry)
     return size;
 }
 
-bool sb_trip_next(struct sb_trip *trip, int64_t now, bool wind_up, struct sb_cargo *cargo)
+/* A parcel that goes back unfinished would have those beside it sent again. */
+bool sb_trip_is_overdue(const struct sb_trip *trip, int64_t age)
+{
+    return age > TRIP_TIME && sb_concurrency(trip->to) == 1;
+}
+
+bool sb_trip_is_over(const struct sb_trip *trip)
+{
+    return trip->phase == OVER || trip->settled == trip->count;
+}
+
+bool sb_trip_may_share(const struct sb_trip *trip)
+{
+    return trip->phase == SENDING && !trip->refused && !trip->parcel->failures &&
+           !sb_format_of(trip->to)->single;
+}
+
+size_t sb_trip_offer(struct sb_trip *trip, int64_t now, bool wind_up,
+                     const struct sb_event **events)
 {
     int64_t expiry = expiry_of(trip, now);
 
@@ -179,17 +200,38 @@ bool sb_trip_next(struct sb_trip *trip, int64_t now, bool wind_up, struct sb_car
         expire(trip, expiry);
     if (trip->phase == PROBING && trip->settled + trip->suspects == trip->count)
         run_out_of_probes(trip);
-    if (trip->phase == OVER || trip->settled == trip->count ||
-        (wind_up && trip->phase == SENDING && !trip->refused))
-        return false;
+    if (sb_trip_is_over(trip) || (wind_up && trip->phase == SENDING && !trip->refused))
+        return 0;
+    *events = &trip->items[trip->settled + (trip->phase == PROBING ? trip->suspects : 0)];
+    return batch_size(trip, expiry);
+}
 
-    size_t first = trip->settled + (trip->phase == PROBING ? trip->suspects : 0);
-    sb_cargo_pack(cargo, trip->to, &trip->items[first], batch_size(trip, expiry),
+void sb_trip_sending(struct sb_trip *trip, size_t count, size_t plain_len, size_t wire_len)
+{
+    trip->sent = count;
+    trip->sent_len = plain_len;
+    trip->outcome->sent_bytes += wire_len;
+}
+
+bool sb_trip_next(struct sb_trip *trip, int64_t now, bool wind_up, struct sb_cargo *cargo)
+{
+    const struct sb_event *events = NULL;
+    size_t most = sb_trip_offer(trip, now, wind_up, &events);
+
+    if (most == 0)
+        return false;
+    sb_cargo_pack(cargo, trip->to, events, most,
                   SB_MIN(trip->parcel->body_limit, trip->parcel->allowance));
-    trip->sent = cargo->count;
-    trip->sent_len = cargo->plain_len;
-    trip->outcome->sent_bytes += cargo->oversized ? 0 : cargo->body.len;
+    sb_trip_sending(trip, cargo->count, cargo->plain_len, cargo->oversized ? 0 : cargo->body.len);
     return true;
+}
+
+void sb_trip_doubt(struct sb_trip *trip, enum sb_meaning meaning)
+{
+    if (meaning == SB_TOO_BIG)
+        trip->parcel->body_limit = trip->sent_len / 2 + SB_BODY_END_MAX;
+    else
+        trip->refused = trip->sent;
 }
 
 /* Settles the events that the receiver has dealt with one by one. */
@@ -214,10 +256,8 @@ static void hear_sending(struct sb_trip *trip, const struct sb_answer *answer)
     if (answer->meaning == SB_TAKEN) {
         deliver(trip, trip->sent);
         trip->refused -= SB_MIN(trip->refused, trip->sent);
-    } else if (trip->sent > 1 && answer->meaning == SB_TOO_BIG) {
-        trip->parcel->body_limit = trip->sent_len / 2 + SB_BODY_END_MAX;
     } else if (trip->sent > 1) {
-        trip->refused = trip->sent;
+        sb_trip_doubt(trip, answer->meaning);
     } else if (answer->meaning == SB_TOO_BIG || trip->parcel->dead_letters ||
                (trip->parcel->burying && trip->outcome->delivered == 0)) {
         trip->refused = 0;

@@ -69,6 +69,10 @@ def filtered(rig):
     return alone(rig, xpath=XPATH)
 
 
+def mixed(rig):
+    return alone(rig, mix_topics=len(rig.topics))
+
+
 def on_sqlite(rig):
     return alone(rig, tier="persistent")
 

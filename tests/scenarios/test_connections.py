@@ -142,6 +142,7 @@ def test_options_that_do_not_suit_are_refused_with_the_cause(to, subscriber):
     secret = to.file("secret", "hunter2-hunter2")
     for arguments, cause in [
         ([web, "--index", "x"], "index is only for the formats splunk and opensearch"),
+        ([web, "--format", "raw", "--mix-topics", "2"], "a format that batches"),
         ([web, "--format", "template"], "needs --template-file"),
         ([web, "--secret-file", secret], "starts with whsec_"),
         ([web, "--secret-file", to.file("key", "whsec_hunter2")], "not base64"),

@@ -1,4 +1,4 @@
-/* Trips against scripted receivers, with a few lines standing in for the bus's cursor. */
+/* Trips and convoys against scripted receivers, with a few lines standing in for the bus. */
 #include "delivery/trip.h"
 
 #include <stdio.h>
@@ -6,10 +6,11 @@
 
 #include "base/text.h"
 #include "bus/backoff.h"
+#include "delivery/convoy.h"
 #include "destination.h"
 #include "unit.h"
 
-enum { EVENTS_MAX = 400 };
+enum { EVENTS_MAX = 400, CHANNELS_MAX = 20, POSTS_MAX = 100000 };
 
 #define NOW (1000 * SB_SECOND)
 
@@ -25,10 +26,22 @@ struct story {
     bool replays;
     const char *words; /* Of a refusal. */
 
+    /* For convoys. */
+    unsigned mix, channel_len;
+    size_t allowance;
+    bool is_slow; /* Every trip is overdue after its first POST. */
+
     int taken[EVENTS_MAX], buried[EVENTS_MAX];
-    uint64_t cursor, delivered, expired;
-    unsigned posts;
+    uint64_t cursor, delivered, expired, sent_bytes, received_bytes;
+    unsigned posts, shared_posts;
     struct sb_outcome last;
+};
+
+/* A stretch of the story's events. */
+struct channel {
+    struct sb_parcel parcel;
+    struct sb_rider rider;
+    uint64_t cursor, scan, end;
 };
 
 static struct sb_answer itemise(struct story *story, const int *numbers, size_t count)
@@ -71,7 +84,8 @@ static struct sb_answer receive(struct story *story, const char *body)
         large |= story->kinds[numbers[count++]] == 'l';
     }
     assert_in_range(count, 1, story->batch);
-    story->posts++;
+    assert_in_range(++story->posts, 1, POSTS_MAX);
+    story->received_bytes += strlen(body);
     if (story->flaky && roll(&story->dice, story->flaky) == 0)
         return (struct sb_answer){.meaning = SB_NOT_NOW, .status = 503};
     if (large)
@@ -85,11 +99,11 @@ static struct sb_answer receive(struct story *story, const char *body)
     return (struct sb_answer){.meaning = SB_TAKEN, .status = 200};
 }
 
-static void load(const struct story *story, struct sb_parcel *parcel, uint64_t from)
+static void load(const struct story *story, struct sb_parcel *parcel, uint64_t from, uint64_t end)
 {
     struct sb_buf records = {0};
 
-    for (uint64_t i = from; i < from + story->window && story->kinds[i]; i++) {
+    for (uint64_t i = from; i < from + story->window && i < end; i++) {
         char payload[24];
 
         snprintf(payload, sizeof payload, "#%d#", (int)i);
@@ -109,11 +123,9 @@ static void load(const struct story *story, struct sb_parcel *parcel, uint64_t f
     sb_batch_unref(batch);
 }
 
-static void travel(struct story *story, struct sb_parcel *parcel)
+static void travel_alone(struct story *story, struct sb_trip *trip)
 {
-    struct sb_trip *trip = sb_trip_begin(parcel);
     struct sb_cargo cargo = {0};
-    struct sb_event event;
 
     while (sb_trip_next(trip, NOW, false, &cargo)) {
         struct sb_answer answer = receive(story, sb_buf_text(&cargo.body));
@@ -121,50 +133,118 @@ static void travel(struct story *story, struct sb_parcel *parcel)
         sb_trip_hear(trip, &answer);
         sb_answer_free(&answer);
     }
-    sb_trip_end(trip);
-    for (size_t i = 0; i < parcel->outcome.dead_count; i++) {
-        struct sb_bytes records = parcel->outcome.dead[i]->records;
+    sb_cargo_free(&cargo);
+}
+
+static void travel_together(struct story *story, struct sb_list *waiting)
+{
+    struct sb_list aboard = {0}, over = {0};
+    struct sb_cargo cargo = {0};
+
+    while (sb_convoy_pack(waiting, &aboard, &over, NOW, &cargo)) {
+        struct sb_answer answer = receive(story, sb_buf_text(&cargo.body));
+
+        assert_in_range(aboard.count, 1, story->mix);
+        story->shared_posts += aboard.count > 1;
+        sb_convoy_hear(&aboard, &cargo, &answer);
+        sb_answer_free(&answer);
+        SB_LIST_EACH (link, &aboard) {
+            SB_OWNER(link, struct sb_rider, link)->wind_up = story->is_slow;
+            sb_list_append(waiting, link);
+        }
+    }
+    sb_cargo_free(&cargo);
+}
+
+static void begin_trip(const struct story *story, struct channel *channel)
+{
+    channel->parcel.outcome = (struct sb_outcome){0};
+    load(story, &channel->parcel, channel->scan, channel->end);
+    channel->rider =
+        (struct sb_rider){.parcel = &channel->parcel, .trip = sb_trip_begin(&channel->parcel)};
+}
+
+/* Returns whether it has backed off. */
+static bool end_trip(struct story *story, struct channel *channel)
+{
+    struct sb_parcel *parcel = &channel->parcel;
+    const struct sb_outcome *outcome = &parcel->outcome;
+    struct sb_event event;
+
+    sb_trip_end(channel->rider.trip);
+    for (size_t i = 0; i < outcome->dead_count; i++) {
+        struct sb_bytes records = outcome->dead[i]->records;
 
         while (sb_event_decode(&records, &event))
             story->buried[strtol(event.payload.data + 1, NULL, 10)]++;
-        sb_batch_unref(parcel->outcome.dead[i]);
+        sb_batch_unref(outcome->dead[i]);
     }
-    free(parcel->outcome.dead);
-    sb_cargo_free(&cargo);
+    free(outcome->dead);
+    channel->scan += parcel->run.count;
+    sb_run_clear(&parcel->run);
+
+    assert_in_range(outcome->settled, channel->cursor, channel->scan);
+    story->cursor += outcome->settled - channel->cursor;
+    channel->cursor = outcome->settled;
+    story->delivered += outcome->delivered;
+    story->expired += outcome->expired;
+    story->sent_bytes += outcome->sent_bytes;
+    story->last = *outcome;
+    if (outcome->verdict == SB_LOOK_AHEAD && channel->scan < channel->end)
+        return false;
+    parcel->failures += outcome->verdict != SB_GO_ON;
+    channel->scan = channel->cursor;
+    sb_suspects_free(&parcel->suspects);
+    return outcome->verdict != SB_GO_ON;
+}
+
+/* Gives each channel that has events a parcel. Returns how many back off. */
+static unsigned play_round(struct story *story, struct channel *channels, size_t count)
+{
+    struct sb_list waiting = {0};
+    unsigned back_offs = 0;
+
+    for (struct channel *channel = channels; channel < channels + count; channel++) {
+        if (channel->cursor == channel->end)
+            continue;
+        begin_trip(story, channel);
+        if (story->mix)
+            sb_list_append(&waiting, &channel->rider.link);
+        else
+            travel_alone(story, channel->rider.trip);
+    }
+    travel_together(story, &waiting);
+    for (struct channel *channel = channels; channel < channels + count; channel++)
+        if (channel->cursor < channel->end)
+            back_offs += end_trip(story, channel);
+    return back_offs;
 }
 
 /* Until all is settled, or so many back-offs have passed. */
 static void play(struct story *story, unsigned back_offs)
 {
     struct sb_entity *subscription = new_destination(SB_FORMAT_NDJSON);
-    struct sb_parcel parcel = {.subscription = subscription,
-                               .body_limit = SB_POST_MAX,
-                               .allowance = SIZE_MAX,
-                               .replays = story->replays};
-    uint64_t scan = 0, end = strlen(story->kinds);
+    struct channel channels[CHANNELS_MAX];
+    const uint64_t end = strlen(story->kinds);
+    size_t count = 0;
     struct sb_error err;
+    char mix[16];
 
     subscription->subscription.batch = story->batch;
+    snprintf(mix, sizeof mix, "%u", SB_MAX(story->mix, 1));
     assert_int_equal(set_option(subscription, SB_OPT_MAX_AGE, "1m", &err), SB_OK);
-    while (story->cursor < end && back_offs) {
-        parcel.outcome = (struct sb_outcome){0};
-        load(story, &parcel, scan);
-        travel(story, &parcel);
-        scan += parcel.run.count;
-        sb_run_clear(&parcel.run);
-
-        assert_in_range(parcel.outcome.settled, story->cursor, scan);
-        story->cursor = parcel.outcome.settled;
-        story->delivered += parcel.outcome.delivered;
-        story->expired += parcel.outcome.expired;
-        story->last = parcel.outcome;
-        if (parcel.outcome.verdict == SB_LOOK_AHEAD && scan < end)
-            continue;
-        parcel.failures += parcel.outcome.verdict != SB_GO_ON;
-        back_offs -= parcel.outcome.verdict != SB_GO_ON;
-        scan = story->cursor;
-        sb_suspects_free(&parcel.suspects);
-    }
+    assert_int_equal(set_option(subscription, SB_OPT_MIX_TOPICS, mix, &err), SB_OK);
+    for (uint64_t at = 0; at < end; at = channels[count++].end)
+        channels[count] = (struct channel){
+            .parcel = {.subscription = subscription,
+                       .body_limit = SB_POST_MAX,
+                       .allowance = story->allowance ? story->allowance : SIZE_MAX,
+                       .replays = story->replays},
+            .cursor = at,
+            .scan = at,
+            .end = story->channel_len ? SB_MIN(at + story->channel_len, end) : end};
+    for (unsigned passed = 0; story->cursor < end && passed < back_offs;)
+        passed += play_round(story, channels, count);
     sb_entity_unref(subscription);
 }
 
@@ -184,6 +264,7 @@ static void assert_each_met_its_fate(const struct story *story)
     }
     assert_int_equal(story->delivered, good);
     assert_int_equal(story->expired, old);
+    assert_int_equal(story->sent_bytes, story->received_bytes);
 }
 
 /* Each kind is drawn from these ten. */
@@ -220,6 +301,54 @@ static void results_for_each_item_settle_each_event_once(void **state)
 static void old_events_are_counted_and_never_sent_even_as_probes(void **state)
 {
     play_mixes("gggeeeebbo", false, 500);
+}
+
+static void channels_that_share_posts_meet_the_same_fates(void **state)
+{
+    unsigned shared_posts = 0;
+
+    for (uint64_t seed = 0; seed < 1500; seed++) {
+        char kinds[CHANNELS_MAX * 5 + 1] = "";
+        struct story story = {.kinds = kinds, .dice = dice_seeded(seed)};
+        struct dice *dice = &story.dice;
+
+        story.flaky = roll(dice, 2) ? 12 : 0;
+        story.itemises = roll(dice, 2);
+        story.is_slow = roll(dice, 2);
+        story.allowance = roll(dice, 2) * (1 + roll(dice, 2000));
+        story.batch = 1 + (uint32_t)roll(dice, 30);
+        story.window = 1 + (uint32_t)roll(dice, 6);
+        story.mix = 2 + (unsigned)roll(dice, CHANNELS_MAX);
+        story.channel_len = 1 + (unsigned)roll(dice, 5);
+        for (size_t i = story.channel_len * (1 + roll(dice, CHANNELS_MAX)); i; i--) {
+            const char *mix = story.itemises ? "gggggnbleo" : "ggggggbleo";
+
+            kinds[i - 1] = mix[i % story.channel_len ? roll(dice, 10) : 0];
+        }
+        play(&story, 1000);
+        assert_each_met_its_fate(&story);
+        shared_posts += story.shared_posts;
+    }
+    assert_true(shared_posts > 1500);
+}
+
+static void channels_fill_a_post_up_to_the_mix_and_the_batch(void **state)
+{
+    static const struct {
+        unsigned mix, batch, posts;
+    } cases[] = {{6, 12, 1}, {5, 12, 2}, {2, 12, 3}, {6, 5, 3}, {6, 3, 6}};
+
+    for (size_t i = 0; i < SB_COUNT(cases); i++) {
+        struct story story = {.kinds = "gggggggggggg",
+                              .batch = cases[i].batch,
+                              .window = 2,
+                              .mix = cases[i].mix,
+                              .channel_len = 2};
+
+        play(&story, 1);
+        assert_each_met_its_fate(&story);
+        assert_int_equal(story.posts, cases[i].posts);
+    }
 }
 
 static void named_event_is_buried_without_another_post(void **state)
@@ -314,6 +443,8 @@ int main(void)
         cmocka_unit_test(any_mix_ends_with_the_good_delivered_and_the_bad_buried),
         cmocka_unit_test(results_for_each_item_settle_each_event_once),
         cmocka_unit_test(old_events_are_counted_and_never_sent_even_as_probes),
+        cmocka_unit_test(channels_that_share_posts_meet_the_same_fates),
+        cmocka_unit_test(channels_fill_a_post_up_to_the_mix_and_the_batch),
         cmocka_unit_test(named_event_is_buried_without_another_post),
         cmocka_unit_test(replay_sends_old_events),
         cmocka_unit_test(long_error_is_cut_between_characters),
