@@ -11,9 +11,6 @@
 #include "store/durable/segment.h"
 #include "store/sqlite.h"
 
-const char *const sb_part_files[2] = {
-    [SB_PART_ROUTING] = "routing.db", [SB_PART_EVENTS] = "events.db"};
-
 char *sb_folder_path(char out[PATH_MAX], const char *folder, const char *name)
 {
     snprintf(out, PATH_MAX, "%s/%s", folder, name);
@@ -80,7 +77,7 @@ const char *sb_folder_magic(const char *name)
     struct sb_log_key key;
     uint64_t first = 0;
 
-    if (strcmp(name, "journal.0") == 0 || strcmp(name, "journal.1") == 0)
+    if (strcmp(name, sb_journal_files[0]) == 0 || strcmp(name, sb_journal_files[1]) == 0)
         return SB_JOURNAL_MAGIC;
     return sb_segment_parse_name(name, &key, &first) ? SB_SEGMENT_MAGIC : NULL;
 }

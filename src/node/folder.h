@@ -24,11 +24,6 @@
 char *sb_folder_path(char out[PATH_MAX], const char *folder, const char *name);
 bool sb_folder_has(const char *folder, const char *name);
 
-/* "routing.db" and "events.db", by sb_part. */
-extern const char *const sb_part_files[2];
-
-#define SB_JOURNAL_MAGIC "SBJOURNL"
-
 /* What the header of a file in the durable tier's folder starts with. NULL for any other name. */
 const char *sb_folder_magic(const char *name);
 

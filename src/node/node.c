@@ -206,8 +206,7 @@ static enum sb_status make_tiers(struct sb_daemon *node, struct sb_error *err)
     node->tiers[SB_DURABLE] = sb_durable_tier_new(
         &(struct sb_durable_setup){node->disk, &sb_system_clock, &sb_system_random, lap});
     node->tiers[SB_PERSISTENT] =
-        sb_database_tier_new(settings->data, settings->database, &sb_system_random);
-    sb_database_tier_fence(node->tiers[SB_PERSISTENT], holder(node));
+        sb_database_tier_new(settings->data, settings->database, holder(node), &sb_system_random);
     return SB_OK;
 }
 

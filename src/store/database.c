@@ -204,7 +204,7 @@ static enum sb_status recover(struct database *db, struct sb_inventory *out, str
     struct sb_query cursors = {.text = select_cursors, .visit = list_cursor, .arg = &listing};
     struct sb_query marks = {.text = select_marks, .visit = list_mark, .arg = &listing};
 
-    SB_TRY(sb_schema_open_as(db->holder, db->data, db->url, SB_PART_EVENTS, &db->writer, err));
+    SB_TRY(sb_schema_open(db->data, db->url, db->holder, SB_PART_EVENTS, &db->writer, err));
     SB_TRY(sb_sql_run(db->writer, &logs, err));
     SB_TRY(sb_sql_run(db->writer, &marks, err));
     SB_TRY(sb_receipt_rows_load(&db->receipts, db->writer, err));
@@ -524,7 +524,8 @@ static void database_close(struct sb_tier *tier)
     free(db);
 }
 
-struct sb_tier *sb_database_tier_new(const char *data, const char *url, struct sb_random *random)
+struct sb_tier *sb_database_tier_new(const char *data, const char *url, uint64_t holder,
+                                     struct sb_random *random)
 {
     static const struct sb_tier_ops ops = {.open = database_open,
                                            .write = database_write,
@@ -538,11 +539,7 @@ struct sb_tier *sb_database_tier_new(const char *data, const char *url, struct s
     db->tier = (struct sb_tier){.ops = &ops, .on_local_disk = !url};
     db->data = sb_strdup(data);
     db->url = url ? sb_strdup(url) : NULL;
+    db->holder = holder;
     db->random = random;
     return &db->tier;
-}
-
-void sb_database_tier_fence(struct sb_tier *tier, uint64_t holder)
-{
-    database_of(tier)->holder = holder;
 }

@@ -8,10 +8,9 @@
 #include "base/random.h"
 #include "bus/tier.h"
 
-/* url is a postgresql:// URL, or NULL for the SQLite file DATA/events.db. Copies both. */
-struct sb_tier *sb_database_tier_new(const char *data, const char *url, struct sb_random *random);
-
-/* Before it is opened: has it write as this holder of the database's lease (failover.h). */
-void sb_database_tier_fence(struct sb_tier *tier, uint64_t holder);
+/* url is a postgresql:// URL, or NULL for the SQLite file DATA/events.db. Copies both. It writes as
+ * this holder of the database's lease (failover.h), or 0. */
+struct sb_tier *sb_database_tier_new(const char *data, const char *url, uint64_t holder,
+                                     struct sb_random *random);
 
 #endif

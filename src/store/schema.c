@@ -11,6 +11,9 @@ enum { TEXT_SIZE = 128 };
 
 static const char *const part_names[] = {"routing", "events", "failover"};
 
+const char *const sb_part_files[2] = {
+    [SB_PART_ROUTING] = "routing.db", [SB_PART_EVENTS] = "events.db"};
+
 enum sb_status sb_schema_connect(const char *data, const char *url, enum sb_part part,
                                  struct sb_sql **out, struct sb_error *err)
 {
@@ -18,7 +21,8 @@ enum sb_status sb_schema_connect(const char *data, const char *url, enum sb_part
 
     if (url)
         return sb_postgresql_open(url, out, err);
-    if (snprintf(path, sizeof path, "%s/%s.db", data, part_names[part]) >= PATH_MAX)
+    SB_ASSERT(part < SB_COUNT(sb_part_files));
+    if (snprintf(path, sizeof path, "%s/%s", data, sb_part_files[part]) >= PATH_MAX)
         return sb_fail(err, SB_INVALID, "the data folder's path is too long");
     return sb_sqlite_open(path, out, err);
 }
@@ -145,8 +149,8 @@ static enum sb_status take(struct sb_sql *sql, uint64_t holder, const char *data
     return await_replica(sql, part, err);
 }
 
-enum sb_status sb_schema_open_as(uint64_t holder, const char *data, const char *url,
-                                 enum sb_part part, struct sb_sql **out, struct sb_error *err)
+enum sb_status sb_schema_open(const char *data, const char *url, uint64_t holder, enum sb_part part,
+                              struct sb_sql **out, struct sb_error *err)
 {
     SB_TRY(sb_schema_connect(data, url, part, out, err));
 
@@ -154,12 +158,6 @@ enum sb_status sb_schema_open_as(uint64_t holder, const char *data, const char *
     if (status != SB_OK)
         sb_sql_close(out);
     return status;
-}
-
-enum sb_status sb_schema_open(const char *data, const char *url, enum sb_part part,
-                              struct sb_sql **out, struct sb_error *err)
-{
-    return sb_schema_open_as(0, data, url, part, out, err);
 }
 
 static enum sb_status prepare_failover(struct sb_sql *server, const char *data,

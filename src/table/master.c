@@ -49,7 +49,7 @@ enum sb_status sb_master_open(struct sb_master *master, const char *data, const 
     master->data = sb_strdup(data);
     master->url = url ? sb_strdup(url) : NULL;
     master->table = sb_table_new();
-    SB_TRY(sb_schema_open(data, NULL, SB_PART_ROUTING, &master->local, err));
+    SB_TRY(sb_schema_open(data, NULL, 0, SB_PART_ROUTING, &master->local, err));
     SB_TRY(sb_stored_check_backend(master->local, backend(master), err));
     SB_TRY(sb_schema_epoch(master->local, &master->identity, err));
     SB_TRY(sb_stored_load(master->local, master->table, &master->stamp, err));
@@ -197,8 +197,8 @@ static enum sb_status move_in(struct sb_master *master, struct sb_error *err)
 enum sb_status sb_master_connect(struct sb_master *master, struct sb_entities *gained,
                                  struct sb_error *err)
 {
-    SB_TRY(sb_schema_open_as(master->holder, master->data, master->url, SB_PART_ROUTING,
-                             &master->sql, err));
+    SB_TRY(sb_schema_open(master->data, master->url, master->holder, SB_PART_ROUTING, &master->sql,
+                          err));
     master->sql->patience = PATIENCE_SECONDS;
 
     struct sb_table *stored = sb_table_new();

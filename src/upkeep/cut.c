@@ -214,7 +214,7 @@ enum sb_status sb_tier_cut_take(struct sb_tier_cut *cut, const char *data, struc
     cut->disk->listener = sb_folder_ignore_finding;
     for (int i = 0; i < 2; i++) {
         files[i] = (struct sb_framed){cut->disk, sb_frame_suits_journal, .file = -1};
-        snprintf(files[i].name, sizeof files[i].name, "journal.%d", i);
+        snprintf(files[i].name, sizeof files[i].name, "%s", sb_journal_files[i]);
     }
 
     enum sb_status status = take(cut, files, err);

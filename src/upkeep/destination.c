@@ -78,7 +78,7 @@ enum sb_status sb_destination_reserve(struct sb_place node, uint64_t identity, s
 {
     SB_TRY(sb_destination_vacate(node.database, identity, err));
     for (enum sb_part part = SB_PART_ROUTING; part <= SB_PART_EVENTS; part++) {
-        SB_TRY(sb_schema_open(node.data, node.database, part, out, err));
+        SB_TRY(sb_schema_open(node.data, node.database, 0, part, out, err));
         sb_sql_close(out);
     }
     return connect_vacant(node.database, identity, out, err);

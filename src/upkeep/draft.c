@@ -183,7 +183,7 @@ enum sb_status sb_draft_fill(const struct sb_draft *draft, enum sb_part part,
 {
     struct sb_sql *sql = NULL;
 
-    SB_TRY(sb_schema_open(draft->path, NULL, part, &sql, err));
+    SB_TRY(sb_schema_open(draft->path, NULL, 0, part, &sql, err));
 
     /* Closing would empty the log as well, but would not say if it failed. */
     enum sb_status status = fill(arg, sql, err);

@@ -60,7 +60,7 @@ static enum sb_status move(struct sb_place node, struct sb_databases *from, stru
     SB_TRY(sb_destination_fill(*server, identity, from, out, err));
     sb_databases_close(from);
 
-    SB_TRY(sb_schema_open(node.data, NULL, SB_PART_ROUTING, &local, err));
+    SB_TRY(sb_schema_open(node.data, NULL, 0, SB_PART_ROUTING, &local, err));
 
     enum sb_status status = sb_destination_adopt(local, identity, err);
     sb_sql_close(&local);

@@ -31,7 +31,7 @@ static void expect_run(struct rig *rig, uint64_t from, uint64_t first, uint32_t 
 
 static enum sb_status open_another(const struct rig *rig, const char *url, struct sb_error *err)
 {
-    struct sb_tier *tier = sb_database_tier_new(rig->scratch.folder, url, &sb_system_random);
+    struct sb_tier *tier = sb_database_tier_new(rig->scratch.folder, url, 0, &sb_system_random);
     struct sb_inventory inventory = {0};
     enum sb_status status = tier->ops->open(tier, &inventory, err);
 

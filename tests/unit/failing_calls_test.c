@@ -22,7 +22,7 @@ static struct scratch scratch;
 
 static struct sb_tier *make_sqlite(struct world *world)
 {
-    return sb_database_tier_new(scratch.folder, NULL, &world->dice.random);
+    return sb_database_tier_new(scratch.folder, NULL, 0, &world->dice.random);
 }
 
 static struct world *sqlite_world(void)

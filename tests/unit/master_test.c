@@ -313,7 +313,7 @@ static void database_of_another_folder_is_refused(void **state)
     scratch_add_postgresql(&f->other);
     expect_ok(restart(f, &f->other, &f->other, &err));
     expect_error(restart(f, &f->home, &f->other, &err), SB_CONFLICT, "belongs to another node");
-    expect_error(sb_schema_open(f->home.folder, f->other.url, SB_PART_EVENTS, &events, &err),
+    expect_error(sb_schema_open(f->home.folder, f->other.url, 0, SB_PART_EVENTS, &events, &err),
                  SB_CONFLICT, "belongs to another node");
 }
 

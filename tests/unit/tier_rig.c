@@ -223,7 +223,7 @@ static struct sb_tier *new_tier(const struct rig *rig)
         return sb_memory_tier_new(&sb_system_random);
     if (rig->kind == RIG_DURABLE)
         return sb_durable_tier_new(&setup);
-    return sb_database_tier_new(rig->scratch.folder, rig->scratch.url, &sb_system_random);
+    return sb_database_tier_new(rig->scratch.folder, rig->scratch.url, 0, &sb_system_random);
 }
 
 int rig_set_up(void **state)

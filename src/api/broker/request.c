@@ -129,9 +129,8 @@ static bool is_topic_dialect(struct sb_bytes dialect)
 static enum sb_status check_dialect(struct sb_wsn_fault *fault, const struct sb_xml *xml,
                                     enum part part, struct sb_error *err)
 {
-    struct sb_bytes dialect = sb_xml_attribute(xml, "", "Dialect");
+    struct sb_bytes dialect = sb_text_trim(sb_xml_attribute(xml, "", "Dialect"));
 
-    dialect = dialect.data ? sb_text_trim(dialect) : dialect;
     if (dialect.len == 0)
         return SB_OK;
     if (part == TOPIC && !is_topic_dialect(dialect)) {

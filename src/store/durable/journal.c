@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "store/durable/catalog.h"
 
-static const char magic[] = "SBJOURNL";
+const char *const sb_journal_files[2] = {"journal.0", "journal.1"};
 
 /* A sync is cheaper when the file does not grow, so it grows ahead of need, in zeros. The first
  * step is taken at once, which leaves a full disk room to record cursors and so to drain. */
@@ -56,7 +56,7 @@ static enum sb_status find_lap(struct sb_journal *journal, int which, struct sb_
     SB_TRY(sb_framed_open(file, false, err));
     SB_TRY(sb_framed_sync(file, err));
     SB_TRY(sb_disk_result(disk, disk->ops->uncache(disk, file->file), "read", file->name, err));
-    SB_TRY(sb_header_read(file, magic, &lap, err));
+    SB_TRY(sb_header_read(file, SB_JOURNAL_MAGIC, &lap, err));
     if (lap % 2 == (uint64_t)which)
         journal->lap = SB_MAX(journal->lap, lap);
     return SB_OK;
@@ -94,7 +94,7 @@ enum sb_status sb_journal_open(struct sb_journal *journal, struct sb_disk *disk,
     for (int i = 0; i < 2; i++) {
         journal->files[i] =
             (struct sb_framed){.disk = disk, .is_well_formed = sb_frame_suits_journal, .file = -1};
-        snprintf(journal->files[i].name, SB_FILE_NAME, "journal.%d", i);
+        snprintf(journal->files[i].name, SB_FILE_NAME, "%s", sb_journal_files[i]);
     }
     SB_TRY(sb_disk_result(disk, disk->ops->list(disk, note_size, &opening), "list", "", err));
     for (int i = 0; i < 2; i++)
@@ -226,7 +226,7 @@ static enum sb_status enter_lap(struct sb_journal *journal, struct sb_error *err
         SB_TRY(sb_framed_truncate(file, needed, err));
         *size = needed;
     }
-    SB_TRY(sb_header_write(file, magic, journal->lap, err));
+    SB_TRY(sb_header_write(file, SB_JOURNAL_MAGIC, journal->lap, err));
     journal->lap_start = journal->at;
     journal->in_snapshot = false;
     return sb_framed_sync(file, err);

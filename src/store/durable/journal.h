@@ -12,6 +12,10 @@
 
 #include "store/durable/frame.h"
 
+#define SB_JOURNAL_MAGIC "SBJOURNL"
+
+extern const char *const sb_journal_files[2];
+
 struct sb_journal {
     struct sb_framed files[2];
     uint64_t sizes[2];
