@@ -393,17 +393,19 @@ static struct sb_window window_for(const struct sb_reader *reader, struct sb_win
                               SB_MIN(bytes, turn.bytes)};
 }
 
-/* As much of a place as it is likely to fill of a POST. */
+/* As much of a place as it is likely to fill of a POST. But what a rate or a budget has granted
+ * must not pile up behind a slow receiver, and then leave at once. */
 static int parts_for(const struct sb_reader *reader, uint32_t events, double bytes)
 {
-    const struct sb_subscription *subscription = &reader->feed->entity->subscription;
+    const struct sb_feed *feed = reader->feed;
+    const struct sb_subscription *subscription = &feed->entity->subscription;
     const unsigned mix = sb_mix(subscription);
 
-    if (mix == 1 || reader->failures)
+    if (mix == 1 || reader->failures || feed->rate || feed->bus->meter.budget)
         return SB_PLACE_PARTS;
 
     double filled =
-        SB_MAX((double)events / batch_of(subscription), bytes / (double)reader->feed->body_limit);
+        SB_MAX((double)events / batch_of(subscription), bytes / (double)feed->body_limit);
     return (int)(SB_MIN(SB_MAX(filled, 1.0 / mix), 1) * SB_PLACE_PARTS);
 }
 

@@ -126,7 +126,7 @@ void sb_convoy_hear(const struct sb_list *aboard, const struct sb_cargo *cargo,
         if (own || meaning == SB_NOT_NOW || meaning == SB_GONE)
             hear_of_own(rider, first, own, answer);
         else if (meaning != SB_TAKEN)
-            sb_trip_doubt(rider->trip, meaning);
+            sb_trip_doubt(rider->trip, answer);
         first += rider->count;
     }
 }

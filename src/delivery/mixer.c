@@ -95,6 +95,20 @@ static void serve(struct line *line)
     free(line);
 }
 
+/* The bus knows how long to hold them. No line is left idle, since none has any waiting unless it
+ * has a POST under way or is due. */
+static void turn_back_waiting(const struct sb_mixer *mixer, uint64_t subscription,
+                              struct sb_list *over)
+{
+    for (uint64_t priority = 0; priority < SB_PRIORITIES; priority++) {
+        const struct line_key key = {subscription, priority};
+        struct line *line = sb_map_get(&mixer->lines, &key, sizeof key);
+
+        while (line && line->waiting.count)
+            sb_list_append(over, line->waiting.first);
+    }
+}
+
 static void on_answer(struct sb_shipment *shipment, const struct sb_answer *answer)
 {
     struct departure *departure = SB_OWNER(shipment, struct departure, shipment);
@@ -109,6 +123,8 @@ static void on_answer(struct sb_shipment *shipment, const struct sb_answer *answ
         rider->wind_up = sb_trip_is_overdue(rider->trip, sb_steady_time() - passenger->began);
         sb_list_append(sb_trip_is_over(rider->trip) ? &over : &line->waiting, link);
     }
+    if (answer->meaning == SB_GONE || (answer->meaning == SB_NOT_NOW && answer->retry_after))
+        turn_back_waiting(line->mixer, line->key.subscription, &over);
     sb_cargo_free(&shipment->cargo);
     free(departure);
     line->under_way--;

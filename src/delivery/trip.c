@@ -226,9 +226,18 @@ bool sb_trip_next(struct sb_trip *trip, int64_t now, bool wind_up, struct sb_car
     return true;
 }
 
-void sb_trip_doubt(struct sb_trip *trip, enum sb_meaning meaning)
+static void note_if_refusal(struct sb_trip *trip, const struct sb_answer *answer)
 {
-    if (meaning == SB_TOO_BIG)
+    if (answer->meaning == SB_REFUSED) {
+        trip->heard_refusal = true;
+        trip->refusal = *answer;
+    }
+}
+
+void sb_trip_doubt(struct sb_trip *trip, const struct sb_answer *answer)
+{
+    note_if_refusal(trip, answer);
+    if (answer->meaning == SB_TOO_BIG)
         trip->parcel->body_limit = trip->sent_len / 2 + SB_BODY_END_MAX;
     else
         trip->refused = trip->sent;
@@ -257,7 +266,7 @@ static void hear_sending(struct sb_trip *trip, const struct sb_answer *answer)
         deliver(trip, trip->sent);
         trip->refused -= SB_MIN(trip->refused, trip->sent);
     } else if (trip->sent > 1) {
-        sb_trip_doubt(trip, answer->meaning);
+        sb_trip_doubt(trip, answer);
     } else if (answer->meaning == SB_TOO_BIG || trip->parcel->dead_letters ||
                (trip->parcel->burying && trip->outcome->delivered == 0)) {
         trip->refused = 0;
@@ -296,10 +305,7 @@ static void hear_confirming(struct sb_trip *trip, const struct sb_answer *answer
 
 static void hear(struct sb_trip *trip, const struct sb_answer *answer)
 {
-    if (answer->meaning == SB_REFUSED) {
-        trip->heard_refusal = true;
-        trip->refusal = *answer;
-    }
+    note_if_refusal(trip, answer);
     if (answer->dealt_with && trip->phase == SENDING)
         hear_items(trip, answer);
     if (answer->meaning == SB_NOT_NOW) {

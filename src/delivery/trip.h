@@ -36,7 +36,7 @@ bool sb_trip_may_share(const struct sb_trip *trip); /* Its next POST, with other
 bool sb_trip_is_over(const struct sb_trip *trip);   /* False if it takes an offer to tell. */
 
 /* A POST that it shared was SB_REFUSED or SB_TOO_BIG, perhaps for another's events. */
-void sb_trip_doubt(struct sb_trip *trip, enum sb_meaning meaning);
+void sb_trip_doubt(struct sb_trip *trip, const struct sb_answer *answer);
 
 /* Completes the parcel's outcome, and frees the trip. May come early, between POSTs. */
 void sb_trip_end(struct sb_trip *trip);

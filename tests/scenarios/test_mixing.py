@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import wait_for
+from harness import Answer, wait_for
 
 TOPICS = [f"t{number:02}" for number in range(12)]
 PLACES = 4
@@ -31,6 +31,7 @@ def hold_up(node, receiver, lines=("first",)):
     for number, topic in enumerate(TOPICS):
         node.publish(topic, [f"{topic} {line}" for line in lines])
         wait_for(lambda: receiver.held == min(number + 1, PLACES), "a POST for each place")
+    node.status()  # The bus answers once it has granted all that it will.
 
 
 @pytest.mark.parametrize("mix, most", [(None, 1), (3, 3), (100, len(TOPICS) - PLACES)])
@@ -38,7 +39,7 @@ def test_topics_that_wait_share_a_post_up_to_the_limit(node, subscribe, mix, mos
     receiver = subscribe(**({"mix_topics": mix} if mix else {}))
     hold_up(node, receiver)
 
-    # A more urgent event has places of its own. Once it is out, the others have been granted.
+    # A more urgent event has places of its own.
     node.publish(TOPICS[-1], "urgent", priority="high")
     wait_for(lambda: receiver.held == PLACES + 1, "the urgent POST")
     receiver.release()
@@ -94,3 +95,41 @@ def test_what_waits_for_a_place_is_not_sent_once_paused_and_outlasts_a_stop(node
     node.start().run("subscription", "resume", "sub")
     receiver.wait_for_events(len(TOPICS))
     assert sorted(receiver.texts) == [f"{topic} first" for topic in TOPICS]
+
+
+def test_a_refused_event_that_ends_its_topic_is_a_dead_letter_too(node, subscribe):
+    receiver = subscribe(mix_topics=100)
+    poison = f"{TOPICS[-2]} 1"
+    receiver.answer = lambda post: 400 if poison in [event.text for event in post.events] else 200
+    hold_up(node, receiver, ["0", "1"])
+    receiver.release()
+    node.wait_for_subscription(delivered=2 * len(TOPICS) - 1, dead_lettered=1, queued=0)
+
+
+@pytest.mark.parametrize("answer", [Answer(429, headers={"Retry-After": 60}), Answer(410)])
+def test_what_waits_for_a_place_is_not_sent_to_a_receiver_that_wants_no_more(
+    node, subscribe, answer
+):
+    receiver = subscribe(mix_topics=3)
+    receiver.answer = answer
+    hold_up(node, receiver)
+    receiver.release()
+    receiver.wait_for_posts(PLACES)
+    wait_for(lambda: node.subscription()["state"] != "healthy", "the answer to be heard")
+    node.stop()
+    assert len(receiver.posts) == PLACES
+
+
+@pytest.mark.parametrize("limit", ["rate", "budget"])
+def test_a_rate_or_a_budget_is_not_saved_up_behind_a_slow_receiver(node, subscribe, limit):
+    if limit == "budget":
+        node.stop()
+        node.arguments = [*node.arguments, "--bandwidth", "10MB"]
+        node.start()
+    receiver = subscribe(mix_topics=100)
+    if limit == "rate":
+        node.run("subscription", "rate", "sub", "10000/s")
+    hold_up(node, receiver)
+    receiver.release()
+    node.wait_for_subscription(delivered=len(TOPICS), queued=0)
+    assert max(len(post.events) for post in receiver.posts) <= PLACES

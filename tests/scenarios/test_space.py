@@ -279,6 +279,15 @@ def test_a_full_volume_refuses_publishers_until_the_backlog_drains(
     assert node.subscription()["dropped"] == 0 and "corrupt" not in node.log
 
 
+def test_a_limit_on_the_size_of_files_is_named_as_the_cause(node):
+    node.create_topic("auth")
+    resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (MIB + 1, MIB + 1))
+    for _ in range(MIB // 4096):  # Each takes a block of the journal, and less of its segment.
+        if (reply := node.publish("auth", "x" * 1000, expect=None)).status != 202:
+            break
+    assert reply.status == 503 and b"journal" in reply.body and b"File too large" in reply.body
+
+
 def limit_data(node, more):
     """Lets the node map so many bytes more than it has."""
     pid, (_, most) = node.process.pid, resource.getrlimit(resource.RLIMIT_DATA)

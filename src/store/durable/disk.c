@@ -100,7 +100,10 @@ static int real_write_blocks(struct sb_disk *disk, int file, uint64_t at, const 
 
     if (is_direct && fcntl(file, F_SETFL, 0) != 0)
         return errno;
-    return code;
+
+    /* A limit on the size of files cuts a write out of alignment. This fails with the true cause.
+     */
+    return is_direct && code == EINVAL ? real_write(disk, file, at, data, len) : code;
 }
 
 static int real_truncate(struct sb_disk *disk, int file, uint64_t size)
