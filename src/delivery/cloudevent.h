@@ -14,6 +14,11 @@ typedef void sb_context_visitor(void *arg, const char *name, const char *value);
  * UTF-8. */
 void sb_cloudevent_context(const struct sb_event *event, sb_context_visitor *visit, void *arg);
 
+/* The same for a body or headers that claim to be CloudEvents. One invalid event makes a library
+ * refuse its whole batch, so what a publisher has given is renamed or escaped until it is valid. */
+void sb_cloudevent_valid_context(const struct sb_event *event, sb_context_visitor *visit,
+                                 void *arg);
+
 /* Appends `,"name":"value"` to the sb_buf `out`. */
 void sb_cloudevent_member(void *out, const char *name, const char *value);
 

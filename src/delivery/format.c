@@ -14,5 +14,8 @@ const struct sb_format *sb_format_of(const struct sb_subscription *subscription)
 
     if (subscription->format == SB_FORMAT_SOAP && subscription->unwrapped)
         return &sb_unwrapped_format;
+    if (subscription->format == SB_FORMAT_NDJSON &&
+        sb_options_signing_keys(subscription->options)->count)
+        return &sb_signed_ndjson_format;
     return formats[subscription->format];
 }

@@ -32,9 +32,9 @@ struct sb_format {
                  struct sb_answer *answer);
 };
 
-extern const struct sb_format sb_ndjson_format, sb_soap_format, sb_unwrapped_format, sb_raw_format,
-    sb_cloudevents_format, sb_splunk_format, sb_opensearch_format, sb_template_format,
-    sb_syslog_format;
+extern const struct sb_format sb_ndjson_format, sb_signed_ndjson_format, sb_soap_format,
+    sb_unwrapped_format, sb_raw_format, sb_cloudevents_format, sb_splunk_format,
+    sb_opensearch_format, sb_template_format, sb_syslog_format;
 
 const struct sb_format *sb_format_of(const struct sb_subscription *subscription);
 

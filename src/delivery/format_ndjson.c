@@ -15,3 +15,7 @@ static void add(struct sb_buf *body, const struct sb_subscription *to, const str
 }
 
 const struct sb_format sb_ndjson_format = {.headers = add_headers, .add = add};
+
+/* The libraries that verify a signature also parse the body as one JSON value. */
+const struct sb_format sb_signed_ndjson_format = {
+    .single = true, .headers = add_headers, .add = add};

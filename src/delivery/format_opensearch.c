@@ -15,6 +15,7 @@
 #include "delivery/format.h"
 
 #define BULK "/_bulk"
+#define NOT_INDEXED "failure_store: not indexed; the data stream's failure store has the reason"
 
 enum { INDEX_NAME_MAX = 255, ALREADY_STORED = 409 };
 
@@ -154,6 +155,15 @@ static const struct cause *read_error(struct sb_bytes holder, const struct sb_su
     return found;
 }
 
+/* Elasticsearch answers 201 for a document that a data stream has refused and set aside. */
+static bool is_in_failure_store(struct sb_bytes result)
+{
+    struct sb_bytes use;
+
+    return sb_json_member(result, sb_bytes_of("failure_store"), &use) &&
+           sb_text_equals(use, "\"used\"");
+}
+
 /* False if it ends what the reply settles. */
 static bool read_item(struct sb_bytes item, const struct sb_subscription *from,
                       struct sb_answer *answer)
@@ -162,8 +172,14 @@ static bool read_item(struct sb_bytes item, const struct sb_subscription *from,
     long status =
         sb_json_next_member(&item, &name, &result) ? sb_reply_number(result, "status") : -1;
 
-    if ((status >= 200 && status < 300) || status == ALREADY_STORED)
+    if ((status >= 200 && status < 300) || status == ALREADY_STORED) {
+        if (is_in_failure_store(result)) {
+            struct sb_culprit culprit = {answer->dealt_with, (unsigned)status, NOT_INDEXED};
+
+            SB_PUSH(answer->culprits, answer->culprit_count, culprit);
+        }
         return true;
+    }
 
     struct sb_culprit culprit = {answer->dealt_with, (unsigned)SB_MAX(status, 0), ""};
     const struct cause *cause = read_error(result, from, culprit.words);
@@ -188,7 +204,8 @@ static void read_items(struct sb_bytes items, const struct sb_subscription *from
         found += item.data[0] == '{' ? 1 : count + 1;
     if (found != count) {
         answer->meaning = SB_NOT_NOW;
-        answer->advice = "see that nothing between changes the request or the reply";
+        answer->advice =
+            "use no filter_path, and see that no proxy changes the request or the reply";
         sb_answer_quote(answer->words, from, sb_bytes_of("its items do not match the events"));
         return;
     }
@@ -213,7 +230,8 @@ static void read_reply(const struct sb_reply *reply, const struct sb_subscriptio
         /* A 200 could hide anything, so only the right one is believed. */
         answer->meaning = SB_NOT_NOW;
         answer->advice = "this is no reply of _bulk's: use the URL of the REST API";
-    } else if (!sb_text_equals(errors, "false")) {
+    } else {
+        /* Even with "errors":false, an item may be missing or in the failure store. */
         sb_json_member(object, sb_bytes_of("items"), &items);
         read_items(items, from, count, answer);
     }

@@ -25,7 +25,7 @@ static void add_headers(struct sb_buf *headers, const struct sb_subscription *to
     sb_header_add(headers, "Content-Type",
                   utf8_text ? "text/plain; charset=utf-8" : sb_cloudevent_content_type(event));
     add_attribute(headers, "specversion", "1.0");
-    sb_cloudevent_context(event, add_attribute, headers);
+    sb_cloudevent_valid_context(event, add_attribute, headers);
 }
 
 static void add(struct sb_buf *body, const struct sb_subscription *to, const struct sb_event *event)

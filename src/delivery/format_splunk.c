@@ -1,7 +1,8 @@
 /* format_splunk.c - Splunk's HTTP Event Collector.
  *
  * It reads a POST from the start, and stops at the first event that it cannot take. Its reply has a
- * code for the reason, and the number of that event.
+ * code for the reason, and the number of that event. Any web server can answer 200, so only the
+ * collector's own reply counts as a success.
  */
 #include <inttypes.h>
 #include <strings.h>
@@ -16,7 +17,8 @@
 
 #define SCHEME "Splunk "
 
-enum { INCORRECT_INDEX = 7 };
+/* With the last two, the collector has taken the events, and warns that a queue is filling. */
+enum { SUCCESS = 0, INCORRECT_INDEX = 7, QUEUE_NEARLY_FULL = 24, ACKS_NEARLY_FULL = 25 };
 
 #define BAD_TOKEN "give a token that is enabled, with --secret-file"
 #define WANTS_CHANNEL "turn off indexer acknowledgement for this token"
@@ -128,19 +130,23 @@ static void obey_code(const struct code *code, long number, size_t count, struct
     }
 }
 
+/* Other APIs answer with a code of 0 too, but do not call their message "text". */
+static bool is_success(struct sb_bytes object, long code)
+{
+    struct sb_bytes text;
+
+    return (code == SUCCESS || code == QUEUE_NEARLY_FULL || code == ACKS_NEARLY_FULL) &&
+           sb_json_member(object, sb_bytes_of("text"), &text);
+}
+
 static void read_reply(const struct sb_reply *reply, const struct sb_subscription *from,
                        size_t count, struct sb_answer *answer)
 {
     struct sb_bytes object;
     struct sb_buf words = {0};
 
-    if (!sb_reply_object(reply, &object)) {
-        if (answer->meaning == SB_TAKEN && reply->type && strcasestr(reply->type, "text/html")) {
-            answer->meaning = SB_NOT_NOW; /* Such as the page to sign in on. */
-            answer->advice = NOT_THE_COLLECTOR;
-        }
-        return;
-    }
+    if (!sb_reply_object(reply, &object))
+        object = sb_bytes_of("{}");
 
     /* Under a status that says "not now", no event counts as taken, whatever the body says. */
     long number = sb_reply_number(object, "code");
@@ -156,7 +162,16 @@ static void read_reply(const struct sb_reply *reply, const struct sb_subscriptio
         sb_buf_free(&words);
         answer->meaning = SB_REFUSED;
         obey_code(code, event, count, answer);
+        return;
     }
+    if (answer->meaning != SB_TAKEN || is_success(object, number))
+        return;
+    answer->meaning = SB_NOT_NOW;
+    answer->advice = NOT_THE_COLLECTOR;
+    sb_buf_puts(&words, "not the HTTP Event Collector's reply of success: ");
+    sb_buf_add(&words, reply->body.data, reply->body.len);
+    sb_answer_quote(answer->words, from, sb_buf_bytes(&words));
+    sb_buf_free(&words);
 }
 
 const struct sb_format sb_splunk_format = {.retries_alone = true,

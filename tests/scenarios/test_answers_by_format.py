@@ -111,7 +111,7 @@ def test_an_endless_body_is_not_read_to_its_end(to):
         to.wait_for_all(delivered=number, queued=0)
     for name, receiver in to.receivers.items():
         assert (receiver.texts, receiver.outlasted) == (["503", "200"], 0)
-        assert len(receiver.posts) == (4 if name == "opensearch" else 3), "it must read its items"
+        assert len(receiver.posts) == (4 if name in ("splunk", "opensearch") else 3), name
 
 
 def test_a_connection_that_is_closed_just_as_it_is_reused_loses_nothing(to):

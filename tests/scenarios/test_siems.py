@@ -102,3 +102,46 @@ def test_bulk_items_are_settled_one_by_one(to):
             to.node.run("subscription", "resume", "sub")
             bulk.wait_for_posts(count + 1)
     to.wait_for_all(state="retrying", queued=10, dead_lettered=3)
+
+
+@pytest.mark.parametrize(
+    "format, bodies",
+    [
+        ("splunk", ["OK", "{}", '{"code": 0, "msg": "ok"}', '{"text": "Busy", "code": 9}']),
+        ("opensearch", ["OK", '{"errors": false}', '{"errors": false, "items": []}']),
+    ],
+)
+def test_a_200_that_is_not_the_receivers_own_success_keeps_the_events(to, format, bodies):
+    web_server = to.receiver()
+    web_server.events_in = lambda headers, body: []
+    to.subscribe(web_server.url, format=format)
+    for body in ["", *bodies]:
+        web_server.answer = Answer(200, body)
+        assert to.test(expect=1)["advice"], body
+    to.node.publish("auth", numbered(3))
+    (status,) = to.wait_for_all(state="retrying", delivered=0, dead_lettered=0, queued=3)
+    assert "set-up is at fault" in status["last_error"]
+
+    real = to.receiver(format)
+    to.node.run("subscription", "set", "sub", real.url)
+    to.wait_for_all(delivered=3, queued=0)
+    assert real.texts == numbered(3)
+
+
+def test_splunks_warning_of_a_filling_queue_is_a_success(to):
+    splunk = to.add("splunk")
+    for count, code in enumerate((24, 25), start=1):
+        splunk.answer = Answer(200, json.dumps({"text": "Nearly full", "code": code}))
+        to.node.publish("auth", str(code))
+        to.wait_for_all(delivered=count, queued=0)
+    assert splunk.texts == ["24", "25"]
+
+
+def test_an_event_in_elasticsearchs_failure_store_is_a_dead_letter(to):
+    bulk = to.add("opensearch")
+    bulk.error_for = lambda event: (201, "failure_store") if event.text == "bad" else None
+    to.node.publish("auth", ["a", "bad", "b"])
+    to.wait_for_all(delivered=2, dead_lettered=1, queued=0)
+    (letter,) = to.node.json("dead-letters", "list", "sub")
+    assert letter["payload"] == "bad" and "failure store" in letter["reason"]
+    assert bulk.texts == ["a", "b"]

@@ -48,6 +48,43 @@ def test_the_cloudevents_library_accepts_a_batch(to):
     assert base64.b64decode(events[3]["data_base64"]) == b"stray \xff"
 
 
+def test_nothing_that_a_publisher_sends_makes_a_cloudevent_invalid(to):
+    valid = ["https://e.example/a%20b?v=1#/c", "urn:a:b", "file:///a", "http://[::1]:80/a"]
+    invalid = ["", "a.json", "/a", "//e.example/a", "a:", "a:?b", "http://e.example/a b", "é:a"]
+    invalid += ["http://e.example/é", "http://e.example/%zz", "http://[a]/", "a:b#[c]", "a:b#c#d"]
+    cases = [({"dataschema": uri}, {"dataschema": uri}) for uri in valid]
+    cases += [({"dataschema": uri}, {"cedataschema": uri}) for uri in invalid]
+    cases += [
+        ({"dataschema": "a", "cedataschema": "b"}, {"cedataschema": "b"}),
+        ({"schemaurl": "urn:a:b"}, {"ceschemaurl": "urn:a:b"}),
+        ({"datacontentencoding": "base64"}, {"cedatacontentencodin": "base64"}),
+        ({"validate": "no"}, {"cevalidate": "no"}),
+        ({"note": "é\n\t\x85\ufdd0."}, {"note": r"é\n\t\xc2\x85\xef\xb7\x90."}),
+    ]
+    batched, binary = to.add("cloudevents", "batched"), to.add("raw", "binary")
+    required = {"specversion": "1.0", "id": "1", "source": "/door", "type": "opened", "data": {}}
+    batch = json.dumps([{**required, **sent} for sent, _ in cases])
+    to.node.publish("auth", batch, "application/cloudevents-batch+json")
+    to.wait_for_all(delivered=len(cases))
+
+    assert [v["error"] for v in judge(batched.posts + binary.posts) if "error" in v] == []
+    for (sent, wanted), event in zip(cases, batched.events, strict=True):
+        names = {*sent, *wanted}
+        assert {name: value for name, value in event.attributes.items() if name in names} == wanted
+
+
+def test_the_standardwebhooks_library_verifies_the_default_format(to):
+    key = "whsec_" + base64.b64encode(bytes(32)).decode()
+    receiver = to.receiver()
+    to.subscribe(receiver.url, secret_file=to.file("keys", key))
+    to.node.publish("auth", numbered(5))
+    to.wait_for_all(delivered=5)
+    assert judge(receiver.posts, key) == [{"verified": True}] * 5
+    assert [post.headers["webhook-id"] for post in receiver.posts] == [
+        event.id for event in receiver.events
+    ]
+
+
 def test_the_standardwebhooks_library_verifies_through_a_rotation(to):
     old, new = ("whsec_" + base64.b64encode(bytes([n]) * 32).decode() for n in (1, 2))
     receiver = to.add("cloudevents", secret_file=to.file("keys", old))

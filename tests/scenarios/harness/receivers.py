@@ -66,6 +66,8 @@ class Splunk(Receiver):
         ]
 
     def conclude(self, post, answer):
+        if answer.body is ENDLESS:
+            return answer, []
         if answer.body or not 200 <= answer.status < 300:
             return super().conclude(post, answer)
         for number, event in enumerate(post.events):
@@ -102,9 +104,11 @@ class Bulk(Receiver):
             conflict = (409, "version_conflict_engine_exception")
             status, kind = conflict if event.id in known else self.error_for(event) or (201, None)
             error = {"error": {"type": kind, "reason": "as the test says"}} if kind else {}
+            if kind == "failure_store":
+                error = {"failure_store": "used"}
             items.append({"create": {"_id": event.id, "status": status, **error}})
             taken += [] if kind else [event]
-        words = {"took": 1, "errors": len(taken) < len(items), "items": items}
+        words = {"took": 1, "errors": any("error" in i["create"] for i in items), "items": items}
         return Answer(answer.status, json.dumps(words)), taken
 
 
