@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/limits.h"
+#include "content/libxml.h"
 #include "content/skim.h"
 #include "content/xml.h"
 
@@ -131,7 +132,7 @@ static void on_doctype(void *arg, const xmlChar *name, const xmlChar *public_id,
     xmlStopParser(((struct builder *)arg)->parser);
 }
 
-static void on_error(void *arg, xmlErrorPtr error)
+static void on_error(void *arg, sb_libxml_error *error)
 {
     /* Without a handler, libxml2 would print its warnings. */
 }

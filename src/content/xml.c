@@ -8,6 +8,7 @@
 #include "base/limit_table.h"
 #include "base/text.h"
 #include "content/escape.h"
+#include "content/libxml.h"
 #include "content/scanner.h"
 #include "content/skim.h"
 
@@ -126,8 +127,8 @@ static const char *position(const struct sb_xml *xml)
     if (!xml->parser)
         return xml->skim.at;
 
-    long consumed = xmlByteConsumed(xml->parser);
-    SB_ASSERT(consumed > 0 && (size_t)consumed <= xml->document.len);
+    size_t consumed = sb_libxml_offset(xml->parser);
+    SB_ASSERT(consumed > 0 && consumed <= xml->document.len);
     return xml->document.data + consumed;
 }
 
@@ -149,7 +150,7 @@ static void give_up(struct sb_xml *xml)
         xmlStopParser(xml->parser);
 }
 
-static void on_error(void *arg, xmlErrorPtr error)
+static void on_error(void *arg, sb_libxml_error *error)
 {
     struct sb_xml *xml = arg;
 
@@ -158,12 +159,11 @@ static void on_error(void *arg, xmlErrorPtr error)
         return;
 
     const char *message = error->message ? error->message : "";
+    if (error->code == XML_ERR_INVALID_ENCODING) /* libxml2's own words name no encoding. */
+        message = "its bytes are not valid UTF-8";
     xml->status = sb_fail(xml->err, SB_INVALID, "line %d: malformed XML: %.*s", error->line,
                           (int)strcspn(message, "\n"), message);
-
-    /* xmlStopParser would free the input that our caller is still reading. */
-    xml->parser->disableSAX = 1;
-    xml->parser->instate = XML_PARSER_EOF;
+    sb_libxml_stop_on_error(xml->parser);
 }
 
 static void on_doctype(void *arg, const xmlChar *name, const xmlChar *public_id,

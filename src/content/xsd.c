@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "content/libxml.h"
 #include "content/scanner.h"
 #include "content/xml.h"
 
@@ -31,7 +32,7 @@ struct reading {
     bool failed;
 };
 
-static void ignore_error(void *arg, xmlErrorPtr error)
+static void ignore_error(void *arg, sb_libxml_error *error)
 {
 }
 
@@ -57,7 +58,7 @@ static void on_start(void *arg, const xmlChar *name, const xmlChar *prefix, cons
     xmlSAX2StartElementNs(parser, name, prefix, uri, namespace_count, namespaces, attribute_count,
                           defaulted_count, attributes);
     if (parser->node)
-        parser->node->_private = (char *)reading->text.data + xmlByteConsumed(parser);
+        parser->node->_private = (char *)reading->text.data + sb_libxml_offset(parser);
 }
 
 static unsigned line_of(const struct reading *reading, const xmlNode *node)
@@ -84,7 +85,7 @@ static void fail(struct reading *reading, const xmlNode *node, const char *messa
                  reading->verdict, summary);
 }
 
-static void on_error(void *arg, xmlErrorPtr error)
+static void on_error(void *arg, sb_libxml_error *error)
 {
     if (error->level >= XML_ERR_ERROR)
         fail(arg, error->node, error->message ? error->message : "");

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "content/json.h"
+#include "content/libxml.h"
 #include "content/xml.h"
 #include "delivery/cloudevent.h"
 #include "delivery/format.h"
@@ -28,7 +29,7 @@ void check_refusal(enum sb_status status, const struct sb_error *err)
 }
 
 /* Namespaces in XML does not ask a parser to check that a namespace's name is a URI. */
-static void count_mistake(void *mistakes, xmlErrorPtr error)
+static void count_mistake(void *mistakes, sb_libxml_error *error)
 {
     *(int *)mistakes += error->level >= XML_ERR_ERROR && error->code != XML_WAR_NS_URI;
 }

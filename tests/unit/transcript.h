@@ -7,6 +7,7 @@
 #include <libxml/parserInternals.h>
 
 #include "base/limits.h"
+#include "content/libxml.h"
 #include "content/scanner.h"
 #include "content/skim.h"
 #include "content/xml.h"
@@ -29,7 +30,7 @@ static inline void note_place(struct transcript *out)
     const char *start = out->document.data;
 
     sb_buf_printf(&out->text, "\1at %ld, line %d\1",
-                  out->parser ? xmlByteConsumed(out->parser) : out->skim.at - start,
+                  out->parser ? (long)sb_libxml_offset(out->parser) : out->skim.at - start,
                   out->parser ? xmlSAX2GetLineNumber(out->parser)
                               : 1 + (int)sb_line_ends(start, out->skim.at));
 }
@@ -62,7 +63,7 @@ static inline void note_text(void *out, const xmlChar *text, int len)
     sb_buf_add(&((struct transcript *)out)->text, text, (size_t)len);
 }
 
-static inline void note_error(void *out, xmlErrorPtr error)
+static inline void note_error(void *out, sb_libxml_error *error)
 {
     if (error->level >= XML_ERR_ERROR && error->code != XML_WAR_NS_URI)
         sb_buf_printf(&((struct transcript *)out)->text, "\1error: %s", error->message);
