@@ -64,6 +64,15 @@ def test_the_package_names_its_libraries_and_keeps_its_settings(package, shell):
     assert f"\nExecStart=/usr/bin/signalbox serve --config {settings}\n" in unit
 
 
+def test_the_package_has_or_depends_on_each_program_that_its_unit_runs(package, shell):
+    unit = (package / "lib/systemd/system/signalbox.service").read_text()
+    depends = re.search(r"(?m)^Depends: (.*)", (package / "DEBIAN/control").read_text())[1]
+    programs = set(re.findall(r"(?m)^Exec\w+=(\S+)", unit))
+    assert "/usr/bin/signalbox" in programs
+    for program in programs - {"/usr/bin/signalbox"}:
+        assert shell(f"dpkg-query --search {program}").partition(":")[0] in depends.split(", ")
+
+
 @needs_systemd
 def test_systemd_finds_the_unit_sound_and_confined(package, shell, tmp_path):
     unit = (package / "lib/systemd/system/signalbox.service").read_text()
