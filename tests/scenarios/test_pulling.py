@@ -169,7 +169,12 @@ def test_a_bad_request_is_told_why(pulled):
     acknowledge(pulled, "1" * 16, 403, token=bob)
 
 
-def test_a_probe_takes_no_events(node):
-    node.create_topic("probed")
-    node.run("subscribe", "probed", "pull", "--name", "probed")
-    node.request("HEAD", "/subscriptions/probed/events", expect=405)
+def test_a_probe_takes_no_events(pulled):
+    node = pulled
+    node.publish("auth", ["held", "waiting"])
+    events, receipt = pull(node, most=1)
+    assert [event.text for event in events] == ["held"]
+
+    assert node.request("HEAD", EVENTS, expect=405).headers["Signalbox-Receipt"] is None
+    acknowledge(node, receipt)  # A pull would have made the receipt lapse.
+    assert take(node) == ["waiting"]
