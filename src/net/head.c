@@ -15,6 +15,7 @@ enum { USUAL_SIZE = 400, LENGTH_DIGITS_MAX = 18 };
 const struct sb_flaw sb_flaw_endless = {413, NULL};
 
 static const struct sb_flaw bad_line = {400, "the request must start with METHOD PATH HTTP/1.1"};
+static const struct sb_flaw bad_authority = {400, "a request's URL must name a host, and no user"};
 static const struct sb_flaw bad_version = {505, "only HTTP/1.1 and HTTP/1.0 are spoken here"};
 static const struct sb_flaw bad_byte = {400, "the request's headers hold a NUL, or a CR alone"};
 static const struct sb_flaw bad_header = {400, "each header must be NAME: VALUE"};
@@ -92,6 +93,22 @@ static size_t end_text(struct sb_buf *text)
     return text->len;
 }
 
+/* Takes "http://HOST:PORT" from the start of a target, and returns HOST:PORT. Its data is NULL if
+ * the target is no such URL. */
+static struct sb_bytes take_authority(struct sb_bytes *target)
+{
+    const char *end = target->data + target->len,
+               *mark = memmem(target->data, target->len, "://", 3);
+    struct sb_bytes scheme = {target->data, mark ? (size_t)(mark - target->data) : 0};
+
+    if (!mark || (!is_word(scheme, "http") && !is_word(scheme, "https")))
+        return (struct sb_bytes){0};
+
+    const char *start = mark + strlen("://"), *slash = memchr(start, '/', (size_t)(end - start));
+    *target = slash ? (struct sb_bytes){slash, (size_t)(end - slash)} : sb_bytes_of("/");
+    return (struct sb_bytes){start, (size_t)((slash ? slash : end) - start)};
+}
+
 static const struct sb_flaw *read_request_line(struct sb_head *head, struct sb_bytes line)
 {
     const char *first = memchr(line.data, ' ', line.len), *last = memrchr(line.data, ' ', line.len);
@@ -114,12 +131,21 @@ static const struct sb_flaw *read_request_line(struct sb_head *head, struct sb_b
 
     struct sb_bytes query = {target, (size_t)(last - target)}, path;
     sb_text_split(&query, '?', &path);
+
+    struct sb_bytes authority = take_authority(&path);
+    if (authority.data && (authority.len == 0 || memchr(authority.data, '@', authority.len)))
+        return &bad_authority;
     sb_buf_add(&head->text, line.data, (size_t)(first - line.data));
     head->path_at = end_text(&head->text);
     add_decoded(&head->text, path);
     head->query_at = end_text(&head->text);
     sb_buf_add(&head->text, query.data, query.len);
     head->fields_at = end_text(&head->text);
+    if (authority.data) { /* RFC 9112 has it overrule the Host header, so it goes first. */
+        sb_buf_add(&head->text, "Host", sizeof "Host");
+        sb_buf_add(&head->text, authority.data, authority.len);
+        end_text(&head->text);
+    }
     return NULL;
 }
 

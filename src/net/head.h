@@ -2,6 +2,7 @@
  *
  * A head that is accepted leaves no doubt where its body ends. It is otherwise lenient: a line may
  * end with a bare LF, any word is a method, and a header whose name is not a token is passed over.
+ * A target that is a whole URL gives its path, and its host as the first Host header.
  */
 #ifndef SB_HEAD_H
 #define SB_HEAD_H

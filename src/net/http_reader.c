@@ -69,7 +69,10 @@ static bool read_chunk_size(struct sb_http_reader *reader, struct sb_bytes conte
 
     while (digits < content.len && isxdigit((unsigned char)content.data[digits]))
         digits++;
-    if (digits == 0 || (digits < content.len && content.data[digits] != ';'))
+
+    /* Blanks may come before an extension, and not otherwise. The line's end stops the scan. */
+    const char *after = content.data + digits;
+    if (digits == 0 || (digits < content.len && after[strspn(after, " \t")] != ';'))
         return find_flaw(found, &bad_chunk);
 
     uint64_t size = strtoull(content.data, NULL, 16); /* The line's end stops it. */

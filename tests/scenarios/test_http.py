@@ -82,7 +82,13 @@ KEEPING_THE_CONNECTION = [
     (get("/healthz", "BREW"), 405, "takes GET"),
     (get("*", "OPTIONS"), 404, "at *;"),
     (get("node:1", "CONNECT"), 404, "at node:1;"),
-    (get("http://node/healthz"), 404, "at http://node/healthz;"),
+    (get("http://node/healthz"), 200, "ok"),
+    (get("HTTPS://[::1]:1/health%7a?a=http://b/c"), 200, "ok"),
+    (get("http://node?a/b", "BREW"), 405, "/ takes GET"),
+    (get("/a/http://node/healthz"), 404, "at /a/http://node/healthz;"),
+    (get("ftp://node/healthz"), 404, "at ftp://node/healthz;"),
+    ("GET http://named:1/soap/broker?wsdl HTTP/1.1\r\nHost: other\r\n\r\n", 200, "//named:1/soap/"),
+    (post("x").replace("/topics", "http://node/topics"), 202, ""),
     (get("/a b+%41%zz%3f#\xc3\xa9%4"), 404, "at /a b+A%zz?#é%4;"),
     (get("/healthz%00%41"), 404, "at /healthz%00%41;"),
     *[(get("/soap/broker?" + q), 200, "definitions") for q in ("WSDL", "a=b&&%77sdl=1")],
@@ -96,6 +102,7 @@ KEEPING_THE_CONNECTION = [
     (POST + "content-length:\t01 \r\n\r\nx", 202, ""),
     (POST + "\r\n", 400, "empty"),
     (CHUNKED + "01;a=b\r\nx\r\n0;c\r\nContent-Encoding: br\r\nD: e\r\n\r\n", 202, ""),
+    (CHUNKED + "1 \t; a = b\r\nx\r\n0 ;c\r\n\r\n", 202, ""),
     (CHUNKED + "A\n0123456789\n0\n\n", 202, ""),
 ]
 ENDING_IT = [
@@ -104,6 +111,7 @@ ENDING_IT = [
     *[(get("/", version=v), 505, "HTTP/1.1") for v in ("HTTP/0.9", "HTTP/2.0")],
     *[(line + "\r\n", 400, "METHOD PATH") for line in ("GET", "GET /", "GET / http/1.1")],
     (get("/healthz\0"), 400, "METHOD PATH"),
+    *[(get(f"http://{host}/healthz"), 400, "must name a host") for host in ("", "me@node")],
     (GET + "A\r\n", 400, "NAME: VALUE"),
     *[(GET + f"A: b{byte}Content-Length: 1\r\n\r\n", 400, "a NUL, or a CR") for byte in "\0\r"],
     *[(POST + f"Content-Length:{n}\r\n\r\n", 400, "a number") for n in ("", "+1", "1x", "1 1")],
@@ -113,6 +121,7 @@ ENDING_IT = [
     (POST + "Expect: 100-continue\r\nContent-Length: 20000000\r\n\r\n", 413, "max-body"),
     (POST + "Transfer-Encoding: identity\r\n\r\n", 415, "use chunked"),
     *[(CHUNKED + c, 400, "chunk") for c in ("\r\n", "0x1\r\n", "1 \r\n", "1\r\nxyz", "1;\rx\n")],
+    (CHUNKED + "1 1;a\r\n", 400, "chunk"),
     (CHUNKED + "10000000000000001\r\n", 413, "max-body"),
     (CHUNKED + "0\r\nA\r\n", 400, "trailer"),
 ]
