@@ -16,6 +16,7 @@ enum sb_status {
     SB_OK,
     SB_INVALID,         /* Malformed; retrying cannot help. */
     SB_NOT_UNDERSTOOD,  /* A mandatory SOAP header that we do not know. */
+    SB_WRONG_VERSION,   /* An envelope of neither SOAP 1.1 nor 1.2. */
     SB_UNAUTHENTICATED, /* No credential, or a wrong one. */
     SB_FORBIDDEN,       /* Known caller, not allowed. */
     SB_NOT_FOUND,

@@ -233,11 +233,11 @@ void sb_http_refuse(struct sb_exchange *exchange, enum sb_soap_version version,
                     const struct sb_error *err)
 {
     static const unsigned statuses[] = {
-        [SB_OK] = 500,        [SB_INVALID] = 400,     [SB_NOT_UNDERSTOOD] = 400,
+        [SB_OK] = 500,        [SB_INVALID] = 400,     [SB_NOT_UNDERSTOOD] = 500,
         [SB_FORBIDDEN] = 403, [SB_NOT_FOUND] = 404,   [SB_UNAUTHENTICATED] = 401,
         [SB_CONFLICT] = 409,  [SB_TOO_LARGE] = 413,   [SB_UNSUPPORTED] = 415,
         [SB_FULL] = 429,      [SB_UNAVAILABLE] = 503, [SB_CORRUPT] = 503,
-        [SB_IO] = 503,        [SB_NO_ANSWER] = 504};
+        [SB_IO] = 503,        [SB_NO_ANSWER] = 504,   [SB_WRONG_VERSION] = 500};
     unsigned status = statuses[err->status];
     struct sb_buf fault = {0};
 

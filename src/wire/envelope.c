@@ -166,7 +166,10 @@ enum sb_status sb_envelope_require(const struct sb_envelope *envelope, struct sb
 {
     if (envelope->version != SB_NOT_SOAP)
         return SB_OK;
-    return sb_fail(err, SB_INVALID, "the root element is {%s}%s, not a SOAP 1.1 or 1.2 Envelope",
+
+    enum sb_status status =
+        strcmp(envelope->body_name, "Envelope") == 0 ? SB_WRONG_VERSION : SB_INVALID;
+    return sb_fail(err, status, "the root element is {%s}%s, not a SOAP 1.1 or 1.2 Envelope",
                    envelope->body_ns, envelope->body_name);
 }
 

@@ -38,7 +38,8 @@ enum sb_status sb_envelope_read(struct sb_bytes message, const char *charset,
 enum sb_status sb_envelope_parse(struct sb_bytes utf8, struct sb_envelope *envelope,
                                  const struct sb_xml_handler *body, struct sb_error *err);
 
-/* After sb_envelope_parse: SB_INVALID if the document was no envelope. */
+/* After sb_envelope_parse: SB_INVALID if the document was no envelope, and SB_WRONG_VERSION if it
+ * was one in another namespace. */
 enum sb_status sb_envelope_require(const struct sb_envelope *envelope, struct sb_error *err);
 
 /* The local name of the Body's element, by a look at the tags before it that checks nothing. Empty

@@ -10,6 +10,7 @@ const char *sb_cause_name(enum sb_status status)
     static const char *const names[] = {[SB_OK] = "none",
                                         [SB_INVALID] = "malformed",
                                         [SB_NOT_UNDERSTOOD] = "not-understood",
+                                        [SB_WRONG_VERSION] = "version-mismatch",
                                         [SB_UNAUTHENTICATED] = "unauthenticated",
                                         [SB_FORBIDDEN] = "forbidden",
                                         [SB_NOT_FOUND] = "not-found",
@@ -39,6 +40,8 @@ static const char *fault_code(enum sb_soap_version version, enum sb_status statu
 
     if (status == SB_NOT_UNDERSTOOD)
         return "MustUnderstand";
+    if (status == SB_WRONG_VERSION)
+        return "VersionMismatch";
     if (version == SB_SOAP12)
         return ours ? "Receiver" : "Sender";
     return ours ? "Server" : "Client";

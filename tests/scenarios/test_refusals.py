@@ -125,6 +125,23 @@ def test_a_bad_envelope_is_refused(guarded, wrong):
     assert_fault(guarded.notify(body, expect=None), "1.1", 400, cause)
 
 
+@pytest.mark.parametrize("version", soap.ENVELOPE)
+def test_soaps_own_faults_have_its_codes_and_its_status(guarded, version):
+    mandatory = soap.notify(
+        GOOD, version=version, header='<x:Own xmlns:x="urn:x" s:mustUnderstand="1"/>'
+    )
+    draft = soap.notify(GOOD, version=version).replace(soap.ENVELOPE[version], "urn:draft")
+
+    def code(path, body, cause):
+        reply = guarded.post(path, body, soap.CONTENT_TYPE[version], expect=None)
+        return assert_fault(reply, version, 500, cause)
+
+    for path in "/soap/broker", "/soap/platform", "/topics/auth":
+        assert code(path, mandatory, "{urn:x}Own") == "MustUnderstand"
+    for path in "/soap/broker", "/soap/platform":
+        assert code(path, draft, "{urn:draft}Envelope") == "VersionMismatch"
+
+
 def assert_both_refuse(node, status, cause, **options):
     """Sends a good event to each route, with these options. Returns the replies."""
     replies = [node.publish("auth", "good", expect=None, **options)]
