@@ -145,6 +145,50 @@ enum sb_status sb_expression_parse(const char *text, struct sb_expression **out,
     return SB_OK;
 }
 
+/* "x://b" gives "//b". A URL is no such thing, and is left to be refused. */
+static struct sb_bytes without_root_prefix(struct sb_bytes branch)
+{
+    const char *slash = memchr(branch.data, '/', branch.len);
+    struct sb_bytes prefix = {branch.data, slash ? (size_t)(slash - branch.data) : 0};
+
+    if (prefix.len < 2 || slash[-1] != ':' || branch.len - prefix.len < 2 || slash[1] != '/' ||
+        sb_text_equals(prefix, "http:") || sb_text_equals(prefix, "https:"))
+        return branch;
+    return (struct sb_bytes){slash, branch.len - prefix.len};
+}
+
+static void add_without_dots(struct sb_buf *out, struct sb_bytes branch)
+{
+    struct sb_bytes segment;
+    bool deep = false; /* The output ends with the first '/' of a "//". */
+    bool after_dot = false;
+
+    sb_text_split(&branch, '/', &segment);
+    sb_buf_add(out, segment.data, segment.len);
+    while (sb_text_split(&branch, '/', &segment)) {
+        bool last = !branch.data, is_dot = sb_text_equals(segment, ".");
+        bool repeats_deep = deep && after_dot && segment.len == 0 && !last;
+
+        after_dot = is_dot;
+        if (repeats_deep || (is_dot && !(deep && last)))
+            continue;
+        sb_buf_putc(out, '/');
+        sb_buf_add(out, segment.data, segment.len);
+        deep = segment.len == 0;
+    }
+}
+
+void sb_expression_simplify(struct sb_buf *out, const char *text)
+{
+    struct sb_bytes rest = sb_bytes_of(text), branch;
+
+    while (sb_text_split(&rest, '|', &branch)) {
+        add_without_dots(out, without_root_prefix(sb_text_trim(branch)));
+        if (rest.data)
+            sb_buf_putc(out, '|');
+    }
+}
+
 void sb_expression_free(struct sb_expression *expression)
 {
     if (!expression)

@@ -11,7 +11,7 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "base/buf.h"
 
 struct sb_expression;
 
@@ -19,6 +19,10 @@ struct sb_expression;
 enum sb_status sb_expression_parse(const char *text, struct sb_expression **out,
                                    struct sb_error *err);
 void sb_expression_free(struct sb_expression *expression); /* Accepts NULL. */
+
+/* Appends an expression of WS-Topics' Full dialect, less what adds nothing to it and what
+ * sb_expression_parse does not read: a prefix before a leading "//", and steps that are ".". */
+void sb_expression_simplify(struct sb_buf *out, const char *text);
 
 /* As it was written, without padding. */
 const char *sb_expression_text(const struct sb_expression *expression);

@@ -68,6 +68,26 @@ static void mistakes_are_refused(void **state)
     }
 }
 
+static void the_full_dialect_is_simplified_and_its_mistakes_stay(void **state)
+{
+    static const char *const cases[][2] = {
+        {"x://b", "//b"},       {"x:t/.", "x:t"},    {"a/././b", "a/b"},
+        {"a/.//b", "a//b"},     {"a//./b", "a//b"},  {"a//.//b", "a//b"},
+        {"a//./.", "a//."},     {"a//.//.", "a//."}, {"a/.//.", "a//."},
+        {"x://./b", "//b"},     {"a//.", "a//."},    {"a/. | y://*/c", "a|//*/c"},
+        {"a/.b/c.", "a/.b/c."}, {"a///b", "a///b"},  {"a/./", "a/"},
+        {"a|", "a|"},           {"a/..", "a/.."},    {"http://host/a", "http://host/a"},
+    };
+
+    for (size_t i = 0; i < SB_COUNT(cases); i++) {
+        struct sb_buf simple = {0};
+
+        sb_expression_simplify(&simple, cases[i][0]);
+        assert_string_equal(sb_buf_text(&simple), cases[i][1]);
+        sb_buf_free(&simple);
+    }
+}
+
 static void topics_and_hints_are_found(void **state)
 {
     struct sb_expression *closed = parsed("a/x|b|a//."), *open = parsed("*//.");
@@ -143,6 +163,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(expressions_match_as_ws_topics_says),
         cmocka_unit_test(mistakes_are_refused),
+        cmocka_unit_test(the_full_dialect_is_simplified_and_its_mistakes_stay),
         cmocka_unit_test(topics_and_hints_are_found),
         cmocka_unit_test(whatever_matches_is_covered),
         cmocka_unit_test(paths_are_read_as_clients_write_them),
