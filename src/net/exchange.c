@@ -1,5 +1,6 @@
 /* exchange.c - gathers a request's body within the limits, hands the request over, and brings its
- * answer back to the connection's loop. */
+ * answer back to the connection's loop. The request's body counts against max-buffered until the
+ * answer is ready, and then the answer's does, until it has all been sent. */
 #include "net/exchange.h"
 
 #include <errno.h>
@@ -27,6 +28,7 @@ struct sb_exchange {
     enum sb_standing standing;
     struct sb_error *refusal;
     bool held, awaited;
+    bool over_limit; /* Its answer is counted though there was no room for it. */
 
     struct sb_response answer;
     struct sb_task task;
@@ -88,15 +90,6 @@ static void on_answered(void *arg)
     exchange->answered = true;
     if (exchange->awaited)
         sb_visit_wake(exchange->visit);
-}
-
-bool sb_exchange_collect(struct sb_exchange *exchange)
-{
-    if (!exchange->answered)
-        return false;
-    exchange->visit->is_last_answer = exchange->answer.is_last;
-    sb_response_put(&exchange->answer, exchange->head, &exchange->visit->output);
-    return true;
 }
 
 void sb_exchange_answer(struct sb_exchange *exchange, unsigned status, const char *content_type,
@@ -166,7 +159,8 @@ static enum sb_status make_room(struct sb_exchange *exchange, size_t len, struct
     }
     if (resize_share(&reception->buffered, &exchange->counted, bytes, most))
         return SB_OK;
-    return sb_fail(err, SB_UNAVAILABLE, "the requests under way hold all of the limit of %s",
+    return sb_fail(err, SB_UNAVAILABLE,
+                   "the requests and answers under way hold all of the limit of %s",
                    SB_CITE(SB_LIMIT_BUFFERED));
 }
 
@@ -177,6 +171,46 @@ static void drop_body(struct sb_exchange *exchange)
     resize_share(&reception->buffered_for_strangers, &exchange->counted_as_strangers, 0, 0);
     resize_share(&reception->buffered, &exchange->counted, 0, 0);
     sb_buf_free(&exchange->body);
+}
+
+/* The answer to a GET can be asked for again, so it is refused if there is no room. Any other may
+ * be the only word of what was done, so it is kept, and the watch gives it less time. */
+static void count_answer(struct sb_exchange *exchange)
+{
+    struct sb_response *answer = &exchange->answer;
+    size_t len = strcmp(exchange->head->method, "HEAD") == 0 ? 0 : answer->body.len;
+    struct sb_error err;
+
+    if (len <= UNCOUNTED) {
+        drop_body(exchange);
+    } else if (make_room(exchange, len, &err) == SB_OK) {
+        sb_buf_free(&exchange->body);
+    } else if (strcmp(exchange->head->method, "GET") == 0) {
+        drop_body(exchange);
+        sb_response_free(answer);
+        sb_response_problem(answer, 503, "unavailable", err.text);
+    } else {
+        drop_body(exchange);
+        resize_share(&exchange->desk->reception->buffered, &exchange->counted, len - UNCOUNTED,
+                     UINT64_MAX);
+        exchange->over_limit = true;
+    }
+}
+
+bool sb_exchange_collect(struct sb_exchange *exchange)
+{
+    if (!exchange->answered)
+        return false;
+    count_answer(exchange);
+    exchange->visit->is_last_answer = exchange->answer.is_last;
+    sb_response_put(&exchange->answer, exchange->head, &exchange->visit->output);
+    return true;
+}
+
+bool sb_exchange_is_over_limit(const struct sb_exchange *exchange)
+{
+    return exchange->over_limit &&
+           exchange->desk->reception->buffered > sb_limit(SB_LIMIT_BUFFERED);
 }
 
 enum sb_status sb_exchange_replace_body(struct sb_exchange *exchange, struct sb_buf *body,

@@ -128,6 +128,9 @@ bool sb_exchange_hand_over(struct sb_exchange *exchange);
 /* Moves the answer to the visit's output. False if there is none yet. */
 bool sb_exchange_collect(struct sb_exchange *exchange);
 
+/* Whether its answer found no room within max-buffered, and the server still holds too much. */
+bool sb_exchange_is_over_limit(const struct sb_exchange *exchange);
+
 /* Asks the server's owner, unless the answer is known. */
 enum sb_standing sb_exchange_standing(struct sb_exchange *exchange);
 

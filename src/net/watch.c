@@ -9,10 +9,9 @@
 #include "net/reception.h"
 
 /* In rounds. */
-enum { HANDSHAKE_MAX = 10, IDLE_MAX = 120, LEAVING_MAX = 2, LOG_EVERY = 60 };
+enum { HANDSHAKE_MAX = 10, IDLE_MAX = 120, LEAVING_MAX = 2, OVER_LIMIT_MAX = 5, LOG_EVERY = 60 };
 
-void sb_watch_dismiss(struct sb_visit *visit, enum sb_limit limit, unsigned status,
-                      const char *cause, const char *why)
+static void log_closing(const struct sb_visit *visit, enum sb_limit limit, const char *why)
 {
     struct sb_desk *desk = visit->desk;
 
@@ -21,6 +20,12 @@ void sb_watch_dismiss(struct sb_visit *visit, enum sb_limit limit, unsigned stat
         sb_log(SB_WARNING, "closed a connection from %s: %s; this is logged once a minute",
                visit->peer, why);
     }
+}
+
+void sb_watch_dismiss(struct sb_visit *visit, enum sb_limit limit, unsigned status,
+                      const char *cause, const char *why)
+{
+    log_closing(visit, limit, why);
     sb_visit_turn_away(visit, status, cause, why);
 }
 
@@ -75,6 +80,19 @@ static void time_body(struct sb_visit *visit)
     sb_watch_dismiss(visit, SB_LIMIT_BODY_TIMEOUT, 408, "too-slow", err.text);
 }
 
+/* Part of the answer has gone, so the client cannot be told why. */
+static void time_answer(struct sb_visit *visit)
+{
+    struct sb_error err;
+
+    if (visit->watch.age <= OVER_LIMIT_MAX || !sb_exchange_is_over_limit(visit->exchange))
+        return;
+    sb_error_set(&err, SB_UNAVAILABLE, "its answer was still unread, beyond the limit of %s",
+                 SB_CITE(SB_LIMIT_BUFFERED));
+    log_closing(visit, SB_LIMIT_BUFFERED, err.text);
+    sb_visit_close(visit);
+}
+
 static bool has_outstayed(const struct sb_visit *visit)
 {
     const struct sb_watch *watch = &visit->watch;
@@ -102,6 +120,8 @@ static void make_round(void *arg)
             time_body(visit);
         if (has_outstayed(visit))
             sb_visit_close(visit);
+        else if (visit->watch.stage == SB_BEING_ANSWERED)
+            time_answer(visit);
     }
     sb_timer_set(desk->round_timer, SB_SECOND);
 }

@@ -352,6 +352,67 @@ def test_all_bodies_together_are_limited_and_the_room_comes_back(limited, dial):
     wait_for(lambda: node.publish("auth", "x" + "\n" * 2 * MIB, expect=None).status == 202)
 
 
+@pytest.fixture
+def leave_unread():
+    """Sends a request, and returns the connection once its answer has begun to come.
+
+    Small segments and a small window keep the kernel from taking the answer off the node's hands.
+    """
+    with contextlib.ExitStack() as links:
+
+        def send(node, request):
+            link = links.enter_context(socket.socket())
+            link.settimeout(PATIENCE)
+            link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 256)
+            link.connect(("127.0.0.1", urllib.parse.urlsplit(node.url).port))
+            link.sendall(request)
+            link.recv(1, socket.MSG_PEEK)
+            return link
+
+        yield send
+
+
+def test_strangers_unread_answers_fill_only_their_share(limited, leave_unread):
+    node, contract = limited(max_buffered="1MiB"), "/soap/platform?wsdl"
+    request = f"GET {contract} HTTP/1.1\r\nHost: node\r\n\r\n".encode()
+    links = [leave_unread(node, request) for _ in range(10)]
+
+    assert_refused(links[-1], 503, "1 MiB (max-buffered)")
+    node.request("GET", contract, token=None, expect=503)
+    node.request("GET", "/healthz", token=None, expect=200)
+    node.request("GET", contract, expect=200)
+    node.publish("auth", "x" + "\n" * 512 * KIB)
+    for link in links:
+        link.close()
+    wait_for(lambda: node.request("GET", contract, token=None).status == 200, "room again")
+
+
+@pytest.mark.slow
+def test_an_answer_to_a_post_is_never_refused_but_is_cut_off_if_left_unread(limited, leave_unread):
+    node, payload = limited(max_buffered="1MiB"), "x" * 700 * KIB
+    node.create_topic("door")
+    node.publish("door", f"<a>{payload}</a>", XML)
+    body = soap.envelope(
+        f'<GetCurrentMessage xmlns="{soap.WSNT}"><Topic>door</Topic></GetCurrentMessage>'
+    )
+    request = head(f"Content-Length: {len(body)}", token=node.token, path="/soap/broker")
+    request = request.replace(b"text/plain", b"text/xml") + body.encode()
+    within, beyond = leave_unread(node, request), leave_unread(node, request)
+
+    def publish(size):
+        return node.publish("auth", "x".ljust(size, "\n"), expect=None)
+
+    assert b"1 MiB (max-buffered)" in publish(512 * KIB).body
+    assert payload.encode() in node.notify(body, expect=200).body
+    node.wait_for_log("its answer was still unread, beyond the limit of 1 MiB (max-buffered)")
+    wait_for(lambda: publish(128 * KIB).status == 202, "the node to be within its limit")
+    with pytest.raises(http.client.IncompleteRead):
+        answer_on(beyond)
+    assert payload in answer_on(within)[1]
+    wait_for(lambda: publish(512 * KIB).status == 202, "all the room to come back")
+
+
 def test_a_principals_subscriptions_are_limited(limited):
     node = limited(max_subscriptions=2)
     one, other = node.create_principal("one"), node.create_principal("other")
