@@ -128,6 +128,15 @@ def each_stored_tier(request, make_node):
 
 
 @pytest.fixture(scope="session")
+def release():
+    """The last release's program. Pass it on: make_node(program=release)."""
+    path = os.environ.get("SIGNALBOX_RELEASE")
+    if not path:
+        pytest.skip("SIGNALBOX_RELEASE does not name the last release's program")
+    return Path(path)
+
+
+@pytest.fixture(scope="session")
 def corpus():
     folder = os.environ.get("SIGNALBOX_CORPUS")
     if not folder:

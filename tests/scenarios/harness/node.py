@@ -62,7 +62,7 @@ class Node:
     because the default depends on how full the volume is; None asks for that default.
     """
 
-    def __init__(self, folder, home, arguments=(), database=None, disk_limit="2GiB"):
+    def __init__(self, folder, home, arguments=(), database=None, disk_limit="2GiB", program=None):
         folder.mkdir(parents=True)
         home.mkdir(exist_ok=True)
         self.folder, self.data = folder, folder / "data"
@@ -74,13 +74,21 @@ class Node:
             "XDG_STATE_HOME": str(home / "state"),
         }
         self.wrapper = []  # A command that runs the node.
+        self.program = program  # Another build, for the node and its client; or None.
         self._clients = []
         (folder / "log").touch()
 
     # The process.
 
     def start(self):
-        command = [program(), "serve", "--data", self.data, "--listen", "127.0.0.1:0"]
+        command = [
+            self.program or program(),
+            "serve",
+            "--data",
+            self.data,
+            "--listen",
+            "127.0.0.1:0",
+        ]
         command += ["--database", self.database] if self.database else []
         command += ["--disk-limit", self.disk_limit] if self.disk_limit else []
         with open(self.folder / "output", "w") as stdout, open(self.folder / "log", "a") as stderr:
@@ -169,7 +177,7 @@ class Node:
             **(env or {}),
         }
         return {
-            "args": [client_program(quick), *map(str, arguments)],
+            "args": [self.program or client_program(quick), *map(str, arguments)],
             "env": {name: value for name, value in env.items() if value is not None},
             "encoding": "utf-8",
             "errors": "surrogateescape",
