@@ -1,5 +1,6 @@
 #include "routing/acl.h"
 
+#include "routing/capability.h"
 #include "routing/path.h"
 #include "routing/permit.h"
 #include "routing/subchannel.h"
@@ -76,13 +77,16 @@ static enum sb_status admit(const struct sb_strings *acl, const char *list,
 enum sb_status sb_acl_may_call(const struct sb_entity *service, const struct sb_entity *principal,
                                const char *node, struct sb_error *err)
 {
-    return admit(&service->service.callers, "callers", service, principal, node, err);
+    SB_TRY(admit(&service->service.callers, "callers", service, principal, node, err));
+    return sb_entity_need_support(service, SB_EVERYWHERE, err);
 }
 
 enum sb_status sb_acl_may_publish(const struct sb_entity *topic, const struct sb_entity *principal,
                                   const char *node, struct sb_error *err)
 {
-    return admit(&topic->topic.publishers, "publishers", topic, principal, node, err);
+    SB_TRY(admit(&topic->topic.publishers, "publishers", topic, principal, node, err));
+    SB_TRY(sb_entity_need_support(principal, SB_AT_HOME, err));
+    return sb_entity_need_support(topic, SB_AT_HOME, err);
 }
 
 enum sb_status sb_acl_may_subscribe(const struct sb_entity *topic,

@@ -32,6 +32,8 @@ bool sb_disclosure_allows(struct sb_table *table, const struct sb_entity *child,
 {
     if (entity->kind == SB_NODE && !entity->deleted)
         return sb_topology_within(table, child->name, entity->name);
+    if (entity->kind == SB_UNKNOWN_KIND && entity->received->home[0])
+        return sb_topology_within(table, child->name, entity->received->home);
     return entity->kind != SB_PRINCIPAL || entity->principal.role != SB_ROLE_LOCAL;
 }
 
@@ -80,6 +82,8 @@ bool sb_disclosure_is_partial(struct sb_table *table, const struct sb_entity *ch
                    : !sb_topology_admitted(table, child->name, &entity->service.callers);
     case SB_SOURCE:
         return !sb_topology_within(table, child->name, entity->source.home);
+    case SB_UNKNOWN_KIND:
+        return !entity->received->home[0];
     default:
         return false;
     }
@@ -107,7 +111,7 @@ void sb_disclosure_add(struct sb_table *table, const struct sb_entity *child,
         copy->source.tokens = (struct sb_tokens){0};
     } else if (copy->kind == SB_SERVICE) {
         sb_strings_free(&copy->service.urls);
-    } else {
+    } else if (copy->kind == SB_PRINCIPAL) {
         copy->principal.tokens = (struct sb_tokens){0};
     }
     sb_entities_add(out, copy);

@@ -101,6 +101,32 @@ static void copy_subscription(struct sb_subscription *to, const struct sb_subscr
                                       &err) == SB_OK);
 }
 
+static struct sb_received *copy_received(const struct sb_received *from)
+{
+    struct sb_received *to = SB_NEW(struct sb_received);
+
+    *to = *from;
+    to->body = sb_strdup(from->body);
+    for (int scope = 0; scope < SB_SCOPES; scope++) {
+        to->required[scope] = sb_strings_copy(&from->required[scope]);
+        if (from->unsupported[scope])
+            to->unsupported[scope] = sb_strdup(from->unsupported[scope]);
+    }
+    return to;
+}
+
+void sb_received_free(struct sb_received *received)
+{
+    if (!received)
+        return;
+    for (int scope = 0; scope < SB_SCOPES; scope++) {
+        sb_strings_free(&received->required[scope]);
+        free(received->unsupported[scope]);
+    }
+    free(received->body);
+    free(received);
+}
+
 struct sb_entity *sb_entity_copy(const struct sb_entity *entity)
 {
     struct sb_entity *copy = sb_entity_new(entity->kind, entity->id, entity->name);
@@ -110,6 +136,9 @@ struct sb_entity *sb_entity_copy(const struct sb_entity *entity)
     copy->deleted = entity->deleted;
     copy->partial = entity->partial;
     copy->orphan = entity->orphan;
+    copy->received = entity->received ? copy_received(entity->received) : NULL;
+    for (size_t i = 0; i < entity->revoked.count; i++)
+        SB_PUSH(copy->revoked.items, copy->revoked.count, entity->revoked.items[i]);
     switch (entity->kind) {
     case SB_TOPIC:
         copy->topic = entity->topic;
@@ -142,6 +171,8 @@ struct sb_entity *sb_entity_copy(const struct sb_entity *entity)
         copy->source.path = entity->source.path ? sb_strdup(entity->source.path) : NULL;
         copy->source.producer = sb_producer_copy(&entity->source.producer);
         break;
+    case SB_UNKNOWN_KIND:
+        break;
     }
     return copy;
 }
@@ -151,7 +182,17 @@ struct sb_entity *sb_entity_tombstone(const struct sb_entity *entity)
     struct sb_entity *tombstone = sb_entity_new(entity->kind, entity->id, entity->name);
 
     tombstone->deleted = true;
+    if (entity->kind == SB_UNKNOWN_KIND) {
+        tombstone->received = SB_NEW(struct sb_received);
+        tombstone->received->body = sb_strdup("{}");
+        memcpy(tombstone->received->kind, entity->received->kind, sizeof entity->received->kind);
+    }
     return tombstone;
+}
+
+const char *sb_entity_kind_name(const struct sb_entity *entity)
+{
+    return entity->kind == SB_UNKNOWN_KIND ? entity->received->kind : sb_kind_names[entity->kind];
 }
 
 static size_t bulk_of(const struct sb_strings *strings)
@@ -173,6 +214,8 @@ size_t sb_entity_bulk(const struct sb_entity *entity)
     const struct sb_topic *topic = &entity->topic;
     size_t bytes = 0;
 
+    if (entity->received)
+        return strlen(entity->received->body);
     switch (entity->kind) {
     case SB_TOPIC:
         for (size_t i = 0; i < topic->rules.count; i++)
@@ -248,6 +291,10 @@ void sb_entity_unref(const struct sb_entity *entity)
         free(held->source.path);
         sb_producer_free(&held->source.producer);
         break;
+    case SB_UNKNOWN_KIND:
+        break;
     }
+    sb_received_free(held->received);
+    free(held->revoked.items);
     free(held);
 }

@@ -24,8 +24,16 @@ enum sb_priority { SB_LOW, SB_NORMAL, SB_HIGH };
 enum sb_tier_kind { SB_TRANSIENT, SB_DURABLE, SB_PERSISTENT, SB_TIER_AUTO };
 enum { SB_PRIORITIES = 3, SB_TIERS = 3 };
 
-enum sb_kind { SB_TOPIC, SB_SUBSCRIPTION, SB_PRINCIPAL, SB_SERVICE, SB_NODE, SB_SOURCE };
-enum { SB_KINDS = 6 };
+enum sb_kind {
+    SB_TOPIC,
+    SB_SUBSCRIPTION,
+    SB_PRINCIPAL,
+    SB_SERVICE,
+    SB_NODE,
+    SB_SOURCE,
+    SB_UNKNOWN_KIND /* Any that only a newer version knows. */
+};
+enum { SB_KINDS = SB_UNKNOWN_KIND };
 
 enum sb_on_full { SB_BLOCK, SB_SKIP };
 enum sb_format_kind {
@@ -90,6 +98,19 @@ struct sb_tokens {
     struct sb_token items[SB_TOKENS_MAX];
     size_t count;
     uint64_t lifetime; /* Of each new one, in seconds; 0 for ever. */
+};
+
+/* A token that was ended before its time. See revocation.h. */
+struct sb_revocation {
+    uint64_t token; /* The start of its hash. */
+    int64_t until;  /* When its overlap ends, in wall time; 0 if it has none. */
+    bool returned;  /* The root has been restored, and honours it again. */
+};
+
+/* Latest last. Zeroed is empty. */
+struct sb_revocations {
+    struct sb_revocation *items;
+    size_t count;
 };
 
 struct sb_rule {
@@ -179,6 +200,22 @@ struct sb_node {
     char refusal[256];          /* Why the last settings were rolled back; or empty. */
 };
 
+/* Which nodes must understand a part of an entity: all that use the entity, or only its home. The
+ * home of a service is the node that relays it. */
+enum sb_scope { SB_EVERYWHERE, SB_AT_HOME };
+enum { SB_SCOPES = 2 };
+
+/* An entity as a newer version wrote it. It is stored and passed on in this form. */
+struct sb_received {
+    char *body;
+    char kind[SB_NAME_MAX + 1];
+    char home[SB_NAME_MAX + 1];            /* Of an unknown kind. May be empty. */
+    struct sb_strings required[SB_SCOPES]; /* Capabilities. See capability.h. */
+    char *unsupported[SB_SCOPES];          /* Why this version cannot honour it; or NULL. */
+};
+
+void sb_received_free(struct sb_received *received); /* Accepts NULL. */
+
 struct sb_entity {
     atomic_uint refs;
     enum sb_kind kind;
@@ -189,6 +226,8 @@ struct sb_entity {
     bool partial;      /* This copy lacks the secrets, which this node has no use for. */
     bool orphan;       /* The root does not know it. */
     char name[SB_NAME_MAX + 1];
+    struct sb_received *received;  /* NULL if the other members hold all of it. */
+    struct sb_revocations revoked; /* A tombstone has them too. */
     union {
         struct sb_topic topic;
         struct sb_subscription subscription;
@@ -203,6 +242,9 @@ struct sb_entity {
 struct sb_entity *sb_entity_new(enum sb_kind kind, uint64_t id, const char *name);
 struct sb_entity *sb_entity_copy(const struct sb_entity *entity);
 struct sb_entity *sb_entity_tombstone(const struct sb_entity *entity);
+
+/* Also of a kind that this version does not know. */
+const char *sb_entity_kind_name(const struct sb_entity *entity);
 
 /* Whether an entity has the better right to its name than another that holds it. */
 static inline bool sb_entity_displaces(const struct sb_entity *entity,

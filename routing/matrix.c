@@ -6,7 +6,9 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "routing/capability.h"
 #include "routing/disclosure.h"
+#include "routing/legacy.h"
 #include "routing/path.h"
 #include "routing/seal.h"
 #include "routing/topology.h"
@@ -21,6 +23,8 @@ struct column {
     uint64_t base;       /* 0 until the child has reported. */
     struct sb_map cells; /* Id to sb_held. */
     struct sb_strings pins;
+    struct sb_node_reports nodes; /* Of the child and of those below it. */
+    bool legacy;                  /* The child is of the first release. */
     bool lacks_topic; /* A subscription of its subtree names a topic that is not there. */
     uint64_t seal;    /* The child's, when it was last surveyed. */
     bool has_source;  /* Some node of its subtree has. */
@@ -53,6 +57,7 @@ static void clear(struct column *column)
         free(sb_map_value(entry));
     sb_map_free(&column->cells);
     sb_strings_free(&column->pins);
+    sb_node_reports_free(&column->nodes);
     column->base = 0;
 }
 
@@ -117,6 +122,23 @@ static enum sb_hearing claim_name(struct column *column, uint64_t session, int64
     return proven ? SB_DUPLICATE : SB_PROBING;
 }
 
+/* A child speaks only for its own subtree. */
+static void take_nodes(struct sb_matrix *matrix, uint64_t child, struct column *column,
+                       const struct sb_node_reports *nodes)
+{
+    sb_node_reports_free(&column->nodes);
+    SB_MAP_EACH (entry, &nodes->by_name) {
+        const struct sb_node_report *report = sb_map_value(entry);
+
+        if (sb_topology_within(matrix->table, column->name, report->name))
+            sb_node_reports_copy(&column->nodes, report);
+    }
+    column->legacy = !sb_strings_contain(
+        &sb_node_reports_add(&column->nodes, column->name)->capabilities, SB_CAN_FORWARD);
+    if (matrix->subset)
+        sb_subset_report(matrix->subset, child, &column->nodes);
+}
+
 static void take_report(struct sb_matrix *matrix, uint64_t child, struct column *column,
                         const struct sb_poll *poll)
 {
@@ -127,6 +149,8 @@ static void take_report(struct sb_matrix *matrix, uint64_t child, struct column 
         if (matrix->subset)
             sb_subset_pin(matrix->subset, child, &poll->pins);
     }
+    if (poll->nodes || poll->base == 0)
+        take_nodes(matrix, child, column, poll->nodes ? poll->nodes : &(struct sb_node_reports){0});
     for (size_t i = 0; i < poll->held_count; i++) {
         struct sb_held *cell = SB_NEW(struct sb_held);
 
@@ -172,10 +196,19 @@ bool sb_matrix_shows_restore(struct sb_table *table, uint64_t epoch, const struc
 
         shown = held->stamp.epoch == epoch &&
                 (!ours || held->stamp.counter > ours->stamp.counter ||
-                 (held->stamp.counter == ours->stamp.counter && held->revision != ours->revision));
+                 (held->stamp.counter == ours->stamp.counter &&
+                  sb_legacy_true_revision(held->revision) != ours->revision));
         sb_entity_unref(ours);
     }
     return shown;
+}
+
+const struct sb_node_report *sb_matrix_report(const struct sb_matrix *matrix, uint64_t child,
+                                              const char *node)
+{
+    const struct column *column = column_of(matrix, child);
+
+    return column ? sb_node_reports_find(&column->nodes, node) : NULL;
 }
 
 /* What a child should hold */
@@ -325,6 +358,17 @@ static void survey_principals(struct survey *survey)
     owe_all(survey, sb_entities_copy(&matrix->inherited));
 }
 
+static void survey_unknown_kinds(struct survey *survey)
+{
+    struct sb_table *table = survey->matrix->table;
+    struct sb_entities all = sb_table_gather(table, SB_UNKNOWN_KIND);
+
+    for (size_t i = 0; i < all.count && !survey->column->legacy; i++)
+        if (sb_disclosure_allows(table, survey->child, all.items[i]))
+            owe(survey, sb_entity_ref(all.items[i]));
+    sb_entities_free(&all);
+}
+
 /* Comes last, since every topic that is owed brings its subscriptions. */
 static void survey_subscriptions(struct survey *survey)
 {
@@ -351,6 +395,7 @@ static struct survey take_survey(struct sb_matrix *matrix, const struct sb_entit
     for (size_t i = 0; i < column->pins.count; i++)
         survey_pin(&survey, column->pins.items[i]);
     survey_principals(&survey);
+    survey_unknown_kinds(&survey);
     survey_subscriptions(&survey);
     sb_map_free(&survey.owed_ids);
     return survey;
@@ -361,16 +406,47 @@ static const struct sb_held *cell_of(const struct column *column, uint64_t id)
     return sb_map_get(&column->cells, &id, sizeof id);
 }
 
+/* Adds the copy that the child is to have, if any. */
+static void add_copy(const struct survey *survey, const struct sb_entity *entity,
+                     struct sb_entities *out)
+{
+    struct sb_entities copies = {0};
+
+    sb_disclosure_add(survey->matrix->table, survey->child, entity, &copies);
+    if (survey->column->legacy)
+        sb_legacy_convert(&copies);
+    if (copies.count)
+        sb_entities_add(out, copies.items[0]);
+    sb_entities_free(&copies);
+}
+
+/* Describes that copy, which few need to be made for. */
+static struct sb_held held_when_current(const struct survey *survey, const struct sb_entity *entity)
+{
+    struct sb_held held = sb_held_of(entity);
+    struct sb_entities copies = {0};
+
+    if (survey->column->legacy && sb_entity_is_extended(entity))
+        add_copy(survey, entity, &copies);
+    if (copies.count)
+        held = sb_held_of(copies.items[0]);
+    else if (sb_disclosure_is_partial(survey->matrix->table, survey->child, entity))
+        held.flags |= SB_HELD_PARTIAL;
+    sb_entities_free(&copies);
+    return held;
+}
+
 static bool is_stale(const struct survey *survey, const struct sb_entity *entity)
 {
     const struct sb_matrix *matrix = survey->matrix;
     const struct sb_held *cell = cell_of(survey->column, entity->id);
-    struct sb_held ours = sb_held_of(entity);
 
+    if (survey->column->legacy && entity->kind == SB_UNKNOWN_KIND)
+        return false;
     if (!cell || (cell->flags & SB_HELD_NOT))
         return true;
-    if (sb_disclosure_is_partial(matrix->table, survey->child, entity))
-        ours.flags |= SB_HELD_PARTIAL;
+
+    struct sb_held ours = held_when_current(survey, entity);
 
     /* Until we have heard from above, it may be our own table that has gone back in time. */
     if (matrix->subset && !sb_subset_was_in_step(matrix->subset))
@@ -381,7 +457,8 @@ static bool is_stale(const struct survey *survey, const struct sb_entity *entity
 /* An update may be cut short, so whatever an entity relies on goes before it. */
 static int by_need(const void *a, const void *b)
 {
-    static const int ranks[SB_KINDS] = {[SB_NODE] = -2, [SB_SUBSCRIPTION] = -1, [SB_SOURCE] = 1};
+    static const int ranks[SB_UNKNOWN_KIND + 1] = {
+        [SB_NODE] = -2, [SB_SUBSCRIPTION] = -1, [SB_SOURCE] = 1};
     const struct sb_entity *left = *(const struct sb_entity *const *)a;
     const struct sb_entity *right = *(const struct sb_entity *const *)b;
 
@@ -410,7 +487,7 @@ bool sb_matrix_update(struct sb_matrix *matrix, const struct sb_entity *child,
         qsort(stale.items, stale.count, sizeof(struct sb_entity *), by_need);
     for (size_t i = 0, bytes = 0;
          i < stale.count && i < SB_UPDATE_ENTRIES && bytes < SB_UPDATE_BYTES; i++) {
-        sb_disclosure_add(matrix->table, child, stale.items[i], &out->entries);
+        add_copy(&survey, stale.items[i], &out->entries);
         bytes += sb_entity_bulk(out->entries.items[i]);
     }
     out->more = stale.count > out->entries.count;
@@ -466,7 +543,7 @@ static bool holds_a_topic_of(const struct sb_matrix *matrix, const struct column
 static bool bears_on(const struct sb_matrix *matrix, const struct column *column,
                      const struct sb_entity *entity)
 {
-    if (cell_of(column, entity->id) || entity->kind == SB_NODE)
+    if (cell_of(column, entity->id) || entity->kind == SB_NODE || entity->kind == SB_UNKNOWN_KIND)
         return true;
     if (entity->deleted)
         return false;

@@ -3,8 +3,8 @@
  * A column for each child has a cell for each entity that the child has confirmed. A child is due
  * the cells that differ from the table, and whatever it must have without asking: its subtree's
  * nodes, the subscriptions that are open or name a topic that it holds, those delivered in its
- * subtree with their topics, its pins with their publishers, and the principals that an earlier
- * root made.
+ * subtree with their topics, its pins with their publishers, the principals that an earlier root
+ * made, and the entities of kinds that this version does not know.
  *
  * No I/O. It lives in memory, so after a restart a child is unknown until it reports.
  */
@@ -50,6 +50,10 @@ void sb_matrix_vacate(struct sb_matrix *matrix, uint64_t child);
 
 /* Whether a report shows a stamp of this epoch that the root has not issued: it was restored. */
 bool sb_matrix_shows_restore(struct sb_table *table, uint64_t epoch, const struct sb_poll *poll);
+
+/* What that child has last passed on from a node of its subtree, or said of itself; or NULL. */
+const struct sb_node_report *sb_matrix_report(const struct sb_matrix *matrix, uint64_t child,
+                                              const char *node);
 
 /* Fills *out for a child whose poll was heard. False if it is due nothing. */
 bool sb_matrix_update(struct sb_matrix *matrix, const struct sb_entity *child,

@@ -21,6 +21,9 @@ void sb_poll_free(struct sb_poll *poll)
 {
     free(poll->held);
     sb_strings_free(&poll->pins);
+    if (poll->nodes)
+        sb_node_reports_free(poll->nodes);
+    free(poll->nodes);
     *poll = (struct sb_poll){0};
 }
 

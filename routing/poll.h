@@ -7,6 +7,7 @@
 #ifndef SB_POLL_H
 #define SB_POLL_H
 
+#include "routing/node_report.h"
 #include "routing/table.h"
 
 /* They are sent, so the values are fixed. */
@@ -34,6 +35,10 @@ struct sb_poll {
     struct sb_held *held;
     size_t held_count;
     struct sb_strings pins; /* In a whole report: topics, and "service:NAME". */
+
+    /* All of them, in a whole report and after any has changed; or NULL. A child of the first
+     * release has none. */
+    struct sb_node_reports *nodes;
 };
 
 #define SB_SERVICE_PIN "service:"

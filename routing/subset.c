@@ -20,6 +20,7 @@ struct change {
 /* This node itself, or a child. */
 struct source {
     struct sb_strings pins;
+    struct sb_node_reports nodes;
     size_t want_count;
 };
 
@@ -36,6 +37,7 @@ struct sb_subset {
     uint64_t sent, heard; /* The numbers of the last poll made, and of the latest answered. */
     uint64_t base;        /* 0 until a whole report is answered. */
     uint64_t whole_from;  /* Polls before this one lack some pin, so their base is of no use. */
+    uint64_t nodes_from;  /* The first poll to carry the nodes' reports as they are now. */
     bool news, was_in_step;
     struct sb_map changes, wants; /* By id. */
     struct sb_map sources;        /* By id. */
@@ -58,13 +60,20 @@ static void free_values(struct sb_map *map)
     sb_map_free(map);
 }
 
+static void free_source(struct source *source)
+{
+    sb_strings_free(&source->pins);
+    sb_node_reports_free(&source->nodes);
+    free(source);
+}
+
 void sb_subset_free(struct sb_subset *subset)
 {
     if (!subset)
         return;
     SB_MAP_EACH (entry, &subset->sources)
-        sb_strings_free(&((struct source *)sb_map_value(entry))->pins);
-    free_values(&subset->sources);
+        free_source(sb_map_value(entry));
+    sb_map_free(&subset->sources);
     free_values(&subset->changes);
     free_values(&subset->wants);
     free(subset);
@@ -97,6 +106,18 @@ void sb_subset_pin(struct sb_subset *subset, uint64_t source, const struct sb_st
     sb_strings_free(kept);
     *kept = sb_strings_copy(pins);
     report_afresh(subset);
+}
+
+void sb_subset_report(struct sb_subset *subset, uint64_t source,
+                      const struct sb_node_reports *nodes)
+{
+    struct sb_node_reports *kept = &source_for(subset, source)->nodes;
+
+    sb_node_reports_free(kept);
+    SB_MAP_EACH (entry, &nodes->by_name)
+        sb_node_reports_copy(kept, sb_map_value(entry));
+    subset->nodes_from = subset->sent + 1;
+    subset->news = true;
 }
 
 static void note_change(struct sb_subset *subset, uint64_t id)
@@ -136,6 +157,8 @@ static void drop_want(struct sb_subset *subset, uint64_t id)
 void sb_subset_forget(struct sb_subset *subset, uint64_t child)
 {
     sb_subset_pin(subset, child, &(struct sb_strings){0});
+    if (source_for(subset, child)->nodes.by_name.entries.count)
+        sb_subset_report(subset, child, &(struct sb_node_reports){0});
 
     struct source *source = sb_map_remove(&subset->sources, &child, sizeof child);
     SB_MAP_EACH (entry, &subset->wants) {
@@ -147,7 +170,7 @@ void sb_subset_forget(struct sb_subset *subset, uint64_t child)
         drop_want(subset, want->id);
         report_afresh(subset);
     }
-    free(source);
+    free_source(source);
 }
 
 bool sb_subset_has_news(const struct sb_subset *subset)
@@ -220,6 +243,17 @@ static void report_changes(const struct sb_subset *subset, struct sb_poll *out)
     }
 }
 
+static void report_nodes(const struct sb_subset *subset, struct sb_poll *out)
+{
+    out->nodes = SB_NEW(struct sb_node_reports);
+    SB_MAP_EACH (entry, &subset->sources) {
+        const struct source *source = sb_map_value(entry);
+
+        SB_MAP_EACH (report, &source->nodes.by_name)
+            sb_node_reports_copy(out->nodes, sb_map_value(report));
+    }
+}
+
 void sb_subset_poll(struct sb_subset *subset, struct sb_poll *out)
 {
     *out = (struct sb_poll){
@@ -229,6 +263,8 @@ void sb_subset_poll(struct sb_subset *subset, struct sb_poll *out)
         report_changes(subset, out);
     else
         report_all(subset, out);
+    if (!subset->base || subset->heard < subset->nodes_from)
+        report_nodes(subset, out);
 }
 
 static bool has_changed(const struct sb_subset *subset, uint64_t id)
@@ -265,7 +301,7 @@ static bool gives_up_a_name(const struct sb_entity *held, const struct sb_entity
  */
 static void return_names(const struct sb_subset *subset, struct sb_entities *store)
 {
-    struct sb_map freed[SB_KINDS] = {0}, storing = {0};
+    struct sb_map freed[SB_UNKNOWN_KIND + 1] = {0}, storing = {0};
     bool any = false;
 
     for (size_t i = 0; i < store->count; i++) {
@@ -294,7 +330,7 @@ static void return_names(const struct sb_subset *subset, struct sb_entities *sto
     }
     sb_entities_free(&all);
     sb_map_free(&storing);
-    for (int kind = 0; kind < SB_KINDS; kind++)
+    for (size_t kind = 0; kind < SB_COUNT(freed); kind++)
         sb_map_free(&freed[kind]);
 }
 

@@ -17,6 +17,10 @@ void sb_subset_free(struct sb_subset *subset); /* Accepts NULL. */
 /* Replaces the pins of one source: 0 for the node's own, or else a child's id. */
 void sb_subset_pin(struct sb_subset *subset, uint64_t source, const struct sb_strings *pins);
 
+/* The same for the reports of the source, and of the nodes below it. Copies them. */
+void sb_subset_report(struct sb_subset *subset, uint64_t source,
+                      const struct sb_node_reports *nodes);
+
 /* They go into this node's own report, which no child may make too large to send. */
 enum { SB_WANTS_PER_CHILD = 10000, SB_WANTS_MAX = 100000 };
 
@@ -24,7 +28,7 @@ enum { SB_WANTS_PER_CHILD = 10000, SB_WANTS_MAX = 100000 };
  * True if the root does not know it. */
 bool sb_subset_want(struct sb_subset *subset, uint64_t child, uint64_t id);
 
-/* Drops the pins and the wants of a child that has been deleted. */
+/* Drops the pins, the reports and the wants of a child that has been deleted. */
 void sb_subset_forget(struct sb_subset *subset, uint64_t child);
 
 /* Whether there is anything that no poll has carried yet. */

@@ -15,7 +15,7 @@ enum index { BY_TOPIC, BY_FAMILY, BY_HOME, BY_PARENT, INDEXES };
 struct sb_table {
     pthread_rwlock_t lock;
     struct sb_map by_id; /* Holds the references. */
-    struct sb_map by_name[SB_KINDS];
+    struct sb_map by_name[SB_UNKNOWN_KIND + 1];
     struct sb_map indexes[INDEXES]; /* Of living entities. A value is a map by id, never empty. */
 };
 
@@ -49,9 +49,9 @@ struct sb_table *sb_table_new(void)
     return table;
 }
 
-static struct sb_bytes family_key(const uint64_t *family)
+static struct sb_bytes id_key(const uint64_t *id)
 {
-    return (struct sb_bytes){(const char *)family, sizeof *family};
+    return (struct sb_bytes){(const char *)id, sizeof *id};
 }
 
 static void set_member(struct sb_map *index, struct sb_bytes key, const struct sb_entity *entity,
@@ -81,7 +81,7 @@ static void set_subscription_indexed(struct sb_map *indexes, const struct sb_ent
 
     set_member(&indexes[BY_HOME], sb_bytes_of(wish->home), entity, indexed);
     if (wish->until)
-        set_member(&indexes[BY_FAMILY], family_key(&wish->family), entity, indexed);
+        set_member(&indexes[BY_FAMILY], id_key(&wish->family), entity, indexed);
     if (!wish->expression)
         return;
     if (sb_expression_is_open(wish->expression))
@@ -114,25 +114,41 @@ void sb_table_free(struct sb_table *table)
     sb_map_free(&table->by_id);
     for (int index = 0; index < INDEXES; index++)
         sb_map_free(&table->indexes[index]);
-    for (int kind = 0; kind < SB_KINDS; kind++)
+    for (size_t kind = 0; kind < SB_COUNT(table->by_name); kind++)
         sb_map_free(&table->by_name[kind]);
     pthread_rwlock_destroy(&table->lock);
     free(table);
+}
+
+/* Entities of two unknown kinds may have one name, so those are listed by their ids. */
+static struct sb_bytes name_key(const struct sb_entity *entity)
+{
+    return entity->kind == SB_UNKNOWN_KIND ? id_key(&entity->id) : sb_bytes_of(entity->name);
+}
+
+static void give_up_name(struct sb_table *table, const struct sb_entity *entity)
+{
+    struct sb_map *names = &table->by_name[entity->kind];
+    struct sb_bytes name = name_key(entity);
+
+    if (sb_map_get(names, name.data, name.len) == entity)
+        sb_map_remove(names, name.data, name.len);
 }
 
 void sb_table_put(struct sb_table *table, const struct sb_entity *entity)
 {
     void *held = (void *)sb_entity_ref(entity);
     struct sb_map *names = &table->by_name[entity->kind];
+    struct sb_bytes name = name_key(entity);
 
     pthread_rwlock_wrlock(&table->lock);
     const struct sb_entity *old = sb_map_put(&table->by_id, &entity->id, sizeof entity->id, held);
-    if (old && sb_map_get(names, old->name, strlen(old->name)) == old)
-        sb_map_remove(names, old->name, strlen(old->name));
+    if (old)
+        give_up_name(table, old);
 
-    const struct sb_entity *holder = sb_map_get(names, entity->name, strlen(entity->name));
+    const struct sb_entity *holder = sb_map_get(names, name.data, name.len);
     if (!entity->deleted && (!holder || sb_entity_displaces(entity, holder)))
-        sb_map_put(names, entity->name, strlen(entity->name), held);
+        sb_map_put(names, name.data, name.len, held);
     set_indexed(table, old, false);
     set_indexed(table, entity, true);
     pthread_rwlock_unlock(&table->lock);
@@ -236,7 +252,7 @@ struct sb_entities sb_table_open(struct sb_table *table)
 
 struct sb_entities sb_table_predecessors(struct sb_table *table, uint64_t family)
 {
-    return group_of(table, BY_FAMILY, family_key(&family));
+    return group_of(table, BY_FAMILY, id_key(&family));
 }
 
 struct sb_entities sb_table_at_home(struct sb_table *table, const char *home)

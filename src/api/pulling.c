@@ -13,6 +13,7 @@
 #include "delivery/format.h"
 #include "delivery/pull.h"
 #include "ingest/http.h"
+#include "routing/capability.h"
 
 #define RECEIPT "Signalbox-Receipt"
 
@@ -170,6 +171,7 @@ static enum sb_status run(struct visit *visit, struct sb_error *err)
     SB_ASSERT(found);
     SB_TRY(sb_api_need_home(visit->api, found, err));
     SB_TRY(sb_lease_need_running(visit->api, found, err));
+    SB_TRY(sb_entity_need_support(found, SB_AT_HOME, err));
     if (!is_pulled_here(visit->api, found))
         return sb_fail(err, SB_CONFLICT,
                        "subscription \"%s\" cannot be pulled, since its URL is not \"" SB_PULL "\"",

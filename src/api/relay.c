@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "ingest/http.h"
 #include "routing/acl.h"
+#include "routing/capability.h"
 #include "routing/path.h"
 
 /* The errand's words. From HTTP_ACTION on they are names by which the action is sought, in order.
@@ -111,6 +112,7 @@ static enum sb_status relay(struct relaying *relaying, const struct sb_entity *e
     if (service->node[0] &&
         sb_api_pass_on(api, errand, sb_api_unless_here(api, service->node), end, relaying))
         return SB_OK;
+    SB_TRY(sb_entity_need_support(entity, SB_AT_HOME, err));
     if (api->stopped || service->urls.count == 0)
         return sb_fail(err, SB_UNAVAILABLE, "node \"%s\" cannot relay service \"%s\" for now",
                        api->setup.node, entity->name);

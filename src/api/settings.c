@@ -9,6 +9,7 @@
 #include "api/state.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "routing/legacy.h"
 
 static enum sb_status apply(struct sb_api *api, const struct sb_strings *settings,
                             struct sb_error *err)
@@ -96,6 +97,9 @@ void sb_run_roll_back(struct sb_api *api, struct sb_errand *errand, sb_errand_fi
 {
     struct sb_error err = {0};
 
+    /* Each node on the way does this, since the root may be one that does not. */
+    snprintf(errand->subject, sizeof errand->subject, "%" PRIu64,
+             sb_legacy_true_revision(strtoull(errand->subject, NULL, 10)));
     for (size_t i = 0; i < errand->words.count && err.status == SB_OK; i++)
         api->setup.dials.check(errand->words.items[i], &err);
     if (err.status == SB_OK)

@@ -154,7 +154,7 @@ static void describe_table(const struct sb_call *call, struct sb__StatusResult *
         if (!all.items[i]->orphan || all.items[i]->deleted)
             continue;
         name.len = 0;
-        sb_buf_printf(&name, "%s %s", sb_kind_names[all.items[i]->kind], all.items[i]->name);
+        sb_buf_printf(&name, "%s %s", sb_entity_kind_name(all.items[i]), all.items[i]->name);
         out->Orphan[out->__sizeOrphan++] = sb_value_text(call->codec, name.data);
     }
     dials->list(dials->arg, &settings);

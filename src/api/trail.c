@@ -56,6 +56,8 @@ static json_t *view(struct sb_call *call)
     case SB_SOURCE:
         sb_reply_source(call, out, &err);
         return sb_view_source(out->source.Source);
+    case SB_UNKNOWN_KIND:
+        break;
     }
     return NULL;
 }

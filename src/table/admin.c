@@ -58,6 +58,8 @@ static enum sb_status issue(const struct sb_entity *old, const char *data, bool 
                                                   child ? SB_LOCAL_ADMIN : SB_ADMIN);
     char line[SB_TOKEN_TEXT];
 
+    sb_received_free(admin->received);
+    admin->received = NULL;
     admin->principal.role = child ? SB_ROLE_LOCAL : SB_ROLE_ADMINISTRATOR;
     if (adds)
         make_room(&admin->principal.tokens);

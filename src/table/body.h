@@ -1,7 +1,7 @@
 /* body.h - all of an entity but its kind, id, name and stamp, as the JSON that is stored and sent.
  *
- * Choices are stored by name. A tombstone has only its revision. A body may hold secrets, so no
- * error quotes one.
+ * Choices are stored by name. A body that holds more than this version can read is kept as it came,
+ * so that it is stored and passed on whole. A body may hold secrets, so no error quotes one.
  */
 #ifndef SB_BODY_H
 #define SB_BODY_H
@@ -13,7 +13,17 @@
 enum sb_status sb_body_encode(const struct sb_entity *entity, struct sb_buf *out,
                               struct sb_error *err);
 
-/* Fills in a new entity, whose kind and `deleted` are set. After a failure it can only be freed. */
-enum sb_status sb_body_decode(struct sb_bytes body, struct sb_entity *entity, struct sb_error *err);
+/* An entity as a row of the database has it, or an entry of an update. */
+struct sb_entry {
+    struct sb_bytes kind, name, body;
+    uint64_t id;
+    struct sb_stamp stamp;
+    bool deleted;
+};
+
+/* Fails only for what no version could have written. sb_entity_unsupported then tells whether this
+ * one can honour it. */
+enum sb_status sb_body_decode(const struct sb_entry *entry, struct sb_entity **out,
+                              struct sb_error *err);
 
 #endif

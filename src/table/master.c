@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
+#include "routing/revocation.h"
 #include "store/schema.h"
 #include "table/admin.h"
 #include "table/stored.h"
@@ -16,14 +18,6 @@ static enum sb_sql_dialect backend(const struct sb_master *master)
     return master->url ? SB_POSTGRESQL : SB_SQLITE;
 }
 
-static bool is_a_childs(struct sb_table *table)
-{
-    const struct sb_entity *local = sb_table_find(table, SB_PRINCIPAL, SB_LOCAL_ADMIN);
-
-    sb_entity_unref(local);
-    return local != NULL;
-}
-
 static enum sb_status not_a_roots(const char *place, struct sb_error *err)
 {
     return sb_fail(err, SB_CONFLICT, "%s belongs to a child; give --parent and --token-file",
@@ -32,7 +26,7 @@ static enum sb_status not_a_roots(const char *place, struct sb_error *err)
 
 static enum sb_status check_place(const struct sb_master *master, struct sb_error *err)
 {
-    bool local = is_a_childs(master->table);
+    bool local = sb_stored_is_a_childs(master->table);
 
     if (local && !master->child)
         return not_a_roots(master->data, err);
@@ -139,9 +133,9 @@ static enum sb_status catch_up(struct sb_master *master, struct sb_table *stored
     SB_TRY(sb_stored_load(master->sql, stored, &latest, err));
 
     uint64_t ours = master->stamp.counter, theirs = latest.counter;
-    if (!master->child && is_a_childs(stored))
+    if (!master->child && sb_stored_is_a_childs(stored))
         return not_a_roots(master->sql->name, err);
-    if (master->child && master->url && theirs && !is_a_childs(stored))
+    if (master->child && master->url && theirs && !sb_stored_is_a_childs(stored))
         return sb_fail(err, SB_CONFLICT, "%s belongs to a root; a child needs its own database",
                        master->sql->name);
     if (master->child)
@@ -215,10 +209,25 @@ enum sb_status sb_master_connect(struct sb_master *master, struct sb_entities *g
     return status;
 }
 
+/* A change is stored as this version writes it, with the tokens that it ends. */
+static void finish_change(const struct sb_master *master, struct sb_entity *entity)
+{
+    const struct sb_entity *previous = sb_table_get(master->table, entity->id);
+
+    sb_received_free(entity->received);
+    entity->received = NULL;
+    if (previous) {
+        sb_revocations_inherit(entity, previous);
+        sb_revocations_note(entity, previous, sb_wall_time());
+    }
+    sb_entity_unref(previous);
+}
+
 enum sb_status sb_master_commit(struct sb_master *master, struct sb_entity **entities, size_t count,
                                 struct sb_entities *gained, struct sb_error *err)
 {
     for (size_t i = 0; i < count; i++) {
+        finish_change(master, entities[i]);
         entities[i]->stamp = (struct sb_stamp){master->stamp.epoch, master->stamp.counter + i + 1};
         entities[i]->revision = sb_random_id(&sb_system_random);
         sb_entities_add(gained, entities[i]);

@@ -1,6 +1,7 @@
 #include "table/signin.h"
 
 #include "base/text.h"
+#include "routing/capability.h"
 #include "routing/voucher.h"
 #include "table/throttle.h"
 
@@ -75,6 +76,8 @@ static enum sb_status check(struct sb_signin *signin, const struct sb_entity *ho
 static void finish(struct sb_signin *signin, const struct sb_entity *holder)
 {
     signin->error.status = check(signin, holder, &signin->error);
+    if (signin->error.status == SB_OK && holder && holder->kind != SB_NODE)
+        signin->error.status = sb_entity_need_support(holder, SB_AT_HOME, &signin->error);
     if (signin->error.status == SB_OK) {
         signin->caller = holder;
     } else if (holder) {

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "routing/capability.h"
 #include "table/admin.h"
 #include "table/body.h"
 
@@ -42,45 +43,62 @@ struct loading {
     const struct sb_sql *sql;
     struct sb_table *table;
     struct sb_stamp latest;
-    struct sb_error damage; /* The first that was found. */
+    struct sb_error damage, unsupported; /* The first of each. */
 };
 
-/* The caller drops *out, even after a failure. */
-static enum sb_status decode_row(const struct sb_sql_value *row, struct sb_entity **out,
-                                 struct sb_error *err)
+static void blame_row(const struct loading *loading, uint64_t id, struct sb_error *err)
 {
-    char word[SB_NAME_MAX + 1], name[SB_NAME_MAX + 1];
-    int kind = 0;
+    err->status = SB_CORRUPT;
+    sb_error_wrap(err, "%s: the row of sb_entities with id %" PRId64 " is corrupt",
+                  loading->sql->name, (int64_t)id);
+}
 
-    sb_text_copy(word, sizeof word, row[KIND].bytes);
-    SB_TRY(sb_text_choose("kind", word, sb_kind_names, &kind, err));
-    if (!sb_text_copy(name, sizeof name, row[NAME].bytes) || !name[0])
-        return sb_fail(err, SB_INVALID, "its name is empty or too long");
+static void note_unsupported(struct loading *loading, const struct sb_entity *entity,
+                             enum sb_scope scope)
+{
+    const char *why = sb_entity_unsupported(entity, scope);
+    struct sb_error *err = &loading->unsupported;
 
-    *out = sb_entity_new(kind, row[ID].number, name);
-    (*out)->stamp = (struct sb_stamp){row[EPOCH].number, row[COUNTER].number};
-    (*out)->deleted = row[DELETED].number != 0;
-    if (sb_body_decode(row[BODY].bytes, *out, err) != SB_OK)
-        return sb_error_wrap(err, "%s \"%s\"", word, name);
-    return SB_OK;
+    if (!why || err->status != SB_OK)
+        return;
+    sb_error_set(err, SB_UNSUPPORTED, "%s \"%s\": %s", sb_entity_kind_name(entity), entity->name,
+                 why);
+    if (entity->received->required[scope].count)
+        sb_error_wrap(err, "%s was written by a newer version", loading->sql->name);
+    else
+        blame_row(loading, entity->id, err);
 }
 
 static void load_row(void *arg, const struct sb_sql_value *row)
 {
     struct loading *loading = arg;
     struct sb_entity *entity = NULL;
+    struct sb_entry entry = {.kind = row[KIND].bytes,
+                             .name = row[NAME].bytes,
+                             .body = row[BODY].bytes,
+                             .id = row[ID].number,
+                             .stamp = {row[EPOCH].number, row[COUNTER].number},
+                             .deleted = row[DELETED].number != 0};
 
     if (loading->damage.status != SB_OK)
         return;
-    if (decode_row(row, &entity, &loading->damage) == SB_OK) {
-        sb_table_put(loading->table, entity);
-        loading->latest = entity->orphan ? loading->latest : entity->stamp;
-    } else {
-        loading->damage.status = SB_CORRUPT;
-        sb_error_wrap(&loading->damage, "%s: the row of sb_entities with id %" PRId64 " is corrupt",
-                      loading->sql->name, (int64_t)row[ID].number);
+    if (sb_body_decode(&entry, &entity, &loading->damage) != SB_OK) {
+        blame_row(loading, entry.id, &loading->damage);
+        return;
     }
+    for (int scope = 0; scope < SB_SCOPES; scope++)
+        note_unsupported(loading, entity, scope);
+    sb_table_put(loading->table, entity);
+    loading->latest = entity->orphan ? loading->latest : entity->stamp;
     sb_entity_unref(entity);
+}
+
+bool sb_stored_is_a_childs(struct sb_table *table)
+{
+    const struct sb_entity *local = sb_table_find(table, SB_PRINCIPAL, SB_LOCAL_ADMIN);
+
+    sb_entity_unref(local);
+    return local != NULL;
 }
 
 enum sb_status sb_stored_load(struct sb_sql *sql, struct sb_table *table, struct sb_stamp *latest,
@@ -94,6 +112,8 @@ enum sb_status sb_stored_load(struct sb_sql *sql, struct sb_table *table, struct
 
     SB_TRY(sb_sql_run(sql, &query, err));
     *latest = loading.latest;
+    if (loading.damage.status == SB_OK && !sb_stored_is_a_childs(table))
+        loading.damage = loading.unsupported;
     if (loading.damage.status != SB_OK)
         *err = loading.damage;
     return loading.damage.status;
@@ -105,8 +125,8 @@ static enum sb_status save_row(struct sb_sql *sql, const struct sb_entity *entit
     struct sb_query query = {
         .text = "INSERT INTO sb_entities (id, kind, name, epoch, counter, deleted, body)"
                 " VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO UPDATE"
-                " SET name = $3, epoch = $4, counter = $5, deleted = $6, body = $7",
-        .params = {sb_sql_number(entity->id), sb_sql_text(sb_kind_names[entity->kind]),
+                " SET kind = $2, name = $3, epoch = $4, counter = $5, deleted = $6, body = $7",
+        .params = {sb_sql_number(entity->id), sb_sql_text(sb_entity_kind_name(entity)),
                    sb_sql_text(entity->name), sb_sql_number(entity->stamp.epoch),
                    sb_sql_number(entity->stamp.counter), sb_sql_number(entity->deleted),
                    sb_sql_text(body)}};

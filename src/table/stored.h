@@ -21,9 +21,12 @@ enum sb_status sb_stored_check_backend(struct sb_sql *local, enum sb_sql_dialect
                                        struct sb_error *err);
 
 /* Puts every entity in the table, and sets *latest to the highest of their stamps, or zero.
- * SB_CORRUPT if one cannot be decoded. */
+ * SB_CORRUPT if one cannot be decoded. A child's table may hold what only a newer version can
+ * honour. A root's must not, since it could not change such an entity without damaging it. */
 enum sb_status sb_stored_load(struct sb_sql *sql, struct sb_table *table, struct sb_stamp *latest,
                               struct sb_error *err);
+
+bool sb_stored_is_a_childs(struct sb_table *table);
 
 /* Stores each in place of whatever had its id. A tombstone also forgets its controls. */
 enum sb_status sb_stored_save(struct sb_sql *sql, const struct sb_entities *entities,

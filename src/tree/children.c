@@ -304,6 +304,8 @@ static enum sb_status hear(struct sb_visit *visit, const struct rt__PollRequest 
         return SB_OK;
     }
     check_for_restore(tree, child->entity, poll);
+    if (poll->nodes)
+        sb_reports_hear(tree, poll->nodes);
     child->poll = visit;
     sb_timer_set(child->timer, SB_MAX(0, SB_MIN(request->Wait, SB_POLL_SECONDS)) * SB_SECOND);
     answer_poll(child, poll->base == 0 || request->Wait == 0);

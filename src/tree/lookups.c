@@ -104,7 +104,7 @@ static void send_lookup(void *arg, const struct sb_error *reached)
 {
     struct lookup *lookup = arg;
     struct rt__LookupRequest request = {(char *)sb_kind_names[lookup->key.kind], lookup->key.name,
-                                        (int64_t)lookup->key.id};
+                                        (int64_t)lookup->key.id, sb_flag_write(true)};
 
     if (reached->status != SB_OK) {
         finish(lookup, *reached);

@@ -1,10 +1,11 @@
 #include "tree/messages.h"
 
 #include "base/text.h"
+#include "routing/path.h"
 #include "table/body.h"
 #include "wire/envelope.h"
 
-enum { HELD_SIZE = 40, ERRAND_SECONDS_MAX = 300 };
+enum { HELD_SIZE = 40, RETURNED_SIZE = 24, ERRAND_SECONDS_MAX = 300 };
 
 enum xsd__boolean *sb_flag_write(bool value)
 {
@@ -70,7 +71,7 @@ struct rt__Entry *sb_entries_write(struct sb_codec *codec, const struct sb_entit
 
         body.len = 0;
         SB_ASSERT(sb_body_encode(entity, &body, &err) == SB_OK); /* It has been stored. */
-        entries[i] = (struct rt__Entry){.Kind = (char *)sb_kind_names[entity->kind],
+        entries[i] = (struct rt__Entry){.Kind = (char *)sb_entity_kind_name(entity),
                                         .Id = (int64_t)entity->id,
                                         .Name = (char *)entity->name,
                                         .Epoch = (int64_t)entity->stamp.epoch,
@@ -88,20 +89,66 @@ enum sb_status sb_entries_read(const struct rt__Entry *entries, int count, struc
 {
     for (int i = 0; i < count; i++) {
         const struct rt__Entry *entry = &entries[i];
-        int kind = 0;
+        struct sb_entity *entity = NULL;
 
-        SB_TRY(sb_text_choose("kind", entry->Kind, sb_kind_names, &kind, err));
-        if (!entry->Name[0] || strlen(entry->Name) > SB_NAME_MAX || entry->Counter < 1)
-            return sb_fail(err, SB_INVALID, "an entry has a bad name or stamp");
-
-        struct sb_entity *entity = sb_entity_new(kind, (uint64_t)entry->Id, entry->Name);
-        entity->stamp = (struct sb_stamp){(uint64_t)entry->Epoch, (uint64_t)entry->Counter};
-        entity->deleted = sb_flag_read(&entry->Deleted);
+        if (entry->Counter < 1)
+            return sb_fail(err, SB_INVALID, "an entry has a bad stamp");
+        SB_TRY(sb_body_decode(
+            &(struct sb_entry){.kind = sb_bytes_of(entry->Kind),
+                               .name = sb_bytes_of(entry->Name),
+                               .body = sb_bytes_of(entry->Body),
+                               .id = (uint64_t)entry->Id,
+                               .stamp = {(uint64_t)entry->Epoch, (uint64_t)entry->Counter},
+                               .deleted = sb_flag_read(&entry->Deleted)},
+            &entity, err));
         SB_PUSH(out->items, out->count, entity);
-        if (sb_body_decode(sb_bytes_of(entry->Body), entity, err) != SB_OK)
-            return sb_error_wrap(err, "%s \"%s\"", entry->Kind, entry->Name);
     }
     return SB_OK;
+}
+
+static struct rt__NodeReport write_report(struct sb_codec *codec,
+                                          const struct sb_node_report *report)
+{
+    struct rt__NodeReport message = {.Name = (char *)report->name,
+                                     .__sizeCapability = (int)report->capabilities.count,
+                                     .Capability = report->capabilities.items};
+    char *rows = sb_codec_alloc(codec, report->returned_count, RETURNED_SIZE);
+
+    for (size_t i = 0; i < report->returned_count; i++) {
+        char *row = rows + i * RETURNED_SIZE;
+
+        sb_put64(row, report->returned[i].holder);
+        sb_put64(row + 8, report->returned[i].revocation.token);
+        sb_put64(row + 16, (uint64_t)report->returned[i].revocation.until);
+    }
+    if (report->returned_count)
+        message.Returned = binary((struct sb_bytes){rows, report->returned_count * RETURNED_SIZE});
+    return message;
+}
+
+/* It is passed on upward, so only what is sound and within the limits is kept. */
+static void read_report(const struct rt__NodeReport *message, struct sb_node_reports *out)
+{
+    struct sb_bytes rows = bytes_in(&message->Returned);
+    struct sb_error ignored;
+
+    if (sb_name_check("node", message->Name, &ignored) != SB_OK ||
+        sb_node_reports_find(out, message->Name))
+        return;
+
+    struct sb_node_report *report = sb_node_reports_add(out, message->Name);
+
+    for (int i = 0; i < SB_MIN(message->__sizeCapability, SB_CAPABILITIES_MAX); i++)
+        if (message->Capability[i] &&
+            sb_name_check("capability", message->Capability[i], &ignored) == SB_OK)
+            sb_strings_add(&report->capabilities, message->Capability[i]);
+    for (size_t i = 0; i < SB_MIN(rows.len / RETURNED_SIZE, SB_RETURNED_TOKENS_MAX); i++) {
+        const char *row = rows.data + i * RETURNED_SIZE;
+
+        SB_PUSH(report->returned, report->returned_count,
+                (struct sb_returned_token){sb_get64(row),
+                                           {sb_get64(row + 8), (int64_t)sb_get64(row + 16)}});
+    }
 }
 
 struct rt__PollRequest sb_poll_write(struct sb_codec *codec, const struct sb_poll *poll)
@@ -125,6 +172,12 @@ struct rt__PollRequest sb_poll_write(struct sb_codec *codec, const struct sb_pol
     }
     if (poll->held_count)
         request.Held = binary((struct sb_bytes){rows, poll->held_count * HELD_SIZE});
+    if (poll->nodes) {
+        request.Node =
+            sb_codec_alloc(codec, poll->nodes->by_name.entries.count, sizeof *request.Node);
+        SB_MAP_EACH (entry, &poll->nodes->by_name)
+            request.Node[request.__sizeNode++] = write_report(codec, sb_map_value(entry));
+    }
     return request;
 }
 
@@ -138,6 +191,10 @@ enum sb_status sb_poll_read(const struct rt__PollRequest *request, struct sb_pol
                             .base = (uint64_t)request->Base};
     if (rows.len % HELD_SIZE || !out->session || request->__sizePin > SB_SUBTREE_PINS_MAX)
         return sb_fail(err, SB_INVALID, "the poll's Session, Held or Pin is wrong");
+    if (request->__sizeNode)
+        out->nodes = SB_NEW(struct sb_node_reports);
+    for (int i = 0; i < SB_MIN(request->__sizeNode, SB_NODE_REPORTS_MAX); i++)
+        read_report(&request->Node[i], out->nodes);
     for (const char *row = rows.data; row < rows.data + rows.len; row += HELD_SIZE)
         SB_PUSH(out->held, out->held_count,
                 (struct sb_held){sb_get64(row),

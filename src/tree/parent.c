@@ -8,21 +8,37 @@
 #include "base/log.h"
 #include "bus/backoff.h"
 #include "delivery/secrets.h"
+#include "routing/revocation.h"
 #include "tree/state.h"
 
 #define RETRY_MAX (3 * SB_SECOND)
 
+static void keep_revocations(struct sb_table *table, struct sb_entities *entities)
+{
+    for (size_t i = 0; i < entities->count; i++) {
+        const struct sb_entity *sent = entities->items[i], *held = sb_table_get(table, sent->id);
+
+        entities->items[i] = sb_revocations_merge(sent, held, sb_wall_time());
+        sb_entity_unref(sent);
+        sb_entity_unref(held);
+    }
+}
+
 enum sb_status sb_parent_keep(struct sb_tree *tree, struct sb_entities *entities,
                               struct sb_done done, struct sb_error *err)
 {
+    keep_revocations(tree->table, entities);
+
     enum sb_status status = sb_live_keep(tree->setup.live, entities, done, err);
 
-    if (status == SB_OK)
+    if (status == SB_OK) {
         sb_subset_stored(tree->parent->subset, entities);
+        sb_reports_note(tree, entities);
+    }
     for (size_t i = 0; status == SB_OK && i < entities->count; i++)
         if (entities->items[i]->orphan && !entities->items[i]->deleted)
             sb_log(SB_WARNING, "the root does not know %s \"%s\"; keeping it as an orphan",
-                   sb_kind_names[entities->items[i]->kind], entities->items[i]->name);
+                   sb_entity_kind_name(entities->items[i]), entities->items[i]->name);
     sb_entities_free(entities);
     return status;
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "ingest/http.h"
+#include "routing/legacy.h"
 #include "routing/path.h"
 #include "routing/permit.h"
 #include "routing/topology.h"
@@ -49,6 +50,9 @@ static void on_found(void *arg)
 
     struct sb_codec *codec = sb_codec_new();
     struct rt__Entries response = {0};
+
+    if (visit->legacy)
+        sb_legacy_convert(&entries);
     response.Entry = sb_entries_write(codec, &entries, &response.__sizeEntry);
     sb_visit_answer(visit, codec, &response);
     sb_codec_free(codec);
@@ -64,6 +68,7 @@ static enum sb_status look_up(struct sb_visit *visit, const struct rt__LookupReq
 
     SB_TRY(sb_text_choose("kind", request->Kind, sb_kind_names, &kind, err));
     key->kind = kind;
+    visit->legacy = !sb_flag_read(request->Forwards);
     if (kind == SB_PRINCIPAL && request->Id)
         key->id = (uint64_t)request->Id;
     else if (kind != SB_TOPIC && kind != SB_SERVICE && kind != SB_PRINCIPAL)

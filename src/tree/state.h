@@ -45,7 +45,16 @@ struct sb_tree {
     struct sb_timer *review_timer;
     uint64_t last_ticket;
     bool renewed;
+
+    struct sb_node_reports own_report;
+    struct sb_map warned; /* The ids of the holders whose returned tokens have been logged. */
 };
+
+/* reports.c: this node's report, and those of the nodes below it. */
+void sb_reports_begin(struct sb_tree *tree);
+void sb_reports_note(struct sb_tree *tree, const struct sb_entities *stored); /* On a child. */
+void sb_reports_hear(struct sb_tree *tree, const struct sb_node_reports *reports);
+void sb_reports_free(struct sb_tree *tree);
 
 /* parent.c: the polls. */
 struct sb_parent *sb_parent_new(struct sb_tree *tree, uint64_t session);
@@ -92,6 +101,7 @@ struct sb_visit {
     struct sb_signin signin; /* Its caller is the child. */
 
     struct sb_key key;
+    bool legacy; /* The child that looks it up is of the first release. */
     struct sb_error result;
     struct sb_errand errand;
     struct sb_signin errand_signin;

@@ -42,6 +42,7 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
         tree->parent = sb_parent_new(tree, session);
     tree->matrix =
         sb_matrix_new(tree->table, tree->parent ? tree->parent->subset : NULL, &sb_system_random);
+    sb_reports_begin(tree);
     tree->links = sb_links_new(
         &(struct sb_links_setup){.control = setup->loop,
                                  .live = setup->live,
@@ -101,6 +102,7 @@ void sb_tree_free(struct sb_tree *tree)
     if (!tree)
         return;
     sb_links_free(tree->links);
+    sb_reports_free(tree);
     sb_matrix_free(tree->matrix);
     sb_parent_free(tree->parent);
     sb_timer_free(tree->review_timer);

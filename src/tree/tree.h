@@ -10,7 +10,7 @@
 
 #include "net/dial.h"
 #include "net/server.h"
-#include "routing/matrix.h"
+#include "routing/support.h"
 #include "table/live.h"
 #include "tree/crossings.h"
 #include "tree/errand.h"
@@ -96,5 +96,6 @@ struct sb_contact sb_tree_parent(const struct sb_tree *tree);
 struct sb_contact sb_tree_child(struct sb_tree *tree, uint64_t id);
 struct sb_crossings sb_tree_crossings(const struct sb_tree *tree, uint64_t link);
 struct sb_matrix *sb_tree_matrix(const struct sb_tree *tree);
+struct sb_subtree sb_tree_subtree(const struct sb_tree *tree);
 
 #endif
