@@ -55,9 +55,9 @@ void sb_answer_read(const struct sb_reply *reply, const struct sb_subscription *
 
 void sb_answer_free(struct sb_answer *answer)
 {
-    free(answer->culprits);
-    answer->culprits = NULL;
-    answer->culprit_count = 0;
+    free(answer->rejections);
+    answer->rejections = NULL;
+    answer->rejection_count = 0;
 }
 
 bool sb_reply_object(const struct sb_reply *reply, struct sb_bytes *object)

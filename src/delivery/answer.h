@@ -16,7 +16,7 @@ enum sb_meaning {
 enum { SB_WORDS_TEXT = 200 };
 
 /* An event that the receiver has named as the one at fault. */
-struct sb_culprit {
+struct sb_rejection {
     size_t index;
     unsigned status;
     char words[SB_WORDS_TEXT];
@@ -32,11 +32,11 @@ struct sb_answer {
     struct sb_dial_trace trace;
 
     /* If the receiver speaks of each event: it has dealt with so many at the start, and taken all
-     * of them but the culprits. The meaning is then that of the next, and SB_TAKEN lets the rest be
-     * sent at once. */
+     * of them but the rejections. The meaning is then that of the next, and SB_TAKEN lets the rest
+     * be sent at once. */
     size_t dealt_with;
-    struct sb_culprit *culprits;
-    size_t culprit_count;
+    struct sb_rejection *rejections;
+    size_t rejection_count;
 };
 
 /* For a POST of `count` events. The answer must be freed. */

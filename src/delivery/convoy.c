@@ -39,24 +39,25 @@ static void add(struct load *load, const struct sb_rider *rider, const struct sb
 }
 
 /* Each is charged for the body by its events. Those that did not fit stay where they were. */
-static void board(struct sb_list *waiting, struct sb_list *aboard, const struct sb_cargo *cargo)
+static void board(struct sb_list *waiting, struct sb_list *aboard,
+                  const struct sb_encoded_request *encoded)
 {
-    const size_t wire_len = cargo->oversized ? 0 : cargo->body.len;
+    const size_t wire_len = encoded->oversized ? 0 : encoded->body.len;
 
-    for (size_t done = 0; done < cargo->count;) {
+    for (size_t done = 0; done < encoded->count;) {
         struct sb_rider *rider = rider_at(waiting->first);
-        size_t before = wire_len * done / cargo->count;
+        size_t before = wire_len * done / encoded->count;
 
-        rider->count = SB_MIN(rider->count, cargo->count - done);
+        rider->count = SB_MIN(rider->count, encoded->count - done);
         done += rider->count;
-        sb_trip_sending(rider->trip, rider->count, cargo->plain_len,
-                        wire_len * done / cargo->count - before);
+        sb_trip_sending(rider->trip, rider->count, encoded->plain_len,
+                        wire_len * done / encoded->count - before);
         sb_list_append(aboard, &rider->link);
     }
 }
 
 bool sb_convoy_pack(struct sb_list *waiting, struct sb_list *aboard, struct sb_list *over,
-                    int64_t now, struct sb_cargo *cargo)
+                    int64_t now, struct sb_encoded_request *encoded)
 {
     struct load load = {.body_limit = SB_POST_MAX};
     size_t riders = 0;
@@ -78,10 +79,10 @@ bool sb_convoy_pack(struct sb_list *waiting, struct sb_list *aboard, struct sb_l
     }
     if (riders == 0)
         return false;
-    sb_cargo_pack(cargo, &load.subscription->subscription, load.events, load.count,
-                  SB_MIN(load.body_limit, load.allowance));
+    sb_encode_request(encoded, &load.subscription->subscription, load.events, load.count,
+                      SB_MIN(load.body_limit, load.allowance));
     free(load.events);
-    board(waiting, aboard, cargo);
+    board(waiting, aboard, encoded);
     return true;
 }
 
@@ -93,26 +94,26 @@ static void hear_of_own(const struct sb_rider *rider, size_t first, size_t dealt
 
     own.meaning = dealt_with == rider->count ? SB_TAKEN : answer->meaning;
     own.dealt_with = dealt_with;
-    own.culprits = NULL;
-    own.culprit_count = 0;
-    for (size_t i = 0; i < answer->culprit_count; i++) {
-        struct sb_culprit culprit = answer->culprits[i];
+    own.rejections = NULL;
+    own.rejection_count = 0;
+    for (size_t i = 0; i < answer->rejection_count; i++) {
+        struct sb_rejection rejection = answer->rejections[i];
 
-        if (culprit.index >= first && culprit.index < first + dealt_with) {
-            culprit.index -= first;
-            SB_PUSH(own.culprits, own.culprit_count, culprit);
+        if (rejection.index >= first && rejection.index < first + dealt_with) {
+            rejection.index -= first;
+            SB_PUSH(own.rejections, own.rejection_count, rejection);
         }
     }
     sb_trip_hear(rider->trip, &own);
     sb_answer_free(&own);
 }
 
-void sb_convoy_hear(const struct sb_list *aboard, const struct sb_cargo *cargo,
+void sb_convoy_hear(const struct sb_list *aboard, const struct sb_encoded_request *encoded,
                     const struct sb_answer *answer)
 {
     const enum sb_meaning meaning = answer->meaning;
     const size_t dealt_with =
-        meaning == SB_TAKEN && !answer->dealt_with ? cargo->count : answer->dealt_with;
+        meaning == SB_TAKEN && !answer->dealt_with ? encoded->count : answer->dealt_with;
     size_t first = 0;
 
     if (aboard->count == 1) {

@@ -20,9 +20,9 @@ struct sb_rider {
 /* Packs a POST from the riders at the head of `waiting`, and moves them to `aboard`. Those whose
  * trips are over move to `over`. False, with none aboard, if none had anything to send. */
 bool sb_convoy_pack(struct sb_list *waiting, struct sb_list *aboard, struct sb_list *over,
-                    int64_t now, struct sb_cargo *cargo);
+                    int64_t now, struct sb_encoded_request *encoded);
 
-void sb_convoy_hear(const struct sb_list *aboard, const struct sb_cargo *cargo,
+void sb_convoy_hear(const struct sb_list *aboard, const struct sb_encoded_request *encoded,
                     const struct sb_answer *answer);
 
 #endif

@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "delivery/mixer.h"
+#include "delivery/transports.h"
 #include "delivery/trip.h"
-#include "delivery/ways.h"
 #include "routing/options.h"
 
 /* A subscription's parcels are shared among the desks from this size. For smaller ones, waking
@@ -18,9 +18,9 @@ enum { SPARE_CARGOES = 4 };
 
 struct desk {
     struct sb_loop *loop;
-    struct sb_ways *ways;
+    struct sb_transports *transports;
     struct sb_mixer *mixer;
-    struct sb_cargo spare[SPARE_CARGOES];
+    struct sb_encoded_request spare[SPARE_CARGOES];
     size_t spare_count;
 };
 
@@ -32,7 +32,7 @@ struct sb_courier {
 };
 
 struct errand {
-    struct sb_shipment shipment;
+    struct sb_outgoing_request request;
     struct desk *desk;
     struct sb_parcel *parcel;
     struct sb_trip *trip;
@@ -40,7 +40,7 @@ struct errand {
 };
 
 struct test {
-    struct sb_shipment shipment;
+    struct sb_outgoing_request request;
     struct desk *desk;
     struct sb_trial *trial;
     struct sb_done done;
@@ -53,24 +53,24 @@ static void end_errand(struct errand *errand)
     sb_trip_end(errand->trip);
     sb_parcel_return(errand->parcel);
     if (desk->spare_count < SPARE_CARGOES)
-        desk->spare[desk->spare_count++] = errand->shipment.cargo;
+        desk->spare[desk->spare_count++] = errand->request.encoded;
     else
-        sb_cargo_free(&errand->shipment.cargo);
+        sb_encoded_request_free(&errand->request.encoded);
     free(errand);
 }
 
 static void ship_next(struct errand *errand, bool wind_up)
 {
     if (!errand->parcel->recalled &&
-        sb_trip_next(errand->trip, sb_wall_time(), wind_up, &errand->shipment.cargo))
-        sb_ways_send(errand->desk->ways, &errand->shipment);
+        sb_trip_next(errand->trip, sb_wall_time(), wind_up, &errand->request.encoded))
+        sb_transports_send(errand->desk->transports, &errand->request);
     else
         end_errand(errand);
 }
 
-static void on_answer(struct sb_shipment *shipment, const struct sb_answer *answer)
+static void on_answer(struct sb_outgoing_request *request, const struct sb_answer *answer)
 {
-    struct errand *errand = SB_OWNER(shipment, struct errand, shipment);
+    struct errand *errand = SB_OWNER(request, struct errand, request);
 
     sb_trip_hear(errand->trip, answer);
     ship_next(errand, sb_trip_is_overdue(errand->trip, sb_steady_time() - errand->began));
@@ -82,7 +82,7 @@ static void begin_errand(void *arg)
     struct desk *desk = errand->desk;
 
     if (desk->spare_count)
-        errand->shipment.cargo = desk->spare[--desk->spare_count];
+        errand->request.encoded = desk->spare[--desk->spare_count];
     errand->trip = sb_trip_begin(errand->parcel);
     errand->began = sb_steady_time();
     ship_next(errand, false);
@@ -109,19 +109,19 @@ static void send_parcel(struct sb_outlet *outlet, struct sb_parcel *parcel)
 
     errand->desk = &courier->desks[(stays ? subscription->id : courier->next++) % courier->count];
     errand->parcel = parcel;
-    errand->shipment.subscription = subscription;
-    errand->shipment.priority = parcel->priority;
-    errand->shipment.done = on_answer;
+    errand->request.subscription = subscription;
+    errand->request.priority = parcel->priority;
+    errand->request.done = on_answer;
     sb_loop_post(errand->desk->loop, &parcel->task, mixes ? begin_mixing : begin_errand, errand);
 }
 
-static void on_test_answer(struct sb_shipment *shipment, const struct sb_answer *answer)
+static void on_test_answer(struct sb_outgoing_request *request, const struct sb_answer *answer)
 {
-    struct test *test = SB_OWNER(shipment, struct test, shipment);
+    struct test *test = SB_OWNER(request, struct test, request);
 
-    sb_trial_judge(test->trial, &shipment->subscription->subscription, answer);
-    sb_entity_unref(shipment->subscription);
-    sb_cargo_free(&shipment->cargo);
+    sb_trial_judge(test->trial, &request->subscription->subscription, answer);
+    sb_entity_unref(request->subscription);
+    sb_encoded_request_free(&request->encoded);
     sb_done_call(test->done);
     free(test);
 }
@@ -130,7 +130,7 @@ static void begin_test(void *arg)
 {
     struct test *test = arg;
 
-    sb_ways_send(test->desk->ways, &test->shipment);
+    sb_transports_send(test->desk->transports, &test->request);
 }
 
 void sb_courier_test(struct sb_courier *courier, const struct sb_entity *subscription,
@@ -138,13 +138,13 @@ void sb_courier_test(struct sb_courier *courier, const struct sb_entity *subscri
 {
     struct test *test = SB_NEW(struct test);
 
-    *test = (struct test){.shipment = {.subscription = sb_entity_ref(subscription),
-                                       .trial_seconds = SB_TRIAL_SECONDS,
-                                       .done = on_test_answer},
+    *test = (struct test){.request = {.subscription = sb_entity_ref(subscription),
+                                      .trial_seconds = SB_TRIAL_SECONDS,
+                                      .done = on_test_answer},
                           .desk = courier->desks,
                           .trial = trial,
                           .done = done};
-    sb_trial_pack(trial, subscription, node, by, &test->shipment.cargo);
+    sb_trial_pack(trial, subscription, node, by, &test->request.encoded);
     sb_loop_call(test->desk->loop, begin_test, test);
 }
 
@@ -160,8 +160,8 @@ struct sb_courier *sb_courier_new(size_t loop_count, const char *data)
         struct desk *desk = &courier->desks[i];
 
         desk->loop = sb_loop_new("delivery");
-        desk->ways = sb_ways_new(desk->loop, courier->archives);
-        desk->mixer = sb_mixer_new(desk->loop, desk->ways);
+        desk->transports = sb_transports_new(desk->loop, courier->archives);
+        desk->mixer = sb_mixer_new(desk->loop, desk->transports);
         sb_loop_start(desk->loop);
     }
     return courier;
@@ -176,7 +176,7 @@ static void give_up(void *arg)
 {
     const struct desk *desk = arg;
 
-    sb_ways_close(desk->ways, "the node is stopping");
+    sb_transports_close(desk->transports, "the node is stopping");
 }
 
 void sb_courier_give_up(struct sb_courier *courier)
@@ -195,10 +195,10 @@ void sb_courier_free(struct sb_courier *courier)
 
         sb_loop_stop(desk->loop);
         sb_mixer_free(desk->mixer);
-        sb_ways_free(desk->ways);
+        sb_transports_free(desk->transports);
         sb_loop_free(desk->loop);
         while (desk->spare_count)
-            sb_cargo_free(&desk->spare[--desk->spare_count]);
+            sb_encoded_request_free(&desk->spare[--desk->spare_count]);
     }
     free(courier->desks);
     free(courier);

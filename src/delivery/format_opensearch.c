@@ -174,23 +174,23 @@ static bool read_item(struct sb_bytes item, const struct sb_subscription *from,
 
     if ((status >= 200 && status < 300) || status == ALREADY_STORED) {
         if (is_in_failure_store(result)) {
-            struct sb_culprit culprit = {answer->dealt_with, (unsigned)status, NOT_INDEXED};
+            struct sb_rejection rejection = {answer->dealt_with, (unsigned)status, NOT_INDEXED};
 
-            SB_PUSH(answer->culprits, answer->culprit_count, culprit);
+            SB_PUSH(answer->rejections, answer->rejection_count, rejection);
         }
         return true;
     }
 
-    struct sb_culprit culprit = {answer->dealt_with, (unsigned)SB_MAX(status, 0), ""};
-    const struct cause *cause = read_error(result, from, culprit.words);
+    struct sb_rejection rejection = {answer->dealt_with, (unsigned)SB_MAX(status, 0), ""};
+    const struct cause *cause = read_error(result, from, rejection.words);
     if (status == 400 && cause && cause->meaning == SB_TAKEN) {
-        SB_PUSH(answer->culprits, answer->culprit_count, culprit);
+        SB_PUSH(answer->rejections, answer->rejection_count, rejection);
         return true;
     }
     answer->meaning = status == 400 && !cause ? SB_REFUSED : SB_NOT_NOW;
-    answer->status = status > 0 ? culprit.status : answer->status;
+    answer->status = status > 0 ? rejection.status : answer->status;
     answer->advice = cause ? cause->advice : NULL;
-    memcpy(answer->words, culprit.words, sizeof answer->words);
+    memcpy(answer->words, rejection.words, sizeof answer->words);
     return false;
 }
 

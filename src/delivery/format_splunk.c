@@ -121,12 +121,12 @@ static void obey_code(const struct code *code, long number, size_t count, struct
         answer->advice = code->advice;
         answer->dealt_with = is_known && code->number == INCORRECT_INDEX ? (size_t)index : 0;
     } else if (is_known || count == 1) {
-        struct sb_culprit culprit = {count == 1 ? 0 : (size_t)index, answer->status, ""};
+        struct sb_rejection rejection = {count == 1 ? 0 : (size_t)index, answer->status, ""};
 
-        memcpy(culprit.words, answer->words, sizeof culprit.words);
-        SB_PUSH(answer->culprits, answer->culprit_count, culprit);
+        memcpy(rejection.words, answer->words, sizeof rejection.words);
+        SB_PUSH(answer->rejections, answer->rejection_count, rejection);
         answer->meaning = SB_TAKEN;
-        answer->dealt_with = culprit.index + 1;
+        answer->dealt_with = rejection.index + 1;
     }
 }
 

@@ -10,7 +10,7 @@
 
 struct sb_mixer {
     struct sb_loop *loop;
-    struct sb_ways *ways;
+    struct sb_transports *transports;
     struct sb_map lines;
 };
 
@@ -34,7 +34,7 @@ struct passenger {
 };
 
 struct departure {
-    struct sb_shipment shipment;
+    struct sb_outgoing_request request;
     struct line *line;
     struct sb_list aboard;
 };
@@ -62,22 +62,22 @@ static void let_off(struct sb_list *passengers)
     sb_loop_uncork();
 }
 
-static void on_answer(struct sb_shipment *shipment, const struct sb_answer *answer);
+static void on_answer(struct sb_outgoing_request *request, const struct sb_answer *answer);
 
 static void depart(struct line *line)
 {
     struct departure *departure = SB_NEW(struct departure);
-    struct sb_shipment *shipment = &departure->shipment;
+    struct sb_outgoing_request *request = &departure->request;
     struct sb_list over = {0};
 
     if (sb_convoy_pack(&line->waiting, &departure->aboard, &over, sb_wall_time(),
-                       &shipment->cargo)) {
+                       &request->encoded)) {
         departure->line = line;
-        shipment->subscription = first_parcel(&departure->aboard)->subscription;
-        shipment->priority = first_parcel(&departure->aboard)->priority;
-        shipment->done = on_answer;
+        request->subscription = first_parcel(&departure->aboard)->subscription;
+        request->priority = first_parcel(&departure->aboard)->priority;
+        request->done = on_answer;
         line->under_way++;
-        sb_ways_send(line->mixer->ways, shipment);
+        sb_transports_send(line->mixer->transports, request);
     } else {
         free(departure);
     }
@@ -109,13 +109,13 @@ static void turn_back_waiting(const struct sb_mixer *mixer, uint64_t subscriptio
     }
 }
 
-static void on_answer(struct sb_shipment *shipment, const struct sb_answer *answer)
+static void on_answer(struct sb_outgoing_request *request, const struct sb_answer *answer)
 {
-    struct departure *departure = SB_OWNER(shipment, struct departure, shipment);
+    struct departure *departure = SB_OWNER(request, struct departure, request);
     struct line *line = departure->line;
     struct sb_list over = {0};
 
-    sb_convoy_hear(&departure->aboard, &shipment->cargo, answer);
+    sb_convoy_hear(&departure->aboard, &request->encoded, answer);
     SB_LIST_EACH (link, &departure->aboard) {
         struct passenger *passenger = passenger_at(link);
         struct sb_rider *rider = &passenger->rider;
@@ -125,7 +125,7 @@ static void on_answer(struct sb_shipment *shipment, const struct sb_answer *answ
     }
     if (answer->meaning == SB_GONE || (answer->meaning == SB_NOT_NOW && answer->retry_after))
         turn_back_waiting(line->mixer, line->key.subscription, &over);
-    sb_cargo_free(&shipment->cargo);
+    sb_encoded_request_free(&request->encoded);
     free(departure);
     line->under_way--;
     serve(line);
@@ -163,12 +163,12 @@ void sb_mixer_take(struct sb_mixer *mixer, struct sb_parcel *parcel)
     line->is_due = true;
 }
 
-struct sb_mixer *sb_mixer_new(struct sb_loop *loop, struct sb_ways *ways)
+struct sb_mixer *sb_mixer_new(struct sb_loop *loop, struct sb_transports *transports)
 {
     struct sb_mixer *mixer = SB_NEW(struct sb_mixer);
 
     mixer->loop = loop;
-    mixer->ways = ways;
+    mixer->transports = transports;
     return mixer;
 }
 

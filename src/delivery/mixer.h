@@ -8,11 +8,11 @@
 #define SB_MIXER_H
 
 #include "bus/outlet.h"
-#include "delivery/ways.h"
+#include "delivery/transports.h"
 
 struct sb_mixer;
 
-struct sb_mixer *sb_mixer_new(struct sb_loop *loop, struct sb_ways *ways);
+struct sb_mixer *sb_mixer_new(struct sb_loop *loop, struct sb_transports *transports);
 void sb_mixer_take(struct sb_mixer *mixer, struct sb_parcel *parcel);
 void sb_mixer_free(struct sb_mixer *mixer); /* With no parcel left, and its loop stopped. */
 

@@ -7,7 +7,7 @@
 #include "routing/options.h"
 
 void sb_trial_pack(struct sb_trial *trial, const struct sb_entity *subscription, const char *node,
-                   const char *by, struct sb_cargo *cargo)
+                   const char *by, struct sb_encoded_request *encoded)
 {
     const char *topic = sb_expression_topic(subscription->subscription.expression, 0);
     struct sb_buf path = {0}, attributes = {0}, payload = {0};
@@ -32,7 +32,7 @@ void sb_trial_pack(struct sb_trial *trial, const struct sb_entity *subscription,
     event.id[6] = (event.id[6] & 0x0f) | 0x80; /* A UUID of version 8, as any event's is. */
     event.id[8] = (event.id[8] & 0x3f) | 0x80;
     sb_event_id_format(event.id, trial->event);
-    sb_cargo_pack(cargo, &subscription->subscription, &event, 1, SB_POST_MAX);
+    sb_encode_request(encoded, &subscription->subscription, &event, 1, SB_POST_MAX);
     sb_buf_free(&path);
     sb_buf_free(&attributes);
     sb_buf_free(&payload);
@@ -138,9 +138,9 @@ static const char *advice_on_status(unsigned status)
 void sb_trial_judge(struct sb_trial *trial, const struct sb_subscription *to,
                     const struct sb_answer *answer)
 {
-    bool taken = answer->meaning == SB_TAKEN && answer->culprit_count == 0;
-    const struct sb_culprit *culprit = answer->culprit_count ? answer->culprits : NULL;
-    unsigned status = culprit ? culprit->status : answer->status;
+    bool taken = answer->meaning == SB_TAKEN && answer->rejection_count == 0;
+    const struct sb_rejection *rejection = answer->rejection_count ? answer->rejections : NULL;
+    unsigned status = rejection ? rejection->status : answer->status;
     enum sb_way way = sb_way_of(to->url);
 
     if (!taken)
@@ -158,7 +158,7 @@ void sb_trial_judge(struct sb_trial *trial, const struct sb_subscription *to,
         add_step(trial, "send", taken, "%s",
                  taken ? "its host has the bytes; syslog has no acknowledgement" : answer->words);
     } else {
-        const char *words = culprit ? culprit->words : answer->words;
+        const char *words = rejection ? rejection->words : answer->words;
 
         add_step(trial, "status", taken || status < 300, "HTTP %u", status);
         add_step(trial, "answer", taken, "%s", words[0] ? words : "(no words)");

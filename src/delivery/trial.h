@@ -4,7 +4,7 @@
 #define SB_TRIAL_H
 
 #include "delivery/answer.h"
-#include "delivery/cargo.h"
+#include "delivery/encode.h"
 
 /* Less than a call across the tree waits for its reply. */
 enum { SB_TRIAL_SECONDS = 25, SB_TRIAL_STEPS = 5 };
@@ -24,7 +24,7 @@ struct sb_trial {
 
 /* Makes the event, as published by `by` on `node`. */
 void sb_trial_pack(struct sb_trial *trial, const struct sb_entity *subscription, const char *node,
-                   const char *by, struct sb_cargo *cargo);
+                   const char *by, struct sb_encoded_request *encoded);
 void sb_trial_judge(struct sb_trial *trial, const struct sb_subscription *to,
                     const struct sb_answer *answer);
 

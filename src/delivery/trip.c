@@ -213,16 +213,18 @@ void sb_trip_sending(struct sb_trip *trip, size_t count, size_t plain_len, size_
     trip->outcome->sent_bytes += wire_len;
 }
 
-bool sb_trip_next(struct sb_trip *trip, int64_t now, bool wind_up, struct sb_cargo *cargo)
+bool sb_trip_next(struct sb_trip *trip, int64_t now, bool wind_up,
+                  struct sb_encoded_request *encoded)
 {
     const struct sb_event *events = NULL;
     size_t most = sb_trip_offer(trip, now, wind_up, &events);
 
     if (most == 0)
         return false;
-    sb_cargo_pack(cargo, trip->to, events, most,
-                  SB_MIN(trip->parcel->body_limit, trip->parcel->allowance));
-    sb_trip_sending(trip, cargo->count, cargo->plain_len, cargo->oversized ? 0 : cargo->body.len);
+    sb_encode_request(encoded, trip->to, events, most,
+                      SB_MIN(trip->parcel->body_limit, trip->parcel->allowance));
+    sb_trip_sending(trip, encoded->count, encoded->plain_len,
+                    encoded->oversized ? 0 : encoded->body.len);
     return true;
 }
 
@@ -246,12 +248,12 @@ void sb_trip_doubt(struct sb_trip *trip, const struct sb_answer *answer)
 /* Settles the events that the receiver has dealt with one by one. */
 static void hear_items(struct sb_trip *trip, const struct sb_answer *answer)
 {
-    const struct sb_culprit *culprit = answer->culprits;
+    const struct sb_rejection *rejection = answer->rejections;
 
-    for (size_t i = 0, left = answer->culprit_count; i < answer->dealt_with; i++) {
-        if (left && culprit->index == i) {
-            bury(trip, culprit->status, culprit->words);
-            culprit++;
+    for (size_t i = 0, left = answer->rejection_count; i < answer->dealt_with; i++) {
+        if (left && rejection->index == i) {
+            bury(trip, rejection->status, rejection->words);
+            rejection++;
             left--;
         } else {
             deliver(trip, 1);
@@ -329,14 +331,14 @@ static void hear(struct sb_trip *trip, const struct sb_answer *answer)
 
 void sb_trip_hear(struct sb_trip *trip, const struct sb_answer *answer)
 {
-    if (trip->phase == SENDING || answer->culprit_count == 0) {
+    if (trip->phase == SENDING || answer->rejection_count == 0) {
         hear(trip, answer);
         return;
     }
 
     /* A suspect or a probe goes alone, and waits for its turn to be settled. */
-    struct sb_answer refusal = {.meaning = SB_REFUSED, .status = answer->culprits->status};
-    memcpy(refusal.words, answer->culprits->words, sizeof refusal.words);
+    struct sb_answer refusal = {.meaning = SB_REFUSED, .status = answer->rejections->status};
+    memcpy(refusal.words, answer->rejections->words, sizeof refusal.words);
     hear(trip, &refusal);
 }
 

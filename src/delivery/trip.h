@@ -11,7 +11,7 @@
 
 #include "bus/outlet.h"
 #include "delivery/answer.h"
-#include "delivery/cargo.h"
+#include "delivery/encode.h"
 
 struct sb_trip;
 
@@ -19,7 +19,8 @@ struct sb_trip *sb_trip_begin(struct sb_parcel *parcel);
 
 /* Packs the next POST, or returns false when the trip is over. `now` is the wall time. With
  * `wind_up`, it is over as soon as stopping wastes nothing. */
-bool sb_trip_next(struct sb_trip *trip, int64_t now, bool wind_up, struct sb_cargo *cargo);
+bool sb_trip_next(struct sb_trip *trip, int64_t now, bool wind_up,
+                  struct sb_encoded_request *encoded);
 void sb_trip_hear(struct sb_trip *trip, const struct sb_answer *answer);
 
 /* Whether to wind up, so long after it began. */

@@ -27,10 +27,10 @@ static void check_answer(const struct sb_answer *answer, const struct sb_reply *
 {
     check_words(answer->words);
     SB_ASSERT(answer->dealt_with <= count);
-    for (size_t i = 0; i < answer->culprit_count; i++) {
-        check_words(answer->culprits[i].words);
-        SB_ASSERT(answer->culprits[i].index < answer->dealt_with);
-        SB_ASSERT(i == 0 || answer->culprits[i - 1].index < answer->culprits[i].index);
+    for (size_t i = 0; i < answer->rejection_count; i++) {
+        check_words(answer->rejections[i].words);
+        SB_ASSERT(answer->rejections[i].index < answer->dealt_with);
+        SB_ASSERT(i == 0 || answer->rejections[i - 1].index < answer->rejections[i].index);
     }
 
     /* Whatever the body says, a receiver that is down or wants a credential loses us nothing. */
@@ -59,16 +59,16 @@ static void load(struct sb_parcel *parcel, size_t count)
 static void travel(const struct sb_entity *to, const struct sb_reply *reply, size_t count)
 {
     struct sb_parcel parcel = {.subscription = to, .body_limit = SB_MIB, .allowance = SIZE_MAX};
-    struct sb_cargo cargo = {0};
+    struct sb_encoded_request encoded = {0};
     struct sb_answer answer;
 
     load(&parcel, count);
 
     struct sb_trip *trip = sb_trip_begin(&parcel);
-    for (size_t posts = 1; sb_trip_next(trip, 0, false, &cargo); posts++) {
+    for (size_t posts = 1; sb_trip_next(trip, 0, false, &encoded); posts++) {
         SB_ASSERT(posts <= 8 * count);
-        sb_answer_read(reply, &to->subscription, cargo.count, &answer);
-        check_answer(&answer, reply, cargo.count);
+        sb_answer_read(reply, &to->subscription, encoded.count, &answer);
+        check_answer(&answer, reply, encoded.count);
         sb_trip_hear(trip, &answer);
         sb_answer_free(&answer);
     }
@@ -85,7 +85,7 @@ static void travel(const struct sb_entity *to, const struct sb_reply *reply, siz
     free(parcel.outcome.dead);
     sb_suspects_free(&parcel.suspects);
     sb_run_clear(&parcel.run);
-    sb_cargo_free(&cargo);
+    sb_encoded_request_free(&encoded);
 }
 
 static void test(const struct sb_subscription *to, const struct sb_reply *reply)

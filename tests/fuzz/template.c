@@ -2,7 +2,7 @@
  * if it is that. The line is tried as a body, and as the value of each option that takes fields. */
 #include "../unit/destination.h"
 #include "base/text.h"
-#include "delivery/cargo.h"
+#include "delivery/encode.h"
 #include "delivery/fill.h"
 #include "fuzz.h"
 
@@ -47,19 +47,19 @@ static void check_body(const struct sb_subscription *to, const struct sb_event *
 
 static void check_lines(const struct sb_subscription *to, const struct sb_event *event)
 {
-    struct sb_cargo cargo = {0};
+    struct sb_encoded_request encoded = {0};
     struct sb_bytes line;
     size_t count = 0;
 
-    sb_cargo_pack(&cargo, to, event, 1, SB_MIB);
+    sb_encode_request(&encoded, to, event, 1, SB_MIB);
 
     /* The object is one level more than a payload may have. */
     bool is_deep = event->type == SB_JSON && event->payload.len >= 2 * SB_NESTING_MAX;
-    for (struct sb_bytes rest = sb_text_trim(sb_buf_bytes(&cargo.body));
+    for (struct sb_bytes rest = sb_text_trim(sb_buf_bytes(&encoded.body));
          sb_text_split(&rest, '\n', &line); count++)
         SB_ASSERT(is_deep || is_json(line));
     SB_ASSERT(count == (to->format == SB_FORMAT_OPENSEARCH ? 2 : 1));
-    sb_cargo_free(&cargo);
+    sb_encoded_request_free(&encoded);
 }
 
 static void try_as(enum sb_format_kind format, enum sb_option option, const char *text,

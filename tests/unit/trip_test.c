@@ -57,8 +57,8 @@ static struct sb_answer itemise(struct story *story, const int *numbers, size_t 
             break;
         }
         if (kind == 'n')
-            SB_PUSH(answer.culprits, answer.culprit_count,
-                    (struct sb_culprit){answer.dealt_with, 400, "named"});
+            SB_PUSH(answer.rejections, answer.rejection_count,
+                    (struct sb_rejection){answer.dealt_with, 400, "named"});
         else
             story->taken[number]++;
     }
@@ -125,35 +125,35 @@ static void load(const struct story *story, struct sb_parcel *parcel, uint64_t f
 
 static void travel_alone(struct story *story, struct sb_trip *trip)
 {
-    struct sb_cargo cargo = {0};
+    struct sb_encoded_request encoded = {0};
 
-    while (sb_trip_next(trip, NOW, false, &cargo)) {
-        struct sb_answer answer = receive(story, sb_buf_text(&cargo.body));
+    while (sb_trip_next(trip, NOW, false, &encoded)) {
+        struct sb_answer answer = receive(story, sb_buf_text(&encoded.body));
 
         sb_trip_hear(trip, &answer);
         sb_answer_free(&answer);
     }
-    sb_cargo_free(&cargo);
+    sb_encoded_request_free(&encoded);
 }
 
 static void travel_together(struct story *story, struct sb_list *waiting)
 {
     struct sb_list aboard = {0}, over = {0};
-    struct sb_cargo cargo = {0};
+    struct sb_encoded_request encoded = {0};
 
-    while (sb_convoy_pack(waiting, &aboard, &over, NOW, &cargo)) {
-        struct sb_answer answer = receive(story, sb_buf_text(&cargo.body));
+    while (sb_convoy_pack(waiting, &aboard, &over, NOW, &encoded)) {
+        struct sb_answer answer = receive(story, sb_buf_text(&encoded.body));
 
         assert_in_range(aboard.count, 1, story->mix);
         story->shared_posts += aboard.count > 1;
-        sb_convoy_hear(&aboard, &cargo, &answer);
+        sb_convoy_hear(&aboard, &encoded, &answer);
         sb_answer_free(&answer);
         SB_LIST_EACH (link, &aboard) {
             SB_OWNER(link, struct sb_rider, link)->wind_up = story->is_slow;
             sb_list_append(waiting, link);
         }
     }
-    sb_cargo_free(&cargo);
+    sb_encoded_request_free(&encoded);
 }
 
 static void begin_trip(const struct story *story, struct channel *channel)

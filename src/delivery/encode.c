@@ -1,4 +1,4 @@
-#include "delivery/cargo.h"
+#include "delivery/encode.h"
 
 #include <inttypes.h>
 #include <openssl/hmac.h>
@@ -9,27 +9,27 @@
 #include "delivery/format.h"
 #include "routing/destination.h"
 
-static void add_events(struct sb_cargo *cargo, const struct sb_subscription *to,
+static void add_events(struct sb_encoded_request *encoded, const struct sb_subscription *to,
                        const struct sb_event *events, size_t most, size_t limit)
 {
     const struct sb_format *format = sb_format_of(to);
     uint64_t chosen = sb_option_number(to->options, SB_OPT_MAX_SIZE);
     size_t event_max = chosen ? chosen : format->event_max;
-    struct sb_buf *body = &cargo->body;
+    struct sb_buf *body = &encoded->body;
 
     if (format->begin)
         format->begin(body, to);
-    for (cargo->count = 0; cargo->count < most && !cargo->oversized; cargo->count++) {
+    for (encoded->count = 0; encoded->count < most && !encoded->oversized; encoded->count++) {
         size_t before = body->len;
 
-        format->add(body, to, &events[cargo->count]);
+        format->add(body, to, &events[encoded->count]);
 
         bool oversized = event_max && body->len - before > event_max;
-        if (cargo->count && (oversized || body->len + SB_BODY_END_MAX > limit)) {
+        if (encoded->count && (oversized || body->len + SB_BODY_END_MAX > limit)) {
             body->len = before;
             break;
         }
-        cargo->oversized = oversized;
+        encoded->oversized = oversized;
     }
     if (format->end)
         format->end(body);
@@ -65,57 +65,57 @@ static void add_signature(struct sb_buf *out, const char *key_text, struct sb_by
 
 /* As Standard Webhooks has it. A signature for each key lets the receiver change over at leisure.
  */
-static void sign(struct sb_cargo *cargo, const struct sb_strings *keys,
+static void sign(struct sb_encoded_request *encoded, const struct sb_strings *keys,
                  const struct sb_event *events)
 {
     int64_t now = sb_wall_time() / SB_SECOND;
     struct sb_buf content = {0};
 
-    add_message_id(&content, events, cargo->count);
-    sb_buf_printf(&cargo->headers, "webhook-id: %s%cwebhook-timestamp: %" PRId64 "%c",
+    add_message_id(&content, events, encoded->count);
+    sb_buf_printf(&encoded->headers, "webhook-id: %s%cwebhook-timestamp: %" PRId64 "%c",
                   sb_buf_text(&content), '\0', now, '\0');
     sb_buf_printf(&content, ".%" PRId64 ".", now);
-    sb_buf_add(&content, cargo->body.data, cargo->body.len);
-    sb_buf_puts(&cargo->headers, "webhook-signature:");
+    sb_buf_add(&content, encoded->body.data, encoded->body.len);
+    sb_buf_puts(&encoded->headers, "webhook-signature:");
     for (size_t i = 0; i < keys->count; i++)
-        add_signature(&cargo->headers, keys->items[i], sb_buf_bytes(&content));
-    sb_buf_putc(&cargo->headers, '\0');
+        add_signature(&encoded->headers, keys->items[i], sb_buf_bytes(&content));
+    sb_buf_putc(&encoded->headers, '\0');
     sb_buf_free(&content);
 }
 
-static void compress_body(struct sb_cargo *cargo, enum sb_compression kind)
+static void compress_body(struct sb_encoded_request *encoded, enum sb_compression kind)
 {
     struct sb_buf packed = {0};
 
-    sb_compress(&packed, sb_buf_bytes(&cargo->body), kind);
-    cargo->body.len = 0;
-    sb_buf_add(&cargo->body, packed.data, packed.len);
+    sb_compress(&packed, sb_buf_bytes(&encoded->body), kind);
+    encoded->body.len = 0;
+    sb_buf_add(&encoded->body, packed.data, packed.len);
     sb_buf_free(&packed);
 }
 
-void sb_cargo_pack(struct sb_cargo *cargo, const struct sb_subscription *to,
-                   const struct sb_event *events, size_t most, size_t limit)
+void sb_encode_request(struct sb_encoded_request *encoded, const struct sb_subscription *to,
+                       const struct sb_event *events, size_t most, size_t limit)
 {
     const struct sb_strings *keys = sb_options_signing_keys(to->options);
     enum sb_compression compression = sb_destination_compression(to);
 
-    cargo->headers.len = cargo->body.len = 0;
-    cargo->oversized = false;
-    sb_format_of(to)->headers(&cargo->headers, to, events);
+    encoded->headers.len = encoded->body.len = 0;
+    encoded->oversized = false;
+    sb_format_of(to)->headers(&encoded->headers, to, events);
     for (size_t i = 0; i < to->headers.count; i++)
-        sb_buf_add(&cargo->headers, to->headers.items[i], strlen(to->headers.items[i]) + 1);
-    add_events(cargo, to, events, most, limit);
-    cargo->plain_len = cargo->body.len;
+        sb_buf_add(&encoded->headers, to->headers.items[i], strlen(to->headers.items[i]) + 1);
+    add_events(encoded, to, events, most, limit);
+    encoded->plain_len = encoded->body.len;
     if (keys->count)
-        sign(cargo, keys, events);
+        sign(encoded, keys, events);
     if (compression != SB_UNCOMPRESSED) {
-        sb_header_add(&cargo->headers, "Content-Encoding", sb_compression_names[compression]);
-        compress_body(cargo, compression);
+        sb_header_add(&encoded->headers, "Content-Encoding", sb_compression_names[compression]);
+        compress_body(encoded, compression);
     }
 }
 
-void sb_cargo_free(struct sb_cargo *cargo)
+void sb_encoded_request_free(struct sb_encoded_request *encoded)
 {
-    sb_buf_free(&cargo->headers);
-    sb_buf_free(&cargo->body);
+    sb_buf_free(&encoded->headers);
+    sb_buf_free(&encoded->body);
 }

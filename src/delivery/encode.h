@@ -1,12 +1,12 @@
-/* cargo.h - events made ready to leave: one POST, or one write to a syslog receiver or an archive.
+/* encode.h - events made ready to leave: one POST, or one write to a syslog receiver or an archive.
  * No I/O. */
-#ifndef SB_CARGO_H
-#define SB_CARGO_H
+#ifndef SB_ENCODE_H
+#define SB_ENCODE_H
 
 #include "bus/event.h"
 
 /* Zeroed is ready, and one may be packed again and again. */
-struct sb_cargo {
+struct sb_encoded_request {
     struct sb_buf headers, body; /* As they go on the wire. */
     size_t count;
     size_t plain_len; /* Of the body, before it was compressed. */
@@ -14,9 +14,9 @@ struct sb_cargo {
 };
 
 /* Packs as many of the `most` events as fit in a body of `limit` bytes, and at least one. */
-void sb_cargo_pack(struct sb_cargo *cargo, const struct sb_subscription *to,
-                   const struct sb_event *events, size_t most, size_t limit);
-void sb_cargo_free(struct sb_cargo *cargo);
+void sb_encode_request(struct sb_encoded_request *encoded, const struct sb_subscription *to,
+                       const struct sb_event *events, size_t most, size_t limit);
+void sb_encoded_request_free(struct sb_encoded_request *encoded);
 
 /* Room that packing leaves for a format's closing tags. */
 enum { SB_BODY_END_MAX = 64 };
