@@ -130,7 +130,8 @@ enum sb_status sb_change_subscribe(struct sb_change *change,
                                    const struct sb_subscription_request *request,
                                    struct sb_error *err);
 
-/* Needs a name. A new expression, filter, tier or home makes a successor. */
+/* Needs a name. A new expression, filter, tier or home makes a successor. A URL at another host
+ * needs each secret again, and keeps the reference parameters only if the request has them. */
 enum sb_status sb_change_set_subscription(struct sb_change *change,
                                           const struct sb_subscription_request *request,
                                           struct sb_error *err);

@@ -1,8 +1,20 @@
 /* change_service.c - making, changing and deleting services. */
 #include "base/text.h"
+#include "base/url_secrets.h"
 #include "routing/change_steps.h"
 
-static enum sb_status set_actions(struct sb_service *service,
+/* The action's URL in force, if `url` is that as it was shown; or else NULL. */
+static const char *url_shown_as(const struct sb_service *old, const char *action, const char *url)
+{
+    for (size_t i = 0; old && i < old->urls.count; i++)
+        if (strcmp(old->actions.items[i], action) == 0 &&
+            sb_endpoint_is_shown_as(old->urls.items[i], url))
+            return old->urls.items[i];
+    return NULL;
+}
+
+/* `old` is the service as the table has it, or NULL. */
+static enum sb_status set_actions(struct sb_service *service, const struct sb_service *old,
                                   const struct sb_service_request *request, struct sb_error *err)
 {
     if (request->actions->count == 0 || request->actions->count > SB_ACTIONS_MAX)
@@ -17,8 +29,12 @@ static enum sb_status set_actions(struct sb_service *service,
                            SB_ACTION_MAX, SB_URL_MAX);
         if (sb_strings_contain(&service->actions, action))
             return sb_fail(err, SB_INVALID, "the action \"%.200s\" is given twice", action);
+
+        const char *kept = url_shown_as(old, action, url);
+        if (!kept && sb_url_check_unmasked(url, err) != SB_OK)
+            return sb_error_wrap(err, "action \"%.200s\"", action);
         sb_strings_add(&service->actions, action);
-        sb_strings_add(&service->urls, url);
+        sb_strings_add(&service->urls, kept ? kept : url);
     }
     return SB_OK;
 }
@@ -26,8 +42,10 @@ static enum sb_status set_actions(struct sb_service *service,
 static enum sb_status set_fields(struct sb_change *change, struct sb_service *service,
                                  const struct sb_service_request *request, struct sb_error *err)
 {
+    const struct sb_entity *old = sb_change_look_up(change, SB_SERVICE, request->name);
+
     if (request->actions)
-        SB_TRY_FIELD(err, "Action", set_actions(service, request, err));
+        SB_TRY_FIELD(err, "Action", set_actions(service, old ? &old->service : NULL, request, err));
     if (request->node && request->node[0])
         SB_TRY_FIELD(err, "RelayNode", sb_change_need_node(change, request->node, err));
     if (request->node)

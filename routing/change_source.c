@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "base/url_secrets.h"
 #include "routing/acl.h"
 #include "routing/change_steps.h"
 #include "routing/path.h"
@@ -27,15 +28,35 @@ static enum sb_status choose(const char *what, const char *word, const char *con
     return SB_OK;
 }
 
+/* The password was given for one device, and is not sent to another. */
+static enum sb_status check_move(const struct sb_producer *producer,
+                                 const struct sb_source_request *request, struct sb_error *err)
+{
+    const char *url = request->texts[SB_PRODUCER_URL];
+
+    if (url && producer->texts[SB_PRODUCER_PASSWORD] && !request->texts[SB_PRODUCER_PASSWORD] &&
+        !sb_url_same_origin(producer->texts[SB_PRODUCER_URL], url))
+        return sb_fail(err, SB_INVALID,
+                       "a password does not follow a source to another host, port or scheme; give "
+                       "--password-file again");
+    return SB_OK;
+}
+
 static enum sb_status set_producer(struct sb_producer *producer,
                                    const struct sb_source_request *request, struct sb_error *err)
 {
+    SB_TRY(check_move(producer, request, err));
     for (int which = 0; which < SB_PRODUCER_TEXTS; which++) {
         const char *text = request->texts[which];
 
         if (text && strlen(text) > SB_URL_MAX)
             return sb_fail(err, SB_INVALID, "the %s may have at most %d bytes",
                            sb_producer_text_names[which], SB_URL_MAX);
+        if (text && (which == SB_PRODUCER_URL || which == SB_PRODUCER_CALLBACK)) {
+            if (sb_endpoint_is_shown_as(producer->texts[which], text))
+                continue;
+            SB_TRY(sb_url_check_unmasked(text, err));
+        }
         if (text)
             sb_producer_set(producer, which, text);
     }
@@ -144,6 +165,7 @@ enum sb_status sb_change_create_source(struct sb_change *change,
     sb_text_copy(source->home, sizeof source->home, sb_bytes_of(change->node));
     memcpy(source->publisher, change->caller->name, sizeof source->publisher);
     if (url) {
+        SB_TRY(sb_url_check_unmasked(url, err));
         source->producer.lease = SB_SOURCE_LEASE_DEFAULT;
         source->producer.protocol = strcasestr(url, "/onvif") ? SB_ONVIF : SB_PLAIN_WSN;
         sb_producer_set(&source->producer, SB_PRODUCER_URL, url);

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/limit_table.h"
 #include "base/text.h"
+#include "base/url_secrets.h"
 #include "routing/acl.h"
 #include "routing/change_steps.h"
 #include "routing/destination.h"
@@ -78,6 +79,14 @@ static void invent_name(struct sb_change *change, const char *expression,
         snprintf(name, SB_NAME_MAX + 1, "%s-%u", stem, n);
 }
 
+static bool gives(const struct sb_subscription_request *request, enum sb_option option)
+{
+    for (size_t i = 0; i < request->option_names.count; i++)
+        if (strcasecmp(request->option_names.items[i], sb_option_name(option)) == 0)
+            return true;
+    return false;
+}
+
 /* These reach what the policy on addresses cannot see, or the node's own disk. */
 static enum sb_status may_choose(const struct sb_change *change,
                                  const struct sb_subscription_request *request,
@@ -85,24 +94,86 @@ static enum sb_status may_choose(const struct sb_change *change,
 {
     if (request->url && sb_way_of(request->url) == SB_WAY_ARCHIVE)
         SB_TRY(sb_change_need_administrator(change, "write to an archive", err));
-    for (size_t i = 0; i < request->option_names.count; i++)
-        if (strcasecmp(request->option_names.items[i], sb_option_name(SB_OPT_PROXY)) == 0)
-            SB_TRY(sb_change_need_administrator(change, "choose a proxy", err));
+    if (gives(request, SB_OPT_PROXY))
+        SB_TRY(sb_change_need_administrator(change, "choose a proxy", err));
     return SB_OK;
 }
 
-static enum sb_status set_destination(const struct sb_change *change,
+/* What `show` gives in place of a secret must never be stored as one. */
+static enum sb_status check_unmasked(const struct sb_subscription_request *request,
+                                     struct sb_error *err)
+{
+    static const char advice[] = SB_MASK " stands for a secret that the node does not show; give "
+                                         "the secret itself, or leave this out to keep it";
+
+    if (request->url)
+        SB_TRY_FIELD(err, "Url", sb_url_check_unmasked(request->url, err));
+    for (size_t i = 0; request->headers && i < request->headers->count; i++) {
+        const char *colon = strchr(request->headers->items[i], ':');
+
+        if (colon && sb_text_equals(sb_text_trim(sb_bytes_of(colon + 1)), SB_MASK))
+            return sb_fail_field(err, "Headers", SB_INVALID, "header %zu: %s", i + 1, advice);
+    }
+    for (size_t i = 0; i < request->option_names.count; i++) {
+        const char *name = request->option_names.items[i], *value = request->option_values.items[i];
+
+        if (strcasecmp(name, sb_option_name(SB_OPT_PROXY)) == 0
+                ? strstr(value, SB_MASK) != NULL
+                : sb_text_equals(sb_text_trim(sb_bytes_of(value)), SB_MASK)) {
+            sb_error_set(err, SB_INVALID, "%.40s: %s", name, advice);
+            return sb_error_blame(err, "Option/%.40s", name);
+        }
+    }
+    return SB_OK;
+}
+
+/* Before a move to another host. Whoever may edit a subscription could otherwise have its secrets
+ * sent to a server of their own. A template may hold a key, and so may a certificate's file. */
+static enum sb_status leave_secrets_behind(struct sb_change *change,
+                                           struct sb_subscription *subscription,
+                                           const struct sb_subscription_request *request,
+                                           struct sb_error *err)
+{
+    static const enum sb_option secrets[] = {SB_OPT_SECRET, SB_OPT_TEMPLATE, SB_OPT_CERT,
+                                             SB_OPT_KEY};
+    struct sb_buf missing = {0};
+
+    if (subscription->reference && !request->reference) {
+        free(subscription->reference);
+        subscription->reference = NULL;
+        sb_change_hint(change,
+                       "the old receiver's reference parameters are not sent to the new one");
+    }
+    if (subscription->headers.count && !request->headers)
+        sb_buf_puts(&missing, ", --header (or --header-file)");
+    for (size_t i = 0; i < SB_COUNT(secrets); i++)
+        if (sb_option_text(subscription->options, secrets[i]) && !gives(request, secrets[i]))
+            sb_buf_printf(&missing, ", --%s-file", sb_option_name(secrets[i]));
+    if (missing.len == 0)
+        return SB_OK;
+    sb_error_set(err, SB_INVALID,
+                 "secrets do not follow a subscription to another host, port or scheme; give "
+                 "again, or remove with '': %s",
+                 sb_buf_text(&missing) + strlen(", "));
+    sb_buf_free(&missing);
+    return sb_error_blame(err, "Url");
+}
+
+static enum sb_status set_destination(struct sb_change *change,
                                       struct sb_subscription *subscription,
                                       const struct sb_subscription_request *request,
                                       struct sb_error *err)
 {
     SB_TRY(may_choose(change, request, err));
+    SB_TRY(check_unmasked(request, err));
     if (request->url) {
         if (strlen(request->url) > SB_URL_MAX)
             return sb_fail_field(err, "Url", SB_INVALID, "the URL is longer than %d bytes",
                                  SB_URL_MAX);
         if (sb_option_text(subscription->options, SB_OPT_PROXY))
             SB_TRY(sb_change_need_administrator(change, "change a URL behind a proxy", err));
+        if (subscription->url && !sb_url_same_origin(subscription->url, request->url))
+            SB_TRY(leave_secrets_behind(change, subscription, request, err));
         free(subscription->url);
         subscription->url = sb_strdup(request->url);
     }
@@ -122,8 +193,7 @@ static enum sb_status set_destination(const struct sb_change *change,
 }
 
 /* Those that may change during a subscription's life. */
-static enum sb_status set_fields(const struct sb_change *change,
-                                 struct sb_subscription *subscription,
+static enum sb_status set_fields(struct sb_change *change, struct sb_subscription *subscription,
                                  const struct sb_subscription_request *request,
                                  struct sb_error *err)
 {
@@ -329,6 +399,17 @@ static struct sb_entity *succeed(struct sb_change *change, const struct sb_entit
     return predecessor;
 }
 
+/* A backlog follows the receiver to its new URL, unless another node would have to reach it. A
+ * predecessor that stays at another host must not be given the successor's secrets. */
+static bool follows(const struct sb_subscription *predecessor,
+                    const struct sb_subscription *successor,
+                    const struct sb_subscription_request *request)
+{
+    return strcmp(predecessor->home, successor->home) == 0 &&
+           (request->url ||
+            (predecessor->url && sb_url_same_origin(predecessor->url, successor->url)));
+}
+
 /* family ends with the subscription as it was. */
 static enum sb_status change_family(struct sb_change *change, struct sb_entity *entity,
                                     const struct sb_entities *family,
@@ -344,14 +425,14 @@ static enum sb_status change_family(struct sb_change *change, struct sb_entity *
         return sb_fail(err, SB_CONFLICT, "\"%s\" has %d predecessors that are still draining",
                        old->name, SB_PREDECESSORS_MAX);
 
-    /* A backlog follows the receiver to its new URL, unless another node would have to reach it. */
     for (size_t i = 0; i < family->count - !succeeds; i++) {
         const struct sb_entity *member = family->items[i];
         struct sb_entity *copy = member == old ? succeed(change, old, entity)
                                                : sb_change_add(change, sb_entity_copy(member));
 
-        if (strcmp(copy->subscription.home, entity->subscription.home) == 0)
-            SB_TRY(set_fields(change, &copy->subscription, request, err));
+        if (follows(&copy->subscription, &entity->subscription, request) &&
+            set_fields(change, &copy->subscription, request, err) != SB_OK)
+            return sb_error_wrap(err, "its predecessor \"%s\"", copy->name);
     }
     return succeeds ? start(change, &entity->subscription, err) : SB_OK;
 }
@@ -360,19 +441,25 @@ enum sb_status sb_change_set_subscription(struct sb_change *change,
                                           const struct sb_subscription_request *request,
                                           struct sb_error *err)
 {
+    struct sb_subscription_request wanted = *request;
     struct sb_entity *entity = NULL;
     struct sb_entities family = {0};
 
-    SB_TRY(sb_change_edit(change, SB_SUBSCRIPTION, request->name, &entity, err));
-    SB_TRY(set_fixed_fields(change, &entity->subscription, request, err));
-    SB_TRY(set_fields(change, &entity->subscription, request, err));
+    SB_TRY(sb_change_edit(change, SB_SUBSCRIPTION, wanted.name, &entity, err));
+
+    /* A URL that comes back as it was shown stands for the one in force. */
+    if (wanted.url && strstr(wanted.url, SB_MASK) &&
+        sb_endpoint_is_shown_as(entity->subscription.url, wanted.url))
+        wanted.url = NULL;
+    SB_TRY(set_fixed_fields(change, &entity->subscription, &wanted, err));
+    SB_TRY(set_fields(change, &entity->subscription, &wanted, err));
     hint_at_expiry(change, &entity->subscription, request);
-    if (request->on_full && entity->subscription.on_full == SB_SKIP)
+    if (wanted.on_full && entity->subscription.on_full == SB_SKIP)
         hint_at_skipping(change);
-    sb_subscription_family(change->table, sb_change_look_up(change, SB_SUBSCRIPTION, request->name),
+    sb_subscription_family(change->table, sb_change_look_up(change, SB_SUBSCRIPTION, wanted.name),
                            &family);
 
-    enum sb_status status = change_family(change, entity, &family, request, err);
+    enum sb_status status = change_family(change, entity, &family, &wanted, err);
     sb_entities_free(&family);
     return status;
 }

@@ -5,9 +5,9 @@
 #include "api/url.h"
 #include "api/values.h"
 #include "base/text.h"
+#include "base/url_secrets.h"
 #include "bus/invite.h"
 #include "delivery/courier.h"
-#include "delivery/secrets.h"
 
 static enum sb_status read_options(struct sb_codec *codec, const struct sb__SubscriptionRequest *in,
                                    struct sb_subscription_request *out, struct sb_error *err)
@@ -156,19 +156,6 @@ enum sb_status sb_reply_test(struct sb_call *call, void *response, struct sb_err
     return SB_OK;
 }
 
-static char *describe_url(struct sb_codec *codec, const struct sb_subscription *subscription)
-{
-    struct sb_buf masked = {0};
-
-    if (!subscription->url)
-        return NULL;
-    sb_destination_mask(&masked, subscription);
-
-    char *text = sb_value_text(codec, sb_buf_text(&masked));
-    sb_buf_free(&masked);
-    return text;
-}
-
 static void describe_options(struct sb_codec *codec, const struct sb_options *options,
                              struct sb__Subscription *out)
 {
@@ -180,7 +167,7 @@ static void describe_options(struct sb_codec *codec, const struct sb_options *op
             out->Option[out->__sizeOption++] = (struct sb__Option){
                 sb_value_text(codec, sb_option_name(i)),
                 i == SB_OPT_PROXY ? sb_value_url(codec, text)
-                                  : sb_value_text(codec, sb_option_is_file(i) ? "***" : text)};
+                                  : sb_value_text(codec, sb_option_is_file(i) ? SB_MASK : text)};
     }
 }
 
@@ -194,7 +181,7 @@ static struct sb__Subscription describe(const struct sb_call *call, const struct
         .Id = sb_value_id(codec, entity->id),
         .Stamp = sb_value_stamp(codec, entity->stamp),
         .Expression = sb_value_text(codec, sb_expression_text(subscription->expression)),
-        .Url = describe_url(codec, subscription),
+        .Url = sb_value_url(codec, subscription->url),
         .Format = sb_value_text(codec, sb_format_names[subscription->format]),
         .Tier = sb_value_text(codec, sb_tier_names[subscription->tier]),
         .OnFull = sb_value_text(codec, sb_on_full_names[subscription->on_full]),

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "base/url_secrets.h"
 #include "content/escape.h"
-#include "delivery/secrets.h"
 
 char *sb_value_text(struct sb_codec *codec, const char *text)
 {
@@ -161,7 +161,7 @@ char *sb_value_url(struct sb_codec *codec, const char *url)
 
     if (!url)
         return NULL;
-    sb_url_mask(&masked, url);
+    sb_endpoint_mask(&masked, url);
 
     char *text = sb_value_text(codec, sb_buf_text(&masked));
     sb_buf_free(&masked);

@@ -1,7 +1,7 @@
 // services.js - the list of services, whose calls the tree relays.
 
 import { h } from "./dom.js";
-import { aclField, lines, NAME, unmasked } from "./fields.js";
+import { aclField, lines, NAME } from "./fields.js";
 import { deleteButton, openForm, save } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
@@ -15,7 +15,7 @@ import { aclOf, actions, button, code, done, quiet } from "./widgets.js";
 
 /** @param {string} text */
 function parseActions(text) {
-  return lines(unmasked(text)).map((line, index) => {
+  return lines(text).map((line, index) => {
     const [, Name, Url] = /^(.+?)\s*=\s*(\w+:.*)$/.exec(line) ?? [];
     if (!Name) throw new Error(`line ${index + 1}: write ACTION = URL`);
     return { Name, Url };
@@ -36,7 +36,7 @@ function fieldsOf(old) {
       kind: "lines",
       required: true,
       parse: parseActions,
-      hint: "ACTION = URL, one a line.",
+      hint: "ACTION = URL, one a line. A URL with *** stays as it is, unless its line is changed.",
     },
     aclField("Callers", old?.Callers),
     {

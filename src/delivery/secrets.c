@@ -1,5 +1,6 @@
 #include "delivery/secrets.h"
 
+#include <ctype.h>
 #include <curl/curl.h>
 #include <stdio.h>
 #include <strings.h>
@@ -7,77 +8,9 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "routing/options.h"
-#include "routing/source.h"
-
-#define MASK "***"
-#define SOURCE_START SB_SOURCE_PATH "sb_" /* A source's URL, whose path holds its token. */
 
 /* Shorter ones would match ordinary words. */
 enum { SECRET_MIN = 4, PATH_SECRET_MIN = 12, SECRET_START_MIN = 16 };
-
-typedef void part_visitor(void *arg, struct sb_bytes part, bool is_secret);
-
-static struct sb_bytes between(const char *from, const char *to)
-{
-    return (struct sb_bytes){from, (size_t)(to - from)};
-}
-
-/* With the password. If there is none, it is empty, and lies where the host starts. */
-static struct sb_bytes user_of(const char *url)
-{
-    const char *slashes = strstr(url, "://"), *user = slashes ? slashes + strlen("://") : url;
-    const char *sign = memrchr(user, '@', strcspn(user, "/?#"));
-
-    return between(user, sign ? sign : user);
-}
-
-/* Visits the whole URL, part after part. A user with no password is a token. */
-static void split_url(const char *url, bool path_too, part_visitor *visit, void *arg)
-{
-    struct sb_bytes user = user_of(url);
-    const char *path = user.data + strcspn(user.data, "/?#"), *at = path + strcspn(path, "?#");
-    const char *shown = url;
-
-    if (user.len) {
-        const char *colon = memchr(user.data, ':', user.len);
-
-        shown = user.data + user.len;
-        visit(arg, between(url, colon ? colon + 1 : user.data), false);
-        visit(arg, between(colon ? colon + 1 : user.data, shown), true);
-    }
-    if ((path_too && at - path > 1) ||
-        memmem(path, (size_t)(at - path), SOURCE_START, strlen(SOURCE_START))) {
-        visit(arg, between(shown, path + 1), false);
-        visit(arg, between(path + 1, at), true);
-        shown = at;
-    }
-    for (const char *end; *at; shown = at = end) {
-        end = at + 1 + strcspn(at + 1, "&#");
-
-        const char *equals = memchr(at, '=', (size_t)(end - at));
-        visit(arg, between(shown, (equals ? equals : at) + 1), false);
-        visit(arg, between((equals ? equals : at) + 1, end), true);
-    }
-    visit(arg, sb_bytes_of(shown), false);
-}
-
-static void add_masked(void *out, struct sb_bytes part, bool is_secret)
-{
-    if (is_secret && part.len)
-        sb_buf_puts(out, MASK);
-    else
-        sb_buf_add(out, part.data, part.len);
-}
-
-void sb_url_mask(struct sb_buf *out, const char *url)
-{
-    split_url(url, false, add_masked, out);
-}
-
-void sb_destination_mask(struct sb_buf *out, const struct sb_subscription *of)
-{
-    split_url(of->url, of->format == SB_FORMAT_TEMPLATE, add_masked, out);
-}
 
 static void note(struct sb_strings *secrets, struct sb_bytes secret, size_t least)
 {
@@ -93,19 +26,38 @@ static void add_unescaped(struct sb_buf *out, struct sb_bytes part)
     curl_free(plain);
 }
 
-static void note_part(void *secrets, struct sb_bytes part, bool is_secret)
+static void note_both_ways(struct sb_strings *secrets, struct sb_bytes part)
 {
     struct sb_buf plain = {0};
-    struct sb_bytes segment;
 
-    if (!is_secret)
-        return;
     add_unescaped(&plain, part);
     note(secrets, sb_buf_bytes(&plain), SECRET_MIN);
     sb_buf_free(&plain);
     note(secrets, part, SECRET_MIN);
+}
+
+/* Such as "events", which a receiver's sentence may well hold. */
+static bool is_ordinary_word(struct sb_bytes text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (!islower((unsigned char)text.data[i]))
+            return false;
+    return text.len < PATH_SECRET_MIN;
+}
+
+static void note_part(void *secrets, struct sb_bytes part, enum sb_url_part kind)
+{
+    struct sb_bytes segment;
+
+    if (kind == SB_URL_PUBLIC)
+        return;
+    if (kind == SB_URL_SECRET_PATH && is_ordinary_word(part))
+        note(secrets, (struct sb_bytes){part.data - 1, part.len + 1}, SECRET_MIN); /* With its /. */
+    else
+        note_both_ways(secrets, part);
     while (sb_text_split(&part, '/', &segment))
-        note(secrets, segment, PATH_SECRET_MIN);
+        if (!is_ordinary_word(segment))
+            note_both_ways(secrets, segment);
 }
 
 static void note_as_basic(struct sb_strings *secrets, struct sb_bytes credential)
@@ -117,12 +69,12 @@ static void note_as_basic(struct sb_strings *secrets, struct sb_bytes credential
     sb_buf_free(&basic);
 }
 
-static void note_url(struct sb_strings *secrets, const char *url, bool path_too)
+static void note_url(struct sb_strings *secrets, const char *url)
 {
-    struct sb_bytes user = user_of(url);
+    struct sb_bytes user = sb_url_userinfo(url);
     struct sb_buf credential = {0};
 
-    split_url(url, path_too, note_part, secrets);
+    sb_url_split(url, note_part, secrets);
     if (user.len == 0)
         return;
     add_unescaped(&credential, user);
@@ -160,9 +112,9 @@ static struct sb_strings secrets_of(const struct sb_subscription *of)
     struct sb_strings secrets = {0};
 
     if (of->url)
-        note_url(&secrets, of->url, of->format == SB_FORMAT_TEMPLATE);
+        note_url(&secrets, of->url);
     if (proxy)
-        note_url(&secrets, proxy, false);
+        note_url(&secrets, proxy);
     for (size_t i = 0; i < of->headers.count; i++)
         note_header(&secrets, of->headers.items[i]);
     if (credential) {
@@ -221,7 +173,10 @@ void sb_secrets_mask(struct sb_buf *out, const struct sb_subscription *of, struc
 
             longest = SB_MAX(longest, SB_MAX(plain, escaped));
         }
-        add_masked(out, (struct sb_bytes){text.data + at, 1}, longest > 0);
+        if (longest)
+            sb_buf_puts(out, SB_MASK);
+        else
+            sb_buf_putc(out, text.data[at]);
         at += SB_MAX(longest, 1);
     }
     sb_strings_free(&secrets);

@@ -93,9 +93,10 @@ def test_an_export_rebuilds_a_root_that_sites_and_tokens_go_on_with(
 
     new = make_node("--name", "hq")
     site.wire.target = lambda: ("127.0.0.1", urllib.parse.urlsplit(new.url).port)
-    assert "secrets/subscription-sub.header" in new.run("apply", file, expect=1).stderr
     (tmp_path / "secrets").mkdir()
-    (tmp_path / "secrets/subscription-sub.header").write_text("X-Key: hunter2")
+    for field, secret in ("url", subscriber.url), ("header", "X-Key: hunter2"):
+        assert f"secrets/subscription-sub.{field}" in new.run("apply", file, expect=1).stderr
+        (tmp_path / f"secrets/subscription-sub.{field}").write_text(secret)
     new.run("apply", file, "--prune")
     assert new.run("export").stdout == exported.stdout.replace(": root", ": hq").replace(
         "node:root", "node:hq"

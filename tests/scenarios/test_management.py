@@ -187,10 +187,13 @@ def test_zeep_calls_every_operation_from_the_wsdl_alone(node, subscriber, port):
     assert platform.ReinstateSubscription(Name="all").Subscription.Owner == "door"
 
     exported = platform.ExportConfiguration()
-    assert exported.SecretFile == ["secrets/subscription-sub.header"]
+    assert exported.SecretFile == [
+        "secrets/subscription-sub.url",
+        "secrets/subscription-sub.header",
+    ]
     (differs,) = platform.ApplyConfiguration(
         Document=exported.Document.encode(),
-        File=[{"Name": exported.SecretFile[0], "Contents": b"X-Key: another"}],
+        File=[{"Name": exported.SecretFile[1], "Contents": b"X-Key: another"}],
     ).Difference
     assert (differs.Name, differs.Field[0].After) == ("sub", "(another secret)")
     explained = platform.Explain(Path="auth/ssh", Type="json", Body=b"{}")
@@ -313,7 +316,8 @@ def test_set_keeps_the_backlog_and_shows_no_secret(node, make_subscriber):
 
     url = new.url.replace("//", "//user:hush-2@")
     changed = node.json("subscription", "set", "sub", url, "--format=raw", "--header=X-Key: hush-3")
-    assert (changed["url"], changed["headers"]) == (url.replace("hush-2", "***"), ["X-Key"])
+    assert changed["url"] == url.replace("hush-2", "***").replace("events", "***")
+    assert changed["headers"] == ["X-Key"]
     posts = new.wait_for_posts(2)
     assert [post.body for post in posts] == [b"one", b"two"]
     assert (posts[0].headers["X-Key"], posts[0].headers["X-Old"]) == ("hush-3", None)

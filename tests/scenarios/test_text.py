@@ -26,6 +26,9 @@ PIECES = {
 }
 NASTY = "".join(PIECES.values())
 IN_XML = "".join(text for kind, text in PIECES.items() if kind not in ("ANSI", "controls"))
+IN_CLOUDEVENTS = IN_XML.translate(
+    {0x0D: r"\r", 0x0A: r"\n", 0x7F: r"\x7f", 0x85: r"\xc2\x85", 0x9B: r"\xc2\x9b"}
+)
 WHERE = 'not text = "' + IN_XML.replace('\\"', "").replace('"', "") + '"'
 ACTS_ON_A_TERMINAL = re.compile(
     "[\0-\t\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\udc80-\udcff]"
@@ -76,8 +79,8 @@ def publish_nasty(node, path, **options):
     return list(payloads.values())
 
 
-def assert_intact(events, payloads):
-    assert [event.attributes["note"] for event in events] == [IN_XML] * len(payloads)
+def assert_intact(events, payloads, note):
+    assert [event.attributes["note"] for event in events] == [note] * len(payloads)
     assert [event.text for event in events[:2]] == payloads[:2]
     assert json.loads(events[2].payload) == {NASTY: NASTY}
     assert etree.fromstring(events[3].payload).text == "]]>" + IN_XML
@@ -99,8 +102,9 @@ def test_payloads_attributes_and_conditions_pass_through_sql_and_every_format(
     assert node.json("subscription", "show", "raw")["where"] == stored
     for subscriber in subscribers.values():
         subscriber.revive()
-    for subscriber in subscribers.values():
-        assert_intact(subscriber.wait_for_events(len(payloads)), payloads)
+    for name, subscriber in subscribers.items():
+        note = IN_XML if name == "soap" else IN_CLOUDEVENTS
+        assert_intact(subscriber.wait_for_events(len(payloads)), payloads, note)
         assert {event.subject for event in subscriber.events} == {"auth/zöe"}
         assert not [post for post in subscriber.posts if "Forged" in post.headers]
     assert_log_is_inert(node)

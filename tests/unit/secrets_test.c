@@ -58,27 +58,61 @@ static struct sb_entity *at_url(enum sb_format_kind format, const char *url)
     return to;
 }
 
-static void assert_shown(enum sb_format_kind format, const char *url, const char *wanted)
-{
-    struct sb_entity *to = at_url(format, url);
-    struct sb_buf shown = {0};
-
-    sb_destination_mask(&shown, &to->subscription);
-    assert_string_equal(sb_buf_text(&shown), wanted);
-    sb_buf_free(&shown);
-    sb_entity_unref(to);
-}
-
 static void url_is_shown_without_its_secrets(void **state)
 {
-    assert_shown(SB_FORMAT_NDJSON, "http://me:p@ss@h:1/a?k=v&t&e=#f",
-                 "http://me:***@h:1/a?k=***&***&e=#***");
-    assert_shown(SB_FORMAT_NDJSON, "https://token@h/a@b", "https://***@h/a@b");
-    assert_shown(SB_FORMAT_NDJSON, "archive:all", "archive:all");
-    assert_shown(SB_FORMAT_TEMPLATE, "https://h/T0/B0/X?sig=1", "https://h/***?sig=***");
-    assert_shown(SB_FORMAT_TEMPLATE, "https://h/", "https://h/");
-    assert_shown(SB_FORMAT_SOAP, "https://h/in/sb_0123_4567/door", "https://h/***");
-    assert_shown(SB_FORMAT_SOAP, "https://h/in/box?/in/sb_", "https://h/in/box?***");
+    static const char *const rows[][3] = {
+        /* A URL; how it is shown as an endpoint's; and as a node's. */
+        {"http://me:p@ss@h:1/a?k=v&t&e=#f", "http://me:***@h:1/***?k=***&***&e=#***",
+         "http://me:***@h:1/a?k=***&***&e=#***"},
+        {"https://token@h/a@b", "https://***@h/***", "https://***@h/a@b"},
+        {"archive:all", "archive:all", "archive:all"},
+        {"https://h/", "https://h/", "https://h/"},
+        {"https://h/_bulk", "https://h/_bulk", "https://h/_bulk"},
+        {"https://h/key/_bulk", "https://h/***", "https://h/key/_bulk"},
+        {"https://h/in/sb_0123_4567/door", "https://h/***", "https://h/***"},
+        {"https://h/in/box?/in/sb_", "https://h/***?***", "https://h/in/box?***"},
+    };
+
+    for (size_t i = 0; i < SB_COUNT(rows); i++) {
+        struct sb_buf endpoint = {0}, node = {0};
+
+        sb_endpoint_mask(&endpoint, rows[i][0]);
+        sb_url_mask(&node, rows[i][0]);
+        assert_string_equal(sb_buf_text(&endpoint), rows[i][1]);
+        assert_string_equal(sb_buf_text(&node), rows[i][2]);
+        sb_buf_free(&endpoint);
+        sb_buf_free(&node);
+    }
+}
+
+static void an_origin_is_the_scheme_the_host_and_the_port(void **state)
+{
+    static const char *const same[] = {"https://h.example", "HTTPS://H.example:443/b?c",
+                                       "https://me:word@h.example/"};
+    static const char *const other[] = {"http://h.example:443/a",
+                                        "https://h.example:8443/a",
+                                        "https://h.example.net/a",
+                                        "https://h.example@b.example/a",
+                                        "https://b.example#@h.example/a",
+                                        "tls://h.example:443",
+                                        "pull"};
+
+    for (size_t i = 0; i < SB_COUNT(same); i++)
+        assert_true(sb_url_same_origin("https://h.example/a", same[i]));
+    for (size_t i = 0; i < SB_COUNT(other); i++)
+        assert_false(sb_url_same_origin("https://h.example/a", other[i]));
+    assert_true(sb_url_same_origin("pull", "pull"));
+}
+
+static void a_path_that_is_an_ordinary_word_is_masked_only_as_a_path(void **state)
+{
+    struct sb_entity *to = at_url(SB_FORMAT_NDJSON, "http://h/events");
+    struct sb_buf masked = {0};
+
+    sb_secrets_mask(&masked, &to->subscription, sb_bytes_of("no events at /events"), 100);
+    assert_string_equal(sb_buf_text(&masked), "no events at ***");
+    sb_buf_free(&masked);
+    sb_entity_unref(to);
 }
 
 static void secrets_are_masked_however_a_receiver_repeats_them(void **state)
@@ -128,6 +162,8 @@ int main(void)
         cmocka_unit_test(file_holds_one_credential_and_some_keys),
         cmocka_unit_test(bad_file_changes_nothing_and_is_not_quoted),
         cmocka_unit_test(url_is_shown_without_its_secrets),
+        cmocka_unit_test(an_origin_is_the_scheme_the_host_and_the_port),
+        cmocka_unit_test(a_path_that_is_an_ordinary_word_is_masked_only_as_a_path),
         cmocka_unit_test(secrets_are_masked_however_a_receiver_repeats_them),
     };
 

@@ -111,9 +111,9 @@ bool sb_config_is_secret(const struct sb_config_field *field, const json_t *entr
     if (!value || !field->hides)
         return value && field->flags & SB_CONFIG_SECRET;
     for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
-        if (field->hides(entry, json_string_value(json_object_iter_value(at))))
+        if (field->hides(json_string_value(json_object_iter_value(at))))
             return true;
-    return json_is_string(value) && field->hides(entry, json_string_value(value));
+    return json_is_string(value) && field->hides(json_string_value(value));
 }
 
 void sb_config_file_name(struct sb_buf *out, const struct sb_config_shape *shape, const char *name,

@@ -257,31 +257,9 @@ static enum sb_status check_reference(const char *text, struct sb_error *err)
 
 /* Secrets in URLs: whatever `show` would mask. */
 
-static bool differs_from(struct sb_buf *masked, const char *url)
+static bool url_hides(const char *url)
 {
-    bool differs = strcmp(sb_buf_text(masked), url) != 0;
-
-    sb_buf_free(masked);
-    return differs;
-}
-
-static bool url_hides(const json_t *entry, const char *url)
-{
-    struct sb_buf masked = {0};
-
-    sb_url_mask(&masked, url);
-    return differs_from(&masked, url);
-}
-
-static bool destination_hides(const json_t *entry, const char *url)
-{
-    bool templated = json_object_get(entry, sb_option_name(SB_OPT_TEMPLATE)) != NULL;
-    struct sb_subscription to = {.url = (char *)url,
-                                 .format = templated ? SB_FORMAT_TEMPLATE : SB_FORMAT_NDJSON};
-    struct sb_buf masked = {0};
-
-    sb_destination_mask(&masked, &to);
-    return differs_from(&masked, url);
+    return !sb_endpoint_is_shown_as(url, url);
 }
 
 /* What a field names. */
@@ -396,7 +374,7 @@ static const struct sb_config_field subscription_fields[] = {
     {TEXT("where", 0), .get = get_where, TO(subscription, where), .check = check_where},
     {TEXT("xpath", 0), .get = get_xpath, TO(subscription, xpath), .check = check_xpath},
     {TEXT("url", SB_CONFIG_REQUIRED | SB_CONFIG_FILED), BOTH(subscription, url),
-     .check = sb_url_check_destination, .hides = destination_hides},
+     .check = sb_url_check_destination, .hides = url_hides},
     {CHOICE("format", 0, sb_format_names), BOTH(subscription, format), .find_usual = usual_format},
     {TEXT("owner", SB_CONFIG_FIXED), IN(subscription.owner_name), TO(subscription, owner),
      .usual = SB_ADMIN},

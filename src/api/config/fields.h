@@ -68,7 +68,7 @@ struct sb_config_field {
     /* Any of these may be NULL. They judge one text by itself, say whether a URL holds a secret,
      * and ask whether all that the field names exists and admits the entity. */
     enum sb_status (*check)(const char *text, struct sb_error *err);
-    bool (*hides)(const json_t *entry, const char *text);
+    bool (*hides)(const char *text);
     enum sb_status (*resolves)(struct sb_change *at, const struct sb_entity *entity,
                                const json_t *value, struct sb_error *err);
 };

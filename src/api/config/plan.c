@@ -145,6 +145,20 @@ static enum sb_status check_fixed(struct step *step, const json_t *edits)
     return SB_OK;
 }
 
+/* A new URL may be another host's, and then needs the secrets again. Those whose files were read
+ * count as given, even if they have not changed. */
+static void repeat_given_secrets(const struct step *step, json_t *edits)
+{
+    struct sb_config_field field;
+
+    SB_CONFIG_EACH (field, step->shape) {
+        json_t *given = json_object_get(step->entry, field.key);
+
+        if (field.flags & SB_CONFIG_SECRET && json_is_string(given))
+            json_object_set(edits, field.key, given);
+    }
+}
+
 /* Steps. */
 
 /* The field without which the change succeeds, or at least fails in another way. */
@@ -228,6 +242,8 @@ static enum sb_status put(struct plan *plan, struct step *step, bool last_try)
         status = sb_config_covers(old) ? check_fixed(step, edits)
                                        : sb_fail(&step->error, SB_CONFLICT,
                                                  "the node looks after it, so leave it out");
+    if (status == SB_OK && json_object_get(edits, "url"))
+        repeat_given_secrets(step, edits);
     if (edits && status == SB_OK)
         status = edit(plan, step, old, before, edits, last_try);
     if (old && status == SB_OK)

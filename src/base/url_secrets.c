@@ -1,0 +1,149 @@
+#include "base/url_secrets.h"
+
+#include <curl/curl.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+
+#define TOKEN_IN_PATH "/sb_" /* As in a source's URL. */
+
+static struct sb_bytes between(const char *from, const char *to)
+{
+    return (struct sb_bytes){from, (size_t)(to - from)};
+}
+
+struct sb_bytes sb_url_userinfo(const char *url)
+{
+    const char *slashes = strstr(url, "://"), *user = slashes ? slashes + strlen("://") : url;
+    const char *sign = memrchr(user, '@', strcspn(user, "/?#"));
+
+    return between(user, sign ? sign : user);
+}
+
+/* For many a webhook, the path is all that a sender needs to know. */
+static bool endpoint_path_is_secret(struct sb_bytes path)
+{
+    static const char *const standard[] = {"",
+                                           "/",
+                                           "/_bulk",
+                                           "/services/collector",
+                                           "/services/collector/event",
+                                           "/onvif/device_service"};
+
+    for (size_t i = 0; i < SB_COUNT(standard); i++)
+        if (sb_text_equals(path, standard[i]))
+            return false;
+    return true;
+}
+
+static bool node_path_is_secret(struct sb_bytes path)
+{
+    return memmem(path.data, path.len, TOKEN_IN_PATH, strlen(TOKEN_IN_PATH)) != NULL;
+}
+
+static void split(const char *url, bool (*path_is_secret)(struct sb_bytes path),
+                  sb_url_part_visitor *visit, void *arg)
+{
+    struct sb_bytes user = sb_url_userinfo(url);
+    const char *path = user.data + strcspn(user.data, "/?#"), *at = path + strcspn(path, "?#");
+    const char *shown = url;
+
+    if (user.len) {
+        const char *colon = memchr(user.data, ':', user.len);
+
+        shown = user.data + user.len;
+        visit(arg, between(url, colon ? colon + 1 : user.data), SB_URL_PUBLIC);
+        visit(arg, between(colon ? colon + 1 : user.data, shown), SB_URL_SECRET);
+    }
+    if (path_is_secret(between(path, at))) {
+        visit(arg, between(shown, path + 1), SB_URL_PUBLIC);
+        visit(arg, between(path + 1, at), SB_URL_SECRET_PATH);
+        shown = at;
+    }
+    for (const char *end; *at; shown = at = end) {
+        end = at + 1 + strcspn(at + 1, "&#");
+
+        const char *equals = memchr(at, '=', (size_t)(end - at));
+        visit(arg, between(shown, (equals ? equals : at) + 1), SB_URL_PUBLIC);
+        visit(arg, between((equals ? equals : at) + 1, end), SB_URL_SECRET);
+    }
+    visit(arg, sb_bytes_of(shown), SB_URL_PUBLIC);
+}
+
+void sb_url_split(const char *url, sb_url_part_visitor *visit, void *arg)
+{
+    split(url, endpoint_path_is_secret, visit, arg);
+}
+
+static void add_masked(void *out, struct sb_bytes part, enum sb_url_part kind)
+{
+    if (kind != SB_URL_PUBLIC && part.len)
+        sb_buf_puts(out, SB_MASK);
+    else
+        sb_buf_add(out, part.data, part.len);
+}
+
+void sb_endpoint_mask(struct sb_buf *out, const char *url)
+{
+    sb_url_split(url, add_masked, out);
+}
+
+void sb_url_mask(struct sb_buf *out, const char *url)
+{
+    split(url, node_path_is_secret, add_masked, out);
+}
+
+bool sb_endpoint_is_shown_as(const char *url, const char *text)
+{
+    struct sb_buf shown = {0};
+
+    if (!url)
+        return false;
+    sb_endpoint_mask(&shown, url);
+
+    bool is_same = strcmp(sb_buf_text(&shown), text) == 0;
+    sb_buf_free(&shown);
+    return is_same;
+}
+
+enum sb_status sb_url_check_unmasked(const char *url, struct sb_error *err)
+{
+    if (strstr(url, SB_MASK))
+        return sb_fail(err, SB_INVALID,
+                       SB_MASK " stands for a secret that the node does not show; give the whole "
+                               "URL, with %%2A for any real asterisk");
+    return SB_OK;
+}
+
+/* False if the text is no URL with a host. */
+static bool add_origin(struct sb_buf *out, const char *url)
+{
+    static const CURLUPart parts[] = {CURLUPART_SCHEME, CURLUPART_HOST, CURLUPART_PORT};
+    CURLU *parsed = curl_url();
+
+    SB_ASSERT(parsed);
+
+    bool is_url = curl_url_set(parsed, CURLUPART_URL, url, CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK;
+    for (size_t i = 0; is_url && i < SB_COUNT(parts); i++) {
+        char *part = NULL;
+
+        is_url = curl_url_get(parsed, parts[i], &part, CURLU_DEFAULT_PORT) == CURLUE_OK;
+        sb_buf_printf(out, "%s ", is_url ? part : "");
+        curl_free(part);
+    }
+    curl_url_cleanup(parsed);
+    return is_url;
+}
+
+bool sb_url_same_origin(const char *a, const char *b)
+{
+    struct sb_buf left = {0}, right = {0};
+    bool is_same = add_origin(&left, a) && add_origin(&right, b)
+                       ? strcasecmp(sb_buf_text(&left), sb_buf_text(&right)) == 0
+                       : strcmp(a, b) == 0;
+
+    sb_buf_free(&left);
+    sb_buf_free(&right);
+    return is_same;
+}
