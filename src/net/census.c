@@ -24,13 +24,31 @@ struct sb_census {
     void *origins; /* A tree, because strangers choose the keys. */
 };
 
-struct sb_census *sb_census_new(void)
+/* Descriptors belong to the process, so these do too. */
+static _Atomic uint64_t descriptors_taken, streams;
+
+/* That connections may have. */
+static uint64_t descriptors_allowed(void)
 {
-    struct sb_census *census = SB_NEW(struct sb_census);
     struct rlimit files;
 
     SB_ASSERT(getrlimit(RLIMIT_NOFILE, &files) == 0);
-    census->descriptors = files.rlim_cur - SB_MIN(files.rlim_cur / 4, FILES_KEPT_MAX);
+    return files.rlim_cur - SB_MIN(files.rlim_cur / 4, FILES_KEPT_MAX);
+}
+
+static enum sb_status out_of_descriptors(struct sb_error *err)
+{
+    return sb_fail(err, SB_UNAVAILABLE,
+                   "the node has %" PRIu64 " connections, which is all that its limit on open "
+                   "files (ulimit -n) leaves room for",
+                   (uint64_t)descriptors_taken);
+}
+
+struct sb_census *sb_census_new(void)
+{
+    struct sb_census *census = SB_NEW(struct sb_census);
+
+    census->descriptors = descriptors_allowed();
     pthread_mutex_init(&census->lock, NULL);
     return census;
 }
@@ -72,11 +90,8 @@ static enum sb_status enter(struct sb_census *census, const char *peer, enum sb_
     if (census->count >= sb_limit(*met))
         return sb_fail(err, SB_UNAVAILABLE, "the node's connections are at the limit of %s",
                        SB_CITE(*met));
-    if (census->count >= census->descriptors)
-        return sb_fail(err, SB_UNAVAILABLE,
-                       "the node has %" PRIu64 " connections, which is all that its limit on open "
-                       "files (ulimit -n) leaves room for",
-                       census->count);
+    if (descriptors_taken >= census->descriptors)
+        return out_of_descriptors(err);
 
     struct origin *origin = origin_of(census, peer);
     *met = SB_LIMIT_CONNECTIONS_PER_ADDRESS;
@@ -85,6 +100,7 @@ static enum sb_status enter(struct sb_census *census, const char *peer, enum sb_
                        SB_CITE(*met));
     origin->count++;
     census->count++;
+    descriptors_taken++;
     return SB_OK;
 }
 
@@ -104,9 +120,33 @@ void sb_census_leave(struct sb_census *census, const char *peer)
 
     struct origin *origin = origin_of(census, peer);
     census->count--;
+    descriptors_taken--;
     if (--origin->count == 0) {
         tdelete(origin, &census->origins, by_key);
         free(origin);
     }
     pthread_mutex_unlock(&census->lock);
+}
+
+enum sb_status sb_census_enter_stream(struct sb_error *err)
+{
+    uint64_t allowed = descriptors_allowed(), before = streams++;
+
+    if (before >= sb_limit(SB_LIMIT_CONNECTIONS)) {
+        streams--;
+        return sb_fail(err, SB_UNAVAILABLE, "the node's syslog connections are at the limit of %s",
+                       SB_CITE(SB_LIMIT_CONNECTIONS));
+    }
+    if (before >= allowed - allowed / 8 || descriptors_taken >= allowed) {
+        streams--;
+        return out_of_descriptors(err);
+    }
+    descriptors_taken++;
+    return SB_OK;
+}
+
+void sb_census_leave_stream(void)
+{
+    streams--;
+    descriptors_taken--;
 }

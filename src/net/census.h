@@ -18,4 +18,9 @@ enum sb_status sb_census_enter(struct sb_census *census, const char *peer, enum 
                                struct sb_error *err);
 void sb_census_leave(struct sb_census *census, const char *peer);
 
+/* The same for a connection that carries a stream of syslog. These have a max-connections of their
+ * own, and leave some descriptors to HTTP, so that senders cannot lock an administrator out. */
+enum sb_status sb_census_enter_stream(struct sb_error *err);
+void sb_census_leave_stream(void);
+
 #endif

@@ -482,8 +482,9 @@ def test_syslog_waits_for_the_rate_and_counts_what_is_too_large(limited, subscri
     node.subscribe("auth/syslog", subscriber)
     lines = [f"<13>line {n}" for n in range(150)]
     (listener,) = listeners(node)
+    kept = [*lines[:140], "<13>".ljust(KIB, "x"), *lines[140:]]
     listener.send("\n".join([*lines[:140], "<13>" + "x" * 2000, *lines[140:], ""]).encode())
-    assert [event.text for event in subscriber.wait_for_events(150)] == lines
+    assert [event.text for event in subscriber.wait_for_events(151)] == kept
     assert listener.status()["dropped"] == 1 and "max-event" in node.log
 
 

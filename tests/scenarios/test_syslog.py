@@ -1,6 +1,7 @@
 """Syslog listeners: real senders, what happens when events cannot be stored, and their settings."""
 
 import contextlib
+import resource
 import signal
 import threading
 from pathlib import Path
@@ -34,6 +35,10 @@ def lines(count, size=0):
 
 def stream(texts):
     return "".join(f"{text}\n" for text in texts).encode()
+
+
+def counted(texts):
+    return b"".join(b"%d %s" % (len(text.encode()), text.encode()) for text in texts)
 
 
 def fields(event, names):
@@ -101,13 +106,108 @@ def test_rules_see_the_header_and_the_sender(serve, subscriber):
     }
 
 
-def test_an_overlong_message_keeps_its_start_and_is_counted(serve, subscriber):
+def test_a_message_is_whole_up_to_max_event_and_past_it_keeps_its_start(serve, subscriber):
     _, tcp = serve(TCP)
-    tcp.send(b"x" * 200_000, b"\nnext\n")
-    events = subscriber.wait_for_events(2)
-    assert [event.text for event in events] == ["x" * 65536, "next"]
-    assert [fields(event, "truncated") for event in events] == ["true", "-"]
-    assert "64 KiB" in tcp.wait_for(accepted=2, dropped=1)["error"]
+    longest = "<13>".ljust(2**20, "x")
+    tcp.send(stream([longest, longest + "y" * 200_000]), counted([longest, "<13>next"]))
+    events = subscriber.wait_for_events(4)
+    assert [event.text == longest for event in events] == [True, True, True, False]
+    assert [fields(event, "truncated") for event in events] == ["-", "true", "-", "-"]
+    assert "1 MiB (max-event)" in tcp.wait_for(accepted=4, dropped=1)["error"]
+
+
+def test_a_wrong_length_costs_no_message_even_if_nothing_more_comes(serve, subscriber):
+    _, tcp = serve(TCP)
+    odd, later = "<13>Oct 11 22:14:15 web1 app: Grüße", [line + "7" for line in lines(300)]
+    with tcp.connect() as link:
+        link.sendall(f"{len(odd)} {odd}".encode() + counted(later))
+        link.sendall(b"90000 <13>too long" + counted(later[:2]))
+        texts = [event.text for event in subscriber.wait_for_events(304)]
+    assert texts == [odd, *later, "<13>too long", *later[:2]]
+    assert "wrong length" in tcp.wait_for(accepted=304, dropped=0)["error"]
+
+
+def test_another_protocol_is_refused_by_name(serve, subscriber, tmp_path):
+    _, tcp, udp = serve(TCP, UDP)
+    with pytest.raises(OSError):
+        tcp.connect_tls(Certificate(tmp_path, "node"))
+    assert "it sent TLS; send it to a tls://" in tcp.wait_for(refused=1)["error"]
+    with tcp.connect() as link:
+        link.sendall(b"1 open 30 relp_version=0\ncommands=syslog\n")
+        assert link.recv(1) == b""
+    assert "RELP" in tcp.wait_for(refused=2)["error"]
+    udp.send(bytes(range(48)))
+    assert "binary" in udp.wait_for(refused=1)["error"]
+    for listener in (tcp, udp):
+        listener.send(b"<13>\x01\x02\x03\xff")
+    assert [event.payload for event in subscriber.wait_for_events(2)] == [
+        b"<13>\x01\x02\x03\xff"
+    ] * 2
+
+
+@pytest.mark.parametrize("url", [TCP, UDP])
+def test_an_urgent_message_passes_its_senders_routine_ones(serve, subscriber, make_subscriber, url):
+    node, listener = serve(url, quota="1MiB")
+    pager, urgent = make_subscriber(), "severity at-least crit"
+    node.run("rule", "add", "logs", "alarm", "--where", urgent, "--priority", "high")
+    node.subscribe("logs", pager, "pager", where=urgent)
+    subscriber.hang()
+    routine, alarms = lines(40, 30_000), [f"<10>core1 app: fire {n}" for n in range(3)]
+    with listener.connect() as link:
+        for line in routine:
+            link.sendall(stream([line]))
+            listener.status()  # No more at once than any kernel will hold.
+        listener.wait_for(state="full")
+        while listener.is_udp and not listener.status()["dropped"]:
+            for _ in range(3):
+                link.sendall(b"<15>".ljust(60_000, b"x"))
+        for alarm in alarms:
+            link.sendall(stream([alarm]))
+        assert [event.text for event in pager.wait_for_events(3)] == alarms
+    assert "quota" in listener.wait_for(state="full")["error"]
+    subscriber.release()
+    events = subscriber.wait_for_events(len(routine + alarms))
+    assert [event.text for event in events if event.text.startswith("<13>")] == routine
+
+
+def test_a_listener_serves_max_connections_senders_and_says_when_more_wait(serve):
+    most = 1100
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    _, tcp = serve(TCP, arguments=["--max-connections", str(most)])
+    with contextlib.ExitStack() as stack:
+        links = [stack.enter_context(tcp.connect()) for _ in range(most)]
+        for link in links:
+            link.sendall(b"<13>here\n")
+        tcp.wait_for(state="healthy", connections=most, accepted=most)
+        tcp.send(b"<13>one more\n")
+        assert "max-connections" in tcp.wait_for(state="connection-limit", accepted=most)["error"]
+        links[0].close()
+        tcp.wait_for(state="healthy", accepted=most + 1)
+
+
+def test_unfinished_messages_are_bounded_and_hold_up_no_short_one(serve, subscriber):
+    _, tcp = serve(TCP)
+    start = b"<13>".ljust(1_000_000, b"x")
+    with contextlib.ExitStack() as stack:
+        links = [stack.enter_context(tcp.connect()) for _ in range(40)]
+        ready = threading.Event()
+
+        def send(link):
+            link.sendall(start)
+            ready.wait()
+            link.sendall(b"\n")
+
+        senders = [threading.Thread(target=send, args=[link]) for link in links]
+        for sender in senders:
+            sender.start()
+            stack.callback(sender.join)
+        stack.callback(ready.set)
+        assert "has not been read" in tcp.wait_for(state="overloaded")["error"]
+        tcp.send(b"<13>short\n")
+        assert subscriber.wait_for_events(1)[0].text == "<13>short"
+        ready.set()
+        tcp.wait_for(state="healthy", accepted=41, dropped=0)
 
 
 def test_a_sender_outside_the_ranges_is_refused(serve, subscriber):

@@ -1,39 +1,62 @@
 #include "unit.h"
 
 #include "base/text.h"
+#include "ingest/syslog/foreign.h"
 #include "ingest/syslog/framing.h"
-#include "ingest/syslog/limits.h"
 
 #define BYTES(literal) ((struct sb_bytes){literal, sizeof(literal) - 1})
 
-static void note(struct sb_buf *out, struct sb_syslog_message message)
+enum { MOST = 2000 };
+
+/* Appends each message, and '|'. */
+static void take(struct sb_framer *framer, enum sb_framer_input input, struct sb_buf *out)
 {
-    assert_in_range(message.text.len, 1, SB_SYSLOG_MESSAGE_MAX);
-    sb_buf_add(out, message.text.data, message.text.len);
-    sb_buf_puts(out, message.truncated ? "...|" : "|");
+    struct sb_syslog_message message;
+
+    while (sb_framer_next(framer, input, &message)) {
+        assert_in_range(message.text.len, 1, MOST);
+        sb_buf_add(out, message.text.data, message.text.len);
+        sb_buf_puts(out, message.truncated ? "...|" : "|");
+    }
+    assert_in_range(sb_framer_held(framer).len, 0, 2 * MOST + 100);
 }
 
-/* The messages, each ended by '|'. The stream arrives in pieces of up to `most` bytes. */
-static struct sb_buf messages_in(struct sb_bytes stream, size_t most, struct dice *dice)
+/* The stream arrives in pieces of up to `most` bytes, each followed by `input`. */
+static struct sb_buf messages_as(struct sb_bytes stream, size_t most, struct dice *dice,
+                                 enum sb_framer_input input)
 {
-    struct sb_framer framer = {0};
-    struct sb_syslog_message message;
+    struct sb_framer framer = {.most = MOST};
     struct sb_buf out = {0};
 
     for (size_t at = 0, len = 0; at < stream.len; at += len) {
         len = dice ? 1 + roll(dice, most) : most;
         len = SB_MIN(len, stream.len - at);
-
-        struct sb_bytes piece = {stream.data + at, len};
-        while (sb_framer_next(&framer, &piece, &message))
-            note(&out, message);
-        assert_int_equal(piece.len, 0);
-        assert_in_range(framer.held.len, 0, SB_SYSLOG_MESSAGE_MAX);
+        sb_framer_add(&framer, (struct sb_bytes){stream.data + at, len});
+        take(&framer, input, &out);
     }
-    if (sb_framer_end(&framer, false, &message))
-        note(&out, message);
+    take(&framer, SB_FRAMER_CLOSED, &out);
     sb_framer_free(&framer);
     return out;
+}
+
+static struct sb_buf messages_in(struct sb_bytes stream, size_t most, struct dice *dice)
+{
+    return messages_as(stream, most, dice, SB_FRAMER_FLOWING);
+}
+
+/* What has come out once the sender has paused, and then once the rest is overdue or broken off. */
+static void expect_waiting(const char *stream, enum sb_framer_input then, const char *wanted)
+{
+    struct sb_framer framer = {.most = MOST};
+    struct sb_buf found = {0};
+
+    sb_framer_add(&framer, sb_bytes_of(stream));
+    take(&framer, SB_FRAMER_PAUSED, &found);
+    sb_buf_puts(&found, "~");
+    take(&framer, then, &found);
+    assert_string_equal(sb_buf_text(&found), wanted);
+    sb_framer_free(&framer);
+    sb_buf_free(&found);
 }
 
 static void expect(struct sb_bytes stream, const char *wanted)
@@ -68,27 +91,144 @@ static void a_line_may_start_with_digits(void **state)
 
 static void a_frame_that_is_cut_off_is_kept_and_marked(void **state)
 {
-    struct sb_framer framer = {0};
-    struct sb_syslog_message message;
-
     expect(BYTES("4 <1>a999999999 <2>b"), "<1>a|<2>b...|");
-    assert_false(sb_framer_next(&framer, &BYTES("<1>half"), &message));
-    assert_true(sb_framer_end(&framer, true, &message));
-    assert_true(message.truncated && sb_text_equals(message.text, "<1>half"));
-    sb_framer_free(&framer);
+    expect_waiting("<1>half", SB_FRAMER_BROKEN, "~<1>half...|");
+}
+
+static void a_wrong_count_is_mended(void **state)
+{
+    expect(BYTES("7 <1>Zo\xc3\xab's4 <2>b4 <3>c"), "<1>Zo\xc3\xab's|<2>b|<3>c|");
+    expect(BYTES("4 <1>a9 <2>b4 <3>c4 <4>d"), "<1>a|<2>b|<3>c|<4>d|");
+    expect(BYTES("5 <1>port 2210 <2>port 234 <3>c"), "<1>port 22|<2>port 23|<3>c|");
+    expect(BYTES("4 <1>a\n999999999 <2>b\n4 <3>c\n"), "<1>a|<2>b|<3>c|");
+    expect(BYTES("0 <1>a4 <2>b"), "<1>a|<2>b|");
+    expect(BYTES("<1>no count4 <2>b4 <3>c"), "<1>no count|<2>b|<3>c|");
+}
+
+static void a_line_that_looks_like_a_frame_is_a_line(void **state)
+{
+    expect(BYTES("12 <html> a\nb\nc\nd\n"), "12 <html> a|b|c|d|");
+    expect(BYTES("500 <1>a\n<2>b\nc\n"), "500 <1>a|<2>b|c|");
+    expect(BYTES("<1>a\n9 <2>b\n<3>c\n<4>d 4 <5>e\n"), "<1>a|9 <2>b|<3>c|<4>d 4 <5>e|");
+    expect(BYTES("4 <1>a2018 Apr 20 b\n<3>c\n"), "<1>a|2018 Apr 20 b|<3>c|");
+}
+
+static void a_right_count_keeps_what_looks_like_frames(void **state)
+{
+    expect(BYTES("15 <1>a4 <2>b\n<3>c4 <4>d10 <5>e4 <6>f"), "<1>a4 <2>b\n<3>c|<4>d|<5>e4 <6>f|");
+}
+
+static void no_message_waits_for_more_than_it_must(void **state)
+{
+    expect_waiting("4 <1>a6 <2>b\nc", SB_FRAMER_OVERDUE, "<1>a|<2>b\nc|~");
+    expect_waiting("<1>a\n500 <2>b\n<3>c\n", SB_FRAMER_OVERDUE, "<1>a|500 <2>b|<3>c|~");
+    expect_waiting("500 <1>a\nb\n", SB_FRAMER_OVERDUE, "~500 <1>a|b|");
+    expect_waiting("500 <1>a4 <2>b", SB_FRAMER_OVERDUE, "~<1>a|<2>b|");
+    expect_waiting("4 <1>abc", SB_FRAMER_OVERDUE, "~<1>abc|");
+    expect_waiting("4 <1>a500 <2>slow\nbut right\n", SB_FRAMER_OVERDUE, "<1>a|~");
+}
+
+/* The first messages end in digits, which run into the next count. */
+static void any_wrong_count_spares_the_other_frames(void **state)
+{
+    enum { FRAMES = 60, FRAME_BYTES = 47, BODY = 44 };
+
+    for (int count = 0; count < FRAMES * FRAME_BYTES + MOST; count++) {
+        struct sb_buf stream = {0}, later = {0};
+
+        /* Such a count is right, for a message that quotes frames. */
+        if (count > BODY && (count - BODY) % FRAME_BYTES == 0)
+            continue;
+        sb_buf_printf(&stream, "4 <1>a%d <2>%-*sport 22", count, BODY - 10, "odd");
+        for (int i = 0; i < FRAMES; i++) {
+            sb_buf_printf(&stream, "%d <3>%*d%c", BODY, BODY - 4, i, i < 3 ? '1' : '.');
+            sb_buf_printf(&later, "|<3>%*d%c", BODY - 4, i, i < 3 ? '1' : '.');
+        }
+
+        struct sb_buf found = messages_in(sb_buf_bytes(&stream), 100, NULL);
+        if (!strstr(sb_buf_text(&found), sb_buf_text(&later)) || !strstr(found.data, "<1>a|"))
+            fail_msg("count %d: %s", count, found.data);
+        sb_buf_free(&stream);
+        sb_buf_free(&later);
+        sb_buf_free(&found);
+    }
+}
+
+static void right_frames_arrive_whole_whatever_they_hold_and_wherever_they_pause(void **state)
+{
+    static const char *const pieces[] = {"4 <1>a", "\n", "\n<2>", "12", " ", "b", "9 <3>"};
+
+    for (uint64_t seed = 0; seed < 3000; seed++) {
+        struct dice dice = dice_seeded(seed);
+        struct sb_buf stream = {0}, wanted = {0}, text = {0};
+
+        for (int i = 0; i < 6; i++) {
+            text.len = 0;
+            sb_buf_puts(&text, "<13>");
+            for (uint64_t left = roll(&dice, 8); left; left--)
+                sb_buf_puts(&text, pieces[roll(&dice, SB_COUNT(pieces))]);
+            sb_buf_puts(&text, "7");
+            sb_buf_printf(&stream, "%zu %s%s", text.len, sb_buf_text(&text), seed % 2 ? "\n" : "");
+            sb_buf_printf(&wanted, "%s|", text.data);
+        }
+
+        struct sb_buf found =
+            messages_as(sb_buf_bytes(&stream), 1 + seed % 40, &dice, SB_FRAMER_PAUSED);
+        assert_string_equal(sb_buf_text(&found), sb_buf_text(&wanted));
+        sb_buf_free(&stream);
+        sb_buf_free(&wanted);
+        sb_buf_free(&text);
+        sb_buf_free(&found);
+    }
+}
+
+static void other_protocols_are_named_and_text_is_not(void **state)
+{
+    const struct {
+        struct sb_bytes start;
+        const char *name;
+    } cases[] = {
+        {BYTES("\x16\x03\x01\x02\x00\x01"), "TLS"},
+        {BYTES("1 open 86 relp_version=0\nrelp_software=librelp"), "RELP"},
+        {BYTES("POST /topics/a HTTP/1.1\r\nAuthorization: Bearer b\r\n"), "HTTP"},
+        {BYTES("\x1f\x8b\x08"), "gzip"},
+        {BYTES("2W\0\0\0\x01"
+               "2C\0\0\x01\x08x^"),
+         "binary"},
+        {BYTES("\0\x09\0\x01\0\0\x27\x10\x65\x90"), "binary"},
+        {BYTES("<\0"
+               "1\0"
+               "3\0>\0a\0b\0"),
+         "binary"},
+        {BYTES("<13>\x01\x02\x03\x04\x05"), NULL},
+        {BYTES("\0\0\0\n9 <13>\x01\x02\x03\x04\x05"), NULL},
+        {BYTES("\xce\xf8\xe8\xe1\xea\xe0\0\xe2\xf5\xee\xe4\xe0\0\0\0\0"), NULL},
+        {BYTES("\x1b[31mred\x1b[0m\ttab\x07"), NULL},
+        {BYTES("1 open 2 closed\n"), NULL},
+        {BYTES("GET /index.html HTTP/1.1 200\n"), NULL},
+    };
+
+    for (size_t i = 0; i < SB_COUNT(cases); i++) {
+        const char *words = sb_syslog_foreign(cases[i].start), *name = cases[i].name;
+
+        if (name ? !words || strncmp(words, name, strlen(name)) != 0 : words != NULL)
+            fail_msg("case %zu: %s", i, words ? words : "syslog");
+    }
 }
 
 static void only_what_is_past_the_limit_is_lost(void **state)
 {
-    for (size_t over = 0; over < 2; over++) {
+    for (size_t over = 0; over < 3 * (size_t)MOST; over += over < 150 ? 1 : 997) {
         struct sb_buf text = {0}, stream = {0}, wanted = {0};
         const char *mark = over ? "..." : "";
-        int most = SB_SYSLOG_MESSAGE_MAX;
+        int most = MOST;
 
-        memset(sb_buf_zeros(&text, most + over), '<', most + over);
+        sb_buf_puts(&text, "<1>");
+        memset(sb_buf_zeros(&text, most + over - 3), '<', most + over - 3);
         sb_buf_text(&text);
-        sb_buf_printf(&stream, "%s\r\n%zu %snext\n", text.data, text.len, text.data);
-        sb_buf_printf(&wanted, "%.*s%s|%.*s%s|next|", most, text.data, mark, most, text.data, mark);
+        sb_buf_printf(&stream, "%s\r\n%zu %s<2>next\n", text.data, text.len, text.data);
+        sb_buf_printf(&wanted, "%.*s%s|%.*s%s|<2>next|", most, text.data, mark, most, text.data,
+                      mark);
         expect(sb_buf_bytes(&stream), wanted.data);
         sb_buf_free(&text);
         sb_buf_free(&stream);
@@ -98,7 +238,7 @@ static void only_what_is_past_the_limit_is_lost(void **state)
 
 static void any_split_of_any_stream_gives_the_same_messages(void **state)
 {
-    static const char alphabet[] = "0112 <<\n\r\0ab\xef\xbb\xbf";
+    static const char alphabet[] = "0112 <<>\n\r\0ab\xef\xbb\xbf";
 
     for (uint64_t seed = 0; seed < 3000; seed++) {
         struct dice dice = dice_seeded(seed);
@@ -106,8 +246,10 @@ static void any_split_of_any_stream_gives_the_same_messages(void **state)
 
         for (uint64_t left = roll(&dice, 300); left; left--) {
             sb_buf_putc(&stream, alphabet[roll(&dice, sizeof alphabet - 1)]);
-            if (roll(&dice, 5000) == 0) {
-                size_t len = SB_SYSLOG_MESSAGE_MAX - 5 + roll(&dice, 10);
+            if (roll(&dice, 8) == 0)
+                sb_buf_printf(&stream, "%d <1>", (int)roll(&dice, seed % 3 ? 30 : 2 * MOST));
+            if (roll(&dice, 100) == 0) {
+                size_t len = MOST - 20 + roll(&dice, 100);
 
                 memset(sb_buf_zeros(&stream, len), 'x', len);
             }
@@ -131,6 +273,13 @@ int main(void)
         cmocka_unit_test(a_counted_frame_may_hold_line_ends),
         cmocka_unit_test(a_line_may_start_with_digits),
         cmocka_unit_test(a_frame_that_is_cut_off_is_kept_and_marked),
+        cmocka_unit_test(a_wrong_count_is_mended),
+        cmocka_unit_test(a_line_that_looks_like_a_frame_is_a_line),
+        cmocka_unit_test(a_right_count_keeps_what_looks_like_frames),
+        cmocka_unit_test(no_message_waits_for_more_than_it_must),
+        cmocka_unit_test(any_wrong_count_spares_the_other_frames),
+        cmocka_unit_test(right_frames_arrive_whole_whatever_they_hold_and_wherever_they_pause),
+        cmocka_unit_test(other_protocols_are_named_and_text_is_not),
         cmocka_unit_test(only_what_is_past_the_limit_is_lost),
         cmocka_unit_test(any_split_of_any_stream_gives_the_same_messages),
     };

@@ -49,6 +49,46 @@ static const char *const cases[][2] = {
     {"<29>2026-7-23 01:00:34.270.1 hw %%01IFNET/4/STATE(l)[49]:a",
      "notice daemon hw IFNET - IFNET/4/STATE"},
     {"<189>date=2026-04-09 time=04:27:29 devname=\"fw01\" a=b", "notice local7 fw01 - - -"},
+
+    /* What only stands where a host or an application would. */
+    {"<134> 03/17/2026:15:30:51 GMT ns1 0-PPE-0 : default AAA LOGIN", "info local0 ns1 - - -"},
+    {"<134>Mar 17 15:30:51 UTC+8 web1 cron[1]: a", "info local0 web1 cron 1 -"},
+    {"<134>2026-03-17 15:30:51 +0100 web1 cron: a", "info local0 web1 cron - -"},
+    {"<134>3/17/2026 3:30:51 PM CET web1 cron: a", "info local0 web1 cron - -"},
+    {"<134>Mar 17 15:30:51 UTC: link up", "info local0 SENDER - - -"},
+    {"<134>1 2026-03-17T15:30:51 GMT web1 cron - - - a", "info local0 web1 - - -"},
+    {"<134>7: 2w1d: %SYS-5-X: a", "info local0 SENDER SYS - SYS-5-X"},
+    {"<134>7: r1: 1y20w: %SYS-5-X: a", "info local0 r1 SYS - SYS-5-X"},
+    {"<134>7: 3d04h: Vi1 PPP: up", "info local0 SENDER - - -"},
+    {"<134>Mar 17 15:30:51 10.0.0.1 7: *Mar  1 00:00:41: %SYS-5-X: a",
+     "info local0 10.0.0.1 SYS - SYS-5-X"},
+    {"<134>Mar 17 15:30:51 nx1 : 2026 Mar 17 15:30:51 UTC: %PORT-5-UP: a",
+     "info local0 nx1 PORT - PORT-5-UP"},
+    {"<134>Mar 17 2026 15:30:51 fw1: %ASA-6-302013: a", "info local0 SENDER ASA - ASA-6-302013"},
+    {"<134>Mar 17 15:30:51 sw1 Rib: %BGP-3-NOTIFICATION: a",
+     "info local0 sw1 Rib - BGP-3-NOTIFICATION"},
+    {"<134>backup: 2026-03-17 15:30:51 done", "info local0 SENDER backup - -"},
+    {"<134>date=2026-04-09 devname=\"Head Office\" a=b", "info local0 Head Office - - -"},
+    {"<134>date=2026-04-09 devname=\"Head Off", "info local0 SENDER - - -"},
+    {"<134>date=2026-04-09 devname=Head Office a=b", "info local0 SENDER - - -"},
+    {"<134>date=2026-04-09 msg=\"set devname=x \\\" y\" devname=fw1", "info local0 fw1 - - -"},
+    {"<134>1 2026-03-17T15:30:51Z \"Head Office\" app - - - a", "info local0 SENDER - - -"},
+    {"<134>1 2026-03-17T15:30:51Z web1 sshd[7]: Failed password for root",
+     "info local0 web1 sshd 7 -"},
+    {"<134>1 2026-03-17T15:30:51Z Link is down on port 7", "info local0 SENDER - - -"},
+    {"<134>Mar 17 15:30:51 web1 {\"level\": \"a\"}", "info local0 web1 - - -"},
+    {"<134>Mar 17 15:30:51 web1 \"my app\": a", "info local0 web1 - - -"},
+    {"<134>Mar 17 15:30:51 web1 ERROR: a", "info local0 web1 - - -"},
+    {"<134>Mar 17 15:30:51 web1 10.0.0.1: a", "info local0 web1 - - -"},
+    {"<134>Mar 17 15:30:51 web1 disk[sda] is full", "info local0 web1 - - -"},
+    {"<134>Mar 17 15:30:51 web1 %usage-high: a", "info local0 web1 - - -"},
+    {"<134>Mar 17 15:30:51 gate CEF: 0 a", "info local0 gate - - -"},
+    {"<134>Mar 17 15:30:51 CEF:0 a", "info local0 SENDER - - -"},
+    {"<134>Mar 17 15:30:51 gate firewall,info a", "info local0 gate - - -"},
+    {"<134>Mar 17 15:30:51 Connection closed by peer", "info local0 SENDER - - -"},
+    {"<134>Mar 17 15:30:51 last message repeated 2 times", "info local0 SENDER - - -"},
+    {"<134>Mar 17 15:30:51 INFO server: a", "info local0 SENDER - - -"},
+    {"<134>Mar 17 15:30:51 404 errors: 7", "info local0 SENDER - - -"},
 };
 
 static void headers_give_their_fields(void **state)
@@ -107,8 +147,9 @@ static void any_damage_still_gives_sound_attributes(void **state)
             else
                 dice_fill(&dice.random, victim, 1);
         }
-        sb_syslog_attributes((struct sb_syslog_message){{text, len + padding}, seed % 2}, "::1",
-                             &attributes);
+        sb_syslog_attributes(
+            (struct sb_syslog_message){{text, len + padding}, .truncated = seed % 2}, "::1",
+            &attributes);
         assert_sound(sb_buf_bytes(&attributes));
         sb_buf_free(&attributes);
         free(text);

@@ -1,15 +1,14 @@
 #include "ingest/syslog/header.h"
 
-#include <ctype.h>
-#include <strings.h>
+#include <arpa/inet.h>
 
 #include "base/text.h"
 #include "bus/event.h"
 #include "content/escape.h"
 #include "ingest/syslog/limits.h"
+#include "ingest/syslog/timestamp.h"
+#include "ingest/syslog/words.h"
 #include "routing/severity.h"
-
-enum { DATE_WORDS_MAX = 4, ZONE_LETTERS_MAX = 5 };
 
 static const char *const severities[] = {"emerg",   "alert",  "crit", "err",
                                          "warning", "notice", "info", "debug"};
@@ -18,178 +17,104 @@ struct header {
     struct sb_bytes host, application, procid, msgid;
 };
 
-/* Words. */
+/* Names. */
 
-static struct sb_bytes after(struct sb_bytes text, size_t len)
-{
-    len = SB_MIN(len, text.len);
-    return (struct sb_bytes){text.data + len, text.len - len};
-}
-
-/* NUL past the end. */
-static unsigned char at(struct sb_bytes text, size_t index)
-{
-    return index < text.len ? (unsigned char)text.data[index] : '\0';
-}
-
-static struct sb_bytes up_to(struct sb_bytes text, char end)
-{
-    const char *found = memchr(text.data, end, text.len);
-
-    return (struct sb_bytes){text.data, found ? (size_t)(found - text.data) : text.len};
-}
-
-static struct sb_bytes take_word(struct sb_bytes *rest)
-{
-    while (at(*rest, 0) == ' ')
-        *rest = after(*rest, 1);
-
-    struct sb_bytes word = up_to(*rest, ' ');
-    *rest = after(*rest, word.len);
-    return word;
-}
-
-static struct sb_bytes next_word(struct sb_bytes rest)
-{
-    return take_word(&rest);
-}
-
-static size_t digits(struct sb_bytes text)
-{
-    size_t count = 0;
-
-    while (isdigit(at(text, count)))
-        count++;
-    return count;
-}
-
-static bool ends_in_colon(struct sb_bytes word)
-{
-    return word.len && word.data[word.len - 1] == ':';
-}
-
-static struct sb_bytes without_colon(struct sb_bytes word)
-{
-    return (struct sb_bytes){word.data, word.len - ends_in_colon(word)};
-}
-
-static bool is_number(struct sb_bytes word)
-{
-    return word.len && digits(word) == word.len;
-}
-
-/* Timestamps. They are only stepped over: an event's time is when it was accepted. */
-
-static bool is_year(struct sb_bytes word)
-{
-    return is_number(word) && word.len == strlen("2026");
-}
-
-static bool is_date_word(struct sb_bytes word)
-{
-    static const char names[] = "janfebmaraprmayjunjulaugsepoctnovdecmontuewedthufrisatsun";
-
-    if (isdigit(at(word, 0)))
-        return up_to(word, '.').len == word.len;
-    for (const char *name = names; word.len == 3 && *name; name += 3)
-        if (tolower(at(word, 0)) == *name && strncasecmp(word.data, name, 3) == 0)
-            return true;
-    return false;
-}
-
-/* "22:14:15", with any date before it and any fraction or offset after it. */
-static bool is_time_word(struct sb_bytes word)
-{
-    struct sb_bytes minutes = after(word, up_to(word, ':').len + 1);
-
-    return isdigit(at(word, 0)) && digits(minutes) == 2 && at(minutes, 2) == ':' &&
-           digits(after(minutes, 3)) == 2;
-}
-
-static bool is_zone(struct sb_bytes word)
-{
-    for (size_t i = 0; i < word.len; i++)
-        if (!isupper(at(word, i)))
-            return false;
-    return word.len && word.len <= ZONE_LETTERS_MAX;
-}
-
-/* "UTC:" looks like the tag "BGP:", and "CET" like a host, so what is around them decides. */
-static void skip_zone_and_year(struct sb_bytes *rest, bool is_cisco)
-{
-    struct sb_bytes beyond = *rest, word = take_word(&beyond), next = next_word(beyond);
-
-    if (is_zone(word) && is_year(without_colon(next)))
-        word = take_word(&beyond);
-    if (is_year(without_colon(word)) ||
-        (ends_in_colon(word) && is_zone(without_colon(word)) && (is_cisco || at(next, 0) == '%')))
-        *rest = beyond;
-}
-
-static bool skip_timestamp(struct sb_bytes *rest, bool is_cisco)
-{
-    struct sb_bytes beyond = *rest, word = take_word(&beyond);
-
-    if (at(word, 0) == '*' || at(word, 0) == '.') /* Cisco's marks for a clock that is not set. */
-        word = after(word, 1);
-    for (int count = 0; !is_time_word(word); count++) {
-        if (count == DATE_WORDS_MAX || !is_date_word(word))
-            return false;
-        word = take_word(&beyond);
-    }
-    *rest = beyond;
-    if (!ends_in_colon(word))
-        skip_zone_and_year(rest, is_cisco);
-    return true;
-}
-
-/* The fields. */
-
-static bool is_host(struct sb_bytes word)
+static bool is_made_of(struct sb_bytes word, const char *punctuation)
 {
     for (size_t i = 0; i < word.len; i++) {
         unsigned char c = at(word, i);
 
-        if (!isalnum(c) && c != '.' && c != '-' && c != '_' && c != ':' && c <= '~')
+        if (!isalnum(c) && c <= '~' && !(c && strchr(punctuation, c)))
             return false;
     }
-    return word.len && !ends_in_colon(word);
+    return word.len > 0;
 }
 
-/* "%LINK-5-CHANGED:", or Huawei's "%%01IFNET/4/IF_STATE(l)[4997]:". */
-static void read_mnemonic(struct sb_bytes word, struct header *header)
+static size_t letters(struct sb_bytes word)
 {
-    word = at(word, 1) == '%' ? after(word, 2 + digits(after(word, 2))) : after(word, 1);
+    size_t count = 0;
 
-    struct sb_bytes whole = up_to(up_to(up_to(word, ':'), '('), '[');
-    struct sb_bytes first = up_to(up_to(whole, '-'), '/');
-    if (first.len == whole.len)
-        return;
-    header->msgid = whole;
-    if (!header->application.len)
-        header->application = first;
+    for (size_t i = 0; i < word.len; i++)
+        count += isalpha(at(word, i)) || at(word, i) > '~';
+    return count;
+}
+
+static bool is_address(struct sb_bytes word)
+{
+    char text[INET6_ADDRSTRLEN];
+    struct in6_addr address;
+
+    return sb_text_copy(text, sizeof text, word) &&
+           inet_pton(has(word, ':') ? AF_INET6 : AF_INET, text, &address) == 1;
+}
+
+/* A level, or the name of a format, often stands where a host or a tag would. */
+static bool could_be_name(struct sb_bytes word)
+{
+    static const char labels[] = " CEF LEEF TRACE DEBUG INFO NOTICE WARN WARNING ERR ERROR CRIT"
+                                 " CRITICAL ALERT EMERG FATAL Debug Info Notice Warning Error"
+                                 " debug info notice warn warning error fatal ";
+
+    return letters(word) && !sb_syslog_is_part_of_time(word) && !is_among(word, labels);
+}
+
+static bool is_host(struct sb_bytes word)
+{
+    return (is_made_of(word, ".-_") && could_be_name(word)) || is_address(word);
+}
+
+static bool is_application(struct sb_bytes word)
+{
+    return is_made_of(word, ".-_/@+()") && has(word, '(') == has(word, ')') && could_be_name(word);
+}
+
+/* Tags. */
+
+/* "%LINK-5-CHANGED:", or Huawei's "%%01IFNET/4/IF_STATE(l)[4997]:". Empty if it is neither. */
+static struct sb_bytes mnemonic_in(struct sb_bytes word)
+{
+    if (at(word, 0) != '%')
+        return after(word, word.len);
+    word = at(word, 1) == '%' ? after(word, 2 + digits(after(word, 2))) : after(word, 1);
+    word = up_to(up_to(up_to(word, ':'), '('), '[');
+    for (size_t i = 1; i < word.len; i++)
+        if ((at(word, i) == '-' || at(word, i) == '/') && isdigit(at(word, i + 1)) &&
+            at(word, i + 2) == at(word, i) && is_made_of(word, "-/_"))
+            return word;
+    return after(word, word.len);
+}
+
+static struct sb_bytes without_lone_colon(struct sb_bytes rest)
+{
+    struct sb_bytes beyond = rest;
+
+    return sb_text_equals(take_word(&beyond), ":") ? beyond : rest;
 }
 
 /* "sshd:" or "sshd[812]:", and then perhaps a mnemonic. */
 static void read_tag(struct sb_bytes rest, struct header *header)
 {
+    rest = without_lone_colon(rest);
+
     struct sb_bytes word = take_word(&rest);
-
-    if (sb_text_equals(word, ":"))
-        word = take_word(&rest);
-
     struct sb_bytes name = up_to(word, '['), inside = after(word, name.len + 1);
     struct sb_bytes procid = up_to(inside, ']');
-    bool has_procid = name.len && procid.len < inside.len;
+    bool has_procid = has(inside, ']') && (at(inside, procid.len + 1) == ':' ||
+                                           (is_number(procid) && inside.len == procid.len + 1));
 
-    if (at(word, 0) != '%' && (has_procid || ends_in_colon(name))) {
+    if ((has_procid || ends_in_colon(name)) && is_application(without_colon(name))) {
         header->application = without_colon(name);
         header->procid = procid;
         word = take_word(&rest);
     }
-    if (at(word, 0) == '%')
-        read_mnemonic(word, header);
+    header->msgid = mnemonic_in(word);
+
+    /* With no host before it, the word in "fw1: %ASA-6-302013" may as well be the host. */
+    if (header->msgid.len && (!header->application.len || (!header->host.len && !has_procid)))
+        header->application = up_to(up_to(header->msgid, '-'), '/');
 }
+
+/* The forms of header. */
 
 static bool skip_sequence_numbers(struct sb_bytes *rest)
 {
@@ -204,65 +129,141 @@ static bool skip_sequence_numbers(struct sb_bytes *rest)
     }
 }
 
-/* Cisco puts the host before the time: "router1: *Nov 14", or "gw1 RP/0/RSP0/CPU0:Nov 14". */
-static void read_leading_host(struct sb_bytes *rest, bool numbered, struct header *header)
+/* IOS XR's "RP/0/RSP0/CPU0:", which the date follows with no space. */
+static bool skip_card(struct sb_bytes *rest)
 {
-    struct sb_bytes beyond = *rest, host = take_word(&beyond);
+    struct sb_bytes word = next_word(*rest), card = up_to(word, ':');
 
-    if (!numbered && !ends_in_colon(host))
-        return;
-    if (up_to(host, '/').len < host.len) { /* The card, with no host before it. */
-        beyond = *rest;
-        host.len = 0;
+    if (!has(card, '/') || !isupper(at(card, 0)) || card.len == word.len)
+        return false;
+    *rest = after(*rest, (size_t)(card.data - rest->data) + card.len + 1);
+    return true;
+}
+
+/* Cisco puts the host before the time: "52: router1: *Nov 14", or "9: gw1 RP/0/RSP0/CPU0:Nov 14".
+ * That is also how a tag and a program's own timestamp look, so it takes a card or a mnemonic. */
+static bool read_cisco(struct sb_bytes rest, struct header *header)
+{
+    struct header found = *header;
+    struct sb_bytes host = {"", 0};
+
+    rest = without_lone_colon(rest);
+
+    bool numbered = skip_sequence_numbers(&rest), has_card = skip_card(&rest);
+    bool timed = sb_syslog_skip_timestamp(&rest, true);
+
+    if (!timed && at(next_word(rest), 0) != '%') {
+        host = take_word(&rest);
+        numbered |= skip_sequence_numbers(&rest);
+        has_card = skip_card(&rest);
+        timed = sb_syslog_skip_timestamp(&rest, true);
+        if (!has_card && !ends_in_colon(host) && !(numbered && timed))
+            return false;
     }
-    skip_sequence_numbers(&beyond);
+    if (!timed && !numbered)
+        return false;
+    read_tag(rest, &found);
+    if (!found.msgid.len && !has_card)
+        return false;
+    if (!found.host.len && is_host(without_colon(host)))
+        found.host = without_colon(host);
+    *header = found;
+    return true;
+}
 
-    struct sb_bytes card = up_to(next_word(beyond), ':');
-    if (up_to(card, '/').len < card.len)
-        beyond = after(beyond, (size_t)(card.data - beyond.data) + card.len + 1);
-    if (!skip_timestamp(&beyond, true) && !(numbered && at(next_word(beyond), 0) == '%'))
-        return;
-    if (is_host(without_colon(host)))
-        header->host = without_colon(host);
-    *rest = beyond;
+/* Takes KEY=VALUE or KEY="VALUE". False if something else is next, or the quotation is open. */
+static bool take_pair(struct sb_bytes *rest, struct sb_bytes *key, struct sb_bytes *value)
+{
+    struct sb_bytes word = take_word(rest);
+
+    *key = up_to(word, '=');
+    *value = after(word, key->len + 1);
+    if (at(*value, 0) != '"')
+        return key->len < word.len;
+
+    struct sb_bytes quoted = {value->data + 1, value->len - 1 + rest->len};
+    size_t len = 0;
+
+    while (len < quoted.len && at(quoted, len) != '"')
+        len += at(quoted, len) == '\\' ? 2 : 1;
+    *value = (struct sb_bytes){quoted.data, SB_MIN(len, quoted.len)};
+    *rest = after(quoted, len + 1);
+    return len < quoted.len;
 }
 
 /* FortiGate sends only pairs, such as "date=2019-04-09 time=04:27:29 devname=fw01". */
 static void read_pairs(struct sb_bytes rest, struct header *header)
 {
-    while (rest.len && !header->host.len) {
-        struct sb_bytes word = take_word(&rest), key = up_to(word, '=');
+    struct sb_bytes key, value;
 
-        if (sb_text_equals(key, "devname"))
-            header->host = sb_text_unquote(after(word, key.len + 1));
+    while (take_pair(&rest, &key, &value)) {
+        if (!sb_text_equals(key, "devname"))
+            continue;
+
+        struct sb_bytes next = next_word(rest);
+        if ((next.len == 0 || has(next, '=')) && !has(value, '\\'))
+            header->host = value;
+        return;
     }
+}
+
+/* Many senders give no host, so a word such as "Connection" is one only if no prose follows. */
+static bool starts_with_host(struct sb_bytes rest)
+{
+    struct sb_bytes word = take_word(&rest), next = next_word(rest);
+
+    if (!is_host(word))
+        return false;
+    if (letters(word) + (at(word, word.len - 1) == '.') < word.len)
+        return true;
+    if (has(up_to(next, '='), ':') || has(next, '[') || at(next, 0) == '%' || at(next, 0) == '{')
+        return true;
+    return up_to(next, ',').len + 1 < next.len || /* MikroTik's topics, or PAN-OS's columns. */
+           sb_text_equals(next_word(after(rest, next.len + 1)), ":") ||
+           sb_syslog_skip_timestamp(&rest, false);
 }
 
 static void read_traditional(struct sb_bytes rest, struct header *header)
 {
+    struct sb_bytes whole = rest;
     bool numbered = skip_sequence_numbers(&rest);
 
-    if (skip_timestamp(&rest, numbered)) {
-        if (is_host(next_word(rest)))
+    if (sb_syslog_skip_timestamp(&rest, numbered)) {
+        bool closed = rest.data[-1] == ':'; /* Cisco's text follows, as in "Vi1 PPP: up". */
+
+        if (!closed && starts_with_host(rest))
             header->host = take_word(&rest);
-    } else if (sb_text_equals(up_to(rest, '='), "date")) {
+        if (read_cisco(rest, header)) /* Behind a relay's header. */
+            return;
+    } else if (sb_text_equals(up_to(next_word(rest), '='), "date")) {
         read_pairs(rest, header);
-    } else {
-        read_leading_host(&rest, numbered, header);
+    } else if (read_cisco(whole, header)) {
+        return;
     }
     read_tag(rest, header);
 }
 
-static bool read_rfc5424(struct sb_bytes rest, struct header *header)
+/* Some senders follow the version and the time with a traditional header, or with none. */
+static bool read_rfc5424(struct sb_bytes text, struct header *header)
 {
-    struct sb_bytes *const fields[] = {&header->host, &header->application, &header->procid,
-                                       &header->msgid};
-    struct sb_bytes version = take_word(&rest), time = take_word(&rest);
+    struct header found;
+    struct sb_bytes *const fields[] = {&found.host, &found.application, &found.procid,
+                                       &found.msgid};
+    struct sb_bytes version = take_word(&text), rest = text, time = take_word(&rest);
 
-    if (!sb_text_equals(version, "1") || !(sb_text_equals(time, "-") || is_time_word(time)))
+    if (!sb_text_equals(version, "1") || !(sb_text_equals(time, "-") || sb_syslog_is_time(time)))
         return false;
     for (size_t i = 0; i < SB_COUNT(fields); i++)
         *fields[i] = take_word(&rest);
+
+    struct sb_bytes data = next_word(rest);
+    bool has_all_fields = sb_text_equals(data, "-") || at(data, 0) == '[' ||
+                          sb_text_equals(found.msgid, "-") || sb_text_equals(found.procid, "-");
+    if (has_all_fields && !has(found.host, '"') && !has(found.application, '"') &&
+        !sb_syslog_is_part_of_time(found.host))
+        *header = found;
+    else
+        read_traditional(text, header);
     return true;
 }
 
@@ -297,7 +298,7 @@ void sb_syslog_attributes(struct sb_syslog_message message, const char *sender,
 
     if (!read_rfc5424(rest, &header))
         read_traditional(rest, &header);
-    if (!add_field(attributes, "host", header.host))
+    if (!add_field(attributes, "host", header.host) && sender)
         sb_attribute_add(attributes, "host", sb_bytes_of(sender));
     add_field(attributes, "application", header.application);
     add_field(attributes, "procid", header.procid);

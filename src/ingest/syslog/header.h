@@ -8,7 +8,8 @@
 
 #include "ingest/syslog/framing.h"
 
-/* Appends the event's attributes, all of which XML can carry. `sender` stands in for the host. */
+/* Appends the event's attributes, all of which XML can carry. `sender` stands in for the host,
+ * unless it is NULL. */
 void sb_syslog_attributes(struct sb_syslog_message message, const char *sender,
                           struct sb_buf *attributes);
 

@@ -12,6 +12,10 @@
 #include "routing/acl.h"
 
 #define LOG_PAUSE (10 * SB_SECOND)
+#define UNREAD_TOLERATED                                                                           \
+    SB_SECOND /* A connection also stops for each moment that a sync takes.                        \
+               */
+#define OVERFLOW_SHOWN (10 * SB_SECOND)
 
 /* Its standing. */
 
@@ -68,6 +72,26 @@ void sb_listener_note(struct sb_listener *listener, enum sb_trouble trouble, con
     sb_log(SB_WARNING, "syslog %s: %s", listener->name, listener->error.text);
 }
 
+void sb_listener_set_obstacle(struct sb_listener *listener, enum sb_obstacle obstacle,
+                              const struct sb_error *why)
+{
+    pthread_mutex_lock(&listener->error_lock);
+    listener->obstacles[obstacle] = *why;
+    pthread_mutex_unlock(&listener->error_lock);
+}
+
+void sb_listener_clear_obstacle(struct sb_listener *listener, enum sb_obstacle obstacle)
+{
+    sb_listener_set_obstacle(listener, obstacle, &(struct sb_error){0});
+}
+
+void sb_listener_refuse_protocol(struct sb_listener *listener, const char *sender,
+                                 const char *foreign)
+{
+    sb_listener_note(listener, SB_TROUBLE_SENDER, "refused %s: it sent %s", sender, foreign);
+    listener->refused++;
+}
+
 bool sb_listener_admits(struct sb_listener *listener, const struct sockaddr *sender)
 {
     struct in6_addr address = sb_range_address(sender);
@@ -86,8 +110,6 @@ bool sb_listener_admits(struct sb_listener *listener, const struct sockaddr *sen
 static const char *state_name(enum sb_status obstacle)
 {
     switch (obstacle) {
-    case SB_OK:
-        return "healthy";
     case SB_NOT_FOUND:
         return "no-topic";
     case SB_FORBIDDEN:
@@ -97,6 +119,47 @@ static const char *state_name(enum sb_status obstacle)
     default:
         return "unavailable";
     }
+}
+
+/* Returns its state, and sets *why to the reason for that, or else to its last error. */
+static const char *diagnose(struct sb_listener *listener, struct sb_error *why)
+{
+    int64_t now = sb_steady_time(), unread = listener->unread_since;
+    int64_t overflow = listener->last_overflow;
+    const struct sb_entity *principal = sb_listener_principal(listener, why);
+
+    if (!principal)
+        return state_name(why->status);
+    sb_entity_unref(principal);
+
+    pthread_mutex_lock(&listener->error_lock);
+    struct sb_error storing = listener->obstacles[SB_OBSTACLE_STORING];
+    struct sb_error accepting = listener->obstacles[SB_OBSTACLE_ACCEPTING];
+    *why = listener->error;
+    pthread_mutex_unlock(&listener->error_lock);
+
+    if (storing.status != SB_OK) {
+        sb_error_set(why, SB_OK, "messages wait: %s", storing.text);
+        return state_name(storing.status);
+    }
+    if (accepting.status != SB_OK) {
+        sb_error_set(why, SB_OK, "new senders wait: %s", accepting.text);
+        return "connection-limit";
+    }
+    if (unread && now - unread > UNREAD_TOLERATED) {
+        sb_error_set(why, SB_OK,
+                     "a sender has not been read for %" PRId64
+                     " s, as too many messages are unfinished or wait to be stored",
+                     (now - unread) / SB_SECOND);
+        return "overloaded";
+    }
+    if (overflow && now - overflow < OVERFLOW_SHOWN) {
+        sb_error_set(why, SB_OK,
+                     "datagrams were dropped, as they came faster than they could be stored; "
+                     "for bursts, a larger net.core.rmem_max may help");
+        return "overloaded";
+    }
+    return "healthy";
 }
 
 void sb_listener_visit(struct sb_listener *listener, sb_inlet_visitor *visit, void *arg)
@@ -111,12 +174,7 @@ void sb_listener_visit(struct sb_listener *listener, sb_inlet_visitor *visit, vo
                              .last_event = listener->last_event};
     struct sb_error err;
 
-    pthread_mutex_lock(&listener->error_lock);
-    err = listener->error;
-    pthread_mutex_unlock(&listener->error_lock);
-    err.status = listener->obstacle;
-    sb_entity_unref(sb_listener_principal(listener, &err));
-    inlet.state = state_name(err.status);
+    inlet.state = diagnose(listener, &err);
     inlet.error = err.text;
     visit(arg, &inlet);
 }

@@ -1,11 +1,17 @@
-/* queue.c - one sender's messages on their way through sb_accept, in order, a batch at a time.
+/* queue.c - one sender's messages on their way through sb_accept, a batch at a time.
  *
- * A refusal that may pass pauses the queue, which then tries one message, so that waiting is cheap.
+ * They go in the order of their arrival until a batch is refused. They are then sorted by the
+ * priority that the rules give them, because the topic may still have space for urgent ones. Each
+ * priority keeps its order.
+ *
+ * A refusal that may pass pauses a lane, which then tries one message, so that waiting is cheap.
  * One that cannot pass halves the batch, until the message at fault is alone and is dropped.
  */
 #include "base/audit.h"
+#include "base/limit_table.h"
 #include "ingest/syslog/header.h"
 #include "ingest/syslog/state.h"
+#include "routing/rules.h"
 
 #define BATCH_BYTES SB_MIB
 #define RETRY_SOONEST (10 * SB_MILLISECOND)
@@ -13,63 +19,177 @@
 
 enum { BATCH_MESSAGES = 8192 };
 
-/* Each message follows four bytes: twice its length, plus one if it is truncated. */
+/* Lanes. Each message follows four bytes: twice its length, plus one if it is truncated. */
+
 static struct sb_syslog_message take_message(const struct sb_buf *messages, size_t *at)
 {
     uint32_t prefix = sb_get32(messages->data + *at);
     struct sb_bytes text = {messages->data + *at + sizeof prefix, prefix / 2};
 
     *at += sizeof prefix + text.len;
-    return (struct sb_syslog_message){text, prefix % 2};
+    return (struct sb_syslog_message){text, .truncated = prefix % 2};
 }
 
-void sb_queue_add(struct sb_queue *queue, struct sb_syslog_message message)
+static void append(struct sb_queue *queue, struct sb_syslog_lane *lane,
+                   struct sb_syslog_message message)
 {
     char prefix[sizeof(uint32_t)];
 
     sb_put32(prefix, (uint32_t)message.text.len * 2 + message.truncated);
-    sb_buf_add(&queue->back, prefix, sizeof prefix);
-    sb_buf_add(&queue->back, message.text.data, message.text.len);
+    sb_buf_add(&lane->back, prefix, sizeof prefix);
+    sb_buf_add(&lane->back, message.text.data, message.text.len);
+    queue->held += sizeof prefix + message.text.len;
     queue->listener->held += sizeof prefix + message.text.len;
+}
+
+static void release(struct sb_queue *queue, struct sb_syslog_lane *lane, size_t bytes)
+{
+    queue->held -= bytes;
+    queue->listener->held -= bytes;
+    lane->front_gone += bytes;
+    if (lane->front_gone == lane->front.len) {
+        sb_buf_free(&lane->front);
+        lane->front_gone = 0;
+    }
+}
+
+/* False if the lane is empty. */
+static bool fill_front(struct sb_syslog_lane *lane)
+{
+    if (lane->front.len == 0) {
+        lane->front = lane->back;
+        lane->back = (struct sb_buf){0};
+    }
+    return lane->front.len > 0;
+}
+
+void sb_queue_add(struct sb_queue *queue, struct sb_syslog_message message)
+{
+    append(queue, &queue->arrivals, message);
+    if (message.miscounted)
+        sb_listener_note(queue->listener, SB_TROUBLE_SENDER,
+                         "a frame from %s had the wrong length, which must count bytes; its "
+                         "message is kept",
+                         queue->sender);
+    if (!message.truncated)
+        return;
+    sb_listener_note(queue->listener, SB_TROUBLE_DROP,
+                     "a message from %s was cut short, or was longer than %s; its start is kept",
+                     queue->sender, SB_CITE(SB_LIMIT_EVENT));
+    queue->listener->dropped++;
 }
 
 size_t sb_queue_held(const struct sb_queue *queue)
 {
-    return queue->front.len - queue->front_gone + queue->back.len;
+    return queue->held;
 }
 
-static void release(struct sb_queue *queue, size_t bytes)
+/* Sorting. */
+
+static const struct sb_entity *find_topic(const struct sb_listener *listener)
 {
-    queue->listener->held -= bytes;
-    queue->front_gone += bytes;
-    if (queue->front_gone == queue->front.len) {
-        sb_buf_free(&queue->front);
-        queue->front_gone = 0;
-    }
+    return sb_table_find(sb_live_table(listener->setup->live), SB_TOPIC, listener->spec.topic);
 }
 
-/* False if the queue is empty. */
-static bool fill_front(struct sb_queue *queue)
+static enum sb_priority apply_rules(const struct sb_listener *listener,
+                                    const struct sb_entity *topic, const char *sender,
+                                    struct sb_syslog_message message)
 {
-    if (queue->front.len == 0) {
-        queue->front = queue->back;
-        queue->back = (struct sb_buf){0};
+    const struct sb_syslog_spec *spec = &listener->spec;
+    struct sb_buf attributes = {0};
+
+    if (!topic || topic->topic.rules.count == 0)
+        return spec->priority;
+    sb_syslog_attributes(message, sender, &attributes);
+
+    struct sb_facts facts =
+        sb_event_facts(&(struct sb_event){.path = spec->path,
+                                          .publisher = spec->principal ? spec->principal : SB_ADMIN,
+                                          .sender = sender,
+                                          .origin = listener->setup->node,
+                                          .priority = spec->priority,
+                                          .attributes = sb_buf_bytes(&attributes),
+                                          .type = SB_TEXT,
+                                          .payload = message.text});
+    enum sb_priority priority =
+        sb_rules_apply(&topic->topic.rules, spec->priority, &facts).priority;
+
+    sb_facts_free(&facts);
+    sb_buf_free(&attributes);
+    return priority;
+}
+
+enum sb_priority sb_listener_priority_of(const struct sb_listener *listener, const char *sender,
+                                         struct sb_syslog_message message)
+{
+    const struct sb_entity *topic = find_topic(listener);
+    enum sb_priority priority = apply_rules(listener, topic, sender, message);
+
+    sb_entity_unref(topic);
+    return priority;
+}
+
+static void sort_arrivals(struct sb_queue *queue)
+{
+    const struct sb_entity *topic = find_topic(queue->listener);
+    struct sb_syslog_lane *arrivals = &queue->arrivals;
+
+    while (fill_front(arrivals)) {
+        size_t at = arrivals->front_gone;
+        struct sb_syslog_message message = take_message(&arrivals->front, &at);
+
+        append(queue, &queue->sorted[apply_rules(queue->listener, topic, queue->sender, message)],
+               message);
+        release(queue, arrivals, at - arrivals->front_gone);
     }
-    return queue->front.len > 0;
+    arrivals->refused = arrivals->paused = false;
+    arrivals->window = BATCH_MESSAGES;
+    sb_entity_unref(topic);
+}
+
+/* NULL if nothing can go now. */
+static struct sb_syslog_lane *choose_lane(struct sb_queue *queue)
+{
+    bool sorting = queue->arrivals.refused;
+
+    for (int priority = 0; priority < SB_PRIORITIES; priority++)
+        sorting |= fill_front(&queue->sorted[priority]);
+    if (!sorting)
+        return fill_front(&queue->arrivals) ? &queue->arrivals : NULL;
+    sort_arrivals(queue);
+    for (int priority = SB_HIGH; priority >= SB_LOW; priority--)
+        if (!queue->sorted[priority].paused && fill_front(&queue->sorted[priority]))
+            return &queue->sorted[priority];
+    return NULL;
+}
+
+/* Storing. */
+
+static void set_refused(struct sb_queue *queue, bool refused)
+{
+    struct sb_listener *listener = queue->listener;
+
+    if (queue->refused == refused)
+        return;
+    queue->refused = refused;
+    if (refused)
+        listener->refused_queues++;
+    else if (--listener->refused_queues == 0)
+        sb_listener_clear_obstacle(listener, SB_OBSTACLE_STORING);
 }
 
 static void pause_queue(struct sb_queue *queue, const struct sb_error *why)
 {
     struct sb_listener *listener = queue->listener;
 
-    queue->window = 1;
     sb_list_append(&listener->paused, &queue->link);
     if (why->status == SB_FORBIDDEN)
         sb_audit_refusal(&(struct sb_deed){.who = listener->spec.principal,
                                            .address = queue->sender,
                                            .action = "syslog"},
                          why);
-    listener->obstacle = why->status;
+    set_refused(queue, true);
+    sb_listener_set_obstacle(listener, SB_OBSTACLE_STORING, why);
     sb_listener_note(listener, SB_TROUBLE_WAIT, "messages wait: %s", why->text);
     if (sb_timer_pending(listener->retry))
         return;
@@ -78,20 +198,25 @@ static void pause_queue(struct sb_queue *queue, const struct sb_error *why)
                  SB_MIN(listener->retry_delay, listener->patient_until - sb_steady_time()));
 }
 
-static void note_stored(struct sb_queue *queue, size_t count)
+/* The batch has been stored, or dropped. */
+static void release_batch(struct sb_queue *queue)
 {
-    struct sb_listener *listener = queue->listener;
+    bool refused = false;
 
-    release(queue, queue->batch_bytes);
-    queue->window = SB_MIN(2 * queue->window, BATCH_MESSAGES);
-    listener->accepted += count;
-    listener->last_event = sb_wall_time();
-    listener->retry_delay = 0;
+    release(queue, queue->batch_lane, queue->batch_bytes);
+    queue->batch_lane->refused = false;
+    for (int priority = 0; priority < SB_PRIORITIES; priority++)
+        refused |= queue->sorted[priority].refused;
+    set_refused(queue, refused);
+    if (queue->held == 0)
+        sb_list_remove(&queue->link);
 }
 
 static void on_answer(void *arg)
 {
     struct sb_queue *queue = arg;
+    struct sb_listener *listener = queue->listener;
+    struct sb_syslog_lane *lane = queue->batch_lane;
     size_t count = sb_publish_count(queue->publish);
     enum sb_tier_kind tier;
     struct sb_error err;
@@ -101,44 +226,51 @@ static void on_answer(void *arg)
     sb_entity_unref(queue->principal);
     queue->publish = NULL;
     if (status == SB_OK) {
-        note_stored(queue, count);
+        release_batch(queue);
+        lane->window = SB_MIN(2 * lane->window, BATCH_MESSAGES);
+        listener->accepted += count;
+        listener->last_event = sb_wall_time();
+        listener->retry_delay = 0;
     } else if (status != SB_INVALID && status != SB_TOO_LARGE) {
+        lane->refused = lane->paused = true;
+        lane->window = 1;
         pause_queue(queue, &err);
     } else if (count > 1) {
-        queue->window = count / 2;
+        lane->window = count / 2;
     } else {
-        release(queue, queue->batch_bytes);
-        sb_listener_note(queue->listener, SB_TROUBLE_DROP, "dropped a message from %s: %s",
-                         queue->sender, err.text);
-        queue->listener->dropped++;
+        release_batch(queue);
+        sb_listener_note(listener, SB_TROUBLE_DROP, "dropped a message from %s: %s", queue->sender,
+                         err.text);
+        listener->dropped++;
     }
+    if (lane->paused && sb_steady_time() >= listener->patient_until)
+        return; /* The retry is due, and gives up on a queue that has no batch under way. */
     sb_queue_push(queue);
-    if (queue->listener->paused.count == 0)
-        queue->listener->obstacle = SB_OK;
     queue->drained(queue);
 }
 
-static void make_batch(struct sb_queue *queue)
+static void make_batch(struct sb_queue *queue, struct sb_syslog_lane *lane)
 {
     struct sb_event event = {.path = queue->listener->spec.path, .type = SB_TEXT};
     struct sb_buf attributes = {0};
     struct sb_error err;
-    size_t at = queue->front_gone, end = SB_MIN(queue->front.len, at + BATCH_BYTES);
+    size_t at = lane->front_gone, end = SB_MIN(lane->front.len, at + BATCH_BYTES);
 
     queue->publish = sb_publish_new();
-    for (size_t count = 0; count < queue->window && at < end; count++) {
-        struct sb_syslog_message message = take_message(&queue->front, &at);
+    for (size_t count = 0; count < lane->window && at < end; count++) {
+        struct sb_syslog_message message = take_message(&lane->front, &at);
 
         attributes.len = 0;
         sb_syslog_attributes(message, queue->sender, &attributes);
         event.attributes = sb_buf_bytes(&attributes);
         event.payload = message.text;
 
-        /* The limits on messages, fields and batches are all far below those of a publish. */
+        /* The limits on messages, fields and batches are all within those of a publish. */
         enum sb_status added = sb_publish_add(queue->publish, &event, &err);
         SB_ASSERT(added == SB_OK);
     }
-    queue->batch_bytes = at - queue->front_gone;
+    queue->batch_lane = lane;
+    queue->batch_bytes = at - lane->front_gone;
     sb_buf_free(&attributes);
 }
 
@@ -147,14 +279,21 @@ void sb_queue_push(struct sb_queue *queue)
     const struct sb_listener *listener = queue->listener;
     struct sb_error err;
 
-    if (queue->publish || queue->link.list || !fill_front(queue))
+    if (queue->publish || queue->held == 0)
         return;
     queue->principal = sb_listener_principal(listener, &err);
     if (!queue->principal) {
-        pause_queue(queue, &err);
+        if (!queue->link.list)
+            pause_queue(queue, &err);
         return;
     }
-    make_batch(queue);
+
+    struct sb_syslog_lane *lane = choose_lane(queue);
+    if (!lane) {
+        sb_entity_unref(queue->principal);
+        return;
+    }
+    make_batch(queue, lane);
     sb_accept(listener->setup->bus, queue->publish,
               &(struct sb_publisher){.principal = queue->principal,
                                      .sender = queue->sender,
@@ -163,15 +302,24 @@ void sb_queue_push(struct sb_queue *queue)
               (struct sb_done){listener->loop, on_answer, queue});
 }
 
-static void give_up(struct sb_queue *queue)
+static void drop_all(struct sb_queue *queue, struct sb_syslog_lane *lane)
 {
-    while (fill_front(queue)) {
-        size_t at = queue->front_gone;
+    while (fill_front(lane)) {
+        size_t at = lane->front_gone;
 
-        take_message(&queue->front, &at);
-        release(queue, at - queue->front_gone);
+        take_message(&lane->front, &at);
+        release(queue, lane, at - lane->front_gone);
         queue->listener->dropped++;
     }
+    lane->refused = false;
+}
+
+static void give_up(struct sb_queue *queue)
+{
+    drop_all(queue, &queue->arrivals);
+    for (int priority = 0; priority < SB_PRIORITIES; priority++)
+        drop_all(queue, &queue->sorted[priority]);
+    set_refused(queue, false);
     queue->drained(queue);
 }
 
@@ -183,9 +331,11 @@ void sb_queues_retry(void *listener)
     for (size_t left = self->paused.count; left; left--) {
         struct sb_queue *queue = SB_OWNER(sb_list_pop(&self->paused), struct sb_queue, link);
 
+        for (int priority = 0; priority < SB_PRIORITIES; priority++)
+            queue->sorted[priority].paused = false;
         if (patient)
             sb_queue_push(queue);
-        else
+        else if (!queue->publish)
             give_up(queue);
     }
 }
@@ -193,7 +343,10 @@ void sb_queues_retry(void *listener)
 void sb_queue_open(struct sb_queue *queue, struct sb_listener *listener,
                    const struct sockaddr *sender, void (*drained)(struct sb_queue *queue))
 {
-    *queue = (struct sb_queue){.listener = listener, .drained = drained, .window = BATCH_MESSAGES};
+    *queue = (struct sb_queue){.listener = listener, .drained = drained};
+    queue->arrivals.window = BATCH_MESSAGES;
+    for (int priority = 0; priority < SB_PRIORITIES; priority++)
+        queue->sorted[priority].window = 1;
     sb_address_format(sender, queue->sender);
     listener->queues++;
 }

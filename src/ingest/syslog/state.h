@@ -36,6 +36,9 @@ extern const struct sb_transport sb_tcp_transport, sb_udp_transport;
 /* Each kind is logged at most so often, so that one does not hide another. */
 enum sb_trouble { SB_TROUBLE_WAIT, SB_TROUBLE_DROP, SB_TROUBLE_SENDER, SB_TROUBLES };
 
+/* What keeps a listener from storing messages, or from accepting connections. */
+enum sb_obstacle { SB_OBSTACLE_STORING, SB_OBSTACLE_ACCEPTING, SB_OBSTACLES };
+
 struct sb_listener {
     /* These never change. */
     const struct sb_syslog_setup *setup;
@@ -60,6 +63,7 @@ struct sb_listener {
     struct sb_tls *tls;
     void *reader;          /* The transport's. */
     size_t queues, held;   /* How many are open, and the bytes in them. */
+    size_t refused_queues; /* Those with a lane that was refused, and has not passed since. */
     struct sb_list paused; /* Queues that wait for the retry. */
     struct sb_timer *retry;
     int64_t retry_delay, quiet_until[SB_TROUBLES];
@@ -68,9 +72,10 @@ struct sb_listener {
     /* Its own loop writes these, and status reads them. */
     _Atomic uint64_t accepted, dropped, refused, connections;
     _Atomic int64_t last_event;
-    _Atomic enum sb_status obstacle; /* What the paused queues last met. */
+    _Atomic int64_t unread_since;  /* When the connection that has waited longest stopped; or 0. */
+    _Atomic int64_t last_overflow; /* When datagrams were last dropped for lack of space; or 0. */
     pthread_mutex_t error_lock;
-    struct sb_error error;
+    struct sb_error error, obstacles[SB_OBSTACLES];
 };
 
 /* listener.c, for the control loop. */
@@ -98,25 +103,45 @@ const struct sb_entity *sb_listener_principal(const struct sb_listener *listener
 void sb_listener_note(struct sb_listener *listener, enum sb_trouble trouble, const char *format,
                       ...) SB_PRINTF(3, 4);
 
+/* Status shows an obstacle until it is cleared. */
+void sb_listener_set_obstacle(struct sb_listener *listener, enum sb_obstacle obstacle,
+                              const struct sb_error *why);
+void sb_listener_clear_obstacle(struct sb_listener *listener, enum sb_obstacle obstacle);
+
+/* Counts and notes what sb_syslog_foreign has recognised. */
+void sb_listener_refuse_protocol(struct sb_listener *listener, const char *sender,
+                                 const char *foreign);
+
 /* Counts and notes a sender that is not allowed. */
 bool sb_listener_admits(struct sb_listener *listener, const struct sockaddr *sender);
 void sb_listener_queue_closed(struct sb_listener *listener);
 
 /* queue.c, for the listener's loop. */
 
+/* Messages in their order. */
+struct sb_syslog_lane {
+    struct sb_buf front, back; /* Messages leave the one, and join the other. */
+    size_t front_gone;         /* The bytes at its start that are done with. */
+    size_t window;             /* The most messages in the next batch. */
+    bool refused;              /* Its last batch was. */
+    bool paused;               /* Until the listener's retry. */
+};
+
 struct sb_queue {
     struct sb_listener *listener;
     char sender[INET6_ADDRSTRLEN];
     void (*drained)(struct sb_queue *queue); /* It holds less than it did. May close the queue. */
 
-    struct sb_buf front, back; /* Messages leave the one, and join the other. */
-    size_t front_gone;         /* The bytes at its start that are done with. */
-    size_t window;             /* The most messages in the next batch. */
-    struct sb_link link;       /* Among the paused. */
+    size_t held;
+    struct sb_syslog_lane arrivals;              /* Newer than all those that are sorted. */
+    struct sb_syslog_lane sorted[SB_PRIORITIES]; /* Only used after a refusal. */
+    bool refused;                                /* One of its lanes is. */
+    struct sb_link link;                         /* Among the paused. */
 
     /* The batch that is being stored. */
     struct sb_publish *publish;
     const struct sb_entity *principal;
+    struct sb_syslog_lane *batch_lane;
     size_t batch_bytes;
 };
 
@@ -125,7 +150,12 @@ void sb_queue_open(struct sb_queue *queue, struct sb_listener *listener,
 void sb_queue_close(struct sb_queue *queue); /* It must hold nothing. */
 size_t sb_queue_held(const struct sb_queue *queue);
 
-/* Copies the message. It sets off with the next push, which never calls `drained` itself. */
+/* The priority that the topic's rules would give the message now. */
+enum sb_priority sb_listener_priority_of(const struct sb_listener *listener, const char *sender,
+                                         struct sb_syslog_message message);
+
+/* Copies the message, and notes any damage. It sets off with the next push, which never calls
+ * `drained` itself. */
 void sb_queue_add(struct sb_queue *queue, struct sb_syslog_message message);
 void sb_queue_push(struct sb_queue *queue);
 

@@ -1,7 +1,8 @@
 /* syslog.h - a node's syslog listeners: each message that they read becomes an event.
  *
- * A message is stored, or is waiting to be, or is counted as dropped. One sender's messages keep
- * their order. Calls are for the control loop; each listener runs on one of the ingress loops.
+ * A message is stored, or is waiting to be, or is counted as dropped. One sender's messages of
+ * one priority keep their order. Calls are for the control loop; each listener runs on one of the
+ * ingress loops.
  */
 #ifndef SB_SYSLOG_H
 #define SB_SYSLOG_H

@@ -1,8 +1,6 @@
-/* tcp.c - a listener's connections, with or without TLS.
+/* tcp.c - accepts a listener's connections, with or without TLS.
  *
- * A connection is read only while its queue has room, so a sender that must wait is held back by
- * TCP itself. An empty queue always has room: no connection can starve another, and each that has
- * stopped is woken by its own queue.
+ * Those past the limit wait in the kernel's queue, where what they have sent is kept.
  */
 #include <errno.h>
 #include <event2/event.h>
@@ -10,11 +8,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/audit.h"
-#include "ingest/syslog/state.h"
-
-#define READ_BYTES (64 * SB_KIB)
-#define CLOGGED_PAUSE (10 * SB_MILLISECOND)
+#include "ingest/syslog/connection.h"
+#include "net/census.h"
 
 enum { ACCEPTS_A_TURN = 64, KEEPALIVE_SECONDS = 120 };
 
@@ -22,209 +17,67 @@ struct door {
     struct sb_listener *listener;
     struct event *knock;
     struct sb_timer *reopen;
-    struct sb_list connections;
-    char input[READ_BYTES];
+    struct sb_syslog_connections *connections;
 };
 
-struct connection {
-    struct sb_queue queue;
-    struct sb_link link;
-    struct door *door;
-    struct sb_stream stream;
-    struct sb_framer framer;
-    struct event *readable;
-    struct sb_timer *again, *handshake;
-    bool stopped; /* Until its queue has room. */
-    bool ended;   /* Only its queue is left. */
-    bool closing;
-    size_t allowance; /* While it is closing: how much more to read. */
-};
-
-static bool has_room(const struct connection *connection)
+/* A sender may be silent for days, so only this frees the place of one that has vanished. */
+static void keep_alive(int fd)
 {
-    size_t held = sb_queue_held(&connection->queue);
-
-    return held == 0 || (held < SB_SYSLOG_CONNECTION_HOLDS &&
-                         connection->queue.listener->held < SB_SYSLOG_LISTENER_HOLDS);
-}
-
-static void add(struct connection *connection, struct sb_syslog_message message)
-{
-    struct sb_queue *queue = &connection->queue;
-
-    sb_queue_add(queue, message);
-    if (!message.truncated)
-        return;
-    sb_listener_note(
-        queue->listener, SB_TROUBLE_DROP,
-        "a message from %s was cut short, or was longer than %d KiB; its start is kept",
-        queue->sender, (int)(SB_SYSLOG_MESSAGE_MAX / SB_KIB));
-    queue->listener->dropped++;
-}
-
-static void on_drained(struct sb_queue *queue)
-{
-    struct connection *connection = SB_OWNER(queue, struct connection, queue);
-
-    if (connection->ended && sb_queue_held(queue) == 0) {
-        sb_list_remove(&connection->link);
-        sb_queue_close(queue);
-        free(connection);
-    } else if (!connection->ended && connection->stopped && has_room(connection)) {
-        connection->stopped = false;
-        SB_ASSERT(event_add(connection->readable, NULL) == 0);
-        sb_timer_set(connection->again, 0);
-    }
-}
-
-static void end(struct connection *connection, bool broken)
-{
-    struct sb_syslog_message message;
-
-    if (sb_framer_end(&connection->framer, broken, &message))
-        add(connection, message);
-    sb_framer_free(&connection->framer);
-    event_free(connection->readable);
-    sb_timer_free(connection->again);
-    sb_timer_free(connection->handshake);
-    sb_stream_close(&connection->stream);
-    connection->ended = true;
-    connection->queue.listener->connections--;
-    sb_queue_push(&connection->queue);
-    on_drained(&connection->queue);
-}
-
-static void fail(struct connection *connection, const char *why)
-{
-    struct sb_listener *listener = connection->queue.listener;
-
-    sb_listener_note(listener, SB_TROUBLE_SENDER, "%s %s: %s",
-                     connection->stream.established ? "lost" : "refused", connection->queue.sender,
-                     why);
-    listener->refused += !connection->stream.established;
-    end(connection, true);
-}
-
-static void on_handshake_overdue(void *arg)
-{
-    struct connection *connection = arg;
-
-    if (!connection->stream.established)
-        fail(connection, "it did not finish its TLS handshake in time");
-}
-
-static void read_some(void *arg)
-{
-    struct connection *connection = arg;
-    struct sb_bytes input = {connection->door->input, 0};
-    struct sb_syslog_message message;
-    struct sb_error err;
-
-    if (!has_room(connection)) {
-        connection->stopped = true;
-        event_del(connection->readable);
-        return;
-    }
-
-    enum sb_stream_state state =
-        sb_stream_read(&connection->stream, connection->door->input, READ_BYTES, &input.len, &err);
-    size_t len = input.len;
-
-    while (sb_framer_next(&connection->framer, &input, &message))
-        add(connection, message);
-    sb_queue_push(&connection->queue);
-
-    if (state == SB_STREAM_BROKEN && err.status == SB_UNAUTHENTICATED)
-        sb_audit_refusal(&(struct sb_deed){.address = connection->queue.sender, .action = "syslog"},
-                         &err);
-    if (state == SB_STREAM_BROKEN)
-        fail(connection, err.text);
-    else if (state == SB_STREAM_ENDED)
-        end(connection, false);
-    else if (connection->closing && (len == 0 || len > connection->allowance))
-        end(connection, true);
-    else if (connection->closing || state != SB_STREAM_DRY) {
-        connection->allowance -= SB_MIN(len, connection->allowance);
-        sb_timer_set(connection->again, state == SB_STREAM_CLOGGED ? CLOGGED_PAUSE : 0);
-    }
-}
-
-static void on_readable(evutil_socket_t fd, short what, void *arg)
-{
-    sb_loop_release_wakes(); /* That HTTP's requests hold, on the same loop. */
-    read_some(arg);
-}
-
-static void welcome(struct door *door, int fd, const struct sockaddr *sender)
-{
-    struct sb_listener *listener = door->listener;
-    struct connection *connection = SB_NEW(struct connection);
     const int on = 1, seconds = KEEPALIVE_SECONDS;
 
-    /* A sender may be silent for days, so only this frees the place of one that has vanished. */
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
     setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
-
-    sb_queue_open(&connection->queue, listener, sender, on_drained);
-    sb_list_append(&door->connections, &connection->link);
-    connection->door = door;
-    connection->stream = sb_stream_open(fd, listener->tls);
-    connection->again = sb_timer_new(listener->loop, read_some, connection);
-    connection->readable =
-        event_new(sb_loop_base(listener->loop), fd, EV_READ | EV_PERSIST, on_readable, connection);
-    SB_ASSERT(connection->readable && event_add(connection->readable, NULL) == 0);
-    if (listener->tls) {
-        connection->handshake = sb_timer_new(listener->loop, on_handshake_overdue, connection);
-        sb_timer_set(connection->handshake, SB_SYSLOG_HANDSHAKE_SECONDS * SB_SECOND);
-    }
-    listener->connections++;
 }
 
-/* One that has ended keeps its place until its messages are stored, which bounds their memory. */
-static bool has_place(const struct door *door)
+/* SB_NOT_FOUND, with err untouched, if none is waiting. */
+static enum sb_status accept_one(struct door *door, struct sb_error *err)
 {
-    if (door->connections.count < SB_SYSLOG_CONNECTIONS_MAX)
-        return true;
-    sb_listener_note(door->listener, SB_TROUBLE_SENDER,
-                     "further connections wait, as it has its limit of %d",
-                     SB_SYSLOG_CONNECTIONS_MAX);
-    return false;
+    struct sockaddr_in6 sender = {0};
+    socklen_t len = sizeof sender;
+    enum sb_status status = SB_OK;
+
+    SB_TRY(sb_census_enter_stream(err));
+
+    int fd =
+        accept4(door->listener->fd, (struct sockaddr *)&sender, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0 && sb_listener_admits(door->listener, (struct sockaddr *)&sender)) {
+        keep_alive(fd);
+        sb_syslog_connections_add(door->connections, fd, (struct sockaddr *)&sender);
+        return SB_OK;
+    }
+    if (fd >= 0)
+        close(fd);
+    else if (errno == EAGAIN || errno == ECONNABORTED)
+        status = SB_NOT_FOUND;
+    else
+        status = sb_fail(err, SB_UNAVAILABLE, "cannot accept a connection: %m");
+    sb_census_leave_stream();
+    return status;
 }
 
-/* False if connections must be left in the kernel's queue for now. */
-static bool accept_some(struct door *door, int most)
+/* False if the first must be left in the kernel's queue. Only that one is known to be there. */
+static bool accept_some(struct door *door, int most, struct sb_error *err)
 {
-    struct sb_listener *listener = door->listener;
+    enum sb_status status = accept_one(door, err);
 
-    while (most--) {
-        struct sockaddr_in6 sender = {0};
-        socklen_t len = sizeof sender;
-
-        if (!has_place(door))
-            return false;
-
-        int fd =
-            accept4(listener->fd, (struct sockaddr *)&sender, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd < 0 && (errno == EAGAIN || errno == ECONNABORTED))
-            return true;
-        if (fd < 0) {
-            sb_listener_note(listener, SB_TROUBLE_SENDER, "cannot accept a connection: %m");
-            return false;
-        }
-        if (sb_listener_admits(listener, (struct sockaddr *)&sender))
-            welcome(door, fd, (struct sockaddr *)&sender);
-        else
-            close(fd);
-    }
+    if (status == SB_UNAVAILABLE)
+        return false;
+    while (--most && status == SB_OK)
+        status = accept_one(door, err);
     return true;
 }
 
 static void on_knock(evutil_socket_t fd, short what, void *arg)
 {
     struct door *door = arg;
+    struct sb_error err;
 
-    if (accept_some(door, ACCEPTS_A_TURN))
+    if (accept_some(door, ACCEPTS_A_TURN, &err)) {
+        sb_listener_clear_obstacle(door->listener, SB_OBSTACLE_ACCEPTING);
         return;
+    }
+    sb_listener_set_obstacle(door->listener, SB_OBSTACLE_ACCEPTING, &err);
+    sb_listener_note(door->listener, SB_TROUBLE_SENDER, "new senders wait: %s", err.text);
     event_del(door->knock);
     sb_timer_set(door->reopen, 100 * SB_MILLISECOND);
 }
@@ -241,6 +94,7 @@ static void *open_door(struct sb_listener *listener)
     struct door *door = SB_NEW(struct door);
 
     door->listener = listener;
+    door->connections = sb_syslog_connections_new(listener);
     door->reopen = sb_timer_new(listener->loop, reopen, door);
     door->knock =
         event_new(sb_loop_base(listener->loop), listener->fd, EV_READ | EV_PERSIST, on_knock, door);
@@ -257,16 +111,16 @@ static void close_door(void *self)
     event_free(door->knock);
     sb_timer_free(door->reopen);
     if (!door->listener->succeeded)
-        accept_some(door, SOMAXCONN);
-    SB_LIST_EACH (link, &door->connections) {
-        struct connection *connection = SB_OWNER(link, struct connection, link);
-
-        if (connection->ended)
-            continue;
-        connection->closing = true;
-        connection->allowance = sb_stream_unread(&connection->stream);
-        sb_timer_set(connection->again, 0);
-    }
+        accept_some(door, SOMAXCONN, &(struct sb_error){0});
+    sb_syslog_connections_close(door->connections);
 }
 
-const struct sb_transport sb_tcp_transport = {SOCK_STREAM, open_door, close_door, free};
+static void free_door(void *self)
+{
+    struct door *door = self;
+
+    sb_syslog_connections_free(door->connections);
+    free(door);
+}
+
+const struct sb_transport sb_tcp_transport = {SOCK_STREAM, open_door, close_door, free_door};

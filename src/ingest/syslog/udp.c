@@ -7,8 +7,12 @@
 #include <linux/sock_diag.h>
 #include <stdlib.h>
 
+#include "base/limit_table.h"
 #include "base/map.h"
+#include "ingest/syslog/foreign.h"
 #include "ingest/syslog/state.h"
+
+#define DATAGRAM_MAX (64 * SB_KIB) /* UDP carries none larger. */
 
 enum { DATAGRAMS_A_READ = 64, READS_A_TURN = 8, READS_AT_CLOSE = 1024 };
 
@@ -22,7 +26,7 @@ struct inbox {
     struct mmsghdr headers[DATAGRAMS_A_READ];
     struct iovec vectors[DATAGRAMS_A_READ];
     struct sockaddr_in6 addresses[DATAGRAMS_A_READ];
-    char datagrams[DATAGRAMS_A_READ][SB_SYSLOG_MESSAGE_MAX]; /* UDP carries none larger. */
+    char datagrams[DATAGRAMS_A_READ][DATAGRAM_MAX];
 };
 
 struct sender {
@@ -43,24 +47,54 @@ static void on_drained(struct sb_queue *queue)
     free(sender);
 }
 
-/* NULL if there is no room for another of its messages. */
-static struct sender *sender_at(struct inbox *inbox, const struct sockaddr *from)
+/* Urgent messages have space of their own, so that routine ones cannot crowd them out. */
+static bool has_space(const struct sb_listener *listener, const struct sender *sender,
+                      const struct sockaddr *from, struct sb_syslog_message message)
+{
+    size_t held = sender ? sb_queue_held(&sender->queue) : 0;
+    char address[INET6_ADDRSTRLEN];
+
+    if (listener->held < SB_SYSLOG_LISTENER_HOLDS && held < SB_SYSLOG_UDP_SENDER_HOLDS &&
+        (sender || listener->queues < SB_SYSLOG_UDP_SENDERS_MAX))
+        return true;
+    if (listener->held >= SB_SYSLOG_LISTENER_HOLDS + SB_SYSLOG_UDP_URGENT_HOLDS ||
+        held >= SB_SYSLOG_UDP_SENDER_HOLDS + SB_SYSLOG_UDP_URGENT_HOLDS / 4 ||
+        (!sender && listener->queues >= 2 * SB_SYSLOG_UDP_SENDERS_MAX))
+        return false;
+    sb_address_format(from, address);
+    return sb_listener_priority_of(listener, address, message) == SB_HIGH;
+}
+
+/* NULL if there is no space for the message. */
+static struct sender *sender_of(struct inbox *inbox, const struct sockaddr *from,
+                                struct sb_syslog_message message)
 {
     struct in6_addr address = sb_range_address(from);
     struct sender *sender = sb_map_get(&inbox->senders, &address, sizeof address);
 
-    if (inbox->listener->held >= SB_SYSLOG_LISTENER_HOLDS)
+    if (!has_space(inbox->listener, sender, from, message))
         return NULL;
     if (sender)
-        return sb_queue_held(&sender->queue) < SB_SYSLOG_UDP_SENDER_HOLDS ? sender : NULL;
-    if (inbox->listener->queues == SB_SYSLOG_UDP_SENDERS_MAX)
-        return NULL;
+        return sender;
     sender = SB_NEW(struct sender);
     sender->inbox = inbox;
     sender->address = address;
     sb_queue_open(&sender->queue, inbox->listener, from, on_drained);
     sb_map_put(&inbox->senders, &sender->address, sizeof address, sender);
     return sender;
+}
+
+static bool is_syslog(struct sb_listener *listener, const struct sockaddr *from,
+                      struct sb_bytes datagram)
+{
+    const char *foreign = sb_syslog_foreign(datagram);
+    char address[INET6_ADDRSTRLEN];
+
+    if (!foreign)
+        return true;
+    sb_address_format(from, address);
+    sb_listener_refuse_protocol(listener, address, foreign);
+    return false;
 }
 
 /* Returns how many datagrams there were. Adds those that found no room to *dropped. */
@@ -70,15 +104,16 @@ static int read_once(struct inbox *inbox, uint64_t *dropped)
 
     for (int i = 0; i < count; i++) {
         const struct sockaddr *from = (struct sockaddr *)&inbox->addresses[i];
-        struct sb_bytes text =
-            sb_syslog_unwrap((struct sb_bytes){inbox->datagrams[i], inbox->headers[i].msg_len});
+        struct sb_bytes datagram = {inbox->datagrams[i], inbox->headers[i].msg_len};
+        struct sb_syslog_message message = sb_syslog_unwrap(datagram, sb_limit(SB_LIMIT_EVENT));
 
-        if (!sb_listener_admits(inbox->listener, from) || text.len == 0)
+        if (!sb_listener_admits(inbox->listener, from) || message.text.len == 0 ||
+            !is_syslog(inbox->listener, from, datagram))
             continue;
 
-        struct sender *sender = sender_at(inbox, from);
+        struct sender *sender = sender_of(inbox, from, message);
         if (sender) {
-            sb_queue_add(&sender->queue, (struct sb_syslog_message){.text = text});
+            sb_queue_add(&sender->queue, message);
             sb_list_append(&inbox->heard, &sender->link);
         } else {
             ++*dropped;
@@ -117,6 +152,8 @@ static void take_turn(struct inbox *inbox, int reads)
     else if (overrun)
         sb_listener_note(listener, SB_TROUBLE_DROP,
                          "the kernel dropped datagrams; a larger net.core.rmem_max may help");
+    if (dropped || overrun)
+        listener->last_overflow = sb_steady_time();
     listener->dropped += dropped + overrun;
 }
 
