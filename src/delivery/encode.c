@@ -13,8 +13,6 @@ static void add_events(struct sb_encoded_request *encoded, const struct sb_subsc
                        const struct sb_event *events, size_t most, size_t limit)
 {
     const struct sb_format *format = sb_format_of(to);
-    uint64_t chosen = sb_option_number(to->options, SB_OPT_MAX_SIZE);
-    size_t event_max = chosen ? chosen : format->event_max;
     struct sb_buf *body = &encoded->body;
 
     if (format->begin)
@@ -24,7 +22,8 @@ static void add_events(struct sb_encoded_request *encoded, const struct sb_subsc
 
         format->add(body, to, &events[encoded->count]);
 
-        bool oversized = event_max && body->len - before > event_max;
+        struct sb_bytes written = {body->data + before, body->len - before};
+        bool oversized = format->is_oversized && format->is_oversized(to, written);
         if (encoded->count && (oversized || body->len + SB_BODY_END_MAX > limit)) {
             body->len = before;
             break;

@@ -12,7 +12,6 @@ struct sb_format {
     bool single;        /* One event a POST. */
     bool retries_alone; /* After a failure, one event goes first, by itself. */
     bool itemises;      /* The reply speaks of each event, so it grows with the POST. */
-    size_t event_max;   /* The most that add may write, unless the subscription says; or 0. */
 
     /* Appends what the URL's path lacks, given that path. May be NULL. */
     void (*complete_path)(struct sb_buf *url, struct sb_bytes path);
@@ -26,6 +25,9 @@ struct sb_format {
     void (*add)(struct sb_buf *body, const struct sb_subscription *to,
                 const struct sb_event *event);
     void (*end)(struct sb_buf *body);
+
+    /* Whether what add wrote for one event is more than the receiver takes. May be NULL. */
+    bool (*is_oversized)(const struct sb_subscription *to, struct sb_bytes written);
 
     /* Corrects what the status alone has made of a reply to `count` events. May be NULL. */
     void (*read)(const struct sb_reply *reply, const struct sb_subscription *from, size_t count,

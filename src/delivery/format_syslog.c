@@ -11,6 +11,9 @@
 
 enum { HOST_MAX = 255, APPLICATION_MAX = 48, PROCID_MAX = 128, MSGID_MAX = 32 };
 
+/* By default, rsyslog cuts or splits a longer message, and the sender cannot tell. */
+enum { RSYSLOG_MESSAGE_MAX = 8096 };
+
 static void add_headers(struct sb_buf *headers, const struct sb_subscription *to,
                         const struct sb_event *first)
 {
@@ -88,6 +91,19 @@ static void add(struct sb_buf *body, const struct sb_subscription *to, const str
     sb_buf_free(&message);
 }
 
-/* The size is syslog-ng's default, which hangs up on a longer message. */
+static bool is_oversized(const struct sb_subscription *to, struct sb_bytes frame)
+{
+    uint64_t chosen = sb_option_number(to->options, SB_OPT_MAX_SIZE);
+    size_t escaped = frame.len;
+
+    if (chosen)
+        return frame.len > chosen;
+
+    /* rsyslog applies its limit again once it has escaped the control characters. */
+    for (size_t i = 0; i < frame.len; i++)
+        escaped += (unsigned char)frame.data[i] < ' ' ? strlen("#011") - 1 : 0;
+    return escaped > RSYSLOG_MESSAGE_MAX;
+}
+
 const struct sb_format sb_syslog_format = {
-    .event_max = 64 * SB_KIB, .headers = add_headers, .add = add};
+    .headers = add_headers, .add = add, .is_oversized = is_oversized};

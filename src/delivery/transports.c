@@ -180,7 +180,8 @@ void sb_transports_send(struct sb_transports *transports, struct sb_outgoing_req
         fail_unsent(transports, request, SB_UNAVAILABLE, transports->closed);
     else if (request->encoded.oversized)
         fail_unsent(transports, request, SB_TOO_LARGE,
-                    "its message would be longer than --max-size");
+                    "its message is longer than --max-size, which by default is what rsyslog "
+                    "keeps whole; raise the receiver's limit and --max-size, then retry");
     else if (way == SB_WAY_ARCHIVE)
         deposit(transports, request);
     else if (way == SB_WAY_SYSLOG)

@@ -3,9 +3,11 @@
 import re
 import socket
 
+import pytest
+
 from harness import numbered, wait_for
 from harness.receivers import Proxy, SyslogSink, server_context
-from harness.syslog import Certificate, syslog_ng_with
+from harness.syslog import Certificate, rsyslog, syslog_ng_with
 
 
 def reserve_port(stack):
@@ -57,6 +59,23 @@ def test_syslog_ng_reads_every_field_over_tcp_and_tls(to, tmp_path):
     assert "--max-size" in to.node.json("dead-letters", "list", "tcp")[0]["reason"]
 
 
+@pytest.mark.parametrize("framing", ["count", "newline"])
+def test_a_default_rsyslog_keeps_whole_whatever_counts_as_delivered(to, tmp_path, framing):
+    port, file = reserve_port(to), tmp_path / "rsyslog.out"
+    sizes = range(7880, 7960)  # With the header, these lie on both sides of the limit.
+    texts = [
+        f"{tabs}.".rjust(size - 3 * len(tabs), "x") for tabs in ("", "\t" * 99) for size in sizes
+    ]
+    with rsyslog(tmp_path, port, file):
+        to.subscribe(f"tcp://127.0.0.1:{port}", framing=framing)
+        to.node.publish("auth", [*texts, "last"])
+        wait_for(lambda: file.exists() and file.read_text().endswith("last\n"), "the last")
+    kept = file.read_text().replace("#011", "\t").splitlines()[:-1]
+    assert set(kept) < set(texts) and any("\t" in text for text in kept)
+    to.wait_for_all(delivered=len(kept) + 1, dead_lettered=len(texts) - len(kept))
+    assert "and --max-size" in to.node.json("dead-letters", "list", "sub")[0]["reason"]
+
+
 def test_a_receiver_that_turns_us_away_after_connecting_takes_no_events(to, tmp_path):
     theirs, ours = Certificate(tmp_path, "siem"), Certificate(tmp_path, "node")
     sink = to.enter_context(SyslogSink(server_context(theirs, clients=ours)))
@@ -73,7 +92,7 @@ def test_a_receiver_that_turns_us_away_after_connecting_takes_no_events(to, tmp_
 
 def test_a_receiver_that_hangs_up_or_stops_reading_loses_nothing_that_is_unsent(to):
     sink = to.enter_context(SyslogSink())
-    to.subscribe(sink.url, framing="newline", timeout="1s")
+    to.subscribe(sink.url, framing="newline", timeout="1s", max_size="64KiB")
     for number in range(3):
         to.node.publish("auth", f"round {number}")
         to.wait_for_all(delivered=number + 1)
