@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/discard.h"
 #include "api/operations.h"
 #include "api/stamps.h"
 #include "api/values.h"
@@ -13,6 +14,7 @@
 static void end_call(struct sb_call *call, const struct sb_errand_reply *reply)
 {
     sb_vigil_end(&call->vigil);
+    sb_discard_end(call, reply->error.status);
     sb_trail_unwatch(call->watch);
     json_decref(call->facts);
     json_decref(call->outcome);
@@ -24,6 +26,7 @@ static void end_call(struct sb_call *call, const struct sb_errand_reply *reply)
     sb_expression_free(call->tail.expression);
     sb_filter_unref(call->tail.filter);
     OPENSSL_cleanse(call->token, sizeof call->token);
+    free(call->data_folder);
     free(call);
 }
 
@@ -107,7 +110,7 @@ static enum sb_status commit(struct sb_call *call, struct sb_error *err)
     struct sb_deed deed = sb_trail_deed(call->errand, name);
     char about[SB_NAME_MAX + sizeof "\"\""];
 
-    if (change->count == 0) {
+    if (change->count == 0 || call->dry_run) {
         sb_done_call(call->done);
         return SB_OK;
     }
@@ -125,24 +128,46 @@ static enum sb_status commit(struct sb_call *call, struct sb_error *err)
     return status;
 }
 
+static enum sb_status decide(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    struct sb_change *change = &call->change;
+
+    SB_TRY(sb_api_prepare(call->api, call->errand, change, err));
+    SB_TRY(sb_call_expect_stamp(call, request, err));
+    SB_TRY(call->operation->decide(call, request, err));
+    change->if_stamp = NULL;
+    SB_TRY(sb_discard_check(
+        call, sb_losses_of_change(change->table, change->self, change->entities, change->count),
+        err));
+    return call->put_off ? SB_OK : commit(call, err);
+}
+
 static enum sb_status run_here(struct sb_call *call, const void *request, struct sb_error *err)
 {
     const struct sb_operation *operation = call->operation;
 
-    if (operation->decide) {
-        SB_TRY(sb_api_prepare(call->api, call->errand, &call->change, err));
-        SB_TRY(sb_call_expect_stamp(call, request, err));
-        SB_TRY(operation->decide(call, request, err));
-        call->change.if_stamp = NULL;
-        return commit(call, err);
-    }
-    if (operation->start)
-        return operation->start(call, request, err);
-    sb_done_call(call->done);
+    if (operation->decide)
+        SB_TRY(decide(call, request, err));
+    else if (operation->start)
+        SB_TRY(operation->start(call, request, err));
+    else
+        sb_done_call(call->done);
+    if (call->put_off)
+        sb_loop_call(call->api->setup.loop, call->put_off, call);
     return SB_OK;
 }
 
 static void start(struct sb_call *call, bool stay);
+
+void sb_call_restart(struct sb_call *call)
+{
+    sb_change_free(&call->change);
+    json_decref(call->outcome);
+    call->change = sb_api_change(call->api, call->errand);
+    call->outcome = NULL;
+    call->put_off = NULL;
+    start(call, true);
+}
 
 static void on_answered_elsewhere(void *arg, const struct sb_errand_reply *reply)
 {
@@ -172,6 +197,7 @@ static void start(struct sb_call *call, bool stay)
         sb_codec_free(codec);
         return;
     }
+    sb_discard_take(call, request);
     if (operation->place && !stay)
         place = operation->place(call, request);
     if (!sb_api_pass_on(call->api, call->errand, place, on_answered_elsewhere, call) &&

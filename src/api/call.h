@@ -26,6 +26,12 @@ struct sb_call {
     struct sb_error failure; /* Of such a step. It is answered instead of the reply. */
     bool may_stay;           /* If its place is out of reach, this node answers as best it can. */
 
+    /* Set by a step that must first ask other nodes, and has changed nothing. It runs in place of
+     * the commit or the wait, takes the call, and ends with sb_call_restart. */
+    void (*put_off)(void *arg);
+    bool dry_run; /* The change is decided, and not committed. */
+    struct sb_discard_check *discard_check;
+
     struct sb_vigil vigil; /* Of a long poll. */
 
     /* For the record of a change that is not to the routing table. Either may be NULL. */
@@ -35,6 +41,7 @@ struct sb_call {
     /* What operations keep for their replies. */
     char token[SB_TOKEN_TEXT];
     char url[SB_URL_MAX + 1];
+    char *data_folder; /* Of the node that gets a new token. NULL until it has been asked. */
     struct sb_tally tally;
     struct sb_report report;
     struct sb_dead_letters dead;
@@ -65,6 +72,9 @@ void sb_call_reply(void *arg);
 /* The same, once that node has been asked for its address, which goes in call->url if it answers.
  */
 void sb_call_reply_with_address(struct sb_call *call, const char *node);
+
+/* Runs the operation's step again, on the table as it now is. */
+void sb_call_restart(struct sb_call *call);
 
 /* request and response are the structs that the operation's signature names. The request does not
  * outlast the step. */

@@ -54,12 +54,6 @@ static bool is_true(const enum xsd__boolean *value)
     return value && *value != xsd__boolean__false_;
 }
 
-static void forget_entities(struct sb_change *change)
-{
-    while (change->count)
-        sb_entity_unref(change->entities[--change->count]);
-}
-
 enum sb_status sb_op_apply(struct sb_call *call, const void *request, struct sb_error *err)
 {
     const struct sb__ApplyRequest *in = request;
@@ -84,9 +78,8 @@ enum sb_status sb_op_apply(struct sb_call *call, const void *request, struct sb_
         json_array_append_new(mistakes,
                               json_string(sb_value_text(call->codec, config.mistakes.items[i])));
     call->outcome = json_pack("{so* so}", "differences", differences, "mistakes", mistakes);
-    if (is_true(in->DryRun))
-        forget_entities(&call->change);
-    else if (config.mistakes.count)
+    call->dry_run = is_true(in->DryRun);
+    if (config.mistakes.count && !call->dry_run)
         status = sb_fail(err, SB_INVALID, "%s", config.mistakes.items[0]);
     sb_config_free(&config);
     sb_map_free(&files);

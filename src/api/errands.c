@@ -25,6 +25,17 @@ static void run_address(struct sb_api *api, struct sb_errand *errand, sb_errand_
         finish(arg, &(struct sb_errand_reply){.body = sb_bytes_of(api->setup.url)});
 }
 
+static void run_data_folder(struct sb_api *api, struct sb_errand *errand, sb_errand_finish *finish,
+                            void *arg)
+{
+    if (sb_api_pass_on(api, errand, errand->subject, finish, arg))
+        return;
+
+    char *path = realpath(api->setup.data, NULL);
+    finish(arg, &(struct sb_errand_reply){.body = sb_bytes_of(path ? path : "")});
+    free(path);
+}
+
 void sb_api_serve(struct sb_api *api, struct sb_errand *errand, sb_errand_finish *finish, void *arg)
 {
     static const struct {
@@ -40,6 +51,9 @@ void sb_api_serve(struct sb_api *api, struct sb_errand *errand, sb_errand_finish
                  {SB_ERRAND_ROLL_BACK, sb_run_roll_back, ANY_NODE},
                  {SB_ERRAND_OWED, sb_run_owed, A_NODE_ABOVE},
                  {SB_ERRAND_SETTLE, sb_run_settle, A_NODE_ABOVE},
+                 {SB_ERRAND_BACKLOG, sb_run_backlog, A_NODE_ABOVE},
+                 {SB_ERRAND_LIFT_FENCE, sb_run_lift_fence, A_NODE_ABOVE},
+                 {SB_ERRAND_DATA_FOLDER, run_data_folder, A_NODE_ABOVE},
                  {SB_ERRAND_ADDRESS, run_address, A_NODE_ABOVE}};
     bool from_below = !errand->from_parent && strcmp(errand->from, api->setup.node) != 0;
     struct sb_error err;

@@ -1,8 +1,14 @@
 /* nodes.c - the operations on nodes. routing/change.h decides what is allowed. */
+#include <limits.h>
+
+#include "api/discard.h"
+#include "api/join.h"
 #include "api/operations.h"
 #include "api/values.h"
 #include "base/text.h"
 #include "ingest/syslog/spec.h"
+
+enum { DATA_FOLDER_SECONDS = 3 };
 
 static enum sb_status read_request(struct sb_call *call, const struct sb__NodeRequest *in,
                                    struct sb_node_request *out, struct sb_error *err)
@@ -84,12 +90,33 @@ enum sb_status sb_op_add_node(struct sb_call *call, const void *request, struct 
     return check_listeners(&call->change, wanted.settings, err);
 }
 
+static void on_data_folder(void *arg, const struct sb_errand_reply *reply)
+{
+    struct sb_call *call = arg;
+    bool known = reply->error.status == SB_OK && reply->body.len < PATH_MAX;
+
+    call->data_folder = known ? sb_strndup(reply->body.data, reply->body.len) : sb_strdup("");
+    sb_call_restart(call);
+}
+
+/* Before the new token cuts the node off. A silent node must not delay that for long. */
+static void ask_for_data_folder(void *arg)
+{
+    struct sb_call *call = arg;
+    struct sb_errand errand =
+        sb_errand_begin(call->api, SB_ERRAND_DATA_FOLDER, call->change.subject->name);
+
+    errand.seconds = DATA_FOLDER_SECONDS;
+    sb_api_send(call->api, errand, on_data_folder, call);
+}
+
 enum sb_status sb_op_replace_node_token(struct sb_call *call, const void *request,
                                         struct sb_error *err)
 {
     const struct sb__TokenRequest *in = request;
 
     call->done.run = ask_parent_for_address;
+    call->put_off = call->data_folder ? NULL : ask_for_data_folder;
     return sb_change_replace_token(&call->change, SB_NODE, in->Name,
                                    (struct sb_token_terms){in->LifetimeSeconds, in->OverlapSeconds},
                                    call->token, err);
@@ -143,7 +170,7 @@ enum sb_status sb_op_set_node(struct sb_call *call, const void *request, struct 
 
 enum sb_status sb_op_delete_node(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    const struct sb__NameRequest *in = request;
+    const struct sb__DeleteRequest *in = request;
 
     return sb_change_delete_node(&call->change, in->Name, err);
 }
@@ -172,6 +199,9 @@ static json_t *list_orphans(struct sb_table *table)
 
 enum sb_status sb_op_drop_orphans(struct sb_call *call, const void *request, struct sb_error *err)
 {
+    SB_TRY(sb_discard_check(call, sb_losses_of_orphans(call->change.table), err));
+    if (call->put_off)
+        return SB_OK;
     if (!sb_live_is_root(call->api->setup.live))
         sb_strings_add(&call->change.hints, "an orphan that the parent still holds comes back, so "
                                             "begin with the highest node that has them");
@@ -202,14 +232,33 @@ static struct sb__TreeNode describe(struct sb_codec *codec, const struct sb_enti
     return out;
 }
 
+static void describe_joining(struct sb_call *call, struct sb__NodeResult *out)
+{
+    const struct sb_api_setup *setup = &call->api->setup;
+    const struct sb_entity *entity = call->change.subject;
+    struct sb_join join = {.name = entity->name,
+                           .parent = entity->node.parent[0] ? entity->node.parent : setup->node,
+                           .parent_url = call->url,
+                           .authority = setup->authority,
+                           .data = call->data_folder};
+    struct sb_buf command = {0};
+
+    sb_join_command(&command, &join, &call->change.hints);
+    out->Hint = sb_value_list(call->codec, &call->change.hints, &out->__sizeHint);
+    out->Token = call->token;
+    out->ParentUrl = sb_value_optional(call->codec, call->url);
+    out->Authority = sb_value_optional(call->codec, setup->authority);
+    out->JoinCommand = sb_value_verbatim(call->codec, sb_buf_text(&command));
+    sb_buf_free(&command);
+}
+
 enum sb_status sb_reply_node(struct sb_call *call, void *response, struct sb_error *err)
 {
     struct sb__NodeResult *out = response;
 
     *SB_VALUE_NEW(call->codec, out->TreeNode, 1) = describe(call->codec, call->change.subject);
-    out->Token = call->token[0] ? call->token : NULL;
-    out->ParentUrl = sb_value_optional(call->codec, call->url);
-    out->Authority = out->Token ? sb_value_optional(call->codec, call->api->setup.authority) : NULL;
+    if (call->token[0])
+        describe_joining(call, out);
     return SB_OK;
 }
 

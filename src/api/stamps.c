@@ -10,7 +10,8 @@ static const struct {
     const struct sb_signature *like;
     size_t offset;
 } types[] = {
-    {&sb_DeleteTopic, offsetof(struct sb__NameRequest, IfStamp)},
+    {&sb_DeleteService, offsetof(struct sb__NameRequest, IfStamp)},
+    {&sb_DeleteTopic, offsetof(struct sb__DeleteRequest, IfStamp)},
     {&sb_SetTopic, offsetof(struct sb__TopicRequest, IfStamp)},
     {&sb_SetRule, offsetof(struct sb__RuleRequest, IfStamp)},
     {&sb_DeleteRule, offsetof(struct sb__TopicPartRequest, IfStamp)},

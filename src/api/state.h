@@ -20,6 +20,9 @@
 #define SB_ERRAND_SETTLE "settle"
 #define SB_ERRAND_ROLL_BACK "roll-back"
 #define SB_ERRAND_ADDRESS "address"
+#define SB_ERRAND_DATA_FOLDER "data-folder"
+#define SB_ERRAND_BACKLOG "backlog"
+#define SB_ERRAND_LIFT_FENCE "lift-fence"
 
 /* How long an errand waits for its reply: one that only asks, and one that may wait for another. */
 enum { SB_ASK_SECONDS = 10, SB_CHANGE_SECONDS = 30 };
@@ -116,6 +119,7 @@ void sb_api_change_at_root(struct sb_api *api, struct sb_errand *errand, sb_erra
 
 sb_errand_run sb_run_platform, sb_run_service, sb_run_beacon, sb_run_end_beacon, sb_run_owed;
 sb_errand_run sb_run_settle, sb_run_roll_back, sb_run_subscribe, sb_run_end_lease;
+sb_errand_run sb_run_backlog, sb_run_lift_fence;
 
 /* The chores. Each takes the api, and runs on its timer. */
 void sb_beacons_review(void *arg);

@@ -77,7 +77,7 @@ enum sb_status sb_op_set_subscription(struct sb_call *call, const void *request,
 
 enum sb_status sb_op_unsubscribe(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    const struct sb__NameRequest *in = request;
+    const struct sb__DeleteRequest *in = request;
 
     return sb_change_unsubscribe(&call->change, in->Name, err);
 }

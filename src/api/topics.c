@@ -34,7 +34,7 @@ enum sb_status sb_op_set_topic(struct sb_call *call, const void *request, struct
 
 enum sb_status sb_op_delete_topic(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    const struct sb__NameRequest *in = request;
+    const struct sb__DeleteRequest *in = request;
 
     return sb_change_delete_topic(&call->change, in->Name, err);
 }

@@ -291,13 +291,16 @@ static enum sb_status route_draft(struct sb_publish *publish, struct draft *draf
         return SB_NOT_FOUND;
     draft->share = claim->share_count;
     SB_PUSH(claim->shares, claim->share_count, (struct sb_share){.route = route});
+    route->account->publishing++;
     if (draft->share) /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map holds an index. */
         sb_map_put(&publish->shares_by_name, name.data, name.len, (void *)draft->share);
     if (sb_is_subchannel(name) && !publish->publisher.is_node)
         return sb_fail(err, SB_FORBIDDEN, "only the node itself publishes on %s",
                        route->topic->name);
-    return sb_acl_may_publish(route->topic, publish->publisher.principal, claim->bus->setup.node,
-                              err);
+    SB_TRY(sb_acl_may_publish(route->topic, publish->publisher.principal, claim->bus->setup.node,
+                              err));
+    return publish->publisher.is_node ? SB_OK
+                                      : sb_fences_check(&claim->bus->fences, route->topic, err);
 }
 
 static enum sb_status encode_missing(struct sb_publish *publish, struct sb_error *err)
@@ -374,6 +377,8 @@ static void finish(void *arg)
         claim->shares[i].route->account->accepted += claim->shares[i].events;
         claim->shares[i].route->account->unmatched += claim->shares[i].unmatched;
     }
+    for (size_t i = 0; i < claim->share_count; i++)
+        claim->shares[i].route->account->publishing--;
     if (publish->charged && (claim->waiter.error.status >= SB_FULL || publish->attempt.complete))
         sb_pace_refund(claim->bus->pace, publish->publisher.principal->id, publish->count);
     sb_attempt_end(&publish->attempt);

@@ -285,6 +285,7 @@ struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
     bus->pace = sb_pace_new();
     bus->disk_limit = bus->volume_room = INT64_MAX;
     sb_directory_init(&bus->directory, setup->node);
+    sb_fences_init(&bus->fences);
     sb_metering_open(bus);
     for (int tier = 0; tier < SB_TIERS; tier++)
         bus->keepers[tier] = sb_keeper_new(
@@ -389,6 +390,7 @@ void sb_bus_free(struct sb_bus *bus)
     sb_table_free(bus->nodes);
     sb_pace_free(bus->pace);
     sb_directory_free(&bus->directory);
+    sb_fences_free(&bus->fences);
     for (int tier = 0; tier < SB_TIERS; tier++)
         sb_keeper_free(bus->keepers[tier]);
     sb_timer_free(bus->tidy_timer);

@@ -25,6 +25,7 @@ bool sb_usage_reserve(sb_usage *usage, uint64_t bytes, uint64_t ceiling);
 struct sb_account {
     atomic_uint refs;
     sb_usage used;
+    atomic_uint publishing; /* Publishes under way. Each is counted before it looks for a fence. */
     _Atomic uint64_t accepted, unmatched, refused;
 };
 

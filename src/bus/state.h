@@ -15,6 +15,7 @@
 #include "bus/bus.h"
 #include "bus/cache.h"
 #include "bus/claim.h"
+#include "bus/fence.h"
 #include "bus/ledger.h"
 #include "bus/meter/meter.h"
 #include "bus/outlet.h"
@@ -141,6 +142,7 @@ struct sb_bus {
     struct sb_loop *loop;
     struct sb_keeper *keepers[SB_TIERS];
     struct sb_directory directory;
+    struct sb_fences fences;
     struct sb_pace *pace;
     sb_usage in_flight, disk_used;
     _Atomic uint64_t disk_limit; /* For records: what the tiers' overhead leaves. */

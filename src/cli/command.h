@@ -94,6 +94,7 @@ enum sb_flag_id {
     SB_FLAG_DATABASE,
     SB_FLAG_DRY_RUN,
     SB_FLAG_PRUNE,
+    SB_FLAG_DISCARD,
     SB_FLAG_AS,
     SB_FLAG_AT,
     SB_FLAG_TREE,

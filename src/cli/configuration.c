@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/client.h"
+#include "cli/discard.h"
 #include "cli/print.h"
 
 enum { FILES_NAMED_MAX = 20 };
@@ -142,6 +143,7 @@ static enum sb_status submit(struct sb_invocation *invocation, struct sb__ApplyR
 
     request.DryRun = invocation->flags[SB_FLAG_DRY_RUN].given ? &yes : NULL;
     request.Prune = invocation->flags[SB_FLAG_PRUNE].given ? &yes : NULL;
+    request.Discard = sb_flag_discard(invocation);
 
     const struct sb__ApplyResult *result =
         sb_client_call(invocation->client, &sb_ApplyConfiguration, &request, err);

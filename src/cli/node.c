@@ -6,12 +6,10 @@
 #include <unistd.h>
 
 #include "cli/client.h"
+#include "cli/discard.h"
 #include "cli/print.h"
-#include "node/settings.h"
 #include "routing/path.h"
 #include "wire/view.h"
-
-#define URL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:/[]"
 
 static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
                                               {"PARENT", "parent", SB_AS_IS},
@@ -89,54 +87,35 @@ static void name_token_file(const char *node, char name[PATH_MAX])
         snprintf(name, PATH_MAX, "%s.token", node);
 }
 
-/* The parent gave it, and it is to be pasted into a shell. */
-static bool is_plain_url(const char *url)
+/* The node's command reads NAME.token, and only the client can know of another name. */
+static void print_command(const struct sb__NodeResult *result)
 {
-    return url && url[strspn(url, URL_CHARACTERS)] == '\0';
-}
+    static const char flag[] = " --token-file ";
+    const char *command = result->JoinCommand, *at = command ? strstr(command, flag) : NULL;
+    char file[PATH_MAX];
 
-static void write_command(struct sb_buf *out, const struct sb__NodeResult *result, const char *file)
-{
-    const struct sb__TreeNode *node = result->TreeNode;
-    const char *parent = node->Parent ? node->Parent : result->Node;
-    const char *url = result->Authority ? "https://PARENT:7420" : "http://PARENT:7420";
-
-    if (is_plain_url(result->ParentUrl))
-        url = result->ParentUrl;
-    else
-        sb_print_remark("hint", "the parent did not answer, so put in its address yourself");
-    sb_buf_printf(out, "signalbox serve --name %s --parent %s", node->Name, url);
-    if (strncmp(url, "https:", strlen("https:")) == 0) {
-        if (strcmp(parent, SB_DEFAULT_NAME) != 0)
-            sb_buf_printf(out, " --parent-name %s", parent);
-        if (result->Authority)
-            sb_buf_printf(out, " --parent-ca %s", result->Authority);
-        else
-            sb_print_remark(
-                "hint", "unless the system trusts the parent's authority, add --parent-ca FILE");
+    if (!at) {
+        sb_print_remark("hint", "the root is too old to give the command that starts the node; "
+                                "see \"signalbox serve --help\"");
+        return;
     }
-    sb_buf_printf(out, " --token-file %s --data signalbox-%s", file, node->Name);
+    at += strlen(flag);
+    name_token_file(result->TreeNode->Name, file);
+    sb_print_remark("hint", "put the token in %s at the site, and run there:", file);
+    sb_print_remark(NULL, "%.*s%s%s", (int)(at - command), command, file, at + strcspn(at, " "));
 }
 
 /* The token alone goes to standard output, so that it can be sent straight to a file. */
 static enum sb_status print_token(const struct sb_invocation *invocation,
                                   const struct sb__NodeResult *result, const struct sb_error *err)
 {
-    struct sb_buf command = {0};
-    char file[PATH_MAX];
-
     if (!result)
         return err->status;
 
     const char *name = result->TreeNode->Name, *token = result->Token ? result->Token : "";
     json_t *value = sb_view_node(result->TreeNode);
 
-    name_token_file(name, file);
-    write_command(&command, result, file);
-    sb_print_remark("hint", "put the token in %s on the new site, and run there:", file);
-    sb_print_remark(NULL, "%s", command.data);
-    sb_buf_free(&command);
-    sb_print_remark("hint", "if the node has run before, give --data its old folder instead");
+    print_command(result);
     if (result->Authority)
         sb_print_remark(
             "hint",
@@ -148,6 +127,8 @@ static enum sb_status print_token(const struct sb_invocation *invocation,
     json_object_set_new(value, "token", json_string(token));
     json_object_set_new(value, "parent_url",
                         json_string(result->ParentUrl ? result->ParentUrl : ""));
+    json_object_set_new(value, "join_command",
+                        json_string(result->JoinCommand ? result->JoinCommand : ""));
     return sb_print_line(invocation, value, "%s", token);
 }
 
@@ -216,15 +197,15 @@ enum sb_status sb_node_show(struct sb_invocation *invocation, struct sb_error *e
 
 enum sb_status sb_node_delete(struct sb_invocation *invocation, struct sb_error *err)
 {
-    if (!sb_client_call_on(invocation->client, &sb_DeleteNode, invocation->operands[0], err))
-        return err->status;
-    return sb_print_deleted(invocation);
+    return sb_delete_operand(invocation, &sb_DeleteNode, err);
 }
 
 enum sb_status sb_orphans_drop(struct sb_invocation *invocation, struct sb_error *err)
 {
+    struct sb__OrphansRequest request = {.At = invocation->flags[SB_FLAG_NODE].text,
+                                         .Discard = sb_flag_discard(invocation)};
     const struct sb__CountResult *result =
-        sb_client_call(invocation->client, &sb_DropOrphans, NULL, err);
+        sb_client_call(invocation->client, &sb_DropOrphans, &request, err);
 
     if (!result)
         return err->status;

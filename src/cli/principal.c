@@ -1,6 +1,7 @@
 /* principal.c - signalbox principal create, list, set, rotate, revoke and delete; and subscription
  * reinstate, which undoes part of a revocation. */
 #include "cli/client.h"
+#include "cli/discard.h"
 #include "cli/print.h"
 #include "wire/view.h"
 
@@ -37,7 +38,8 @@ static struct sb__PrincipalRequest read_flags(struct sb_invocation *invocation,
                                          .Role = invocation->flags[SB_FLAG_ROLE].text,
                                          .LifetimeSeconds =
                                              sb_flag_number(invocation, SB_FLAG_EXPIRES),
-                                         .Certificates = certificates->given ? listed : NULL};
+                                         .Certificates = certificates->given ? listed : NULL,
+                                         .Discard = sb_flag_discard(invocation)};
 }
 
 enum sb_status sb_principal_create(struct sb_invocation *invocation, struct sb_error *err)
@@ -112,7 +114,5 @@ enum sb_status sb_principal_list(struct sb_invocation *invocation, struct sb_err
 
 enum sb_status sb_principal_delete(struct sb_invocation *invocation, struct sb_error *err)
 {
-    if (!sb_client_call_on(invocation->client, &sb_DeletePrincipal, invocation->operands[0], err))
-        return err->status;
-    return sb_print_deleted(invocation);
+    return sb_delete_operand(invocation, &sb_DeletePrincipal, err);
 }

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/client.h"
+#include "cli/discard.h"
 #include "cli/print.h"
 #include "content/escape.h"
 #include "routing/options.h"
@@ -142,6 +143,7 @@ static const void *send_change(struct sb_invocation *invocation,
     const void *result = NULL;
 
     request.Option = options;
+    request.Discard = sb_flag_discard(invocation);
     request.Where = flags[SB_FLAG_WHERE].text;
     request.XPath = flags[SB_FLAG_XPATH].text;
     request.Format = flags[SB_FLAG_FORMAT].text;
@@ -277,9 +279,7 @@ enum sb_status sb_subscription_replay(struct sb_invocation *invocation, struct s
 
 enum sb_status sb_subscription_delete(struct sb_invocation *invocation, struct sb_error *err)
 {
-    if (!call_on_operand(invocation, &sb_DeleteSubscription, err))
-        return err->status;
-    return sb_print_deleted(invocation);
+    return sb_delete_operand(invocation, &sb_DeleteSubscription, err);
 }
 
 enum sb_status sb_subscription_show(struct sb_invocation *invocation, struct sb_error *err)

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "cli/client.h"
+#include "cli/discard.h"
 #include "cli/print.h"
 #include "content/escape.h"
 #include "content/xml.h"
@@ -83,7 +84,8 @@ static enum sb_status change(struct sb_invocation *invocation, const struct sb_s
         .Subscribers = sb_client_acl(&invocation->flags[SB_FLAG_SUBSCRIBERS], &subscribers),
         .RetentionSeconds = sb_flag_number(invocation, SB_FLAG_RETENTION),
         .QuotaBytes = sb_flag_number(invocation, SB_FLAG_QUOTA),
-        .Weight = sb_flag_number(invocation, SB_FLAG_WEIGHT)};
+        .Weight = sb_flag_number(invocation, SB_FLAG_WEIGHT),
+        .Discard = sb_flag_discard(invocation)};
 
     if (!file || !file[0] || read_schema(file, &schema, err) == SB_OK) {
         request.Schema = file ? sb_buf_text(&schema) : NULL;
@@ -163,7 +165,5 @@ enum sb_status sb_topic_show(struct sb_invocation *invocation, struct sb_error *
 
 enum sb_status sb_topic_delete(struct sb_invocation *invocation, struct sb_error *err)
 {
-    if (!sb_client_call_on(invocation->client, &sb_DeleteTopic, invocation->operands[0], err))
-        return err->status;
-    return sb_print_deleted(invocation);
+    return sb_delete_operand(invocation, &sb_DeleteTopic, err);
 }

@@ -61,23 +61,31 @@ export function makeForm({ verb, submit, fields: wanted = [], intro, danger, reo
     field?.blame(reasonOf(error));
     field?.control.focus();
     if (field) return;
+    // The button takes the place of the node's advice, which names the client's flag.
     patch(
       trouble,
-      h("p", {}, reasonOf(error)),
+      h("p", {}, reasonOf(error).replace(/;[^;]* --discard$/, "")),
+      blamed === "Discard" &&
+        button(`${verb}, and discard the events`, () => attempt({ Discard: true }), "danger"),
       blamed === "IfStamp" && reopen && button("Start again from the current version", startAgain),
     );
     trouble.scrollIntoView({ block: "nearest" });
   };
 
-  /** @param {Event} event */
-  const onsubmit = async (event) => {
-    event.preventDefault();
+  /** @param {Values} consent What the person has agreed to, beside the fields. */
+  const attempt = async (consent) => {
     const values = send.ariaDisabled ? undefined : read();
     if (!values) return;
     patch(trouble);
     send.ariaDisabled = "true"; // Unlike `disabled`, it keeps the focus.
-    await submit(values).then(close, refuse);
+    await submit({ ...values, ...consent }).then(close, refuse);
     send.ariaDisabled = null;
+  };
+
+  /** @param {Event} event */
+  const onsubmit = (event) => {
+    event.preventDefault();
+    return attempt({});
   };
 
   return h(
@@ -158,8 +166,9 @@ export async function save(operation, entity, request) {
  * @param {string} consequence
  */
 export function deleteButton(kind, { Name, Stamp }, consequence) {
-  const submit = async () => {
-    done(`Deleted ${Name}`, await call(`Delete${kind}`, { Name, IfStamp: Stamp }));
+  /** @param {Values} values */
+  const submit = async (values) => {
+    done(`Deleted ${Name}`, await call(`Delete${kind}`, { Name, IfStamp: Stamp, ...values }));
     location.hash = `#/${kind.toLowerCase()}s`;
   };
   const title = `Delete ${kind.toLowerCase()} ${Name}?`;

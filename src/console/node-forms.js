@@ -52,16 +52,13 @@ export function byName(settings) {
  * @param {SB.NodeResult} result
  */
 function showNodeToken(name, result) {
-  const authority =
-    result.Authority && result.ParentUrl?.startsWith("https:")
-      ? ` --parent-ca ${result.Authority}`
-      : "";
-  const command = `signalbox serve --parent ${result.ParentUrl ?? "URL"}${authority} --token-file ${name}.token`;
   showToken(
     name,
     result,
-    h("p", {}, `At the site, save it as ${name}.token, and run:`),
-    h("pre", {}, command),
+    result.JoinCommand && [
+      h("p", {}, `At the site, save it as ${name}.token, and run:`),
+      h("pre", {}, result.JoinCommand),
+    ],
   );
 }
 

@@ -201,6 +201,7 @@ declare namespace SB {
     Token?: string;
     ParentUrl?: string;
     Authority?: string;
+    JoinCommand?: string;
   }
 
   /** What each operation answers. */

@@ -299,6 +299,7 @@ static void wire_up(struct sb_daemon *node)
                                .metrics_allow = &settings->metrics_allow,
                                .node = name,
                                .url = node->identity.url,
+                               .data = settings->data,
                                .database = settings->database ? "postgresql" : "sqlite"});
 }
 

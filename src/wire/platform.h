@@ -25,19 +25,19 @@
     X(ListTopics, PlaceRequest, TopicsResult)                                                      \
     X(GetTopic, NameAtRequest, TopicResult)                                                        \
     X(SetTopic, TopicRequest, TopicResult)                                                         \
-    X(DeleteTopic, NameRequest, Result)                                                            \
+    X(DeleteTopic, DeleteRequest, Result)                                                          \
     X(CreateSubscription, SubscriptionRequest, SubscriptionResult)                                 \
     X(ListSubscriptions, PlaceRequest, SubscriptionsResult)                                        \
     X(GetSubscription, NameAtRequest, SubscriptionResult)                                          \
     X(SetSubscription, SubscriptionRequest, SubscriptionResult)                                    \
     X(PauseSubscription, NameAtRequest, SubscriptionResult)                                        \
     X(ResumeSubscription, NameAtRequest, SubscriptionResult)                                       \
-    X(DeleteSubscription, NameRequest, Result)                                                     \
+    X(DeleteSubscription, DeleteRequest, Result)                                                   \
     X(CreatePrincipal, PrincipalRequest, TokenResult)                                              \
     X(GetCaller, PlaceRequest, PrincipalResult)                                                    \
     X(ListPrincipals, PlaceRequest, PrincipalsResult)                                              \
     X(ReplaceToken, TokenRequest, TokenResult)                                                     \
-    X(DeletePrincipal, NameRequest, Result)                                                        \
+    X(DeletePrincipal, DeleteRequest, Result)                                                      \
     X(ListDeadLetters, DeadLettersRequest, DeadLettersResult)                                      \
     X(RetryDeadLetters, NameAtRequest, CountResult)                                                \
     X(DropDeadLetters, NameAtRequest, CountResult)                                                 \
@@ -55,10 +55,10 @@
     X(GetNode, NameAtRequest, NodeResult)                                                          \
     X(SetNode, NodeRequest, NodeResult)                                                            \
     X(ReplaceNodeToken, TokenRequest, NodeResult)                                                  \
-    X(DeleteNode, NameRequest, Result)                                                             \
+    X(DeleteNode, DeleteRequest, Result)                                                           \
     X(GetSummary, PlaceRequest, StatusResult)                                                      \
     X(GetMatrix, MatrixRequest, MatrixResult)                                                      \
-    X(DropOrphans, PlaceRequest, CountResult)                                                      \
+    X(DropOrphans, OrphansRequest, CountResult)                                                    \
     X(AddRule, RuleRequest, TopicResult)                                                           \
     X(SetRule, RuleRequest, TopicResult)                                                           \
     X(DeleteRule, TopicPartRequest, TopicResult)                                                   \

@@ -96,7 +96,7 @@ def test_a_receiver_that_accepts_and_never_answers_times_out(to):
     to.node.publish("auth", "event")
     wait_for(lambda: all(receiver.held >= 2 for receiver in receivers), "a second attempt")
     assert all("timed out" in s["last_error"] for s in to.wait_for_all(state="retrying", queued=1))
-    to.node.run("subscription", "delete", "late")
+    to.node.run("subscription", "delete", "late", "--discard")
     for receiver in receivers:
         receiver.release()
     to.wait_for_all(state="healthy", delivered=1, queued=0)

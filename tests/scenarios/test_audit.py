@@ -53,7 +53,7 @@ def test_changes_are_recorded_with_who_where_before_and_after_and_no_secret(node
     record = trail.wait_for(action="CreateSubscription", name="sub", before=None)
     assert shown.items() <= record["after"].items()
 
-    call(node, ann, "DeletePrincipal", Name="ann")
+    call(node, ann, "DeletePrincipal", Name="ann", Discard="true")
     trail.wait_for(action="DeletePrincipal", name="sub", after=None)
     node.process.send_signal(signal.SIGHUP)
     trail.wait_for(action="reload", who="_node")
@@ -147,7 +147,7 @@ def test_only_administrators_read_it_and_nobody_tampers_with_it(node):
     ann = principal(node, "ann", "administrator")
     call(node, ann, "CreateSubscription", Name="demoted", Expression="_audit", Url="pull")
     call(node, ann, "CreateSubscription", Name="all", Expression="*//.", Url="pull")
-    call(node, node.token, "SetPrincipal", Name="ann", Role="operator")
+    call(node, node.token, "SetPrincipal", Name="ann", Role="operator", Discard="true")
 
     node.publish("_audit", "forged", expect=403)
     for operation in "PurgeTopic", "DeleteTopic", "SetTopic":

@@ -259,3 +259,36 @@ def test_the_first_page_says_which_site_is_behind_and_why_and_mends_it(tree, sub
     subscriber.wait_for_events(len(events) + 1)
     call(root, root.token, "RevokeTokens", Name="oncall")
     browser.sees("Signed out")
+
+
+def test_it_shows_what_a_change_would_discard_and_the_command_that_joins_a_node(tree, browser):
+    root, north = tree.root, tree.add("north")
+    for name, token in ("first", tree.sensor), ("second", root.token):
+        root.run("subscribe", "auth", "pull", "--name", name, token=token)
+    root.publish("auth", ["a", "b", "c"])
+    browser.sign_in(root, root.token)
+
+    browser.click("Topics")
+    browser.click("Edit", near="auth")
+    browser.fill({"Subscribers": ""})
+    browser.click("Save")
+    assert "--discard" not in browser.sees("would discard 3 undelivered events")
+    browser.submit("Save, and discard the events")
+    assert root.subscription("first")["queued"] == 0
+
+    browser.click("Subscriptions")
+    browser.click("Delete", near="second")
+    browser.click("Delete")
+    browser.sees("would discard 3 undelivered events")
+    assert root.subscription("second")["queued"] == 3
+    browser.submit("Delete, and discard the events")
+    assert "subscription second" not in root.table()
+
+    browser.click("Nodes")
+    browser.click("north")
+    browser.click("New token")
+    browser.submit("Replace")
+    assert browser.sees("signalbox serve", "pre") == (
+        f"signalbox serve --name north --parent {root.url} --token-file north.token"
+        f" --data {north.data.resolve()}"
+    )

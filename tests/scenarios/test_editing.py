@@ -47,7 +47,9 @@ def test_a_stale_stamp_is_refused_and_a_fault_names_its_field_across_the_tree(tr
             ask("CreateTopic", 400, Name="y", IfStamp=now)
             ask("DeleteTopic", 400, Name="x", IfStamp="<Epoch>e</Epoch><Counter>1</Counter>")
         assert tree.root.table() == table
-        if kind != "Topic":
+        if kind == "Node":  # It has not joined, so it cannot be asked what it holds.
+            ask("DeleteNode", Name="x", IfStamp=now, Discard="true")
+        elif kind != "Topic":
             ask("Delete" + kind, Name="x", IfStamp=now)
 
     pulled = {"Expression": "x", "Url": "pull"}

@@ -429,7 +429,7 @@ def test_a_principals_subscriptions_are_limited(limited):
     assert b"max-subscriptions" in node.notify(request, token=one, expect=None).body
     subscribe("d", other)
     node.run("subscription", "set", "a", "--where", "text = x", token=one)
-    node.run("subscription", "delete", "b", token=one)
+    node.run("subscription", "delete", "b", "--discard", token=one)
     subscribe("c", one)
 
 

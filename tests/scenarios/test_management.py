@@ -178,7 +178,7 @@ def test_zeep_calls_every_operation_from_the_wsdl_alone(node, subscriber, port):
     assert platform.GetSummary().Topic == []
     assert platform.DropOrphans().Count == 0
     assert platform.RevokeNodeTokens(Name="north").TreeNode.Tokens.TokenInfo == []
-    platform.DeleteNode(Name="north")
+    platform.DeleteNode(Name="north", Discard=True)
 
     token = platform.ReplaceToken(Name="door", LifetimeSeconds=3600).Token
     call(node, "CreateSubscription", "<Expression>*//.</Expression><Url>pull</Url>", token=token)
@@ -332,7 +332,7 @@ def test_a_deleted_topic_loses_its_events_and_keeps_its_subscriptions(node, subs
     node.subscribe("auth//.", subscriber)
     node.run("subscription", "pause", "sub")
     node.publish("auth", "old")
-    assert 'hint: subscription "sub"' in node.run("topic", "delete", "auth").stderr
+    assert 'hint: subscription "sub"' in node.run("topic", "delete", "auth", "--discard").stderr
     node.publish("auth", "none", expect=404)
 
     assert node.create_topic("auth")["id"] != first["id"]

@@ -160,7 +160,7 @@ def test_leaving_an_acl_or_a_role_stops_delivery_across_the_tree(tree, make_subs
     demoted.wait_for_events(2)
     tail = text_in(call(root, ann, "OpenTail", Expression="auth"), "Tail")
 
-    root.run("topic", "set", "auth", "--subscribers", "")
+    root.run("topic", "set", "auth", "--subscribers", "", "--discard")
     root.run("principal", "set", "ann", "--role", "viewer")
     call(root, root.token, "ResumeSubscription", Name="listed")
     root.publish("auth", "after")

@@ -12,7 +12,7 @@ import urllib.parse
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, Publisher, under_load, wait_for, wsn
+from harness import PATIENCE, Publisher, program, under_load, wait_for, wsn
 from harness.syslog import listeners
 from harness.tls import Authority, impostor, reload
 
@@ -172,6 +172,41 @@ def test_the_printed_commands_make_a_secure_tree_of_three(ca, make_node, subscri
     subscriber.wait_for_events(1)
     root.publish("auth/down", ["down"])
     assert [event.text for event in subscriber.wait_for_events(2)] == ["up", "down"]
+
+
+def test_after_a_new_token_the_printed_command_delivers_what_the_old_folder_holds(
+    ca, make_node, subscriber, tmp_path
+):
+    root = ca.serve(make_node("--name", "hq", start=False), "hq").start()
+    sensor = root.create_principal("sensor")
+    root.create_topic("auth", publishers="sensor")
+    root.subscribe("auth", subscriber)
+
+    added = root.run("node", "add", "north")
+    site = make_node(*printed_command(added), "--data", "it's $HOME", start=False)
+    (site.folder / "north.token").write_text(added.stdout)
+    site.wrapper, site.data = ["env", "-C", site.folder], site.folder / "it's $HOME"
+    site.start().publish("auth", "before", token=sensor)
+    subscriber.wait_for_events(1)
+
+    with open(tmp_path / "new.token", "w") as file:
+        _, said = root.spawn("node", "rotate", "north", stdout=file).communicate(timeout=PATIENCE)
+    site.publish("auth", "stranded", token=sensor)
+    site.stop()
+    (line,) = [line for line in said.splitlines() if line.startswith("signalbox serve")]
+    script = f'signalbox() {{ exec "$0" "$@"; }}; {line} --listen 127.0.0.1:0'
+    with subprocess.Popen(
+        ["sh", "-c", script, program()], cwd=tmp_path, env=site.environment
+    ) as sh:
+        try:
+            wait_for(lambda: "stranded" in subscriber.texts, "the old folder's event")
+        finally:
+            sh.terminate()
+        assert sh.wait(PATIENCE) == 0
+
+    away = root.run("node", "rotate", "north")
+    assert printed_command(away)[-2:] == ["--data", "signalbox-north"]
+    assert "did not say where its data folder is" in away.stderr
 
 
 def test_a_child_gives_its_token_to_no_impostor(ca, node, make_node, tmp_path):

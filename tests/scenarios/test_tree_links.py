@@ -232,7 +232,7 @@ def test_events_of_a_deleted_topic_become_dead_letters_that_can_be_sent_again(tr
     north.wait_for_link(delivered=1)
     tree.cut(north)
     north.publish("auth", numbered(3), token=tree.sensor)
-    root.run("topic", "delete", "auth")
+    root.run("topic", "delete", "auth", "--discard")
     north.wire.restore()
     north.wait_for_link(dead_letters=3, queued=0)
 

@@ -79,7 +79,9 @@ class Routing(contextlib.ExitStack):
         self._subscribe(self._passing, choice, "passing")
         if old:
             old.deleted = True
-            self._insist("subscription", "delete", old.name, done="unknown subscription")
+            self._insist(
+                "subscription", "delete", old.name, "--discard", done="unknown subscription"
+            )
 
     def retune(self, dice):
         """Changes that must make no difference to what arrives."""
