@@ -21,6 +21,7 @@ struct sb_facts {
     struct sb_bytes attributes; /* Name, NUL, value, NUL, and so on. */
     enum sb_payload_type type;
     struct sb_bytes payload;
+    const char *unknown_attribute; /* For sb_filter_foresee: one that may have any value. */
 
     struct sb_outline
         *outline; /* NULL at first. Made by the first XPath, and shared by the rest. */

@@ -158,6 +158,9 @@ bool sb_term_holds(const struct sb_term *term, struct sb_facts *facts)
 
 static bool is_known(const struct sb_term *term, const struct sb_facts *facts)
 {
+    if (term->form != XPATH && term->field == ATTR && facts->unknown_attribute &&
+        strcmp(term->keys[0].name, facts->unknown_attribute) == 0)
+        return false;
     if (term->form == XPATH || term->field >= SEVERITY)
         return facts->payload.data != NULL;
     return term->field != SENDER;

@@ -4,11 +4,16 @@
  */
 #include "bus/explain.h"
 
+#include <strings.h>
+
 #include "api/operations.h"
 #include "api/values.h"
+#include "base/limit_table.h"
 #include "base/text.h"
 #include "ingest/notify.h"
 #include "ingest/plain.h"
+#include "ingest/syslog/foreign.h"
+#include "ingest/syslog/header.h"
 #include "routing/path.h"
 #include "routing/token.h"
 #include "wire/view.h"
@@ -26,16 +31,71 @@ static void hint(struct sb_call *call, const struct sb_error *words)
     sb_strings_add(&call->change.hints, words->text);
 }
 
+static bool is_syslog(const struct sb__ExplainRequest *in)
+{
+    return in->Type && strcasecmp(in->Type, "syslog") == 0;
+}
+
+/* As a listener reads a connection, but with no sender to stand in for a missing host. */
+static enum sb_status read_syslog(struct sb_bytes body, const char *path,
+                                  struct sb_publish *publish, struct sb_error *err)
+{
+    const char *foreign = sb_syslog_foreign(body);
+    struct sb_framer framer = {.most = sb_limit(SB_LIMIT_EVENT)};
+    struct sb_syslog_message message;
+    struct sb_buf attributes = {0};
+    enum sb_status status = SB_OK;
+
+    if (foreign)
+        return sb_fail(err, SB_INVALID, "a listener would refuse this, as it is %s", foreign);
+    sb_framer_add(&framer, body);
+
+    /* The second only shows that there are several. */
+    while (status == SB_OK && sb_publish_count(publish) < 2 &&
+           sb_framer_next(&framer, SB_FRAMER_CLOSED, &message)) {
+        attributes.len = 0;
+        sb_syslog_attributes(message, NULL, &attributes);
+        status = sb_publish_add(publish,
+                                &(struct sb_event){.path = path,
+                                                   .type = SB_TEXT,
+                                                   .attributes = sb_buf_bytes(&attributes),
+                                                   .payload = message.text},
+                                err);
+    }
+    sb_buf_free(&attributes);
+    sb_framer_free(&framer);
+    return status;
+}
+
+static void note_syslog_header(struct sb_call *call, struct sb_question *question)
+{
+    struct sb_bytes attributes = question->event.attributes;
+    const char *name = NULL, *value = NULL;
+    struct sb_buf words = {0};
+
+    sb_buf_puts(&words, "a syslog listener gives it");
+    while (attributes.len && sb_attribute_next(&attributes, &name, &value))
+        sb_buf_printf(&words, " %s=%s", name, value);
+    if (!sb_event_attribute(&question->event, "host")) {
+        question->unknown_attribute = "host";
+        sb_buf_puts(&words, " host=<the sender's address>");
+    }
+    sb_strings_add(&call->change.hints, sb_buf_text(&words));
+    sb_buf_free(&words);
+}
+
 static enum sb_status read_body(const struct sb__ExplainRequest *in, const char *path,
                                 struct sb_publish *publish, struct sb_error *err)
 {
-    static const char *const types[] = {"xml", "json", "ndjson", "text", NULL};
+    static const char *const types[] = {"xml", "json", "ndjson", "text", "syslog", NULL};
     static const enum sb_plain_form forms[] = {0, SB_JSON_DOCUMENT, SB_JSON_LINES, SB_TEXT_LINES};
     struct sb_bytes body = sb_view_bytes(&in->Body);
     struct sb_buf scratch = {0};
     int type = 0;
 
     SB_TRY(sb_text_choose("type", in->Type ? in->Type : "text", types, &type, err));
+    if (is_syslog(in))
+        return read_syslog(body, path, publish, err);
     if (type)
         return sb_plain_read(body, NULL, forms[type], path, publish, err);
 
@@ -172,6 +232,14 @@ static bool has_a_token(const struct sb_entity *principal)
     return has;
 }
 
+static void hint_at_token(struct sb_call *call, const struct sb_entity *principal)
+{
+    struct sb_error words;
+
+    sb_error_set(&words, SB_OK, "\"%s\" has no token that works now", principal->name);
+    hint(call, &words);
+}
+
 static void add_hints(struct sb_call *call, const struct sb_question *question,
                       struct sb__ExplainResult *out)
 {
@@ -180,9 +248,6 @@ static void add_hints(struct sb_call *call, const struct sb_question *question,
     sb_error_set(&words, SB_OK, "this goes by the part of the table that node \"%s\" holds",
                  question->self);
     if (!question->is_root)
-        hint(call, &words);
-    sb_error_set(&words, SB_OK, "\"%s\" has no token that works now", question->principal->name);
-    if (!has_a_token(question->principal))
         hint(call, &words);
     out->Hint = sb_value_list(call->codec, &call->change.hints, &out->__sizeHint);
 }
@@ -231,6 +296,10 @@ enum sb_status sb_reply_explanation(struct sb_call *call, void *response, struct
 
     if (sb_publish_count(publish) > 1)
         sb_strings_add(&call->change.hints, "there are several events, and this is of the first");
+    if (status == SB_OK && is_syslog(request) && question.event.payload.data)
+        note_syslog_header(call, &question);
+    else if (status == SB_OK && !has_a_token(question.principal))
+        hint_at_token(call, question.principal);
     if (status == SB_OK)
         describe(call, &question, response);
     sb_publish_free(publish);

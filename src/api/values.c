@@ -236,6 +236,8 @@ struct sb__InletStatus sb_value_inlet(struct sb_codec *codec, const struct sb_in
         .Path = sb_value_text(codec, inlet->path),
         .State = sb_value_text(codec, inlet->state),
         .Error = sb_value_optional(codec, inlet->error),
+        .Principal = inlet->principal ? sb_value_text(codec, inlet->principal) : NULL,
+        .Priority = inlet->priority ? sb_value_text(codec, inlet->priority) : NULL,
         .Accepted = (int64_t)inlet->accepted,
         .Dropped = (int64_t)inlet->dropped,
         .Refused = (int64_t)inlet->refused,

@@ -216,6 +216,7 @@ void sb_explain(const struct sb_question *question, struct sb_explanation *out)
     event.origin = question->node;
 
     struct sb_facts facts = sb_event_facts(&event);
+    facts.unknown_attribute = question->unknown_attribute;
     apply_rules(out, &facts, question->fails_over && strcmp(question->node, question->self) == 0);
     facts.priority = sb_priority_names[out->priority];
     follow(question, out, &facts);

@@ -17,6 +17,7 @@ struct sb_question {
     const struct sb_entity *principal;
     struct sb_event event; /* Its path and priority; and its content, unless the payload is NULL. */
     bool fails_over;       /* Self does. Of other nodes that is not known. */
+    const char *unknown_attribute; /* One that the event would gain, with a value not yet known. */
 };
 
 struct sb_crossing {

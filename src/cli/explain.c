@@ -7,6 +7,8 @@
 #include "cli/client.h"
 #include "cli/input.h"
 #include "cli/print.h"
+#include "routing/path.h"
+#include "routing/severity.h"
 
 static const struct sb_field verdict_fields[] = {{"path", "path", SB_AS_IS},
                                                  {"as", "principal", SB_AS_IS},
@@ -231,6 +233,44 @@ static enum sb_status read_body(const struct sb_invocation *invocation, struct s
     return status;
 }
 
+/* The first syslog listener on the request's path, as its principal if it names one; or NULL. */
+static const json_t *find_listener(const json_t *status, const struct sb__ExplainRequest *request)
+{
+    const json_t *inlets = json_object_get(status, "inlets"), *found = NULL;
+    struct sb_buf path = {0};
+
+    sb_path_append(&path, sb_bytes_of(request->Path), &(struct sb_error){0});
+    for (size_t i = 0; !found && i < json_array_size(inlets); i++) {
+        const json_t *inlet = json_array_get(inlets, i);
+
+        if (strcmp(text_in(inlet, "kind"), "syslog") == 0 &&
+            strcmp(text_in(inlet, "path"), sb_buf_text(&path)) == 0 &&
+            (!request->Principal || strcmp(text_in(inlet, "principal"), request->Principal) == 0))
+            found = inlet;
+    }
+    sb_buf_free(&path);
+    return found;
+}
+
+/* Text is syslog if a listener has its path, or if it starts with a PRI. The request then borrows
+ * the listener's principal and priority from the status. */
+static void consider_syslog(const json_t *status, struct sb_bytes text,
+                            struct sb__ExplainRequest *request)
+{
+    const json_t *listener = find_listener(status, request);
+
+    if (!listener && sb_severity_of_message(text) == SB_NO_SEVERITY)
+        return;
+    request->Type = "syslog";
+    if (!request->Principal)
+        request->Principal = (char *)json_string_value(json_object_get(listener, "principal"));
+    if (!request->Priority)
+        request->Priority = (char *)json_string_value(json_object_get(listener, "priority"));
+    sb_print_remark("hint", "this is read as syslog, %s%s; --type text reads it as publish would",
+                    listener ? "by " : "though no listener for it was found",
+                    text_in(listener, "name"));
+}
+
 static json_t *ask(const struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb_flag_value *flags = invocation->flags;
@@ -240,13 +280,20 @@ static json_t *ask(const struct sb_invocation *invocation, struct sb_error *err)
                                          .EntersAt = flags[SB_FLAG_AT].text,
                                          .Priority = flags[SB_FLAG_PRIORITY].text};
     const struct sb__ExplainResult *result = NULL;
+    json_t *status = NULL;
 
     if (invocation->operand_count == 1 || read_body(invocation, &body, err) == SB_OK) {
         request.Body.__ptr = (unsigned char *)body.bytes.data;
         request.Body.__size = (int)body.bytes.len;
         request.Type = body.events ? (char *)sb_input_type_names[body.type] : NULL;
+        if (body.events && body.type == SB_INPUT_TEXT && !flags[SB_FLAG_TYPE].given) {
+            status =
+                sb_client_status_of(invocation->client, request.EntersAt, &(struct sb_error){0});
+            consider_syslog(status, sb_buf_bytes(&body.bytes), &request);
+        }
         result = sb_client_call(invocation->client, &sb_Explain, &request, err);
     }
+    json_decref(status);
     sb_input_body_free(&body);
     return result ? view(result) : NULL;
 }

@@ -5,11 +5,12 @@
 #include "routing/entity.h"
 
 struct sb_inlet {
-    const char *kind;  /* "syslog" or "source". */
-    const char *name;  /* A listener's is its URL, with the port that was bound. */
-    const char *path;  /* Where its events go. */
-    const char *state; /* "healthy", or one word for what it waits for. */
-    const char *error; /* The last one; or empty. */
+    const char *kind;                 /* "syslog" or "source". */
+    const char *name;                 /* A listener's is its URL, with the port that was bound. */
+    const char *path;                 /* Where its events go. */
+    const char *state;                /* "healthy", or one word for what it waits for. */
+    const char *error;                /* The last one; or empty. */
+    const char *principal, *priority; /* With which a listener publishes. NULL for a source. */
     uint64_t accepted;
     uint64_t dropped; /* Events that were sent to it, and lost. */
     uint64_t refused; /* Senders that were turned away. */

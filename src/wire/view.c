@@ -98,6 +98,8 @@ static json_t *inlet_status(const struct sb__InletStatus *inlet)
     put_number(out, "refused", inlet->Refused);
     put_number(out, "connections", inlet->Connections);
     put_text(out, "last_event", inlet->LastEvent);
+    put_text(out, "principal", inlet->Principal);
+    put_text(out, "priority", inlet->Priority);
     return out;
 }
 

@@ -2,6 +2,7 @@
 
 from harness import wait_for
 from harness.platform import principal
+from harness.syslog import listeners
 
 
 def cells(rows, *keys):
@@ -93,3 +94,33 @@ def test_explain_foretells_the_way_and_the_tree_accounts_for_it(tree, make_subsc
     assert 'only node "west"' in west.run("status", "--tree").stderr
     alone = east.run("explain", "auth/ssh", "--as", "sensor")
     assert 'that node "east" holds' in alone.stderr and "(root)" in alone.stdout
+
+
+def test_explain_reads_a_syslog_line_as_its_listener_does(tree, subscriber, tmp_path):
+    root, file = tree.root, tmp_path / "line"
+    for name, where in [("core", "attr.host = core1"), ("bgp", "attr.application = bgpd")]:
+        root.run("rule", "add", "auth", name, "--where", where, "--priority", "high", quick=True)
+    root.subscribe("auth//.", subscriber)
+    url = "udp://127.0.0.1:0/auth/net?principal=sensor&priority=low"
+    (udp,) = listeners(tree.add("site", None, "--syslog", url))
+
+    def explain(line, *more):
+        file.write_bytes(line + b"\n")
+        return root.json("explain", "auth/net", file, *more)
+
+    alarm = b"<10>Oct 11 22:14:15 core1 app: caf\xe9"
+    for count, (line, matches, priority) in enumerate(
+        [
+            (alarm, ["yes", "no"], "high"),
+            (b"Oct 11 22:14:15 edge1 bgpd[7]: no PRI", ["no", "yes"], "high"),
+            (b"<14>app: no host", ["maybe", "no"], "low"),
+        ]
+    ):
+        told = explain(line, "--at", "site")
+        udp.send(line)
+        real = subscriber.wait_for_events(count + 1)[count].attributes
+        assert [rule["matches"] for rule in told["rules"]] == matches
+        assert told["priority"] == real["priority"] == priority
+        assert told["principal"] == real["publisher"]
+    assert explain(alarm)["priority_rule"] == "core"
+    assert explain(alarm, "--type", "text")["priority_rule"] is None

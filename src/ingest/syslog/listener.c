@@ -30,7 +30,7 @@ static enum sb_status judge(const struct sb_listener *listener, const struct sb_
                        is_root ? "" : ", or has not reached this node");
     if (!principal)
         return sb_fail(err, SB_FORBIDDEN, "principal \"%s\" does not exist%s",
-                       spec->principal ? spec->principal : SB_ADMIN,
+                       sb_syslog_spec_principal(spec),
                        is_root ? "" : ", or is not among the topic's publishers");
     if (principal->partial)
         return sb_fail(err, SB_FORBIDDEN,
@@ -45,7 +45,7 @@ const struct sb_entity *sb_listener_principal(const struct sb_listener *listener
     struct sb_table *table = sb_live_table(listener->setup->live);
     const struct sb_entity *topic = sb_table_find(table, SB_TOPIC, spec->topic);
     const struct sb_entity *principal =
-        sb_table_find(table, SB_PRINCIPAL, spec->principal ? spec->principal : SB_ADMIN);
+        sb_table_find(table, SB_PRINCIPAL, sb_syslog_spec_principal(spec));
     enum sb_status status = judge(listener, topic, principal, err);
 
     sb_entity_unref(topic);
@@ -167,6 +167,8 @@ void sb_listener_visit(struct sb_listener *listener, sb_inlet_visitor *visit, vo
     struct sb_inlet inlet = {.kind = "syslog",
                              .name = listener->name,
                              .path = listener->spec.path,
+                             .principal = sb_syslog_spec_principal(&listener->spec),
+                             .priority = sb_priority_names[listener->spec.priority],
                              .accepted = listener->accepted,
                              .dropped = listener->dropped,
                              .refused = listener->refused,

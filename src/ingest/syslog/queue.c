@@ -104,7 +104,7 @@ static enum sb_priority apply_rules(const struct sb_listener *listener,
 
     struct sb_facts facts =
         sb_event_facts(&(struct sb_event){.path = spec->path,
-                                          .publisher = spec->principal ? spec->principal : SB_ADMIN,
+                                          .publisher = sb_syslog_spec_principal(spec),
                                           .sender = sender,
                                           .origin = listener->setup->node,
                                           .priority = spec->priority,

@@ -218,3 +218,8 @@ bool sb_syslog_spec_allows(const struct sb_syslog_spec *spec, const struct in6_a
            (spec->ca || IN6_IS_ADDR_LOOPBACK(sender) ||
             (IN6_IS_ADDR_V4MAPPED(sender) && sender->s6_addr[12] == IN_LOOPBACKNET));
 }
+
+const char *sb_syslog_spec_principal(const struct sb_syslog_spec *spec)
+{
+    return spec->principal ? spec->principal : SB_ADMIN;
+}

@@ -27,6 +27,8 @@ enum sb_status sb_syslog_spec_parse(const char *url, struct sb_syslog_spec *out,
                                     struct sb_error *err);
 void sb_syslog_spec_free(struct sb_syslog_spec *spec);
 
+const char *sb_syslog_spec_principal(const struct sb_syslog_spec *spec);
+
 /* Whether it would parse; and for a child, also whether it names a principal. */
 enum sb_status sb_syslog_check(const char *url, struct sb_error *err);
 enum sb_status sb_syslog_check_for_child(const char *url, struct sb_error *err);
