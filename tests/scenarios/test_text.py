@@ -12,6 +12,7 @@ from lxml import etree
 
 from harness import PATIENCE, Answer, soap, wait_for
 from harness.camera import Camera
+from harness.node import SANITIZER_REPORT
 from harness.syslog import listeners
 
 PIECES = {
@@ -53,6 +54,7 @@ def output_of(node, *arguments):
         status = node.spawn(*arguments, stdin=lines, stdout=file, stderr=file).wait(PATIENCE)
         file.seek(0)
         output = file.read().decode()
+    assert status in (0, 1, 2) and not SANITIZER_REPORT.search(output), output
     assert_inert(output)
     return status, output
 
