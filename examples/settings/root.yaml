@@ -8,7 +8,7 @@ tls-ca: /etc/signalbox/ca.pem
 
 disk-limit: 200GiB
 # Without this, the routing table and the persistent tier are in the data folder.
-#database: postgresql://signalbox@db.example/signalbox
+#database: postgresql://signalbox@db.example/signalbox?sslrootcert=/etc/signalbox/db-ca.pem
 
 # It starts at once, and takes events when the topic and the principal exist.
 syslog:

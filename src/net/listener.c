@@ -4,9 +4,9 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
-#include <strings.h>
 #include <unistd.h>
 
+#include "base/host.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -43,16 +43,9 @@ bool sb_listen_is_loopback(const char *address)
 {
     struct host_port parts;
     struct sb_error ignored;
-    struct in6_addr v6;
-    struct in_addr v4;
 
-    if (split(address, &parts, &ignored) != SB_OK)
-        return false;
-    if (inet_pton(AF_INET, parts.host, &v4) == 1)
-        return ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    if (inet_pton(AF_INET6, parts.host, &v6) == 1)
-        return IN6_IS_ADDR_LOOPBACK(&v6);
-    return strcasecmp(parts.host, "localhost") == 0;
+    return split(address, &parts, &ignored) == SB_OK &&
+           sb_host_is_loopback(sb_bytes_of(parts.host));
 }
 
 void sb_address_format(const struct sockaddr *address, char out[INET6_ADDRSTRLEN])

@@ -4,15 +4,14 @@
  * So commands are sent without blocking, and all waiting is done in `await`.
  */
 #include <errno.h>
-#include <libpq-fe.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/map.h"
-#include "base/text.h"
 #include "base/units.h"
+#include "store/postgresql_connect.h"
 #include "store/sql.h"
 
 enum { OID_BYTEA = 17, OID_BIGINT = 20, OID_TEXT = 25, BINARY = 1 };
@@ -20,28 +19,37 @@ enum { PATIENCE_SECONDS = 20, NAME_SIZE = 24 };
 
 #define COPY_PIECE (128 * SB_KIB)
 
-/* The URL comes last, so whatever it sets takes their place. */
-static const char *const defaults[][2] = {
-    {"fallback_application_name", "signalbox"},
-    {"target_session_attrs", "read-write"},
-    {"connect_timeout", "5"},
-    {"tcp_user_timeout", "15000"},
-    {"keepalives_idle", "5"},
-    {"keepalives_interval", "5"},
-    {"keepalives_count", "2"},
-};
-
+/* Whatever the server, the database or the role sets for other clients, our sessions have these. */
 static const char settings[] =
-    "SET client_encoding = 'UTF8';"
+    /* A migration, a backup or a quiet night may take any time, and `await` has its own limit. Not
+     * every version has all of these. */
+    "SET statement_timeout = 0;"
+    "SELECT set_config(name, '0', false) FROM unnest(ARRAY['lock_timeout', 'transaction_timeout',"
+    "    'idle_session_timeout', 'idle_in_transaction_session_timeout']) AS name"
+    "  WHERE current_setting(name, true) IS NOT NULL;"
+    "SET client_encoding = 'UTF8'; SET standard_conforming_strings = on;"
+    /* A stricter level would fail a statement for a change that it should wait for and then see. */
+    "SET default_transaction_isolation = 'read committed';"
     /* Only remote_apply promises more than "on". */
     "SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit')"
     "  WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);"
+    /* Or `hear_notice` would not learn of a commit that no replica has. */
+    "SET client_min_messages = warning;"
     /* The server must notice a node that has vanished, or the node's locks would outlive it. */
     "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 2;"
+    /* If search_path has ceased to lead to our tables, the database would pass for empty, and its
+     * events for lost. If there are no tables yet, the path must name a schema to make them in. */
+    "SELECT set_config('search_path', coalesce("
+    "    string_agg(relnamespace::regnamespace::text, ',' ORDER BY oid),"
+    "    CASE WHEN current_schema() IS NULL THEN 'public' ELSE current_setting('search_path') END),"
+    "  false) FROM pg_class"
+    "  WHERE relname IN ('sb_routing_schema', 'sb_events_schema', 'sb_failover_schema')"
+    "    AND pg_has_role(relowner, 'USAGE')"
+    "  HAVING bool_or(pg_table_is_visible(oid)) IS NOT TRUE;"
     /* A queue's statistics are always stale: a plan made while it was empty would go on to scan
      * a backlog. The planner prices a scan that it cannot avoid so high that it would compile it.
      */
-    "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;";
+    "SET jit = off; SET enable_seqscan = off; SET enable_bitmapscan = off;";
 
 struct postgresql {
     struct sb_sql sql;
@@ -329,65 +337,6 @@ static void postgresql_close(struct sb_sql *sql)
     free(pg);
 }
 
-/* libpq quotes what it cannot parse, and takes the end of a password with a bare '@' or '/' for
- * a host or a database, which it goes on to name in its errors. */
-static enum sb_status check_url(const char *url, struct sb_error *err)
-{
-    const char *rest = strstr(url, "://");
-
-    if (!rest)
-        return sb_fail(err, SB_INVALID, "the database URL must start with postgresql://");
-    rest += strlen("://");
-    if (rest[strcspn(rest, "@/")] == '@')
-        rest = strchr(rest, '@') + 1;
-    if (rest[strcspn(rest, "@?")] == '@')
-        return sb_fail(err, SB_INVALID,
-                       "the database URL has a stray '@'; in a name or a password, write '@' as "
-                       "%%40 and '/' as %%2F");
-
-    char *message = NULL;
-    PQconninfoOption *options = PQconninfoParse(url, &message);
-
-    if (options) {
-        PQconninfoFree(options);
-        return SB_OK;
-    }
-    SB_ASSERT(message);
-
-    struct sb_bytes cause = sb_text_trim((struct sb_bytes){message, strcspn(message, ":\"")});
-    sb_error_set(err, SB_INVALID, "the database URL is malformed: %.*s", (int)cause.len,
-                 cause.data);
-    PQfreemem(message);
-    return SB_INVALID;
-}
-
-static PGconn *dial(const char *url)
-{
-    const char *keys[SB_COUNT(defaults) + 2] = {0}, *values[SB_COUNT(defaults) + 2] = {0};
-
-    for (size_t i = 0; i < SB_COUNT(defaults); i++) {
-        keys[i] = defaults[i][0];
-        values[i] = defaults[i][1];
-    }
-    keys[SB_COUNT(defaults)] = "dbname";
-    values[SB_COUNT(defaults)] = url;
-    return PQconnectdbParams(keys, values, true);
-}
-
-/* libpq gives a line for each host that it tried, and indents its guesses at the cause. */
-static enum sb_status unreachable(const PGconn *conn, struct sb_error *err)
-{
-    struct sb_bytes rest = sb_bytes_of(PQerrorMessage(conn)), line;
-    struct sb_buf causes = {0};
-
-    while (sb_text_split(&rest, '\n', &line))
-        if (line.len && line.data[0] != '\t')
-            sb_buf_printf(&causes, "%s%.*s", causes.len ? "; " : "", (int)line.len, line.data);
-    sb_error_set(err, SB_UNAVAILABLE, "cannot connect to PostgreSQL: %s", sb_buf_text(&causes));
-    sb_buf_free(&causes);
-    return SB_UNAVAILABLE;
-}
-
 /* A commit whose wait for a synchronous replica is cancelled only warns, and then "succeeds". */
 static void hear_notice(void *arg, const PGresult *notice)
 {
@@ -401,11 +350,7 @@ static enum sb_status set_up(struct postgresql *pg, const char *url, struct sb_e
 {
     struct sb_buf name = {0};
 
-    SB_TRY(check_url(url, err));
-    pg->conn = dial(url);
-    if (PQstatus(pg->conn) != CONNECTION_OK)
-        return unreachable(pg->conn, err);
-
+    SB_TRY(sb_postgresql_connect(url, &pg->conn, err));
     sb_buf_printf(&name, "the PostgreSQL database \"%s\" at %s:%s", PQdb(pg->conn),
                   PQhost(pg->conn), PQport(pg->conn));
     pg->sql.name = sb_buf_text(&name);

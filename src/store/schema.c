@@ -9,6 +9,21 @@
 
 enum { TEXT_SIZE = 128 };
 
+/* PostgreSQL refuses to update a published table that has neither a key nor a replica identity.
+ * This is no migration: the first migrations need it too, and it changes nothing that an older
+ * program reads. A table that pg_dump is reading is left for the next connection. */
+static const char replica_identities[] =
+    "DO $$ DECLARE keyless regclass; BEGIN"
+    "  SET LOCAL lock_timeout = '500ms';"
+    "  FOR keyless IN SELECT oid FROM pg_class WHERE relreplident = 'd' AND oid IN ("
+    "      to_regclass('sb_routing_schema'), to_regclass('sb_events_schema'),"
+    "      to_regclass('sb_failover_schema'), to_regclass('sb_node'), to_regclass('sb_failover'))"
+    "      ORDER BY oid LOOP"
+    "    BEGIN EXECUTE format('ALTER TABLE %s REPLICA IDENTITY FULL', keyless);"
+    "    EXCEPTION WHEN lock_not_available OR insufficient_privilege THEN NULL; END;"
+    "  END LOOP;"
+    "END $$;";
+
 static const char *const part_names[] = {"routing", "events", "failover"};
 
 const char *const sb_part_files[2] = {
@@ -85,8 +100,9 @@ static enum sb_status apply(struct sb_sql *sql, enum sb_part part, uint64_t vers
     int patience = sql->patience;
 
     SB_TRY(sb_sql_begin(sql, err));
-    sb_buf_printf(&script, "%s UPDATE sb_%s_schema SET version = %" PRIu64,
-                  migration(sql, part, version), part_names[part], version);
+    sb_buf_printf(
+        &script, "%s %s UPDATE sb_%s_schema SET version = %" PRIu64, migration(sql, part, version),
+        sql->dialect == SB_POSTGRESQL ? replica_identities : "", part_names[part], version);
 
     sql->patience = 0; /* A migration may have a whole backlog to rewrite. */
     enum sb_status status = sb_sql_end(sql, sql->ops->script(sql, sb_buf_text(&script), err), err);
@@ -121,6 +137,8 @@ static enum sb_status migrate(struct sb_sql *sql, enum sb_part part, struct sb_e
     uint64_t version = 0;
 
     SB_TRY(sb_schema_version(sql, part, &version, err));
+    if (sql->dialect == SB_POSTGRESQL)
+        SB_TRY(sql->ops->script(sql, replica_identities, err));
     while (migration(sql, part, ++version))
         SB_TRY(apply(sql, part, version, err));
     return SB_OK;

@@ -458,6 +458,7 @@ def test_renewal_that_is_given_up_leaves_no_session(make_process, postgres):
 
 def test_commit_that_no_replica_has_is_not_acknowledged(replicated, make_node):
     primary, replica, url = replicated
+    primary.sql("ALTER ROLE signalbox SET client_min_messages = error")  # It hides the warning.
     node = make_node(database=url)
     node.create_topic("auth")
     replica.stop()

@@ -13,15 +13,19 @@ def script(*arguments):
 
 
 class Postgres:
-    def __init__(self, replica_of=None):
-        self.folder = script("replica", replica_of.folder) if replica_of else script("create")
+    def __init__(self, replica_of=None, **settings):
+        lines = [f"{name} = {value}" for name, value in settings.items()]
+        command = ["replica", replica_of.folder] if replica_of else ["create", *lines]
+        self.folder = script(*command)
         self.running = True
         self._numbers = itertools.count()
 
-    def create_database(self):
-        """Returns the URL of a new, empty database."""
+    def create_database(self, options="", **settings):
+        """Returns the URL of a new, empty database, whose sessions start with the settings."""
         name = f"test{next(self._numbers)}"
-        self.sql(f"CREATE DATABASE {name}")
+        self.sql(f"CREATE DATABASE {name} {options}")
+        for setting, value in settings.items():
+            self.sql(f"ALTER DATABASE {name} SET {setting} = {value}")
         return script("url", self.folder, name)
 
     def sql(self, statement, url=None):

@@ -1,0 +1,12 @@
+/* host.h - what a host's name or address says by itself. Nothing is looked up. */
+#ifndef SB_HOST_H
+#define SB_HOST_H
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+
+/* Whether it is "localhost", or a loopback address. One of IPv6 has no brackets. */
+bool sb_host_is_loopback(struct sb_bytes host);
+
+#endif
