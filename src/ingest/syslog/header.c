@@ -233,7 +233,7 @@ static void read_traditional(struct sb_bytes rest, struct header *header)
 
         if (!closed && starts_with_host(rest))
             header->host = take_word(&rest);
-        if (read_cisco(rest, header)) /* Behind a relay's header. */
+        if (has(rest, '%') && read_cisco(rest, header)) /* Behind a relay's header. */
             return;
     } else if (sb_text_equals(up_to(next_word(rest), '='), "date")) {
         read_pairs(rest, header);

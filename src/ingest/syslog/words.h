@@ -74,9 +74,9 @@ static inline bool has(struct sb_bytes word, char c)
 /* Whether it is in the list, which has a space before and after each word. */
 static inline bool is_among(struct sb_bytes word, const char *list)
 {
-    for (; word.len && list[1]; list = strchr(list + 1, ' '))
-        if (list[1] == word.data[0] && strcspn(list + 1, " ") == word.len &&
-            memcmp(list + 1, word.data, word.len) == 0)
+    while (at(word, 0) > ' ' && (list = strchr(list + 1, word.data[0])))
+        if (list[-1] == ' ' && strcspn(list, " ") == word.len &&
+            memcmp(list, word.data, word.len) == 0)
             return true;
     return false;
 }
