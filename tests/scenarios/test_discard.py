@@ -180,7 +180,8 @@ def test_a_site_that_cannot_be_asked_counts_as_holding_some(tree, levels, subscr
 
     branch.wire.restore()
     subscriber.wait_for_events(2)
-    tree.wait_until_connected(branch)
+    branch.wait_for_link(connected=True, queued=0)
+    root.wait_for_subscription(queued=0)
     root.run("topic", "delete", "auth")
 
 
@@ -267,12 +268,8 @@ def test_dropping_orphans_counts_their_backlog_at_the_nodes_below(tree, levels, 
     wait_for(lambda: branch.status()["orphans"] == [], "the orphans to go")
 
 
-def test_a_node_of_the_last_release_is_named_and_passes_discard_on(tree, monkeypatch, subscriber):
-    if "SIGNALBOX_RELEASE" not in os.environ:
-        pytest.skip("SIGNALBOX_RELEASE does not name the program of the last release")
-    with monkeypatch.context() as patch:
-        patch.setenv("SIGNALBOX", os.environ["SIGNALBOX_RELEASE"])
-        region = tree.add("region")
+def test_a_node_of_the_last_release_is_named_and_passes_discard_on(tree, release, subscriber):
+    region = tree.add("region", program=release)
     branch = tree.add("branch", region)
     branch.subscribe("auth", subscriber, token=tree.sensor)
 
