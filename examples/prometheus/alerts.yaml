@@ -98,3 +98,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.file }} on {{ $labels.instance }} ends within 14 days"
+
+      - alert: SignalboxTokenExpiring
+        # Several nodes may know of one token.
+        expr: max by (holder) (signalbox_token_expiring) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "the token of {{ $labels.holder }} is about to expire, or has"

@@ -5,6 +5,7 @@
 
 #include "api/broker/leases.h"
 #include "api/state.h"
+#include "api/token_expiry.h"
 #include "api/vigil.h"
 #include "base/text.h"
 #include "delivery/pull.h"
@@ -28,6 +29,7 @@ struct sb_api *sb_api_new(const struct sb_api_setup *setup)
     api->lease_timer = sb_timer_new(setup->loop, sb_leases_review, api);
     api->lease_retry_timer = sb_timer_new(setup->loop, sb_leases_review, api);
     api->pulls = sb_pulls_new(setup->loop, setup->bus);
+    api->token_timer = sb_timer_new(setup->loop, sb_token_expiries_review, api);
     api->vigil_timer = sb_timer_new(setup->loop, sb_vigils_review, api);
     api->wave_timer = sb_timer_new(setup->loop, sb_predecessors_review, api);
     api->roll_back_timer = sb_timer_new(setup->loop, sb_settings_roll_back, api);
@@ -43,6 +45,7 @@ void sb_api_start(struct sb_api *api)
     sb_entity_unref(self);
     sb_leases_start(api);
     sb_timer_set(api->beacon_timer, 0);
+    sb_timer_set(api->token_timer, 0);
     sb_timer_set(api->wave_timer, 0);
 }
 
@@ -60,6 +63,8 @@ void sb_api_note(struct sb_api *api, const struct sb_entities *changed)
         if (entity->kind == SB_NODE && !entity->deleted && !entity->orphan &&
             strcmp(entity->name, api->setup.node) == 0)
             sb_settings_take(api, entity, false);
+        if (entity->kind == SB_PRINCIPAL || entity->kind == SB_NODE)
+            sb_token_expiries_note(api);
         if (entity->kind != SB_SUBSCRIPTION)
             continue;
         sb_leases_note(api, entity);
@@ -91,6 +96,8 @@ void sb_api_free(struct sb_api *api)
     sb_timer_free(api->lease_retry_timer);
     sb_map_free(&api->halted);
     sb_pulls_free(api->pulls);
+    sb_timer_free(api->token_timer);
+    sb_token_warnings_free(api);
     sb_timer_free(api->vigil_timer);
     sb_timer_free(api->wave_timer);
     sb_timer_free(api->roll_back_timer);

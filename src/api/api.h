@@ -45,6 +45,7 @@ struct sb_api_setup {
     const struct sb_strings *metrics_allow; /* Ranges that need no credential for the metrics. */
 
     const char *node;     /* This node's name. */
+    const char *token;    /* That it signs in to its parent with; or empty. */
     const char *url;      /* By which a child would reach it. */
     const char *data;     /* Its data folder. */
     const char *database; /* "sqlite" or "postgresql", for status. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "api/state.h"
+#include "api/token_expiry.h"
 #include "base/clock.h"
 #include "base/limit_table.h"
 #include "base/text.h"
@@ -13,10 +14,10 @@
 #define OTHERS "_other"
 
 /* What a series is about. */
-enum subject { BUILD, NODE, TIER, TOPIC, SUBSCRIPTION, LINK, INLET, CERTIFICATE, SUBJECTS };
+enum subject { BUILD, NODE, TIER, TOPIC, SUBSCRIPTION, LINK, INLET, CERTIFICATE, TOKEN, SUBJECTS };
 
-static const char *const labels[SUBJECTS] = {"version",      "",     "tier",  "topic",
-                                             "subscription", "link", "inlet", "file"};
+static const char *const labels[SUBJECTS] = {"version", "",      "tier", "topic", "subscription",
+                                             "link",    "inlet", "file", "holder"};
 
 /* One thing's figures. Each subject uses some of them. */
 struct row {
@@ -26,7 +27,7 @@ struct row {
     double accepted, unmatched, refused;
     double offered, delivered, filtered, dead_lettered, dropped, expired, sent;
     double queued, oldest, dead_letters, retrying, paused, suspended;
-    double connections, until, damage;
+    double connections, until, expiring, damage;
 };
 
 /* A gauge's kind says how it stands for several things. Counters add up. */
@@ -127,6 +128,11 @@ static const struct family {
 
     {CERTIFICATE, "signalbox_certificate_expiry_timestamp_seconds", LEAST, AT(until),
         "When the first of the file's certificates ends."},
+
+    {TOKEN, "signalbox_token_expiry_timestamp_seconds", LEAST, AT(until),
+        "When the latest token of a principal or a node ends, if it ever does."},
+    {TOKEN, "signalbox_token_expiring", MOST, AT(expiring),
+        "1 in that token's last 30 days, or the last third of a shorter life, and after its end."},
 };
 /* clang-format on */
 
@@ -254,6 +260,17 @@ static void add_certificate(void *rows, const struct sb_expiry *expiry)
     add(rows, expiry->file, (struct row){.until = seconds(expiry->term.until)});
 }
 
+static void add_token(void *rows, const struct sb_token_expiry *expiry)
+{
+    struct sb_buf name = {0};
+
+    sb_buf_printf(&name, "%s:%s", sb_kind_names[expiry->holder->kind], expiry->holder->name);
+    add(rows, sb_buf_text(&name),
+        (struct row){.until = seconds(expiry->expires),
+                     .expiring = expiry->state != SB_TERM_VALID});
+    sb_buf_free(&name);
+}
+
 static void gather(const struct sb_api *api, const struct sb_report *report,
                    struct rows rows[SUBJECTS])
 {
@@ -281,6 +298,7 @@ static void gather(const struct sb_api *api, const struct sb_report *report,
     if (setup->inlets)
         setup->inlets(setup->inlets_arg, add_inlet, &rows[INLET]);
     setup->expiries(setup->expiries_arg, add_certificate, &rows[CERTIFICATE]);
+    sb_token_expiries_visit(api, add_token, &rows[TOKEN]);
 }
 
 /* Bounding the labels. */

@@ -50,6 +50,11 @@ struct sb_api {
     /* pulling.c and broker/pull_points.c */
     struct sb_pulls *pulls;
 
+    /* token_expiry.c */
+    struct sb_map token_warnings; /* By the id of their holder. */
+    struct sb_timer *token_timer;
+    bool tokens_changed; /* Since the last review. */
+
     /* vigil.c */
     struct sb_list vigils;
     struct sb_timer *vigil_timer;

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "api/operations.h"
+#include "api/token_expiry.h"
 #include "api/values.h"
 #include "base/clock.h"
 
@@ -142,6 +143,39 @@ static void describe_certificates(const struct sb_call *call, struct sb__StatusR
     free(expiries.items);
 }
 
+struct token_warnings {
+    struct sb_codec *codec;
+    struct sb__TokenStatus *items;
+    size_t count;
+};
+
+static void add_token_warning(void *arg, const struct sb_token_expiry *expiry)
+{
+    struct token_warnings *warnings = arg;
+    struct sb_codec *codec = warnings->codec;
+    char time[SB_TIME_TEXT];
+
+    if (expiry->state == SB_TERM_VALID)
+        return;
+    SB_PUSH(warnings->items, warnings->count,
+            (struct sb__TokenStatus){
+                .Entity = sb_value_text(codec, sb_kind_names[expiry->holder->kind]),
+                .Name = sb_value_text(codec, expiry->holder->name),
+                .Expires = sb_value_text(codec, sb_time_format(expiry->expires, time)),
+                .State = sb_value_text(codec, sb_term_state_names[expiry->state])});
+}
+
+static void describe_tokens(const struct sb_call *call, struct sb__StatusResult *out)
+{
+    struct token_warnings warnings = {.codec = call->codec};
+
+    sb_token_expiries_visit(call->api, add_token_warning, &warnings);
+    SB_VALUE_NEW(call->codec, out->TokenStatus, warnings.count);
+    for (size_t i = 0; i < warnings.count; i++)
+        out->TokenStatus[out->__sizeTokenStatus++] = warnings.items[i];
+    free(warnings.items);
+}
+
 static void describe_table(const struct sb_call *call, struct sb__StatusResult *out)
 {
     const struct sb_dials *dials = &call->api->setup.dials;
@@ -196,6 +230,7 @@ enum sb_status sb_reply_status(struct sb_call *call, void *response, struct sb_e
         out->Meter[out->__sizeMeter++] = describe_meter(codec, &report->meters[i]);
     describe_inlets(call, out);
     describe_certificates(call, out);
+    describe_tokens(call, out);
     describe_links(call, out);
     describe_table(call, out);
     return SB_OK;

@@ -60,6 +60,12 @@ static const struct sb_field certificate_fields[] = {{"CERTIFICATE", "file", SB_
                                                      {"STATE", "state", SB_AS_IS},
                                                      {0}};
 
+static const struct sb_field token_fields[] = {{"TOKEN OF", "entity", SB_AS_IS},
+                                               {"NAME", "name", SB_AS_IS},
+                                               {"EXPIRES", "expires", SB_AS_IS},
+                                               {"STATE", "state", SB_AS_IS},
+                                               {0}};
+
 static const struct sb_field meter_fields[] = {
     {"METER", "name", SB_AS_IS},
     {"BUDGET/S", "limit", SB_AS_SIZE},
@@ -142,6 +148,7 @@ static void print_tables(const json_t *status)
     sb_print_section(json_object_get(status, "subscriptions"), subscription_fields);
     sb_print_section(json_object_get(status, "links"), link_fields);
     sb_print_section(json_object_get(status, "certificates"), certificate_fields);
+    sb_print_section(json_object_get(status, "tokens"), token_fields);
     print_meters(json_object_get(status, "meters"));
     json_decref(rows);
 }
@@ -154,6 +161,16 @@ static void warn_of_certificates(const struct sb__StatusResult *status)
         if (strcmp(one->State, sb_term_state_names[SB_TERM_VALID]) != 0)
             sb_print_remark("warning", "the certificate \"%s\" in %s is %s; its end is %s",
                             one->Name, one->File, one->State, one->Expires);
+    }
+}
+
+static void warn_of_tokens(const struct sb__StatusResult *status)
+{
+    for (int i = 0; i < status->__sizeTokenStatus; i++) {
+        const struct sb__TokenStatus *one = &status->TokenStatus[i];
+
+        sb_print_remark("warning", "the token of %s \"%s\" is %s; its end is %s", one->Entity,
+                        one->Name, one->State, one->Expires);
     }
 }
 
@@ -174,5 +191,6 @@ enum sb_status sb_status_show(struct sb_invocation *invocation, struct sb_error 
     json_decref(status);
     fflush(stdout);
     warn_of_certificates(result);
+    warn_of_tokens(result);
     return SB_OK;
 }

@@ -285,6 +285,17 @@ function* nodeProblems(site, status) {
       `It ends at ${moment(Expires)}. Renew it, and send the node SIGHUP`,
     );
   }
+  for (const { Entity, Name, State, Expires } of status.TokenStatus) {
+    const above = site.parent?.status?.TokenStatus ?? [];
+    if (above.some((one) => one.Entity === Entity && one.Name === Name)) continue;
+    const step =
+      Entity === "node" ? "Restart the node with a new token" : "Give the principal a new token";
+    yield problem(
+      State === "expiring" ? "warn" : "bad",
+      `The token of ${Entity} ${Name} is ${State}`,
+      `It ends at ${moment(Expires)}. ${step}`,
+    );
+  }
   if (status.Orphan.length)
     yield problem(
       "warn",

@@ -154,6 +154,7 @@ declare namespace SB {
     Meter: Meter[];
     Inlet: Inlet[];
     Certificate: { File: string; Expires: string; State: string }[];
+    TokenStatus: { Entity: string; Name: string; Expires: string; State: string }[];
   }
 
   interface Cell {

@@ -146,15 +146,18 @@ struct sb_term sb_certificate_term(const X509 *certificate)
                             wall_time_of(X509_get0_notAfter(certificate))};
 }
 
+int64_t sb_term_warning_start(struct sb_term term)
+{
+    return term.until - SB_MIN(WARNING_PERIOD, (term.until - term.from) / 3);
+}
+
 enum sb_term_state sb_term_state(struct sb_term term, int64_t now)
 {
     if (now >= term.until)
         return SB_TERM_EXPIRED;
     if (now < term.from)
         return SB_TERM_EARLY;
-    return term.until - now <= SB_MIN(WARNING_PERIOD, (term.until - term.from) / 3)
-               ? SB_TERM_EXPIRING
-               : SB_TERM_VALID;
+    return now >= sb_term_warning_start(term) ? SB_TERM_EXPIRING : SB_TERM_VALID;
 }
 
 const char *sb_openssl_reason(void)

@@ -50,6 +50,7 @@ extern const char *const sb_term_state_names[];
 struct sb_term sb_certificate_term(const X509 *certificate);
 
 /* It is expiring in its last 30 days, or in the last third of its term if that is shorter. */
+int64_t sb_term_warning_start(struct sb_term term);
 enum sb_term_state sb_term_state(struct sb_term term, int64_t now);
 
 /* Of the certificates in a file that is in use, the one that ends first. */

@@ -298,6 +298,7 @@ static void wire_up(struct sb_daemon *node)
                                .authority = sb_keyring_authority(node->keyring),
                                .metrics_allow = &settings->metrics_allow,
                                .node = name,
+                               .token = node->identity.token,
                                .url = node->identity.url,
                                .data = settings->data,
                                .database = settings->database ? "postgresql" : "sqlite"});

@@ -478,6 +478,17 @@ static json_t *certificate_status(const struct sb__CertificateStatus *certificat
     return out;
 }
 
+static json_t *token_status(const struct sb__TokenStatus *token)
+{
+    json_t *out = json_object();
+
+    put_text(out, "entity", token->Entity);
+    put_text(out, "name", token->Name);
+    put_text(out, "expires", token->Expires);
+    put_text(out, "state", token->State);
+    return out;
+}
+
 json_t *sb_view_status(const struct sb__StatusResult *status)
 {
     json_t *out = json_object();
@@ -515,6 +526,10 @@ json_t *sb_view_status(const struct sb__StatusResult *status)
     json_t *certificates = put_new(out, "certificates", json_array());
     for (int i = 0; i < status->__sizeCertificate; i++)
         json_array_append_new(certificates, certificate_status(&status->Certificate[i]));
+
+    json_t *tokens = put_new(out, "tokens", json_array());
+    for (int i = 0; i < status->__sizeTokenStatus; i++)
+        json_array_append_new(tokens, token_status(&status->TokenStatus[i]));
 
     json_t *meters = put_new(out, "meters", json_array());
     for (int i = 0; i < status->__sizeMeter; i++)

@@ -46,6 +46,9 @@ tests:
 
       - {series: 'signalbox_certificate_expiry_timestamp_seconds{instance="a", file="a.pem"}', values: 1000000x30}
       - {series: 'signalbox_certificate_expiry_timestamp_seconds{instance="a", file="ca.pem"}', values: 2000000x30}
+      - {series: 'signalbox_token_expiring{instance="a", holder="node:north"}', values: 1x30}
+      - {series: 'signalbox_token_expiring{instance="b", holder="node:north"}', values: 1x30}
+      - {series: 'signalbox_token_expiring{instance="a", holder="principal:sshd"}', values: 0x30}
     alert_rule_test:
       - eval_time: 30m
         alertname: SignalboxNodeDown
@@ -103,6 +106,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, file: a.pem}
             exp_annotations: {summary: a.pem on a ends within 14 days}
+      - eval_time: 30m
+        alertname: SignalboxTokenExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, holder: "node:north"}
+            exp_annotations: {summary: "the token of node:north is about to expire, or has"}
 
   - interval: 5m
     input_series:

@@ -7,7 +7,7 @@ import re
 import pytest
 from selenium.webdriver import Keys
 
-from harness import Answer, wait_for
+from harness import Answer, soap, wait_for
 from harness.browser import Browser
 from harness.platform import call, principal
 
@@ -292,3 +292,20 @@ def test_it_shows_what_a_change_would_discard_and_the_command_that_joins_a_node(
         f"signalbox serve --name north --parent {root.url} --token-file north.token"
         f" --data {north.data.resolve()}"
     )
+
+
+@pytest.mark.slow
+def test_the_first_page_warns_of_a_token_and_a_form_keeps_a_masked_url(node, subscriber, browser):
+    principal(node, "brief", LifetimeSeconds=1)
+    node.run("service", "create", "pki", "--action", f"Check={subscriber.url}/hush")
+    browser.sign_in(node, node.token)
+    browser.sees("The token of principal brief is expired", ".problem")
+
+    browser.click("Services")
+    browser.click("Edit")
+    shown = browser.field("Actions").get_property("value")
+    assert shown == "Check = " + subscriber.url.replace("events", "***")
+    browser.submit("Save", {"Actions": f"{shown}\nSign = {subscriber.url}/sign"})
+    browser.sees("Saved pki")
+    node.post("/services/pki", soap.envelope("<Check/>"), "text/xml", expect=None)
+    assert [post.path for post in subscriber.posts] == ["/events/hush"]

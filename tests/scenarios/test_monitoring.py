@@ -104,7 +104,7 @@ def test_the_example_alerts_fire_when_they_should_and_use_metrics_that_exist(mak
     node.run("cert", "node", "root", "--dir", keys)
     node.create_topic("auth")
     node.run("subscribe", "auth", "pull")
-    node.run("node", "add", "site")
+    node.run("node", "add", "site", "--expires", "90d")
     listener = f"tls://127.0.0.1:0/auth?cert={keys}/root.pem&key={keys}/root.key"
     node.arguments += ["--syslog", listener]
     served = {name.split()[0] for name in scrape(node.restart(), checked=True)}

@@ -1,0 +1,38 @@
+/* token_expiry.h - warns of tokens that are about to expire, by the rule for certificates.
+ *
+ * A holder's latest token is the one that counts, since its earlier ones are meant to end. For this
+ * node itself, it is the token that the node was started with. Control loop only.
+ */
+#ifndef SB_TOKEN_EXPIRY_H
+#define SB_TOKEN_EXPIRY_H
+
+#include "net/certificate.h"
+#include "routing/entity.h"
+
+struct sb_api;
+
+struct sb_token_expiry {
+    const struct sb_entity *holder;
+    int64_t expires;          /* Wall time. */
+    int64_t warn_from;        /* When it starts to be expiring. */
+    enum sb_term_state state; /* Never SB_TERM_EARLY. */
+    bool is_replaced;         /* This node still uses it, though a newer one has been issued. */
+};
+
+/* The expiry lasts for the call. */
+typedef void sb_token_expiry_visitor(void *arg, const struct sb_token_expiry *expiry);
+
+/* Visits each holder in this node's table whose token has an expiry. */
+void sb_token_expiries_visit(const struct sb_api *api, sb_token_expiry_visitor *visit, void *arg);
+
+/* Logs each warning and posts it on _status: when it begins, daily, and when it is over. Takes the
+ * api, and runs on its timer. */
+void sb_token_expiries_review(void *arg);
+
+/* After a principal or a node has changed: brings the next review forward. */
+void sb_token_expiries_note(struct sb_api *api);
+
+/* Frees the record of what has been warned of. */
+void sb_token_warnings_free(struct sb_api *api);
+
+#endif
