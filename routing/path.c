@@ -1,5 +1,8 @@
 #include "routing/path.h"
 
+#include <ctype.h>
+#include <strings.h>
+
 #include "base/limits.h"
 #include "base/text.h"
 
@@ -84,6 +87,82 @@ enum sb_status sb_path_append(struct sb_buf *out, struct sb_bytes written, struc
             return sb_fail(err, SB_INVALID, "a topic path may have at most %d bytes", SB_PATH_MAX);
     }
     return SB_OK;
+}
+
+static const char *find_any(const char *at, const char *end, const char *characters)
+{
+    while (at < end && !strchr(characters, *at))
+        at++;
+    return at;
+}
+
+/* Where the authority of "SCHEME://AUTHORITY" ends; or NULL. "tns1://Motion" is an expression. */
+static const char *authority_end(const char *start, const char *end)
+{
+    const char *colon = find_any(start, end, ":/");
+
+    if (end - colon <= 3 || memcmp(colon, "://", 3) != 0 || colon[3] == '.')
+        return NULL;
+
+    const char *after = find_any(colon + 3, end, "/#");
+    bool is_http = colon - start >= 4 && strncasecmp(start, "http", 4) == 0;
+    return is_http || find_any(colon + 3, after, ".:") < after ? after : NULL;
+}
+
+/* The character that parts a URI from the name after it; or NULL. */
+static const char *find_separator(const char *start, const char *end)
+{
+    const char *from = authority_end(start, end);
+    bool is_urn = end - start > 4 && strncasecmp(start, "urn:", 4) == 0;
+
+    if (*start == '{')
+        return memchr(start, '}', (size_t)(end - start));
+    if (!from && !is_urn)
+        return NULL;
+    if (find_any(start, end, "#") < end)
+        return find_any(start, end, "#");
+    if (is_urn) { /* With one colon, "urn" is a prefix like any other. */
+        from = find_any(start, end, "/");
+        return memrchr(start + 4, ':', (size_t)(from - start - 4));
+    }
+
+    const char *port = memrchr(start, ':', (size_t)(from - start));
+    if (port + 1 < from && isalpha((unsigned char)port[1]))
+        return port;
+    return find_any(from, end, ":") < end ? find_any(from, end, ":") : from < end ? from : NULL;
+}
+
+struct sb_bytes sb_topic_without_uri(struct sb_bytes topic, struct sb_bytes *namespace_uri)
+{
+    topic = sb_text_trim(topic);
+
+    const char *end = topic.data + topic.len;
+    const char *separator = topic.len ? find_separator(topic.data, end) : NULL;
+
+    *namespace_uri = sb_bytes_of("");
+    if (!separator)
+        return topic;
+
+    const char *start = topic.data + (*separator == '}'), *name = separator + 1;
+    if (*separator != '/')
+        *namespace_uri = (struct sb_bytes){start, (size_t)(separator - start)};
+    name += name < end && *name == ':';
+    return (struct sb_bytes){name, (size_t)(end - name)};
+}
+
+enum sb_status sb_path_append_topic(struct sb_buf *out, struct sb_bytes topic, struct sb_error *err)
+{
+    struct sb_bytes uri, path = sb_topic_without_uri(topic, &uri);
+    struct sb_buf fitted = {0};
+
+    if (path.len == sb_text_trim(topic).len)
+        return sb_path_append(out, topic, err);
+    for (const char *at = path.data; at < path.data + path.len; at++)
+        sb_buf_add(&fitted, is_name_char(*at) || strchr("/:", *at) || *at & 0x80 ? at : "_", 1);
+
+    enum sb_status status = sb_path_append(out, sb_buf_bytes(&fitted), err);
+    sb_buf_free(&fitted);
+    return status;
 }
 
 struct sb_bytes sb_path_topic(const char *path)

@@ -18,6 +18,17 @@ enum sb_status sb_segment_check(struct sb_bytes segment, struct sb_error *err);
  * Padding, namespace prefixes, a '/' at either end and a final "//." are dropped. */
 enum sb_status sb_path_append(struct sb_buf *out, struct sb_bytes written, struct sb_error *err);
 
+/* The same for a wsnt:Topic, which may start with a URI. The path of such a topic gets '_' for each
+ * character that a segment cannot hold. */
+enum sb_status sb_path_append_topic(struct sb_buf *out, struct sb_bytes topic,
+                                    struct sb_error *err);
+
+/* A topic, trimmed, less the URI that it may start with. Of "URI:a/b", "URI#a/b" and "{URI}a/b"
+ * that is "a/b", and *namespace_uri is the URI. Of "http://host/a/b" it is "a/b" too, and that is
+ * empty.
+ */
+struct sb_bytes sb_topic_without_uri(struct sb_bytes topic, struct sb_bytes *namespace_uri);
+
 /* A segment without its namespace prefix. */
 struct sb_bytes sb_segment_local(struct sb_bytes segment);
 

@@ -1,5 +1,8 @@
 #include "ingest/notify.h"
 
+#include <stdlib.h>
+
+#include "base/alloc.h"
 #include "base/text.h"
 #include "content/escape.h"
 #include "routing/path.h"
@@ -108,14 +111,37 @@ static enum sb_status on_start(void *arg, struct sb_xml *xml, const struct sb_xm
     }
 }
 
+static void keep_topic_uri(struct reading *reading, struct sb_bytes uri)
+{
+    struct sb_buf qualified = {0}, path = {0}, declaration = {0};
+    char *text = sb_strndup(uri.data, uri.len);
+    struct sb_error ignored; /* The path is checked at the end of the message. */
+
+    if (uri.len && sb_path_append_topic(&path, sb_buf_bytes(&reading->topic), &ignored) == SB_OK) {
+        sb_buf_printf(&qualified, "tns:%s", sb_buf_text(&path));
+        sb_xml_declare(&declaration, sb_bytes_of("tns"), text);
+        sb_attribute_add(&reading->attributes, SB_ATTR_TOPIC, sb_buf_bytes(&qualified));
+        sb_attribute_add(&reading->attributes, SB_ATTR_TOPIC_XMLNS, sb_buf_bytes(&declaration));
+    }
+    free(text);
+    sb_buf_free(&qualified);
+    sb_buf_free(&path);
+    sb_buf_free(&declaration);
+}
+
 /* Paths match on local names, but a SOAP subscriber gets the topic back with its namespaces. */
 static void keep_topic_namespaces(struct reading *reading, const struct sb_xml *xml)
 {
     struct sb_bytes rest = sb_text_trim(sb_buf_bytes(&reading->topic)), segment;
     struct sb_buf qualified = {0}, declarations = {0}, one = {0};
+    struct sb_bytes uri_part;
 
     if (reading->base || !memchr(rest.data, ':', rest.len))
         return;
+    if (sb_topic_without_uri(rest, &uri_part).len < rest.len) {
+        keep_topic_uri(reading, uri_part);
+        return;
+    }
     while (sb_text_split(&rest, '/', &segment)) {
         struct sb_bytes local = sb_segment_local(segment);
         struct sb_bytes prefix = {segment.data, segment.len - SB_MIN(local.len + 1, segment.len)};
@@ -155,7 +181,7 @@ static enum sb_status find_path(struct reading *reading, struct sb_error *err)
         return sb_fail(err, SB_INVALID,
                        "the Topic is missing or empty; give one, or post to /topics/PATH");
     if (topic.len)
-        SB_TRY(sb_path_append(&reading->path, topic, err));
+        SB_TRY(sb_path_append_topic(&reading->path, topic, err));
     if (sb_publish_count(reading->publish)) /* Most requests have no second event. */
         sb_buf_add(&reading->path_from, topic.data, topic.len);
     return SB_OK;

@@ -167,8 +167,23 @@ static void free_posting(struct posting *posting)
     free(posting);
 }
 
+static bool is_taken_over(struct posting *posting, enum sb_status refusal)
+{
+    const struct sb_pass *pass = &posting->pass;
+    bool blames_body = refusal == SB_INVALID || refusal == SB_NOT_UNDERSTOOD ||
+                       refusal == SB_TOO_LARGE || refusal == SB_UNSUPPORTED;
+
+    return pass->take_over && posting->body_read && blames_body &&
+           pass->take_over(pass->arg, posting->exchange, &posting->publisher,
+                           sb_buf_text(&posting->base));
+}
+
 static void refuse(struct posting *posting, const struct sb_error *err)
 {
+    if (is_taken_over(posting, err->status)) {
+        free_posting(posting);
+        return;
+    }
     sb_signin_audit(&posting->signin, "publish", NULL, err);
     if (posting->pass.done)
         posting->pass.done(posting->pass.arg, 0, err);

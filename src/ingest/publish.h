@@ -20,6 +20,11 @@ struct sb_pass {
     /* Called on the exchange's loop, just before the answer. */
     void (*done)(void *arg, size_t accepted, const struct sb_error *result);
     void *arg;
+
+    /* May be NULL. It is offered a request whose body was refused, and by returning true takes over
+     * the answer and `done`. The publisher and the path last for the call. */
+    bool (*take_over)(void *arg, struct sb_exchange *exchange, const struct sb_publisher *publisher,
+                      const char *path);
 };
 
 /* Serves POST /topics/PATH, or for a NULL path the Notify of POST /soap/broker. Called on the

@@ -134,17 +134,19 @@ static void read_as_call(struct sb_bytes document, const char *charset)
 
 static void read_as_a_producers_answer(struct sb_bytes document)
 {
-    struct sb_publish *publish = sb_publish_new();
     struct sb_said said = {0};
     struct sb_error err;
 
     added.len = 0;
     sb_said_read(document, NULL, &said, &err);
-    for (size_t i = 0; i < said.messages.count; i++)
-        sb_said_add(said.messages.items[i], "auth", publish, &err);
+    while (sb_messages_remain(&said.messages)) {
+        struct sb_error result = {0};
+
+        sb_publish_free(sb_messages_publish(&said.messages, "auth", &result));
+        SB_ASSERT(sb_messages_settle(&said.messages, &result));
+    }
     check_added();
     sb_said_free(&said);
-    sb_publish_free(publish);
 }
 
 static void check_skimmer(struct sb_bytes document)

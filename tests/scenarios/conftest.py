@@ -16,6 +16,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Corpus, Node, Postgres, Subscriber, Tree
+from harness.camera import Camera
 from harness.destinations import Destinations
 
 
@@ -74,6 +75,29 @@ def make_subscriber():
 def subscriber(make_subscriber):
     """A subscriber that takes everything."""
     return make_subscriber()
+
+
+@pytest.fixture
+def make_camera():
+    with contextlib.ExitStack() as cameras:
+        yield lambda **options: cameras.enter_context(contextlib.closing(Camera(**options)))
+
+
+@pytest.fixture
+def watch(tmp_path, subscriber):
+    """Makes the source `gate` for a camera, and subscribes to its events."""
+
+    def watch(node, camera, *flags, password=Camera.password, topic="door"):
+        (tmp_path / "password").write_bytes(f"\ufeff{password}\r\n".encode())
+        if topic == "door":
+            node.create_topic("door")
+        node.subscribe(f"{topic}//.", subscriber, format="raw")
+        signing_in = ["--username", "viewer", "--password-file", tmp_path / "password"]
+        node.run(
+            "source", "create", "gate", camera.url, "--path", f"{topic}/gate", *signing_in, *flags
+        )
+
+    return watch
 
 
 @pytest.fixture

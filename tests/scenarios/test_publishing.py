@@ -47,6 +47,42 @@ def test_topics_are_read_by_their_local_names(node, receive):
     assert [event.subject for event in subscriber.wait_for_events(4)] == ["auth/ssh"] * 4
 
 
+URI_TOPICS = {
+    "http://example.org/items/2026/01/05:auth": ("auth", "http://example.org/items/2026/01/05"),
+    "https://example.org:8443/ns:auth/x:ssh": ("auth/ssh", "https://example.org:8443/ns"),
+    "http://example.org:auth": ("auth", "http://example.org"),
+    "http://example.org/ns#auth/ssh": ("auth/ssh", "http://example.org/ns"),
+    "{http://example.org/ns}auth/ssh": ("auth/ssh", "http://example.org/ns"),
+    "{urn:example}:auth": ("auth", "urn:example"),
+    "urn:example:topics:auth/ssh": ("auth/ssh", "urn:example:topics"),
+    "http://example.org:80/auth/~ssh?v=2": ("auth/_ssh_v_2", None),
+    "urn:auth": ("auth", None),
+}
+
+
+def test_a_topic_may_start_with_a_uri(node, receive):
+    as_json, in_soap = receive("ndjson"), receive("soap")
+    node.notify(soap.notify(*(soap.message(topic, "<a/>") for topic in URI_TOPICS)))
+    paths = [event.subject for event in as_json.wait_for_events(len(URI_TOPICS))]
+    in_soap.wait_for_events(len(URI_TOPICS))
+    topics = [m.find("{*}Topic") for post in in_soap.posts for m in soap.messages(post.body)]
+    namespaces = [topic.nsmap.get(topic.text.partition(":")[0]) for topic in topics]
+    assert list(zip(paths, namespaces)) == list(URI_TOPICS.values())
+
+
+def test_a_subscriber_may_name_a_topic_by_its_uri(node, subscriber):
+    node.create_topic("items")
+    topic = "http://example.org/2026/01:items"
+    request = (
+        f'<Subscribe xmlns="{soap.WSNT}"><ConsumerReference><Address xmlns="{soap.WSA}">'
+        f"{subscriber.url}</Address></ConsumerReference><Filter>"
+        f'<TopicExpression Dialect="{soap.CONCRETE}">{topic}</TopicExpression></Filter></Subscribe>'
+    )
+    node.post("/soap/broker", soap.envelope(request), "text/xml", expect=200)
+    node.notify(soap.notify(soap.message(topic, "<a/>")))
+    assert subscriber.wait_for_events(1)[0].element.tag == "a"
+
+
 def test_a_notify_posted_to_a_path_goes_beneath_it(node, receive):
     subscriber = receive("ndjson")
     envelope = soap.notify(soap.message("ssh/failed", "<a/>"), soap.message(None, "<b/>"))

@@ -1,5 +1,5 @@
 /* Termination times, as clients write them. */
-#include "api/broker/lifetime.h"
+#include "wire/lifetime.h"
 
 #include "base/clock.h"
 #include "unit.h"

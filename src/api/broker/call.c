@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
-#include "api/broker/lifetime.h"
 #include "base/text.h"
 #include "ingest/http.h"
+#include "wire/lifetime.h"
 
 #define ON(what) .on_resource = true, .kind = SB_LEASE_##what
 

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "content/escape.h"
+#include "routing/path.h"
 
 #define XPATH_DIALECT "http://www.w3.org/TR/1999/REC-xpath-19991116"
 #define ONVIF_XPATH_DIALECT "http://www.onvif.org/ver10/tev/messageContentFilter/ItemFilter"
@@ -210,7 +211,9 @@ static enum sb_status take_topic(struct sb_wsn_request *request, const char *tex
                                  struct sb_error *err)
 {
     struct sb_expression *expression = NULL;
+    struct sb_bytes uri;
 
+    text = sb_topic_without_uri(sb_bytes_of(text), &uri).data;
     if (!text[0])
         return sb_fail(err, SB_INVALID, "the topic is empty; give one, such as auth/ssh");
     if (request->topics.count == SB_WSN_TOPICS_MAX)

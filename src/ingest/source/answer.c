@@ -5,11 +5,15 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "ingest/http.h"
-#include "ingest/notify.h"
+#include "ingest/source/repair.h"
+#include "ingest/source/tags.h"
+#include "wire/lifetime.h"
+
+enum { AT_PART = 2, AT_BODY }; /* Beneath sb_repair_namespaces's element, and the Envelope. */
+enum { NUMBER_MAX = 1000000 };
 
 /* The element whose parts are being read. */
-enum within { ELSEWHERE, CLOCK, EVENTS, REFERENCE, PARAMETERS };
+enum within { ELSEWHERE, CLOCK, DEVICE, EVENTS, REFERENCE, PARAMETERS };
 
 struct reading {
     struct sb_said *said;
@@ -40,19 +44,15 @@ static int *clock_part(struct reading *reading, const struct sb_xml_element *ele
 
 static bool is_time(const struct sb_xml_element *element)
 {
-    return element->depth == 1 && (is(element, "CurrentTime") || is(element, "TerminationTime"));
+    return element->depth == AT_BODY + 1 &&
+           (is(element, "CurrentTime") || is(element, "TerminationTime"));
 }
 
 static bool is_address(const struct reading *reading, const struct sb_xml_element *element)
 {
     return element->depth == reading->depth + 1 &&
-           ((reading->within == EVENTS && is(element, "XAddr")) ||
+           (((reading->within == DEVICE || reading->within == EVENTS) && is(element, "XAddr")) ||
             (reading->within == REFERENCE && is(element, "Address")));
-}
-
-static bool is_message(const struct sb_xml_element *element)
-{
-    return element->depth == 1 && is(element, "NotificationMessage");
 }
 
 static bool is_parameter(const struct reading *reading, const struct sb_xml_element *element)
@@ -64,6 +64,8 @@ static enum within begun_by(const struct sb_xml_element *element)
 {
     if (is(element, "UTCDateTime"))
         return CLOCK;
+    if (is(element, "Device"))
+        return DEVICE;
     if (is(element, "Events"))
         return EVENTS;
     return is(element, "SubscriptionReference") || is(element, "PullPoint") ? REFERENCE : ELSEWHERE;
@@ -75,7 +77,14 @@ static enum sb_status on_start(void *arg, struct sb_xml *xml, const struct sb_xm
     struct reading *reading = arg;
 
     reading->text.len = 0;
-    if (is_message(element) || is_parameter(reading, element)) {
+    if (element->depth == AT_PART - 1 && !is(element, "Envelope"))
+        return sb_fail(err, SB_INVALID, "the answer is a <%s>, not a SOAP Envelope", element->name);
+    if (element->depth == AT_BODY && !reading->said->name[0])
+        sb_text_copy(reading->said->name, sizeof reading->said->name, sb_bytes_of(element->name));
+    if ((element->depth == AT_PART && !is(element, "Body")) ||
+        (element->depth == AT_BODY && is(element, "Fault"))) {
+        sb_xml_skip(xml);
+    } else if (is_parameter(reading, element)) {
         sb_xml_cut(xml, &reading->text);
     } else if (is_time(element) || is_address(reading, element) || clock_part(reading, element)) {
         sb_xml_take_text(xml, &reading->text);
@@ -89,18 +98,13 @@ static enum sb_status on_start(void *arg, struct sb_xml *xml, const struct sb_xm
     return SB_OK;
 }
 
-/* ONVIF's times are UTC, whether they say so or not. */
+/* A time, or a duration; or else 0. */
 static int64_t read_time(struct sb_bytes written)
 {
-    char text[64];
     struct sb_error ignored;
     int64_t time = 0;
 
-    if (!sb_text_copy(text, sizeof text - 1, sb_text_trim(written)) || !strchr(text, 'T'))
-        return 0;
-    if (!strpbrk(strchr(text, 'T'), "Z+-"))
-        memcpy(text + strlen(text), "Z", sizeof "Z");
-    return sb_moment_parse(text, 0, &time, &ignored) == SB_OK ? time : 0;
+    return sb_lifetime_parse(written, 0, &time, &ignored) == SB_OK ? time : 0;
 }
 
 static void add_parameter(struct sb_buf *headers, const char *parameter)
@@ -133,15 +137,15 @@ static enum sb_status on_end(void *arg, struct sb_xml *xml, const struct sb_xml_
     struct sb_bytes text = sb_text_trim(sb_buf_bytes(&reading->text));
     int *part = clock_part(reading, element);
 
-    if (is_message(element)) {
-        sb_strings_add(&said->messages, sb_buf_text(&reading->text));
-    } else if (is_parameter(reading, element)) {
+    if (is_parameter(reading, element)) {
         add_parameter(&said->headers, sb_buf_text(&reading->text));
     } else if (is_time(element)) {
         *(is(element, "CurrentTime") ? &said->now : &said->ends) = read_time(text);
     } else if (is_address(reading, element)) {
-        said->address.len = 0;
-        sb_buf_add(&said->address, text.data, text.len);
+        struct sb_buf *address = reading->within == DEVICE ? &said->device_address : &said->address;
+
+        address->len = 0;
+        sb_buf_add(address, text.data, text.len);
     } else if (part) {
         *part = (int)(strtoul(sb_buf_text(&reading->text), NULL, 10) % 10000);
     } else if (element->depth == reading->depth) {
@@ -152,39 +156,106 @@ static enum sb_status on_end(void *arg, struct sb_xml *xml, const struct sb_xml_
     return SB_OK;
 }
 
-/* By their tags alone, since the XML cannot be read. */
-static size_t count_messages(struct sb_bytes body)
+static void take_limit(struct sb_said *said, const struct sb_tag *tag, struct sb_bytes text)
 {
-    static const char name[] = "NotificationMessage";
-    const char *at = body.data, *end = body.data + body.len;
-    size_t tags = 0;
+    char number[16];
 
-    for (; body.len && (at = memmem(at, (size_t)(end - at), name, strlen(name))); at++)
-        tags++;
-    return (tags + 1) / 2;
+    sb_text_copy(number, sizeof number, text);
+    if (sb_tag_is(tag, "MaxMessageLimit")) {
+        said->max_messages = (unsigned)SB_MIN(strtoul(number, NULL, 10), NUMBER_MAX);
+    } else if (sb_tag_is(tag, "MaxTimeout")) {
+        said->has_max_timeout = number[0] == 'P';
+        said->max_timeout = (unsigned)SB_MIN(read_time(text) / SB_SECOND, NUMBER_MAX);
+    } else if (sb_tag_is(tag, "MinimumTime")) {
+        said->earliest_end = read_time(text);
+    } else if (sb_tag_is(tag, "MaximumTime")) {
+        said->latest_end = read_time(text);
+    } else if (sb_tag_is(tag, "Timestamp")) {
+        said->now = read_time(text);
+    }
+}
+
+static bool is_fault_structure(const struct sb_tag *tag)
+{
+    static const char *const names[] = {"Fault", "Code",   "Subcode", "Value",     "Reason",
+                                        "Text",  "Detail", "detail",  "faultcode", "faultstring"};
+
+    for (size_t i = 0; i < SB_COUNT(names); i++)
+        if (sb_tag_is(tag, names[i]))
+            return true;
+    return false;
+}
+
+static enum sb_status take_text(void *out, struct sb_xml *xml, const struct sb_xml_element *element,
+                                struct sb_error *err)
+{
+    sb_xml_take_text(xml, out);
+    return SB_OK;
+}
+
+/* Appends text with its references and CDATA resolved, or as it is if it is malformed. */
+static void add_character_data(struct sb_buf *out, struct sb_bytes written)
+{
+    struct sb_buf element = {0};
+    struct sb_error ignored;
+    size_t before = out->len;
+
+    sb_buf_printf(&element, "<text>%.*s</text>", (int)written.len, written.data);
+    if (sb_xml_parse(sb_buf_bytes(&element), &(struct sb_xml_handler){take_text, NULL, out},
+                     &ignored) != SB_OK) {
+        out->len = before;
+        sb_buf_add(out, written.data, written.len);
+    }
+    sb_buf_free(&element);
+}
+
+/* By its tags, so that even a malformed fault is shown. A detail may be only an element's name. */
+static void read_fault(struct sb_said *said, struct sb_bytes document)
+{
+    struct sb_tags tags = {.rest = document};
+    struct sb_tag tag, next;
+    bool more = sb_tags_next(&tags, &tag);
+
+    while (more && !sb_tag_is(&tag, "Fault"))
+        more = sb_tags_next(&tags, &tag);
+    for (; more && said->fault.len < SB_FAULT_TEXT && sb_tags_next(&tags, &next); tag = next) {
+        const char *after = tag.whole.data + tag.whole.len;
+        struct sb_bytes text =
+            sb_text_trim((struct sb_bytes){after, (size_t)(next.whole.data - after)});
+        bool is_named = tag.kind != SB_END_TAG && !is_fault_structure(&tag);
+
+        if (said->fault.len && (is_named || text.len))
+            sb_buf_puts(&said->fault, "; ");
+        if (is_named)
+            sb_buf_printf(&said->fault, "%.*s%s", (int)tag.name.len, tag.name.data,
+                          text.len ? " " : "");
+        add_character_data(&said->fault, text);
+        if (tag.kind == SB_START_TAG)
+            take_limit(said, &tag, text);
+    }
 }
 
 enum sb_status sb_said_read(struct sb_bytes body, const char *type, struct sb_said *out,
                             struct sb_error *err)
 {
     struct reading reading = {.said = out};
-    struct sb_envelope envelope = {.relayed = true};
-    struct sb_buf scratch = {0};
-    struct sb_bytes utf8;
+    struct sb_buf envelope = {0}, repaired = {0}, wrapped = {0};
     struct sb_media_type media;
 
     sb_media_type_read(type ? type : "", &media);
+    sb_messages_find(&out->messages, body, &media, &envelope);
+    sb_repair_characters(&repaired, sb_xml_undeclared(sb_buf_bytes(&envelope)));
+    sb_repair_namespaces(&wrapped, sb_bytes_of(""), sb_buf_bytes(&repaired));
 
-    enum sb_status status = sb_xml_to_utf8(body, sb_media_charset(&media), &scratch, &utf8, err);
-    if (status == SB_OK)
-        status = sb_envelope_parse(utf8, &envelope,
-                                   &(struct sb_xml_handler){on_start, on_end, &reading}, err);
-    if (status == SB_OK)
-        status = sb_envelope_require(&envelope, err);
-    if (status != SB_OK)
-        out->unread = SB_MAX(count_messages(body), out->messages.count) - out->messages.count;
-    sb_text_copy(out->name, sizeof out->name, sb_bytes_of(envelope.body_name));
-    sb_buf_free(&scratch);
+    enum sb_status status = sb_xml_parse(sb_buf_bytes(&wrapped),
+                                         &(struct sb_xml_handler){on_start, on_end, &reading}, err);
+    if (status == SB_OK && !out->name[0])
+        status = sb_fail(err, SB_INVALID, "the answer has no SOAP Body, or an empty one");
+    if (strcmp(out->name, "Fault") == 0)
+        read_fault(out, sb_buf_bytes(&repaired));
+    sb_buf_free(&envelope);
+    sb_buf_free(&repaired);
+    sb_buf_free(&wrapped);
     sb_buf_free(&reading.text);
     return status;
 }
@@ -193,20 +264,8 @@ void sb_said_free(struct sb_said *said)
 {
     sb_buf_free(&said->address);
     sb_buf_free(&said->headers);
-    sb_strings_free(&said->messages);
+    sb_buf_free(&said->device_address);
+    sb_buf_free(&said->fault);
+    sb_messages_free(&said->messages);
     *said = (struct sb_said){0};
-}
-
-enum sb_status sb_said_add(const char *message, const char *path, struct sb_publish *publish,
-                           struct sb_error *err)
-{
-    struct sb_envelope envelope = {0};
-    struct sb_buf notify = {0};
-
-    sb_buf_printf(&notify, "<wsnt:Notify xmlns:wsnt=\"" SB_NS_WSNT "\">%s</wsnt:Notify>", message);
-
-    enum sb_status status =
-        sb_notify_read(sb_buf_bytes(&notify), NULL, path, &envelope, publish, err);
-    sb_buf_free(&notify);
-    return status;
 }

@@ -1,27 +1,31 @@
-/* answer.h - what a producer has said. Devices are careless with namespaces, so elements are known
- * by their local names. No I/O. */
+/* answer.h - what a producer has said. Devices are careless with XML, so elements are known by
+ * their local names, and the mistakes of repair.h are put right first. No I/O. */
 #ifndef SB_SOURCE_ANSWER_H
 #define SB_SOURCE_ANSWER_H
 
-#include "bus/accept.h"
+#include "ingest/source/messages.h"
+
+enum { SB_FAULT_TEXT = 1536 }; /* How much of a fault is kept. */
 
 /* Zeroed is empty. Times are the producer's own, and 0 if it gave none. */
 struct sb_said {
-    char name[128];             /* Of the Body's element. */
-    int64_t now, ends;          /* Its clock, and when the subscription ends by that. */
-    struct sb_buf address;      /* Of the event service, the subscription or the pull point. */
-    struct sb_buf headers;      /* That address's reference parameters, ready for a SOAP Header. */
-    struct sb_strings messages; /* Each NotificationMessage, standing alone. */
-    size_t unread;              /* About how many more an answer held, which broke off. */
+    char name[128];               /* Of the Body's element. */
+    int64_t now, ends;            /* Its clock, and when the subscription ends by that. */
+    struct sb_buf address;        /* Of the event service, the subscription or the pull point. */
+    struct sb_buf headers;        /* That address's reference parameters, for a SOAP Header. */
+    struct sb_buf device_address; /* Of ONVIF's device service. */
+    struct sb_messages messages;
+
+    /* Of a Fault: its codes, reasons and details, and the limits that those name. */
+    struct sb_buf fault;
+    int64_t earliest_end, latest_end;
+    bool has_max_timeout;
+    unsigned max_timeout, max_messages; /* Seconds; and 0 for none. */
 };
 
-/* After a failure, *out has the messages that came before the mistake. type may be NULL. */
+/* After a failure, *out has what came before the mistake, and every message. type may be NULL. */
 enum sb_status sb_said_read(struct sb_bytes body, const char *type, struct sb_said *out,
                             struct sb_error *err);
 void sb_said_free(struct sb_said *said);
-
-/* Adds one of the messages to a publish, beneath the path. After a failure it has added nothing. */
-enum sb_status sb_said_add(const char *message, const char *path, struct sb_publish *publish,
-                           struct sb_error *err);
 
 #endif

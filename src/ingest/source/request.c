@@ -1,22 +1,33 @@
 /* request.c - the SOAP request for each step of a session. */
-#include <curl/curl.h>
 #include <inttypes.h>
 #include <openssl/evp.h>
+#include <stdio.h>
 
 #include "base/text.h"
 #include "content/escape.h"
 #include "ingest/source/session.h"
+#include "wire/lifetime.h"
 
 #define NS_DEVICE "http://www.onvif.org/ver10/device/wsdl"
 #define NS_EVENTS "http://www.onvif.org/ver10/events/wsdl"
 #define WSN_ACTION "http://docs.oasis-open.org/wsn/bw-2/"
 #define WSS "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-"
 
-enum { PULL_SECONDS = 10, PULL_MESSAGES = 100, NONCE_SIZE = 16 };
+enum { NONCE_SIZE = 16 };
 
 struct operation {
     const char *name, *ns, *action;
 };
+
+/* The steps that replace a subscription make the same requests as others. */
+static enum sb_session_step request_of(enum sb_session_step step)
+{
+    if (step == SB_REPLACE)
+        return SB_SUBSCRIBE;
+    if (step == SB_PULL_OLD)
+        return SB_PULL;
+    return step == SB_UNSUBSCRIBE_OLD ? SB_UNSUBSCRIBE : step;
+}
 
 static const struct operation *operation_of(const struct sb_session *session)
 {
@@ -40,11 +51,12 @@ static const struct operation *operation_of(const struct sb_session *session)
                                           NS_EVENTS "/PullPointSubscription/PullMessagesRequest"};
     bool onvif_pull =
         session->producer->protocol == SB_ONVIF && session->producer->mode == SB_BY_PULL;
+    enum sb_session_step step = request_of(session->step);
 
-    SB_ASSERT(session->step < SB_SESSION_OVER);
-    if (onvif_pull && session->step == SB_SUBSCRIBE)
+    SB_ASSERT(step < SB_SESSION_OVER);
+    if (onvif_pull && step == SB_SUBSCRIBE)
         return &create;
-    return onvif_pull && session->step == SB_PULL ? &pull : &plain[session->step];
+    return onvif_pull && step == SB_PULL ? &pull : &plain[step];
 }
 
 const char *sb_session_operation(const struct sb_session *session)
@@ -52,57 +64,25 @@ const char *sb_session_operation(const struct sb_session *session)
     return operation_of(session)->name;
 }
 
-/* Its address is empty for the source's own URL. */
-static const struct sb_endpoint *endpoint_of(const struct sb_session *session)
+struct sb_endpoint *sb_session_endpoint(struct sb_session *session)
 {
     bool at_point = session->step == SB_DESTROY_POINT ||
                     (session->step == SB_PULL && session->point.address.len);
 
     if (at_point)
         return &session->point;
-    return session->step >= SB_PULL ? &session->manager : &session->service;
+    if (session->step == SB_PULL_OLD || session->step == SB_UNSUBSCRIBE_OLD)
+        return &session->old_manager;
+    return request_of(session->step) >= SB_PULL ? &session->manager : &session->service;
 }
 
-static bool same_part(CURLU *a, CURLU *b, CURLUPart part)
+/* So many seconds from now by the producer's clock, with no fraction, which devices refuse. */
+static void format_time(const struct sb_session *session, uint64_t ahead, char out[SB_TIME_TEXT])
 {
-    char *left = NULL, *right = NULL;
-    bool same = curl_url_get(a, part, &left, 0) == CURLUE_OK &&
-                curl_url_get(b, part, &right, 0) == CURLUE_OK && strcmp(left, right) == 0;
+    int64_t time = session->clock->wall(session->clock) + session->skew;
 
-    curl_free(left);
-    curl_free(right);
-    return same;
-}
-
-static void copy_part(CURLU *to, CURLU *from, CURLUPart part)
-{
-    char *text = NULL;
-
-    curl_url_get(from, part, &text, 0);
-    curl_url_set(to, part, text, 0);
-    curl_free(text);
-}
-
-/* Behind NAT a device gives out an address that does not reach it, and a device that has been taken
- * over must not be able to aim the node elsewhere. So only the path is taken, and the port if the
- * scheme and the host are the source's own. */
-static void write_url(struct sb_buf *out, const char *own, const struct sb_buf *given)
-{
-    CURLU *url = curl_url(), *theirs = curl_url();
-    char *text = NULL;
-
-    SB_ASSERT(url && theirs);
-    curl_url_set(url, CURLUPART_URL, own, 0);
-    if (given->len && curl_url_set(theirs, CURLUPART_URL, given->data, 0) == CURLUE_OK) {
-        if (same_part(url, theirs, CURLUPART_SCHEME) && same_part(url, theirs, CURLUPART_HOST))
-            copy_part(url, theirs, CURLUPART_PORT);
-        copy_part(url, theirs, CURLUPART_PATH);
-        copy_part(url, theirs, CURLUPART_QUERY);
-    }
-    sb_buf_puts(out, curl_url_get(url, CURLUPART_URL, &text, 0) == CURLUE_OK ? text : own);
-    curl_free(text);
-    curl_url_cleanup(url);
-    curl_url_cleanup(theirs);
+    sb_time_format(SB_MIN(SB_MAX(time, 0) + (int64_t)ahead * SB_SECOND, SB_LIFETIME_LATEST), out);
+    memcpy(strchr(out, '.'), "Z", sizeof "Z");
 }
 
 static void add_element(struct sb_buf *out, const char *name, const char *text)
@@ -121,8 +101,7 @@ static void add_digest(struct sb_buf *out, const struct sb_session *session, con
     unsigned len = 0;
 
     session->random->fill(session->random, nonce, sizeof nonce);
-    sb_time_format(SB_MAX(session->clock->wall(session->clock) + session->skew, 0), created);
-    memcpy(strchr(created, '.'), "Z", sizeof "Z");
+    format_time(session, 0, created);
     sb_buf_add(&seed, nonce, sizeof nonce);
     sb_buf_printf(&seed, "%s%s", created, password);
     SB_ASSERT(EVP_Digest(seed.data, seed.len, digest, &len, EVP_sha1(), NULL));
@@ -188,36 +167,60 @@ static void add_consumer(struct sb_buf *out, const struct sb_session *session)
     sb_buf_puts(out, "</op:ConsumerReference>");
 }
 
-/* Lifetimes are asked for as durations, which mean the same by any clock. */
+/* A duration is preferred, since it means the same by any clock. */
+static void add_lifetime(struct sb_buf *out, const char *name, const struct sb_session *session)
+{
+    char text[SB_TIME_TEXT];
+
+    if (session->wants_dates)
+        format_time(session, session->lease_seconds, text);
+    else
+        snprintf(text, sizeof text, "PT%" PRIu64 "S", session->lease_seconds);
+    add_element(out, name, text);
+}
+
+static unsigned pull_timeout(const struct sb_session *session)
+{
+    const struct sb_session_lease *lease = &session->lease;
+    int64_t until = lease->renew_at;
+
+    /* Just past the end shows whether a pull extends it, and wastes least time if it does not. */
+    if (lease->renewal_refused && !lease->extended)
+        until = SB_MIN(until, lease->ends_at + 3 * SB_SECOND);
+
+    int64_t seconds = session->ending || session->step == SB_PULL_OLD
+                          ? 1
+                          : (until - session->asked_at) / SB_SECOND;
+    return (unsigned)SB_MIN(SB_MAX(seconds, 1), session->pull_seconds);
+}
+
 static void add_arguments(struct sb_session_request *out, const struct sb_session *session)
 {
     bool is_wsn = strcmp(operation_of(session)->ns, SB_NS_WSNT) == 0;
-    int64_t left = (session->renew_at - session->clock->steady(session->clock)) / SB_SECOND;
+    enum sb_session_step step = request_of(session->step);
     struct sb_buf *body = &out->body;
 
-    if (session->step == SB_ASK_SERVICES) {
-        add_element(body, "op:Category", "Events");
-    } else if (session->step == SB_SUBSCRIBE) {
+    if (step == SB_ASK_SERVICES) {
+        add_element(body, "op:Category", "All");
+    } else if (step == SB_SUBSCRIBE) {
         if (is_wsn)
             add_consumer(body, session);
         add_filter(body, session->producer);
-        sb_buf_printf(body, "<op:InitialTerminationTime>PT%" PRIu64 "S</op:InitialTerminationTime>",
-                      session->producer->lease);
-    } else if (session->step == SB_RENEW) {
-        sb_buf_printf(body, "<op:TerminationTime>PT%" PRIu64 "S</op:TerminationTime>",
-                      session->producer->lease);
-    } else if (session->step == SB_PULL && is_wsn) {
-        sb_buf_printf(body, "<op:MaximumNumber>%d</op:MaximumNumber>", PULL_MESSAGES);
-    } else if (session->step == SB_PULL) {
-        out->wait = (unsigned)SB_MAX(SB_MIN(session->ending ? 0 : left, PULL_SECONDS), 1);
-        sb_buf_printf(body, "<op:Timeout>PT%uS</op:Timeout><op:MessageLimit>%d</op:MessageLimit>",
-                      out->wait, PULL_MESSAGES);
+        add_lifetime(body, "op:InitialTerminationTime", session);
+    } else if (step == SB_RENEW) {
+        add_lifetime(body, "op:TerminationTime", session);
+    } else if (step == SB_PULL && is_wsn) {
+        sb_buf_printf(body, "<op:MaximumNumber>%u</op:MaximumNumber>", session->pull_messages);
+    } else if (step == SB_PULL) {
+        out->wait = pull_timeout(session);
+        sb_buf_printf(body, "<op:Timeout>PT%uS</op:Timeout><op:MessageLimit>%u</op:MessageLimit>",
+                      out->wait, session->pull_messages);
     }
 }
 
-static void add_header(struct sb_session_request *out, const struct sb_session *session)
+static void add_header(struct sb_session_request *out, const struct sb_session *session,
+                       const struct sb_endpoint *endpoint)
 {
-    const struct sb_endpoint *endpoint = endpoint_of(session);
     unsigned char id[SB_ID_SIZE];
     char text[SB_ID_TEXT];
 
@@ -233,12 +236,19 @@ static void add_header(struct sb_session_request *out, const struct sb_session *
     sb_buf_puts(&out->body, "</s:Header>");
 }
 
-void sb_session_ask(const struct sb_session *session, struct sb_session_request *out)
+void sb_session_ask(struct sb_session *session, struct sb_session_request *out)
 {
     const struct operation *operation = operation_of(session);
+    const struct sb_producer *producer = session->producer;
+    const struct sb_endpoint *endpoint = sb_session_endpoint(session);
     bool is_12 = session->version == SB_SOAP12;
 
-    write_url(&out->url, session->producer->texts[SB_PRODUCER_URL], &endpoint_of(session)->address);
+    /* A refusal of the time is passed over, so a doubtful password is not spent on asking it. */
+    out->http_digest = producer->texts[SB_PRODUCER_USERNAME] &&
+                       producer->auth != SB_TOKEN_TEXT_PASSWORD &&
+                       !(session->step == SB_ASK_TIME && session->password_refusals);
+    session->asked_at = session->clock->steady(session->clock);
+    sb_endpoint_url(endpoint, producer->texts[SB_PRODUCER_URL], &out->url);
     sb_buf_printf(&out->headers, "Content-Type: %s", sb_soap_content_type(session->version));
     if (is_12)
         sb_buf_printf(&out->headers, "; action=\"%s\"%c", operation->action, '\0');
@@ -249,10 +259,11 @@ void sb_session_ask(const struct sb_session *session, struct sb_session_request 
                   "<?xml version=\"1.0\" encoding=\"UTF-8\"?><s:Envelope xmlns:s=\"%s\" "
                   "xmlns:wsa=\"" SB_NS_WSA "\" xmlns:wsnt=\"" SB_NS_WSNT "\">",
                   is_12 ? SB_NS_SOAP12 : SB_NS_SOAP11);
-    add_header(out, session);
+    add_header(out, session, endpoint);
     sb_buf_printf(&out->body, "<s:Body><op:%s xmlns:op=\"%s\">", operation->name, operation->ns);
     add_arguments(out, session);
     sb_buf_printf(&out->body, "</op:%s></s:Body></s:Envelope>", operation->name);
+    session->asked_wait = out->wait;
 }
 
 void sb_session_request_free(struct sb_session_request *request)

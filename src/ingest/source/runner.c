@@ -30,17 +30,16 @@ struct sb_runner {
     struct sb_session_request request;
     char peer[SB_NAME_MAX];
 
-    struct sb_strings held; /* The messages of one answer. */
-    size_t next, span;      /* The first that is not stored, and how many to try at once. */
-    struct sb_error bad;    /* What is wrong with the last of those that is no event. */
-    int64_t rest_after;     /* Once all are stored. */
+    struct sb_messages held; /* Of one answer. */
+    int64_t rest_after;      /* Once all are stored. */
     struct sb_publish *publish;
     const struct sb_entity *publisher;
     bool blocked; /* The last attempt to store it failed. */
 
     uint64_t accepted, dropped, refused;
     int64_t last_event;
-    char error[256];
+    bool has_kept_text;
+    char error[SB_SESSION_ERROR_TEXT];
     const char *told; /* The last state that was logged. */
 
     bool ending, drains, interrupted, given_up;
@@ -87,12 +86,28 @@ static void tell(struct sb_runner *runner)
                              "error", healthy ? NULL : runner->error));
 }
 
-static void drop(struct sb_runner *runner, size_t count, const char *why)
+static void add_counts(struct sb_runner *runner, const struct sb_message_counts *counts)
 {
-    set_error(runner, why);
-    if (runner->dropped == 0)
-        sb_log(SB_WARNING, "source \"%s\" is dropping events: %s", runner->source->name, why);
-    runner->dropped += count;
+    const char *name = runner->source->name;
+
+    runner->accepted += counts->accepted;
+    if (counts->accepted)
+        runner->last_event = sb_wall_time();
+    if (counts->why_text.status != SB_OK) {
+        struct sb_error why = counts->why_text;
+
+        sb_error_wrap(&why, "a malformed message is kept as text");
+        set_error(runner, why.text);
+        if (!runner->has_kept_text)
+            sb_log(SB_WARNING, "source \"%s\": %s", name, runner->error);
+        runner->has_kept_text = true;
+    }
+    if (counts->dropped) {
+        set_error(runner, counts->why_dropped.text);
+        if (runner->dropped == 0)
+            sb_log(SB_WARNING, "source \"%s\" is dropping events: %s", name, runner->error);
+        runner->dropped += counts->dropped;
+    }
 }
 
 static void rest(struct sb_runner *runner, int64_t delay)
@@ -125,38 +140,30 @@ static void audit_refusal(const struct sb_runner *runner, struct sb_error why)
                      &why);
 }
 
-/* What can never be stored is tried in halves, so that it takes no other message with it. */
 static void end_storing(struct sb_runner *runner, const struct sb_error *result)
 {
-    size_t count = sb_publish_count(runner->publish);
-    bool for_good = result->status == SB_INVALID || result->status == SB_TOO_LARGE;
+    struct sb_messages *held = &runner->held;
+    bool settled = sb_messages_settle(held, result);
 
     sb_publish_free(runner->publish);
     sb_entity_unref(runner->publisher);
     if (result->status == SB_FORBIDDEN)
         audit_refusal(runner, *result);
-    runner->blocked = result->status != SB_OK && !for_good && !runner->ending;
+    runner->blocked = !settled && !runner->ending;
     if (runner->blocked) {
         set_error(runner, result->text);
         rest(runner, STORE_RETRY);
         return;
     }
-    if (for_good && runner->span > 1) {
-        runner->span /= 2;
-        rest(runner, 0);
-        return;
-    }
-    if (count < runner->span)
-        drop(runner, runner->span - count, runner->bad.text);
-    if (result->status != SB_OK)
-        drop(runner, count, result->text);
-    else
-        sb_runner_count(runner, count, result);
-    if (result->status != SB_OK && !for_good)
+    if (!settled) {
+        sb_messages_drop(held, result);
         sb_session_end(&runner->session, false);
-    runner->next += runner->span;
-    runner->span = SB_MIN(runner->span, runner->held.count - runner->next);
-    rest(runner, runner->span ? 0 : runner->rest_after);
+    }
+    add_counts(runner, &held->counts);
+    held->counts = (struct sb_message_counts){0};
+    if (!sb_messages_remain(held))
+        sb_messages_free(held);
+    rest(runner, held->count ? 0 : runner->rest_after);
 }
 
 static void on_stored(void *arg)
@@ -176,9 +183,7 @@ static void store(struct sb_runner *runner)
     struct sb_error err = {0};
 
     runner->doing = STORING;
-    runner->publish = sb_publish_new();
-    for (size_t i = runner->next; i < runner->next + runner->span; i++)
-        sb_said_add(runner->held.items[i], source->path, runner->publish, &runner->bad);
+    runner->publish = sb_messages_publish(&runner->held, source->path, &err);
     runner->publisher = sb_source_publisher(ingest->live, runner->source, &err);
     if (!runner->publisher || sb_publish_count(runner->publish) == 0) {
         end_storing(runner, &err);
@@ -204,20 +209,15 @@ static void on_reply(void *arg, const struct sb_reply *reply)
     sb_session_request_free(&runner->request);
     if (runner->session.failures > failures)
         set_error(runner, runner->session.error);
-    if (said.unread)
-        drop(runner, said.unread, runner->session.error);
-    if (said.messages.count && runner->span == 0) {
+    if (said.messages.count && !runner->held.count) {
         sb_text_copy(runner->peer, sizeof runner->peer, sb_bytes_of(reply->peer));
-        sb_strings_free(&runner->held);
         runner->held = said.messages;
-        runner->next = 0;
-        runner->span = runner->held.count;
-        said.messages = (struct sb_strings){0};
+        said.messages = (struct sb_messages){0};
         if (runner->ending && !runner->given_up)
             sb_timer_set(runner->end_timer, END_PATIENCE);
     }
     sb_said_free(&said);
-    if (runner->span)
+    if (runner->held.count)
         store(runner);
     else
         rest(runner, runner->rest_after);
@@ -227,11 +227,11 @@ static void ask(struct sb_runner *runner)
 {
     const struct sb_producer *producer = &runner->producer;
     struct sb_session_request *request = &runner->request;
-    const char *username =
-        producer->auth == SB_TOKEN_TEXT_PASSWORD ? NULL : producer->texts[SB_PRODUCER_USERNAME];
 
     runner->doing = ASKING;
     sb_session_ask(&runner->session, request);
+
+    const char *username = request->http_digest ? producer->texts[SB_PRODUCER_USERNAME] : NULL;
     sb_poster_send(
         runner->poster,
         &(struct sb_post){.url = sb_buf_text(&request->url),
@@ -259,7 +259,7 @@ static void free_runner(struct sb_runner *runner)
     sb_timer_free(runner->end_timer);
     sb_session_free(&runner->session);
     sb_buf_free(&runner->callback);
-    sb_strings_free(&runner->held);
+    sb_messages_free(&runner->held);
     sb_producer_free(&runner->producer);
     sb_entity_unref(runner->source);
     free(runner);
@@ -271,7 +271,7 @@ static void go_on(void *arg)
 
     if (runner->ending && !runner->session.ending)
         sb_session_end(&runner->session, runner->drains);
-    if (runner->span && (runner->ending || !sb_session_must_renew(&runner->session)))
+    if (runner->held.count && (runner->ending || !sb_session_must_renew(&runner->session)))
         store(runner);
     else if (runner->given_up || runner->session.step == SB_SESSION_OVER)
         free_runner(runner);
@@ -322,16 +322,19 @@ struct sb_runner *sb_runner_new(const struct sb_runner_setup *setup, const struc
 
 bool sb_runner_update(struct sb_runner *runner, const struct sb_entity *source)
 {
+    /* Whoever has put the password right at the camera need not wait. */
+    if (runner->session.password_refusals && runner->doing == RESTING &&
+        source->stamp.counter != runner->source->stamp.counter)
+        rest(runner, 0);
     sb_entity_unref(runner->source);
     runner->source = sb_entity_ref(source);
     return sb_producer_equals(&runner->producer, &source->source.producer);
 }
 
-void sb_runner_count(struct sb_runner *runner, size_t accepted, const struct sb_error *result)
+void sb_runner_count(struct sb_runner *runner, const struct sb_message_counts *counts,
+                     const struct sb_error *result)
 {
-    runner->accepted += accepted;
-    if (accepted)
-        runner->last_event = sb_wall_time();
+    add_counts(runner, counts);
     if (result->status == SB_OK)
         return;
     runner->refused++;

@@ -4,6 +4,7 @@
 
 #include "ingest/inlet.h"
 #include "ingest/publish.h"
+#include "ingest/source/messages.h"
 
 struct sb_runner;
 
@@ -22,7 +23,8 @@ struct sb_runner *sb_runner_new(const struct sb_runner_setup *setup,
 bool sb_runner_update(struct sb_runner *runner, const struct sb_entity *source);
 
 /* Counts a request that came to the source's own URL. */
-void sb_runner_count(struct sb_runner *runner, size_t accepted, const struct sb_error *result);
+void sb_runner_count(struct sb_runner *runner, const struct sb_message_counts *counts,
+                     const struct sb_error *result);
 
 /* It lasts as long as the runner. */
 struct sb_inlet sb_runner_inlet(const struct sb_runner *runner);

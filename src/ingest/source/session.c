@@ -1,9 +1,9 @@
 #include "ingest/source/session.h"
 
-#include <stdio.h>
-
 #include "base/text.h"
+#include "base/units.h"
 #include "bus/backoff.h"
+#include "ingest/source/refusal.h"
 #include "routing/token.h"
 
 /* How often to ask a producer that does not hold a request until it has something to say. */
@@ -12,10 +12,33 @@
 /* How long an ending session goes on fetching what waits at the producer. */
 #define DRAIN_TIME (10 * SB_SECOND)
 
-static void forget(struct sb_endpoint *endpoint)
+/* Cameras lock an account after about five refused sign-ins in half an hour, and one request may
+ * count twice: for its UsernameToken, and for its HTTP digest. */
+#define PASSWORD_WAIT_FIRST (60 * SB_SECOND)
+#define PASSWORD_WAIT (1800 * SB_SECOND)
+
+#define NEVER INT64_MAX
+
+enum { PULL_SECONDS = 10, PULL_MESSAGES = 100 };
+
+static int64_t now_of(const struct sb_session *session)
 {
-    sb_buf_free(&endpoint->address);
-    sb_buf_free(&endpoint->headers);
+    return session->clock->steady(session->clock);
+}
+
+static int64_t producers_time(const struct sb_session *session, const struct sb_said *said)
+{
+    return said->now ? said->now : session->clock->wall(session->clock) + session->skew;
+}
+
+static const char *own_url(const struct sb_session *session)
+{
+    return session->producer->texts[SB_PRODUCER_URL];
+}
+
+static bool is_onvif_pull(const struct sb_session *session)
+{
+    return session->producer->protocol == SB_ONVIF && session->producer->mode == SB_BY_PULL;
 }
 
 static enum sb_session_step first_step(const struct sb_producer *producer)
@@ -29,25 +52,33 @@ void sb_session_begin(struct sb_session *session)
 {
     session->step = first_step(session->producer);
     session->version = SB_SOAP12;
+    session->lease_seconds = session->producer->lease;
+    session->pull_seconds = PULL_SECONDS;
+    session->pull_messages = PULL_MESSAGES;
 }
 
 void sb_session_free(struct sb_session *session)
 {
-    forget(&session->service);
-    forget(&session->point);
-    forget(&session->manager);
+    sb_endpoint_free(&session->service);
+    sb_endpoint_free(&session->point);
+    sb_endpoint_free(&session->manager);
+    sb_endpoint_free(&session->old_manager);
+    sb_buf_free(&session->services_refusal);
 }
 
 bool sb_session_is_subscribed(const struct sb_session *session)
 {
-    return session->step == SB_PULL || session->step == SB_RENEW;
+    return session->step >= SB_PULL && session->step <= SB_UNSUBSCRIBE_OLD &&
+           session->manager.address.len;
 }
 
-/* A camera has room for only a few subscriptions, so the old one is given back first. */
+/* A camera has room for only a few subscriptions, so the last one is given back first. */
 static void start_over(struct sb_session *session)
 {
     if (session->manager.address.len)
         session->step = SB_UNSUBSCRIBE;
+    else if (session->ending && session->old_manager.address.len)
+        session->step = SB_UNSUBSCRIBE_OLD;
     else if (session->point.address.len)
         session->step = SB_DESTROY_POINT;
     else
@@ -60,9 +91,9 @@ void sb_session_end(struct sb_session *session, bool drain)
 
     session->ending = true;
     if (drain && sb_session_is_subscribed(session) && producer->mode == SB_BY_PULL &&
-        (session->flowing || producer->protocol == SB_PLAIN_WSN)) {
-        session->drain_until = session->clock->steady(session->clock) + DRAIN_TIME;
-        session->step = SB_PULL;
+        (session->flowing || session->old_has_messages || producer->protocol == SB_PLAIN_WSN)) {
+        session->drain_until = now_of(session) + DRAIN_TIME;
+        session->step = session->old_has_messages ? SB_PULL_OLD : SB_PULL;
     } else {
         start_over(session);
     }
@@ -70,12 +101,27 @@ void sb_session_end(struct sb_session *session, bool drain)
 
 bool sb_session_must_renew(struct sb_session *session)
 {
-    if (!sb_session_is_subscribed(session) ||
-        session->clock->steady(session->clock) < session->renew_at)
+    if (!sb_session_is_subscribed(session) || now_of(session) < session->lease.renew_at)
         return false;
-    session->step = SB_RENEW;
+    if (session->step != SB_REPLACE)
+        session->step = SB_RENEW;
     return true;
 }
+
+/* Sets the next step of a session that is subscribed, and returns the wait. */
+static int64_t carry_on(struct sb_session *session, int64_t pause)
+{
+    int64_t left = session->lease.renew_at - now_of(session);
+
+    if (session->old_manager.address.len && left > 0) {
+        session->step = session->old_has_messages ? SB_PULL_OLD : SB_UNSUBSCRIBE_OLD;
+        return 0;
+    }
+    session->step = session->producer->mode == SB_BY_PULL && left > pause ? SB_PULL : SB_RENEW;
+    return session->step == SB_PULL ? pause : SB_MAX(left, 0);
+}
+
+/* Answers that were asked for */
 
 static void read_clock(struct sb_session *session, const struct sb_reply *reply,
                        const struct sb_said *said)
@@ -90,175 +136,378 @@ static void read_clock(struct sb_session *session, const struct sb_reply *reply,
 /* It is renewed at least as often as was asked, since that is also how a reboot is noticed. */
 static void take_lease(struct sb_session *session, const struct sb_said *said)
 {
-    int64_t asked = (int64_t)session->producer->lease * SB_SECOND;
-    int64_t theirs = said->now ? said->now : session->clock->wall(session->clock) + session->skew;
-    int64_t granted = said->ends - theirs >= SB_SECOND ? said->ends - theirs : asked;
-    int64_t now = session->clock->steady(session->clock);
+    int64_t asked = (int64_t)SB_MIN(session->lease_seconds, session->producer->lease) * SB_SECOND;
+    int64_t stated = said->ends - producers_time(session, said);
+    int64_t granted = stated >= SB_SECOND ? stated : asked, now = now_of(session);
 
-    session->ends_at = now + granted;
-    session->renew_at = now + SB_MIN(granted, asked) / 2;
+    session->lease = (struct sb_session_lease){.renew_at = now + SB_MIN(granted, asked) / 2,
+                                               .ends_at = now + granted,
+                                               .stated_end = stated >= SB_SECOND ? said->ends : 0};
 }
 
-static enum sb_status take_endpoint(struct sb_endpoint *endpoint, struct sb_said *said,
-                                    struct sb_error *err)
+/* ONVIF has each pull keep its subscription for at least the pull's Timeout, and Renew is optional.
+ * Some devices do neither, which shows when a pull's Timeout reaches past an end that stays put.
+ * Devices round their times, so a move of one second is none. */
+static void take_lease_from_pull(struct sb_session *session, const struct sb_said *said)
+{
+    struct sb_session_lease *lease = &session->lease;
+    int64_t held_until = session->asked_at + session->asked_wait * SB_SECOND;
+    bool refused = lease->renewal_refused;
+
+    if (said->now && lease->stated_end && said->ends > lease->stated_end + SB_SECOND) {
+        take_lease(session, said);
+        lease->stated_end = said->ends;
+        lease->extended = true;
+        lease->renewal_refused = refused;
+        lease->renew_at = refused ? NEVER : lease->renew_at;
+    } else if (refused && session->asked_at > lease->ends_at) {
+        lease->extended = true;
+        lease->ends_at = held_until;
+    } else if (refused && !lease->extended && said->ends && lease->stated_end &&
+               held_until > lease->ends_at + 2 * SB_SECOND) {
+        session->pulls_never_extend = true;
+        lease->renew_at = now_of(session);
+    }
+}
+
+static bool take_endpoint(struct sb_endpoint *endpoint, struct sb_said *said)
 {
     if (said->address.len == 0 || said->address.len > SB_URL_MAX ||
         said->headers.len > SB_ATTRIBUTES_MAX * 8)
-        return sb_fail(err, SB_INVALID, "the answer has no address, or one that is too long");
-    forget(endpoint);
-    *endpoint = (struct sb_endpoint){said->address, said->headers};
+        return false;
+    sb_endpoint_free(endpoint);
+    *endpoint = (struct sb_endpoint){.address = said->address, .headers = said->headers};
     sb_buf_text(&endpoint->address);
     said->address = said->headers = (struct sb_buf){0};
-    return SB_OK;
+    return true;
 }
 
-/* Sets the next step of a session that is subscribed, and returns the wait. */
-static int64_t carry_on(struct sb_session *session, int64_t pause)
+/* It is ended once there is a new one. */
+static void retire_subscription(struct sb_session *session)
 {
-    int64_t left = session->renew_at - session->clock->steady(session->clock);
-
-    session->step = session->producer->mode == SB_BY_PULL && left > pause ? SB_PULL : SB_RENEW;
-    return session->step == SB_PULL ? pause : SB_MAX(left, 0);
+    sb_endpoint_free(&session->old_manager);
+    session->old_manager = session->manager;
+    session->old_has_messages = is_onvif_pull(session);
+    session->manager = (struct sb_endpoint){0};
 }
 
-static enum sb_status check_reply(const struct sb_session *session, const struct sb_reply *reply,
-                                  struct sb_said *said, struct sb_error *err)
+static bool take_subscription(struct sb_session *session, struct sb_said *said)
 {
-    const char *operation = sb_session_operation(session);
-    struct sb_fault fault;
+    struct sb_endpoint manager = {0};
 
-    if (reply->body.len == SB_SOURCE_ANSWER_MAX)
-        return sb_fail(err, SB_TOO_LARGE, "the answer is larger than %d MiB",
-                       (int)(SB_SOURCE_ANSWER_MAX / SB_MIB));
-    if (reply->status == 0 || !reply->whole)
-        return sb_fail(err, SB_NO_ANSWER, "%s", reply->error);
-    if (sb_fault_read(reply->body, &fault))
-        return sb_fail(err, reply->status == 503 ? SB_NO_ANSWER : SB_FORBIDDEN, "HTTP %u: %s",
-                       reply->status, fault.reason);
-    if (reply->status == 401)
-        return sb_fail(err, SB_FORBIDDEN, "HTTP 401: check the username, the password and --auth");
-    if (reply->status != 200)
-        return sb_fail(err, reply->status == 503 ? SB_NO_ANSWER : SB_INVALID, "HTTP %u",
-                       reply->status);
-    SB_TRY(sb_said_read(reply->body, reply->type, said, err));
-    if (strncmp(said->name, operation, strlen(operation)) != 0)
-        return sb_fail(err, SB_INVALID, "the answer is a %s", said->name);
-    return SB_OK;
+    if (!take_endpoint(&manager, said))
+        return false;
+    if (session->step == SB_REPLACE)
+        retire_subscription(session);
+    session->manager = manager;
+    session->manager.at_given_port = session->service.at_given_port;
+
+    /* After a reboot, a camera gives out the same addresses again. */
+    if (sb_endpoint_equals(&session->manager, &session->old_manager)) {
+        sb_endpoint_free(&session->old_manager);
+        session->old_has_messages = false;
+    }
+    take_lease(session, said);
+    return true;
 }
 
-static enum sb_status advance(struct sb_session *session, struct sb_said *said, int64_t *wait,
-                              struct sb_error *err)
+/* False if the answer lacks the address that was asked for. */
+static bool advance(struct sb_session *session, struct sb_said *said, int64_t *wait)
 {
+    int64_t pause = 0;
+
     switch (session->step) {
     case SB_ASK_TIME:
         session->step = SB_ASK_SERVICES;
-        return SB_OK;
+        return true;
     case SB_ASK_SERVICES:
-        if (take_endpoint(&session->service, said, err) != SB_OK)
-            return sb_fail(err, SB_INVALID, "the device has no event service");
-        session->step = SB_SUBSCRIBE;
-        return SB_OK;
     case SB_MAKE_POINT:
-        SB_TRY(take_endpoint(&session->point, said, err));
+        if (session->forwarding != SB_FORWARDED)
+            session->forwarding =
+                sb_forwarding_of(own_url(session), sb_buf_text(&said->device_address));
+        if (!take_endpoint(session->step == SB_MAKE_POINT ? &session->point : &session->service,
+                           said))
+            return false;
         session->step = SB_SUBSCRIBE;
-        return SB_OK;
+        return true;
     case SB_SUBSCRIBE:
-        SB_TRY(take_endpoint(&session->manager, said, err));
-        take_lease(session, said);
+    case SB_REPLACE:
+        if (!take_subscription(session, said))
+            return false;
         break;
     case SB_RENEW:
         take_lease(session, said);
         break;
-    default: /* Some devices extend the lease with each pull, and cannot renew in any other way. */
-        if (said->now && session->clock->steady(session->clock) + said->ends - said->now >
-                             session->ends_at + SB_SECOND / 4)
-            take_lease(session, said);
+    default:
+        take_lease_from_pull(session, said);
+        if (!said->messages.count)
+            pause = SB_MAX(session->asked_at + POLL_INTERVAL - now_of(session), 0);
     }
 
     /* A subscription that is refused as soon as it is used must not reset the back-off. */
     if (session->step != SB_SUBSCRIBE || session->producer->mode == SB_BY_PUSH)
-        session->failures = 0;
-    *wait =
-        carry_on(session, session->step == SB_PULL && !said->messages.count ? POLL_INTERVAL : 0);
-    return SB_OK;
+        session->failures = session->password_refusals = 0;
+    session->services_refusal.len = 0;
+    *wait = carry_on(session, pause);
+    return true;
 }
 
-static bool is_wrong_version(const struct sb_reply *reply)
+/* Other ways to put a request that was refused */
+
+static bool adopt_pull_limits(struct sb_session *session, const struct sb_said *said)
 {
-    return reply->status == 415 ||
-           memmem(reply->body.data, reply->body.len, "VersionMismatch", strlen("VersionMismatch"));
+    bool fewer = said->max_messages && said->max_messages < session->pull_messages;
+    bool shorter = said->has_max_timeout && said->max_timeout < session->pull_seconds;
+
+    if (fewer)
+        session->pull_messages = said->max_messages;
+    if (shorter)
+        session->pull_seconds = said->max_timeout;
+    return fewer || shorter;
 }
 
-/* A producer may quote the URL that it was told to push to. */
-static void note_error(struct sb_session *session, const struct sb_error *err)
+/* Two seconds within the limit, since its times are rounded and the request takes a while. */
+static bool adopt_lease_limits(struct sb_session *session, const struct sb_said *said)
 {
-    char text[sizeof err->text];
+    int64_t theirs = producers_time(session, said), seconds = (int64_t)session->lease_seconds;
+    int64_t least = (said->earliest_end - theirs) / SB_SECOND + 2;
+    int64_t most = SB_MAX((said->latest_end - theirs) / SB_SECOND - 2, 2);
 
-    snprintf(text, sizeof text, "%s: %s%s", sb_session_operation(session), err->text,
-             session->step == SB_SUBSCRIBE ? session->aside : "");
-    sb_token_mask(text);
-    sb_text_summary(session->error, sizeof session->error, sb_bytes_of(text));
-    session->aside[0] = '\0';
+    seconds = said->earliest_end ? SB_MIN(SB_MAX(seconds, least), SB_SOURCE_LEASE_MAX) : seconds;
+    seconds = said->latest_end > theirs ? SB_MIN(seconds, most) : seconds;
+    if (session->tried_other_lease || (uint64_t)seconds == session->lease_seconds)
+        return false;
+    session->tried_other_lease = true;
+    session->lease_seconds = (uint64_t)seconds;
+    return true;
 }
 
-static int64_t fail(struct sb_session *session, const struct sb_reply *reply,
-                    const struct sb_error *err)
+/* Devices word this refusal in any way. So any fault earns one try with a date in place of the
+ * duration, or the reverse, and the form stays changed only if that works. */
+static bool change_time_form(struct sb_session *session)
 {
-    int64_t left = session->ends_at - session->clock->steady(session->clock);
+    session->wants_dates = !session->wants_dates;
+    session->tried_other_time = !session->tried_other_time;
+    return session->tried_other_time;
+}
+
+/* Another camera may answer at the given port, so that is tried only on good evidence. */
+static bool move_to_given_port(struct sb_session *session, const struct sb_reply *reply,
+                               enum sb_refusal refusal)
+{
+    struct sb_endpoint *endpoint = sb_session_endpoint(session);
+    bool is_absent = refusal == SB_NO_SUCH_PATH ||
+                     (refusal == SB_NO_SUCH_OPERATION && session->step != SB_RENEW);
+    bool fails_again = session->forwarding == SB_NOT_FORWARDED && session->failures && reply->sent;
+
+    if (endpoint->at_given_port || endpoint->has_answered || session->forwarding == SB_FORWARDED ||
+        !(is_absent || fails_again) || !sb_endpoint_has_other_port(endpoint, own_url(session)))
+        return false;
+    endpoint->at_given_port = true;
+    return true;
+}
+
+static bool ask_another_way(struct sb_session *session, const struct sb_reply *reply,
+                            const struct sb_said *said, enum sb_refusal refusal)
+{
+    bool asks_lease =
+        session->step == SB_SUBSCRIBE || session->step == SB_RENEW || session->step == SB_REPLACE;
+
+    if (asks_lease ? adopt_lease_limits(session, said) : adopt_pull_limits(session, said))
+        return true;
+    if (asks_lease && refusal >= SB_SENDER_BLAMED && change_time_form(session))
+        return true;
+    return move_to_given_port(session, reply, refusal);
+}
+
+/* Failures */
+
+/* Whether the subscription is gone, or only Renew is missing, the next request will show. */
+static int64_t do_without_renewal(struct sb_session *session, enum sb_refusal refusal)
+{
+    struct sb_session_lease *lease = &session->lease;
+    int64_t now = now_of(session), left = lease->ends_at - now;
+    bool may_pass = refusal != SB_PASSWORD_REFUSED && refusal != SB_NO_SUCH_OPERATION;
+
+    if (!is_onvif_pull(session) || session->pulls_never_extend) {
+        session->step = SB_REPLACE;
+        return 0;
+    }
+    lease->renewal_refused = true;
+    lease->renew_at = may_pass && left > SB_SECOND * 2 * PULL_SECONDS ? now + left / 2 : NEVER;
+    return carry_on(session, 0);
+}
+
+static void mask(char *text, const char *secret)
+{
+    for (char *at = text; secret && (at = strstr(at, secret)); at += strlen(secret))
+        memset(at, '*', strlen(secret));
+}
+
+/* A producer may quote the request: the URL that it was told to push to, or a text password. */
+static void note_error(struct sb_session *session, const char *why, int64_t password_wait)
+{
+    const struct sb_producer *producer = session->producer;
+    const char *earlier = sb_buf_text(&session->services_refusal);
+    struct sb_buf text = {0};
+    char wait[SB_UNIT_TEXT];
+
+    sb_buf_printf(&text, "%s: %s", sb_session_operation(session), why);
+    if (session->step == SB_SUBSCRIBE && earlier[0] && strcmp(earlier, why) != 0)
+        sb_buf_printf(&text, "; before it, GetCapabilities: %s", earlier);
+    sb_token_mask(sb_buf_text(&text));
+    if (producer->auth == SB_TOKEN_TEXT_PASSWORD)
+        mask(text.data, producer->texts[SB_PRODUCER_PASSWORD]);
+    if (password_wait)
+        sb_buf_printf(&text,
+                      "; check the username, the password and --auth. So that the account is not "
+                      "locked, the source waits %s, or until it is changed",
+                      sb_duration_format((uint64_t)(password_wait / SB_SECOND), wait));
+    sb_text_summary(session->error, sizeof session->error, sb_buf_bytes(&text));
+    sb_buf_free(&text);
+    session->services_refusal.len = 0;
+}
+
+/* GetCapabilities has nothing in it to object to but its credentials. So if Subscribe is refused in
+ * the same words, those are the cause, in whatever language the device says it. */
+static bool blames_password(struct sb_session *session, enum sb_refusal refusal, const char *why)
+{
+    return session->producer->texts[SB_PRODUCER_USERNAME] &&
+           (refusal == SB_PASSWORD_REFUSED ||
+            (refusal == SB_SENDER_BLAMED && session->step == SB_SUBSCRIBE &&
+             strcmp(sb_buf_text(&session->services_refusal), why) == 0));
+}
+
+static int64_t fail(struct sb_session *session, enum sb_refusal refusal, const char *why)
+{
+    const struct sb_session_lease *lease = &session->lease;
+    int64_t left = lease->ends_at - now_of(session);
     int64_t wait = sb_backoff(++session->failures, sb_random_id(session->random));
+    bool was_subscribed = sb_session_is_subscribed(session);
+    bool is_password = blames_password(session, refusal, why);
 
-    note_error(session, err);
-    if (sb_session_is_subscribed(session) && err->status == SB_NO_ANSWER && left > 0)
+    if (was_subscribed && refusal == SB_ANSWER_LOST && left > 0) {
+        note_error(session, why, 0);
         return SB_MIN(wait, left / 2 + SB_BACKOFF_FIRST);
-    if (session->producer->protocol == SB_PLAIN_WSN && is_wrong_version(reply))
-        session->version = session->version == SB_SOAP12 ? SB_SOAP11 : SB_SOAP12;
+    }
 
-    /* Until it has subscribed again, events are being lost. */
-    if (sb_session_is_subscribed(session) && session->failures == 1)
+    /* Until it has subscribed again, events are being lost. A password that has just worked is more
+     * likely refused for its digest's date, which a reboot may have made wrong. */
+    if (was_subscribed && session->failures == 1)
         wait = 0;
+    else if (is_password)
+        wait = session->password_refusals++ ? PASSWORD_WAIT : PASSWORD_WAIT_FIRST;
+    note_error(session, why, is_password ? wait : 0);
+
+    if (was_subscribed && lease->renewal_refused && !lease->extended && left < 2 * SB_SECOND)
+        session->pulls_never_extend = true;
+    if (session->producer->protocol == SB_PLAIN_WSN && refusal == SB_VERSION_REFUSED)
+        session->version = session->version == SB_SOAP12 ? SB_SOAP11 : SB_SOAP12;
+    if (was_subscribed && is_password) /* Unsubscribe would be one more refused sign-in. */
+        retire_subscription(session);
 
     /* A reboot may have moved the clock and the services. */
-    session->skew_is_stated &= session->producer->protocol != SB_ONVIF && !reply->date;
-    forget(&session->service);
+    session->skew_is_stated = false;
+    sb_endpoint_free(&session->service);
     start_over(session);
     return wait;
+}
+
+/* The URL may be that of the event service itself, which refuses the first two requests. */
+static bool may_pass_over(struct sb_session *session, enum sb_refusal refusal, const char *why)
+{
+    if (refusal == SB_ANSWER_LOST || session->step > SB_ASK_SERVICES)
+        return false;
+    return session->step == SB_ASK_TIME || !blames_password(session, refusal, why) ||
+           !strcasestr(own_url(session), "device");
+}
+
+static int64_t take_refusal(struct sb_session *session, enum sb_refusal refusal, const char *why)
+{
+    if (may_pass_over(session, refusal, why)) {
+        if (session->step == SB_ASK_SERVICES)
+            sb_buf_puts(&session->services_refusal, why);
+        session->step = session->step == SB_ASK_TIME ? SB_ASK_SERVICES : SB_SUBSCRIBE;
+        return 0;
+    }
+    if (session->step != SB_RENEW)
+        return fail(session, refusal, why);
+
+    /* Some devices hang up on a request that they lack. */
+    if (refusal != SB_ANSWER_LOST || (session->lease.renewal_lost && !session->failures))
+        return do_without_renewal(session, refusal);
+    if (!is_onvif_pull(session))
+        return fail(session, refusal, why);
+    session->lease.renewal_lost = true;
+    session->lease.renew_at = now_of(session) + SB_SECOND;
+    return carry_on(session, 0);
+}
+
+/* A failure of these steps does no harm, since the lease will end what they could not. */
+static int64_t clean_up(struct sb_session *session, const struct sb_said *said)
+{
+    if (session->step == SB_PULL_OLD)
+        session->old_has_messages = said->messages.count >= session->pull_messages;
+    else
+        sb_endpoint_free(sb_session_endpoint(session));
+    session->old_has_messages &= session->old_manager.address.len > 0;
+
+    if (sb_session_is_subscribed(session) && !session->ending)
+        return carry_on(session, 0);
+    if (session->step == SB_PULL_OLD)
+        session->step = session->old_has_messages && now_of(session) < session->drain_until
+                            ? SB_PULL_OLD
+                            : SB_PULL;
+    else
+        start_over(session);
+    return 0;
+}
+
+static int64_t take_reply(struct sb_session *session, enum sb_refusal refusal, struct sb_said *said,
+                          const char *why)
+{
+    int64_t wait = 0;
+
+    if (session->step >= SB_PULL_OLD)
+        return clean_up(session, said);
+    if (session->step == SB_PULL)
+        session->flowing = said->messages.count > 0;
+    if (session->ending) {
+        if (!session->flowing || now_of(session) > session->drain_until)
+            start_over(session);
+        return 0;
+    }
+    if (refusal != SB_NOT_REFUSED)
+        return take_refusal(session, refusal, why);
+    if (advance(session, said, &wait))
+        return wait;
+    return fail(session, SB_OTHER_REFUSAL,
+                session->step == SB_ASK_SERVICES
+                    ? "the device has no event service"
+                    : "the answer has no address, or one that is too long");
 }
 
 int64_t sb_session_hear(struct sb_session *session, const struct sb_reply *reply,
                         struct sb_said *said)
 {
-    struct sb_error err;
+    struct sb_endpoint *endpoint = sb_session_endpoint(session);
+    struct sb_buf why = {0};
+    enum sb_refusal refusal = sb_refusal_of(reply, sb_session_operation(session), said, &why);
     int64_t wait = 0;
 
-    if (session->step >= SB_UNSUBSCRIBE) { /* If that has failed, the lease will see to it. */
-        forget(session->step == SB_UNSUBSCRIBE ? &session->manager : &session->point);
-        start_over(session);
-        return 0;
-    }
-
-    enum sb_status status = check_reply(session, reply, said, &err);
     read_clock(session, reply, said);
-    if (session->step == SB_PULL)
-        session->flowing = said->messages.count + said->unread > 0;
-    if (said->unread)
-        note_error(session, &err);
-    if (session->ending) {
-        if (!session->flowing || session->clock->steady(session->clock) > session->drain_until)
-            start_over(session);
-        return 0;
+    if (refusal == SB_NOT_REFUSED && session->step < SB_PULL_OLD) {
+        endpoint->has_answered = true;
+        if (!endpoint->at_given_port && sb_endpoint_has_other_port(endpoint, own_url(session)))
+            session->forwarding = SB_FORWARDED;
     }
-    if (session->step == SB_PULL && said->unread) /* The subscription is none the worse. */
-        return carry_on(session, POLL_INTERVAL);
-
-    /* The URL may be that of the event service itself, which refuses these two. */
-    if (status != SB_OK && status != SB_NO_ANSWER && session->step < SB_MAKE_POINT) {
-        if (session->step == SB_ASK_SERVICES)
-            snprintf(session->aside, sizeof session->aside, "; before it, GetCapabilities: %.100s",
-                     err.text);
-        session->step = session->step == SB_ASK_TIME ? SB_ASK_SERVICES : SB_SUBSCRIBE;
-        return 0;
+    if (refusal == SB_NOT_REFUSED || blames_password(session, refusal, sb_buf_text(&why)) ||
+        !ask_another_way(session, reply, said, refusal)) {
+        if (refusal != SB_NOT_REFUSED && session->tried_other_time)
+            change_time_form(session);
+        session->tried_other_time = session->tried_other_lease = false;
+        wait = take_reply(session, refusal, said, sb_buf_text(&why));
     }
-    if (status != SB_OK || advance(session, said, &wait, &err) != SB_OK)
-        return fail(session, reply, &err);
+    sb_buf_free(&why);
     return wait;
 }

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "ingest/http.h"
+#include "ingest/source/push.h"
 #include "ingest/source/runner.h"
 #include "routing/token.h"
 
@@ -116,7 +117,7 @@ struct visit {
     struct sb_task task;
     struct sb_sources *sources;
     uint64_t source;
-    size_t accepted;
+    struct sb_message_counts counts;
     struct sb_error result;
 };
 
@@ -127,17 +128,32 @@ static void count(void *arg)
         sb_map_get(&visit->sources->runners, &visit->source, sizeof visit->source);
 
     if (runner)
-        sb_runner_count(runner, visit->accepted, &visit->result);
+        sb_runner_count(runner, &visit->counts, &visit->result);
     free(visit);
+}
+
+static void on_counted(void *arg, const struct sb_message_counts *counts,
+                       const struct sb_error *result)
+{
+    struct visit *visit = arg;
+
+    visit->counts = *counts;
+    visit->result = *result;
+    sb_loop_post(visit->sources->setup.loop, &visit->task, count, visit);
 }
 
 static void on_answered(void *arg, size_t accepted, const struct sb_error *result)
 {
+    on_counted(arg, &(struct sb_message_counts){.accepted = accepted}, result);
+}
+
+static bool store_each_message(void *arg, struct sb_exchange *exchange,
+                               const struct sb_publisher *publisher, const char *path)
+{
     struct visit *visit = arg;
 
-    visit->accepted = accepted;
-    visit->result = *result;
-    sb_loop_post(visit->sources->setup.loop, &visit->task, count, visit);
+    return sb_push_store(visit->sources->setup.ingest, exchange, publisher, path, on_counted,
+                         visit);
 }
 
 static void publish(struct sb_sources *sources, struct sb_exchange *exchange,
@@ -152,9 +168,12 @@ static void publish(struct sb_sources *sources, struct sb_exchange *exchange,
     *visit = (struct visit){.sources = sources, .source = source->id};
     sb_buf_printf(&path, "%s%s", source->source.path, below);
     if (principal) {
+        bool has_producer = source->source.producer.texts[SB_PRODUCER_URL] != NULL;
+
         sb_ingest_publish_with(ingest, exchange,
                                &(struct sb_pass){principal, sb_buf_text(&path),
-                                                 source->source.priority, on_answered, visit});
+                                                 source->source.priority, on_answered, visit,
+                                                 has_producer ? store_each_message : NULL});
     } else {
         sb_signin_audit(&(struct sb_signin){.address = sb_exchange_request(exchange)->peer},
                         "publish", NULL, &err);

@@ -1,4 +1,4 @@
-#include "api/broker/lifetime.h"
+#include "wire/lifetime.h"
 
 #include <ctype.h>
 #include <stdio.h>
