@@ -76,7 +76,7 @@ const struct sb_flag sb_flags[SB_FLAG_COUNT] = {
     [SB_FLAG_FRAMING] = {"--framing", SB_CHOICE, "KIND", .help = "for syslog; at first count",
                          .choices = sb_syslog_framing_names, .clears = true},
     [SB_FLAG_MAX_SIZE] = {"--max-size", SB_SIZE, "SIZE",
-                          .help = "of a syslog message; at first 64KiB", .clears = true},
+                          .help = "of a syslog message; by default 8096B", .clears = true},
     [SB_FLAG_ROTATE_SIZE] = {"--rotate-size", SB_SIZE, "SIZE",
                              .help = "of an archive's file; at first 64MiB", .clears = true},
     [SB_FLAG_ROTATE_AGE] = {"--rotate-age", SB_DURATION, "DURATION",
@@ -402,8 +402,10 @@ const struct sb_command sb_commands[] = {
 
     {"explain", NULL, "PATH [FILE]", "say where an event would go, without publishing",
      sb_explain_event, .flags = SB_WITH(AS) | SB_WITH(AT) | SB_WITH(PRIORITY) | SB_WITH(TYPE),
-     .note = "FILE holds the event, as for publish; - is standard input. Without it, a condition\n"
-             "on the event's content comes out as maybe."},
+     .note =
+         "FILE holds the event, as for publish; - is standard input. Without it, a condition\n"
+         "on the event's content comes out as maybe. A syslog line is read as a listener would\n"
+         "read it, unless --type is given."},
     {"matrix", NULL, "", "show what each child holds of the routing table", sb_matrix_show,
      .flags = ANYWHERE},
     {"status", NULL, "", "show the node, its topics, subscriptions, links and shares",
