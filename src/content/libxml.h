@@ -20,7 +20,8 @@ static inline size_t sb_libxml_offset(xmlParserCtxtPtr parser)
     xmlCtxtGetInputPosition(parser, 0, NULL, NULL, NULL, &offset);
     return offset;
 #else
-    return (size_t)xmlByteConsumed(parser);
+    /* 2.14 deprecates xmlByteConsumed, and does not yet have its successor. */
+    return parser->input->consumed + (size_t)(parser->input->cur - parser->input->base);
 #endif
 }
 
