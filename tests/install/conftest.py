@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["harness.skips"]
+
 
 @pytest.fixture(scope="session")
 def package(tmp_path_factory):

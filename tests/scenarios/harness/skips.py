@@ -1,0 +1,17 @@
+"""With SIGNALBOX_NO_SKIPS set, as in CI, a test that lacks a tool or a right fails, and not skips.
+
+A test may still skip under a sanitizer, because `./dev test` runs it on the optimised build too.
+"""
+
+import os
+
+import pytest
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and "SIGNALBOX_NO_SKIPS" in os.environ:
+        if "sanitizer" not in str(report.longrepr):
+            report.outcome = "failed"
+            report.longrepr = f"SIGNALBOX_NO_SKIPS is set: {report.longrepr}"
