@@ -99,6 +99,27 @@ static bool follows(const struct sb_entity *sent, const struct sb_entity *held)
            !sent->partial;
 }
 
+static bool has_returned_token(const struct sb_entity *entity)
+{
+    for (size_t i = 0; i < entity->revoked.count; i++)
+        if (entity->revoked.items[i].returned)
+            return true;
+    return false;
+}
+
+/* Revoking a principal also took its certificates away, and the restore has brought them back. */
+static void keep_only_held_certificates(struct sb_principal *merged,
+                                        const struct sb_principal *held)
+{
+    struct sb_strings sent = merged->certificates;
+
+    merged->certificates = (struct sb_strings){0};
+    for (size_t i = 0; i < sent.count; i++)
+        if (sb_strings_contain(&held->certificates, sent.items[i]))
+            sb_strings_add(&merged->certificates, sent.items[i]);
+    sb_strings_free(&sent);
+}
+
 const struct sb_entity *sb_revocations_merge(const struct sb_entity *sent,
                                              const struct sb_entity *held, int64_t now)
 {
@@ -111,6 +132,8 @@ const struct sb_entity *sb_revocations_merge(const struct sb_entity *sent,
     if (follows(sent, held))
         sb_revocations_note(merged, held, now);
     sb_revocations_enforce(merged);
+    if (merged->kind == SB_PRINCIPAL && held->kind == SB_PRINCIPAL && has_returned_token(merged))
+        keep_only_held_certificates(&merged->principal, &held->principal);
     return merged;
 }
 
