@@ -219,10 +219,16 @@ static enum sb_status take_topic(struct sb_wsn_request *request, const char *tex
     if (request->topics.count == SB_WSN_TOPICS_MAX)
         return sb_fail(err, SB_TOO_LARGE, "a request may name at most %d topics",
                        SB_WSN_TOPICS_MAX);
-    SB_TRY(sb_expression_parse(text, &expression, err));
+
+    struct sb_buf simple = {0};
+    sb_expression_simplify(&simple, text);
+
+    enum sb_status status = sb_expression_parse(sb_buf_text(&simple), &expression, err);
+    if (status == SB_OK)
+        sb_strings_add(&request->topics, sb_buf_text(&simple));
     sb_expression_free(expression);
-    sb_strings_add(&request->topics, text);
-    return SB_OK;
+    sb_buf_free(&simple);
+    return status;
 }
 
 static enum sb_status check_xpath(const char *text, struct sb_error *err)
