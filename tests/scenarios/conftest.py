@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("harness")
+pytest_plugins = ["harness.skips"]
 
 from harness import Corpus, Node, Postgres, Subscriber, Tree
 from harness.camera import Camera

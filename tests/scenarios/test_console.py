@@ -27,7 +27,9 @@ def test_its_files_are_served_to_anyone_under_a_strict_policy(node):
     policy = page.headers["Content-Security-Policy"]
     assert "default-src 'none'" in policy and "require-trusted-types-for 'script'" in policy
     assert not re.search(r"unsafe|\*|data:|http", policy)
-    for path in re.findall(r'"(console/.+?)"', page.body.decode()):
+    paths = re.findall(r'"(console/.+?)"', page.body.decode())
+    assert paths
+    for path in paths:
         file = node.request("GET", "/" + path, token=None, expect=200)
         assert file.headers["X-Content-Type-Options"] == "nosniff"
     for name in "", "none.js", "platform.wsdl", "../admin.token":

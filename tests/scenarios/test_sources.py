@@ -133,14 +133,19 @@ def test_a_wrong_password_shows_in_status_and_pages_someone(
 def test_a_site_keeps_its_camera_while_cut_off_and_no_other_learns_the_password(
     tree, make_camera, watch, subscriber
 ):
-    root, north, south, camera = tree.root, tree.add("north"), tree.add("south"), make_camera()
+    root, north, camera = tree.root, tree.add("north"), make_camera()
+    south = tree.add("south", None, "--pin", "auth")  # So it holds all else that the source uses.
     made = root.run(
         "source", "create", "x", camera.url, "--path", "auth", "--home", "north", expect=1
     )
     assert "name a publisher" in made.stderr
     watch(root, camera, "--home", "north", "--publisher", "sensor", topic="auth")
     wait_for_health(root, state="healthy")
-    assert "source gate" not in south.table()
+    tree.settle()
+    assert "topic auth" in south.table() and "source gate" not in south.table()
+    for site in north, south:
+        stored = b"".join(file.read_bytes() for file in site.data.glob("routing.db*"))
+        assert (Camera.password.encode() in stored) == (site is north)
     assert "still the home" in root.run("node", "delete", "north", expect=1).stderr
 
     tree.cut(north)
