@@ -133,7 +133,8 @@ static const struct sb_flaw *read_request_line(struct sb_head *head, struct sb_b
     sb_text_split(&query, '?', &path);
 
     struct sb_bytes authority = take_authority(&path);
-    if (authority.data && (authority.len == 0 || memchr(authority.data, '@', authority.len)))
+    /* The space before the version stops the scan. */
+    if (authority.data && (authority.len == 0 || strcspn(authority.data, "@ \t") < authority.len))
         return &bad_authority;
     sb_buf_add(&head->text, line.data, (size_t)(first - line.data));
     head->path_at = end_text(&head->text);

@@ -111,7 +111,7 @@ ENDING_IT = [
     *[(get("/", version=v), 505, "HTTP/1.1") for v in ("HTTP/0.9", "HTTP/2.0")],
     *[(line + "\r\n", 400, "METHOD PATH") for line in ("GET", "GET /", "GET / http/1.1")],
     (get("/healthz\0"), 400, "METHOD PATH"),
-    *[(get(f"http://{host}/healthz"), 400, "must name a host") for host in ("", "me@node")],
+    *[(get(f"http://{host}/healthz"), 400, "must name a host") for host in ("", "me@node", "a\t")],
     (GET + "A\r\n", 400, "NAME: VALUE"),
     *[(GET + f"A: b{byte}Content-Length: 1\r\n\r\n", 400, "a NUL, or a CR") for byte in "\0\r"],
     *[(POST + f"Content-Length:{n}\r\n\r\n", 400, "a number") for n in ("", "+1", "1x", "1 1")],
