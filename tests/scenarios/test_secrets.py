@@ -4,9 +4,10 @@ import base64
 import json
 
 import pytest
-from harness import wait_for
+from harness import soap, wait_for
 from harness.subscriber import Answer
 
+SOAP11 = "http://schemas.xmlsoap.org/soap/envelope/"
 PATH = "T0K3N-in-the-path"
 KEY = "whsec_" + base64.b64encode(bytes(32)).decode()
 
@@ -22,13 +23,17 @@ def test_no_output_shows_the_path_of_a_url(to, make_subscriber):
     receiver.answer = lambda post: Answer(413 if b"big" in post.body else 404, f"no {post.path}")
     to.subscribe(f"{receiver.url}/{PATH}")
     node.run("service", "create", "pki", "--action", f"Check={other.url}/{PATH}")
-    other.answer = 404
+    fault = f"<faultcode>Server</faultcode><faultstring>no /events/{PATH}</faultstring>"
+    other.answer = Answer(500, soap.envelope(f'<f:Fault xmlns:f="{SOAP11}">{fault}</f:Fault>'))
+    other.events_in = lambda headers, body: []
     node.run("source", "create", "gate", f"{other.url}/{PATH}", "--path", "auth/gate")
     node.publish("auth", "big")
     node.wait_for_subscription(dead_lettered=1)
     node.publish("auth", "small")
     assert "HTTP 404: no /***" in node.wait_for_subscription(state="retrying")["last_error"]
     assert receiver.posts[0].path == f"/events/{PATH}"
+
+    wait_for(lambda: "no ***" in str(node.status()["inlets"]), lambda: node.status()["inlets"])
 
     viewer = node.run("principal", "create", "viewer", "--role", "viewer").stdout.strip()
     assert node.json("subscription", "show", "sub", token=viewer)["url"] == masked(receiver)

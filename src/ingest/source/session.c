@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "base/url_secrets.h"
 #include "bus/backoff.h"
 #include "ingest/source/refusal.h"
 #include "routing/token.h"
@@ -344,7 +345,20 @@ static void mask(char *text, const char *secret)
         memset(at, '*', strlen(secret));
 }
 
-/* A producer may quote the request: the URL that it was told to push to, or a text password. */
+/* A path is masked with its slash, so that a path such as /events leaves that word alone. */
+static void mask_url_part(void *text, struct sb_bytes part, enum sb_url_part kind)
+{
+    enum { SECRET_MIN = 4 }; /* Shorter ones would match ordinary words. */
+    struct sb_buf secret = {0};
+
+    sb_buf_puts(&secret, kind == SB_URL_SECRET_PATH ? "/" : "");
+    sb_buf_add(&secret, part.data, part.len);
+    if (kind != SB_URL_PUBLIC && secret.len >= SECRET_MIN)
+        mask(text, sb_buf_text(&secret));
+    sb_buf_free(&secret);
+}
+
+/* A producer may quote the request: its own URL, the one to push to, or a text password. */
 static void note_error(struct sb_session *session, const char *why, int64_t password_wait)
 {
     const struct sb_producer *producer = session->producer;
@@ -356,6 +370,9 @@ static void note_error(struct sb_session *session, const char *why, int64_t pass
     if (session->step == SB_SUBSCRIBE && earlier[0] && strcmp(earlier, why) != 0)
         sb_buf_printf(&text, "; before it, GetCapabilities: %s", earlier);
     sb_token_mask(sb_buf_text(&text));
+    sb_url_split(own_url(session), mask_url_part, text.data);
+    if (producer->texts[SB_PRODUCER_CALLBACK])
+        sb_url_split(producer->texts[SB_PRODUCER_CALLBACK], mask_url_part, text.data);
     if (producer->auth == SB_TOKEN_TEXT_PASSWORD)
         mask(text.data, producer->texts[SB_PRODUCER_PASSWORD]);
     if (password_wait)
