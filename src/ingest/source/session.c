@@ -385,14 +385,22 @@ static void note_error(struct sb_session *session, const char *why, int64_t pass
     session->services_refusal.len = 0;
 }
 
-/* GetCapabilities has nothing in it to object to but its credentials. So if Subscribe is refused in
- * the same words, those are the cause, in whatever language the device says it. */
+/* The URL may instead be that of the event service, which refuses the first two requests. */
+static bool is_device_service(const struct sb_session *session)
+{
+    return strcasestr(own_url(session), "device") != NULL;
+}
+
+/* A device that tells the time to anyone, and then refuses two different requests in the same
+ * words, objects to their credentials, in whatever language it says so. */
 static bool blames_password(struct sb_session *session, enum sb_refusal refusal, const char *why)
 {
+    bool is_repeated = session->step == SB_SUBSCRIBE && is_device_service(session) &&
+                       session->skew_is_stated &&
+                       strcmp(sb_buf_text(&session->services_refusal), why) == 0;
+
     return session->producer->texts[SB_PRODUCER_USERNAME] &&
-           (refusal == SB_PASSWORD_REFUSED ||
-            (refusal == SB_SENDER_BLAMED && session->step == SB_SUBSCRIBE &&
-             strcmp(sb_buf_text(&session->services_refusal), why) == 0));
+           (refusal == SB_PASSWORD_REFUSED || (refusal == SB_SENDER_BLAMED && is_repeated));
 }
 
 static int64_t fail(struct sb_session *session, enum sb_refusal refusal, const char *why)
@@ -430,13 +438,20 @@ static int64_t fail(struct sb_session *session, enum sb_refusal refusal, const c
     return wait;
 }
 
-/* The URL may be that of the event service itself, which refuses the first two requests. */
 static bool may_pass_over(struct sb_session *session, enum sb_refusal refusal, const char *why)
 {
     if (refusal == SB_ANSWER_LOST || session->step > SB_ASK_SERVICES)
         return false;
     return session->step == SB_ASK_TIME || !blames_password(session, refusal, why) ||
-           !strcasestr(own_url(session), "device");
+           !is_device_service(session);
+}
+
+/* As some cameras do with a request that they lack. If they answer pulls meanwhile, it is clear. */
+static bool hangs_up_on_renewal(const struct sb_session *session)
+{
+    if (is_onvif_pull(session))
+        return session->lease.renewal_lost && !session->failures;
+    return session->producer->protocol == SB_ONVIF && session->failures >= 2;
 }
 
 static int64_t take_refusal(struct sb_session *session, enum sb_refusal refusal, const char *why)
@@ -447,11 +462,10 @@ static int64_t take_refusal(struct sb_session *session, enum sb_refusal refusal,
         session->step = session->step == SB_ASK_TIME ? SB_ASK_SERVICES : SB_SUBSCRIBE;
         return 0;
     }
-    if (session->step != SB_RENEW)
+    if (session->step != SB_RENEW ||
+        (!is_onvif_pull(session) && blames_password(session, refusal, why)))
         return fail(session, refusal, why);
-
-    /* Some devices hang up on a request that they lack. */
-    if (refusal != SB_ANSWER_LOST || (session->lease.renewal_lost && !session->failures))
+    if (refusal != SB_ANSWER_LOST || hangs_up_on_renewal(session))
         return do_without_renewal(session, refusal);
     if (!is_onvif_pull(session))
         return fail(session, refusal, why);
