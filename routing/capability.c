@@ -10,6 +10,11 @@ static bool has_revocations(const struct sb_entity *entity)
     return entity->revoked.count > 0;
 }
 
+static bool has_source_ca(const struct sb_entity *entity)
+{
+    return entity->kind == SB_SOURCE && entity->source.producer.texts[SB_PRODUCER_CA];
+}
+
 /* The names are sent and stored, so they are fixed. */
 static const struct capability {
     const char *name;
@@ -19,6 +24,7 @@ static const struct capability {
 } capabilities[] = {
     {SB_CAN_FORWARD},
     {"revocations", has_revocations},
+    {"source-ca", has_source_ca, true, SB_AT_HOME},
 };
 
 static bool is_used(const struct capability *capability, const struct sb_entity *entity)

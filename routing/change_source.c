@@ -5,6 +5,7 @@
 #include "base/url_secrets.h"
 #include "routing/acl.h"
 #include "routing/change_steps.h"
+#include "routing/destination.h"
 #include "routing/path.h"
 #include "routing/token.h"
 #include "routing/topology.h"
@@ -42,16 +43,30 @@ static enum sb_status check_move(const struct sb_producer *producer,
     return SB_OK;
 }
 
+static enum sb_status check_ca(const struct sb_producer *producer, struct sb_error *err)
+{
+    const char *ca = producer->texts[SB_PRODUCER_CA];
+
+    if (ca && !sb_pem_has_certificate(ca))
+        return sb_fail_field(err, "Ca", SB_INVALID, "ca: it holds no PEM certificate");
+    if (ca && !sb_url_is_secured(producer->texts[SB_PRODUCER_URL]))
+        return sb_fail_field(err, "Ca", SB_INVALID,
+                             "a certificate is only for a URL that starts with https://; to remove "
+                             "it, give --ca-file ''");
+    return SB_OK;
+}
+
 static enum sb_status set_producer(struct sb_producer *producer,
                                    const struct sb_source_request *request, struct sb_error *err)
 {
     SB_TRY(check_move(producer, request, err));
     for (int which = 0; which < SB_PRODUCER_TEXTS; which++) {
         const char *text = request->texts[which];
+        size_t most = which == SB_PRODUCER_CA ? SB_PRODUCER_CA_MAX : SB_URL_MAX;
 
-        if (text && strlen(text) > SB_URL_MAX)
-            return sb_fail(err, SB_INVALID, "the %s may have at most %d bytes",
-                           sb_producer_text_names[which], SB_URL_MAX);
+        if (text && strlen(text) > most)
+            return sb_fail(err, SB_INVALID, "the %s may have at most %zu bytes",
+                           sb_producer_text_names[which], most);
         if (text && (which == SB_PRODUCER_URL || which == SB_PRODUCER_CALLBACK)) {
             if (sb_endpoint_is_shown_as(producer->texts[which], text))
                 continue;
@@ -60,6 +75,7 @@ static enum sb_status set_producer(struct sb_producer *producer,
         if (text)
             sb_producer_set(producer, which, text);
     }
+    SB_TRY(check_ca(producer, err));
     if (request->lease && (*request->lease < LEASE_MIN || *request->lease > SB_SOURCE_LEASE_MAX))
         return sb_fail(err, SB_INVALID, "the lease must be from %d to %d seconds", LEASE_MIN,
                        SB_SOURCE_LEASE_MAX);

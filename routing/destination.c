@@ -89,6 +89,16 @@ static X509 *read_certificate(const char *pem)
     return certificate;
 }
 
+bool sb_pem_has_certificate(const char *pem)
+{
+    X509 *certificate = read_certificate(pem);
+    bool found = certificate != NULL;
+
+    X509_free(certificate);
+    ERR_clear_error();
+    return found;
+}
+
 static EVP_PKEY *read_key(const char *pem)
 {
     BIO *in = BIO_new_mem_buf(pem, -1);
@@ -101,12 +111,11 @@ static EVP_PKEY *read_key(const char *pem)
 /* NULL if there is none. The key may be in the certificate's file. */
 static const char *pem_mistake(const char *ca_pem, const char *cert_pem, const char *key_pem)
 {
-    X509 *ca = ca_pem ? read_certificate(ca_pem) : NULL;
     X509 *cert = cert_pem ? read_certificate(cert_pem) : NULL;
     EVP_PKEY *key = cert_pem ? read_key(key_pem ? key_pem : cert_pem) : NULL;
     const char *mistake = NULL;
 
-    if (ca_pem && !ca)
+    if (ca_pem && !sb_pem_has_certificate(ca_pem))
         mistake = "ca: it holds no PEM certificate";
     else if (!cert && (cert_pem || key_pem))
         mistake = cert_pem ? "cert: it holds no PEM certificate" : "a key needs its --cert-file";
@@ -114,7 +123,6 @@ static const char *pem_mistake(const char *ca_pem, const char *cert_pem, const c
         mistake = "a certificate needs its key, as unencrypted PEM, in --key-file";
     else if (cert && X509_check_private_key(cert, key) != 1)
         mistake = "the key is not that of the certificate";
-    X509_free(ca);
     X509_free(cert);
     EVP_PKEY_free(key);
     ERR_clear_error();

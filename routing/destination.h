@@ -13,4 +13,6 @@ enum sb_compression sb_destination_compression(const struct sb_subscription *sub
 enum sb_status sb_destination_check(const struct sb_subscription *subscription,
                                     struct sb_error *err);
 
+bool sb_pem_has_certificate(const char *pem);
+
 #endif

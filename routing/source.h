@@ -27,9 +27,10 @@ enum sb_producer_text {
     SB_PRODUCER_PASSWORD,
     SB_PRODUCER_TOPICS,   /* An expression, in the producer's own terms. */
     SB_PRODUCER_CALLBACK, /* The node's address, as the producer reaches it. */
-    SB_PRODUCER_TOKEN     /* The secret in the URL that it pushes to. */
+    SB_PRODUCER_TOKEN,    /* The secret in the URL that it pushes to. */
+    SB_PRODUCER_CA        /* PEM: its own certificate, or its authorities. */
 };
-enum { SB_PRODUCER_TEXTS = 6 };
+enum { SB_PRODUCER_TEXTS = 7, SB_PRODUCER_CA_MAX = 256 * 1024 };
 
 extern const char *const sb_producer_text_names[];
 

@@ -6,6 +6,7 @@
 #include "api/url.h"
 #include "api/values.h"
 #include "base/text.h"
+#include "base/url_secrets.h"
 
 static enum sb_status read_url(struct sb_codec *codec, const char *written, const char **out,
                                struct sb_error *err)
@@ -25,7 +26,8 @@ static enum sb_status read_request(struct sb_codec *codec, const struct sb__Sour
                                       .texts = {[SB_PRODUCER_USERNAME] = in->Username,
                                                 [SB_PRODUCER_PASSWORD] = in->Password,
                                                 [SB_PRODUCER_TOPICS] = in->Topics,
-                                                [SB_PRODUCER_CALLBACK] = in->Callback},
+                                                [SB_PRODUCER_CALLBACK] = in->Callback,
+                                                [SB_PRODUCER_CA] = in->Ca},
                                       .mode = in->Mode,
                                       .protocol = in->Protocol,
                                       .auth = in->Auth,
@@ -122,6 +124,7 @@ static struct sb__Source describe(struct sb_codec *codec, const struct sb_entity
     out.Username = sb_value_optional(codec, sb_producer_text(producer, SB_PRODUCER_USERNAME));
     out.Topics = sb_value_optional(codec, sb_producer_text(producer, SB_PRODUCER_TOPICS));
     out.Callback = sb_value_url(codec, producer->texts[SB_PRODUCER_CALLBACK]);
+    out.Ca = sb_value_optional(codec, producer->texts[SB_PRODUCER_CA] ? SB_MASK : "");
     *SB_VALUE_NEW(codec, out.LeaseSeconds, 1) = (int64_t)producer->lease;
     return out;
 }

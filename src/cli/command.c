@@ -56,7 +56,7 @@ const struct sb_flag sb_flags[SB_FLAG_COUNT] = {
     [SB_FLAG_PROXY] = {"--proxy", SB_WORDS, "URL",
                        .help = "an HTTP or SOCKS proxy to go through, or @FILE"},
     [SB_FLAG_CA_FILE] = {"--ca-file", SB_FILE_NAME, "FILE",
-                         .help = "the receiver's authorities, in place of the system's"},
+                         .help = "the other end's authorities, in place of the system's"},
     [SB_FLAG_CERT_FILE] = {"--cert-file", SB_FILE_NAME, "FILE",
                            .help = "a certificate to show to the receiver"},
     [SB_FLAG_KEY_FILE] = {"--key-file", SB_FILE_NAME, "FILE", .help = "its key"},
@@ -213,7 +213,8 @@ const struct sb_flag sb_flags[SB_FLAG_COUNT] = {
 #define SOURCE_FLAGS                                                                               \
     (SB_WITH(PATH) | SB_WITH(PUBLISHER) | SB_WITH(HOME) | SB_WITH(PRIORITY) |                      \
      SB_WITH(EXPRESSION) | SB_WITH(MODE) | SB_WITH(PROTOCOL) | SB_WITH(USERNAME) |                 \
-     SB_WITH(PASSWORD_FILE) | SB_WITH(AUTH) | SB_WITH(CALLBACK) | SB_WITH(LEASE))
+     SB_WITH(PASSWORD_FILE) | SB_WITH(AUTH) | SB_WITH(CALLBACK) | SB_WITH(LEASE) |                 \
+     SB_WITH(CA_FILE))
 #define CERT_FLAGS (SB_WITH(VALID_FOR) | SB_WITH(DIR) | SB_WITH(REPLACE))
 #define DATA_FLAGS SB_SPAN(CONFIG, DATABASE)
 #define ANYWHERE SB_WITH(NODE)

@@ -1,4 +1,5 @@
 /* source.c - signalbox source create, list, show, set, rotate and delete. */
+#include "routing/source.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/client.h"
@@ -27,6 +28,7 @@ static const struct sb_field show_fields[] = {{"name", "name", SB_AS_IS},
                                               {"expression", "expression", SB_AS_IS},
                                               {"username", "username", SB_AS_IS},
                                               {"auth", "auth", SB_AS_IS},
+                                              {"ca", "ca", SB_AS_IS},
                                               {"callback", "callback", SB_AS_IS},
                                               {"lease", "lease_seconds", SB_AS_DURATION},
                                               {"state", "status.state", SB_AS_IS},
@@ -73,13 +75,28 @@ static enum sb_status read_password(const char *file, struct sb_buf *out, struct
     return status;
 }
 
+static enum sb_status read_ca(const char *file, struct sb_buf *out, struct sb_error *err)
+{
+    struct sb_buf raw = {0};
+    enum sb_status status = sb_file_read(file, SB_PRODUCER_CA_MAX, &raw, err);
+
+    sb_text_preview(out, sb_buf_bytes(&raw));
+    sb_buf_free(&raw);
+    if (status == SB_OK && (out->len == 0 || !sb_xml_can_carry(sb_buf_bytes(out))))
+        return sb_fail(err, SB_INVALID,
+                       "%s holds no PEM certificate; if it is DER, convert it with \"openssl x509 "
+                       "-inform der\"",
+                       file);
+    return status;
+}
+
 static enum sb_status change(struct sb_invocation *invocation, const struct sb_signature *operation,
                              const char *done, struct sb_error *err)
 {
     const struct sb_flag_value *flags = invocation->flags;
-    const char *file = flags[SB_FLAG_PASSWORD_FILE].text;
+    const char *file = flags[SB_FLAG_PASSWORD_FILE].text, *ca_file = flags[SB_FLAG_CA_FILE].text;
     const struct sb__SourceResult *result = NULL;
-    struct sb_buf password = {0};
+    struct sb_buf password = {0}, ca = {0};
     struct sb__SourceRequest request = {
         .Name = invocation->operands[0],
         .Url = invocation->operand_count > 1 ? invocation->operands[1] : NULL,
@@ -95,11 +112,14 @@ static enum sb_status change(struct sb_invocation *invocation, const struct sb_s
         .Callback = flags[SB_FLAG_CALLBACK].text,
         .LeaseSeconds = sb_flag_number(invocation, SB_FLAG_LEASE)};
 
-    if (!file || !file[0] || read_password(file, &password, err) == SB_OK) {
+    if ((!file || !file[0] || read_password(file, &password, err) == SB_OK) &&
+        (!ca_file || !ca_file[0] || read_ca(ca_file, &ca, err) == SB_OK)) {
+        request.Ca = ca_file ? sb_buf_text(&ca) : NULL;
         request.Password = file ? sb_buf_text(&password) : NULL;
         result = sb_client_call(invocation->client, operation, &request, err);
     }
     sb_buf_free(&password);
+    sb_buf_free(&ca);
     return report(invocation, result, done, err);
 }
 

@@ -161,7 +161,7 @@ export async function save(operation, entity, request) {
 }
 
 /**
- * @param {"Topic" | "Subscription" | "Principal" | "Service" | "Node"} kind
+ * @param {"Topic" | "Subscription" | "Principal" | "Service" | "Source" | "Node"} kind
  * @param {SB.Entity} entity
  * @param {string} consequence
  */

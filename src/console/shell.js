@@ -10,6 +10,7 @@ import { overviewPage } from "./overview.js";
 import { principalsPage } from "./principals.js";
 import { servicesPage } from "./services.js";
 import { may, session, signOut } from "./session.js";
+import { sourcesPage } from "./sources.js";
 import { subscriptionsPage } from "./subscriptions.js";
 import { sites, subscriptions, watch } from "./survey.js";
 import { themeChooser } from "./theme.js";
@@ -30,6 +31,7 @@ const PAGES = [
   { path: "nodes", label: "Nodes", role: "viewer", draw: nodesPage },
   { path: "principals", label: "Principals", role: "viewer", draw: principalsPage },
   { path: "services", label: "Services", role: "viewer", draw: servicesPage },
+  { path: "sources", label: "Sources", role: "viewer", draw: sourcesPage },
 ];
 
 export function brand() {

@@ -68,6 +68,22 @@ declare namespace SB {
     RelayNode?: string;
     TimeoutSeconds: number;
   }
+  interface Source extends Entity {
+    Path: string;
+    Home: string;
+    Publisher: string;
+    Priority: string;
+    Url?: string;
+    Mode?: string;
+    Protocol?: string;
+    Auth?: string;
+    Username?: string;
+    Topics?: string;
+    Callback?: string;
+    LeaseSeconds?: number;
+    Status?: Inlet;
+    Ca?: string;
+  }
   interface TreeNode extends Entity {
     Parent?: string;
     Trusted: boolean;
@@ -224,6 +240,9 @@ declare namespace SB {
     ReplaceToken: Result & { Principal: Principal; Token: string };
     ListServices: Result & { Service: Service[] };
     GetService: Result & { Service: Service };
+    CreateSource: Result & { Source: Source; PublishPath?: string; HomeUrl?: string };
+    ListSources: Result & { Source: Source[] };
+    GetSource: Result & { Source: Source };
     ListNodes: Result & { TreeNode: TreeNode[] };
     GetNode: NodeResult;
     AddNode: NodeResult;

@@ -12,6 +12,10 @@ enum { SB_CONNECT_SECONDS = 10, SB_STALL_SECONDS = 30 };
 struct sb_pinning {
     const char *node;      /* If the certificate is a node's, it must be this one's. */
     const char *authority; /* The fingerprint of the only one to trust; or NULL. */
+
+    /* For a device, in place of those two. A certificate that is itself in this PEM text is trusted
+     * whatever its names and dates. Any other must be valid, and cover the host. */
+    const char *certificates, *host;
 };
 
 /* Any of it may be left zero. */

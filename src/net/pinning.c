@@ -1,6 +1,9 @@
 #include "net/pinning.h"
 
+#include <openssl/err.h>
+#include <openssl/pem.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 #include <strings.h>
 
 #include "net/certificate.h"
@@ -62,9 +65,42 @@ static int verify(X509_STORE_CTX *check, void *arg)
     return 1;
 }
 
-static CURLcode prepare(CURL *easy, void *context, void *pinning)
+static bool is_listed(const X509 *certificate, const char *pem)
 {
-    SSL_CTX_set_cert_verify_callback(context, verify, pinning);
+    BIO *in = BIO_new_mem_buf(pem, -1);
+    bool found = false;
+
+    ERR_set_mark();
+    for (X509 *listed; !found && (listed = PEM_read_bio_X509(in, NULL, NULL, ""));) {
+        found = X509_cmp(listed, certificate) == 0;
+        X509_free(listed);
+    }
+    ERR_pop_to_mark();
+    BIO_free(in);
+    return found;
+}
+
+/* The certificate that a device makes for itself seldom names the address that reaches it. */
+static int verify_device(X509_STORE_CTX *check, void *arg)
+{
+    const struct sb_pinning *pinning = arg;
+    X509 *shown = X509_STORE_CTX_get0_cert(check);
+
+    if (is_listed(shown, pinning->certificates))
+        return 1;
+    if (X509_verify_cert(check) != 1)
+        return 0;
+    if (X509_check_ip_asc(shown, pinning->host, 0) != 1 &&
+        X509_check_host(shown, pinning->host, 0, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS, NULL) != 1)
+        return refuse(check, X509_V_ERR_HOSTNAME_MISMATCH);
+    return 1;
+}
+
+static CURLcode prepare(CURL *easy, void *context, void *arg)
+{
+    const struct sb_pinning *pinning = arg;
+
+    SSL_CTX_set_cert_verify_callback(context, pinning->certificates ? verify_device : verify, arg);
     return CURLE_OK;
 }
 
@@ -74,6 +110,8 @@ void sb_pinning_apply(CURL *easy, const struct sb_pinning *pinning)
         curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     }
+    if (pinning->certificates)
+        curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L); /* verify_device checks it. */
     SB_ASSERT(curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, prepare) == CURLE_OK);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, pinning);
 }

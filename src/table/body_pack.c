@@ -144,6 +144,8 @@ static json_t *pack_source(const struct sb_source *source)
                              "lease", (json_int_t)producer->lease);
     /* clang-format on */
     for (int which = 0; body && which < SB_PRODUCER_TEXTS; which++) {
+        if (which == SB_PRODUCER_CA && !producer->texts[which])
+            continue;
         if (json_object_set_new(body, sb_producer_text_names[which],
                                 json_string(sb_producer_text(producer, which))) != 0) {
             json_decref(body);

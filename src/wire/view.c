@@ -261,6 +261,7 @@ json_t *sb_view_source(const struct sb__Source *source)
     put_text(out, "username", source->Username);
     put_text(out, "expression", source->Topics);
     put_text(out, "callback", source->Callback);
+    put_text(out, "ca", source->Ca);
     if (source->LeaseSeconds)
         put_number(out, "lease_seconds", *source->LeaseSeconds);
     if (source->Status)

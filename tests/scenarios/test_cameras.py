@@ -2,12 +2,14 @@
 
 import itertools
 import re
+import ssl
 
 import pytest
 from lxml import etree
 
 from harness import soap, wait_for
 from harness.camera import SCHEMA, Refusal, health, motion, numbers, wait_for_health
+from harness.tls import Authority
 
 MODES = pytest.mark.parametrize("mode", ["pull", "push"])
 ALARM = "door/gate/VideoSource/MotionAlarm"
@@ -196,6 +198,22 @@ def test_a_subscription_that_nothing_extends_is_replaced_before_it_ends(
 
 
 @MODES
+def test_a_camera_may_hang_up_on_renew(camera, follow, subscriber, mode):
+    hang_ups = []
+
+    def quirk(name, request, port):
+        if name == "Renew":
+            hang_ups.append(name)
+            raise ConnectionAbortedError
+
+    camera.quirk = quirk
+    follow(camera, "--mode", mode, "--lease", "8s")
+    count = see_until(camera, lambda: "Unsubscribe" in camera.calls)
+    wait_for(lambda: set(numbers(subscriber, count)) == set(range(count)), "every event")
+    assert hang_ups and camera.lapsed == 0
+
+
+@MODES
 @pytest.mark.parametrize("echoes_host", [False, True])
 def test_behind_a_forwarded_port_the_camera_at_the_inner_port_is_left_alone(
     make_camera, follow, subscriber, mode, echoes_host
@@ -244,7 +262,7 @@ def test_a_password_that_is_changed_at_the_camera_is_tried_only_twice(node, came
     follow(camera)
     refused = refuse(camera, ["PullMessages", "Unsubscribe", "GetCapabilities"], "Not Authorized")
     camera.see(motion(1))
-    wait_for(lambda: "waits 1m" in health(node).get("error", ""), lambda: health(node))
+    wait_for(lambda: "waits 1m" in (health(node).get("error") or ""), lambda: health(node))
     assert refused == ["PullMessages", "GetCapabilities"]
 
 
@@ -267,3 +285,81 @@ def test_a_fault_shows_all_that_it_says(node, camera, watch):
         "CreatePullPointSubscription: HTTP 400: s:Sender; ter:TooMany; Gr\\xf6\\xdfe & "
         f"{('and so on ' * 60).strip()}; wsrf:BusyFault; 4 of <4> slots; Max 4"
     )
+
+
+@pytest.fixture
+def secure_camera(make_camera, tmp_path):
+    """Returns a camera whose certificate names the host, that certificate, and its authority's."""
+
+    def secure_camera(host):
+        authority = Authority(tmp_path / host)
+        certificate, key = authority.issue("node", "camera", "--hosts", host)
+        own = authority.folder / "own.pem"
+        own.write_text(certificate.read_text().partition("-----\n-----")[0] + "-----\n")
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+        return make_camera(tls=context), own, authority.file
+
+    return secure_camera
+
+
+def test_a_camera_is_trusted_by_its_authority_through_an_export_and_a_crash(
+    node, secure_camera, watch, subscriber, tmp_path
+):
+    camera, _, authority = secure_camera("127.0.0.1")
+    watch(node, camera)
+    wait_for_health(node, state="retrying")
+    assert "--ca-file" in health(node)["error"]
+
+    node.run("source", "set", "gate", "--ca-file", authority)
+    (tmp_path / "all.yaml").write_text(node.run("export").stdout)
+    (tmp_path / "secrets").mkdir()
+    (tmp_path / "secrets/source-gate.ca").write_text(authority.read_text())
+    node.run("source", "set", "gate", "--ca-file", "")
+    wait_for_health(node, state="retrying")
+    node.run("apply", tmp_path / "all.yaml")
+    node.kill()
+    node.start()
+    wait_for_health(node, state="healthy")
+    camera.see(motion(1))
+    assert numbers(subscriber, 1) == [1] and node.json("source", "show", "gate")["ca"] == "***"
+
+
+def test_only_a_cameras_own_certificate_excuses_the_name_in_it(node, secure_camera, watch):
+    camera, own, authority = secure_camera("camera.invalid")
+    _, others, _ = secure_camera("127.0.0.1")
+    watch(node, camera, "--ca-file", authority)
+    wait_for(lambda: "mismatch" in (health(node).get("error") or ""), lambda: health(node))
+    node.run("source", "set", "gate", "--ca-file", others)
+    wait_for(lambda: re.search("self.signed|issuer", health(node).get("error") or ""), "a refusal")
+    assert camera.calls == []
+    node.run("source", "set", "gate", "--ca-file", own)
+    wait_for_health(node, state="healthy")
+
+
+def test_a_home_of_the_last_release_does_not_run_a_source_with_a_ca_file(
+    tree, release, secure_camera, watch
+):
+    old, new = tree.add("old", program=release), tree.add("new")
+    camera, own, _ = secure_camera("camera.invalid")
+    watch(
+        tree.root, camera, "--home", "new", "--publisher", "sensor", "--ca-file", own, topic="auth"
+    )
+    wait_for_health(new, state="healthy")
+    tree.root.run("source", "set", "gate", "--home", "old")
+    wait_for(lambda: new.status()["inlets"] == [], "the source to leave")
+    wait_for(lambda: "source gate" in old.table(), old.table)
+    assert old.status()["inlets"] == []
+
+
+def test_mistakes_in_a_ca_file_are_named(node, camera, secure_camera, tmp_path):
+    secure, own, _ = secure_camera("127.0.0.1")
+    (tmp_path / "der").write_bytes(ssl.PEM_cert_to_DER_cert(own.read_text()))
+    node.create_topic("door")
+    for url, file, words in [
+        (camera.url, own, "https://"),
+        (secure.url, own.with_name("camera.key"), "no PEM certificate"),
+        (secure.url, tmp_path / "der", "-inform der"),
+    ]:
+        arguments = ["gate", url, "--path", "door", "--ca-file", file]
+        assert words in node.run("source", "create", *arguments, expect=1).stderr

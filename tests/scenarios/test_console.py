@@ -311,3 +311,28 @@ def test_the_first_page_warns_of_a_token_and_a_form_keeps_a_masked_url(node, sub
     browser.sees("Saved pki")
     node.post("/services/pki", soap.envelope("<Check/>"), "text/xml", expect=None)
     assert [post.path for post in subscriber.posts] == ["/events/hush"]
+
+
+@pytest.mark.slow
+def test_an_administrator_adds_a_camera_and_a_publish_only_url(node, make_camera, browser):
+    camera = make_camera()
+    node.create_topic("door")
+    browser.sign_in(node, node.token)
+    browser.click("Sources")
+    browser.click("New source")
+    browser.fill({"Name": "gate", "Path": "door/gate", "URL": camera.url, "Certificate": "none"})
+    browser.click("Create")
+    assert "no PEM certificate" in browser.error_beside("Certificate")
+    browser.submit("Create", {"Certificate": "", "Username": "viewer", "Password": "wrong"})
+    browser.sees("NotAuthorized")
+    browser.click("Edit", near="gate")
+    browser.submit("Save", {"Password": camera.password})
+    browser.sees("healthy")
+    browser.click("Delete", near="gate")
+    browser.submit("Delete")
+    wait_for(lambda: not camera.subscriptions, "it to unsubscribe")
+
+    browser.click("New source")
+    browser.submit("Create", {"Name": "bell", "Path": "door/bell"})
+    url = browser.field("URL").get_property("value")
+    node.post(url.removeprefix(node.url), "ring", "text/plain", token=None, expect=202)

@@ -406,6 +406,7 @@ static const struct sb_config_field source_fields[] = {
     {TEXT("expression", 0), PRODUCER_TEXT(SB_PRODUCER_TOPICS)},
     {TEXT("username", SB_CONFIG_VERBATIM), PRODUCER_TEXT(SB_PRODUCER_USERNAME)},
     {TEXT("password", SECRET | SB_CONFIG_VERBATIM), PRODUCER_TEXT(SB_PRODUCER_PASSWORD)},
+    {TEXT("ca", SECRET), PRODUCER_TEXT(SB_PRODUCER_CA)},
     {CHOICE("auth", SB_CONFIG_PRODUCER, sb_source_auth_names), IN(source.producer.auth),
      TO(source, auth), .usual = "digest"},
     {TEXT("callback", SB_CONFIG_FILED), PRODUCER_TEXT(SB_PRODUCER_CALLBACK),

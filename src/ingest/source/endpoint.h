@@ -31,6 +31,9 @@ void sb_endpoint_url(const struct sb_endpoint *endpoint, const char *own, struct
 /* Whether the address has the source's own scheme and host, but another port. */
 bool sb_endpoint_has_other_port(const struct sb_endpoint *endpoint, const char *own);
 
+/* Appends a URL's host. An IPv6 address has no brackets. */
+void sb_endpoint_host(const char *url, struct sb_buf *out);
+
 /* By the address that a device gives for the very service that was asked. It may be empty. */
 enum sb_forwarding sb_forwarding_of(const char *own, const char *given);
 

@@ -20,7 +20,8 @@ struct sb_runner {
     const struct sb_runner_setup *setup;
     const struct sb_entity *source;
     struct sb_producer producer; /* As it was when the session began. */
-    struct sb_buf callback;
+    struct sb_buf callback, host;
+    struct sb_pinning pinning;
     struct sb_session session;
 
     /* It is always doing one of these three, until it has ended. */
@@ -227,6 +228,7 @@ static void ask(struct sb_runner *runner)
 {
     const struct sb_producer *producer = &runner->producer;
     struct sb_session_request *request = &runner->request;
+    const char *ca = producer->texts[SB_PRODUCER_CA];
 
     runner->doing = ASKING;
     sb_session_ask(&runner->session, request);
@@ -239,6 +241,7 @@ static void ask(struct sb_runner *runner)
                           .body = sb_buf_bytes(&request->body),
                           .done = on_reply,
                           .arg = runner,
+                          .dial = {.ca = ca, .pinning = ca ? &runner->pinning : NULL},
                           .reply_max = SB_SOURCE_ANSWER_MAX,
                           .wait = request->wait,
                           .limit = request->wait + ANSWER_SECONDS,
@@ -259,6 +262,7 @@ static void free_runner(struct sb_runner *runner)
     sb_timer_free(runner->end_timer);
     sb_session_free(&runner->session);
     sb_buf_free(&runner->callback);
+    sb_buf_free(&runner->host);
     sb_messages_free(&runner->held);
     sb_producer_free(&runner->producer);
     sb_entity_unref(runner->source);
@@ -309,6 +313,9 @@ struct sb_runner *sb_runner_new(const struct sb_runner_setup *setup, const struc
                   (int)strlen(base) - (base[strlen(base) - 1] == '/'), base,
                   sb_producer_text(producer, SB_PRODUCER_TOKEN));
     runner->producer = sb_producer_copy(producer);
+    sb_endpoint_host(producer->texts[SB_PRODUCER_URL], &runner->host);
+    runner->pinning = (struct sb_pinning){.certificates = runner->producer.texts[SB_PRODUCER_CA],
+                                          .host = sb_buf_text(&runner->host)};
     runner->session = (struct sb_session){.producer = &runner->producer,
                                           .callback = sb_buf_text(&runner->callback),
                                           .clock = &sb_system_clock,

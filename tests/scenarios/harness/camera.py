@@ -76,6 +76,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             status, body, headers = 401, "", {"WWW-Authenticate": challenge}
         except Refusal as refusal:
             status, body = 400, refusal.fault
+        except ConnectionAbortedError:
+            body = None
         except FileNotFoundError:
             status, body = 404, ""
         if body is None:
@@ -100,7 +102,8 @@ class Camera:
     hang_ups  how many of the next pulls it hangs up on
     charset   what it says that its answers are in, and `encoding` what they are in
     refuses   an operation that it refuses, quoting the request
-    quirk     sees each operation's name, request and port first, and may raise a Refusal
+    quirk     sees each operation's name, request and port first, and may raise a Refusal, or
+              FileNotFoundError for a 404, or ConnectionAbortedError to hang up
     spoil     changes the text of each answer and Notify
     inside    the address that it gives out; and `events_inside`, that for its subscriptions
     sign_ins  how many credentials it has been shown
