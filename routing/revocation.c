@@ -22,17 +22,38 @@ static struct sb_revocation *find(const struct sb_revocations *list, uint64_t to
     return NULL;
 }
 
-static void add(struct sb_revocations *list, uint64_t token, int64_t until)
+static bool has_token(const struct sb_entity *holder, uint64_t token)
 {
-    struct sb_revocation *known = find(list, token);
+    const struct sb_tokens *tokens = sb_tokens_of(holder);
+
+    for (size_t i = 0; i < tokens->count; i++)
+        if (hash_start(&tokens->items[i]) == token)
+            return true;
+    return false;
+}
+
+/* The oldest, of those that do not hold back a token at present. */
+static void forget_one(struct sb_entity *holder)
+{
+    struct sb_revocations *list = &holder->revoked;
+    size_t at = 0;
+
+    while (at + 1 < list->count && has_token(holder, list->items[at].token))
+        at++;
+    memmove(list->items + at, list->items + at + 1, (--list->count - at) * sizeof *list->items);
+}
+
+static void add(struct sb_entity *holder, uint64_t token, int64_t until)
+{
+    struct sb_revocation *known = find(&holder->revoked, token);
 
     if (known) {
         known->until = SB_MIN(known->until, until);
         return;
     }
-    if (list->count == SB_REVOCATIONS_MAX)
-        memmove(list->items, list->items + 1, --list->count * sizeof *list->items);
-    SB_PUSH(list->items, list->count, (struct sb_revocation){token, until});
+    if (holder->revoked.count == SB_REVOCATIONS_MAX)
+        forget_one(holder);
+    SB_PUSH(holder->revoked.items, holder->revoked.count, (struct sb_revocation){token, until});
 }
 
 static bool outlasts(const struct sb_token *token, int64_t until)
@@ -49,9 +70,9 @@ void sb_revocations_note(struct sb_entity *next, const struct sb_entity *previou
         const struct sb_token *kept = sb_token_by_hash(next, token->hash);
 
         if (!kept && !sb_token_has_expired(token, now))
-            add(&next->revoked, hash_start(token), 0);
+            add(next, hash_start(token), 0);
         else if (kept && kept->expires && outlasts(token, kept->expires))
-            add(&next->revoked, hash_start(token), kept->expires);
+            add(next, hash_start(token), kept->expires);
     }
 }
 
@@ -62,9 +83,9 @@ void sb_revocations_inherit(struct sb_entity *next, const struct sb_entity *prev
     /* The earlier ones go in first, so that they are the first to be forgotten. */
     next->revoked = (struct sb_revocations){0};
     for (size_t i = 0; i < previous->revoked.count; i++)
-        add(&next->revoked, previous->revoked.items[i].token, previous->revoked.items[i].until);
+        add(next, previous->revoked.items[i].token, previous->revoked.items[i].until);
     for (size_t i = 0; i < own.count; i++) {
-        add(&next->revoked, own.items[i].token, own.items[i].until);
+        add(next, own.items[i].token, own.items[i].until);
         find(&next->revoked, own.items[i].token)->returned = own.items[i].returned;
     }
     free(own.items);

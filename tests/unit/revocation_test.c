@@ -90,10 +90,10 @@ static void only_the_latest_are_remembered(void **state)
             recent = sb_entity_ref(held);
     }
     assert_int_equal(held->revoked.count, SB_REVOCATIONS_MAX);
-    held = hear(held, restored(recent, 100));
-    assert_int_equal(held->principal.tokens.count, 0);
-    held = hear(held, restored(oldest, 101));
+    held = hear(held, restored(oldest, 100));
     assert_non_null(sb_token_find(held, first));
+    held = hear(held, restored(recent, 101));
+    assert_int_equal(held->principal.tokens.count, 0);
     sb_entity_unref(held);
     sb_entity_unref(recent);
     sb_entity_unref(oldest);
