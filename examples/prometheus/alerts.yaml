@@ -105,3 +105,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "the token of {{ $labels.holder }} is about to expire, or has"
+
+      - alert: SignalboxRevokedTokenReturned
+        expr: signalbox_returned_tokens > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} reports a revoked token that the restored root honours"
+
+      - alert: SignalboxUpgradeNeeded
+        expr: signalbox_unsupported_entities > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} must be upgraded for {{ $value }} of its entities"

@@ -7,6 +7,7 @@
 #include "api/discard.h"
 #include "api/operations.h"
 #include "api/stamps.h"
+#include "api/support.h"
 #include "api/values.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -114,6 +115,7 @@ static enum sb_status commit(struct sb_call *call, struct sb_error *err)
         sb_done_call(call->done);
         return SB_OK;
     }
+    sb_support_hint(call);
     if (change->subject)
         snprintf(about, sizeof about, "\"%s\"", change->subject->name);
     else

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "api/operations.h"
+#include "api/support.h"
 #include "api/values.h"
 #include "base/text.h"
 
@@ -40,6 +41,7 @@ struct cell {
 
 /* Which rows are given depends on all the cells, so these are first noted, as cheaply as can be. */
 struct drawing {
+    const struct sb_call *call;
     struct sb_codec *codec;
     struct sb__MatrixColumn *column;
     struct cell *cells;
@@ -100,11 +102,12 @@ static void add_row(struct drawing *drawing, const struct sb_entity *entity,
     struct row *row = SB_NEW(struct row);
 
     row->out = &out->Row[out->__sizeRow++];
-    *row->out = (struct sb__MatrixRow){.Kind = sb_value_text(codec, sb_kind_names[entity->kind]),
+    *row->out = (struct sb__MatrixRow){.Kind = sb_value_text(codec, sb_entity_kind_name(entity)),
                                        .Name = sb_value_text(codec, entity->name),
                                        .Stamp = sb_value_stamp(codec, entity->stamp),
                                        .Deleted = sb_value_boolean(entity->deleted),
                                        .Orphan = sb_value_boolean(entity->orphan)};
+    sb_support_describe_row(drawing->call, entity, row->out);
     sb_map_put(&drawing->rows, &entity->id, sizeof entity->id, row);
 }
 
@@ -123,7 +126,7 @@ enum sb_status sb_reply_matrix(struct sb_call *call, void *response, struct sb_e
     struct sb__MatrixResult *out = response;
     struct sb_tree *tree = call->api->setup.tree;
     struct sb_entities children = sb_tree_children(tree), all = sb_table_all(call->change.table);
-    struct drawing drawing = {.codec = call->codec};
+    struct drawing drawing = {.call = call, .codec = call->codec};
 
     SB_VALUE_NEW(call->codec, out->Child, children.count);
     for (size_t i = 0; i < children.count; i++) {

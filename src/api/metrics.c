@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "api/state.h"
+#include "api/support.h"
 #include "api/token_expiry.h"
 #include "base/clock.h"
 #include "base/limit_table.h"
@@ -22,7 +23,7 @@ static const char *const labels[SUBJECTS] = {"version", "",      "tier", "topic"
 /* One thing's figures. Each subject uses some of them. */
 struct row {
     char *name;
-    double up, since, cpu, memory, stamp;
+    double up, since, cpu, memory, stamp, unsupported, returned;
     double events, bytes, pinned, limit, budget;
     double accepted, unmatched, refused;
     double offered, delivered, filtered, dead_lettered, dropped, expired, sent;
@@ -70,6 +71,10 @@ static const struct family {
     {NODE, "signalbox_ready", LEAST, AT(up), "1 while /readyz answers 200."},
     {NODE, "signalbox_routing_stamp", MOST, AT(stamp),
         "The counter of the latest change to the routing table that the node holds."},
+    {NODE, "signalbox_unsupported_entities", SUM, AT(unsupported),
+        "Entities that the node must be upgraded for."},
+    {NODE, "signalbox_returned_tokens", SUM, AT(returned),
+        "Principals, nodes and sources with a revoked token that a restored root honours again."},
     {NODE, "signalbox_disk_used_bytes", SUM, AT(bytes),
         "What the node stores on its disk. Retained events may keep this near the limit."},
     {NODE, "signalbox_disk_pinned_bytes", SUM, AT(pinned),
@@ -191,6 +196,8 @@ static void add_node(struct rows *rows, const struct sb_api *api, const struct s
                      .cpu = (double)cpu.tv_sec + (double)cpu.tv_nsec / 1e9,
                      .memory = resident_bytes(),
                      .stamp = (double)sb_live_stamp(api->setup.live).counter,
+                     .unsupported = (double)sb_support_count_unsupported(api),
+                     .returned = (double)sb_support_count_returned(api),
                      .bytes = (double)report->disk_used,
                      .pinned = (double)report->disk_pinned,
                      .limit = (double)report->disk_limit,

@@ -192,7 +192,7 @@ static json_t *list_orphans(struct sb_table *table)
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i]->orphan && !all.items[i]->deleted)
             json_array_append_new(
-                list, json_sprintf("%s %s", sb_kind_names[all.items[i]->kind], all.items[i]->name));
+                list, json_sprintf("%s %s", sb_entity_kind_name(all.items[i]), all.items[i]->name));
     sb_entities_free(&all);
     return list;
 }

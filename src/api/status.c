@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "api/operations.h"
+#include "api/support.h"
 #include "api/token_expiry.h"
 #include "api/values.h"
 #include "base/clock.h"
@@ -233,5 +234,6 @@ enum sb_status sb_reply_status(struct sb_call *call, void *response, struct sb_e
     describe_tokens(call, out);
     describe_links(call, out);
     describe_table(call, out);
+    sb_support_describe_node(call, out);
     return SB_OK;
 }

@@ -15,6 +15,12 @@ static const struct sb_field child_fields[] = {{"CHILD", "name", SB_AS_IS},
                                                {"TROUBLE", "trouble", SB_AS_IS},
                                                {0}};
 
+static const struct sb_field unable_fields[] = {{"NOT IN FORCE AT", "node", SB_AS_IS},
+                                                {"KIND", "kind", SB_AS_IS},
+                                                {"NAME", "name", SB_AS_IS},
+                                                {"REASON", "reason", SB_AS_IS},
+                                                {0}};
+
 enum { FIXED_COLUMNS = 3 };
 
 static json_t *draw_cell(const struct sb__MatrixRow *row, const struct sb__MatrixColumn *child)
@@ -65,6 +71,20 @@ static void print_grid(const struct sb__MatrixResult *matrix)
     free(fields);
 }
 
+static void print_unable(const struct sb__MatrixResult *matrix)
+{
+    json_t *lines = json_array();
+
+    for (const struct sb__MatrixRow *row = matrix->Row; row < matrix->Row + matrix->__sizeRow;
+         row++)
+        for (int i = 0; i < row->__sizeUnable; i++)
+            json_array_append_new(lines, json_pack("{ss ss ss ss}", "node", row->Unable[i].Node,
+                                                   "kind", row->Kind, "name", row->Name, "reason",
+                                                   row->Unable[i].Reason));
+    sb_print_section(lines, unable_fields);
+    json_decref(lines);
+}
+
 enum sb_status sb_matrix_show(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__MatrixResult *result =
@@ -78,6 +98,7 @@ enum sb_status sb_matrix_show(struct sb_invocation *invocation, struct sb_error 
         return sb_print_fields(invocation, matrix, child_fields);
     print_grid(result);
     sb_print_section(json_object_get(matrix, "children"), child_fields);
+    print_unable(result);
     json_decref(matrix);
     return SB_OK;
 }

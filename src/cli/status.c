@@ -66,6 +66,17 @@ static const struct sb_field token_fields[] = {{"TOKEN OF", "entity", SB_AS_IS},
                                                {"STATE", "state", SB_AS_IS},
                                                {0}};
 
+static const struct sb_field unsupported_fields[] = {{"NEEDS AN UPGRADE", "kind", SB_AS_IS},
+                                                     {"NAME", "name", SB_AS_IS},
+                                                     {"REASON", "reason", SB_AS_IS},
+                                                     {"UNTIL THEN", "effect", SB_AS_IS},
+                                                     {0}};
+
+static const struct sb_field returned_fields[] = {{"REVOKED TOKEN IS BACK", "kind", SB_AS_IS},
+                                                  {"NAME", "name", SB_AS_IS},
+                                                  {"STILL REFUSED AT", "refused_at", SB_AS_IS},
+                                                  {0}};
+
 static const struct sb_field meter_fields[] = {
     {"METER", "name", SB_AS_IS},
     {"BUDGET/S", "limit", SB_AS_SIZE},
@@ -149,6 +160,8 @@ static void print_tables(const json_t *status)
     sb_print_section(json_object_get(status, "links"), link_fields);
     sb_print_section(json_object_get(status, "certificates"), certificate_fields);
     sb_print_section(json_object_get(status, "tokens"), token_fields);
+    sb_print_section(json_object_get(status, "unsupported"), unsupported_fields);
+    sb_print_section(json_object_get(status, "returned_tokens"), returned_fields);
     print_meters(json_object_get(status, "meters"));
     json_decref(rows);
 }
@@ -191,6 +204,11 @@ enum sb_status sb_status_show(struct sb_invocation *invocation, struct sb_error 
     json_decref(status);
     fflush(stdout);
     warn_of_certificates(result);
+    for (int i = 0; i < result->__sizeReturnedToken; i++)
+        sb_print_remark("warning",
+                        "the restored root honours a revoked token of %s \"%s\"; revoke or "
+                        "replace it again",
+                        result->ReturnedToken[i].Kind, result->ReturnedToken[i].Name);
     warn_of_tokens(result);
     return SB_OK;
 }

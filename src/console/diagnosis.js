@@ -296,6 +296,18 @@ function* nodeProblems(site, status) {
       `It ends at ${moment(Expires)}. ${step}`,
     );
   }
+  for (const { Kind, Name, Reason, Effect } of status.Unsupported)
+    yield problem(
+      "bad",
+      `${at} must be upgraded for the ${Kind} ${Name}`,
+      `Until then ${Effect} there, because ${Reason}`,
+    );
+  for (const { Kind, Name, RefusedAt } of site.parent ? [] : status.ReturnedToken)
+    yield problem(
+      "bad",
+      `A revoked token of the ${Kind} ${Name} works again`,
+      `The root was restored. The token is still refused at ${RefusedAt.slice(0, 5).join(", ")}. Revoke or replace it again`,
+    );
   if (status.Orphan.length)
     yield problem(
       "warn",

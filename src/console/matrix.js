@@ -47,6 +47,8 @@ function drawRow(row, columns) {
       row.Name,
       row.Deleted && badge("idle", "deleted"),
       row.Orphan && badge("warn", "orphan"),
+      row.Unable.length > 0 &&
+        badge("warn", `not in force at ${counted(row.Unable.length, "node")}`),
     ),
     h("td", { class: "stamp" }, row.Stamp.Counter),
     columns.map((column) =>
@@ -96,6 +98,16 @@ function drawGrid(rows, columns) {
   );
 }
 
+/** @param {SB.Row[]} rows */
+function drawUnable(rows) {
+  const lines = rows.flatMap(({ Kind, Name, Unable }) =>
+    Unable.map(({ Node, Reason }) =>
+      h("li", {}, `The ${Kind} ${Name} is not in force at ${Node}: ${Reason}.`),
+    ),
+  );
+  return lines.length > 0 && h("ul", { "aria-label": "Nodes that cannot honour a row" }, lines);
+}
+
 /** @param {Visit} visit */
 export function matrixPage({ signal, names: [node = session.node] }) {
   let [offset, kind, drawn] = [0, "all", ""];
@@ -143,7 +155,7 @@ export function matrixPage({ signal, names: [node = session.node] }) {
       patch(
         grid,
         matrix.Row.length
-          ? drawGrid(matrix.Row, columns)
+          ? h("div", {}, drawGrid(matrix.Row, columns), drawUnable(matrix.Row))
           : h("p", { class: "empty" }, "No row is chosen."),
       );
     drawn = picture;

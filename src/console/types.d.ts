@@ -167,6 +167,8 @@ declare namespace SB {
     Link: Link[];
     Setting: string[];
     Orphan: string[];
+    Unsupported: { Kind: string; Name: string; Reason: string; Effect: string }[];
+    ReturnedToken: { Kind: string; Name: string; RefusedAt: string[] }[];
     Meter: Meter[];
     Inlet: Inlet[];
     Certificate: { File: string; Expires: string; State: string }[];
@@ -183,6 +185,7 @@ declare namespace SB {
     Deleted: boolean;
     Orphan: boolean;
     Cell: Cell[];
+    Unable: { Node: string; Reason: string }[];
   }
   interface Column {
     Name: string;

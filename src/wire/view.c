@@ -334,6 +334,10 @@ static json_t *matrix_row(const struct sb__MatrixRow *row, const json_t *childre
         count_up(json_object_get(children, cell->Child), "stale",
                  cell->Stale != xsd__boolean__false_);
     }
+
+    json_t *unable = put_new(out, "unable", json_object());
+    for (int i = 0; i < row->__sizeUnable; i++)
+        put_text(unable, row->Unable[i].Node, row->Unable[i].Reason);
     return out;
 }
 
@@ -490,6 +494,31 @@ static json_t *token_status(const struct sb__TokenStatus *token)
     return out;
 }
 
+static void put_support(json_t *out, const struct sb__StatusResult *status)
+{
+    json_t *unsupported = put_new(out, "unsupported", json_array());
+    json_t *returned = put_new(out, "returned_tokens", json_array());
+
+    for (int i = 0; i < status->__sizeUnsupported; i++) {
+        json_t *one = json_object();
+
+        put_text(one, "kind", status->Unsupported[i].Kind);
+        put_text(one, "name", status->Unsupported[i].Name);
+        put_text(one, "reason", status->Unsupported[i].Reason);
+        put_text(one, "effect", status->Unsupported[i].Effect);
+        json_array_append_new(unsupported, one);
+    }
+    for (int i = 0; i < status->__sizeReturnedToken; i++) {
+        const struct sb__ReturnedToken *token = &status->ReturnedToken[i];
+        json_t *one = json_object();
+
+        put_text(one, "kind", token->Kind);
+        put_text(one, "name", token->Name);
+        put_list(one, "refused_at", token->RefusedAt, token->__sizeRefusedAt);
+        json_array_append_new(returned, one);
+    }
+}
+
 json_t *sb_view_status(const struct sb__StatusResult *status)
 {
     json_t *out = json_object();
@@ -537,5 +566,6 @@ json_t *sb_view_status(const struct sb__StatusResult *status)
         json_array_append_new(meters, meter_status(&status->Meter[i]));
     put_settings(out, status->Setting, status->__sizeSetting);
     put_list(out, "orphans", status->Orphan, status->__sizeOrphan);
+    put_support(out, status);
     return out;
 }

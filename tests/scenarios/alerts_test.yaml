@@ -134,3 +134,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, inlet: stopped}
             exp_annotations: {summary: stopped on a has had no event for an hour}
+
+  - interval: 1m
+    input_series:
+      - {series: 'signalbox_returned_tokens{instance="a"}', values: 1x2}
+      - {series: 'signalbox_returned_tokens{instance="b"}', values: 0x2}
+      - {series: 'signalbox_unsupported_entities{instance="a"}', values: 0x2}
+      - {series: 'signalbox_unsupported_entities{instance="b"}', values: 2x2}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: SignalboxRevokedTokenReturned
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: a reports a revoked token that the restored root honours}
+      - eval_time: 1m
+        alertname: SignalboxUpgradeNeeded
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations: {summary: b must be upgraded for 2 of its entities}
