@@ -62,6 +62,7 @@ MALFORMED = [
     (room(0, "\x00"), "door/gate"),
     (motion(0).replace("</tt:Message>", ""), ALARM),
     (motion(0).replace("<wsnt:NotificationMessage>", "<wsnt:Notification>"), ALARM),
+    (motion(0).replace("NotificationMessage", "Notific\udce4tionMessage"), "door/gate"),
     (soap.message("VideoSource/MotionAlarm", 'N="0"'), ALARM),
     (motion(0, "no such/topic"), "door/gate"),
     (motion(0).replace("</wsnt:NotificationMessage>", ""), ALARM),

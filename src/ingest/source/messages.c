@@ -49,38 +49,55 @@ static void pass_unbalanced(struct sb_tags *tags)
     tags->rest = (struct sb_bytes){end, 0};
 }
 
-static void split(struct sb_messages *messages, struct sb_buf *rest)
+static void add_message(struct sb_messages *messages, const char *start, const char *end)
+{
+    SB_PUSH(messages->items, messages->count, (struct sb_bytes){start, (size_t)(end - start)});
+}
+
+/* A message whose start tag is damaged shows by its end tag, or by a Topic outside any other. */
+static void split(struct sb_messages *messages)
 {
     const struct sb_bytes document = sb_buf_bytes(&messages->document);
     struct sb_tags tags = {.rest = document};
     struct sb_tag tag;
-    const char *copied = document.data;
-    const char *earliest = NULL; /* Where a message starts if its start tag is damaged. */
-    bool in_body = false, balanced = true;
+    const char *gap = NULL; /* Just after the last message, or the start tag of their parent. */
+    bool after_body = false, gap_has_topic = false, balanced = true;
 
     while (sb_tags_next(&tags, &tag)) {
         if (!sb_tag_is(&tag, MESSAGE)) {
-            if (!earliest && in_body)
-                earliest = tags.rest.data;
-            in_body = sb_tag_is(&tag, "Body");
+            gap = !gap && after_body ? tags.rest.data : gap;
+            after_body = sb_tag_is(&tag, "Body");
+            gap_has_topic |= gap && sb_tag_is(&tag, "Topic");
             continue;
         }
-
-        const char *start = tag.kind == SB_END_TAG && earliest ? earliest : tag.whole.data;
+        if (gap && gap_has_topic && tag.kind != SB_END_TAG)
+            add_message(messages, gap, tag.whole.data);
         if (tag.kind == SB_START_TAG && balanced)
             balanced = pass_nested(&tags);
         if (tag.kind == SB_START_TAG && !balanced) {
             tags.damaged = true;
             pass_unbalanced(&tags);
         }
-        if (rest)
-            sb_buf_add(rest, copied, (size_t)(start - copied));
-        earliest = copied = tags.rest.data;
-        SB_PUSH(messages->items, messages->count,
-                (struct sb_bytes){start, (size_t)(copied - start)});
+        add_message(messages, gap && tag.kind == SB_END_TAG ? gap : tag.whole.data, tags.rest.data);
+        gap = tags.rest.data;
+        gap_has_topic = false;
     }
-    if (rest)
-        sb_buf_add(rest, copied, (size_t)(document.data + document.len - copied));
+    if (gap && gap_has_topic && messages->count)
+        add_message(messages, gap, document.data + document.len);
+}
+
+static void copy_rest(const struct sb_messages *messages, struct sb_buf *rest)
+{
+    const struct sb_bytes document = sb_buf_bytes(&messages->document);
+    size_t copied = 0;
+
+    for (size_t i = 0; i < messages->count; i++) {
+        size_t start = (size_t)(messages->items[i].data - document.data);
+
+        sb_buf_add(rest, document.data + copied, start - copied);
+        copied = start + messages->items[i].len;
+    }
+    sb_buf_add(rest, document.data + copied, document.len - copied);
 }
 
 void sb_messages_find(struct sb_messages *messages, struct sb_bytes document,
@@ -101,7 +118,9 @@ void sb_messages_find(struct sb_messages *messages, struct sb_bytes document,
     document = sb_buf_bytes(&messages->document);
     messages->declaration = (struct sb_bytes){
         document.data, SB_MIN(document.len - sb_xml_undeclared(document).len, SCOPE_MAX)};
-    split(messages, rest);
+    split(messages);
+    if (rest)
+        copy_rest(messages, rest);
     if (messages->count)
         sb_repair_scope(
             &messages->scope,

@@ -218,7 +218,7 @@ void sb_repair_namespaces(struct sb_buf *out, struct sb_bytes scope, struct sb_b
     sb_buf_puts(out, start);
     for (size_t i = 0; i < missing.count; i++)
         declare(out, missing.bindings[i].prefix);
-    sb_buf_add(out, copy.data + strlen(start), copy.len - strlen(start));
+    sb_buf_add(out, sb_buf_text(&copy) + strlen(start), copy.len - strlen(start));
     sb_buf_free(&wrapped);
     sb_buf_free(&copy);
 }
