@@ -111,11 +111,11 @@ static enum sb_status commit(struct sb_call *call, struct sb_error *err)
     struct sb_deed deed = sb_trail_deed(call->errand, name);
     char about[SB_NAME_MAX + sizeof "\"\""];
 
+    sb_support_hint(call);
     if (change->count == 0 || call->dry_run) {
         sb_done_call(call->done);
         return SB_OK;
     }
-    sb_support_hint(call);
     if (change->subject)
         snprintf(about, sizeof about, "\"%s\"", change->subject->name);
     else

@@ -1,8 +1,13 @@
 """The last release shares a tree with this one, in any place, and its data and its client work."""
 
+import contextlib
+import re
+
 import pytest
 from harness import Tree, numbered, soap, wait_for
+from harness.browser import Browser
 from harness.folders import offline, place, pull, verdict
+from harness.tls import Authority
 
 NAMES = ["root", "region", "leaf"]
 
@@ -99,6 +104,47 @@ def test_a_tree_is_upgraded_a_node_at_a_time_with_its_backlogs(mixed, order):
     for node in nodes[0], nodes[2]:
         assert sorted(pull(node, f"at-{node.name}", len(texts))) == sorted(texts)
     assert "must have been restored" not in tree.root.log
+
+
+@pytest.mark.slow
+def test_the_command_the_matrix_and_the_console_name_each_node_that_cannot_honour_a_change(
+    mixed, tmp_path
+):
+    tree, (root, region, leaf) = mixed("region")
+    tree.add("new")
+    root.run("node", "add", "away")
+    tree.settle()
+
+    def create(home):
+        flags = ["--path=auth", "--publisher=sensor", "--ca-file", authority.file, "--home", home]
+        return root.run("source", "create", f"at-{home}", "https://127.0.0.1:1/", *flags).stderr
+
+    def unable():
+        return root.run("matrix").stdout.partition("NOT IN FORCE AT")[2]
+
+    authority = Authority(tmp_path / "ca")
+    reasons = {
+        "region": 'it lacks the capability "source-ca"; upgrade it',
+        "leaf": 'it lies below node "region", which must be upgraded',
+        "away": "it has not said which capabilities it has",
+    }
+    assert "not in force" not in create("new")
+    for name, reason in reasons.items():
+        assert f'source "at-{name}" is not in force at {name}: {reason}' in create(name)
+        assert re.search(f"{name} +source +at-{name} +{reason}", root.run("matrix").stdout)
+    with contextlib.closing(Browser(tmp_path / "profile")) as browser:
+        browser.sign_in(root, root.token)
+        browser.click("Matrix")
+        browser.sees(f"at-leaf is not in force at leaf: {reasons['leaf']}")
+        assert browser.errors() == []
+    tree.settle()
+    assert region.status()["inlets"] == leaf.status()["inlets"] == []
+
+    upgrade(region)
+    for node in region, leaf:
+        wait_for(lambda: node.status()["inlets"], "its source to run")
+    wait_for(lambda: re.findall(" +source +at-(.+?) ", unable()) == ["away"], lambda: unable())
+    assert "must have been restored" not in root.log
 
 
 def fill(node, subscriber):

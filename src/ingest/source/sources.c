@@ -8,6 +8,7 @@
 #include "ingest/http.h"
 #include "ingest/source/push.h"
 #include "ingest/source/runner.h"
+#include "routing/capability.h"
 #include "routing/token.h"
 
 struct sb_sources {
@@ -70,7 +71,9 @@ void sb_sources_note(struct sb_sources *sources, const struct sb_entities *chang
     for (size_t i = 0; i < changed->count && sources->started && !sources->stopped; i++) {
         const struct sb_entity *entity = changed->items[i];
         struct sb_runner *old = sb_map_get(&sources->runners, &entity->id, sizeof entity->id);
-        bool here = is_here(sources, entity);
+        struct sb_error unsupported;
+        bool here = is_here(sources, entity) &&
+                    sb_entity_need_support(entity, SB_AT_HOME, &unsupported) == SB_OK;
 
         if (old && here && sb_runner_update(old, entity))
             continue;
@@ -206,9 +209,13 @@ void sb_sources_serve(struct sb_sources *sources, struct sb_exchange *exchange, 
 
     const struct sb_entity *source =
         sb_table_get(sb_live_table(sources->setup.ingest->live), sb_token_principal(token));
-    if (source && is_here(sources, source) && sb_token_matches(source, token))
-        publish(sources, exchange, source, rest + secret.len);
-    else
+    struct sb_error unsupported;
+
+    if (!source || !is_here(sources, source) || !sb_token_matches(source, token))
         turn_away(sources, exchange);
+    else if (sb_entity_need_support(source, SB_AT_HOME, &unsupported) != SB_OK)
+        sb_http_refuse(exchange, SB_NOT_SOAP, &unsupported);
+    else
+        publish(sources, exchange, source, rest + secret.len);
     sb_entity_unref(source);
 }
