@@ -139,6 +139,27 @@ void sb_tails_free(struct sb_tails *tails)
     free(tails);
 }
 
+/* Nobody may hold more tails than are left for the others. */
+static enum sb_status check_count(const struct sb_tails *tails, const struct sb_entity *owner,
+                                  struct sb_error *err)
+{
+    size_t left = SB_TAILS_MAX - tails->by_id.entries.count, held = 0;
+
+    if (left == 0)
+        return sb_fail(err, SB_FULL, "the node already has %d tails open", SB_TAILS_MAX);
+    SB_MAP_EACH (entry, &tails->by_id) {
+        const struct tail *tail = sb_map_value(entry);
+
+        held += tail->subscription->subscription.owner == owner->id;
+    }
+    if (held >= left)
+        return sb_fail(err, SB_FULL,
+                       "\"%s\" already has %zu tails open, and the node keeps its other %zu for "
+                       "other principals; close one first",
+                       owner->name, held, left);
+    return SB_OK;
+}
+
 enum sb_status sb_tail_open(struct sb_tails *tails, const struct sb_entity *owner,
                             const char *expression, const struct sb_filter *filter, uint64_t *id,
                             struct sb_done done, struct sb_error *err)
@@ -147,8 +168,7 @@ enum sb_status sb_tail_open(struct sb_tails *tails, const struct sb_entity *owne
 
     if (tails->stopped)
         return sb_fail(err, SB_UNAVAILABLE, "the node is stopping");
-    if (tails->by_id.entries.count == SB_TAILS_MAX)
-        return sb_fail(err, SB_FULL, "the node already has %d tails open", SB_TAILS_MAX);
+    SB_TRY(check_count(tails, owner, err));
     SB_TRY(sb_expression_parse(expression, &parsed, err));
 
     *id = sb_random_id(&sb_system_random);

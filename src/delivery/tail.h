@@ -24,7 +24,8 @@ struct sb_tails *sb_tails_new(struct sb_loop *loop, struct sb_bus *bus);
 void sb_tails_stop(struct sb_tails *tails);
 void sb_tails_free(struct sb_tails *tails); /* After the bus is drained. Accepts NULL. */
 
-/* After SB_OK, *id is set, and `done` runs once the tail is in force. */
+/* After SB_OK, *id is set, and `done` runs once the tail is in force. SB_FULL if the owner already
+ * holds as many tails as are free. */
 enum sb_status sb_tail_open(struct sb_tails *tails, const struct sb_entity *owner,
                             const char *expression, const struct sb_filter *filter, uint64_t *id,
                             struct sb_done done, struct sb_error *err);

@@ -260,7 +260,7 @@ def test_a_tail_that_ends_gives_up_its_place(logs):
     def opens():
         return logs.post("/soap/platform", request, "text/xml", expect=None).status == 200
 
-    assert [opens() for _ in range(100)] == [True] * 99 + [False]
+    assert [opens() for _ in range(50)] == [True] * 49 + [False]
     tail.terminate()
     assert tail.wait(PATIENCE) == 0 and opens()
 

@@ -269,6 +269,20 @@ def test_a_change_to_an_acl_or_a_token_is_in_force_when_it_returns(node):
     assert token not in node.log and fresh not in node.log
 
 
+def test_one_principal_cannot_hold_all_the_tails(node):
+    node.create_topic("auth", subscribers="alice,bob,carol")
+
+    def open_all(name):
+        token, expression = node.create_principal(name), "<Expression>auth</Expression>"
+        for count in range(101):
+            reply = call(node, "OpenTail", expression, token=token, expect=None)
+            if reply.status != 200:
+                assert f"already has {count} tails open".encode() in reply.body
+                return count
+
+    assert [open_all(name) for name in ("alice", "bob", "carol")] == [50, 25, 13]
+
+
 def test_subscriptions_and_tails_are_their_owners(node, subscriber):
     alice, bob = node.create_principal("alice"), node.create_principal("bob")
     node.create_topic("auth", subscribers="alice")
