@@ -139,12 +139,36 @@ static enum sb_status check_unused(struct sb_change *change, const char *name, s
     return status;
 }
 
+static void add_former_node(struct sb_strings *former, const char *name)
+{
+    struct sb_strings earlier = *former;
+    size_t others = earlier.count - sb_strings_contain(&earlier, name);
+
+    *former = (struct sb_strings){0};
+    for (size_t i = 0; i < earlier.count; i++)
+        if (strcmp(earlier.items[i], name) != 0 && others-- < SB_FORMER_NODES_MAX)
+            sb_strings_add(former, earlier.items[i]);
+    sb_strings_add(former, name);
+    sb_strings_free(&earlier);
+}
+
+/* Each node above it may still hold its events, and must be allowed to pass them on. */
+static void remember_above(struct sb_change *change, const struct sb_entity *node)
+{
+    const struct sb_entity *above = node;
+
+    while ((above = sb_change_look_up(change, SB_NODE, above->node.parent)))
+        add_former_node(&sb_change_add(change, sb_entity_copy(above))->node.former_nodes,
+                        node->name);
+}
+
 enum sb_status sb_change_delete_node(struct sb_change *change, const char *name,
                                      struct sb_error *err)
 {
     SB_TRY(sb_change_find(change, SB_NODE, name, err));
     SB_TRY(check_unused(change, name, err));
     sb_change_remove_subscriptions(change, 0, name);
+    remember_above(change, change->subject);
     change->subject = sb_change_add(change, sb_entity_tombstone(change->subject));
     return SB_OK;
 }

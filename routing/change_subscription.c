@@ -343,6 +343,7 @@ enum sb_status sb_change_subscribe(struct sb_change *change,
     if (!owner)
         return sb_table_unknown(change->table, SB_PRINCIPAL, request->owner, true, err);
     give_to(change, owner, subscription);
+    subscription->created = change->now;
     subscription->suspended = request->suspended;
     subscription->soap12 = request->soap12;
     subscription->unwrapped = request->unwrapped;

@@ -165,6 +165,7 @@ struct sb_entity *sb_entity_copy(const struct sb_entity *entity)
     case SB_NODE:
         copy->node = entity->node;
         copy->node.settings = sb_strings_copy(&entity->node.settings);
+        copy->node.former_nodes = sb_strings_copy(&entity->node.former_nodes);
         break;
     case SB_SOURCE:
         copy->source = entity->source;
@@ -233,8 +234,10 @@ size_t sb_entity_bulk(const struct sb_entity *entity)
     case SB_SERVICE:
         return bulk_of(&entity->service.actions) + bulk_of(&entity->service.urls) +
                bulk_of(&entity->service.callers);
+    case SB_NODE:
+        return bulk_of(&entity->node.settings) + bulk_of(&entity->node.former_nodes);
     default:
-        return entity->kind == SB_NODE ? bulk_of(&entity->node.settings) : 0;
+        return 0;
     }
 }
 
@@ -286,6 +289,7 @@ void sb_entity_unref(const struct sb_entity *entity)
         break;
     case SB_NODE:
         sb_strings_free(&held->node.settings);
+        sb_strings_free(&held->node.former_nodes);
         break;
     case SB_SOURCE:
         free(held->source.path);

@@ -152,6 +152,7 @@ struct sb_subscription {
     enum sb_role owner_role;
     uint64_t family;       /* The id of the first in its line. */
     uint64_t since, until; /* It takes events stamped with these counters. `until` may be 0. */
+    int64_t created;       /* When its line began, by the root's clock; 0 if that is unknown. */
     bool superseded;       /* The bus's own note on an orphan: the root has a namesake. */
     bool suspended; /* Its owner's tokens were revoked. It keeps its events, and sends none. */
     bool beacon;    /* It delivers nothing, and only draws events to a tail at its home. */
@@ -190,6 +191,8 @@ struct sb_source {
     struct sb_tokens tokens;     /* and no tokens. They are of the secret in its own URL. */
 };
 
+enum { SB_FORMER_NODES_MAX = 1000 };
+
 /* Every node but the root has one. */
 struct sb_node {
     char parent[SB_NAME_MAX + 1]; /* Empty for the root. */
@@ -198,6 +201,9 @@ struct sb_node {
     struct sb_tokens tokens;
     struct sb_strings settings; /* "name=value". */
     char refusal[256];          /* Why the last settings were rolled back; or empty. */
+
+    /* Deleted from its subtree. Their events may still be on their way. Latest last. */
+    struct sb_strings former_nodes;
 };
 
 /* Which nodes must understand a part of an entity: all that use the entity, or only its home. The

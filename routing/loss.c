@@ -150,8 +150,7 @@ struct sb_losses sb_losses_of_orphans(struct sb_table *table)
     for (size_t i = 0; i < all.count; i++) {
         const struct sb_entity *entity = all.items[i];
 
-        if (entity->orphan && !entity->deleted && entity->kind != SB_NODE &&
-            !(entity->kind == SB_TOPIC && entity->topic.holds.count))
+        if (entity->kind != SB_NODE && sb_table_may_drop(table, entity))
             add_deletion(&losses, entity);
     }
     sb_entities_free(&all);

@@ -24,7 +24,7 @@ struct sb_losses {
 struct sb_losses sb_losses_of_change(struct sb_table *table, const char *root,
                                      struct sb_entity *const *entities, size_t count);
 
-/* Of deleting the table's orphans, but for the topics under a hold. */
+/* Of deleting those of the table's orphans that may be dropped. */
 struct sb_losses sb_losses_of_orphans(struct sb_table *table);
 
 bool sb_loss_applies_at(const struct sb_loss *loss, const char *node);

@@ -242,12 +242,26 @@ static void owe_all(struct survey *survey, struct sb_entities entities)
     sb_entities_free(&entities);
 }
 
+/* A child that was away may hear that an orphan is dropped before it can ask for its heir. */
+static void survey_heir(struct survey *survey, const struct sb_entity *orphan)
+{
+    struct sb_table *table = survey->matrix->table;
+    const struct sb_entity *heir = sb_table_find(table, SB_TOPIC, orphan->name);
+
+    survey->lacks_topic |= !heir || heir == orphan;
+    if (heir && sb_disclosure_offers(table, survey->child, heir))
+        owe(survey, sb_entity_ref(heir));
+    sb_entity_unref(heir);
+}
+
 static void survey_cell(struct survey *survey, const struct sb_held *cell)
 {
     struct sb_matrix *matrix = survey->matrix;
     const struct sb_entity *entity = sb_table_get(matrix->table, cell->id);
 
     if (entity && sb_disclosure_allows(matrix->table, survey->child, entity)) {
+        if (entity->kind == SB_TOPIC && entity->orphan)
+            survey_heir(survey, entity);
         owe(survey, entity);
         return;
     }
@@ -462,6 +476,8 @@ static int by_need(const void *a, const void *b)
     const struct sb_entity *left = *(const struct sb_entity *const *)a;
     const struct sb_entity *right = *(const struct sb_entity *const *)b;
 
+    if ((left->orphan && left->deleted) != (right->orphan && right->deleted)) /* Heirs first. */
+        return left->orphan && left->deleted ? 1 : -1;
     if (ranks[left->kind] != ranks[right->kind])
         return ranks[left->kind] - ranks[right->kind];
     return (left->stamp.counter > right->stamp.counter) -

@@ -286,3 +286,18 @@ enum sb_status sb_table_unknown(struct sb_table *table, enum sb_kind kind, const
     sb_entities_free(&known);
     return SB_NOT_FOUND;
 }
+
+bool sb_table_may_drop(struct sb_table *table, const struct sb_entity *entity)
+{
+    bool may = entity->orphan && !entity->deleted;
+
+    if (!may || entity->kind != SB_TOPIC)
+        return may;
+
+    const struct sb_entity *heir = sb_table_find(table, SB_TOPIC, entity->name);
+    for (size_t i = 0; may && i < entity->topic.holds.count; i++)
+        may = heir && !heir->orphan &&
+              sb_strings_contain(&heir->topic.holds, entity->topic.holds.items[i]);
+    sb_entity_unref(heir);
+    return may;
+}

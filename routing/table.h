@@ -51,6 +51,10 @@ struct sb_entities sb_table_predecessors(struct sb_table *table, uint64_t family
 struct sb_entities sb_table_at_home(struct sb_table *table, const char *home);
 struct sb_entities sb_table_children(struct sb_table *table, const char *parent);
 
+/* Whether it is an orphan that may be dropped. A topic stays until the topic that has taken its
+ * name has all of its holds. */
+bool sb_table_may_drop(struct sb_table *table, const struct sb_entity *entity);
+
 /* Every entity, tombstones too, by stamp. */
 struct sb_entities sb_table_all(struct sb_table *table);
 

@@ -38,6 +38,18 @@ bool sb_topology_within(struct sb_table *table, const char *top, const char *nam
     return child != NULL;
 }
 
+bool sb_topology_speaks_for(struct sb_table *table, const char *top, const char *origin)
+{
+    if (sb_topology_within(table, top, origin))
+        return true;
+
+    const struct sb_entity *node = sb_table_find(table, SB_NODE, top);
+    bool was_within = node && sb_strings_contain(&node->node.former_nodes, origin);
+
+    sb_entity_unref(node);
+    return was_within;
+}
+
 /* A loop of orphans that can be reached from `top` must pass through it. */
 static void add_children(struct sb_table *table, const char *top, const char *parent,
                          struct sb_entities *out)

@@ -18,6 +18,10 @@ const struct sb_entity *sb_topology_toward(struct sb_table *table, const char *s
 /* Whether the named node is `top`, or lies below it. */
 bool sb_topology_within(struct sb_table *table, const char *top, const char *name);
 
+/* Whether `top` may send its parent events of this origin: one that lies within it, or did when it
+ * was deleted. */
+bool sb_topology_speaks_for(struct sb_table *table, const char *top, const char *origin);
+
 /* The nodes that lie below `top`, level by level. */
 struct sb_entities sb_topology_below(struct sb_table *table, const char *top);
 

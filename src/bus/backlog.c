@@ -65,6 +65,16 @@ static const struct sb_loss *loss_of(const struct count *count, uint64_t subscri
     return NULL;
 }
 
+/* The topic whose deletion would take the channel's events with it; or 0 for none. */
+static uint64_t keeper_of(const struct sb_channel *channel)
+{
+    const struct sb_bus_topic *topic = channel->topic;
+
+    if (!topic->heir)
+        return topic->id;
+    return topic->orphan->deleted ? topic->heir->id : 0;
+}
+
 static void clear_queues(struct span *span)
 {
     for (size_t i = 0; i < span->queue_count; i++) {
@@ -156,14 +166,41 @@ static void read_on(void *arg)
 
 /* Finding the queues, on the bus */
 
+static bool wants_the_same(const struct sb_entity *orphan, const struct sb_entity *heir)
+{
+    const struct sb_subscription *a = &orphan->subscription, *b = &heir->subscription;
+
+    return !heir->orphan && !b->since && strcmp(orphan->name, heir->name) == 0 &&
+           strcmp(sb_expression_text(a->expression), sb_expression_text(b->expression)) == 0 &&
+           strcmp(sb_filter_where(a->filter), sb_filter_where(b->filter)) == 0 &&
+           strcmp(sb_filter_xpath(a->filter), sb_filter_xpath(b->filter)) == 0;
+}
+
+/* Whether all that the reader has for an orphan would go to the orphan's heir. */
+static bool is_taken_over(const struct sb_reader *reader, const struct sb_entity *subscription)
+{
+    const struct sb_channel *channel = reader->channel;
+    const struct sb_hop *hop = sb_route_hop(channel->topic->route, reader->feed->entity->id);
+
+    if (!subscription->orphan || reader->replays)
+        return false;
+    for (size_t i = 0; hop && i < hop->beyond.count; i++)
+        if (wants_the_same(subscription, hop->beyond.items[i]))
+            return true;
+
+    const struct sb_reader *heir = hop ? NULL : sb_takeover_reader(channel, subscription->id);
+    return heir && wants_the_same(subscription, heir->feed->entity);
+}
+
 static void add_queue(const struct count *count, struct span *span, const struct sb_reader *reader,
                       const struct sb_entity *subscription)
 {
     const struct sb_channel *channel = reader->channel;
     const struct sb_feed *feed = reader->feed;
-    const struct sb_loss *loss = loss_of(count, subscription->id, channel->topic->id);
+    const struct sb_loss *loss = loss_of(count, subscription->id, keeper_of(channel));
 
-    if (!loss || subscription->subscription.beacon)
+    if (!loss || subscription->subscription.beacon ||
+        (loss->subscription && is_taken_over(reader, subscription)))
         return;
 
     struct queue queue = {
@@ -174,7 +211,7 @@ static void add_queue(const struct count *count, struct span *span, const struct
         .parcel = {.subscription = sb_entity_ref(feed->entity),
                    .tier = channel->tier,
                    .directory = &count->bus->directory,
-                   .replays = reader->replays,
+                   .replays = reader->replays && !sb_reader_catches_up(reader),
                    .since = feed->replay_since,
                    .copied_after = reader->replays ? sb_replay_copied_after(channel) : 0}};
     if (feed->kind == SB_FEED_LINK) {
@@ -218,7 +255,7 @@ static bool find_queues(const struct count *count, struct span *span)
 
 static void count_dead_letters(const struct count *count, const struct sb_channel *channel)
 {
-    const struct sb_loss *loss = loss_of(count, channel->key.dead_for, channel->topic->id);
+    const struct sb_loss *loss = loss_of(count, sb_takeover_owner(channel), keeper_of(channel));
 
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);

@@ -29,6 +29,7 @@ struct call {
     uint64_t id;
     uint64_t disk_limit, volume_size, volume_free;
     struct sb_schedule bandwidth, uplink_bandwidth;
+    struct sb_upstream upstream;
     struct sb_report *report;
     bool *owed;
 };
@@ -65,17 +66,39 @@ static void post(struct sb_bus *bus, void (*run)(struct call *), struct sb_done 
     sb_loop_call(bus->loop, run_call, call);
 }
 
+static void take_entities(struct call *call, bool dropped_orphans)
+{
+    for (size_t i = 0; i < call->entities.count; i++) {
+        const struct sb_entity *entity = call->entities.items[i];
+
+        if ((entity->orphan && entity->deleted) == dropped_orphans)
+            sb_topics_take(call->bus, entity, call->outlet);
+    }
+    if (!dropped_orphans || call->bus->changed_topics.count)
+        sb_topics_reroute(call->bus, &call->waiter);
+}
+
+/* A node that was cut off may hear at once that an orphan is dropped, and of its heir. */
 static void apply(struct call *call)
 {
-    for (size_t i = 0; i < call->entities.count; i++)
-        sb_topics_take(call->bus, call->entities.items[i], call->outlet);
-    sb_topics_reroute(call->bus, &call->waiter);
+    take_entities(call, false);
+    take_entities(call, true);
     sb_relays_review(call->bus);
 }
 
 void sb_bus_apply(struct sb_bus *bus, const struct sb_entities *changed, struct sb_done done)
 {
     post(bus, apply, done, (struct call){.entities = sb_entities_copy(changed)});
+}
+
+static void set_upstream(struct call *call)
+{
+    call->bus->upstream = call->upstream;
+}
+
+void sb_bus_set_upstream(struct sb_bus *bus, struct sb_upstream upstream)
+{
+    post(bus, set_upstream, (struct sb_done){0}, (struct call){.upstream = upstream});
 }
 
 static void find_owed(struct call *call)
@@ -216,6 +239,7 @@ static void tidy(void *arg)
         sb_room_tidy(channel);
     }
     sb_loop_uncork();
+    sb_dispatch(bus);
 }
 
 /* The reserve is taken again only after its loss has been told, so no shortage goes untold. */
@@ -277,6 +301,8 @@ struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
 
     sb_reserve_take();
     bus->setup = *setup;
+    bus->first_wall_clock = sb_wall_time() - sb_steady_time();
+    bus->upstream = (struct sb_upstream){setup->has_parent, bus->first_wall_clock};
     bus->loop = sb_loop_new("bus");
     bus->tidy_timer = sb_timer_new(bus->loop, tidy, bus);
     bus->sweep_timer = sb_timer_new(bus->loop, sweep, bus);

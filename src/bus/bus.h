@@ -55,6 +55,18 @@ void sb_bus_free(struct sb_bus *bus);
  * by them, and the cursors of a new subscription are stored. Takes its own references. */
 void sb_bus_apply(struct sb_bus *bus, const struct sb_entities *changed, struct sb_done done);
 
+/* What a child knows of the way to the root. */
+struct sb_upstream {
+    bool cut_off;       /* It may lack subscriptions, so it keeps the events that nobody wants. */
+    int64_t root_clock; /* The root's wall time less this node's steady time, or a little more. */
+};
+
+/* Bounds the root's times, so that sums of them cannot overflow. */
+#define SB_ROOT_TIME_MAX (INT64_MAX / 4)
+
+/* Until the first call, a child is cut off, and takes its own clock for the root's. */
+void sb_bus_set_upstream(struct sb_bus *bus, struct sb_upstream upstream);
+
 /* The node's disk limit, or 0 to leave 5% of the volume free; and the volume's state now. */
 void sb_bus_set_disk(struct sb_bus *bus, uint64_t limit, uint64_t volume_size, uint64_t volume_free,
                      struct sb_done done);

@@ -43,6 +43,8 @@ static uint64_t cursor_id(const struct sb_reader *reader)
 {
     uint64_t id = reader->feed->entity->id;
 
+    if (reader->channel->key.dead_for)
+        return reader->channel->key.dead_for;
     return reader->replays ? SB_REPLAY_CURSOR(id) : id;
 }
 
@@ -98,7 +100,7 @@ static bool feed_reads(const struct sb_feed *feed, const struct sb_channel *chan
     enum sb_tier_kind tier = feed->entity->subscription.tier;
 
     if (channel->key.dead_for)
-        return channel->key.dead_for == feed->entity->id;
+        return sb_takeover_owner(channel) == feed->entity->id;
     return tier == SB_TIER_AUTO || tier == channel->tier ||
            sb_tier_used(tier, feed->bus->setup.tenure != NULL) == channel->tier;
 }
@@ -106,13 +108,29 @@ static bool feed_reads(const struct sb_feed *feed, const struct sb_channel *chan
 void sb_channel_dismiss(struct sb_reader *reader)
 {
     struct sb_channel *channel = reader->channel;
+    const struct sb_feed *feed = reader->feed;
 
     if (reader->stored || reader->replays)
         sb_channel_write_cursor(channel, (struct sb_cursor){.reader = cursor_id(reader)}, NULL);
     if (reader->replays)
         sb_channel_write_cursor(
-            channel, (struct sb_cursor){.reader = SB_REPLAY_END(reader->feed->entity->id)}, NULL);
+            channel, (struct sb_cursor){.reader = SB_REPLAY_END(feed->entity->id)}, NULL);
     sb_reader_leave(reader);
+}
+
+void sb_channel_call_off(struct sb_reader *reader)
+{
+    reader->feed->counters.filtered += reader->end - reader->cursor;
+    reader->end = reader->cursor;
+    sb_channel_dismiss(reader);
+}
+
+struct sb_reader *sb_channel_reader(const struct sb_channel *channel, const struct sb_feed *feed)
+{
+    SB_LIST_EACH (link, &channel->readers)
+        if (reader_at(link)->feed == feed && !reader_at(link)->replays)
+            return reader_at(link);
+    return NULL;
 }
 
 void sb_channels_leave(struct sb_bus_topic *topic, struct sb_feed *feed)
@@ -149,10 +167,8 @@ static void set_extent(struct sb_channel *channel, struct sb_extent extent)
     uint64_t growth = extent.bytes - channel->extent.bytes; /* Modulo 2^64, so it may shrink. */
 
     bus->stored[channel->tier] += growth;
-    if (channel->tier != SB_TRANSIENT) {
-        channel->topic->stored += growth;
-        channel->topic->account->used += growth;
-    }
+    if (channel->tier != SB_TRANSIENT)
+        sb_topic_add_stored(channel->topic, growth);
     if (bus->setup.tiers[channel->tier]->on_local_disk)
         bus->disk_used += growth;
     channel->extent = extent;
@@ -198,10 +214,10 @@ uint64_t sb_channel_claim_cursor(struct sb_channel *channel, uint64_t reader)
     return next;
 }
 
-/* Gives the feed a reader at its stored cursor or, if it has none, at `start`. */
-static struct sb_reader *seat(struct sb_feed *feed, struct sb_channel *channel, uint64_t start)
+struct sb_reader *sb_channel_seat(struct sb_channel *channel, struct sb_feed *feed, uint64_t start)
 {
-    uint64_t stored = sb_channel_claim_cursor(channel, feed->entity->id);
+    uint64_t stored = sb_channel_claim_cursor(channel, channel->key.dead_for ? channel->key.dead_for
+                                                                             : feed->entity->id);
     uint64_t end = channel->key.dead_for ? sb_channel_claim_cursor(channel, channel->key.topic)
                                          : channel->extent.next;
     struct sb_reader *reader = sb_channel_resume(channel, feed, stored ? stored : start, end);
@@ -215,9 +231,16 @@ void sb_channels_join(struct sb_bus_topic *topic, struct sb_feed *feed, struct s
     SB_LIST_EACH (link, &topic->channels) {
         struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
 
+        /* An orphan's dead letters change hands in takeover.c. */
+        if (!feed_reads(feed, channel) ||
+            (channel->key.dead_for &&
+             (channel->key.dead_for != feed->entity->id || channel->readers.count)))
+            continue;
+
+        struct sb_reader *reader = sb_channel_seat(channel, feed, channel->extent.next);
+
         /* With no stored cursor, a restart would take it to want all that the channel retains. */
-        if (feed_reads(feed, channel))
-            store_cursor(seat(feed, channel, channel->extent.next), waiter);
+        store_cursor(reader, waiter);
     }
 }
 
@@ -237,19 +260,23 @@ static void seat_all(struct sb_channel *channel, const struct sb_log_state *log)
         struct sb_feed *feed = sb_map_value(entry);
 
         if (feed_reads(feed, channel))
-            seat(feed, channel,
-                 feed->kind == SB_FEED_ATTACHED ? log->extent.next : log->extent.first);
+            sb_channel_seat(channel, feed,
+                            feed->kind == SB_FEED_ATTACHED ? log->extent.next : log->extent.first);
         else if (!channel->key.dead_for)
             sb_replay_remainder(channel, feed);
-        if (log->cursor_count)
+        if (log->cursor_count) {
             sb_replay_resume(channel, feed);
+        }
     }
     for (size_t i = 0; channel->topic->entity && i < log->cursor_count; i++) {
         uint64_t id = log->cursors[i].reader;
         bool known = sb_is_deleted(bus, id) || sb_map_get(&bus->feeds, &id, sizeof id);
 
-        if (known && sb_channel_claim_cursor(channel, id))
-            sb_channel_write_cursor(channel, (struct sb_cursor){.reader = id}, NULL);
+        if (!known || !sb_channel_claim_cursor(channel, id))
+            continue;
+        if (sb_is_deleted(bus, id)) /* A crash may have come just after an orphan was dropped. */
+            sb_takeover_backlog(channel, id, log->cursors[i].next);
+        sb_channel_write_cursor(channel, (struct sb_cursor){.reader = id}, NULL);
     }
 }
 
@@ -264,6 +291,7 @@ static struct sb_channel *open_channel(struct sb_bus *bus, enum sb_tier_kind tie
     sb_list_append(&topic->channels, &channel->in_topic);
     channel->marks = sb_marks_copy(&log->marks);
     channel->old_until = log->extent.next;
+    channel->known_since = log->extent.next > 1 ? sb_steady_time() : INT64_MIN;
     set_extent(channel, log->extent);
     seat_all(channel, log);
     return channel;
@@ -279,6 +307,7 @@ void sb_channel_free(struct sb_channel *channel)
         free(sb_map_value(entry));
     sb_map_free(&channel->unclaimed);
     free(channel->marks.items);
+    free(channel->arrivals.items);
     sb_meter_remove(&channel->flow);
     sb_list_remove(&channel->in_topic);
     sb_list_remove(&channel->untidy_link);
@@ -375,6 +404,8 @@ static void take_write(struct sb_bus *bus, const struct sb_news *news, const str
             channel->old_until = write->extent.next;
         if (!write->key.dead_for)
             sb_metering_arrive(channel, write->batch->records.len);
+        if (bus->setup.has_parent)
+            sb_arrival_index_add(&channel->arrivals, write->first, sb_steady_time());
         set_extent(channel, write->extent);
         sb_channel_touch(channel);
         if (news->tier == SB_TRANSIENT && channel->extent.bytes > SB_TRANSIENT_CHANNEL_MAX)

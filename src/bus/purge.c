@@ -30,6 +30,10 @@ static enum sb_status check(const struct purge *purge, struct sb_error *err)
     if (!topic || !topic->entity)
         return sb_fail(err, SB_NOT_FOUND, "the topic has just been deleted");
     SB_TRY(sb_topic_need_no_hold(topic->entity, "purged", err));
+    SB_LIST_EACH (link, &topic->inherited)
+        if (sb_topic_need_no_hold(SB_OWNER(link, struct sb_bus_topic, in_heir)->entity, "purged",
+                                  err) != SB_OK)
+            return sb_error_wrap(err, "it has taken over the events of an orphan");
     for (int tier = 0; tier < SB_TIERS; tier++)
         SB_TRY(sb_keeper_check(purge->bus->keepers[tier], err));
     return SB_OK;
@@ -98,8 +102,8 @@ static void begin(void *arg)
         finish(purge);
         return;
     }
-    SB_LIST_EACH (link, &sb_topic_get(purge->bus, purge->topic)->channels)
-        aim(purge, SB_OWNER(link, struct sb_channel, in_topic));
+    SB_TOPIC_EACH_CHANNEL (channel, sb_topic_get(purge->bus, purge->topic))
+        aim(purge, channel);
     go_on(purge);
 }
 

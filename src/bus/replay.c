@@ -32,18 +32,11 @@ struct search {
 static struct sb_reader *seat(struct sb_channel *channel, struct sb_feed *feed, uint64_t cursor,
                               uint64_t end)
 {
-    uint64_t overlap = end;
-
-    SB_LIST_EACH (link, &channel->readers) {
-        const struct sb_reader *usual = SB_OWNER(link, struct sb_reader, in_channel);
-
-        if (usual->feed == feed)
-            overlap = usual->cursor;
-    }
-
+    const struct sb_reader *usual = sb_channel_reader(channel, feed);
     struct sb_reader *reader = sb_channel_resume(channel, feed, cursor, end);
+
     reader->replays = true;
-    reader->overlap = overlap;
+    reader->overlap = usual ? usual->cursor : end;
     return reader;
 }
 
@@ -107,11 +100,8 @@ static void call_off(struct sb_feed *feed)
     SB_LIST_EACH (link, &feed->readers) {
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
 
-        if (!reader->replays)
-            continue;
-        feed->counters.filtered += reader->end - reader->cursor;
-        reader->end = reader->cursor;
-        sb_channel_dismiss(reader);
+        if (reader->replays && !sb_reader_catches_up(reader))
+            sb_channel_call_off(reader);
     }
 }
 

@@ -22,7 +22,7 @@ void sb_report_free(struct sb_report *report)
 static void add_topic(struct sb_report *out, const struct sb_bus *bus,
                       const struct sb_bus_topic *topic)
 {
-    if (!topic || !topic->entity || topic->id == SB_STRAYS)
+    if (!topic || !topic->entity || topic->heir || topic->id == SB_STRAYS)
         return;
     if (topic->entity->name[0] == '_' && topic->channels.count == 0)
         return;
@@ -35,9 +35,14 @@ static void add_topic(struct sb_report *out, const struct sb_bus *bus,
                                      .pinned = sb_room_pinned(bus, topic),
                                      .quota = topic->entity->topic.quota};
     memcpy(report.name, topic->entity->name, sizeof report.name);
-    SB_LIST_EACH (link, &topic->channels) {
-        const struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
+    SB_LIST_EACH (link, &topic->inherited) {
+        const struct sb_account *account = SB_OWNER(link, struct sb_bus_topic, in_heir)->account;
 
+        report.accepted += account->accepted;
+        report.unmatched += account->unmatched;
+        report.refused += account->refused;
+    }
+    SB_TOPIC_EACH_CHANNEL (channel, topic) {
         report.tiers[channel->tier].events += channel->extent.next - channel->extent.first;
         report.tiers[channel->tier].bytes += channel->extent.bytes;
     }
@@ -68,7 +73,8 @@ static void add_subscription(struct sb_report *out, const struct sb_feed *feed)
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
 
         report.counters.queued += reader->end - reader->cursor;
-        report.replaying += reader->replays ? reader->end - reader->cursor : 0;
+        if (reader->replays && !sb_reader_catches_up(reader))
+            report.replaying += reader->end - reader->cursor;
         report.dead_letters += sb_reader_waiting(reader);
         report.oldest = SB_MAX(report.oldest, sb_reader_age(reader, sb_wall_time()));
         if (reader->failures)

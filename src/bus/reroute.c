@@ -39,10 +39,12 @@ static void join(struct sb_bus_topic *topic, struct sb_feed *feed, struct sb_wai
         sb_channels_join(topic, feed, waiter);
 }
 
-/* Adds a subscription to the route. True if its own feed must read the topic. */
-static bool plan(struct sb_bus *bus, struct sb_route *route, const struct sb_feed *feed)
+/* Adds a subscription to the route. True if its own feed must read the topic. `topic` is the entity
+ * whose ACL decides. */
+static bool plan(struct sb_bus *bus, struct sb_route *route, const struct sb_entity *topic,
+                 const struct sb_feed *feed)
 {
-    const struct sb_entity *entity = feed->entity, *topic = route->topic;
+    const struct sb_entity *entity = feed->entity;
     const struct sb_subscription *wish = &entity->subscription;
 
     if (!sb_expression_covers(wish->expression, topic->name))
@@ -74,7 +76,13 @@ static void consider(struct sb_bus_topic *topic, struct sb_route *route, struct 
 {
     uint64_t until = feed->entity->subscription.until;
 
-    if (plan(feed->bus, route, feed))
+    /* The heir's ACL must not cost the subscriptions of the old root their backlog. That goes by
+     * the epoch, since a node may hear that they are orphans only after it hears of the heir. */
+    bool is_of_old_root =
+        topic->heir && !topic->orphan->deleted &&
+        (feed->entity->orphan || feed->entity->stamp.epoch == topic->orphan->stamp.epoch);
+
+    if (plan(feed->bus, route, is_of_old_root ? topic->orphan : route->topic, feed))
         join(topic, feed, waiter);
     else
         sb_topic_part(topic, feed);
@@ -96,6 +104,7 @@ static void reroute(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_wa
     const struct sb_map *naming = sb_map_get(&bus->feeds_naming, name, strlen(name));
 
     route->fails_over = bus->setup.tenure != NULL;
+    route->by_name = topic->heir && topic->orphan->deleted;
     SB_LIST_EACH (link, &bus->open_feeds)
         consider(topic, route, SB_OWNER(link, struct sb_feed, open_link), waiter);
     if (naming) {
@@ -115,6 +124,7 @@ static void reroute(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_wa
     }
     for (size_t i = 0; i < route->hop_count; i++)
         join(topic, sb_map_get(&bus->feeds, &route->hops[i].link, sizeof(uint64_t)), waiter);
+    sb_takeover_review_dead_letters(topic);
     route->watched = topic->feeds.entries.count > 0;
     if (topic->entity && !topic->shadowed_link.list)
         sb_directory_set(&bus->directory, name, sb_route_ref(route));
@@ -124,10 +134,12 @@ void sb_topics_reroute(struct sb_bus *bus, struct sb_waiter *waiter)
 {
     struct sb_link *link;
 
+    sb_takeover_review_topics(bus);
     sb_topics_review_orphans(bus);
     while ((link = sb_list_pop(&bus->changed_topics)))
         reroute(bus, SB_OWNER(link, struct sb_bus_topic, changed_link), waiter);
     bus->all_changed = false;
+    sb_map_free(&bus->newcomers);
 }
 
 static bool channel_owes(const struct sb_channel *channel, uint64_t predecessor)

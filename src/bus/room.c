@@ -117,12 +117,9 @@ static struct search search_scope(const struct sb_bus *bus, struct scope scope)
     struct search search = {0};
 
     if (scope.topic) {
-        SB_LIST_EACH (link, &scope.topic->channels) {
-            struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
-
+        SB_TOPIC_EACH_CHANNEL (channel, scope.topic)
             if (channel->tier != SB_TRANSIENT)
                 offer(&search, channel);
-        }
     }
     for (int tier = 0; tier < SB_TIERS; tier++) {
         if (!(scope.tiers & 1U << tier))
@@ -150,9 +147,7 @@ static const struct sb_reader *furthest_behind(const struct sb_bus_topic *topic)
     const struct sb_reader *worst = NULL;
     uint64_t most = 0;
 
-    SB_LIST_EACH (link, &topic->channels) {
-        const struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
-
+    SB_TOPIC_EACH_CHANNEL (channel, topic) {
         SB_LIST_EACH (place, &channel->readers) {
             const struct sb_reader *reader = SB_OWNER(place, struct sb_reader, in_channel);
             uint64_t lacking = channel->extent.next - reader->cursor;
@@ -314,6 +309,10 @@ void sb_room_tidy(struct sb_channel *channel)
         return;
     }
 
+    /* The root may have a subscription that wants them. They still go when room is short. */
+    if (channel->bus->upstream.cut_off && !channel->key.dead_for)
+        return;
+
     /* Only a stored tier retains, and only a topic's own events. With no retention the clock has
      * no say: an event may be dated ahead of it, by another node or before it was put back. */
     int64_t expired = INT64_MAX;
@@ -348,11 +347,8 @@ static double pinned_in(const struct sb_bus *bus, struct scope scope)
     double bytes = 0;
 
     if (scope.topic) {
-        SB_LIST_EACH (link, &scope.topic->channels) {
-            const struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
-
+        SB_TOPIC_EACH_CHANNEL (channel, scope.topic)
             bytes += channel->tier == SB_TRANSIENT ? 0 : pinned_bytes(channel);
-        }
     }
     for (int tier = 0; tier < SB_TIERS; tier++) {
         if (!(scope.tiers & 1U << tier))
@@ -406,9 +402,19 @@ static bool is_in_use(const struct sb_bus *bus, const struct sb_bus_topic *topic
     return false;
 }
 
+/* Whether a dropped orphan has nothing left for its heir. */
+static bool is_spent(const struct sb_bus *bus, const struct sb_bus_topic *topic)
+{
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        if (!bus->marks_known[tier])
+            return false;
+    return topic->heir && topic->stored == 0;
+}
+
 static void sweep_topic(struct sb_bus *bus, struct sb_bus_topic *topic)
 {
-    bool gone = !topic->entity && sb_is_deleted(bus, topic->id) && !is_in_use(bus, topic);
+    bool gone = (!topic->entity || is_spent(bus, topic)) && sb_is_deleted(bus, topic->id) &&
+                !is_in_use(bus, topic);
 
     if (gone) {
         SB_MAP_EACH (entry, &topic->feeds)
@@ -417,14 +423,14 @@ static void sweep_topic(struct sb_bus *bus, struct sb_bus_topic *topic)
     SB_LIST_EACH (link, &topic->channels) {
         struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
 
-        if (gone || (channel->key.dead_for && sb_is_deleted(bus, channel->key.dead_for)))
+        if (gone || (channel->key.dead_for && sb_is_deleted(bus, sb_takeover_owner(channel))))
             drop(channel);
         else
             sb_room_tidy(channel);
     }
     if (gone)
         sb_topic_free(bus, topic);
-    else if (topic->entity)
+    else if (topic->entity && !topic->heir)
         watch(bus, topic);
 }
 

@@ -50,6 +50,7 @@ struct sb_route {
     bool sifts;      /* One of its subscriptions has a filter and names a tier. */
     bool watched;    /* Something reads the topic: a subscription, a link or a tail. */
     bool fails_over; /* The node does. */
+    bool by_name;    /* It is a dropped orphan's, whose events go to the topic of that name. */
 };
 
 /* With no subscriptions. Its maker adds them before sharing it, with link 0 for those of here. */

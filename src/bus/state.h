@@ -4,7 +4,8 @@
  *
  * A channel is one log in one tier. A feed is a subscription or a link at work. A reader is one
  * feed's place in one channel. A subscription's dead letters are channels too, each with that one
- * reader, who reads them only when asked to. A replay is a second reader, whose end is fixed.
+ * reader, who reads them only when asked to. A replay is a second reader, whose end is fixed,
+ * and so is a catch-up.
  *
  * All of it belongs to the bus's thread, except where a field says otherwise.
  */
@@ -12,6 +13,7 @@
 #define SB_STATE_H
 
 #include "base/notice.h"
+#include "bus/arrivals.h"
 #include "bus/bus.h"
 #include "bus/cache.h"
 #include "bus/claim.h"
@@ -38,6 +40,12 @@ struct sb_bus_topic {
     struct sb_map feeds; /* Those that read it, by id. */
     struct sb_link changed_link, shadowed_link;
     enum sb_fullness fullness;
+
+    /* An orphan that has an heir counts toward the heir's `stored`, and `entity` is made up. */
+    const struct sb_entity *orphan; /* As the table has it, even as a tombstone; or NULL. */
+    struct sb_bus_topic *heir;
+    struct sb_list inherited; /* The orphans whose heir it is. */
+    struct sb_link in_heir, orphan_link;
 };
 
 struct sb_channel {
@@ -51,6 +59,9 @@ struct sb_channel {
     struct sb_map unclaimed; /* Stored cursors that have no reader, by id. */
     struct sb_marks marks;
     uint64_t old_until; /* Events from here on are not stamped before the topic's cut. */
+    struct sb_arrival_index arrivals; /* Only on a child. */
+    int64_t known_since;              /* Steady time: the index lacks what came before. */
+    bool has_catch_ups;               /* Or has had. */
     bool trimming;
     struct sb_flow flow; /* Under the node's meter. */
     struct sb_link in_topic, untidy_link;
@@ -120,7 +131,11 @@ struct sb_reader {
     struct sb_lane lane;
     uint64_t incarnation; /* Of the last events settled. */
 
-    bool replays;
+    uint64_t filtered_until;      /* It has passed over no event from here on as unwanted. */
+    const void *search;           /* It waits for this, to learn where it starts. */
+    struct sb_entities newcomers; /* A catch-up's: the subscriptions that it reads for. */
+
+    bool replays;     /* Its end is fixed: it is a replay or a catch-up. */
     uint64_t overlap; /* A replay's: where the feed's own cursor was when it began. */
 
     struct sb_flow flow;   /* Under its link's meter. */
@@ -136,6 +151,11 @@ struct sb_reader {
     struct sb_link in_channel, in_feed, turn;
 };
 
+static inline bool sb_reader_catches_up(const struct sb_reader *reader)
+{
+    return reader->newcomers.count > 0;
+}
+
 struct sb_bus {
     /* Any thread may use these. */
     struct sb_bus_setup setup;
@@ -150,6 +170,11 @@ struct sb_bus {
     struct sb_map topics, feeds; /* By id. */
     struct sb_map topics_by_name;
     struct sb_list shadowed; /* Orphan topics whose name another has. */
+    struct sb_list orphan_topics;
+    struct sb_map orphan_subscriptions; /* Their entities or tombstones, by id. */
+    struct sb_map newcomers; /* The ids of the new subscriptions, until they are routed. */
+    struct sb_upstream upstream;
+    int64_t first_wall_clock; /* Wall time less steady time, when the process began. */
     struct sb_table *nodes;
     struct sb_map tombstones;   /* The ids of all that is deleted. */
     struct sb_map feeds_naming; /* Topic name to a map of the feeds that name it, by id. */
@@ -195,7 +220,9 @@ void sb_channel_store_retry(struct sb_channel *channel, struct sb_waiter *waiter
 void sb_channel_write_cursor(struct sb_channel *channel, struct sb_cursor cursor,
                              struct sb_waiter *waiter);
 uint64_t sb_channel_claim_cursor(struct sb_channel *channel, uint64_t reader); /* Or 0. */
-void sb_channel_dismiss(struct sb_reader *reader);            /* And forgets its stored cursor. */
+void sb_channel_dismiss(struct sb_reader *reader); /* And forgets its stored cursor. */
+void sb_channel_call_off(
+    struct sb_reader *reader); /* Likewise; what it lacks counts as filtered. */
 void sb_channels_hear(void *arg, const struct sb_news *news); /* arg is the bus. */
 
 /* The lowest cursor among all its readers, or among those that block. */
@@ -204,6 +231,12 @@ uint64_t sb_channel_passed(const struct sb_channel *channel, bool blocking_only)
 /* Gives the feed a reader that is owed the events from `cursor` up to `end`, and counts them. */
 struct sb_reader *sb_channel_resume(struct sb_channel *channel, struct sb_feed *feed,
                                     uint64_t cursor, uint64_t end);
+
+/* Gives the feed a reader at its stored cursor or, if it has none, at `start`. */
+struct sb_reader *sb_channel_seat(struct sb_channel *channel, struct sb_feed *feed, uint64_t start);
+
+/* The feed's usual reader, and not a replay or a catch-up; or NULL. */
+struct sb_reader *sb_channel_reader(const struct sb_channel *channel, const struct sb_feed *feed);
 
 /* Starts or stops a feed's reading of a topic, from now on. */
 void sb_channels_join(struct sb_bus_topic *topic, struct sb_feed *feed, struct sb_waiter *waiter);
@@ -233,6 +266,29 @@ void sb_replays_tidy(struct sb_channel *channel);
 
 /* The time after which the persistent tier still has what it was given of the channel's events. */
 int64_t sb_replay_copied_after(const struct sb_channel *channel);
+
+/* takeover.c: orphan topics and their heirs. */
+void sb_takeover_review_topics(struct sb_bus *bus);
+void sb_takeover_end(struct sb_bus_topic *topic);
+void sb_takeover_free(struct sb_bus *bus);
+void sb_topic_add_stored(struct sb_bus_topic *topic, uint64_t growth); /* Modulo 2^64. */
+
+/* The topic's own channels, and then those that it has inherited. NULL starts, and ends. */
+struct sb_channel *sb_topic_next_channel(const struct sb_bus_topic *topic,
+                                         const struct sb_channel *after);
+#define SB_TOPIC_EACH_CHANNEL(channel, topic)                                                      \
+    for (struct sb_channel *channel = NULL; (channel = sb_topic_next_channel(topic, channel));)
+
+/* takeover.c: orphan subscriptions, given by id, and their heirs. */
+void sb_takeover_note(struct sb_bus *bus, const struct sb_entity *subscription);
+bool sb_takeover_replaces(const struct sb_bus_topic *topic, const struct sb_feed *feed);
+uint64_t sb_takeover_owner(const struct sb_channel *dead_letters); /* The id of their reader. */
+void sb_takeover_review_dead_letters(struct sb_bus_topic *topic);
+
+/* The heir's reader that would take the orphan's backlog; or NULL. */
+struct sb_reader *sb_takeover_reader(const struct sb_channel *channel, uint64_t subscription);
+void sb_takeover_backlog(struct sb_channel *channel, uint64_t subscription, uint64_t cursor);
+void sb_takeover_from(struct sb_feed *orphan); /* Before it is dropped. */
 
 /* loan.c: one parcel's round trip, from a grant to a settled cursor. */
 void sb_loan_grant(struct sb_reader *reader);
@@ -283,6 +339,11 @@ struct sb_bus_topic *sb_topic_get(struct sb_bus *bus, uint64_t id); /* Finds it,
 void sb_topic_free(struct sb_bus *bus, struct sb_bus_topic *topic);
 bool sb_is_deleted(const struct sb_bus *bus, uint64_t id);
 void sb_topic_part(struct sb_bus_topic *topic, struct sb_feed *feed);
+void sb_topic_retire(struct sb_bus_topic *topic); /* Once it is deleted. */
+
+/* Takes over the reference, which may be to a tombstone. */
+void sb_topic_set_entity(struct sb_bus *bus, struct sb_bus_topic *topic,
+                         const struct sb_entity *entity);
 void sb_topics_add_own(struct sb_bus *bus); /* The sub-channels; and the uplink, on a child. */
 void sb_topics_review_orphans(struct sb_bus *bus);
 void sb_topics_free(struct sb_bus *bus);

@@ -33,9 +33,12 @@ void sb_topic_free(struct sb_bus *bus, struct sb_bus_topic *topic)
 {
     SB_LIST_EACH (link, &topic->channels)
         sb_channel_free(SB_OWNER(link, struct sb_channel, in_topic));
+    sb_takeover_end(topic);
     sb_map_remove(&bus->topics, &topic->id, sizeof topic->id);
     sb_list_remove(&topic->changed_link);
     sb_list_remove(&topic->shadowed_link);
+    sb_list_remove(&topic->orphan_link);
+    sb_entity_unref(topic->orphan);
     sb_map_free(&topic->feeds);
     sb_route_unref(topic->route);
     sb_entity_unref(topic->tombstone);
@@ -127,6 +130,8 @@ static void take_subscription(struct sb_bus *bus, const struct sb_entity *entity
     struct sb_feed *feed = sb_map_get(&bus->feeds, &entity->id, sizeof entity->id);
 
     if (entity->deleted) {
+        if (feed && entity->orphan)
+            sb_takeover_from(feed);
         if (feed)
             delete_feed(bus, feed);
         return;
@@ -190,33 +195,50 @@ static void name_topic(struct sb_bus *bus, struct sb_bus_topic *topic)
     sb_map_put(&bus->topics_by_name, name, strlen(name), topic);
 }
 
-static void take_topic(struct sb_bus *bus, const struct sb_entity *entity)
+void sb_topic_set_entity(struct sb_bus *bus, struct sb_bus_topic *topic,
+                         const struct sb_entity *entity)
 {
-    struct sb_bus_topic *topic = sb_topic_get(bus, entity->id);
-    size_t len = strlen(entity->name);
-
     sb_entity_unref(topic->entity);
     sb_entity_unref(topic->tombstone);
-    topic->entity = entity->deleted ? NULL : sb_entity_ref(entity);
-    topic->tombstone = entity->deleted ? sb_entity_ref(entity) : NULL;
+    topic->entity = entity->deleted ? NULL : entity;
+    topic->tombstone = entity->deleted ? entity : NULL;
     sb_list_append(&bus->changed_topics, &topic->changed_link);
-    if (topic->entity) {
-        name_topic(bus, topic);
-        return;
-    }
+}
 
-    /* Its logs are dropped by the sweep, once no publish that is under way can write to them. */
+/* Its logs are dropped by the sweep, once no publish that is under way can write to them. */
+void sb_topic_retire(struct sb_bus_topic *topic)
+{
     sb_list_remove(&topic->shadowed_link);
-    if (sb_map_get(&bus->topics_by_name, entity->name, len) == topic) {
-        sb_map_remove(&bus->topics_by_name, entity->name, len);
-        sb_directory_set(&bus->directory, entity->name, NULL);
-    }
     SB_MAP_EACH (entry, &topic->feeds) {
         struct sb_feed *feed = sb_map_value(entry);
 
         if (feed->entity->id != SB_UPLINK)
             sb_topic_part(topic, feed);
     }
+}
+
+static void take_topic(struct sb_bus *bus, const struct sb_entity *entity)
+{
+    struct sb_bus_topic *topic = sb_topic_get(bus, entity->id);
+    size_t len = strlen(entity->name);
+
+    sb_topic_set_entity(bus, topic, sb_entity_ref(entity));
+    sb_takeover_end(topic);
+    sb_entity_unref(topic->orphan);
+    topic->orphan = entity->orphan ? sb_entity_ref(entity) : NULL;
+    sb_list_remove(&topic->orphan_link);
+    if (topic->orphan)
+        sb_list_append(&bus->orphan_topics, &topic->orphan_link);
+    if (topic->entity) {
+        name_topic(bus, topic);
+        return;
+    }
+    if (sb_map_get(&bus->topics_by_name, entity->name, len) == topic) {
+        sb_map_remove(&bus->topics_by_name, entity->name, len);
+        sb_directory_set(&bus->directory, entity->name, NULL);
+    }
+    if (!topic->orphan) /* Which may have an heir. */
+        sb_topic_retire(topic);
 }
 
 static struct sb_feed *add_link(struct sb_bus *bus, uint64_t id, const char *name)
@@ -315,6 +337,9 @@ static void take_node(struct sb_bus *bus, const struct sb_entity *entity)
 
 void sb_topics_take(struct sb_bus *bus, const struct sb_entity *entity, struct sb_outlet *outlet)
 {
+    if (entity->kind == SB_SUBSCRIPTION && !outlet) {
+        sb_takeover_note(bus, entity);
+    }
     if (entity->deleted && !outlet)
         sb_map_put(&bus->tombstones, &entity->id, sizeof entity->id, bus);
     else /* A restored root may bring back what was deleted. */
@@ -330,6 +355,8 @@ void sb_topics_take(struct sb_bus *bus, const struct sb_entity *entity, struct s
 
 void sb_topics_free(struct sb_bus *bus)
 {
+    sb_takeover_free(bus);
+
     /* Readers go quietly first: their cursors must stay as they are stored. */
     SB_MAP_EACH (entry, &bus->feeds) {
         struct sb_feed *feed = sb_map_value(entry);

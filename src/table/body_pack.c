@@ -79,31 +79,34 @@ static json_t *pack_options(const struct sb_options *options)
 static json_t *pack_subscription(const struct sb_subscription *sub)
 {
     /* clang-format off */
-    return json_pack("{sb ss ss ss sI ss ss sI sI sI sb ss ss ss ss ss sI sb sb sb ss so so}",
-                     "suspended", sub->suspended,
-                     "expression", sb_expression_text(sub->expression),
-                     "where", sb_filter_where(sub->filter),
-                     "xpath", sb_filter_xpath(sub->filter),
-                     "owner", (json_int_t)sub->owner,
-                     "owner_name", sub->owner_name,
-                     "owner_role", sb_role_names[sub->owner_role],
-                     "family", (json_int_t)sub->family,
-                     "since", (json_int_t)sub->since,
-                     "until", (json_int_t)sub->until,
-                     "beacon", sub->beacon,
-                     "home", sub->home,
-                     "tier", sb_tier_names[sub->tier],
-                     "on_full", sb_on_full_names[sub->on_full],
-                     "url", sub->url ? sub->url : "",
-                     "format", sb_format_names[sub->format],
-                     "batch", (json_int_t)sub->batch,
-                     "soap12", sub->soap12,
-                     "unwrapped", sub->unwrapped,
-                     "leased", sub->leased,
-                     "reference", sub->reference ? sub->reference : "",
-                     "headers", pack_strings(&sub->headers),
-                     "options", pack_options(sub->options));
+    json_t *body = json_pack("{sb ss ss ss sI ss ss sI sI sI sb ss ss ss ss ss sI sb sb sb ss so so}",
+                             "suspended", sub->suspended,
+                             "expression", sb_expression_text(sub->expression),
+                             "where", sb_filter_where(sub->filter),
+                             "xpath", sb_filter_xpath(sub->filter),
+                             "owner", (json_int_t)sub->owner,
+                             "owner_name", sub->owner_name,
+                             "owner_role", sb_role_names[sub->owner_role],
+                             "family", (json_int_t)sub->family,
+                             "since", (json_int_t)sub->since,
+                             "until", (json_int_t)sub->until,
+                             "beacon", sub->beacon,
+                             "home", sub->home,
+                             "tier", sb_tier_names[sub->tier],
+                             "on_full", sb_on_full_names[sub->on_full],
+                             "url", sub->url ? sub->url : "",
+                             "format", sb_format_names[sub->format],
+                             "batch", (json_int_t)sub->batch,
+                             "soap12", sub->soap12,
+                             "unwrapped", sub->unwrapped,
+                             "leased", sub->leased,
+                             "reference", sub->reference ? sub->reference : "",
+                             "headers", pack_strings(&sub->headers),
+                             "options", pack_options(sub->options));
     /* clang-format on */
+    if (body && sub->created)
+        json_object_set_new(body, "created", json_integer(sub->created));
+    return body;
 }
 
 static json_t *pack_principal(const struct sb_principal *principal)
@@ -122,9 +125,14 @@ static json_t *pack_service(const struct sb_service *service)
 
 static json_t *pack_node(const struct sb_node *node)
 {
-    return json_pack("{sI ss sb so so ss}", "seal", (json_int_t)node->seal, "parent", node->parent,
-                     "trusted", node->trusted, "tokens", pack_tokens(&node->tokens), "settings",
-                     pack_strings(&node->settings), "refusal", node->refusal);
+    json_t *body =
+        json_pack("{sI ss sb so so ss}", "seal", (json_int_t)node->seal, "parent", node->parent,
+                  "trusted", node->trusted, "tokens", pack_tokens(&node->tokens), "settings",
+                  pack_strings(&node->settings), "refusal", node->refusal);
+
+    if (body && node->former_nodes.count)
+        json_object_set_new(body, "former_nodes", pack_strings(&node->former_nodes));
+    return body;
 }
 
 static json_t *pack_source(const struct sb_source *source)

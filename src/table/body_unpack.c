@@ -215,6 +215,8 @@ static void unpack_subscription(struct reader in, struct sb_subscription *sub)
     sub->family = get_number(in, "family", sub->family);
     sub->since = get_number(in, "since", 0);
     sub->until = get_number(in, "until", 0);
+    if (json_object_get(in.object, "created"))
+        sub->created = (int64_t)get_number(in, "created", 0);
     copy_text(in, "home", sub->home, sizeof sub->home);
     sub->tier = get_choice(in, "tier", sb_tier_names, sub->tier);
     sub->on_full = get_choice(in, "on_full", sb_on_full_names, SB_BLOCK);
@@ -249,6 +251,8 @@ static void unpack_node(struct reader in, struct sb_node *node)
     copy_text(in, "parent", node->parent, sizeof node->parent);
     get_tokens(in, &node->tokens);
     node->settings = get_strings(in, "settings");
+    if (json_object_get(in.object, "former_nodes"))
+        node->former_nodes = get_strings(in, "former_nodes");
     copy_text(in, "refusal", node->refusal, sizeof node->refusal);
 }
 

@@ -19,7 +19,8 @@ struct child {
     struct sb_visit *poll;  /* That waits, or NULL. */
     struct sb_timer *timer; /* Ends the wait. */
     int64_t expected_until; /* Steady time, while none waits. */
-    bool ring;
+    int64_t polled_at;      /* Steady time. */
+    bool ring, told_cut_off;
     struct sb_list unsent, sent; /* Errands. */
     struct sb_contact contact;
     struct sb_error trouble;
@@ -133,11 +134,22 @@ static bool is_connected(struct child *child)
     return child->poll || sb_steady_time() < child->expected_until;
 }
 
+static bool is_cut_off(const struct sb_tree *tree)
+{
+    return tree->parent && tree->parent->upstream.cut_off;
+}
+
 static void send_update(struct child *child, struct sb_visit *visit, const struct sb_update *update)
 {
     struct sb_codec *codec = sb_codec_new();
     struct rt__Update response = sb_update_write(codec, update);
+    const struct sb_parent *parent = child->tree->parent;
+    int64_t root_time = child->polled_at +
+                        (parent ? parent->upstream.root_clock : sb_wall_time() - sb_steady_time());
 
+    child->told_cut_off = is_cut_off(child->tree);
+    response.CutOff = sb_flag_write(child->told_cut_off);
+    response.RootTime = &root_time;
     response.Version = child->contact.version;
     response.Session = &child->tree->session;
     if (update->base && !update->more) {
@@ -158,7 +170,7 @@ static void answer_poll(struct child *child, bool even_with_nothing)
     if (!is_connected(child) || !child->poll)
         return;
     if (sb_matrix_update(child->tree->matrix, child->entity, &update) || even_with_nothing ||
-        child->ring || child->unsent.count) {
+        child->ring || child->unsent.count || child->told_cut_off != is_cut_off(child->tree)) {
         send_update(child, child->poll, &update);
         child->poll = NULL;
     }
@@ -287,6 +299,7 @@ static enum sb_status hear(struct sb_visit *visit, const struct rt__PollRequest 
 
     refuse_poll(child, "a later poll has come");
     child->contact.heard_at = sb_wall_time();
+    child->polled_at = sb_steady_time();
     child->token = *sb_token_find(child->entity, visit->signin.token);
     if (child->token.expires)
         sb_timer_set(child->token_timer, 0);

@@ -11,13 +11,21 @@
 
 #define TIME_MAX (INT64_C(253402300800) * SB_SECOND) /* The year 10000. */
 
+/* A deleted node's name may since have gone to a trusted node elsewhere. If it was trusted itself,
+ * then so was the child. */
+static bool is_trusted(struct sb_table *table, const struct sb_entity *child, const char *origin)
+{
+    return sb_topology_trusted(table, sb_topology_within(table, child->name, origin) ? origin
+                                                                                     : child->name);
+}
+
 static enum sb_status check_source(struct sb_table *table, const struct sb_entity *child,
                                    const struct sb_entity *topic, const struct sb_event *event,
                                    struct sb_error *err)
 {
     const struct sb_strings *acl = &topic->topic.publishers;
 
-    if (!sb_topology_within(table, child->name, event->origin))
+    if (!sb_topology_speaks_for(table, child->name, event->origin))
         return sb_fail(err, SB_FORBIDDEN, "its origin \"%.80s\" is not in the subtree of \"%s\"",
                        event->origin, child->name);
     if (!sb_acl_admits_node(acl, event->origin))
@@ -29,7 +37,7 @@ static enum sb_status check_source(struct sb_table *table, const struct sb_entit
      * publisher may be an administrator, whom no list names. */
     if (!sb_strings_contain(acl, event->publisher) &&
         !sb_strings_contain(&topic->topic.former_publishers, event->publisher) &&
-        !sb_topology_trusted(table, event->origin))
+        !is_trusted(table, child, event->origin))
         return sb_fail(err, SB_FORBIDDEN, "\"%.80s\" is not among the publishers of topic \"%s\"",
                        event->publisher, topic->name);
     return SB_OK;

@@ -1,7 +1,8 @@
 /* inspect.h - what a parent checks of each event that a child sends. No I/O.
  *
- * The event must come from the child's own subtree, from a node and a publisher that the topic
- * admits, and must be one that a node could have accepted: formats embed payloads as they are.
+ * The event must come from the child's own subtree, or from a node that was deleted from it. The
+ * topic must admit its node and its publisher, and it must be one that a node could have accepted:
+ * formats embed payloads as they are.
  */
 #ifndef SB_INSPECT_H
 #define SB_INSPECT_H

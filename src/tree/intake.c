@@ -67,7 +67,8 @@ static const struct sb_entity *find_topic(const struct intake *intake)
     struct sb_table *table = sb_live_table(intake->links->setup.live);
     const struct sb_entity *topic = sb_table_get(table, intake->packet.topic);
 
-    if (topic && topic->kind == SB_TOPIC && strcmp(topic->name, intake->packet.name) == 0)
+    if (topic && topic->kind == SB_TOPIC && strcmp(topic->name, intake->packet.name) == 0 &&
+        !(topic->orphan && topic->deleted))
         return topic;
     sb_entity_unref(topic);
     return sb_table_find(table, SB_TOPIC, intake->packet.name);

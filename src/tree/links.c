@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "routing/token.h"
 #include "tree/link_state.h"
 
 static void end_shipment(struct sb_shipment *shipment)
@@ -57,13 +58,16 @@ static void ship(void *arg)
 {
     struct sb_shipment *shipment = arg;
     struct sb_parcel *parcel = shipment->parcel;
+    const struct sb_links_setup *setup = &shipment->links->setup;
+    bool upward = parcel->subscription->id == SB_UPLINK;
 
-    sb_packet_gather(&shipment->packet, parcel);
+    sb_packet_gather(&shipment->packet, parcel, sb_live_table(setup->live),
+                     upward ? sb_token_node(setup->token) : NULL);
     if (parcel->recalled)
         end_shipment(shipment);
     else if (shipment->packet.count == 0)
         sb_shipment_settle(shipment, sb_bytes_of(""), 0, "");
-    else if (parcel->subscription->id == SB_UPLINK)
+    else if (upward)
         sb_uplink_send(shipment);
     else
         sb_downlink_send(shipment);

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "routing/path.h"
+#include "routing/topology.h"
 #include "store/durable/frame.h"
 #include "tree/messages.h"
 
@@ -37,14 +38,39 @@ void sb_packet_free(struct sb_packet *packet)
     *packet = (struct sb_packet){0};
 }
 
-void sb_packet_gather(struct sb_packet *packet, const struct sb_parcel *parcel)
+/* All of a tier's logs share an incarnation, and two of them may feed one of the receiver's. A
+ * catch-up sends events that lie below the receiver's mark for the log's usual stream. */
+static uint64_t stream_of(const struct sb_parcel *parcel)
 {
+    uint64_t stream = parcel->run.incarnation ^ (parcel->route ? parcel->route->topic->id : 0);
+
+    return stream;
+}
+
+static void encode_with_origin(struct sb_event event, const char *origin, struct sb_buf *out)
+{
+    struct sb_buf attributes = {0};
+
+    sb_buf_add(&attributes, event.attributes.data, event.attributes.len);
+    if (!sb_event_attribute(&event, SB_ATTR_FORMER_ORIGIN))
+        sb_attribute_add(&attributes, SB_ATTR_FORMER_ORIGIN, sb_bytes_of(event.origin));
+    if (attributes.len <= SB_ATTRIBUTES_MAX)
+        event.attributes = sb_buf_bytes(&attributes);
+    event.origin = origin;
+    sb_event_encode(&event, out);
+    sb_buf_free(&attributes);
+}
+
+void sb_packet_gather(struct sb_packet *packet, const struct sb_parcel *parcel,
+                      struct sb_table *table, const char *child)
+{
+    const char *allowed = child; /* Most events have the origin of the one before. */
     const struct sb_route *route = parcel->route;
     struct sb_run_walk walk = {.run = &parcel->run};
     uint64_t number = parcel->run.first;
     struct sb_event event;
 
-    *packet = (struct sb_packet){.topic = route ? route->topic->id : 0,
+    *packet = (struct sb_packet){.topic = route && !route->by_name ? route->topic->id : 0,
                                  .stamp = route ? route->stamp : (struct sb_stamp){0},
                                  .priority = parcel->priority,
                                  .tier = parcel->tier};
@@ -60,12 +86,17 @@ void sb_packet_gather(struct sb_packet *packet, const struct sb_parcel *parcel)
         if (!route)
             event.attributes = sb_event_living_attributes(&event);
         event.via = event.copies = 0;
-        sb_event_encode(&event, &packet->records);
+        if (!child || strcmp(event.origin, allowed) == 0 ||
+            sb_topology_speaks_for(table, child, event.origin)) {
+            allowed = event.origin;
+            sb_event_encode(&event, &packet->records);
+        } else {
+            encode_with_origin(event, child, &packet->records);
+        }
         SB_PUSH(packet->numbers, packet->count, number);
     }
 
-    /* All of a tier's logs share an incarnation, and two of them may feed one of the receiver's. */
-    packet->end = (struct sb_position){parcel->run.incarnation ^ packet->topic, number};
+    packet->end = (struct sb_position){stream_of(parcel), number};
     packet->follows = sb_lane_next(parcel->lane, parcel->leads,
                                    packet->count ? packet->end : (struct sb_position){0});
 }

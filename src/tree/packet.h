@@ -13,9 +13,12 @@
 #define SB_PACKET_RECORDS_MAX (SB_BATCH_BYTES + SB_RECORD_MAX)
 #define SB_PACKET_MAX (2 * SB_MIB)
 
+/* On an event that has been given another origin: the one that it had. */
+#define SB_ATTR_FORMER_ORIGIN "formerorigin"
+
 /* Zeroed is empty. */
 struct sb_packet {
-    uint64_t topic; /* 0 for dead letters that are sent again, which go by the name alone. */
+    uint64_t topic; /* 0 for dead letters and a dropped orphan's events, which go by name. */
     char name[SB_NAME_MAX + 1];
     struct sb_stamp stamp;
     enum sb_priority priority;
@@ -29,8 +32,12 @@ struct sb_packet {
 void sb_packet_free(struct sb_packet *packet);
 
 /* Fills a packet with the events that a link's parcel wants. Call for each parcel, in order. Dead
- * letters may be of several topics, and then the packet ends before the parcel does. */
-void sb_packet_gather(struct sb_packet *packet, const struct sb_parcel *parcel);
+ * letters may be of several topics, and then the packet ends before the parcel does.
+ *
+ * `child` is this node's name if the packet goes up, and otherwise NULL. An event whose origin the
+ * parent would not take from it, as from before this node was renamed, gets that name instead. */
+void sb_packet_gather(struct sb_packet *packet, const struct sb_parcel *parcel,
+                      struct sb_table *table, const char *child);
 
 void sb_packet_write(const struct sb_packet *packet, ZSTD_CCtx *compressor, struct sb_buf *out);
 

@@ -53,7 +53,8 @@ struct wait {
 struct polling {
     struct sb_tree *tree;
     uint64_t number;
-    bool whole, events;
+    int64_t sent_at; /* Steady time. */
+    bool whole, events, cut_off;
     struct sb_list errands;
 };
 
@@ -83,6 +84,26 @@ bool sb_tree_has_joined(const struct sb_tree *tree)
     return self != NULL;
 }
 
+/* The children are told too, since they cannot hear the root either. */
+static void set_cut_off(struct sb_tree *tree, bool cut_off)
+{
+    if (tree->parent->upstream.cut_off == cut_off)
+        return;
+    tree->parent->upstream.cut_off = cut_off;
+    sb_bus_set_upstream(tree->bus, tree->parent->upstream);
+    sb_timer_set(tree->review_timer, 0);
+}
+
+/* The poll was sent before it came, so this errs toward a root that is ahead. A new subscription
+ * then seems older than it is, and misses nothing. */
+static void set_root_clock(const struct polling *polling, int64_t root_time)
+{
+    struct sb_upstream *upstream = &polling->tree->parent->upstream;
+
+    upstream->root_clock = SB_MAX(0, SB_MIN(root_time, SB_ROOT_TIME_MAX)) - polling->sent_at;
+    sb_bus_set_upstream(polling->tree->bus, *upstream);
+}
+
 static void lose_contact(struct sb_tree *tree, const struct sb_error *cause)
 {
     struct sb_parent *parent = tree->parent;
@@ -95,6 +116,7 @@ static void lose_contact(struct sb_tree *tree, const struct sb_error *cause)
     parent->trouble = *cause;
     parent->contact.connected = parent->asking = false;
     sb_links_set_parent(tree->links, cause);
+    set_cut_off(tree, true);
     sb_scout_doubt(parent->scout);
     sb_timer_set(parent->timer,
                  SB_MIN(sb_backoff(parent->failures, sb_random_id(&sb_system_random)), RETRY_MAX));
@@ -129,8 +151,10 @@ static void on_update_in_force(void *arg)
     struct sb_parent *parent = tree->parent;
     bool latest = polling->number == parent->latest;
 
-    if (!tree->stopped && latest && polling->whole)
+    if (!tree->stopped && latest && polling->whole) {
         gain_contact(tree);
+        set_cut_off(tree, polling->cut_off);
+    }
     if (!tree->stopped && polling->events)
         sb_links_pull(tree->links);
     if (polling->whole)
@@ -158,6 +182,9 @@ static enum sb_status take_update(struct polling *polling, const struct rt__Upda
         sb_logbook_meet(sb_links_logbook(tree->links), SB_UPLINK, (uint64_t)*response->Session);
     polling->whole = sb_subset_hear(parent->subset, polling->number, update, &store);
     polling->events = sb_flag_read(response->Events);
+    polling->cut_off = sb_flag_read(response->CutOff);
+    if (response->RootTime)
+        set_root_clock(polling, *response->RootTime);
     SB_TRY(sb_parent_keep(tree, &store,
                           (struct sb_done){tree->setup.loop, on_update_in_force, polling}, err));
     if (update->disowned_count || !was_in_step)
@@ -210,6 +237,7 @@ static void poll_waiting(struct sb_tree *tree, unsigned wait)
     sb_timer_cancel(parent->timer);
     sb_subset_poll(parent->subset, &poll);
     polling->tree = tree;
+    polling->sent_at = sb_steady_time();
     polling->number = parent->latest = poll.number;
     parent->asking = wait == 0;
 
@@ -316,6 +344,7 @@ struct sb_parent *sb_parent_new(struct sb_tree *tree, uint64_t session)
     parent->subset = sb_subset_new(tree->table, session);
     parent->timer = sb_timer_new(tree->setup.loop, on_timer, tree);
     parent->contact.trouble = parent->trouble.text;
+    parent->upstream = (struct sb_upstream){true, sb_wall_time() - sb_steady_time()};
     parent->scout = sb_scout_new(&(struct sb_scout_setup){tree->setup.loop, tree->setup.parent,
                                                           &parent->dial, follow, tree});
     aim(parent, tree->setup.parent->items[0]);

@@ -29,6 +29,7 @@ struct sb_parent {
     struct sb_list waits;   /* For the table to be in step. */
     struct sb_error trouble;
     struct sb_contact contact;
+    struct sb_upstream upstream;
 };
 
 struct sb_tree {

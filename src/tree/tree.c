@@ -134,8 +134,7 @@ enum sb_status sb_tree_drop_orphans(struct sb_tree *tree, uint64_t *count, struc
 
     struct sb_entities all = sb_table_all(tree->table), tombstones = {0};
     for (size_t i = 0; i < all.count; i++) {
-        if (!all.items[i]->orphan || all.items[i]->deleted ||
-            (all.items[i]->kind == SB_TOPIC && all.items[i]->topic.holds.count))
+        if (!sb_table_may_drop(tree->table, all.items[i]))
             continue;
 
         struct sb_entity *tombstone = sb_entity_tombstone(all.items[i]);

@@ -56,7 +56,7 @@ void sb_tree_note(struct sb_tree *tree, const struct sb_entities *changed);
 void sb_tree_fetch(struct sb_tree *tree, const struct sb_key *key, struct sb_error *result,
                    struct sb_done done);
 
-/* Deletes the orphans from this node's table, but for topics under a hold. `done` as for
+/* Deletes the orphans from this node's table, but for topics that keep a hold. `done` as for
  * sb_live_commit. */
 enum sb_status sb_tree_drop_orphans(struct sb_tree *tree, uint64_t *count, struct sb_done done,
                                     struct sb_error *err);

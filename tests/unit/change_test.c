@@ -563,7 +563,31 @@ static void a_node_goes_with_its_subscriptions_once_nothing_else_needs_it(void *
     assert_string_equal(commit(sb_change_delete_service(as("admin"), "door", &err)),
                         "-service:door");
     assert_string_equal(commit(sb_change_delete_node(as("admin"), "shop", &err)),
-                        "-subscription:s topic:auth -node:shop");
+                        "-subscription:s topic:auth node:east -node:shop");
+}
+
+static void the_nodes_above_remember_the_latest_deleted_ones(void **state)
+{
+    char name[16];
+
+    commit(add_node("east", NULL));
+    commit(add_node("mall", "east"));
+    for (int i = 0; i <= SB_FORMER_NODES_MAX + 1; i++) { /* The last one twice. */
+        snprintf(name, sizeof name, "shop%d", SB_MIN(i, SB_FORMER_NODES_MAX));
+        commit(add_node(name, "mall"));
+        commit(sb_change_delete_node(as("admin"), name, &err));
+    }
+
+    const struct sb_entity *east = sb_table_find(table, SB_NODE, "east");
+    const struct sb_entity *mall = sb_table_find(table, SB_NODE, "mall");
+    const struct sb_strings *former = &east->node.former_nodes;
+
+    assert_int_equal(former->count, SB_FORMER_NODES_MAX);
+    assert_string_equal(former->items[0], "shop1");
+    assert_string_equal(former->items[former->count - 1], name);
+    assert_true(sb_strings_equal(former, &mall->node.former_nodes));
+    sb_entity_unref(east);
+    sb_entity_unref(mall);
 }
 
 static void a_services_actions_are_replaced_whole_and_the_rest_stays(void **state)
@@ -650,6 +674,7 @@ int main(void)
         TEST(settings_are_replaced_and_taken_back_by_name),
         TEST(a_node_rolls_back_only_the_settings_that_it_tried),
         TEST(a_node_goes_with_its_subscriptions_once_nothing_else_needs_it),
+        TEST(the_nodes_above_remember_the_latest_deleted_ones),
         TEST(a_services_actions_are_replaced_whole_and_the_rest_stays),
         TEST(a_services_fields_have_limits),
         TEST(a_site_cannot_fill_the_table_with_beacons),

@@ -92,6 +92,31 @@ static void the_origin_must_lie_in_the_childs_subtree(void **state)
     }
 }
 
+static void a_deleted_origin_passes_only_at_the_nodes_that_were_above_it(void **state)
+{
+    struct sb_entity *east = sb_entity_copy(named(table, SB_NODE, "east"));
+    struct sb_entity *west = sb_entity_copy(named(table, SB_NODE, "west"));
+
+    sb_strings_add(&east->node.former_nodes, "gone");
+    sb_strings_add(&east->node.former_nodes, "west");
+    sb_strings_add(&west->node.former_nodes, "gone-elsewhere");
+    west->node.trusted = true;
+    put(table, east);
+    put(table, west);
+    event.origin = "gone";
+    assert_string_equal(verdict(), "");
+    event.origin = "gone-elsewhere";
+    refused_for("is not in the subtree");
+
+    event.origin = "west"; /* The name has gone to a trusted node. */
+    event.publisher = "admin";
+    refused_for("is not among the publishers");
+
+    topic = put(table, new_topic("auth", "gate,node:shop", ""));
+    event.origin = "gone";
+    refused_for("but not node:gone");
+}
+
 static void the_origin_must_be_among_the_nodes_listed(void **state)
 {
     topic = put(table, new_topic("auth", "gate,node:shop", ""));
@@ -196,6 +221,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(the_origin_must_lie_in_the_childs_subtree),
+        TEST(a_deleted_origin_passes_only_at_the_nodes_that_were_above_it),
         TEST(the_origin_must_be_among_the_nodes_listed),
         TEST(the_publisher_must_be_listed_or_have_been),
         TEST(only_a_trusted_origin_may_have_an_unlisted_publisher),
