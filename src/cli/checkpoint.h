@@ -7,7 +7,7 @@
 #ifndef SB_CHECKPOINT_H
 #define SB_CHECKPOINT_H
 
-#include "cli/logfile.h"
+#include "cli/logset.h"
 #include "cli/sender.h"
 
 /* Starts zeroed, but for a lock of -1. */
@@ -17,22 +17,22 @@ struct sb_checkpoint {
 
     enum sb_input_type type; /* Of the log. */
     struct sb_input_body
-        body; /* What lies just before the bookmark. No events once it is accepted. */
+        body; /* What lies just before a bookmark. No events once it is accepted. */
     char key[SB_KEY_TEXT];
 };
 
 /* Locks the state file. For a path of NULL, that is the user's own for this log and topic path.
  * SB_CONFLICT if another follower has it. */
 enum sb_status sb_checkpoint_open(struct sb_checkpoint *checkpoint, const char *path,
-                                  const struct sb_logfile *log, const char *topic,
+                                  const struct sb_logset *log, const char *topic,
                                   struct sb_error *err);
 void sb_checkpoint_close(struct sb_checkpoint *checkpoint);
 
-/* Also sets the log's bookmark. SB_NOT_FOUND if nothing has been saved yet. */
-enum sb_status sb_checkpoint_load(struct sb_checkpoint *checkpoint, struct sb_logfile *log,
+/* Also sets the log's bookmarks. SB_NOT_FOUND if nothing has been saved yet. */
+enum sb_status sb_checkpoint_load(struct sb_checkpoint *checkpoint, struct sb_logset *log,
                                   struct sb_error *err);
 
 enum sb_status sb_checkpoint_save(const struct sb_checkpoint *checkpoint,
-                                  const struct sb_logfile *log, struct sb_error *err);
+                                  const struct sb_logset *log, struct sb_error *err);
 
 #endif

@@ -120,10 +120,13 @@ enum sb_status sb_inflow_fill(struct sb_inflow *inflow, int64_t patience, bool *
     struct pollfd watch = {.fd = inflow->fd, .events = POLLIN};
 
     *news = false;
-    if (inflow->ended || poll(&watch, 1, (int)(SB_MAX(patience, 0) / SB_MILLISECOND)) <= 0)
+    if (inflow->ended ||
+        (!inflow->read && poll(&watch, 1, (int)(SB_MAX(patience, 0) / SB_MILLISECOND)) <= 0))
         return SB_OK;
 
-    ssize_t len = read(inflow->fd, sb_buf_room(&inflow->raw, READ_SIZE), READ_SIZE);
+    char *room = sb_buf_room(&inflow->raw, READ_SIZE);
+    ssize_t len = inflow->read ? inflow->read(inflow->source, room, READ_SIZE)
+                               : read(inflow->fd, room, READ_SIZE);
     if (len < 0 && errno != EINTR && errno != EAGAIN)
         return sb_fail(err, SB_IO, "cannot read: %m");
     if (len < 0 || (len == 0 && inflow->growing))

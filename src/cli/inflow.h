@@ -8,6 +8,7 @@
 #define SB_INFLOW_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/buf.h"
 
@@ -23,11 +24,13 @@ struct sb_inflow_place {
     enum sb_line_end line_end;
 };
 
-/* Set the first three members, and zero the rest. */
+/* Set the first group of members, and zero the rest. */
 struct sb_inflow {
     int fd;                       /* Borrowed, and positioned at the place. */
     struct sb_inflow_place place; /* Of the text. */
     bool growing;                 /* The end of the file is not the end of the text. */
+    ssize_t (*read)(void *source, void *to, size_t len); /* Used instead of fd, if it is set. */
+    void *source;
 
     bool ended;
     struct sb_buf raw, held; /* Not yet converted, and converted. */

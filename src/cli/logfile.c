@@ -1,36 +1,33 @@
 #include "cli/logfile.h"
 
-#include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
+#include <zlib.h>
+#include <zstd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/text.h"
-#include "cli/print.h"
-#include "cli/progress.h"
+#include "base/units.h"
 
-#define DIGESTED 4096
-#define QUIET SB_SECOND /* For how long a rotated file must have gone unwritten. */
+#define STEP (64 * SB_KIB)
+#define WINDOW (4 * SB_MIB) /* More than is read ahead while one request is filled. */
 
-struct file {
-    char name[NAME_MAX + 1];
-    uint64_t inode, size;
-    int64_t made, written; /* Nanoseconds. Where births are not recorded, both are the latter. */
-    enum { UNRELATED, ROTATED, COMPRESSED } kind;
-};
+struct sb_decompressor {
+    z_stream gzip;
+    ZSTD_DStream *zstd;
+    char input[STEP];
+    size_t input_at, input_len;
+    uint64_t consumed; /* Of the file. */
+    bool mid_stream, ended;
 
-/* The regular files beside the log. */
-struct folder {
-    struct file *files;
-    size_t count;
+    struct sb_buf window; /* The latest text. */
+    uint64_t start;       /* Its offset. */
 };
 
 static int64_t nanoseconds(struct statx_timestamp time)
@@ -38,317 +35,229 @@ static int64_t nanoseconds(struct statx_timestamp time)
     return time.tv_sec * SB_SECOND * 1000 + time.tv_nsec;
 }
 
-/* False unless it is a regular file. For "", fd is the file itself. */
-static bool examine(int fd, const char *path, struct file *file)
+static bool examine(int fd, const char *path, struct sb_file_status *out)
 {
     struct statx found;
 
-    if (statx(fd, path, AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &found) != 0 ||
-        !S_ISREG(found.stx_mode))
+    if (statx(fd, path, AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &found) != 0)
         return false;
-    *file = (struct file){
+    if (!S_ISREG(found.stx_mode)) {
+        errno = EINVAL;
+        return false;
+    }
+    *out = (struct sb_file_status){
+        .device = makedev(found.stx_dev_major, found.stx_dev_minor),
         .inode = found.stx_ino,
         .size = found.stx_size,
-        .made = nanoseconds(found.stx_mask & STATX_BTIME ? found.stx_btime : found.stx_mtime),
-        .written = nanoseconds(found.stx_mtime)};
+        .made = found.stx_mask & STATX_BTIME ? nanoseconds(found.stx_btime) : 0,
+        .written = nanoseconds(found.stx_mtime),
+        .changed = nanoseconds(found.stx_ctime),
+        .deleted = found.stx_nlink == 0};
     return true;
 }
 
-static const char *base_name(const struct sb_logfile *log)
+bool sb_file_examine(const char *path, struct sb_file_status *out)
 {
-    return strrchr(log->path, '/') + 1;
+    return examine(AT_FDCWD, path, out);
 }
 
-static void path_beside(const struct sb_logfile *log, const char *name, char out[PATH_MAX])
+static enum sb_logfile_format format_of(int fd)
 {
-    snprintf(out, PATH_MAX, "%.*s%s", (int)(base_name(log) - log->path), log->path, name);
+    static const struct {
+        const char *magic;
+        enum sb_logfile_format format;
+    } known[] = {{"\x1f\x8b", SB_LOGFILE_GZIP},        {"\x28\xb5\x2f\xfd", SB_LOGFILE_ZSTD},
+                 {"\3757zXZ", SB_LOGFILE_UNSUPPORTED}, {"BZh", SB_LOGFILE_UNSUPPORTED},
+                 {"PK\3\4", SB_LOGFILE_UNSUPPORTED},   {"\4\"M\x18", SB_LOGFILE_UNSUPPORTED},
+                 {"\x1f\x9d", SB_LOGFILE_UNSUPPORTED}};
+    char start[8] = "";
+
+    if (pread(fd, start, sizeof start, 0) > 0)
+        for (size_t i = 0; i < SB_COUNT(known); i++)
+            if (memcmp(start, known[i].magic, strlen(known[i].magic)) == 0)
+                return known[i].format;
+    return SB_LOGFILE_PLAIN;
 }
 
-/* eve.json.1 and eve.json-20260131 are rotated, and eve.json.2.gz is compressed. */
-static void classify(const char *base, struct file *file)
+struct sb_logfile *sb_logfile_open(const char *path, bool as_plain)
 {
-    static const char *const compressed[] = {"gz", "bz2", "xz", "zst"};
-    const char *suffix = file->name + strlen(base);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* Or a pipe would wait. */
+    struct sb_file_status status;
 
-    if (strncmp(file->name, base, strlen(base)) != 0 || !suffix[0] || !strchr(".-_", suffix[0]) ||
-        !isdigit((unsigned char)suffix[1]))
+    if (fd < 0)
+        return NULL;
+    if (!examine(fd, "", &status)) {
+        close(fd);
+        return NULL;
+    }
+
+    struct sb_logfile *file = SB_NEW(struct sb_logfile);
+    *file = (struct sb_logfile){
+        .fd = fd, .format = as_plain ? SB_LOGFILE_PLAIN : format_of(fd), .status = status};
+    return file;
+}
+
+void sb_logfile_release(struct sb_logfile *file)
+{
+    struct sb_decompressor *state = file->decompressor;
+
+    if (!state)
         return;
-    suffix += strspn(suffix, "0123456789.-_");
-    if (!suffix[0])
-        file->kind = ROTATED;
-    for (size_t i = 0; i < SB_COUNT(compressed); i++)
-        if (strcmp(suffix, compressed[i]) == 0)
-            file->kind = COMPRESSED;
+    if (state->zstd)
+        ZSTD_freeDStream(state->zstd);
+    else
+        inflateEnd(&state->gzip);
+    sb_buf_free(&state->window);
+    free(state);
+    file->decompressor = NULL;
 }
 
-/* The caller frees folder->files. */
-static enum sb_status list_folder(const struct sb_logfile *log, struct folder *folder,
-                                  struct sb_error *err)
+void sb_logfile_close(struct sb_logfile *file)
 {
-    char path[PATH_MAX];
+    if (!file)
+        return;
+    sb_logfile_release(file);
+    close(file->fd);
+    free(file);
+}
 
-    path_beside(log, "", path);
-    *folder = (struct folder){0};
+bool sb_logfile_refresh(struct sb_logfile *file)
+{
+    return examine(file->fd, "", &file->status);
+}
 
-    DIR *listing = opendir(path);
-    if (!listing)
-        return errno == ENOENT ? SB_OK : sb_fail(err, SB_IO, "cannot list %s: %m", path);
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        struct file file;
+char *sb_logfile_path(const struct sb_logfile *file)
+{
+    static const char deleted[] = " (deleted)";
+    char link[32], path[PATH_MAX];
 
-        if (!examine(dirfd(listing), entry->d_name, &file))
-            continue;
-        sb_text_copy(file.name, sizeof file.name, sb_bytes_of(entry->d_name));
-        classify(base_name(log), &file);
-        SB_PUSH(folder->files, folder->count, file);
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file->fd);
+
+    ssize_t len = readlink(link, path, sizeof path), extra = (ssize_t)strlen(deleted);
+    if (len > extra && memcmp(path + len - extra, deleted, (size_t)extra) == 0)
+        len = file->status.deleted ? len - extra : 0; /* Or it lives on under another hard link. */
+    return len > 0 ? sb_strndup(path, (size_t)len) : NULL;
+}
+
+/* Compressed files. Each step adds to the window what it can, and is false at a mistake. */
+
+static bool step_gzip(struct sb_decompressor *state)
+{
+    z_stream *gzip = &state->gzip;
+
+    gzip->next_in = (Bytef *)state->input + state->input_at;
+    gzip->avail_in = (uInt)(state->input_len - state->input_at);
+    gzip->next_out = (Bytef *)sb_buf_room(&state->window, STEP);
+    gzip->avail_out = STEP;
+
+    int result = inflate(gzip, Z_NO_FLUSH);
+    state->input_at = state->input_len - gzip->avail_in;
+    state->window.len += STEP - gzip->avail_out;
+    state->mid_stream = result != Z_STREAM_END;
+    return result == Z_STREAM_END ? inflateReset(gzip) == Z_OK : result == Z_OK;
+}
+
+static bool step_zstd(struct sb_decompressor *state)
+{
+    ZSTD_inBuffer in = {state->input, state->input_len, state->input_at};
+    ZSTD_outBuffer out = {sb_buf_room(&state->window, STEP), STEP, 0};
+    size_t result = ZSTD_decompressStream(state->zstd, &out, &in);
+    bool moved = out.pos || in.pos > state->input_at;
+
+    state->input_at = in.pos;
+    state->window.len += out.pos;
+    state->mid_stream = result != 0;
+    return moved && !ZSTD_isError(result);
+}
+
+static void restart(struct sb_logfile *file)
+{
+    enum { GZIP_HEADER = 16 };
+
+    sb_logfile_release(file);
+    file->damaged = false;
+    file->decompressor = SB_NEW(struct sb_decompressor);
+    if (file->format == SB_LOGFILE_ZSTD) {
+        file->decompressor->zstd = ZSTD_createDStream();
+        SB_ASSERT(file->decompressor->zstd);
+    } else {
+        SB_ASSERT(inflateInit2(&file->decompressor->gzip, MAX_WBITS + GZIP_HEADER) == Z_OK);
     }
-    closedir(listing);
-    return SB_OK;
 }
 
-static bool lies_beyond(const struct sb_horizon *horizon, const struct file *file)
+static void decompress_to(struct sb_logfile *file, uint64_t end)
 {
-    return file->made > horizon->made ||
-           (file->written > horizon->written && file->inode != horizon->left);
-}
+    struct sb_decompressor *state = file->decompressor;
+    struct sb_buf *window = &state->window;
 
-static void extend(struct sb_horizon *horizon, int64_t made, int64_t written)
-{
-    horizon->made = SB_MAX(horizon->made, made);
-    horizon->written = SB_MAX(horizon->written, written);
-}
+    while (!state->ended && state->start + window->len < end) {
+        if (window->len > 2 * WINDOW) {
+            memmove(window->data, window->data + window->len - WINDOW, WINDOW);
+            state->start += window->len - WINDOW;
+            window->len = WINDOW;
+        }
+        if (state->input_at == state->input_len) {
+            ssize_t len = pread(file->fd, state->input, STEP, (off_t)state->consumed);
 
-static bool is_older(const struct file *a, const struct file *b)
-{
-    return a->written != b->written ? a->written < b->written : a->made < b->made;
-}
-
-/* Finds the oldest rotated file that is still to be read. Its inode is 0 if there is none. */
-static enum sb_status next_rotated(const struct sb_logfile *log, struct file *next,
-                                   struct sb_error *err)
-{
-    struct folder folder;
-
-    *next = (struct file){0};
-    SB_TRY(list_folder(log, &folder, err));
-    for (size_t i = 0; i < folder.count; i++) {
-        const struct file *file = &folder.files[i];
-
-        if (file->kind == ROTATED && file->inode != log->mark.inode &&
-            lies_beyond(&log->mark.horizon, file) && (!next->inode || is_older(file, next)))
-            *next = *file;
+            state->input_at = 0;
+            state->input_len = len > 0 ? (size_t)len : 0;
+            state->consumed += state->input_len;
+            state->ended = len == 0 && !state->mid_stream;
+        }
+        if (!state->ended && !(state->zstd ? step_zstd(state) : step_gzip(state)))
+            state->ended = file->damaged = true;
     }
-    free(folder.files);
-    return SB_OK;
 }
 
-/* False if the file is shorter than that. */
-static bool digest_before(int fd, uint64_t offset, char digest[2 * SB_HASH_SIZE + 1])
+static ssize_t read_compressed(struct sb_logfile *file, void *to, size_t len, uint64_t offset)
 {
-    unsigned char bytes[DIGESTED], hash[SB_HASH_SIZE];
-    size_t len = SB_MIN(offset, DIGESTED);
+    SB_ASSERT(len <= WINDOW);
+    if (!file->decompressor || offset < file->decompressor->start)
+        restart(file);
+    decompress_to(file, offset + len);
 
-    if (pread(fd, bytes, len, (off_t)(offset - len)) != (ssize_t)len)
-        return false;
-    sb_sha256(bytes, len, hash);
-    sb_text_hex(digest, hash, sizeof hash);
-    digest[2 * sizeof hash] = '\0';
-    return true;
+    const struct sb_decompressor *state = file->decompressor;
+    uint64_t end = state->start + state->window.len;
+    if (offset >= end)
+        return 0;
+    len = SB_MIN(len, end - offset);
+    memcpy(to, state->window.data + (offset - state->start), len);
+    return (ssize_t)len;
 }
 
-static bool holds_mark(int fd, const struct sb_bookmark *mark)
+/* A writer that maps its file into memory extends it with zeros, and fills those in later. */
+static ssize_t read_plain(const struct sb_logfile *file, char *to, size_t len, uint64_t offset)
 {
-    char digest[sizeof mark->digest];
+    static const char zeros[4];
+    char last[sizeof zeros];
+    ssize_t got = pread(file->fd, to, len, (off_t)offset);
+    const char *run = got > 0 ? memmem(to, (size_t)got, zeros, sizeof zeros) : NULL;
 
-    return mark->place.offset == 0 ||
-           (digest_before(fd, mark->place.offset, digest) && strcmp(digest, mark->digest) == 0);
+    if (!run)
+        return got;
+
+    off_t size = lseek(file->fd, 0, SEEK_END);
+    if (pread(file->fd, last, sizeof last, size - (off_t)sizeof last) == sizeof last &&
+        memcmp(last, zeros, sizeof last) == 0)
+        return run - to;
+
+    /* Or the writer has filled them in since they were read. */
+    return pread(file->fd, to, len, (off_t)offset);
 }
 
-/* Whether the open file is the one that has the log's name. */
-static bool is_live(const struct sb_logfile *log, struct file *live)
+ssize_t sb_logfile_read(struct sb_logfile *file, void *to, size_t len, uint64_t offset)
 {
-    *live = (struct file){0};
-    return examine(AT_FDCWD, log->path, live) && live->inode == log->mark.inode;
+    if (file->format == SB_LOGFILE_PLAIN)
+        return read_plain(file, to, len, offset);
+    return file->format == SB_LOGFILE_UNSUPPORTED ? 0 : read_compressed(file, to, len, offset);
 }
 
-void sb_logfile_close(struct sb_logfile *log)
+uint64_t sb_logfile_length(struct sb_logfile *file)
 {
-    if (log->fd >= 0)
-        close(log->fd);
-    log->fd = -1;
-}
-
-/* Leaves fd at -1 if there is no such file. */
-static enum sb_status open_beside(struct sb_logfile *log, const char *name, struct file *file,
-                                  struct sb_error *err)
-{
-    sb_logfile_close(log);
-    path_beside(log, name, log->name);
-    log->fd = open(log->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* Or a pipe would wait. */
-    if (log->fd < 0)
-        return errno == ENOENT ? SB_OK : sb_fail(err, SB_IO, "cannot read %s: %m", log->name);
-    if (!examine(log->fd, "", file))
-        return sb_fail(err, SB_INVALID, "cannot follow %s: it is not a regular file", log->name);
-    return SB_OK;
-}
-
-/* Opens the file that holds the bookmark, if one does: the same one under any name, or a copy. */
-static enum sb_status open_marked(struct sb_logfile *log, const struct folder *folder, bool copy,
-                                  struct sb_error *err)
-{
-    struct sb_bookmark *mark = &log->mark;
-
-    for (size_t i = 0; i < folder->count && log->fd < 0; i++) {
-        const struct file *file = &folder->files[i];
-        bool related = file->kind == ROTATED || strcmp(file->name, base_name(log)) == 0;
-        struct file opened = {0};
-
-        /* At the start of a file there are no bytes to know it by. */
-        if (copy ? !related || mark->place.offset == 0 || !lies_beyond(&mark->horizon, file)
-                 : file->inode != mark->inode || (!related && mark->place.offset == 0))
-            continue;
-        SB_TRY(open_beside(log, file->name, &opened, err));
-        if (log->fd >= 0 && holds_mark(log->fd, mark))
-            mark->inode = opened.inode;
-        else
-            sb_logfile_close(log);
-    }
-    return SB_OK;
-}
-
-static void forget_file(struct sb_logfile *log)
-{
-    sb_logfile_close(log);
-    log->mark = (struct sb_bookmark){.horizon = log->mark.horizon};
-}
-
-static void report_loss(const struct sb_logfile *log, const struct folder *folder)
-{
-    sb_progress_erase();
-    sb_print_remark("signalbox",
-                    "%s was truncated or replaced, and what it held is not beside it; any lines "
-                    "after line %" PRIu64 " were not published",
-                    log->path, log->mark.place.lines);
-    for (size_t i = 0; i < folder->count; i++)
-        if (folder->files[i].kind == COMPRESSED &&
-            folder->files[i].written > log->mark.horizon.written)
-            sb_print_remark("hint", "%s may hold some, but compressed files are not read",
-                            folder->files[i].name);
-}
-
-static enum sb_status recover(struct sb_logfile *log, struct sb_error *err)
-{
-    struct folder folder;
-
-    sb_logfile_close(log);
-    SB_TRY(list_folder(log, &folder, err));
-
-    enum sb_status status = open_marked(log, &folder, false, err);
-    if (status == SB_OK)
-        status = open_marked(log, &folder, true, err);
-    if (status == SB_OK && log->fd < 0) {
-        report_loss(log, &folder);
-        forget_file(log);
-    }
-    free(folder.files);
-    return status;
-}
-
-static enum sb_status open_next(struct sb_logfile *log, struct sb_error *err)
-{
-    struct file next, opened = {0};
-
-    SB_TRY(next_rotated(log, &next, err));
-    if (!next.inode && log->fd >= 0)
-        return SB_OK;
-    forget_file(log);
-    SB_TRY(open_beside(log, next.inode ? next.name : base_name(log), &opened, err));
-    if (next.inode && opened.inode != next.inode)
-        sb_logfile_close(log); /* A rotation is under way. */
-    if (log->fd >= 0)
-        log->mark.inode = opened.inode;
-    return SB_OK;
-}
-
-enum sb_status sb_logfile_find(struct sb_logfile *log, struct sb_error *err)
-{
-    struct file live;
-
-    if (log->mark.inode && (log->fd < 0 || !holds_mark(log->fd, &log->mark)))
-        SB_TRY(recover(log, err));
-
-    /* A log of which nothing has been read may have been filled, copied and truncated unseen. */
-    if (log->fd < 0 || (log->mark.place.offset == 0 && is_live(log, &live)))
-        return open_next(log, err);
-    return SB_OK;
-}
-
-bool sb_logfile_advance(struct sb_logfile *log, const struct sb_inflow_place *place)
-{
-    struct sb_bookmark moved = log->mark;
-    struct file live;
-
-    /* A copy that was made before this was written lacks it, and has nothing new. */
-    if (is_live(log, &live))
-        extend(&moved.horizon, live.written - 1, live.written - 1);
-    moved.place = *place;
-    if (!digest_before(log->fd, place->offset, moved.digest) || !holds_mark(log->fd, &log->mark))
-        return false;
-    log->mark = moved;
-    return true;
-}
-
-enum sb_status sb_logfile_is_finished(const struct sb_logfile *log, bool *finished,
-                                      struct sb_error *err)
-{
-    struct file live, own, next;
-
-    *finished = false;
-    if (is_live(log, &live) || !examine(log->fd, "", &own) ||
-        llabs(sb_wall_time() - own.written / 1000) < QUIET)
-        return SB_OK;
-
-    /* While the new file is empty, the writer may not have heard of the rotation. */
-    SB_TRY(next_rotated(log, &next, err));
-    *finished = next.inode || live.size;
-    return SB_OK;
-}
-
-void sb_logfile_leave(struct sb_logfile *log)
-{
-    struct file own;
-
-    if (examine(log->fd, "", &own))
-        extend(&log->mark.horizon, own.made, own.written);
-    log->mark.horizon.left = log->mark.inode;
-    forget_file(log);
-}
-
-enum sb_status sb_logfile_begin(struct sb_logfile *log, struct sb_error *err)
-{
-    struct folder folder;
-
-    SB_TRY(list_folder(log, &folder, err));
-    for (size_t i = 0; i < folder.count; i++)
-        if (folder.files[i].kind != UNRELATED)
-            extend(&log->mark.horizon, folder.files[i].made, folder.files[i].written);
-    free(folder.files);
-    return open_next(log, err);
-}
-
-enum sb_status sb_logfile_init(struct sb_logfile *log, const char *path, struct sb_error *err)
-{
-    const char *slash = strrchr(path, '/');
-    char *copy = sb_strdup(path), folder[PATH_MAX];
-    enum sb_status status = SB_OK;
-
-    /* The log itself may be a link that is pointed at each new file. */
-    *log = (struct sb_logfile){.fd = -1};
-    if (!realpath(dirname(copy), folder))
-        status = sb_fail(err, SB_NOT_FOUND, "cannot find the folder of %s: %m", path);
-    else if (snprintf(log->path, sizeof log->path, "%s/%s", folder[1] ? folder : "",
-                      slash ? slash + 1 : path) >= PATH_MAX - NAME_MAX)
-        status = sb_fail(err, SB_TOO_LARGE, "the path of %s is too long", path);
-    free(copy);
-    return status;
+    if (file->format == SB_LOGFILE_PLAIN || file->format == SB_LOGFILE_UNSUPPORTED)
+        return file->format == SB_LOGFILE_PLAIN ? file->status.size : 0;
+    if (!file->decompressor)
+        restart(file);
+    decompress_to(file, UINT64_MAX);
+    return file->decompressor->start + file->decompressor->window.len;
 }

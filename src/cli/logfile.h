@@ -1,60 +1,63 @@
-/* logfile.h - which file holds the next lines of a log that is rotated.
+/* logfile.h - one file of a log, read at any offset of its text, whether or not it is compressed.
  *
- * A file is known by its inode and by the bytes just before the place that has been reached, since
- * inodes are used again and a truncated file may grow back. A rotated file lies beside the log,
- * under the log's name and then a number or a date. Rotated files are read in the order in which
- * they were last written, and the log last. Lines that may be out of reach are named on standard
- * error.
+ * gzip and zstd are known by their first bytes. Reading them is fast forwards and over the last few
+ * MiB, and otherwise starts again. Zeros that a writer has reserved at the end of a plain file are
+ * not part of its text.
  */
 #ifndef SB_LOGFILE_H
 #define SB_LOGFILE_H
 
-#include <limits.h>
+#include <stdbool.h>
+#include <sys/types.h>
 
-#include "base/random.h"
-#include "cli/inflow.h"
+#include "base/buf.h"
 
-/* Which rotated files are done with. Neither time would do alone: a file may be written after the
- * next one is made, and one that is truncated is older than its copies. */
-struct sb_horizon {
-    int64_t made, written; /* The latest, in nanoseconds. */
-    uint64_t left;         /* The inode of the last one, whose writer may yet add a line. */
+struct sb_file_status {
+    uint64_t device, inode, size;
+    int64_t made, written, changed; /* Nanoseconds. made is 0 where births are not recorded. */
+    bool deleted;
 };
 
-/* How far a log has been read. */
-struct sb_bookmark {
-    uint64_t inode; /* 0 while there is no file. */
-    struct sb_inflow_place place;
-    char digest[2 * SB_HASH_SIZE + 1]; /* Of the bytes before the place. */
-    struct sb_horizon horizon;
+/* False, with errno set, unless it is a regular file. Links are followed. */
+bool sb_file_examine(const char *path, struct sb_file_status *out);
+
+static inline bool sb_file_is_same(const struct sb_file_status *a, const struct sb_file_status *b)
+{
+    return a->inode == b->inode && a->device == b->device;
+}
+
+enum sb_logfile_format {
+    SB_LOGFILE_PLAIN,
+    SB_LOGFILE_GZIP,
+    SB_LOGFILE_ZSTD,
+    SB_LOGFILE_UNSUPPORTED /* Compressed in another way. It reads as empty. */
 };
 
 struct sb_logfile {
-    char path[PATH_MAX]; /* Absolute. */
-    char name[PATH_MAX]; /* That the open file had when it was opened. */
-    int fd;              /* Or -1. */
-    struct sb_bookmark mark;
+    int fd;
+    enum sb_logfile_format format;
+    struct sb_file_status status;
+    bool damaged; /* Its compressed text has been read up to a mistake, or an early end. */
+    struct sb_decompressor *decompressor;
 };
 
-/* The log need not exist, but its folder must. */
-enum sb_status sb_logfile_init(struct sb_logfile *log, const char *path, struct sb_error *err);
-void sb_logfile_close(struct sb_logfile *log);
+/* NULL, with errno set, if it cannot be opened. With `as_plain`, nothing is decompressed. */
+struct sb_logfile *sb_logfile_open(const char *path, bool as_plain);
+void sb_logfile_close(struct sb_logfile *file); /* Accepts NULL. */
 
-/* For a log that has no bookmark: leaves out the rotated files that there are now. */
-enum sb_status sb_logfile_begin(struct sb_logfile *log, struct sb_error *err);
+/* Brings the status up to date. False if the file is out of reach, as one deleted on NFS is. */
+bool sb_logfile_refresh(struct sb_logfile *file);
 
-/* Makes fd the file that holds the bookmark, or if that is gone the next one, or else -1. */
-enum sb_status sb_logfile_find(struct sb_logfile *log, struct sb_error *err);
+/* The path that it has now, or had when it was deleted. The caller frees it. NULL if unknown. */
+char *sb_logfile_path(const struct sb_logfile *file);
 
-/* Moves the bookmark over what has been read. False, and it stays, if the file was truncated in the
- * meantime, so that what was read cannot be trusted. */
-bool sb_logfile_advance(struct sb_logfile *log, const struct sb_inflow_place *place);
+/* As pread. It is short only at the end of the text. */
+ssize_t sb_logfile_read(struct sb_logfile *file, void *to, size_t len, uint64_t offset);
 
-/* Whether the open file has been rotated, and its writer has gone on to another. */
-enum sb_status sb_logfile_is_finished(const struct sb_logfile *log, bool *finished,
-                                      struct sb_error *err);
+/* Of the text. A compressed file is read to its end. */
+uint64_t sb_logfile_length(struct sb_logfile *file);
 
-/* Leaves the open file for good. */
-void sb_logfile_leave(struct sb_logfile *log);
+/* Frees the memory that reading a compressed file takes, until the next read. */
+void sb_logfile_release(struct sb_logfile *file);
 
 #endif

@@ -1,76 +1,19 @@
 """signalbox publish --follow: each line once, through rotations, restarts and crashes."""
 
 import contextlib
-import gzip
+import hashlib
 import json
-import os
-import shutil
 import signal
 import urllib.parse
 
 import pytest
 
 from harness import PATIENCE, Wire, wait_for
-
-
-class Log:
-    """A file, its follower, and what the subscriber has had of it."""
-
-    def __init__(self, node, subscriber, folder):
-        folder.mkdir()
-        self.node, self.subscriber = node, subscriber
-        self.path, self.state = folder / "app.log", folder / "state"
-        self.follower = None
-
-    def beside(self, suffix):
-        return self.path.with_name(self.path.name + suffix)
-
-    def write(self, text, suffix=""):
-        with open(self.beside(suffix), "ab") as file:
-            file.write(text.encode() if isinstance(text, str) else text)
-
-    def arguments(self, *flags):
-        return "publish", "logs/", self.path, "--follow", "--state-file", self.state, *flags
-
-    def follow(self, *flags):
-        self.follower = self.node.spawn(*self.arguments(*flags))
-
-    def stop(self, ending=signal.SIGTERM):
-        """Returns its standard error."""
-        self.follower.send_signal(ending)
-        error = self.follower.communicate(timeout=PATIENCE)[1]
-        assert self.follower.returncode == (-ending if ending == signal.SIGKILL else 0), error
-        return error
-
-    def saved(self):
-        return self.state.exists() and json.loads(self.state.read_bytes().partition(b"\n")[0])
-
-    def expect(self, *texts):
-        """Waits until the node has these, and the follower knows it."""
-        wait_for(lambda: texts[-1] in self.subscriber.texts, lambda: self.subscriber.texts)
-        wait_for(lambda: not self.saved()["sending"], "the follower to be answered")
-        assert self.subscriber.texts == list(texts)
-
-    def rotate(self, copy=False):
-        """As logrotate would."""
-        self.let_the_file_clock_tick()
-        for number in 2, 1:
-            if self.beside(f".{number}").exists():
-                self.beside(f".{number}").rename(self.beside(f".{number + 1}"))
-        (shutil.copyfile if copy else os.rename)(self.path, self.beside(".1"))
-        self.path.write_bytes(b"")
-
-    def let_the_file_clock_tick(self):
-        probe = self.path.with_name("probe")
-        probe.touch()
-        before = probe.stat().st_mtime_ns
-        wait_for(lambda: probe.touch() or probe.stat().st_mtime_ns > before, "a tick")
+from harness.follower import Log, append
 
 
 @pytest.fixture
 def log(node, subscriber, tmp_path):
-    node.create_topic("logs")
-    node.subscribe("logs//.", subscriber)
     return Log(node, subscriber, tmp_path / "logs")
 
 
@@ -125,7 +68,7 @@ def test_a_renamed_file_is_finished_first(log):
     log.write("too late\n", ".1")
     log.rotate(copy=True)
     log.write("newer\n")
-    log.expect("one", "late", "unfinished", "new", "newer")
+    log.expect("one", "late", "unfinished", "new", "too late", "newer")
     assert log.stop() == ""
 
 
@@ -156,19 +99,6 @@ def test_an_empty_file_that_was_filled_copied_and_truncated_loses_nothing(log):
     log.write("two\n")
     log.follow()
     log.expect("one", "two")
-
-
-def test_lines_that_are_out_of_reach_are_named(log):
-    log.write("one\n")
-    log.follow()
-    log.expect("one")
-    log.stop()
-    log.beside(".1.gz").write_bytes(gzip.compress(b"one\nlost\n"))
-    log.path.write_text("another file\n")
-    log.follow()
-    log.expect("one", "another file")
-    error = log.stop()
-    assert "any lines after line 1 were not published" in error and "app.log.1.gz" in error
 
 
 def test_bad_lines_are_named_and_kept_beneath_the_path(log, subscriber):
@@ -242,7 +172,7 @@ def test_a_state_file_serves_one_follower_and_one_log(log, node):
 
     other = "publish", "logs", log.beside("2"), "--follow", "--state-file", log.state
     assert f"is for {log.path}" in node.run(*other, expect=1).stderr
-    for contents, cause in [('{"format":2}\n', "has format 2"), ("notes\n", "corrupt")]:
+    for contents, cause in [('{"format":3}\n', "has format 3"), ("notes\n", "corrupt")]:
         log.state.write_text(contents)
         assert cause in node.run(*log.arguments(), expect=1).stderr
         assert log.state.read_text() == contents
@@ -269,3 +199,46 @@ def test_follow_says_what_it_cannot_do(log, node):
         ([log.path / "absent" / "file", "--follow"], 1, "cannot find the folder"),
     ]:
         assert cause in node.run("publish", "logs", *arguments, expect=status).stderr
+
+
+def format_1(file, text):
+    """The state file of a follower that has read `text`, which is all that the file holds."""
+    status = file.stat()
+    time = status.st_mtime_ns - 1
+    read = {
+        "inode": status.st_ino,
+        "offset": len(text),
+        "lines": text.count("\n"),
+        "mid_line": False,
+        "encoding": 1,
+        "line_end": 1,
+        "digest": hashlib.sha256(text.encode()).hexdigest(),
+        "horizon": {"made": time, "written": time, "left": 0},
+    }
+    state = {"format": 1, "file": str(file), "type": "text", "read": read, "sending": None}
+    return json.dumps(state) + "\n"
+
+
+def test_a_state_file_of_format_1_is_gone_on_from(log):
+    log.write("published long ago\n", ".1")
+    log.let_the_file_clock_tick()
+    log.write("published\n")
+    log.state.write_text(format_1(log.path, "published\n"))
+    log.write("one\n")
+    log.rotate()
+    log.write("two\n")
+    log.follow()
+    log.expect("one", "two")
+    assert log.stop() == ""
+
+
+def test_the_users_state_file_of_format_1_is_found_through_a_link(log, node, subscriber):
+    real, link = log.path, log.path.parent.with_name("current")
+    link.symlink_to(real.parent)
+    append(real, "published\n")
+    name = "app.log-" + hashlib.sha256(f"{real}\nlogs".encode()).hexdigest()[:16]
+    append(node.folder.parent / "home/state/signalbox/follow" / name, format_1(real, "published\n"))
+    append(real, "one\n")
+    node.spawn("publish", "logs", link / "app.log", "--follow")
+    subscriber.wait_for_events(1)
+    assert subscriber.texts == ["one"]
