@@ -7,7 +7,6 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "routing/acl.h"
-#include "routing/options.h"
 #include "routing/subchannel.h"
 
 struct comparison {
@@ -91,11 +90,6 @@ static void compare_topic(struct comparison *comparison, const struct sb_entity 
 static void compare_subscription(struct comparison *comparison, const struct sb_entity *old,
                                  const struct sb_subscription *new)
 {
-    uint64_t old_age = sb_option_number(old->subscription.options, SB_OPT_MAX_AGE);
-    uint64_t age = sb_option_number(new->options, SB_OPT_MAX_AGE);
-
-    if (age && (!old_age || age < old_age))
-        add(&comparison->losses, (struct sb_loss){.subscription = old->id, .age = age}, "");
     if (old->subscription.owner_role != SB_ROLE_ADMINISTRATOR ||
         new->owner_role == SB_ROLE_ADMINISTRATOR)
         return;

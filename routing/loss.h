@@ -35,6 +35,12 @@ static inline bool sb_loss_ends_publishing(const struct sb_loss *loss)
     return loss->subscription == 0;
 }
 
+/* Whether it is of a subscription that stays, and may no longer read a topic. */
+static inline bool sb_loss_ends_access(const struct sb_loss *loss)
+{
+    return loss->subscription != 0 && loss->topic != 0;
+}
+
 bool sb_losses_equal(const struct sb_losses *a, const struct sb_losses *b);
 void sb_losses_free(struct sb_losses *losses);
 

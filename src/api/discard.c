@@ -7,6 +7,11 @@
 #include "bus/fence.h"
 
 #define DISCARD_WORD "discard"
+#define ACCESS_REMAINS                                                                             \
+    ", so the access remains; \"principal revoke\" ends all of a principal's and keeps its events"
+
+/* The rest of a refusal is advice, which must fit in the error. */
+enum { FINDINGS_BYTES = 350 };
 
 /* After this, a fence may end before the change has reached its node. */
 #define COUNTING_TIME_MAX ((SB_FENCE_SECONDS - 5) * SB_SECOND)
@@ -29,7 +34,6 @@ static const struct {
 } types[] = {
     {&sb_DeleteTopic, offsetof(struct sb__DeleteRequest, Discard)},
     {&sb_SetTopic, offsetof(struct sb__TopicRequest, Discard)},
-    {&sb_SetSubscription, offsetof(struct sb__SubscriptionRequest, Discard)},
     {&sb_SetPrincipal, offsetof(struct sb__PrincipalRequest, Discard)},
     {&sb_ApplyConfiguration, offsetof(struct sb__ApplyRequest, Discard)},
     {&sb_DropOrphans, offsetof(struct sb__OrphansRequest, Discard)},
@@ -59,6 +63,15 @@ static bool needs_fence(const struct sb_losses *losses)
 {
     for (size_t i = 0; i < losses->count; i++)
         if (sb_loss_ends_publishing(&losses->items[i]))
+            return true;
+    return false;
+}
+
+/* A refusal then leaves somebody reading who should not, so it must say so. */
+static bool ends_access(const struct sb_losses *losses)
+{
+    for (size_t i = 0; i < losses->count; i++)
+        if (sb_loss_ends_access(&losses->items[i]))
             return true;
     return false;
 }
@@ -108,8 +121,9 @@ static enum sb_status judge(struct sb_call *call, const struct sb_losses *losses
                        "nothing was changed, so try again");
     if (check->found.len)
         return sb_fail_field(err, "Discard", SB_CONFLICT,
-                             "%s; nothing was changed; to go ahead anyway, use --discard",
-                             sb_buf_text(&check->found));
+                             "%.*s; nothing was changed%s; to go ahead anyway, use --discard",
+                             FINDINGS_BYTES, sb_buf_text(&check->found),
+                             ends_access(losses) ? ACCESS_REMAINS : "");
     if (check->fence && sb_steady_time() - check->fenced_at > COUNTING_TIME_MAX)
         return sb_fail(err, SB_UNAVAILABLE,
                        "the nodes took too long to count their undelivered events; nothing was "

@@ -266,8 +266,7 @@ const struct sb_command sb_commands[] = {
     {"subscription", "show", "NAME", "show a subscription and its counters", sb_subscription_show,
      .flags = ANYWHERE},
     {"subscription", "set", "NAME [URL]", "change how it is delivered, keeping its backlog",
-     sb_subscription_set,
-     .flags = SB_WITH(EXPRESSION) | ROUTE_FLAGS | DELIVERY_FLAGS | SB_WITH(DISCARD),
+     sb_subscription_set, .flags = SB_WITH(EXPRESSION) | ROUTE_FLAGS | DELIVERY_FLAGS,
      .note =
          "URL is the new receiver. --header replaces all the headers, and --header '' removes\n"
          "them, as '' does any other option. A new expression, filter, tier or home applies to\n"

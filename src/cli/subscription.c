@@ -143,7 +143,6 @@ static const void *send_change(struct sb_invocation *invocation,
     const void *result = NULL;
 
     request.Option = options;
-    request.Discard = sb_flag_discard(invocation);
     request.Where = flags[SB_FLAG_WHERE].text;
     request.XPath = flags[SB_FLAG_XPATH].text;
     request.Format = flags[SB_FLAG_FORMAT].text;

@@ -98,14 +98,37 @@ def test_predecessors_and_dead_letters_count_until_they_are_delivered(node, make
     node.run("topic", "delete", "auth")
 
 
-def test_a_shorter_max_age_needs_discard_only_for_events_that_are_past_it(node, down):
-    node.create_topic("auth")
-    node.subscribe("auth", down)
-    node.publish("auth", numbered(3))
-    node.run("subscription", "set", "sub", "--max-age", "1h")
-    wait_for(lambda: node.subscription()["oldest_seconds"] >= 2, "the events to age")
-    assert "discard 3 " in refusal(node, "subscription", "set", "sub", "--max-age", "1s")
-    node.run("subscription", "set", "sub", "--max-age", "1s", "--discard")
+def test_max_age_is_itself_the_wish_to_drop_old_events(tree, down):
+    root, site = tree.root, tree.add("site")
+    root.subscribe("auth", down)
+    root.publish("auth", numbered(3))
+    site.stop()
+    root.run("subscription", "set", "sub", "--max-age", "1s")
+    root.wait_for_subscription(expired=3)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["topic", "set", "auth", "--subscribers", "sensor"],
+        ["principal", "set", "ann", "--role", "plain"],
+    ],
+    ids=["subscribers", "role"],
+)
+def test_a_site_that_is_away_leaves_two_ways_to_end_access(tree, subscriber, command):
+    root, site = tree.root, tree.add("site")
+    role = "administrator" if "--role" in command else "plain"
+    ann = root.run("principal", "create", "ann", "--role", role).stdout.strip()
+    if role == "plain":
+        root.run("topic", "set", "auth", "--subscribers", "sensor,ann")
+    root.subscribe("auth", subscriber, token=ann)
+    site.stop()
+
+    said = refusal(root, *command)
+    assert "the access remains" in said and '"principal revoke"' in said
+    root.run("principal", "revoke", "ann")
+    root.wait_for_subscription(state="suspended")
+    root.run(*command, "--discard")
 
 
 def test_a_soap_caller_is_refused_too_and_is_told_which_element_helps(node, down):

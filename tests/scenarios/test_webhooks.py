@@ -168,7 +168,7 @@ def test_a_drained_backlog_pages_nobody_and_what_expires_is_counted(to):
     )
     assert status["queued"] == 1000
 
-    done = to.node.run("subscription", "set", "sub", "--max-age", "1s", "--discard")
+    done = to.node.run("subscription", "set", "sub", "--max-age", "1s")
     assert "gives up at-least-once" in done.stderr
     to.wait_for_all(expired=1000, dropped=1000, queued=0)
 
