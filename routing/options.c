@@ -321,15 +321,33 @@ const struct sb_strings *sb_options_signing_keys(const struct sb_options *option
     return options ? &options->signing_keys : &none;
 }
 
+static bool is_for(const struct audience *audience, enum sb_way way, enum sb_format_kind format)
+{
+    return (audience->ways & BIT(way)) && (!audience->formats || (audience->formats & BIT(format)));
+}
+
+unsigned sb_mix(const struct sb_subscription *subscription)
+{
+    uint64_t chosen = sb_option_number(subscription->options, SB_OPT_MIX_TOPICS);
+
+    if (!sb_expression_is_open(subscription->expression) &&
+        !sb_expression_topic(subscription->expression, 1))
+        return 1;
+    if (chosen)
+        return (unsigned)chosen;
+    return !subscription->unwrapped &&
+                   is_for(&batched, sb_way_of(subscription->url), subscription->format)
+               ? SB_MIX_DEFAULT
+               : 1;
+}
+
 enum sb_status sb_options_suit(const struct sb_options *options, enum sb_way way,
                                enum sb_format_kind format, struct sb_error *err)
 {
     for (int i = 0; i < SB_OPTIONS; i++) {
         const struct audience *audience = rows[i].audience;
 
-        if (sb_option_text(options, i) &&
-            (!(audience->ways & BIT(way)) ||
-             (audience->formats && !(audience->formats & BIT(format))))) {
+        if (sb_option_text(options, i) && !is_for(audience, way, format)) {
             sb_error_set(err, SB_INVALID, "%s is only for %s; --%s%s '' takes it away",
                          rows[i].name, audience->words, rows[i].name,
                          sb_option_is_file(i) ? "-file" : "");

@@ -10,7 +10,7 @@
 #include "routing/entity.h"
 #include "routing/template.h"
 
-enum { SB_CONCURRENCY_MAX = 64, SB_MIX_MAX = 1000, SB_SIGNING_KEYS_MAX = 4 };
+enum { SB_CONCURRENCY_MAX = 64, SB_MIX_DEFAULT = 100, SB_MIX_MAX = 1000, SB_SIGNING_KEYS_MAX = 4 };
 
 /* How events leave, as a subscription's URL says. */
 enum sb_way { SB_WAY_HTTP, SB_WAY_PULL, SB_WAY_SYSLOG, SB_WAY_ARCHIVE };
@@ -91,11 +91,8 @@ static inline unsigned sb_places(const struct sb_subscription *subscription)
     return SB_MAX(sb_concurrency(subscription), 4);
 }
 
-/* How many channels may share a POST. */
-static inline unsigned sb_mix(const struct sb_subscription *subscription)
-{
-    return (unsigned)SB_MAX(sb_option_number(subscription->options, SB_OPT_MIX_TOPICS), 1);
-}
+/* How many channels may share a POST. 1 for a subscription that names only one topic. */
+unsigned sb_mix(const struct sb_subscription *subscription);
 
 /* SB_INVALID if one is not for a destination that has this way and format. */
 enum sb_status sb_options_suit(const struct sb_options *options, enum sb_way way,

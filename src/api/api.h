@@ -9,7 +9,7 @@
 #include "tree/tree.h"
 
 struct sb_api;
-struct sb_courier;
+struct sb_dispatcher;
 struct sb_tails;
 
 /* The node's settings that its parent may change, each written as "name=value". */
@@ -30,7 +30,7 @@ struct sb_api_setup {
     struct sb_bus *bus;
     struct sb_tree *tree;
     struct sb_tails *tails;
-    struct sb_courier *courier;
+    struct sb_dispatcher *dispatcher;
     struct sb_dials dials;
 
     /* Visits the node's listeners and sources. May be NULL. */

@@ -1,4 +1,5 @@
 /* dead_letters.c - the operations on the dead letters of a subscription, or of the uplink. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "api/operations.h"
@@ -108,6 +109,17 @@ enum sb_status sb_reply_dead_count(struct sb_call *call, void *response, struct 
 {
     struct sb__CountResult *out = response;
 
+    if (call->dead.left_to_try) {
+        struct sb_error hint;
+
+        sb_error_set(&hint, SB_OK,
+                     "%" PRIu64 " queued events are still to be tried%s. Until one passes, each "
+                     "that fails becomes a dead letter",
+                     call->dead.left_to_try,
+                     call->dead.is_halted ? ", once the subscription goes on" : "");
+        sb_strings_add(&call->change.hints, hint.text);
+        out->Hint = sb_value_list(call->codec, &call->change.hints, &out->__sizeHint);
+    }
     out->Count = (int64_t)call->dead.count;
     *err = call->dead.error;
     return err->status;

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/url_secrets.h"
 #include "bus/invite.h"
-#include "delivery/courier.h"
+#include "delivery/dispatcher.h"
 
 static enum sb_status read_options(struct sb_codec *codec, const struct sb__SubscriptionRequest *in,
                                    struct sb_subscription_request *out, struct sb_error *err)
@@ -133,8 +133,8 @@ enum sb_status sb_op_test_subscription(struct sb_call *call, const void *request
         return sb_fail(err, SB_INVALID,
                        "this node sends nothing to \"%s\", so there is nothing to test",
                        subject->name);
-    sb_courier_test(setup->courier, subject, setup->node, call->change.caller->name, &call->trial,
-                    call->done);
+    sb_dispatcher_test(setup->dispatcher, subject, setup->node, call->change.caller->name,
+                       &call->trial, call->done);
     return SB_OK;
 }
 

@@ -253,14 +253,17 @@ static bool find_queues(const struct count *count, struct span *span)
     return moving;
 }
 
-static void count_dead_letters(const struct count *count, const struct sb_channel *channel)
+static void count_failed_events(const struct count *count, const struct sb_channel *channel)
 {
     const struct sb_loss *loss = loss_of(count, sb_takeover_owner(channel), keeper_of(channel));
 
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
 
-        if (loss && !loss->age)
+        /* Deferred events are few, and count whatever their age. */
+        if (loss && sb_log_is_deferred(&channel->key))
+            count->out->events += reader->end - reader->cursor;
+        else if (loss && !loss->age)
             count->out->dead_letters +=
                 channel->extent.next - SB_MAX(reader->cursor, reader->floor);
     }
@@ -273,7 +276,7 @@ static void wait_for(struct count *count, void (*review)(void *arg))
     sb_timer_set(count->timer, REVIEW_INTERVAL);
 }
 
-/* Dead letters come last, since an event may have become one while it was waited for. */
+/* Dead letters and deferred events come last, since an event that was waited for may be one now. */
 static void review_deliveries(void *arg)
 {
     struct count *count = arg;
@@ -290,7 +293,7 @@ static void review_deliveries(void *arg)
             const struct sb_channel *channel = sb_map_value(entry);
 
             if (channel->key.dead_for)
-                count_dead_letters(count, channel);
+                count_failed_events(count, channel);
         }
     }
     count->deadline = sb_steady_time() + READING_TIME;

@@ -308,6 +308,7 @@ struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
     bus->sweep_timer = sb_timer_new(bus->loop, sweep, bus);
     bus->turn_timer = sb_timer_new(bus->loop, sb_turns_review, bus);
     bus->nodes = sb_table_new();
+    bus->pool.limit = sb_inflight_limits();
     bus->pace = sb_pace_new();
     bus->disk_limit = bus->volume_room = INT64_MAX;
     sb_directory_init(&bus->directory, setup->node);

@@ -99,7 +99,9 @@ void sb_bus_report(struct sb_bus *bus, uint64_t only, struct sb_report *out, str
 /* The outcome of a call about a subscription's dead letters. */
 struct sb_dead_letters {
     struct sb_error error; /* Its status is SB_OK on success. */
-    uint64_t count;        /* Waiting (list), queued again, discarded, or queued (bury). */
+    uint64_t count;        /* Waiting (list), queued again, discarded, or made (bury). */
+    uint64_t left_to_try;  /* bury: events that may yet become dead letters, */
+    bool is_halted;        /* but only once the subscription goes on. */
     struct sb_buf records; /* list: some of them, with the SB_ATTR_DEAD_* attributes. Free it. */
 };
 
@@ -110,7 +112,7 @@ void sb_bus_list_dead(struct sb_bus *bus, uint64_t subscription, uint32_t limit,
 enum sb_dead_action {
     SB_RETRY,
     SB_DROP,
-    SB_BURY /* What the receiver refuses from now on is a dead letter, until it takes an event. */
+    SB_BURY /* Each queued event that fails is a dead letter, until one passes. May take 5 s. */
 };
 
 void sb_bus_settle_dead(struct sb_bus *bus, uint64_t subscription, enum sb_dead_action action,

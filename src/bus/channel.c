@@ -44,7 +44,7 @@ static uint64_t cursor_id(const struct sb_reader *reader)
     uint64_t id = reader->feed->entity->id;
 
     if (reader->channel->key.dead_for)
-        return reader->channel->key.dead_for;
+        return sb_log_owner(&reader->channel->key);
     return reader->replays ? SB_REPLAY_CURSOR(id) : id;
 }
 
@@ -214,12 +214,19 @@ uint64_t sb_channel_claim_cursor(struct sb_channel *channel, uint64_t reader)
     return next;
 }
 
+/* Only dead letters wait to be asked for. */
+static bool holds_dead_letters(const struct sb_channel *channel)
+{
+    return channel->key.dead_for && !sb_log_is_deferred(&channel->key);
+}
+
 struct sb_reader *sb_channel_seat(struct sb_channel *channel, struct sb_feed *feed, uint64_t start)
 {
-    uint64_t stored = sb_channel_claim_cursor(channel, channel->key.dead_for ? channel->key.dead_for
-                                                                             : feed->entity->id);
-    uint64_t end = channel->key.dead_for ? sb_channel_claim_cursor(channel, channel->key.topic)
-                                         : channel->extent.next;
+    uint64_t stored = sb_channel_claim_cursor(
+        channel, channel->key.dead_for ? sb_log_owner(&channel->key) : feed->entity->id);
+    uint64_t end = holds_dead_letters(channel)
+                       ? sb_channel_claim_cursor(channel, channel->key.topic)
+                       : channel->extent.next;
     struct sb_reader *reader = sb_channel_resume(channel, feed, stored ? stored : start, end);
 
     reader->stored = stored;
@@ -234,7 +241,7 @@ void sb_channels_join(struct sb_bus_topic *topic, struct sb_feed *feed, struct s
         /* An orphan's dead letters change hands in takeover.c. */
         if (!feed_reads(feed, channel) ||
             (channel->key.dead_for &&
-             (channel->key.dead_for != feed->entity->id || channel->readers.count)))
+             (sb_log_owner(&channel->key) != feed->entity->id || channel->readers.count)))
             continue;
 
         struct sb_reader *reader = sb_channel_seat(channel, feed, channel->extent.next);
@@ -347,7 +354,7 @@ static void reconcile(struct sb_channel *channel, const struct sb_log_state *log
     set_extent(channel, extent);
     for (size_t i = 0; i < count; i++)
         sb_channel_resume(channel, places[i].feed, places[i].cursor,
-                          channel->key.dead_for ? 0 : extent.next);
+                          holds_dead_letters(channel) ? 0 : extent.next);
     free(places);
     sb_channel_touch(channel);
 }

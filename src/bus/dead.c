@@ -1,4 +1,4 @@
-/* dead.c - listing, retrying and dropping a subscription's dead letters.
+/* dead.c - listing, retrying, dropping and making a subscription's dead letters.
  *
  * They lie in logs of their own, beyond the `end` of their reader. Retrying moves the end up, so
  * that they are delivered as any backlog is; dropping moves the cursor.
@@ -9,6 +9,10 @@
 #include "bus/state.h"
 
 #define LISTED_BYTES_MAX (4 * SB_MIB)
+
+/* How long a bury may take before it answers with what it has done so far. */
+#define BURY_PATIENCE (5 * SB_SECOND)
+#define BURY_CHECK_INTERVAL (20 * SB_MILLISECOND)
 
 /* Dead letters that are still to be listed. */
 struct stretch {
@@ -96,11 +100,6 @@ static void visit_to_drop(struct call *call, struct sb_reader *reader)
     sb_channel_store_cursors(reader->channel, &call->waiter);
 }
 
-static void visit_to_bury(struct call *call, struct sb_reader *reader)
-{
-    reader->burying = true;
-}
-
 static void on_stored(void *arg)
 {
     struct call *call = arg;
@@ -120,15 +119,12 @@ static void run_call(void *arg)
     if (feed) {
         SB_LIST_EACH (link, &feed->readers) {
             struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
-            uint64_t concerned = call->visit == visit_to_bury ? reader->end - reader->cursor
-                                                              : sb_reader_waiting(reader);
+            uint64_t concerned = sb_reader_waiting(reader);
 
             call->out->count += concerned;
             if (concerned)
                 call->visit(call, reader);
         }
-        if (call->visit == visit_to_bury)
-            sb_feed_start_over(feed);
     } else {
         sb_error_set(&call->out->error, SB_NOT_FOUND, "the subscription has just been deleted");
     }
@@ -155,15 +151,93 @@ void sb_bus_list_dead(struct sb_bus *bus, uint64_t subscription, uint32_t limit,
                         .room = limit});
 }
 
+/* Burying */
+
+struct burial {
+    struct sb_bus *bus;
+    uint64_t subscription;
+    struct sb_dead_letters *out;
+    struct sb_done done;
+
+    uint64_t dead_before;
+    int64_t deadline;
+    struct sb_timer *timer;
+};
+
+static struct sb_feed *feed_of(const struct burial *burial)
+{
+    return sb_map_get(&burial->bus->feeds, &burial->subscription, sizeof burial->subscription);
+}
+
+static uint64_t left_to_try(const struct sb_feed *feed)
+{
+    uint64_t left = 0;
+
+    SB_LIST_EACH (link, &feed->readers) {
+        const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
+
+        left += reader->bury_until - SB_MIN(reader->cursor, reader->bury_until);
+    }
+    return left;
+}
+
+static void check_burial(void *arg)
+{
+    struct burial *burial = arg;
+    const struct sb_feed *feed = feed_of(burial);
+    struct sb_dead_letters *out = burial->out;
+
+    if (feed) {
+        out->count = feed->counters.dead_lettered - burial->dead_before;
+        out->left_to_try = left_to_try(feed);
+        out->is_halted = sb_feed_is_halted(feed);
+    } else {
+        sb_error_set(&out->error, SB_NOT_FOUND, "the subscription has just been deleted");
+    }
+    if (feed && out->left_to_try && !out->is_halted && !burial->bus->draining &&
+        sb_steady_time() < burial->deadline) {
+        sb_timer_set(burial->timer, BURY_CHECK_INTERVAL);
+        return;
+    }
+    sb_done_call(burial->done);
+    sb_timer_free(burial->timer);
+    free(burial);
+}
+
+static void begin_burial(void *arg)
+{
+    struct burial *burial = arg;
+    struct sb_feed *feed = feed_of(burial);
+
+    if (feed && sb_feed_is_pushed(feed)) {
+        SB_LIST_EACH (link, &feed->readers) {
+            struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
+
+            reader->bury_until = reader->end;
+        }
+        sb_feed_start_over(feed);
+        sb_dispatch(burial->bus);
+    }
+    burial->dead_before = feed ? feed->counters.dead_lettered : 0;
+    burial->deadline = sb_steady_time() + BURY_PATIENCE;
+    burial->timer = sb_timer_new(burial->bus->loop, check_burial, burial);
+    check_burial(burial);
+}
+
 void sb_bus_settle_dead(struct sb_bus *bus, uint64_t subscription, enum sb_dead_action action,
                         struct sb_dead_letters *out, struct sb_done done)
 {
-    static void (*const visits[])(struct call *, struct sb_reader *) = {
-        [SB_RETRY] = visit_to_retry, [SB_DROP] = visit_to_drop, [SB_BURY] = visit_to_bury};
+    if (action == SB_BURY) {
+        struct burial *burial = SB_NEW(struct burial);
 
+        *burial =
+            (struct burial){.bus = bus, .subscription = subscription, .out = out, .done = done};
+        sb_loop_call(bus->loop, begin_burial, burial);
+        return;
+    }
     start((struct call){.bus = bus,
                         .subscription = subscription,
-                        .visit = visits[action],
+                        .visit = action == SB_RETRY ? visit_to_retry : visit_to_drop,
                         .out = out,
                         .done = done});
 }

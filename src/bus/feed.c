@@ -10,13 +10,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bus/backoff.h"
+#include "bus/invite.h"
 #include "bus/state.h"
 
 #define DROP_LOG_INTERVAL (60 * SB_SECOND)
 
-static struct sb_reader *reader_of_turn(const struct sb_link *link)
+bool sb_feed_is_pushed(const struct sb_feed *feed)
 {
-    return SB_OWNER(link, struct sb_reader, turn);
+    return feed->kind == SB_FEED_TABLE && !sb_is_pulled(&feed->entity->subscription);
 }
 
 void sb_feed_touch(struct sb_feed *feed)
@@ -28,10 +29,8 @@ void sb_feed_touch(struct sb_feed *feed)
 static void wake(struct sb_feed *feed, enum sb_priority least)
 {
     for (int priority = least; priority < SB_PRIORITIES; priority++) {
-        SB_LIST_EACH (link, &feed->resting[priority]) {
-            sb_reader_rewind(reader_of_turn(link));
+        SB_LIST_EACH (link, &feed->resting[priority])
             sb_list_append(&feed->ready[priority], link);
-        }
     }
     sb_feed_touch(feed);
 }
@@ -68,7 +67,7 @@ void sb_feed_recall(struct sb_feed *feed)
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
 
         if (!feed->bus->draining || reader->channel->tier != SB_TRANSIENT)
-            sb_loans_recall(reader);
+            sb_reader_recall(reader);
     }
 }
 
@@ -142,6 +141,24 @@ void sb_feed_count_dropped(struct sb_feed *feed, uint64_t count, const char *why
            feed->entity->name, feed->counters.dropped, why);
 }
 
+static uint32_t hash_of_host(const char *url)
+{
+    const char *end = sb_url_path(url).data;
+    uint32_t hash = 0;
+
+    for (; url != end; url++)
+        hash = hash * 31 + (unsigned char)*url;
+    return hash;
+}
+
+void sb_feed_forget_receiver(struct sb_feed *feed)
+{
+    const char *url = feed->entity->subscription.url;
+
+    feed->receiver = sb_receiver_unknown();
+    sb_pool_set_host(&feed->bus->pool, &feed->pooled, hash_of_host(url ? url : ""));
+}
+
 struct sb_feed *sb_feed_new(struct sb_bus *bus, const struct sb_entity *entity,
                             enum sb_feed_kind kind)
 {
@@ -152,7 +169,8 @@ struct sb_feed *sb_feed_new(struct sb_bus *bus, const struct sb_entity *entity,
     feed->outlet = kind == SB_FEED_LINK ? bus->setup.link_outlet : bus->setup.outlet;
     feed->entity = sb_entity_ref(entity);
     feed->meter = kind == SB_FEED_LINK ? sb_link_meter_new() : NULL;
-    feed->body_limit = SB_POST_MAX;
+    sb_feed_forget_receiver(feed);
+    bus->pool.member_count++;
     feed->timer = sb_timer_new(bus->loop, on_timer, feed);
     sb_map_put(&bus->feeds, &entity->id, sizeof entity->id, feed);
     return feed;
@@ -164,6 +182,8 @@ void sb_feed_release(struct sb_feed *feed)
         return;
     SB_ASSERT(feed->readers.count == 0);
     sb_list_remove(&feed->due_link);
+    sb_list_remove(&feed->pooled.link);
+    feed->bus->pool.member_count--;
     sb_timer_free(feed->timer);
     sb_map_free(&feed->told);
     free(feed->meter);

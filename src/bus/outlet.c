@@ -1,16 +1,8 @@
 #include "bus/outlet.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
-
-void sb_suspects_free(struct sb_suspects *suspects)
-{
-    sb_buf_free(&suspects->records);
-    free(suspects->numbers);
-    *suspects = (struct sb_suspects){0};
-}
 
 /* Whether the subscription's usual reader takes the event from the parcel's tier. */
 static bool is_drawn(const struct sb_parcel *parcel, const struct sb_event *event)
@@ -58,7 +50,7 @@ bool sb_parcel_wants(const struct sb_parcel *parcel, const struct sb_event *even
 {
     struct sb_facts facts = {0};
 
-    if (parcel->dead_letters)
+    if (parcel->dead_letters || parcel->is_deferred)
         return true;
     if (!(parcel->replays ? is_replayed : is_drawn)(parcel, event))
         return false;

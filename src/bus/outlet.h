@@ -13,34 +13,37 @@
 
 #include "base/loop.h"
 #include "bus/batch.h"
+#include "bus/retry.h"
 #include "bus/route.h"
 #include "routing/position.h"
 
 struct sb_bus;
 
 enum sb_verdict {
-    SB_GO_ON,      /* Send what comes next. */
-    SB_BACK_OFF,   /* The receiver cannot take more now. */
-    SB_LOOK_AHEAD, /* It refused some, and only later events can show whose fault that is. */
-    SB_PAUSE       /* It wants no more. */
+    SB_GO_ON,         /* Send what comes next. */
+    SB_BACK_OFF,      /* The receiver cannot take more now. */
+    SB_PAUSE,         /* It wants no more. */
+    SB_READ_MORE,     /* Send this parcel again with the next run, to fill its batch. */
+    SB_DEFERRED_FIRST /* It has an event to send, but was told to wait. */
 };
 
-/* Events that were refused one by one. They last from an SB_LOOK_AHEAD to the next parcel. */
-struct sb_suspects {
+/* The wanted events of a parcel's earlier runs. */
+struct sb_gathered {
     struct sb_buf records;
     uint64_t *numbers;
     size_t count;
 };
 
-void sb_suspects_free(struct sb_suspects *suspects);
-
-/* Every event before `settled` that is not delivered, dead or expired counts as filtered. */
+/* Every event before `settled` that is not delivered, dead, deferred or expired was filtered. */
 struct sb_outcome {
     enum sb_verdict verdict;
     uint64_t settled; /* The first event that is still owed. */
     uint64_t delivered, expired;
     struct sb_batch **dead; /* Dead letters. The bus stores them, and takes these references. */
     size_t dead_count;
+    struct sb_batch **deferred; /* Likewise, for the channel's deferred queue. */
+    size_t deferred_count;
+    int64_t deferred_at; /* Steady time at which the last of those began to fail. */
     uint64_t sent_bytes; /* Of bodies, as they went on the wire. */
     int64_t retry_after; /* The receiver's own wish, or 0. */
     char error[256];     /* Printable. Empty if all went well. */
@@ -55,13 +58,22 @@ struct sb_parcel {
     const struct sb_entity *subscription; /* A link's has the link's id. */
     enum sb_priority priority;
     enum sb_tier_kind tier;
-    bool dead_letters; /* These are being sent again, at someone's request. */
-    bool burying;      /* Until one is delivered, each that is refused is a dead letter. */
-    unsigned failures; /* How many parcels in a row have ended in a back-off. */
-    uint64_t dropped;  /* The subscription's counter. */
+    bool dead_letters;   /* These are being sent again, at someone's request. */
+    uint64_t bury_until; /* Until one passes, each before this that fails is a dead letter. */
+    unsigned failures;   /* How many parcels in a row have ended in a back-off. */
+    uint64_t dropped;    /* The subscription's counter. */
     size_t allowance;  /* Bytes of bodies that a budget leaves it, though one event always goes. */
-    struct sb_run run; /* Never empty. */
+    struct sb_run run; /* Empty only if some events have been gathered. */
     struct sb_directory *directory;
+
+    /* Events that have failed alone wait in the channel's deferred queue. */
+    bool is_deferred;        /* The run is from there. */
+    uint64_t deferred_ahead; /* Otherwise, so many wait there, */
+    bool must_wait;          /* and they must be tried before any of these is sent. */
+
+    /* While the wanted events take fewer bytes than this, the outlet may ask to SB_READ_MORE. */
+    size_t gather_bytes;
+    struct sb_gathered gathered;
 
     /* Only for a replay. */
     bool replays;
@@ -77,8 +89,8 @@ struct sb_parcel {
     atomic_bool recalled; /* Set by the bus: start nothing new, and return the parcel. */
 
     /* The outlet may change these two, and sees them again in the next parcel. */
-    size_t body_limit;
-    struct sb_suspects suspects;
+    struct sb_receiver receiver;
+    struct sb_history history;
 
     struct sb_outcome outcome;
 };

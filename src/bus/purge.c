@@ -89,7 +89,7 @@ static void aim(struct purge *purge, struct sb_channel *channel)
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
 
         reader->floor = extent->next;
-        sb_loans_recall(reader);
+        sb_reader_recall(reader);
         sb_reader_review(reader);
     }
 }

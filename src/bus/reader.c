@@ -18,15 +18,10 @@ struct sb_reader *sb_reader_new(struct sb_feed *feed, struct sb_channel *channel
     reader->priority = (enum sb_priority)channel->key.priority;
     reader->cursor = reader->scan = reader->end = cursor;
     reader->yield = 1;
+    feed->has_deferred |= sb_log_is_deferred(&channel->key);
     sb_list_append(&channel->readers, &reader->in_channel);
     sb_list_append(&feed->readers, &reader->in_feed);
     return reader;
-}
-
-void sb_reader_free(struct sb_reader *reader)
-{
-    sb_suspects_free(&reader->suspects);
-    free(reader);
 }
 
 void sb_reader_leave(struct sb_reader *reader)
@@ -36,11 +31,12 @@ void sb_reader_leave(struct sb_reader *reader)
     sb_list_remove(&reader->in_feed);
     sb_list_remove(&reader->turn);
     sb_meter_remove(&reader->flow);
+    sb_deferred_release(reader, false);
     reader->channel = NULL;
-    if (reader->loans.count)
-        sb_loans_recall(reader);
+    if (reader->inflight.count)
+        sb_reader_recall(reader);
     else
-        sb_reader_free(reader);
+        free(reader);
 }
 
 bool sb_reader_blocks(const struct sb_reader *reader)
@@ -62,8 +58,6 @@ bool sb_reader_blocks(const struct sb_reader *reader)
 void sb_reader_rewind(struct sb_reader *reader)
 {
     reader->scan = reader->cursor;
-    reader->lost = 0;
-    sb_suspects_free(&reader->suspects);
 }
 
 void sb_reader_skip(struct sb_reader *reader, uint64_t to, const char *why)
@@ -85,33 +79,29 @@ static bool may_overlap(const struct sb_reader *reader)
 
     /* A budget cuts parcels short, and what follows a short one is sent again. */
     bool has_room = feed->kind == SB_FEED_LINK ||
-                    (reader->loans.count < sb_concurrency(&feed->entity->subscription) &&
+                    (reader->inflight.count < sb_concurrency(&feed->entity->subscription) &&
                      !feed->bus->meter.budget);
 
     return has_room && !reader->channel->key.dead_for && !reader->reading && !reader->halted &&
-           reader->failures == 0 && reader->scan < reader->end && reader->cursor >= reader->floor;
+           reader->failures == 0 && reader->scan < reader->end && reader->cursor >= reader->floor &&
+           sb_deferred_ahead_of(reader) == 0;
 }
 
 void sb_reader_review(struct sb_reader *reader)
 {
     struct sb_feed *feed = reader->feed;
 
-    if (reader->loans.count && !may_overlap(reader)) {
+    if (reader->inflight.count && !may_overlap(reader)) {
         sb_list_remove(&reader->turn);
         return;
     }
     if (reader->cursor < reader->floor)
         sb_reader_skip(reader, reader->floor, "they were removed before it had them");
     if (reader->cursor == reader->end) {
-        reader->failures = 0;
+        reader->failures = reader->history.strikes = 0;
         sb_list_remove(&reader->turn);
-        return;
-    }
-
-    /* One that rests for want of later events need rest no longer once there are some. */
-    bool looking_ahead = reader->scan > reader->cursor;
-    if (!reader->turn.list || (looking_ahead && reader->scan < reader->end &&
-                               reader->turn.list != &feed->ready[reader->priority])) {
+        sb_deferred_release(reader, false);
+    } else if (!reader->turn.list) {
         sb_list_append(&feed->ready[reader->priority], &reader->turn);
         sb_feed_touch(feed);
     }

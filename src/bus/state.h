@@ -4,8 +4,8 @@
  *
  * A channel is one log in one tier. A feed is a subscription or a link at work. A reader is one
  * feed's place in one channel. A subscription's dead letters are channels too, each with that one
- * reader, who reads them only when asked to. A replay is a second reader, whose end is fixed,
- * and so is a catch-up.
+ * reader, who reads them only when asked to. So are its deferred queues. A replay is a second
+ * reader, whose end is fixed, and so is a catch-up.
  *
  * All of it belongs to the bus's thread, except where a field says otherwise.
  */
@@ -21,6 +21,7 @@
 #include "bus/ledger.h"
 #include "bus/meter/meter.h"
 #include "bus/outlet.h"
+#include "bus/pool.h"
 
 /* The topic that holds the uplink's dead letters, which must outlive their own topics. */
 #define SB_STRAYS UINT64_C(2)
@@ -84,7 +85,9 @@ struct sb_feed {
     bool paused, deleted;
     struct sb_list readers;
     struct sb_counters counters; /* All but `queued`, which the readers' places give. */
-    size_t body_limit;
+    struct sb_receiver receiver;
+    struct sb_pool_member pooled;
+    bool has_deferred; /* Or has had a deferred queue. */
     char last_error[256];
     bool failing; /* The last attempt failed, and that has been logged. */
     int64_t drop_logged_at;
@@ -114,20 +117,21 @@ static inline bool sb_feed_is_halted(const struct sb_feed *feed)
 }
 
 /* cursor <= scan <= end. Events before `cursor` are settled, and those up to `end` are owed. The
- * next parcel starts at `scan`, which is ahead of the cursor only while looking past a refusal, or
- * while several parcels are out. */
+ * next parcel starts at `scan`, which is ahead of the cursor only while parcels are out. */
 struct sb_reader {
     struct sb_feed *feed;
     struct sb_channel *channel; /* NULL once it has left, while parcels are still out. */
     enum sb_priority priority;
     uint64_t cursor, scan, end;
     uint64_t floor;  /* The cursor must move up to here, unread, as soon as no parcel is out. */
-    uint64_t lost;   /* Damaged events between cursor and scan. */
     uint64_t stored; /* The cursor as the tier has it, or 0. */
     uint64_t hint[2];
     unsigned failures;
-    bool burying; /* Refusals are taken at their word, until an event passes. */
-    struct sb_suspects suspects;
+    uint64_t bury_until; /* Events before this that fail are dead letters, until one passes. */
+    struct sb_history history;
+    size_t next_size; /* Of its next event, if that was too large for the pool; or 0. */
+    struct sb_list waiting_behind; /* For a deferred queue: the readers that wait for its try. */
+    bool may_overtake;             /* For those: it has just failed again. */
     struct sb_lane lane;
     uint64_t incarnation; /* Of the last events settled. */
 
@@ -143,9 +147,9 @@ struct sb_reader {
     int64_t waiting_since; /* Wall time: about when the event at its cursor came; or 0. */
     uint64_t buried, shed; /* Dead letters and drops that have not been published. */
 
-    struct sb_list loans; /* Its parcels that are being read, are out, or are being settled. */
-    bool reading;         /* The last of them has not reached the outlet. */
-    bool halted;          /* One came back unfinished, with this verdict. */
+    struct sb_list inflight; /* Its parcels that are being read, are out, or are being settled. */
+    bool reading;            /* The last of them has not reached the outlet. */
+    bool halted;             /* One came back unfinished, with this verdict. */
     enum sb_verdict verdict;
     int64_t retry_after;
     struct sb_link in_channel, in_feed, turn;
@@ -200,7 +204,8 @@ struct sb_bus {
     enum sb_fullness disk_fullness;
     uint64_t disk_wanted;  /* By a publish that was refused for lack of it, until it would fit. */
     atomic_bool disk_full; /* For any thread to read. */
-    size_t busy, granted_bytes;
+    struct sb_pool pool;
+    size_t busy;
     bool has_orphans; /* Or has had. */
     bool all_changed; /* Every topic that has a name is on `changed_topics`. */
     bool started, draining, drained;
@@ -249,7 +254,6 @@ void sb_reader_leave(struct sb_reader *reader);
 void sb_reader_review(struct sb_reader *reader); /* After its end or its floor has moved. */
 void sb_reader_rewind(struct sb_reader *reader); /* Back to its cursor. */
 void sb_reader_skip(struct sb_reader *reader, uint64_t to, const char *why);
-void sb_reader_free(struct sb_reader *reader);
 bool sb_reader_blocks(const struct sb_reader *reader); /* What it lacks may not be removed. */
 
 /* replay.c. A replay's cursor and its end are stored as the cursors of two made-up readers. */
@@ -290,9 +294,19 @@ struct sb_reader *sb_takeover_reader(const struct sb_channel *channel, uint64_t 
 void sb_takeover_backlog(struct sb_channel *channel, uint64_t subscription, uint64_t cursor);
 void sb_takeover_from(struct sb_feed *orphan); /* Before it is dropped. */
 
-/* loan.c: one parcel's round trip, from a grant to a settled cursor. */
-void sb_loan_grant(struct sb_reader *reader);
-void sb_loans_recall(struct sb_reader *reader);
+/* inflight.c: a parcel, from its grant until it is settled. */
+struct sb_pool_amount sb_inflight_limits(void);
+bool sb_inflight_admits(struct sb_reader *reader); /* If not, its feed waits for the pool. */
+void sb_inflight_grant(struct sb_reader *reader);
+void sb_reader_recall(struct sb_reader *reader);
+
+/* deferred.c. Each but the last takes a reader whose events may go to a deferred queue. */
+struct sb_log_key sb_deferred_key(const struct sb_reader *reader);
+uint64_t sb_deferred_ahead_of(const struct sb_reader *reader);
+void sb_deferred_add(const struct sb_reader *reader, uint64_t count, int64_t failed_at);
+void sb_deferred_retry_now(const struct sb_reader *reader);
+void sb_deferred_wait(struct sb_reader *reader); /* Until they have been tried. */
+void sb_deferred_release(struct sb_reader *deferred, bool has_failed);
 
 /* feed.c: a feed's life, and its back-off. */
 struct sb_feed *sb_feed_new(struct sb_bus *bus, const struct sb_entity *entity,
@@ -303,6 +317,8 @@ void sb_feed_rest(struct sb_feed *feed, struct sb_reader *reader, int64_t retry_
 void sb_feed_wake(struct sb_feed *feed);       /* Ends its back-off. */
 void sb_feed_start_over(struct sb_feed *feed); /* And recalls its parcels. */
 void sb_feed_recall(struct sb_feed *feed);
+void sb_feed_forget_receiver(struct sb_feed *feed); /* When its entity changes. */
+bool sb_feed_is_pushed(const struct sb_feed *feed); /* Not a link, a tail or a pull. */
 void sb_feed_count_dropped(struct sb_feed *feed, uint64_t count, const char *why);
 void sb_feed_note_error(struct sb_feed *feed, const char *error); /* Empty after a success. */
 void sb_feed_put_urgent_first(struct sb_feed *feed);
@@ -392,7 +408,9 @@ static inline double sb_channel_mean_record(const struct sb_channel *channel)
 /* How many dead letters wait for someone to decide; 0 for a reader of a topic's events. */
 static inline uint64_t sb_reader_waiting(const struct sb_reader *reader)
 {
-    return reader->replays ? 0 : reader->channel->extent.next - SB_MAX(reader->end, reader->floor);
+    if (reader->replays || sb_log_is_deferred(&reader->channel->key))
+        return 0;
+    return reader->channel->extent.next - SB_MAX(reader->end, reader->floor);
 }
 
 #endif

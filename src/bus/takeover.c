@@ -147,9 +147,12 @@ static struct sb_feed *heir_of(const struct sb_bus *bus, const struct sb_bus_top
 
 uint64_t sb_takeover_owner(const struct sb_channel *dead_letters)
 {
-    uint64_t id = dead_letters->key.dead_for;
+    uint64_t id = sb_log_owner(&dead_letters->key);
     const struct sb_feed *heir = heir_of(dead_letters->bus, dead_letters->topic, id);
 
+    /* Deferred events are part of the orphan's backlog. */
+    if (sb_log_is_deferred(&dead_letters->key) && !sb_is_deleted(dead_letters->bus, id))
+        return id;
     return heir ? heir->entity->id : id;
 }
 
@@ -178,9 +181,9 @@ void sb_takeover_review_dead_letters(struct sb_bus_topic *topic)
 {
     SB_LIST_EACH (link, &topic->channels) {
         struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
-        const uint64_t *id = &channel->key.dead_for;
+        uint64_t id = sb_log_owner(&channel->key);
 
-        if (sb_map_get(&channel->bus->orphan_subscriptions, id, sizeof *id))
+        if (sb_map_get(&channel->bus->orphan_subscriptions, &id, sizeof id))
             pass_dead_letters(channel);
     }
 }

@@ -20,6 +20,20 @@ struct sb_log_key {
     uint64_t priority;
 };
 
+/* Set in dead_for, beside the subscription's id, for its deferred queue. No id has this bit. */
+#define SB_DEFERRED (UINT64_C(1) << 63)
+
+static inline bool sb_log_is_deferred(const struct sb_log_key *key)
+{
+    return (key->dead_for & SB_DEFERRED) != 0;
+}
+
+/* The subscription whose dead letters or deferred events the log holds; or 0. */
+static inline uint64_t sb_log_owner(const struct sb_log_key *key)
+{
+    return key->dead_for & ~SB_DEFERRED;
+}
+
 /* What a log holds. A tier removes events in units: a batch, a segment or a row. */
 struct sb_extent {
     uint64_t first, next; /* Events first to next - 1. A new log has 1 and 1. */

@@ -140,7 +140,7 @@ static void take_subscription(struct sb_bus *bus, const struct sb_entity *entity
         sb_entity_ref(entity);
         sb_entity_unref(feed->entity);
         feed->entity = entity;
-        feed->body_limit = SB_POST_MAX;
+        sb_feed_forget_receiver(feed);
         sb_feed_start_over(feed);
     } else {
         feed = sb_feed_new(bus, entity, outlet ? SB_FEED_ATTACHED : SB_FEED_TABLE);

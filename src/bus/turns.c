@@ -1,8 +1,9 @@
 /* turns.c - whose turn it is. Every send in the node is granted here.
  *
  * A feed has a few places at each priority, which its channels take in the order of their shares,
- * so a backlog cannot hold up a more urgent event. With no budget, feeds never wait for each other.
- * Under one, a link's meter picks among the link's channels, and the node's among the feeds' picks.
+ * so a backlog cannot hold up a more urgent event. With no budget, feeds wait for each other only
+ * when the pool is short. Under one, a link's meter picks among the link's channels, and the node's
+ * among the feeds' picks.
  */
 #include "base/alloc.h"
 #include "bus/invite.h"
@@ -71,13 +72,13 @@ static struct sb_reader *pick(struct sb_feed *feed)
         if (feed->retrying[priority] || (best && (!meter->budget || best->failures)))
             break;
     }
-    return best;
+    return best && sb_inflight_admits(best) ? best : NULL;
 }
 
 static void grant(struct sb_reader *reader)
 {
     sb_list_remove(&reader->turn);
-    sb_loan_grant(reader);
+    sb_inflight_grant(reader);
 }
 
 /* How long the feed's rate and its own budget make the reader wait. */
@@ -153,15 +154,25 @@ static bool serve_due(struct sb_feed *feed)
     return false;
 }
 
+/* Those that have waited for the pool come first. NULL if no feed may have anything to grant. */
+static struct sb_feed *next_due(struct sb_bus *bus)
+{
+    struct sb_pool_member *member = sb_pool_next(&bus->pool);
+
+    if (member)
+        return SB_OWNER(member, struct sb_feed, pooled);
+    return bus->due_feeds.count ? SB_OWNER(sb_list_pop(&bus->due_feeds), struct sb_feed, due_link)
+                                : NULL;
+}
+
 static void dispatch(struct sb_bus *bus, bool review_waiting)
 {
     if (!bus->started || bus->drained)
         return;
     sb_loop_cork();
     do {
-        while (bus->due_feeds.count)
-            review_waiting |=
-                serve_due(SB_OWNER(sb_list_pop(&bus->due_feeds), struct sb_feed, due_link));
+        for (struct sb_feed *feed = NULL; (feed = next_due(bus));)
+            review_waiting |= serve_due(feed);
     } while (review_waiting && serve_waiting(bus));
     sb_loop_uncork();
     sb_bus_check_drained(bus);

@@ -46,7 +46,7 @@ const struct sb_flag sb_flags[SB_FLAG_COUNT] = {
                              .help = "POSTs at once, out of order; at first 1",
                              .most = SB_CONCURRENCY_MAX, .clears = true},
     [SB_FLAG_MIX_TOPICS] = {"--mix-topics", SB_NUMBER, "N",
-                            .help = "topics whose events may share a POST; at first 1",
+                            .help = "topics whose events may share a POST; by default 100",
                             .most = SB_MIX_MAX, .clears = true},
     [SB_FLAG_CONNECT_TIMEOUT] = {"--connect-timeout", SB_DURATION, "DURATION",
                                  .help = "to connect; at first 10s", .clears = true},
@@ -309,9 +309,9 @@ const struct sb_command sb_commands[] = {
      .flags = ANYWHERE},
     {"dead-letters", "drop", "SUBSCRIPTION", "discard them", sb_dead_letters_drop,
      .flags = ANYWHERE},
-    {"dead-letters", "bury", "SUBSCRIPTION", "make them of what is refused, until an event passes",
+    {"dead-letters", "bury", "SUBSCRIPTION", "make them of what fails, until an event passes",
      sb_dead_letters_bury, .flags = ANYWHERE,
-     .note = "A receiver that refuses everything may be set up wrongly, so its events are kept.\n"
+     .note = "A receiver that fails every event may be set up wrongly, so its events are kept.\n"
              "Use this when the events are at fault."},
 
     {"source", "create", "NAME [URL]", "take events from a camera or another producer",

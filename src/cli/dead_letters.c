@@ -1,4 +1,4 @@
-/* dead_letters.c - signalbox dead-letters list, retry and drop. */
+/* dead_letters.c - signalbox dead-letters list, retry, drop and bury. */
 #include <inttypes.h>
 
 #include "cli/client.h"
@@ -59,13 +59,5 @@ enum sb_status sb_dead_letters_drop(struct sb_invocation *invocation, struct sb_
 
 enum sb_status sb_dead_letters_bury(struct sb_invocation *invocation, struct sb_error *err)
 {
-    const struct sb__CountResult *result =
-        sb_client_call_on(invocation->client, &sb_BuryDeadLetters, invocation->operands[0], err);
-
-    if (!result)
-        return err->status;
-    return sb_print_line(invocation, json_pack("{sI}", "count", (json_int_t)result->Count),
-                         "of %" PRId64 " queued, each that is refused becomes a dead letter, until "
-                         "one passes",
-                         result->Count);
+    return settle(invocation, &sb_BuryDeadLetters, "made", err);
 }

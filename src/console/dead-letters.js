@@ -33,7 +33,7 @@ export function bury(name, node) {
   openForm(`Set aside what ${name} refuses?`, {
     verb: "Set aside",
     intro:
-      "Each event that the receiver refuses becomes a dead letter, until one passes. They can be retried later.",
+      "Each queued event that fails becomes a dead letter, until one passes. They can be retried later.",
     submit: async () =>
       done("Setting refused events aside", await call("BuryDeadLetters", { Name: name, At: node })),
   });

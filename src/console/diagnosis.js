@@ -30,7 +30,7 @@ const FAR_BEHIND_SECONDS = 300;
 const NEARLY_FULL = 0.9;
 
 /** The answers by which a receiver may blame an event, and not itself. */
-const REFUSAL = /HTTP (400|422|500)/;
+const REFUSAL = /HTTP (400|403|422|500)/;
 
 /** @param {SB.Queue | undefined} queue */
 export function isBehind(queue) {

@@ -23,6 +23,11 @@ static enum sb_meaning meaning_of(unsigned status, bool sender_fault)
                                                                              : SB_NOT_NOW;
 }
 
+bool sb_status_is_not_now(unsigned status)
+{
+    return meaning_of(status, false) == SB_NOT_NOW;
+}
+
 void sb_answer_quote(char words[SB_WORDS_TEXT], const struct sb_subscription *from,
                      struct sb_bytes said)
 {
@@ -42,6 +47,7 @@ void sb_answer_read(const struct sb_reply *reply, const struct sb_subscription *
 
     *answer = (struct sb_answer){.meaning = meaning_of(reply->status, is_fault && fault.sender),
                                  .status = reply->status,
+                                 .was_sent = reply->sent,
                                  .retry_after = reply->retry_after,
                                  .trace = reply->trace};
     if (reply->status && format->read)

@@ -26,6 +26,7 @@ struct sb_rejection {
 struct sb_answer {
     enum sb_meaning meaning;
     unsigned status; /* 0 if no reply came. */
+    bool was_sent;   /* The request may have reached an HTTP receiver. */
     int64_t retry_after;
     char words[SB_WORDS_TEXT]; /* The receiver's, or why there are none. */
     const char *advice;        /* If the format knows which setting is at fault; static. */
@@ -43,6 +44,9 @@ struct sb_answer {
 void sb_answer_read(const struct sb_reply *reply, const struct sb_subscription *from, size_t count,
                     struct sb_answer *answer);
 void sb_answer_free(struct sb_answer *answer);
+
+/* Whether the status alone says that the receiver cannot take events now. */
+bool sb_status_is_not_now(unsigned status);
 
 /* Fills `words` with what the receiver said. */
 void sb_answer_quote(char words[SB_WORDS_TEXT], const struct sb_subscription *from,

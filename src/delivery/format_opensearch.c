@@ -19,22 +19,18 @@
 
 enum { INDEX_NAME_MAX = 255, ALREADY_STORED = 409 };
 
-/* By the type of an item's error. SB_TAKEN here means that the event is at fault. Any other 400
- * could be either's, and the trip finds out whose. */
+/* The types of error for which the set-up is at fault. With any other, a 400 blames the event. */
 static const struct cause {
     const char *type;
-    enum sb_meaning meaning;
     const char *advice;
 } causes[] = {
-    {"mapper_parsing_exception", SB_TAKEN, NULL},
-    {"document_parsing_exception", SB_TAKEN, NULL},
-    {"index_closed_exception", SB_NOT_NOW, "open the index"},
-    {"cluster_block_exception", SB_NOT_NOW, "lift the block; a full disk is its usual cause"},
-    {"invalid_index_name_exception", SB_NOT_NOW, "change --index"},
-    {"index_not_found_exception", SB_NOT_NOW, "make the index, or let it be made automatically"},
-    {"security_exception", SB_NOT_NOW, "let the user create the index, and documents in it"},
-    {"validation_exception", SB_NOT_NOW, "make room for a new index's shards"},
-    {"action_request_validation_exception", SB_NOT_NOW, "name the index with --index"},
+    {"index_closed_exception", "open the index"},
+    {"cluster_block_exception", "lift the block; a full disk is its usual cause"},
+    {"invalid_index_name_exception", "change --index"},
+    {"index_not_found_exception", "make the index, or let it be made automatically"},
+    {"security_exception", "let the user create the index, and documents in it"},
+    {"validation_exception", "make room for a new index's shards"},
+    {"action_request_validation_exception", "name the index with --index"},
 };
 
 static bool ends_with_bulk(struct sb_bytes path)
@@ -183,11 +179,11 @@ static bool read_item(struct sb_bytes item, const struct sb_subscription *from,
 
     struct sb_rejection rejection = {answer->dealt_with, (unsigned)SB_MAX(status, 0), ""};
     const struct cause *cause = read_error(result, from, rejection.words);
-    if (status == 400 && cause && cause->meaning == SB_TAKEN) {
+    if (status == 400 && !cause) {
         SB_PUSH(answer->rejections, answer->rejection_count, rejection);
         return true;
     }
-    answer->meaning = status == 400 && !cause ? SB_REFUSED : SB_NOT_NOW;
+    answer->meaning = SB_NOT_NOW;
     answer->status = status > 0 ? rejection.status : answer->status;
     answer->advice = cause ? cause->advice : NULL;
     memcpy(answer->words, rejection.words, sizeof answer->words);

@@ -237,8 +237,7 @@ static void on_parcel(void *arg)
     struct hatch *hatch =
         sb_map_get(&held->pulls->inviting, &parcel->subscription->id, sizeof(uint64_t));
 
-    /* One that starts past the cursor was looking beyond a refusal, while it still had a URL. */
-    bool usable = hatch && !parcel->recalled && parcel->outcome.settled == parcel->run.first;
+    bool usable = hatch && !parcel->recalled;
 
     held->walk.run = &parcel->run;
     held->number = parcel->run.first;

@@ -11,6 +11,9 @@
 /* What a reply that speaks of each event may take. An error can quote its event, escaped again. */
 enum { REPLY_PER_EVENT = 1024, REPLY_PER_BYTE = 4 };
 
+/* So that a name which has moved, or a new backend behind a load balancer, gets its share. */
+enum { REUSE_SECONDS = 60 };
+
 struct sb_transports {
     struct sb_loop *loop;
     struct sb_poster *poster;
@@ -31,15 +34,17 @@ struct sb_transports *sb_transports_new(struct sb_loop *loop, struct sb_archives
     return transports;
 }
 
-static struct sb_dial dial_of(const struct sb_subscription *to)
+static struct sb_dial dial_of(const struct sb_outgoing_request *request)
 {
-    const struct sb_options *options = to->options;
+    const struct sb_options *options = request->subscription->subscription.options;
 
     return (struct sb_dial){.ca = sb_option_text(options, SB_OPT_CA),
                             .cert = sb_option_text(options, SB_OPT_CERT),
                             .key = sb_option_text(options, SB_OPT_KEY),
                             .proxy = sb_option_text(options, SB_OPT_PROXY),
                             .policed = true,
+                            .fresh = request->reconnects,
+                            .reuse_seconds = REUSE_SECONDS,
                             .connect_seconds =
                                 (unsigned)sb_option_number(options, SB_OPT_CONNECT_TIMEOUT),
                             .stall_seconds = (unsigned)sb_option_number(options, SB_OPT_TIMEOUT)};
@@ -100,9 +105,10 @@ static void post(struct sb_transports *transports, struct sb_outgoing_request *r
                           .body = sb_buf_bytes(&encoded->body),
                           .done = on_reply,
                           .arg = request,
-                          .dial = dial_of(to),
+                          .dial = dial_of(request),
                           .reply_max = SB_REPLY_KEPT + (sb_format_of(to)->itemises ? items : 0),
                           .limit = request->trial_seconds,
+                          .is_failure = sb_status_is_not_now,
                           .once = request->trial_seconds != 0,
                           .wants_details = request->trial_seconds != 0});
 }
@@ -132,7 +138,7 @@ static void write_to_line(struct sb_transports *transports, struct sb_outgoing_r
     sb_lines_write(transports->lines,
                    &(struct sb_writing){.key = {entity->id, entity->revision, request->priority},
                                         .url = entity->subscription.url,
-                                        .dial = dial_of(&entity->subscription),
+                                        .dial = dial_of(request),
                                         .body = sb_buf_bytes(&request->encoded.body),
                                         .limit = request->trial_seconds,
                                         .done = on_written,

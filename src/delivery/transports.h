@@ -15,6 +15,7 @@ struct sb_outgoing_request {
     const struct sb_entity *subscription;
     enum sb_priority priority;
     struct sb_encoded_request encoded;
+    bool reconnects;        /* With a new lookup too. */
     unsigned trial_seconds; /* For a test, which has a connection of its own, and this long. */
 
     /* Runs once, and never from within sb_transports_send. The answer lasts for the call. */

@@ -24,7 +24,9 @@ struct sb_dial {
     const char *cert, *key; /* PEM, to show if the other end asks. */
     const char *proxy;      /* A URL. */
     const struct sb_pinning *pinning;
-    bool policed; /* Each address, once resolved, must pass the warden. */
+    bool policed;           /* Each address, once resolved, must pass the warden. */
+    bool fresh;             /* Use a new connection, and look the name up again. */
+    unsigned reuse_seconds; /* A connection that is older is not used again. */
     unsigned connect_seconds;
     unsigned stall_seconds; /* With no progress. */
 };

@@ -3,6 +3,7 @@
 #include <event2/event.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -13,13 +14,17 @@
 #include "net/pinning.h"
 #include "net/warden.h"
 
-enum { KEPT_CONNECTIONS = 1024 };
+/* Idle connections: no more than this, nor than this part of the limit on open files. */
+enum { IDLE_MAX = 1024, FILES_PER_IDLE = 16 };
+
+enum { DNS_CACHE_SECONDS = 60 };
 
 struct sb_dialer {
     struct sb_loop *loop;
     CURLM *multi;
     struct sb_timer *timer;
     struct sb_list watches;
+    long idle_max, transfer_count;
 };
 
 struct watch {
@@ -123,7 +128,10 @@ static int set_timer(CURLM *multi, long wait_ms, void *arg)
 struct sb_dialer *sb_dialer_new(struct sb_loop *loop)
 {
     struct sb_dialer *dialer = SB_NEW(struct sb_dialer);
+    struct rlimit files;
 
+    SB_ASSERT(getrlimit(RLIMIT_NOFILE, &files) == 0);
+    dialer->idle_max = (long)SB_MIN(files.rlim_cur / FILES_PER_IDLE, IDLE_MAX);
     dialer->loop = loop;
     dialer->timer = sb_timer_new(loop, on_timer, dialer);
     dialer->multi = curl_multi_init();
@@ -132,7 +140,6 @@ struct sb_dialer *sb_dialer_new(struct sb_loop *loop)
     curl_multi_setopt(dialer->multi, CURLMOPT_SOCKETDATA, dialer);
     curl_multi_setopt(dialer->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     curl_multi_setopt(dialer->multi, CURLMOPT_TIMERDATA, dialer);
-    curl_multi_setopt(dialer->multi, CURLMOPT_MAXCONNECTS, (long)KEPT_CONNECTIONS);
     return dialer;
 }
 
@@ -206,6 +213,14 @@ static void set_policing(struct sb_transfer *transfer, bool policed)
     curl_easy_setopt(transfer->easy, CURLOPT_PREREQDATA, transfer);
 }
 
+/* libcurl's limit counts the busy connections too, so hung ones would have it close the others. */
+static void count_transfer(struct sb_dialer *dialer, int change)
+{
+    dialer->transfer_count += change;
+    curl_multi_setopt(dialer->multi, CURLMOPT_MAXCONNECTS,
+                      dialer->transfer_count + dialer->idle_max);
+}
+
 void sb_dialer_add(struct sb_dialer *dialer, struct sb_transfer *transfer, const char *url,
                    const struct sb_dial *dial)
 {
@@ -217,6 +232,9 @@ void sb_dialer_add(struct sb_dialer *dialer, struct sb_transfer *transfer, const
     curl_easy_setopt(easy, CURLOPT_PROXY, dial->proxy ? dial->proxy : "");
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT,
                      (long)(dial->connect_seconds ? dial->connect_seconds : SB_CONNECT_SECONDS));
+    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)dial->fresh);
+    curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, dial->fresh ? 0L : (long)DNS_CACHE_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_MAXLIFETIME_CONN, (long)dial->reuse_seconds);
     if (dial->ca) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
@@ -229,12 +247,14 @@ void sb_dialer_add(struct sb_dialer *dialer, struct sb_transfer *transfer, const
         set_pem(easy, CURLOPT_SSLKEY_BLOB, dial->key ? dial->key : dial->cert);
         curl_easy_setopt(easy, CURLOPT_KEYPASSWD, ""); /* Or OpenSSL would ask at the terminal. */
     }
+    count_transfer(dialer, 1);
     SB_ASSERT(curl_multi_add_handle(dialer->multi, easy) == CURLM_OK);
 }
 
 void sb_dialer_remove(struct sb_dialer *dialer, struct sb_transfer *transfer)
 {
     curl_multi_remove_handle(dialer->multi, transfer->easy);
+    count_transfer(dialer, -1);
 }
 
 static int64_t time_of(const struct sb_transfer *transfer, CURLINFO which)

@@ -117,6 +117,19 @@ static size_t take_reply(char *data, size_t size, size_t count, void *arg)
     return len;
 }
 
+/* Behind a load balancer, a connection leads to one backend, which may be the only sick one. */
+static size_t check_status(const char *line, size_t size, size_t count, void *arg)
+{
+    const struct posting *posting = arg;
+    long status = 0;
+
+    if (posting->post.is_failure &&
+        curl_easy_getinfo(posting->transfer.easy, CURLINFO_RESPONSE_CODE, &status) == CURLE_OK &&
+        status >= 300 && posting->post.is_failure((unsigned)status))
+        curl_easy_setopt(posting->transfer.easy, CURLOPT_FORBID_REUSE, 1L);
+    return size * count;
+}
+
 /* libcurl's own check goes by a mean over several seconds, so it is late by as many. It is left on,
  * since it is what has this called once a second. */
 static int check_progress(void *arg, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
@@ -141,6 +154,8 @@ static struct posting *new_posting(struct sb_poster *poster)
     CURL *easy = posting->transfer.easy;
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, posting);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, check_status);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, posting);
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, check_progress);
     curl_easy_setopt(easy, CURLOPT_XFERINFODATA, posting);
@@ -159,6 +174,7 @@ void sb_poster_send(struct sb_poster *poster, const struct sb_post *post)
     unsigned stall = post->dial.stall_seconds ? post->dial.stall_seconds : SB_STALL_SECONDS;
 
     posting->post = *post;
+    posting->post.dial.fresh |= post->once;
     posting->reply.len = 0;
     posting->moved = 0;
     posting->patience = ((int64_t)stall + post->wait) * SB_SECOND;
@@ -169,7 +185,6 @@ void sb_poster_send(struct sb_poster *poster, const struct sb_post *post)
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)stall + post->wait);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT,
                      (long)(post->limit ? post->limit : WHOLE_POST_SECONDS + post->wait));
-    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)post->once);
     curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)post->once);
     curl_easy_setopt(easy, CURLOPT_USERNAME, post->username);
     curl_easy_setopt(easy, CURLOPT_PASSWORD, post->password);
@@ -182,7 +197,7 @@ void sb_poster_send(struct sb_poster *poster, const struct sb_post *post)
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, post->body.data);
     curl_easy_setopt(easy, post->get ? CURLOPT_HTTPGET : CURLOPT_POST, 1L);
     sb_list_append(&poster->active, &posting->link);
-    sb_dialer_add(poster->dialer, &posting->transfer, post->url, &post->dial);
+    sb_dialer_add(poster->dialer, &posting->transfer, post->url, &posting->post.dial);
 }
 
 void sb_poster_abort(struct sb_poster *poster, const char *why)

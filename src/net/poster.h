@@ -43,6 +43,7 @@ struct sb_post {
     unsigned wait;    /* Seconds that the other end may take to think, beyond the usual. */
     unsigned limit;   /* Seconds for all of it. */
     bool once;        /* On a new connection, since libcurl repeats a request if an old one dies. */
+    bool (*is_failure)(unsigned status); /* If so, the connection is not used again. */
     bool wants_details;
     bool get;                        /* Not a POST after all, so the body is not sent. */
     const char *username, *password; /* For HTTP digest, if the other end asks for it. */

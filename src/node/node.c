@@ -59,7 +59,7 @@ static void stop_waiting_for_receivers(void *arg)
 {
     struct sb_daemon *node = arg;
 
-    sb_courier_give_up(node->courier);
+    sb_dispatcher_give_up(node->dispatcher);
     sb_tree_give_up(node->routes.tree);
 }
 
@@ -251,7 +251,7 @@ static void wire_up(struct sb_daemon *node)
     struct sb_routes *routes = &node->routes;
     const _Atomic int64_t *tenure = node->tenure ? &routes->office->until : NULL;
 
-    node->courier = sb_courier_new(loops_for(count_cores()), settings->data);
+    node->dispatcher = sb_dispatcher_new(loops_for(count_cores()), settings->data);
     routes->tree = sb_tree_new(
         &(struct sb_tree_setup){.loop = node->control,
                                 .live = node->live,
@@ -266,7 +266,7 @@ static void wire_up(struct sb_daemon *node)
     struct sb_bus_setup bus = {.node = name,
                                .has_parent = settings->parent.count != 0,
                                .tenure = tenure,
-                               .outlet = sb_courier_outlet(node->courier),
+                               .outlet = sb_dispatcher_outlet(node->dispatcher),
                                .link_outlet = sb_tree_outlet(routes->tree),
                                .ordered = sb_live_note_order,
                                .arg = node->live};
@@ -289,7 +289,7 @@ static void wire_up(struct sb_daemon *node)
                                .bus = node->bus,
                                .tree = routes->tree,
                                .tails = node->tails,
-                               .courier = node->courier,
+                               .dispatcher = node->dispatcher,
                                .dials = sb_tuner_dials(&node->tuner),
                                .inlets = visit_inlets,
                                .inlets_arg = node,
@@ -389,7 +389,7 @@ static void dismantle(struct sb_daemon *node)
 {
     node->stopping = true;
     sb_node_set_listening(node, false);
-    sb_courier_free(node->courier);
+    sb_dispatcher_free(node->dispatcher);
     sb_tree_halt(node->routes.tree);
     sb_bus_free(node->bus);
     while (sb_loop_drain(node->control))

@@ -3,7 +3,7 @@
 #ifndef SB_NODE_STATE_H
 #define SB_NODE_STATE_H
 
-#include "delivery/courier.h"
+#include "delivery/dispatcher.h"
 #include "delivery/tail.h"
 #include "node/herald.h"
 #include "node/identity.h"
@@ -37,7 +37,7 @@ struct sb_daemon {
     struct sb_live *live;
     struct sb_disk *disk;
     struct sb_tier *tiers[SB_TIERS];
-    struct sb_courier *courier;
+    struct sb_dispatcher *dispatcher;
     struct sb_bus *bus;
     struct sb_tails *tails;
     struct sb_herald *herald;

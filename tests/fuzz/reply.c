@@ -1,11 +1,11 @@
 /* Receivers' replies. The input is a line with the format, one with the status, one with the number
- * of events, one with the Content-Type, and the body. Every POST of a trip gets that reply. */
+ * of events, one with the Content-Type, and the body. Every POST of an attempt gets that reply. */
 #include <stdlib.h>
 
 #include "../unit/destination.h"
 #include "base/text.h"
+#include "delivery/merge.h"
 #include "delivery/trial.h"
-#include "delivery/trip.h"
 #include "fuzz.h"
 
 #define SECRET "hunter2-hunter2"
@@ -56,34 +56,49 @@ static void load(struct sb_parcel *parcel, size_t count)
     sb_batch_unref(batch);
 }
 
-static void travel(const struct sb_entity *to, const struct sb_reply *reply, size_t count)
+static uint64_t count_and_free(struct sb_batch **batches, size_t count)
 {
-    struct sb_parcel parcel = {.subscription = to, .body_limit = SB_MIB, .allowance = SIZE_MAX};
+    uint64_t events = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        events += batches[i]->count;
+        sb_batch_unref(batches[i]);
+    }
+    free(batches);
+    return events;
+}
+
+static void deliver(const struct sb_entity *to, const struct sb_reply *reply, size_t count)
+{
+    struct sb_parcel parcel = {
+        .subscription = to, .receiver = sb_receiver_unknown(), .allowance = SIZE_MAX};
+    const struct sb_outcome *outcome = &parcel.outcome;
+    struct sb_list waiting = {0}, members = {0}, over = {0};
     struct sb_encoded_request encoded = {0};
     struct sb_answer answer;
 
     load(&parcel, count);
 
-    struct sb_trip *trip = sb_trip_begin(&parcel);
-    for (size_t posts = 1; sb_trip_next(trip, 0, false, &encoded); posts++) {
-        SB_ASSERT(posts <= 8 * count);
+    struct sb_merge_member member = {.parcel = &parcel,
+                                     .attempt = sb_delivery_attempt_begin(&parcel)};
+    sb_list_append(&waiting, &member.link);
+    for (int64_t now = 1;
+         sb_merge_encode(&waiting, &members, &over, (struct sb_merge_time){0, now}, &encoded);
+         now++) {
+        SB_ASSERT((size_t)now <= 8 * count);
         sb_answer_read(reply, &to->subscription, encoded.count, &answer);
         check_answer(&answer, reply, encoded.count);
-        sb_trip_hear(trip, &answer);
+        sb_merge_hear(&members, &answer, now);
         sb_answer_free(&answer);
+        sb_list_append(&waiting, &member.link);
     }
-    sb_trip_end(trip);
+    sb_delivery_attempt_end(member.attempt);
 
-    uint64_t ended = parcel.outcome.delivered;
-    for (size_t i = 0; i < parcel.outcome.dead_count; i++) {
-        ended += parcel.outcome.dead[i]->count;
-        sb_batch_unref(parcel.outcome.dead[i]);
-    }
-    SB_ASSERT(ended == parcel.outcome.settled);
-    SB_ASSERT((ended == count) == (parcel.outcome.verdict == SB_GO_ON));
-    check_words(parcel.outcome.error);
-    free(parcel.outcome.dead);
-    sb_suspects_free(&parcel.suspects);
+    uint64_t ended = outcome->delivered + count_and_free(outcome->dead, outcome->dead_count) +
+                     count_and_free(outcome->deferred, outcome->deferred_count);
+    SB_ASSERT(ended == outcome->settled);
+    SB_ASSERT(ended < count || outcome->verdict == SB_GO_ON);
+    check_words(outcome->error);
     sb_run_clear(&parcel.run);
     sb_encoded_request_free(&encoded);
 }
@@ -118,7 +133,7 @@ void fuzz_reply(struct sb_bytes input)
     struct sb_entity *to = new_destination(format);
 
     SB_ASSERT(set_option(to, SB_OPT_SECRET, SECRET, &err) == SB_OK);
-    travel(to, &reply, count);
+    deliver(to, &reply, count);
     test(&to->subscription, &reply);
     sb_entity_unref(to);
 }

@@ -54,7 +54,8 @@ def test_events_are_kept_while_the_subscriber_cannot_take_them(node, make_subscr
 
     for name, subscriber in subscribers.items():
         first, second = subscriber.wait_for_posts(2)[:2]
-        assert [e.id for e in first.events] == [e.id for e in second.events]
+        kept = 1 if name in ("http408", "http504") else 5  # A time-out shrinks the batch.
+        assert [e.id for e in first.events[:kept]] == [e.id for e in second.events]
         status = node.wait_for_subscription(name, state="retrying", queued=5, dead_lettered=0)
         assert status["last_error"] and str(answers[name].status or "") in status["last_error"]
         subscriber.answer = 200

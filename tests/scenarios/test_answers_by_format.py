@@ -138,15 +138,11 @@ def refuse_poison(receiver):
         receiver.answer = lambda post: 400 if holds(post, b"poison") else 200
 
 
-def test_a_bad_event_as_the_only_one_is_buried_if_named_and_else_kept(to):
+def test_a_bad_event_as_the_only_one_is_kept_until_another_passes(to):
     for receiver in to.add_every_format():
         refuse_poison(receiver)
     to.node.publish("auth", "poison")
-    for name in to.receivers:
-        if name in ("splunk", "opensearch"):
-            to.node.wait_for_subscription(name, state="healthy", dead_lettered=1, queued=0)
-        else:
-            to.node.wait_for_subscription(name, state="retrying", dead_lettered=0, queued=1)
+    to.wait_for_all(state="retrying", dead_lettered=0, queued=1)
     to.node.publish("auth", "good")
     to.wait_for_all(state="healthy", delivered=1, dead_lettered=1, queued=0)
 

@@ -1,6 +1,28 @@
 """One subscriber's trouble is its own, and a backlog does not hold up what is urgent."""
 
-from harness import PRIORITY_OF, numbered, wait_for
+import os
+import socket
+
+import pytest
+
+from harness import PRIORITY_OF, is_sanitized, numbered, peak_memory, wait_for
+
+MIB = 1 << 20
+
+
+@pytest.fixture
+def add_hung():
+    """Gives a function that adds subscriptions to the topics a to d, at a host that never reads."""
+    with socket.create_server(("127.0.0.1", 0), backlog=1024) as server:
+        url = "http://%s:%d/" % server.getsockname()
+
+        def add(node, count):
+            entry = {"expression": "a|b|c|d", "url": url}
+            hung = {f"hung{number}": entry for number in range(count)}
+            topics = dict.fromkeys([*"abcd", "own"], {})
+            node.run("apply", "-", input=str({"topics": topics, "subscriptions": hung}))
+
+        yield add
 
 
 def test_dead_slow_and_hanging_subscribers_do_not_hold_up_another(each_tier, make_subscriber):
@@ -39,6 +61,40 @@ def test_dead_slow_and_hanging_subscribers_do_not_hold_up_another(each_tier, mak
     for name, subscriber in troubled.items():
         node.wait_for_subscription(name, delivered=1000, queued=0, dropped=0, state="healthy")
         assert subscriber.texts == lines
+
+
+def test_hung_subscribers_leave_a_healthy_one_its_full_batches(node, add_hung, subscriber):
+    add_hung(node, 40)
+    node.subscribe("own", subscriber, batch=500)
+    for topic in "abcd":
+        node.publish(topic, numbered(1000, size=1000))
+    node.run("subscription", "pause", "sub")
+    node.publish("own", numbered(3000, size=1000))
+    node.run("subscription", "resume", "sub")
+    subscriber.wait_for_events(3000)
+    assert len(subscriber.posts) <= 8
+
+
+def test_many_hung_subscribers_of_large_events_take_bounded_memory(node, add_hung, subscriber):
+    add_hung(node, 200)
+    node.subscribe("d", subscriber)
+    before = peak_memory(node.process.pid)
+    for topic in "abcd":
+        node.publish(topic, "x" * 1_000_000)
+    node.wait_for_subscription(delivered=1)
+    assert is_sanitized() or peak_memory(node.process.pid) - before < 160 * MIB
+
+
+def test_hung_subscribers_leave_descriptors_for_the_rest(make_node, add_hung, subscriber):
+    node = make_node(start=False)
+    node.wrapper = ["prlimit", "--nofile=512"]
+    add_hung(node.start(), 200)
+    node.subscribe("own", subscriber)
+    for topic in [*"abcd", "own"]:
+        node.publish(topic, "event")
+    node.wait_for_subscription(delivered=1)
+    assert len(os.listdir(f"/proc/{node.process.pid}/fd")) < 500
+    assert "Too many open files" not in node.log
 
 
 def test_high_priority_goes_first_after_an_outage(node, make_subscriber):

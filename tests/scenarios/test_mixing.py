@@ -1,4 +1,4 @@
-"""With --mix-topics, the events of several topics share a POST."""
+"""The events of several topics share a POST, as far as --mix-topics allows."""
 
 import pytest
 
@@ -34,7 +34,7 @@ def hold_up(node, receiver, lines=("first",)):
     node.status()  # The bus answers once it has granted all that it will.
 
 
-@pytest.mark.parametrize("mix, most", [(None, 1), (3, 3), (100, len(TOPICS) - PLACES)])
+@pytest.mark.parametrize("mix, most", [(1, 1), (3, 3), (None, len(TOPICS) - PLACES)])
 def test_topics_that_wait_share_a_post_up_to_the_limit(node, subscribe, mix, most):
     receiver = subscribe(**({"mix_topics": mix} if mix else {}))
     hold_up(node, receiver)
@@ -53,7 +53,7 @@ def test_topics_that_wait_share_a_post_up_to_the_limit(node, subscribe, mix, mos
     "format, tier", [("soap", "transient"), ("splunk", "durable"), ("opensearch", "persistent")]
 )
 def test_each_topic_keeps_its_order_through_a_failure(node, subscribe, format, tier):
-    receiver = subscribe(format, tier, mix_topics=100)
+    receiver = subscribe(format, tier)
     failed = []
 
     def answer(post):
@@ -74,7 +74,7 @@ def test_each_topic_keeps_its_order_through_a_failure(node, subscribe, format, t
 
 
 def test_a_refused_event_is_the_only_dead_letter_of_its_post(node, subscribe):
-    receiver = subscribe(mix_topics=100)
+    receiver = subscribe()
     poison = f"{TOPICS[-2]} 1"
     receiver.answer = lambda post: 400 if poison in [event.text for event in post.events] else 200
     hold_up(node, receiver, ["0", "1", "2"])
@@ -85,7 +85,7 @@ def test_a_refused_event_is_the_only_dead_letter_of_its_post(node, subscribe):
 
 
 def test_what_waits_for_a_place_is_not_sent_once_paused_and_outlasts_a_stop(node, subscribe):
-    receiver = subscribe(mix_topics=100)
+    receiver = subscribe()
     hold_up(node, receiver)
     node.run("subscription", "pause", "sub")
     receiver.release()
@@ -98,7 +98,7 @@ def test_what_waits_for_a_place_is_not_sent_once_paused_and_outlasts_a_stop(node
 
 
 def test_a_refused_event_that_ends_its_topic_is_a_dead_letter_too(node, subscribe):
-    receiver = subscribe(mix_topics=100)
+    receiver = subscribe()
     poison = f"{TOPICS[-2]} 1"
     receiver.answer = lambda post: 400 if poison in [event.text for event in post.events] else 200
     hold_up(node, receiver, ["0", "1"])
@@ -126,7 +126,7 @@ def test_a_rate_or_a_budget_is_not_saved_up_behind_a_slow_receiver(node, subscri
         node.stop()
         node.arguments = [*node.arguments, "--bandwidth", "10MB"]
         node.start()
-    receiver = subscribe(mix_topics=100)
+    receiver = subscribe()
     if limit == "rate":
         node.run("subscription", "rate", "sub", "10000/s")
     hold_up(node, receiver)

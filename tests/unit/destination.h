@@ -5,16 +5,21 @@
 #include "base/alloc.h"
 #include "routing/options.h"
 
-/* It takes the topic auth. */
-static inline struct sb_entity *new_destination(enum sb_format_kind format)
+static inline struct sb_entity *new_destination_of(const char *expression,
+                                                   enum sb_format_kind format)
 {
     struct sb_entity *entity = sb_entity_new(SB_SUBSCRIPTION, 1, "s");
     struct sb_error err;
 
     entity->subscription.url = sb_strdup("http://receiver");
     entity->subscription.format = format;
-    SB_ASSERT(sb_expression_parse("auth", &entity->subscription.expression, &err) == SB_OK);
+    SB_ASSERT(sb_expression_parse(expression, &entity->subscription.expression, &err) == SB_OK);
     return entity;
+}
+
+static inline struct sb_entity *new_destination(enum sb_format_kind format)
+{
+    return new_destination_of("auth", format);
 }
 
 static inline enum sb_status set_option(struct sb_entity *entity, enum sb_option option,

@@ -140,6 +140,10 @@ class Subscriber:
         self._port.close()
 
     @property
+    def connection_count(self):
+        return len(self._connections)
+
+    @property
     def texts(self):
         return [event.text for event in self.events]
 

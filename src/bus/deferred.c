@@ -1,0 +1,88 @@
+/* deferred.c - the queue in which events wait that have failed alone, and may be at fault.
+ *
+ * A subscription has one for each topic, tier and priority that needs it. It is a log, as dead
+ * letters are, so its events are as safe as they were, and the topic's own log can be trimmed past
+ * them. They still count as queued, and its reader retries them with the usual back-off.
+ *
+ * They are older than all that the topic's reader has left, so they go first. That reader may pass
+ * events that it does not want, but may send only just after the deferred ones have failed again.
+ */
+#include "base/alloc.h"
+#include "bus/state.h"
+
+struct sb_log_key sb_deferred_key(const struct sb_reader *reader)
+{
+    const struct sb_log_key *key = &reader->channel->key;
+
+    return (struct sb_log_key){key->topic, reader->feed->entity->id | SB_DEFERRED, key->priority};
+}
+
+/* The reader of the deferred queue that goes with this one; or NULL. */
+static struct sb_reader *deferred_reader_of(const struct sb_reader *reader)
+{
+    if (!reader->feed->has_deferred || sb_log_is_deferred(&reader->channel->key))
+        return NULL;
+
+    struct sb_log_key key = sb_deferred_key(reader);
+    const struct sb_channel *channel =
+        sb_channel_find(reader->feed->bus, reader->channel->tier, &key);
+
+    return channel && channel->readers.count
+               ? SB_OWNER(channel->readers.first, struct sb_reader, in_channel)
+               : NULL;
+}
+
+uint64_t sb_deferred_ahead_of(const struct sb_reader *reader)
+{
+    const struct sb_reader *deferred = deferred_reader_of(reader);
+
+    return deferred ? deferred->end - deferred->cursor : 0;
+}
+
+void sb_deferred_add(const struct sb_reader *reader, uint64_t count, int64_t failed_at)
+{
+    struct sb_reader *deferred = deferred_reader_of(reader);
+    struct sb_feed *feed = reader->feed;
+
+    if (!deferred) { /* The topic is being taken from the subscription. */
+        sb_feed_count_dropped(feed, count, "it no longer reads them");
+        return;
+    }
+
+    /* The log holds more than these only if a write that seemed to fail has landed. */
+    feed->counters.offered += deferred->channel->extent.next - deferred->end - count;
+    deferred->end = deferred->channel->extent.next;
+    deferred->history.failed_at = SB_MAX(deferred->history.failed_at, failed_at);
+    sb_reader_review(deferred);
+}
+
+void sb_deferred_retry_now(const struct sb_reader *reader)
+{
+    struct sb_reader *deferred = deferred_reader_of(reader);
+
+    if (deferred && deferred->turn.list == &reader->feed->resting[reader->priority]) {
+        sb_list_remove(&deferred->turn);
+        sb_reader_review(deferred);
+    }
+}
+
+void sb_deferred_wait(struct sb_reader *reader)
+{
+    struct sb_reader *deferred = deferred_reader_of(reader);
+
+    if (!deferred || deferred->cursor == deferred->end)
+        return;
+    sb_list_append(&deferred->waiting_behind, &reader->turn);
+    sb_deferred_retry_now(reader);
+}
+
+void sb_deferred_release(struct sb_reader *deferred, bool has_failed)
+{
+    SB_LIST_EACH (link, &deferred->waiting_behind) {
+        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, turn);
+
+        reader->may_overtake = has_failed;
+        sb_list_append(&reader->feed->ready[reader->priority], link);
+        sb_feed_touch(reader->feed);
+    }
+}

@@ -1,0 +1,415 @@
+/* inflight.c - a parcel's way out: its size, its part of the pool, reading its run, and lending it
+ * to the outlet. settle.c has its way back.
+ */
+#include "bus/inflight.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "base/alloc.h"
+#include "bus/invite.h"
+
+#define POOL_BYTES (64 * SB_MIB)
+
+/* A link, a tail or a pull never waits for the pool, but its parcels may become this small. */
+#define SMALL_WINDOW (16 * SB_KIB)
+
+/* A parcel may take several POSTs, so that small batches do not each cost a read. */
+enum { POSTS_PER_PARCEL = 32 };
+
+/* An outlet may send so many times its turn, since the yield is only a guess. */
+#define OVERSHOOT 2
+
+/* A read from a tier holds its whole window in the pool, so that is kept near its likely size. */
+#define READ_MARGIN 4
+#define READ_WINDOW_MIN (64 * SB_KIB)
+
+/* The longest that events wait while more are gathered to fill their batch. */
+#define GATHER_TIME SB_SECOND
+
+struct sb_pool_amount sb_inflight_limits(void)
+{
+    struct rlimit files;
+
+    SB_ASSERT(getrlimit(RLIMIT_NOFILE, &files) == 0);
+    return (struct sb_pool_amount){POOL_BYTES, files.rlim_cur / 2};
+}
+
+void sb_reader_recall(struct sb_reader *reader)
+{
+    SB_LIST_EACH (link, &reader->inflight) {
+        struct sb_inflight *inflight = sb_inflight_at(link);
+
+        inflight->parcel.recalled = true;
+        if (inflight->sent_at && !inflight->back && inflight->outlet->recall)
+            inflight->outlet->recall(inflight->outlet);
+    }
+}
+
+/* What is held */
+
+static size_t connections_of(const struct sb_feed *feed)
+{
+    unsigned places = sb_feed_is_pushed(feed) ? sb_places(&feed->entity->subscription) : 0;
+    size_t connections = 0;
+
+    for (int priority = 0; priority < SB_PRIORITIES; priority++)
+        connections += SB_MIN(feed->busy[priority], places);
+    return connections;
+}
+
+static void count_busy(const struct sb_inflight *inflight, int change)
+{
+    struct sb_feed *feed = inflight->reader->feed;
+    enum sb_priority priority = inflight->reader->priority;
+
+    feed->bus->busy += change;
+    feed->busy[priority] += change;
+    feed->taken[priority] += change * inflight->parts;
+    if (inflight->parcel.failures)
+        feed->retrying[priority] += change;
+}
+
+static void set_charge(struct sb_inflight *inflight, struct sb_window charge, double spent)
+{
+    struct sb_feed *feed = inflight->reader->feed;
+    size_t bytes = feed->pooled.used.bytes + charge.bytes - inflight->charge.bytes;
+
+    sb_pool_hold(&feed->bus->pool, &feed->pooled,
+                 (struct sb_pool_amount){bytes, connections_of(feed)}, sb_steady_time());
+    sb_metering_spend(inflight->reader, spent - inflight->spent,
+                      (int64_t)charge.events - inflight->charge.events);
+    inflight->charge = charge;
+    inflight->spent = spent;
+}
+
+/* The least that the reader's next parcel holds: one event. */
+static size_t least_bytes(const struct sb_reader *reader)
+{
+    return SB_MAX((size_t)sb_channel_mean_record(reader->channel), reader->next_size);
+}
+
+/* For a parcel that is counted as busy already. */
+static size_t available_bytes(const struct sb_reader *reader)
+{
+    const struct sb_feed *feed = reader->feed;
+    bool is_first = feed->busy[reader->priority] == 1;
+
+    return sb_pool_available(&feed->bus->pool, &feed->pooled, is_first, sb_steady_time()).bytes;
+}
+
+bool sb_inflight_admits(struct sb_reader *reader)
+{
+    struct sb_feed *feed = reader->feed;
+    unsigned busy = feed->busy[reader->priority];
+    struct sb_pool_need need = {
+        {least_bytes(reader), busy < sb_places(&feed->entity->subscription)}, busy == 0};
+
+    return !sb_feed_is_pushed(feed) ||
+           sb_pool_admit(&feed->bus->pool, &feed->pooled, need, sb_steady_time());
+}
+
+static void unref_all(struct sb_batch **batches, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        sb_batch_unref(batches[i]);
+    free(batches);
+}
+
+void sb_inflight_free(struct sb_inflight *inflight)
+{
+    struct sb_parcel *parcel = &inflight->parcel;
+
+    count_busy(inflight, -1);
+    set_charge(inflight, (struct sb_window){.events = (uint32_t)parcel->outcome.delivered},
+               (double)parcel->outcome.sent_bytes);
+    sb_list_remove(&inflight->link);
+    sb_run_clear(&inflight->fetch.read.run);
+    sb_entity_unref(parcel->subscription);
+    sb_route_unref(parcel->route);
+    sb_buf_free(&parcel->gathered.records);
+    free(parcel->gathered.numbers);
+    unref_all(parcel->outcome.dead, parcel->outcome.dead_count);
+    unref_all(parcel->outcome.deferred, parcel->outcome.deferred_count);
+    free(inflight);
+}
+
+/* Lending */
+
+/* A parcel that starts at the cursor shows how long its reader has been waiting. */
+void sb_inflight_note_age(const struct sb_inflight *inflight)
+{
+    struct sb_reader *reader = inflight->reader;
+    const struct sb_run *run = &inflight->parcel.run;
+
+    if (run->count && run->first == reader->cursor)
+        reader->waiting_since =
+            SB_MAX(reader->waiting_since, sb_record_time(run->slices[0].records.data));
+}
+
+/* A run keeps the whole of each batch that it has a slice of, which the pool does not count. */
+static void copy_if_wasteful(struct sb_run *run)
+{
+    struct sb_run copy = {.incarnation = run->incarnation, .first = run->first};
+    struct sb_buf records = {0};
+    size_t kept = 0;
+
+    for (size_t i = 0; i < run->slice_count; i++)
+        kept += run->slices[i].batch->records.len;
+    if (kept <= 2 * run->bytes)
+        return;
+    for (size_t i = 0; i < run->slice_count; i++)
+        sb_buf_add(&records, run->slices[i].records.data, run->slices[i].records.len);
+
+    struct sb_batch *batch = sb_batch_new(&records);
+    sb_run_add(&copy, batch, 0, (struct sb_window){run->count, run->bytes});
+    sb_batch_unref(batch);
+    sb_run_clear(run);
+    *run = copy;
+}
+
+/* A rate counts the events before the filter, and parcels side by side leave no gap to read. */
+static bool may_gather(const struct sb_inflight *inflight)
+{
+    const struct sb_reader *reader = inflight->reader;
+    const struct sb_parcel *parcel = &inflight->parcel;
+
+    return parcel->run.count && reader->scan < inflight->backlog_end && parcel->leads &&
+           !reader->feed->rate && sb_concurrency(&parcel->subscription->subscription) == 1 &&
+           !parcel->failures && !parcel->deferred_ahead &&
+           sb_steady_time() - inflight->sent_at < GATHER_TIME;
+}
+
+static void lend(struct sb_inflight *inflight)
+{
+    struct sb_reader *reader = inflight->reader;
+    struct sb_parcel *parcel = &inflight->parcel;
+
+    if (sb_pool_is_tight(&reader->feed->bus->pool))
+        copy_if_wasteful(&inflight->fetch.read.run);
+    parcel->run = inflight->fetch.read.run;
+    parcel->outcome.verdict = SB_GO_ON;
+    reader->scan += parcel->run.count;
+    reader->reading = false;
+    parcel->gather_bytes =
+        may_gather(inflight) ? SB_MIN(inflight->reserved, parcel->allowance) / 2 : 0;
+    sb_inflight_note_age(inflight);
+    sb_reader_review(reader);
+    inflight->outlet->send(inflight->outlet, parcel);
+}
+
+static void lend_first_run(struct sb_inflight *inflight)
+{
+    struct sb_reader *reader = inflight->reader;
+    struct sb_feed *feed = reader->feed;
+    struct sb_parcel *parcel = &inflight->parcel;
+    const struct sb_run *run = &inflight->fetch.read.run;
+
+    parcel->subscription = sb_entity_ref(feed->entity);
+    parcel->dropped = feed->counters.dropped;
+    parcel->receiver = inflight->lent = feed->receiver;
+    parcel->history = reader->history;
+    parcel->deferred_ahead = sb_deferred_ahead_of(reader);
+    parcel->must_wait = parcel->deferred_ahead && !reader->may_overtake;
+    parcel->leads = reader->inflight.count == 1;
+    parcel->lane = &reader->lane;
+    parcel->outcome.settled = reader->scan;
+    if (feed->kind == SB_FEED_LINK && !parcel->dead_letters)
+        parcel->route = sb_route_ref(reader->channel->topic->route);
+    set_charge(inflight, (struct sb_window){run->count, run->bytes},
+               (double)run->bytes * reader->yield);
+    inflight->sent_at = sb_steady_time();
+    reader->next_size = 0;
+    lend(inflight);
+}
+
+/* Reading */
+
+/* A run's first event is taken whatever its size, so the pool may have to be asked again. */
+static bool is_usable(const struct sb_inflight *inflight)
+{
+    const struct sb_read *read = &inflight->fetch.read;
+    struct sb_reader *reader = inflight->reader;
+
+    if (inflight->fetch.error.status != SB_OK || !read->run.count || read->run.first != read->from)
+        return false;
+    if (read->run.bytes <= inflight->reserved || !sb_feed_is_pushed(reader->feed) ||
+        read->run.bytes <= available_bytes(reader))
+        return true;
+    reader->next_size = read->run.bytes;
+    return false;
+}
+
+/* What has been gathered goes on even if the read has failed. The next parcel will meet that. */
+static void lend_further_run(struct sb_inflight *inflight)
+{
+    struct sb_read *read = &inflight->fetch.read;
+
+    if (!is_usable(inflight)) {
+        sb_run_clear(&read->run);
+        read->run.first = read->from;
+    }
+    set_charge(inflight,
+               (struct sb_window){inflight->charge.events,
+                                  read->run.bytes + inflight->parcel.gathered.records.len},
+               inflight->spent);
+    lend(inflight);
+}
+
+static void on_read(struct sb_inflight *inflight)
+{
+    struct sb_parcel *parcel = &inflight->parcel;
+
+    if (parcel->recalled || !(inflight->sent_at || is_usable(inflight)))
+        sb_loop_post(inflight->reader->feed->bus->loop, &parcel->task, sb_inflight_settle,
+                     inflight);
+    else if (inflight->sent_at)
+        lend_further_run(inflight);
+    else
+        lend_first_run(inflight);
+}
+
+static void on_fetched(void *arg)
+{
+    struct sb_inflight *inflight = arg;
+    struct sb_reader *reader = inflight->reader;
+
+    memcpy(reader->hint, inflight->fetch.read.hint, sizeof reader->hint);
+    on_read(inflight);
+    sb_dispatch(reader->feed->bus);
+}
+
+static double likely_bytes(const struct sb_reader *reader, struct sb_window window)
+{
+    return SB_MIN(sb_channel_mean_record(reader->channel) * window.events, (double)window.bytes);
+}
+
+static void read_run(struct sb_inflight *inflight, struct sb_window window)
+{
+    struct sb_reader *reader = inflight->reader;
+    struct sb_channel *channel = reader->channel;
+    struct sb_read *read = &inflight->fetch.read;
+    double likely = likely_bytes(reader, window);
+
+    *read = (struct sb_read){.key = channel->key, .from = reader->scan, .window = window};
+    memcpy(read->hint, reader->hint, sizeof read->hint);
+    reader->reading = true;
+    if (sb_cache_read(&channel->shelf, read)) {
+        on_read(inflight);
+        return;
+    }
+    read->window.bytes =
+        SB_MIN(window.bytes, SB_MAX((size_t)likely * READ_MARGIN, READ_WINDOW_MIN));
+    if (!inflight->sent_at)
+        set_charge(inflight,
+                   (struct sb_window){window.events, SB_MAX(read->window.bytes, reader->next_size)},
+                   likely * reader->yield);
+    sb_keeper_fetch(channel->bus->keepers[channel->tier], &inflight->fetch,
+                    (struct sb_done){channel->bus->loop, on_fetched, inflight});
+}
+
+void sb_inflight_read_more(struct sb_inflight *inflight)
+{
+    const struct sb_reader *reader = inflight->reader;
+    uint64_t left = inflight->backlog_end - reader->scan;
+    size_t bytes = SB_MIN(inflight->reserved, inflight->charge.bytes + available_bytes(reader));
+
+    sb_run_clear(&inflight->fetch.read.run);
+    inflight->parcel.run = (struct sb_run){.first = reader->scan};
+    read_run(inflight, (struct sb_window){(uint32_t)SB_MIN(left, SB_BATCH_MAX), bytes / 2});
+}
+
+/* Granting */
+
+static uint32_t batch_of(const struct sb_feed *feed)
+{
+    const struct sb_subscription *subscription = &feed->entity->subscription;
+    bool single = subscription->format == SB_FORMAT_RAW ||
+                  subscription->format == SB_FORMAT_TEMPLATE || subscription->unwrapped;
+
+    return single ? 1 : SB_MIN(subscription->batch, feed->receiver.limit.events);
+}
+
+/* The window's bytes are not yet limited by the pool. */
+static struct sb_window window_for(const struct sb_inflight *inflight, struct sb_window turn)
+{
+    const struct sb_reader *reader = inflight->reader;
+    const struct sb_feed *feed = reader->feed;
+    const struct sb_entity *topic = reader->channel->topic->entity;
+    uint32_t batch = batch_of(feed);
+    uint32_t posts = sb_concurrency(&feed->entity->subscription) > 1 ? 1 : POSTS_PER_PARCEL;
+    uint32_t events = SB_MAX(batch, SB_MIN(batch * posts, SB_BATCH_DEFAULT));
+    size_t bytes = SB_POST_MAX;
+
+    /* The other end stores a link's parcel as one batch, under the same quota. */
+    if (feed->kind == SB_FEED_LINK)
+        bytes = topic && !reader->channel->key.dead_for
+                    ? SB_MIN(SB_BATCH_BYTES, sb_unit_bytes(feed->bus, topic))
+                    : SB_QUOTA_MIN / 4;
+
+    return (struct sb_window){
+        (uint32_t)SB_MIN(SB_MIN(events, turn.events), inflight->backlog_end - reader->scan),
+        SB_MIN(bytes, turn.bytes)};
+}
+
+/* As much of a place as it is likely to fill of a POST. But what a rate or a budget has granted
+ * must not pile up behind a slow receiver, and then leave at once. */
+static int parts_for(const struct sb_reader *reader, struct sb_window window)
+{
+    const struct sb_feed *feed = reader->feed;
+
+    if (!sb_feed_is_pushed(feed) || reader->failures || feed->rate || feed->bus->meter.budget)
+        return SB_PLACE_PARTS;
+
+    double least = 1.0 / sb_mix(&feed->entity->subscription);
+    double filled = SB_MAX((double)window.events / batch_of(feed),
+                           likely_bytes(reader, window) / (double)feed->receiver.limit.bytes);
+    return (int)(SB_MIN(SB_MAX(filled, least), 1) * SB_PLACE_PARTS);
+}
+
+static void describe(struct sb_parcel *parcel, const struct sb_reader *reader)
+{
+    struct sb_channel *channel = reader->channel;
+
+    parcel->priority = reader->priority;
+    parcel->tier = channel->tier;
+    parcel->is_deferred = sb_log_is_deferred(&channel->key);
+    parcel->dead_letters = channel->key.dead_for && !parcel->is_deferred;
+    parcel->failures = reader->failures;
+    parcel->bury_until = reader->bury_until;
+    parcel->directory = &channel->bus->directory;
+    parcel->replays = reader->replays;
+    parcel->overlaps = reader->scan >= reader->overlap;
+    parcel->since = reader->feed->replay_since;
+    if (reader->replays)
+        parcel->copied_after = sb_replay_copied_after(channel);
+}
+
+void sb_inflight_grant(struct sb_reader *reader)
+{
+    struct sb_feed *feed = reader->feed;
+    struct sb_inflight *inflight = SB_NEW(struct sb_inflight);
+    struct sb_window turn = sb_metering_turn(reader);
+
+    inflight->reader = reader;
+    inflight->outlet = sb_feed_outlet(feed);
+
+    /* A replay's parcel lies on one side of where the subscription's own cursor was. */
+    inflight->backlog_end =
+        reader->scan < reader->overlap ? SB_MIN(reader->overlap, reader->end) : reader->end;
+    describe(&inflight->parcel, reader);
+    inflight->parcel.allowance = feed->bus->meter.budget
+                                     ? (size_t)((double)turn.bytes * reader->yield * OVERSHOOT)
+                                     : SIZE_MAX;
+    sb_list_append(&reader->inflight, &inflight->link);
+
+    struct sb_window window = window_for(inflight, turn);
+    inflight->parts = parts_for(reader, window);
+    count_busy(inflight, 1);
+
+    size_t available = available_bytes(reader);
+    inflight->reserved = SB_MAX(SB_MIN(available, SB_POST_MAX),
+                                sb_feed_is_pushed(feed) ? least_bytes(reader) : SMALL_WINDOW);
+    window.bytes = SB_MIN(window.bytes, inflight->reserved);
+    read_run(inflight, window);
+}

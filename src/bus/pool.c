@@ -1,0 +1,148 @@
+#include "bus/pool.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/error.h"
+
+#define FAST_WITHIN (5 * SB_SECOND)
+
+/* The reserve is a quarter of the limit, and comes on top of it. */
+enum { RESERVE_EIGHTHS = 2 };
+
+enum rank { BEST, GOOD, FAIR, WORST };
+
+/* A member may borrow until the pool is so many eighths full. */
+static const unsigned eighths_of[SB_POOL_RANKS] = {[BEST] = 8, [GOOD] = 7, [FAIR] = 6, [WORST] = 2};
+
+static bool holds_any(struct sb_pool_amount amount)
+{
+    return amount.bytes || amount.connections;
+}
+
+static enum rank rank_of(const struct sb_pool *pool, const struct sb_pool_member *member,
+                         bool is_first, int64_t now)
+{
+    bool is_late = holds_any(member->used) && now - member->waiting_for_answer_since > FAST_WITHIN;
+
+    switch (member->speed) {
+    case SB_POOL_FAST:
+        return is_late ? FAIR : is_first ? BEST : GOOD;
+    case SB_POOL_SLOW:
+        return FAIR;
+    case SB_POOL_UNTRIED: /* Many subscriptions often share the one host that hangs. */
+        return !is_first ? WORST : pool->busy_by_host[member->host] ? FAIR : GOOD;
+    default:
+        return WORST;
+    }
+}
+
+static size_t left_of(size_t limit, size_t used)
+{
+    return limit - SB_MIN(used, limit);
+}
+
+static struct sb_pool_amount to_borrow(const struct sb_pool *pool, enum rank rank)
+{
+    return (struct sb_pool_amount){
+        left_of(pool->limit.bytes / 8 * eighths_of[rank], pool->used.bytes),
+        left_of(pool->limit.connections / 8 * eighths_of[rank], pool->used.connections)};
+}
+
+static struct sb_pool_amount own_share(const struct sb_pool *pool,
+                                       const struct sb_pool_member *member)
+{
+    size_t parts = 8 / RESERVE_EIGHTHS * SB_MAX(pool->member_count, 1);
+
+    return (struct sb_pool_amount){
+        left_of(pool->limit.bytes / parts, member->used.bytes),
+        left_of(pool->limit.connections / parts, member->used.connections)};
+}
+
+static struct sb_pool_amount larger_of(struct sb_pool_amount a, struct sb_pool_amount b)
+{
+    return (struct sb_pool_amount){SB_MAX(a.bytes, b.bytes), SB_MAX(a.connections, b.connections)};
+}
+
+static bool covers(struct sb_pool_amount available, struct sb_pool_amount needed)
+{
+    return needed.bytes <= available.bytes && needed.connections <= available.connections;
+}
+
+void sb_pool_set_host(struct sb_pool *pool, struct sb_pool_member *member, uint32_t host)
+{
+    host %= SB_POOL_HOSTS;
+    if (host != member->host || member->speed == SB_POOL_STALLED)
+        member->speed = SB_POOL_UNTRIED;
+    pool->busy_by_host[member->host] -= holds_any(member->used);
+    pool->busy_by_host[host] += holds_any(member->used);
+    member->host = host;
+}
+
+struct sb_pool_amount sb_pool_available(const struct sb_pool *pool,
+                                        const struct sb_pool_member *member, bool is_first,
+                                        int64_t now)
+{
+    enum rank rank = rank_of(pool, member, is_first, now);
+
+    if (pool->waiting[rank].count && !member->has_turn)
+        return own_share(pool, member);
+    return larger_of(own_share(pool, member), to_borrow(pool, rank));
+}
+
+bool sb_pool_admit(struct sb_pool *pool, struct sb_pool_member *member, struct sb_pool_need need,
+                   int64_t now)
+{
+    struct sb_list *line = &pool->waiting[rank_of(pool, member, need.is_first, now)];
+
+    if (covers(sb_pool_available(pool, member, need.is_first, now), need.amount)) {
+        sb_list_remove(&member->link);
+        return true;
+    }
+    member->need = need;
+    member->has_turn = false;
+    if (member->link.list != line)
+        sb_list_append(line, &member->link);
+    return false;
+}
+
+void sb_pool_hold(struct sb_pool *pool, struct sb_pool_member *member, struct sb_pool_amount held,
+                  int64_t now)
+{
+    if (!holds_any(member->used))
+        member->waiting_for_answer_since = now;
+    if (held.bytes > member->used.bytes)
+        member->has_turn = false;
+    pool->busy_by_host[member->host] += holds_any(held) - holds_any(member->used);
+    pool->used.bytes += held.bytes - member->used.bytes;
+    pool->used.connections += held.connections - member->used.connections;
+    member->used = held;
+}
+
+void sb_pool_note_answer(struct sb_pool_member *member, int64_t took, bool delivered, int64_t now)
+{
+    member->speed = took <= FAST_WITHIN ? SB_POOL_FAST : delivered ? SB_POOL_SLOW : SB_POOL_STALLED;
+    member->waiting_for_answer_since = now;
+}
+
+struct sb_pool_member *sb_pool_next(struct sb_pool *pool)
+{
+    for (enum rank rank = BEST; rank <= WORST; rank++) {
+        if (pool->waiting[rank].count == 0)
+            continue;
+
+        struct sb_pool_member *member =
+            SB_OWNER(pool->waiting[rank].first, struct sb_pool_member, link);
+        if (covers(larger_of(own_share(pool, member), to_borrow(pool, rank)),
+                   member->need.amount)) {
+            sb_list_remove(&member->link);
+            member->has_turn = true;
+            return member;
+        }
+    }
+    return NULL;
+}
+
+bool sb_pool_is_tight(const struct sb_pool *pool)
+{
+    return to_borrow(pool, WORST).bytes == 0;
+}

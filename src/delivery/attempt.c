@@ -1,0 +1,492 @@
+#include "delivery/attempt.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "delivery/batch_limit.h"
+#include "delivery/blame.h"
+#include "delivery/forecast.h"
+#include "delivery/format.h"
+
+/* A parcel goes back after this long, so that its progress reaches the cursor and the counters. */
+#define ATTEMPT_TIME (250 * SB_MILLISECOND)
+
+struct sb_delivery_attempt {
+    struct sb_parcel *parcel;
+    struct sb_outcome *outcome;
+    const struct sb_subscription *to;
+    const struct sb_format *format;
+
+    struct sb_event *events; /* Those of the parcel that the subscription wants. */
+    uint64_t *numbers;
+    size_t count;
+    size_t settled;     /* Events before this one are delivered, dead, deferred or expired. */
+    size_t passed_from; /* Those from here up to `settled` were all delivered. */
+    size_t deferred;    /* How many it has deferred. */
+    struct sb_buf dead_records, deferred_records; /* That are in no batch yet. */
+
+    /* The last request: its events, those of them that are this attempt's, and its size. */
+    size_t request_count, sent, request_len;
+    int64_t sent_at, began_at;
+
+    size_t search_range;   /* One of this many next events has made a request fail; or 0. */
+    bool passed_in_search; /* A request has passed since then. */
+    bool is_overdue, is_stopped;
+};
+
+static void stop(struct sb_delivery_attempt *attempt, enum sb_verdict verdict)
+{
+    attempt->outcome->verdict = verdict;
+    attempt->is_stopped = true;
+}
+
+/* Events in a request, unless a search or a forecast makes it fewer. */
+static size_t batch_max(const struct sb_delivery_attempt *attempt)
+{
+    return attempt->format->single
+               ? 1
+               : SB_MIN(attempt->to->batch, attempt->parcel->receiver.limit.events);
+}
+
+/* The beginning */
+
+static void take_wanted_events(struct sb_delivery_attempt *attempt)
+{
+    const struct sb_parcel *parcel = attempt->parcel;
+    struct sb_bytes records = sb_buf_bytes(&parcel->gathered.records);
+    struct sb_run_walk walk = {.run = &parcel->run};
+    size_t most = parcel->gathered.count + parcel->run.count;
+
+    attempt->events = sb_realloc(NULL, most * sizeof *attempt->events);
+    attempt->numbers = sb_realloc(NULL, most * sizeof *attempt->numbers);
+    for (; attempt->count < parcel->gathered.count; attempt->count++) {
+        SB_ASSERT(sb_event_decode(&records, &attempt->events[attempt->count]));
+        attempt->numbers[attempt->count] = parcel->gathered.numbers[attempt->count];
+    }
+    for (uint32_t i = 0; i < parcel->run.count; i++) {
+        SB_ASSERT(sb_run_next(&walk, &attempt->events[attempt->count]));
+        attempt->numbers[attempt->count] = parcel->run.first + i;
+        attempt->count += sb_parcel_wants(parcel, &attempt->events[attempt->count]);
+    }
+}
+
+/* Whether the filter has left much less than a batch, while more events wait. */
+static bool should_read_more(const struct sb_delivery_attempt *attempt)
+{
+    const struct sb_parcel *parcel = attempt->parcel;
+    size_t bytes = 0;
+
+    if (!parcel->gather_bytes || attempt->count == parcel->gathered.count + parcel->run.count ||
+        attempt->count >= batch_max(attempt) * 3 / 4)
+        return false;
+    for (size_t i = 0; i < attempt->count; i++)
+        bytes += sb_event_size(&attempt->events[i]);
+    return bytes < parcel->gather_bytes;
+}
+
+struct sb_delivery_attempt *sb_delivery_attempt_begin(struct sb_parcel *parcel)
+{
+    struct sb_delivery_attempt *attempt = SB_NEW(struct sb_delivery_attempt);
+
+    attempt->parcel = parcel;
+    attempt->outcome = &parcel->outcome;
+    attempt->to = &parcel->subscription->subscription;
+    attempt->format = sb_format_of(attempt->to);
+    take_wanted_events(attempt);
+    if (attempt->count && parcel->must_wait)
+        stop(attempt, SB_DEFERRED_FIRST);
+    else if (attempt->count && should_read_more(attempt))
+        stop(attempt, SB_READ_MORE);
+    return attempt;
+}
+
+/* Settling the next events */
+
+static void end_batch(struct sb_buf *records, struct sb_batch ***batches, size_t *count)
+{
+    if (records->len)
+        SB_PUSH(*batches, *count, sb_batch_new(records));
+}
+
+static const struct sb_event *skip_next(struct sb_delivery_attempt *attempt)
+{
+    attempt->passed_from = attempt->settled + 1;
+    return &attempt->events[attempt->settled++];
+}
+
+static void bury(struct sb_delivery_attempt *attempt, unsigned status, const char *words)
+{
+    sb_dead_letter_add(&attempt->dead_records, skip_next(attempt), status, words);
+    if (attempt->dead_records.len >= SB_BATCH_BYTES)
+        end_batch(&attempt->dead_records, &attempt->outcome->dead, &attempt->outcome->dead_count);
+}
+
+static void defer(struct sb_delivery_attempt *attempt)
+{
+    struct sb_outcome *outcome = attempt->outcome;
+
+    attempt->deferred++;
+    outcome->deferred_at = attempt->parcel->history.failed_at;
+    sb_event_encode(skip_next(attempt), &attempt->deferred_records);
+    if (attempt->deferred_records.len >= SB_BATCH_BYTES)
+        end_batch(&attempt->deferred_records, &outcome->deferred, &outcome->deferred_count);
+}
+
+static void deliver(struct sb_delivery_attempt *attempt, size_t count)
+{
+    sb_forecast_passed(&attempt->parcel->history.forecast, &attempt->events[attempt->settled],
+                       count);
+    attempt->settled += count;
+    attempt->outcome->delivered += count;
+    attempt->search_range -= SB_MIN(attempt->search_range, count);
+}
+
+/* What to send */
+
+/* Events from before this time are too old, unless someone has asked for them again. */
+static int64_t expiry_of(const struct sb_delivery_attempt *attempt, int64_t now)
+{
+    int64_t max_age = (int64_t)sb_option_number(attempt->to->options, SB_OPT_MAX_AGE) * SB_SECOND;
+
+    return max_age && !attempt->parcel->dead_letters && !attempt->parcel->replays ? now - max_age
+                                                                                  : INT64_MIN;
+}
+
+static void expire(struct sb_delivery_attempt *attempt, int64_t expiry)
+{
+    while (attempt->settled < attempt->count && attempt->events[attempt->settled].time < expiry) {
+        skip_next(attempt);
+        attempt->outcome->expired++;
+        attempt->search_range -= attempt->search_range > 0;
+    }
+}
+
+/* Whether earlier events of the channel wait in its deferred queue. */
+static bool is_overtaking(const struct sb_delivery_attempt *attempt)
+{
+    return attempt->parcel->deferred_ahead + attempt->deferred > 0;
+}
+
+static bool is_burying(const struct sb_delivery_attempt *attempt)
+{
+    return attempt->outcome->delivered == 0 &&
+           attempt->numbers[attempt->settled] < attempt->parcel->bury_until;
+}
+
+/* One event is the quickest test of whether the receiver takes any, and the least that can
+ * overtake. But a receiver that answers for each event may find a good one far into a batch. */
+static bool must_go_alone(const struct sb_delivery_attempt *attempt)
+{
+    const struct sb_parcel *parcel = attempt->parcel;
+
+    if (is_overtaking(attempt) && !(parcel->history.last_passed && attempt->sent))
+        return !(attempt->format->itemises && parcel->failures && !attempt->sent);
+    if (attempt->outcome->delivered)
+        return false;
+    return parcel->is_deferred || is_burying(attempt) ||
+           (parcel->failures && (attempt->search_range || attempt->format->retries_alone));
+}
+
+static size_t request_size(const struct sb_delivery_attempt *attempt, int64_t expiry)
+{
+    const struct sb_event *next = &attempt->events[attempt->settled];
+    size_t most = SB_MIN(attempt->count - attempt->settled, batch_max(attempt)), size = 1;
+
+    if (most == 1 || must_go_alone(attempt))
+        return 1;
+    if (attempt->search_range)
+        most = SB_MIN(most, (attempt->search_range + 1) / 2);
+    most = sb_forecast_cut(&attempt->parcel->history.forecast, next, most);
+    while (size < most && next[size].time >= expiry)
+        size++;
+    return size;
+}
+
+/* Never in a search, whose progress would be lost. With a concurrency, a parcel that goes back
+ * unfinished would have those beside it sent again. */
+static bool should_go_back(const struct sb_delivery_attempt *attempt)
+{
+    if (attempt->search_range)
+        return false;
+    if (attempt->outcome->sent_bytes > attempt->parcel->allowance / 2)
+        return true;
+    return sb_concurrency(attempt->to) == 1 &&
+           (attempt->is_overdue ||
+            (is_overtaking(attempt) && attempt->parcel->history.last_passed && attempt->sent));
+}
+
+bool sb_delivery_attempt_is_over(const struct sb_delivery_attempt *attempt)
+{
+    return attempt->is_stopped || attempt->settled == attempt->count;
+}
+
+bool sb_delivery_attempt_is_retry(const struct sb_delivery_attempt *attempt)
+{
+    return attempt->parcel->failures && attempt->sent_at == attempt->began_at;
+}
+
+bool sb_delivery_attempt_may_share(const struct sb_delivery_attempt *attempt)
+{
+    const struct sb_parcel *parcel = attempt->parcel;
+
+    return !attempt->format->single && !attempt->search_range && !parcel->failures &&
+           !parcel->history.forecast.word_count && !parcel->history.forecast.mean_gap &&
+           !parcel->is_deferred && !is_overtaking(attempt) && !is_burying(attempt);
+}
+
+size_t sb_delivery_attempt_offer(struct sb_delivery_attempt *attempt, int64_t wall_time,
+                                 const struct sb_event **events)
+{
+    int64_t expiry = expiry_of(attempt, wall_time);
+
+    if (!attempt->is_stopped)
+        expire(attempt, expiry);
+    if (sb_delivery_attempt_is_over(attempt) || should_go_back(attempt))
+        return 0;
+    *events = &attempt->events[attempt->settled];
+    return request_size(attempt, expiry);
+}
+
+void sb_delivery_attempt_sending(struct sb_delivery_attempt *attempt,
+                                 const struct sb_encoded_request *request, size_t count,
+                                 size_t wire_len, int64_t now)
+{
+    if (attempt->sent == 0)
+        attempt->began_at = now;
+    attempt->sent_at = now;
+    attempt->sent = count;
+    attempt->request_count = request->count;
+    attempt->request_len = request->plain_len;
+    attempt->outcome->sent_bytes += wire_len;
+}
+
+/* What the answer means */
+
+static void note_error(struct sb_delivery_attempt *attempt, const char *what,
+                       const struct sb_answer *answer)
+{
+    struct sb_outcome *outcome = attempt->outcome;
+    struct sb_buf error = {0};
+
+    if (answer->status)
+        sb_buf_printf(&error, "%s: HTTP %u%s", what, answer->status, answer->words[0] ? ": " : "");
+    sb_buf_puts(&error, answer->words);
+    sb_text_summary(outcome->error, sizeof outcome->error, sb_buf_bytes(&error));
+    sb_buf_free(&error);
+}
+
+/* `if_rejected` is what to say, unless the answer points to the receiver. */
+static void back_off(struct sb_delivery_attempt *attempt, const struct sb_answer *answer,
+                     const char *if_rejected)
+{
+    note_error(attempt,
+               answer->meaning == SB_REFUSED ? if_rejected
+               : answer->advice ? "kept, since the set-up is at fault (try subscription test)"
+                                : "not delivered",
+               answer);
+    attempt->outcome->retry_after = answer->retry_after;
+    stop(attempt, SB_BACK_OFF);
+}
+
+static bool should_search(const struct sb_delivery_attempt *attempt, const struct sb_answer *answer)
+{
+    return sb_blame_should_search(&attempt->parcel->receiver, answer, attempt->parcel->failures);
+}
+
+static void search(struct sb_delivery_attempt *attempt, size_t range)
+{
+    if (!attempt->search_range) {
+        attempt->passed_in_search = false;
+        if (!attempt->parcel->is_deferred)
+            attempt->parcel->history.failed_at = attempt->sent_at;
+    }
+    attempt->search_range = range;
+}
+
+/* Whether the next event, which has just failed alone, needs no further try. */
+static bool is_plainly_bad(const struct sb_delivery_attempt *attempt,
+                           const struct sb_answer *answer)
+{
+    const struct sb_parcel *parcel = attempt->parcel;
+
+    if (answer->meaning == SB_REFUSED &&
+        (parcel->dead_letters || (attempt->search_range && attempt->passed_in_search)))
+        return true;
+    return sb_blame_is_rejection(&parcel->receiver, answer) && parcel->history.last_passed &&
+           attempt->settled + 1 < attempt->count &&
+           sb_forecast_expects(&parcel->history.forecast, &attempt->events[attempt->settled]);
+}
+
+static void hear_deferred_failed(struct sb_delivery_attempt *attempt,
+                                 const struct sb_answer *answer)
+{
+    struct sb_parcel *parcel = attempt->parcel;
+
+    if (sb_blame_deferred_failed(&parcel->receiver, &parcel->history, answer, attempt->sent_at))
+        bury(attempt, answer->status, answer->words);
+    else
+        back_off(attempt, answer, "refused, and kept until a later event shows why");
+}
+
+static void hear_queued_failed(struct sb_delivery_attempt *attempt, const struct sb_answer *answer)
+{
+    struct sb_parcel *parcel = attempt->parcel;
+    bool is_bad = is_plainly_bad(attempt, answer);
+
+    if (!attempt->search_range)
+        parcel->history.failed_at = attempt->sent_at;
+    if (attempt->request_count == 1 && sb_blame_is_rejection(&parcel->receiver, answer))
+        sb_forecast_rejected(&parcel->history.forecast, &attempt->events[attempt->settled],
+                             attempt->settled - attempt->passed_from);
+    if (is_bad)
+        bury(attempt, answer->status, answer->words);
+    else if (should_search(attempt, answer) && parcel->deferred_ahead + attempt->deferred <
+                                                   sb_blame_deferred_max(answer, parcel->failures))
+        defer(attempt);
+    else
+        back_off(attempt, answer,
+                 "the receiver refuses every event, so they are kept; if the events are at fault, "
+                 "use dead-letters bury");
+}
+
+/* The next event has failed alone, or the receiver has named it. */
+static void hear_event_failed(struct sb_delivery_attempt *attempt, const struct sb_answer *answer)
+{
+    if (answer->meaning == SB_TOO_BIG || is_burying(attempt))
+        bury(attempt, answer->status, answer->words);
+    else if (attempt->parcel->is_deferred)
+        hear_deferred_failed(attempt, answer);
+    else
+        hear_queued_failed(attempt, answer);
+    attempt->search_range = 0;
+    attempt->parcel->history.last_passed = false;
+}
+
+static bool is_time_out(const struct sb_answer *answer)
+{
+    return answer->status ? answer->status == 408 || answer->status == 504
+                          : answer->trace.trouble == SB_SILENCE;
+}
+
+/* One of the next `range` events may be why the request failed. */
+static void hear_batch_failed(struct sb_delivery_attempt *attempt, const struct sb_answer *answer,
+                              size_t range, int64_t now)
+{
+    struct sb_batch_limit *limit = &attempt->parcel->receiver.limit;
+
+    attempt->parcel->history.last_passed = false;
+    if (answer->meaning == SB_TOO_BIG) {
+        sb_batch_limit_too_large(limit, attempt->request_len);
+    } else if (is_time_out(answer)) {
+        sb_batch_limit_timed_out(limit, attempt->request_count, now - attempt->sent_at);
+        back_off(attempt, answer, "refused");
+    } else if (should_search(attempt, answer)) {
+        search(attempt, range);
+    } else {
+        back_off(attempt, answer, "refused");
+    }
+}
+
+/* A wrong mapping makes a receiver name every event. So it is believed only if it has taken another
+ * in the same request, or names just one right after a request that passed. */
+static bool are_names_believed(const struct sb_delivery_attempt *attempt,
+                               const struct sb_answer *answer)
+{
+    const struct sb_parcel *parcel = attempt->parcel;
+
+    return parcel->receiver.passed_at >= attempt->sent_at ||
+           (answer->rejection_count == 1 && attempt->outcome->delivered &&
+            parcel->history.last_passed);
+}
+
+/* Settles the events that the receiver has dealt with one by one. */
+static void hear_items(struct sb_delivery_attempt *attempt, const struct sb_answer *answer)
+{
+    const bool is_believed = are_names_believed(attempt, answer);
+    const struct sb_rejection *next = answer->rejections;
+    size_t left = answer->rejection_count;
+
+    for (size_t i = 0; i < answer->dealt_with && !attempt->is_stopped; i++) {
+        if (!left || next->index != i) {
+            deliver(attempt, 1);
+            continue;
+        }
+        if (is_believed) {
+            bury(attempt, next->status, next->words);
+            attempt->search_range = 0;
+            attempt->parcel->history.last_passed =
+                attempt->parcel->receiver.passed_at >= attempt->sent_at;
+        } else {
+            struct sb_answer refusal = {.meaning = SB_REFUSED, .status = next->status};
+
+            memcpy(refusal.words, next->words, sizeof refusal.words);
+            hear_event_failed(attempt, &refusal);
+        }
+        next++;
+        left--;
+    }
+}
+
+void sb_delivery_attempt_note_pass(struct sb_delivery_attempt *attempt)
+{
+    struct sb_parcel *parcel = attempt->parcel;
+
+    if (parcel->is_deferred)
+        sb_blame_deferred_passed(&parcel->receiver, &parcel->history);
+    parcel->receiver.passed_at = SB_MAX(parcel->receiver.passed_at, attempt->sent_at);
+    parcel->history.last_passed = attempt->passed_in_search = true;
+}
+
+void sb_delivery_attempt_hear(struct sb_delivery_attempt *attempt, const struct sb_answer *answer,
+                              int64_t now)
+{
+    attempt->is_overdue = now - attempt->began_at > ATTEMPT_TIME;
+    hear_items(attempt, answer);
+    if (answer->meaning == SB_TAKEN) {
+        deliver(attempt, answer->dealt_with ? 0 : attempt->sent);
+        sb_batch_limit_passed(&attempt->parcel->receiver.limit, attempt->request_count,
+                              now - attempt->sent_at);
+    } else if (attempt->is_stopped) {
+        return;
+    } else if (answer->meaning == SB_GONE) {
+        note_error(attempt, "paused at the receiver's wish", answer);
+        stop(attempt, SB_PAUSE);
+    } else if (attempt->parcel->recalled) { /* The node may have cut the request short itself. */
+        back_off(attempt, answer, "refused");
+    } else if (attempt->request_count == 1) {
+        hear_event_failed(attempt, answer);
+    } else {
+        hear_batch_failed(attempt, answer, answer->dealt_with ? 1 : attempt->sent, now);
+    }
+}
+
+/* The end */
+
+/* The run is about to be replaced, so the events that it held are copied. */
+static void gather(const struct sb_delivery_attempt *attempt)
+{
+    struct sb_gathered *gathered = &attempt->parcel->gathered;
+
+    for (size_t i = gathered->count; i < attempt->count; i++) {
+        sb_event_encode(&attempt->events[i], &gathered->records);
+        SB_PUSH(gathered->numbers, gathered->count, attempt->numbers[i]);
+    }
+}
+
+void sb_delivery_attempt_end(struct sb_delivery_attempt *attempt)
+{
+    const struct sb_run *run = &attempt->parcel->run;
+    struct sb_outcome *outcome = attempt->outcome;
+
+    if (outcome->verdict == SB_READ_MORE)
+        gather(attempt);
+    end_batch(&attempt->dead_records, &outcome->dead, &outcome->dead_count);
+    end_batch(&attempt->deferred_records, &outcome->deferred, &outcome->deferred_count);
+    outcome->settled = attempt->settled < attempt->count ? attempt->numbers[attempt->settled]
+                                                         : run->first + run->count;
+    free(attempt->events);
+    free(attempt->numbers);
+    free(attempt);
+}

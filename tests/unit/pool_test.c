@@ -1,0 +1,114 @@
+/* Sharing memory and connections among subscriptions, on simulated time. */
+#include "bus/pool.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "unit.h"
+
+enum { HUNG = 200, HUNG_HOST = 1, OTHER_HOST = 2 };
+
+struct node {
+    struct sb_pool pool;
+    struct sb_pool_member hung[HUNG], healthy;
+    int64_t now;
+};
+
+static void set_up(struct node *node, size_t connections)
+{
+    *node = (struct node){.pool = {.limit = {64 * SB_MIB, connections}, .member_count = HUNG + 1}};
+    for (size_t i = 0; i < HUNG; i++)
+        sb_pool_set_host(&node->pool, &node->hung[i], HUNG_HOST);
+    sb_pool_set_host(&node->pool, &node->healthy, OTHER_HOST);
+}
+
+/* Takes up to four batches of that size, and returns how many. */
+static unsigned take(struct node *node, struct sb_pool_member *member, size_t bytes)
+{
+    struct sb_pool_amount held = member->used;
+    unsigned taken = 0;
+
+    for (; held.connections < 4; taken++) {
+        if (!sb_pool_admit(&node->pool, member,
+                           (struct sb_pool_need){{bytes, 1}, held.connections == 0}, node->now))
+            break;
+        held = (struct sb_pool_amount){held.bytes + bytes, held.connections + 1};
+        sb_pool_hold(&node->pool, member, held, node->now);
+    }
+    return taken;
+}
+
+static void give_back(struct node *node, struct sb_pool_member *member, int64_t took)
+{
+    sb_pool_note_answer(member, took, false, node->now);
+    sb_pool_hold(&node->pool, member, (struct sb_pool_amount){0}, node->now);
+}
+
+static void hung_members_leave_a_healthy_one_all_its_places(void **state)
+{
+    static const size_t sizes[] = {100, SB_MIB};
+    struct node node;
+
+    for (size_t i = 0; i < SB_COUNT(sizes); i++) {
+        set_up(&node, 256);
+        for (size_t j = 0; j < HUNG; j++)
+            take(&node, &node.hung[j], sizes[i]);
+        assert_in_range(node.pool.used.bytes, 1, 49 * SB_MIB);
+        assert_in_range(node.pool.used.connections, 1, 192);
+
+        assert_int_equal(take(&node, &node.healthy, SB_MIB), 1);
+        give_back(&node, &node.healthy, SB_MILLISECOND);
+        assert_int_equal(take(&node, &node.healthy, SB_MIB), 4);
+    }
+}
+
+static void members_that_hang_all_at_once_leave_each_its_share(void **state)
+{
+    struct node node;
+
+    set_up(&node, 4096);
+    for (size_t i = 0; i < HUNG; i++) {
+        give_back(&node, &node.hung[i], SB_MILLISECOND);
+        take(&node, &node.hung[i], SB_MIB);
+    }
+    assert_int_equal(node.pool.used.bytes, 64 * SB_MIB);
+    assert_int_equal(take(&node, &node.healthy, 20 * SB_KIB), 4);
+}
+
+static void members_that_time_out_keep_to_a_quarter_and_take_turns(void **state)
+{
+    unsigned turns[HUNG] = {0};
+    struct node node;
+
+    set_up(&node, 4096);
+    for (size_t i = 0; i < HUNG; i++) {
+        give_back(&node, &node.hung[i], 30 * SB_SECOND);
+        take(&node, &node.hung[i], SB_MIB);
+    }
+    for (unsigned round = 0; round < 50; round++) {
+        node.now += 30 * SB_SECOND;
+        for (size_t i = 0; i < HUNG; i++) {
+            if (node.hung[i].used.bytes == 0)
+                continue;
+            turns[i]++;
+            give_back(&node, &node.hung[i], 30 * SB_SECOND);
+            assert_int_equal(take(&node, &node.hung[i], SB_MIB), 0);
+        }
+        for (struct sb_pool_member *next = NULL; (next = sb_pool_next(&node.pool));)
+            assert_int_equal(take(&node, next, SB_MIB), 1);
+        assert_int_equal(node.pool.used.bytes, 16 * SB_MIB);
+    }
+    for (size_t i = 0; i < HUNG; i++)
+        assert_in_range(turns[i], 3, 5);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(hung_members_leave_a_healthy_one_all_its_places),
+        cmocka_unit_test(members_that_hang_all_at_once_leave_each_its_share),
+        cmocka_unit_test(members_that_time_out_keep_to_a_quarter_and_take_turns),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
