@@ -3,6 +3,7 @@
 import itertools
 import re
 import ssl
+import time
 
 import pytest
 from lxml import etree
@@ -194,6 +195,15 @@ def test_a_subscription_that_nothing_extends_is_replaced_before_it_ends(
     count = see_until(camera, lambda: camera.calls.count("Unsubscribe") == 2)
     wait_for(lambda: set(numbers(subscriber, count)) == set(range(count)), "every event")
     assert camera.lapsed == 0 and "retrying" not in node.log
+    node.stop()
+    assert not camera.subscriptions
+
+
+def test_a_last_pull_takes_no_time_from_unsubscribing(node, camera, follow, subscriber):
+    camera.quirk = lambda name, request, port: name == "Unsubscribe" and time.sleep(1)
+    follow(camera, "--lease", "4s")  # Each pull then ends within the second that a stop gives it.
+    camera.see(motion(1))
+    assert numbers(subscriber, 1) == [1]
     node.stop()
     assert not camera.subscriptions
 

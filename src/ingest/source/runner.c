@@ -11,7 +11,7 @@
 #include "routing/path.h"
 #include "routing/subchannel.h"
 
-#define END_PATIENCE (2 * SB_SECOND)
+#define END_PATIENCE (2 * SB_SECOND) /* For each answer, once the source is ending. */
 #define STORE_RETRY SB_SECOND
 
 enum { ANSWER_SECONDS = 20 };
@@ -206,6 +206,7 @@ static void on_reply(void *arg, const struct sb_reply *reply)
     unsigned failures = runner->session.failures;
     struct sb_said said = {0};
 
+    sb_timer_cancel(runner->end_timer);
     runner->rest_after = sb_session_hear(&runner->session, reply, &said);
     sb_session_request_free(&runner->request);
     if (runner->session.failures > failures)
@@ -214,8 +215,6 @@ static void on_reply(void *arg, const struct sb_reply *reply)
         sb_text_copy(runner->peer, sizeof runner->peer, sb_bytes_of(reply->peer));
         runner->held = said.messages;
         said.messages = (struct sb_messages){0};
-        if (runner->ending && !runner->given_up)
-            sb_timer_set(runner->end_timer, END_PATIENCE);
     }
     sb_said_free(&said);
     if (runner->held.count)
@@ -232,6 +231,8 @@ static void ask(struct sb_runner *runner)
 
     runner->doing = ASKING;
     sb_session_ask(&runner->session, request);
+    if (runner->ending)
+        sb_timer_set(runner->end_timer, END_PATIENCE);
 
     const char *username = request->http_digest ? producer->texts[SB_PRODUCER_USERNAME] : NULL;
     sb_poster_send(
@@ -288,12 +289,8 @@ static void give_up(void *arg)
     struct sb_runner *runner = arg;
 
     /* The producer is holding a pull, so it has nothing to say. There is time to unsubscribe. */
-    if (runner->request.wait && !runner->interrupted) {
-        runner->interrupted = true;
-        sb_timer_set(runner->end_timer, END_PATIENCE);
-    } else {
-        runner->given_up = true;
-    }
+    runner->given_up = !runner->request.wait || runner->interrupted;
+    runner->interrupted = true;
     sb_poster_abort(runner->poster, "the source is stopping");
 }
 
@@ -368,7 +365,8 @@ void sb_runner_end(struct sb_runner *runner, bool drain, struct sb_done done)
     runner->ending = true;
     runner->drains = drain;
     runner->when_ended = done;
-    sb_timer_set(runner->end_timer, runner->request.wait ? for_pull : END_PATIENCE);
-    if (runner->doing == RESTING)
+    if (runner->doing == ASKING)
+        sb_timer_set(runner->end_timer, runner->request.wait ? for_pull : END_PATIENCE);
+    else if (runner->doing == RESTING)
         rest(runner, 0);
 }
