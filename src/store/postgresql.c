@@ -38,13 +38,15 @@ static const char settings[] =
     /* The server must notice a node that has vanished, or the node's locks would outlive it. */
     "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 2;"
     /* If search_path has ceased to lead to our tables, the database would pass for empty, and its
-     * events for lost. If there are no tables yet, the path must name a schema to make them in. */
+     * events for lost. If there are no tables yet, the path must name a schema to make them in.
+     * Tables of another role, or outside a path that the URL gives, are another node's. */
     "SELECT set_config('search_path', coalesce("
     "    string_agg(relnamespace::regnamespace::text, ',' ORDER BY oid),"
     "    CASE WHEN current_schema() IS NULL THEN 'public' ELSE current_setting('search_path') END),"
     "  false) FROM pg_class"
     "  WHERE relname IN ('sb_routing_schema', 'sb_events_schema', 'sb_failover_schema')"
-    "    AND pg_has_role(relowner, 'USAGE')"
+    "    AND pg_get_userbyid(relowner) = current_user"
+    "    AND (SELECT source FROM pg_settings WHERE name = 'search_path') <> 'client'"
     "  HAVING bool_or(pg_table_is_visible(oid)) IS NOT TRUE;"
     /* A queue's statistics are always stale: a plan made while it was empty would go on to scan
      * a backlog. The planner prices a scan that it cannot avoid so high that it would compile it.

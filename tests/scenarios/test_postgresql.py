@@ -204,6 +204,17 @@ def test_tables_are_made_where_search_path_says_and_found_when_it_changes(make_n
     assert postgres.sql(schemas, url) == "Our own"
 
 
+def test_nodes_whose_urls_name_different_schemas_do_not_share_tables(make_node, postgres):
+    url = postgres.create_database()
+    for schema in "east", "west":
+        postgres.sql(f"CREATE SCHEMA {schema}", url)
+        node = make_node(database=f"{url}&options=-csearch_path%3D{schema}")
+        subscribe(node)
+        node.stop()
+    schemas = "SELECT schemaname FROM pg_tables WHERE tablename = 'sb_events' ORDER BY 1"
+    assert postgres.sql(schemas, url).split() == ["east", "west"]
+
+
 # TLS.
 
 
