@@ -191,6 +191,24 @@ static void other_protocols_are_named_and_text_is_not(void **state)
         {BYTES("\x16\x03\x01\x02\x00\x01"), "TLS"},
         {BYTES("1 open 86 relp_version=0\nrelp_software=librelp"), "RELP"},
         {BYTES("POST /topics/a HTTP/1.1\r\nAuthorization: Bearer b\r\n"), "HTTP"},
+        {BYTES("HEAD / HTTP/1.0\r\nAuthorization: Bearer b\r\n"), "HTTP"},
+        {BYTES("POST http://node/topics/a HTTP/1.1\r\nAuthorization: Bearer b\r\n"), "HTTP"},
+        {BYTES("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), "HTTP"},
+        {BYTES("\x93\xa7"
+               "app.log\x91\x92\xd7\0\x65\x90\xa1\xb2\x21\x34\x56\x78\x81\xa3log\xabhello world"),
+         "Fluentd"},
+        {BYTES("\x93\xa7"
+               "app.log\xdb\0\0\0\x2c\x92\xce\x65\x90\xa1\xb2\x81\xa3log\xd9\x20"
+               "a line that is mostly plain text"),
+         "Fluentd"},
+        {BYTES("--splunk-cooked-mode-v3--\0\0"), "Splunk"},
+        {BYTES("\x30\x3d\x02\x01\x01\x04\x1c"
+               "a-long-and-secret-community!\xa7\x1a\x02\x04\x41\x42\x43\x44"),
+         "SNMP"},
+        {BYTES("\x30\x82\x01\x2c\x02\x01\x00\x04\x06public\xa4"), "SNMP"},
+        {BYTES("\x93\xa3"
+               "5 a day\x94, it said\n"),
+         NULL},
         {BYTES("\x1f\x8b\x08"), "gzip"},
         {BYTES("2W\0\0\0\x01"
                "2C\0\0\x01\x08x^"),

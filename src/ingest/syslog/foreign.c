@@ -20,6 +20,7 @@ static const struct {
     {"zx\x9c", "zlib; turn off the sender's compression"},
     {"zx\xda", "zlib; turn off the sender's compression"},
     {"\x1e\x0f", "GELF; have it send syslog"},
+    {"--splunk-cooked-mode", "Splunk's own protocol; set sendCookedData = false"},
     {"\xff\xfe", "UTF-16; have it send UTF-8"},
     {"\xfe\xff", "UTF-16; have it send UTF-8"},
 };
@@ -57,11 +58,45 @@ static bool is_relp(struct sb_bytes text)
 /* Its headers may hold a token, which must not become an event. */
 static bool is_http(struct sb_bytes text)
 {
-    static const char version[] = " HTTP/1.1\r\n";
-    const char *found = memmem(text.data, text.len, version, strlen(version));
+    struct sb_bytes line, method, target;
 
-    return found && !memchr(text.data, '\n', (size_t)(found - text.data)) &&
-           (skip(&text, "POST /") || skip(&text, "PUT /") || skip(&text, "GET /"));
+    if (!sb_text_split(&text, '\n', &line) || !sb_text_split(&line, ' ', &method) ||
+        !sb_text_split(&line, ' ', &target))
+        return false;
+    for (size_t i = 0; i < method.len; i++)
+        if (!isupper((unsigned char)method.data[i]))
+            return false;
+    return sb_text_equals(line, "HTTP/1.0\r") || sb_text_equals(line, "HTTP/1.1\r") ||
+           sb_text_equals(line, "HTTP/2.0\r");
+}
+
+/* In BER: a sequence with a length of one to three bytes, the version, and the community. */
+static bool is_snmp(struct sb_bytes text)
+{
+    const unsigned char *bytes = (const unsigned char *)text.data;
+
+    if (text.len < 8 || bytes[0] != 0x30 || bytes[1] > 0x82)
+        return false;
+    bytes += bytes[1] < 0x80 ? 2 : 2 + bytes[1] - 0x80;
+    return bytes[0] == 0x02 && bytes[1] == 1 && bytes[2] <= 3;
+}
+
+/* In MessagePack: an array of two to four, its tag as a short string, and then no more text. */
+static bool is_fluent_forward(struct sb_bytes text)
+{
+    const unsigned char *bytes = (const unsigned char *)text.data;
+
+    if (text.len < 4 || bytes[0] < 0x92 || bytes[0] > 0x94)
+        return false;
+
+    bool is_long = bytes[1] == 0xd9;
+    size_t start = is_long ? 3 : 2, end = start + (is_long ? bytes[2] : bytes[1] & 0x1fU);
+    if ((!is_long && (bytes[1] & 0xe0) != 0xa0) || end == start || end >= text.len)
+        return false;
+    for (size_t at = start; at < end; at++)
+        if (!isgraph(bytes[at]))
+            return false;
+    return bytes[end] >= 0x90;
 }
 
 /* Text in an old character set is not UTF-8 either, but it has no control characters. */
@@ -94,8 +129,12 @@ const char *sb_syslog_foreign(struct sb_bytes start)
             return signatures[i].words;
     if (is_relp(sample))
         return "RELP; have it send plain syslog, as rsyslog's omfwd does";
-    if (is_http(sample))
+    if (is_http(start))
         return "HTTP; send that to the node's own address";
+    if (is_snmp(sample))
+        return "SNMP; have snmptrapd turn traps into syslog";
+    if (is_fluent_forward(sample))
+        return "Fluentd's forward protocol; use its syslog or HTTP output";
     if (is_binary(sb_syslog_unwrap(sample, SAMPLE_BYTES).text))
         return "binary data, which is not syslog";
     return NULL;
