@@ -50,6 +50,23 @@ static const char *const cases[][2] = {
      "notice daemon hw IFNET - IFNET/4/STATE"},
     {"<189>date=2026-04-09 time=04:27:29 devname=\"fw01\" a=b", "notice local7 fw01 - - -"},
 
+    /* A host of letters alone, with no tag after it. */
+    {"<13>Oct 11 22:14:15 gateway last message repeated 2 times", "notice user gateway - - -"},
+    {"<13>Oct 11 2026 22:14:15.123 gateway link is up", "notice user gateway - - -"},
+    {"<13>Oct 11 22:14:15 mail -- MARK --", "notice user mail - - -"},
+    {"<13>Oct  1 22:14:15 nas Use the spare disk", "notice user nas - - -"},
+    {"<13>Oct 11 22:14:15 FILES MSWinEventLog\t1\tSecurity", "notice user FILES - - -"},
+    {"<13>Oct 11 22:14:15 DiskStation volume is full", "notice user DiskStation - - -"},
+    {"<13>Oct 11 22:14:15 Office action=drop src=10.0.0.1", "notice user Office - - -"},
+    {"<13>Oct 11 22:14:15 link down on port 3", "notice user SENDER - - -"},
+    {"<13>Oct 11 22:14:15 DHCP lease has expired", "notice user SENDER - - -"},
+    {"<13>Oct 11 22:14:15 Port 3 is down", "notice user SENDER - - -"},
+    {"<13>Oct 11 22:14:15 Firmware upgrade done", "notice user SENDER - - -"},
+    {"<13>Oct 11 22:14:15 rebooting", "notice user SENDER - - -"},
+    {"<13>2026-10-11 22:14:15 reading the settings", "notice user SENDER - - -"},
+    {"<13>1 2026-10-11T22:14:15Z WEST app2 7 - - a", "notice user WEST app2 7 -"},
+    {"<13>1 2026-10-11T22:14:15-05:00 CAT app2 7 - - a", "notice user CAT app2 7 -"},
+
     /* What only stands where a host or an application would. */
     {"<134> 03/17/2026:15:30:51 GMT ns1 0-PPE-0 : default AAA LOGIN", "info local0 ns1 - - -"},
     {"<134>Mar 17 15:30:51 UTC+8 web1 cron[1]: a", "info local0 web1 cron 1 -"},

@@ -63,7 +63,7 @@ static size_t number_at(struct view view, size_t at, size_t digits)
     return number;
 }
 
-static enum answer pri_at(struct view view, size_t at)
+static inline enum answer pri_at(struct view view, size_t at)
 {
     if (at < view.len && view.data[at] != '<')
         return NO;
@@ -75,7 +75,7 @@ static enum answer pri_at(struct view view, size_t at)
 }
 
 /* Whether a count and a space are there. */
-static enum answer header_at(struct view view, size_t at, struct header *out)
+static inline enum answer header_at(struct view view, size_t at, struct header *out)
 {
     size_t digits = digits_at(view, at, COUNT_DIGITS_MAX), space = at + digits;
 
@@ -239,7 +239,7 @@ static enum answer judge_count(struct sb_framer *framer, struct view view, struc
     if (end > view.len || own.count > framer->most + MARGIN)
         return judge_unfinished(framer, view, own);
 
-    enum answer header = header_at(view, next, &following), pri = pri_at(view, next);
+    enum answer header = header_at(view, next, &following);
     if (framer->framing == SB_FRAMING_LINES && find_new_line(framer, view, end - 1) != NONE)
         return NO;
     if (following.has_pri && own.has_pri)
@@ -247,6 +247,7 @@ static enum answer judge_count(struct sb_framer *framer, struct view view, struc
                    ? YES
                    : judge_by_successor(framer, view, next, following);
 
+    enum answer pri = pri_at(view, next);
     bool nothing_follows = header == TOO_EARLY || pri == TOO_EARLY;
     if (nothing_follows && view.input == SB_FRAMER_FLOWING)
         return TOO_EARLY;
@@ -314,6 +315,8 @@ static bool find_frame(struct sb_framer *framer, struct view view, struct frame 
 {
     struct header own = {0};
 
+    if (!isdigit((unsigned char)view.data[0]))
+        return search_for_end(framer, view, own, frame);
     if (header_at(view, 0, &own) == TOO_EARLY && view.input < SB_FRAMER_CLOSED)
         return false;
     if (!own.has_pri && framer->framing != SB_FRAMING_COUNTS)

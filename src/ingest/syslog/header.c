@@ -30,13 +30,25 @@ static bool is_made_of(struct sb_bytes word, const char *punctuation)
     return word.len > 0;
 }
 
-static size_t letters(struct sb_bytes word)
+static bool is_letter(unsigned char c)
+{
+    return isalpha(c) || c > '~';
+}
+
+static size_t leading_letters(struct sb_bytes word)
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < word.len; i++)
-        count += isalpha(at(word, i)) || at(word, i) > '~';
+    while (is_letter(at(word, count)))
+        count++;
     return count;
+}
+
+static bool has_letter(struct sb_bytes word)
+{
+    while (word.len && !is_letter(at(word, 0)))
+        word = after(word, 1);
+    return word.len > 0;
 }
 
 static bool is_address(struct sb_bytes word)
@@ -55,7 +67,7 @@ static bool could_be_name(struct sb_bytes word)
                                  " CRITICAL ALERT EMERG FATAL Debug Info Notice Warning Error"
                                  " debug info notice warn warning error fatal ";
 
-    return letters(word) && !sb_syslog_is_part_of_time(word) && !is_among(word, labels);
+    return has_letter(word) && !sb_syslog_is_part_of_time(word) && !is_among(word, labels);
 }
 
 static bool is_host(struct sb_bytes word)
@@ -65,7 +77,9 @@ static bool is_host(struct sb_bytes word)
 
 static bool is_application(struct sb_bytes word)
 {
-    return is_made_of(word, ".-_/@+()") && has(word, '(') == has(word, ')') && could_be_name(word);
+    return (is_made_of(word, ".-_/@+") ||
+            (is_made_of(word, ".-_/@+()") && has(word, '(') && has(word, ')'))) &&
+           could_be_name(word);
 }
 
 /* Tags. */
@@ -86,9 +100,8 @@ static struct sb_bytes mnemonic_in(struct sb_bytes word)
 
 static struct sb_bytes without_lone_colon(struct sb_bytes rest)
 {
-    struct sb_bytes beyond = rest;
-
-    return sb_text_equals(take_word(&beyond), ":") ? beyond : rest;
+    rest = without_leading_spaces(rest);
+    return at(rest, 0) == ':' && next_word(rest).len == 1 ? after(rest, 1) : rest;
 }
 
 /* "sshd:" or "sshd[812]:", and then perhaps a mnemonic. */
@@ -99,8 +112,8 @@ static void read_tag(struct sb_bytes rest, struct header *header)
     struct sb_bytes word = take_word(&rest);
     struct sb_bytes name = up_to(word, '['), inside = after(word, name.len + 1);
     struct sb_bytes procid = up_to(inside, ']');
-    bool has_procid = has(inside, ']') && (at(inside, procid.len + 1) == ':' ||
-                                           (is_number(procid) && inside.len == procid.len + 1));
+    bool has_procid =
+        at(inside, procid.len + 1) == ':' || (is_number(procid) && inside.len == procid.len + 1);
 
     if ((has_procid || ends_in_colon(name)) && is_application(without_colon(name))) {
         header->application = without_colon(name);
@@ -121,9 +134,10 @@ static bool skip_sequence_numbers(struct sb_bytes *rest)
     bool any = false;
 
     for (;; any = true) {
-        struct sb_bytes word = next_word(*rest);
+        struct sb_bytes text = without_leading_spaces(*rest);
+        size_t len = digits(text);
 
-        if (!ends_in_colon(word) || !is_number(without_colon(word)))
+        if (!len || at(text, len) != ':' || next_word(text).len != len + 1)
             return any;
         take_word(rest);
     }
@@ -207,20 +221,47 @@ static void read_pairs(struct sb_bytes rest, struct header *header)
     }
 }
 
-/* Many senders give no host, so a word such as "Connection" is one only if no prose follows. */
-static bool starts_with_host(struct sb_bytes rest)
+/* Whether a tag, a mnemonic, JSON, a list or another timestamp is next. */
+static bool starts_with_structure(struct sb_bytes rest)
 {
-    struct sb_bytes word = take_word(&rest), next = next_word(rest);
+    struct sb_bytes beyond = rest, word = take_word(&beyond);
 
-    if (!is_host(word))
-        return false;
-    if (letters(word) + (at(word, word.len - 1) == '.') < word.len)
+    if (has(word, '[') || has(up_to(word, '='), ':') || at(word, 0) == '%' || at(word, 0) == '{')
         return true;
-    if (has(up_to(next, '='), ':') || has(next, '[') || at(next, 0) == '%' || at(next, 0) == '{')
+    return up_to(word, ',').len + 1 < word.len || /* MikroTik's topics, or PAN-OS's columns. */
+           sb_text_equals(next_word(beyond), ":") || sb_syslog_skip_timestamp(&rest, false);
+}
+
+/* As in "Firmware upgrade done", or "link down". Hosts that are named like these are rare. */
+static bool starts_sentence(struct sb_bytes word, struct sb_bytes next)
+{
+    static const char openers[] =
+        " a accepted access an arp authentication cannot closed connected connection could device"
+        " dhcp disconnected disk dns failed interface invalid ip last link login logout new no ntp"
+        " port power received sending sent service session ssh started starting stopped stopping"
+        " system tcp the udp unable usb user vlan vpn ";
+    char lower[sizeof "authentication"];
+    size_t len = SB_MIN(word.len, sizeof lower), capitals = 0;
+
+    for (size_t i = 0; i < word.len; i++)
+        capitals += isupper(at(word, i)) != 0;
+    if (capitals == 1 && isupper(at(word, 0)) && islower(at(next, 0)) && !has(next, '='))
         return true;
-    return up_to(next, ',').len + 1 < next.len || /* MikroTik's topics, or PAN-OS's columns. */
-           sb_text_equals(next_word(after(rest, next.len + 1)), ":") ||
-           sb_syslog_skip_timestamp(&rest, false);
+    for (size_t i = 0; i < len; i++)
+        lower[i] = (char)tolower(at(word, i));
+    return next.len == 0 || is_among((struct sb_bytes){lower, len}, openers);
+}
+
+/* Many senders give no host, so a word of letters alone may be the first of the text. After
+ * a timestamp like RFC 3164's, it is more likely the host that the RFC requires. */
+static bool stands_as_host(struct sb_bytes timestamp, struct sb_bytes word, struct sb_bytes rest)
+{
+    bool ends_sentence = at(word, word.len - 1) == '.';
+
+    if (leading_letters(word) + ends_sentence < word.len || starts_with_structure(rest))
+        return true;
+    return !ends_sentence && sb_syslog_is_month(next_word(timestamp)) &&
+           !starts_sentence(word, next_word(rest));
 }
 
 static void read_traditional(struct sb_bytes rest, struct header *header)
@@ -230,9 +271,12 @@ static void read_traditional(struct sb_bytes rest, struct header *header)
 
     if (sb_syslog_skip_timestamp(&rest, numbered)) {
         bool closed = rest.data[-1] == ':'; /* Cisco's text follows, as in "Vi1 PPP: up". */
+        struct sb_bytes beyond = rest, word = take_word(&beyond);
 
-        if (!closed && starts_with_host(rest))
-            header->host = take_word(&rest);
+        if (!closed && is_host(word) && stands_as_host(whole, word, beyond)) {
+            header->host = word;
+            rest = beyond;
+        }
         if (has(rest, '%') && read_cisco(rest, header)) /* Behind a relay's header. */
             return;
     } else if (sb_text_equals(up_to(next_word(rest), '='), "date")) {
@@ -249,9 +293,12 @@ static bool read_rfc5424(struct sb_bytes text, struct header *header)
     struct header found;
     struct sb_bytes *const fields[] = {&found.host, &found.application, &found.procid,
                                        &found.msgid};
-    struct sb_bytes version = take_word(&text), rest = text, time = take_word(&rest);
 
-    if (!sb_text_equals(version, "1") || !(sb_text_equals(time, "-") || sb_syslog_is_time(time)))
+    if (!sb_text_equals(take_word(&text), "1"))
+        return false;
+
+    struct sb_bytes rest = text, time = take_word(&rest);
+    if (!sb_text_equals(time, "-") && !sb_syslog_is_time(time))
         return false;
     for (size_t i = 0; i < SB_COUNT(fields); i++)
         *fields[i] = take_word(&rest);
@@ -260,7 +307,7 @@ static bool read_rfc5424(struct sb_bytes text, struct header *header)
     bool has_all_fields = sb_text_equals(data, "-") || at(data, 0) == '[' ||
                           sb_text_equals(found.msgid, "-") || sb_text_equals(found.procid, "-");
     if (has_all_fields && !has(found.host, '"') && !has(found.application, '"') &&
-        !sb_syslog_is_part_of_time(found.host))
+        (!sb_syslog_is_part_of_time(found.host) || sb_syslog_time_has_zone(time)))
         *header = found;
     else
         read_traditional(text, header);

@@ -17,12 +17,19 @@ static bool is_year(struct sb_bytes word)
     return is_number(word) && word.len == strlen("2026");
 }
 
+bool sb_syslog_is_month(struct sb_bytes word)
+{
+    return is_among(word, " Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec ");
+}
+
 static bool is_date_word(struct sb_bytes word)
 {
     static const char names[] = "janfebmaraprmayjunjulaugsepoctnovdecmontuewedthufrisatsun";
 
     if (isdigit(at(word, 0)))
-        return up_to(word, '.').len == word.len;
+        return is_number(word) || !has(word, '.');
+    if (sb_syslog_is_month(word))
+        return true;
     for (const char *name = names; word.len == 3 && *name; name += 3)
         if (tolower(at(word, 0)) == *name && strncasecmp(word.data, name, 3) == 0)
             return true;
@@ -31,10 +38,18 @@ static bool is_date_word(struct sb_bytes word)
 
 bool sb_syslog_is_time(struct sb_bytes word)
 {
-    struct sb_bytes minutes = after(word, up_to(word, ':').len + 1);
+    if (word.len < strlen("1:00:00") || !isdigit(at(word, 0)))
+        return false;
 
-    return isdigit(at(word, 0)) && digits(minutes) == 2 && at(minutes, 2) == ':' &&
-           digits(after(minutes, 3)) == 2;
+    struct sb_bytes minutes = after(word, up_to(word, ':').len + 1);
+    return digits(minutes) == 2 && at(minutes, 2) == ':' && digits(after(minutes, 3)) == 2;
+}
+
+bool sb_syslog_time_has_zone(struct sb_bytes time)
+{
+    struct sb_bytes end = after(time, up_to(time, ':').len);
+
+    return has(end, 'Z') || has(end, '+') || has(end, '-');
 }
 
 static size_t capitals(struct sb_bytes word)
@@ -75,26 +90,30 @@ static bool is_uptime(struct sb_bytes word)
 {
     size_t units = 0;
 
-    for (; digits(word) && at(word, digits(word)) && strchr("ywdhms", at(word, digits(word)));
+    for (size_t len; (len = digits(word)) && at(word, len) && strchr("ywdhms", at(word, len));
          units++)
-        word = after(word, digits(word) + 1);
+        word = after(word, len + 1);
     return units > 1 && word.len == 0;
 }
 
 bool sb_syslog_is_part_of_time(struct sb_bytes word)
 {
-    return is_known_zone(word) || is_uptime(word);
+    return isdigit(at(word, 0)) ? is_uptime(word) : !islower(at(word, 0)) && is_known_zone(word);
 }
 
 /* An unknown zone looks like the tag "BGP:", or like a host, so what is around it decides. */
-static bool is_suffix(struct sb_bytes word, struct sb_bytes next, bool is_cisco)
+static bool is_suffix(struct sb_bytes word, struct sb_bytes rest, bool is_cisco)
 {
     struct sb_bytes bare = without_colon(word);
 
+    if (islower(at(word, 0)))
+        return false;
     if (is_year(bare) || is_known_zone(bare))
         return true;
     if (!could_be_zone(bare))
         return false;
+
+    struct sb_bytes next = next_word(rest);
     return ends_in_colon(word) ? is_cisco || at(next, 0) == '%' : is_year(without_colon(next));
 }
 
@@ -112,7 +131,7 @@ bool sb_syslog_skip_timestamp(struct sb_bytes *rest, bool is_cisco)
     *rest = beyond;
     for (int count = 0; count < SUFFIX_WORDS_MAX && !ends_in_colon(word); count++) {
         word = take_word(&beyond);
-        if (!is_suffix(word, next_word(beyond), is_cisco))
+        if (!is_suffix(word, beyond, is_cisco))
             break;
         *rest = beyond;
     }

@@ -11,6 +11,8 @@
 
 /* "22:14:15", with any date before it and any fraction or offset after it. */
 bool sb_syslog_is_time(struct sb_bytes word);
+bool sb_syslog_time_has_zone(struct sb_bytes time);
+bool sb_syslog_is_month(struct sb_bytes word); /* As RFC 3164 writes it. */
 
 /* A zone such as "GMT" or "+01:00", "PM", or an uptime such as "3d04h". */
 bool sb_syslog_is_part_of_time(struct sb_bytes word);

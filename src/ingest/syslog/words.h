@@ -27,13 +27,18 @@ static inline struct sb_bytes up_to(struct sb_bytes text, char end)
     return (struct sb_bytes){text.data, found ? (size_t)(found - text.data) : text.len};
 }
 
+static inline struct sb_bytes without_leading_spaces(struct sb_bytes text)
+{
+    while (text.len && text.data[0] == ' ')
+        text = (struct sb_bytes){text.data + 1, text.len - 1};
+    return text;
+}
+
 static inline struct sb_bytes take_word(struct sb_bytes *rest)
 {
-    while (at(*rest, 0) == ' ')
-        *rest = after(*rest, 1);
+    struct sb_bytes text = without_leading_spaces(*rest), word = up_to(text, ' ');
 
-    struct sb_bytes word = up_to(*rest, ' ');
-    *rest = after(*rest, word.len);
+    *rest = (struct sb_bytes){text.data + word.len, text.len - word.len};
     return word;
 }
 
@@ -74,10 +79,14 @@ static inline bool has(struct sb_bytes word, char c)
 /* Whether it is in the list, which has a space before and after each word. */
 static inline bool is_among(struct sb_bytes word, const char *list)
 {
-    while (at(word, 0) > ' ' && (list = strchr(list + 1, word.data[0])))
-        if (list[-1] == ' ' && strcspn(list, " ") == word.len &&
-            memcmp(list, word.data, word.len) == 0)
+    while (at(word, 0) > ' ' && (list = strchr(list + 1, word.data[0]))) {
+        size_t same = 1;
+
+        while (list[same] != ' ' && list[same] == at(word, same))
+            same++;
+        if (same == word.len && list[-1] == ' ' && list[same] == ' ')
             return true;
+    }
     return false;
 }
 
