@@ -38,14 +38,24 @@ void sb_answer_quote(char words[SB_WORDS_TEXT], const struct sb_subscription *fr
     sb_buf_free(&masked);
 }
 
+/* Most successes are empty or JSON, and are not worth a parser. */
+static bool read_fault(const struct sb_reply *reply, struct sb_fault *fault)
+{
+    return reply->body.len && memchr(reply->body.data, '<', reply->body.len) &&
+           sb_fault_read(reply->body, fault);
+}
+
 void sb_answer_read(const struct sb_reply *reply, const struct sb_subscription *from, size_t count,
                     struct sb_answer *answer)
 {
     const struct sb_format *format = sb_format_of(from);
     struct sb_fault fault = {0};
-    bool is_fault = reply->status >= 400 && sb_fault_read(reply->body, &fault);
+    bool is_fault = read_fault(reply, &fault);
 
-    *answer = (struct sb_answer){.meaning = meaning_of(reply->status, is_fault && fault.sender),
+    /* Some SOAP stacks send their faults as a 200. */
+    unsigned status = is_fault && reply->status / 100 == 2 ? 500 : reply->status;
+
+    *answer = (struct sb_answer){.meaning = meaning_of(status, is_fault && fault.sender),
                                  .status = reply->status,
                                  .was_sent = reply->sent,
                                  .retry_after = reply->retry_after,

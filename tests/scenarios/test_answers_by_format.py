@@ -66,6 +66,27 @@ def test_what_blames_an_event_makes_a_dead_letter_of_it_alone(to):
         ]
 
 
+@pytest.mark.parametrize("format, version", [("soap", "1.1"), ("soap", "1.2"), ("raw", "1.1")])
+def test_a_soap_fault_is_no_success_whatever_its_status(to, format, version):
+    def fault(code):
+        return Answer(200, soap.fault(code, "it is broken", version), {"Content-Type": "text/xml"})
+
+    receivers_fault, senders_fault = map(
+        fault, ["Server", "Client"] if version == "1.1" else ["Receiver", "Sender"]
+    )
+    receiver = to.add(format)
+    receiver.answer = receivers_fault
+    to.node.publish("auth", ["one", "poison", "two"])
+    status = to.node.wait_for_subscription(state="retrying", queued=3, delivered=0)
+    assert "HTTP 200: it is broken" in status["last_error"]
+    assert to.test(expect=1)["steps"]["answer"] == "it is broken"
+
+    success = Answer(200, soap.envelope("<Stored>no Fault</Stored>"), {"Content-Type": "text/xml"})
+    receiver.answer = lambda post: senders_fault if holds(post, b"poison") else success
+    to.node.wait_for_subscription(queued=0, delivered=2, dead_lettered=1)
+    assert [one["payload"] for one in to.node.json("dead-letters", "list", "sub")] == ["poison"]
+
+
 def test_413_halves_the_batch_410_pauses_and_refusing_everything_loses_nothing(to):
     receivers = to.add_every_format()
     tell(receivers, lambda: lambda post: 413 if len(post.events) > 5 else 200)
