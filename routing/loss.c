@@ -163,7 +163,7 @@ bool sb_losses_equal(const struct sb_losses *a, const struct sb_losses *b)
     for (size_t i = 0; equal && i < a->count; i++) {
         const struct sb_loss *x = &a->items[i], *y = &b->items[i];
 
-        equal = x->subscription == y->subscription && x->topic == y->topic && x->age == y->age &&
+        equal = x->subscription == y->subscription && x->topic == y->topic &&
                 strcmp(x->node, y->node) == 0;
     }
     return equal;

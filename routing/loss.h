@@ -10,7 +10,6 @@
 /* The events of a topic that wait for a subscription, on a node. Zero or empty stands for any. */
 struct sb_loss {
     uint64_t subscription, topic;
-    uint64_t age; /* Only those older than so many seconds, and then no dead letters. */
     char node[SB_NAME_MAX + 1];
 };
 

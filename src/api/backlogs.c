@@ -24,9 +24,8 @@ static void write_losses(struct sb_buf *out, const struct sb_losses *losses,
     json_t *list = json_array();
 
     for (const struct sb_loss *loss = losses->items; loss < losses->items + losses->count; loss++)
-        json_array_append_new(list, json_pack("[IIIs]", (json_int_t)loss->subscription,
-                                              (json_int_t)loss->topic, (json_int_t)loss->age,
-                                              loss->node));
+        json_array_append_new(list, json_pack("[IIs]", (json_int_t)loss->subscription,
+                                              (json_int_t)loss->topic, loss->node));
 
     json_t *body = json_pack("{sb sI so}", "parents_first", wave.parents_first, "fence",
                              (json_int_t)wave.fence, "losses", list);
@@ -40,7 +39,7 @@ static bool read_losses(const struct sb_buf *in, struct sb_losses *losses,
                         struct sb_backlog_wave *wave)
 {
     json_t *body = json_loadb(in->data, in->len, 0, NULL), *list = NULL;
-    json_int_t fence = 0, subscription = 0, topic = 0, age = 0;
+    json_int_t fence = 0, subscription = 0, topic = 0;
     int parents_first = 0;
     const char *node = "";
     bool sound = json_unpack(body, "{sb sI so}", "parents_first", &parents_first, "fence", &fence,
@@ -48,11 +47,9 @@ static bool read_losses(const struct sb_buf *in, struct sb_losses *losses,
 
     *wave = (struct sb_backlog_wave){parents_first != 0, (uint64_t)fence};
     for (size_t i = 0; sound && i < json_array_size(list); i++) {
-        sound = json_unpack(json_array_get(list, i), "[IIIs]", &subscription, &topic, &age,
-                            &node) == 0 &&
-                age >= 0 && age <= INT64_MAX / SB_SECOND;
+        sound = json_unpack(json_array_get(list, i), "[IIs]", &subscription, &topic, &node) == 0;
 
-        struct sb_loss loss = {(uint64_t)subscription, (uint64_t)topic, (uint64_t)age, ""};
+        struct sb_loss loss = {(uint64_t)subscription, (uint64_t)topic, ""};
         sb_text_copy(loss.node, sizeof loss.node, sb_bytes_of(node));
         SB_PUSH(losses->items, losses->count, loss);
     }

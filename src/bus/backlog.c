@@ -14,7 +14,6 @@
 /* What one reader has yet to send, for a subscription that would lose it. */
 struct queue {
     uint64_t from, end, overlap;
-    int64_t before;          /* Only events accepted before this time are lost. */
     struct sb_parcel parcel; /* With no events. It says which ones the reader would send. */
 };
 
@@ -110,8 +109,7 @@ static bool is_lost(const struct span *span, uint64_t number, const struct sb_ev
 {
     for (struct queue *queue = span->queues; queue < span->queues + span->queue_count; queue++) {
         queue->parcel.overlaps = number >= queue->overlap;
-        if (number >= queue->from && number < queue->end && event->time < queue->before &&
-            sb_parcel_wants(&queue->parcel, event))
+        if (number >= queue->from && number < queue->end && sb_parcel_wants(&queue->parcel, event))
             return true;
     }
     return false;
@@ -207,7 +205,6 @@ static void add_queue(const struct count *count, struct span *span, const struct
         .from = SB_MAX(reader->cursor, reader->floor),
         .end = SB_MIN(reader->end, span->end),
         .overlap = reader->overlap,
-        .before = loss->age ? sb_wall_time() - (int64_t)loss->age * SB_SECOND : INT64_MAX,
         .parcel = {.subscription = sb_entity_ref(feed->entity),
                    .tier = channel->tier,
                    .directory = &count->bus->directory,
@@ -260,10 +257,9 @@ static void count_failed_events(const struct count *count, const struct sb_chann
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
 
-        /* Deferred events are few, and count whatever their age. */
         if (loss && sb_log_is_deferred(&channel->key))
             count->out->events += reader->end - reader->cursor;
-        else if (loss && !loss->age)
+        else if (loss)
             count->out->dead_letters +=
                 channel->extent.next - SB_MAX(reader->cursor, reader->floor);
     }
