@@ -82,7 +82,7 @@ static inline bool is_among(struct sb_bytes word, const char *list)
     while (at(word, 0) > ' ' && (list = strchr(list + 1, word.data[0]))) {
         size_t same = 1;
 
-        while (list[same] != ' ' && list[same] == at(word, same))
+        while (list[same] != ' ' && list[same] == (char)at(word, same))
             same++;
         if (same == word.len && list[-1] == ' ' && list[same] == ' ')
             return true;
