@@ -13,6 +13,7 @@
 #include "routing/path.h"
 #include "routing/seal.h"
 #include "routing/subchannel.h"
+#include "routing/tombstones.h"
 
 void sb_change_free(struct sb_change *change)
 {
@@ -125,8 +126,10 @@ uint64_t sb_change_seal(struct sb_change *change)
     return admin ? admin->id : 0;
 }
 
-static uint64_t new_id(struct sb_change *change, enum sb_kind kind)
+uint64_t sb_change_new_id(struct sb_change *change, enum sb_kind kind)
 {
+    if (kind == SB_SUBSCRIPTION && change->last_id)
+        return sb_next_subscription_id(change->last_id, change->random);
     while (kind == SB_PRINCIPAL || kind == SB_NODE) {
         uint64_t id = sb_seal_new_id(sb_change_seal(change), change->random);
         const struct sb_entity *taken = sb_table_get(change->table, id);
@@ -152,7 +155,7 @@ enum sb_status sb_change_create(struct sb_change *change, enum sb_kind kind, con
                              what);
     if (sb_change_look_up(change, kind, name))
         return sb_fail_field(err, "Name", SB_CONFLICT, "%s \"%s\" already exists", what, name);
-    *out = sb_change_add(change, sb_entity_new(kind, new_id(change, kind), name));
+    *out = sb_change_add(change, sb_entity_new(kind, sb_change_new_id(change, kind), name));
     change->subject = *out;
     return SB_OK;
 }
@@ -170,7 +173,8 @@ enum sb_status sb_change_need_node(struct sb_change *change, const char *name, s
 {
     if (strcmp(name, change->self) == 0 || sb_change_look_up(change, SB_NODE, name))
         return SB_OK;
-    return sb_table_unknown(change->table, SB_NODE, name, sb_change_by_administrator(change), err);
+    return sb_table_unknown(change->table, SB_NODE, name,
+                            sb_change_by_administrator(change) && !change->terse, err);
 }
 
 static void hint_at_strangers(struct sb_change *change, const struct sb_strings *acl)

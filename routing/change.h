@@ -11,6 +11,7 @@
 
 #include "base/map.h"
 #include "routing/permit.h"
+#include "routing/predecessors.h"
 #include "routing/rules.h"
 #include "routing/table.h"
 
@@ -25,8 +26,10 @@ struct sb_change {
     const char *self; /* Where it is decided: the root, for a change. */
     uint64_t counter; /* The first that the commit will stamp with. */
     const struct sb_stamp *if_stamp; /* What the entity must have, if not NULL. Else SB_CONFLICT. */
+    uint64_t *last_id; /* For sb_next_subscription_id. With NULL, ids are not in order. */
     struct sb_random *random;
     bool lenient; /* Leaves sb_change_check_reader and sb_change_check_publisher to the caller. */
+    bool terse;   /* An error suggests no other name, which takes a search of all names. */
 
     const struct sb_entity *subject; /* What the request is about, as it will be. */
     struct sb_entity **entities;     /* To commit together, in this order. Not yet stamped. */
@@ -144,6 +147,11 @@ void sb_subscription_family(struct sb_table *table, const struct sb_entity *subs
 
 /* Makes its tombstone the subject, and stamps the topics that it names. Asks no permission. */
 void sb_change_remove_subscription(struct sb_change *change, const struct sb_entity *subscription);
+
+/* Deletes a predecessor, and gives its stamps to the heir, if any. Asks no permission. SB_NOT_FOUND
+ * if either has gone, or the heir no longer comes just before it. */
+enum sb_status sb_change_retire(struct sb_change *change, struct sb_retirement retirement,
+                                struct sb_error *err);
 
 /* A beacon draws events to a tail on the node where the request was made. Only that node may end
  * it, and needs no caller for that. */

@@ -8,12 +8,11 @@
 /* One of the node's children, a trusted one if there is any; or NULL. */
 static const struct sb_entity *a_child_of(struct sb_change *change, const char *name)
 {
-    struct sb_entities all = sb_table_list(change->table, SB_NODE);
+    struct sb_entities all = sb_table_children(change->table, name);
     const struct sb_entity *child = NULL;
 
     for (size_t i = 0; i < all.count && !(child && child->node.trusted); i++)
-        if (strcmp(all.items[i]->node.parent, name) == 0)
-            child = sb_change_look_up(change, SB_NODE, all.items[i]->name);
+        child = sb_change_look_up(change, SB_NODE, all.items[i]->name);
     sb_entities_free(&all);
     return child;
 }
@@ -121,18 +120,17 @@ static enum sb_status check_unused(struct sb_change *change, const char *name, s
         return sb_fail(err, SB_CONFLICT, "node \"%s\" still has the child \"%s\"", name,
                        child->name);
 
-    struct sb_entities services = sb_table_list(change->table, SB_SERVICE);
+    struct sb_entities services = sb_table_relayed_by(change->table, name);
     enum sb_status status = SB_OK;
 
-    for (size_t i = 0; i < services.count && status == SB_OK; i++)
-        if (strcmp(services.items[i]->service.node, name) == 0)
-            status = sb_fail(err, SB_CONFLICT, "node \"%s\" still relays the service \"%s\"", name,
-                             services.items[i]->name);
+    if (services.count)
+        status = sb_fail(err, SB_CONFLICT, "node \"%s\" still relays the service \"%s\"", name,
+                         services.items[0]->name);
     sb_entities_free(&services);
 
-    struct sb_entities sources = sb_table_list(change->table, SB_SOURCE);
+    struct sb_entities sources = sb_table_at_home(change->table, name);
     for (size_t i = 0; i < sources.count && status == SB_OK; i++)
-        if (strcmp(sources.items[i]->source.home, name) == 0)
+        if (sources.items[i]->kind == SB_SOURCE)
             status = sb_fail(err, SB_CONFLICT, "node \"%s\" is still the home of source \"%s\"",
                              name, sources.items[i]->name);
     sb_entities_free(&sources);

@@ -22,6 +22,7 @@ enum sb_status sb_change_create(struct sb_change *change, enum sb_kind kind, con
 enum sb_status sb_change_edit(struct sb_change *change, enum sb_kind kind, const char *name,
                               struct sb_entity **out, struct sb_error *err);
 
+uint64_t sb_change_new_id(struct sb_change *change, enum sb_kind kind);
 uint64_t sb_change_seal(struct sb_change *change); /* See seal.h. */
 
 /* Gives a principal or a node a token, and ends its others as the terms say. */
@@ -35,7 +36,7 @@ bool sb_change_is_admin(const struct sb_entity *entity);
 /* Adds a copy of each subscription that has this owner. They follow what was added before. */
 void sb_change_edit_subscriptions(struct sb_change *change, uint64_t owner);
 
-/* Removes every subscription that has this owner, or else this home. */
+/* Removes every subscription that has this owner; or with 0, this home. */
 void sb_change_remove_subscriptions(struct sb_change *change, uint64_t owner, const char *home);
 
 /* Replaces an ACL, if `wanted` is not NULL, and hints at its mistakes. `list` is what it is called.

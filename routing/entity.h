@@ -222,6 +222,11 @@ struct sb_received {
 
 void sb_received_free(struct sb_received *received); /* Accepts NULL. */
 
+/* Both ends are in it. Zeroed is empty. */
+struct sb_id_range {
+    uint64_t first, last;
+};
+
 struct sb_entity {
     atomic_uint refs;
     enum sb_kind kind;
@@ -234,6 +239,7 @@ struct sb_entity {
     char name[SB_NAME_MAX + 1];
     struct sb_received *received;  /* NULL if the other members hold all of it. */
     struct sb_revocations revoked; /* A tombstone has them too. */
+    struct sb_id_range collected;  /* Of a range tombstone. See tombstones.h. */
     union {
         struct sb_topic topic;
         struct sb_subscription subscription;

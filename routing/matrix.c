@@ -11,6 +11,7 @@
 #include "routing/legacy.h"
 #include "routing/path.h"
 #include "routing/seal.h"
+#include "routing/tombstones.h"
 #include "routing/topology.h"
 
 struct column {
@@ -22,12 +23,14 @@ struct column {
 
     uint64_t base;       /* 0 until the child has reported. */
     struct sb_map cells; /* Id to sb_held. */
+    struct sb_map aside; /* The same, for confirmed tombstones, which no survey visits. */
     struct sb_strings pins;
     struct sb_node_reports nodes; /* Of the child and of those below it. */
     bool legacy;                  /* The child is of the first release. */
     bool lacks_topic; /* A subscription of its subtree names a topic that is not there. */
     uint64_t seal;    /* The child's, when it was last surveyed. */
     bool has_source;  /* Some node of its subtree has. */
+    uint64_t horizon; /* 0 if the child has been sent an entity since this was asked for. */
     bool settled;     /* It was due nothing, and nothing that bears on it has changed since. */
 };
 
@@ -36,6 +39,7 @@ struct sb_matrix {
     struct sb_subset *subset;
     struct sb_random *random;
     struct sb_map columns; /* By the child's id. */
+    uint64_t latest;       /* The highest counter that the table has gained. */
 
     /* The principals whose ids lack this seal, or 0. It takes a hash of each id to find them. */
     uint64_t seal;
@@ -51,11 +55,17 @@ struct sb_matrix *sb_matrix_new(struct sb_table *table, struct sb_subset *subset
     return matrix;
 }
 
+static void free_cells(struct sb_map *cells)
+{
+    SB_MAP_EACH (entry, cells)
+        free(sb_map_value(entry));
+    sb_map_free(cells);
+}
+
 static void clear(struct column *column)
 {
-    SB_MAP_EACH (entry, &column->cells)
-        free(sb_map_value(entry));
-    sb_map_free(&column->cells);
+    free_cells(&column->cells);
+    free_cells(&column->aside);
     sb_strings_free(&column->pins);
     sb_node_reports_free(&column->nodes);
     column->base = 0;
@@ -82,6 +92,27 @@ void sb_matrix_free(struct sb_matrix *matrix)
 static struct column *column_of(const struct sb_matrix *matrix, uint64_t child)
 {
     return sb_map_get(&matrix->columns, &child, sizeof child);
+}
+
+static struct column *column_for(struct sb_matrix *matrix, const struct sb_entity *child)
+{
+    struct column *column = column_of(matrix, child->id);
+
+    if (!column) {
+        column = SB_NEW(struct column);
+        memcpy(column->name, child->name, sizeof column->name);
+        sb_map_put(&matrix->columns, &child->id, sizeof child->id, column);
+    }
+    return column;
+}
+
+/* If `from` has one. */
+static void move_cell(struct sb_map *from, struct sb_map *to, uint64_t id)
+{
+    struct sb_held *cell = sb_map_remove(from, &id, sizeof id);
+
+    if (cell)
+        sb_map_put(to, &id, sizeof id, cell);
 }
 
 /* Reports */
@@ -139,6 +170,19 @@ static void take_nodes(struct sb_matrix *matrix, uint64_t child, struct column *
         sb_subset_report(matrix->subset, child, &column->nodes);
 }
 
+static void take_cell(struct sb_matrix *matrix, struct column *column, struct sb_held held)
+{
+    const struct sb_entity *ours = sb_table_get(matrix->table, held.id);
+    struct sb_held *cell = SB_NEW(struct sb_held);
+
+    *cell = held;
+    free(sb_map_remove(&column->aside, &held.id, sizeof held.id));
+    free(sb_map_put(&column->cells, &held.id, sizeof held.id, cell));
+    if (!ours && held.revision == SB_COLLECTED_REVISION)
+        move_cell(&column->cells, &column->aside, held.id);
+    sb_entity_unref(ours);
+}
+
 static void take_report(struct sb_matrix *matrix, uint64_t child, struct column *column,
                         const struct sb_poll *poll)
 {
@@ -151,25 +195,16 @@ static void take_report(struct sb_matrix *matrix, uint64_t child, struct column 
     }
     if (poll->nodes || poll->base == 0)
         take_nodes(matrix, child, column, poll->nodes ? poll->nodes : &(struct sb_node_reports){0});
-    for (size_t i = 0; i < poll->held_count; i++) {
-        struct sb_held *cell = SB_NEW(struct sb_held);
-
-        *cell = poll->held[i];
-        free(sb_map_put(&column->cells, &cell->id, sizeof cell->id, cell));
-    }
+    for (size_t i = 0; i < poll->held_count; i++)
+        take_cell(matrix, column, poll->held[i]);
     column->settled &= poll->base && poll->held_count == 0;
 }
 
 enum sb_hearing sb_matrix_hear(struct sb_matrix *matrix, const struct sb_entity *child,
                                const struct sb_poll *poll, int64_t now)
 {
-    struct column *column = column_of(matrix, child->id);
+    struct column *column = column_for(matrix, child);
 
-    if (!column) {
-        column = SB_NEW(struct column);
-        memcpy(column->name, child->name, sizeof column->name);
-        sb_map_put(&matrix->columns, &child->id, sizeof child->id, column);
-    }
     if (poll->session == column->session && poll->number <= column->number)
         return SB_OVERTAKEN;
 
@@ -179,8 +214,8 @@ enum sb_hearing sb_matrix_hear(struct sb_matrix *matrix, const struct sb_entity 
     column->number = poll->number;
 
     /* A whole report is bounded by the size of a request, and replaces all that has piled up. */
-    if (poll->base && (poll->base != column->base ||
-                       column->cells.entries.count + poll->held_count > SB_CELLS_MAX))
+    size_t cells = column->cells.entries.count + column->aside.entries.count + poll->held_count;
+    if (poll->base && (poll->base != column->base || cells > SB_CELLS_MAX))
         return SB_REPORT;
     take_report(matrix, child->id, column, poll);
     return SB_HEARD;
@@ -194,7 +229,7 @@ bool sb_matrix_shows_restore(struct sb_table *table, uint64_t epoch, const struc
         const struct sb_held *held = &poll->held[i];
         const struct sb_entity *ours = sb_table_get(table, held->id);
 
-        shown = held->stamp.epoch == epoch &&
+        shown = held->stamp.epoch == epoch && !sb_tombstone_is_in_range(table, held->id) &&
                 (!ours || held->stamp.counter > ours->stamp.counter ||
                  (held->stamp.counter == ours->stamp.counter &&
                   sb_legacy_true_revision(held->revision) != ours->revision));
@@ -259,6 +294,8 @@ static void survey_cell(struct survey *survey, const struct sb_held *cell)
     struct sb_matrix *matrix = survey->matrix;
     const struct sb_entity *entity = sb_table_get(matrix->table, cell->id);
 
+    if (!entity && !matrix->subset)
+        entity = sb_tombstone_from_range(matrix->table, cell->id);
     if (entity && sb_disclosure_allows(matrix->table, survey->child, entity)) {
         if (entity->kind == SB_TOPIC && entity->orphan)
             survey_heir(survey, entity);
@@ -468,6 +505,18 @@ static bool is_stale(const struct survey *survey, const struct sb_entity *entity
     return !sb_held_same(*cell, ours);
 }
 
+/* The cell comes back if the entity changes. That of an orphan topic stays, to bring its heir. */
+static void set_aside_if_confirmed(const struct survey *survey, struct column *column,
+                                   const struct sb_entity *entity)
+{
+    if (!entity->deleted || (entity->orphan && entity->kind == SB_TOPIC))
+        return;
+
+    const struct sb_held *cell = cell_of(column, entity->id);
+    if (cell && sb_held_same(*cell, held_when_current(survey, entity)))
+        move_cell(&column->cells, &column->aside, entity->id);
+}
+
 /* An update may be cut short, so whatever an entity relies on goes before it. */
 static int by_need(const void *a, const void *b)
 {
@@ -496,9 +545,12 @@ bool sb_matrix_update(struct sb_matrix *matrix, const struct sb_entity *child,
     struct survey survey = take_survey(matrix, child, column);
     struct sb_entities stale = {0};
 
-    for (size_t i = 0; i < survey.owed.count; i++)
+    for (size_t i = 0; i < survey.owed.count; i++) {
         if (is_stale(&survey, survey.owed.items[i]))
             sb_entities_add(&stale, survey.owed.items[i]);
+        else
+            set_aside_if_confirmed(&survey, column, survey.owed.items[i]);
+    }
     if (stale.count)
         qsort(stale.items, stale.count, sizeof(struct sb_entity *), by_need);
     for (size_t i = 0, bytes = 0;
@@ -506,6 +558,8 @@ bool sb_matrix_update(struct sb_matrix *matrix, const struct sb_entity *child,
         add_copy(&survey, stale.items[i], &out->entries);
         bytes += sb_entity_bulk(out->entries.items[i]);
     }
+    if (out->entries.count)
+        column->horizon = 0;
     out->more = stale.count > out->entries.count;
     out->disowned = survey.disowned;
     out->disowned_count = survey.disowned_count;
@@ -532,6 +586,14 @@ bool sb_matrix_visit(struct sb_matrix *matrix, const struct sb_entity *child,
         const struct sb_held *cell = cell_of(column, entity->id);
 
         visit(arg, entity, cell ? cell->stamp : (struct sb_stamp){0}, is_stale(&survey, entity));
+    }
+    SB_MAP_EACH (entry, &column->aside) {
+        const struct sb_held *cell = sb_map_value(entry);
+        const struct sb_entity *tombstone = sb_table_get(matrix->table, cell->id);
+
+        if (tombstone)
+            visit(arg, tombstone, cell->stamp, false);
+        sb_entity_unref(tombstone);
     }
     free(survey.disowned);
     sb_entities_free(&survey.owed);
@@ -598,6 +660,7 @@ void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed)
     for (size_t i = 0; i < changed->count; i++) {
         const struct sb_entity *entity = changed->items[i];
 
+        matrix->latest = SB_MAX(matrix->latest, entity->orphan ? 0 : entity->stamp.counter);
         if (entity->kind == SB_PRINCIPAL)
             matrix->seal = 0;
         if (entity->kind != SB_NODE || !entity->deleted)
@@ -613,9 +676,69 @@ void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed)
     SB_MAP_EACH (entry, &matrix->columns) {
         struct column *column = sb_map_value(entry);
 
+        for (size_t i = 0; i < changed->count && column->aside.entries.count; i++)
+            move_cell(&column->aside, &column->cells, changed->items[i]->id);
         column->settled &= touched.count > 0;
         for (size_t i = 0; i < touched.count && column->settled; i++)
             column->settled = !bears_on(matrix, column, touched.items[i]);
     }
     sb_entities_free(&touched);
+}
+
+/* Collecting tombstones */
+
+static bool is_needed(const struct sb_matrix *matrix, const struct sb_entity *tombstone)
+{
+    const struct sb_entity *held = sb_table_get(matrix->table, tombstone->id);
+    bool needed = held != tombstone ||
+                  (matrix->subset && sb_subset_is_unreported(matrix->subset, tombstone->id));
+
+    sb_entity_unref(held);
+    SB_MAP_EACH (entry, &matrix->columns)
+        needed = needed || cell_of(sb_map_value(entry), tombstone->id);
+    return needed;
+}
+
+size_t sb_matrix_exclude_needed(struct sb_matrix *matrix, struct sb_entities *tombstones)
+{
+    struct sb_entities all = *tombstones;
+    size_t count = all.count;
+
+    *tombstones = (struct sb_entities){0};
+    for (size_t i = 0; i < all.count; i++)
+        if (!is_needed(matrix, all.items[i]))
+            sb_entities_add(tombstones, all.items[i]);
+    sb_entities_free(&all);
+    return count - tombstones->count;
+}
+
+void sb_matrix_note_removed(struct sb_matrix *matrix, const struct sb_entities *tombstones)
+{
+    SB_MAP_EACH (entry, &matrix->columns) {
+        struct column *column = sb_map_value(entry);
+
+        for (size_t i = 0; i < tombstones->count && column->aside.entries.count; i++)
+            free(sb_map_remove(&column->aside, &tombstones->items[i]->id, sizeof(uint64_t)));
+    }
+}
+
+/* What an absent child may know */
+
+/* The root's counter covers what an earlier process sent, and the table's what this one did. */
+uint64_t sb_matrix_horizon(struct sb_matrix *matrix, const struct sb_entity *child,
+                           uint64_t root_counter)
+{
+    struct column *column = column_for(matrix, child);
+
+    if (!column->horizon)
+        column->horizon = SB_MAX(root_counter, matrix->latest);
+    return column->horizon;
+}
+
+void sb_matrix_note_sent(struct sb_matrix *matrix, uint64_t child)
+{
+    struct column *column = column_of(matrix, child);
+
+    if (column)
+        column->horizon = 0;
 }

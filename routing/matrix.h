@@ -6,6 +6,9 @@
  * subtree with their topics, its pins with their publishers, the principals that an earlier root
  * made, and the entities of kinds that this version does not know.
  *
+ * The cells of confirmed tombstones are set aside, so that they add nothing to the cost of a
+ * change.
+ *
  * No I/O. It lives in memory, so after a restart a child is unknown until it reports.
  */
 #ifndef SB_MATRIX_H
@@ -33,6 +36,22 @@ void sb_matrix_free(struct sb_matrix *matrix); /* Accepts NULL. */
 
 /* Call after these have been put in the table. With none, says that the subset has heard news. */
 void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed);
+
+/* Takes out of the list the tombstones that must not be collected: those that the table no longer
+ * has, and those that the parent or a child has yet to confirm. Returns how many it took out. */
+size_t sb_matrix_exclude_needed(struct sb_matrix *matrix, struct sb_entities *tombstones);
+
+/* Call after these tombstones have been removed from the table. */
+void sb_matrix_note_removed(struct sb_matrix *matrix, const struct sb_entities *tombstones);
+
+/* A counter that no stamp in the child's subtree is above. It stays the same until the child is
+ * sent another entity. `root_counter` is the root's latest, from some time since this process
+ * began. */
+uint64_t sb_matrix_horizon(struct sb_matrix *matrix, const struct sb_entity *child,
+                           uint64_t root_counter);
+
+/* Call when a child is sent entities other than by sb_matrix_update. */
+void sb_matrix_note_sent(struct sb_matrix *matrix, uint64_t child);
 
 enum sb_hearing {
     SB_HEARD,     /* Answer with sb_matrix_update: a whole report at once, others when it is due. */

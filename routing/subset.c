@@ -267,7 +267,7 @@ void sb_subset_poll(struct sb_subset *subset, struct sb_poll *out)
         report_nodes(subset, out);
 }
 
-static bool has_changed(const struct sb_subset *subset, uint64_t id)
+bool sb_subset_is_unreported(const struct sb_subset *subset, uint64_t id)
 {
     return sb_map_get(&subset->changes, &id, sizeof id) != NULL;
 }
@@ -320,11 +320,11 @@ static void return_names(const struct sb_subset *subset, struct sb_entities *sto
         sb_entity_unref(held);
     }
 
-    struct sb_entities all = any ? sb_table_all(subset->table) : (struct sb_entities){0};
+    struct sb_entities all = any ? sb_table_living(subset->table) : (struct sb_entities){0};
     for (size_t i = 0; i < all.count; i++) {
         const struct sb_entity *heir = all.items[i];
 
-        if (!heir->deleted && sb_map_get(&freed[heir->kind], heir->name, strlen(heir->name)) &&
+        if (sb_map_get(&freed[heir->kind], heir->name, strlen(heir->name)) &&
             !sb_map_get(&storing, &heir->id, sizeof heir->id))
             sb_entities_add(store, heir);
     }
@@ -357,13 +357,13 @@ bool sb_subset_hear(struct sb_subset *subset, uint64_t number, const struct sb_u
 
     bool whole = !update->more;
     for (size_t i = 0; i < update->entries.count; i++) {
-        if (has_changed(subset, update->entries.items[i]->id))
+        if (sb_subset_is_unreported(subset, update->entries.items[i]->id))
             whole = false;
         else
             sb_entities_add(store, update->entries.items[i]);
     }
     for (size_t i = 0; i < update->disowned_count; i++)
-        if (!has_changed(subset, update->disowned[i]))
+        if (!sb_subset_is_unreported(subset, update->disowned[i]))
             disown(subset, update->disowned[i], store);
     return_names(subset, store);
     subset->was_in_step |= whole;

@@ -34,6 +34,9 @@ void sb_subset_forget(struct sb_subset *subset, uint64_t child);
 /* Whether there is anything that no poll has carried yet. */
 bool sb_subset_has_news(const struct sb_subset *subset);
 
+/* Whether the parent may not know which copy of the entity this node holds. */
+bool sb_subset_is_unreported(const struct sb_subset *subset, uint64_t id);
+
 /* Whether the table has been the parent's, at some time since the start. */
 bool sb_subset_was_in_step(const struct sb_subset *subset);
 

@@ -7,12 +7,14 @@
 #include "base/map.h"
 #include "base/text.h"
 
-enum index { BY_TOPIC, BY_FAMILY, BY_HOME, BY_PARENT, INDEXES };
+enum index { BY_TOPIC, BY_FAMILY, BY_HOME, BY_PARENT, BY_RELAY, INDEXES };
 
 /* The topic under which open subscriptions are indexed. No topic can have this name. */
 #define OPEN "*"
 
 struct sb_table {
+    struct sb_table *base;    /* Of a draft; else NULL. */
+    struct sb_map tombstones; /* By id. They are in no other map. */
     pthread_rwlock_t lock;
     struct sb_map by_id; /* Holds the references. */
     struct sb_map by_name[SB_UNKNOWN_KIND + 1];
@@ -99,8 +101,22 @@ static void set_indexed(struct sb_table *table, const struct sb_entity *entity, 
         set_subscription_indexed(table->indexes, entity, indexed);
     if (entity->kind == SB_SOURCE)
         set_member(&table->indexes[BY_HOME], sb_bytes_of(entity->source.home), entity, indexed);
+    if (entity->kind == SB_SERVICE)
+        set_member(&table->indexes[BY_RELAY], sb_bytes_of(entity->service.node), entity, indexed);
     if (entity->kind == SB_NODE)
         set_member(&table->indexes[BY_PARENT], sb_bytes_of(entity->node.parent), entity, indexed);
+}
+
+struct sb_table *sb_table_draft(struct sb_table *base)
+{
+    struct sb_entities living = sb_table_living(base);
+    struct sb_table *draft = sb_table_new();
+
+    draft->base = base;
+    for (size_t i = 0; i < living.count; i++)
+        sb_table_put(draft, living.items[i]);
+    sb_entities_free(&living);
+    return draft;
 }
 
 void sb_table_free(struct sb_table *table)
@@ -111,7 +127,10 @@ void sb_table_free(struct sb_table *table)
         set_indexed(table, sb_map_value(entry), false);
         sb_entity_unref(sb_map_value(entry));
     }
+    SB_MAP_EACH (entry, &table->tombstones)
+        sb_entity_unref(sb_map_value(entry));
     sb_map_free(&table->by_id);
+    sb_map_free(&table->tombstones);
     for (int index = 0; index < INDEXES; index++)
         sb_map_free(&table->indexes[index]);
     for (size_t kind = 0; kind < SB_COUNT(table->by_name); kind++)
@@ -138,11 +157,16 @@ static void give_up_name(struct sb_table *table, const struct sb_entity *entity)
 void sb_table_put(struct sb_table *table, const struct sb_entity *entity)
 {
     void *held = (void *)sb_entity_ref(entity);
+    struct sb_map *own = entity->deleted ? &table->tombstones : &table->by_id;
+    struct sb_map *other = entity->deleted ? &table->by_id : &table->tombstones;
     struct sb_map *names = &table->by_name[entity->kind];
     struct sb_bytes name = name_key(entity);
 
     pthread_rwlock_wrlock(&table->lock);
-    const struct sb_entity *old = sb_map_put(&table->by_id, &entity->id, sizeof entity->id, held);
+    const struct sb_entity *old = sb_map_remove(other, &entity->id, sizeof entity->id);
+    const struct sb_entity *replaced = sb_map_put(own, &entity->id, sizeof entity->id, held);
+
+    old = old ? old : replaced;
     if (old)
         give_up_name(table, old);
 
@@ -155,25 +179,38 @@ void sb_table_put(struct sb_table *table, const struct sb_entity *entity)
     sb_entity_unref(old);
 }
 
-static const struct sb_entity *look_up(struct sb_table *table, const struct sb_map *map,
-                                       const void *key, size_t len)
+void sb_table_remove_tombstone(struct sb_table *table, uint64_t id)
+{
+    pthread_rwlock_wrlock(&table->lock);
+    const struct sb_entity *tombstone = sb_map_remove(&table->tombstones, &id, sizeof id);
+    pthread_rwlock_unlock(&table->lock);
+    sb_entity_unref(tombstone);
+}
+
+const struct sb_entity *sb_table_find(struct sb_table *table, enum sb_kind kind, const char *name)
 {
     pthread_rwlock_rdlock(&table->lock);
-    const struct sb_entity *entity = sb_map_get(map, key, len);
+    const struct sb_entity *entity = sb_map_get(&table->by_name[kind], name, strlen(name));
     if (entity)
         sb_entity_ref(entity);
     pthread_rwlock_unlock(&table->lock);
     return entity;
 }
 
-const struct sb_entity *sb_table_find(struct sb_table *table, enum sb_kind kind, const char *name)
-{
-    return look_up(table, &table->by_name[kind], name, strlen(name));
-}
-
 const struct sb_entity *sb_table_get(struct sb_table *table, uint64_t id)
 {
-    return look_up(table, &table->by_id, &id, sizeof id);
+    const struct sb_entity *entity = NULL;
+
+    for (; table && !entity; table = table->base) {
+        pthread_rwlock_rdlock(&table->lock);
+        entity = sb_map_get(&table->by_id, &id, sizeof id);
+        if (!entity)
+            entity = sb_map_get(&table->tombstones, &id, sizeof id);
+        if (entity)
+            sb_entity_ref(entity);
+        pthread_rwlock_unlock(&table->lock);
+    }
+    return entity;
 }
 
 static const struct sb_entity *entity_at(const void *item)
@@ -193,6 +230,12 @@ static int by_stamp(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
+static void add_values(struct sb_entities *out, const struct sb_map *map)
+{
+    SB_MAP_EACH (entry, map)
+        sb_entities_add(out, sb_map_value(entry));
+}
+
 /* compare may be NULL. */
 static struct sb_entities sorted(struct sb_table *table, const struct sb_map *map,
                                  int (*compare)(const void *, const void *))
@@ -200,8 +243,7 @@ static struct sb_entities sorted(struct sb_table *table, const struct sb_map *ma
     struct sb_entities entities = {0};
 
     pthread_rwlock_rdlock(&table->lock);
-    SB_MAP_EACH (entry, map)
-        sb_entities_add(&entities, sb_map_value(entry));
+    add_values(&entities, map);
     pthread_rwlock_unlock(&table->lock);
     if (entities.count && compare)
         qsort(entities.items, entities.count, sizeof(struct sb_entity *), compare);
@@ -260,14 +302,37 @@ struct sb_entities sb_table_at_home(struct sb_table *table, const char *home)
     return group_of(table, BY_HOME, sb_bytes_of(home));
 }
 
+struct sb_entities sb_table_relayed_by(struct sb_table *table, const char *node)
+{
+    return group_of(table, BY_RELAY, sb_bytes_of(node));
+}
+
 struct sb_entities sb_table_children(struct sb_table *table, const char *parent)
 {
     return group_of(table, BY_PARENT, sb_bytes_of(parent));
 }
 
-struct sb_entities sb_table_all(struct sb_table *table)
+struct sb_entities sb_table_living(struct sb_table *table)
 {
     return sorted(table, &table->by_id, by_stamp);
+}
+
+struct sb_entities sb_table_tombstones(struct sb_table *table)
+{
+    return sorted(table, &table->tombstones, by_stamp);
+}
+
+struct sb_entities sb_table_all(struct sb_table *table)
+{
+    struct sb_entities all = {0};
+
+    pthread_rwlock_rdlock(&table->lock);
+    add_values(&all, &table->by_id);
+    add_values(&all, &table->tombstones);
+    pthread_rwlock_unlock(&table->lock);
+    if (all.count)
+        qsort(all.items, all.count, sizeof(struct sb_entity *), by_stamp);
+    return all;
 }
 
 enum sb_status sb_table_unknown(struct sb_table *table, enum sb_kind kind, const char *name,

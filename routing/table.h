@@ -21,11 +21,18 @@ struct sb_entities sb_entities_copy(const struct sb_entities *entities);
 void sb_entities_free(struct sb_entities *entities);
 
 struct sb_table *sb_table_new(void);
+
+/* A copy to try changes on, at a cost that does not grow with the tombstones. Only sb_table_get
+ * finds those of `base`, which must outlast it. */
+struct sb_table *sb_table_draft(struct sb_table *base);
 void sb_table_free(struct sb_table *table); /* Accepts NULL. */
 
 /* Takes a reference, in place of whatever had the id. A tombstone frees the name, and an orphan
  * gives way to any other entity that has it. */
 void sb_table_put(struct sb_table *table, const struct sb_entity *entity);
+
+/* Does nothing unless the id is a tombstone's. */
+void sb_table_remove_tombstone(struct sb_table *table, uint64_t id);
 
 /* NULL if there is none, or only a tombstone. */
 const struct sb_entity *sb_table_find(struct sb_table *table, enum sb_kind kind, const char *name);
@@ -43,19 +50,23 @@ struct sb_entities sb_table_gather(struct sb_table *table, enum sb_kind kind);
  *   open          those whose expression is open
  *   predecessors  those of a family that have a successor
  *   at_home       the subscriptions and the sources that have a home
+ *   relayed_by    the services that a node relays
  *   children      the nodes that have a parent, which is "" for the root
  */
 struct sb_entities sb_table_naming(struct sb_table *table, const char *topic);
 struct sb_entities sb_table_open(struct sb_table *table);
 struct sb_entities sb_table_predecessors(struct sb_table *table, uint64_t family);
 struct sb_entities sb_table_at_home(struct sb_table *table, const char *home);
+struct sb_entities sb_table_relayed_by(struct sb_table *table, const char *node);
 struct sb_entities sb_table_children(struct sb_table *table, const char *parent);
 
 /* Whether it is an orphan that may be dropped. A topic stays until the topic that has taken its
  * name has all of its holds. */
 bool sb_table_may_drop(struct sb_table *table, const struct sb_entity *entity);
 
-/* Every entity, tombstones too, by stamp. */
+/* By stamp: the living entities, with those that have lost their names; the tombstones; or both. */
+struct sb_entities sb_table_living(struct sb_table *table);
+struct sb_entities sb_table_tombstones(struct sb_table *table);
 struct sb_entities sb_table_all(struct sb_table *table);
 
 /* Returns SB_NOT_FOUND and says so in err. With `suggest`, adds the closest name there is; that

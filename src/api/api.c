@@ -101,7 +101,7 @@ void sb_api_free(struct sb_api *api)
     sb_timer_free(api->vigil_timer);
     sb_timer_free(api->wave_timer);
     sb_timer_free(api->roll_back_timer);
-    free(api->clean);
+    sb_waves_free(&api->waves);
     sb_strings_free(&api->pushed);
     free(api);
 }

@@ -152,6 +152,7 @@ struct sb_change sb_api_change(const struct sb_api *api, const struct sb_errand 
                               .caller = errand->caller,
                               .node = errand->from,
                               .self = api->setup.node,
+                              .last_id = sb_live_last_id(api->setup.live),
                               .random = &sb_system_random};
 }
 

@@ -1,38 +1,53 @@
-/* predecessors.c - the root deletes a predecessor once no node holds an event for it.
+/* predecessors.c - the waves in which the root asks every node about its predecessors.
  *
- * It finds out in waves, each of which asks every node. An event may slip past a wave, from a node
- * not yet asked to one that has answered; but then it has crossed a link, and no event crosses more
- * than twice the tree's depth. So one clean wave more than that leaves no doubt.
+ * routing/predecessors.h decides from the answers.
  */
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "api/state.h"
 #include "api/trail.h"
 #include "base/log.h"
 #include "bus/backoff.h"
-#include "routing/topology.h"
+#include "routing/matrix.h"
 
-/* One node's part in a wave. The errand's body has the ids, and the reply a byte for each. */
+/* One node's part in a wave. The errand's body has the ids, and the reply an sb_drain for each. Its
+ * words are the root's counter, and then the `since` of each; a root of the first release has none.
+ */
 struct survey {
+    struct sb_api *api;
+    const struct sb_errand *errand;
     size_t count, pending;
     struct sb_entities held;
     bool *held_owed; /* The bus's. */
     size_t *places;  /* Of the held among the ids. */
-    char *owed;
+    char *answers;
     sb_errand_finish *finish;
     void *arg;
+};
+
+struct child_survey {
+    struct survey *survey;
+    const struct sb_entity *child;
 };
 
 static void end_part(struct survey *survey)
 {
     if (--survey->pending)
         return;
-    survey->finish(survey->arg, &(struct sb_errand_reply){.body = {survey->owed, survey->count}});
+    survey->finish(survey->arg,
+                   &(struct sb_errand_reply){.body = {survey->answers, survey->count}});
     sb_entities_free(&survey->held);
     free(survey->held_owed);
     free(survey->places);
-    free(survey->owed);
+    free(survey->answers);
     free(survey);
+}
+
+static void add_answer(struct survey *survey, size_t place, enum sb_drain drain)
+{
+    survey->answers[place] = (char)sb_drain_combine((enum sb_drain)survey->answers[place], drain);
 }
 
 static void on_bus_answer(void *arg)
@@ -41,17 +56,40 @@ static void on_bus_answer(void *arg)
 
     for (size_t i = 0; i < survey->held.count; i++)
         if (survey->held_owed[i])
-            survey->owed[survey->places[i]] = 1;
+            add_answer(survey, survey->places[i], SB_OWED);
     end_part(survey);
+}
+
+static uint64_t number_in(const struct sb_strings *words, size_t index)
+{
+    return strtoull(words->items[index], NULL, 10);
+}
+
+static void answer_for_absent(struct survey *survey, const struct sb_entity *child)
+{
+    const struct sb_strings *words = &survey->errand->words;
+    bool known = words->count == survey->count + 1 && !survey->api->stopped;
+    uint64_t horizon = known ? sb_matrix_horizon(sb_tree_matrix(survey->api->setup.tree), child,
+                                                 number_in(words, 0))
+                             : 0;
+
+    for (size_t i = 0; i < survey->count; i++)
+        add_answer(survey, i,
+                   known ? sb_drain_of_absent(number_in(words, i + 1), horizon) : SB_OWED);
 }
 
 static void on_child_answer(void *arg, const struct sb_errand_reply *reply)
 {
-    struct survey *survey = arg;
+    struct child_survey *part = arg;
+    struct survey *survey = part->survey;
 
-    for (size_t i = 0; i < survey->count; i++)
-        if (reply->error.status != SB_OK || reply->body.len != survey->count || reply->body.data[i])
-            survey->owed[i] = 1;
+    if (reply->error.status != SB_OK || reply->body.len != survey->count)
+        answer_for_absent(survey, part->child);
+    else
+        for (size_t i = 0; i < survey->count; i++)
+            add_answer(survey, i, (enum sb_drain)reply->body.data[i]);
+    sb_entity_unref(part->child);
+    free(part);
     end_part(survey);
 }
 
@@ -61,11 +99,13 @@ void sb_run_owed(struct sb_api *api, struct sb_errand *errand, sb_errand_finish 
     struct survey *survey = SB_NEW(struct survey);
     size_t count = errand->body.len / sizeof(uint64_t);
 
-    *survey = (struct survey){.count = count,
+    *survey = (struct survey){.api = api,
+                              .errand = errand,
+                              .count = count,
                               .pending = children.count + 1,
                               .held_owed = sb_calloc(count + 1, sizeof(bool)),
                               .places = sb_calloc(count + 1, sizeof(size_t)),
-                              .owed = sb_calloc(count + 1, 1),
+                              .answers = sb_calloc(count + 1, 1),
                               .finish = finish,
                               .arg = arg};
     for (size_t i = 0; i < count; i++) {
@@ -73,7 +113,8 @@ void sb_run_owed(struct sb_api *api, struct sb_errand *errand, sb_errand_finish 
             sb_table_get(api->table, sb_get64(errand->body.data + i * sizeof(uint64_t)));
 
         if (entity && entity->kind == SB_SUBSCRIPTION && !entity->deleted) {
-            survey->owed[i] = (char)(entity->subscription.until == 0); /* The news is on its way. */
+            if (entity->subscription.until == 0) /* The news is on its way. */
+                add_answer(survey, i, SB_OWED);
             survey->places[survey->held.count] = i;
             sb_entities_add(&survey->held, entity);
         }
@@ -81,8 +122,12 @@ void sb_run_owed(struct sb_api *api, struct sb_errand *errand, sb_errand_finish 
     }
     sb_bus_find_owed(api->setup.bus, &survey->held, survey->held_owed,
                      (struct sb_done){api->setup.loop, on_bus_answer, survey});
-    for (size_t i = 0; i < children.count; i++)
-        sb_tree_send_down(api->setup.tree, children.items[i], errand, on_child_answer, survey);
+    for (size_t i = 0; i < children.count; i++) {
+        struct child_survey *part = SB_NEW(struct child_survey);
+
+        *part = (struct child_survey){survey, sb_entity_ref(children.items[i])};
+        sb_tree_send_down(api->setup.tree, part->child, errand, on_child_answer, part);
+    }
     sb_entities_free(&children);
 }
 
@@ -93,38 +138,20 @@ struct wave {
     struct sb_entities predecessors;
 };
 
-static unsigned waves_needed(struct sb_table *table)
-{
-    struct sb_entities nodes = sb_table_gather(table, SB_NODE);
-    unsigned deepest = 0;
-
-    for (size_t i = 0; i < nodes.count; i++) {
-        unsigned depth = sb_topology_depth(table, nodes.items[i]->name);
-
-        deepest = SB_MAX(deepest, depth);
-    }
-    sb_entities_free(&nodes);
-    return 2 * deepest + 1;
-}
-
-static enum sb_status retire(struct sb_api *api, uint64_t id, struct sb_error *err)
+static enum sb_status retire(struct sb_api *api, struct sb_retirement retirement,
+                             struct sb_error *err)
 {
     const struct sb_errand errand = {0};
     struct sb_change change = sb_api_change(api, &errand);
     struct sb_deed deed = sb_trail_deed(&errand, "end-predecessor");
+    enum sb_status status = sb_api_prepare(api, &errand, &change, err);
 
-    SB_TRY(sb_api_prepare(api, &errand, &change, err));
-
-    const struct sb_entity *predecessor = sb_table_get(api->table, id);
-    enum sb_status status = SB_OK;
-
-    if (!predecessor->deleted) {
-        sb_change_remove_subscription(&change, predecessor);
+    if (status == SB_OK)
+        status = sb_change_retire(&change, retirement, err);
+    if (status == SB_OK)
         status = sb_trail_commit(api, &change, &deed, (struct sb_done){0}, err);
-    }
-    if (change.count && status == SB_OK)
-        sb_log(SB_INFO, "subscription \"%s\" has drained, and is deleted", predecessor->name);
-    sb_entity_unref(predecessor);
+    if (status == SB_OK)
+        sb_log(SB_INFO, "subscription \"%s\" has drained, and is deleted", change.subject->name);
     sb_change_free(&change);
     return status;
 }
@@ -133,29 +160,26 @@ static void on_wave_over(void *arg, const struct sb_errand_reply *reply)
 {
     struct wave *wave = arg;
     struct sb_api *api = wave->api;
-    unsigned needed = waves_needed(api->table);
-    uint64_t *clean = NULL;
-    size_t clean_count = 0;
+    struct sb_wave_result result = {0};
     struct sb_error err;
 
-    for (size_t i = 0; i < wave->predecessors.count && !api->stopped; i++) {
-        uint64_t id = wave->predecessors.items[i]->id;
-        unsigned waves = reply->body.data[i] == 0;
-
-        for (size_t n = 0; waves && n < api->clean_count; n++)
-            waves += api->clean[n] == id;
-        if (waves >= needed)
-            retire(api, id, &err); /* If that fails, the waves begin again. */
-        for (unsigned n = 0; waves < needed && n < waves; n++)
-            SB_PUSH(clean, clean_count, id);
-    }
-    free(api->clean);
-    api->clean = clean;
-    api->clean_count = clean_count;
+    if (!api->stopped)
+        result = sb_waves_judge(&api->waves, api->table, &wave->predecessors, reply->body.data);
+    for (size_t i = 0; i < result.count; i++)
+        retire(api, result.items[i], &err); /* If that fails, a later wave tries again. */
     api->in_wave = false;
-    sb_timer_set(api->wave_timer, clean_count ? 0 : sb_backoff(++api->unclean_waves, 0));
+    sb_timer_set(api->wave_timer, result.again ? 0 : sb_backoff(++api->unclean_waves, 0));
+    free(result.items);
     sb_entities_free(&wave->predecessors);
     free(wave);
+}
+
+static void add_number(struct sb_strings *words, uint64_t number)
+{
+    char text[24];
+
+    snprintf(text, sizeof text, "%" PRIu64, number);
+    sb_strings_add(words, text);
 }
 
 void sb_predecessors_review(void *arg)
@@ -170,16 +194,21 @@ void sb_predecessors_review(void *arg)
     struct wave *wave = SB_NEW(struct wave);
 
     wave->api = api;
+    add_number(&errand.words, sb_live_stamp(api->setup.live).counter);
     for (size_t i = 0; i < all.count; i++) {
         if (all.items[i]->subscription.until) {
             sb_entities_add(&wave->predecessors, all.items[i]);
             sb_put64(sb_buf_zeros(&errand.body, sizeof(uint64_t)), all.items[i]->id);
+            add_number(&errand.words, all.items[i]->subscription.since);
         }
     }
     sb_entities_free(&all);
     api->in_wave = wave->predecessors.count > 0;
-    if (api->in_wave)
+    if (api->in_wave) {
         sb_api_send(api, errand, on_wave_over, wave);
-    else
-        free(wave);
+        return;
+    }
+    sb_errand_free(&errand);
+    sb_waves_free(&api->waves);
+    free(wave);
 }

@@ -61,9 +61,7 @@ struct sb_api {
 
     /* predecessors.c */
     struct sb_timer *wave_timer;
-    uint64_t
-        *clean; /* A predecessor's id, once for each wave in a row that found nothing for it. */
-    size_t clean_count;
+    struct sb_waves waves;
     unsigned unclean_waves;
     bool in_wave;
 

@@ -180,13 +180,13 @@ static void describe_tokens(const struct sb_call *call, struct sb__StatusResult 
 static void describe_table(const struct sb_call *call, struct sb__StatusResult *out)
 {
     const struct sb_dials *dials = &call->api->setup.dials;
-    struct sb_entities all = sb_table_all(call->change.table);
+    struct sb_entities all = sb_table_living(call->change.table);
     struct sb_strings settings = {0};
     struct sb_buf name = {0};
 
     SB_VALUE_NEW(call->codec, out->Orphan, all.count);
     for (size_t i = 0; i < all.count; i++) {
-        if (!all.items[i]->orphan || all.items[i]->deleted)
+        if (!all.items[i]->orphan)
             continue;
         name.len = 0;
         sb_buf_printf(&name, "%s %s", sb_entity_kind_name(all.items[i]), all.items[i]->name);

@@ -101,6 +101,18 @@ void sb_bus_set_upstream(struct sb_bus *bus, struct sb_upstream upstream)
     post(bus, set_upstream, (struct sb_done){0}, (struct call){.upstream = upstream});
 }
 
+static void forget(struct call *call)
+{
+    sb_room_sweep(call->bus); /* Which drops their dead letters, if any are left. */
+    for (size_t i = 0; i < call->entities.count; i++)
+        sb_map_remove(&call->bus->tombstones, &call->entities.items[i]->id, sizeof(uint64_t));
+}
+
+void sb_bus_forget(struct sb_bus *bus, const struct sb_entities *tombstones)
+{
+    post(bus, forget, (struct sb_done){0}, (struct call){.entities = sb_entities_copy(tombstones)});
+}
+
 static void find_owed(struct call *call)
 {
     for (size_t i = 0; i < call->entities.count; i++)

@@ -89,6 +89,9 @@ void sb_bus_purge(struct sb_bus *bus, uint64_t topic, struct sb_tally *out, stru
 /* Ends a link's back-off, because its other end is known to be there. */
 void sb_bus_wake(struct sb_bus *bus, uint64_t link);
 
+/* These tombstones have been collected. */
+void sb_bus_forget(struct sb_bus *bus, const struct sb_entities *tombstones);
+
 /* Sets owed[i] if this node may still hold an event for predecessors->items[i]. */
 void sb_bus_find_owed(struct sb_bus *bus, const struct sb_entities *predecessors, bool *owed,
                       struct sb_done done);

@@ -142,14 +142,14 @@ void sb_topics_reroute(struct sb_bus *bus, struct sb_waiter *waiter)
     sb_map_free(&bus->newcomers);
 }
 
-static bool channel_owes(const struct sb_channel *channel, uint64_t predecessor)
+/* `carrier` is the predecessor's own feed, or the link toward its home. */
+static bool channel_owes(const struct sb_channel *channel, uint64_t carrier)
 {
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
         uint64_t until = channel->key.dead_for ? channel->extent.next : channel->old_until;
 
-        if ((reader->feed->kind == SB_FEED_LINK || reader->feed->entity->id == predecessor) &&
-            reader->cursor < until)
+        if (reader->feed->entity->id == carrier && reader->cursor < until)
             return true;
     }
     return false;
@@ -157,6 +157,8 @@ static bool channel_owes(const struct sb_channel *channel, uint64_t predecessor)
 
 bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor)
 {
+    uint64_t link_id = link_toward(bus, predecessor->subscription.home);
+
     for (int tier = 0; tier < SB_TIERS; tier++)
         if (!bus->marks_known[tier])
             return true;
@@ -172,7 +174,8 @@ bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor)
         if (topic->account->refs > 2)
             return true;
         SB_LIST_EACH (link, &topic->channels)
-            if (channel_owes(SB_OWNER(link, struct sb_channel, in_topic), predecessor->id))
+            if (channel_owes(SB_OWNER(link, struct sb_channel, in_topic),
+                             link_id ? link_id : predecessor->id))
                 return true;
     }
     return false;

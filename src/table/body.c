@@ -1,6 +1,7 @@
 /* Beside its kind's fields, a body has these keys:
  *
  *   revision, partial, orphan, revoked   describe this copy, so each node writes them afresh
+ *   collected                            the first and last id of a range tombstone
  *   requires                             the capabilities that every node needs for it
  *   secrets                              all that only its home may know, and what that requires
  *   home                                 says where an entity of an unknown kind belongs
@@ -18,7 +19,7 @@
 #define SECRETS "secrets"
 #define REQUIRES "requires"
 
-static const char *const copy_keys[] = {"revision", "partial", "orphan", "revoked"};
+static const char *const copy_keys[] = {"revision", "partial", "orphan", "revoked", "collected"};
 
 /* The first release has its secrets among the other fields, and must find them there. */
 static const char *const *const plain_secret_keys[SB_UNKNOWN_KIND + 1] = {
@@ -102,6 +103,10 @@ enum sb_status sb_body_encode(const struct sb_entity *entity, struct sb_buf *out
         json_object_set_new(body, "orphan", json_true());
     if (entity->revoked.count)
         json_object_set_new(body, "revoked", pack_revocations(&entity->revoked));
+    if (entity->collected.last)
+        json_object_set_new(body, "collected",
+                            json_pack("{sI sI}", "first", (json_int_t)entity->collected.first,
+                                      "last", (json_int_t)entity->collected.last));
 
     char *text = json_dumps(body, JSON_COMPACT | JSON_ENSURE_ASCII);
     SB_ASSERT(text);
@@ -121,7 +126,10 @@ static json_int_t number_in(const json_t *object, const char *key)
 static void take_copy_keys(json_t *body, struct sb_entity *entity)
 {
     const json_t *revoked = json_object_get(body, "revoked");
+    const json_t *collected = json_object_get(body, "collected");
 
+    entity->collected = (struct sb_id_range){(uint64_t)number_in(collected, "first"),
+                                             (uint64_t)number_in(collected, "last")};
     entity->revision = (uint64_t)number_in(body, "revision");
     entity->partial = json_is_true(json_object_get(body, "partial"));
     entity->orphan = json_is_true(json_object_get(body, "orphan"));

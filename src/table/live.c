@@ -25,6 +25,7 @@ struct sb_live {
     struct sb_master master;
     struct sb_bus *bus; /* NULL until it is started. */
     bool admin_checked;
+    uint64_t last_id;
     struct sb_map leases;
     struct sb_throttle throttle;
 
@@ -254,6 +255,11 @@ struct sb_stamp sb_live_stamp(const struct sb_live *live)
     return live->master.stamp;
 }
 
+uint64_t *sb_live_last_id(struct sb_live *live)
+{
+    return &live->last_id;
+}
+
 enum sb_status sb_live_commit(struct sb_live *live, struct sb_entity **entities, size_t count,
                               struct sb_done done, struct sb_error *err)
 {
@@ -296,6 +302,15 @@ enum sb_status sb_live_keep(struct sb_live *live, const struct sb_entities *enti
     if (entities->count)
         SB_TRY(sb_master_keep(&live->master, entities, err));
     put_in_force(live, entities, done);
+    return SB_OK;
+}
+
+enum sb_status sb_live_remove(struct sb_live *live, const struct sb_entities *tombstones,
+                              struct sb_error *err)
+{
+    SB_TRY(sb_master_remove(&live->master, tombstones, err));
+    if (live->bus)
+        sb_bus_forget(live->bus, tombstones);
     return SB_OK;
 }
 

@@ -57,6 +57,8 @@ struct sb_throttle *sb_live_throttle(struct sb_live *live); /* For any thread. *
 /* The latest stamp issued; on a child, the latest that it holds. */
 struct sb_stamp sb_live_stamp(const struct sb_live *live);
 
+uint64_t *sb_live_last_id(struct sb_live *live); /* For sb_change.last_id. */
+
 /* Call before deciding a change from the table. Catches up with PostgreSQL if an earlier commit's
  * outcome was unknown; SB_UNAVAILABLE while it is away. */
 enum sb_status sb_live_refresh(struct sb_live *live, struct sb_error *err);
@@ -73,6 +75,10 @@ enum sb_status sb_live_renew(struct sb_live *live, struct sb_error *err);
 /* On a child: as sb_live_commit, for entities that have come from the parent. There may be none. */
 enum sb_status sb_live_keep(struct sb_live *live, const struct sb_entities *entities,
                             struct sb_done done, struct sb_error *err);
+
+/* Removes collected tombstones from the stored table, from the table and from the bus. */
+enum sb_status sb_live_remove(struct sb_live *live, const struct sb_entities *tombstones,
+                              struct sb_error *err);
 
 /* Stores the order on this node alone, with no stamp, and gives it to the bus, as sb_bus_order.
  * A bus that has yet to start finds it among the controls. */

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "routing/revocation.h"
+#include "routing/tombstones.h"
 #include "store/schema.h"
 #include "table/admin.h"
 #include "table/stored.h"
@@ -107,8 +108,26 @@ static void take(struct sb_master *master, const struct sb_entities *changes)
         sb_log(SB_WARNING, "the local copy of the routing table is out of date: %s", err.text);
 }
 
-/* Whether `later` could have come from `earlier`, whose latest stamp has this counter. Nothing is
- * ever removed, and whatever has changed since has a higher counter. */
+/* Adds a tombstone for each subscription that lives in `earlier`, and that `later` has collected.
+ */
+static void add_collected(struct sb_entities *out, struct sb_table *later, struct sb_table *earlier)
+{
+    struct sb_entities living = sb_table_living(earlier);
+
+    for (size_t i = 0; i < living.count; i++) {
+        const struct sb_entity *now = sb_table_get(later, living.items[i]->id);
+        const struct sb_entity *tombstone =
+            now ? NULL : sb_tombstone_from_range(later, living.items[i]->id);
+
+        if (tombstone)
+            SB_PUSH(out->items, out->count, tombstone);
+        sb_entity_unref(now);
+    }
+    sb_entities_free(&living);
+}
+
+/* Whether `later` could have come from `earlier`, whose latest stamp has this counter. Only what a
+ * range holds is ever removed, and whatever has changed since has a higher counter. */
 static bool follows(struct sb_table *later, struct sb_table *earlier, uint64_t counter)
 {
     struct sb_entities all = sb_table_all(earlier);
@@ -117,8 +136,9 @@ static bool follows(struct sb_table *later, struct sb_table *earlier, uint64_t c
     for (size_t i = 0; i < all.count && follows; i++) {
         const struct sb_entity *now = sb_table_get(later, all.items[i]->id);
 
-        follows = now && (now->stamp.counter == all.items[i]->stamp.counter ||
-                          now->stamp.counter > counter);
+        follows = (now && (now->stamp.counter == all.items[i]->stamp.counter ||
+                           now->stamp.counter > counter)) ||
+                  sb_tombstone_is_in_range(later, all.items[i]->id);
         sb_entity_unref(now);
     }
     sb_entities_free(&all);
@@ -141,6 +161,7 @@ static enum sb_status catch_up(struct sb_master *master, struct sb_table *stored
     if (master->child)
         return SB_OK;
     if (theirs >= ours && follows(stored, master->table, ours)) {
+        add_collected(gained, stored, master->table);
         add_since(gained, stored, ours);
         take(master, gained);
         return SB_OK;
@@ -155,7 +176,15 @@ static enum sb_status catch_up(struct sb_master *master, struct sb_table *stored
            "%s %s; bringing its routing table up to date from the local copy. Persistent events "
            "that it lacks cannot be brought back",
            master->sql->name, theirs ? "has gone back in time" : "is empty");
-    return save_since(master->sql, master->table, theirs, err);
+
+    struct sb_entities lacking = {0};
+
+    add_collected(&lacking, master->table, stored);
+    add_since(&lacking, master->table, theirs);
+
+    enum sb_status status = sb_stored_save(master->sql, &lacking, err);
+    sb_entities_free(&lacking);
+    return status;
 }
 
 /* The master is claimed first, so after a crash in between the folder simply adopts it. */
@@ -268,6 +297,23 @@ enum sb_status sb_master_keep(struct sb_master *master, const struct sb_entities
                                 entity->stamp.counter > master->stamp.counter))
             master->stamp = entity->stamp.counter ? entity->stamp : master->stamp;
     }
+    return SB_OK;
+}
+
+enum sb_status sb_master_remove(struct sb_master *master, const struct sb_entities *tombstones,
+                                struct sb_error *err)
+{
+    bool has_copy = master->url && !master->holder && !master->child;
+    struct sb_sql *own = NULL;
+
+    SB_TRY(sb_master_own(master, &own, err));
+    if (has_copy && (!master->sql || master->copied != master->stamp.counter))
+        return sb_fail(err, SB_UNAVAILABLE, "the database and its local copy are not in step");
+    if (has_copy)
+        SB_TRY(sb_stored_remove(master->sql, tombstones, err));
+    SB_TRY(sb_stored_remove(own, tombstones, err));
+    for (size_t i = 0; i < tombstones->count; i++)
+        sb_table_remove_tombstone(master->table, tombstones->items[i]->id);
     return SB_OK;
 }
 

@@ -59,6 +59,11 @@ enum sb_status sb_master_own(const struct sb_master *master, struct sb_sql **out
 enum sb_status sb_master_keep(struct sb_master *master, const struct sb_entities *entities,
                               struct sb_error *err);
 
+/* Removes tombstones from each database that has the table, and then from the table. On a root, a
+ * range must hold them. */
+enum sb_status sb_master_remove(struct sb_master *master, const struct sb_entities *tombstones,
+                                struct sb_error *err);
+
 /* Ends the connection if it no longer works. Only with `ask` does this wait for the server. */
 enum sb_status sb_master_check(struct sb_master *master, bool ask, struct sb_error *err);
 

@@ -159,6 +159,20 @@ enum sb_status sb_stored_save(struct sb_sql *sql, const struct sb_entities *enti
     return sb_sql_end(sql, status, err);
 }
 
+enum sb_status sb_stored_remove(struct sb_sql *sql, const struct sb_entities *tombstones,
+                                struct sb_error *err)
+{
+    enum sb_status status = sb_sql_begin(sql, err);
+
+    for (size_t i = 0; i < tombstones->count && status == SB_OK; i++) {
+        struct sb_query query = {.text = "DELETE FROM sb_entities WHERE id = $1",
+                                 .params = {sb_sql_number(tombstones->items[i]->id)}};
+
+        status = sb_sql_run(sql, &query, err);
+    }
+    return sb_sql_end(sql, status, err);
+}
+
 #define SET_CONTROL(column)                                                                        \
     "INSERT INTO sb_controls (subscription, " column ") VALUES ($1, $2)"                           \
     " ON CONFLICT (subscription) DO UPDATE SET " column " = $2"

@@ -1,6 +1,6 @@
 /* stored.h - the routing part of one database: its epoch, its entities, and the node's controls.
  *
- * Each call that writes is one commit. Tombstones are kept.
+ * Each call that writes is one commit.
  */
 #ifndef SB_STORED_H
 #define SB_STORED_H
@@ -31,6 +31,10 @@ bool sb_stored_is_a_childs(struct sb_table *table);
 /* Stores each in place of whatever had its id. A tombstone also forgets its controls. */
 enum sb_status sb_stored_save(struct sb_sql *sql, const struct sb_entities *entities,
                               struct sb_error *err);
+
+/* Deletes the rows of these tombstones. */
+enum sb_status sb_stored_remove(struct sb_sql *sql, const struct sb_entities *tombstones,
+                                struct sb_error *err);
 
 /* Controls and leases are in the database that sb_master_own gives. A subscriber's report is not
  * stored. */

@@ -51,6 +51,7 @@ static void on_found(void *arg)
     struct sb_codec *codec = sb_codec_new();
     struct rt__Entries response = {0};
 
+    sb_matrix_note_sent(visit->tree->matrix, visit->signin.caller->id);
     if (visit->legacy)
         sb_legacy_convert(&entries);
     response.Entry = sb_entries_write(codec, &entries, &response.__sizeEntry);

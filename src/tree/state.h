@@ -42,7 +42,8 @@ struct sb_tree {
 
     struct sb_parent *parent; /* NULL on the root. */
     struct sb_matrix *matrix;
-    struct sb_map children; /* That have polled, by id. */
+    struct sb_collector *collector; /* NULL unless the tree is running. */
+    struct sb_map children;         /* That have polled, by id. */
     struct sb_timer *review_timer;
     uint64_t last_ticket;
     bool renewed;

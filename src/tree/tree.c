@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "routing/topology.h"
+#include "tree/collector.h"
 #include "tree/state.h"
 
 void sb_errand_free(struct sb_errand *errand)
@@ -63,6 +64,7 @@ struct sb_outlet *sb_tree_outlet(struct sb_tree *tree)
 void sb_tree_start(struct sb_tree *tree, struct sb_bus *bus)
 {
     tree->bus = bus;
+    tree->collector = sb_collector_new(tree->setup.loop, tree->setup.live, tree->matrix, bus);
     sb_links_start(tree->links, bus);
     if (tree->parent)
         sb_scout_start(tree->parent->scout);
@@ -81,6 +83,8 @@ void sb_tree_set_trust(struct sb_tree *tree, const char *authorities,
 void sb_tree_stop(struct sb_tree *tree, struct sb_done done)
 {
     tree->stopped = true;
+    sb_collector_free(tree->collector);
+    tree->collector = NULL;
     sb_children_stop(tree);
     sb_parent_stop(tree);
     sb_links_stop(tree->links, done);
@@ -101,6 +105,7 @@ void sb_tree_free(struct sb_tree *tree)
 {
     if (!tree)
         return;
+    sb_collector_free(tree->collector);
     sb_links_free(tree->links);
     sb_reports_free(tree);
     sb_matrix_free(tree->matrix);
@@ -112,6 +117,7 @@ void sb_tree_free(struct sb_tree *tree)
 void sb_tree_note(struct sb_tree *tree, const struct sb_entities *changed)
 {
     sb_matrix_note(tree->matrix, changed);
+    sb_collector_note(tree->collector, changed);
     sb_children_note(tree, changed);
     sb_timer_set(tree->review_timer, 0);
 }
@@ -160,13 +166,7 @@ const struct sb_entity *sb_tree_toward(const struct sb_tree *tree, const char *n
 
 struct sb_entities sb_tree_children(const struct sb_tree *tree)
 {
-    struct sb_entities all = sb_table_list(tree->table, SB_NODE), children = {0};
-
-    for (size_t i = 0; i < all.count; i++)
-        if (strcmp(all.items[i]->node.parent, self(tree)) == 0)
-            sb_entities_add(&children, all.items[i]);
-    sb_entities_free(&all);
-    return children;
+    return sb_table_children(tree->table, self(tree));
 }
 
 struct sb_contact sb_tree_parent(const struct sb_tree *tree)

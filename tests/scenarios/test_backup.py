@@ -19,19 +19,13 @@ from harness.folders import (
     place,
     pull,
     refusal,
+    restore,
     start_offline,
     verdict,
 )
 from harness.format_1 import Format1
 
 ROUNDS = int(os.environ.get("SIGNALBOX_BACKUP_ROUNDS", 1))
-
-
-def restore(backup, node):
-    """Onto the node's own place, as after the loss of its disk."""
-    shutil.rmtree(node.data, ignore_errors=True)
-    offline("restore", backup, *place(node))
-    return node
 
 
 def lap(node):

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "routing/rules.h"
 #include "routing/token.h"
+#include "routing/tombstones.h"
 #include "scratch.h"
 #include "table/admin.h"
 #include "table/master.h"
@@ -335,6 +336,76 @@ static void folder_that_is_behind_catches_up_and_serves_alone(void **state)
     assert_string_equal(get(f, 2)->name, "door");
 }
 
+#define SERIES (UINT64_C(1) << 40)
+
+static void add_subscriptions(struct fixture *f)
+{
+    commit(f, new_subscription(SERIES + 1, "A: b"));
+    commit(f, new_subscription(SERIES + 2, "A: b"));
+}
+
+static void delete_and_collect_subscriptions(struct fixture *f)
+{
+    struct sb_error err;
+
+    commit(f, sb_entity_tombstone(get(f, SERIES + 1)));
+    commit(f, sb_entity_tombstone(get(f, SERIES + 2)));
+
+    struct sb_entities tombstones = sb_tombstones_collectable(f->master.table);
+    struct sb_ranges ranges = sb_tombstones_cover(f->master.table, &tombstones);
+
+    expect_ok(commit_all(f, ranges.items, ranges.count, &err));
+    expect_ok(sb_master_remove(&f->master, &tombstones, &err));
+    free(ranges.items);
+    sb_entities_free(&tombstones);
+}
+
+static void range_takes_the_place_of_tombstones_and_the_counter_goes_on(void **state)
+{
+    struct fixture *f = start(state);
+    struct sb_error err;
+
+    add_subscriptions(f);
+    delete_and_collect_subscriptions(f);
+    expect_ok(restart(f, &f->home, &f->home, &err));
+    assert_null(get(f, SERIES + 1));
+    assert_true(sb_tombstone_is_in_range(f->master.table, SERIES + 1));
+    assert_false(sb_tombstone_is_in_range(f->master.table, SERIES + 3));
+    assert_int_equal(f->master.stamp.counter, 5);
+}
+
+static void folder_that_missed_a_collection_keeps_nothing_deleted(void **state)
+{
+    struct fixture *f = start(state);
+    struct sb_error err;
+
+    add_subscriptions(f);
+    expect_ok(restart(f, &f->other, &f->home, &err));
+    delete_and_collect_subscriptions(f);
+    for (int i = 0; i < 2; i++) {
+        expect_ok(restart(f, &f->home, &f->home, &err));
+        assert_true(get(f, SERIES + 1)->deleted && get(f, SERIES + 2)->deleted);
+        assert_int_equal(f->master.stamp.counter, 5);
+    }
+}
+
+static void database_that_missed_a_collection_keeps_nothing_deleted(void **state)
+{
+    struct fixture *f = start(state);
+    struct sb_error err;
+
+    add_subscriptions(f);
+    scratch_sql(&f->home, SB_PART_ROUTING, "CREATE TABLE old AS SELECT * FROM sb_entities");
+    delete_and_collect_subscriptions(f);
+    scratch_sql(&f->home, SB_PART_ROUTING,
+                "DELETE FROM sb_entities; INSERT INTO sb_entities SELECT * FROM old");
+    expect_ok(restart(f, &f->home, &f->home, &err));
+    expect_ok(restart(f, &f->home, &f->home, &err));
+    expect_ok(restart(f, &f->other, &f->home, &err));
+    assert_null(sb_table_find(f->master.table, SB_SUBSCRIPTION, "siem"));
+    assert_true(sb_tombstone_is_in_range(f->master.table, SERIES + 1));
+}
+
 static void database_that_is_behind_catches_up(void **state)
 {
     struct fixture *f = start(state);
@@ -448,6 +519,9 @@ int main(void)
         ON(postgresql, database_of_another_folder_is_refused),
         ON(postgresql, folder_that_is_behind_catches_up_and_serves_alone),
         ON(postgresql, database_that_is_behind_catches_up),
+        ON_BOTH(range_takes_the_place_of_tombstones_and_the_counter_goes_on),
+        ON(postgresql, folder_that_missed_a_collection_keeps_nothing_deleted),
+        ON(postgresql, database_that_missed_a_collection_keeps_nothing_deleted),
         ON(postgresql, tables_that_have_parted_are_refused),
         ON(postgresql, lost_connection_makes_the_outcome_unknown_until_the_next),
         ON(postgresql, copy_that_failed_is_made_up_for),

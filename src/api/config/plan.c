@@ -47,6 +47,7 @@ static struct sb_change begin(const struct plan *plan, struct sb_table *table)
                               .node = change->self,
                               .self = change->self,
                               .counter = change->counter + plan->others.entries.count,
+                              .last_id = change->last_id,
                               .random = change->random,
                               .lenient = true};
 }
@@ -197,6 +198,10 @@ static enum sb_status edit(struct plan *plan, struct step *step, const struct sb
                            const json_t *before, json_t *edits, bool last_try)
 {
     struct sb_change made = begin(plan, plan->at.table);
+
+    /* A node that comes before its parent fails at first, and nobody reads that error. */
+    made.terse = !last_try && step->shape->kind == SB_NODE;
+
     enum sb_status status =
         sb_config_enact(&made, step->shape, old, edits, plan->judge, &step->error);
 
@@ -456,24 +461,13 @@ static void hand_over(struct plan *plan, struct sb_map *staged)
     sb_map_free(staged);
 }
 
-static struct sb_table *copy_of(struct sb_table *table)
-{
-    struct sb_entities all = sb_table_all(table);
-    struct sb_table *copy = sb_table_new();
-
-    for (size_t i = 0; i < all.count; i++)
-        sb_table_put(copy, all.items[i]);
-    sb_entities_free(&all);
-    return copy;
-}
-
 json_t *sb_config_plan(struct sb_change *change, struct sb_config *config, bool prune,
                        struct sb_settings_judge judge)
 {
     struct plan plan = {change, config, prune, judge, .differences = json_array()};
     char more[64];
 
-    plan.at = begin(&plan, copy_of(change->table));
+    plan.at = begin(&plan, sb_table_draft(change->table));
     for (int i = 0; i < SB_KINDS; i++) {
         add_puts(&plan, &sb_config_shapes[i]);
         run_steps(&plan);

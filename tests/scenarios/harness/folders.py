@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 
@@ -47,6 +48,13 @@ def offline(*arguments, expect=0, **options):
 
 def refusal(*arguments, **options):
     return offline(*arguments, expect=1, **options).stderr
+
+
+def restore(backup, node):
+    """Onto the node's own place, as after the loss of its disk."""
+    shutil.rmtree(node.data, ignore_errors=True)
+    offline("restore", backup, *place(node))
+    return node
 
 
 def verdict(*arguments, expect=0):
