@@ -23,6 +23,7 @@ static const struct capability {
     enum sb_scope scope;
 } capabilities[] = {
     {SB_CAN_FORWARD},
+    {SB_CAN_READ_MASKS},
     {"revocations", has_revocations},
     {"source-ca", has_source_ca, true, SB_AT_HOME},
 };

@@ -13,6 +13,9 @@
 /* The node passes on what it does not understand. One that lacks this gets what legacy.h makes. */
 #define SB_CAN_FORWARD "forwarding"
 
+/* As a root, it takes a URL that is given as it was shown for the one in force. */
+#define SB_CAN_READ_MASKS "masked-urls"
+
 struct sb_strings sb_capabilities(void); /* Of this version. The caller frees them. */
 bool sb_capability_is_known(const char *name);
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "api/discard.h"
+#include "api/masked.h"
 #include "api/operations.h"
 #include "api/stamps.h"
 #include "api/support.h"
@@ -202,8 +203,10 @@ static void start(struct sb_call *call, bool stay)
     sb_discard_take(call, request);
     if (operation->place && !stay)
         place = operation->place(call, request);
-    if (!sb_api_pass_on(call->api, call->errand, place, on_answered_elsewhere, call) &&
-        run_here(call, request, &refusal.error) != SB_OK)
+    if (sb_masked_needs_check(call, request))
+        sb_loop_call(call->api->setup.loop, sb_masked_check, call);
+    else if (!sb_api_pass_on(call->api, call->errand, place, on_answered_elsewhere, call) &&
+             run_here(call, request, &refusal.error) != SB_OK)
         end_call(call, &refusal);
     sb_codec_free(codec);
 }

@@ -31,6 +31,7 @@ struct sb_call {
     void (*put_off)(void *arg);
     bool dry_run; /* The change is decided, and not committed. */
     struct sb_discard_check *discard_check;
+    bool root_reads_masks; /* It has been asked; see masked.h. */
 
     struct sb_vigil vigil; /* Of a long poll. */
 

@@ -7,6 +7,7 @@
 #include "api/state.h"
 #include "api/trail.h"
 #include "base/text.h"
+#include "routing/capability.h"
 
 struct sb_errand sb_errand_begin(const struct sb_api *api, const char *kind, const char *subject)
 {
@@ -36,6 +37,18 @@ static void run_data_folder(struct sb_api *api, struct sb_errand *errand, sb_err
     free(path);
 }
 
+static void run_root_can(struct sb_api *api, struct sb_errand *errand, sb_errand_finish *finish,
+                         void *arg)
+{
+    struct sb_error err = {0};
+
+    if (sb_api_pass_on(api, errand, "", finish, arg))
+        return;
+    if (!sb_capability_is_known(errand->subject))
+        sb_error_set(&err, SB_UNSUPPORTED, "the root lacks that capability");
+    sb_errand_end(finish, arg, &err);
+}
+
 void sb_api_serve(struct sb_api *api, struct sb_errand *errand, sb_errand_finish *finish, void *arg)
 {
     static const struct {
@@ -49,6 +62,7 @@ void sb_api_serve(struct sb_api *api, struct sb_errand *errand, sb_errand_finish
                  {SB_ERRAND_END_LEASE, sb_run_end_lease, ANY_NODE},
                  {SB_ERRAND_END_BEACON, sb_run_end_beacon, ANY_NODE},
                  {SB_ERRAND_ROLL_BACK, sb_run_roll_back, ANY_NODE},
+                 {SB_ERRAND_ROOT_CAN, run_root_can, ANY_NODE},
                  {SB_ERRAND_OWED, sb_run_owed, A_NODE_ABOVE},
                  {SB_ERRAND_SETTLE, sb_run_settle, A_NODE_ABOVE},
                  {SB_ERRAND_BACKLOG, sb_run_backlog, A_NODE_ABOVE},

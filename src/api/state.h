@@ -20,6 +20,7 @@
 #define SB_ERRAND_SETTLE "settle"
 #define SB_ERRAND_ROLL_BACK "roll-back"
 #define SB_ERRAND_ADDRESS "address"
+#define SB_ERRAND_ROOT_CAN "root-can"
 #define SB_ERRAND_DATA_FOLDER "data-folder"
 #define SB_ERRAND_BACKLOG "backlog"
 #define SB_ERRAND_LIFT_FENCE "lift-fence"

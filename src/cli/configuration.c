@@ -30,8 +30,9 @@ enum sb_status sb_export_table(struct sb_invocation *invocation, struct sb_error
     fputs(result->Document, stdout);
     fflush(stdout);
     if (result->__sizeSecretFile)
-        sb_print_remark("hint", "no secret is exported; to rebuild a root, put them in these files "
-                                "beside the YAML:");
+        sb_print_remark("hint", "no secret is exported. A URL with a path is one, so keep your own "
+                                "copy. This root needs none of them again; to rebuild a root, put "
+                                "them in these files beside the YAML:");
     for (int i = 0; i < SB_MIN(result->__sizeSecretFile, FILES_NAMED_MAX); i++)
         sb_print_remark(NULL, "  %s", result->SecretFile[i] ? result->SecretFile[i] : "");
     if (result->__sizeSecretFile > FILES_NAMED_MAX)

@@ -94,8 +94,10 @@ def test_an_export_rebuilds_a_root_that_sites_and_tokens_go_on_with(
     new = make_node("--name", "hq")
     site.wire.target = lambda: ("127.0.0.1", urllib.parse.urlsplit(new.url).port)
     (tmp_path / "secrets").mkdir()
+    assert "A URL with a path is one" in exported.stderr
     for field, secret in ("url", subscriber.url), ("header", "X-Key: hunter2"):
-        assert f"secrets/subscription-sub.{field}" in new.run("apply", file, expect=1).stderr
+        said = new.run("apply", file, expect=1).stderr
+        assert f"write its {field} in the file secrets/subscription-sub.{field}" in said
         (tmp_path / f"secrets/subscription-sub.{field}").write_text(secret)
     new.run("apply", file, "--prune")
     assert new.run("export").stdout == exported.stdout.replace(": root", ": hq").replace(

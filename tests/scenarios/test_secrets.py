@@ -4,7 +4,7 @@ import base64
 import json
 
 import pytest
-from harness import soap, wait_for
+from harness import Tree, soap, wait_for
 from harness.subscriber import Answer
 
 SOAP11 = "http://schemas.xmlsoap.org/soap/envelope/"
@@ -86,6 +86,46 @@ def test_a_masked_value_never_replaces_a_secret(to):
     to.file("headers", "X-Key: hush")
     assert differences(shown) == []
     assert differences(secret_url) == []
+
+
+def test_a_masked_url_in_a_file_leaves_the_defaults_that_follow_from_the_url(to):
+    node, camera = to.node, to.receiver()
+    node.run("source", "create", "gate", f"{camera.url}/onvif/events", "--path", "auth")
+    routes = {"sources": {"gate": {"path": "auth", "url": masked(camera)}}}
+    assert node.json("apply", "-", input=json.dumps(routes))["differences"] == []
+    assert node.json("source", "show", "gate")["protocol"] == "onvif"
+
+
+@pytest.mark.parametrize("old", [None, "root", "client"])
+def test_a_masked_url_that_is_given_to_a_child_is_never_stored(
+    make_node, make_subscriber, release, old
+):
+    subscriber, camera = make_subscriber(), make_subscriber(dead=True)
+    shown = masked(subscriber)
+    routes = {"subscriptions": {"sub": {"expression": "auth", "url": shown, "home": "site"}}}
+    with Tree(make_node, program=release if old == "root" else None) as tree:
+        root, site = tree.root, tree.add("site", trusted=True)
+        root.create_topic("auth")
+        root.subscribe("auth", subscriber, home="site")
+        root.run("service", "create", "pki", "--action", f"Check={subscriber.url}")
+        root.run("source", "create", "gate", camera.url, "--path", "auth")
+        tree.settle()
+        assert site.json("subscription", "show", "sub", token=root.token)["url"] == shown
+
+        site.program = release if old == "client" else None  # It is running: this is the client.
+        for command in [
+            ["subscription", "set", "sub", shown],
+            ["service", "set", "pki", "--action", f"Check={shown}"],
+            ["source", "set", "gate", masked(camera)],
+            ["apply", "-"],
+        ]:
+            done = site.run(
+                *command, input=json.dumps(routes), token=root.token, expect=int(old == "root")
+            )
+            assert ("give the whole URL" in done.stderr) == (old == "root")
+        assert "***" not in root.run("export").stdout
+        site.publish("auth", "one", token=root.token)
+        assert subscriber.wait_for_posts(1)[0].path == "/events"
 
 
 def test_secrets_follow_a_subscription_to_another_path_but_not_to_another_host(to):

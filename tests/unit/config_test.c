@@ -288,7 +288,7 @@ static void every_field_comes_back_as_it_went_in(void **state)
     files_exist = false;
     assert_int_equal(apply(&first, whole, true), 0);
     assert_int_equal(run(&second, whole, false), 0);
-    assert_contains(said.data, "no file secrets/source-camera.password");
+    assert_contains(said.data, "write its password in the file secrets/source-camera.password");
 }
 
 /* Or an export would leave out what a command had chosen. */

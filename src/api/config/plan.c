@@ -6,6 +6,7 @@
 #include "api/config/difference.h"
 #include "api/config/entry.h"
 #include "base/alloc.h"
+#include "base/url_secrets.h"
 
 enum { HINTS_MAX = 50 };
 
@@ -105,10 +106,18 @@ static enum sb_status lacks_file(struct step *step, const char *key)
     sb_config_file_name(&name, step->shape, step->name, key);
     step->key = key;
     sb_error_set(&step->error, SB_INVALID,
-                 "the root lacks its %s, and there is no file %s to take it from", key,
-                 sb_buf_text(&name));
+                 "an export holds no secret, and this root lacks it; write its %s in the file %s",
+                 key, sb_buf_text(&name));
     sb_buf_free(&name);
     return SB_INVALID;
+}
+
+/* Defaults such as a source's protocol follow from the URL, so they need the real one. */
+static bool is_masked_form(const struct sb_config_field *field, const json_t *value,
+                           const json_t *old)
+{
+    return field->hides && json_is_string(value) &&
+           sb_endpoint_is_shown_as(json_string_value(old), json_string_value(value));
 }
 
 static enum sb_status work_out(struct plan *plan, struct step *step, const json_t *before,
@@ -122,7 +131,7 @@ static enum sb_status work_out(struct plan *plan, struct step *step, const json_
 
         if (json_is_null(value) && !old)
             return lacks_file(step, field.key);
-        if (json_is_null(value))
+        if (json_is_null(value) || is_masked_form(&field, value, old))
             json_object_set(wanted, field.key, old);
         if (field.flags & SB_CONFIG_KEPT)
             sb_config_put(wanted, field.key, with_kept_items(plan, old, value));
