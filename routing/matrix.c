@@ -655,6 +655,32 @@ static struct sb_entities with_dependents(struct sb_table *table, const struct s
     return touched;
 }
 
+/* A restored root may bring back what was deleted. Each column walks the shorter of the two lists,
+ * since a large change and many children often come together. */
+static void bring_back_cells(struct sb_matrix *matrix, const struct sb_entities *changed)
+{
+    struct sb_map ids = {0};
+
+    for (size_t i = 0; i < changed->count; i++)
+        sb_map_put(&ids, &changed->items[i]->id, sizeof(uint64_t), matrix);
+    SB_MAP_EACH (entry, &matrix->columns) {
+        struct column *column = sb_map_value(entry);
+
+        if (changed->count <= column->aside.entries.count) {
+            for (size_t i = 0; i < changed->count; i++)
+                move_cell(&column->aside, &column->cells, changed->items[i]->id);
+            continue;
+        }
+        SB_MAP_EACH (aside, &column->aside) {
+            uint64_t id = ((const struct sb_held *)sb_map_value(aside))->id;
+
+            if (sb_map_get(&ids, &id, sizeof id))
+                move_cell(&column->aside, &column->cells, id);
+        }
+    }
+    sb_map_free(&ids);
+}
+
 void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed)
 {
     for (size_t i = 0; i < changed->count; i++) {
@@ -672,12 +698,12 @@ void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed)
     if (matrix->columns.entries.count == 0)
         return;
 
+    bring_back_cells(matrix, changed);
+
     struct sb_entities touched = with_dependents(matrix->table, changed);
     SB_MAP_EACH (entry, &matrix->columns) {
         struct column *column = sb_map_value(entry);
 
-        for (size_t i = 0; i < changed->count && column->aside.entries.count; i++)
-            move_cell(&column->aside, &column->cells, changed->items[i]->id);
         column->settled &= touched.count > 0;
         for (size_t i = 0; i < touched.count && column->settled; i++)
             column->settled = !bears_on(matrix, column, touched.items[i]);
