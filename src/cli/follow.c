@@ -168,6 +168,11 @@ static enum sb_status run(struct follower *follower, struct sb_error *err)
     SB_TRY(start(follower, err));
     if (access(follower->log.names.path, F_OK) != 0)
         sb_print_remark("signalbox", "waiting for %s to appear", follower->log.names.path);
+    if (sb_lognames_is_dated(&follower->log.names))
+        sb_print_remark("signalbox",
+                        "files with later dates than %s will not be published; to follow them all, "
+                        "give the name without its date",
+                        follower->options->file);
     if (follower->state.body.events)
         SB_TRY(send_body(follower, true, err));
 

@@ -6,6 +6,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -110,6 +111,23 @@ int sb_lognames_compare_dates(const char *a, const char *b)
         count_digits(sb_bytes_of(base_name(a))) < DATE_DIGITS)
         return 0;
     return memcmp(a, b, left.len);
+}
+
+bool sb_lognames_is_dated(const struct sb_lognames *names)
+{
+    static const char *const formats[] = {"%Y-%m-%d", "%Y.%m.%d", "%Y_%m_%d", "%Y%m%d"};
+    const char *name = base_name(names->path);
+
+    for (const char *at = name; (at = strstr(at, "20")); at++) {
+        for (size_t i = 0; i < SB_COUNT(formats) && (at == name || strchr(SEPARATORS, at[-1]));
+             i++) {
+            const char *end = strptime(at, formats[i], &(struct tm){0});
+
+            if (end && end - at >= DATE_DIGITS)
+                return true;
+        }
+    }
+    return false;
 }
 
 /* Patterns. */

@@ -68,4 +68,7 @@ bool sb_lognames_is_rotated(const char *log, const char *path);
  * Compressing may have given the earlier file the later time. */
 int sb_lognames_compare_dates(const char *a, const char *b);
 
+/* Whether the log's own name holds a date, so that its writer will go on to another name. */
+bool sb_lognames_is_dated(const struct sb_lognames *names);
+
 #endif

@@ -359,3 +359,29 @@ def test_a_hard_link_to_the_latest_file_may_move(log, absence):
     with log.absent("stopped"):
         begin_day(5, "four")
     log.expect("one", "two", "three", "four")
+
+
+def test_a_program_may_write_straight_to_dated_names(log):
+    first, second = (log.path.with_name(f"app-2026-01-0{day}.log") for day in (1, 2))
+    log.follow()
+    wait_for(log.saved, "the state file")
+    append(first, "one\ntw")
+    log.expect("one")
+    append(first, "o\n")
+    log.let_the_file_clock_tick()
+    append(second, "three\n")
+    log.expect("one", "two", "three")
+    log.stop()
+
+    log.state.unlink()
+    log.path = second
+    log.follow()
+    log.subscriber.wait_for_events(4)
+    assert "give the name without its date" in log.stop()
+
+
+def test_the_folder_may_be_removed_and_made_again(log):
+    start(log)
+    shutil.rmtree(log.path.parent)
+    log.write("two\n")
+    log.expect("one", "two")
