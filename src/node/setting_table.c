@@ -28,6 +28,30 @@ static enum sb_status set_text(char **field, const char *value, struct sb_error 
     return SB_OK;
 }
 
+static enum sb_status choose(const char *what, const char *value, const char *const *names,
+                             int *index, struct sb_error *err)
+{
+    struct sb_closest closest = {.word = value};
+
+    if (sb_text_choose(what, value, names, index, err) == SB_OK)
+        return SB_OK;
+    for (size_t i = 0; names[i]; i++)
+        sb_closest_offer(&closest, names[i]);
+    if (closest.best && value[0])
+        sb_error_set(err, SB_INVALID, "unknown %s \"%.64s\"; closest is \"%s\"", what, value,
+                     closest.best);
+    return SB_INVALID;
+}
+
+static enum sb_status set_path(char **field, const char *value, struct sb_error *err)
+{
+    if (value[0] == '~')
+        return sb_fail(err, SB_INVALID, "only a shell expands '~'; write the whole path");
+    if (value[0] == '$' || strstr(value, "${"))
+        return sb_fail(err, SB_INVALID, "only a shell expands '$'; write the whole path");
+    return set_text(field, value, err);
+}
+
 static enum sb_status set_config(struct sb_settings *to, const char *value, struct sb_error *err)
 {
     return set_text(&to->config, value, err);
@@ -35,9 +59,7 @@ static enum sb_status set_config(struct sb_settings *to, const char *value, stru
 
 static enum sb_status set_data(struct sb_settings *to, const char *value, struct sb_error *err)
 {
-    if (value[0] == '~')
-        return sb_fail(err, SB_INVALID, "only a shell expands '~'; write the whole path");
-    return set_text(&to->data, value, err);
+    return set_path(&to->data, value, err);
 }
 
 static enum sb_status set_listen(struct sb_settings *to, const char *value, struct sb_error *err)
@@ -78,7 +100,7 @@ static enum sb_status set_log_level(struct sb_settings *to, const char *value, s
 {
     int level = 0;
 
-    SB_TRY(sb_text_choose("level", value, sb_log_level_names, &level, err));
+    SB_TRY(choose("level", value, sb_log_level_names, &level, err));
     to->tuning.log_level = level;
     return SB_OK;
 }
@@ -88,35 +110,41 @@ static enum sb_status set_log_format(struct sb_settings *to, const char *value,
 {
     int format = 0;
 
-    SB_TRY(sb_text_choose("format", value, sb_log_format_names, &format, err));
+    SB_TRY(choose("format", value, sb_log_format_names, &format, err));
     to->log_format = format;
     return SB_OK;
 }
 
 static enum sb_status set_parent(struct sb_settings *to, const char *value, struct sb_error *err)
 {
-    return sb_url_read_node(value, &to->parent, err);
+    struct sb_strings urls = sb_strings_copy(&to->parent);
+    enum sb_status status = sb_url_read_node(value, &urls, err);
+
+    sb_strings_free(status == SB_OK ? &to->parent : &urls);
+    if (status == SB_OK)
+        to->parent = urls;
+    return status;
 }
 
 static enum sb_status set_token_file(struct sb_settings *to, const char *value,
                                      struct sb_error *err)
 {
-    return set_text(&to->token_file, value, err);
+    return set_path(&to->token_file, value, err);
 }
 
 static enum sb_status set_tls_cert(struct sb_settings *to, const char *value, struct sb_error *err)
 {
-    return set_text(&to->tls.cert, value, err);
+    return set_path(&to->tls.cert, value, err);
 }
 
 static enum sb_status set_tls_key(struct sb_settings *to, const char *value, struct sb_error *err)
 {
-    return set_text(&to->tls.key, value, err);
+    return set_path(&to->tls.key, value, err);
 }
 
 static enum sb_status set_tls_ca(struct sb_settings *to, const char *value, struct sb_error *err)
 {
-    return set_text(&to->tls.ca, value, err);
+    return set_path(&to->tls.ca, value, err);
 }
 
 static enum sb_status set_parent_ca(struct sb_settings *to, const char *value, struct sb_error *err)
@@ -125,7 +153,7 @@ static enum sb_status set_parent_ca(struct sb_settings *to, const char *value, s
         !sb_is_fingerprint(value))
         return sb_fail(err, SB_INVALID,
                        "a fingerprint is " SB_FINGERPRINT_PREFIX " and 64 hexadecimal digits");
-    return set_text(&to->tls.parent_ca, value, err);
+    return set_path(&to->tls.parent_ca, value, err);
 }
 
 static enum sb_status set_parent_name(struct sb_settings *to, const char *value,
@@ -137,10 +165,10 @@ static enum sb_status set_parent_name(struct sb_settings *to, const char *value,
 
 static enum sb_status set_switch(bool *field, const char *value, struct sb_error *err)
 {
-    static const char *const answers[] = {"false", "true", "no", "yes", NULL};
+    static const char *const answers[] = {"false", "true", "no", "yes", "off", "on", NULL};
     int answer = 0;
 
-    SB_TRY(sb_text_choose("value", value, answers, &answer, err));
+    SB_TRY(choose("value", value, answers, &answer, err));
     *field = answer % 2;
     return SB_OK;
 }
@@ -173,18 +201,24 @@ static enum sb_status set_downlink_bandwidth(struct sb_settings *to, const char 
     return sb_schedule_parse(value, &to->tuning.downlink_bandwidth, err);
 }
 
+/* Only sound values join the list, so a mistake is not reported again by a later check. */
 static enum sb_status gather(struct sb_strings *list, const char *value, size_t most,
                              enum sb_status (*check)(const char *, struct sb_error *),
                              struct sb_error *err)
 {
-    size_t before = list->count;
+    struct sb_strings values = {0};
+    enum sb_status status = SB_OK;
 
-    sb_strings_split(list, value, ',');
-    if (list->count == before || list->count > most)
-        return sb_fail(err, SB_INVALID, "it needs from 1 to %zu values", most);
-    for (size_t i = before; i < list->count; i++)
-        SB_TRY(check(list->items[i], err));
-    return SB_OK;
+    sb_strings_split(&values, value, ',');
+    if (values.count == 0 || list->count + values.count > most)
+        status = sb_fail(err, SB_INVALID, "it needs from 1 to %zu values", most);
+    for (size_t i = 0; i < values.count && status == SB_OK; i++) {
+        status = check(values.items[i], err);
+        if (status == SB_OK)
+            sb_strings_add(list, values.items[i]);
+    }
+    sb_strings_free(&values);
+    return status;
 }
 
 static enum sb_status set_pin(struct sb_settings *to, const char *value, struct sb_error *err)
@@ -213,7 +247,10 @@ static enum sb_status check_scraper(const char *text, struct sb_error *err)
 static enum sb_status set_metrics_allow(struct sb_settings *to, const char *value,
                                         struct sb_error *err)
 {
-    return gather(&to->metrics_allow, value, METRICS_ALLOW_MAX, check_scraper, err);
+    SB_TRY(gather(&to->metrics_allow, value, METRICS_ALLOW_MAX, check_scraper, err));
+    if (to->metrics_allow.count > 1 && sb_strings_contain(&to->metrics_allow, "none"))
+        return sb_fail(err, SB_INVALID, "give none or ranges, not both");
+    return SB_OK;
 }
 
 static enum sb_status set_callback_allow(struct sb_settings *to, const char *value,
@@ -316,6 +353,10 @@ enum sb_status sb_setting_find(const char *name, const char *dashes, size_t *ind
             return SB_OK;
         sb_closest_offer(&closest, name_of(*index));
     }
+    *index = SB_SETTINGS_MAX;
+    for (size_t i = 0; i < SETTINGS; i++)
+        if (name_of(i) == closest.best)
+            *index = i;
     if (closest.best)
         return sb_fail(err, SB_INVALID, "unknown setting \"%s%s\"; closest is \"%s%s\"", dashes,
                        name, dashes, closest.best);

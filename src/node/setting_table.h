@@ -22,7 +22,8 @@ enum {
 /* Gives each setting its default. */
 void sb_settings_init(struct sb_settings *out);
 
-/* A refusal shows names with `dashes` before them. */
+/* A refusal shows names with `dashes` before them, and sets *index to the closest setting, or
+ * else to SB_SETTINGS_MAX. */
 enum sb_status sb_setting_find(const char *name, const char *dashes, size_t *index,
                                struct sb_error *err);
 unsigned sb_setting_traits(size_t index);

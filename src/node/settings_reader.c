@@ -1,8 +1,6 @@
 #include "node/settings_reader.h"
 
-#include <strings.h>
-#include <yaml.h>
-
+#include "api/config/yaml_tree.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -15,13 +13,32 @@
 struct reading {
     struct sb_settings *settings;
     struct sb_strings *mistakes;
-    bool from_flag[SB_SETTINGS_MAX], from_file[SB_SETTINGS_MAX];
+    struct sb_yaml file;
+
+    /* For each setting. */
+    bool from_flag[SB_SETTINGS_MAX];
+    const struct sb_yaml *from_file[SB_SETTINGS_MAX];
+    bool mistaken[SB_SETTINGS_MAX]; /* Its value or its name has been reported. */
 };
 
-static enum sb_status find_own(const char *name, const char *dashes, size_t *index,
-                               struct sb_error *err)
+/* A line of 0 is none. */
+static void report(struct reading *reading, size_t line, const char *text)
 {
-    SB_TRY(sb_setting_find(name, dashes, index, err));
+    struct sb_error err;
+
+    if (line)
+        sb_error_set(&err, SB_INVALID, "%s:%zu: %s", reading->settings->config, line, text);
+    sb_strings_add(reading->mistakes, line ? err.text : text);
+}
+
+static enum sb_status find_own(struct reading *reading, const char *name, const char *dashes,
+                               size_t *index, struct sb_error *err)
+{
+    if (sb_setting_find(name, dashes, index, err) != SB_OK) {
+        if (*index < SB_SETTINGS_MAX)
+            reading->mistaken[*index] = true;
+        return SB_INVALID;
+    }
     if (sb_setting_traits(*index) & SB_SETTING_PUSHED)
         return sb_fail(err, SB_INVALID,
                        "the parent keeps to %s, so give it with \"signalbox node set\"", name);
@@ -44,161 +61,199 @@ static enum sb_status read_flag(struct reading *reading, int argc, char **argv, 
     else
         value = *at < argc && strncmp(argv[*at], "--", 2) != 0 ? argv[(*at)++] : "";
 
-    SB_TRY(find_own(name, "--", &index, err));
+    SB_TRY(find_own(reading, name, "--", &index, err));
+    if (reading->from_flag[index] && strcmp(name, "config") == 0)
+        return sb_fail(err, SB_INVALID, "--config is given twice; put the settings in one file");
     reading->from_flag[index] = true;
     if (sb_setting_traits(index) & SB_SETTING_SWITCH && !value[0] && !strchr(word, '='))
         value = "true";
-    if (sb_setting_set(index, reading->settings, value, err) != SB_OK)
-        return sb_error_wrap(err, "--%s", name);
-    return SB_OK;
+    if (sb_setting_set(index, reading->settings, value, err) == SB_OK)
+        return SB_OK;
+    reading->mistaken[index] = true;
+    return sb_error_wrap(err, "--%s", name);
 }
 
-/* Empty for YAML's null. */
-static const char *text_of(const yaml_node_t *scalar)
-{
-    const char *text = (const char *)scalar->data.scalar.value;
-    bool is_null = strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0;
+/* The file. */
 
-    return is_null && scalar->data.scalar.style == YAML_PLAIN_SCALAR_STYLE ? "" : text;
-}
-
-static enum sb_status read_value(size_t index, struct sb_settings *to, yaml_document_t *document,
-                                 const yaml_node_t *value, struct sb_error *err)
-{
-    if (value->type == YAML_SCALAR_NODE)
-        return sb_setting_set(index, to, text_of(value), err);
-    if (value->type != YAML_SEQUENCE_NODE || !(sb_setting_traits(index) & SB_SETTING_LIST))
-        return sb_fail(err, SB_INVALID, "it takes a single value");
-    for (const yaml_node_item_t *item = value->data.sequence.items.start;
-         item < value->data.sequence.items.top; item++) {
-        const yaml_node_t *one = yaml_document_get_node(document, *item);
-
-        if (one->type != YAML_SCALAR_NODE)
-            return sb_fail(err, SB_INVALID, "it takes a list of plain values");
-        SB_TRY(sb_setting_set(index, to, text_of(one), err));
-    }
-    return SB_OK;
-}
-
-static enum sb_status read_key(struct reading *reading, yaml_document_t *document,
-                               const yaml_node_t *key, const yaml_node_t *value,
+static enum sb_status set_from(const struct sb_yaml *value, size_t index, struct sb_settings *to,
                                struct sb_error *err)
 {
+    if (value->form == SB_YAML_TEXT || value->form == SB_YAML_NOTHING)
+        return sb_setting_set(index, to, value->form == SB_YAML_TEXT ? value->text : "", err);
+    if (sb_setting_traits(index) & SB_SETTING_LIST)
+        return sb_fail(err, SB_INVALID,
+                       "it takes a list of plain values; put quotes around one that starts with [ "
+                       "or holds \": \"");
+    return sb_fail(err, SB_INVALID,
+                   "it takes a single value; put quotes around one that starts with [ or {");
+}
+
+static void read_values(struct reading *reading, const struct sb_yaml *entry, const char *name,
+                        size_t index)
+{
+    bool is_list = entry->form == SB_YAML_LIST && sb_setting_traits(index) & SB_SETTING_LIST;
     struct sb_settings overridden = {0};
+    struct sb_settings *to = reading->from_flag[index] ? &overridden : reading->settings;
+    struct sb_error err;
+
+    for (size_t i = 0; i < (is_list ? entry->count : 1); i++) {
+        const struct sb_yaml *value = is_list ? &entry->items[i] : entry;
+
+        if (set_from(value, index, to, &err) == SB_OK)
+            continue;
+        sb_error_wrap(&err, "%s", name);
+        report(reading, value->line, err.text);
+        reading->mistaken[index] = true;
+    }
+    sb_settings_free(&overridden);
+}
+
+static enum sb_status read_entry(struct reading *reading, const struct sb_yaml *entry,
+                                 struct sb_error *err)
+{
     char name[80];
     size_t index = 0;
 
-    if (key->type != YAML_SCALAR_NODE)
-        return sb_fail(err, SB_INVALID, "a key must be the name of a setting");
-    sb_text_copy(name, sizeof name, sb_bytes_of((const char *)key->data.scalar.value));
+    sb_text_copy(name, sizeof name, sb_bytes_of(entry->key));
     for (char *c = name; (c = strchr(c, '_'));)
         *c = '-';
-    SB_TRY(find_own(name, "", &index, err));
+    if (find_own(reading, name, "", &index, err) != SB_OK)
+        return entry->form != SB_YAML_MAPPING
+                   ? SB_INVALID
+                   : sb_fail(err, SB_INVALID,
+                             "unknown setting \"%s\"; settings are not nested, as in \"tls-cert: "
+                             "FILE\", and topics and the like go in a file for \"signalbox apply\"",
+                             name);
     if (strcmp(name, "config") == 0)
         return sb_fail(err, SB_INVALID, "one file of settings cannot name another");
     if (reading->from_file[index])
-        return sb_fail(err, SB_INVALID, "%s is given twice", name);
-    reading->from_file[index] = true;
-
-    enum sb_status status = read_value(
-        index, reading->from_flag[index] ? &overridden : reading->settings, document, value, err);
-    sb_settings_free(&overridden);
-    return status == SB_OK ? SB_OK : sb_error_wrap(err, "%s", name);
+        return sb_fail(err, SB_INVALID, "%s is given twice, first on line %zu", name,
+                       reading->from_file[index]->line);
+    reading->from_file[index] = entry;
+    read_values(reading, entry, name, index);
+    return SB_OK;
 }
 
-static void blame_line(struct reading *reading, yaml_mark_t mark, const char *text)
+/* False if no setting could be read from it. */
+static bool read_file(struct reading *reading)
 {
-    struct sb_error err;
-
-    sb_error_set(&err, SB_INVALID, "%s:%zu: %s", reading->settings->config, mark.line + 1, text);
-    sb_strings_add(reading->mistakes, err.text);
-}
-
-static void read_document(struct reading *reading, yaml_document_t *document)
-{
-    const yaml_node_t *root = yaml_document_get_root_node(document);
-    struct sb_error err;
-
-    if (root && root->type == YAML_MAPPING_NODE) {
-        for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
-             pair < root->data.mapping.pairs.top; pair++) {
-            const yaml_node_t *key = yaml_document_get_node(document, pair->key);
-
-            if (read_key(reading, document, key, yaml_document_get_node(document, pair->value),
-                         &err) != SB_OK)
-                blame_line(reading, key->start_mark, err.text);
-        }
-    } else if (root && (root->type != YAML_SCALAR_NODE || root->data.scalar.length)) {
-        blame_line(reading, root->start_mark, "expected lines such as \"listen: 127.0.0.1:7420\"");
-    }
-}
-
-static void read_file(struct reading *reading)
-{
+    const struct sb_yaml *file = &reading->file;
     struct sb_buf text = {0};
     struct sb_error err;
-    yaml_parser_t parser;
-    yaml_document_t document;
+    size_t line = 0;
+    enum sb_status status = sb_file_read(reading->settings->config, FILE_MAX, &text, &err);
 
-    if (sb_file_read(reading->settings->config, FILE_MAX, &text, &err) != SB_OK) {
-        sb_strings_add(reading->mistakes, err.text);
-        sb_buf_free(&text);
-        return;
-    }
-    SB_ASSERT(yaml_parser_initialize(&parser));
-    yaml_parser_set_input_string(&parser, (const unsigned char *)text.data, text.len);
-    for (bool more = true; more;) {
-        if (!yaml_parser_load(&parser, &document)) {
-            /* A mistake in the encoding comes with an offset, and no line. */
-            for (size_t at = 0; parser.error == YAML_READER_ERROR && at < parser.problem_offset;
-                 at++)
-                parser.problem_mark.line += text.data[at] == '\n';
-            blame_line(reading, parser.problem_mark, parser.problem);
-            break;
-        }
-        more = yaml_document_get_root_node(&document) != NULL;
-        read_document(reading, &document);
-        yaml_document_delete(&document);
-    }
-    yaml_parser_delete(&parser);
+    if (status == SB_OK)
+        status = sb_yaml_read(sb_buf_bytes(&text), &reading->file, &line, &err);
     sb_buf_free(&text);
+    if (status != SB_OK) {
+        report(reading, line, err.text);
+        return false;
+    }
+    if (file->form != SB_YAML_MAPPING && file->form != SB_YAML_NOTHING) {
+        report(reading, file->line, "expected lines such as \"listen: 127.0.0.1:7420\"");
+        return false;
+    }
+    for (size_t i = 0; i < file->count; i++)
+        if (read_entry(reading, &file->items[i], &err) != SB_OK)
+            report(reading, file->items[i].line, err.text);
+    return true;
 }
 
-static void check_each(char *const *values, size_t count, const char *name,
-                       enum sb_status (*check)(const char *, struct sb_error *),
-                       struct sb_strings *mistakes)
+/* Settings that do not go together. */
+
+static size_t index_of(const char *name)
+{
+    struct sb_error err;
+    size_t index = 0;
+
+    SB_ASSERT(sb_setting_find(name, "", &index, &err) == SB_OK);
+    return index;
+}
+
+/* The line of the setting, or of its item that holds `value`; or 0 if it is not from the file. */
+static size_t line_of(const struct reading *reading, const char *name, const char *value)
+{
+    const struct sb_yaml *entry = reading->from_file[index_of(name)];
+
+    if (!entry || reading->from_flag[index_of(name)])
+        return 0;
+    for (size_t i = 0; value && i < entry->count; i++)
+        if (entry->items[i].text && strstr(entry->items[i].text, value))
+            return entry->items[i].line;
+    return entry->line;
+}
+
+static bool is_mistaken(const struct reading *reading, const char *name)
+{
+    return reading->mistaken[index_of(name)];
+}
+
+/* Unless a mistake in the setting that it needs has been reported, and is the whole cause. */
+static void report_lack(struct reading *reading, const char *given, const char *needed,
+                        const char *text)
+{
+    if (!is_mistaken(reading, needed))
+        report(reading, line_of(reading, given, NULL), text);
+}
+
+static void check_each(struct reading *reading, const char *name, const struct sb_strings *values,
+                       enum sb_status (*check)(const char *, struct sb_error *))
 {
     struct sb_error err;
 
-    for (size_t i = 0; i < count; i++) {
-        if (check(values[i], &err) == SB_OK)
+    for (size_t i = 0; i < values->count; i++) {
+        if (check(values->items[i], &err) == SB_OK)
             continue;
         sb_error_wrap(&err, "%s", name);
-        sb_strings_add(mistakes, err.text);
+        report(reading, line_of(reading, name, values->items[i]), err.text);
     }
 }
 
-static void check_tls(const struct sb_settings *settings, struct sb_strings *mistakes)
+static void check_tree(struct reading *reading)
 {
+    static const char together[] =
+        "parent and token-file go together; \"signalbox node add\" gives both";
+    const struct sb_settings *settings = reading->settings;
+
+    if (settings->parent.count && !settings->token_file)
+        report_lack(reading, "parent", "token-file", together);
+    if (settings->token_file && !settings->parent.count)
+        report_lack(reading, "token-file", "parent", together);
+    if (settings->failover && !settings->database)
+        report_lack(reading, "failover", "database",
+                    "failover needs a database that the node's processes share: give database, "
+                    "with a postgresql:// URL");
+    if (settings->parent.count)
+        check_each(reading, "syslog", &settings->tuning.syslog, sb_syslog_check_for_child);
+}
+
+static void check_tls(struct reading *reading)
+{
+    static const char together[] =
+        "tls-cert and tls-key go together; \"signalbox cert node\" makes both";
+    struct sb_settings *settings = reading->settings;
     const struct sb_tls_settings *tls = &settings->tls;
-    const struct sb_strings *also = &settings->tuning.also_listen,
-                            *syslog = &settings->tuning.syslog;
     bool secure_parent = sb_settings_have_secure_parent(settings);
 
-    if (!tls->cert != !tls->key)
-        sb_strings_add(mistakes,
-                       "tls-cert and tls-key go together; \"signalbox cert node\" makes both");
-    if (tls->ca && !tls->cert && !secure_parent)
-        sb_strings_add(mistakes, "tls-ca has no use without tls-cert or an https:// parent");
+    if (tls->cert && !tls->key)
+        report_lack(reading, "tls-cert", "tls-key", together);
+    if (tls->key && !tls->cert)
+        report_lack(reading, "tls-key", "tls-cert", together);
     if ((tls->parent_ca || tls->parent_name) && !secure_parent)
-        sb_strings_add(mistakes, "parent-ca and parent-name need an https:// parent");
-    if (!tls->cert)
-        check_each(syslog->items, syslog->count, "syslog", sb_syslog_check_without_certificate,
-                   mistakes);
-    if (tls->cert || tls->allow_plaintext)
+        report_lack(reading, tls->parent_ca ? "parent-ca" : "parent-name", "parent",
+                    "parent-ca and parent-name need an https:// parent");
+    if (tls->cert || is_mistaken(reading, "tls-cert"))
         return;
-    check_each(&settings->listen, 1, "listen", sb_server_check_plaintext, mistakes);
-    check_each(also->items, also->count, "also-listen", sb_server_check_plaintext, mistakes);
+    if (tls->ca && !secure_parent)
+        report_lack(reading, "tls-ca", "parent",
+                    "tls-ca has no use without tls-cert or an https:// parent");
+    check_each(reading, "syslog", &settings->tuning.syslog, sb_syslog_check_without_certificate);
+    if (tls->allow_plaintext || is_mistaken(reading, "allow-plaintext"))
+        return;
+    check_each(reading, "listen", &(struct sb_strings){&settings->listen, 1},
+               sb_server_check_plaintext);
+    check_each(reading, "also-listen", &settings->tuning.also_listen, sb_server_check_plaintext);
 }
 
 enum sb_settings_result sb_settings_read(int argc, char **argv, struct sb_settings *out,
@@ -212,26 +267,18 @@ enum sb_settings_result sb_settings_read(int argc, char **argv, struct sb_settin
         if (strcmp(argv[at], "--help") == 0 || strcmp(argv[at], "-h") == 0)
             return SB_SETTINGS_HELP;
         if (read_flag(&reading, argc, argv, &at, &err) != SB_OK)
-            sb_strings_add(mistakes, err.text);
+            report(&reading, 0, err.text);
     }
-    if (mistakes->count)
-        return SB_SETTINGS_BAD_FLAGS;
-    if (out->config)
-        read_file(&reading);
-    if (mistakes->count == 0 && !out->parent.count != !out->token_file)
-        sb_strings_add(mistakes,
-                       "parent and token-file go together; \"signalbox node add\" gives both");
-    if (mistakes->count == 0 && out->failover && !out->database)
-        sb_strings_add(mistakes, "failover needs a database that the node's processes share: give "
-                                 "database, with a postgresql:// URL");
-    if (mistakes->count == 0 && out->parent.count &&
-        sb_tuning_check_for_child(&out->tuning, &err) != SB_OK)
-        sb_strings_add(mistakes, err.text);
-    if (mistakes->count == 0)
-        check_tls(out, mistakes);
+
+    bool bad_flags = mistakes->count > 0;
+    if (!is_mistaken(&reading, "config") && (!out->config || read_file(&reading))) {
+        check_tree(&reading);
+        check_tls(&reading);
+    }
+    sb_yaml_free(&reading.file);
     if (out->metrics_allow.count == 0 && !out->tls.cert && !out->tls.allow_plaintext)
         sb_strings_split(&out->metrics_allow, "127.0.0.0/8,::1", ',');
-    return mistakes->count == 0 ? SB_SETTINGS_OK
-           : out->config        ? SB_SETTINGS_BAD_FILE
-                                : SB_SETTINGS_BAD_FLAGS;
+    return mistakes->count == 0        ? SB_SETTINGS_OK
+           : out->config && !bad_flags ? SB_SETTINGS_BAD_FILE
+                                       : SB_SETTINGS_BAD_FLAGS;
 }
