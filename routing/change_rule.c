@@ -39,8 +39,10 @@ static enum sb_status edit(struct sb_change *change, struct sb_entity *topic, si
     size_t before = 0;
 
     SB_TRY(sb_rule_set(rule, &request->words, err));
-    if (request->words.where || request->words.xpath)
-        SB_TRY(sb_filter_check_cost(rule->filter, err));
+    if (request->words.where || request->words.xpath) {
+        SB_TRY(sb_filter_check_new(rule->filter, err));
+        SB_TRY(sb_filter_check_topic(rule->filter, topic->name, err));
+    }
     if (!rule->filter)
         sb_change_hint(change, "rule \"%s\" has no condition, so it matches every event",
                        rule->name);

@@ -181,6 +181,7 @@ static enum sb_status set_destination(struct sb_change *change,
         return sb_fail(err, SB_INVALID, "it serves a tail, and has no destination");
     SB_TRY(sb_options_edit(&subscription->options, &request->option_names, &request->option_values,
                            err));
+    SB_TRY(sb_destination_check_new_options(subscription->options, &request->option_names, err));
     if (request->headers)
         SB_TRY_FIELD(err, "Headers", sb_headers_set(&subscription->headers, request->headers, err));
 
@@ -235,6 +236,20 @@ static void hint_at_skipping(struct sb_change *change)
                            "it loses its oldest events when a topic or the disk is full");
 }
 
+/* The filter must leave it the events of some topic. */
+static enum sb_status check_paths(const struct sb_subscription *subscription, struct sb_error *err)
+{
+    const struct sb_expression *expression = subscription->expression;
+    enum sb_status status = SB_OK;
+
+    if (!expression || sb_expression_is_open(expression))
+        return SB_OK;
+    for (unsigned i = 0; sb_expression_topic(expression, i) && (i == 0 || status != SB_OK); i++)
+        status =
+            sb_filter_check_topic(subscription->filter, sb_expression_topic(expression, i), err);
+    return status;
+}
+
 /* Those that are fixed for a subscription's life. */
 static enum sb_status set_fixed_fields(struct sb_change *change,
                                        struct sb_subscription *subscription,
@@ -250,7 +265,9 @@ static enum sb_status set_fixed_fields(struct sb_change *change,
     }
     SB_TRY(sb_filter_edit(&subscription->filter, request->where, request->xpath, err));
     if (request->where || request->xpath)
-        SB_TRY(sb_filter_check_cost(subscription->filter, err));
+        SB_TRY(sb_filter_check_new(subscription->filter, err));
+    if (request->where || request->expression)
+        SB_TRY(check_paths(subscription, err));
     if (request->tier)
         SB_TRY_FIELD(err, "Tier", sb_text_choose("tier", request->tier, sb_tier_names, &tier, err));
     subscription->tier = (enum sb_tier_kind)tier;

@@ -4,6 +4,7 @@
 #include <openssl/pem.h>
 #include <strings.h>
 
+#include "base/units.h"
 #include "routing/path.h"
 
 enum sb_format_kind sb_destination_format(const struct sb_subscription *subscription)
@@ -158,4 +159,38 @@ enum sb_status sb_destination_check(const struct sb_subscription *subscription,
             "the format template needs --template-file; give one, or another --format");
     SB_TRY_FIELD(err, "Option/secret", check_secret(subscription, err));
     return check_tls(subscription, err);
+}
+
+static enum sb_status check_new_option(const struct sb_options *options, enum sb_option option,
+                                       struct sb_error *err)
+{
+    const struct sb_template *template = sb_option_template(options, option);
+    uint64_t seconds = 0;
+
+    if (option == SB_OPT_MAX_AGE || option == SB_OPT_ROTATE_AGE)
+        return sb_duration_parse_strictly(sb_option_text(options, option), &seconds, err);
+    if (option == SB_OPT_TIME && template->count == 0)
+        return sb_fail(err, SB_INVALID,
+                       "it names no field; write one in braces, such as '{{json.timestamp}}'");
+    for (size_t i = 0; template && i < template->count; i++)
+        for (size_t j = 0; j < template->places[i].choice_count; j++)
+            if (template->places[i].choices[j].field == SB_FIELD_ATTR)
+                SB_TRY(sb_filter_check_attribute(template->places[i].choices[j].key, err));
+    return SB_OK;
+}
+
+enum sb_status sb_destination_check_new_options(const struct sb_options *options,
+                                                const struct sb_strings *names,
+                                                struct sb_error *err)
+{
+    for (int option = 0; option < SB_OPTIONS; option++) {
+        const char *name = sb_option_name(option);
+
+        if (!sb_option_text(options, option) || !sb_strings_contain(names, name) ||
+            check_new_option(options, option, err) == SB_OK)
+            continue;
+        sb_error_blame(err, "Option/%s", name);
+        return sb_error_wrap(err, "%s", name);
+    }
+    return SB_OK;
 }

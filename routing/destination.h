@@ -15,4 +15,10 @@ enum sb_status sb_destination_check(const struct sb_subscription *subscription,
 
 bool sb_pem_has_certificate(const char *pem);
 
+/* Refuses any of the named options whose value cannot mean what it seems to. Those that are stored
+ * are not judged. */
+enum sb_status sb_destination_check_new_options(const struct sb_options *options,
+                                                const struct sb_strings *names,
+                                                struct sb_error *err);
+
 #endif

@@ -81,7 +81,7 @@ const char *sb_filter_xpath(const struct sb_filter *filter)
     return filter ? filter->xpath.text : "";
 }
 
-enum sb_status sb_filter_check_cost(const struct sb_filter *filter, struct sb_error *err)
+static enum sb_status check_cost(const struct sb_filter *filter, struct sb_error *err)
 {
     double cost = filter ? sb_term_cost(filter->where.term) + sb_term_cost(filter->xpath.term) : 0;
 
@@ -91,6 +91,26 @@ enum sb_status sb_filter_check_cost(const struct sb_filter *filter, struct sb_er
                    "the filter could take %d steps for each byte of an event, which is more than "
                    "the limit of %s; use fewer tests, alternatives or counted repeats",
                    (int)cost, SB_CITE(SB_LIMIT_FILTER_COST));
+}
+
+enum sb_status sb_filter_check_new(const struct sb_filter *filter, struct sb_error *err)
+{
+    if (filter && sb_term_check(filter->where.term, err) != SB_OK) {
+        sb_error_blame(err, "Where");
+        return sb_error_wrap(err, "bad condition");
+    }
+    return check_cost(filter, err);
+}
+
+enum sb_status sb_filter_check_topic(const struct sb_filter *filter, const char *topic,
+                                     struct sb_error *err)
+{
+    if (!filter || !filter->where.term || sb_term_foresee_topic(filter->where.term, topic) != SB_NO)
+        return SB_OK;
+    return sb_fail_field(err, "Where", SB_INVALID,
+                         "the condition matches no event of topic \"%s\", since a path starts with "
+                         "its topic; write path = %s/...",
+                         topic, topic);
 }
 
 static bool passes(const struct half *half, struct sb_facts *facts)

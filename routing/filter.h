@@ -45,9 +45,18 @@ void sb_filter_unref(const struct sb_filter *filter);
 const char *sb_filter_where(const struct sb_filter *filter);
 const char *sb_filter_xpath(const struct sb_filter *filter);
 
-/* SB_INVALID if it is past max-filter-cost. Only for one that is new: one that is stored, or has
- * come from the parent, must go on working. */
-enum sb_status sb_filter_check_cost(const struct sb_filter *filter, struct sb_error *err);
+/* These checks are only for a new filter: one that is stored, or has come from the parent, must go
+ * on working. */
+
+/* SB_INVALID if it is past max-filter-cost, or has a test that cannot mean what it seems to. */
+enum sb_status sb_filter_check_new(const struct sb_filter *filter, struct sb_error *err);
+
+/* SB_INVALID if its tests of the path leave it no event of the topic. */
+enum sb_status sb_filter_check_topic(const struct sb_filter *filter, const char *topic,
+                                     struct sb_error *err);
+
+/* SB_INVALID if no event can have an attribute of that name. */
+enum sb_status sb_filter_check_attribute(struct sb_bytes name, struct sb_error *err);
 
 bool sb_filter_passes(const struct sb_filter *filter, struct sb_facts *facts);
 

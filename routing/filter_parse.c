@@ -357,6 +357,7 @@ static enum sb_status parse_test(struct parser *parser, struct sb_term *term)
     term->relation = test.comparison->relation;
     term->negated = test.comparison->negated;
     test.value_at = here(parser);
+    term->quoted = is_quote(test.value_at);
     SB_TRY(take_value(parser, &term->value));
     return settle(parser, &test);
 }

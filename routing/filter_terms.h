@@ -43,6 +43,7 @@ struct sb_term {
     size_t key_count;
 
     char *value;
+    bool quoted;
     enum sb_relation relation;
     long double number;
     struct sb_expression *expression;
@@ -57,6 +58,12 @@ void sb_term_free(struct sb_term *term); /* Accepts NULL. */
 
 bool sb_term_holds(const struct sb_term *term, struct sb_facts *facts);
 enum sb_outlook sb_term_foresee(const struct sb_term *term, struct sb_facts *facts); /* Or NULL. */
+
+/* Refuses a test that cannot mean what it seems to. Accepts NULL. */
+enum sb_status sb_term_check(const struct sb_term *term, struct sb_error *err);
+
+/* For an event of which only the topic is known. */
+enum sb_outlook sb_term_foresee_topic(const struct sb_term *term, const char *topic);
 
 /* The most steps that it takes for each byte of the largest event. Accepts NULL. */
 double sb_term_cost(const struct sb_term *term);

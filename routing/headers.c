@@ -55,6 +55,12 @@ static enum sb_status add_header(struct sb_strings *headers, const char *line, s
         return sb_fail(err, SB_INVALID, "the header %.*s is the node's to set", width, name.data);
     if (value.len == 0)
         return sb_fail(err, SB_INVALID, "the header %.*s has no value", width, name.data);
+    if (memmem(value.data, value.len, "{{", 2) && memmem(value.data, value.len, "}}", 2) &&
+        !memchr(value.data, '"', value.len))
+        return sb_fail(err, SB_INVALID,
+                       "the header %.*s is sent as it is, and {{fields}} are not filled in; write "
+                       "the value itself, in --header-file if it is a secret",
+                       width, name.data);
     for (size_t at = 0, len = 0; at < value.len; at += len) {
         len = sb_printable_length((struct sb_bytes){value.data + at, value.len - at});
         if (len == 0)

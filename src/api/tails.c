@@ -60,7 +60,7 @@ enum sb_status sb_op_open_tail(struct sb_call *call, const void *request, struct
     SB_TRY_FIELD(err, "Expression",
                  sb_expression_parse(in->Expression, &call->tail.expression, err));
     SB_TRY(sb_filter_compile(in->Where, in->XPath, &call->tail.filter, err));
-    SB_TRY(sb_filter_check_cost(call->tail.filter, err));
+    SB_TRY(sb_filter_check_new(call->tail.filter, err));
     call->facts = json_pack("{ss ss*}", "entity", "tail", "expression", in->Expression);
     if (caller->principal.role == SB_ROLE_LOCAL)
         sb_strings_add(&call->change.hints, "with this node's admin.token, a tail shows only the "

@@ -12,10 +12,33 @@ static bool starts_with(const char *text, const char *prefix)
     return strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* After a separator, and so not as a value in the query, as in "?next=https://example.org". */
+static bool holds_second_url(const char *url)
+{
+    static const char *const starts[] = {"http://", "https://", "tcp://", "tls://", SB_ARCHIVE};
+
+    for (const char *at = url; (at = strpbrk(at, ",;| \t\n")); at++)
+        for (size_t i = 0; i < SB_COUNT(starts); i++)
+            if (starts_with(at + 1, starts[i]))
+                return true;
+    return false;
+}
+
+static enum sb_status check_single(const char *url, struct sb_error *err)
+{
+    if (holds_second_url(url))
+        return sb_fail(err, SB_INVALID,
+                       "this holds two URLs, and only one can be given; for each receiver or "
+                       "producer, make its own subscription, source or service. If a comma is part "
+                       "of the URL, write it as %%2C");
+    return SB_OK;
+}
+
 enum sb_status sb_url_check(const char *url, struct sb_error *err)
 {
     if (!starts_with(url, "http://") && !starts_with(url, "https://"))
         return sb_fail(err, SB_INVALID, "the URL must start with http:// or https://");
+    SB_TRY(check_single(url, err));
 
     /* libcurl would take the start of the path for the host, as in "http://$UNSET/events". */
     if (starts_with(strchr(url, ':'), ":///"))
@@ -90,6 +113,23 @@ enum sb_status sb_url_read_node(const char *text, struct sb_strings *urls, struc
     return SB_OK;
 }
 
+/* libcurl takes these, but the request would not be the one that was meant. */
+static enum sb_status check_literal(const char *url, struct sb_error *err)
+{
+    const char *host = strchr(url, ':') + strlen("://"), *end = host + strcspn(host, "/?#");
+
+    if (strchr(url, '#'))
+        return sb_fail(err, SB_INVALID,
+                       "what follows '#' in a URL is never sent; remove it, or write '#' as %%23");
+    if (strstr(url, "{{") || strstr(url, "${"))
+        return sb_fail(err, SB_INVALID,
+                       "{{fields}} and ${variables} are not filled in in a URL; write the value "
+                       "itself, or '{' as %%7B");
+    if (strncmp(end - strlen(":0"), ":0", strlen(":0")) == 0)
+        return sb_fail(err, SB_INVALID, "nothing listens on port 0; give the real port");
+    return SB_OK;
+}
+
 /* For a URL that has a scheme of its own. */
 static enum sb_status check_host(const char *url, struct sb_error *err)
 {
@@ -99,7 +139,7 @@ static enum sb_status check_host(const char *url, struct sb_error *err)
 
     enum sb_status status = sb_url_check(sb_buf_text(&web), err);
     sb_buf_free(&web);
-    return status;
+    return status == SB_OK ? check_literal(url, err) : status;
 }
 
 static enum sb_status check_syslog(const char *url, struct sb_error *err)
@@ -116,6 +156,7 @@ enum sb_status sb_url_check_destination(const char *url, struct sb_error *err)
 {
     enum sb_way way = sb_way_of(url);
 
+    SB_TRY(check_single(url, err));
     if (way == SB_WAY_ARCHIVE || strcmp(url, SB_PULL) == 0)
         return SB_OK;
     if (way == SB_WAY_SYSLOG)
@@ -124,7 +165,8 @@ enum sb_status sb_url_check_destination(const char *url, struct sb_error *err)
         return sb_fail(err, SB_INVALID,
                        "the URL must start with http:// or https://; or with tcp:// or tls://, for "
                        "syslog; or be archive:NAME, or pull");
-    return sb_url_check(url, err);
+    SB_TRY(sb_url_check(url, err));
+    return check_literal(url, err);
 }
 
 enum sb_status sb_url_check_proxy(const char *url, struct sb_error *err)
@@ -139,6 +181,7 @@ enum sb_status sb_url_check_proxy(const char *url, struct sb_error *err)
 enum sb_status sb_url_check_producer(const char *url, struct sb_error *err)
 {
     SB_TRY(sb_url_check(url, err));
+    SB_TRY(check_literal(url, err));
 
     const char *host = strchr(url, ':') + strlen("://");
     if (memchr(host, '@', strcspn(host, "/?#")))

@@ -101,6 +101,21 @@ enum sb_status sb_duration_parse(const char *text, uint64_t *seconds, struct sb_
     return SB_OK;
 }
 
+enum sb_status sb_duration_parse_strictly(const char *text, uint64_t *seconds, struct sb_error *err)
+{
+    const char *unit = text + strspn(text, DIGITS ". ");
+
+    SB_TRY(sb_duration_parse(text, seconds, err));
+    if (unit[0] == 'M' && !unit[1 + strspn(unit + 1, " ")])
+        return sb_fail(
+            err, SB_INVALID,
+            "\"%s\" may mean months; write minutes with m, and months in days, such as 30d", text);
+    if (*seconds == 0 && strpbrk(text, "123456789"))
+        return sb_fail(err, SB_INVALID, "\"%s\" is less than a second; write 1s or more, or 0",
+                       text);
+    return SB_OK;
+}
+
 enum sb_status sb_rate_parse(const char *text, uint64_t *per_hour, struct sb_error *err)
 {
     static const struct unit periods[] = {{"s", 3600}, {"sec", 3600}, {"second", 3600},
@@ -153,7 +168,7 @@ enum sb_status sb_moment_parse(const char *text, int64_t now, int64_t *time, str
 
     if (!at && sb_duration_parse(text, &ago, &(struct sb_error){0}) == SB_OK) {
         *time = now - (int64_t)ago * SB_SECOND;
-        return SB_OK;
+        return sb_duration_parse_strictly(text, &ago, err);
     }
     at = at && parts.tm_year >= 0 ? read_time_of_day(at, &parts, &fraction) : NULL;
 

@@ -22,6 +22,11 @@ enum sb_status sb_size_parse(const char *text, uint64_t *bytes, struct sb_error 
 /* "0", "90s", "10m", "1h30m", "7d", "2w". Any number but 0 needs its unit. */
 enum sb_status sb_duration_parse(const char *text, uint64_t *seconds, struct sb_error *err);
 
+/* Also refuses "6M", which may mean months, and "0.5s", which would be 0. It is for what a user
+ * gives now, and not for what is stored. */
+enum sb_status sb_duration_parse_strictly(const char *text, uint64_t *seconds,
+                                          struct sb_error *err);
+
 /* "10/s", "30/m", "100/h", or "off", which gives 0. */
 enum sb_status sb_rate_parse(const char *text, uint64_t *per_hour, struct sb_error *err);
 

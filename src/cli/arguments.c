@@ -47,7 +47,7 @@ static enum sb_status read_value(const struct sb_flag *flag, struct sb_flag_valu
         SB_TRY(sb_size_parse(value->text, &number, err));
         break;
     case SB_DURATION:
-        SB_TRY(sb_duration_parse(value->text, &number, err));
+        SB_TRY(sb_duration_parse_strictly(value->text, &number, err));
         break;
     case SB_COMMA_LIST:
     case SB_REPEATED:
@@ -84,6 +84,7 @@ static enum sb_status read_flag(struct sb_invocation *invocation, enum sb_flag_i
     const struct sb_flag *flag = &sb_flags[id];
     struct sb_flag_value *value = &invocation->flags[id];
     char *equals = strchr(argv[*at], '=');
+    const char *earlier = value->text;
 
     value->given = true;
     if (flag->kind == SB_SWITCH)
@@ -91,6 +92,14 @@ static enum sb_status read_flag(struct sb_invocation *invocation, enum sb_flag_i
     if (!equals && (*at + 1 == argc || strncmp(argv[*at + 1], "--", 2) == 0))
         return sb_fail(err, SB_INVALID, "%s needs a value: %s", flag->name, flag->value);
     value->text = equals ? equals + 1 : argv[++*at];
+
+    /* The earlier value would be lost. A wrapper's default --url is there to be overridden. */
+    if (earlier && strcmp(earlier, value->text) != 0 && flag->kind != SB_COMMA_LIST &&
+        flag->kind != SB_REPEATED && !sb_flags_have(SB_COMMON_FLAGS, id))
+        return sb_fail(err, SB_INVALID, "%s is given twice; %s", flag->name,
+                       id == SB_FLAG_WHERE || id == SB_FLAG_XPATH
+                           ? "give it once, and join the conditions with \"and\" or \"or\""
+                           : "give it once");
     return read_value(flag, value, err) == SB_OK ? SB_OK : sb_error_wrap(err, "%s", flag->name);
 }
 

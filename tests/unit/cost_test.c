@@ -11,7 +11,7 @@ static void expect_filter(const char *where, const char *xpath, enum sb_status w
     struct sb_error err = {0};
 
     assert_int_equal(sb_filter_compile(where, xpath, &filter, &err), SB_OK);
-    if (sb_filter_check_cost(filter, &err) != wanted)
+    if (sb_filter_check_new(filter, &err) != wanted)
         fail_msg("%.80s: %s", where ? where : xpath, err.text);
     if (wanted != SB_OK)
         assert_contains(err.text, "200 (max-filter-cost)");

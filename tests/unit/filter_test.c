@@ -1,5 +1,7 @@
 #include "routing/filter.h"
 
+#include <stdio.h>
+
 #include "base/limits.h"
 #include "content/xml.h"
 #include "texts.h"
@@ -151,6 +153,85 @@ static void blank_is_no_filter_and_padding_is_dropped(void **state)
     sb_filter_unref(filter);
 }
 
+/* It must compile, since it may be stored. The error is empty if it may also be given anew. */
+static struct sb_error check_new(const char *where)
+{
+    const struct sb_filter *filter;
+    struct sb_error err;
+
+    assert_int_equal(sb_filter_compile(where, NULL, &filter, &err), SB_OK);
+    if (sb_filter_check_new(filter, &err) == SB_OK)
+        err.text[0] = '\0';
+    sb_filter_unref(filter);
+    return err;
+}
+
+static void a_new_test_that_cannot_mean_what_it_seems_is_refused(void **state)
+{
+    static const char *const remedies[][2] = {
+        {"not (text = a or sender contains 10.0.0.0/8)", "sender ~ '^10\\.'"},
+        {"sender ~ '10.1.0.0/16'", "sender ~ '^10\\.1\\.'"},
+        {"sender = fd00::/8", "write a pattern"},
+        {"json.src = 10.0.0.0/8", "put it in quotes"},
+        {"sender = 10.0.*", "~ '^10\\.0\\..*$'"},
+        {"attr.host = web*", "~ '^web.*$'"},
+        {"text contains a*b", "~ 'a.*b'"},
+        {"publisher = 'gate-*'", "~ '^gate-.*$'"},
+        {"sender = web1.example", "attr.host"},
+        {"sender = 10.0.0.7:514", "no port"},
+        {"sender = '10.0.0.7,10.0.0.8'", "with or"},
+        {"sender = 2001:DB8:0::1", "as 2001:db8::1,"},
+        {"sender = ::ffff:10.0.0.7", "as 10.0.0.7,"},
+        {"origin = 'north, south'", "origin = A or origin = B"},
+        {"attr.Host = a", "write attr.host"},
+        {"attr.type", "attr.cetype"},
+        {"attr.sender = 10.0.0.7", "write sender"},
+        {"priority > high", ">= high"},
+        {"severity < 0", "<= 0"}};
+    static const char *const sound[] = {"sender = 10.0.0.7 or sender = ::1 or sender = ''",
+                                        "sender contains 10.0. and sender ~ '^10.*'",
+                                        "json.route = '10.0.0.0/8' or attr.mask = '*'",
+                                        "text contains 10.0.0.0/8",
+                                        "path = auth/* and publisher = _node",
+                                        "attr._topic or attr.cetype",
+                                        "priority >= high and severity <= 0"};
+
+    for (size_t i = 0; i < SB_COUNT(remedies); i++) {
+        struct sb_error err = check_new(remedies[i][0]);
+
+        assert_contains(err.text, remedies[i][1]);
+    }
+    for (size_t i = 0; i < SB_COUNT(sound); i++) {
+        struct sb_error err = check_new(sound[i]);
+
+        assert_string_equal(err.text, "");
+    }
+}
+
+static void the_pattern_for_a_range_matches_that_range_alone(void **state)
+{
+    const uint32_t inside = 0xac17c865;
+    struct sb_facts facts = event(SB_TEXT, "");
+    char where[64], sender[32];
+
+    facts.sender = sender;
+    for (unsigned bits = 0; bits <= 32; bits++) {
+        snprintf(where, sizeof where, "sender = 172.23.200.101/%u", bits);
+
+        struct sb_error err = check_new(where);
+        for (unsigned octet = 0; octet < 4; octet++) {
+            for (uint32_t flipped = 0; flipped < 256; flipped++) {
+                uint32_t differing = flipped << (8 * octet), other = inside ^ differing;
+
+                snprintf(sender, sizeof sender, "%u.%u.%u.%u", other >> 24, other >> 16 & 255,
+                         other >> 8 & 255, other & 255);
+                assert_int_equal(passes(strstr(err.text, "sender ~"), NULL, facts),
+                                 (uint64_t)differing >> (32 - bits) == 0);
+            }
+        }
+    }
+}
+
 static void mistakes_are_refused_with_their_character(void **state)
 {
     const struct sb_filter *filter;
@@ -257,6 +338,8 @@ int main(void)
         cmocka_unit_test(severity_comes_from_the_attribute_or_else_the_pri),
         cmocka_unit_test(event_must_pass_both_where_and_xpath),
         cmocka_unit_test(blank_is_no_filter_and_padding_is_dropped),
+        cmocka_unit_test(a_new_test_that_cannot_mean_what_it_seems_is_refused),
+        cmocka_unit_test(the_pattern_for_a_range_matches_that_range_alone),
         cmocka_unit_test(mistakes_are_refused_with_their_character),
         cmocka_unit_test(limits_are_reached_and_not_passed),
         cmocka_unit_test(random_text_compiles_or_is_refused_with_a_position),
