@@ -405,7 +405,7 @@ static struct sb_entity *succeed(struct sb_change *change, const struct sb_entit
 {
     struct sb_entity *predecessor = sb_change_add(change, sb_entity_copy(old));
 
-    successor->id = sb_random_id(change->random);
+    successor->id = sb_change_new_id(change, SB_SUBSCRIPTION);
     successor->subscription.since = predecessor->subscription.until = change->counter;
 
     /* No name that a user chooses has a '~'. */
@@ -428,6 +428,12 @@ static bool follows(const struct sb_subscription *predecessor,
             (predecessor->url && sb_url_same_origin(predecessor->url, successor->url)));
 }
 
+static bool bears_on_predecessors(const struct sb_subscription_request *request)
+{
+    return request->url || request->format || request->on_full || request->batch ||
+           request->headers || request->option_names.count;
+}
+
 /* family ends with the subscription as it was. */
 static enum sb_status change_family(struct sb_change *change, struct sb_entity *entity,
                                     const struct sb_entities *family,
@@ -439,11 +445,9 @@ static enum sb_status change_family(struct sb_change *change, struct sb_entity *
 
     if (succeeds && old->subscription.until)
         return sb_fail(err, SB_INVALID, "\"%s\" is only draining; change its successor", old->name);
-    if (succeeds && family->count > SB_PREDECESSORS_MAX)
-        return sb_fail(err, SB_CONFLICT, "\"%s\" has %d predecessors that are still draining",
-                       old->name, SB_PREDECESSORS_MAX);
 
-    for (size_t i = 0; i < family->count - !succeeds; i++) {
+    size_t first = bears_on_predecessors(request) ? 0 : family->count - 1;
+    for (size_t i = first; i < family->count - !succeeds; i++) {
         const struct sb_entity *member = family->items[i];
         struct sb_entity *copy = member == old ? succeed(change, old, entity)
                                                : sb_change_add(change, sb_entity_copy(member));
@@ -490,13 +494,14 @@ void sb_change_remove_subscription(struct sb_change *change, const struct sb_ent
 
 void sb_change_remove_subscriptions(struct sb_change *change, uint64_t owner, const char *home)
 {
-    struct sb_entities all = sb_table_list(change->table, SB_SUBSCRIPTION);
+    struct sb_entities all = owner ? sb_table_list(change->table, SB_SUBSCRIPTION)
+                                   : sb_table_at_home(change->table, home);
     const struct sb_entity *subject = change->subject;
 
     for (size_t i = 0; i < all.count; i++) {
         const struct sb_subscription *subscription = &all.items[i]->subscription;
 
-        if (subscription->owner != owner && strcmp(subscription->home, home) != 0)
+        if (all.items[i]->kind != SB_SUBSCRIPTION || (owner && subscription->owner != owner))
             continue;
         sb_change_remove_subscription(change, all.items[i]);
         if (!subscription->beacon)
@@ -549,8 +554,8 @@ enum sb_status sb_change_light_beacon(struct sb_change *change,
         return sb_fail(err, SB_INVALID, "\"%s\" cannot be the name of a beacon", name);
     SB_TRY(check_beacons(change, err));
 
-    struct sb_entity *beacon =
-        sb_change_add(change, sb_entity_new(SB_SUBSCRIPTION, sb_random_id(change->random), name));
+    struct sb_entity *beacon = sb_change_add(
+        change, sb_entity_new(SB_SUBSCRIPTION, sb_change_new_id(change, SB_SUBSCRIPTION), name));
     change->subject = beacon;
     beacon->subscription.beacon = true;
     give_to(change, change->caller, &beacon->subscription);

@@ -48,7 +48,6 @@
 #define SB_TREE_DEPTH_MAX 100
 #define SB_PINS_MAX 1000          /* Of one node. */
 #define SB_SUBTREE_PINS_MAX 20000 /* Of a node and all below it. */
-#define SB_PREDECESSORS_MAX 16    /* Of one subscription. */
 
 #define SB_CONFIG_MAX (4 * SB_MIB) /* Of what is applied, with the files that it names. */
 

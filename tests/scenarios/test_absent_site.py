@@ -8,6 +8,60 @@ from harness.folders import offline, place, pull, restore, sqlite
 MANY = 1000  # So many new tombstones start a collection.
 
 
+def names(node):
+    return [subscription["name"] for subscription in node.ask("subscription", "list")]
+
+
+def wait_for_predecessors(root, most):
+    wait_for(lambda: sum("~" in name for name in names(root)) <= most, lambda: names(root))
+
+
+def edit(root, number):
+    root.run("subscription", "set", "sub", "--where", f'text contains "<{number}>"', quick=True)
+
+
+def test_a_filter_is_edited_again_and_again_while_a_site_is_away(tree, levels, subscriber):
+    root, region, branch = levels
+    root.subscribe("auth//.", subscriber, where='text contains "<0>"')
+    root.run("subscribe", "auth//.", "pull", "--name", "local", "--home", "branch")
+    root.run("node", "add", "never-started")
+    tree.settle()
+    branch.publish("auth", "before <0>", token=tree.sensor)
+    subscriber.wait_for_events(1)
+    tree.cut(branch)
+    wait_for(lambda: not region.column("branch")["connected"], "its parent to notice")
+
+    due = ["before <0>"]
+    for number in range(1, 25):
+        edit(root, number)
+        for node, kept in (root, number), (branch, 0):
+            lines = [f"{node.name} {number} <{n}>" for n in {0, number - 1, number}]
+            node.publish("auth", lines, token=tree.sensor)
+            due.append(f"{node.name} {number} <{kept}>")
+    wait_for_predecessors(root, 8)  # Those that were made before the first wave's end stay.
+
+    branch.wire.restore()
+    root.run("node", "delete", "never-started", "--discard")
+    wait_for_predecessors(root, 0)
+    root.wait_for_subscription(queued=0)
+    assert sorted(subscriber.texts) == sorted(due)
+
+
+def test_a_home_that_is_away_gets_what_each_filter_took(tree, subscriber):
+    root, site = tree.root, tree.add("site")
+    root.subscribe("auth//.", subscriber, home="site")
+    tree.settle()
+    tree.cut(site)
+    for number in range(20):
+        edit(root, number)
+        root.publish("auth", [f"{number} <{n}>" for n in (number - 1, number, number + 1)])
+
+    site.wire.restore()
+    wait_for_predecessors(root, 0)
+    site.wait_for_subscription(queued=0)
+    assert sorted(subscriber.texts) == sorted(f"{n} <{n}>" for n in range(20))
+
+
 def churn(root, folder):
     """Makes and deletes enough subscriptions to start a collection."""
     before, file = root.run("export").stdout, folder / "routes.yaml"

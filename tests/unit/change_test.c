@@ -407,18 +407,16 @@ static void a_backlog_follows_a_new_url_only_at_the_same_home(void **state)
     assert_string_equal(wish("auth~100")->url, URL "3");
 }
 
-static void predecessors_are_limited_and_go_with_their_successor(void **state)
+static void predecessors_are_unlimited_and_go_with_their_successor(void **state)
 {
     commit(subscribe("admin", "auth"));
-    for (int i = 0; i <= SB_PREDECESSORS_MAX; i++) {
+    for (int i = 0; i < 100; i++) {
         as("admin")->counter += (uint64_t)i;
 
         enum sb_status status = sb_change_set_subscription(
             &change, SUBSCRIPTION("auth", .expression = i % 2 ? "auth" : "fw"), &err);
-        if (i < SB_PREDECESSORS_MAX)
-            commit(status);
-        else
-            refused(status, SB_CONFLICT, "still draining");
+        assert_int_equal(change.count, 4); /* The two topics, and no earlier predecessor. */
+        commit(status);
     }
     assert_string_equal(commit(sb_change_unsubscribe(as("admin"), "auth~100", &err)),
                         "-subscription:auth~100 topic:auth");
@@ -665,7 +663,7 @@ int main(void)
         TEST(a_successor_takes_the_name_and_the_events_from_then_on),
         TEST(only_a_new_expression_tier_or_home_makes_a_successor),
         TEST(a_backlog_follows_a_new_url_only_at_the_same_home),
-        TEST(predecessors_are_limited_and_go_with_their_successor),
+        TEST(predecessors_are_unlimited_and_go_with_their_successor),
         TEST(a_node_joins_where_it_was_added_unless_told_otherwise),
         TEST(only_administrators_manage_nodes_and_services),
         TEST(a_tree_has_a_greatest_depth),
