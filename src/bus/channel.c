@@ -45,6 +45,8 @@ static uint64_t cursor_id(const struct sb_reader *reader)
 
     if (reader->channel->key.dead_for)
         return sb_log_owner(&reader->channel->key);
+    if (sb_reader_catches_up(reader))
+        return SB_CATCH_UP_CURSOR(id);
     return reader->replays ? SB_REPLAY_CURSOR(id) : id;
 }
 
@@ -55,6 +57,8 @@ static void store_cursor(struct sb_reader *reader, struct sb_waiter *waiter)
     if (reader->feed->kind == SB_FEED_ATTACHED || reader->channel->tier == SB_TRANSIENT ||
         reader->stored == cursor)
         return;
+    if (!reader->stored)
+        sb_catch_up_store_end(reader, reader->end);
     reader->stored = cursor;
     sb_channel_write_cursor(reader->channel, (struct sb_cursor){cursor_id(reader), cursor}, waiter);
 }
@@ -112,10 +116,13 @@ void sb_channel_dismiss(struct sb_reader *reader)
 
     if (reader->stored || reader->replays)
         sb_channel_write_cursor(channel, (struct sb_cursor){.reader = cursor_id(reader)}, NULL);
-    if (reader->replays)
+    if (sb_reader_catches_up(reader))
+        sb_catch_up_store_end(reader, 0);
+    else if (reader->replays)
         sb_channel_write_cursor(
             channel, (struct sb_cursor){.reader = SB_REPLAY_END(feed->entity->id)}, NULL);
     sb_reader_leave(reader);
+    sb_catch_up_review(channel, feed);
 }
 
 void sb_channel_call_off(struct sb_reader *reader)
@@ -155,7 +162,11 @@ void sb_channels_hand_over(struct sb_bus_topic *topic, struct sb_feed *from, str
 
             if (reader->feed != from)
                 continue;
-            store_cursor(sb_channel_resume(channel, to, reader->cursor, reader->end), NULL);
+            store_cursor(
+                sb_reader_catches_up(reader)
+                    ? sb_catch_up_seat(channel, to, &reader->newcomers, reader->cursor, reader->end)
+                    : sb_channel_resume(channel, to, reader->cursor, reader->end),
+                NULL);
             reader->end = reader->cursor;
         }
     }
@@ -245,6 +256,7 @@ void sb_channels_join(struct sb_bus_topic *topic, struct sb_feed *feed, struct s
             continue;
 
         struct sb_reader *reader = sb_channel_seat(channel, feed, channel->extent.next);
+        sb_catch_up_rewind(reader);
 
         /* With no stored cursor, a restart would take it to want all that the channel retains. */
         store_cursor(reader, waiter);
@@ -273,6 +285,7 @@ static void seat_all(struct sb_channel *channel, const struct sb_log_state *log)
             sb_replay_remainder(channel, feed);
         if (log->cursor_count) {
             sb_replay_resume(channel, feed);
+            sb_catch_up_resume(channel, feed);
         }
     }
     for (size_t i = 0; channel->topic->entity && i < log->cursor_count; i++) {

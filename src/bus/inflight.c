@@ -127,6 +127,7 @@ void sb_inflight_free(struct sb_inflight *inflight)
     sb_run_clear(&inflight->fetch.read.run);
     sb_entity_unref(parcel->subscription);
     sb_route_unref(parcel->route);
+    sb_entities_free(&parcel->newcomers);
     sb_buf_free(&parcel->gathered.records);
     free(parcel->gathered.numbers);
     unref_all(parcel->outcome.dead, parcel->outcome.dead_count);
@@ -378,10 +379,11 @@ static void describe(struct sb_parcel *parcel, const struct sb_reader *reader)
     parcel->failures = reader->failures;
     parcel->bury_until = reader->bury_until;
     parcel->directory = &channel->bus->directory;
-    parcel->replays = reader->replays;
+    parcel->replays = reader->replays && !sb_reader_catches_up(reader);
+    parcel->newcomers = sb_entities_copy(&reader->newcomers);
     parcel->overlaps = reader->scan >= reader->overlap;
     parcel->since = reader->feed->replay_since;
-    if (reader->replays)
+    if (parcel->replays)
         parcel->copied_after = sb_replay_copied_after(channel);
 }
 

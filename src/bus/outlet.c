@@ -46,6 +46,41 @@ static bool must_cross(const struct sb_parcel *parcel, const struct sb_event *ev
     return false;
 }
 
+static bool is_older(const struct sb_entity *subscription, const struct sb_entities *others)
+{
+    for (size_t i = 0; i < others->count; i++)
+        if (subscription->subscription.created >= others->items[i]->subscription.created)
+            return false;
+    return true;
+}
+
+/* A catch-up leaves out what a usual reader has sent or will send: a copy in the subscription's own
+ * tier, or what has crossed the link for an older subscription. */
+static bool was_missed(const struct sb_parcel *parcel, const struct sb_event *event,
+                       struct sb_facts *facts)
+{
+    const struct sb_entities *newcomers = &parcel->newcomers;
+    const struct sb_hop *hop =
+        parcel->route ? sb_route_hop(parcel->route, parcel->subscription->id) : NULL;
+    bool wanted = false;
+
+    if (event->tier != parcel->tier)
+        return false;
+    if (!parcel->route)
+        return !(event->copies & 1U << parcel->subscription->subscription.tier) &&
+               is_for(parcel, parcel->subscription, event, facts);
+    for (size_t i = 0; hop && event->via != hop->link && i < hop->beyond.count; i++) {
+        const struct sb_entity *subscription = hop->beyond.items[i];
+
+        if (!is_for(parcel, subscription, event, facts))
+            continue;
+        if (is_older(subscription, newcomers))
+            return false;
+        wanted = true;
+    }
+    return wanted;
+}
+
 bool sb_parcel_wants(const struct sb_parcel *parcel, const struct sb_event *event)
 {
     struct sb_facts facts = {0};
@@ -55,8 +90,9 @@ bool sb_parcel_wants(const struct sb_parcel *parcel, const struct sb_event *even
     if (!(parcel->replays ? is_replayed : is_drawn)(parcel, event))
         return false;
 
-    bool wanted = parcel->route ? must_cross(parcel, event, &facts)
-                                : is_for(parcel, parcel->subscription, event, &facts);
+    bool wanted = parcel->newcomers.count ? was_missed(parcel, event, &facts)
+                  : parcel->route         ? must_cross(parcel, event, &facts)
+                                          : is_for(parcel, parcel->subscription, event, &facts);
     if (facts.outline)
         sb_facts_free(&facts);
     return wanted;

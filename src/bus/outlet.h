@@ -81,6 +81,9 @@ struct sb_parcel {
     int64_t since;
     int64_t copied_after; /* Older events may be gone from the persistent tier. */
 
+    /* Only for a catch-up: the subscriptions that the node did not know when the events came. */
+    struct sb_entities newcomers;
+
     /* Only for a link. */
     const struct sb_route *route; /* Of its channel's topic. NULL for dead letters. */
     bool leads;                   /* No earlier parcel of the channel is out. */

@@ -16,7 +16,7 @@ struct sb_reader *sb_reader_new(struct sb_feed *feed, struct sb_channel *channel
     reader->feed = feed;
     reader->channel = channel;
     reader->priority = (enum sb_priority)channel->key.priority;
-    reader->cursor = reader->scan = reader->end = cursor;
+    reader->cursor = reader->scan = reader->end = reader->filtered_until = cursor;
     reader->yield = 1;
     feed->has_deferred |= sb_log_is_deferred(&channel->key);
     sb_list_append(&channel->readers, &reader->in_channel);
@@ -32,6 +32,7 @@ void sb_reader_leave(struct sb_reader *reader)
     sb_list_remove(&reader->turn);
     sb_meter_remove(&reader->flow);
     sb_deferred_release(reader, false);
+    sb_entities_free(&reader->newcomers);
     reader->channel = NULL;
     if (reader->inflight.count)
         sb_reader_recall(reader);
@@ -43,7 +44,7 @@ bool sb_reader_blocks(const struct sb_reader *reader)
 {
     const struct sb_feed *feed = reader->feed;
 
-    if (reader->replays)
+    if (reader->replays && !sb_reader_catches_up(reader))
         return false;
     if (feed->kind != SB_FEED_LINK || reader->channel->key.dead_for)
         return feed->entity->subscription.on_full == SB_BLOCK;
@@ -58,6 +59,12 @@ bool sb_reader_blocks(const struct sb_reader *reader)
 void sb_reader_rewind(struct sb_reader *reader)
 {
     reader->scan = reader->cursor;
+}
+
+void sb_reader_move_back(struct sb_reader *reader, uint64_t to)
+{
+    reader->feed->counters.offered += reader->cursor - to;
+    reader->cursor = reader->scan = reader->filtered_until = to;
 }
 
 void sb_reader_skip(struct sb_reader *reader, uint64_t to, const char *why)
@@ -101,6 +108,8 @@ void sb_reader_review(struct sb_reader *reader)
         reader->failures = reader->history.strikes = 0;
         sb_list_remove(&reader->turn);
         sb_deferred_release(reader, false);
+    } else if (sb_catch_up_delays(reader)) {
+        sb_list_remove(&reader->turn);
     } else if (!reader->turn.list) {
         sb_list_append(&feed->ready[reader->priority], &reader->turn);
         sb_feed_touch(feed);

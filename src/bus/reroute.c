@@ -37,6 +37,7 @@ static void join(struct sb_bus_topic *topic, struct sb_feed *feed, struct sb_wai
 {
     if (!sb_map_put(&topic->feeds, &feed->entity->id, sizeof feed->entity->id, feed))
         sb_channels_join(topic, feed, waiter);
+    sb_catch_up_begin(topic, feed, waiter);
 }
 
 /* Adds a subscription to the route. True if its own feed must read the topic. `topic` is the entity

@@ -97,6 +97,8 @@ static void move_cursor(struct sb_reader *reader, const struct sb_parcel *parcel
     reader->buried += dead;
     reader->shed += outcome->expired;
     reader->cursor = outcome->settled;
+    if (wanted < passed)
+        reader->filtered_until = reader->cursor;
     sb_channel_touch(reader->channel);
 
     /* The other end has marks for only so many streams, so a crash must not take us far back. */
@@ -243,6 +245,8 @@ void sb_inflight_settle(void *arg)
         if (reader->halted && reader->inflight.count == 0)
             obey(reader);
         sb_reader_review(reader);
+        if (feed->kind == SB_FEED_LINK && reader->inflight.count == 0)
+            sb_catch_up_review(reader->channel, feed);
     } else if (reader->inflight.count == 0) {
         free(reader);
         sb_feed_release(feed);

@@ -253,6 +253,7 @@ struct sb_reader *sb_reader_new(struct sb_feed *feed, struct sb_channel *channel
 void sb_reader_leave(struct sb_reader *reader);
 void sb_reader_review(struct sb_reader *reader); /* After its end or its floor has moved. */
 void sb_reader_rewind(struct sb_reader *reader); /* Back to its cursor. */
+void sb_reader_move_back(struct sb_reader *reader, uint64_t to); /* With no parcel out. */
 void sb_reader_skip(struct sb_reader *reader, uint64_t to, const char *why);
 bool sb_reader_blocks(const struct sb_reader *reader); /* What it lacks may not be removed. */
 
@@ -270,6 +271,21 @@ void sb_replays_tidy(struct sb_channel *channel);
 
 /* The time after which the persistent tier still has what it was given of the channel's events. */
 int64_t sb_replay_copied_after(const struct sb_channel *channel);
+
+/* catch_up.c. The first three are for a new subscription, in this order. */
+#define SB_CATCH_UP_CURSOR(id) ((id) ^ UINT64_C(1) << 60)
+void sb_catch_up_note(struct sb_bus *bus, const struct sb_entity *entity);
+void sb_catch_up_rewind(struct sb_reader *reader); /* One that has just been seated. */
+void sb_catch_up_begin(struct sb_bus_topic *topic, struct sb_feed *feed, struct sb_waiter *waiter);
+struct sb_reader *sb_catch_up_seat(struct sb_channel *channel, struct sb_feed *feed,
+                                   const struct sb_entities *newcomers, uint64_t cursor,
+                                   uint64_t end);
+void sb_catch_up_resume(struct sb_channel *channel, struct sb_feed *feed); /* If one is stored. */
+void sb_catch_up_store_end(const struct sb_reader *reader, uint64_t end);  /* 0 forgets it. */
+bool sb_catch_up_delays(const struct sb_reader *reader); /* It may have no parcel for now. */
+
+/* After one of the feed's readers has ceased to delay the other. */
+void sb_catch_up_review(const struct sb_channel *channel, const struct sb_feed *feed);
 
 /* takeover.c: orphan topics and their heirs. */
 void sb_takeover_review_topics(struct sb_bus *bus);

@@ -339,6 +339,8 @@ void sb_topics_take(struct sb_bus *bus, const struct sb_entity *entity, struct s
 {
     if (entity->kind == SB_SUBSCRIPTION && !outlet) {
         sb_takeover_note(bus, entity);
+        if (!entity->deleted && !sb_map_get(&bus->feeds, &entity->id, sizeof entity->id))
+            sb_catch_up_note(bus, entity);
     }
     if (entity->deleted && !outlet)
         sb_map_put(&bus->tombstones, &entity->id, sizeof entity->id, bus);

@@ -370,8 +370,10 @@ const struct sb_command sb_commands[] = {
      .flags = SB_WITH(PREVIOUS)},
     {"node", "delete", "NAME", "delete a node and what it delivers", sb_node_delete,
      .flags = SB_WITH(DISCARD)},
-    {"orphans", "drop", "", "delete what the root does not know, with its events", sb_orphans_drop,
-     .flags = ANYWHERE | SB_WITH(DISCARD), .note = "The nodes below lose the same orphans."},
+    {"orphans", "drop", "", "delete what the root does not know", sb_orphans_drop,
+     .flags = ANYWHERE | SB_WITH(DISCARD),
+     .note = "The nodes below lose the same orphans. Their events go too, unless a topic or "
+             "subscription of the same name has taken them over."},
 
     {"cert", "ca", "", "make an authority: ca.pem and ca.key", sb_cert_ca, .flags = CERT_FLAGS,
      .offline = true},

@@ -44,6 +44,8 @@ static uint64_t stream_of(const struct sb_parcel *parcel)
 {
     uint64_t stream = parcel->run.incarnation ^ (parcel->route ? parcel->route->topic->id : 0);
 
+    for (size_t i = 0; i < parcel->newcomers.count; i++)
+        stream ^= parcel->newcomers.items[i]->id;
     return stream;
 }
 

@@ -1,0 +1,156 @@
+"""A new subscription gets what a cut-off node accepted after it was made."""
+
+import pytest
+
+from harness import PRIORITY_OF, clock, numbered, wait_for
+
+
+def learn(tree, node, text="before"):
+    """Gives the node the topic and the token, by an event that no later subscription is owed."""
+    node.publish("auth/ssh", text, token=tree.sensor)
+    tree.settle()
+
+
+def finish(tree, node, subscriber, **options):
+    """What came before a last event, which the node accepts once it is in step."""
+    for child in tree.children:
+        tree.wait_until_connected(child)
+    tree.settle()
+    node.publish("auth/ssh", "last", token=tree.sensor, **options)
+    wait_for(lambda: "last" in subscriber.texts, lambda: subscriber.texts)
+    return subscriber.texts[:-1]
+
+
+@pytest.mark.parametrize("cut", ["region", "branch"])
+@pytest.mark.parametrize("home", ["root", "region", "branch"])
+def test_it_gets_them_once_and_in_order_wherever_its_home_is(tree, levels, subscriber, cut, home):
+    root, region, branch = levels
+    away = region if cut == "region" else branch
+    learn(tree, branch)
+    tree.cut(away)
+    branch.publish("auth/ssh", "cut off, but before", token=tree.sensor)
+    branch.restart(kill=True)  # Also puts time between that event and the subscription.
+    root.subscribe("auth//.", subscriber, home=home)
+    branch.publish("auth/ssh", numbered(3), token=tree.sensor)
+    branch.restart(kill=True)
+    branch.publish("auth/ssh", "restarted", token=tree.sensor)
+    away.wire.restore()
+    assert finish(tree, branch, subscriber) == numbered(3) + ["restarted"]
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_a_link_goes_back_for_what_it_passed_over_and_repeats_nothing(
+    tree, levels, make_subscriber, kill
+):
+    root, region, branch = levels
+    doors, new = make_subscriber(), make_subscriber()
+    root.subscribe("auth/door", doors, name="doors", home="region")
+    learn(tree, branch)
+    tree.cut(region)
+    root.subscribe("auth//.", new)
+    for number in range(3):
+        branch.publish("auth/ssh", f"ssh {number}", token=tree.sensor)
+        branch.publish("auth/door", f"door {number}", token=tree.sensor)
+    doors.wait_for_events(3)
+    branch.wait_for_link(queued=0)
+    if kill:  # While the catch-up is stored, and has been able to send nothing.
+        branch.wire.deafen(b"POST /soap/routing/push")
+    region.wire.restore()
+    if kill:
+        wait_for(lambda: branch.link()["queued"], branch.link)
+        branch.kill()
+        branch.wire.restore()
+        branch.start()
+
+    expected = [f"{kind} {number}" for kind in ("door", "ssh") for number in range(3)]
+    assert sorted(finish(tree, branch, new)) == expected
+    assert doors.texts == expected[:3]
+
+
+def test_one_that_names_a_tier_gets_the_events_that_have_no_copy_there(tree, subscriber):
+    root, shop = tree.root, tree.add("shop")
+    learn(tree, shop)
+    tree.cut(shop)
+    root.subscribe("auth//.", subscriber, home="shop", tier="persistent")
+    for tier, priority in PRIORITY_OF.items():
+        shop.publish("auth/ssh", tier, priority=priority, token=tree.sensor)
+    shop.wire.restore()
+    subscriber.wait_for_events(3)
+    assert sorted(finish(tree, shop, subscriber)) == sorted(PRIORITY_OF)
+
+
+@pytest.mark.parametrize("tier", PRIORITY_OF)
+def test_below_a_cut_nothing_goes_for_being_unwanted(tree, levels, subscriber, tier):
+    root, region, branch = levels
+
+    def held():
+        return branch.topic("auth")["tiers"][tier]["events"]
+
+    root.run("topic", "set", "auth", "--retention", "0")
+    learn(tree, branch)
+    wait_for(lambda: branch.topic("auth")["tiers"]["durable"]["events"] == 0, "the first to go")
+    tree.cut(region)
+    root.subscribe("auth//.", subscriber)
+    uptime = branch.status()["uptime_seconds"]
+    branch.publish("auth/ssh", numbered(3), priority=PRIORITY_OF[tier], token=tree.sensor)
+    wait_for(lambda: branch.status()["uptime_seconds"] > uptime + 1, "a sweep")
+    assert held() == 3
+
+    region.wire.restore()
+    assert finish(tree, branch, subscriber, priority=PRIORITY_OF[tier]) == numbered(3)
+    root.run(
+        "status", "--node", "branch"
+    )  # Ends the poll, whose answer says that the root is back.
+    wait_for(lambda: held() == 0, "the retention to apply again")
+
+
+def test_what_had_to_make_room_counts_as_dropped(tree, subscriber):
+    root, shop = tree.root, tree.add("shop")
+    root.run("topic", "set", "auth", "--quota", "1MiB")
+    learn(tree, shop)
+    tree.cut(shop)
+    root.subscribe("auth//.", subscriber)
+    for _ in range(15):
+        shop.publish("auth/ssh", ["x" * 10_000] * 10, token=tree.sensor)
+    shop.wire.restore()
+
+    arrived = len(finish(tree, shop, subscriber))
+    assert 0 < arrived < 150 and shop.link()["dropped"] == 150 - arrived
+    assert f"{150 - arrived} dropped" in root.run("status", "--tree").stdout
+
+
+@pytest.mark.parametrize("during, after", [(3600, 3600), (-3600, -3600), (-3600, 0)])
+@pytest.mark.parametrize("restart", [False, True])
+def test_the_sites_clock_does_not_matter(tree, subscriber, during, after, restart):
+    clock.skip_unless_possible()
+    root = tree.root
+    shop = tree.machine("shop", root, root.run("node", "add", "shop").stdout)
+    its_clock = clock.Clock(shop)
+    tree.children.append(shop.start())
+    its_clock.set(during)
+    learn(tree, shop)
+    tree.cut(shop)
+    shop.restart()
+    root.subscribe("auth//.", subscriber)
+    shop.publish("auth/ssh", numbered(3), token=tree.sensor)
+    if restart:
+        shop.restart()
+    its_clock.set(after)
+    shop.wire.restore()
+    assert finish(tree, shop, subscriber) == numbered(3)
+
+
+def test_a_region_goes_back_for_a_home_of_the_last_release(tree, release, make_subscriber):
+    root, region = tree.root, tree.add("region")
+    tree.add("branch", region, program=release)
+    doors, new = make_subscriber(), make_subscriber()
+    root.subscribe("auth/door", doors, name="doors", home="branch")
+    learn(tree, region)
+    tree.cut(region)
+    root.subscribe("auth/ssh", new, home="branch")
+    region.publish("auth/ssh", numbered(3), token=tree.sensor)
+    region.publish("auth/door", "door", token=tree.sensor)
+    doors.wait_for_events(1)
+    region.wire.restore()
+    assert finish(tree, region, new) == numbered(3)
+    assert doors.texts == ["door"]
