@@ -186,7 +186,28 @@ struct sb_reader *sb_catch_up_seat(struct sb_channel *channel, struct sb_feed *f
     return reader;
 }
 
-void sb_catch_up_resume(struct sb_channel *channel, struct sb_feed *feed)
+/* A feed has one catch-up in a channel, so this replaces any other with one that covers both. */
+static struct sb_reader *extend(struct sb_channel *channel, struct sb_feed *feed,
+                                const struct sb_entities *newcomers, uint64_t cursor, uint64_t end)
+{
+    struct sb_reader *earlier = catch_up_of(channel, feed);
+    struct sb_entities all = sb_entities_copy(newcomers);
+
+    if (earlier && earlier->cursor < earlier->end) {
+        for (size_t i = 0; i < earlier->newcomers.count; i++)
+            sb_entities_add(&all, earlier->newcomers.items[i]);
+        cursor = SB_MIN(cursor, earlier->cursor);
+        end = SB_MAX(end, earlier->end);
+    }
+    if (earlier)
+        sb_channel_call_off(earlier);
+
+    struct sb_reader *reader = sb_catch_up_seat(channel, feed, &all, cursor, end);
+    sb_entities_free(&all);
+    return reader;
+}
+
+static void resume_stored(struct sb_channel *channel, struct sb_feed *feed)
 {
     uint64_t id = SB_CATCH_UP_CURSOR(feed->entity->id), end = 0;
     uint64_t cursor = sb_channel_claim_cursor(channel, id);
@@ -210,6 +231,32 @@ void sb_catch_up_resume(struct sb_channel *channel, struct sb_feed *feed)
     sb_entities_free(&served);
 }
 
+/* A clone that has taken a name of its own is no longer the home of the original's subscriptions.
+ * The uplink carries what they were still owed here. */
+static void forward_backlogs(struct sb_channel *channel, struct sb_feed *uplink)
+{
+    const struct sb_reader *usual = sb_channel_reader(channel, uplink);
+    struct sb_entities served = served_by(channel->topic, uplink);
+
+    for (size_t i = 0; usual && i < served.count; i++) {
+        const uint64_t *owed =
+            sb_map_get(&channel->unclaimed, &served.items[i]->id, sizeof(uint64_t));
+
+        if (!owed || *owed >= usual->cursor)
+            continue;
+        extend(channel, uplink, &(struct sb_entities){&served.items[i], 1}, *owed, usual->cursor);
+        sb_channel_store_cursors(channel, NULL);
+    }
+    sb_entities_free(&served);
+}
+
+void sb_catch_up_resume(struct sb_channel *channel, struct sb_feed *feed)
+{
+    resume_stored(channel, feed);
+    if (feed->entity->id == SB_UPLINK && !channel->key.dead_for)
+        forward_backlogs(channel, feed);
+}
+
 static void begin_in(struct sb_channel *channel, struct sb_feed *feed,
                      const struct sb_entities *newcomers, int64_t since, struct sb_waiter *waiter)
 {
@@ -225,25 +272,14 @@ static void begin_in(struct sb_channel *channel, struct sb_feed *feed,
     if (cursor >= end)
         return;
 
-    struct sb_reader *earlier = catch_up_of(channel, feed);
-    struct sb_entities all = sb_entities_copy(newcomers);
-    bool joins_earlier = earlier && earlier->cursor < earlier->end;
+    const struct sb_reader *earlier = catch_up_of(channel, feed);
+    bool is_alone = !earlier || earlier->cursor == earlier->end;
+    struct sb_reader *reader = extend(channel, feed, newcomers, cursor, end);
 
-    if (joins_earlier) {
-        for (size_t i = 0; i < earlier->newcomers.count; i++)
-            sb_entities_add(&all, earlier->newcomers.items[i]);
-        cursor = SB_MIN(cursor, earlier->cursor);
-        end = SB_MAX(end, earlier->end);
-    }
-    if (earlier)
-        sb_channel_call_off(earlier);
-
-    struct sb_reader *reader = sb_catch_up_seat(channel, feed, &all, cursor, end);
-    if (!joins_earlier)
+    if (is_alone)
         search_if_needed(reader, since);
     sb_reader_review(reader);
     sb_channel_store_cursors(channel, waiter);
-    sb_entities_free(&all);
 }
 
 void sb_catch_up_begin(struct sb_bus_topic *topic, struct sb_feed *feed, struct sb_waiter *waiter)

@@ -92,6 +92,28 @@ def test_a_clone_sends_its_events_under_its_own_name_where_the_topic_admits_that
     assert subscriber.texts == numbered(5) and origins(subscriber) == {("shop2", "shop")}
 
 
+def test_a_clone_sends_the_original_what_it_held_for_the_subscriptions_there(tree, make_subscriber):
+    root, shop = tree.root, tree.add("shop")
+    local, doors = make_subscriber(dead=True), make_subscriber()
+    root.subscribe("auth/ssh", local, home="shop")
+    root.subscribe("auth/door", doors, name="doors")
+    shop.publish("auth/other", "known", token=tree.sensor)
+    tree.settle()
+    shop.stop()
+    clone = tree.machine("shop", root, shop.token_file.read_text())
+    shutil.copytree(shop.data, clone.data, dirs_exist_ok=True)
+    clone.wire.cut()
+    clone.start().publish("auth/ssh", numbered(3), token=tree.sensor)
+    clone.wait_for_link(queued=0)  # It has passed over them.
+    clone.stop()
+
+    local.revive()
+    tree.wait_until_connected(shop.start())
+    come_back(tree, clone, "shop2", root)
+    local.wait_for_events(3)
+    assert local.texts == numbered(3)
+
+
 @pytest.fixture
 def old_tree(make_node, release):
     with Tree(make_node, program=release) as tree:
