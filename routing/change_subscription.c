@@ -528,17 +528,24 @@ enum sb_status sb_change_unsubscribe(struct sb_change *change, const char *name,
 static enum sb_status check_beacons(const struct sb_change *change, struct sb_error *err)
 {
     struct sb_entities all = sb_table_gather(change->table, SB_SUBSCRIPTION);
-    size_t lit = 0;
+    size_t lit = 0, own = 0;
 
     for (size_t i = 0; i < all.count; i++) {
         const struct sb_subscription *other = &all.items[i]->subscription;
 
-        lit += other->beacon && strcmp(other->home, change->node) == 0;
+        if (other->beacon && strcmp(other->home, change->node) == 0) {
+            lit++;
+            own += other->owner == change->caller->id;
+        }
     }
     sb_entities_free(&all);
     if (lit >= SB_BEACONS_MAX)
         return sb_fail(err, SB_FULL, "node \"%s\" already has %d tails that are open or ending",
                        change->node, SB_BEACONS_MAX);
+    if (own >= SB_BEACONS_MAX - lit)
+        return sb_fail(err, SB_FULL,
+                       "\"%s\" already has %zu tails that are open or ending at \"%s\"",
+                       change->caller->name, own, change->node);
     return SB_OK;
 }
 

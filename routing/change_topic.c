@@ -7,7 +7,7 @@
 
 #define USUAL_HOLD "hold"
 #define RETENTION_DAYS_MAX 36500
-#define QUOTA_MAX (INT64_C(1) << 60)
+#define QUOTA_MAX ((int64_t)SB_QUOTA_NONE)
 
 static enum sb_status set_schema(struct sb_topic *topic, const char *text, struct sb_error *err)
 {

@@ -77,7 +77,7 @@ struct sb_entity *sb_entity_new(enum sb_kind kind, uint64_t id, const char *name
     SB_ASSERT(sb_text_copy(entity->name, sizeof entity->name, sb_bytes_of(name)));
     if (kind == SB_TOPIC)
         entity->topic = (struct sb_topic){
-            .tier = SB_TIER_AUTO, .retention = 86400, .quota = 10 * SB_GIB, .weight = 1};
+            .tier = SB_TIER_AUTO, .retention = 86400, .quota = SB_QUOTA_NONE, .weight = 1};
     if (kind == SB_SUBSCRIPTION)
         entity->subscription = (struct sb_subscription){
             .family = id, .tier = SB_TIER_AUTO, .on_full = SB_SKIP, .batch = SB_BATCH_DEFAULT};

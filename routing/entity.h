@@ -131,7 +131,7 @@ struct sb_topic {
     enum sb_tier_kind tier;                    /* SB_TIER_AUTO: by priority. */
     struct sb_strings publishers, subscribers; /* ACLs. */
     uint64_t retention;                        /* Seconds. */
-    uint64_t quota;                            /* Bytes, in both stored tiers together. */
+    uint64_t quota;                            /* Of both stored tiers; or SB_QUOTA_NONE. */
     struct sb_strings former_publishers; /* Whose events may still be on their way. Latest last. */
     uint64_t weight;                     /* Against other topics, when bandwidth is short. */
     struct sb_rules rules;

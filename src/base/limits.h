@@ -23,6 +23,7 @@
 #define SB_HEADERS_MAX 16
 #define SB_HEADER_MAX 4096
 #define SB_QUOTA_MIN (16 * SB_KIB)
+#define SB_QUOTA_NONE SB_SIZE_OFF
 
 #define SB_CONDITION_MAX 4096       /* Bytes of a condition, or of an XPath. */
 #define SB_CONDITION_NESTING_MAX 32 /* Also of an XPath, and of a pattern. */

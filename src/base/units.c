@@ -82,6 +82,14 @@ enum sb_status sb_size_parse(const char *text, uint64_t *bytes, struct sb_error 
     return SB_OK;
 }
 
+enum sb_status sb_size_limit_parse(const char *text, uint64_t *bytes, struct sb_error *err)
+{
+    if (strcmp(text, "off") != 0)
+        return sb_size_parse(text, bytes, err);
+    *bytes = SB_SIZE_OFF;
+    return SB_OK;
+}
+
 enum sb_status sb_duration_parse(const char *text, uint64_t *seconds, struct sb_error *err)
 {
     const char *at = strcmp(text, "0") == 0 ? "0s" : text;
@@ -209,6 +217,14 @@ char *sb_size_format(uint64_t bytes, char out[SB_UNIT_TEXT])
     uint64_t factor = UINT64_C(1) << (10 * unit);
     snprintf(out, SB_UNIT_TEXT, "%.*f%s", bytes % factor ? 1 : 0, (double)bytes / (double)factor,
              names[unit]);
+    return out;
+}
+
+char *sb_size_limit_format(uint64_t bytes, char out[SB_UNIT_TEXT])
+{
+    if (bytes != SB_SIZE_OFF)
+        return sb_size_format(bytes, out);
+    snprintf(out, SB_UNIT_TEXT, "off");
     return out;
 }
 

@@ -19,6 +19,10 @@ enum sb_status sb_count_parse(const char *text, uint64_t least, uint64_t most, u
 /* "4096", "10GiB", "1.5 MB". KB, MB, GB and TB count in thousands; KiB or K and so on in 1024s. */
 enum sb_status sb_size_parse(const char *text, uint64_t *bytes, struct sb_error *err);
 
+/* The same for a limit, which may be "off". That is the largest size, so it limits nothing. */
+#define SB_SIZE_OFF (UINT64_C(1) << 60)
+enum sb_status sb_size_limit_parse(const char *text, uint64_t *bytes, struct sb_error *err);
+
 /* "0", "90s", "10m", "1h30m", "7d", "2w". Any number but 0 needs its unit. */
 enum sb_status sb_duration_parse(const char *text, uint64_t *seconds, struct sb_error *err);
 
@@ -36,6 +40,7 @@ enum sb_status sb_moment_parse(const char *text, int64_t now, int64_t *time, str
 
 /* These return out. A size is rounded to one decimal; a duration is exact. */
 char *sb_size_format(uint64_t bytes, char out[SB_UNIT_TEXT]);
+char *sb_size_limit_format(uint64_t bytes, char out[SB_UNIT_TEXT]);
 char *sb_duration_format(uint64_t seconds, char out[SB_UNIT_TEXT]);
 char *sb_rate_format(uint64_t per_hour, char out[SB_UNIT_TEXT]);
 

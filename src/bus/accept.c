@@ -225,6 +225,13 @@ static struct sb_choice place(const struct sb_route *route, enum sb_priority ask
     return choice;
 }
 
+static void keep_in_memory(struct sb_event *event, struct sb_choice *choice)
+{
+    event->tier = SB_TRANSIENT;
+    event->copies = 0;
+    choice->tiers = 1U << SB_TRANSIENT;
+}
+
 /* Turns the drafts into records, in each tier that must hold them. */
 static enum sb_status encode(struct sb_publish *publish, struct sb_error *err)
 {
@@ -257,6 +264,8 @@ static enum sb_status encode(struct sb_publish *publish, struct sb_error *err)
             SB_TRY(check_schema(publish, draft, &event, err));
         if (!like_last)
             choice = place(share->route, publish->publisher.priority, trace, &event);
+        if (publish->publisher.pressure == SB_SENDER_OVERFLOWS)
+            keep_in_memory(&event, &choice);
         publish->weakest = SB_MIN(publish->weakest, event.tier);
         if (!choice.tiers)
             continue;
@@ -417,10 +426,16 @@ void sb_accept(struct sb_bus *bus, struct sb_publish *publish, const struct sb_p
     publish->weakest = SB_PERSISTENT;
     publish->claim.bus = bus;
     publish->claim.priority = SB_HIGH;
+    publish->claim.may_overflow = publisher->pressure == SB_SENDER_CANNOT_WAIT;
     sb_waiter_begin(&publish->claim.waiter, (struct sb_done){done.loop, finish, publish});
     if (!publisher->is_node)
         check_limits(publish, &publish->claim.waiter.error);
     advance(publish);
+}
+
+bool sb_publish_lacked_space(const struct sb_publish *publish)
+{
+    return publish->claim.lacked_space;
 }
 
 enum sb_status sb_publish_result(const struct sb_publish *publish, enum sb_tier_kind *tier,

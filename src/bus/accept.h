@@ -38,6 +38,13 @@ size_t sb_publish_count(const struct sb_publish *publish);
 /* What was added, borrowed. Only before the publish is accepted. */
 struct sb_event sb_publish_event(const struct sb_publish *publish, size_t index);
 
+/* What a full topic means for a sender. */
+enum sb_pressure {
+    SB_SENDER_WAITS,
+    SB_SENDER_CANNOT_WAIT, /* If its events lack space, they come again with the next value. */
+    SB_SENDER_OVERFLOWS    /* They go to the transient tier alone. */
+};
+
 /* Who publishes, and how. All of it must last until the publish is done. */
 struct sb_publisher {
     const struct sb_entity *principal;
@@ -45,6 +52,7 @@ struct sb_publisher {
     enum sb_priority priority; /* Unless a rule sets another. */
     bool is_node;              /* Only it may publish on the sub-channels. No setting limits it. */
     const char *idempotency_key; /* Or NULL. SB_CONFLICT if it was used for other events. */
+    enum sb_pressure pressure;
 };
 
 /* `done` runs exactly once, never from within this call, and its loop must be the caller's. */
@@ -54,5 +62,8 @@ void sb_accept(struct sb_bus *bus, struct sb_publish *publish, const struct sb_p
 /* Once done: SB_OK with the weakest of the events' own tiers, or the refusal. */
 enum sb_status sb_publish_result(const struct sb_publish *publish, enum sb_tier_kind *tier,
                                  struct sb_error *err);
+
+/* Once done: whether it was refused at a quota or the disk limit. */
+bool sb_publish_lacked_space(const struct sb_publish *publish);
 
 #endif

@@ -10,7 +10,7 @@
 #include "base/notice.h"
 #include "bus/claim.h"
 #include "bus/pace.h"
-#include "bus/state.h"
+#include "bus/quota.h"
 #include "routing/subchannel.h"
 
 /* With a limit of the operator's own, this much of the volume is still left for the cursors and
@@ -225,7 +225,7 @@ static void set_disk(struct call *call)
     bus->disk_setting = call->disk_limit;
     bus->volume_room = room - SB_MIN(room, margin);
     sb_room_set_limit(bus);
-    sb_room_judge_disk(bus);
+    sb_quota_judge_disk(bus);
 }
 
 void sb_bus_set_disk(struct sb_bus *bus, uint64_t limit, uint64_t volume_size, uint64_t volume_free,

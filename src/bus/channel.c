@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "bus/state.h"
+#include "bus/quota.h"
 
 /* How soon a moved cursor is stored, and so about how much a crash makes us send again. */
 #define TIDY_DELAY (100 * SB_MILLISECOND)
@@ -106,6 +106,7 @@ static bool feed_reads(const struct sb_feed *feed, const struct sb_channel *chan
     if (channel->key.dead_for)
         return sb_takeover_owner(channel) == feed->entity->id;
     return tier == SB_TIER_AUTO || tier == channel->tier ||
+           (channel->tier == SB_TRANSIENT && channel->topic->has_overflowed) ||
            sb_tier_used(tier, feed->bus->setup.tenure != NULL) == channel->tier;
 }
 
@@ -396,6 +397,7 @@ static void take_inventory(struct sb_bus *bus, enum sb_tier_kind tier,
     sb_map_free(&listed);
     sb_ledger_reset(&bus->ledger, tier, &inventory->receipts);
     bus->inventoried[tier] = bus->marks_known[tier] = true;
+    sb_quota_measure(bus);
 }
 
 static void take_write(struct sb_bus *bus, const struct sb_news *news, const struct sb_write *write)

@@ -3,14 +3,25 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "bus/state.h"
+#include "bus/quota.h"
 
 /* Bounds every queue between the publishers and the bus. */
 #define IN_FLIGHT_MAX (256 * SB_MIB)
 
+/* The disk limit does not bound a database on another server, so there every topic has a quota. */
+#define REMOTE_QUOTA_MIN (10 * SB_GIB)
+
 uint64_t sb_unit_bytes(const struct sb_bus *bus, const struct sb_entity *topic)
 {
     return SB_MAX(SB_MIN(topic->topic.quota, bus->disk_limit) / 16, SB_QUOTA_MIN / 16);
+}
+
+/* A unit goes only once all of it is delivered, so even a small share must hold several. */
+static uint64_t unit_within_share(const struct sb_bus *bus, const struct sb_route *route)
+{
+    uint64_t share = sb_claim_disk_ceilings(bus, route->account).routine;
+
+    return SB_MIN(sb_unit_bytes(bus, route->topic), SB_MAX(share, SB_QUOTA_MIN) / 8);
 }
 
 static void end_batch(struct sb_claim *claim, struct sb_share *share, enum sb_priority priority,
@@ -25,7 +36,7 @@ static void end_batch(struct sb_claim *claim, struct sb_share *share, enum sb_pr
     job->write.kind = SB_WRITE_APPEND;
     job->write.key = (struct sb_log_key){.topic = share->route->topic->id, .priority = priority};
     job->write.batch = sb_batch_new(open);
-    job->write.unit_bytes = sb_unit_bytes(claim->bus, share->route->topic);
+    job->write.unit_bytes = unit_within_share(claim->bus, share->route);
     job->write.mark = claim->mark;
     job->waiter = &claim->waiter;
     job->route = sb_route_ref(share->route);
@@ -45,8 +56,10 @@ void sb_claim_add(struct sb_claim *claim, struct sb_share *share, enum sb_tier_k
     size_t bytes = open->len - before;
     claim->bytes += bytes;
     *(tier == SB_TRANSIENT ? &share->transient_bytes : &share->bytes) += bytes;
-    if (claim->bus->setup.tiers[tier]->on_local_disk)
+    if (claim->bus->setup.tiers[tier]->on_local_disk) {
+        share->disk_bytes += bytes;
         claim->disk_bytes += bytes;
+    }
     if (!claim->mark.link &&
         open->len >= SB_MIN(SB_BATCH_BYTES, sb_unit_bytes(claim->bus, share->route->topic)))
         end_batch(claim, share, event->priority, tier);
@@ -63,49 +76,104 @@ static void free_job(struct sb_job *job)
 void sb_job_finish(struct sb_bus *bus, enum sb_tier_kind tier, struct sb_job *job)
 {
     if (job->route) {
+        struct sb_account *account = job->route->account;
         size_t bytes = job->write.batch->records.len;
 
         bus->in_flight -= bytes;
-        if (tier != SB_TRANSIENT)
-            job->route->account->used -= bytes;
-        if (bus->setup.tiers[tier]->on_local_disk)
+        if (tier != SB_TRANSIENT) {
+            account->used -= bytes;
+            sb_senders_note_stored(&account->senders, job->write.mark.link, bytes,
+                                   sb_steady_time());
+        }
+        if (bus->setup.tiers[tier]->on_local_disk) {
             bus->disk_used -= bytes;
+            bus->backlog.settled += bytes;
+            account->backlog.settled += bytes;
+            account->on_disk.settled += bytes;
+        }
     }
     free_job(job);
 }
 
-/* What another node has acknowledged cannot be refused for good, so it may have the topic alone. */
-uint64_t sb_claim_ceiling(const struct sb_claim *claim, const struct sb_share *share)
+uint64_t sb_claim_quota(const struct sb_bus *bus, const struct sb_entity *topic)
 {
-    uint64_t ceiling = sb_usage_ceiling(share->route->topic->topic.quota, claim->priority);
-
-    return claim->mark.link ? SB_MAX(ceiling, share->bytes) : ceiling;
+    if (topic->topic.quota != SB_QUOTA_NONE || bus->setup.tiers[SB_PERSISTENT]->on_local_disk)
+        return topic->topic.quota;
+    return SB_MAX(bus->disk_limit, REMOTE_QUOTA_MIN);
 }
 
-static bool reserve(struct sb_claim *claim, const struct sb_share **short_of)
+struct sb_ceilings sb_claim_disk_ceilings(const struct sb_bus *bus,
+                                          const struct sb_account *account)
 {
-    struct sb_bus *bus = claim->bus;
-    size_t taken = 0;
+    uint64_t own = account->backlog.bytes, all = bus->backlog.bytes;
 
-    for (; taken < claim->share_count; taken++) {
-        const struct sb_share *share = &claim->shares[taken];
+    return sb_disk_ceilings(bus->disk_limit, all - SB_MIN(own, all));
+}
 
-        if (!sb_usage_reserve(&share->route->account->used, share->bytes,
-                              sb_claim_ceiling(claim, share)))
-            break;
-    }
-    *short_of = taken < claim->share_count ? &claim->shares[taken] : NULL;
-    if (!*short_of && sb_usage_reserve(&bus->disk_used, claim->disk_bytes,
-                                       sb_usage_ceiling(bus->disk_limit, claim->priority)))
+/* Whatever its size, a claim may have an empty topic to itself: a link's batch has been
+ * acknowledged by another node, and cannot be refused for good. */
+static bool reserve_within(const struct sb_claim *claim, sb_usage *usage,
+                           struct sb_ceilings ceilings, struct sb_shortage *need)
+{
+    need->ceiling =
+        SB_MAX(sb_ceiling_for(ceilings, claim->priority, need->share->headroom), need->bytes);
+    return sb_usage_reserve(usage, need->bytes, need->ceiling);
+}
+
+static bool reserve_share(const struct sb_claim *claim, const struct sb_share *share,
+                          struct sb_shortage *shortage)
+{
+    struct sb_account *account = share->route->account;
+    uint64_t quota = sb_claim_quota(claim->bus, share->route->topic);
+
+    *shortage = (struct sb_shortage){.limit = SB_AT_QUOTA, .share = share, .bytes = share->bytes};
+    if (!reserve_within(claim, &account->used,
+                        (struct sb_ceilings){sb_usage_ceiling(quota, SB_NORMAL), quota}, shortage))
+        return false;
+    shortage->limit = SB_AT_DISK_SHARE;
+    shortage->bytes = share->disk_bytes;
+    if (reserve_within(claim, &account->on_disk.bytes, sb_claim_disk_ceilings(claim->bus, account),
+                       shortage))
         return true;
-    while (taken--)
-        claim->shares[taken].route->account->used -= claim->shares[taken].bytes;
+    account->used -= share->bytes;
     return false;
 }
 
-bool sb_claim_try(struct sb_claim *claim, const struct sb_share **short_of)
+static bool reserve_disk(const struct sb_claim *claim, struct sb_shortage *shortage)
 {
-    if (!reserve(claim, short_of))
+    struct sb_bus *bus = claim->bus;
+
+    *shortage = (struct sb_shortage){.limit = SB_AT_DISK_LIMIT,
+                                     .bytes = claim->disk_bytes,
+                                     .ceiling = sb_usage_ceiling(bus->disk_limit, claim->priority)};
+    if (!sb_usage_reserve(&bus->disk_used, shortage->bytes, shortage->ceiling))
+        return false;
+    for (size_t i = 0; i < claim->share_count; i++)
+        claim->shares[i].route->account->backlog.bytes += claim->shares[i].disk_bytes;
+    bus->backlog.bytes += claim->disk_bytes;
+    return true;
+}
+
+static bool reserve(const struct sb_claim *claim, struct sb_shortage *shortage)
+{
+    size_t taken = 0;
+
+    while (taken < claim->share_count && reserve_share(claim, &claim->shares[taken], shortage))
+        taken++;
+    if (taken == claim->share_count && reserve_disk(claim, shortage))
+        return true;
+    while (taken--) {
+        const struct sb_share *share = &claim->shares[taken];
+
+        share->route->account->used -= share->bytes;
+        share->route->account->on_disk.bytes -= share->disk_bytes;
+    }
+    return false;
+}
+
+bool sb_claim_try(struct sb_claim *claim, struct sb_shortage *shortage)
+{
+    if (!reserve(claim, shortage))
         return false;
     claim->in_parts = claim->append_count > 1;
     for (size_t i = 0; i < claim->append_count; i++)
@@ -118,7 +186,8 @@ bool sb_claim_try(struct sb_claim *claim, const struct sb_share **short_of)
 void sb_claim_refuse(struct sb_claim *claim)
 {
     claim->bus->in_flight -= claim->bytes;
-    for (size_t i = 0; i < claim->share_count; i++)
+    claim->lacked_space = true;
+    for (size_t i = 0; !claim->may_overflow && i < claim->share_count; i++)
         claim->shares[i].route->account->refused += claim->shares[i].events;
     sb_waiter_release(&claim->waiter);
 }
@@ -138,7 +207,8 @@ static enum sb_status check(struct sb_claim *claim, struct sb_error *err)
         const struct sb_share *share = &claim->shares[i];
         const struct sb_entity *topic = share->route->topic;
 
-        if (share->bytes > sb_claim_ceiling(claim, share))
+        if (!claim->mark.link &&
+            share->bytes > sb_usage_ceiling(topic->topic.quota, claim->priority))
             return sb_fail(err, SB_TOO_LARGE,
                            "these events take %s, which can never fit the %s quota of topic \"%s\"",
                            sb_size_format(share->bytes, size),
@@ -159,7 +229,7 @@ static enum sb_status check(struct sb_claim *claim, struct sb_error *err)
 
 static void wait_for_room(void *arg)
 {
-    sb_room_wait(arg);
+    sb_quota_wait(arg);
 }
 
 void sb_claim_seal(struct sb_claim *claim)
@@ -172,12 +242,14 @@ void sb_claim_seal(struct sb_claim *claim)
 
 void sb_claim_press(struct sb_claim *claim)
 {
-    const struct sb_share *short_of = NULL;
+    struct sb_shortage shortage;
 
     sb_claim_seal(claim);
+    for (size_t i = 0; i < claim->share_count; i++) /* Only the bus knows who may leave less. */
+        claim->shares[i].headroom = claim->shares[i].route->account->senders.headroom;
     if (check(claim, &claim->waiter.error) != SB_OK)
         sb_waiter_release(&claim->waiter);
-    else if (!sb_claim_try(claim, &short_of))
+    else if (!sb_claim_try(claim, &shortage))
         sb_loop_post(claim->bus->loop, &claim->task, wait_for_room, claim);
 }
 

@@ -16,7 +16,8 @@ struct sb_bus;
 struct sb_share {
     const struct sb_route *route;
     uint64_t bytes; /* Toward its quota. */
-    uint64_t transient_bytes;
+    uint64_t disk_bytes, transient_bytes;
+    uint64_t headroom; /* That its sender must leave for the topic's other senders. */
     uint64_t events, unmatched;
     struct sb_buf open[SB_PRIORITIES][SB_TIERS]; /* Records that are in no batch yet. */
 };
@@ -38,10 +39,19 @@ struct sb_claim {
     uint64_t expected;          /* About what `bytes` will come to, or 0. It only saves copying. */
     struct sb_waiter waiter;    /* Holds the result. */
     bool in_parts;              /* Several appends were submitted, and each may fail alone. */
+    bool may_overflow;          /* If refused, its events will come again as transient. */
+    bool lacked_space;          /* That is why it was refused. */
 
     struct sb_task task; /* While it waits on the bus. */
     struct sb_link link;
     int64_t deadline;
+};
+
+/* The limit that a claim does not fit. */
+struct sb_shortage {
+    enum { SB_AT_QUOTA, SB_AT_DISK_SHARE, SB_AT_DISK_LIMIT } limit;
+    const struct sb_share *share; /* NULL at the disk limit. */
+    uint64_t bytes, ceiling;
 };
 
 /* Adds the event's record to a tier. */
@@ -56,13 +66,17 @@ void sb_claim_press(struct sb_claim *claim);
 void sb_claim_free(struct sb_claim *claim); /* Leaves it empty. */
 
 /* Reserves the room and submits the appends, and then the claim is no longer the caller's.
- * Otherwise sets *short_of to the share that lacks quota, or NULL for the disk. */
-bool sb_claim_try(struct sb_claim *claim, const struct sb_share **short_of);
+ * Otherwise sets *shortage. */
+bool sb_claim_try(struct sb_claim *claim, struct sb_shortage *shortage);
 
-/* How much of its topic's quota may be filled, once the share is stored. */
-uint64_t sb_claim_ceiling(const struct sb_claim *claim, const struct sb_share *share);
+/* The topic's quota on this node, or SB_QUOTA_NONE if its share of the disk bounds it. */
+uint64_t sb_claim_quota(const struct sb_bus *bus, const struct sb_entity *topic);
 
-/* Ends the claim with the error that is in its waiter. */
+/* The topic's share of the disk, as the backlogs are now. */
+struct sb_ceilings sb_claim_disk_ceilings(const struct sb_bus *bus,
+                                          const struct sb_account *account);
+
+/* Ends the claim for lack of space, with the error that is in its waiter. */
 void sb_claim_refuse(struct sb_claim *claim);
 
 /* On the bus: frees a job that is over, and gives back its reservation. */

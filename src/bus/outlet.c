@@ -7,8 +7,15 @@
 /* Whether the subscription's usual reader takes the event from the parcel's tier. */
 static bool is_drawn(const struct sb_parcel *parcel, const struct sb_event *event)
 {
-    /* One that names a tier has such readers only where that tier's events are. */
-    return parcel->subscription->subscription.tier != SB_TIER_AUTO || event->tier == parcel->tier;
+    enum sb_tier_kind named = parcel->subscription->subscription.tier;
+
+    if (named == SB_TIER_AUTO)
+        return event->tier == parcel->tier;
+
+    /* One that names a stored tier reads the transient one only for what a full topic could not
+     * store. Its other readers are where that tier's events are. */
+    return named == SB_TRANSIENT || parcel->tier != SB_TRANSIENT ||
+           (event->tier == SB_TRANSIENT && !event->copies);
 }
 
 /* A replay reads both stored tiers, and takes each event from the stronger that has it. What

@@ -7,14 +7,19 @@
 #include "bus/state.h"
 #include "routing/path.h"
 
-static struct sb_gate *gate_of(struct sb_bus *bus, const struct sb_relay *relay)
+struct sb_relay_gate {
+    struct sb_gate order;
+    bool failed; /* The last batch was not stored, so those that follow it would wait in vain. */
+};
+
+static struct sb_relay_gate *gate_of(struct sb_bus *bus, const struct sb_relay *relay)
 {
     const uint64_t key[] = {relay->link, relay->topic, relay->priority, relay->tier,
                             relay->in_turn};
-    struct sb_gate *gate = sb_map_get(&bus->gates, key, sizeof key);
+    struct sb_relay_gate *gate = sb_map_get(&bus->gates, key, sizeof key);
 
     if (!gate) {
-        gate = SB_NEW(struct sb_gate);
+        gate = SB_NEW(struct sb_relay_gate);
         sb_map_put(&bus->gates, key, sizeof key, gate);
     }
     return gate;
@@ -96,15 +101,10 @@ static void on_stored(void *arg)
         share->route->account->accepted += share->events;
         share->route->account->unmatched += share->unmatched;
     }
-    sb_gate_leave(relay->gate,
+    relay->gate->failed = relay->result.status != SB_OK;
+    sb_gate_leave(&relay->gate->order,
                   relay->result.status == SB_OK ? relay->end : (struct sb_position){0});
     sb_claim_free(&relay->claim);
-    SB_LIST_EACH (link, &bus->relays) { /* Those behind one that failed would wait in vain. */
-        struct sb_relay *other = SB_OWNER(link, struct sb_relay, waiting);
-
-        if (relay->result.status != SB_OK && other->gate == relay->gate)
-            other->deadline = 0;
-    }
     finish(relay);
     sb_relays_review(bus);
 }
@@ -129,10 +129,11 @@ static void review(struct sb_bus *bus, struct sb_relay *relay)
 {
     const struct sb_route *route = fresh_route(bus, relay);
 
-    if (route && sb_gate_enter(relay->gate, relay->follows)) {
+    if (route && sb_gate_enter(&relay->gate->order, relay->follows)) {
         sb_list_remove(&relay->waiting);
         store(relay, route);
-    } else if (sb_steady_time() > relay->deadline) {
+    } else if ((route && relay->gate->failed && !relay->gate->order.occupied) ||
+               sb_steady_time() > relay->deadline) {
         sb_list_remove(&relay->waiting);
         sb_error_set(&relay->result, SB_UNAVAILABLE, "%s",
                      route ? "an earlier batch has not been stored"

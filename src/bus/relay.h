@@ -30,7 +30,7 @@ struct sb_relay {
     struct sb_claim claim;
     const struct sb_route *sifted_by;
     struct sb_buf sifted; /* For each event, the tiers that it needs under that route. */
-    struct sb_gate *gate;
+    struct sb_relay_gate *gate;
     struct sb_link waiting;
     int64_t deadline;
 };

@@ -4,7 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "bus/state.h"
+#include "bus/quota.h"
+#include "bus/room.h"
 
 const char *const sb_health_names[] = {"healthy", "retrying", "paused", "suspended", NULL};
 
@@ -32,8 +33,8 @@ static void add_topic(struct sb_report *out, const struct sb_bus *bus,
                                      .unmatched = topic->account->unmatched,
                                      .refused = topic->account->refused,
                                      .used = topic->stored,
-                                     .pinned = sb_room_pinned(bus, topic),
-                                     .quota = topic->entity->topic.quota};
+                                     .pinned = sb_room_backlog(bus, sb_room_topic_scope(topic)),
+                                     .quota = sb_quota_limit(bus, topic)};
     memcpy(report.name, topic->entity->name, sizeof report.name);
     SB_LIST_EACH (link, &topic->inherited) {
         const struct sb_account *account = SB_OWNER(link, struct sb_bus_topic, in_heir)->account;
@@ -134,7 +135,7 @@ void sb_report_make(const struct sb_bus *bus, uint64_t only, struct sb_report *o
         add_subscription(out, sb_map_get(&bus->feeds, &only, sizeof only));
         return;
     }
-    out->disk_pinned = sb_room_pinned(bus, NULL);
+    out->disk_pinned = sb_room_backlog(bus, sb_room_disk_scope(bus, NULL));
     SB_MAP_EACH (entry, &bus->topics)
         add_topic(out, bus, sb_map_value(entry));
     SB_MAP_EACH (entry, &bus->feeds)

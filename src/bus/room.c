@@ -1,29 +1,15 @@
-/* room.c - what is removed, and when: retention, quotas, the disk limit, the transient caps.
- *
- * When room is short, retained events that everyone has had go first, oldest first. Then go those
- * that only skipping subscriptions lack, least urgent first. What a blocking subscription lacks is
- * never removed from a stored tier: the publisher is refused instead. So it is under a hold.
- */
+#include "bus/room.h"
+
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/log.h"
-#include "bus/state.h"
-#include "routing/subchannel.h"
-
-/* How long a publish may wait for room that is about to come. */
-#define CLAIM_PATIENCE (2 * SB_SECOND)
+#include "bus/quota.h"
 
 /* Removing more than is needed spares the next publishes the wait. */
 #define SPARE_MAX (32 * SB_MIB)
 
-/* Where room is wanted: a topic's stored channels, or else all the channels in some tiers. */
-struct scope {
-    const struct sb_bus_topic *topic;
-    unsigned tiers;
-};
-
 /* The best channel to trim, among those offered so far. */
 struct search {
+    struct sb_room_scope scope;
     struct sb_channel *best;
     uint64_t below;
     bool unread; /* Trimming it costs some subscription events. */
@@ -39,13 +25,35 @@ uint64_t sb_room_on_disk(const struct sb_bus *bus, const uint64_t by_tier[SB_TIE
     return sum;
 }
 
-static struct scope disk_scope(const struct sb_bus *bus)
+struct sb_room_scope sb_room_topic_scope(const struct sb_bus_topic *topic)
 {
-    struct scope scope = {0};
+    return (struct sb_room_scope){.topic = topic, .tiers = 1U << SB_DURABLE | 1U << SB_PERSISTENT};
+}
+
+struct sb_room_scope sb_room_disk_scope(const struct sb_bus *bus, const struct sb_bus_topic *topic)
+{
+    struct sb_room_scope scope = {.topic = topic};
 
     for (int tier = 0; tier < SB_TIERS; tier++)
         scope.tiers |= bus->setup.tiers[tier]->on_local_disk ? 1U << tier : 0;
     return scope;
+}
+
+static void visit_scope(const struct sb_bus *bus, struct sb_room_scope scope,
+                        void (*visit)(void *arg, struct sb_channel *channel), void *arg)
+{
+    if (scope.topic) {
+        SB_TOPIC_EACH_CHANNEL (channel, scope.topic)
+            if (scope.tiers & 1U << channel->tier)
+                visit(arg, channel);
+        return;
+    }
+    for (int tier = 0; tier < SB_TIERS; tier++) {
+        if (!(scope.tiers & 1U << tier))
+            continue;
+        SB_MAP_EACH (entry, &bus->channels[tier])
+            visit(arg, sb_map_value(entry));
+    }
 }
 
 void sb_room_set_limit(struct sb_bus *bus)
@@ -94,44 +102,52 @@ static bool goes_before(const struct sb_channel *channel, bool unread, const str
         return !search->best || !unread;
     if (unread && channel->key.priority != search->best->key.priority)
         return channel->key.priority < search->best->key.priority;
+    if (!search->scope.topic && channel->tier != SB_TRANSIENT &&
+        channel->topic->stored != search->best->topic->stored)
+        return channel->topic->stored > search->best->topic->stored;
     return channel->extent.unit_time < search->best->extent.unit_time;
 }
 
-static void offer(struct search *search, struct sb_channel *channel)
+static void offer(void *arg, struct sb_channel *channel)
 {
+    struct search *search = arg;
+
     search->busy |= channel->trimming;
     if (!can_trim(channel))
         return;
 
-    uint64_t below = sb_channel_passed(channel, false);
-    bool unread = below < channel->extent.unit_next;
+    uint64_t passed = sb_channel_passed(channel, false), below = passed;
+    bool unread = search->scope.backlog_only || passed < channel->extent.unit_next;
     if (unread)
         below =
             channel->tier == SB_TRANSIENT ? channel->extent.next : sb_channel_passed(channel, true);
-    if (below >= channel->extent.unit_next && goes_before(channel, unread, search))
-        *search = (struct search){channel, below, unread, search->busy};
+    if (below < channel->extent.unit_next || (unread && below == passed) ||
+        !goes_before(channel, unread, search))
+        return;
+    search->best = channel;
+    search->below = below;
+    search->unread = unread;
 }
 
-static struct search search_scope(const struct sb_bus *bus, struct scope scope)
+static struct search search_scope(const struct sb_bus *bus, struct sb_room_scope scope)
 {
-    struct search search = {0};
+    struct search search = {.scope = scope};
 
-    if (scope.topic) {
-        SB_TOPIC_EACH_CHANNEL (channel, scope.topic)
-            if (channel->tier != SB_TRANSIENT)
-                offer(&search, channel);
-    }
-    for (int tier = 0; tier < SB_TIERS; tier++) {
-        if (!(scope.tiers & 1U << tier))
-            continue;
-        SB_MAP_EACH (entry, &bus->channels[tier])
-            offer(&search, sb_map_value(entry));
-    }
+    visit_scope(bus, scope, offer, &search);
     return search;
 }
 
-/* Starts to bring `wanted` down to `limit`. False if nothing can be removed. */
-static bool relieve(const struct sb_bus *bus, struct scope scope, uint64_t wanted, uint64_t limit)
+enum sb_eviction sb_room_next_eviction(const struct sb_bus *bus, struct sb_room_scope scope)
+{
+    struct search search = search_scope(bus, scope);
+
+    if (search.busy || (search.best && !search.unread))
+        return SB_EVICT_HARMLESS;
+    return search.best ? SB_EVICT_UNDELIVERED : SB_EVICT_NOTHING;
+}
+
+bool sb_room_evict(const struct sb_bus *bus, struct sb_room_scope scope, uint64_t wanted,
+                   uint64_t limit)
 {
     struct search search = search_scope(bus, scope);
     uint64_t bytes = wanted - SB_MIN(wanted, limit) + SB_MIN(limit / 64, SPARE_MAX);
@@ -141,162 +157,12 @@ static bool relieve(const struct sb_bus *bus, struct scope scope, uint64_t wante
     return search.best || search.busy;
 }
 
-/* The blocking reader that lacks the most of the topic's stored events, or NULL. */
-static const struct sb_reader *furthest_behind(const struct sb_bus_topic *topic)
-{
-    const struct sb_reader *worst = NULL;
-    uint64_t most = 0;
-
-    SB_TOPIC_EACH_CHANNEL (channel, topic) {
-        SB_LIST_EACH (place, &channel->readers) {
-            const struct sb_reader *reader = SB_OWNER(place, struct sb_reader, in_channel);
-            uint64_t lacking = channel->extent.next - reader->cursor;
-
-            if (channel->tier != SB_TRANSIENT && sb_reader_blocks(reader) && lacking > most) {
-                worst = reader;
-                most = lacking;
-            }
-        }
-    }
-    return worst;
-}
-
-static void blame_quota(struct sb_bus *bus, const struct sb_entity *topic, struct sb_error *err)
-{
-    const struct sb_reader *reader = furthest_behind(sb_topic_get(bus, topic->id));
-    char size[SB_UNIT_TEXT];
-
-    if (!reader && topic->topic.holds.count)
-        sb_error_set(err, SB_FULL, "it is under the hold \"%s\"", topic->topic.holds.items[0]);
-    else if (!reader)
-        sb_error_set(err, SB_FULL, "room is being made");
-    else if (reader->channel->key.dead_for)
-        sb_error_set(err, SB_FULL, "retry or drop the dead letters of subscription \"%s\"",
-                     reader->feed->entity->name);
-    else
-        sb_error_set(err, SB_FULL, "it holds events that \"%s\" has not had yet",
-                     reader->feed->entity->name);
-    sb_error_wrap(err, "topic \"%s\" has reached its quota of %s", topic->name,
-                  sb_size_format(topic->topic.quota, size));
-}
-
-/* Of a topic's quota, or for NULL of the disk limit. */
-static void set_fullness(struct sb_bus *bus, struct sb_bus_topic *topic, enum sb_fullness fullness)
-{
-    static const char *const states[] = {"healthy", "filling", "full"};
-    enum sb_fullness *known = topic ? &topic->fullness : &bus->disk_fullness;
-    const char *name = topic && topic->entity ? topic->entity->name : "_";
-    const char *extent = fullness == SB_FILLING ? "fill three quarters of" : "have reached";
-
-    if (fullness == *known)
-        return;
-    *known = fullness;
-    if (fullness != SB_ROOMY && topic)
-        sb_log(SB_WARNING, "undelivered or held events %s the quota of topic \"%s\"", extent, name);
-    else if (fullness != SB_ROOMY)
-        sb_log(SB_WARNING, "undelivered or held events %s the node's disk limit", extent);
-    if (topic && name[0] == '_')
-        return;
-
-    uint64_t used = topic ? topic->stored : sb_room_on_disk(bus, bus->stored);
-    uint64_t limit = topic ? topic->entity->topic.quota : bus->disk_limit;
-    sb_notice_post(SB_STATUS_TOPIC, topic ? name : SB_NODE_ITSELF,
-                   json_pack("{ss ss sI sI}", "kind", topic ? "quota" : "disk", "state",
-                             states[fullness], "used_bytes", (json_int_t)used, "limit_bytes",
-                             (json_int_t)limit));
-}
-
-/* The disk is full while the last publish that it refused, or else the least, would be refused at
- * normal priority. An outsized one counts as an eighth of the limit, or it might never fit. */
-void sb_room_judge_disk(struct sb_bus *bus)
-{
-    uint64_t wanted = SB_MAX(SB_MIN(bus->disk_wanted, bus->disk_limit / 8), 1);
-    bool full =
-        sb_room_on_disk(bus, bus->stored) + wanted > sb_usage_ceiling(bus->disk_limit, SB_NORMAL);
-
-    if (full) {
-        struct search search = search_scope(bus, disk_scope(bus));
-
-        full = !search.best && !search.busy;
-    }
-    bus->disk_full = full;
-    if (!full)
-        bus->disk_wanted = 0;
-}
-
-static void refuse(struct sb_claim *claim, const struct sb_share *short_of)
-{
-    struct sb_bus *bus = claim->bus;
-    char size[SB_UNIT_TEXT];
-
-    if (!short_of) {
-        bus->disk_wanted = claim->disk_bytes;
-        sb_room_judge_disk(bus);
-    }
-    set_fullness(bus, short_of ? sb_topic_get(bus, short_of->route->topic->id) : NULL, SB_REFUSING);
-    if (short_of)
-        blame_quota(bus, short_of->route->topic, &claim->waiter.error);
-    else if (bus->disk_limit < bus->volume_room)
-        sb_error_set(&claim->waiter.error, SB_UNAVAILABLE,
-                     "the node has reached its disk limit of %s",
-                     sb_size_format(bus->disk_setting, size));
-    else
-        sb_error_set(&claim->waiter.error, SB_UNAVAILABLE,
-                     "the node has reached its disk limit: %s",
-                     bus->disk_setting ? "the volume is full"
-                                       : "it leaves 5% of the volume free, unless --disk-limit "
-                                         "says otherwise");
-    sb_claim_refuse(claim);
-}
-
-/* Whether the claim, which lacks room, has reason to wait for it. */
-static bool make_room(struct sb_claim *claim, const struct sb_share *short_of)
-{
-    struct sb_bus *bus = claim->bus;
-    struct scope scope = disk_scope(bus);
-    uint64_t used = bus->disk_used, stored = sb_room_on_disk(bus, bus->stored);
-    uint64_t needed = claim->disk_bytes, limit = sb_usage_ceiling(bus->disk_limit, claim->priority);
-
-    if (short_of) {
-        scope = (struct scope){.topic = sb_topic_get(bus, short_of->route->topic->id)};
-        used = scope.topic->account->used;
-        stored = scope.topic->stored;
-        needed = short_of->bytes;
-        limit = sb_claim_ceiling(claim, short_of);
-    }
-    if (needed > limit || sb_steady_time() > claim->deadline)
-        return false;
-
-    /* What other publishers have reserved may be removable once it is stored. */
-    return relieve(bus, scope, used + needed, limit) || used > stored;
-}
-
-static void review_claim(struct sb_claim *claim, struct sb_list *still_waiting)
-{
-    const struct sb_share *short_of = NULL;
-
-    sb_list_remove(&claim->link);
-    if (sb_claim_try(claim, &short_of))
-        return;
-    if (make_room(claim, short_of))
-        sb_list_append(still_waiting, &claim->link);
-    else
-        refuse(claim, short_of);
-}
-
-void sb_room_wait(struct sb_claim *claim)
-{
-    claim->deadline = sb_steady_time() + CLAIM_PATIENCE;
-    review_claim(claim, &claim->bus->claims);
-}
-
 void sb_room_review(struct sb_bus *bus)
 {
-    for (size_t left = bus->claims.count; left; left--)
-        review_claim(SB_OWNER(bus->claims.first, struct sb_claim, link), &bus->claims);
+    sb_quota_review(bus);
     if (bus->stored[SB_TRANSIENT] > SB_TRANSIENT_NODE_MAX)
-        relieve(bus, (struct scope){.tiers = 1U << SB_TRANSIENT}, bus->stored[SB_TRANSIENT],
-                SB_TRANSIENT_NODE_MAX);
+        sb_room_evict(bus, (struct sb_room_scope){.tiers = 1U << SB_TRANSIENT},
+                      bus->stored[SB_TRANSIENT], SB_TRANSIENT_NODE_MAX);
 }
 
 void sb_room_tidy(struct sb_channel *channel)
@@ -333,55 +199,23 @@ static void drop(struct sb_channel *channel)
     sb_channel_free(channel);
 }
 
-/* About how many of the channel's bytes cannot go without somebody losing them. */
-static double pinned_bytes(const struct sb_channel *channel)
+static void add_backlog(void *arg, struct sb_channel *channel)
 {
+    double *bytes = arg;
+
     if (is_held(channel))
-        return (double)channel->extent.bytes;
-    return sb_channel_mean_record(channel) *
-           (double)(channel->extent.next - sb_channel_passed(channel, false));
+        *bytes += (double)channel->extent.bytes;
+    else
+        *bytes += sb_channel_mean_record(channel) *
+                  (double)(channel->extent.next - sb_channel_passed(channel, false));
 }
 
-static double pinned_in(const struct sb_bus *bus, struct scope scope)
+uint64_t sb_room_backlog(const struct sb_bus *bus, struct sb_room_scope scope)
 {
     double bytes = 0;
 
-    if (scope.topic) {
-        SB_TOPIC_EACH_CHANNEL (channel, scope.topic)
-            bytes += channel->tier == SB_TRANSIENT ? 0 : pinned_bytes(channel);
-    }
-    for (int tier = 0; tier < SB_TIERS; tier++) {
-        if (!(scope.tiers & 1U << tier))
-            continue;
-        SB_MAP_EACH (entry, &bus->channels[tier])
-            bytes += pinned_bytes(sb_map_value(entry));
-    }
-    return bytes;
-}
-
-uint64_t sb_room_pinned(const struct sb_bus *bus, const struct sb_bus_topic *topic)
-{
-    struct scope of_topic = {.topic = topic};
-
-    return (uint64_t)pinned_in(bus, topic ? of_topic : disk_scope(bus));
-}
-
-/* Keeps to a limit that was lowered, or that dead letters have passed, and says when it is near.
- * The limit is a topic's quota, or for NULL the disk's. */
-static void watch(struct sb_bus *bus, struct sb_bus_topic *topic)
-{
-    struct scope of_topic = {.topic = topic}, scope = topic ? of_topic : disk_scope(bus);
-    uint64_t stored = topic ? topic->stored : sb_room_on_disk(bus, bus->stored);
-    uint64_t limit = topic ? topic->entity->topic.quota : bus->disk_limit;
-    double pinned = stored > limit / 2 ? pinned_in(bus, scope) : 0;
-
-    if (stored > limit)
-        relieve(bus, scope, stored, limit);
-    if (pinned <= (double)limit / 2 && limit)
-        set_fullness(bus, topic, SB_ROOMY);
-    else if (pinned > (double)limit * 3 / 4 &&
-             (topic ? topic->fullness : bus->disk_fullness) == SB_ROOMY)
-        set_fullness(bus, topic, SB_FILLING);
+    visit_scope(bus, scope, add_backlog, &bytes);
+    return (uint64_t)bytes;
 }
 
 /* Whether a deleted topic may still be written to, or has events that the uplink must bury. */
@@ -430,13 +264,11 @@ static void sweep_topic(struct sb_bus *bus, struct sb_bus_topic *topic)
     }
     if (gone)
         sb_topic_free(bus, topic);
-    else if (topic->entity && !topic->heir)
-        watch(bus, topic);
 }
 
 void sb_room_sweep(struct sb_bus *bus)
 {
     SB_MAP_EACH (entry, &bus->topics)
         sweep_topic(bus, sb_map_value(entry));
-    watch(bus, NULL);
+    sb_quota_sweep(bus);
 }

@@ -33,8 +33,10 @@ struct sb_account *sb_account_new(void)
 
 void sb_account_unref(struct sb_account *account)
 {
-    if (sb_ref_drop(&account->refs))
-        free(account);
+    if (!sb_ref_drop(&account->refs))
+        return;
+    sb_senders_free(&account->senders);
+    free(account);
 }
 
 struct sb_route *sb_route_new(const struct sb_entity *topic, struct sb_account *account)

@@ -11,6 +11,7 @@
 
 #include "base/map.h"
 #include "bus/event.h"
+#include "bus/fairness.h"
 #include "routing/table.h"
 
 /* Bytes stored, and bytes reserved for writes that are under way. */
@@ -22,9 +23,18 @@ uint64_t sb_usage_ceiling(uint64_t limit, enum sb_priority priority);
 /* Adds bytes, unless that would pass the ceiling. */
 bool sb_usage_reserve(sb_usage *usage, uint64_t bytes, uint64_t ceiling);
 
+/* A figure that publishers raise as they reserve, and that the bus corrects when it measures. */
+struct sb_estimate {
+    sb_usage bytes;
+    uint64_t settled; /* The bus's own: the part that is not for writes under way. */
+};
+
 struct sb_account {
     atomic_uint refs;
     sb_usage used;
+    struct sb_estimate on_disk; /* The part of `used` that is on this machine's disk. */
+    struct sb_estimate backlog; /* The part of that which is undelivered or held. */
+    struct sb_senders senders;  /* The bus's own, but for the headroom. */
     atomic_uint publishing; /* Publishes under way. Each is counted before it looks for a fence. */
     _Atomic uint64_t accepted, unmatched, refused;
 };

@@ -29,6 +29,13 @@
 /* How near undelivered events have come to a limit. */
 enum sb_fullness { SB_ROOMY, SB_FILLING, SB_REFUSING };
 
+/* Events of one priority that a full topic has taken into the transient tier. */
+struct sb_overflow {
+    bool active;  /* There have been some since the last review. */
+    uint64_t end; /* At the next, feeds that block lose those before this. */
+    int64_t due;  /* Its steady time. */
+};
+
 struct sb_bus_topic {
     uint64_t id;
     const struct sb_entity *entity; /* NULL if it is deleted, or only a tier knows of it. */
@@ -41,6 +48,9 @@ struct sb_bus_topic {
     struct sb_map feeds; /* Those that read it, by id. */
     struct sb_link changed_link, shadowed_link;
     enum sb_fullness fullness;
+    uint64_t disk_wanted; /* By a publish that was refused at its share, until it would fit. */
+    bool has_overflowed;
+    struct sb_overflow overflow[SB_PRIORITIES];
 
     /* An orphan that has an heir counts toward the heir's `stored`, and `entity` is made up. */
     const struct sb_entity *orphan; /* As the table has it, even as a tombstone; or NULL. */
@@ -169,6 +179,7 @@ struct sb_bus {
     struct sb_fences fences;
     struct sb_pace *pace;
     sb_usage in_flight, disk_used;
+    struct sb_estimate backlog;  /* The sum of the topics'. */
     _Atomic uint64_t disk_limit; /* For records: what the tiers' overhead leaves. */
 
     struct sb_map topics, feeds; /* By id. */
@@ -202,8 +213,9 @@ struct sb_bus {
     bool marks_known[SB_TIERS];         /* Not after a failed write, which may have landed. */
     uint64_t disk_setting, volume_room; /* As sb_bus_set_disk gave them. */
     enum sb_fullness disk_fullness;
-    uint64_t disk_wanted;  /* By a publish that was refused for lack of it, until it would fit. */
-    atomic_bool disk_full; /* For any thread to read. */
+    int64_t measured_until; /* Steady time: how long the estimates of backlogs will do. */
+    uint64_t disk_wanted;   /* By a publish that was refused for lack of it, until it would fit. */
+    atomic_bool disk_full;  /* For any thread to read. */
     struct sb_pool pool;
     size_t busy;
     bool has_orphans; /* Or has had. */
@@ -392,16 +404,12 @@ bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor);
 void sb_relays_review(struct sb_bus *bus);
 void sb_relays_free(struct sb_bus *bus);
 
-/* room.c: retention, quotas and limits. */
-void sb_room_wait(struct sb_claim *claim);
+/* room.c: retention and limits. */
 void sb_room_review(struct sb_bus *bus); /* After writes. */
 void sb_room_tidy(struct sb_channel *channel);
 void sb_room_trim(struct sb_channel *channel, struct sb_trim rule, struct sb_waiter *waiter);
 void sb_room_sweep(struct sb_bus *bus);
 void sb_room_set_limit(struct sb_bus *bus);
-void sb_room_judge_disk(struct sb_bus *bus); /* Sets disk_full. */
-uint64_t sb_room_pinned(const struct sb_bus *bus,
-                        const struct sb_bus_topic *topic); /* NULL: disk. */
 uint64_t sb_room_on_disk(const struct sb_bus *bus, const uint64_t by_tier[SB_TIERS]);
 
 /* bus.c */

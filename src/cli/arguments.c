@@ -46,6 +46,9 @@ static enum sb_status read_value(const struct sb_flag *flag, struct sb_flag_valu
     case SB_SIZE:
         SB_TRY(sb_size_parse(value->text, &number, err));
         break;
+    case SB_SIZE_LIMIT:
+        SB_TRY(sb_size_limit_parse(value->text, &number, err));
+        break;
     case SB_DURATION:
         SB_TRY(sb_duration_parse_strictly(value->text, &number, err));
         break;

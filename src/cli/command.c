@@ -24,8 +24,9 @@ const struct sb_flag sb_flags[SB_FLAG_COUNT] = {
                              .help = "who may subscribe, beside administrators; '' for nobody"},
     [SB_FLAG_RETENTION] = {"--retention", SB_DURATION, "DURATION",
                            .help = "how long delivered events are kept; at first 24h"},
-    [SB_FLAG_QUOTA] = {"--quota", SB_SIZE, "SIZE",
-                       .help = "the most that the topic may store; at first 10GiB"},
+    [SB_FLAG_QUOTA] = {"--quota", SB_SIZE_LIMIT, "SIZE",
+                       .help = "the most that the topic may store; by default off, which leaves it "
+                               "its share of the disk"},
     [SB_FLAG_WEIGHT] = {"--weight", SB_NUMBER, "N", "its claim on scarce bandwidth; at first 1",
                         .most = SB_WEIGHT_MAX},
     [SB_FLAG_SCHEMA] = {"--schema", SB_FILE_NAME, "FILE",

@@ -133,6 +133,7 @@ enum sb_flag_kind {
     SB_CHOICE,
     SB_NUMBER,
     SB_SIZE,
+    SB_SIZE_LIMIT, /* Or "off". */
     SB_DURATION,
     SB_COMMA_LIST, /* Gathers. Empty items are dropped, so '' is an empty list. */
     SB_REPEATED    /* The same, with one item each time. */

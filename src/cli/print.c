@@ -72,6 +72,8 @@ static void write_value(struct sb_buf *out, const json_t *value, enum sb_style s
         sb_buf_puts(out, json_is_true(value) ? "yes" : "no");
     else if (json_is_integer(value) && style == SB_AS_SIZE)
         sb_buf_puts(out, sb_size_format(number, unit));
+    else if (json_is_integer(value) && style == SB_AS_SIZE_LIMIT)
+        sb_buf_puts(out, sb_size_limit_format(number, unit));
     else if (json_is_integer(value) && style == SB_AS_DURATION)
         sb_buf_puts(out, sb_duration_format(number, unit));
     else if (json_is_integer(value) && style == SB_AS_ELAPSED)

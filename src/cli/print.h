@@ -9,7 +9,14 @@
 
 #include "cli/command.h"
 
-enum sb_style { SB_AS_IS, SB_AS_SIZE, SB_AS_DURATION, SB_AS_ELAPSED, SB_AS_EXCERPT };
+enum sb_style {
+    SB_AS_IS,
+    SB_AS_SIZE,
+    SB_AS_SIZE_LIMIT,
+    SB_AS_DURATION,
+    SB_AS_ELAPSED,
+    SB_AS_EXCERPT
+};
 
 /* A list of fields ends with one that has no title. */
 struct sb_field {

@@ -4,7 +4,14 @@ import { aclField, filterFields, NAME, words } from "./fields.js";
 import { openForm, save } from "./form.js";
 import { call } from "./platform.js";
 import { TIERS } from "./topic-flow.js";
-import { exactDuration, exactSize, parseDuration, parseNumber, parseSize } from "./units.js";
+import {
+  exactDuration,
+  exactSize,
+  parseDuration,
+  parseNumber,
+  parseSize,
+  QUOTA_OFF,
+} from "./units.js";
 import { done } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
@@ -27,9 +34,11 @@ function topicFields(topic) {
     {
       name: "QuotaBytes",
       label: "Quota",
-      value: topic && exactSize(topic.QuotaBytes),
-      placeholder: "10GiB",
-      parse: parseSize,
+      value: topic && (topic.QuotaBytes === QUOTA_OFF ? "off" : exactSize(topic.QuotaBytes)),
+      placeholder: "off",
+      hint: "A size, such as 10GiB. With off, the topic may use its share of the disk.",
+      parse: (text) =>
+        ["", "off"].includes(text) ? BigInt(QUOTA_OFF).toString() : parseSize(text),
     },
     {
       name: "RetentionSeconds",

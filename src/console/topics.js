@@ -9,7 +9,7 @@ import { isLocal, may, session } from "./session.js";
 import { sites } from "./survey.js";
 import { drawFlow, record } from "./topic-flow.js";
 import { createTopic, deleteRule, editRule, editTopic } from "./topic-forms.js";
-import { count, exactDuration, size } from "./units.js";
+import { count, exactDuration, QUOTA_OFF, size } from "./units.js";
 import {
   aclOf,
   actions,
@@ -78,7 +78,10 @@ function drawSettings(topic) {
       topic.Subscription.length > 0 &&
       topic.Subscription.map((name) => [link("subscriptions", name), " "]),
     Tier: topic.Tier,
-    Quota: `${size(status?.UsedBytes ?? 0)} of ${size(topic.QuotaBytes)}`,
+    Quota:
+      topic.QuotaBytes === QUOTA_OFF
+        ? `off; ${size(status?.UsedBytes ?? 0)} used`
+        : `${size(status?.UsedBytes ?? 0)} of ${size(topic.QuotaBytes)}`,
     Retention: exactDuration(topic.RetentionSeconds),
     Weight: topic.Weight,
     Holds: topic.Hold.join(", "),
@@ -134,7 +137,7 @@ export function topicsPage({ signal, names: [name, node = session.node] }) {
       Tier: (topic) => topic.Tier,
       Publishers: (topic) => aclOf(topic.Publishers),
       Subscribers: (topic) => aclOf(topic.Subscribers),
-      Quota: (topic) => size(topic.QuotaBytes),
+      Quota: (topic) => (topic.QuotaBytes === QUOTA_OFF ? "off" : size(topic.QuotaBytes)),
       Rules: (topic) => topic.Rule.length,
       Actions: topicActions,
     },

@@ -14,4 +14,9 @@ json_t *sb_body_pack(const struct sb_entity *entity);
 void sb_body_unpack(const json_t *body, struct sb_entity *entity,
                     struct sb_error problems[SB_SCOPES]);
 
+/* The first release wrote 10 GiB for a topic with no quota set, and needs a number in every body.
+ * So that number means none, and a quota that was set to it is written as one byte more. */
+#define SB_BODY_QUOTA_NONE (10 * SB_GIB)
+#define SB_BODY_QUOTA_10_GIB (10 * SB_GIB + 1)
+
 #endif

@@ -44,6 +44,13 @@ static json_t *pack_rules(const struct sb_rules *rules)
     return array;
 }
 
+static json_int_t pack_quota(uint64_t quota)
+{
+    if (quota == SB_QUOTA_NONE)
+        return SB_BODY_QUOTA_NONE;
+    return (json_int_t)(quota == SB_BODY_QUOTA_NONE ? SB_BODY_QUOTA_10_GIB : quota);
+}
+
 static json_t *pack_topic(const struct sb_topic *topic)
 {
     /* clang-format off */
@@ -52,7 +59,7 @@ static json_t *pack_topic(const struct sb_topic *topic)
                      "publishers", pack_strings(&topic->publishers),
                      "subscribers", pack_strings(&topic->subscribers),
                      "retention", (json_int_t)topic->retention,
-                     "quota", (json_int_t)topic->quota,
+                     "quota", pack_quota(topic->quota),
                      "former_publishers", pack_strings(&topic->former_publishers),
                      "weight", (json_int_t)topic->weight,
                      "rules", pack_rules(&topic->rules),

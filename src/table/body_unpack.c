@@ -138,6 +138,15 @@ static void unpack_rule(struct reader in, struct sb_rules *rules)
     sb_strings_free(&keep);
 }
 
+static uint64_t get_quota(struct reader in)
+{
+    uint64_t quota = get_number(in, "quota", SB_BODY_QUOTA_NONE);
+
+    if (quota == SB_BODY_QUOTA_NONE)
+        return SB_QUOTA_NONE;
+    return quota == SB_BODY_QUOTA_10_GIB ? 10 * SB_GIB : quota;
+}
+
 static void unpack_topic(struct reader in, struct sb_topic *topic)
 {
     const json_t *rules = json_object_get(in.object, "rules");
@@ -148,7 +157,7 @@ static void unpack_topic(struct reader in, struct sb_topic *topic)
     topic->subscribers = get_strings(in, "subscribers");
     topic->former_publishers = get_strings(in, "former_publishers");
     topic->retention = get_number(in, "retention", topic->retention);
-    topic->quota = get_number(in, "quota", topic->quota);
+    topic->quota = get_quota(in);
     topic->weight = get_count(in, "weight", SB_WEIGHT_MAX);
     topic->holds = get_strings(in, "holds");
     for (size_t i = 0; i < json_array_size(rules); i++)

@@ -88,7 +88,7 @@ def test_people_get_aligned_tables(logs, subscriber):
     assert logs.run("topic", "list").stdout == (
         "NAME            TIER  RETENTION   QUOTA  PUBLISHERS  SUBSCRIBERS  SUBSCRIPTIONS\n"
         "authentication  auto         7d  512MiB  admin       -            -\n"
-        "logs            auto         1d   10GiB  -           -            sub\n"
+        "logs            auto         1d     off  -           -            sub\n"
     )
     assert logs.run("publish", "logs", input="a\nb\n").stdout == "accepted 2 events, durable\n"
     logs.wait_for_subscription(delivered=2)
@@ -99,7 +99,7 @@ def test_people_get_aligned_tables(logs, subscriber):
         ("subscription show sub", r"on full +block"),
         ("principal list", r"admin +administrator +[0-9a-f]{16} +1 +- +-"),
         ("principal create door", r"sb_\w+"),
-        ("status", r"logs +2 +0 +0 +\S+ +10GiB"),
+        ("status", r"logs +2 +0 +0 +\S+ +1\.6GiB"),
         ("dead-letters drop sub", "0 dead letters dropped"),
         ("subscription delete sub", "deleted subscription sub"),
     ]:

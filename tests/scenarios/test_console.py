@@ -74,7 +74,8 @@ def test_an_administrator_makes_a_route_sees_it_deliver_and_takes_it_away(
     assert node.ask("topic", "show", "auth")["subscribers"] == ["theirs"]
     browser.click("Start again from the current version")
     assert browser.field("Subscribers").get_property("value") == "theirs"
-    browser.submit("Save", {"Subscribers": "theirs, sshd"})
+    browser.submit("Save", {"Subscribers": "theirs, sshd", "Quota": "off"})
+    assert node.ask("topic", "show", "auth")["quota_bytes"] == 2**60
     assert node.ask("topic", "show", "auth")["subscribers"] == ["theirs", "sshd"]
 
     browser.click("auth")

@@ -137,6 +137,7 @@ def test_the_disk_limit_refuses_publishers_until_the_backlog_drains(
     node, subscriber = make_node(disk_limit="8MiB"), make_subscriber(dead=True)
     node.create_topic("auth", tier=tier)
     node.create_topic("door", tier=tier)
+    node.create_topic("mail", tier=tier)
     node.subscribe("auth", subscriber)
 
     accepted, refusal = fill(node, "auth", count=10, size=10_000)
@@ -148,14 +149,17 @@ def test_the_disk_limit_refuses_publishers_until_the_backlog_drains(
         assert sum(file.stat().st_size for file in node.data.glob("durable/*")) <= 8 * MIB
 
     batch = numbered(10, size=10_000)
-    node.publish("door", batch, expect=503)
-    node.publish("door", batch, priority="high")
+    node.publish("door", batch)
+    too_much = numbered(100, size=10_000)
+    assert b"the node has reached" in node.publish("mail", too_much, expect=503).body
+    if tier == "durable":  # SQLite's own files vary by more than a tenth of so small a limit.
+        node.publish("mail", too_much, priority="high")
 
     subscriber.revive()
     node.run("subscription", "resume", "sub")
     node.wait_for_subscription(queued=0, dropped=0)
     assert subscriber.texts == accepted
-    wait_until_accepted(node, "door", batch)
+    wait_until_accepted(node, "auth", batch)
 
 
 def test_skip_makes_room_at_the_disk_limit(make_node, make_subscriber):

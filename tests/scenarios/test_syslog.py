@@ -158,14 +158,14 @@ def test_an_urgent_message_passes_its_senders_routine_ones(serve, subscriber, ma
             link.sendall(stream([line]))
             listener.status()  # No more at once than any kernel will hold.
         listener.wait_for(state="full")
-        while listener.is_udp and not listener.status()["dropped"]:
-            for _ in range(3):
-                link.sendall(b"<15>".ljust(60_000, b"x"))
         for alarm in alarms:
             link.sendall(stream([alarm]))
         assert [event.text for event in pager.wait_for_events(3)] == alarms
     assert "quota" in listener.wait_for(state="full")["error"]
+    assert node.topic("logs")["tiers"]["persistent"]["events"] == len(alarms)
     subscriber.release()
+    if listener.is_udp:  # The subscriber that blocks may lose datagrams, as test_room.py shows.
+        return
     events = subscriber.wait_for_events(len(routine + alarms))
     assert [event.text for event in events if event.text.startswith("<13>")] == routine
 

@@ -158,7 +158,7 @@ static void set_changes_only_what_is_given(void **state)
     const struct sb_topic *topic = &find(SB_TOPIC, "auth")->topic;
     assert_int_equal(find(SB_TOPIC, "auth")->id, id);
     assert_int_equal(topic->retention, 0);
-    assert_int_equal(topic->quota, 10 * SB_GIB);
+    assert_int_equal(topic->quota, SB_QUOTA_NONE);
     assert_int_equal(topic->publishers.count, 1);
     assert_int_equal(topic->subscribers.count, 1);
 
@@ -623,21 +623,26 @@ static void a_services_fields_have_limits(void **state)
     commit(set_service(SERVICE("door", .timeout = NUMBER(SB_SERVICE_SECONDS_MAX))));
 }
 
-static enum sb_status light_beacon(const char *node, int number)
+static enum sb_status light_beacon(const char *owner, const char *node, int number)
 {
     char name[SB_NAME_MAX];
 
     snprintf(name, sizeof name, SB_BEACON_PREFIX "%d", number);
-    as("alice")->node = node;
+    as(owner)->node = node;
     return sb_change_light_beacon(&change, SUBSCRIPTION(name, .expression = "auth"), &err);
 }
 
 static void a_site_cannot_fill_the_table_with_beacons(void **state)
 {
-    for (int i = 0; i < SB_BEACONS_MAX; i++)
-        commit(light_beacon("east", i));
-    refused(light_beacon("east", -1), SB_FULL, "\"east\" already");
-    commit(light_beacon("west", -1));
+    int count = 0;
+
+    while (count < SB_BEACONS_MAX / 2)
+        commit(light_beacon("alice", "east", count++));
+    refused(light_beacon("alice", "east", -1), SB_FULL, "\"alice\" already");
+    while (count < SB_BEACONS_MAX / 4 * 3)
+        commit(light_beacon("admin", "east", count++));
+    refused(light_beacon("admin", "east", -1), SB_FULL, "\"admin\" already");
+    commit(light_beacon("alice", "west", -1));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -342,7 +342,7 @@ static void spelling_changes_no_stamp(void **state)
         "    publishers: admin, admin\r\n  007: ~\r\n  null:\r\n  1e3: {tier: AUTO}\r\n...\r\n",
         "{\"topics\": {\"no\": {\"retention\": \"1w\", \"publishers\": [\"admin\"]}}}",
         "x-a: &a {retention: 1s, publishers: [admin]}\n"
-        "topics:\n  no: {<<: *a, retention: 7d, quota: 10240 MiB}\nnodes: null\n---\n",
+        "topics:\n  no: {<<: *a, retention: 7d, quota: 1048576 TiB}\nnodes: null\n---\n",
         "topics:\n- name: no\n  retention: 7d\n  publishers:\n  - admin\n- 007\n- null\n"};
 
     assert_int_equal(apply(&first,

@@ -40,7 +40,7 @@ static uint64_t amount_of(enum sb_config_type type, const char *text)
     struct sb_error ignored = {0};
     uint64_t amount = 0;
 
-    (type == SB_CONFIG_DURATION ? sb_duration_parse : sb_size_parse)(text, &amount, &ignored);
+    (type == SB_CONFIG_DURATION ? sb_duration_parse : sb_size_limit_parse)(text, &amount, &ignored);
     return amount;
 }
 

@@ -16,6 +16,8 @@ json_t *sb_config_amount(enum sb_config_type type, uint64_t amount)
 
     if (type == SB_CONFIG_DURATION)
         return json_string(sb_duration_format(amount, text));
+    if (type == SB_CONFIG_SIZE && amount == SB_SIZE_OFF)
+        return json_string(sb_size_limit_format(amount, text));
     for (size_t i = 0; type == SB_CONFIG_SIZE && amount && i < SB_COUNT(units); i++)
         if (amount % units[i].bytes == 0)
             return json_sprintf("%" PRIu64 "%s", amount / units[i].bytes, units[i].name);

@@ -347,7 +347,7 @@ static const struct sb_config_field topic_fields[] = {
     {ACL("publishers"), BOTH(topic, publishers)},
     {ACL("subscribers"), BOTH(topic, subscribers)},
     {AMOUNT("retention", DURATION, "1d"), BOTH(topic, retention)},
-    {AMOUNT("quota", SIZE, "10GiB"), BOTH(topic, quota)},
+    {AMOUNT("quota", SIZE, "off"), BOTH(topic, quota)},
     {AMOUNT("weight", NUMBER, "1"), BOTH(topic, weight)},
     {LIST("holds", SB_CONFIG_KEPT), BOTH(topic, holds)},
     {"rules", SB_CONFIG_RULES, .get = get_rules},

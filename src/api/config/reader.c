@@ -89,7 +89,7 @@ static enum sb_status read_word(const struct sb_config_field *field, const char 
         SB_TRY(sb_count_parse(text, 1, INT32_MAX, &amount, err));
         break;
     case SB_CONFIG_SIZE:
-        SB_TRY(sb_size_parse(text, &amount, err));
+        SB_TRY(sb_size_limit_parse(text, &amount, err));
         break;
     case SB_CONFIG_DURATION:
         SB_TRY(sb_duration_parse_strictly(text, &amount, err));

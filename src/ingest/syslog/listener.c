@@ -107,6 +107,18 @@ bool sb_listener_admits(struct sb_listener *listener, const struct sockaddr *sen
     return false;
 }
 
+void sb_listener_note_unstored(struct sb_listener *listener, const struct sb_error *why)
+{
+    struct sb_error note = *why;
+
+    sb_error_wrap(&note, "datagrams reach only the subscriptions that keep up");
+    sb_listener_note(listener, SB_TROUBLE_WAIT, "%s", note.text);
+    pthread_mutex_lock(&listener->error_lock);
+    listener->unstored = note;
+    pthread_mutex_unlock(&listener->error_lock);
+    listener->last_unstored = sb_steady_time();
+}
+
 static const char *state_name(enum sb_status obstacle)
 {
     switch (obstacle) {
@@ -125,7 +137,7 @@ static const char *state_name(enum sb_status obstacle)
 static const char *diagnose(struct sb_listener *listener, struct sb_error *why)
 {
     int64_t now = sb_steady_time(), unread = listener->unread_since;
-    int64_t overflow = listener->last_overflow;
+    int64_t overflow = listener->last_overflow, last_unstored = listener->last_unstored;
     const struct sb_entity *principal = sb_listener_principal(listener, why);
 
     if (!principal)
@@ -135,6 +147,7 @@ static const char *diagnose(struct sb_listener *listener, struct sb_error *why)
     pthread_mutex_lock(&listener->error_lock);
     struct sb_error storing = listener->obstacles[SB_OBSTACLE_STORING];
     struct sb_error accepting = listener->obstacles[SB_OBSTACLE_ACCEPTING];
+    struct sb_error unstored = listener->unstored;
     *why = listener->error;
     pthread_mutex_unlock(&listener->error_lock);
 
@@ -152,6 +165,10 @@ static const char *diagnose(struct sb_listener *listener, struct sb_error *why)
                      " s, as too many messages are unfinished or wait to be stored",
                      (now - unread) / SB_SECOND);
         return "overloaded";
+    }
+    if (last_unstored && now - last_unstored < OVERFLOW_SHOWN) {
+        sb_error_set(why, SB_OK, "%s", unstored.text);
+        return "full";
     }
     if (overflow && now - overflow < OVERFLOW_SHOWN) {
         sb_error_set(why, SB_OK,

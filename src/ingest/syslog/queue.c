@@ -6,6 +6,9 @@
  *
  * A refusal that may pass pauses a lane, which then tries one message, so that waiting is cheap.
  * One that cannot pass halves the batch, until the message at fault is alone and is dropped.
+ *
+ * Datagrams cannot be held back, so they do not wait for space: a batch that finds none is
+ * published again as transient, for the subscriptions that keep up.
  */
 #include "base/audit.h"
 #include "base/limit_table.h"
@@ -212,6 +215,25 @@ static void release_batch(struct sb_queue *queue)
         sb_list_remove(&queue->link);
 }
 
+static enum sb_pressure pressure_on(const struct sb_queue *queue, const struct sb_syslog_lane *lane)
+{
+    if (queue->listener->transport->socket_type != SOCK_DGRAM)
+        return SB_SENDER_WAITS;
+    return lane->overflows ? SB_SENDER_OVERFLOWS : SB_SENDER_CANNOT_WAIT;
+}
+
+/* Arrivals are sorted first, since the urgent among them may still be stored. */
+static void overflow(struct sb_queue *queue, struct sb_syslog_lane *lane,
+                     const struct sb_error *why)
+{
+    if (lane == &queue->arrivals) {
+        lane->refused = true;
+        return;
+    }
+    lane->overflows = true;
+    sb_listener_note_unstored(queue->listener, why);
+}
+
 static void on_answer(void *arg)
 {
     struct sb_queue *queue = arg;
@@ -221,7 +243,10 @@ static void on_answer(void *arg)
     enum sb_tier_kind tier;
     struct sb_error err;
     enum sb_status status = sb_publish_result(queue->publish, &tier, &err);
+    bool overflows = pressure_on(queue, lane) == SB_SENDER_CANNOT_WAIT &&
+                     sb_publish_lacked_space(queue->publish);
 
+    lane->overflows = false;
     sb_publish_free(queue->publish);
     sb_entity_unref(queue->principal);
     queue->publish = NULL;
@@ -231,6 +256,8 @@ static void on_answer(void *arg)
         listener->accepted += count;
         listener->last_event = sb_wall_time();
         listener->retry_delay = 0;
+    } else if (overflows) {
+        overflow(queue, lane, &err);
     } else if (status != SB_INVALID && status != SB_TOO_LARGE) {
         lane->refused = lane->paused = true;
         lane->window = 1;
@@ -297,7 +324,8 @@ void sb_queue_push(struct sb_queue *queue)
     sb_accept(listener->setup->bus, queue->publish,
               &(struct sb_publisher){.principal = queue->principal,
                                      .sender = queue->sender,
-                                     .priority = listener->spec.priority},
+                                     .priority = listener->spec.priority,
+                                     .pressure = pressure_on(queue, lane)},
               (struct sb_resolver){sb_live_resolve, listener->setup->live},
               (struct sb_done){listener->loop, on_answer, queue});
 }

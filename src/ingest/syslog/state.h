@@ -74,8 +74,9 @@ struct sb_listener {
     _Atomic int64_t last_event;
     _Atomic int64_t unread_since;  /* When the connection that has waited longest stopped; or 0. */
     _Atomic int64_t last_overflow; /* When datagrams were last dropped for lack of space; or 0. */
+    _Atomic int64_t last_unstored; /* When a full topic last took some as transient; or 0. */
     pthread_mutex_t error_lock;
-    struct sb_error error, obstacles[SB_OBSTACLES];
+    struct sb_error error, unstored, obstacles[SB_OBSTACLES];
 };
 
 /* listener.c, for the control loop. */
@@ -108,6 +109,9 @@ void sb_listener_set_obstacle(struct sb_listener *listener, enum sb_obstacle obs
                               const struct sb_error *why);
 void sb_listener_clear_obstacle(struct sb_listener *listener, enum sb_obstacle obstacle);
 
+/* Status shows for a while that datagrams are published as transient, and why. */
+void sb_listener_note_unstored(struct sb_listener *listener, const struct sb_error *why);
+
 /* Counts and notes what sb_syslog_foreign has recognised. */
 void sb_listener_refuse_protocol(struct sb_listener *listener, const char *sender,
                                  const char *foreign);
@@ -125,6 +129,7 @@ struct sb_syslog_lane {
     size_t window;             /* The most messages in the next batch. */
     bool refused;              /* Its last batch was. */
     bool paused;               /* Until the listener's retry. */
+    bool overflows;            /* Its next batch goes to the transient tier. */
 };
 
 struct sb_queue {
