@@ -38,8 +38,8 @@ struct sb_matrix {
     struct sb_table *table;
     struct sb_subset *subset;
     struct sb_random *random;
-    struct sb_map columns; /* By the child's id. */
-    uint64_t latest;       /* The highest counter that the table has gained. */
+    struct sb_map columns;  /* By the child's id. */
+    struct sb_stamp latest; /* The highest that the table has gained, in the last epoch seen. */
 
     /* The principals whose ids lack this seal, or 0. It takes a hash of each id to find them. */
     uint64_t seal;
@@ -655,6 +655,17 @@ static struct sb_entities with_dependents(struct sb_table *table, const struct s
     return touched;
 }
 
+/* A new epoch's counter may be lower, so the earlier horizons say nothing about it. */
+static void note_stamp(struct sb_matrix *matrix, struct sb_stamp stamp)
+{
+    if (stamp.epoch != matrix->latest.epoch && matrix->latest.epoch) {
+        SB_MAP_EACH (entry, &matrix->columns)
+            ((struct column *)sb_map_value(entry))->horizon = 0;
+    }
+    if (stamp.epoch != matrix->latest.epoch || stamp.counter > matrix->latest.counter)
+        matrix->latest = stamp;
+}
+
 /* A restored root may bring back what was deleted. Each column walks the shorter of the two lists,
  * since a large change and many children often come together. */
 static void bring_back_cells(struct sb_matrix *matrix, const struct sb_entities *changed)
@@ -686,7 +697,8 @@ void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed)
     for (size_t i = 0; i < changed->count; i++) {
         const struct sb_entity *entity = changed->items[i];
 
-        matrix->latest = SB_MAX(matrix->latest, entity->orphan ? 0 : entity->stamp.counter);
+        if (!entity->orphan && entity->stamp.counter)
+            note_stamp(matrix, entity->stamp);
         if (entity->kind == SB_PRINCIPAL)
             matrix->seal = 0;
         if (entity->kind != SB_NODE || !entity->deleted)
@@ -757,7 +769,7 @@ uint64_t sb_matrix_horizon(struct sb_matrix *matrix, const struct sb_entity *chi
     struct column *column = column_for(matrix, child);
 
     if (!column->horizon)
-        column->horizon = SB_MAX(root_counter, matrix->latest);
+        column->horizon = SB_MAX(root_counter, matrix->latest.counter);
     return column->horizon;
 }
 
