@@ -17,18 +17,23 @@ struct sb_log_key sb_deferred_key(const struct sb_reader *reader)
     return (struct sb_log_key){key->topic, reader->feed->entity->id | SB_DEFERRED, key->priority};
 }
 
-/* The reader of the deferred queue that goes with this one; or NULL. */
-static struct sb_reader *deferred_reader_of(const struct sb_reader *reader)
+/* The reader of the queue to which this one's events are deferred; or NULL. */
+static struct sb_reader *find_reader(const struct sb_reader *reader)
 {
-    if (!reader->feed->has_deferred || sb_log_is_deferred(&reader->channel->key))
-        return NULL;
-
     struct sb_log_key key = sb_deferred_key(reader);
     const struct sb_channel *channel =
         sb_channel_find(reader->feed->bus, reader->channel->tier, &key);
 
     return channel && channel->readers.count
                ? SB_OWNER(channel->readers.first, struct sb_reader, in_channel)
+               : NULL;
+}
+
+/* The same, if this one may have to wait for it. */
+static struct sb_reader *deferred_reader_of(const struct sb_reader *reader)
+{
+    return reader->feed->has_deferred && !sb_log_is_deferred(&reader->channel->key)
+               ? find_reader(reader)
                : NULL;
 }
 
@@ -41,13 +46,16 @@ uint64_t sb_deferred_ahead_of(const struct sb_reader *reader)
 
 void sb_deferred_add(const struct sb_reader *reader, uint64_t count, int64_t failed_at)
 {
-    struct sb_reader *deferred = deferred_reader_of(reader);
+    struct sb_reader *deferred = find_reader(reader);
     struct sb_feed *feed = reader->feed;
 
     if (!deferred) { /* The topic is being taken from the subscription. */
         sb_feed_count_dropped(feed, count, "it no longer reads them");
         return;
     }
+
+    if (deferred->cursor == deferred->end)
+        deferred->history = (struct sb_history){0};
 
     /* The log holds more than these only if a write that seemed to fail has landed. */
     feed->counters.offered += deferred->channel->extent.next - deferred->end - count;
@@ -56,14 +64,18 @@ void sb_deferred_add(const struct sb_reader *reader, uint64_t count, int64_t fai
     sb_reader_review(deferred);
 }
 
+/* Those of all its topics, since an old pass would say little about the receiver now. */
 void sb_deferred_retry_now(const struct sb_reader *reader)
 {
-    struct sb_reader *deferred = deferred_reader_of(reader);
+    struct sb_feed *feed = reader->feed;
 
-    if (deferred && deferred->turn.list == &reader->feed->resting[reader->priority]) {
-        sb_list_remove(&deferred->turn);
-        sb_reader_review(deferred);
+    for (int priority = 0; priority < SB_PRIORITIES && feed->has_deferred; priority++) {
+        SB_LIST_EACH (link, &feed->resting[priority]) {
+            if (sb_log_is_deferred(&SB_OWNER(link, struct sb_reader, turn)->channel->key))
+                sb_list_append(&feed->ready[priority], link);
+        }
     }
+    sb_feed_touch(feed);
 }
 
 void sb_deferred_wait(struct sb_reader *reader)
@@ -73,7 +85,8 @@ void sb_deferred_wait(struct sb_reader *reader)
     if (!deferred || deferred->cursor == deferred->end)
         return;
     sb_list_append(&deferred->waiting_behind, &reader->turn);
-    sb_deferred_retry_now(reader);
+    if (deferred->turn.list == &reader->feed->resting[reader->priority])
+        sb_list_append(&reader->feed->ready[reader->priority], &deferred->turn);
 }
 
 void sb_deferred_release(struct sb_reader *deferred, bool has_failed)

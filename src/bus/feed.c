@@ -98,9 +98,13 @@ static bool more_urgent_rests(const struct sb_feed *feed, int priority)
 }
 
 /* If the receiver is back, an urgent event that is resting should be the first to find out. Once a
- * round is enough, or a busy channel would cancel the back-off. */
+ * round is enough, or a busy channel would cancel the back-off. Not after a time-out, though: the
+ * urgent event itself may be what makes the receiver hang, and the others would never get a turn.
+ */
 void sb_feed_put_urgent_first(struct sb_feed *feed)
 {
+    if (sb_feed_is_pushed(feed) && feed->pooled.speed == SB_POOL_STALLED)
+        return;
     for (int priority = SB_HIGH; priority >= SB_LOW && !feed->woke_early; priority--) {
         if (feed->ready[priority].count && more_urgent_rests(feed, priority)) {
             feed->woke_early = true;

@@ -66,7 +66,7 @@ static void count_busy(const struct sb_inflight *inflight, int change)
     feed->bus->busy += change;
     feed->busy[priority] += change;
     feed->taken[priority] += change * inflight->parts;
-    if (inflight->parcel.failures)
+    if (inflight->is_probe)
         feed->retrying[priority] += change;
 }
 
@@ -169,16 +169,26 @@ static void copy_if_wasteful(struct sb_run *run)
     *run = copy;
 }
 
-/* A rate counts the events before the filter, and parcels side by side leave no gap to read. */
+/* Parcels side by side leave no gap to read. */
 static bool may_gather(const struct sb_inflight *inflight)
 {
     const struct sb_reader *reader = inflight->reader;
     const struct sb_parcel *parcel = &inflight->parcel;
+    bool goes_alone =
+        sb_concurrency(&parcel->subscription->subscription) == 1 || reader->history.is_sparse;
 
     return parcel->run.count && reader->scan < inflight->backlog_end && parcel->leads &&
-           !reader->feed->rate && sb_concurrency(&parcel->subscription->subscription) == 1 &&
-           !parcel->failures && !parcel->deferred_ahead &&
+           goes_alone && !parcel->failures && !parcel->deferred_ahead &&
            sb_steady_time() - inflight->sent_at < GATHER_TIME;
+}
+
+/* Half of what the pool, a budget and a rate allow. The other half is for the next run. */
+static size_t gather_bytes(const struct sb_inflight *inflight)
+{
+    double paced = sb_channel_mean_record(inflight->reader->channel) * inflight->turn_events;
+    size_t bytes = SB_MIN(inflight->reserved, inflight->parcel.allowance);
+
+    return (size_t)SB_MIN((double)bytes, paced) / 2;
 }
 
 static void lend(struct sb_inflight *inflight)
@@ -192,8 +202,7 @@ static void lend(struct sb_inflight *inflight)
     parcel->outcome.verdict = SB_GO_ON;
     reader->scan += parcel->run.count;
     reader->reading = false;
-    parcel->gather_bytes =
-        may_gather(inflight) ? SB_MIN(inflight->reserved, parcel->allowance) / 2 : 0;
+    parcel->gather_bytes = may_gather(inflight) ? gather_bytes(inflight) : 0;
     sb_inflight_note_age(inflight);
     sb_reader_review(reader);
     inflight->outlet->send(inflight->outlet, parcel);
@@ -312,7 +321,7 @@ static void read_run(struct sb_inflight *inflight, struct sb_window window)
 void sb_inflight_read_more(struct sb_inflight *inflight)
 {
     const struct sb_reader *reader = inflight->reader;
-    uint64_t left = inflight->backlog_end - reader->scan;
+    uint64_t left = SB_MIN(inflight->backlog_end - reader->scan, inflight->turn_events);
     size_t bytes = SB_MIN(inflight->reserved, inflight->charge.bytes + available_bytes(reader));
 
     sb_run_clear(&inflight->fetch.read.run);
@@ -395,6 +404,10 @@ void sb_inflight_grant(struct sb_reader *reader)
 
     inflight->reader = reader;
     inflight->outlet = sb_feed_outlet(feed);
+    inflight->turn_events = turn.events;
+
+    /* If other events have passed since, the receiver is known to be there. */
+    inflight->is_probe = reader->failures && (feed->failing || !sb_feed_is_pushed(feed));
 
     /* A replay's parcel lies on one side of where the subscription's own cursor was. */
     inflight->backlog_end =

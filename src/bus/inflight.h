@@ -14,6 +14,8 @@ struct sb_inflight {
     double spent;            /* Of the budgets. A guess, until the parcel is back. */
 
     size_t reserved;         /* The bytes that the pool allowed it. */
+    uint32_t turn_events;    /* The events that a rate allowed it. */
+    bool is_probe;           /* It is finding out whether the receiver is back. */
     uint64_t backlog_end;    /* Its reader's end, when it was granted. */
     int64_t sent_at;         /* Steady time at which it first reached the outlet; or 0. */
     struct sb_receiver lent; /* What the parcel was told. */

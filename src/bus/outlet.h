@@ -23,6 +23,7 @@ enum sb_verdict {
     SB_GO_ON,         /* Send what comes next. */
     SB_BACK_OFF,      /* The receiver cannot take more now. */
     SB_PAUSE,         /* It wants no more. */
+    SB_TRY_OTHERS,    /* Back off these deferred events, and let a later event be tried. */
     SB_READ_MORE,     /* Send this parcel again with the next run, to fill its batch. */
     SB_DEFERRED_FIRST /* It has an event to send, but was told to wait. */
 };

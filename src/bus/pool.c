@@ -11,7 +11,7 @@ enum { RESERVE_EIGHTHS = 2 };
 
 enum rank { BEST, GOOD, FAIR, WORST };
 
-/* A member may borrow until the pool is so many eighths full. */
+/* How much of the pool a rank and all worse ones may hold. */
 static const unsigned eighths_of[SB_POOL_RANKS] = {[BEST] = 8, [GOOD] = 7, [FAIR] = 6, [WORST] = 2};
 
 static bool holds_any(struct sb_pool_amount amount)
@@ -43,9 +43,17 @@ static size_t left_of(size_t limit, size_t used)
 
 static struct sb_pool_amount to_borrow(const struct sb_pool *pool, enum rank rank)
 {
-    return (struct sb_pool_amount){
-        left_of(pool->limit.bytes / 8 * eighths_of[rank], pool->used.bytes),
-        left_of(pool->limit.connections / 8 * eighths_of[rank], pool->used.connections)};
+    struct sb_pool_amount left = pool->limit;
+
+    for (enum rank part = BEST; part <= rank; part++) {
+        size_t bytes = pool->limit.bytes / 8 * eighths_of[part];
+        size_t connections = pool->limit.connections / 8 * eighths_of[part];
+
+        left.bytes = SB_MIN(left.bytes, left_of(bytes, pool->used[part].bytes));
+        left.connections =
+            SB_MIN(left.connections, left_of(connections, pool->used[part].connections));
+    }
+    return left;
 }
 
 static struct sb_pool_amount own_share(const struct sb_pool *pool,
@@ -92,10 +100,12 @@ struct sb_pool_amount sb_pool_available(const struct sb_pool *pool,
 bool sb_pool_admit(struct sb_pool *pool, struct sb_pool_member *member, struct sb_pool_need need,
                    int64_t now)
 {
-    struct sb_list *line = &pool->waiting[rank_of(pool, member, need.is_first, now)];
+    enum rank rank = rank_of(pool, member, need.is_first, now);
+    struct sb_list *line = &pool->waiting[rank];
 
     if (covers(sb_pool_available(pool, member, need.is_first, now), need.amount)) {
         sb_list_remove(&member->link);
+        member->admitted_rank = rank;
         return true;
     }
     member->need = need;
@@ -113,9 +123,16 @@ void sb_pool_hold(struct sb_pool *pool, struct sb_pool_member *member, struct sb
     if (held.bytes > member->used.bytes)
         member->has_turn = false;
     pool->busy_by_host[member->host] += holds_any(held) - holds_any(member->used);
-    pool->used.bytes += held.bytes - member->used.bytes;
-    pool->used.connections += held.connections - member->used.connections;
+    for (unsigned rank = BEST; rank <= member->rank; rank++) {
+        pool->used[rank].bytes -= member->used.bytes;
+        pool->used[rank].connections -= member->used.connections;
+    }
     member->used = held;
+    member->rank = member->admitted_rank;
+    for (unsigned rank = BEST; rank <= member->rank; rank++) {
+        pool->used[rank].bytes += held.bytes;
+        pool->used[rank].connections += held.connections;
+    }
 }
 
 void sb_pool_note_answer(struct sb_pool_member *member, int64_t took, bool delivered, int64_t now)
@@ -124,9 +141,10 @@ void sb_pool_note_answer(struct sb_pool_member *member, int64_t took, bool deliv
     member->waiting_for_answer_since = now;
 }
 
+/* The worst rank comes first, or a busy node would never try its receivers again. */
 struct sb_pool_member *sb_pool_next(struct sb_pool *pool)
 {
-    for (enum rank rank = BEST; rank <= WORST; rank++) {
+    for (int rank = WORST; rank >= BEST; rank--) {
         if (pool->waiting[rank].count == 0)
             continue;
 
@@ -144,5 +162,5 @@ struct sb_pool_member *sb_pool_next(struct sb_pool *pool)
 
 bool sb_pool_is_tight(const struct sb_pool *pool)
 {
-    return to_borrow(pool, WORST).bytes == 0;
+    return pool->used[BEST].bytes > pool->limit.bytes / 4;
 }

@@ -1,9 +1,10 @@
 /* pool.h - the memory and the connections that deliveries in flight share.
  *
- * Each member may always hold its equal share of a reserve. Beyond that it borrows, and the better
- * its receiver has been answering, the fuller the pool may be when it does. So receivers that hang
- * stop borrowing long before those that work. Nothing is taken back: a member that cannot borrow
- * waits in line. The pool holds at most its limits, and a quarter more. No I/O, and no clock.
+ * Each member may always hold its equal share of a reserve. Beyond that it borrows. Members are
+ * ranked by how their receivers have been answering, and a rank and all worse ones together may
+ * borrow only a part of the pool. So receivers that hang stop borrowing long before those that
+ * work. Nothing is taken back: a member that cannot borrow waits in line. The pool holds at most
+ * its limits, and a quarter more. No I/O, and no clock.
  */
 #ifndef SB_POOL_H
 #define SB_POOL_H
@@ -27,7 +28,8 @@ enum { SB_POOL_RANKS = 4, SB_POOL_HOSTS = 1024 };
 
 /* Set the limit and the count, and zero the rest. */
 struct sb_pool {
-    struct sb_pool_amount limit, used;
+    struct sb_pool_amount limit;
+    struct sb_pool_amount used[SB_POOL_RANKS]; /* By that rank or worse, so the first is all. */
     size_t member_count;
     struct sb_list waiting[SB_POOL_RANKS];
     unsigned busy_by_host[SB_POOL_HOSTS]; /* Members that hold something. */
@@ -39,6 +41,7 @@ enum sb_pool_speed { SB_POOL_UNTRIED, SB_POOL_FAST, SB_POOL_SLOW, SB_POOL_STALLE
 /* Zeroed is new. */
 struct sb_pool_member {
     struct sb_pool_amount used;
+    unsigned rank, admitted_rank; /* That `used` counts under, and that it is about to. */
     uint32_t host;
     enum sb_pool_speed speed;
     int64_t waiting_for_answer_since;
@@ -69,7 +72,7 @@ void sb_pool_note_answer(struct sb_pool_member *member, int64_t took, bool deliv
 /* Takes a member out of its line, if one would now be admitted; or returns NULL. */
 struct sb_pool_member *sb_pool_next(struct sb_pool *pool);
 
-/* Whether the members of the lowest rank can borrow no more memory. */
+/* Whether a quarter of its memory is in use. */
 bool sb_pool_is_tight(const struct sb_pool *pool);
 
 #endif

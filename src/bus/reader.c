@@ -87,7 +87,7 @@ static bool may_overlap(const struct sb_reader *reader)
     /* A budget cuts parcels short, and what follows a short one is sent again. */
     bool has_room = feed->kind == SB_FEED_LINK ||
                     (reader->inflight.count < sb_concurrency(&feed->entity->subscription) &&
-                     !feed->bus->meter.budget);
+                     !feed->bus->meter.budget && !reader->history.is_sparse);
 
     return has_room && !reader->channel->key.dead_for && !reader->reading && !reader->halted &&
            reader->failures == 0 && reader->scan < reader->end && reader->cursor >= reader->floor &&
@@ -105,7 +105,7 @@ void sb_reader_review(struct sb_reader *reader)
     if (reader->cursor < reader->floor)
         sb_reader_skip(reader, reader->floor, "they were removed before it had them");
     if (reader->cursor == reader->end) {
-        reader->failures = reader->history.strikes = 0;
+        reader->failures = 0;
         sb_list_remove(&reader->turn);
         sb_deferred_release(reader, false);
     } else if (sb_catch_up_delays(reader)) {

@@ -49,12 +49,15 @@ struct sb_forecast {
 
 /* Of one reader's attempts. Zeroed is new. */
 struct sb_history {
-    bool last_passed;  /* Its latest request did. */
-    int64_t failed_at; /* When its latest request that failed was sent. */
+    bool last_passed;       /* Its latest request did. */
+    bool only_probe_passed; /* And that held one event, after a batch had failed. */
+    bool is_sparse;         /* Its filter leaves too few events to fill batches side by side. */
+    int64_t failed_at;      /* When its latest request that failed was sent. */
 
     /* For deferred events: how often the first has failed after another event passed. */
     unsigned strikes;
     int64_t first_strike_at;
+    bool has_good_events; /* One of them has passed, so an outage put them there. */
 
     struct sb_forecast forecast;
 };

@@ -37,10 +37,10 @@ static void obey(struct sb_reader *reader)
     sb_reader_rewind(reader);
     if (verdict == SB_DEFERRED_FIRST)
         sb_deferred_wait(reader);
-    if (verdict == SB_BACK_OFF) {
+    if (verdict == SB_BACK_OFF || verdict == SB_TRY_OTHERS)
         sb_feed_rest(feed, reader, reader->retry_after);
+    if (verdict == SB_TRY_OTHERS)
         sb_deferred_release(reader, true);
-    }
     if (verdict == SB_PAUSE && !feed->paused) {
         feed->paused = true;
         setup->ordered(setup->arg, &(struct sb_order){.kind = SB_ORDER_PAUSE,

@@ -34,6 +34,10 @@ struct sb_delivery_attempt {
     size_t search_range;   /* One of this many next events has made a request fail; or 0. */
     bool passed_in_search; /* A request has passed since then. */
     bool is_overdue, is_stopped;
+
+    /* The first deferred event has failed again, and the second is being tried. That one may be
+     * good, and then no later event must overtake it. */
+    bool tries_second;
 };
 
 static void stop(struct sb_delivery_attempt *attempt, enum sb_verdict verdict)
@@ -72,6 +76,17 @@ static void take_wanted_events(struct sb_delivery_attempt *attempt)
     }
 }
 
+/* With a concurrency, one batch that is filled after the filter may then carry more. */
+static void note_sparseness(const struct sb_delivery_attempt *attempt)
+{
+    struct sb_parcel *parcel = attempt->parcel;
+    size_t wanted = attempt->count - parcel->gathered.count;
+    size_t concurrency = sb_concurrency(attempt->to);
+
+    if (parcel->run.count > concurrency)
+        parcel->history.is_sparse = concurrency > 1 && wanted * concurrency < parcel->run.count;
+}
+
 /* Whether the filter has left much less than a batch, while more events wait. */
 static bool should_read_more(const struct sb_delivery_attempt *attempt)
 {
@@ -95,6 +110,7 @@ struct sb_delivery_attempt *sb_delivery_attempt_begin(struct sb_parcel *parcel)
     attempt->to = &parcel->subscription->subscription;
     attempt->format = sb_format_of(attempt->to);
     take_wanted_events(attempt);
+    note_sparseness(attempt);
     if (attempt->count && parcel->must_wait)
         stop(attempt, SB_DEFERRED_FIRST);
     else if (attempt->count && should_read_more(attempt))
@@ -208,13 +224,16 @@ static size_t request_size(const struct sb_delivery_attempt *attempt, int64_t ex
  * unfinished would have those beside it sent again. */
 static bool should_go_back(const struct sb_delivery_attempt *attempt)
 {
+    const struct sb_history *history = &attempt->parcel->history;
+    bool has_probe_passed =
+        history->only_probe_passed || (is_overtaking(attempt) && history->last_passed);
+
     if (attempt->search_range)
         return false;
     if (attempt->outcome->sent_bytes > attempt->parcel->allowance / 2)
         return true;
     return sb_concurrency(attempt->to) == 1 &&
-           (attempt->is_overdue ||
-            (is_overtaking(attempt) && attempt->parcel->history.last_passed && attempt->sent));
+           (attempt->is_overdue || (has_probe_passed && attempt->sent));
 }
 
 bool sb_delivery_attempt_is_over(const struct sb_delivery_attempt *attempt)
@@ -241,6 +260,13 @@ size_t sb_delivery_attempt_offer(struct sb_delivery_attempt *attempt, int64_t wa
 {
     int64_t expiry = expiry_of(attempt, wall_time);
 
+    if (attempt->tries_second) {
+        *events = &attempt->events[attempt->settled + 1];
+        if ((*events)->time >= expiry)
+            return 1;
+        attempt->tries_second = false;
+        stop(attempt, SB_TRY_OTHERS);
+    }
     if (!attempt->is_stopped)
         expire(attempt, expiry);
     if (sb_delivery_attempt_is_over(attempt) || should_go_back(attempt))
@@ -319,6 +345,13 @@ static bool is_plainly_bad(const struct sb_delivery_attempt *attempt,
            sb_forecast_expects(&parcel->history.forecast, &attempt->events[attempt->settled]);
 }
 
+static void keep_deferred(struct sb_delivery_attempt *attempt, const struct sb_answer *answer)
+{
+    back_off(attempt, answer, "refused, and kept until a later event shows why");
+    if (sb_blame_of(answer) != SB_BLAME_RECEIVER)
+        stop(attempt, SB_TRY_OTHERS);
+}
+
 static void hear_deferred_failed(struct sb_delivery_attempt *attempt,
                                  const struct sb_answer *answer)
 {
@@ -326,8 +359,13 @@ static void hear_deferred_failed(struct sb_delivery_attempt *attempt,
 
     if (sb_blame_deferred_failed(&parcel->receiver, &parcel->history, answer, attempt->sent_at))
         bury(attempt, answer->status, answer->words);
-    else
-        back_off(attempt, answer, "refused, and kept until a later event shows why");
+    else if (attempt->request_count > 1 || sb_blame_of(answer) == SB_BLAME_RECEIVER ||
+             attempt->count == 1)
+        keep_deferred(attempt, answer);
+    else if (attempt->settled + 1 < attempt->count)
+        attempt->tries_second = true;
+    else /* The second may be in the next parcel. */
+        stop(attempt, SB_GO_ON);
 }
 
 static void hear_queued_failed(struct sb_delivery_attempt *attempt, const struct sb_answer *answer)
@@ -375,6 +413,8 @@ static void hear_batch_failed(struct sb_delivery_attempt *attempt, const struct 
                               size_t range, int64_t now)
 {
     struct sb_batch_limit *limit = &attempt->parcel->receiver.limit;
+    bool has_clue = attempt->search_range || attempt->parcel->is_deferred ||
+                    attempt->parcel->history.only_probe_passed;
 
     attempt->parcel->history.last_passed = false;
     if (answer->meaning == SB_TOO_BIG) {
@@ -382,11 +422,20 @@ static void hear_batch_failed(struct sb_delivery_attempt *attempt, const struct 
     } else if (is_time_out(answer)) {
         sb_batch_limit_timed_out(limit, attempt->request_count, now - attempt->sent_at);
         back_off(attempt, answer, "refused");
-    } else if (should_search(attempt, answer)) {
+    } else if (should_search(attempt, answer) ||
+               (has_clue && sb_blame_of(answer) != SB_BLAME_RECEIVER)) {
         search(attempt, range);
     } else {
         back_off(attempt, answer, "refused");
     }
+}
+
+static struct sb_answer refusal_of(const struct sb_rejection *rejection)
+{
+    struct sb_answer refusal = {.meaning = SB_REFUSED, .status = rejection->status};
+
+    memcpy(refusal.words, rejection->words, sizeof refusal.words);
+    return refusal;
 }
 
 /* A wrong mapping makes a receiver name every event. So it is believed only if it has taken another
@@ -419,9 +468,8 @@ static void hear_items(struct sb_delivery_attempt *attempt, const struct sb_answ
             attempt->parcel->history.last_passed =
                 attempt->parcel->receiver.passed_at >= attempt->sent_at;
         } else {
-            struct sb_answer refusal = {.meaning = SB_REFUSED, .status = next->status};
+            struct sb_answer refusal = refusal_of(next);
 
-            memcpy(refusal.words, next->words, sizeof refusal.words);
             hear_event_failed(attempt, &refusal);
         }
         next++;
@@ -429,11 +477,29 @@ static void hear_items(struct sb_delivery_attempt *attempt, const struct sb_answ
     }
 }
 
+/* If the second has passed, the first goes to the back of the deferred queue. */
+static void hear_of_second(struct sb_delivery_attempt *attempt, const struct sb_answer *answer)
+{
+    attempt->tries_second = false;
+    if (answer->rejection_count) {
+        struct sb_answer refusal = refusal_of(answer->rejections);
+
+        keep_deferred(attempt, &refusal);
+    } else if (answer->meaning == SB_TAKEN) {
+        attempt->parcel->history.strikes = 0;
+        defer(attempt);
+        deliver(attempt, 1);
+    } else {
+        keep_deferred(attempt, answer);
+    }
+}
+
 void sb_delivery_attempt_note_pass(struct sb_delivery_attempt *attempt)
 {
     struct sb_parcel *parcel = attempt->parcel;
 
-    if (parcel->is_deferred)
+    parcel->history.has_good_events = parcel->is_deferred;
+    if (parcel->is_deferred && !attempt->tries_second)
         sb_blame_deferred_passed(&parcel->receiver, &parcel->history);
     parcel->receiver.passed_at = SB_MAX(parcel->receiver.passed_at, attempt->sent_at);
     parcel->history.last_passed = attempt->passed_in_search = true;
@@ -443,6 +509,10 @@ void sb_delivery_attempt_hear(struct sb_delivery_attempt *attempt, const struct 
                               int64_t now)
 {
     attempt->is_overdue = now - attempt->began_at > ATTEMPT_TIME;
+    if (attempt->tries_second) {
+        hear_of_second(attempt, answer);
+        return;
+    }
     hear_items(attempt, answer);
     if (answer->meaning == SB_TAKEN) {
         deliver(attempt, answer->dealt_with ? 0 : attempt->sent);
@@ -460,6 +530,11 @@ void sb_delivery_attempt_hear(struct sb_delivery_attempt *attempt, const struct 
     } else {
         hear_batch_failed(attempt, answer, answer->dealt_with ? 1 : attempt->sent, now);
     }
+
+    /* Each probe that passes ends the back-off, so a bad event further on must be looked for. */
+    attempt->parcel->history.only_probe_passed = attempt->format->retries_alone &&
+                                                 answer->meaning == SB_TAKEN &&
+                                                 sb_delivery_attempt_is_retry(attempt);
 }
 
 /* The end */

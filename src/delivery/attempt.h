@@ -6,7 +6,7 @@
  * and then pass, wait or become dead letters. Only so many may be deferred, so a receiver that
  * rejects everything loses nothing.
  *
- * Events are settled strictly in order. An attempt does no I/O, and reads no clock.
+ * Events are settled in order. An attempt does no I/O, and reads no clock.
  */
 #ifndef SB_DELIVERY_ATTEMPT_H
 #define SB_DELIVERY_ATTEMPT_H

@@ -2,8 +2,7 @@
 
 #include "base/clock.h"
 
-/* Most failures pass by themselves, and a search may change the order. Four back-offs are 3 s. */
-enum { BACK_OFFS_BEFORE_SEARCH = 4, FALSE_ALARMS_MAX = 3 };
+enum { FALSE_ALARMS_MAX = 3 };
 
 /* This doubles with each back-off, so that a stretch of bad events gets through. */
 enum { DEFERRED_AT_FIRST = 4 };
@@ -11,13 +10,16 @@ enum { DEFERRED_AT_FIRST = 4 };
 /* A quiet subscription has few other events to pass, so with time fewer strikes will do. */
 #define LONG_FAILING (10 * SB_SECOND)
 
+/* A search waits for some back-offs, since most failures end by themselves, and one that ends in
+ * the middle of a search changes the order. Four back-offs take 3 s, and seven 25 s. */
 static const struct rule {
+    unsigned back_offs;
     unsigned strikes, strikes_if_long;
     unsigned doublings_max;
 } rules[] = {
-    [SB_BLAME_EVENT] = {1, 1, 6},
-    [SB_BLAME_EITHER] = {4, 1, 4},
-    [SB_BLAME_OVERLOAD] = {20, 3, 2},
+    [SB_BLAME_EVENT] = {0, 1, 1, 6},
+    [SB_BLAME_EITHER] = {4, 4, 1, 4},
+    [SB_BLAME_OVERLOAD] = {7, 20, 3, 2},
 };
 
 /* They are forgotten once requests have passed for this long without one. */
@@ -55,9 +57,11 @@ bool sb_blame_is_rejection(const struct sb_receiver *receiver, const struct sb_a
 bool sb_blame_should_search(const struct sb_receiver *receiver, const struct sb_answer *answer,
                             unsigned failures)
 {
+    enum sb_blame blame = sb_blame_of(answer);
+
     return sb_blame_is_rejection(receiver, answer) ||
-           (sb_blame_of(answer) != SB_BLAME_RECEIVER &&
-            failures >= BACK_OFFS_BEFORE_SEARCH + false_alarms(receiver));
+           (blame != SB_BLAME_RECEIVER &&
+            failures >= rules[blame].back_offs + false_alarms(receiver));
 }
 
 size_t sb_blame_deferred_max(const struct sb_answer *answer, unsigned failures)
@@ -66,8 +70,7 @@ size_t sb_blame_deferred_max(const struct sb_answer *answer, unsigned failures)
 
     if (blame == SB_BLAME_RECEIVER)
         return 0;
-    if (blame != SB_BLAME_EVENT)
-        failures -= SB_MIN(failures, BACK_OFFS_BEFORE_SEARCH);
+    failures -= SB_MIN(failures, rules[blame].back_offs);
     return (size_t)DEFERRED_AT_FIRST << SB_MIN(failures, rules[blame].doublings_max);
 }
 
@@ -90,12 +93,17 @@ bool sb_blame_deferred_failed(struct sb_receiver *receiver, struct sb_history *h
     const struct rule *rule = &rules[blame];
     unsigned doubt = blame == SB_BLAME_EVENT ? 1 : 1 + false_alarms(receiver);
 
-    if (history->strikes < rule->strikes * doubt)
-        return history->strikes >= rule->strikes_if_long * doubt &&
-               sent_at - history->first_strike_at >= LONG_FAILING;
-    if (blame == SB_BLAME_EITHER)
+    bool is_proven = history->strikes >= rule->strikes * doubt;
+    bool is_bad = is_proven || (history->strikes >= rule->strikes_if_long * doubt &&
+                                sent_at - history->first_strike_at >= LONG_FAILING);
+
+    if (is_proven && blame == SB_BLAME_EITHER)
         receiver->rejects_with = (struct sb_failure_cause){answer->status, answer->advice};
-    return true;
+
+    /* The strikes count against those behind it too, unless this may be the outage again. */
+    if (is_bad && history->has_good_events)
+        history->strikes = 0;
+    return is_bad;
 }
 
 void sb_blame_deferred_passed(struct sb_receiver *receiver, struct sb_history *history)

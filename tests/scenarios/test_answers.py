@@ -17,6 +17,18 @@ def refusing(answer, word=b"poison"):
     return lambda post: answer if any(word in event.payload for event in post.events) else 200
 
 
+def recovering(answer, oldest):
+    """Gives that answer until the node begins a new round of tries, with its oldest event."""
+    recovered = []
+
+    def respond(post):
+        if post.events[0].id == oldest.id:
+            recovered.append(post)
+        return 200 if recovered else answer
+
+    return respond
+
+
 def dead_letters(node):
     return node.json("dead-letters", "list", "sub")
 
@@ -58,7 +70,7 @@ def test_events_are_kept_while_the_subscriber_cannot_take_them(node, make_subscr
         assert [e.id for e in first.events[:kept]] == [e.id for e in second.events]
         status = node.wait_for_subscription(name, state="retrying", queued=5, dead_lettered=0)
         assert status["last_error"] and str(answers[name].status or "") in status["last_error"]
-        subscriber.answer = 200
+        subscriber.answer = recovering(answers[name], first.events[0])
         node.run("subscription", "resume", name)
     for name, subscriber in subscribers.items():
         node.wait_for_subscription(name, state="healthy", delivered=5)

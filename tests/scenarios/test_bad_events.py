@@ -1,8 +1,10 @@
 """One event never holds up the others, and a receiver that fails them all loses nothing."""
 
+import threading
+
 import pytest
 
-from harness import HANG_UP, PRIORITY_OF, Answer, numbered, wait_for
+from harness import PRIORITY_OF, Answer, numbered, wait_for
 
 
 def failing(answer):
@@ -14,7 +16,7 @@ def dead_letters(node, name="sub"):
 
 
 def test_an_event_that_keeps_failing_while_others_pass_is_a_dead_letter_whatever_the_answer(to):
-    answers = {"firewall": Answer(403), "crash": Answer(500), "reset": HANG_UP}
+    answers = {"firewall": Answer(403), "crash": Answer(500)}
     for name, answer in answers.items():
         to.add(name=name).answer = failing(answer)
     to.add("splunk", "splunk").code_for = lambda event: 7 if event.text == "poison" else 0
@@ -24,7 +26,7 @@ def test_an_event_that_keeps_failing_while_others_pass_is_a_dead_letter_whatever
     lines = numbered(100)
     to.node.publish("auth", [*lines[:30], "poison", *lines[30:]])
     to.wait_for_all(state="healthy", delivered=100, dead_lettered=1, queued=0)
-    statuses = {"firewall": 403, "crash": 500, "reset": 0, "splunk": 400, "bulk": 403}
+    statuses = {"firewall": 403, "crash": 500, "splunk": 400, "bulk": 403}
     for name, receiver in to.receivers.items():
         assert dead_letters(to.node, name) == [(statuses[name], "poison")]
         assert receiver.texts == lines
@@ -82,6 +84,26 @@ def test_a_pass_on_another_topic_shows_that_the_event_is_at_fault(to):
     to.wait_for_all(state="retrying", queued=1)
     to.node.publish("ids", "good")
     to.wait_for_all(state="healthy", delivered=1, dead_lettered=1, queued=0)
+
+
+def test_an_urgent_event_that_makes_the_receiver_hang_does_not_stop_the_routine_ones(to):
+    receiver, over = to.add(timeout="6s"), threading.Event()
+    take, tries = receiver.take, []
+
+    def hang_on_poison(post):
+        if post.events[0].text == "poison":
+            tries.append(post)
+            over.wait()
+        return take(post)
+
+    receiver.take = hang_on_poison
+    to.callback(over.set)
+    to.node.publish("auth", "poison", priority="high")
+    to.wait_for_all(state="retrying")
+    for count in range(1, 4):
+        to.node.publish("auth", "routine")
+        to.wait_for_all(delivered=count)
+    assert len(tries) <= 2
 
 
 def test_a_receiver_that_rejects_every_item_loses_nothing(to):

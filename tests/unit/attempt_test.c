@@ -129,16 +129,17 @@ static void channels_fill_a_request_up_to_the_mix_and_the_batch(void **state)
 
 static void bad_event_is_a_dead_letter_within_a_minute_whatever_the_answer(void **state)
 {
-    for (size_t i = 0; i < SB_COUNT(any_answer) * 4; i++) {
+    for (size_t i = 0; i < SB_COUNT(any_answer) * 6; i++) {
         char *kinds = events_of('g', 1500);
         struct story story = {.kinds = kinds,
                               .batch = 1000,
                               .window = 1000,
-                              .bad_status = any_answer[i / 4],
-                              .itemises = i % 2 && any_answer[i / 4] != HANG_UP,
+                              .bad_status = any_answer[i / 6],
+                              .itemises = i % 3 == 1 && any_answer[i / 6] != HANG_UP,
+                              .retries_alone = i % 3 == 2,
                               .latency = 100 * SB_MILLISECOND};
 
-        kinds[i & 2 ? 0 : 700] = 'b';
+        kinds[i % 2 ? 0 : 700] = 'b';
         play(&story, MINUTE);
         assert_each_met_its_fate(&story);
     }
@@ -203,6 +204,25 @@ static void receiver_put_right_at_any_moment_makes_no_dead_letter(void **state)
             if (any_answer[i] != 400 && requests <= 5)
                 assert_int_equal(story.overtaken, 0);
         }
+    }
+}
+
+static void outage_keeps_the_order_even_of_good_events_deferred_behind_bad_ones(void **state)
+{
+    for (size_t i = 0; i < SB_COUNT(any_answer) * 10; i++) {
+        char *kinds = events_of('g', 400);
+        struct story story = {.kinds = kinds,
+                              .batch = 8,
+                              .window = 12,
+                              .bad_status = any_answer[i / 10],
+                              .broken_until = (int64_t)(3 + i % 10) * 10 * SB_SECOND};
+
+        if (i % 2)
+            kinds[0] = kinds[2] = 'b';
+        play(&story, DAY);
+        assert_each_met_its_fate(&story);
+        assert_true(story.deferred >= 4);
+        assert_int_equal(story.overtaken, 0);
     }
 }
 
@@ -373,6 +393,7 @@ int main(void)
         cmocka_unit_test(failed_event_with_none_after_it_is_deferred_and_kept),
         cmocka_unit_test(receiver_that_fails_everything_for_hours_makes_no_dead_letter),
         cmocka_unit_test(receiver_put_right_at_any_moment_makes_no_dead_letter),
+        cmocka_unit_test(outage_keeps_the_order_even_of_good_events_deferred_behind_bad_ones),
         cmocka_unit_test(receiver_that_fails_half_its_requests_makes_no_dead_letter),
         cmocka_unit_test(named_event_is_buried_without_another_request),
         cmocka_unit_test(burying_works_whatever_the_answer_until_an_event_passes),

@@ -97,7 +97,7 @@ static struct sb_answer answer_to(struct story *story, const int *events, size_t
         return failure(story, story->flaky_status ? story->flaky_status : 503);
     if (large)
         return (struct sb_answer){.meaning = SB_TOO_BIG, .status = 413};
-    if (bad || story->requests <= story->broken_for)
+    if (bad || story->requests <= story->broken_for || story->now < story->broken_until)
         return failure(story, story->bad_status ? story->bad_status : 400);
     if (story->itemises)
         return itemise(story, events, count);
@@ -209,6 +209,8 @@ static void count_outcome(struct story *story, struct channel *channel)
     const struct sb_outcome *outcome = &channel->granted->parcel.outcome;
     size_t dead_count = 0, deferred_before = channel->deferred.end;
 
+    if (channel->deferred.cursor == deferred_before)
+        channel->deferred.history = (struct sb_history){0};
     unpack(outcome->dead, outcome->dead_count, dead, &dead_count);
     unpack(outcome->deferred, outcome->deferred_count, channel->deferred.events,
            &channel->deferred.end);
@@ -230,7 +232,7 @@ static void obey(struct story *story, struct channel *channel, enum sb_verdict v
 {
     struct queue *queue = channel->granted, *deferred = &channel->deferred;
 
-    if (verdict == SB_BACK_OFF)
+    if (verdict == SB_BACK_OFF || verdict == SB_TRY_OTHERS)
         queue->rests_until =
             story->now + sb_backoff(++queue->failures, roll(&story->dice, UINT32_MAX));
     if (queue != deferred) {
@@ -238,12 +240,12 @@ static void obey(struct story *story, struct channel *channel, enum sb_verdict v
         channel->waits = verdict == SB_DEFERRED_FIRST;
         if (channel->waits || queue->parcel.outcome.delivered)
             deferred->rests_until = 0;
-    } else if (channel->waits && (verdict == SB_BACK_OFF || queue->cursor == queue->end)) {
+    } else if (channel->waits && (verdict == SB_TRY_OTHERS || queue->cursor == queue->end)) {
         channel->waits = false;
-        channel->may_overtake = verdict == SB_BACK_OFF;
+        channel->may_overtake = verdict == SB_TRY_OTHERS;
     }
     if (queue->cursor == queue->end)
-        queue->failures = queue->history.strikes = 0;
+        queue->failures = 0;
 }
 
 static void settle(struct story *story, struct channel *channel)
@@ -321,7 +323,9 @@ static int64_t play_round(struct story *story, const struct sb_entity *subscript
 static struct sb_entity *new_subscription(const struct story *story)
 {
     struct sb_entity *entity =
-        new_destination_of("auth|ids", story->itemises ? SB_FORMAT_OPENSEARCH : SB_FORMAT_NDJSON);
+        new_destination_of("auth|ids", story->itemises        ? SB_FORMAT_OPENSEARCH
+                                       : story->retries_alone ? SB_FORMAT_SPLUNK
+                                                              : SB_FORMAT_NDJSON);
     struct sb_error err;
     char mix[16];
 
@@ -334,7 +338,7 @@ static struct sb_entity *new_subscription(const struct story *story)
 
 void play(struct story *story, int64_t duration)
 {
-    static int queued[STORY_EVENTS_MAX], deferred[STORY_EVENTS_MAX];
+    static int queued[STORY_EVENTS_MAX], deferred[STORY_CHANNELS_MAX][STORY_EVENTS_MAX];
     struct sb_entity *subscription = new_subscription(story);
     struct channel channels[STORY_CHANNELS_MAX];
     const size_t end = strlen(story->kinds), len = story->channel_len ? story->channel_len : end;
@@ -346,7 +350,7 @@ void play(struct story *story, int64_t duration)
         channels[count++] = (struct channel){.main = {.events = &queued[at],
                                                       .end = SB_MIN(len, end - at),
                                                       .bury_until = story->buries ? len : 0},
-                                             .deferred.events = &deferred[at]};
+                                             .deferred.events = deferred[at / len]};
     if (!story->receiver.limit.bytes)
         story->receiver = sb_receiver_unknown();
     for (int64_t next = 1; next < duration; next = play_round(story, subscription, channels, count))

@@ -22,9 +22,10 @@ struct story {
     /* The receiver. */
     unsigned bad_status; /* 400 if 0; HANG_UP for none. */
     const char *words;
-    bool itemises;
+    bool itemises, retries_alone;
     unsigned flaky, flaky_status; /* One request in this many fails, by default with 503. */
     unsigned broken_for;          /* So many requests get bad_status, whatever they hold. */
+    int64_t broken_until;         /* And so do all before this time. */
     int64_t latency, latency_per_event;
     struct dice dice;
 

@@ -6,20 +6,20 @@
 #include "base/units.h"
 #include "unit.h"
 
-enum { HUNG = 200, HUNG_HOST = 1, OTHER_HOST = 2 };
+enum { MANY = 200, SHARED_HOST = 1, OTHER_HOST = 2 };
 
 struct node {
     struct sb_pool pool;
-    struct sb_pool_member hung[HUNG], healthy;
+    struct sb_pool_member many[MANY], other;
     int64_t now;
 };
 
 static void set_up(struct node *node, size_t connections)
 {
-    *node = (struct node){.pool = {.limit = {64 * SB_MIB, connections}, .member_count = HUNG + 1}};
-    for (size_t i = 0; i < HUNG; i++)
-        sb_pool_set_host(&node->pool, &node->hung[i], HUNG_HOST);
-    sb_pool_set_host(&node->pool, &node->healthy, OTHER_HOST);
+    *node = (struct node){.pool = {.limit = {64 * SB_MIB, connections}, .member_count = MANY + 1}};
+    for (size_t i = 0; i < MANY; i++)
+        sb_pool_set_host(&node->pool, &node->many[i], SHARED_HOST);
+    sb_pool_set_host(&node->pool, &node->other, OTHER_HOST);
 }
 
 /* Takes up to four batches of that size, and returns how many. */
@@ -51,14 +51,14 @@ static void hung_members_leave_a_healthy_one_all_its_places(void **state)
 
     for (size_t i = 0; i < SB_COUNT(sizes); i++) {
         set_up(&node, 256);
-        for (size_t j = 0; j < HUNG; j++)
-            take(&node, &node.hung[j], sizes[i]);
-        assert_in_range(node.pool.used.bytes, 1, 49 * SB_MIB);
-        assert_in_range(node.pool.used.connections, 1, 192);
+        for (size_t j = 0; j < MANY; j++)
+            take(&node, &node.many[j], sizes[i]);
+        assert_in_range(node.pool.used[0].bytes, 1, 49 * SB_MIB);
+        assert_in_range(node.pool.used[0].connections, 1, 192);
 
-        assert_int_equal(take(&node, &node.healthy, SB_MIB), 1);
-        give_back(&node, &node.healthy, SB_MILLISECOND);
-        assert_int_equal(take(&node, &node.healthy, SB_MIB), 4);
+        assert_int_equal(take(&node, &node.other, SB_MIB), 1);
+        give_back(&node, &node.other, SB_MILLISECOND);
+        assert_int_equal(take(&node, &node.other, SB_MIB), 4);
     }
 }
 
@@ -67,39 +67,52 @@ static void members_that_hang_all_at_once_leave_each_its_share(void **state)
     struct node node;
 
     set_up(&node, 4096);
-    for (size_t i = 0; i < HUNG; i++) {
-        give_back(&node, &node.hung[i], SB_MILLISECOND);
-        take(&node, &node.hung[i], SB_MIB);
+    for (size_t i = 0; i < MANY; i++) {
+        give_back(&node, &node.many[i], SB_MILLISECOND);
+        take(&node, &node.many[i], SB_MIB);
     }
-    assert_int_equal(node.pool.used.bytes, 64 * SB_MIB);
-    assert_int_equal(take(&node, &node.healthy, 20 * SB_KIB), 4);
+    assert_int_equal(node.pool.used[0].bytes, 64 * SB_MIB);
+    assert_int_equal(take(&node, &node.other, 20 * SB_KIB), 4);
 }
 
 static void members_that_time_out_keep_to_a_quarter_and_take_turns(void **state)
 {
-    unsigned turns[HUNG] = {0};
+    unsigned turns[MANY] = {0};
     struct node node;
 
     set_up(&node, 4096);
-    for (size_t i = 0; i < HUNG; i++) {
-        give_back(&node, &node.hung[i], 30 * SB_SECOND);
-        take(&node, &node.hung[i], SB_MIB);
+    for (size_t i = 0; i < MANY; i++) {
+        give_back(&node, &node.many[i], 30 * SB_SECOND);
+        take(&node, &node.many[i], SB_MIB);
     }
     for (unsigned round = 0; round < 50; round++) {
         node.now += 30 * SB_SECOND;
-        for (size_t i = 0; i < HUNG; i++) {
-            if (node.hung[i].used.bytes == 0)
+        for (size_t i = 0; i < MANY; i++) {
+            if (node.many[i].used.bytes == 0)
                 continue;
             turns[i]++;
-            give_back(&node, &node.hung[i], 30 * SB_SECOND);
-            assert_int_equal(take(&node, &node.hung[i], SB_MIB), 0);
+            give_back(&node, &node.many[i], 30 * SB_SECOND);
+            assert_int_equal(take(&node, &node.many[i], SB_MIB), 0);
         }
         for (struct sb_pool_member *next = NULL; (next = sb_pool_next(&node.pool));)
             assert_int_equal(take(&node, next, SB_MIB), 1);
-        assert_int_equal(node.pool.used.bytes, 16 * SB_MIB);
+        assert_int_equal(node.pool.used[0].bytes, 16 * SB_MIB);
     }
-    for (size_t i = 0; i < HUNG; i++)
+    for (size_t i = 0; i < MANY; i++)
         assert_in_range(turns[i], 3, 5);
+}
+
+static void member_that_timed_out_is_tried_again_while_the_others_are_busy(void **state)
+{
+    struct node node;
+
+    set_up(&node, 4096);
+    give_back(&node, &node.other, 30 * SB_SECOND);
+    for (size_t i = 0; i < 10; i++) {
+        give_back(&node, &node.many[i], SB_MILLISECOND);
+        assert_int_equal(take(&node, &node.many[i], SB_MIB), 4);
+    }
+    assert_int_equal(take(&node, &node.other, SB_MIB), 4);
 }
 
 int main(void)
@@ -108,6 +121,7 @@ int main(void)
         cmocka_unit_test(hung_members_leave_a_healthy_one_all_its_places),
         cmocka_unit_test(members_that_hang_all_at_once_leave_each_its_share),
         cmocka_unit_test(members_that_time_out_keep_to_a_quarter_and_take_turns),
+        cmocka_unit_test(member_that_timed_out_is_tried_again_while_the_others_are_busy),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
