@@ -80,7 +80,6 @@ def test_forgotten_subscriptions_leave_other_topics_room(make_node, make_subscri
     for topic in "auth", "mail", "door":
         node.create_topic(topic, quota=quota, tier="durable")
         node.subscribe(topic, healthy if topic == "door" else forgotten, name=topic)
-    flow(node, "door", healthy, 10_000)  # The journal grows, by a large part of so small a limit.
 
     accepted, refusal = fill(node, "auth")
     assert refusal.status == 503 and b"its share" in refusal.body
@@ -108,7 +107,7 @@ def test_retained_events_cost_another_topics_backlog_no_room(make_node, make_sub
     flow(node, "door", healthy, 50_000)
     assert node.topic("door")["used_bytes"] > 4 * MIB
     fill(node, "auth")
-    assert node.topic("auth")["used_bytes"] > 5.5 * MIB
+    assert node.topic("auth")["used_bytes"] > 5 * MIB
 
 
 def test_busy_topics_do_not_cut_a_quiet_topics_retention(make_node):

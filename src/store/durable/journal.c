@@ -271,6 +271,8 @@ enum sb_status sb_journal_commit(struct sb_journal *journal, struct sb_error *er
 
 uint64_t sb_journal_footprint(const struct sb_journal *journal)
 {
-    return SB_MAX(journal->sizes[0], journal->lap_bytes) +
-           SB_MAX(journal->sizes[1], journal->lap_bytes);
+    /* Counted before they grow, or that would take the space kept for topics that are not full. */
+    uint64_t grown = journal->lap_bytes + growth(journal);
+
+    return SB_MAX(journal->sizes[0], grown) + SB_MAX(journal->sizes[1], grown);
 }
