@@ -237,11 +237,10 @@ static struct row queue_row(const struct sb_subscription_report *queue)
                         .suspended = queue->health == SB_SUSPENDED};
 }
 
-static void add_link(struct rows *rows, struct sb_tree *tree,
-                     const struct sb_subscription_report *link, const struct sb_meter_report *meter)
+static void add_link(struct rows *rows, struct sb_tree *tree, struct sb_subscription_report *link,
+                     const struct sb_meter_report *meter)
 {
-    struct sb_contact contact =
-        link->id == SB_UPLINK ? sb_tree_parent(tree) : sb_tree_child(tree, link->id);
+    struct sb_contact contact = sb_tree_complete_report(tree, link);
     struct row row = queue_row(link);
 
     row.up = contact.connected;

@@ -36,17 +36,16 @@ static void describe_links(const struct sb_call *call, struct sb__StatusResult *
 
     SB_VALUE_NEW(call->codec, out->Link, call->report.link_count);
     for (size_t i = 0; i < call->report.link_count; i++) {
-        const struct sb_subscription_report *link = &call->report.links[i];
+        struct sb_subscription_report *link = &call->report.links[i];
+        struct sb_contact contact = sb_tree_complete_report(tree, link);
         struct sb_crossings counts = sb_tree_crossings(tree, link->id);
         struct sb__Crossings *crossed = sb_codec_alloc(call->codec, 1, sizeof *crossed);
 
         *crossed = (struct sb__Crossings){(int64_t)counts.sent, (int64_t)counts.received,
                                           (int64_t)counts.repeated};
         out->Link[out->__sizeLink++] = (struct sb__LinkStatus){
-            sb_value_contact(call->codec, link->id == SB_UPLINK ? sb_tree_parent(tree)
-                                                                : sb_tree_child(tree, link->id)),
-            sb_value_subscription_status(call->codec, link), (int64_t)link->counters.sent_bytes,
-            crossed};
+            sb_value_contact(call->codec, contact), sb_value_subscription_status(call->codec, link),
+            (int64_t)link->counters.sent_bytes, crossed};
     }
 }
 

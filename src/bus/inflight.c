@@ -17,6 +17,8 @@
 /* A parcel may take several POSTs, so that small batches do not each cost a read. */
 enum { POSTS_PER_PARCEL = 32 };
 
+enum { LINK_PARCELS_PER_PLACE = 64 };
+
 /* An outlet may send so many times its turn, since the yield is only a guess. */
 #define OVERSHOOT 2
 
@@ -351,15 +353,31 @@ static struct sb_window window_for(const struct sb_inflight *inflight, struct sb
     uint32_t events = SB_MAX(batch, SB_MIN(batch * posts, SB_BATCH_DEFAULT));
     size_t bytes = SB_POST_MAX;
 
-    /* The other end stores a link's parcel as one batch, under the same quota. */
+    /* The other end stores a link's parcel as one batch, under the same quota. Dead letters are
+     * divided by topic later. */
     if (feed->kind == SB_FEED_LINK)
         bytes = topic && !reader->channel->key.dead_for
                     ? SB_MIN(SB_BATCH_BYTES, sb_unit_bytes(feed->bus, topic))
-                    : SB_QUOTA_MIN / 4;
+                    : SB_BATCH_BYTES;
+    if (reader->history.slow_start)
+        bytes = SB_MIN(bytes, reader->history.slow_start);
 
     return (struct sb_window){
         (uint32_t)SB_MIN(SB_MIN(events, turn.events), inflight->backlog_end - reader->scan),
         SB_MIN(bytes, turn.bytes)};
+}
+
+/* Small parcels of many channels share a request. But one channel's are stored one after another,
+ * so each beyond its first takes a whole place. */
+static int link_parts_for(const struct sb_reader *reader, struct sb_window window,
+                          struct sb_window turn)
+{
+    double filled =
+        likely_bytes(reader, window) / (double)SB_MAX(SB_MIN(turn.bytes, SB_BATCH_BYTES), 1);
+
+    if (reader->inflight.count > 1)
+        return SB_PLACE_PARTS;
+    return (int)(SB_MIN(SB_MAX(filled, 1.0 / LINK_PARCELS_PER_PLACE), 1) * SB_PLACE_PARTS);
 }
 
 /* As much of a place as it is likely to fill of a POST. But what a rate or a budget has granted
@@ -406,8 +424,10 @@ void sb_inflight_grant(struct sb_reader *reader)
     inflight->outlet = sb_feed_outlet(feed);
     inflight->turn_events = turn.events;
 
-    /* If other events have passed since, the receiver is known to be there. */
-    inflight->is_probe = reader->failures && (feed->failing || !sb_feed_is_pushed(feed));
+    /* If other events have passed since, the receiver is known to be there. A link has its polls to
+     * find that out, so a topic that is full at the other end holds up no other. */
+    inflight->is_probe = reader->failures && feed->kind != SB_FEED_LINK &&
+                         (feed->failing || !sb_feed_is_pushed(feed));
 
     /* A replay's parcel lies on one side of where the subscription's own cursor was. */
     inflight->backlog_end =
@@ -419,7 +439,8 @@ void sb_inflight_grant(struct sb_reader *reader)
     sb_list_append(&reader->inflight, &inflight->link);
 
     struct sb_window window = window_for(inflight, turn);
-    inflight->parts = parts_for(reader, window);
+    inflight->parts = feed->kind == SB_FEED_LINK ? link_parts_for(reader, window, turn)
+                                                 : parts_for(reader, window);
     count_busy(inflight, 1);
 
     size_t available = available_bytes(reader);

@@ -85,12 +85,14 @@ static bool may_overlap(const struct sb_reader *reader)
     const struct sb_feed *feed = reader->feed;
 
     /* A budget cuts parcels short, and what follows a short one is sent again. */
-    bool has_room = feed->kind == SB_FEED_LINK ||
-                    (reader->inflight.count < sb_concurrency(&feed->entity->subscription) &&
-                     !feed->bus->meter.budget && !reader->history.is_sparse);
+    bool has_room = feed->kind == SB_FEED_LINK
+                        ? !reader->history.slow_start
+                        : reader->inflight.count < sb_concurrency(&feed->entity->subscription) &&
+                              !feed->bus->meter.budget && !reader->history.is_sparse &&
+                              !reader->channel->key.dead_for;
 
-    return has_room && !reader->channel->key.dead_for && !reader->reading && !reader->halted &&
-           reader->failures == 0 && reader->scan < reader->end && reader->cursor >= reader->floor &&
+    return has_room && !reader->reading && !reader->halted && reader->failures == 0 &&
+           reader->scan < reader->end && reader->cursor >= reader->floor &&
            sb_deferred_ahead_of(reader) == 0;
 }
 

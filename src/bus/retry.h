@@ -60,6 +60,7 @@ struct sb_history {
     bool has_good_events; /* One of them has passed, so an outage put them there. */
 
     struct sb_forecast forecast;
+    size_t slow_start; /* On a link, after a failure: the size of the only parcel out; or 0. */
 };
 
 struct sb_receiver sb_receiver_unknown(void);

@@ -11,6 +11,8 @@
 /* Keeps a turn from overshooting by much, when events stop compressing or being filtered out. */
 #define YIELD_MIN 0.125
 
+#define SLOW_START_BYTES (4 * SB_KIB)
+
 /* So few that going over them after each parcel costs nothing. */
 enum { FEW_READERS = 16 };
 
@@ -64,6 +66,16 @@ static void learn_yield(struct sb_reader *reader, const struct sb_parcel *parcel
 
     double passed = (double)run->bytes * (double)(outcome->settled - run->first) / run->count;
     reader->yield = SB_MAX((reader->yield + (double)outcome->sent_bytes / passed) / 2, YIELD_MIN);
+}
+
+/* A topic that is full at the other end then takes little of the line, and few of the places. */
+static void update_slow_start(struct sb_reader *reader, const struct sb_outcome *outcome)
+{
+    if (outcome->verdict == SB_BACK_OFF)
+        reader->history.slow_start = SLOW_START_BYTES;
+    else if (outcome->delivered || outcome->dead_count)
+        reader->history.slow_start =
+            reader->history.slow_start < SB_BATCH_BYTES ? 2 * reader->history.slow_start : 0;
 }
 
 static uint64_t count_events(struct sb_batch *const *batches, size_t count)
@@ -139,6 +151,8 @@ static void learn(const struct sb_inflight *inflight)
     reader->history.failed_at = failed_at;
     reader->may_overtake = false;
     learn_yield(reader, parcel);
+    if (reader->feed->kind == SB_FEED_LINK)
+        update_slow_start(reader, outcome);
 }
 
 static void settle_sent(const struct sb_inflight *inflight)

@@ -9,7 +9,7 @@
 #include "bus/invite.h"
 #include "bus/state.h"
 
-/* Parcels out at once, for one link at one priority. */
+/* Full-sized parcels out at once, for one link at one priority. */
 enum { LINK_PLACES = 8 };
 
 /* With no budget, turns are frequent, so only this many at the head of a line are compared. */
@@ -69,7 +69,8 @@ static struct sb_reader *pick(struct sb_feed *feed)
         }
 
         /* One that is finding out whether the receiver is back goes alone. */
-        if (feed->retrying[priority] || (best && (!meter->budget || best->failures)))
+        if (feed->retrying[priority] ||
+            (best && (!meter->budget || (best->failures && feed->kind != SB_FEED_LINK))))
             break;
     }
     return best && sb_inflight_admits(best) ? best : NULL;

@@ -41,6 +41,7 @@ static const struct sb_field link_fields[] = {{"LINK", "name", SB_AS_IS},
                                               {"QUEUED", "queued", SB_AS_IS},
                                               {"DEAD", "dead_letters", SB_AS_IS},
                                               {"DROPPED", "dropped", SB_AS_IS},
+                                              {"STATE", "state", SB_AS_IS},
                                               {"TROUBLE", "trouble", SB_AS_IS},
                                               {0}};
 

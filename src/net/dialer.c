@@ -2,7 +2,9 @@
 
 #include <event2/event.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -89,8 +91,12 @@ static void free_watch(struct watch *watch)
 static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *arg, void *old)
 {
     struct sb_dialer *dialer = arg;
+    struct sb_transfer *transfer = NULL;
     struct watch *watch = NULL;
 
+    curl_easy_getinfo(easy, CURLINFO_PRIVATE, (char **)&transfer);
+    if (transfer && (what != CURL_POLL_REMOVE || transfer->socket == fd))
+        transfer->socket = what == CURL_POLL_REMOVE ? CURL_SOCKET_BAD : fd;
     if (old)
         free_watch(old);
     if (what != CURL_POLL_REMOVE) {
@@ -227,6 +233,7 @@ void sb_dialer_add(struct sb_dialer *dialer, struct sb_transfer *transfer, const
     CURL *easy = transfer->easy;
 
     transfer->error[0] = '\0';
+    transfer->socket = CURL_SOCKET_BAD;
     set_policing(transfer, dial->policed);
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_easy_setopt(easy, CURLOPT_PROXY, dial->proxy ? dial->proxy : "");
@@ -255,6 +262,15 @@ void sb_dialer_remove(struct sb_dialer *dialer, struct sb_transfer *transfer)
 {
     curl_multi_remove_handle(dialer->multi, transfer->easy);
     count_transfer(dialer, -1);
+}
+
+size_t sb_transfer_unacknowledged(const struct sb_transfer *transfer)
+{
+    int bytes = 0;
+
+    if (transfer->socket == CURL_SOCKET_BAD || ioctl(transfer->socket, SIOCOUTQ, &bytes) != 0)
+        return 0;
+    return (size_t)bytes;
 }
 
 static int64_t time_of(const struct sb_transfer *transfer, CURLINFO which)

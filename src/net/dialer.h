@@ -21,6 +21,7 @@ struct sb_transfer {
     char error[CURL_ERROR_SIZE];
     struct sb_error barred; /* The warden's last refusal. */
     bool admitted;          /* It has let the transfer try some address. */
+    curl_socket_t socket;   /* That it waits on, or CURL_SOCKET_BAD. */
 };
 
 /* curl_global_init must have been called. */
@@ -35,6 +36,9 @@ void sb_transfer_open(struct sb_transfer *transfer,
 void sb_dialer_add(struct sb_dialer *dialer, struct sb_transfer *transfer, const char *url,
                    const struct sb_dial *dial);
 void sb_dialer_remove(struct sb_dialer *dialer, struct sb_transfer *transfer);
+
+/* The bytes that it has written, and the next host has yet to acknowledge. */
+size_t sb_transfer_unacknowledged(const struct sb_transfer *transfer);
 
 /* What became of a transfer that ended with this result. */
 void sb_transfer_trace(const struct sb_transfer *transfer, CURLcode result,

@@ -4,6 +4,7 @@
 #include "net/exchange.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 
@@ -16,6 +17,8 @@
 #define UNCOUNTED (8 * SB_KIB)
 
 enum { STRANGERS_SHARE = 4 }; /* One part in so many. */
+
+enum { HEARTBEAT_UNACKNOWLEDGED_MAX_MS = 30000 };
 
 struct sb_exchange {
     struct sb_request request;
@@ -33,6 +36,7 @@ struct sb_exchange {
     struct sb_response answer;
     struct sb_task task;
     bool answered; /* Set on the exchange's own loop, once the answer is complete. */
+    bool has_sent_heartbeat;
 };
 
 const struct sb_request *sb_exchange_request(const struct sb_exchange *exchange)
@@ -108,6 +112,36 @@ void sb_exchange_answer(struct sb_exchange *exchange, unsigned status, const cha
         on_answered(exchange);
     else
         sb_loop_post(exchange->request.loop, &exchange->task, on_answered, exchange);
+}
+
+struct heartbeat {
+    struct sb_exchange *exchange;
+    const char *content_type;
+};
+
+static void send_heartbeat(void *arg)
+{
+    struct heartbeat *heartbeat = arg;
+    struct sb_exchange *exchange = heartbeat->exchange;
+    const unsigned limit = HEARTBEAT_UNACKNOWLEDGED_MAX_MS;
+
+    if (!exchange->has_sent_heartbeat)
+        setsockopt(exchange->visit->fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &limit, sizeof limit);
+    sb_response_put_heartbeat(exchange->has_sent_heartbeat ? NULL : heartbeat->content_type,
+                              exchange->head, &exchange->visit->output);
+    exchange->has_sent_heartbeat = true;
+    exchange->answer.is_last |= exchange->head->is_1_0;
+    sb_visit_wake(exchange->visit);
+    free(heartbeat);
+}
+
+void sb_exchange_send_heartbeat(struct sb_exchange *exchange, const char *content_type)
+{
+    struct heartbeat *heartbeat = SB_NEW(struct heartbeat);
+
+    SB_ASSERT(!sb_loop_is_current(exchange->request.loop)); /* Or the answer could overtake it. */
+    *heartbeat = (struct heartbeat){exchange, content_type};
+    sb_loop_call(exchange->request.loop, send_heartbeat, heartbeat);
 }
 
 enum sb_standing sb_exchange_standing(struct sb_exchange *exchange)
@@ -203,7 +237,10 @@ bool sb_exchange_collect(struct sb_exchange *exchange)
         return false;
     count_answer(exchange);
     exchange->visit->is_last_answer = exchange->answer.is_last;
-    sb_response_put(&exchange->answer, exchange->head, &exchange->visit->output);
+    if (exchange->has_sent_heartbeat)
+        sb_response_put_rest(&exchange->answer, exchange->head, &exchange->visit->output);
+    else
+        sb_response_put(&exchange->answer, exchange->head, &exchange->visit->output);
     return true;
 }
 

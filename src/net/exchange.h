@@ -54,6 +54,12 @@ void sb_exchange_set_header(struct sb_exchange *exchange, const char *name, cons
 void sb_exchange_answer(struct sb_exchange *exchange, unsigned status, const char *content_type,
                         struct sb_buf *body);
 
+/* Shows the sender that its connection still works, with one space ahead of the answer's body. The
+ * answer then has status 200 and this type, whatever is given later. If the sender's host stops
+ * acknowledging heartbeats, the exchange becomes abandoned. From the thread that will answer,
+ * which is not the exchange's own. The type must last. */
+void sb_exchange_send_heartbeat(struct sb_exchange *exchange, const char *content_type);
+
 /* The usual words for a status, such as "Not Found". */
 const char *sb_http_reason(unsigned status);
 

@@ -12,21 +12,43 @@ enum { SPARE_POSTS = 64, SPARE_REPLY_MAX = 512 * 1024 };
 /* However slowly a receiver dribbles, a POST ends. 1 MiB passes in this time at 2 KB/s. */
 enum { WHOLE_POST_SECONDS = 600 };
 
-struct sb_poster {
+/* For a post with `silence_seconds`: the slowest that a proxy is taken to pass its bytes on, and
+ * how long it may be silent once its connection is suspect. */
+enum { SLOWEST_BYTES_A_SECOND = 1000 };
+#define SUSPECT_SILENCE (2 * SB_SECOND)
+
+/* libcurl cannot be told to drop its idle connections, except together with their dialer. */
+struct connections {
+    struct sb_link link;
     struct sb_dialer *dialer;
+    size_t posts;
+};
+
+struct sb_poster {
+    struct sb_loop *loop;
+    struct connections *connections;
+    struct sb_list suspects;        /* Earlier ones. */
+    struct sb_timer *suspect_timer; /* Closes those, outside their own callbacks. */
     struct sb_list active, spare;
 };
 
 struct posting {
     struct sb_link link;
     struct sb_poster *poster;
+    struct connections *connections;
     struct sb_transfer transfer;
     struct curl_slist *headers;
     struct sb_post post;
     struct sb_buf reply;
-    curl_off_t moved;           /* Bytes, both ways. */
-    int64_t patience, deadline; /* Steady time, by which more must have moved. */
+    curl_off_t moved; /* Bytes, both ways. */
+    int64_t moved_at; /* Steady time. */
+    int64_t patience; /* For more to move. */
 };
+
+static bool is_suspect(const struct posting *posting)
+{
+    return posting->connections != posting->poster->connections;
+}
 
 static void free_posting(struct posting *posting)
 {
@@ -57,7 +79,9 @@ static void finish(struct posting *posting, struct sb_reply *reply)
     reply->sent = sent > 0;
     reply->peer = reply->trace.address;
     reply->body = sb_buf_bytes(&posting->reply);
-    sb_dialer_remove(poster->dialer, &posting->transfer);
+    sb_dialer_remove(posting->connections->dialer, &posting->transfer);
+    if (--posting->connections->posts == 0 && is_suspect(posting))
+        sb_timer_set(poster->suspect_timer, 0);
     curl_slist_free_all(posting->headers);
     sb_list_remove(&posting->link);
     posting->post.done(posting->post.arg, reply);
@@ -80,8 +104,9 @@ static void on_done(struct sb_transfer *transfer, CURLcode result)
 
     if (result == CURLE_ABORTED_BY_CALLBACK) {
         result = CURLE_OPERATION_TIMEDOUT;
+        reply.went_silent = !is_suspect(posting);
         snprintf(transfer->error, sizeof transfer->error, "the other end was silent for %d s",
-                 (int)(posting->patience / SB_SECOND));
+                 (int)((sb_steady_time() - posting->moved_at) / SB_SECOND));
     }
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &retry_after);
@@ -98,11 +123,43 @@ static void on_done(struct sb_transfer *transfer, CURLcode result)
     finish(posting, &reply);
 }
 
+static struct connections *new_connections(struct sb_loop *loop)
+{
+    struct connections *connections = SB_NEW(struct connections);
+
+    connections->dialer = sb_dialer_new(loop);
+    return connections;
+}
+
+static void close_unused_suspects(void *arg)
+{
+    struct sb_poster *poster = arg;
+
+    SB_LIST_EACH (link, &poster->suspects) {
+        struct connections *connections = SB_OWNER(link, struct connections, link);
+
+        if (connections->posts)
+            continue;
+        sb_list_remove(link);
+        sb_dialer_free(connections->dialer);
+        free(connections);
+    }
+}
+
+void sb_poster_suspect_connections(struct sb_poster *poster)
+{
+    sb_list_append(&poster->suspects, &poster->connections->link);
+    poster->connections = new_connections(poster->loop);
+    sb_timer_set(poster->suspect_timer, 0);
+}
+
 struct sb_poster *sb_poster_new(struct sb_loop *loop)
 {
     struct sb_poster *poster = SB_NEW(struct sb_poster);
 
-    poster->dialer = sb_dialer_new(loop);
+    poster->loop = loop;
+    poster->connections = new_connections(loop);
+    poster->suspect_timer = sb_timer_new(loop, close_unused_suspects, poster);
     return poster;
 }
 
@@ -130,6 +187,15 @@ static size_t check_status(const char *line, size_t size, size_t count, void *ar
     return size * count;
 }
 
+static int64_t patience_of(const struct posting *posting, curl_off_t got, curl_off_t sent)
+{
+    if (!posting->post.silence_seconds)
+        return posting->patience;
+    if (is_suspect(posting))
+        return SUSPECT_SILENCE;
+    return posting->patience + (got ? 0 : SB_MAX(sent, 0) * SB_SECOND / SLOWEST_BYTES_A_SECOND);
+}
+
 /* libcurl's own check goes by a mean over several seconds, so it is late by as many. It is left on,
  * since it is what has this called once a second. */
 static int check_progress(void *arg, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
@@ -137,10 +203,13 @@ static int check_progress(void *arg, curl_off_t to_get, curl_off_t got, curl_off
 {
     struct posting *posting = arg;
 
+    if (posting->post.silence_seconds && sent)
+        sent -= (curl_off_t)sb_transfer_unacknowledged(&posting->transfer);
     if (got + sent == posting->moved)
-        return posting->moved && sb_steady_time() > posting->deadline;
+        return posting->moved &&
+               sb_steady_time() > posting->moved_at + patience_of(posting, got, sent);
     posting->moved = got + sent;
-    posting->deadline = sb_steady_time() + posting->patience;
+    posting->moved_at = sb_steady_time();
     return 0;
 }
 
@@ -177,12 +246,14 @@ void sb_poster_send(struct sb_poster *poster, const struct sb_post *post)
     posting->post.dial.fresh |= post->once;
     posting->reply.len = 0;
     posting->moved = 0;
-    posting->patience = ((int64_t)stall + post->wait) * SB_SECOND;
+    posting->patience =
+        ((int64_t)(post->silence_seconds ? post->silence_seconds : stall) + post->wait) * SB_SECOND;
     posting->headers = curl_slist_append(NULL, "Expect:"); /* No waiting for 100 Continue. */
     for (size_t at = 0; at < post->headers.len; at += strlen(post->headers.data + at) + 1)
         SB_ASSERT(curl_slist_append(posting->headers, post->headers.data + at));
 
-    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)stall + post->wait);
+    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME,
+                     (long)(post->silence_seconds ? WHOLE_POST_SECONDS : stall) + post->wait);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT,
                      (long)(post->limit ? post->limit : WHOLE_POST_SECONDS + post->wait));
     curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)post->once);
@@ -197,7 +268,9 @@ void sb_poster_send(struct sb_poster *poster, const struct sb_post *post)
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, post->body.data);
     curl_easy_setopt(easy, post->get ? CURLOPT_HTTPGET : CURLOPT_POST, 1L);
     sb_list_append(&poster->active, &posting->link);
-    sb_dialer_add(poster->dialer, &posting->transfer, post->url, &posting->post.dial);
+    posting->connections = poster->connections;
+    posting->connections->posts++;
+    sb_dialer_add(posting->connections->dialer, &posting->transfer, post->url, &posting->post.dial);
 }
 
 void sb_poster_abort(struct sb_poster *poster, const char *why)
@@ -212,6 +285,8 @@ void sb_poster_free(struct sb_poster *poster)
     SB_ASSERT(poster->active.count == 0);
     SB_LIST_EACH (link, &poster->spare)
         free_posting(SB_OWNER(link, struct posting, link));
-    sb_dialer_free(poster->dialer);
+    sb_list_append(&poster->suspects, &poster->connections->link);
+    close_unused_suspects(poster);
+    sb_timer_free(poster->suspect_timer);
     free(poster);
 }

@@ -19,6 +19,7 @@ struct sb_reply {
     unsigned status;      /* 0 if none came. */
     const char *error;    /* Why none came. */
     bool sent;            /* The request may have reached the other end. */
+    bool went_silent;     /* It timed out, on a connection that was not yet suspect. */
     bool whole;           /* The body is all that there was. */
     const char *type;     /* Its Content-Type, or NULL. */
     int64_t retry_after;  /* Microseconds, or 0. */
@@ -43,6 +44,11 @@ struct sb_post {
     unsigned wait;    /* Seconds that the other end may take to think, beyond the usual. */
     unsigned limit;   /* Seconds for all of it. */
     bool once;        /* On a new connection, since libcurl repeats a request if an old one dies. */
+
+    /* In place of the dial's stall_seconds, for a line that may be very slow. Bytes count as moving
+     * when they are acknowledged, and get time to leave the buffers of a proxy. */
+    unsigned silence_seconds;
+
     bool (*is_failure)(unsigned status); /* If so, the connection is not used again. */
     bool wants_details;
     bool get;                        /* Not a POST after all, so the body is not sent. */
@@ -54,6 +60,10 @@ struct sb_poster *sb_poster_new(struct sb_loop *loop);
 
 /* `done` runs exactly once, and never from within this call. */
 void sb_poster_send(struct sb_poster *poster, const struct sb_post *post);
+
+/* The path may have lost its connections, so none is used again. Each POST under way that has
+ * `silence_seconds` goes on only while its bytes move. */
+void sb_poster_suspect_connections(struct sb_poster *poster);
 
 /* Ends every POST that is under way, with no status. */
 void sb_poster_abort(struct sb_poster *poster, const char *why);

@@ -103,6 +103,37 @@ void sb_response_put(struct sb_response *answer, const struct sb_head *request,
     sb_response_free(answer);
 }
 
+/* HTTP/1.0 has no chunks, so there the body ends with the connection. */
+static void put_chunk(struct sb_bytes data, const struct sb_head *request, struct sb_buf *out)
+{
+    if (!request->is_1_0)
+        sb_buf_printf(out, "%zx\r\n", data.len);
+    sb_buf_add(out, data.data, data.len);
+    if (!request->is_1_0)
+        sb_buf_puts(out, "\r\n");
+}
+
+void sb_response_put_heartbeat(const char *type, const struct sb_head *request,
+                               struct sb_output *out)
+{
+    if (type) /* X-Accel-Buffering has nginx pass each heartbeat on at once. */
+        sb_buf_printf(
+            &out->start,
+            "HTTP/1.1 200 OK\r\n%sContent-Type: %s\r\nX-Accel-Buffering: no\r\n%s\r\n\r\n",
+            date_line(), type,
+            request->is_1_0 ? "Connection: close" : "Transfer-Encoding: chunked");
+    put_chunk(sb_bytes_of(" "), request, &out->start);
+}
+
+void sb_response_put_rest(struct sb_response *answer, const struct sb_head *request,
+                          struct sb_output *out)
+{
+    if (answer->body.len)
+        put_chunk(sb_buf_bytes(&answer->body), request, &out->start);
+    put_chunk(sb_bytes_of(""), request, &out->start);
+    sb_response_free(answer);
+}
+
 void sb_response_free(struct sb_response *answer)
 {
     sb_buf_free(&answer->headers);

@@ -28,6 +28,15 @@ void sb_response_problem(struct sb_response *answer, unsigned status, const char
 void sb_response_put(struct sb_response *answer, const struct sb_head *request,
                      struct sb_output *out);
 
+/* A heartbeat is one space of the body. The first begins a 200 answer of this type; later ones have
+ * a NULL type. */
+void sb_response_put_heartbeat(const char *type, const struct sb_head *request,
+                               struct sb_output *out);
+
+/* After heartbeats, in place of sb_response_put. Only the body can still be sent. */
+void sb_response_put_rest(struct sb_response *answer, const struct sb_head *request,
+                          struct sb_output *out);
+
 void sb_response_free(struct sb_response *answer);
 
 /* The next bytes to send; none at the end. */

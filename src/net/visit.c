@@ -254,8 +254,10 @@ static int take_turn(struct sb_visit *visit)
         return OVER;
     if (visit->watch.stage == SB_BEING_SERVED) {
         /* A client that sends more meanwhile, or hangs up, is not heard again until its answer. */
-        if (!sb_exchange_collect(visit->exchange))
+        if (!sb_exchange_collect(visit->exchange)) {
+            write_some(visit); /* A heartbeat. If that fails, so will the answer. */
             return was_being_served ? NOTHING : EV_READ;
+        }
         sb_watch_stage(visit, SB_BEING_ANSWERED);
     }
     if (!write_some(visit))

@@ -18,6 +18,7 @@ struct child {
     struct sb_timer *token_timer;
     struct sb_visit *poll;  /* That waits, or NULL. */
     struct sb_timer *timer; /* Ends the wait. */
+    struct sb_timer *heartbeat_timer;
     int64_t expected_until; /* Steady time, while none waits. */
     int64_t polled_at;      /* Steady time. */
     bool ring, told_cut_off;
@@ -182,6 +183,16 @@ static void on_wait_over(void *child)
     answer_poll(child, true);
 }
 
+static void send_heartbeat(void *arg)
+{
+    struct child *child = arg;
+
+    if (!is_connected(child) || !child->poll || child->contact.version < SB_PROTOCOL_HEARTBEATS)
+        return;
+    sb_exchange_send_heartbeat(child->poll->exchange, sb_soap_content_type(child->poll->version));
+    sb_timer_set(child->heartbeat_timer, SB_HEARTBEAT_SECONDS * SB_SECOND);
+}
+
 void sb_children_review(void *arg)
 {
     struct sb_tree *tree = arg;
@@ -203,6 +214,7 @@ static struct child *child_for(struct sb_tree *tree, const struct sb_entity *ent
         child = SB_NEW(struct child);
         child->tree = tree;
         child->timer = sb_timer_new(tree->setup.loop, on_wait_over, child);
+        child->heartbeat_timer = sb_timer_new(tree->setup.loop, send_heartbeat, child);
         child->token_timer = sb_timer_new(tree->setup.loop, review_token, child);
         child->contact.trouble = child->trouble.text;
         sb_map_put(&tree->children, &entity->id, sizeof entity->id, child);
@@ -311,7 +323,7 @@ static enum sb_status hear(struct sb_visit *visit, const struct rt__PollRequest 
         fail_descents(&child->sent);
     }
     if (!was_connected || request->Wait == 0 || poll->base == 0)
-        sb_links_meet(tree->links, child->entity->id, child->session);
+        sb_links_meet(tree->links, child->entity->id, child->session, child->contact.version);
     if (hearing == SB_REPORT) {
         send_update(child, visit, &(struct sb_update){0});
         return SB_OK;
@@ -321,6 +333,10 @@ static enum sb_status hear(struct sb_visit *visit, const struct rt__PollRequest 
         sb_reports_hear(tree, poll->nodes);
     child->poll = visit;
     sb_timer_set(child->timer, SB_MAX(0, SB_MIN(request->Wait, SB_POLL_SECONDS)) * SB_SECOND);
+    if (request->Wait > SB_HEARTBEAT_SECONDS)
+        sb_timer_set(child->heartbeat_timer, SB_HEARTBEAT_SECONDS * SB_SECOND);
+    else
+        sb_timer_cancel(child->heartbeat_timer);
     answer_poll(child, poll->base == 0 || request->Wait == 0);
     sb_parent_review(tree);
     return SB_OK;
@@ -342,7 +358,7 @@ void sb_children_ring(void *arg, uint64_t id)
     struct child *child = find(tree, id);
 
     if (!child || !is_connected(child)) {
-        sb_links_meet(tree->links, id, 0);
+        sb_links_meet(tree->links, id, 0, 0);
         return;
     }
     child->ring = true;
@@ -379,11 +395,12 @@ void sb_tree_send_down(struct sb_tree *tree, const struct sb_entity *entity,
 static void remove_child(struct child *child, const char *why)
 {
     sb_map_remove(&child->tree->children, &child->entity->id, sizeof child->entity->id);
-    sb_links_meet(child->tree->links, child->entity->id, 0);
+    sb_links_meet(child->tree->links, child->entity->id, 0, 0);
     refuse_poll(child, why);
     fail_descents(&child->unsent);
     fail_descents(&child->sent);
     sb_timer_free(child->timer);
+    sb_timer_free(child->heartbeat_timer);
     sb_timer_free(child->token_timer);
     sb_entity_unref(child->entity);
     free(child);

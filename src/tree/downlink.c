@@ -3,19 +3,22 @@
 
 #include "base/text.h"
 #include "ingest/http.h"
+#include "tree/bundle.h"
 #include "tree/link_state.h"
 
-/* How long a child may take to start pulling, and to download and store one batch. */
+/* How long a child may take to start pulling, and to send a batch's receipt. For a batch it also
+ * gets the time to download it at this rate. */
 #define RING_PATIENCE (15 * SB_SECOND)
-#define BATCH_PATIENCE (600 * SB_SECOND)
+#define RECEIPT_PATIENCE (30 * SB_SECOND)
+enum { SLOWEST_BYTES_A_SECOND = 1000 };
 
 /* Slots that only urgent batches may take. */
 enum { URGENT_SLOTS = 1, PUSHES_MAX = 64 };
 
 struct slot {
     struct downlink *downlink;
-    struct sb_exchange *pull;     /* That waits for a batch; or */
-    struct sb_shipment *shipment; /* that waits for its receipt. */
+    struct sb_exchange *pull;    /* That waits for a batch; or */
+    struct sb_link_batch *batch; /* that waits for its receipt. */
     uint64_t ticket;
     struct sb_timer *timer; /* Ends either wait. */
 };
@@ -24,7 +27,8 @@ struct downlink {
     struct sb_links *links;
     uint64_t child, session;
     struct slot slots[SB_SLOTS];
-    struct sb_list queues[SB_PRIORITIES];
+    struct sb_send_queue queue;
+    struct sb_timer *pump_timer; /* Lets the parcels that were granted together share a batch. */
     struct sb_timer *ring_timer; /* Pending while the child has been rung for. */
     size_t pushes;
     bool gone; /* It is freed with its last push. */
@@ -42,28 +46,11 @@ static void end_pull(struct slot *slot)
     slot->pull = NULL;
 }
 
-/* What is queued behind it would only wait at the child for a batch that is not coming. */
-static void fail_slot(struct slot *slot, const char *why)
+static void lose_batch(struct slot *slot, const char *why)
 {
-    struct sb_shipment *shipment = slot->shipment;
-
-    if (!shipment)
-        return;
-    SB_LIST_EACH (link, &slot->downlink->queues[shipment->parcel->priority]) {
-        struct sb_shipment *later = SB_OWNER(link, struct sb_shipment, link);
-
-        if (later->parcel->lane == shipment->parcel->lane)
-            sb_shipment_fail(later, why);
-    }
-    slot->shipment = NULL;
-    sb_shipment_fail(shipment, why);
-}
-
-static void fail_queues(struct downlink *downlink, const char *why)
-{
-    for (int priority = 0; priority < SB_PRIORITIES; priority++)
-        SB_LIST_EACH (link, &downlink->queues[priority])
-            sb_shipment_fail(SB_OWNER(link, struct sb_shipment, link), why);
+    if (slot->batch)
+        sb_link_batch_lose(slot->batch, why);
+    slot->batch = NULL;
 }
 
 struct ringing {
@@ -79,63 +66,55 @@ static void ring(void *arg)
     free(ringing);
 }
 
-static size_t queued(const struct downlink *downlink)
-{
-    return downlink->queues[SB_LOW].count + downlink->queues[SB_NORMAL].count +
-           downlink->queues[SB_HIGH].count;
-}
-
 static size_t slots_taken(const struct downlink *downlink)
 {
     size_t taken = 0;
 
     for (size_t i = 0; i < SB_SLOTS; i++)
-        taken += downlink->slots[i].shipment != NULL;
+        taken += downlink->slots[i].batch != NULL;
     return taken;
 }
 
-static void lend(struct slot *slot, struct sb_shipment *shipment)
+static void lend(struct slot *slot, enum sb_priority least)
 {
+    struct downlink *downlink = slot->downlink;
     struct sb_buf body = {0};
 
-    sb_list_remove(&shipment->link);
     sb_buf_zeros(&body, SB_PULLED_HEAD);
+    slot->batch = sb_send_queue_take(&downlink->queue, least, downlink->links->compressor,
+                                     SB_PULLED_HEAD + SB_PULLED_FRAMING, &body);
+    if (!slot->batch) {
+        sb_buf_free(&body);
+        return;
+    }
     slot->ticket = sb_random_id(&sb_system_random);
     sb_put64(body.data, slot->ticket);
-    body.data[SB_PULLED_MORE] = (char)(queued(slot->downlink) > 0);
-    sb_packet_write(&shipment->packet, shipment->links->compressor, &body);
-    sb_buf_free(&shipment->packet.records); /* A child refuses none singly. */
-    shipment->parcel->outcome.sent_bytes = body.len + SB_PULLED_FRAMING;
+    body.data[SB_PULLED_MORE] = (char)sb_send_queue_is_ready(&downlink->queue, SB_LOW);
+    sb_timer_set(slot->timer,
+                 RECEIPT_PATIENCE + (int64_t)body.len * SB_SECOND / SLOWEST_BYTES_A_SECOND);
     answer(slot->pull, &body);
     slot->pull = NULL;
-    slot->shipment = shipment;
-    sb_timer_set(slot->timer, BATCH_PATIENCE);
 }
 
-static struct sb_shipment *next_shipment(const struct downlink *downlink)
+static void pump(void *arg)
 {
-    int least = slots_taken(downlink) < SB_SLOTS - URGENT_SLOTS ? SB_LOW : SB_HIGH;
+    struct downlink *downlink = arg;
+    const struct sb_send_queue *queue = &downlink->queue;
 
-    for (int priority = SB_HIGH; priority >= least; priority--)
-        if (downlink->queues[priority].count)
-            return SB_OWNER(downlink->queues[priority].first, struct sb_shipment, link);
-    return NULL;
-}
-
-static void pump(struct downlink *downlink)
-{
     for (struct slot *slot = downlink->slots; slot < downlink->slots + SB_SLOTS; slot++) {
-        struct sb_shipment *shipment = slot->pull ? next_shipment(downlink) : NULL;
+        enum sb_priority least = slots_taken(downlink) < SB_SLOTS - URGENT_SLOTS ? SB_LOW : SB_HIGH;
 
-        if (shipment && sb_exchange_is_abandoned(slot->pull))
+        if (!slot->pull || !sb_send_queue_is_ready(queue, least))
+            continue;
+        if (sb_exchange_is_abandoned(slot->pull))
             end_pull(slot);
-        else if (shipment)
-            lend(slot, shipment);
+        else
+            lend(slot, least);
     }
 
     /* A child that has a batch comes back by itself, though too late for an urgent one. */
     size_t taken = slots_taken(downlink);
-    if (taken ? !downlink->queues[SB_HIGH].count || taken == SB_SLOTS : !queued(downlink)) {
+    if (taken == SB_SLOTS || !sb_send_queue_is_ready(queue, taken ? SB_HIGH : SB_LOW)) {
         sb_timer_cancel(downlink->ring_timer);
     } else if (!sb_timer_pending(downlink->ring_timer)) {
         struct ringing *ringing = SB_NEW(struct ringing);
@@ -151,13 +130,15 @@ static void on_slot_timer(void *arg)
     struct slot *slot = arg;
 
     end_pull(slot);
-    fail_slot(slot, "the child has sent no receipt");
+    lose_batch(slot, "the child has sent no receipt");
     pump(slot->downlink);
 }
 
-static void on_ring_timer(void *downlink)
+static void on_ring_timer(void *arg)
 {
-    fail_queues(downlink, "the child does not come for its events");
+    struct downlink *downlink = arg;
+
+    sb_send_queue_fail(&downlink->queue, "the child does not come for its events");
 }
 
 static struct downlink *find(const struct sb_links *links, uint64_t child)
@@ -165,34 +146,36 @@ static struct downlink *find(const struct sb_links *links, uint64_t child)
     return sb_map_get(&links->downlinks, &child, sizeof child);
 }
 
-void sb_downlink_send(struct sb_shipment *shipment)
+void sb_downlink_send(struct sb_links *links, uint64_t child, struct sb_list *parts)
 {
-    struct downlink *downlink = find(shipment->links, shipment->parcel->subscription->id);
+    struct downlink *downlink = find(links, child);
 
     if (!downlink) {
-        sb_shipment_fail(shipment, "the child is not connected");
+        SB_LIST_EACH (link, parts)
+            sb_part_fail(SB_OWNER(link, struct sb_part, link), "the child is not connected");
         return;
     }
-    sb_list_append(&downlink->queues[shipment->parcel->priority], &shipment->link);
-    pump(downlink);
+    sb_send_queue_add(&downlink->queue, parts);
+    sb_timer_set(downlink->pump_timer, 0);
 }
 
 static void remove_downlink(struct downlink *downlink, const char *why)
 {
     sb_map_remove(&downlink->links->downlinks, &downlink->child, sizeof downlink->child);
-    fail_queues(downlink, why);
+    sb_send_queue_fail(&downlink->queue, why);
     for (struct slot *slot = downlink->slots; slot < downlink->slots + SB_SLOTS; slot++) {
         end_pull(slot);
-        fail_slot(slot, why);
+        lose_batch(slot, why);
         sb_timer_free(slot->timer);
     }
+    sb_timer_free(downlink->pump_timer);
     sb_timer_free(downlink->ring_timer);
     downlink->gone = true;
     if (downlink->pushes == 0)
         free(downlink);
 }
 
-void sb_downlink_meet(struct sb_links *links, uint64_t child, uint64_t session)
+void sb_downlink_meet(struct sb_links *links, uint64_t child, uint64_t session, unsigned version)
 {
     struct downlink *downlink = find(links, child);
 
@@ -207,10 +190,12 @@ void sb_downlink_meet(struct sb_links *links, uint64_t child, uint64_t session)
         for (struct slot *slot = downlink->slots; slot < downlink->slots + SB_SLOTS; slot++)
             *slot =
                 (struct slot){downlink, .timer = sb_timer_new(links->loop, on_slot_timer, slot)};
+        downlink->pump_timer = sb_timer_new(links->loop, pump, downlink);
         downlink->ring_timer = sb_timer_new(links->loop, on_ring_timer, downlink);
         sb_map_put(&links->downlinks, &child, sizeof child, downlink);
     }
     downlink = find(links, child);
+    downlink->queue.bundles = version >= SB_PROTOCOL_BUNDLES;
     sb_timer_cancel(downlink->ring_timer); /* It may have missed the ring. */
     pump(downlink);
     sb_bus_wake(links->bus, child);
@@ -223,26 +208,36 @@ void sb_downlinks_stop(struct sb_links *links)
     sb_map_free(&links->downlinks);
 }
 
+static void take_receipt(struct slot *slot, struct sb_bytes pull)
+{
+    struct sb_bytes rest = {pull.data + SB_PULL_HEAD, pull.len - SB_PULL_HEAD};
+    struct sb_link_batch *batch = slot->batch;
+    char why[256];
+
+    slot->batch = NULL;
+    if (sb_get64(pull.data + SB_PULL_TICKET) != slot->ticket) {
+        sb_link_batch_lose(batch, "a batch did not reach the child");
+    } else if (rest.len == 0) {
+        sb_link_batch_settle_all(batch);
+    } else if (sb_is_bundle(rest) && batch->count > 1) {
+        sb_link_batch_settle(batch, rest);
+    } else {
+        sb_text_summary(why, sizeof why, rest);
+        sb_link_batch_refuse(batch, why);
+    }
+}
+
 static enum sb_status take_pull(struct downlink *downlink, struct sb_exchange *exchange,
                                 struct sb_error *err)
 {
     struct sb_bytes body = sb_exchange_request(exchange)->body;
-    char why[256];
 
     if (body.len < SB_PULL_HEAD || (unsigned char)body.data[0] >= SB_SLOTS)
         return sb_fail(err, SB_INVALID, "the pull is malformed");
 
     struct slot *slot = &downlink->slots[(unsigned char)body.data[0]];
-    sb_text_summary(why, sizeof why,
-                    (struct sb_bytes){body.data + SB_PULL_HEAD, body.len - SB_PULL_HEAD});
-    if (sb_get64(body.data + SB_PULL_TICKET) != slot->ticket)
-        fail_slot(slot, "a batch did not reach the child");
-    if (body.len > SB_PULL_HEAD)
-        fail_slot(slot, why);
-    if (slot->shipment)
-        sb_shipment_settle(slot->shipment, sb_bytes_of(""), 0, "");
-    slot->shipment = NULL;
-
+    if (slot->batch)
+        take_receipt(slot, body);
     end_pull(slot);
     slot->pull = exchange;
     sb_timer_set(slot->timer, SB_PULL_SECONDS * SB_SECOND);
@@ -257,22 +252,18 @@ struct push {
     const struct sb_entity *child; /* The intake's reference. */
 };
 
-static void on_pushed(void *arg, const struct sb_error *result, const struct sb_refusals *refusals)
+static void on_pushed(void *arg, struct sb_intake_result *result)
 {
     struct push *push = arg;
-    struct sb_buf receipt = {0};
 
     sb_signin_audit(&(struct sb_signin){.address = sb_exchange_request(push->exchange)->peer,
                                         .caller = push->child},
-                    "link", NULL, result->status == SB_OK ? &refusals->first : result);
-    sb_put32(sb_buf_zeros(&receipt, 4), (uint32_t)(refusals->indexes.len / 4));
-    sb_buf_add(&receipt, refusals->indexes.data, refusals->indexes.len);
-    sb_buf_puts(&receipt, refusals->first.text);
-    if (result->status == SB_OK)
-        answer(push->exchange, &receipt);
+                    "link", NULL,
+                    result->refusal.status != SB_OK ? &result->refusal : &result->error);
+    if (result->receipt.len)
+        answer(push->exchange, &result->receipt);
     else
-        sb_http_refuse(push->exchange, SB_SOAP11, result);
-    sb_buf_free(&receipt);
+        sb_http_refuse(push->exchange, SB_SOAP11, &result->error);
     if (--push->downlink->pushes == 0 && push->downlink->gone)
         free(push->downlink);
     free(push);

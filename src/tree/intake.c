@@ -1,4 +1,5 @@
-/* intake.c - a batch that has arrived: read it, find its topic, inspect it, and hand it to the bus.
+/* intake.c - a batch that has arrived: read each packet, find its topic, inspect it, and hand it to
+ * the bus. A bundle's packets are stored side by side, and each may fail alone.
  *
  * The topic is found by its id, or else by its name: the sender's may be an orphan, whose events
  * then go to the topic that a rebuilt root has made in its place.
@@ -9,35 +10,77 @@
 #include "bus/relay.h"
 #include "routing/path.h"
 #include "routing/subchannel.h"
+#include "tree/bundle.h"
 #include "tree/link_state.h"
 
+/* Of one packet. */
 struct intake {
+    struct batch *batch;
     struct sb_links *links;
     const struct sb_entity *child;
     struct sb_packet packet;
     struct sb_bytes unread; /* Of a sub-channel: the events whose subjects may not be held yet. */
     struct sb_refusals refusals;
     struct sb_relay relay; /* Holds the result. */
+};
+
+struct batch {
+    struct intake *intakes;
+    size_t count, unfinished;
     sb_intake_done *done;
     void *arg;
 };
 
+static void add_receipt(const struct intake *intake, bool in_bundle, struct sb_buf *out)
+{
+    const struct sb_error *error = &intake->relay.result;
+    struct sb_packet_receipt receipt = {false, sb_bytes_of(""), sb_bytes_of(error->text)};
+    size_t start = in_bundle ? sb_bundle_begin_item(out) : 0;
+
+    if (error->status == SB_OK)
+        receipt = (struct sb_packet_receipt){true, sb_buf_bytes(&intake->refusals.indexes),
+                                             sb_bytes_of(intake->refusals.first.text)};
+    if (in_bundle || receipt.stored)
+        sb_packet_receipt_write(receipt, in_bundle, out);
+    if (in_bundle)
+        sb_bundle_end_item(out, start);
+}
+
+static void finish_batch(struct batch *batch)
+{
+    struct sb_links *links = batch->intakes->links;
+    struct sb_intake_result result = {0};
+
+    if (batch->count > 1)
+        sb_bundle_begin(&result.receipt);
+    for (struct intake *intake = batch->intakes; intake < batch->intakes + batch->count; intake++) {
+        if (result.error.status == SB_OK)
+            result.error = intake->relay.result;
+        if (result.refusal.status == SB_OK && intake->relay.result.status == SB_OK)
+            result.refusal = intake->refusals.first;
+        add_receipt(intake, batch->count > 1, &result.receipt);
+        sb_buf_free(&intake->refusals.indexes);
+    }
+    batch->done(batch->arg, &result);
+    sb_buf_free(&result.receipt);
+    sb_entity_unref(batch->intakes->child);
+    free(batch->intakes);
+    free(batch);
+    if (--links->intakes == 0 && links->stopped)
+        sb_done_call(links->when_stopped);
+}
+
 static void finish(void *arg)
 {
     struct intake *intake = arg;
-    struct sb_links *links = intake->links;
 
     if (intake->relay.result.status == SB_OK)
-        sb_logbook_add(&links->logbook, intake->relay.link,
+        sb_logbook_add(&intake->links->logbook, intake->relay.link,
                        (struct sb_crossings){.received = intake->relay.stored,
                                              .repeated = intake->relay.repeated});
-    intake->done(intake->arg, &intake->relay.result, &intake->refusals);
-    sb_entity_unref(intake->child);
     sb_packet_free(&intake->packet);
-    sb_buf_free(&intake->refusals.indexes);
-    free(intake);
-    if (--links->intakes == 0 && links->stopped)
-        sb_done_call(links->when_stopped);
+    if (--intake->batch->unfinished == 0)
+        finish_batch(intake->batch);
 }
 
 static void store(struct intake *intake, const struct sb_entity *topic)
@@ -131,21 +174,23 @@ static void fetch_subjects(void *arg)
     sb_entity_unref(topic);
 }
 
-void sb_intake(struct sb_links *links, struct sb_bytes wire, const struct sb_entity *child,
-               sb_intake_done *done, void *arg)
+/* `room` is what is left for the records of its batch. */
+static enum sb_status read_packet(struct intake *intake, struct sb_bytes wire, size_t *room,
+                                  struct sb_error *err)
 {
-    struct intake *intake = SB_NEW(struct intake);
+    if (*room == 0)
+        return sb_fail(err, SB_TOO_LARGE, "the bundle holds too many bytes of records");
+    SB_TRY(sb_packet_read(wire, intake->links->decompressor, &intake->packet, err));
+    *room -= SB_MIN(*room, intake->packet.records.len);
+    return sb_name_check("topic", intake->packet.name, err);
+}
+
+static void start(struct intake *intake)
+{
+    struct sb_links *links = intake->links;
     struct sb_error *result = &intake->relay.result;
     struct sb_key key = {.kind = SB_TOPIC};
 
-    *intake = (struct intake){
-        .links = links, .child = child ? sb_entity_ref(child) : NULL, .done = done, .arg = arg};
-    links->intakes++;
-    if (sb_packet_read(wire, links->decompressor, &intake->packet, result) != SB_OK ||
-        sb_name_check("topic", intake->packet.name, result) != SB_OK) {
-        sb_loop_call(links->loop, finish, intake);
-        return;
-    }
     if (sb_is_subchannel(sb_bytes_of(intake->packet.name))) {
         intake->unread = sb_buf_bytes(&intake->packet.records);
         fetch_subjects(intake);
@@ -154,9 +199,41 @@ void sb_intake(struct sb_links *links, struct sb_bytes wire, const struct sb_ent
 
     const struct sb_entity *topic = find_topic(intake);
     memcpy(key.name, intake->packet.name, sizeof key.name);
-    if (topic)
+    if (topic && !topic->deleted)
+        store(intake, topic);
+    else if (topic)
         sb_loop_call(links->loop, route, intake);
     else
         sb_live_find(links->setup.live, &key, result, (struct sb_done){links->loop, route, intake});
     sb_entity_unref(topic);
+}
+
+void sb_intake(struct sb_links *links, struct sb_bytes wire, const struct sb_entity *child,
+               sb_intake_done *done, void *arg)
+{
+    struct sb_bytes packets[SB_BUNDLE_PACKETS_MAX] = {wire};
+    struct batch *batch = SB_NEW(struct batch);
+    size_t count = 1, room = SB_BATCH_BYTES;
+    struct sb_error err = {0};
+
+    if (sb_is_bundle(wire) && sb_bundle_read(wire, packets, &count, &err) != SB_OK)
+        count = 1;
+    *batch = (struct batch){sb_calloc(count, sizeof *batch->intakes), count, count, done, arg};
+    if (child)
+        sb_entity_ref(child);
+    links->intakes++;
+    sb_loop_cork(); /* So that the packets share a sync. */
+    for (size_t i = 0; i < count; i++) {
+        struct intake *intake = &batch->intakes[i];
+
+        *intake = (struct intake){batch, links, child, .relay.result = err};
+        if (err.status == SB_OK &&
+            read_packet(intake, packets[i], &room, &intake->relay.result) == SB_OK) {
+            start(intake);
+        } else {
+            sb_packet_free(&intake->packet);
+            sb_loop_call(links->loop, finish, intake);
+        }
+    }
+    sb_loop_uncork();
 }

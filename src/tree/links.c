@@ -1,85 +1,38 @@
-/* links.c - the links' thread, and a parcel's way from the bus to a link and back. */
+/* links.c - the links' thread, and the calls that other threads post to it. */
 #include "tree/links.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "routing/token.h"
 #include "tree/link_state.h"
 
-static void end_shipment(struct sb_shipment *shipment)
-{
-    sb_parcel_return(shipment->parcel);
-    sb_list_remove(&shipment->link);
-    sb_packet_free(&shipment->packet);
-    sb_buf_free(&shipment->wire);
-    free(shipment);
-}
-
-void sb_shipment_fail(struct sb_shipment *shipment, const char *why)
-{
-    struct sb_outcome *outcome = &shipment->parcel->outcome;
-
-    outcome->verdict = SB_BACK_OFF;
-    sb_text_summary(outcome->error, sizeof outcome->error, sb_bytes_of(why));
-    end_shipment(shipment);
-}
-
-void sb_shipment_settle(struct sb_shipment *shipment, struct sb_bytes refused, unsigned status,
-                        const char *reason)
-{
-    struct sb_outcome *outcome = &shipment->parcel->outcome;
-    struct sb_bytes records = sb_buf_bytes(&shipment->packet.records);
-    struct sb_buf dead = {0};
-    struct sb_event event;
-
-    outcome->settled = shipment->packet.end.next;
-    outcome->delivered = shipment->packet.count;
-    for (uint32_t i = 0; refused.len >= sizeof i && sb_event_decode(&records, &event); i++) {
-        if (sb_get32(refused.data) != i)
-            continue;
-        refused = (struct sb_bytes){refused.data + sizeof i, refused.len - sizeof i};
-        sb_dead_letter_add(&dead, &event, status, reason);
-        outcome->delivered--;
-        if (dead.len >= SB_BATCH_BYTES)
-            SB_PUSH(outcome->dead, outcome->dead_count, sb_batch_new(&dead));
-    }
-    if (dead.len)
-        SB_PUSH(outcome->dead, outcome->dead_count, sb_batch_new(&dead));
-    if (outcome->dead_count)
-        snprintf(outcome->error, sizeof outcome->error, "made dead letters: %s", reason);
-    sb_logbook_add(&shipment->links->logbook, shipment->parcel->subscription->id,
-                   (struct sb_crossings){.sent = outcome->delivered});
-    end_shipment(shipment);
-}
+struct handover {
+    struct sb_links *links;
+    struct sb_parcel *parcel;
+};
 
 static void ship(void *arg)
 {
-    struct sb_shipment *shipment = arg;
-    struct sb_parcel *parcel = shipment->parcel;
-    const struct sb_links_setup *setup = &shipment->links->setup;
-    bool upward = parcel->subscription->id == SB_UPLINK;
+    struct handover *handover = arg;
+    struct sb_links *links = handover->links;
+    uint64_t link = handover->parcel->subscription->id;
+    struct sb_list parts = {0};
 
-    sb_packet_gather(&shipment->packet, parcel, sb_live_table(setup->live),
-                     upward ? sb_token_node(setup->token) : NULL);
-    if (parcel->recalled)
-        end_shipment(shipment);
-    else if (shipment->packet.count == 0)
-        sb_shipment_settle(shipment, sb_bytes_of(""), 0, "");
-    else if (upward)
-        sb_uplink_send(shipment);
+    sb_shipment_begin(&links->shipper, handover->parcel, &parts);
+    if (link == SB_UPLINK)
+        sb_uplink_send(links, &parts);
     else
-        sb_downlink_send(shipment);
+        sb_downlink_send(links, link, &parts);
+    free(handover);
 }
 
 static void send_parcel(struct sb_outlet *outlet, struct sb_parcel *parcel)
 {
-    struct sb_shipment *shipment = SB_NEW(struct sb_shipment);
+    struct handover *handover = SB_NEW(struct handover);
 
-    shipment->links = (struct sb_links *)outlet;
-    shipment->parcel = parcel;
-    sb_loop_post(shipment->links->loop, &parcel->task, ship, shipment);
+    *handover = (struct handover){(struct sb_links *)outlet, parcel};
+    sb_loop_post(handover->links->loop, &parcel->task, ship, handover);
 }
 
 /* A call on its way to the links' thread. */
@@ -87,6 +40,7 @@ struct call {
     struct sb_links *links;
     void (*run)(const struct call *call);
     uint64_t child, session;
+    unsigned version;
     struct sb_error trouble;
     struct sb_done done;
     struct sb_exchange *exchange;
@@ -118,8 +72,10 @@ static void set_parent(const struct call *call)
     struct sb_links *links = call->links;
 
     links->parent_trouble = call->trouble;
-    if (call->trouble.status != SB_OK)
+    if (call->trouble.status != SB_OK) {
+        sb_send_queue_fail(&links->pushes, call->trouble.text);
         return;
+    }
     sb_uplink_resume(links);
     sb_bus_wake(links->bus, SB_UPLINK);
 }
@@ -129,12 +85,34 @@ void sb_links_set_parent(struct sb_links *links, const struct sb_error *trouble)
     post((struct call){links, set_parent, .trouble = trouble ? *trouble : (struct sb_error){0}});
 }
 
+static void set_parent_version(const struct call *call)
+{
+    call->links->parent_version = call->version;
+    call->links->pushes.bundles = call->version >= SB_PROTOCOL_BUNDLES;
+}
+
+void sb_links_set_parent_version(struct sb_links *links, unsigned version)
+{
+    post((struct call){links, set_parent_version, .version = version});
+}
+
+static void reconnect(const struct call *call)
+{
+    sb_uplink_reconnect(call->links);
+}
+
+void sb_links_reconnect(struct sb_links *links)
+{
+    post((struct call){links, .run = reconnect});
+}
+
 static void follow(const struct call *call)
 {
     struct sb_links *links = call->links;
 
     sb_error_set(&links->parent_trouble, SB_UNAVAILABLE, "the parent has moved to another process");
     sb_uplink_aim(links, call->url);
+    sb_send_queue_fail(&links->pushes, links->parent_trouble.text);
     sb_poster_abort(links->push_poster, links->parent_trouble.text);
     sb_poster_abort(links->pull_poster, links->parent_trouble.text);
 }
@@ -174,12 +152,12 @@ static void meet(const struct call *call)
 {
     if (call->session)
         sb_logbook_meet(&call->links->logbook, call->child, call->session);
-    sb_downlink_meet(call->links, call->child, call->session);
+    sb_downlink_meet(call->links, call->child, call->session, call->version);
 }
 
-void sb_links_meet(struct sb_links *links, uint64_t child, uint64_t session)
+void sb_links_meet(struct sb_links *links, uint64_t child, uint64_t session, unsigned version)
 {
-    post((struct call){links, meet, .child = child, .session = session});
+    post((struct call){links, meet, .child = child, .session = session, .version = version});
 }
 
 static void serve(const struct call *call)
@@ -218,6 +196,7 @@ static void give_up(const struct call *call)
     struct sb_links *links = call->links;
 
     sb_error_set(&links->parent_trouble, SB_UNAVAILABLE, "the node is stopping");
+    sb_send_queue_fail(&links->pushes, links->parent_trouble.text);
     sb_poster_abort(links->push_poster, links->parent_trouble.text);
 }
 
@@ -237,6 +216,10 @@ struct sb_links *sb_links_new(const struct sb_links_setup *setup)
     links->decompressor = ZSTD_createDCtx();
     SB_ASSERT(links->compressor && links->decompressor);
     sb_logbook_init(&links->logbook);
+    links->shipper =
+        (struct sb_shipper){.table = sb_live_table(setup->live),
+                            .logbook = &links->logbook,
+                            .node = setup->parent ? sb_token_node(setup->token) : NULL};
     sb_uplink_open(links);
     return links;
 }
@@ -266,6 +249,7 @@ void sb_links_free(struct sb_links *links)
 {
     sb_loop_drain(links->loop);
     sb_uplink_close(links);
+    sb_shipper_free(&links->shipper);
     sb_logbook_free(&links->logbook);
     ZSTD_freeCCtx(links->compressor);
     ZSTD_freeDCtx(links->decompressor);

@@ -26,6 +26,7 @@ struct sb_links_setup {
     /* On the control loop. */
     void (*ring)(void *arg, uint64_t child); /* Batches wait for a child that is not pulling. */
     void (*doubt)(void *arg);                /* The parent did not answer. */
+    void (*reconnect)(void *arg);            /* A connection to the parent has gone silent. */
     void *arg;
 };
 
@@ -45,6 +46,11 @@ void sb_links_free(struct sb_links *links);
 /* Why the parent is away, or NULL now that it is there. */
 void sb_links_set_parent(struct sb_links *links, const struct sb_error *trouble);
 
+void sb_links_set_parent_version(struct sb_links *links, unsigned version); /* Of the protocol. */
+
+/* The connections to the parent may be dead, so new ones replace them. */
+void sb_links_reconnect(struct sb_links *links);
+
 /* The parent is now at this URL, which must last. It counts as away until it is said to be there.
  */
 void sb_links_follow(struct sb_links *links, const char *url);
@@ -52,8 +58,8 @@ void sb_links_follow(struct sb_links *links, const char *url);
 /* The parent has said that batches wait. */
 void sb_links_pull(struct sb_links *links);
 
-/* The process that now has a child's name, or 0 if the child has gone. */
-void sb_links_meet(struct sb_links *links, uint64_t child, uint64_t session);
+/* The process that now has a child's name, or 0 if the child has gone; and its protocol. */
+void sb_links_meet(struct sb_links *links, uint64_t child, uint64_t session, unsigned version);
 
 /* Serves a child's push or pull. On the exchange's loop. */
 void sb_links_serve(struct sb_links *links, struct sb_exchange *exchange,

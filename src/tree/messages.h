@@ -11,7 +11,13 @@
 
 /* The versions of the protocol that this program speaks. Each release keeps the one before it, so
  * that a tree can be upgraded one node at a time. */
-enum { SB_PROTOCOL_OLDEST = 1, SB_PROTOCOL_NEWEST = 1 };
+enum { SB_PROTOCOL_OLDEST = 1, SB_PROTOCOL_NEWEST = 2 };
+
+/* The versions that brought these. */
+enum { SB_PROTOCOL_BUNDLES = 2, SB_PROTOCOL_HEARTBEATS = 2 };
+
+/* A parent that holds a request sends something this often, and a child waits this long for it. */
+enum { SB_HEARTBEAT_SECONDS = 7, SB_SILENCE_SECONDS = 10 };
 
 /* NULL for false, which is left out. */
 enum xsd__boolean *sb_flag_write(bool value);

@@ -8,9 +8,8 @@
 #include "routing/path.h"
 #include "routing/topology.h"
 #include "store/durable/frame.h"
-#include "tree/messages.h"
 
-enum { COMPRESSION_LEVEL = 1, GAP_SIZE = 4 };
+enum { VERSION_OF_LAYOUT = 1, COMPRESSION_LEVEL = 1, GAP_SIZE = 4 };
 
 static const char magic[4] = {'S', 'B', 'L', 'K'};
 
@@ -63,29 +62,55 @@ static void encode_with_origin(struct sb_event event, const char *origin, struct
     sb_buf_free(&attributes);
 }
 
-void sb_packet_gather(struct sb_packet *packet, const struct sb_parcel *parcel,
-                      struct sb_table *table, const char *child)
+struct gathering {
+    const struct sb_parcel *parcel;
+    struct sb_packet *packets;
+    size_t count;
+};
+
+static struct sb_packet *add_packet(struct gathering *gathering, struct sb_bytes name)
+{
+    const struct sb_parcel *parcel = gathering->parcel;
+    const struct sb_route *route = parcel->route;
+    struct sb_packet packet = {.topic = route && !route->by_name ? route->topic->id : 0,
+                               .stamp = route ? route->stamp : (struct sb_stamp){0},
+                               .priority = parcel->priority,
+                               .tier = parcel->tier,
+                               .end = {stream_of(parcel), parcel->run.first + parcel->run.count}};
+
+    sb_text_copy(packet.name, sizeof packet.name, name);
+    if (route)
+        sb_buf_room(&packet.records, parcel->run.bytes);
+    SB_PUSH(gathering->packets, gathering->count, packet);
+    return &gathering->packets[gathering->count - 1];
+}
+
+static struct sb_packet *packet_for(struct gathering *gathering, const struct sb_event *event)
+{
+    if (gathering->count && gathering->parcel->route)
+        return gathering->packets;
+
+    struct sb_bytes name = sb_path_topic(event->path);
+    for (size_t i = gathering->count; i--;)
+        if (sb_text_equals(name, gathering->packets[i].name))
+            return &gathering->packets[i];
+    return add_packet(gathering, name);
+}
+
+void sb_packets_gather(const struct sb_parcel *parcel, struct sb_table *table, const char *child,
+                       struct sb_packet **packets, size_t *count)
 {
     const char *allowed = child; /* Most events have the origin of the one before. */
-    const struct sb_route *route = parcel->route;
+    struct gathering gathering = {.parcel = parcel};
     struct sb_run_walk walk = {.run = &parcel->run};
-    uint64_t number = parcel->run.first;
     struct sb_event event;
 
-    *packet = (struct sb_packet){.topic = route && !route->by_name ? route->topic->id : 0,
-                                 .stamp = route ? route->stamp : (struct sb_stamp){0},
-                                 .priority = parcel->priority,
-                                 .tier = parcel->tier};
-    for (; sb_run_next(&walk, &event); number++) {
+    for (uint64_t number = parcel->run.first; sb_run_next(&walk, &event); number++) {
         if (!sb_parcel_wants(parcel, &event))
             continue;
-        if (packet->count == 0) {
-            sb_text_copy(packet->name, sizeof packet->name, sb_path_topic(event.path));
-            sb_buf_room(&packet->records, parcel->run.bytes);
-        }
-        if (!route && !sb_text_equals(sb_path_topic(event.path), packet->name))
-            break;
-        if (!route)
+
+        struct sb_packet *packet = packet_for(&gathering, &event);
+        if (!parcel->route)
             event.attributes = sb_event_living_attributes(&event);
         event.via = event.copies = 0;
         if (!child || strcmp(event.origin, allowed) == 0 ||
@@ -97,10 +122,37 @@ void sb_packet_gather(struct sb_packet *packet, const struct sb_parcel *parcel,
         }
         SB_PUSH(packet->numbers, packet->count, number);
     }
+    *packets = gathering.packets;
+    *count = gathering.count;
+}
 
-    packet->end = (struct sb_position){stream_of(parcel), number};
-    packet->follows = sb_lane_next(parcel->lane, parcel->leads,
-                                   packet->count ? packet->end : (struct sb_position){0});
+bool sb_packet_split(struct sb_packet *packet, size_t bytes, struct sb_packet *front)
+{
+    struct sb_bytes rest = sb_buf_bytes(&packet->records);
+    size_t count = 0, len = 0;
+    struct sb_event event;
+
+    if (packet->records.len <= bytes || packet->count == 1)
+        return false;
+    while (sb_event_decode(&rest, &event) && (!count || packet->records.len - rest.len <= bytes)) {
+        len = packet->records.len - rest.len;
+        count++;
+    }
+
+    *front = *packet;
+    front->end.next = packet->numbers[count];
+    front->count = count;
+    front->numbers = sb_calloc(count, sizeof *front->numbers);
+    memcpy(front->numbers, packet->numbers, count * sizeof *front->numbers);
+    front->records = (struct sb_buf){0};
+    sb_buf_add(&front->records, packet->records.data, len);
+
+    packet->follows = front->end;
+    packet->count -= count;
+    memmove(packet->numbers, packet->numbers + count, packet->count * sizeof *packet->numbers);
+    packet->records.len -= len;
+    memmove(packet->records.data, packet->records.data + len, packet->records.len);
+    return true;
 }
 
 static void put_position(char *at, struct sb_position position)
@@ -136,7 +188,7 @@ void sb_packet_write(const struct sb_packet *packet, ZSTD_CCtx *compressor, stru
     struct sb_buf gaps = {0};
 
     memcpy(head, magic, sizeof magic);
-    sb_put32(head + AT_VERSION, SB_PROTOCOL_NEWEST);
+    sb_put32(head + AT_VERSION, VERSION_OF_LAYOUT);
     sb_put32(head + AT_COUNT, (uint32_t)packet->count);
     sb_put64(head + AT_TOPIC, packet->topic);
     sb_put64(head + AT_EPOCH, packet->stamp.epoch);
@@ -225,11 +277,10 @@ enum sb_status sb_packet_read(struct sb_bytes wire, ZSTD_DCtx *decompressor, str
         return sb_fail(err, SB_INVALID, "this is not a batch of events");
 
     uint32_t version = sb_get32(wire.data + AT_VERSION);
-    if (version < SB_PROTOCOL_OLDEST || version > SB_PROTOCOL_NEWEST)
+    if (version != VERSION_OF_LAYOUT)
         return sb_fail(err, SB_UNSUPPORTED,
-                       "the batch is in version %" PRIu32
-                       " of the protocol; this node reads %d to %d",
-                       version, SB_PROTOCOL_OLDEST, SB_PROTOCOL_NEWEST);
+                       "the batch is in version %" PRIu32 " of its layout; this node reads %d",
+                       version, VERSION_OF_LAYOUT);
     if (wire.len < HEAD_SIZE || sb_get32(wire.data + AT_CRC) != checksum(wire))
         return sb_fail(err, SB_INVALID, "the batch was damaged on its way");
     if (!read_head(wire, out) || !read_body(wire, decompressor, out) || !check_records(out))

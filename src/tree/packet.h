@@ -31,13 +31,17 @@ struct sb_packet {
 
 void sb_packet_free(struct sb_packet *packet);
 
-/* Fills a packet with the events that a link's parcel wants. Call for each parcel, in order. Dead
- * letters may be of several topics, and then the packet ends before the parcel does.
+/* Makes packets of the events that a link's parcel wants: one for each topic, so only dead letters
+ * make several. The caller sets what each follows, and frees the array.
  *
- * `child` is this node's name if the packet goes up, and otherwise NULL. An event whose origin the
- * parent would not take from it, as from before this node was renamed, gets that name instead. */
-void sb_packet_gather(struct sb_packet *packet, const struct sb_parcel *parcel,
-                      struct sb_table *table, const char *child);
+ * `child` is this node's name if they go up, and otherwise NULL. An event whose origin the parent
+ * would not take from it, as from before this node was renamed, gets that name instead. */
+void sb_packets_gather(const struct sb_parcel *parcel, struct sb_table *table, const char *child,
+                       struct sb_packet **packets, size_t *count);
+
+/* Moves the first events, up to `bytes` but at least one, to *front, which the packet then follows.
+ * False, with no change, if none would be left. */
+bool sb_packet_split(struct sb_packet *packet, size_t bytes, struct sb_packet *front);
 
 void sb_packet_write(const struct sb_packet *packet, ZSTD_CCtx *compressor, struct sb_buf *out);
 

@@ -2,6 +2,9 @@
  *
  * A poll is always under way, unless the last one failed. When there is news, a new one is sent at
  * once, and the parent ends the one before. Only the latest says anything about the link.
+ *
+ * The parent's heartbeats show that a held poll's connection works. Silence there, or on any other
+ * request, puts all the connections in doubt, since a router forgets them together.
  */
 #include <stdlib.h>
 
@@ -12,6 +15,11 @@
 #include "tree/state.h"
 
 #define RETRY_MAX (3 * SB_SECOND)
+
+/* After so many polls in a row with no heartbeat at all, a proxy must be holding them back. For a
+ * while, each poll is then so short that it needs none. */
+enum { POLLS_WITHOUT_HEARTBEAT_MAX = 2 };
+#define SHORT_POLLS_TIME (3600 * SB_SECOND)
 
 static void keep_revocations(struct sb_table *table, struct sb_entities *entities)
 {
@@ -131,6 +139,7 @@ static void gain_contact(struct sb_tree *tree)
 {
     struct sb_parent *parent = tree->parent;
 
+    parent->reconnecting = false;
     if (parent->contact.connected)
         return;
     if (parent->failures != 1)
@@ -180,6 +189,9 @@ static enum sb_status take_update(struct polling *polling, const struct rt__Upda
     SB_TRY(sb_update_read(response, update, err));
     if (response->Session && polling->number == parent->latest)
         sb_logbook_meet(sb_links_logbook(tree->links), SB_UPLINK, (uint64_t)*response->Session);
+    if (parent->contact.version != response->Version)
+        sb_links_set_parent_version(tree->links, (unsigned)response->Version);
+    parent->contact.version = (unsigned)response->Version;
     polling->whole = sb_subset_hear(parent->subset, polling->number, update, &store);
     polling->events = sb_flag_read(response->Events);
     polling->cut_off = sb_flag_read(response->CutOff);
@@ -191,7 +203,6 @@ static enum sb_status take_update(struct polling *polling, const struct rt__Upda
         sb_tree_note(tree, &(struct sb_entities){0});
 
     parent->contact.heard_at = sb_wall_time();
-    parent->contact.version = (unsigned)response->Version;
     parent->contact.entries += update->entries.count;
     for (int i = 0; i < response->__sizeErrand; i++)
         sb_arrivals_add(tree, &polling->errands, &response->Errand[i]);
@@ -243,9 +254,13 @@ static void poll_waiting(struct sb_tree *tree, unsigned wait)
 
     struct rt__PollRequest request = sb_poll_write(codec, &poll);
     request.Wait = wait;
-    sb_parent_ask(
-        tree, codec, &request,
-        (struct sb_asking){.operation = &sb_Poll, .wait = wait, .done = on_update, .arg = polling});
+    sb_parent_ask(tree, codec, &request,
+                  (struct sb_asking){.operation = &sb_Poll,
+                                     .wait = wait,
+                                     .expects_heartbeats =
+                                         wait && parent->contact.version >= SB_PROTOCOL_HEARTBEATS,
+                                     .done = on_update,
+                                     .arg = polling});
     sb_codec_free(codec);
     sb_poll_free(&poll);
 }
@@ -253,8 +268,10 @@ static void poll_waiting(struct sb_tree *tree, unsigned wait)
 static void send_poll(struct sb_tree *tree)
 {
     const struct sb_parent *parent = tree->parent;
+    unsigned wait =
+        sb_steady_time() < parent->short_polls_until ? SB_HEARTBEAT_SECONDS : SB_POLL_SECONDS;
 
-    poll_waiting(tree, parent->contact.connected && !parent->waits.count ? SB_POLL_SECONDS : 0);
+    poll_waiting(tree, parent->contact.connected && !parent->waits.count ? wait : 0);
 }
 
 static void on_timer(void *tree)
@@ -281,6 +298,39 @@ void sb_parent_doubt(void *arg)
 
     if (tree->parent->contact.connected && !tree->parent->asking)
         poll_waiting(tree, 0);
+}
+
+void sb_parent_note_heartbeats(struct sb_tree *tree, bool came)
+{
+    struct sb_parent *parent = tree->parent;
+
+    parent->polls_without_heartbeat = came ? 0 : parent->polls_without_heartbeat + 1;
+    if (parent->polls_without_heartbeat < POLLS_WITHOUT_HEARTBEAT_MAX)
+        return;
+    sb_log(
+        SB_WARNING,
+        "the parent's heartbeats do not arrive, so polling every %d s; if a proxy is in between, "
+        "turn off its buffering of responses",
+        SB_HEARTBEAT_SECONDS);
+    parent->polls_without_heartbeat = 0;
+    parent->short_polls_until = sb_steady_time() + SHORT_POLLS_TIME;
+}
+
+/* The link counts as connected unless a poll on a new connection fails too. */
+void sb_parent_reconnect(void *arg)
+{
+    struct sb_tree *tree = arg;
+    struct sb_parent *parent = tree->parent;
+
+    if (tree->stopped)
+        return;
+    sb_poster_suspect_connections(parent->poster);
+    sb_links_reconnect(tree->links);
+    if (!parent->contact.connected || parent->reconnecting)
+        return;
+    sb_log(SB_INFO, "a connection to the parent has gone silent; connecting again");
+    parent->reconnecting = true;
+    poll_waiting(tree, 0);
 }
 
 void sb_parent_await(struct sb_tree *tree, bool fresh, sb_parent_ready *then, void *arg)

@@ -26,7 +26,10 @@ struct sb_parent {
     uint64_t latest;        /* The number of the last poll sent. */
     bool asking;            /* That one is to be answered at once, and has not been. */
     unsigned failures;      /* In a row. */
-    struct sb_list waits;   /* For the table to be in step. */
+    bool reconnecting;      /* A poll on a new connection is finding out about a silence. */
+    unsigned polls_without_heartbeat; /* In a row. */
+    int64_t short_polls_until;        /* Steady time. */
+    struct sb_list waits;             /* For the table to be in step. */
     struct sb_error trouble;
     struct sb_contact contact;
     struct sb_upstream upstream;
@@ -62,6 +65,8 @@ void sb_reports_free(struct sb_tree *tree);
 struct sb_parent *sb_parent_new(struct sb_tree *tree, uint64_t session);
 void sb_parent_review(struct sb_tree *tree); /* Polls soon, if there is news for the parent. */
 void sb_parent_doubt(void *arg);             /* Something else has failed, so finds out. */
+void sb_parent_reconnect(void *arg);         /* A connection has gone silent. */
+void sb_parent_note_heartbeats(struct sb_tree *tree, bool came); /* Of a poll that was held. */
 void sb_parent_stop(struct sb_tree *tree);
 void sb_parent_free(struct sb_parent *parent);
 
@@ -88,6 +93,7 @@ struct sb_asking {
     bool once;
     void (*done)(void *arg, const void *response, const struct sb_error *err);
     void *arg;
+    bool expects_heartbeats; /* Throughout its wait. */
 };
 
 void sb_parent_ask(struct sb_tree *tree, struct sb_codec *codec, const void *message,

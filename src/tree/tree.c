@@ -3,6 +3,7 @@
 #include <openssl/crypto.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "routing/topology.h"
 #include "tree/collector.h"
 #include "tree/state.h"
@@ -52,6 +53,7 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
                                  .session = session,
                                  .ring = sb_children_ring,
                                  .doubt = sb_parent_doubt,
+                                 .reconnect = sb_parent_reconnect,
                                  .arg = tree});
     return tree;
 }
@@ -172,6 +174,20 @@ struct sb_entities sb_tree_children(const struct sb_tree *tree)
 struct sb_contact sb_tree_parent(const struct sb_tree *tree)
 {
     return tree->parent->contact;
+}
+
+struct sb_contact sb_tree_complete_report(struct sb_tree *tree, struct sb_subscription_report *link)
+{
+    bool upward = link->id == SB_UPLINK;
+    struct sb_contact contact = upward ? sb_tree_parent(tree) : sb_tree_child(tree, link->id);
+    const char *absent = upward ? "the parent has not answered yet" : "the child is not connected";
+
+    if (!contact.connected && link->health == SB_HEALTHY) {
+        link->health = SB_RETRYING;
+        sb_text_summary(link->last_error, sizeof link->last_error,
+                        sb_bytes_of(contact.trouble[0] ? contact.trouble : absent));
+    }
+    return contact;
 }
 
 struct sb_crossings sb_tree_crossings(const struct sb_tree *tree, uint64_t link)

@@ -94,6 +94,12 @@ struct sb_contact {
 
 struct sb_contact sb_tree_parent(const struct sb_tree *tree);
 struct sb_contact sb_tree_child(struct sb_tree *tree, uint64_t id);
+
+/* The bus knows only of sends that have failed. This makes its report of a link that is down say so
+ * too, and returns that link's contact. */
+struct sb_contact sb_tree_complete_report(struct sb_tree *tree,
+                                          struct sb_subscription_report *link);
+
 struct sb_crossings sb_tree_crossings(const struct sb_tree *tree, uint64_t link);
 struct sb_matrix *sb_tree_matrix(const struct sb_tree *tree);
 struct sb_subtree sb_tree_subtree(const struct sb_tree *tree);

@@ -4,7 +4,7 @@
  * next pull is also the receipt for its last batch.
  */
 #include <inttypes.h>
-#include <stdio.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 #include "bus/backoff.h"
@@ -26,7 +26,9 @@ static void explain(struct sb_links *links, const struct sb_reply *reply, struct
 
     /* A conflict means that the parent has lost track of this process. */
     if (!links->stopped && (!is_fault || sb_cause_status(fault.cause) == SB_CONFLICT))
-        sb_loop_call(links->setup.control, links->setup.doubt, links->setup.arg);
+        sb_loop_call(links->setup.control,
+                     reply->went_silent ? links->setup.reconnect : links->setup.doubt,
+                     links->setup.arg);
 }
 
 /* A proxy's own 200 must not pass for a receipt. */
@@ -38,59 +40,85 @@ static bool is_from_a_node(const struct sb_reply *reply)
 
 /* Pushes */
 
+struct push {
+    struct sb_links *links;
+    struct sb_link_batch *batch;
+    struct sb_buf body;
+};
+
 static void on_receipt(void *arg, const struct sb_reply *reply)
 {
-    struct sb_shipment *shipment = arg;
-    struct sb_bytes body = reply->body;
-    size_t len = body.len >= 4 ? sb_get32(body.data) * (size_t)4 : SIZE_MAX;
+    struct push *push = arg;
     struct sb_error err;
 
-    if (!is_from_a_node(reply) || len > body.len - 4) {
-        explain(shipment->links, reply, &err);
-        sb_shipment_fail(shipment, err.text);
-        return;
+    if (is_from_a_node(reply)) {
+        sb_link_batch_settle(push->batch, reply->body);
+    } else {
+        explain(push->links, reply, &err);
+        (reply->status ? sb_link_batch_refuse : sb_link_batch_lose)(push->batch, err.text);
     }
-    sb_text_summary(err.text, sizeof err.text,
-                    (struct sb_bytes){body.data + 4 + len, body.len - 4 - len});
-    sb_shipment_settle(shipment, (struct sb_bytes){body.data + 4, len}, 403, err.text);
+    sb_timer_set(push->links->push_timer, 0);
+    sb_buf_free(&push->body);
+    free(push);
 }
 
-static void bury_all(struct sb_shipment *shipment)
+static bool start_push(struct sb_links *links)
+{
+    size_t framing = links->push_url.len + links->headers.len + SB_PUSH_FRAMING;
+    struct sb_buf body = {0};
+    struct sb_link_batch *batch =
+        sb_send_queue_take(&links->pushes, SB_LOW, links->compressor, framing, &body);
+
+    if (!batch)
+        return false;
+
+    struct push *push = SB_NEW(struct push);
+    *push = (struct push){links, batch, body};
+    sb_poster_send(links->push_poster,
+                   &(struct sb_post){.url = sb_buf_text(&links->push_url),
+                                     .headers = sb_buf_bytes(&links->headers),
+                                     .body = sb_buf_bytes(&push->body),
+                                     .done = on_receipt,
+                                     .arg = push,
+                                     .dial = links->dial,
+                                     .reply_max = SB_PACKET_MAX,
+                                     /* So that a refusal after the parent's own wait is heard. */
+                                     .silence_seconds = SB_RELAY_PATIENCE_SECONDS + 1});
+    return true;
+}
+
+static void start_pushes(void *links)
+{
+    while (start_push(links))
+        continue;
+}
+
+static void bury(struct sb_part *part)
 {
     struct sb_buf all = {0};
     struct sb_error reason;
 
-    for (uint32_t i = 0; i < shipment->packet.count; i++)
+    for (uint32_t i = 0; i < part->packet.count; i++)
         sb_put32(sb_buf_zeros(&all, sizeof i), i);
     sb_error_set(&reason, SB_NOT_FOUND, "topic \"%s\" was deleted before they could be sent on",
-                 shipment->packet.name);
-    sb_shipment_settle(shipment, sb_buf_bytes(&all), 404, reason.text);
+                 part->packet.name);
+    sb_part_settle(part, sb_buf_bytes(&all), 404, sb_bytes_of(reason.text));
     sb_buf_free(&all);
 }
 
-void sb_uplink_send(struct sb_shipment *shipment)
+void sb_uplink_send(struct sb_links *links, struct sb_list *parts)
 {
-    struct sb_links *links = shipment->links;
-    const struct sb_route *route = shipment->parcel->route;
+    SB_LIST_EACH (link, parts) {
+        struct sb_part *part = SB_OWNER(link, struct sb_part, link);
+        const struct sb_route *route = part->parcel->route;
 
-    if (route && route->topic->deleted) {
-        bury_all(shipment);
-        return;
+        if (route && route->topic->deleted)
+            bury(part);
+        else if (links->parent_trouble.status != SB_OK) /* No words while the first poll is out. */
+            sb_part_fail(part, links->parent_trouble.text);
     }
-    if (links->parent_trouble.status != SB_OK) { /* With no words while the first poll is out. */
-        sb_shipment_fail(shipment, links->parent_trouble.text);
-        return;
-    }
-    sb_packet_write(&shipment->packet, links->compressor, &shipment->wire);
-    shipment->parcel->outcome.sent_bytes =
-        shipment->wire.len + links->push_url.len + links->headers.len + SB_PUSH_FRAMING;
-    sb_poster_send(links->push_poster, &(struct sb_post){.url = sb_buf_text(&links->push_url),
-                                                         .headers = sb_buf_bytes(&links->headers),
-                                                         .body = sb_buf_bytes(&shipment->wire),
-                                                         .done = on_receipt,
-                                                         .arg = shipment,
-                                                         .dial = links->dial,
-                                                         .wait = SB_RELAY_PATIENCE_SECONDS});
+    sb_send_queue_add(&links->pushes, parts);
+    sb_timer_set(links->push_timer, 0);
 }
 
 /* Pulls */
@@ -114,7 +142,10 @@ static void ask(void *arg)
                                      .arg = puller,
                                      .dial = links->dial,
                                      .reply_max = SB_PULLED_HEAD + SB_PACKET_MAX,
-                                     .wait = SB_PULL_SECONDS});
+                                     .silence_seconds = SB_SILENCE_SECONDS,
+                                     .wait = links->parent_version < SB_PROTOCOL_HEARTBEATS
+                                                 ? SB_PULL_SECONDS_FIRST
+                                                 : 0});
 }
 
 static void set_receipt(struct sb_puller *puller, uint64_t ticket)
@@ -123,12 +154,14 @@ static void set_receipt(struct sb_puller *puller, uint64_t ticket)
     sb_put64(puller->request.data + SB_PULL_TICKET, ticket);
 }
 
-static void on_stored(void *arg, const struct sb_error *result, const struct sb_refusals *refusals)
+static void on_stored(void *arg, struct sb_intake_result *result)
 {
     struct sb_puller *puller = arg;
 
-    if (result->status != SB_OK)
-        sb_buf_printf(&puller->request, "the child says: %s", result->text);
+    if (result->error.status != SB_OK && result->receipt.len)
+        sb_buf_add(&puller->request, result->receipt.data, result->receipt.len);
+    else if (result->error.status != SB_OK)
+        sb_buf_printf(&puller->request, "the child says: %s", result->error.text);
     ask(puller);
 }
 
@@ -188,6 +221,12 @@ void sb_uplink_resume(struct sb_links *links)
 
 /* Life */
 
+void sb_uplink_reconnect(struct sb_links *links)
+{
+    sb_poster_suspect_connections(links->push_poster);
+    sb_poster_suspect_connections(links->pull_poster);
+}
+
 void sb_uplink_aim(struct sb_links *links, const char *url)
 {
     links->push_url.len = links->pull_url.len = 0;
@@ -202,6 +241,7 @@ void sb_uplink_open(struct sb_links *links)
     links->parent_trouble.status = SB_UNAVAILABLE;
     links->push_poster = sb_poster_new(links->loop);
     links->pull_poster = sb_poster_new(links->loop);
+    links->push_timer = sb_timer_new(links->loop, start_pushes, links);
     for (size_t i = 0; i < SB_SLOTS; i++) {
         struct sb_puller *puller = &links->pullers[i];
 
@@ -228,6 +268,7 @@ void sb_uplink_close(struct sb_links *links)
         sb_timer_free(links->pullers[i].timer);
         sb_buf_free(&links->pullers[i].request);
     }
+    sb_timer_free(links->push_timer);
     sb_poster_free(links->push_poster);
     sb_poster_free(links->pull_poster);
     sb_buf_free(&links->push_url);

@@ -112,7 +112,8 @@ def test_a_protocol_that_the_parent_lacks_is_refused_by_its_number(tree):
         return tree.root.post("/soap/routing", body, "text/xml", token=token, expect=expect).body
 
     assert b"versions 8 to 9" in poll(8, 9, 1, 415)
-    assert b"Version>1<" in poll(1, 9, 2, 200)
+    assert b"Version>1<" in poll(1, 1, 2, 200)
+    assert b"Version>2<" in poll(1, 9, 3, 200)
     batch = (b"SBLK" + (2).to_bytes(4, "little")).ljust(200, b"\0")
     kind, session = "application/vnd.signalbox.batch", {"Signalbox-Session": "7"}
     refusal = tree.root.post("/soap/routing/push", batch, kind, None, session, 415, token=token)

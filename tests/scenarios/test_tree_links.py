@@ -60,13 +60,15 @@ def test_several_batches_are_in_flight(tree, subscriber, direction):
     sender, receiver = (north, root) if direction == "up" else (root, north)
     root.subscribe("auth", subscriber, home=receiver.name)
     tree.settle()
-    lines = noise(3000)
+    lines = noise(4000)
+    sender.publish("auth", lines[:1000], token=tree.sensor)  # The link learns that it is fast.
+    sender.wait_for_link("_uplink" if sender is north else "north", delivered=1000)
     if direction == "up":
         north.wire.deafen(b"/push")
     else:
         north.wire.rate = 500_000  # For each connection, so later batches overtake.
-    sender.publish("auth", lines, token=tree.sensor)
-    subscriber.wait_for_events(1000)  # Four batches; going up, none has been acknowledged.
+    sender.publish("auth", lines[1000:], token=tree.sensor)
+    subscriber.wait_for_events(2000)  # Four more batches; going up, none has been acknowledged.
 
     north.wire.cut()
     north.wire.rate = None

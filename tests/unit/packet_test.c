@@ -176,6 +176,27 @@ static void the_head_must_agree_with_the_records(void **state)
     assert_int_equal(carry(&sent), SB_INVALID);
 }
 
+static void a_split_keeps_every_event_and_chains_the_halves(void **state)
+{
+    struct sb_packet front;
+
+    assert_false(sb_packet_split(&sent, sent.records.len, &front));
+    assert_true(sb_packet_split(&sent, sent.records.len - 1, &front));
+    assert_int_equal(carry(&front), SB_OK);
+    assert_int_equal(got.count, 2);
+    assert_int_equal(got.numbers[1], 21);
+    assert_int_equal(got.follows.next, 14);
+    assert_int_equal(got.end.next, 900);
+    sb_packet_free(&front);
+
+    assert_int_equal(carry(&sent), SB_OK);
+    assert_int_equal(got.count, 1);
+    assert_int_equal(got.numbers[0], 900);
+    assert_int_equal(got.follows.next, 900);
+    assert_int_equal(got.end.next, 1000);
+    assert_false(sb_packet_split(&sent, 1, &front));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -187,6 +208,7 @@ int main(void)
         TEST(any_truncation_is_refused_whatever_its_checksum),
         TEST(a_change_under_a_good_checksum_is_refused_or_sound),
         TEST(the_head_must_agree_with_the_records),
+        TEST(a_split_keeps_every_event_and_chains_the_halves),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

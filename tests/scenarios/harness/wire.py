@@ -1,28 +1,35 @@
 """The link between a child and its parent: a TCP proxy on loopback that can be cut and slowed."""
 
+import collections
 import contextlib
+import re
 import socket
 import threading
 import time
 
-CHUNK = 16384
+CHUNK, SEGMENT = 16384, 1460
 
 
 class Wire:
     """`target` is a function that gives the parent's (host, port), or None while it is down.
 
     rate     bytes a second in each direction of each connection, or None
+    line     bytes a second in each direction, for all connections together, or None
     up, down bytes carried so far
+    requests how often each path has been asked for
     """
 
     def __init__(self, target):
-        self.target, self.rate = target, None
+        self.target, self.rate, self.line = target, None, None
+        self.requests = collections.Counter()
         self.up = self.down = 0
         self.swallowed = 0  # Bytes of answers that deafen() has kept from the child.
         self._cut = self._frozen = False
         self._deaf_to = None
         self._changed = threading.Condition()
-        self._sockets = set()
+        self._sockets, self._forgotten = set(), set()
+        self._busy_until = {True: 0, False: 0}
+        self._sockets_by_path = collections.defaultdict(set)
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=128)
         self.url = "http://%s:%d" % self._listener.getsockname()
         threading.Thread(target=self._accept, daemon=True).start()
@@ -37,6 +44,11 @@ class Wire:
     def freeze(self):
         """Carries nothing and ends nothing, as a dead router does."""
         self._frozen = True
+
+    def forget(self, path=None):
+        """Open connections go silent and new ones work, as when a router restarts. With a path,
+        only those that have been used for it."""
+        self._forgotten |= self._sockets_by_path[path] if path else self._sockets
 
     def deafen(self, request):
         """Carries requests that hold these bytes, but never their answers."""
@@ -75,18 +87,34 @@ class Wire:
 
     def _carry(self, source, sink, deaf, upward):
         sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        child = source if upward else sink
         with contextlib.suppress(OSError):
-            while data := source.recv(CHUNK):
+            while data := source.recv(SEGMENT if self.line else CHUNK):
                 with self._changed:
                     self._changed.wait_for(lambda: not self._frozen)
+                    if child in self._forgotten:
+                        continue
                     self._count(data, deaf, upward)
+                    if upward and (request := re.match(rb"POST (\S+) HTTP", data)):
+                        self.requests[request[1].decode()] += 1
+                        self._sockets_by_path[request[1].decode()].add(child)
                 if self.rate:
                     time.sleep(len(data) / self.rate)
+                if line := self.line:
+                    self._wait_for_line(len(data) / line, upward)
                 if upward or not deaf.is_set():
                     sink.sendall(data)
+        if child in self._forgotten and not self._cut:
+            return
         for end in source, sink:
             with contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
+
+    def _wait_for_line(self, seconds, upward):
+        with self._changed:
+            due = max(self._busy_until[upward], time.monotonic()) + seconds
+            self._busy_until[upward] = due
+        time.sleep(max(due - time.monotonic(), 0))
 
     def _count(self, data, deaf, upward):
         if upward:

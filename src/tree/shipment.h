@@ -1,0 +1,54 @@
+/* shipment.h - a parcel on its way across a link, as one or more parts.
+ *
+ * Each part is a packet, which the receiver stores or refuses by itself. When the last part has
+ * ended, the parcel goes back to the bus, settled up to its first event that was not stored.
+ * All calls are on the links' thread.
+ */
+#ifndef SB_SHIPMENT_H
+#define SB_SHIPMENT_H
+
+#include "base/map.h"
+#include "tree/crossings.h"
+#include "tree/packet.h"
+
+struct sb_shipment;
+
+struct sb_part {
+    struct sb_shipment *shipment;
+    struct sb_parcel *parcel;
+    struct sb_packet packet;
+    size_t size_limit;   /* The most records that the receiver should have to store at once. */
+    struct sb_link link; /* For whoever holds the part. */
+
+    /* The shipment's own. */
+    struct sb_link in_shipment;
+    bool stored;
+    struct sb_buf refused, reason;
+    unsigned status;
+};
+
+/* What all shipments share. */
+struct sb_shipper {
+    struct sb_table *table;
+    struct sb_logbook *logbook;
+    const char *node; /* This node's name, if it has a parent. */
+
+    /* The uplink's dead letters share a log, but need a lane for each topic. By name. */
+    struct sb_map dead_letter_lanes[SB_TIERS][SB_PRIORITIES];
+};
+
+void sb_shipper_free(struct sb_shipper *shipper);
+
+/* Appends the parcel's parts to the list. With nothing to send, it returns the parcel at once. */
+void sb_shipment_begin(struct sb_shipper *shipper, struct sb_parcel *parcel, struct sb_list *parts);
+
+/* A new part with the first events, up to `bytes`; or the part itself, if it cannot be smaller. */
+struct sb_part *sb_part_front(struct sb_part *part, size_t bytes);
+
+/* Each of these ends the part. `refused` has the indexes of the events that become dead letters. */
+void sb_part_settle(struct sb_part *part, struct sb_bytes refused, unsigned status,
+                    struct sb_bytes reason);
+void sb_part_fail(struct sb_part *part, const char *why);
+void sb_part_withdraw(struct sb_part *part); /* It was not sent, and will be granted again. */
+
+#endif
