@@ -6,7 +6,7 @@ import re
 import pytest
 from harness import Tree, numbered, soap, wait_for
 from harness.browser import Browser
-from harness.folders import offline, place, pull, verdict
+from harness.folders import contents, offline, place, pull, verdict
 from harness.tls import Authority
 
 NAMES = ["root", "region", "leaf"]
@@ -179,6 +179,11 @@ def test_its_data_folder_opens_whole_after_a_crash(make_node, release, database,
     assert_filled(node)
     node.stop()
     assert verdict(*place(node))["sound"]
+
+    # It would misread what the folder may hold from now on.
+    node.program, before = release, contents(node.data)
+    refused = node.run("serve", *place(node), "--listen", "127.0.0.1:0", expect=1)
+    assert "version 2 of the routing schema" in refused.stderr and contents(node.data) == before
 
 
 def test_its_backup_restores_whole(make_node, release, subscriber, tmp_path):

@@ -1,0 +1,2 @@
+-- No table changes. The first release would misread what a node may now store, such as deferred
+-- events and entities that require a capability, and this version makes it refuse the data.
