@@ -10,6 +10,7 @@
 #include "routing/matrix.h"
 #include "routing/misses.h"
 #include "routing/position.h"
+#include "routing/predecessors.h"
 #include "unit.h"
 
 /* Nodes beyond the founders are leaves that are added and deleted while the tree runs. */
@@ -35,8 +36,9 @@ struct sim_record {
 };
 
 struct sim_storage {
-    struct sb_entities stored; /* The table, while the node is down. */
-    struct sim_record **log;   /* Number 1 is at index 0. */
+    struct sb_entities stored;    /* The table, while the node is down. */
+    struct sb_entities collected; /* For the checks: the tombstones that a root has collected. */
+    struct sim_record **log;      /* Number 1 is at index 0. */
     size_t log_count;
     struct sb_marks marks;
     size_t cursors[SIM_NODES]; /* By peer: how many records it is known not to need. */
@@ -70,8 +72,10 @@ struct sim_process {
     struct sim_link *links; /* To the parent if there is one, and to each child. */
     size_t link_count;
 
-    struct sb_stamp stamp; /* These two are the root's. */
+    struct sb_stamp stamp; /* These four are the root's. */
     bool renewed;
+    uint64_t last_id;
+    struct sb_waves waves;
 
     struct sb_subset *subset; /* The rest is a child's. */
     struct sb_misses misses;
@@ -92,11 +96,13 @@ struct sim_node {
     int64_t cut_until; /* From its parent. */
 
     struct sim_storage disk;
-    struct sim_process *process; /* NULL while it is down. */
-    uint64_t life;               /* Rises each time that it stops. */
+    struct sb_entities old_table; /* From a child's backup. */
+    struct sim_process *process;  /* NULL while it is down. */
+    uint64_t life;                /* Rises each time that it stops. */
 
     /* For the checks. */
     bool ever_trusted;
+    uint64_t highest_counter; /* That it has ever stored. */
     bool has_use_for[SIM_TOPICS];
 };
 
@@ -112,6 +118,11 @@ enum sim_count {
     SIM_CHANGES,
     SIM_ENTRIES,
     SIM_TOMBSTONES,
+    SIM_COLLECTED,
+    SIM_FROM_RANGES,
+    SIM_CHILD_RESTORES,
+    SIM_DRAINED,
+    SIM_MERGED,
     SIM_ORPHANS,
     SIM_PARTIAL_COPIES,
     SIM_NAME_PROBES,
@@ -131,6 +142,7 @@ struct sim {
     struct sim_node nodes[SIM_NODES];
     struct sim_storage *backup; /* Of the root, or NULL. */
     uint64_t counts[SIM_COUNTS];
+    struct sb_map ever_deleted, ever_collected; /* Ids, at any node and before any restore. */
     size_t lookups_owed; /* Answers that sim_check_lookups still waits for. */
 
     struct sim_task *agenda; /* A heap. */
@@ -223,9 +235,19 @@ struct sb_key sim_key(enum sb_kind kind, uint64_t number);
 void sim_found_tree(struct sim *sim);
 void sim_change(struct sim *sim);
 void sim_renew(struct sim_node *root);
+void sim_commit(struct sim_node *root, struct sb_entity **entities, size_t count);
+void sim_retire(struct sim *sim, struct sb_retirement retirement);
+
+/* Gives an existing subscription a filter that it has not had. */
+void sim_edit_filter(struct sim *sim, const char *name);
 
 /* Says that the node, and so each above it, has a use for the topic. */
 void sim_use_topic(struct sim_node *node, const char *name);
+
+/* tree_sim_deletions.c */
+
+void sim_collect(struct sim_node *node);
+void sim_run_waves(struct sim *sim);
 
 /* tree_sim_checks.c */
 
@@ -236,6 +258,7 @@ sim_found sim_check_answer;
 
 /* Once all is quiet. */
 void sim_check_tables(struct sim *sim);
+void sim_check_family(const struct sim *sim, const char *name, size_t most_predecessors);
 void sim_check_lookups(struct sim *sim);
 void sim_check_links(const struct sim *sim);
 

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 
 #include "routing/acl.h"
+#include "routing/change.h"
+#include "routing/tombstones.h"
 #include "tree_sim.h"
 
 void sim_fail(const struct sim_node *node, const char *format, ...)
@@ -29,6 +31,11 @@ static void expect(bool holds, const struct sim_node *node, const struct sb_enti
     if (!holds)
         sim_fail(node, "%s: %s \"%s\", stamped %" PRIu64, otherwise, sb_kind_names[entity->kind],
                  entity->name, entity->stamp.counter);
+}
+
+static bool has_id(const struct sb_map *ids, const struct sb_entity *entity)
+{
+    return sb_map_get(ids, &entity->id, sizeof entity->id) != NULL;
 }
 
 static bool is_below(const struct sim_node *top, const char *name)
@@ -119,6 +126,10 @@ void sim_check_entry(const struct sim_node *node, const struct sb_entity *entry)
     uint64_t *counts = node->sim->counts;
 
     counts[SIM_TOMBSTONES] += entry->deleted;
+    counts[SIM_FROM_RANGES] += entry->revision == SB_COLLECTED_REVISION;
+    expect(!entry->deleted || has_id(&node->sim->ever_deleted, entry), node, entry,
+           "is told to delete what nobody has deleted");
+    expect(!entry->collected.last, node, entry, "is sent a range");
     counts[SIM_ORPHANS] += entry->orphan;
     counts[SIM_PARTIAL_COPIES] += entry->partial;
     expect(!has_secrets(entry) || is_for_origin(entry) ||
@@ -157,8 +168,10 @@ static void check_secrets(const struct sim_node *node, const struct sb_entity *e
 
 static void expect_held(const struct sim_node *node, const struct sb_entity *entity)
 {
+    const struct sb_entity *held = entity ? sim_get(node, entity->id) : NULL;
+
     if (entity)
-        expect(sim_get(node, entity->id), node, entity, "lacks what it is due");
+        expect(held && !held->deleted, node, entity, "lacks what it is due");
 }
 
 static void check_orphan(const struct sim_node *node, const struct sb_entity *entity)
@@ -177,7 +190,14 @@ static void check_orphan(const struct sim_node *node, const struct sb_entity *en
 static void check_held(const struct sim_node *node, const struct sb_entity *entity)
 {
     const struct sb_entity *master = sim_get(node->sim->nodes, entity->id);
+    const struct sb_entities *collected = &node->sim->nodes->disk.collected;
 
+    /* Once a node above has collected a tombstone, nobody keeps the copies below it up to date. */
+    if (entity->deleted && has_id(&node->sim->ever_collected, entity))
+        return;
+    for (size_t i = 0; i < collected->count; i++)
+        expect(collected->items[i]->id != entity->id, node, entity,
+               "keeps what the root has deleted and collected");
     if (!master) {
         check_orphan(node, entity);
         return;
@@ -251,6 +271,23 @@ void sim_check_tables(struct sim *sim)
         sb_entities_free(&all);
     }
     sb_entities_free(&wishes);
+}
+
+/* Each stamp since the oldest predecessor began must have one taker. */
+void sim_check_family(const struct sim *sim, const char *name, size_t most_predecessors)
+{
+    const struct sim_node *root = sim->nodes;
+    struct sb_entities family = {0};
+    size_t joints = 0;
+
+    sb_subscription_family(root->process->table, sim_named(root, SB_SUBSCRIPTION, name), &family);
+    for (size_t i = 0; i < family.count; i++)
+        for (size_t n = 0; n < family.count && family.items[i]->subscription.until; n++)
+            joints += family.items[i]->subscription.until == family.items[n]->subscription.since;
+    if (joints != family.count - 1 || joints > most_predecessors)
+        sim_fail(root, "has %zu predecessors of \"%s\", and %zu end where another begins",
+                 family.count - 1, name, joints);
+    sb_entities_free(&family);
 }
 
 /* Lookups */

@@ -30,6 +30,8 @@ static void on_found(struct sim_node *node, const struct sb_key *key, enum sb_st
     if (status == SB_OK)
         status = sb_disclosure_answer(node->process->table, sim_get(node, call->from->id), key,
                                       &answer.entries, &err);
+    if (status == SB_OK)
+        sb_matrix_note_sent(node->process->matrix, call->from->id);
     sim_answer(call, status, &answer);
 }
 

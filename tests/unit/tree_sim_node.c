@@ -29,7 +29,10 @@ void sim_free(struct sim *sim)
         sim_stop(node);
         sim_storage_clear(&node->disk);
         sb_strings_free(&node->pins);
+        sb_entities_free(&node->old_table);
     }
+    sb_map_free(&sim->ever_deleted);
+    sb_map_free(&sim->ever_collected);
     sim_network_free(sim);
     free(sim);
 }
@@ -60,6 +63,7 @@ const struct sb_entity *sim_named(const struct sim_node *node, enum sb_kind kind
 void sim_storage_clear(struct sim_storage *disk)
 {
     sb_entities_free(&disk->stored);
+    sb_entities_free(&disk->collected);
     free(disk->log);
     free(disk->marks.items);
     *disk = (struct sim_storage){0};
@@ -68,6 +72,7 @@ void sim_storage_clear(struct sim_storage *disk)
 struct sim_storage sim_storage_copy(const struct sim_storage *disk)
 {
     struct sim_storage copy = {.stored = sb_entities_copy(&disk->stored),
+                               .collected = sb_entities_copy(&disk->collected),
                                .marks = sb_marks_copy(&disk->marks)};
 
     for (size_t i = 0; i < disk->log_count; i++)
@@ -113,6 +118,7 @@ void sim_stop(struct sim_node *node)
     node->disk.stored = sb_table_all(process->table);
     sb_matrix_free(process->matrix);
     sb_subset_free(process->subset);
+    sb_waves_free(&process->waves);
     sb_misses_free(&process->misses);
     sb_table_free(process->table);
     free(process->links);

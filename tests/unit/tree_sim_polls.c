@@ -159,6 +159,8 @@ bool sim_keep(struct sim_node *node, struct sb_entities *entities)
     if (stored && entities->count) {
         for (size_t i = 0; i < entities->count; i++) {
             sim_check_entry(node, entities->items[i]);
+            node->highest_counter =
+                SB_MAX(node->highest_counter, entities->items[i]->stamp.counter);
             sb_table_put(node->process->table, entities->items[i]);
         }
         sim_note(node, entities);

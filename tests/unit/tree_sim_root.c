@@ -2,6 +2,7 @@
  *
  * Requests go through routing/change.h, which refuses many of them: the name is taken, or unknown.
  */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -42,7 +43,7 @@ void sim_use_topic(struct sim_node *node, const char *name)
 
 /* Stamps */
 
-static void commit(struct sim_node *root, struct sb_entity **entities, size_t count)
+void sim_commit(struct sim_node *root, struct sb_entity **entities, size_t count)
 {
     struct sim_process *process = root->process;
     struct sb_entities changed = {0};
@@ -69,7 +70,7 @@ void sim_renew(struct sim_node *root)
     for (size_t i = 0; i < all.count; i++) {
         struct sb_entity *copy = sb_entity_copy(all.items[i]);
 
-        commit(root, &copy, 1);
+        sim_commit(root, &copy, 1);
         sb_entity_unref(copy);
     }
     sb_entities_free(&all);
@@ -85,12 +86,15 @@ static struct request begin(struct sim *sim)
                                        .node = root->name,
                                        .self = root->name,
                                        .counter = root->process->stamp.counter + 1,
+                                       .last_id = &root->process->last_id,
                                        .random = &sim->dice.random}};
 }
 
 /* What the checks must know of an entity, whatever becomes of it. */
 static void remember(struct sim *sim, const struct sb_entity *entity)
 {
+    if (entity->deleted)
+        sb_map_put(&sim->ever_deleted, &entity->id, sizeof entity->id, sim);
     if (entity->kind == SB_NODE) {
         struct sim_node *node = &sim->nodes[strtoul(entity->name + 1, NULL, 10)];
 
@@ -114,7 +118,7 @@ static void end(struct request *request, enum sb_status status)
     const struct sb_change *change = &request->change;
 
     if (status == SB_OK) {
-        commit(request->sim->nodes, change->entities, change->count);
+        sim_commit(request->sim->nodes, change->entities, change->count);
         for (size_t i = 0; i < change->count; i++)
             remember(request->sim, change->entities[i]);
         request->sim->counts[SIM_CHANGES]++;
@@ -247,6 +251,29 @@ static void change_node(struct sim *sim)
                           : sb_change_set_node(&request.change, &wanted, &request.err));
 }
 
+void sim_edit_filter(struct sim *sim, const char *name)
+{
+    struct request request = begin(sim);
+    char where[64];
+
+    request.change.lenient = true; /* Its topics may have gone. */
+    snprintf(where, sizeof where, "not text ~ \"noise%" PRIu64 "\"", request.change.counter);
+
+    const struct sb_subscription_request wish = {.name = name, .where = where};
+    if (sb_change_set_subscription(&request.change, &wish, &request.err) != SB_OK)
+        sim_fail(sim->nodes, "refuses a new filter: %s", request.err.text);
+    end(&request, SB_OK);
+}
+
+void sim_retire(struct sim *sim, struct sb_retirement retirement)
+{
+    struct request request = begin(sim);
+
+    if (sb_change_retire(&request.change, retirement, &request.err) != SB_OK)
+        sim_fail(sim->nodes, "cannot delete a predecessor: %s", request.err.text);
+    end(&request, SB_OK);
+}
+
 void sim_change(struct sim *sim)
 {
     static const enum sb_kind odds[] = {SB_TOPIC,        SB_TOPIC,        SB_SUBSCRIPTION,
@@ -282,7 +309,7 @@ void sim_found_tree(struct sim *sim)
     root->process->stamp.epoch = sb_random_id(&sim->dice.random);
     admin->principal.role = SB_ROLE_ADMINISTRATOR;
     sb_token_issue(admin, &sim->dice.random, token);
-    commit(root, &admin, 1);
+    sim_commit(root, &admin, 1);
     sb_entity_unref(admin);
     for (size_t i = 1; i < SIM_FOUNDERS; i++)
         add_node(sim, &sim->nodes[i]);

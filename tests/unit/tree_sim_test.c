@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "routing/tombstones.h"
 #include "tree_sim.h"
 
 #define STEP (40 * SB_MILLISECOND)
@@ -11,7 +12,7 @@
 /* Long enough for a poll that was lost to time out, and for all that then follows. */
 #define CALM (120 * SB_SECOND)
 
-enum { STORM_STEPS = 1500, QUIET_CHANGES = 12, SEEDS = 3 };
+enum { STORM_STEPS = 1500, QUIET_CHANGES = 12, ABSENT_EDITS = 24, SEEDS = 3 };
 
 static uint64_t setting(const char *name, uint64_t otherwise)
 {
@@ -96,6 +97,36 @@ static void restore(struct sim *sim)
     sim->counts[SIM_RESTORES]++;
 }
 
+/* The first call takes a backup of a child's table, and the next puts it back. */
+static void back_up_or_restore(struct sim_node *node)
+{
+    stop_for_a_while(node);
+    if (node->old_table.count == 0) {
+        node->old_table = sb_entities_copy(&node->disk.stored);
+        return;
+    }
+    sb_entities_free(&node->disk.stored);
+    node->disk.stored = node->old_table;
+    node->old_table = (struct sb_entities){0};
+    node->sim->counts[SIM_CHILD_RESTORES]++;
+}
+
+static void tidy_up(struct sim *sim)
+{
+    struct sim_node *node = sim_roll(sim, 5) ? any_node(sim) : sim->nodes;
+    struct sb_key key = sim_key(SB_SUBSCRIPTION, sim_roll(sim, SIM_PERMANENT));
+    uint64_t choice = sim_roll(sim, 100);
+
+    if (choice < 30 && node->process)
+        sim_collect(node);
+    else if (choice < 32 && node->parent)
+        back_up_or_restore(node);
+    else if (choice >= 98 && sim->nodes->process && sim_named(sim->nodes, key.kind, key.name))
+        sim_edit_filter(sim, key.name);
+    else if (choice == 97 && sim->nodes->process)
+        sim_run_waves(sim);
+}
+
 static void do_something(struct sim *sim)
 {
     struct sim_node *node = any_node(sim);
@@ -140,6 +171,7 @@ static void storm(struct sim *sim)
                  sim_roll(sim, 150) == 0)
             take_backup(sim);
         do_something(sim);
+        tidy_up(sim);
         sim_run(sim, (int64_t)sim_roll(sim, 2 * STEP));
     }
     sim->fault_rate = 0;
@@ -165,6 +197,67 @@ static void calm(struct sim *sim)
         sim_fail(sim->nodes, "has changed nothing, and yet entries are sent");
 }
 
+static void collect_everywhere(struct sim *sim)
+{
+    for (struct sim_node *node = sim->nodes; node < sim->nodes + SIM_NODES; node++)
+        if (node->process)
+            sim_collect(node);
+}
+
+/* A site is away while a filter is edited again and again. Its parent restarts meanwhile, and so
+ * forgets what the site holds, and every other node collects its tombstones. Another node leaves
+ * twice, and hears of some of the edits in between. */
+static void absence(struct sim *sim)
+{
+    struct sim_node *site = &sim->nodes[2 + sim_roll(sim, SIM_FOUNDERS - 2)],
+                    *other = &sim->nodes[1];
+    struct sb_entities all = sb_table_list(sim->nodes->process->table, SB_SUBSCRIPTION);
+    const char *name = all.items[0]->name; /* A successor's name sorts before its predecessors'. */
+
+    sim_run_waves(sim);
+    sim_check_family(sim, name, 0);
+    sim_stop(site);
+    for (int edit = 1; edit <= ABSENT_EDITS; edit++) {
+        if (edit == ABSENT_EDITS / 2) {
+            stop_for_a_while(site->parent);
+            sim_run(sim, CALM);
+        }
+        if (edit == 16 || edit == 20) {
+            sim_stop(other);
+        } else if (edit == 18) {
+            sim_start(other);
+            sim_run(sim, CALM);
+        }
+        sim_edit_filter(sim, name);
+        sim_run(sim, 5 * SB_SECOND);
+        sim_run_waves(sim);
+        sim_check_family(sim, name, edit < ABSENT_EDITS / 2 ? 2 : edit < 16 ? 4 : 8);
+        collect_everywhere(sim);
+    }
+    sim_start(site);
+    sim_start(other);
+    sim_run(sim, CALM);
+    sim_run_waves(sim);
+    sim_check_family(sim, name, 0);
+    sim_run(sim, 5 * SB_SECOND);
+    sim_check_tables(sim);
+    sb_entities_free(&all);
+}
+
+static void check_all_is_collected(struct sim *sim)
+{
+    sim_run(sim, CALM / 2); /* A child knows that its report arrived once the poll is answered. */
+    collect_everywhere(sim);
+    sim_run(sim, CALM / 2);
+    for (struct sim_node *node = sim->nodes + 1; node < sim->nodes + SIM_NODES; node++) {
+        struct sb_entities left = node->process ? sb_tombstones_collectable(node->process->table)
+                                                : (struct sb_entities){0};
+
+        if (left.count)
+            sim_fail(node, "still has the tombstone of \"%s\"", left.items[0]->name);
+    }
+}
+
 static void play(uint64_t seed, uint64_t counts[SIM_COUNTS])
 {
     struct sim *sim = sim_new(seed);
@@ -172,6 +265,8 @@ static void play(uint64_t seed, uint64_t counts[SIM_COUNTS])
     sim_found_tree(sim);
     storm(sim);
     calm(sim);
+    absence(sim);
+    check_all_is_collected(sim);
     for (int i = 0; i < SIM_COUNTS; i++)
         counts[i] += sim->counts[i];
     sim_free(sim);
@@ -190,6 +285,11 @@ static void tables_converge_and_events_cross_each_link_once(void **state)
         [SIM_CHANGES] = "changes",
         [SIM_ENTRIES] = "entries in updates",
         [SIM_TOMBSTONES] = "tombstones stored",
+        [SIM_COLLECTED] = "tombstones collected",
+        [SIM_FROM_RANGES] = "tombstones made from a range",
+        [SIM_CHILD_RESTORES] = "children restored",
+        [SIM_DRAINED] = "predecessors drained everywhere",
+        [SIM_MERGED] = "predecessors deleted while a site was away",
         [SIM_ORPHANS] = "orphans stored",
         [SIM_PARTIAL_COPIES] = "partial copies stored",
         [SIM_NAME_PROBES] = "polls turned away for their name",
