@@ -102,7 +102,7 @@ static const struct family {
     {TOPIC, "signalbox_topic_used_bytes", SUM, AT(bytes), "What counts against its quota."},
     {TOPIC, "signalbox_topic_pinned_bytes", SUM, AT(pinned),
         "About how much of that is undelivered or under a hold."},
-    {TOPIC, "signalbox_topic_quota_bytes", SUM, AT(limit), "Its quota."},
+    {TOPIC, "signalbox_topic_quota_bytes", SUM, AT(limit), "Its quota or, with none, its share of the disk."},
 
     QUEUE(SUBSCRIPTION, "signalbox_subscription_"),
     {SUBSCRIPTION, "signalbox_subscription_expired_events_total", COUNTER, AT(expired),
