@@ -43,10 +43,22 @@ groups:
         annotations:
           summary: "{{ $labels.inlet }} on {{ $labels.instance }} has had no event for an hour"
 
+      # A pause is somebody's choice, so it is reported only once its backlog grows.
+      - alert: SignalboxSubscriptionFailing
+        expr: signalbox_subscription_retrying == 1 or signalbox_subscription_stalled == 1
+          or signalbox_subscription_denied == 1 or signalbox_subscription_no_topic == 1
+          or signalbox_subscription_suspended == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subscription }} on {{ $labels.instance }} is not getting its events"
+
       # A burst that is draining is not reported, nor is a queue that is long but moves quickly.
       - alert: SignalboxBacklogGrowing
-        expr: deriv(signalbox_subscription_queued_events[10m]) > 0
-          and signalbox_subscription_oldest_event_age_seconds > 300
+        expr: signalbox_subscription_lagging == 1
+          or (deriv(signalbox_subscription_queued_events[10m]) > 0
+              and signalbox_subscription_oldest_event_age_seconds > 300
+              unless signalbox_subscription_healthy == 1)
         for: 10m
         labels: {severity: warning}
         annotations:

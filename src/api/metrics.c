@@ -28,6 +28,7 @@ struct row {
     double accepted, unmatched, refused;
     double offered, delivered, filtered, dead_lettered, dropped, expired, sent;
     double queued, oldest, dead_letters, retrying, paused, suspended;
+    double healthy, lagging, stalled, denied, no_topic;
     double connections, until, expiring, damage;
 };
 
@@ -107,6 +108,16 @@ static const struct family {
     QUEUE(SUBSCRIPTION, "signalbox_subscription_"),
     {SUBSCRIPTION, "signalbox_subscription_expired_events_total", COUNTER, AT(expired),
         "The dropped events that were past its max-age."},
+    {SUBSCRIPTION, "signalbox_subscription_healthy", LEAST, AT(healthy),
+        "1 while its state is healthy."},
+    {SUBSCRIPTION, "signalbox_subscription_lagging", MOST, AT(lagging),
+        "1 while its backlog is old and is not shrinking."},
+    {SUBSCRIPTION, "signalbox_subscription_stalled", MOST, AT(stalled),
+        "1 while its receiver is late with an answer."},
+    {SUBSCRIPTION, "signalbox_subscription_denied", MOST, AT(denied),
+        "1 while a topic's ACL shuts it out."},
+    {SUBSCRIPTION, "signalbox_subscription_no_topic", MOST, AT(no_topic),
+        "1 while a topic that it names does not exist."},
     {SUBSCRIPTION, "signalbox_subscription_paused", MOST, AT(paused), "1 while it is paused."},
     {SUBSCRIPTION, "signalbox_subscription_suspended", MOST, AT(suspended),
         "1 from the revocation of its owner until it is reinstated."},
@@ -232,6 +243,11 @@ static struct row queue_row(const struct sb_subscription_report *queue)
                         .queued = (double)counters->queued,
                         .oldest = seconds(queue->oldest),
                         .dead_letters = (double)queue->dead_letters,
+                        .healthy = queue->health == SB_HEALTHY,
+                        .lagging = queue->health == SB_LAGGING,
+                        .stalled = queue->health == SB_STALLED,
+                        .denied = queue->health == SB_DENIED,
+                        .no_topic = queue->health == SB_NO_TOPIC,
                         .retrying = queue->health == SB_RETRYING,
                         .paused = queue->health == SB_PAUSED,
                         .suspended = queue->health == SB_SUSPENDED};

@@ -204,6 +204,9 @@ static struct sb__Subscription describe(const struct sb_call *call, const struct
     for (size_t i = 0; i < call->report.subscription_count && !out.Status; i++)
         if (call->report.subscriptions[i].id == entity->id)
             out.Status = sb_value_subscription_status(codec, &call->report.subscriptions[i]);
+    for (size_t i = 0; i < call->report.predecessor_count && !out.Status; i++)
+        if (call->report.predecessors[i].id == entity->id)
+            out.Status = sb_value_subscription_status(codec, &call->report.predecessors[i]);
     return out;
 }
 

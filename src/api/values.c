@@ -94,7 +94,8 @@ sb_value_subscription_status(struct sb_codec *codec, const struct sb_subscriptio
         .DeadLettered = (int64_t)counters->dead_lettered,
         .Dropped = (int64_t)counters->dropped,
         .DeadLetters = (int64_t)report->dead_letters,
-        .LastError = sb_value_optional(codec, report->last_error)};
+        .LastError = sb_value_optional(codec, report->last_error),
+        .Reason = sb_value_optional(codec, report->reason)};
     if (report->rate)
         *SB_VALUE_NEW(codec, out->EventsPerHour, 1) = (int64_t)report->rate;
     if (report->replaying)

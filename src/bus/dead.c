@@ -1,12 +1,13 @@
 /* dead.c - listing, retrying, dropping and making a subscription's dead letters.
  *
  * They lie in logs of their own, beyond the `end` of their reader. Retrying moves the end up, so
- * that they are delivered as any backlog is; dropping moves the cursor.
+ * that they are delivered as any backlog is; dropping moves the cursor. A call covers a
+ * subscription's predecessors too, as its counters do.
  */
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "bus/state.h"
+#include "bus/family.h"
 
 #define LISTED_BYTES_MAX (4 * SB_MIB)
 
@@ -109,6 +110,18 @@ static void on_stored(void *arg)
     list_next(call);
 }
 
+static void visit_readers(struct call *call, const struct sb_feed *feed)
+{
+    SB_LIST_EACH (link, &feed->readers) {
+        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
+        uint64_t concerned = sb_reader_waiting(reader);
+
+        call->out->count += concerned;
+        if (concerned)
+            call->visit(call, reader);
+    }
+}
+
 static void run_call(void *arg)
 {
     struct call *call = arg;
@@ -117,14 +130,9 @@ static void run_call(void *arg)
 
     sb_waiter_begin(&call->waiter, (struct sb_done){bus->loop, on_stored, call});
     if (feed) {
-        SB_LIST_EACH (link, &feed->readers) {
-            struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
-            uint64_t concerned = sb_reader_waiting(reader);
-
-            call->out->count += concerned;
-            if (concerned)
-                call->visit(call, reader);
-        }
+        SB_LIST_EACH (link, &feed->family->members)
+            if (sb_family_includes(feed, sb_family_member(link)))
+                visit_readers(call, sb_family_member(link));
     } else {
         sb_error_set(&call->out->error, SB_NOT_FOUND, "the subscription has just been deleted");
     }
@@ -181,6 +189,15 @@ static uint64_t left_to_try(const struct sb_feed *feed)
     return left;
 }
 
+static uint64_t dead_lettered(const struct sb_feed *feed)
+{
+    struct sb_counters counters;
+    struct sb_health_facts facts;
+
+    sb_family_measure(feed, &counters, &facts);
+    return counters.dead_lettered;
+}
+
 static void check_burial(void *arg)
 {
     struct burial *burial = arg;
@@ -188,8 +205,11 @@ static void check_burial(void *arg)
     struct sb_dead_letters *out = burial->out;
 
     if (feed) {
-        out->count = feed->counters.dead_lettered - burial->dead_before;
-        out->left_to_try = left_to_try(feed);
+        out->count = dead_lettered(feed) - SB_MIN(burial->dead_before, dead_lettered(feed));
+        out->left_to_try = 0;
+        SB_LIST_EACH (link, &feed->family->members)
+            if (sb_family_includes(feed, sb_family_member(link)))
+                out->left_to_try += left_to_try(sb_family_member(link));
         out->is_halted = sb_feed_is_halted(feed);
     } else {
         sb_error_set(&out->error, SB_NOT_FOUND, "the subscription has just been deleted");
@@ -204,21 +224,30 @@ static void check_burial(void *arg)
     free(burial);
 }
 
+static void mark_for_burial(struct sb_feed *feed)
+{
+    if (!sb_feed_is_pushed(feed))
+        return;
+    SB_LIST_EACH (link, &feed->readers) {
+        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
+
+        reader->bury_until = reader->end;
+    }
+    sb_feed_start_over(feed);
+}
+
 static void begin_burial(void *arg)
 {
     struct burial *burial = arg;
     struct sb_feed *feed = feed_of(burial);
 
-    if (feed && sb_feed_is_pushed(feed)) {
-        SB_LIST_EACH (link, &feed->readers) {
-            struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
-
-            reader->bury_until = reader->end;
-        }
-        sb_feed_start_over(feed);
+    if (feed) {
+        burial->dead_before = dead_lettered(feed);
+        SB_LIST_EACH (link, &feed->family->members)
+            if (sb_family_includes(feed, sb_family_member(link)))
+                mark_for_burial(sb_family_member(link));
         sb_dispatch(burial->bus);
     }
-    burial->dead_before = feed ? feed->counters.dead_lettered : 0;
     burial->deadline = sb_steady_time() + BURY_PATIENCE;
     burial->timer = sb_timer_new(burial->bus->loop, check_burial, burial);
     check_burial(burial);

@@ -10,8 +10,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bus/backoff.h"
+#include "bus/family.h"
 #include "bus/invite.h"
-#include "bus/state.h"
 
 #define DROP_LOG_INTERVAL (60 * SB_SECOND)
 
@@ -134,10 +134,13 @@ void sb_feed_note_error(struct sb_feed *feed, const char *error)
 void sb_feed_count_dropped(struct sb_feed *feed, uint64_t count, const char *why)
 {
     feed->counters.dropped += count;
+    if (count)
+        feed->family->drop_cause = why;
     if (count == 0 || feed->kind == SB_FEED_ATTACHED || feed->bus->drained)
         return;
 
     int64_t now = sb_steady_time();
+    feed->family->drop_cause = why;
     if (feed->drop_logged_at && now - feed->drop_logged_at < DROP_LOG_INTERVAL)
         return;
     feed->drop_logged_at = now;
@@ -177,6 +180,7 @@ struct sb_feed *sb_feed_new(struct sb_bus *bus, const struct sb_entity *entity,
     bus->pool.member_count++;
     feed->timer = sb_timer_new(bus->loop, on_timer, feed);
     sb_map_put(&bus->feeds, &entity->id, sizeof entity->id, feed);
+    sb_family_join(feed);
     return feed;
 }
 
@@ -189,7 +193,6 @@ void sb_feed_release(struct sb_feed *feed)
     sb_list_remove(&feed->pooled.link);
     feed->bus->pool.member_count--;
     sb_timer_free(feed->timer);
-    sb_map_free(&feed->told);
     free(feed->meter);
     sb_entity_unref(feed->entity);
     free(feed);

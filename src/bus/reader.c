@@ -105,7 +105,7 @@ void sb_reader_review(struct sb_reader *reader)
         return;
     }
     if (reader->cursor < reader->floor)
-        sb_reader_skip(reader, reader->floor, "they were removed before it had them");
+        sb_reader_skip(reader, reader->floor, "they were removed to free space, or purged");
     if (reader->cursor == reader->end) {
         reader->failures = 0;
         sb_list_remove(&reader->turn);

@@ -4,15 +4,15 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "bus/family.h"
 #include "bus/quota.h"
 #include "bus/room.h"
-
-const char *const sb_health_names[] = {"healthy", "retrying", "paused", "suspended", NULL};
 
 void sb_report_free(struct sb_report *report)
 {
     free(report->topics);
     free(report->subscriptions);
+    free(report->predecessors);
     free(report->links);
     for (size_t i = 0; i < report->meter_count; i++)
         free(report->meters[i].channels);
@@ -59,36 +59,56 @@ static int64_t next_attempt(const struct sb_feed *feed)
     return wait > 0 && !feed->paused ? sb_wall_time() + wait : 0;
 }
 
-static void add_subscription(struct sb_report *out, const struct sb_feed *feed)
+static void add_member(struct sb_subscription_report *report, const struct sb_feed *member)
+{
+    bool has_backlog = false;
+
+    SB_LIST_EACH (link, &member->readers) {
+        const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
+
+        has_backlog |= reader->cursor < reader->end;
+        if (reader->replays && !sb_reader_catches_up(reader))
+            report->replaying += reader->end - reader->cursor;
+    }
+
+    int64_t at = has_backlog ? next_attempt(member) : 0;
+    if (at && (!report->next_attempt || at < report->next_attempt))
+        report->next_attempt = at;
+}
+
+static struct sb_subscription_report describe(const struct sb_feed *feed)
+{
+    struct sb_subscription_report report = {
+        .id = feed->entity->id, .rate = feed->rate, .reported = feed->reported};
+    struct sb_health_facts facts;
+    struct sb_buf reason = {0};
+
+    memcpy(report.name, feed->entity->name, sizeof report.name);
+    sb_family_measure(feed, &report.counters, &facts);
+    report.dead_letters = facts.dead_letters;
+    report.oldest = facts.oldest;
+    if (facts.last_error)
+        sb_text_summary(report.last_error, sizeof report.last_error, sb_bytes_of(facts.last_error));
+    report.health = sb_health_judge(&feed->family->history, &facts, sb_steady_time(), &reason);
+    sb_text_summary(report.reason, sizeof report.reason, sb_bytes_of(sb_buf_text(&reason)));
+    sb_buf_free(&reason);
+    SB_LIST_EACH (link, &feed->family->members)
+        if (sb_family_includes(feed, sb_family_member(link)))
+            add_member(&report, sb_family_member(link));
+    return report;
+}
+
+/* `apart` lists it apart if another includes it, so that sums count each event once. */
+static void add_subscription(struct sb_report *out, const struct sb_feed *feed, bool apart)
 {
     if (!feed || (feed->kind != SB_FEED_LINK && !sb_feed_delivers_here(feed)))
         return;
 
-    struct sb_subscription_report report = {.id = feed->entity->id,
-                                            .counters = feed->counters,
-                                            .rate = feed->rate,
-                                            .reported = feed->reported};
-    memcpy(report.name, feed->entity->name, sizeof report.name);
-    memcpy(report.last_error, feed->last_error, sizeof report.last_error);
-    SB_LIST_EACH (link, &feed->readers) {
-        const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
-
-        report.counters.queued += reader->end - reader->cursor;
-        if (reader->replays && !sb_reader_catches_up(reader))
-            report.replaying += reader->end - reader->cursor;
-        report.dead_letters += sb_reader_waiting(reader);
-        report.oldest = SB_MAX(report.oldest, sb_reader_age(reader, sb_wall_time()));
-        if (reader->failures)
-            report.health = SB_RETRYING;
-    }
-    if (report.counters.queued)
-        report.next_attempt = next_attempt(feed);
-    if (feed->paused)
-        report.health = SB_PAUSED;
-    if (feed->entity->subscription.suspended)
-        report.health = SB_SUSPENDED;
+    struct sb_subscription_report report = describe(feed);
     if (feed->kind == SB_FEED_LINK)
         SB_PUSH(out->links, out->link_count, report);
+    else if (apart && sb_family_head(feed->family) != feed)
+        SB_PUSH(out->predecessors, out->predecessor_count, report);
     else
         SB_PUSH(out->subscriptions, out->subscription_count, report);
 }
@@ -132,14 +152,14 @@ void sb_report_make(const struct sb_bus *bus, uint64_t only, struct sb_report *o
         add_tier(out, bus, tier);
     if (only) {
         add_topic(out, bus, sb_map_get(&bus->topics, &only, sizeof only));
-        add_subscription(out, sb_map_get(&bus->feeds, &only, sizeof only));
+        add_subscription(out, sb_map_get(&bus->feeds, &only, sizeof only), false);
         return;
     }
     out->disk_pinned = sb_room_backlog(bus, sb_room_disk_scope(bus, NULL));
     SB_MAP_EACH (entry, &bus->topics)
         add_topic(out, bus, sb_map_value(entry));
     SB_MAP_EACH (entry, &bus->feeds)
-        add_subscription(out, sb_map_value(entry));
+        add_subscription(out, sb_map_value(entry), true);
     if (out->topic_count)
         qsort(out->topics, out->topic_count, sizeof *out->topics, topics_by_name);
     if (out->subscription_count)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "bus/damage.h"
+#include "bus/health.h"
 #include "bus/meter/meter.h"
 #include "routing/entity.h"
 
@@ -23,10 +24,6 @@ struct sb_counters {
     uint64_t sent_bytes;
 };
 
-enum sb_health { SB_HEALTHY, SB_RETRYING, SB_PAUSED, SB_SUSPENDED };
-
-extern const char *const sb_health_names[];
-
 /* What a subscriber says of itself. Printable. */
 struct sb_self_report {
     char state[32], detail[256];
@@ -37,6 +34,7 @@ struct sb_subscription_report {
     uint64_t id;
     char name[SB_NAME_MAX + 1];
     enum sb_health health;
+    char reason[512]; /* Printable. Empty if it is healthy. */
     struct sb_counters counters;
     uint64_t dead_letters; /* Waiting now. */
     char last_error[256];  /* Printable. Empty if there has been none. */
@@ -95,6 +93,8 @@ struct sb_report {
     size_t topic_count;
     struct sb_subscription_report *subscriptions; /* That this node delivers, by name. */
     size_t subscription_count;
+    struct sb_subscription_report *predecessors; /* That one of those includes, each alone. */
+    size_t predecessor_count;
     struct sb_subscription_report *links; /* By name. */
     size_t link_count;
     struct sb_meter_report *meters; /* The node's, and then each link's. */

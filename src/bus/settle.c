@@ -179,7 +179,7 @@ static void settle_unsent(const struct sb_inflight *inflight)
         fail(inflight, &inflight->fetch.error);
     } else if (run->first > reader->scan) {
         sb_reader_skip(reader, first,
-                       first <= reader->floor ? "they were removed before it had them"
+                       first <= reader->floor ? "they were removed to free space, or purged"
                                               : "their tier no longer has them");
         halt(inflight, SB_GO_ON);
     } else { /* With no events, the tier has lost its end, as we shall hear once it is recovered. */

@@ -103,8 +103,9 @@ struct sb_feed {
     int64_t drop_logged_at;
     int64_t replay_since;
     struct sb_self_report reported;
-    bool has_news;      /* That report has not been published. */
-    struct sb_map told; /* Topic id to the state last published, unless that was healthy. */
+    bool has_news;            /* That report has not been published. */
+    struct sb_family *family; /* NULL once it is deleted. */
+    struct sb_link in_family;
 
     struct sb_meter *meter; /* A link's own. */
     uint64_t rate;          /* Events an hour; 0 for no limit. */
@@ -182,7 +183,7 @@ struct sb_bus {
     struct sb_estimate backlog;  /* The sum of the topics'. */
     _Atomic uint64_t disk_limit; /* For records: what the tiers' overhead leaves. */
 
-    struct sb_map topics, feeds; /* By id. */
+    struct sb_map topics, feeds, families; /* By id. */
     struct sb_map topics_by_name;
     struct sb_list shadowed; /* Orphan topics whose name another has. */
     struct sb_list orphan_topics;

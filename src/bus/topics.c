@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "bus/state.h"
+#include "bus/family.h"
 #include "routing/subchannel.h"
 
 bool sb_is_deleted(const struct sb_bus *bus, uint64_t id)
@@ -113,12 +113,26 @@ static void index_feed(struct sb_bus *bus, struct sb_feed *feed)
     }
 }
 
+/* A predecessor is deleted once it has drained, so what it has yet to read is its successor's. */
+static void pass_over_backlog(struct sb_feed *predecessor)
+{
+    SB_LIST_EACH (link, &predecessor->readers) {
+        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
+
+        predecessor->counters.filtered += reader->end - reader->cursor;
+        reader->end = reader->cursor;
+    }
+}
+
 static void delete_feed(struct sb_bus *bus, struct sb_feed *feed)
 {
+    if (feed->entity->subscription.until)
+        pass_over_backlog(feed);
     feed->deleted = true;
     if (feed->kind != SB_FEED_LINK)
         index_feed(bus, feed);
     mark_covered(bus, feed);
+    sb_family_leave(feed);
     sb_map_remove(&bus->feeds, &feed->entity->id, sizeof feed->entity->id);
     sb_feed_release(feed);
 }
@@ -374,6 +388,8 @@ void sb_topics_free(struct sb_bus *bus)
 
     sb_map_free(&bus->topics);
     sb_map_free(&bus->feeds);
+    sb_families_collect(bus);
+    sb_map_free(&bus->families);
     sb_map_free(&bus->tombstones);
     sb_map_free(&bus->feeds_naming);
     for (int tier = 0; tier < SB_TIERS; tier++)

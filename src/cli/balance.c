@@ -120,7 +120,7 @@ json_t *sb_balance_link(struct sb_statuses statuses, const char *child, const ch
 
 json_t *sb_balance_subscription(const char *node, const json_t *subscription)
 {
-    const char *state = text(subscription, "state");
+    const char *state = text(subscription, "state"), *reason = text(subscription, "reason");
 
     /* clang-format off */
     json_t *row = json_pack("{ss ss sI sI sI sI s[]}",
@@ -134,8 +134,10 @@ json_t *sb_balance_subscription(const char *node, const json_t *subscription)
                             "differences");
     /* clang-format on */
     add_queue(row, subscription);
-    if (strcmp(state, sb_health_names[SB_RETRYING]) == 0)
-        note(row, json_sprintf("%s: %s", state, text(subscription, "last_error")));
+    if (!reason[0] && strcmp(state, sb_health_names[SB_RETRYING]) == 0) /* From an older node. */
+        reason = text(subscription, "last_error");
+    if (reason[0] && strcmp(state, sb_health_names[SB_PAUSED]) != 0)
+        note(row, json_sprintf("%s: %s", state, reason));
     else if (strcmp(state, sb_health_names[SB_HEALTHY]) != 0)
         note(row, json_string(state));
     return row;

@@ -28,10 +28,10 @@ static const struct sb_field topic_fields[] = {{"TOPIC", "name", SB_AS_IS},
                                                {0}};
 
 static const struct sb_field subscription_fields[] = {
-    {"SUBSCRIPTION", "name", SB_AS_IS},     {"STATE", "state", SB_AS_IS},
-    {"DELIVERED", "delivered", SB_AS_IS},   {"QUEUED", "queued", SB_AS_IS},
-    {"DEAD", "dead_letters", SB_AS_IS},     {"DROPPED", "dropped", SB_AS_IS},
-    {"LAST ERROR", "last_error", SB_AS_IS}, {0}};
+    {"SUBSCRIPTION", "name", SB_AS_IS},           {"STATE", "state", SB_AS_IS},
+    {"DELIVERED", "delivered", SB_AS_IS},         {"QUEUED", "queued", SB_AS_IS},
+    {"DEAD", "dead_letters", SB_AS_IS},           {"DROPPED", "dropped", SB_AS_IS},
+    {"REASON OR LAST ERROR", "remark", SB_AS_IS}, {0}};
 
 static const struct sb_field link_fields[] = {{"LINK", "name", SB_AS_IS},
                                               {"CONNECTED", "connected", SB_AS_IS},
@@ -147,6 +147,17 @@ static void print_meters(const json_t *all)
     json_decref(shares);
 }
 
+static void print_subscriptions(const json_t *subscriptions)
+{
+    for (size_t i = 0; i < json_array_size(subscriptions); i++) {
+        json_t *row = json_array_get(subscriptions, i), *reason = json_object_get(row, "reason");
+
+        json_object_set(row, "remark",
+                        json_string_length(reason) ? reason : json_object_get(row, "last_error"));
+    }
+    sb_print_section(subscriptions, subscription_fields);
+}
+
 static void print_tables(const json_t *status)
 {
     json_t *rows = json_array(), *tiers = json_object_get(status, "tiers");
@@ -157,7 +168,7 @@ static void print_tables(const json_t *status)
     sb_print_section(rows, tier_fields);
     sb_print_section(json_object_get(status, "inlets"), inlet_fields);
     sb_print_section(json_object_get(status, "topics"), topic_fields);
-    sb_print_section(json_object_get(status, "subscriptions"), subscription_fields);
+    print_subscriptions(json_object_get(status, "subscriptions"));
     sb_print_section(json_object_get(status, "links"), link_fields);
     sb_print_section(json_object_get(status, "certificates"), certificate_fields);
     sb_print_section(json_object_get(status, "tokens"), token_fields);

@@ -22,6 +22,7 @@ static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
                                               {"QUEUED", "status.queued", SB_AS_IS},
                                               {"DELIVERED", "status.delivered", SB_AS_IS},
                                               {"URL", "url", SB_AS_IS},
+                                              {"REASON", "status.reason", SB_AS_IS},
                                               {0}};
 
 static const struct sb_field show_fields[] = {
@@ -41,6 +42,7 @@ static const struct sb_field show_fields[] = {
     {"owner", "owner", SB_AS_IS},
     {"home", "home", SB_AS_IS},
     {"state", "status.state", SB_AS_IS},
+    {"reason", "status.reason", SB_AS_IS},
     {"rate", "status.rate", SB_AS_IS},
     {"reported state", "status.reported.state", SB_AS_IS},
     {"reported detail", "status.reported.detail", SB_AS_IS},

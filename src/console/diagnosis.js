@@ -1,7 +1,7 @@
 // diagnosis.js - what is wrong in the tree, why, and what would mend it. It makes no calls.
 
 import { UPLINK } from "./survey.js";
-import { age, bandwidth, count, counted, moment, since, size } from "./units.js";
+import { age, bandwidth, counted, moment, since, size } from "./units.js";
 
 /** @import {Site} from "./survey.js" */
 
@@ -24,7 +24,7 @@ import { age, bandwidth, count, counted, moment, since, size } from "./units.js"
  * @property {number} [seconds] How far behind.
  */
 
-/** A queue is behind once its oldest event has waited this long. */
+/** A link is behind once its oldest event has waited this long. */
 const BEHIND_SECONDS = 5;
 const FAR_BEHIND_SECONDS = 300;
 const NEARLY_FULL = 0.9;
@@ -83,7 +83,7 @@ function* backlog(site, sender) {
 
   const seconds = queue.OldestSeconds ?? 0;
   const cause =
-    queue.State !== "healthy" && queue.LastError
+    queue.State === "retrying" && queue.LastError
       ? {
           why: `The other end does not take them: ${sentence(queue.LastError)}`,
           remedies: [remedy("node", up ? (site.parent ?? site) : site)],
@@ -148,48 +148,67 @@ function* linkProblems(site) {
  * @param {Site} site
  * @param {SB.Queue} queue
  * @param {boolean} pulled
+ * @returns {Remedy[]}
+ */
+function remediesForLag(site, queue, pulled) {
+  if (queue.EventsPerHour) return [remedy("rate", site, queue.Name)];
+  if (pulled) return [remedy("edit", site, queue.Name)];
+  return (
+    bottleneck([{ sender: site, owner: site, setting: "bandwidth" }])?.remedies ?? [
+      remedy("test", site, queue.Name),
+      remedy("edit", site, queue.Name),
+    ]
+  );
+}
+
+/**
+ * The node decides the state and the reason. An older node gives no reason.
+ * @param {Site} site
+ * @param {SB.Queue} queue
+ * @param {boolean} pulled
  * @returns {[Problem["level"], string, string, Remedy[]] | undefined}
  */
 function ailment(site, queue, pulled) {
   const fix = (/** @type {Remedy["kind"][]} */ ...kinds) =>
     kinds.map((kind) => remedy(kind, site, queue.Name));
-  const behind = `is ${age(queue.OldestSeconds ?? 0)} behind`;
+  const reason = queue.Reason ?? queue.LastError ?? `it is ${queue.State}`;
+  const why = sentence(reason.charAt(0).toUpperCase() + reason.slice(1));
 
-  if (queue.State === "retrying")
-    return [
-      "bad",
-      "cannot deliver",
-      `The last attempt: ${sentence(queue.LastError ?? "it failed")}`,
-      REFUSAL.test(queue.LastError ?? "") ? fix("test", "edit", "bury") : fix("test", "edit"),
-    ];
-  if (queue.State === "suspended")
-    return [
-      "bad",
-      "is suspended",
-      "Its owner's tokens were revoked. See where it sends first.",
-      fix("edit", "reinstate"),
-    ];
-  if (queue.State === "paused")
-    return queue.Queued
-      ? ["warn", "is paused", "It sends nothing until it is resumed.", fix("resume")]
-      : undefined;
-  if (!isBehind(queue)) return undefined;
-  if (queue.EventsPerHour)
-    return [
-      "warn",
-      behind,
-      `It is limited to ${count(queue.EventsPerHour)} events an hour.`,
-      fix("rate"),
-    ];
-  if (pulled) return ["warn", behind, "Its consumer is not pulling them.", fix("edit")];
-
-  const budget = bottleneck([{ sender: site, owner: site, setting: "bandwidth" }]);
-  return [
-    "warn",
-    behind,
-    budget?.why ?? "Its receiver is slow, or it is catching up.",
-    budget?.remedies ?? fix("test", "edit"),
-  ];
+  switch (queue.State) {
+    case "healthy":
+      return undefined;
+    case "dead-lettering": // Its dead letters are listed as a problem.
+    case "needs-upgrade": // So is its node.
+      return undefined;
+    case "retrying":
+      return [
+        "bad",
+        "cannot deliver",
+        `The last attempt: ${sentence(reason)}`,
+        REFUSAL.test(reason) ? fix("test", "edit", "bury") : fix("test", "edit"),
+      ];
+    case "stalled":
+      return ["bad", "gets no answer", why, fix("test", "edit")];
+    case "suspended":
+      return [
+        "bad",
+        "is suspended",
+        "Its owner's tokens were revoked. See where it sends first.",
+        fix("edit", "reinstate"),
+      ];
+    case "paused":
+      return queue.Queued
+        ? ["warn", "is paused", "It sends nothing until it is resumed.", fix("resume")]
+        : undefined;
+    case "lagging":
+      return ["warn", "is falling behind", why, remediesForLag(site, queue, pulled)];
+    case "denied":
+      return ["bad", "is shut out", why, fix("edit")];
+    case "no-topic":
+      return ["bad", "lacks a topic", why, fix("edit")];
+    default:
+      return ["bad", `is ${queue.State}`, why, fix("edit")];
+  }
 }
 
 /**
@@ -210,7 +229,7 @@ function* queueProblems(site, status, subscriptions) {
       level,
       seconds: queue.OldestSeconds,
       title,
-      why: `${why} ${waiting(queue)}.`,
+      why: queue.Queued ? `${why} ${waiting(queue)}.` : why,
       remedies,
     };
   }

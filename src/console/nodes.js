@@ -68,7 +68,7 @@ function drawTraffic(site, status) {
         Queue.Name === UPLINK ? (site.parent?.name ?? "its parent") : link("nodes", Queue.Name),
       State: ({ Contact, Queue }) => [
         Contact.Connected ? stateBadge(Queue.State) : badge("bad", "cut"),
-        h("p", { class: "quiet" }, Contact.Trouble ?? Queue.LastError),
+        h("p", { class: "quiet" }, Contact.Trouble ?? Queue.Reason ?? Queue.LastError),
       ],
       Events: ({ Queue }) => rate(site.linkRate(Queue.Name) ?? 0),
       Bytes: ({ Queue }) => use(site, Queue.Name),
@@ -82,7 +82,7 @@ function drawTraffic(site, status) {
     (queue) => queue.Name,
     {
       Name: (queue) => link("subscriptions", queue.Name),
-      State: (queue) => stateBadge(queue.State),
+      State: (queue) => [stateBadge(queue.State), h("p", { class: "quiet" }, queue.Reason)],
       Delivered: (queue) => count(queue.Delivered),
       Queued: (queue) => count(queue.Queued),
     },

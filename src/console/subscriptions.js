@@ -73,7 +73,7 @@ function drawSubscription(subscription) {
       At: ({ node }) => node,
       State: ({ queue }) => [
         stateBadge(queue.State),
-        queue.State !== "healthy" && h("p", { class: "quiet" }, queue.LastError),
+        queue.State !== "healthy" && h("p", { class: "quiet" }, queue.Reason ?? queue.LastError),
       ],
       Delivered: ({ queue }) => count(queue.Delivered),
       Queued: ({ queue }) => [

@@ -115,6 +115,7 @@ declare namespace SB {
     Queued: number;
     Dropped: number;
     DeadLetters: number;
+    Reason?: string;
     LastError?: string;
     EventsPerHour?: number;
     OldestSeconds?: number;

@@ -91,7 +91,8 @@ export function badge(level, text) {
 
 /** @param {string} state Of a queue or an inlet. */
 export function stateBadge(state) {
-  return badge(state === "healthy" ? "good" : state === "paused" ? "warn" : "bad", state);
+  const isMild = ["paused", "lagging", "dead-lettering"].includes(state);
+  return badge(state === "healthy" ? "good" : isMild ? "warn" : "bad", state);
 }
 
 /** @param {Content} text */

@@ -182,10 +182,11 @@ struct sb_contact sb_tree_complete_report(struct sb_tree *tree, struct sb_subscr
     struct sb_contact contact = upward ? sb_tree_parent(tree) : sb_tree_child(tree, link->id);
     const char *absent = upward ? "the parent has not answered yet" : "the child is not connected";
 
-    if (!contact.connected && link->health == SB_HEALTHY) {
+    if (!contact.connected && link->health != SB_RETRYING) {
         link->health = SB_RETRYING;
         sb_text_summary(link->last_error, sizeof link->last_error,
                         sb_bytes_of(contact.trouble[0] ? contact.trouble : absent));
+        memcpy(link->reason, link->last_error, sizeof link->last_error);
     }
     return contact;
 }

@@ -110,6 +110,7 @@ json_t *sb_view_subscription_status(const struct sb__SubscriptionStatus *status)
 
     put_text(out, "name", status->Name);
     put_text(out, "state", status->State);
+    put_text(out, "reason", status->Reason);
     put_number(out, "backlog_at_start", status->BacklogAtStart);
     put_number(out, "offered", status->Offered);
     put_number(out, "delivered", status->Delivered);
@@ -380,7 +381,8 @@ static json_t *link_status(const struct sb__LinkStatus *link)
         put_number(crossed, "repeated", link->Crossed->Repeated);
     }
     if (!link->Contact->Trouble && strcmp(link->Queue->State, "healthy") != 0)
-        put_text(out, "trouble", link->Queue->LastError);
+        put_text(out, "trouble",
+                 link->Queue->Reason ? link->Queue->Reason : link->Queue->LastError);
     return out;
 }
 

@@ -20,6 +20,15 @@ tests:
       - {series: 'signalbox_subscription_oldest_event_age_seconds{instance="a", subscription="draining"}', values: 900x30}
       - {series: 'signalbox_subscription_queued_events{instance="a", subscription="busy"}', values: 0+100x30}
       - {series: 'signalbox_subscription_oldest_event_age_seconds{instance="a", subscription="busy"}', values: 2x30}
+      - {series: 'signalbox_subscription_lagging{instance="a", subscription="level"}', values: 1x30}
+      - {series: 'signalbox_subscription_lagging{instance="a", subscription="draining"}', values: 0x30}
+      - {series: 'signalbox_subscription_queued_events{instance="a", subscription="bursty"}', values: 0+100x30}
+      - {series: 'signalbox_subscription_oldest_event_age_seconds{instance="a", subscription="bursty"}', values: 400x30}
+      - {series: 'signalbox_subscription_healthy{instance="a", subscription="bursty"}', values: 1x30}
+      - {series: 'signalbox_subscription_denied{instance="a", subscription="shut-out"}', values: 1x30}
+      - {series: 'signalbox_subscription_stalled{instance="a", subscription="hung"}', values: 0x20 1x3 0x6}
+      - {series: 'signalbox_subscription_retrying{instance="a", subscription="hung"}', values: 0x24 1x5}
+      - {series: 'signalbox_subscription_retrying{instance="a", subscription="restarted"}', values: 0x27 1x2}
       - {series: 'signalbox_link_queued_events{instance="a", link="thin"}', values: 0+100x30}
       - {series: 'signalbox_link_oldest_event_age_seconds{instance="a", link="thin"}', values: 0+30x30}
       - {series: 'signalbox_link_queued_events{instance="a", link="busy"}', values: 0+100x30}
@@ -66,8 +75,17 @@ tests:
           - exp_labels: {severity: critical, instance: a, link: lost}
             exp_annotations: {summary: a does not hear from lost}
       - eval_time: 30m
+        alertname: SignalboxSubscriptionFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, subscription: shut-out}
+            exp_annotations: {summary: shut-out on a is not getting its events}
+          - exp_labels: {severity: warning, instance: a, subscription: hung}
+            exp_annotations: {summary: hung on a is not getting its events}
+      - eval_time: 30m
         alertname: SignalboxBacklogGrowing
         exp_alerts:
+          - exp_labels: {severity: warning, instance: a, subscription: level}
+            exp_annotations: {summary: level on a is falling behind}
           - exp_labels: {severity: warning, instance: a, subscription: stuck}
             exp_annotations: {summary: stuck on a is falling behind}
       - eval_time: 30m

@@ -170,7 +170,9 @@ def test_refused_events_become_dead_letters_and_the_rest_pass(node, make_subscri
     poison = {0: "poison first", 20: "poison of a pair", 21: "poison beside it", 48: "poison late"}
     node.publish("auth", [poison.get(number, line) for number, line in enumerate(lines)])
 
-    node.wait_for_subscription(delivered=46, dead_lettered=4, dead_letters=4, state="healthy")
+    node.wait_for_subscription(
+        delivered=46, dead_lettered=4, dead_letters=4, state="dead-lettering"
+    )
     assert subscriber.texts == [line for number, line in enumerate(lines) if number not in poison]
     letters = dead_letters(node)
     assert [letter["payload"] for letter in letters] == list(poison.values())
@@ -191,7 +193,7 @@ def test_a_refused_event_alone_is_kept_until_a_later_one_passes(routed, subscrib
     subscriber.wait_for_posts(2)
     routed.wait_for_subscription(state="retrying", queued=1, dead_lettered=0)
     routed.publish("auth", "good")
-    routed.wait_for_subscription(state="healthy", delivered=1, dead_lettered=1, queued=0)
+    routed.wait_for_subscription(state="dead-lettering", delivered=1, dead_lettered=1, queued=0)
     assert subscriber.texts == ["good"]
 
 

@@ -165,7 +165,7 @@ def test_a_bad_event_as_the_only_one_is_kept_until_another_passes(to):
     to.node.publish("auth", "poison")
     to.wait_for_all(state="retrying", dead_lettered=0, queued=1)
     to.node.publish("auth", "good")
-    to.wait_for_all(state="healthy", delivered=1, dead_lettered=1, queued=0)
+    to.wait_for_all(state="dead-lettering", delivered=1, dead_lettered=1, queued=0)
 
 
 @pytest.mark.slow

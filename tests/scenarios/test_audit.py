@@ -76,7 +76,7 @@ def test_steering_purges_dead_letters_and_leases_are_recorded(node, make_subscri
         record = trail.wait_for(action=operation, name=name)
         return record["before"][key], record["after"][key]
 
-    assert change(operator, "PauseSubscription", "state") == ("healthy", "paused")
+    assert change(operator, "PauseSubscription", "state") == ("dead-lettering", "paused")
     assert change(operator, "SetRate", "events_per_hour", EventsPerHour=3600) == (0, 3600)
     assert change(operator, "Replay", "replaying", Since="1h") == (0, 2)
     assert change(node.token, "DropDeadLetters", "dead_letters") == (1, 0)

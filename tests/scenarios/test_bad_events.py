@@ -25,7 +25,7 @@ def test_an_event_that_keeps_failing_while_others_pass_is_a_dead_letter_whatever
 
     lines = numbered(100)
     to.node.publish("auth", [*lines[:30], "poison", *lines[30:]])
-    to.wait_for_all(state="healthy", delivered=100, dead_lettered=1, queued=0)
+    to.wait_for_all(state="dead-lettering", delivered=100, dead_lettered=1, queued=0)
     statuses = {"firewall": 403, "crash": 500, "splunk": 400, "bulk": 403}
     for name, receiver in to.receivers.items():
         assert dead_letters(to.node, name) == [(statuses[name], "poison")]
@@ -48,7 +48,7 @@ def test_a_refused_event_waits_aside_pins_no_log_and_outlasts_a_crash(each_store
     node.restart(kill=True)
     node.wait_for_subscription(state="retrying", backlog_at_start=1, queued=1, dead_letters=0)
     node.publish("auth/rare", "good", priority=priority)
-    node.wait_for_subscription(state="healthy", delivered=1, dead_letters=1, queued=0)
+    node.wait_for_subscription(state="dead-lettering", delivered=1, dead_letters=1, queued=0)
     assert dead_letters(node) == [(400, "poison")]
 
 
@@ -83,7 +83,7 @@ def test_a_pass_on_another_topic_shows_that_the_event_is_at_fault(to):
     to.node.publish("auth", "poison")
     to.wait_for_all(state="retrying", queued=1)
     to.node.publish("ids", "good")
-    to.wait_for_all(state="healthy", delivered=1, dead_lettered=1, queued=0)
+    to.wait_for_all(state="dead-lettering", delivered=1, dead_lettered=1, queued=0)
 
 
 def test_an_urgent_event_that_makes_the_receiver_hang_does_not_stop_the_routine_ones(to):

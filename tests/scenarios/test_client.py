@@ -95,7 +95,7 @@ def test_people_get_aligned_tables(logs, subscriber):
     shown_url = re.escape(subscriber.url.replace("events", "***"))
     for command, line in [
         ("topic show logs", r"accepted +2"),
-        ("subscription list", rf"sub +logs//\. +admin +root +healthy +0 +2 +{shown_url}"),
+        ("subscription list", rf"sub +logs//\. +admin +root +healthy +0 +2 +{shown_url} +-"),
         ("subscription show sub", r"on full +block"),
         ("principal list", r"admin +administrator +[0-9a-f]{16} +1 +- +-"),
         ("principal create door", r"sb_\w+"),

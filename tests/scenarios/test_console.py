@@ -178,6 +178,17 @@ def test_an_administrator_makes_a_route_sees_it_deliver_and_takes_it_away(
     browser.find("button", "Sign out")
 
 
+def test_the_first_page_gives_the_nodes_reason_for_a_subscriptions_state(node, subscriber, browser):
+    node.create_topic("auth")
+    node.subscribe("auth", subscriber)
+    node.run("topic", "delete", "auth")
+    browser.driver.get(node.url)
+    browser.sign_in(node, node.token)
+    assert 'Topic "auth" does not exist.' in browser.sees("sub at root lacks a topic", ".problem")
+    node.create_topic("auth")
+    browser.sees("Nothing is behind")
+
+
 @pytest.mark.slow
 def test_the_first_page_says_which_site_is_behind_and_why_and_mends_it(tree, subscriber, browser):
     root = tree.root

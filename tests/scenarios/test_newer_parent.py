@@ -147,7 +147,8 @@ def test_a_home_keeps_the_events_of_a_subscription_that_it_cannot_deliver(
 
     other.publish("auth", ["one", "two"], token=tree.sensor)
     assert pull(home, "beside", 2) == ["one", "two"]
-    home.wait_for_subscription(queued=2, state="suspended")
+    status = home.wait_for_subscription(queued=2, state="suspended" if old else "needs-upgrade")
+    assert old or "must be upgraded" in status["reason"]
     assert subscriber.posts == []
     if "where" in change:
         assert unable(region) == {"sub": ["home", "other", "region"]}

@@ -87,7 +87,7 @@ def test_bulk_items_are_settled_one_by_one(to):
     (status,) = to.wait_for_all(state="retrying", delivered=3, dead_lettered=2, queued=3)
     assert "HTTP 429: rejected_execution_exception" in status["last_error"]
     del errors["busy"]
-    to.wait_for_all(state="healthy", delivered=5, dead_lettered=3, queued=0)
+    to.wait_for_all(state="dead-lettering", delivered=5, dead_lettered=3, queued=0)
     assert sorted(bulk.texts) == ["a", "b", "busy", "c", "d"]
     assert base64.b64decode(bulk.posts[0].headers["Authorization"][6:]) == b"shipper:pass word"
 
