@@ -50,8 +50,13 @@ static void on_timer(void *arg)
 void sb_feed_rest(struct sb_feed *feed, struct sb_reader *reader, int64_t retry_after)
 {
     int64_t now = sb_steady_time();
-    int64_t at = now + sb_backoff(++reader->failures, sb_random_id(&sb_system_random));
 
+    /* The readers share one timer, so a try may come early. That one does not count, or a short
+     * outage would look like a long one, and start a search for a bad event. */
+    if (reader->failures == 0 || now >= reader->retry_due)
+        reader->retry_due = now + sb_backoff(++reader->failures, sb_random_id(&sb_system_random));
+
+    int64_t at = reader->retry_due;
     sb_list_append(&feed->resting[reader->priority], &reader->turn);
     if (sb_timer_pending(feed->timer))
         at = SB_MIN(at, feed->wake_at);
@@ -77,6 +82,7 @@ void sb_feed_wake(struct sb_feed *feed)
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
 
         reader->failures = SB_MIN(reader->failures, 1); /* Still failing, until one gets through. */
+        reader->retry_due = 0;
     }
     sb_timer_cancel(feed->timer);
     feed->held_until = 0;

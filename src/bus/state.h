@@ -137,7 +137,8 @@ struct sb_reader {
     uint64_t floor;  /* The cursor must move up to here, unread, as soon as no parcel is out. */
     uint64_t stored; /* The cursor as the tier has it, or 0. */
     uint64_t hint[2];
-    unsigned failures;
+    unsigned failures;   /* The back-offs that it has begun, since an event last passed. */
+    int64_t retry_due;   /* When the latest of them ends. */
     uint64_t bury_until; /* Events before this that fail are dead letters, until one passes. */
     struct sb_history history;
     size_t next_size; /* Of its next event, if that was too large for the pool; or 0. */

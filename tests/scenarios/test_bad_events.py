@@ -106,6 +106,25 @@ def test_an_urgent_event_that_makes_the_receiver_hang_does_not_stop_the_routine_
     assert len(tries) <= 2
 
 
+def test_retries_of_other_topics_do_not_hasten_the_search_in_an_outage(node, subscriber):
+    topics = [f"t{number}" for number in range(12)]
+    for topic in topics:
+        node.create_topic(topic)
+    node.subscribe("*//.", subscriber)
+    subscriber.answer = 503
+    lines = numbered(10)
+    node.publish("t0", lines)
+
+    def tries():
+        return [post for post in subscriber.posts if post.events[0].subject == "t0"]
+
+    for count, topic in enumerate(topics[1:], 1):  # Each one's first back-off wakes the others.
+        node.publish(topic, "other")
+        wait_for(lambda: len(tries()) > count, "another try")
+    early = [post for post in tries() if post.time < tries()[0].time + 15]
+    assert {len(post.events) for post in early} == {len(lines)}
+
+
 def test_a_receiver_that_rejects_every_item_loses_nothing(to):
     bulk, splunk = to.add("opensearch", "bulk"), to.add("splunk", "splunk")
     bulk.error_for = lambda event: (400, "mapper_parsing_exception")
