@@ -27,6 +27,8 @@ static const char settings[] =
     "SELECT set_config(name, '0', false) FROM unnest(ARRAY['lock_timeout', 'transaction_timeout',"
     "    'idle_session_timeout', 'idle_in_transaction_session_timeout']) AS name"
     "  WHERE current_setting(name, true) IS NOT NULL;"
+    /* PostgreSQL's default. With less, even reading pg_settings needs a temporary file. */
+    "SET work_mem = '4MB';"
     "SET client_encoding = 'UTF8'; SET standard_conforming_strings = on;"
     /* A stricter level would fail a statement for a change that it should wait for and then see. */
     "SET default_transaction_isolation = 'read committed';"

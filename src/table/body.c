@@ -247,5 +247,7 @@ enum sb_status sb_body_decode(const struct sb_entry *entry, struct sb_entity **o
         read_body(body, entry->kind, *out);
     }
     json_decref(body);
-    return *out ? SB_OK : sb_fail(err, SB_INVALID, "the body of \"%s\" is not a JSON object", name);
+    return *out ? SB_OK
+                : sb_fail(err, SB_INVALID, "%.*s \"%s\": its body is not a JSON object",
+                          (int)SB_MIN(entry->kind.len, SB_NAME_MAX), entry->kind.data, name);
 }

@@ -69,7 +69,8 @@ def test_backups_under_load_hold_every_event_that_was_owed(
         return {(p.path, line) for p in publishers for line in list(p.acknowledged)}
 
     def let_laps_pass():
-        begun, segments = lap(node), set(node.data.glob("durable/*-1-0-*.seg"))
+        segments = wait_for(lambda: set(node.data.glob("durable/*-1-0-*.seg")), "a segment")
+        begun = lap(node)
         wait_for(lambda: lap(node) >= begun + 2, "two laps")
         wait_for(lambda: not all(map(Path.exists, segments)), "a segment to go")
 

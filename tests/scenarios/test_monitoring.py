@@ -183,11 +183,11 @@ def test_a_child_is_not_ready_until_it_has_joined(tree):
 
 
 def test_a_json_log_has_an_object_on_every_line(make_node, tmp_path):
-    settings = tmp_path / "node.yaml"
+    settings = tmp_path / 'a"b\\c\nd\x1b'
     settings.write_text("log-format: json\n")
     node = make_node("--config", settings)
     node.create_topic("auth")
-    settings.write_text('"a\\"b\\\\c\\nd\\e": 1\n')
+    settings.write_text("nonesuch: 1\n")
     node.process.send_signal(signal.SIGHUP)
     node.wait_for_log("not reloaded")
     second = node.run("serve", "--data", node.data, "--log-format", "json", expect=1)
@@ -197,7 +197,7 @@ def test_a_json_log_has_an_object_on_every_line(make_node, tmp_path):
     assert all(datetime.datetime.fromisoformat(line["time"]) for line in lines)
     said = [f"{line['level']}: {line['message']}" for line in lines]
     assert 'info: CreateTopic "auth", by admin' in said
-    assert any(line.endswith(r'unknown setting "a"b\c\nd\x1b"') for line in said)
+    assert any(line.endswith(r'a"b\c\nd\x1b:1: unknown setting "nonesuch"') for line in said)
     assert said[-1].startswith("error: another node is running")
 
 
