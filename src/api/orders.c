@@ -3,6 +3,7 @@
 #include "api/operations.h"
 #include "api/values.h"
 #include "base/text.h"
+#include "routing/capability.h"
 #include "routing/path.h"
 
 enum sb_status sb_api_need_home(const struct sb_api *api, const struct sb_entity *subscription,
@@ -20,6 +21,7 @@ enum sb_status sb_api_need_home(const struct sb_api *api, const struct sb_entity
 static enum sb_status find_here(struct sb_call *call, const void *request, struct sb_error *err)
 {
     struct sb__NameAtRequest in = sb_value_name_at(request);
+    struct sb_error unsupported;
 
     SB_TRY(sb_change_find(&call->change, SB_SUBSCRIPTION, in.Name, err));
     SB_TRY(sb_api_need_home(call->api, call->change.subject, err));
@@ -27,7 +29,9 @@ static enum sb_status find_here(struct sb_call *call, const void *request, struc
     if (strcmp(call->change.subject->subscription.home, SB_ORIGIN) == 0 && !in.At)
         sb_strings_add(&call->change.hints, "every node delivers this subscription, and this holds "
                                             "only on the one that answered; --node names another");
-    if (call->change.subject->subscription.suspended)
+    if (sb_entity_need_support(call->change.subject, SB_AT_HOME, &unsupported) != SB_OK)
+        sb_strings_add(&call->change.hints, unsupported.text);
+    else if (call->change.subject->subscription.suspended)
         sb_strings_add(&call->change.hints,
                        "it is suspended, and sends nothing until it is reinstated");
     if (call->change.permit->audited)

@@ -187,6 +187,26 @@ def test_counters_include_predecessors_before_and_after_they_are_deleted(node, s
     node.wait_for_subscription(delivered=9, dead_lettered=1, dropped=0, queued=0, state="healthy")
 
 
+def test_edits_under_traffic_raise_no_alarm_and_lower_no_counter(node, subscriber):
+    node.create_topic("auth")
+    node.subscribe("auth", subscriber)
+    seen = [node.subscription()]
+
+    def is_alone():
+        node.publish("auth", numbered(50))
+        seen.append(node.subscription())
+        return len(node.ask("subscription", "list")) == 1
+
+    for edit in range(3):
+        node.run("subscription", "set", "sub", "--where", f"not text contains none{edit}")
+        wait_for(is_alone, "the predecessor to be deleted")
+    node.wait_for_subscription(delivered=50 * (len(seen) - 1), queued=0, dropped=0)
+    assert {status["state"] for status in seen} == {"healthy"}
+    for counter in "offered", "delivered", "filtered":
+        counts = [status[counter] for status in seen]
+        assert counts == sorted(counts)
+
+
 def test_the_last_release_shows_the_new_states(make_node, release, subscriber):
     with Tree(make_node, program=release) as tree:
         root, site = tree.root, tree.add("site")
