@@ -16,7 +16,6 @@
 #include "routing/revocation.h"
 #include "table/body_fields.h"
 
-#define SECRETS "secrets"
 #define REQUIRES "requires"
 
 static const char *const copy_keys[] = {"revision", "partial", "orphan", "revoked", "collected"};
@@ -34,7 +33,7 @@ static const char *const *const plain_secret_keys[SB_UNKNOWN_KIND + 1] = {
 static void add_requirements(json_t *body, const struct sb_entity *entity, enum sb_scope scope)
 {
     struct sb_strings names = sb_entity_requires(entity, scope);
-    json_t *holder = scope == SB_AT_HOME ? json_object_get(body, SECRETS) : body;
+    json_t *holder = scope == SB_AT_HOME ? json_object_get(body, SB_BODY_SECRETS) : body;
 
     if (names.count) {
         json_t *array = json_array();
@@ -42,7 +41,7 @@ static void add_requirements(json_t *body, const struct sb_entity *entity, enum 
         for (size_t i = 0; i < names.count; i++)
             json_array_append_new(array, json_string(names.items[i]));
         if (!holder)
-            json_object_set_new(body, SECRETS, holder = json_object());
+            json_object_set_new(body, SB_BODY_SECRETS, holder = json_object());
         json_object_set_new(holder, REQUIRES, array);
     }
     sb_strings_free(&names);
@@ -97,7 +96,7 @@ enum sb_status sb_body_encode(const struct sb_entity *entity, struct sb_buf *out
     json_object_set_new(body, "revision", json_integer((json_int_t)entity->revision));
     if (entity->partial) {
         json_object_set_new(body, "partial", json_true());
-        json_object_del(body, SECRETS);
+        json_object_del(body, SB_BODY_SECRETS);
     }
     if (entity->orphan)
         json_object_set_new(body, "orphan", json_true());
@@ -162,7 +161,7 @@ static struct sb_received *keep_as_received(const json_t *body, struct sb_bytes 
                                             struct sb_error problems[SB_SCOPES])
 {
     struct sb_received *received = SB_NEW(struct sb_received);
-    const json_t *holders[SB_SCOPES] = {body, json_object_get(body, SECRETS)};
+    const json_t *holders[SB_SCOPES] = {body, json_object_get(body, SB_BODY_SECRETS)};
     const char *home = json_string_value(json_object_get(body, "home"));
 
     received->body = json_dumps(body, JSON_COMPACT | JSON_ENSURE_ASCII);
@@ -183,7 +182,7 @@ static bool is_all_understood(const json_t *body, const struct sb_entity *entity
     json_t *own = pack_own(entity);
 
     if (entity->partial)
-        json_object_del(own, SECRETS);
+        json_object_del(own, SB_BODY_SECRETS);
 
     bool same = json_equal(own, body);
     json_decref(own);

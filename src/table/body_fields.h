@@ -6,6 +6,9 @@
 
 #include "routing/entity.h"
 
+/* The key of every secret that the first release does not have. */
+#define SB_BODY_SECRETS "secrets"
+
 /* NULL if a text is not UTF-8. */
 json_t *sb_body_pack(const struct sb_entity *entity);
 

@@ -142,6 +142,15 @@ static json_t *pack_node(const struct sb_node *node)
     return body;
 }
 
+/* Takes over both. NULL if the value is. */
+static json_t *with(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
 static json_t *pack_source(const struct sb_source *source)
 {
     const struct sb_producer *producer = &source->producer;
@@ -158,15 +167,12 @@ static json_t *pack_source(const struct sb_source *source)
                              "auth", sb_source_auth_names[producer->auth],
                              "lease", (json_int_t)producer->lease);
     /* clang-format on */
-    for (int which = 0; body && which < SB_PRODUCER_TEXTS; which++) {
-        if (which == SB_PRODUCER_CA && !producer->texts[which])
-            continue;
-        if (json_object_set_new(body, sb_producer_text_names[which],
-                                json_string(sb_producer_text(producer, which))) != 0) {
-            json_decref(body);
-            body = NULL;
-        }
-    }
+    for (int which = 0; body && which <= SB_PRODUCER_TOKEN; which++)
+        body = with(body, sb_producer_text_names[which],
+                    json_string(sb_producer_text(producer, which)));
+    if (body && producer->texts[SB_PRODUCER_CA])
+        body =
+            with(body, SB_BODY_SECRETS, json_pack("{ss}", "ca", producer->texts[SB_PRODUCER_CA]));
     return body;
 }
 

@@ -267,9 +267,12 @@ static void unpack_node(struct reader in, struct sb_node *node)
 
 static void unpack_producer(struct reader in, struct sb_producer *producer)
 {
-    for (int which = 0; which < SB_PRODUCER_TEXTS; which++)
-        if (which != SB_PRODUCER_CA || json_object_get(in.object, sb_producer_text_names[which]))
-            sb_producer_set(producer, which, get_text(in, sb_producer_text_names[which]));
+    struct reader secrets = within(in, json_object_get(in.object, SB_BODY_SECRETS));
+
+    for (int which = 0; which <= SB_PRODUCER_TOKEN; which++)
+        sb_producer_set(producer, which, get_text(in, sb_producer_text_names[which]));
+    if (json_object_get(secrets.object, "ca"))
+        sb_producer_set(producer, SB_PRODUCER_CA, get_text(secrets, "ca"));
     producer->mode = get_choice(in, "mode", sb_source_mode_names, 0);
     producer->protocol = get_choice(in, "protocol", sb_source_protocol_names, 0);
     producer->auth = get_choice(in, "auth", sb_source_auth_names, 0);
