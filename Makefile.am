@@ -12,7 +12,8 @@ EXTRA_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES =
 TESTS =
-EXTRA_DIST = .clang-format .clang-tidy CONTRIBUTING.md README.md dev docs examples schemas wsdl \
+EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md CONTRIBUTING.md README.md dev docs examples \
+    schemas wsdl \
     tests/.clang-tidy tests/console tests/install tests/lint tests/postgres tests/scenarios \
     tests/unit/.clang-tidy tests/verifiers tests/with-postgres
 
