@@ -12,7 +12,7 @@
 #define QUEUE_TIME (1500 * SB_MILLISECOND)
 #define LATENCY_MAX (3 * SB_SECOND)
 
-enum { REQUESTS_MAX = 8 };
+enum { REQUESTS_MAX = 8, GROWTH_MAX = 8 };
 
 static size_t limit_of(const struct sb_send_window *window)
 {
@@ -59,9 +59,11 @@ void sb_window_finish(struct sb_send_window *window, struct sb_window_use use, b
     window->latency = SB_MIN(took, limit == LIMIT_MIN ? LATENCY_MAX : window->latency);
 
     int64_t target = 2 * window->latency + QUEUE_TIME;
-    double rate = (double)(window->bytes_answered - use.answered_before) / (double)took;
-    size_t fits = (size_t)SB_MAX(SB_MIN(rate * (double)target, LIMIT_MAX), LIMIT_MIN);
+    double growth = SB_MIN((double)target / (double)took, GROWTH_MAX);
+    double carried = (double)(window->bytes_answered - use.answered_before);
+    size_t fits = (size_t)SB_MAX(SB_MIN(carried * growth, LIMIT_MAX), LIMIT_MIN);
 
-    /* A quick request shows only that the line carries at least so much. */
+    /* A quick request shows only that the line carries at least so much. It does not show much
+     * more, since a shaped line lets a short burst through at full speed. */
     window->limit = took > target ? SB_MIN(limit, fits) : SB_MAX(limit, fits);
 }

@@ -15,13 +15,9 @@ DISK_LIMIT = "64MiB"
 PERIOD_MAX = 600  # Seconds. Far more than a poll is held.
 
 
-def wait_for_next_poll(root, wire):
-    def heard():
-        return root.column("site")["last_heard"]
-
-    before, down = heard(), wire.down
-    wait_for(lambda: wire.down > down, "the parent to answer", timeout=PERIOD_MAX)
-    wait_for(lambda: heard() != before, "the child to poll again")
+def wait_for_next_poll(wire):
+    polls = wire.requests["/soap/routing"]
+    wait_for(lambda: wire.requests["/soap/routing"] > polls, "the next poll", timeout=PERIOD_MAX)
 
 
 def report(options):
@@ -38,7 +34,7 @@ def report(options):
         start, up, down = time.monotonic(), wire.up, wire.down
         for number in range(options.polls):
             print(f"idle: waiting for poll {number + 1} of {options.polls}", file=sys.stderr)
-            wait_for_next_poll(root, wire)
+            wait_for_next_poll(wire)
         seconds, up, down = time.monotonic() - start, wire.up - up, wire.down - down
         assert site.link()["connected"], site.log
     print(

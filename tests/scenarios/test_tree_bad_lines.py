@@ -90,6 +90,20 @@ def test_an_idle_child_hears_heartbeats_and_notices_when_they_stop(tree):
 
 
 @pytest.mark.slow
+def test_a_proxy_that_holds_heartbeats_back_costs_more_polls_but_not_the_link(tree, subscriber):
+    link = Link(tree, "down")
+    link.wire.buffers = True
+    link.subscribe("auth", subscriber)
+    wait_for(lambda: "heartbeats do not arrive" in link.site.log, "the child to notice")
+    silences, polls = link.site.log.count("gone silent"), link.wire.requests["/soap/routing"]
+    wait_for(lambda: link.wire.requests["/soap/routing"] >= polls + 2, "a short poll to end")
+    link.publish("auth", "first")
+    subscriber.wait_for_events(1)
+    assert link.site.log.count("gone silent") <= silences + 1  # The one that it noticed by.
+    assert "cut off" not in link.site.log
+
+
+@pytest.mark.slow
 def test_a_push_on_a_forgotten_connection_is_sent_again_though_the_poll_lives(tree, subscriber):
     link = Link(tree, "up")
     link.subscribe("auth", subscriber)

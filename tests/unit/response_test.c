@@ -40,11 +40,35 @@ static void a_status_that_has_no_body_is_sent_none(void **state)
     assert_sent(&unchanged, "Content-Length: 4\r\n\r\n");
 }
 
+/* nginx asks in HTTP/1.0, unless it is told otherwise. */
+static void heartbeats_go_ahead_of_the_body_in_either_version_of_http(void **state)
+{
+    static const char *const endings[] = {
+        "Transfer-Encoding: chunked\r\n\r\n1\r\n \r\n1\r\n \r\n4\r\nbody\r\n0\r\n\r\n",
+        "Connection: close\r\n\r\n  body"};
+
+    for (int is_1_0 = 0; is_1_0 < 2; is_1_0++) {
+        const struct sb_head request = {.is_1_0 = is_1_0};
+        struct sb_response response = {.status = 503};
+        struct sb_output output = {0};
+
+        sb_buf_puts(&response.body, "body");
+        sb_response_put_heartbeat("text/xml", &request, &output);
+        sb_response_put_heartbeat(NULL, &request, &output);
+        sb_response_put_rest(&response, &request, &output);
+        assert_memory_equal(output.start.data, "HTTP/1.1 200 ", strlen("HTTP/1.1 200 "));
+        assert_string_equal(sb_buf_text(&output.start) + output.start.len - strlen(endings[is_1_0]),
+                            endings[is_1_0]);
+        sb_output_free(&output);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_line_end_in_a_header_never_reaches_the_wire),
         cmocka_unit_test(a_status_that_has_no_body_is_sent_none),
+        cmocka_unit_test(heartbeats_go_ahead_of_the_body_in_either_version_of_http),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

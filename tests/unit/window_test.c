@@ -72,12 +72,22 @@ static void a_line_that_becomes_thin_gets_a_small_window(void **state)
     assert_true(sb_window_request_size(&window) <= 16 * SB_KIB);
 }
 
+static void small_quick_requests_do_not_open_the_window(void **state)
+{
+    struct sb_send_window window = {0};
+
+    for (int64_t now = 0; now < 1000 * SB_SECOND; now += SB_SECOND)
+        sb_window_finish(&window, sb_window_send(&window, 300, now), true, now + SB_MILLISECOND);
+    assert_true(sb_window_request_size(&window) <= 16 * SB_KIB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_line_is_filled_and_its_queue_stays_short),
         cmocka_unit_test(a_long_round_trip_is_not_taken_for_a_thin_line),
         cmocka_unit_test(a_line_that_becomes_thin_gets_a_small_window),
+        cmocka_unit_test(small_quick_requests_do_not_open_the_window),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

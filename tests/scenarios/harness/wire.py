@@ -8,6 +8,7 @@ import threading
 import time
 
 CHUNK, SEGMENT = 16384, 1460
+HEARTBEAT = b"\n1\r\n \r\n"
 
 
 class Wire:
@@ -15,12 +16,14 @@ class Wire:
 
     rate     bytes a second in each direction of each connection, or None
     line     bytes a second in each direction, for all connections together, or None
+    buffers  whether an answer's heartbeats are held back until the rest of it comes
     up, down bytes carried so far
     requests how often each path has been asked for
     """
 
     def __init__(self, target):
         self.target, self.rate, self.line = target, None, None
+        self.buffers = False
         self.requests = collections.Counter()
         self.up = self.down = 0
         self.swallowed = 0  # Bytes of answers that deafen() has kept from the child.
@@ -87,7 +90,7 @@ class Wire:
 
     def _carry(self, source, sink, deaf, upward):
         sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        child = source if upward else sink
+        child, held = source if upward else sink, b""
         with contextlib.suppress(OSError):
             while data := source.recv(SEGMENT if self.line else CHUNK):
                 with self._changed:
@@ -98,6 +101,10 @@ class Wire:
                     if upward and (request := re.match(rb"POST (\S+) HTTP", data)):
                         self.requests[request[1].decode()] += 1
                         self._sockets_by_path[request[1].decode()].add(child)
+                data, held = held + data, b""
+                if self.buffers and data.endswith(HEARTBEAT):
+                    held = data
+                    continue
                 if self.rate:
                     time.sleep(len(data) / self.rate)
                 if line := self.line:
