@@ -21,8 +21,9 @@ struct child {
     struct sb_timer *heartbeat_timer;
     int64_t expected_until; /* Steady time, while none waits. */
     int64_t polled_at;      /* Steady time. */
-    bool ring, told_cut_off;
-    struct sb_list unsent, sent; /* Errands. */
+    bool ring;
+    bool reports_cut_off, believes_cut_off; /* By its latest poll. */
+    struct sb_list unsent, sent;            /* Errands. */
     struct sb_contact contact;
     struct sb_error trouble;
 };
@@ -140,6 +141,12 @@ static bool is_cut_off(const struct sb_tree *tree)
     return tree->parent && tree->parent->upstream.cut_off;
 }
 
+/* Its poll is believed over what it was last told, since that answer may have been overtaken. */
+static bool is_mistaken_about_root(const struct child *child)
+{
+    return child->reports_cut_off && child->believes_cut_off != is_cut_off(child->tree);
+}
+
 static void send_update(struct child *child, struct sb_visit *visit, const struct sb_update *update)
 {
     struct sb_codec *codec = sb_codec_new();
@@ -148,8 +155,7 @@ static void send_update(struct child *child, struct sb_visit *visit, const struc
     int64_t root_time = child->polled_at +
                         (parent ? parent->upstream.root_clock : sb_wall_time() - sb_steady_time());
 
-    child->told_cut_off = is_cut_off(child->tree);
-    response.CutOff = sb_flag_write(child->told_cut_off);
+    response.CutOff = sb_flag_write(is_cut_off(child->tree));
     response.RootTime = &root_time;
     response.Version = child->contact.version;
     response.Session = &child->tree->session;
@@ -171,7 +177,7 @@ static void answer_poll(struct child *child, bool even_with_nothing)
     if (!is_connected(child) || !child->poll)
         return;
     if (sb_matrix_update(child->tree->matrix, child->entity, &update) || even_with_nothing ||
-        child->ring || child->unsent.count || child->told_cut_off != is_cut_off(child->tree)) {
+        child->ring || child->unsent.count || is_mistaken_about_root(child)) {
         send_update(child, child->poll, &update);
         child->poll = NULL;
     }
@@ -312,6 +318,8 @@ static enum sb_status hear(struct sb_visit *visit, const struct rt__PollRequest 
     refuse_poll(child, "a later poll has come");
     child->contact.heard_at = sb_wall_time();
     child->polled_at = sb_steady_time();
+    child->reports_cut_off = request->CutOff != NULL;
+    child->believes_cut_off = sb_flag_read(request->CutOff);
     child->token = *sb_token_find(child->entity, visit->signin.token);
     if (child->token.expires)
         sb_timer_set(child->token_timer, 0);

@@ -253,6 +253,10 @@ static void poll_waiting(struct sb_tree *tree, unsigned wait)
     parent->asking = wait == 0;
 
     struct rt__PollRequest request = sb_poll_write(codec, &poll);
+    enum xsd__boolean cut_off =
+        parent->upstream.cut_off ? xsd__boolean__true_ : xsd__boolean__false_;
+
+    request.CutOff = &cut_off;
     request.Wait = wait;
     sb_parent_ask(tree, codec, &request,
                   (struct sb_asking){.operation = &sb_Poll,
