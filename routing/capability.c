@@ -15,6 +15,16 @@ static bool has_source_ca(const struct sb_entity *entity)
     return entity->kind == SB_SOURCE && entity->source.producer.texts[SB_PRODUCER_CA];
 }
 
+static bool has_creation_time(const struct sb_entity *entity)
+{
+    return entity->kind == SB_SUBSCRIPTION && entity->subscription.created;
+}
+
+static bool has_former_nodes(const struct sb_entity *entity)
+{
+    return entity->kind == SB_NODE && entity->node.former_nodes.count;
+}
+
 /* The names are sent and stored, so they are fixed. */
 static const struct capability {
     const char *name;
@@ -25,6 +35,8 @@ static const struct capability {
     {SB_CAN_FORWARD},
     {SB_CAN_READ_MASKS},
     {"revocations", has_revocations},
+    {"catch-up", has_creation_time},
+    {"former-nodes", has_former_nodes},
     {"source-ca", has_source_ca, true, SB_AT_HOME},
 };
 

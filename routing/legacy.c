@@ -95,6 +95,10 @@ const struct sb_entity *sb_legacy_copy(const struct sb_entity *entity)
     copy->received = NULL;
     free(copy->revoked.items);
     copy->revoked = (struct sb_revocations){0};
+    if (copy->kind == SB_SUBSCRIPTION)
+        copy->subscription.created = 0;
+    if (copy->kind == SB_NODE)
+        sb_strings_free(&copy->node.former_nodes);
     return copy;
 }
 

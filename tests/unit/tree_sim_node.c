@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "routing/capability.h"
 #include "tree_sim.h"
 
 /* Each node hangs from any earlier founder, which gives some ten levels and a few busy parents. */
@@ -81,6 +82,15 @@ struct sim_storage sim_storage_copy(const struct sim_storage *disk)
     return copy;
 }
 
+static void report_capabilities(const struct sim_node *node)
+{
+    struct sb_node_reports reports = {0};
+
+    sb_node_reports_add(&reports, node->name)->capabilities = sb_capabilities();
+    sb_subset_report(node->process->subset, 0, &reports);
+    sb_node_reports_free(&reports);
+}
+
 void sim_start(struct sim_node *node)
 {
     if (node->process || node->deleted || (node->parent && !node->id))
@@ -100,6 +110,7 @@ void sim_start(struct sim_node *node)
     if (node->parent) {
         process->subset = sb_subset_new(process->table, process->session);
         sb_subset_pin(process->subset, 0, &node->pins);
+        report_capabilities(node);
     }
     process->matrix = sb_matrix_new(process->table, process->subset, random);
     sim_links_start(node);
