@@ -1,6 +1,5 @@
 /* change_subscription.c - making, changing and deleting subscriptions. */
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -407,10 +406,7 @@ static struct sb_entity *succeed(struct sb_change *change, const struct sb_entit
 
     successor->id = sb_change_new_id(change, SB_SUBSCRIPTION);
     successor->subscription.since = predecessor->subscription.until = change->counter;
-
-    /* No name that a user chooses has a '~'. */
-    snprintf(predecessor->name, sizeof predecessor->name, "%.43s~%" PRIu64, old->name,
-             change->counter);
+    sb_predecessor_rename(predecessor, change->counter);
     sb_change_hint(change, "\"%s\" delivers the events accepted until now, and then goes",
                    predecessor->name);
     restamp_topics(change, old->subscription.expression);

@@ -1,5 +1,7 @@
 #include "routing/entity.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -302,4 +304,29 @@ void sb_entity_unref(const struct sb_entity *entity)
     sb_received_free(held->received);
     free(held->revoked.items);
     free(held);
+}
+
+/* No name that a user chooses has a '~'. */
+static void name_predecessor(char out[SB_NAME_MAX + 1], const char *name, uint64_t counter)
+{
+    snprintf(out, SB_NAME_MAX + 1, "%.43s~%" PRIu64, name, counter);
+}
+
+void sb_predecessor_rename(struct sb_entity *predecessor, uint64_t counter)
+{
+    char name[SB_NAME_MAX + 1];
+
+    name_predecessor(name, predecessor->name, counter);
+    memcpy(predecessor->name, name, strlen(name) + 1);
+}
+
+bool sb_predecessor_had_name(const struct sb_entity *subscription, const char *name)
+{
+    const char *tilde = strchr(subscription->name, '~');
+    char expected[SB_NAME_MAX + 1];
+
+    if (!tilde)
+        return false;
+    name_predecessor(expected, name, strtoull(tilde + 1, NULL, 10));
+    return strcmp(subscription->name, expected) == 0;
 }

@@ -258,6 +258,12 @@ struct sb_entity *sb_entity_tombstone(const struct sb_entity *entity);
 /* Also of a kind that this version does not know. */
 const char *sb_entity_kind_name(const struct sb_entity *entity);
 
+/* Renames a subscription whose successor takes the name, at the change with this counter. */
+void sb_predecessor_rename(struct sb_entity *predecessor, uint64_t counter);
+
+/* Whether a subscription is a predecessor that had this name, as far as its own name shows. */
+bool sb_predecessor_had_name(const struct sb_entity *subscription, const char *name);
+
 /* Whether an entity has the better right to its name than another that holds it. */
 static inline bool sb_entity_displaces(const struct sb_entity *entity,
                                        const struct sb_entity *holder)

@@ -290,6 +290,18 @@ static void disown(struct sb_subset *subset, uint64_t id, struct sb_entities *st
     sb_entity_unref(entity);
 }
 
+/* A node that was away may hear that an orphan is dropped before it knew that it had one. It must
+ * first pin the name, since a parent of the first release does not send the heir unasked. */
+static bool is_dropped_too_soon(const struct sb_subset *subset, const struct sb_entity *entry)
+{
+    const struct sb_entity *held = sb_table_get(subset->table, entry->id);
+    bool too_soon = entry->orphan && entry->deleted && held && !held->orphan && !held->deleted &&
+                    (held->kind == SB_TOPIC || held->kind == SB_SUBSCRIPTION);
+
+    sb_entity_unref(held);
+    return too_soon;
+}
+
 static bool gives_up_a_name(const struct sb_entity *held, const struct sb_entity *entry)
 {
     return held && !held->deleted &&
@@ -357,10 +369,16 @@ bool sb_subset_hear(struct sb_subset *subset, uint64_t number, const struct sb_u
 
     bool whole = !update->more;
     for (size_t i = 0; i < update->entries.count; i++) {
-        if (sb_subset_is_unreported(subset, update->entries.items[i]->id))
+        const struct sb_entity *entry = update->entries.items[i];
+
+        if (sb_subset_is_unreported(subset, entry->id)) {
             whole = false;
-        else
-            sb_entities_add(store, update->entries.items[i]);
+        } else if (is_dropped_too_soon(subset, entry)) {
+            disown(subset, entry->id, store);
+            whole = false;
+        } else {
+            sb_entities_add(store, entry);
+        }
     }
     for (size_t i = 0; i < update->disowned_count; i++)
         if (!sb_subset_is_unreported(subset, update->disowned[i]))

@@ -135,13 +135,35 @@ bool sb_takeover_replaces(const struct sb_bus_topic *topic, const struct sb_feed
     return feed->kind == SB_FEED_TABLE && namesake_of(topic, feed->entity);
 }
 
+/* An heir that is edited to another home or topic stays here as a predecessor, until it has
+ * drained what it took over. */
+static struct sb_feed *former_namesake_of(const struct sb_bus_topic *topic,
+                                          const struct sb_entity *entity)
+{
+    struct sb_feed *latest = NULL;
+
+    SB_MAP_EACH (entry, &topic->feeds) {
+        struct sb_feed *feed = sb_map_value(entry);
+        const struct sb_entity *other = feed->entity;
+
+        if (feed->kind == SB_FEED_TABLE && sb_predecessor_had_name(other, entity->name) &&
+            (!latest || other->subscription.until > latest->entity->subscription.until))
+            latest = feed;
+    }
+    return latest;
+}
+
 static struct sb_feed *heir_of(const struct sb_bus *bus, const struct sb_bus_topic *topic,
                                uint64_t subscription)
 {
     const struct sb_entity *orphan =
         sb_map_get(&bus->orphan_subscriptions, &subscription, sizeof subscription);
-    struct sb_feed *heir = orphan ? namesake_of(topic, orphan) : NULL;
+    if (!orphan)
+        return NULL;
 
+    struct sb_feed *heir = namesake_of(topic, orphan);
+    if (!heir)
+        heir = former_namesake_of(topic, orphan);
     return heir && (orphan->deleted || !heir->entity->orphan) ? heir : NULL;
 }
 

@@ -157,3 +157,54 @@ def test_a_hold_lasts_until_the_new_topic_has_had_it(tree):
     assert shop.status()["orphans"] == [] and held(after_a_sweep(shop)) == 1
     root.run("topic", "release", "auth", "case-17")
     wait_for(lambda: held(shop) == 0, "the released event to go")
+
+
+def test_dead_letters_that_were_taken_over_stay_when_the_home_moves(tree, make_subscriber):
+    root, shop = tree.root, tree.add("shop")
+    old = make_subscriber(answer=lambda post: 400 if b"poison" in post.body else 200)
+    root.subscribe("auth", old, home="shop")
+    tree.settle()
+    shop.publish("auth", ["poison", "delivered"], token=tree.sensor)
+    shop.wait_for_subscription(dead_letters=1, queued=0)
+    rebuild(tree)
+    make_topic(tree, shop)
+    new = make_subscriber()
+    root.subscribe("auth", new, home="shop")
+    tree.settle()
+    shop.run("orphans", "drop")
+
+    root.run("subscription", "set", "sub", "--home", "root")
+    tree.settle()
+    tree.wait_until_connected(after_a_sweep(shop).restart())
+    (predecessor,) = [sub["name"] for sub in root.ask("subscription", "list") if "~" in sub["name"]]
+    root.run("dead-letters", "retry", predecessor)
+    new.wait_for_events(1)
+    assert new.texts == ["poison"]
+    wait_for(lambda: len(root.ask("subscription", "list")) == 1, "the predecessor to go")
+
+
+@pytest.mark.parametrize("old", ["region", "branch"])
+def test_it_works_beside_the_last_release(tree, release, make_subscriber, old):
+    root = tree.root
+    region = tree.add("region", program=release if old == "region" else None)
+    branch = tree.add("branch", region, program=release if old == "branch" else None)
+    new = branch if old == "region" else region
+    subscriber = make_subscriber()
+    home = "root" if old == "region" else "branch"
+    root.subscribe("auth", subscriber, home=home)
+    new.publish("auth", "sent", token=tree.sensor)
+    subscriber.wait_for_events(1)
+    tree.settle()
+    tree.cut(branch)
+    fill(tree, new)
+    rebuild(tree, away=branch)
+    root.create_topic("auth", publishers="sensor")
+    root.subscribe("auth", subscriber, home=home)
+    wait_for(lambda: rows(region) == 2, "the orphan and its heir")
+    root.run("orphans", "drop", "--node", "region", "--discard")
+
+    branch.wire.restore()
+    branch.start()
+    subscriber.wait_for_events(3)
+    assert sorted(subscriber.texts) == STORED + ["sent"]
+    assert held(after_a_sweep(new)) == 3
