@@ -5,6 +5,9 @@
  * tier has no copies there of those events. For these there is a catch-up: a second reader, whose
  * end is fixed like a replay's. outlet.c picks its events.
  *
+ * A link may also have sent events and had no answer. The other end's mark may then lie beyond the
+ * link's cursor, and hide what is sent again. So the catch-up sends that part in the link's place.
+ *
  * Whenever the place is in doubt, the earlier one is taken. Events that are gone from there count
  * as dropped.
  */
@@ -25,6 +28,12 @@ static struct sb_reader *catch_up_of(const struct sb_channel *channel, const str
         if (reader_at(link)->feed == feed && sb_reader_catches_up(reader_at(link)))
             return reader_at(link);
     return NULL;
+}
+
+/* The usual reader that a link's catch-up takes turns with; or NULL. */
+static struct sb_reader *link_reader(const struct sb_channel *channel, const struct sb_feed *feed)
+{
+    return feed->kind == SB_FEED_LINK ? sb_channel_reader(channel, feed) : NULL;
 }
 
 /* Which subscriptions are new */
@@ -117,6 +126,8 @@ static void on_found(void *arg)
         if (reader->search != search)
             continue;
         reader->search = NULL;
+        if (sb_reader_catches_up(reader))
+            arrived = SB_MIN(arrived, reader->overlap);
         if (search->fetch.error.status == SB_OK)
             pass_unread(reader, SB_MIN(SB_MIN(read->from, arrived), reader->end));
         sb_reader_review(reader);
@@ -179,11 +190,22 @@ struct sb_reader *sb_catch_up_seat(struct sb_channel *channel, struct sb_feed *f
     struct sb_reader *reader = sb_channel_resume(channel, feed, cursor, end);
 
     reader->replays = true;
+    reader->overlap = UINT64_MAX;
     reader->newcomers = sb_entities_copy(newcomers);
     channel->has_catch_ups = true;
     sb_channel_touch(channel);
     sb_catch_up_review(channel, feed);
     return reader;
+}
+
+void sb_catch_up_end(const struct sb_reader *reader)
+{
+    struct sb_reader *usual = link_reader(reader->channel, reader->feed);
+
+    if (!usual || usual->inflight.count)
+        return;
+    pass_unread(usual, SB_MIN(reader->cursor, usual->end));
+    sb_channel_store_cursors(reader->channel, NULL);
 }
 
 /* A feed has one catch-up in a channel, so this replaces any other with one that covers both. */
@@ -263,14 +285,18 @@ static void begin_in(struct sb_channel *channel, struct sb_feed *feed,
     const struct sb_reader *usual = sb_channel_reader(channel, feed);
     uint64_t cursor = start_of(channel, since), end = channel->extent.next;
 
-    /* Parcels that are out were filled by the old route. */
+    /* Parcels that are out, or had no answer, were filled by the old route. */
     if (usual) {
         end = usual->inflight.count ? usual->scan : usual->filtered_until;
+        if (feed->kind == SB_FEED_LINK && usual->sent_until > usual->cursor)
+            end = SB_MAX(end, usual->sent_until);
         if (cursor >= usual->filtered_until)
             cursor = SB_MAX(cursor, usual->cursor);
     }
     if (cursor >= end)
         return;
+    if (usual)
+        cursor = SB_MIN(cursor, usual->cursor);
 
     const struct sb_reader *earlier = catch_up_of(channel, feed);
     bool is_alone = !earlier || earlier->cursor == earlier->end;
@@ -316,7 +342,15 @@ void sb_catch_up_review(const struct sb_channel *channel, const struct sb_feed *
 {
     if (!channel->has_catch_ups)
         return;
-    SB_LIST_EACH (link, &channel->readers)
-        if (reader_at(link)->feed == feed)
-            sb_reader_review(reader_at(link));
+
+    const struct sb_reader *usual = link_reader(channel, feed);
+    SB_LIST_EACH (link, &channel->readers) {
+        struct sb_reader *reader = reader_at(link);
+
+        if (reader->feed != feed)
+            continue;
+        if (usual && sb_reader_catches_up(reader))
+            reader->overlap = usual->cursor;
+        sb_reader_review(reader);
+    }
 }

@@ -115,6 +115,8 @@ void sb_channel_dismiss(struct sb_reader *reader)
     struct sb_channel *channel = reader->channel;
     const struct sb_feed *feed = reader->feed;
 
+    if (sb_reader_catches_up(reader))
+        sb_catch_up_end(reader);
     if (reader->stored || reader->replays)
         sb_channel_write_cursor(channel, (struct sb_cursor){.reader = cursor_id(reader)}, NULL);
     if (sb_reader_catches_up(reader))
@@ -242,6 +244,7 @@ struct sb_reader *sb_channel_seat(struct sb_channel *channel, struct sb_feed *fe
     struct sb_reader *reader = sb_channel_resume(channel, feed, stored ? stored : start, end);
 
     reader->stored = stored;
+    reader->sent_until = stored ? end : 0; /* An earlier process may have sent any of them. */
     return reader;
 }
 

@@ -408,6 +408,8 @@ static void describe(struct sb_parcel *parcel, const struct sb_reader *reader)
     parcel->directory = &channel->bus->directory;
     parcel->replays = reader->replays && !sb_reader_catches_up(reader);
     parcel->newcomers = sb_entities_copy(&reader->newcomers);
+    parcel->usual_tier =
+        sb_tier_used(reader->feed->entity->subscription.tier, channel->bus->setup.tenure != NULL);
     parcel->overlaps = reader->scan >= reader->overlap;
     parcel->since = reader->feed->replay_since;
     if (parcel->replays)
@@ -429,7 +431,7 @@ void sb_inflight_grant(struct sb_reader *reader)
     inflight->is_probe = reader->failures && feed->kind != SB_FEED_LINK &&
                          (feed->failing || !sb_feed_is_pushed(feed));
 
-    /* A replay's parcel lies on one side of where the subscription's own cursor was. */
+    /* A second reader's parcel lies on one side of where the feed's own cursor was. */
     inflight->backlog_end =
         reader->scan < reader->overlap ? SB_MIN(reader->overlap, reader->end) : reader->end;
     describe(&inflight->parcel, reader);

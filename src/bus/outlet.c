@@ -62,7 +62,8 @@ static bool is_older(const struct sb_entity *subscription, const struct sb_entit
 }
 
 /* A catch-up leaves out what a usual reader has sent or will send: a copy in the subscription's own
- * tier, or what has crossed the link for an older subscription. */
+ * tier, or what has crossed the link for an older subscription. A tail does not count as one, since
+ * it may have begun while this node was cut off. */
 static bool was_missed(const struct sb_parcel *parcel, const struct sb_event *event,
                        struct sb_facts *facts)
 {
@@ -74,12 +75,12 @@ static bool was_missed(const struct sb_parcel *parcel, const struct sb_event *ev
     if (event->tier != parcel->tier)
         return false;
     if (!parcel->route)
-        return !(event->copies & 1U << parcel->subscription->subscription.tier) &&
+        return !(event->copies & 1U << parcel->usual_tier) &&
                is_for(parcel, parcel->subscription, event, facts);
     for (size_t i = 0; hop && event->via != hop->link && i < hop->beyond.count; i++) {
         const struct sb_entity *subscription = hop->beyond.items[i];
 
-        if (!is_for(parcel, subscription, event, facts))
+        if (subscription->subscription.beacon || !is_for(parcel, subscription, event, facts))
             continue;
         if (is_older(subscription, newcomers))
             return false;
@@ -90,16 +91,17 @@ static bool was_missed(const struct sb_parcel *parcel, const struct sb_event *ev
 
 bool sb_parcel_wants(const struct sb_parcel *parcel, const struct sb_event *event)
 {
+    bool goes_back = parcel->newcomers.count && !parcel->overlaps;
     struct sb_facts facts = {0};
 
     if (parcel->dead_letters || parcel->is_deferred)
         return true;
-    if (!(parcel->replays ? is_replayed : is_drawn)(parcel, event))
+    if (!goes_back && !(parcel->replays ? is_replayed : is_drawn)(parcel, event))
         return false;
 
-    bool wanted = parcel->newcomers.count ? was_missed(parcel, event, &facts)
-                  : parcel->route         ? must_cross(parcel, event, &facts)
-                                          : is_for(parcel, parcel->subscription, event, &facts);
+    bool wanted = goes_back       ? was_missed(parcel, event, &facts)
+                  : parcel->route ? must_cross(parcel, event, &facts)
+                                  : is_for(parcel, parcel->subscription, event, &facts);
     if (facts.outline)
         sb_facts_free(&facts);
     return wanted;

@@ -84,6 +84,7 @@ struct sb_parcel {
 
     /* Only for a catch-up: the subscriptions that the node did not know when the events came. */
     struct sb_entities newcomers;
+    enum sb_tier_kind usual_tier; /* The one that the subscription's usual reader draws from. */
 
     /* Only for a link. */
     const struct sb_route *route; /* Of its channel's topic. NULL for dead letters. */

@@ -58,6 +58,7 @@ bool sb_reader_blocks(const struct sb_reader *reader)
 
 void sb_reader_rewind(struct sb_reader *reader)
 {
+    reader->sent_until = SB_MAX(reader->sent_until, reader->scan);
     reader->scan = reader->cursor;
 }
 

@@ -148,11 +148,12 @@ struct sb_reader {
     uint64_t incarnation; /* Of the last events settled. */
 
     uint64_t filtered_until;      /* It has passed over no event from here on as unwanted. */
+    uint64_t sent_until;          /* No parcel that is no longer out had events from here on. */
     const void *search;           /* It waits for this, to learn where it starts. */
     struct sb_entities newcomers; /* A catch-up's: the subscriptions that it reads for. */
 
     bool replays;     /* Its end is fixed: it is a replay or a catch-up. */
-    uint64_t overlap; /* A replay's: where the feed's own cursor was when it began. */
+    uint64_t overlap; /* Where the feed's own cursor was when a replay or a catch-up began. */
 
     struct sb_flow flow;   /* Under its link's meter. */
     double yield;          /* Bytes sent lately, for each byte of records. */
@@ -296,6 +297,7 @@ struct sb_reader *sb_catch_up_seat(struct sb_channel *channel, struct sb_feed *f
                                    uint64_t end);
 void sb_catch_up_resume(struct sb_channel *channel, struct sb_feed *feed); /* If one is stored. */
 void sb_catch_up_store_end(const struct sb_reader *reader, uint64_t end);  /* 0 forgets it. */
+void sb_catch_up_end(const struct sb_reader *reader);                      /* Before it leaves. */
 bool sb_catch_up_delays(const struct sb_reader *reader); /* It may have no parcel for now. */
 
 /* After one of the feed's readers has ceased to delay the other. */

@@ -98,9 +98,6 @@ def test_below_a_cut_nothing_goes_for_being_unwanted(tree, levels, subscriber, t
 
     region.wire.restore()
     assert finish(tree, branch, subscriber, priority=PRIORITY_OF[tier]) == numbered(3)
-    root.run(
-        "status", "--node", "branch"
-    )  # Ends the poll, whose answer says that the root is back.
     wait_for(lambda: held() == 0, "the retention to apply again")
 
 
@@ -154,3 +151,109 @@ def test_a_region_goes_back_for_a_home_of_the_last_release(tree, release, make_s
     region.wire.restore()
     assert finish(tree, region, new) == numbered(3)
     assert doors.texts == ["door"]
+
+
+def publish_both_kinds(tree, node, **options):
+    """Returns the texts of those on auth/ssh, and then of those on auth/door."""
+    for number in range(3):
+        for kind in "ssh", "door":
+            node.publish(f"auth/{kind}", f"{kind} {number}", token=tree.sensor, **options)
+    return [[f"{kind} {number}" for number in range(3)] for kind in ("ssh", "door")]
+
+
+def test_a_link_that_was_trying_to_send_repeats_nothing(tree, make_subscriber):
+    root, shop = tree.root, tree.add("shop")
+    doors, new = make_subscriber(), make_subscriber()
+    root.subscribe("auth/door", doors, name="doors")
+    learn(tree, shop)
+    tree.cut(shop)
+    shop.restart()
+    root.subscribe("auth//.", new)
+    ssh, door = publish_both_kinds(tree, shop)
+    shop.wire.restore()
+    assert sorted(finish(tree, shop, new)) == door + ssh
+    assert doors.texts == door
+
+
+def test_a_tail_that_began_meanwhile_costs_it_nothing(tree, levels, make_subscriber):
+    root, region, branch = levels
+    doors, new = make_subscriber(), make_subscriber()
+    root.subscribe("auth/door", doors, name="doors", home="region")
+    learn(tree, branch)
+    tree.cut(region)
+    branch.restart()
+    root.subscribe("auth/ssh", new)
+    ssh, _ = publish_both_kinds(tree, branch)
+    doors.wait_for_events(3)
+    branch.wait_for_link(queued=0)
+    root.spawn("tail", "auth//.")
+    wait_for(lambda: "_tail-" in root.run("matrix").stdout, "the tail's subscription")
+    region.wire.restore()
+    assert finish(tree, branch, new) == ssh
+
+
+def test_it_gets_a_transient_event_that_has_a_copy_in_another_tier(tree, make_subscriber):
+    root, shop = tree.root, tree.add("shop")
+    other, new = make_subscriber(), make_subscriber()
+    root.subscribe("auth//.", other, name="other", home="shop", tier="durable")
+    learn(tree, shop)
+    tree.cut(shop)
+    root.subscribe("auth//.", new, home="shop", tier="persistent")
+    shop.publish("auth/ssh", "copied", priority=PRIORITY_OF["transient"], token=tree.sensor)
+    shop.wire.restore()
+    assert finish(tree, shop, new, priority=PRIORITY_OF["transient"]) == ["copied"]
+
+
+@pytest.mark.parametrize("home", ["root", "branch"])
+def test_one_that_is_edited_meanwhile_gets_them_by_its_first_filter(tree, levels, subscriber, home):
+    root, region, branch = levels
+    learn(tree, branch)
+    tree.cut(region)
+    branch.restart()
+    root.subscribe("auth//.", subscriber, home=home)
+    for number in range(8):
+        root.run("subscription", "set", "sub", "--where", f'text != "{number}"')
+    branch.publish("auth/ssh", numbered(3), token=tree.sensor)
+    region.wire.restore()
+    wait_for(lambda: len(root.ask("subscription", "list")) == 1, "its predecessors to go")
+    assert finish(tree, branch, subscriber) == numbered(3)
+
+
+def test_a_region_that_is_upgraded_meanwhile_passes_on_its_age(tree, release, subscriber):
+    root, region = tree.root, tree.add("region", program=release)
+    branch = tree.add("branch", region)
+    learn(tree, branch)
+    tree.cut(branch)
+    branch.restart()
+    root.subscribe("auth//.", subscriber)
+    wait_for(lambda: " sub " in region.run("matrix").stdout, "the region to hear of it")
+    branch.publish("auth/ssh", numbered(3), token=tree.sensor)
+    region.stop()
+    region.program = None
+    tree.wait_until_connected(region.start())
+    branch.wire.restore()
+    assert finish(tree, branch, subscriber) == numbered(3)
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_it_gets_what_lay_between_events_whose_answer_was_lost(tree, levels, make_subscriber, kill):
+    root, region, branch = levels
+    doors, new = make_subscriber(), make_subscriber()
+    root.subscribe("auth/door", doors, name="doors", home="region")
+    learn(tree, branch)
+    tree.cut(region)
+    tree.cut(branch)
+    branch.restart()
+    root.subscribe("auth//.", new)
+    branch.publish("auth/door", "first", token=tree.sensor)
+    ssh, door = publish_both_kinds(tree, branch)
+    branch.wire.restore()
+    branch.wire.deafen(b"POST /soap/routing/push")
+    doors.wait_for_events(4)
+    tree.cut(branch)
+    if kill:
+        branch.restart(kill=True)
+    region.wire.restore()
+    tree.wait_until_connected(region)
+    branch.wire.restore()
+    assert set(finish(tree, branch, new)) == {"first", *ssh, *door}
