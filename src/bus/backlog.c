@@ -250,18 +250,29 @@ static bool find_queues(const struct count *count, struct span *span)
     return moving;
 }
 
+/* Deferred events go to an orphan's heir if the rest of its backlog does. */
+static bool are_deferred_taken_over(const struct sb_reader *deferred)
+{
+    const struct sb_channel *channel = deferred->channel;
+    const struct sb_log_key key = {.topic = channel->key.topic, .priority = channel->key.priority};
+    const struct sb_channel *events = sb_channel_find(channel->bus, channel->tier, &key);
+    const struct sb_reader *reader = events ? sb_channel_reader(events, deferred->feed) : NULL;
+
+    return reader && events->topic->route && is_taken_over(reader, reader->feed->entity);
+}
+
 static void count_failed_events(const struct count *count, const struct sb_channel *channel)
 {
     const struct sb_loss *loss = loss_of(count, sb_takeover_owner(channel), keeper_of(channel));
 
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
+        uint64_t from = SB_MAX(reader->cursor, reader->floor);
 
-        if (loss && sb_log_is_deferred(&channel->key))
-            count->out->events += reader->end - reader->cursor;
-        else if (loss)
-            count->out->dead_letters +=
-                channel->extent.next - SB_MAX(reader->cursor, reader->floor);
+        if (loss && !sb_log_is_deferred(&channel->key))
+            count->out->dead_letters += channel->extent.next - from;
+        else if (loss && !(loss->subscription && are_deferred_taken_over(reader)))
+            count->out->events += reader->end - SB_MIN(from, reader->end);
     }
 }
 

@@ -192,7 +192,7 @@ static void blame_reader(const struct sb_bus_topic *topic, const struct sb_entit
         sb_error_set(err, status, "it is under the hold \"%s\"", entity->topic.holds.items[0]);
     else if (!reader)
         sb_error_set(err, status, "room is being made");
-    else if (reader->channel->key.dead_for)
+    else if (reader->channel->key.dead_for && !sb_log_is_deferred(&reader->channel->key))
         sb_error_set(err, status, "retry or drop the dead letters of subscription \"%s\"",
                      reader->feed->entity->name);
     else

@@ -145,7 +145,10 @@ static void defer(struct sb_delivery_attempt *attempt)
 
     attempt->deferred++;
     outcome->deferred_at = attempt->parcel->history.failed_at;
-    sb_event_encode(skip_next(attempt), &attempt->deferred_records);
+    if (attempt->parcel->replays) /* The attributes of a dead letter spare it from the max-age. */
+        sb_dead_letter_add(&attempt->deferred_records, skip_next(attempt), 0, "");
+    else
+        sb_event_encode(skip_next(attempt), &attempt->deferred_records);
     if (attempt->deferred_records.len >= SB_BATCH_BYTES)
         end_batch(&attempt->deferred_records, &outcome->deferred, &outcome->deferred_count);
 }
@@ -161,18 +164,24 @@ static void deliver(struct sb_delivery_attempt *attempt, size_t count)
 
 /* What to send */
 
-/* Events from before this time are too old, unless someone has asked for them again. */
+/* Events from before this time are too old. */
 static int64_t expiry_of(const struct sb_delivery_attempt *attempt, int64_t now)
 {
     int64_t max_age = (int64_t)sb_option_number(attempt->to->options, SB_OPT_MAX_AGE) * SB_SECOND;
 
-    return max_age && !attempt->parcel->dead_letters && !attempt->parcel->replays ? now - max_age
-                                                                                  : INT64_MIN;
+    return max_age && !attempt->parcel->replays ? now - max_age : INT64_MIN;
+}
+
+/* Never one that someone has asked for again, even if it has been deferred since. */
+static bool is_expired(const struct sb_event *event, int64_t expiry)
+{
+    return event->time < expiry && !sb_event_attribute(event, SB_ATTR_DEAD_TIME);
 }
 
 static void expire(struct sb_delivery_attempt *attempt, int64_t expiry)
 {
-    while (attempt->settled < attempt->count && attempt->events[attempt->settled].time < expiry) {
+    while (attempt->settled < attempt->count &&
+           is_expired(&attempt->events[attempt->settled], expiry)) {
         skip_next(attempt);
         attempt->outcome->expired++;
         attempt->search_range -= attempt->search_range > 0;
@@ -215,7 +224,7 @@ static size_t request_size(const struct sb_delivery_attempt *attempt, int64_t ex
     if (attempt->search_range)
         most = SB_MIN(most, (attempt->search_range + 1) / 2);
     most = sb_forecast_cut(&attempt->parcel->history.forecast, next, most);
-    while (size < most && next[size].time >= expiry)
+    while (size < most && !is_expired(&next[size], expiry))
         size++;
     return size;
 }
@@ -262,7 +271,7 @@ size_t sb_delivery_attempt_offer(struct sb_delivery_attempt *attempt, int64_t wa
 
     if (attempt->tries_second) {
         *events = &attempt->events[attempt->settled + 1];
-        if ((*events)->time >= expiry)
+        if (!is_expired(*events, expiry))
             return 1;
         attempt->tries_second = false;
         stop(attempt, SB_TRY_OTHERS);

@@ -243,7 +243,10 @@ static void on_parcel(void *arg)
     held->number = parcel->run.first;
     if (usable)
         find_next(held);
-    if (usable && has_next(held)) {
+    if (usable && has_next(held) && parcel->deferred_ahead) { /* From when it was pushed. */
+        held->parcel->outcome.verdict = SB_DEFERRED_FIRST;
+        give_back(held, true);
+    } else if (usable && has_next(held)) {
         if (hatch->held.count == 0)
             hatch->patient_until = sb_steady_time() + PATIENCE;
         sb_list_append(&hatch->held, &held->link);

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "bus/receipt.h"
+#include "bus/tier.h"
 #include "store/durable/frame.h"
 #include "upkeep/tables.h"
 #include "upkeep/verify.h"
@@ -48,13 +49,16 @@ static void report_loss(struct survey *survey, const struct log *log, uint64_t u
         return;
 
     const struct sb_entity *topic = sb_table_get(survey->table, log->topic);
+    const char *what = log->dead_for & SB_DEFERRED ? "deferred events"
+                       : log->dead_for             ? "dead letters"
+                                                   : "events";
     char id[sizeof "0123456789abcdef"];
 
     snprintf(id, sizeof id, "%016" PRIx64, log->topic);
     sb_verdict_damage(survey->verdict, until - log->next,
                       "%s is corrupt: %s %" PRIu64 " to %" PRIu64 " of log %" PRIu64
                       " (topic %s) are damaged or missing",
-                      survey->sql->name, log->dead_for ? "dead letters" : "events", log->next,
+                      survey->sql->name, what, log->next,
                       until - 1, log->id, topic ? topic->name : id);
     sb_entity_unref(topic);
 }
