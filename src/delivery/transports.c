@@ -11,8 +11,9 @@
 /* What a reply that speaks of each event may take. An error can quote its event, escaped again. */
 enum { REPLY_PER_EVENT = 1024, REPLY_PER_BYTE = 4 };
 
-/* So that a name which has moved, or a new backend behind a load balancer, gets its share. */
-enum { REUSE_SECONDS = 60 };
+/* So that a name which has moved, or a new backend behind a load balancer, gets its share. Syslog
+ * pauses for a moment at each new connection. */
+enum { REUSE_SECONDS = 60, SYSLOG_REUSE_SECONDS = 600 };
 
 struct sb_transports {
     struct sb_loop *loop;
@@ -37,6 +38,7 @@ struct sb_transports *sb_transports_new(struct sb_loop *loop, struct sb_archives
 static struct sb_dial dial_of(const struct sb_outgoing_request *request)
 {
     const struct sb_options *options = request->subscription->subscription.options;
+    bool is_syslog = sb_way_of(request->subscription->subscription.url) == SB_WAY_SYSLOG;
 
     return (struct sb_dial){.ca = sb_option_text(options, SB_OPT_CA),
                             .cert = sb_option_text(options, SB_OPT_CERT),
@@ -44,7 +46,7 @@ static struct sb_dial dial_of(const struct sb_outgoing_request *request)
                             .proxy = sb_option_text(options, SB_OPT_PROXY),
                             .policed = true,
                             .fresh = request->reconnects,
-                            .reuse_seconds = REUSE_SECONDS,
+                            .reuse_seconds = is_syslog ? SYSLOG_REUSE_SECONDS : REUSE_SECONDS,
                             .connect_seconds =
                                 (unsigned)sb_option_number(options, SB_OPT_CONNECT_TIMEOUT),
                             .stall_seconds = (unsigned)sb_option_number(options, SB_OPT_TIMEOUT)};

@@ -1,10 +1,13 @@
 #include "net/lines.h"
 
+#include <errno.h>
 #include <event2/event.h>
+#include <fcntl.h>
 #include <linux/sockios.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
@@ -34,11 +37,13 @@ struct line {
     struct sb_transfer transfer;
     struct sb_dial_trace trace;
     int64_t patience;
+    int64_t closes_at; /* Steady time; or 0 for never. */
 
     curl_socket_t fd;
     struct event *readable, *writable; /* NULL until it is connected. */
     struct sb_timer *timer;
     bool proven;
+    bool closing; /* libcurl has let go, `fd` is our own, and the queue waits for a new line. */
 
     struct sb_list queue;
     size_t written, acknowledged; /* Of the first in the queue. */
@@ -58,6 +63,12 @@ static void tell(struct sb_link *link, const char *error, const struct sb_dial_t
     free(queued);
 }
 
+static void end_transfer(struct line *line)
+{
+    sb_dialer_remove(line->lines->dialer, &line->transfer);
+    curl_easy_cleanup(line->transfer.easy);
+}
+
 /* A callback may write again, and that must find no dying line. */
 static void hang_up(struct line *line, enum sb_trouble trouble, const char *why)
 {
@@ -71,10 +82,59 @@ static void hang_up(struct line *line, enum sb_trouble trouble, const char *why)
     line->trace.trouble = trouble;
     while (line->queue.count)
         tell(sb_list_pop(&line->queue), why, &line->trace);
-    sb_dialer_remove(line->lines->dialer, &line->transfer);
-    curl_easy_cleanup(line->transfer.easy);
+    if (line->closing)
+        close(line->fd);
+    else
+        end_transfer(line);
     sb_timer_free(line->timer);
     free(line);
+}
+
+static void finish_closing(struct line *line)
+{
+    struct sb_lines *lines = line->lines;
+    struct sb_list waiting = {0};
+
+    SB_LIST_EACH (link, &line->queue)
+        sb_list_append(&waiting, link);
+    hang_up(line, SB_NO_TROUBLE, "");
+    while (waiting.count) {
+        struct queued *queued = SB_OWNER(sb_list_pop(&waiting), struct queued, link);
+
+        sb_lines_write(lines, &queued->writing);
+        free(queued);
+    }
+}
+
+static void on_readable_while_closing(evutil_socket_t fd, short what, void *line)
+{
+    char ignored[4096];
+    ssize_t len = recv(fd, ignored, sizeof ignored, MSG_DONTWAIT);
+
+    if (len == 0 || (len < 0 && errno != EAGAIN && errno != EINTR))
+        finish_closing(line);
+}
+
+/* The receiver closes its end once it has read everything. Until then, a new connection could
+ * overtake this one. With no descriptor to spare, the line stays open for another writing. */
+static bool begin_closing(struct line *line)
+{
+    int fd = fcntl(line->fd, F_DUPFD_CLOEXEC, 0);
+
+    if (fd < 0)
+        return false;
+    event_del(line->writable);
+    event_free(line->readable);
+    end_transfer(line); /* First, since that ends TLS properly. */
+    shutdown(fd, SHUT_WR);
+    line->fd = fd;
+    line->closing = true;
+    line->readable = event_new(sb_loop_base(line->lines->loop), fd, EV_READ | EV_PERSIST,
+                               on_readable_while_closing, line);
+    SB_ASSERT(line->readable);
+    event_add(line->readable, NULL);
+    sb_timer_set(line->timer, line->patience);
+    return true;
 }
 
 static void break_off(struct line *line, CURLcode result)
@@ -117,9 +177,11 @@ static void begin_next(struct line *line)
 static void complete(struct line *line)
 {
     struct sb_link *first = sb_list_pop(&line->queue);
+    bool is_old = line->closes_at && sb_steady_time() >= line->closes_at;
 
     line->proven = true;
-    begin_next(line);
+    if (!is_old || !begin_closing(line))
+        begin_next(line);
     tell(first, "", &line->trace);
 }
 
@@ -165,6 +227,10 @@ static void work(void *arg)
     struct line *line = arg;
     struct sb_error err;
 
+    if (line->closing) {
+        finish_closing(line);
+        return;
+    }
     if (line->queue.count == 0) {
         hang_up(line, SB_NO_TROUBLE, "");
         return;
@@ -238,6 +304,7 @@ static struct line *connect_line(struct sb_lines *lines, const struct sb_writing
     line->shared = !writing->limit;
     line->policed = dial.policed;
     line->patience = (dial.stall_seconds ? dial.stall_seconds : SB_STALL_SECONDS) * SB_SECOND;
+    line->closes_at = dial.reuse_seconds ? sb_steady_time() + dial.reuse_seconds * SB_SECOND : 0;
     line->timer = sb_timer_new(lines->loop, work, line);
     memcpy(line->key, writing->key, sizeof line->key);
     sb_list_append(&lines->all, &line->link);
@@ -265,7 +332,7 @@ void sb_lines_write(struct sb_lines *lines, const struct sb_writing *writing)
         line = connect_line(lines, writing);
     queued->writing = *writing;
     sb_list_append(&line->queue, &queued->link);
-    if (line->readable && line->queue.count == 1)
+    if (line->readable && !line->closing && line->queue.count == 1)
         begin_next(line);
 }
 

@@ -2,7 +2,8 @@
  *
  * The other end never says what it has read. So a writing is done when its host has acknowledged
  * every byte, and the first on a connection only if that then stays open for a moment, since a
- * receiver that turns us away does it by hanging up. All calls and callbacks are on one loop.
+ * receiver that turns us away does it by hanging up. A connection that is older than its dial
+ * allows is replaced between two writings. All calls and callbacks are on one loop.
  */
 #ifndef SB_LINES_H
 #define SB_LINES_H
@@ -17,7 +18,7 @@ struct sb_writing {
     uint64_t key[3]; /* Those with the same key share a connection, in order. */
     const char *url; /* tcp://HOST:PORT or tls://HOST:PORT. */
     struct sb_dial dial;
-    struct sb_bytes body; /* Must last until the callback; the rest is copied. */
+    struct sb_bytes body; /* Must last until the callback, as must the URL and the dial's texts. */
     unsigned limit;       /* If set, it has a connection of its own, and about so many seconds. */
 
     /* Runs once, and never from within sb_lines_write. The error is empty after success. */

@@ -58,8 +58,8 @@ static void report_loss(struct survey *survey, const struct log *log, uint64_t u
     sb_verdict_damage(survey->verdict, until - log->next,
                       "%s is corrupt: %s %" PRIu64 " to %" PRIu64 " of log %" PRIu64
                       " (topic %s) are damaged or missing",
-                      survey->sql->name, what, log->next,
-                      until - 1, log->id, topic ? topic->name : id);
+                      survey->sql->name, what, log->next, until - 1, log->id,
+                      topic ? topic->name : id);
     sb_entity_unref(topic);
 }
 
