@@ -9,6 +9,9 @@
 /* The reserve is a quarter of the limit, and comes on top of it. */
 enum { RESERVE_EIGHTHS = 2 };
 
+/* Members of one host hang together, so only this many may begin at the best rank. */
+enum { BEST_PER_HOST = 4 };
+
 enum rank { BEST, GOOD, FAIR, WORST };
 
 /* How much of the pool a rank and all worse ones may hold. */
@@ -23,10 +26,11 @@ static enum rank rank_of(const struct sb_pool *pool, const struct sb_pool_member
                          bool is_first, int64_t now)
 {
     bool is_late = holds_any(member->used) && now - member->waiting_for_answer_since > FAST_WITHIN;
+    bool may_be_best = holds_any(member->used) || pool->best_by_host[member->host] < BEST_PER_HOST;
 
     switch (member->speed) {
     case SB_POOL_FAST:
-        return is_late ? FAIR : is_first ? BEST : GOOD;
+        return is_late ? FAIR : is_first && may_be_best ? BEST : GOOD;
     case SB_POOL_SLOW:
         return FAIR;
     case SB_POOL_UNTRIED: /* Many subscriptions often share the one host that hangs. */
@@ -76,14 +80,23 @@ static bool covers(struct sb_pool_amount available, struct sb_pool_amount needed
     return needed.bytes <= available.bytes && needed.connections <= available.connections;
 }
 
+static void count_at_host(struct sb_pool *pool, const struct sb_pool_member *member, int change)
+{
+    if (!holds_any(member->used))
+        return;
+    pool->busy_by_host[member->host] += change;
+    if (member->rank == BEST)
+        pool->best_by_host[member->host] += change;
+}
+
 void sb_pool_set_host(struct sb_pool *pool, struct sb_pool_member *member, uint32_t host)
 {
     host %= SB_POOL_HOSTS;
     if (host != member->host || member->speed == SB_POOL_STALLED)
         member->speed = SB_POOL_UNTRIED;
-    pool->busy_by_host[member->host] -= holds_any(member->used);
-    pool->busy_by_host[host] += holds_any(member->used);
+    count_at_host(pool, member, -1);
     member->host = host;
+    count_at_host(pool, member, 1);
 }
 
 struct sb_pool_amount sb_pool_available(const struct sb_pool *pool,
@@ -115,20 +128,38 @@ bool sb_pool_admit(struct sb_pool *pool, struct sb_pool_member *member, struct s
     return false;
 }
 
+/* The host has a place at the best rank again, and its members may be waiting behind hung ones. */
+static void promote_next_of(struct sb_pool *pool, uint32_t host)
+{
+    SB_LIST_EACH (link, &pool->waiting[GOOD]) {
+        const struct sb_pool_member *member = SB_OWNER(link, struct sb_pool_member, link);
+
+        if (member->host == host && member->speed == SB_POOL_FAST && member->need.is_first) {
+            sb_list_append(&pool->waiting[BEST], link);
+            return;
+        }
+    }
+}
+
 void sb_pool_hold(struct sb_pool *pool, struct sb_pool_member *member, struct sb_pool_amount held,
                   int64_t now)
 {
+    const unsigned best_before = pool->best_by_host[member->host];
+
     if (!holds_any(member->used))
         member->waiting_for_answer_since = now;
     if (held.bytes > member->used.bytes)
         member->has_turn = false;
-    pool->busy_by_host[member->host] += holds_any(held) - holds_any(member->used);
+    count_at_host(pool, member, -1);
     for (unsigned rank = BEST; rank <= member->rank; rank++) {
         pool->used[rank].bytes -= member->used.bytes;
         pool->used[rank].connections -= member->used.connections;
     }
     member->used = held;
     member->rank = member->admitted_rank;
+    count_at_host(pool, member, 1);
+    if (pool->best_by_host[member->host] < SB_MIN(best_before, BEST_PER_HOST))
+        promote_next_of(pool, member->host);
     for (unsigned rank = BEST; rank <= member->rank; rank++) {
         pool->used[rank].bytes += held.bytes;
         pool->used[rank].connections += held.connections;

@@ -33,6 +33,7 @@ struct sb_pool {
     size_t member_count;
     struct sb_list waiting[SB_POOL_RANKS];
     unsigned busy_by_host[SB_POOL_HOSTS]; /* Members that hold something. */
+    unsigned best_by_host[SB_POOL_HOSTS]; /* Those of them that have the best rank. */
 };
 
 /* How a member's last batch went. */

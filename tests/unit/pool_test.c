@@ -68,11 +68,47 @@ static void members_that_hang_all_at_once_leave_each_its_share(void **state)
 
     set_up(&node, 4096);
     for (size_t i = 0; i < MANY; i++) {
+        sb_pool_set_host(&node.pool, &node.many[i], OTHER_HOST + 1 + (uint32_t)i);
         give_back(&node, &node.many[i], SB_MILLISECOND);
         take(&node, &node.many[i], SB_MIB);
     }
     assert_int_equal(node.pool.used[0].bytes, 64 * SB_MIB);
     assert_int_equal(take(&node, &node.other, 20 * SB_KIB), 4);
+}
+
+static void host_that_hangs_with_all_its_members_leaves_others_a_full_batch(void **state)
+{
+    struct node node;
+
+    set_up(&node, 4096);
+    give_back(&node, &node.other, SB_MILLISECOND);
+    for (size_t i = 0; i < MANY; i++) {
+        give_back(&node, &node.many[i], SB_MILLISECOND);
+        take(&node, &node.many[i], SB_MIB);
+    }
+    for (unsigned round = 0; round < 10; round++) {
+        assert_int_equal(take(&node, &node.other, SB_MIB), 1);
+        give_back(&node, &node.other, SB_MILLISECOND);
+        assert_null(sb_pool_next(&node.pool));
+    }
+}
+
+static void members_of_a_healthy_host_take_turns_at_what_a_hung_one_leaves(void **state)
+{
+    struct node node;
+    struct sb_pool_member *healthy = &node.many[MANY - 5];
+
+    set_up(&node, 4096);
+    for (size_t i = 0; i < MANY; i++) {
+        if (&node.many[i] >= healthy)
+            sb_pool_set_host(&node.pool, &node.many[i], OTHER_HOST);
+        give_back(&node, &node.many[i], SB_MILLISECOND);
+        take(&node, &node.many[i], SB_MIB);
+    }
+    assert_int_equal(healthy[4].used.bytes, 0);
+    give_back(&node, &healthy[0], SB_MILLISECOND);
+    assert_ptr_equal(sb_pool_next(&node.pool), &healthy[4]);
+    assert_int_equal(take(&node, &healthy[4], SB_MIB), 1);
 }
 
 static void members_that_time_out_keep_to_a_quarter_and_take_turns(void **state)
@@ -120,6 +156,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hung_members_leave_a_healthy_one_all_its_places),
         cmocka_unit_test(members_that_hang_all_at_once_leave_each_its_share),
+        cmocka_unit_test(host_that_hangs_with_all_its_members_leaves_others_a_full_batch),
+        cmocka_unit_test(members_of_a_healthy_host_take_turns_at_what_a_hung_one_leaves),
         cmocka_unit_test(members_that_time_out_keep_to_a_quarter_and_take_turns),
         cmocka_unit_test(member_that_timed_out_is_tried_again_while_the_others_are_busy),
     };
