@@ -16,6 +16,7 @@ struct sb_batch_limit {
     size_t bytes;
     uint32_t events;
     int64_t timed_out_after; /* How long the last request that timed out had taken. */
+    size_t left_to_pass;     /* As many events as it held must pass before batches grow. */
     unsigned full_requests;  /* That have passed since `events` last changed. */
 };
 

@@ -38,6 +38,12 @@ struct sb_delivery_attempt {
     /* The first deferred event has failed again, and the second is being tried. That one may be
      * good, and then no later event must overtake it. */
     bool tries_second;
+
+    /* A request was rejected that ended in an event which the forecast expects to be bad. If the
+     * next, which leaves that event out and goes on beyond it, passes, the event was the cause.
+     * That takes no request for the event alone, and only an event that has failed is passed. */
+    struct sb_rejection left_out; /* Its index counts from `settled`, and is 0 for none. */
+    struct sb_event *others;      /* That next request. */
 };
 
 static void stop(struct sb_delivery_attempt *attempt, enum sb_verdict verdict)
@@ -214,6 +220,19 @@ static bool must_go_alone(const struct sb_delivery_attempt *attempt)
            (parcel->failures && (attempt->search_range || attempt->format->retries_alone));
 }
 
+/* Whether a request of `size` events should take the next one too, for `left_out`. */
+static bool should_add_expected(const struct sb_delivery_attempt *attempt, size_t size, size_t most)
+{
+    const struct sb_parcel *parcel = attempt->parcel;
+    const struct sb_forecast *forecast = &parcel->history.forecast;
+    const struct sb_event *next = &attempt->events[attempt->settled];
+
+    return size + 1 < most && !forecast->mean_gap && !attempt->search_range &&
+           !attempt->format->read && !parcel->dead_letters && !parcel->is_deferred &&
+           parcel->allowance == SIZE_MAX && !sb_forecast_expects(forecast, next) &&
+           !sb_forecast_expects(forecast, &next[size + 1]);
+}
+
 static size_t request_size(const struct sb_delivery_attempt *attempt, int64_t expiry)
 {
     const struct sb_event *next = &attempt->events[attempt->settled];
@@ -223,9 +242,27 @@ static size_t request_size(const struct sb_delivery_attempt *attempt, int64_t ex
         return 1;
     if (attempt->search_range)
         most = SB_MIN(most, (attempt->search_range + 1) / 2);
-    most = sb_forecast_cut(&attempt->parcel->history.forecast, next, most);
-    while (size < most && !is_expired(&next[size], expiry))
+
+    size_t cut = sb_forecast_cut(&attempt->parcel->history.forecast, next, most);
+    cut += should_add_expected(attempt, cut, most);
+    while (size < cut && !is_expired(&next[size], expiry))
         size++;
+    return size;
+}
+
+static size_t offer_others(struct sb_delivery_attempt *attempt, int64_t expiry)
+{
+    const struct sb_forecast *forecast = &attempt->parcel->history.forecast;
+    const struct sb_event *next = &attempt->events[attempt->settled];
+    size_t most = SB_MIN(attempt->count - attempt->settled - 1, batch_max(attempt));
+    size_t size = attempt->left_out.index;
+
+    attempt->others = sb_realloc(attempt->others, most * sizeof *next);
+    memcpy(attempt->others, next, size * sizeof *next);
+    for (; size < most && !sb_forecast_expects(forecast, &next[size + 1]) &&
+           !is_expired(&next[size + 1], expiry);
+         size++)
+        attempt->others[size] = next[size + 1];
     return size;
 }
 
@@ -269,6 +306,12 @@ size_t sb_delivery_attempt_offer(struct sb_delivery_attempt *attempt, int64_t wa
 {
     int64_t expiry = expiry_of(attempt, wall_time);
 
+    if (attempt->left_out.index) {
+        size_t count = offer_others(attempt, expiry);
+
+        *events = attempt->others;
+        return count;
+    }
     if (attempt->tries_second) {
         *events = &attempt->events[attempt->settled + 1];
         if (!is_expired(*events, expiry))
@@ -417,6 +460,38 @@ static bool is_time_out(const struct sb_answer *answer)
                           : answer->trace.trouble == SB_SILENCE;
 }
 
+/* Only should_add_expected() ends a request in such an event. */
+static bool should_leave_out_last(const struct sb_delivery_attempt *attempt,
+                                  const struct sb_answer *answer)
+{
+    const struct sb_parcel *parcel = attempt->parcel;
+
+    return !attempt->format->read && attempt->sent == attempt->request_count &&
+           sb_blame_is_rejection(&parcel->receiver, answer) &&
+           sb_forecast_expects(&parcel->history.forecast,
+                               &attempt->events[attempt->settled + attempt->sent - 1]);
+}
+
+static void leave_out_last(struct sb_delivery_attempt *attempt, const struct sb_answer *answer)
+{
+    attempt->left_out = (struct sb_rejection){.index = attempt->sent - 1, .status = answer->status};
+    memcpy(attempt->left_out.words, answer->words, sizeof answer->words);
+}
+
+/* `left_out` is that event's index, or 0. */
+static void deliver_sent(struct sb_delivery_attempt *attempt, size_t left_out)
+{
+    size_t before = left_out && left_out <= attempt->sent ? left_out : 0;
+
+    if (before) {
+        deliver(attempt, before);
+        sb_forecast_rejected(&attempt->parcel->history.forecast, &attempt->events[attempt->settled],
+                             before);
+        bury(attempt, attempt->left_out.status, attempt->left_out.words);
+    }
+    deliver(attempt, attempt->sent - before);
+}
+
 /* One of the next `range` events may be why the request failed. */
 static void hear_batch_failed(struct sb_delivery_attempt *attempt, const struct sb_answer *answer,
                               size_t range, int64_t now)
@@ -517,6 +592,9 @@ void sb_delivery_attempt_note_pass(struct sb_delivery_attempt *attempt)
 void sb_delivery_attempt_hear(struct sb_delivery_attempt *attempt, const struct sb_answer *answer,
                               int64_t now)
 {
+    const size_t left_out = attempt->left_out.index;
+
+    attempt->left_out.index = 0;
     attempt->is_overdue = now - attempt->began_at > ATTEMPT_TIME;
     if (attempt->tries_second) {
         hear_of_second(attempt, answer);
@@ -524,7 +602,8 @@ void sb_delivery_attempt_hear(struct sb_delivery_attempt *attempt, const struct 
     }
     hear_items(attempt, answer);
     if (answer->meaning == SB_TAKEN) {
-        deliver(attempt, answer->dealt_with ? 0 : attempt->sent);
+        if (!answer->dealt_with)
+            deliver_sent(attempt, left_out);
         sb_batch_limit_passed(&attempt->parcel->receiver.limit, attempt->request_count,
                               now - attempt->sent_at);
     } else if (attempt->is_stopped) {
@@ -536,6 +615,10 @@ void sb_delivery_attempt_hear(struct sb_delivery_attempt *attempt, const struct 
         back_off(attempt, answer, "refused");
     } else if (attempt->request_count == 1) {
         hear_event_failed(attempt, answer);
+    } else if (left_out) {
+        hear_batch_failed(attempt, answer, left_out + 1, now);
+    } else if (should_leave_out_last(attempt, answer)) {
+        leave_out_last(attempt, answer);
     } else {
         hear_batch_failed(attempt, answer, answer->dealt_with ? 1 : attempt->sent, now);
     }
@@ -572,5 +655,6 @@ void sb_delivery_attempt_end(struct sb_delivery_attempt *attempt)
                                                          : run->first + run->count;
     free(attempt->events);
     free(attempt->numbers);
+    free(attempt->others);
     free(attempt);
 }

@@ -7,19 +7,20 @@ enum { FALSE_ALARMS_MAX = 3 };
 /* This doubles with each back-off, so that a stretch of bad events gets through. */
 enum { DEFERRED_AT_FIRST = 4 };
 
-/* A quiet subscription has few other events to pass, so with time fewer strikes will do. */
-#define LONG_FAILING (10 * SB_SECOND)
-
 /* A search waits for some back-offs, since most failures end by themselves, and one that ends in
- * the middle of a search changes the order. Four back-offs take 3 s, and seven 25 s. */
+ * the middle of a search changes the order. Four back-offs take 3 s, and seven 25 s; but a
+ * silence has taken longer than that by itself. A quiet subscription has few other events to pass,
+ * so fewer strikes will do if the event goes on failing for long. */
 static const struct rule {
     unsigned back_offs;
     unsigned strikes, strikes_if_long;
+    unsigned long_seconds;
     unsigned doublings_max;
 } rules[] = {
-    [SB_BLAME_EVENT] = {0, 1, 1, 6},
-    [SB_BLAME_EITHER] = {4, 4, 1, 4},
-    [SB_BLAME_OVERLOAD] = {7, 20, 3, 2},
+    [SB_BLAME_EVENT] = {0, 1, 1, 0, 6},
+    [SB_BLAME_EITHER] = {4, 4, 1, 18, 4},
+    [SB_BLAME_OVERLOAD] = {7, 20, 3, 10, 2},
+    [SB_BLAME_SILENCE] = {2, 20, 3, 10, 2},
 };
 
 /* They are forgotten once requests have passed for this long without one. */
@@ -40,6 +41,8 @@ enum sb_blame sb_blame_of(const struct sb_answer *answer)
         return SB_BLAME_EVENT;
     if (answer->retry_after || !(status || answer->was_sent))
         return SB_BLAME_RECEIVER;
+    if (status == 0 && answer->trace.trouble == SB_SILENCE)
+        return SB_BLAME_SILENCE;
     if (status == 0 || status == 408 || status == 429 || (status >= 502 && status <= 504))
         return SB_BLAME_OVERLOAD;
     return SB_BLAME_EITHER;
@@ -93,9 +96,12 @@ bool sb_blame_deferred_failed(struct sb_receiver *receiver, struct sb_history *h
     const struct rule *rule = &rules[blame];
     unsigned doubt = blame == SB_BLAME_EVENT ? 1 : 1 + false_alarms(receiver);
 
-    bool is_proven = history->strikes >= rule->strikes * doubt;
-    bool is_bad = is_proven || (history->strikes >= rule->strikes_if_long * doubt &&
-                                sent_at - history->first_strike_at >= LONG_FAILING);
+    /* The first proof that a status blames events is trusted afterwards, so it must be strong. */
+    bool is_first = blame == SB_BLAME_EITHER && !sb_blame_is_rejection(receiver, answer);
+    bool is_proven = history->strikes >= rule->strikes * doubt * (is_first ? 2 : 1);
+    bool is_bad =
+        is_proven || (history->strikes >= rule->strikes_if_long * doubt &&
+                      sent_at - history->first_strike_at >= rule->long_seconds * SB_SECOND);
 
     if (is_proven && blame == SB_BLAME_EITHER)
         receiver->rejects_with = (struct sb_failure_cause){answer->status, answer->advice};

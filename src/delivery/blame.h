@@ -15,7 +15,8 @@
 enum sb_blame {
     SB_BLAME_EVENT,    /* Such as 400. */
     SB_BLAME_EITHER,   /* Such as 403 or 500. */
-    SB_BLAME_OVERLOAD, /* Such as 503 or a time-out, though an event can cause these too. */
+    SB_BLAME_OVERLOAD, /* Such as 503, though an event can cause that too. */
+    SB_BLAME_SILENCE,  /* Likewise: the request was sent, and has timed out. */
     SB_BLAME_RECEIVER  /* It saw no event, or said when to come back. */
 };
 

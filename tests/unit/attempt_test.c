@@ -228,13 +228,14 @@ static void outage_keeps_the_order_even_of_good_events_deferred_behind_bad_ones(
 
 static void receiver_that_fails_half_its_requests_makes_no_dead_letter(void **state)
 {
-    for (uint64_t seed = 0; seed < 20; seed++) {
-        struct story story = {.kinds = events_of('g', 2000),
-                              .batch = 10,
+    /* The risk is greatest at the start, before a false alarm has made the node wary. */
+    for (uint64_t seed = 0; seed < 6000; seed++) {
+        struct story story = {.kinds = events_of('g', seed < 20 ? 2000 : 40),
+                              .batch = seed < 20 ? 10 : 2,
                               .window = 10,
                               .dice = dice_seeded(seed),
                               .flaky = 2,
-                              .flaky_status = seed % 2 ? 503 : 500};
+                              .flaky_status = seed % 10 ? 500 : 503};
 
         play(&story, DAY);
         assert_each_met_its_fate(&story);
@@ -318,10 +319,45 @@ static unsigned good_per_request(struct story story)
 static void frequent_bad_events_cost_few_requests(void **state)
 {
     assert_in_range(good_per_request((struct story){.itemises = true}), 900, 1000);
-    assert_in_range(good_per_request((struct story){.bad_look_alike = true}), 45, 50);
-    assert_in_range(good_per_request((struct story){.bad_look_alike = true, .bad_status = 403}), 33,
-                    50);
+    assert_in_range(good_per_request((struct story){.bad_look_alike = true}), 58, 66);
+    assert_in_range(good_per_request((struct story){.bad_look_alike = true, .bad_status = 403}), 40,
+                    66);
     assert_in_range(good_per_request((struct story){0}), 11, 50);
+}
+
+/* Each kind may have the word that the node has learnt to expect of bad events, or lack it. */
+static void wrong_forecast_changes_neither_fate_nor_order(void **state)
+{
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        char *kinds = events_of('g', 300);
+        struct story story = {.kinds = kinds,
+                              .dice = dice_seeded(seed),
+                              .bad_look_alike = true,
+                              .word_misleads = 8 + seed % 3 * 40,
+                              .allowance = seed % 7 ? 0 : 5000,
+                              .batch = 3 + seed % 40,
+                              .window = 3 + seed % 61,
+                              .latency = (int64_t)(seed % 4) * 100 * SB_MILLISECOND};
+
+        for (size_t i = 0; i < 299; i++)
+            kinds[i] = "ggggggggggggggggggggggbbbeo"[roll(&story.dice, 27)];
+        play(&story, DAY);
+        assert_each_met_its_fate(&story);
+        assert_int_equal(story.overtaken, 0);
+    }
+}
+
+static void event_that_makes_the_receiver_hang_costs_few_time_outs(void **state)
+{
+    for (size_t at = 0; at < 1000; at += 37) {
+        char *kinds = events_of('g', 3000);
+        struct story story = {.kinds = kinds, .batch = 1000, .window = 1000, .bad_status = SILENCE};
+
+        kinds[at] = 'b';
+        play(&story, DAY);
+        assert_each_met_its_fate(&story);
+        assert_in_range(story.time_outs, 4, 13);
+    }
 }
 
 static void long_stretch_of_bad_events_does_not_block_for_ever(void **state)
@@ -401,6 +437,8 @@ int main(void)
         cmocka_unit_test(long_error_is_cut_between_characters),
         cmocka_unit_test(one_bad_event_is_found_in_few_requests),
         cmocka_unit_test(frequent_bad_events_cost_few_requests),
+        cmocka_unit_test(wrong_forecast_changes_neither_fate_nor_order),
+        cmocka_unit_test(event_that_makes_the_receiver_hang_costs_few_time_outs),
         cmocka_unit_test(long_stretch_of_bad_events_does_not_block_for_ever),
         cmocka_unit_test(batch_shrinks_after_a_time_out_and_grows_when_the_receiver_is_quick),
         cmocka_unit_test(batch_is_counted_after_the_filter),

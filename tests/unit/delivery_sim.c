@@ -83,15 +83,17 @@ static struct sb_answer answer_to(struct story *story, const int *events, size_t
     int64_t takes = SB_MAX(story->latency, 100) + (int64_t)count * story->latency_per_event;
     bool bad = false, large = false;
 
+    for (size_t i = 0; i < count; i++) {
+        bad |= story->kinds[events[i]] == 'b' && !story->itemises;
+        large |= story->kinds[events[i]] == 'l';
+    }
+    if (story->bad_status == SILENCE && (bad || story->now < story->broken_until))
+        takes = INT64_MAX;
     story->now += SB_MIN(takes, TIME_OUT);
     if (takes > TIME_OUT) {
         story->time_outs++;
         return (struct sb_answer){
             .meaning = SB_NOT_NOW, .was_sent = true, .trace.trouble = SB_SILENCE};
-    }
-    for (size_t i = 0; i < count; i++) {
-        bad |= story->kinds[events[i]] == 'b' && !story->itemises;
-        large |= story->kinds[events[i]] == 'l';
     }
     if (story->flaky && roll(&story->dice, story->flaky) == 0)
         return failure(story, story->flaky_status ? story->flaky_status : 503);
@@ -134,9 +136,10 @@ static void read_run(const struct story *story, struct queue *queue, size_t from
 
     for (size_t i = from; i < end; i++) {
         char payload[32], kind = story->kinds[queue->events[i]];
+        bool misleads = story->word_misleads && (queue->events[i] + 1) % story->word_misleads == 0;
 
         snprintf(payload, sizeof payload, "#%d login %s", queue->events[i],
-                 kind == 'b' && story->bad_look_alike ? "garbled" : "failed");
+                 (kind == 'b') != misleads && story->bad_look_alike ? "garbled" : "failed");
         sb_event_encode(&(struct sb_event){.time = kind == 'e' ? 0 : WALL_TIME,
                                            .type = SB_TEXT,
                                            .path = kind == 'o' ? "auth/other" : "auth",

@@ -17,10 +17,11 @@ struct story {
     unsigned mix, channel_len; /* Each stretch of so many events is a channel. */
     size_t allowance;
     bool replays, gathers, buries;
-    bool bad_look_alike; /* They have a word that the others lack. */
+    bool bad_look_alike;    /* They have a word that the others lack, */
+    unsigned word_misleads; /* but for one event in this many it is the other way round. */
 
     /* The receiver. */
-    unsigned bad_status; /* 400 if 0; HANG_UP for none. */
+    unsigned bad_status; /* 400 if 0; HANG_UP or SILENCE for none. */
     const char *words;
     bool itemises, retries_alone;
     unsigned flaky, flaky_status; /* One request in this many fails, by default with 503. */
@@ -41,7 +42,7 @@ struct story {
     char error[256];
 };
 
-enum { HANG_UP = 1 };
+enum { HANG_UP = 1, SILENCE };
 
 /* Until all is settled, or for so long. It fails if an event that never failed alone is late. */
 void play(struct story *story, int64_t duration);
