@@ -53,6 +53,16 @@ def fill(tree, node):
         node.publish("auth", tier, priority=PRIORITY_OF[tier], token=tree.sensor)
 
 
+def make_dead_letter(tree, shop, make_subscriber):
+    """Returns the subscriber that refused it."""
+    old = make_subscriber(answer=lambda post: 400 if b"poison" in post.body else 200)
+    tree.root.subscribe("auth", old, home="shop")
+    tree.settle()
+    shop.publish("auth", ["poison", "delivered"], token=tree.sensor)
+    shop.wait_for_subscription(dead_letters=1, queued=0)
+    return old
+
+
 def test_a_sites_history_outlasts_the_orphans_and_a_crash(tree, subscriber):
     root, shop = tree.root, tree.add("shop")
     fill(tree, shop)
@@ -107,12 +117,7 @@ def test_a_site_that_was_away_when_they_were_dropped_keeps_its_backlog(tree, lev
 @pytest.mark.parametrize("crash", [False, True])
 def test_a_subscription_takes_over_the_dead_letters_and_the_backlog(tree, make_subscriber, crash):
     root, shop = tree.root, tree.add("shop")
-    old = make_subscriber(answer=lambda post: 400 if b"poison" in post.body else 200)
-    root.subscribe("auth", old, home="shop")
-    tree.settle()
-    shop.publish("auth", ["poison", "delivered"], token=tree.sensor)
-    shop.wait_for_subscription(dead_letters=1, queued=0)
-    old.die()
+    make_dead_letter(tree, shop, make_subscriber).die()
     shop.publish("auth", numbered(3), token=tree.sensor)
 
     rebuild(tree)
@@ -161,11 +166,7 @@ def test_a_hold_lasts_until_the_new_topic_has_had_it(tree):
 
 def test_dead_letters_that_were_taken_over_stay_when_the_home_moves(tree, make_subscriber):
     root, shop = tree.root, tree.add("shop")
-    old = make_subscriber(answer=lambda post: 400 if b"poison" in post.body else 200)
-    root.subscribe("auth", old, home="shop")
-    tree.settle()
-    shop.publish("auth", ["poison", "delivered"], token=tree.sensor)
-    shop.wait_for_subscription(dead_letters=1, queued=0)
+    make_dead_letter(tree, shop, make_subscriber)
     rebuild(tree)
     make_topic(tree, shop)
     new = make_subscriber()
