@@ -341,7 +341,9 @@ static int64_t do_without_renewal(struct sb_session *session, enum sb_refusal re
 
 static void mask(char *text, const char *secret)
 {
-    for (char *at = text; secret && (at = strstr(at, secret)); at += strlen(secret))
+    if (!secret)
+        return;
+    for (char *at = text; (at = strstr(at, secret)); at += strlen(secret))
         memset(at, '*', strlen(secret));
 }
 
