@@ -2,13 +2,15 @@
  *
  * The input is lines for an event's type, path, attributes (with ';' for NUL), edits to its record
  * and edits to the batch, and then its payload. The batch is compressed after the first edits and
- * given its checksum after the second, so both reach the code behind those.
+ * given its checksum after the second, so both reach the code behind those. The
+ * payload is also read as a bundle, and as a receipt.
  */
 #include "base/alloc.h"
 #include "base/text.h"
 #include "fuzz.h"
 #include "routing/path.h"
 #include "store/durable/frame.h"
+#include "tree/bundle.h"
 #include "tree/packet.h"
 
 enum { AT_CRC = 8, AFTER_CRC = 12 }; /* docs/protocol.md */
@@ -67,6 +69,53 @@ static bool read_back(struct sb_buf *wire, struct sb_packet *packet)
     return status == SB_OK;
 }
 
+static void check_receipt(struct sb_bytes wire, bool in_bundle)
+{
+    struct sb_packet_receipt receipt;
+    struct sb_buf again = {0};
+
+    if (!sb_packet_receipt_read(wire, in_bundle, &receipt))
+        return;
+    SB_ASSERT(receipt.refused.len % sizeof(uint32_t) == 0);
+    sb_packet_receipt_write(receipt, in_bundle, &again);
+    if (in_bundle && !receipt.stored) /* Any byte but 1 says so. */
+        again.data[0] = wire.data[0];
+    SB_ASSERT(same_bytes(sb_buf_bytes(&again), wire));
+    sb_buf_free(&again);
+}
+
+/* A bundle that is read holds nothing but its items, which may be packets or receipts. */
+static void check_bundle(struct sb_bytes wire)
+{
+    struct sb_bytes items[SB_BUNDLE_PACKETS_MAX];
+    struct sb_buf again = {0};
+    struct sb_error err;
+    size_t count;
+    enum sb_status status = sb_bundle_read(wire, items, &count, &err);
+
+    if (status != SB_OK) {
+        check_refusal(status, &err);
+        return;
+    }
+    SB_ASSERT(count >= 2 && count <= SB_BUNDLE_PACKETS_MAX);
+    sb_bundle_begin(&again);
+    for (size_t i = 0; i < count; i++) {
+        size_t start = sb_bundle_begin_item(&again);
+        struct sb_buf item = {0};
+        struct sb_packet packet;
+
+        sb_buf_add(&again, items[i].data, items[i].len);
+        sb_bundle_end_item(&again, start);
+        check_receipt(exact_copy(items[i]), true);
+        sb_buf_add(&item, items[i].data, items[i].len);
+        read_back(&item, &packet);
+        sb_packet_free(&packet);
+        sb_buf_free(&item);
+    }
+    SB_ASSERT(same_bytes(sb_buf_bytes(&again), wire));
+    sb_buf_free(&again);
+}
+
 static struct sb_bytes attributes_in(const char *line)
 {
     struct sb_bytes attributes = exact_copy(sb_bytes_of(line));
@@ -92,6 +141,8 @@ void fuzz_link(struct sb_bytes input)
     event.attributes = attributes_in(take_line(&input));
 
     const char *record_edits = take_line(&input), *wire_edits = take_line(&input);
+    check_bundle(exact_copy(input));
+    check_receipt(exact_copy(input), false);
     event.payload = input;
     for (uint64_t number = 3; number < sent.end.next; number += 4) {
         sb_event_encode(&event, &sent.records);
