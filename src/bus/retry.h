@@ -53,7 +53,7 @@ struct sb_history {
     bool last_passed;       /* Its latest request did. */
     bool only_probe_passed; /* And that held one event, after a batch had failed. */
     bool is_sparse;         /* Its filter leaves too few events to fill batches side by side. */
-    int64_t failed_at;      /* When its latest request that failed was sent. */
+    int64_t failed_at;      /* When a failed one was sent; if deferred, the last strike. */
 
     /* For deferred events: how often the first has failed after another event passed. */
     unsigned strikes;

@@ -89,9 +89,14 @@ bool sb_blame_deferred_failed(struct sb_receiver *receiver, struct sb_history *h
 
     if (blame == SB_BLAME_RECEIVER)
         return false;
-    if (another_has_passed(receiver, history) && history->strikes++ == 0)
+
+    /* Only a strike moves the time on, since a request that was sent earlier may yet pass. */
+    bool is_strike = another_has_passed(receiver, history);
+
+    if (is_strike && history->strikes++ == 0)
         history->first_strike_at = sent_at;
-    history->failed_at = sent_at;
+    if (is_strike || !history->failed_at)
+        history->failed_at = sent_at;
 
     const struct rule *rule = &rules[blame];
     unsigned doubt = blame == SB_BLAME_EVENT ? 1 : 1 + false_alarms(receiver);

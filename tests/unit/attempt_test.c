@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "bus/backoff.h"
 #include "delivery/answer.h"
+#include "delivery/blame.h"
 #include "delivery_sim.h"
 
 #define MINUTE (60 * SB_SECOND)
@@ -416,9 +417,21 @@ static void back_off_runs_from_a_fifth_of_a_second_to_thirty(void **state)
                         30 * SB_SECOND);
 }
 
+static void a_pass_counts_though_a_retry_was_sent_before_its_answer_came(void **state)
+{
+    const struct sb_answer refused = {.meaning = SB_REFUSED, .status = 400};
+    struct sb_receiver receiver = {0};
+    struct sb_history history = {.failed_at = 10};
+
+    assert_false(sb_blame_deferred_failed(&receiver, &history, &refused, 30));
+    receiver.passed_at = 20;
+    assert_true(sb_blame_deferred_failed(&receiver, &history, &refused, 40));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pass_counts_though_a_retry_was_sent_before_its_answer_came),
         cmocka_unit_test(any_mix_ends_with_the_good_delivered_and_the_bad_buried),
         cmocka_unit_test(results_for_each_item_settle_each_event_once),
         cmocka_unit_test(old_events_are_counted_and_never_sent),
