@@ -33,6 +33,12 @@ enum sb_status sb_change_issue_token(struct sb_change *change, struct sb_entity 
 /* Whether it is "admin", whom the root itself looks after: nobody can lock the tree out. */
 bool sb_change_is_admin(const struct sb_entity *entity);
 
+/* Gives it the request's URL, options, headers and format, and checks them together. */
+enum sb_status sb_change_set_destination(struct sb_change *change,
+                                         struct sb_subscription *subscription,
+                                         const struct sb_subscription_request *request,
+                                         struct sb_error *err);
+
 /* Adds a copy of each subscription that has this owner. They follow what was added before. */
 void sb_change_edit_subscriptions(struct sb_change *change, uint64_t owner);
 
