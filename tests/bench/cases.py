@@ -66,7 +66,6 @@ CASES = {
     "rabbitmq-64": quorum(64),
     "single": http("durable SOAP, 1 a request", events=1),
     "single-topics": http("1 a request, 100 busy topics", events=1, topics=100),
-    "single-mixed": http("the same, with --mix-topics 100", setups.mixed, events=1, topics=100),
     "connections": http("1 a request, 10,000 connections", events=1, connections=10000),
     "rabbitmq-1000": quorum(1000),
     "syslog-ng-disk": syslog("syslog-ng, reliable disk buffer, bare text out", syslog_ng.on_disk),

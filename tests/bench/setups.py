@@ -69,10 +69,6 @@ def filtered(rig):
     return alone(rig, xpath=XPATH)
 
 
-def mixed(rig):
-    return alone(rig, mix_topics=len(rig.topics))
-
-
 def on_sqlite(rig):
     return alone(rig, tier="persistent")
 

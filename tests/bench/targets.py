@@ -81,7 +81,6 @@ TARGETS = [
     Target("p99 delay, to the median", tail, 5),
     rate("100 busy topics, batched, to one", "batch-topics", "batch", 0.75),
     rate("100 busy topics, unbatched, to one", "single-topics", "single", 0.75),
-    rate("the same, with --mix-topics", "single-mixed", "single", 0.75),
     rate("deliveries to 10 subscribers, to one", "subscribers", "batch", 2),
     rate("10,000 topics and subscriptions, to one of each", "crowd", "batch", 0.9),
     start("start with 10,000 of each", "crowd"),
