@@ -187,15 +187,23 @@ def test_a_sites_datagrams_pass_a_topic_that_is_full_at_the_root(tree, make_subs
 @pytest.mark.parametrize("flooder", ["root", "site"])
 def test_links_and_local_publishers_share_a_full_topic(tree, make_subscriber, flooder):
     root, site = tree.root, tree.add("site")
-    subscriber = make_subscriber(delay=0.04)
+    stop, refused = threading.Event(), threading.Event()
+
+    def answer(_):
+        """Never drains faster than the flood fills, however slow the machine."""
+        wait_for(lambda: refused.is_set() or stop.is_set(), "the flood to be refused")
+        refused.clear()
+        return 200
+
+    subscriber = make_subscriber(answer=answer, delay=0.04)
     root.run("topic", "set", "auth", "--quota", "512KiB")
     root.subscribe("auth", subscriber, batch="10")
     loud, quiet = (root, site) if flooder == "root" else (site, root)
-    stop = threading.Event()
 
     def flood():
         while not stop.wait(0.002):
-            loud.publish("auth", ["x" * 1000] * 4, token=tree.sensor, expect=None)
+            if loud.publish("auth", ["x" * 1000] * 4, token=tree.sensor, expect=None).status == 429:
+                refused.set()
 
     def count():
         return sum(text[0] == "y" for text in subscriber.texts)
