@@ -224,6 +224,7 @@ static void lend_first_run(struct sb_inflight *inflight)
     parcel->deferred_ahead = sb_deferred_ahead_of(reader);
     parcel->must_wait = parcel->deferred_ahead && !reader->may_overtake;
     parcel->leads = reader->inflight.count == 1;
+    parcel->cursor = reader->cursor;
     parcel->lane = &reader->lane;
     parcel->outcome.settled = reader->scan;
     if (feed->kind == SB_FEED_LINK && !parcel->dead_letters)

@@ -89,7 +89,8 @@ struct sb_parcel {
     /* Only for a link. */
     const struct sb_route *route; /* Of its channel's topic. NULL for dead letters. */
     bool leads;                   /* No earlier parcel of the channel is out. */
-    struct sb_lane *lane;         /* The outlet's own, shared by the channel's parcels. */
+    uint64_t cursor;      /* All events before this number were settled when it was granted. */
+    struct sb_lane *lane; /* The outlet's own, shared by the channel's parcels. */
 
     atomic_bool recalled; /* Set by the bus: start nothing new, and return the parcel. */
 

@@ -138,17 +138,20 @@ static struct sb_part *detach(struct sb_link_batch *batch, size_t index)
 }
 
 /* The channel starts again only when all its parcels are back, and its later batches may be waiting
- * at the receiver for this very part. So their receipts are not waited for. */
+ * at the receiver for this very part. So their receipts are not waited for. Those for dead letters
+ * of other topics are, since they may name events that were refused. */
 static void fail_part(struct sb_link_batch *batch, size_t index, const char *why)
 {
     const struct sb_lane *lane = batch->parts[index]->parcel->lane;
+    const char *topic = batch->parts[index]->packet.name;
 
     withdraw_channel(&batch->queue->waiting[batch->priority], lane);
     for (const struct sb_link *link = batch->link.next; link; link = link->next) {
         struct sb_link_batch *later = SB_OWNER(link, struct sb_link_batch, link);
 
         for (size_t i = 0; i < later->count; i++)
-            if (later->parts[i] && later->parts[i]->parcel->lane == lane)
+            if (later->parts[i] && later->parts[i]->parcel->lane == lane &&
+                strcmp(later->parts[i]->packet.name, topic) == 0)
                 sb_part_withdraw(detach(later, i));
     }
     sb_part_fail(detach(batch, index), why);

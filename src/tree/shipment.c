@@ -17,7 +17,31 @@ struct sb_shipment {
     size_t unfinished;
 };
 
+static struct sb_map *refused_again_in(const struct sb_shipment *shipment)
+{
+    return &shipment->shipper->refused_again[shipment->parcel->tier][shipment->parcel->priority];
+}
+
 /* The way back */
+
+/* The parcel may yet fail at an earlier dead letter, of another topic. The parent's mark would then
+ * take these for repeats, if by then it no longer refused them. */
+static void remember_refusals(const struct sb_part *part)
+{
+    struct sb_map *refused = refused_again_in(part->shipment);
+
+    for (size_t at = 0; at < part->refused.len; at += sizeof(uint32_t)) {
+        uint32_t index = sb_get32(part->refused.data + at);
+
+        if (index >= part->packet.count)
+            return;
+
+        struct sb_position key = {part->packet.end.stream, part->packet.numbers[index]};
+        if (!sb_map_get(refused, &key, sizeof key))
+            sb_map_put(refused, &key, sizeof key,
+                       memcpy(SB_NEW(struct sb_position), &key, sizeof key));
+    }
+}
 
 static void add_dead_letters(struct sb_outcome *outcome, const struct sb_part *part)
 {
@@ -110,6 +134,8 @@ void sb_part_settle(struct sb_part *part, struct sb_bytes refused, unsigned stat
         sb_buf_add(&part->refused, refused.data, refused.len);
         sb_buf_add(&part->reason, reason.data, reason.len);
     }
+    if (part->parcel->dead_letters)
+        remember_refusals(part);
     sb_part_withdraw(part);
 }
 
@@ -137,11 +163,54 @@ struct sb_part *sb_part_front(struct sb_part *part, size_t bytes)
     return front;
 }
 
-static void free_lanes(struct sb_map *lanes)
+static void free_values(struct sb_map *map)
 {
-    SB_MAP_EACH (entry, lanes)
+    SB_MAP_EACH (entry, map)
         free(sb_map_value(entry));
-    sb_map_free(lanes);
+    sb_map_free(map);
+}
+
+static void forget_settled_refusals(const struct sb_shipment *shipment)
+{
+    struct sb_map *refused = refused_again_in(shipment);
+
+    SB_MAP_EACH (entry, refused) {
+        const struct sb_position *position = sb_map_value(entry);
+
+        if (position->next < shipment->parcel->cursor)
+            free(sb_map_remove(refused, position, sizeof *position));
+    }
+}
+
+/* Moves the events that were refused again to a part that has ended, as dead letters. */
+static void take_out_refused(struct sb_shipment *shipment, struct sb_packet *packet)
+{
+    struct sb_packet whole = *packet, refused = {0};
+    struct sb_bytes rest = sb_buf_bytes(&whole.records);
+    struct sb_event event;
+
+    packet->records = (struct sb_buf){0};
+    packet->numbers = NULL;
+    packet->count = 0;
+    for (const uint64_t *number = whole.numbers; sb_event_decode(&rest, &event); number++) {
+        struct sb_position key = {whole.end.stream, *number};
+        struct sb_packet *into =
+            sb_map_get(refused_again_in(shipment), &key, sizeof key) ? &refused : packet;
+
+        sb_event_encode(&event, &into->records);
+        SB_PUSH(into->numbers, into->count, *number);
+    }
+    sb_packet_free(&whole);
+    if (refused.count == 0)
+        return;
+
+    struct sb_part *part = add_part(shipment, refused);
+    for (uint32_t i = 0; i < refused.count; i++)
+        sb_put32(sb_buf_zeros(&part->refused, sizeof i), i);
+    sb_buf_puts(&part->reason, "the parent refused it again, while earlier dead letters waited");
+    part->stored = true;
+    part->status = 403;
+    shipment->unfinished--;
 }
 
 static void prepare_dead_letters(struct sb_part *part, struct sb_map *lanes, struct sb_table *table)
@@ -172,8 +241,15 @@ void sb_shipment_begin(struct sb_shipper *shipper, struct sb_parcel *parcel, str
                       parcel->subscription->id == SB_UPLINK ? shipper->node : NULL, &packets,
                       &count);
     if (parcel->dead_letters && parcel->leads)
-        free_lanes(lanes);
+        free_values(lanes);
+    if (parcel->dead_letters)
+        forget_settled_refusals(shipment);
     for (size_t i = 0; i < count; i++) {
+        if (parcel->dead_letters)
+            take_out_refused(shipment, &packets[i]);
+        if (packets[i].count == 0)
+            continue;
+
         struct sb_part *part = add_part(shipment, packets[i]);
 
         if (parcel->dead_letters)
@@ -183,7 +259,7 @@ void sb_shipment_begin(struct sb_shipper *shipper, struct sb_parcel *parcel, str
         sb_list_append(parts, &part->link);
     }
     free(packets);
-    if (count == 0) {
+    if (shipment->unfinished == 0) {
         sb_lane_next(parcel->lane, parcel->leads, (struct sb_position){0});
         finish(shipment);
     }
@@ -192,6 +268,8 @@ void sb_shipment_begin(struct sb_shipper *shipper, struct sb_parcel *parcel, str
 void sb_shipper_free(struct sb_shipper *shipper)
 {
     for (int tier = 0; tier < SB_TIERS; tier++)
-        for (int priority = 0; priority < SB_PRIORITIES; priority++)
-            free_lanes(&shipper->dead_letter_lanes[tier][priority]);
+        for (int priority = 0; priority < SB_PRIORITIES; priority++) {
+            free_values(&shipper->dead_letter_lanes[tier][priority]);
+            free_values(&shipper->refused_again[tier][priority]);
+        }
 }

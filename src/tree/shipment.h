@@ -35,6 +35,9 @@ struct sb_shipper {
 
     /* The uplink's dead letters share a log, but need a lane for each topic. By name. */
     struct sb_map dead_letter_lanes[SB_TIERS][SB_PRIORITIES];
+
+    /* Those that the parent has refused again, until the bus has settled them. By position. */
+    struct sb_map refused_again[SB_TIERS][SB_PRIORITIES];
 };
 
 void sb_shipper_free(struct sb_shipper *shipper);

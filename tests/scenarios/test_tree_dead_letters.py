@@ -1,0 +1,48 @@
+"""Dead letters of the uplink that are sent again."""
+
+from harness import wait_for
+
+
+def test_one_that_is_refused_again_behind_a_full_topic_is_not_lost(tree, make_subscriber):
+    root, subscriber = tree.root, make_subscriber()
+    root.run("topic", "create", "full", "--publishers", "sensor", "--quota", "64KiB")
+    region = tree.add("region", None, "--pin", "auth,full")
+    shop = tree.add("shop", region, "--pin", "auth")
+    root.subscribe("auth", subscriber)
+    root.subscribe("full", make_subscriber(), name="paused")
+    root.run("subscription", "pause", "paused")
+    tree.settle()
+
+    tree.cut(region)
+    for topic in "auth", "full":
+        root.run("topic", "set", topic, "--publishers", "sensor,node:elsewhere")
+    region.publish("full", "x" * 2000, token=tree.sensor)
+    region.wire.restore()
+    region.wait_for_link(dead_letters=1, queued=0)
+
+    root.run("topic", "set", "auth", "--publishers", "sensor")
+    tree.settle()
+    tree.cut(region)
+    root.run("topic", "set", "auth", "--publishers", "sensor,node:elsewhere")
+    shop.publish("auth", "from the shop", token=tree.sensor)
+    region.wait_for_link(queued=1)
+    region.publish("auth", "from the region", token=tree.sensor)
+    region.wire.restore()
+    region.wait_for_link(dead_letters=3, queued=0)
+
+    # The first has no room, the second is refused again, and the third moves the root's mark.
+    root.run("topic", "set", "full", "--publishers", "sensor")
+    root.run("topic", "set", "auth", "--publishers", "sensor,node:region")
+    tree.settle()
+    wait_for(lambda: root.publish("full", "x" * 1000, expect=None).status == 429, "a full topic")
+    region.run("dead-letters", "retry", "_uplink")
+    region.wait_for_link(state="retrying")
+    subscriber.wait_for_events(1)
+
+    root.run("topic", "set", "auth", "--publishers", "sensor")
+    root.run("subscription", "resume", "paused")
+    region.wait_for_link(queued=0)
+    region.run("dead-letters", "retry", "_uplink")
+    subscriber.wait_for_events(2)
+    region.wait_for_link(queued=0, dead_letters=0)
+    assert subscriber.texts == ["from the region", "from the shop"]
