@@ -200,11 +200,11 @@ def test_full_topics_wait_while_the_others_cross(tree, make_subscriber, directio
     link.publish("auth", "routine", priority="low")
     healthy.wait_for_events(1)
     assert "silent" not in link.site.log
-    link.wire.cut()
-    link.wire.restore()
 
     for topic in full:
         tree.root.run("subscription", "resume", topic)
+    link.wire.cut()
+    link.wire.restore()
     stuck.wait_for_events(len(lines) * len(full))
     for topic in full:
         assert [event.text for event in stuck.events if event.subject == topic] == lines
