@@ -2,15 +2,17 @@
 
 import dataclasses
 import itertools
+import math
 
 import pytest
 
-from chaos import checker, flatness, schedule
+from chaos import checker, deadlines, flatness, schedule
 from chaos.history import (
     ACKNOWLEDGED,
     REFUSED,
     TIER_OF,
     UNKNOWN,
+    BadEvent,
     Delivery,
     Fault,
     History,
@@ -33,8 +35,19 @@ class Story(History):
     def __init__(self, **options):
         """`options` are those of the subscription `sub`, whose home is the root."""
         super().__init__(on_postgres=["root"])
-        self.now = itertools.count(1).__next__
+        self.seconds = 0
         self.add("sub", **options)
+
+    def now(self):
+        self.wait(1)
+        return self.seconds
+
+    def wait(self, seconds):
+        self.seconds += seconds
+
+    def condemn(self, event):
+        self.bad_events.append(BadEvent("sub", event.serial, f"id{event.serial}", self.now()))
+        return self.bad_events[-1]
 
     def add(self, label, name=None, home="root", wants=lambda event: True, **options):
         self.routes[label] = Route(label, name or label, home, wants, **options)
@@ -64,8 +77,10 @@ class Story(History):
     def end(self, fault):
         fault.end = self.now()
 
-    def suffer(self, kind, target):
-        self.end(self.begin(kind, target))
+    def suffer(self, kind, target, seconds=0):
+        fault = self.begin(kind, target)
+        self.wait(seconds)
+        self.end(fault)
 
     def report(self, final=False, among="subscriptions", **counts):
         queue = {"name": "sub", **dict.fromkeys(("backlog_at_start", "offered", *checker.ENDS), 0)}
@@ -214,6 +229,15 @@ def test_counters_add_up_and_agree_with_the_receiver(report, sound):
     assert story.broken() == unless(sound, "counters")
 
 
+@pytest.mark.parametrize("among", ["subscriptions", "links"])
+@pytest.mark.parametrize("late", [None, "sub", "other"])
+def test_only_a_subscription_made_under_load_and_the_links_may_drop(among, late):
+    story = Story(late=late == "sub")
+    story.add("other", late=late == "other")
+    story.report(among=among, offered=1, dropped=1)
+    assert story.broken() == unless(late == "sub" or (late and among == "links"), "counters")
+
+
 @pytest.mark.parametrize("other", [{}, {"priority": "high"}, {"path": "door"}, {"at": "depot"}])
 def test_order_holds_within_a_node_topic_and_priority(other):
     story = Story()
@@ -279,10 +303,14 @@ def test_a_site_that_is_cut_off_serves_before_and_after_its_restart(stalls):
     assert story.broken() == unless(not stalls, "cut off")
 
 
+@pytest.mark.parametrize(
+    "kind, target",
+    [("dead subscriber", "sub"), ("wrong setup", "sub"), ("hung neighbours", "root")],
+)
 @pytest.mark.parametrize("stalls", [False, True])
-def test_a_dead_subscriber_holds_up_no_other(stalls):
+def test_a_failing_subscriber_holds_up_no_other(kind, target, stalls):
     story = local_story()
-    fault = story.begin("dead subscriber", "sub")
+    fault = story.begin(kind, target)
     held = serve(story, "root", stalls)
     story.end(fault)
     story.arrive(*held, at="local")
@@ -313,7 +341,140 @@ def test_high_events_pass_a_backlog(kind, target, passing):
     story.arrive(*urgent[:passing], at="central")
     story.end(fault)
     story.arrive(waiting, *urgent[passing:], at="central")
-    assert story.broken() == unless(passing == 10, "priority")
+    assert story.broken() - {"deadlines"} == unless(passing == 10, "priority")
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_an_event_arrives_by_its_deadline(late):
+    story = Story()
+    event = story.publish()
+    story.wait(deadlines.DELIVERY - 1 + late)
+    story.arrive(event)
+    assert story.broken() == unless(not late, "deadlines")
+
+
+@pytest.mark.parametrize(
+    "home, kind, target, excused",
+    [
+        ("root", "freeze", "shop", True),
+        ("root", "kill", "north", True),
+        ("root", "cut", "north", True),
+        ("depot", "restart", "root", True),
+        ("depot", "black hole", "depot", True),
+        ("root", "postgres crash", "postgres", True),
+        ("root", "dead subscriber", "sub", True),
+        ("root", "kill", "depot", False),
+        ("root", "edits while away", "south", False),
+        ("north", "kill", "root", False),
+        ("north", "cut", "north", False),
+        ("origin", "postgres crash", "postgres", False),
+        ("root", "dead subscriber", "other", False),
+        ("root", "hung neighbour", "other", False),
+        ("root", "forgotten subscription", "other", False),
+        ("root", "bad event", "sub", False),
+        ("root", "slow on batches", "sub", False),
+        ("root", "silent connections", "shop", False),
+    ],
+)
+def test_only_a_fault_on_its_own_way_excuses_a_late_event(home, kind, target, excused):
+    story = Story(home=home)
+    story.add("other", wants=lambda event: False)
+    event = story.publish(at="shop")
+    story.suffer(kind, target, seconds=100)
+    story.arrive(event)
+    assert ("deadlines" in story.broken()) != excused
+
+
+@pytest.mark.parametrize("late", [False, True])
+def test_a_new_subscription_must_first_reach_the_events_origin(late):
+    story = Story(home="north", late=late)
+    event = story.publish(at="shop")
+    story.suffer("cut", "north", seconds=100)
+    story.arrive(event)
+    assert story.broken() == unless(late, "deadlines")
+
+
+def test_the_time_between_faults_adds_up_and_overlapping_faults_count_once():
+    story = Story()
+    event = story.publish()
+    for _ in range(3):
+        outer = story.begin("cut", "shop")
+        story.suffer("freeze", "root", seconds=50)
+        story.end(outer)
+        story.wait(deadlines.DELIVERY / 3)
+    story.arrive(event)
+    assert story.broken() == {"deadlines"}
+
+
+@pytest.mark.parametrize("outage, excused", [(1, False), (20, True)])
+def test_a_back_off_may_last_as_long_again_as_the_outage(outage, excused):
+    story = Story()
+    event = story.publish()
+    story.suffer("hung neighbour", "sub", seconds=outage)
+    story.wait(deadlines.DELIVERY + 10)
+    story.arrive(event)
+    assert story.broken() == unless(excused, "deadlines")
+
+
+@pytest.mark.parametrize("seconds, sound", [(60, True), (61, False), (math.inf, False)])
+def test_a_bad_event_is_a_dead_letter_within_a_minute(seconds, sound):
+    story = Story()
+    bad = story.condemn(story.publish())
+    story.arrive(story.publish())
+    bad.buried = bad.time + seconds
+    story.report(offered=2, delivered=1, dead_lettered=1)
+    assert story.broken() == unless(sound, "deadlines")
+
+
+def test_a_bad_event_excuses_the_loss_of_no_other():
+    story = Story()
+    story.condemn(story.several(2)[0]).buried = story.now()
+    assert story.broken() == {"nothing lost"}
+
+
+@pytest.mark.parametrize("refused", [0, 1])
+def test_only_an_event_that_was_deferred_may_come_late(refused):
+    story = Story()
+    first, second = story.several(2)
+    story.deferrable.add(("sub", refused))
+    story.arrive(second, first)
+    assert story.broken() == unless(refused == first.serial, "order")
+
+
+@pytest.mark.parametrize("places, broken", [([1, 0], set()), ([1, 0, 1], {"no duplicates"})])
+def test_edits_excuse_disorder_but_no_repeat(places, broken):
+    story = Story(edited=True)
+    events = story.several(2)
+    story.arrive(*(events[place] for place in places))
+    assert story.broken() == broken
+
+
+@pytest.mark.parametrize("kind", ["silent connections", "thin line"])
+@pytest.mark.parametrize("stalls", [None, "up", "down"])
+def test_urgent_events_cross_a_bad_line_both_ways(kind, stalls):
+    story = Story(wants=lambda event: False)
+    story.add("up", home="north", wants=lambda event: event.origin == "shop")
+    story.add("down", home="shop", wants=lambda event: event.origin == "north")
+    fault = story.begin(kind, "shop")
+    events = {"up": story.publish("high", at="shop"), "down": story.publish("high", at="north")}
+    for way in events.keys() - {stalls}:
+        story.arrive(events[way], at=way)
+    story.end(fault)
+    if stalls:
+        story.arrive(events[stalls], at=stalls)
+    assert story.broken() == unless(not stalls, "bad lines")
+
+
+@pytest.mark.parametrize("crossing", [2, 3])
+def test_every_priority_crosses_beside_a_full_topic(crossing):
+    story = Story()
+    story.add("forgotten", wants=lambda event: False)
+    fault = story.begin("full topic", "shop")
+    events = [story.publish(priority) for priority in TIER_OF]
+    story.arrive(*events[:crossing])
+    story.end(fault)
+    story.arrive(*events[crossing:])
+    assert story.broken() == unless(crossing == 3, "isolation")
 
 
 def samples(resource, value_at, node="south", process=1, minutes=range(30)):
@@ -326,6 +487,15 @@ def samples(resource, value_at, node="south", process=1, minutes=range(30)):
 def test_a_leak_is_not_flat_and_warming_up_is(resource, unit):
     assert list(flatness.growth(samples(resource, lambda m: (20 + m / 2) * unit)))
     assert not list(flatness.growth(samples(resource, lambda m: (20 + min(m, 10)) * unit)))
+
+
+@pytest.mark.parametrize("keys_at_first, flat", [(0, True), (flatness.RECEIPTS_A_TIER, False)])
+def test_receipts_explain_a_rise_in_memory_only_up_to_their_limit(keys_at_first, flat):
+    rising = samples("memory", lambda m: 20 * flatness.MIB + 3 * 280 * flatness.RECEIPT * m)
+    assert list(flatness.growth(rising))
+    for minute, sample in enumerate(rising):
+        sample.keys = (keys_at_first + 280 * minute,) * 3
+    assert (not list(flatness.growth(rising))) == flat
 
 
 def test_a_short_life_hides_no_great_leak():

@@ -9,15 +9,16 @@ import math
 
 from lxml import etree
 
-from . import progress, repeats
+from . import deadlines, progress, repeats
 from .history import ACKNOWLEDGED, REFUSED
 
 ENDS = ("delivered", "filtered", "queued", "dead_lettered", "dropped")
+OF_OTHERS = (" subscriber", "postgres away", "wrong setup", "hung neighbours", "full topic")
 
 
 def breaches(history):
     """{promise: [text]}, for the promises that were broken."""
-    arrivals = [(d, event) for d in history.deliveries if (event := history.event_of(d))]
+    arrivals = history.arrivals()
     found = {
         "nothing lost": lost(history, arrivals),
         "nothing invented": invented(history),
@@ -27,8 +28,10 @@ def breaches(history):
         "order": disorder(history, arrivals),
         "payloads": altered(history, arrivals),
         "cut off": stalled(history, lambda kind: kind == "cut off"),
-        "isolation": stalled(history, lambda kind: kind.endswith((" subscriber", " away"))),
+        "isolation": stalled(history, lambda kind: kind.endswith(OF_OTHERS)),
         "priority": stalled(history, lambda kind: kind in ("backlog", "jammed lane")),
+        "bad lines": stalled(history, lambda kind: kind in ("silent connections", "thin line")),
+        "deadlines": deadlines.missed(history, arrivals),
         "answers": history.surprises,
     }
     return {promise: texts for promise, check in found.items() if (texts := list(check))}
@@ -44,13 +47,18 @@ def lost(history, arrivals):
             streams[event.stream].append(event)
 
     deaths = history.deaths()
+    bad = {(each.route, each.serial) for each in history.bad_events}
     for name, route in {route.name: route for route in history.routes.values()}.items():
-        in_order = route.label == name  # A successor may overtake its predecessor.
+        in_order = (
+            route.label == name and not route.edited
+        )  # A successor may overtake its predecessor.
         for stream in streams.values():
             passed = math.inf  # When a later event of the stream arrived.
             for event in reversed(owed(route, stream, got[name])):
                 if event.serial in got[name]:
                     passed = got[name][event.serial] if in_order else math.inf
+                elif (name, event.serial) in bad:
+                    continue
                 elif event.priority != "low":
                     yield f"{name} never got {event}"
                 elif not any(death.overlaps(event.time, passed) for death in deaths):
@@ -88,36 +96,50 @@ def ids(arrivals):
 
 
 def counters(history):
-    """Nothing in a run may be dropped or refused, and a count that was never reset must be true."""
+    """Only bad events may be refused, and a count that was never reset must be true.
+
+    Nothing may be dropped, except for a subscription that is made under load: it and the links to
+    it count the events that a node had removed before it heard of it.
+    """
+    late = {route.name for route in history.routes.values() if route.late}
+    picky = {bad.route for bad in history.bad_events}
     taken = collections.Counter(delivery.route for delivery in history.deliveries)
     disturbed = {fault.target for fault in history.faults if fault.target in history.routes}
     restarted = {death.target for death in history.deaths()}
     for report in history.reports:
+        may_drop = late and late | {link["name"] for link in report.status["links"]}
         for queue in report.status["subscriptions"] + report.status["links"]:
             where, route = f"{queue['name']} at {report.node}", history.routes.get(queue["name"])
             if queue["backlog_at_start"] + queue["offered"] != sum(queue[end] for end in ENDS):
                 yield f"the counters of {where} do not add up: {queue}"
-            if queue["dropped"] or queue["dead_lettered"]:
-                yield f"{where} gave events up: {queue}"
+            if queue["dropped"] and queue["name"] not in may_drop:
+                yield f"{where} dropped events: {queue}"
+            if queue["dead_lettered"] and queue["name"] not in picky:
+                yield f"{where} made dead letters of good events: {queue}"
             if report.final and queue["queued"]:
                 yield f"{where} did not drain: {queue}"
             if report.final and route and route.home == report.node and route.home not in restarted:
                 is_whole = sum(other.name == route.name for other in history.routes.values()) == 1
-                if is_whole and route.label not in disturbed:
+                if is_whole and route.label not in disturbed and not route.timeout:
                     if queue["delivered"] != taken[route.label]:
                         yield f"{where} counts {queue['delivered']}, and {taken[route.label]} came"
 
 
 def disorder(history, arrivals):
-    """First arrivals count. An event that was not acknowledged has no place in the order."""
+    """First arrivals count. An event that was not acknowledged has no place in the order, and one
+    that was deferred may come late."""
     seen, latest, deaths = set(), {}, history.deaths()
     for delivery, event in arrivals:
         if event.outcome != ACKNOWLEDGED or (delivery.route, event.serial) in seen:
             continue
         seen.add((delivery.route, event.serial))
+        if history.routes[delivery.route].edited:
+            continue
         key = delivery.route, event.stream
         if event.serial > latest.get(key, -1):
             latest[key] = event.serial
+            continue
+        if (delivery.route, event.serial) in history.deferrable:
             continue
         # One node may lose a transient event, and then another forget that it has passed it on.
         ended = sum(death.overlaps(event.time, delivery.time) for death in deaths)

@@ -7,7 +7,7 @@
 import contextlib
 import socket
 
-from harness import Postgres, Tree
+from harness import Postgres, Tree, syslog
 from harness.clock import Clock
 
 PARENT_OF = {"north": "root", "south": "root", "shop": "north", "depot": "south"}
@@ -20,11 +20,17 @@ SURVIVOR = "south"
 TOPICS = {
     "auth": {"retention": "0", "quota": "16MiB"},
     "door": {"retention": "5s", "quota": "1MiB"},  # Events dated ahead make it fill up.
+    "bulk": {"retention": "0", "quota": "128KiB"},  # A forgotten subscription fills it.
+    "burst": {"retention": "0"},  # For a receiver that is slow on batches.
+    "logs": {"retention": "0"},  # From syslog.
 }
 
 
 class Cluster(contextlib.ExitStack):
-    """`nodes` has them by name, each with its `clock`, and `sensor` is the publishers' token."""
+    """`nodes` has them by name, each with its `clock`, and `sensor` is the publishers' token.
+
+    `syslog` is a connection to the survivor's listener.
+    """
 
     def __init__(self, make_node):
         super().__init__()
@@ -44,9 +50,14 @@ class Cluster(contextlib.ExitStack):
         for topic, options in TOPICS.items():
             self.root.create_topic(topic, publishers="sensor", **options)
         for name, parent in PARENT_OF.items():
+            arguments = ["--pin", ",".join(TOPICS)]
+            if name == SURVIVOR:
+                arguments += ["--syslog", "tcp://127.0.0.1:0/logs?principal=sensor"]
             self.nodes[name] = self.tree.add(
-                name, self.nodes[parent], "--pin", ",".join(TOPICS), database=databases.get(name)
+                name, self.nodes[parent], *arguments, database=databases.get(name)
             )
+        (listener,) = syslog.listeners(self.nodes[SURVIVOR])
+        self.syslog = self.enter_context(listener.connect())
 
     def _machine(self, *arguments, start=True, **options):
         # Bound but not listening: it keeps the port ours while the node is down.

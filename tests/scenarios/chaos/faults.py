@@ -13,9 +13,12 @@ import time
 from harness import PATIENCE
 
 from . import progress
+from .cluster import PARENT_OF
 
 # Seconds. Two jumps together stay within the day for which a key is remembered.
 JUMPS = [45, 600, 3700, 36000]
+
+THIN_LINE = 8000  # Bytes a second.
 
 # In a packet's header: normal priority, the durable tier, and the topic's name.
 NORMAL_AUTH = b"\x01\x01\x04auth"
@@ -36,16 +39,16 @@ class Faults:
         with self._recorded(step):
             time.sleep(step.seconds)
 
-    def _last_until_progress(self, step, *nodes):
+    def _last_until_progress(self, step, *nodes, requests=6):
         with self._recorded(step) as fault:
-            self._press(nodes, lambda: progress.lacking(self.history, fault))
+            self._press(nodes, lambda: progress.lacking(self.history, fault), requests)
             time.sleep(max(fault.start + step.seconds - time.monotonic(), 0))
 
-    def _press(self, nodes, lacking):
+    def _press(self, nodes, lacking, requests=6):
         """Has these nodes' publishers send a burst each second, until nothing is lacking."""
         deadline = time.monotonic() + PATIENCE
         while lacking() and time.monotonic() < deadline:
-            self.load.hurry(6, nodes)
+            self.load.hurry(requests, nodes)
             time.sleep(1)
 
     def _surge(self, dice):
@@ -101,7 +104,7 @@ class Faults:
         yield wire
         if reset:
             wire.cut()
-        wire.rate = None
+        wire.rate = wire.line = None
         wire.restore()
 
     def cut(self, step, dice):
@@ -132,6 +135,23 @@ class Faults:
         with self._wire(step, reset=True) as wire:
             wire.deafen(NORMAL_AUTH)
             self._last_until_progress(step, step.target)
+
+    def silent_connections(self, step, dice):
+        self._surge(dice)
+        self.cluster.nodes[step.target].wire.forget()
+        self._last_until_progress(step, step.target, PARENT_OF[step.target], requests=1)
+
+    def thin_line(self, step, dice):
+        with self._wire(step, reset=False) as wire:
+            wire.line = THIN_LINE
+            self._surge(dice)
+            self._last_until_progress(step, step.target, PARENT_OF[step.target], requests=1)
+
+    def edits_while_away(self, step, dice):
+        with self._wire(step, reset=False) as wire, self._recorded(step):
+            wire.cut()
+            self._surge(dice)
+            self.routing.edit()
 
     def cut_off(self, step, dice):
         def serve():
@@ -194,7 +214,7 @@ class Faults:
         self._misbehave(step, "delay", 1)
 
     def refusing_subscriber(self, step, dice):
-        self._misbehave(step, "refusing", True)
+        self._misbehave(step, "refusing", 503)
 
     def mute_subscriber(self, step, dice):
         self._misbehave(step, "mute", True)

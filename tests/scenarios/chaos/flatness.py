@@ -2,7 +2,8 @@
 
 A series is one resource of one node: its disk through the run, or its memory or descriptors through
 the life of one process. The first third of it is for warming up. The median of the last third may
-exceed that of the middle one by the resource's slack.
+exceed that of the middle one by the resource's slack. Memory is judged without the node's
+idempotency receipts, which take hours of this load to reach their limit.
 """
 
 import collections
@@ -12,6 +13,9 @@ import statistics
 MIB = 1024 * 1024
 SLACK = {"memory": 2 * MIB, "descriptors": 10, "disk": 3 * MIB}
 SHORTEST = 600  # Seconds. In less, queues and caches are still filling.
+
+# Bytes of one receipt, and how many a tier keeps at the nodes' disk limit of 64 MiB.
+RECEIPT, RECEIPTS_A_TIER = 260, 8192
 
 # A process that is killed often has no series so long. It must stay near the one that lives on.
 TIMES_THE_LONGEST_LIVED = 3
@@ -24,6 +28,11 @@ class Sample:
     process: object  # None for the disk.
     time: float
     value: int
+    keys: tuple = ()  # For memory: how many keys each tier has taken so far.
+
+    @property
+    def unexplained(self):
+        return self.value - RECEIPT * sum(min(count, RECEIPTS_A_TIER) for count in self.keys)
 
 
 def series_of(samples):
@@ -36,7 +45,7 @@ def series_of(samples):
 def thirds(series):
     """The median of each."""
     cuts = [len(series) * part // 3 for part in range(4)]
-    return [statistics.median(s.value for s in series[a:b]) for a, b in zip(cuts, cuts[1:])]
+    return [statistics.median(s.unexplained for s in series[a:b]) for a, b in zip(cuts, cuts[1:])]
 
 
 def growth(samples):

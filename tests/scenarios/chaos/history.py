@@ -1,6 +1,7 @@
 """All that a run has seen, from outside the nodes. Times are the test's own time.monotonic()."""
 
 import bisect
+import collections
 import contextlib
 import dataclasses
 import math
@@ -50,8 +51,7 @@ class Delivery:
 
     @property
     def serial(self):
-        found = SERIAL.search(self.payload)
-        return found and int(found[1])
+        return serial_in(self.payload)
 
 
 @dataclasses.dataclass
@@ -65,7 +65,10 @@ class Route:
     format: str = "ndjson"
     tier: str = "auto"
     late: bool = False  # It was made under load, so it starts at each site at a time unknown.
+    made: float = -math.inf  # If it is late: when the root had made it.
     deleted: bool = False
+    edited: bool = False  # Its successors share its URL, so their deliveries are interleaved.
+    timeout: float = None  # Seconds, if so few that a busy machine may cause a time-out.
 
 
 @dataclasses.dataclass
@@ -77,6 +80,17 @@ class Fault:
 
     def overlaps(self, start, end):
         return self.start <= end and start <= self.end
+
+
+@dataclasses.dataclass
+class BadEvent:
+    """An event that one route's receiver refuses for ever."""
+
+    route: str
+    serial: int
+    id: str
+    time: float  # Of its first refusal.
+    buried: float = math.inf  # When it was seen among the dead letters.
 
 
 @dataclasses.dataclass
@@ -96,7 +110,10 @@ class History:
         self.routes = {}  # By label.
         self.sent = []  # By serial.
         self.deliveries, self.faults, self.reports = [], [], []
-        self.surprises = []  # Answers that no publisher should get.
+        self.keys = collections.Counter()  # Idempotency keys taken, by (node, priority).
+        self.bad_events = []
+        self.deferrable = set()  # (label, serial) of events that a node had reason to defer.
+        self.surprises = []  # Answers that no publisher or administrator should get.
         self._lock = threading.Lock()
         self._shared = {}
 
@@ -127,9 +144,18 @@ class History:
         serial = delivery.serial
         return self.sent[serial] if serial is not None and serial < len(self.sent) else None
 
+    def arrivals(self):
+        """(Delivery, Sent), for each delivery of an event that was sent."""
+        return [(d, event) for d in self.deliveries if (event := self.event_of(d))]
+
     def deaths(self):
         """The faults that ended a node's process."""
         return [fault for fault in self.faults if fault.kind in ("kill", "restart")]
+
+
+def serial_in(payload):
+    found = SERIAL.search(payload)
+    return found and int(found[1])
 
 
 def between(records, start, end):

@@ -21,6 +21,14 @@ def write(dice, kind, level, serial):
     return f"<alarm  level='{level}'>{inside}</alarm>".encode()
 
 
+def noise(dice, size, serial):
+    return f"#{serial}# {dice.randbytes(size).hex()}".encode()
+
+
+def syslog(serial):
+    return f"<13>sshd: Authentication failed #{serial}# for é€😀 on the console".encode()
+
+
 def request(events):
     """(path, content type, body) for events of one path and kind. Bare XML goes alone."""
     path, kind = events[0].path, events[0].kind

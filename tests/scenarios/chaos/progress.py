@@ -2,6 +2,7 @@
 
 import itertools
 
+from .cluster import PARENT_OF
 from .history import ACKNOWLEDGED, TIER_OF, between
 
 OVERTAKERS = 10  # So many urgent events do not pass an earlier one by chance.
@@ -15,10 +16,18 @@ def lacking(history, fault):
         return not_overtaken(history, fault, fault.target, "central")
     if fault.kind == "backlog":
         return not_overtaken(history, fault, history.routes[fault.target].home, fault.target)
-    if fault.kind.endswith(" subscriber"):
+    if fault.kind.endswith(" subscriber") or fault.kind == "wrong setup":
         return unserved(history, history.routes[fault.target].home, fault.start, fault.end)
     if fault.kind == "postgres away":
         return not_crossing(history, fault)
+    if fault.kind == "hung neighbours":
+        return unserved(history, fault.target, fault.start, fault.end)
+    if fault.kind == "full topic":
+        return not_reaching(history, fault, fault.target, history.routes["forgotten"].home, TIER_OF)
+    if fault.kind in ("silent connections", "thin line"):
+        ends = fault.target, PARENT_OF[fault.target]
+        ways = ends, reversed(ends)
+        return [text for way in ways for text in not_reaching(history, fault, *way, ["high"])]
     return []
 
 
@@ -53,6 +62,15 @@ def not_crossing(history, fault):
             f"no {p} event went from {node} to {label}" for p in {"low", "normal"} - crossed
         ]
     return missing
+
+
+def not_reaching(history, fault, origin, home, priorities):
+    """An event of each of these priorities must go from one node to a receiver at the other."""
+    deliveries = between(history.deliveries, fault.start, fault.end)
+    delivered = {d.serial for d in deliveries if history.routes[d.route].home == home}
+    events = acknowledged(history, origin, fault.start, fault.end)
+    reached = {e.priority for e in events if e.serial in delivered}
+    return [f"no {p} event went from {origin} to {home}" for p in priorities if p not in reached]
 
 
 def across_restart(history, fault):

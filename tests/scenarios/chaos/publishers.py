@@ -38,6 +38,7 @@ class Publisher:
             outcome = UNKNOWN if stopping.wait(0.2) else self._try(link, events, key)
             if stopping.is_set() and outcome != ACKNOWLEDGED:
                 return
+        self.history.keys[self.node.name, self.priority] += bool(key)
         for event in events:
             event.answered, event.outcome = time.monotonic(), outcome
 
@@ -66,6 +67,23 @@ class Publisher:
         if reply.status not in (429, 503):
             self.history.surprises.append(f"{self.node.name}: {receipt}: {reply.body[:300]}")
         return UNKNOWN if b"storage-failed" in reply.body else REFUSED
+
+
+class Flooder(Publisher):
+    """Sends requests of a given size, when it is told to."""
+
+    def publish(self, topic, count, size):
+        """Tries one request, and returns its outcome."""
+        write = functools.partial(payloads.noise, self.dice, size)
+        events = [
+            self.history.send(self.node.name, topic, self.priority, "text", 0, write)
+            for _ in range(count)
+        ]
+        with contextlib.closing(self.node.connect()) as link:
+            outcome = self._try(link, events, None)
+        for event in events:
+            event.answered, event.outcome = time.monotonic(), outcome
+        return outcome
 
 
 class Load:

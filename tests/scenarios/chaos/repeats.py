@@ -6,8 +6,9 @@ event that a link stored twice shows as a step back that no fault explains, or a
 """
 
 import collections
+import math
 
-from .history import TIER_OF
+from .history import TIER_OF, Fault
 
 
 def unexplained(history, arrivals):
@@ -16,26 +17,30 @@ def unexplained(history, arrivals):
     for delivery, event in arrivals:
         route = history.routes[delivery.route]
         home = event.origin if route.home == "origin" else route.home
-        channels[route.label, home, event.topic, event.priority].append((delivery, event))
+        in_sequence = not route.edited and (route.label, event.serial) not in history.deferrable
+        key = route.label, home, event.topic, event.priority, in_sequence
+        channels[key].append((delivery, event))
         taker = takers.setdefault((route.name, event.serial), route.label)
         if taker != route.label:
             yield f"both {taker} and {route.label} got {event}"
 
-    for (label, home, _, priority), channel in channels.items():
+    for (label, home, _, priority, in_sequence), channel in channels.items():
         causes = causes_of_rewinds(history, history.routes[label], home, priority)
         if priority == "low":
-            yield from in_memory(channel, causes + history.deaths())
-        else:
+            yield from in_any_order(channel, causes + history.deaths())
+        elif in_sequence:
             yield from in_storage(channel, causes)
+        else:
+            yield from in_any_order(channel, causes)
 
 
 def causes_of_rewinds(history, route, home, priority):
     tier = TIER_OF[priority] if route.tier == "auto" else route.tier
-    causes = []
+    causes = [Fault("short time-out", route.label, -math.inf)] if route.timeout else []
     for fault in history.faults:
         if fault.target == "postgres" and tier == "persistent" and home in history.on_postgres:
             causes.append(fault)
-        elif fault.target == route.label:
+        elif fault.target == route.label and fault.kind != "bad event":
             causes.append(fault)
 
     # These come last, since each explains only one rewind.
@@ -57,8 +62,9 @@ def in_storage(channel, causes):
         cursor, last = place + 1, delivery.time
 
 
-def in_memory(channel, causes):
-    """Any node on the way forgets its marks and keys for transient events when it ends."""
+def in_any_order(channel, causes):
+    """For what is not one sequence. Any node on the way forgets its marks and keys for transient
+    events when it ends, predecessors deliver side by side, and deferred events wait apart."""
     seen = set()
     for delivery, event in channel:
         if event.serial in seen and not any(c.overlaps(event.time, delivery.time) for c in causes):

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import time
 
 from harness import wait_for
 from harness.node import flags
@@ -14,10 +15,19 @@ from .recorder import Recorder
 BOTH = "auth//.|door//."
 
 # What the node is told, and what the checker takes that to mean.
-EVERYTHING = BOTH, {}, lambda e: True
+EVERYTHING = BOTH, {}, lambda e: e.topic in ("auth", "door")
 AUTH = "auth//.", {}, lambda e: e.topic == "auth"
 DOOR = "door//.", {}, lambda e: e.topic == "door"
 ONE_BELOW = "auth/*", {}, lambda e: e.path in ("auth/in", "auth/out")
+INWARD = "auth/in", {}, lambda e: e.path == "auth/in"
+RARE = (
+    "auth/in/deep",
+    {"where": "json.level >= 0"},
+    lambda e: e.path.endswith("/deep") and e.kind == "json",
+)
+BULK = "bulk", {}, lambda e: e.topic == "bulk"
+BURST = "burst", {}, lambda e: e.topic == "burst"
+LOGS = "logs", {}, lambda e: e.topic == "logs"
 OUTWARD = "auth/out|door/out", {}, lambda e: e.path.endswith("/out")
 SEVERE = (
     BOTH,
@@ -40,8 +50,19 @@ STANDING = {
     "flaky-root": ("root", AUTH, {}),
     "flaky-shop": ("shop", ONE_BELOW, {"format": "soap"}),
     "roaming": ("depot", OUTWARD, {}),
+    "edited": ("root", INWARD, {"edited": True}),
+    "picky-400": ("root", INWARD, {}),
+    "picky-403": ("depot", INWARD, {}),
+    "picky-500": ("north", INWARD, {}),
+    "misconfigured": ("shop", INWARD, {}),
+    "slow": ("south", BURST, {"timeout": 2}),
+    "forgotten": ("north", BULK, {}),
+    "syslog": ("root", LOGS, {}),
 }
-FLAKY = ["flaky-root", "flaky-shop"]  # Only their receivers misbehave.
+FLAKY = ["flaky-root", "flaky-shop"]  # Only their receivers misbehave in the rounds.
+NEIGHBOURS = [f"neighbour-{number}" for number in range(9)]  # They share a home and a receiver.
+NEIGHBOURS_HOME = "depot"
+EDITS = 20  # Of a filter, while a site is away.
 
 
 class Routing(contextlib.ExitStack):
@@ -55,10 +76,12 @@ class Routing(contextlib.ExitStack):
         self._passing = None
 
     def start(self):
-        for name in *STANDING, "passing":
+        for name in *STANDING, "passing", "neighbours":
             self.recorders[name] = self.enter_context(contextlib.closing(Recorder(self.history)))
         for name, (home, choice, options) in STANDING.items():
             self._subscribe(Route(name, name, home, choice[2], **options), choice, name)
+        for name in NEIGHBOURS:
+            self._subscribe(Route(name, name, NEIGHBOURS_HOME, RARE[2]), RARE, "neighbours")
 
     def move(self, dice):
         """Gives `roaming` a successor at a home where no predecessor is left, so that each of them
@@ -77,6 +100,7 @@ class Routing(contextlib.ExitStack):
         old, self._passing = self._passing, Route(name, name, dice.choice(NODES), choice[2])
         self._passing.late = True
         self._subscribe(self._passing, choice, "passing")
+        self._passing.made = time.monotonic()
         if old:
             old.deleted = True
             self._insist(
@@ -89,6 +113,16 @@ class Routing(contextlib.ExitStack):
         name = dice.choice(["central", "witness", "copies", "local"])
         self._insist("subscription", "set", name, "--batch", dice.choice([7, 100, 1000]))
 
+    def edit(self):
+        """Gives `edited` one filter after another, each of which passes everything."""
+        for _ in range(EDITS):
+            where = f'not text contains "noise-{next(self._numbers)}"'
+            try:
+                self._insist("subscription", "set", "edited", "--where", where)
+            except AssertionError as refusal:
+                self.history.surprises.append(str(refusal))
+                return
+
     def _register(self, route, recorder):
         self.history.routes[route.label] = route
         return f"{self.recorders[recorder].url}/{route.label}"
@@ -96,6 +130,8 @@ class Routing(contextlib.ExitStack):
     def _subscribe(self, route, choice, recorder):
         expression, options, _ = choice
         options = {key: getattr(route, key) for key in ("name", "home", "format", "tier")} | options
+        if route.timeout:
+            options["timeout"] = f"{route.timeout}s"
         url = self._register(route, recorder)
         self._insist("subscribe", expression, url, *flags(options), done="already")
 

@@ -2,18 +2,23 @@
 
 import collections
 import contextlib
+import dataclasses
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import PATIENCE, wait_for
 
-from . import flatness, schedule
+from . import deadlines, flatness, schedule
+from .background import BackgroundFaults
 from .cluster import ON_POSTGRES, TOPICS, Cluster
 from .faults import Faults
 from .history import ACKNOWLEDGED, TIER_OF, History
 from .publishers import Load
 from .routing import Routing
 from .sampler import Sampler, ask
+
+LAST_STEP = 15  # Seconds that a step of the background usually takes.
 
 
 class Run:
@@ -33,8 +38,31 @@ class Run:
             with Sampler(self.history, cluster) as sampler:
                 self.samples = sampler.samples
                 with Load(self.history, cluster, self.seed) as load:
-                    self._inflict(cluster, Faults(self.history, cluster, routing, load))
+                    parts = self.history, cluster, routing, load
+                    with self._background(BackgroundFaults(*parts)):
+                        self._inflict(cluster, Faults(*parts))
             self._drain(cluster)
+
+    @contextlib.contextmanager
+    def _background(self, faults):
+        """Each series has one step at least. None begins another when the time is nearly up."""
+        deadline, stopping = time.monotonic() + self.seconds - LAST_STEP, threading.Event()
+
+        def follow(steps):
+            faults.inflict(next(steps))
+            for step in steps:
+                if time.monotonic() + step.delay > deadline or stopping.wait(step.delay):
+                    return
+                faults.inflict(dataclasses.replace(step, delay=0))
+
+        series = [schedule.series(self.seed, *row) for row in schedule.BACKGROUND]
+        with ThreadPoolExecutor(len(series)) as pool:
+            outcomes = pool.map(follow, series)
+            try:
+                yield
+            finally:
+                stopping.set()
+            list(outcomes)
 
     def _inflict(self, cluster, faults):
         """Until the time is up, and each kind has occurred."""
@@ -69,6 +97,9 @@ class Run:
     def schedule(self):
         for began, steps in self.rounds:
             yield f"round at {began:.1f}: " + "; ".join(map(str, steps))
+        for fault in self.history.faults:
+            if fault.kind not in schedule.KINDS:
+                yield f"from {fault.start:.1f} to {fault.end:.1f}: {fault.kind} {fault.target}"
 
     def counts(self):
         history = self.history
@@ -80,8 +111,12 @@ class Run:
         yield f"deliveries: {len(history.deliveries)}, of which {duplicates} duplicates"
         yield f"readings of a node's counters: {len(history.reports)}"
         kinds = collections.Counter(fault.kind for fault in history.faults)
-        yield f"faults: {kinds.total()}; " + ", ".join(f"{k} {kinds[k]}" for k in schedule.KINDS)
-        yield "medians of each third of the run:"
+        kinds = {kind: kinds[kind] for kind in schedule.ALL_KINDS}
+        yield f"faults: {sum(kinds.values())}; " + ", ".join(f"{k} {n}" for k, n in kinds.items())
+        waits = deadlines.waits(history, history.arrivals(), over=deadlines.DELIVERY / 10)
+        if longest := max(waits, key=lambda wait: wait[0], default=None):
+            yield f"longest wait with nothing in the way: {longest[0]:.1f} s, at {longest[1].route}"
+        yield "medians of each third of the run, with memory less its receipts:"
         yield from sorted(flatness.table(self.samples))
 
 

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from .flatness import Sample
-from .history import Report
+from .history import TIER_OF, Report
 
 INTERVAL = 4  # Seconds.
 
@@ -45,11 +45,12 @@ class Sampler:
                 descriptors = len(os.listdir(f"/proc/{process.pid}/fd"))
                 status = Path(f"/proc/{process.pid}/status").read_text()
                 if resident := re.search(r"VmRSS:\s*(\d+) kB", status):
-                    self._add(name, "memory", int(resident[1]) * 1024, process.pid)
+                    keys = tuple(self.history.keys[name, priority] for priority in TIER_OF)
+                    self._add(name, "memory", int(resident[1]) * 1024, process.pid, keys)
                     self._add(name, "descriptors", descriptors, process.pid)
 
-    def _add(self, name, resource, value, process=None):
-        self.samples.append(Sample(name, resource, process, time.monotonic(), value))
+    def _add(self, name, resource, value, process=None, keys=()):
+        self.samples.append(Sample(name, resource, process, time.monotonic(), value, keys))
 
 
 def ask(node, final=False):

@@ -2,7 +2,7 @@
 
 They come in rounds. Those of a round overlap, and the next round begins as soon as the last has
 been undone, while the nodes are still recovering. Kinds are dealt from a shuffled deck, so each
-has occurred once the first deck is used up.
+has occurred once the first deck is used up. The background's faults go on beside the rounds.
 """
 
 import dataclasses
@@ -10,7 +10,7 @@ import itertools
 import random
 
 from .cluster import NODES, PARENT_OF, SURVIVOR
-from .routing import FLAKY
+from .routing import FLAKY, NEIGHBOURS_HOME, STANDING
 
 MORTAL = [node for node in NODES if node != SURVIVOR]
 CHILDREN = list(PARENT_OF)
@@ -25,6 +25,9 @@ KINDS = {
     "slow link": (CHILDREN, ["wire"]),
     "lost receipts": (CHILDREN, ["wire"]),
     "jammed lane": (CHILDREN, ["wire"]),
+    "silent connections": (CHILDREN, ["wire"]),
+    "thin line": (CHILDREN, ["wire"]),
+    "edits while away": (CHILDREN, ["wire"]),
     "cut off": ([node for node in CHILDREN if node in MORTAL], ["wire", "process"]),
     "clock forward": (NODES, ["clock"]),
     "clock back": (NODES, ["clock"]),
@@ -45,9 +48,23 @@ DECK = [*KINDS, *["kill"] * 4, "cut", "lost receipts", "replace subscription"]
 
 # These last until persistent events have moved, so they would wait for "postgres away", and it for
 # them.
-NEED_POSTGRES = {"jammed lane", "cut off", "backlog", *(k for k in KINDS if "subscriber" in k)}
+NEED_POSTGRES = {
+    *("jammed lane", "silent connections", "thin line", "edits while away", "cut off", "backlog"),
+    *(kind for kind in KINDS if "subscriber" in kind),
+}
 
-FAULTS_A_ROUND = 5
+# Each kind, with its possible targets, is a series of its own.
+BACKGROUND = [
+    *(("bad event", [name]) for name in STANDING if name.startswith("picky")),
+    ("wrong setup", ["misconfigured"]),
+    ("slow on batches", ["slow"]),
+    ("hung neighbours", [NEIGHBOURS_HOME]),
+    ("full topic", [node for node in NODES if node != STANDING["forgotten"][0]]),
+    ("bad frames", [SURVIVOR]),
+]
+ALL_KINDS = [*KINDS, *dict(BACKGROUND)]
+
+FAULTS_A_ROUND = 6
 SHORT_DECKS = 3  # After these, one fault in thirty is long enough for the nodes' time-outs.
 
 
@@ -55,7 +72,7 @@ SHORT_DECKS = 3  # After these, one fault in thirty is long enough for the nodes
 class Step:
     kind: str
     target: str
-    delay: float  # Seconds into its round.
+    delay: float  # Seconds into its round, or after the last of its series.
     seconds: float  # How long it lasts, at least.
     seed: int  # For its further choices.
 
@@ -70,6 +87,15 @@ def rounds(seed):
         deck = dice.sample(DECK, len(DECK))
         while deck:
             yield deal(dice, deck, long=number >= SHORT_DECKS)
+
+
+def series(seed, kind, targets):
+    """Yields the Steps of one kind of the background, for ever."""
+    dice = random.Random(f"{seed} {kind} {targets}")
+    delay = dice.uniform(0, 10)
+    while True:
+        yield Step(kind, dice.choice(targets), delay, dice.uniform(4, 8), dice.getrandbits(32))
+        delay = dice.uniform(15, 40)
 
 
 def deal(dice, deck, long):
