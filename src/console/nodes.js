@@ -68,7 +68,11 @@ function drawTraffic(site, status) {
         Queue.Name === UPLINK ? (site.parent?.name ?? "its parent") : link("nodes", Queue.Name),
       State: ({ Contact, Queue }) => [
         Contact.Connected ? stateBadge(Queue.State) : badge("bad", "cut"),
-        h("p", { class: "quiet" }, Contact.Trouble ?? Queue.Reason ?? Queue.LastError),
+        h(
+          "p",
+          { class: "quiet" },
+          Contact.Trouble ?? (Queue.State !== "healthy" && (Queue.Reason ?? Queue.LastError)),
+        ),
       ],
       Events: ({ Queue }) => rate(site.linkRate(Queue.Name) ?? 0),
       Bytes: ({ Queue }) => use(site, Queue.Name),

@@ -348,3 +348,19 @@ def test_an_administrator_adds_a_camera_and_a_publish_only_url(node, make_camera
     browser.submit("Create", {"Name": "bell", "Path": "door/bell"})
     url = browser.field("URL").get_property("value")
     node.post(url.removeprefix(node.url), "ring", "text/plain", token=None, expect=202)
+
+
+@pytest.mark.slow
+def test_a_link_shows_its_error_only_until_it_recovers(tree, browser):
+    root, site = tree.root, tree.add("site")
+    root.run("topic", "set", "auth", "--quota", "64KiB")
+    root.run("subscribe", "auth", "pull", "--name", "sub", "--on-full", "block")
+    tree.settle()
+    wait_for(lambda: root.publish("auth", "x" * 4000, expect=None).status == 429, "a full topic")
+    site.publish("auth", "x" * 8000, token=tree.sensor)
+    browser.sign_in(root, root.token)
+    browser.run("location.hash = '#/nodes/site'")
+    assert "reached its quota" in browser.sees("retrying", "td")
+
+    root.run("topic", "set", "auth", "--quota", "1MiB")
+    assert "quota" not in browser.sees("healthy", "td")
