@@ -196,6 +196,23 @@ def test_a_kill_explains_only_one_rewind_and_only_at_once(after, sound):
     assert story.broken() == unless(sound, "no duplicates")
 
 
+@pytest.mark.parametrize("killed", [None, "north", "depot"])
+@pytest.mark.parametrize("subscribed", [None, "before", "meanwhile"])
+def test_a_link_may_repeat_only_for_a_new_subscription_and_after_a_fault(killed, subscribed):
+    story = Story()
+    if subscribed == "before":
+        story.suffer("replace subscription", "table")
+    event = story.publish(at="shop")
+    story.arrive(event)
+    if killed:
+        story.suffer("kill", killed)
+    if subscribed == "meanwhile":
+        story.suffer("replace subscription", "table")
+    story.arrive(event)
+    sound = (killed, subscribed) == ("north", "meanwhile")
+    assert story.broken() == unless(sound, "no duplicates")
+
+
 def test_a_kill_is_not_spent_on_a_repeat_that_has_another_cause():
     story = Story()
     event = story.publish()
