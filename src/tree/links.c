@@ -218,6 +218,7 @@ struct sb_links *sb_links_new(const struct sb_links_setup *setup)
     sb_logbook_init(&links->logbook);
     links->shipper =
         (struct sb_shipper){.table = sb_live_table(setup->live),
+                            .session = setup->session,
                             .logbook = &links->logbook,
                             .node = setup->parent ? sb_token_node(setup->token) : NULL};
     sb_uplink_open(links);

@@ -245,8 +245,10 @@ void sb_shipment_begin(struct sb_shipper *shipper, struct sb_parcel *parcel, str
     if (parcel->dead_letters)
         forget_settled_refusals(shipment);
     for (size_t i = 0; i < count; i++) {
-        if (parcel->dead_letters)
+        if (parcel->dead_letters) {
+            packets[i].end.stream ^= shipper->session;
             take_out_refused(shipment, &packets[i]);
+        }
         if (packets[i].count == 0)
             continue;
 

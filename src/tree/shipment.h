@@ -33,6 +33,10 @@ struct sb_shipper {
     struct sb_logbook *logbook;
     const char *node; /* This node's name, if it has a parent. */
 
+    /* Of this process. Dead letters cross in a stream of their own for each, because a restart
+     * forgets `refused_again`, and the parent's old mark would take those for repeats. */
+    uint64_t session;
+
     /* The uplink's dead letters share a log, but need a lane for each topic. By name. */
     struct sb_map dead_letter_lanes[SB_TIERS][SB_PRIORITIES];
 

@@ -1,9 +1,11 @@
 """Dead letters of the uplink that are sent again."""
 
+import pytest
 from harness import wait_for
 
 
-def test_one_that_is_refused_again_behind_a_full_topic_is_not_lost(tree, make_subscriber):
+@pytest.mark.parametrize("restart", [False, True])
+def test_one_that_is_refused_again_behind_a_full_topic_is_not_lost(tree, make_subscriber, restart):
     root, subscriber = tree.root, make_subscriber()
     root.run("topic", "create", "full", "--publishers", "sensor", "--quota", "64KiB")
     region = tree.add("region", None, "--pin", "auth,full")
@@ -39,10 +41,16 @@ def test_one_that_is_refused_again_behind_a_full_topic_is_not_lost(tree, make_su
     region.wait_for_link(state="retrying")
     subscriber.wait_for_events(1)
 
+    if restart:
+        region.stop()
     root.run("topic", "set", "auth", "--publishers", "sensor")
     root.run("subscription", "resume", "paused")
+    if restart:
+        region.start()
     region.wait_for_link(queued=0)
     region.run("dead-letters", "retry", "_uplink")
-    subscriber.wait_for_events(2)
+    wait_for(lambda: "from the shop" in subscriber.texts, "the event that was refused again")
     region.wait_for_link(queued=0, dead_letters=0)
-    assert subscriber.texts == ["from the region", "from the shop"]
+    assert subscriber.texts[:2] == ["from the region", "from the shop"]
+    assert len({event.id for event in subscriber.events}) == 2
+    assert restart or len(subscriber.events) == 2
