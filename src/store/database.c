@@ -15,6 +15,7 @@
 /* The most that one trim deletes, so that the appends behind it do not wait long. */
 #define TRIM_ROWS 10000
 #define TRIM_BYTES (8 * SB_MIB)
+#define TRIM_BYTES_MIN (32 * SB_KIB)
 
 struct log {
     uint64_t id;
@@ -42,6 +43,8 @@ struct database {
     struct sb_placed *appends; /* Of the write under way, and not yet inserted. */
     size_t append_count;
     struct sb_receipt_rows receipts;
+    uint64_t trim_bytes; /* The most that the next trim deletes. */
+    bool trimming;       /* The write under way has a trim. */
 };
 
 static struct database *database_of(struct sb_tier *tier)
@@ -338,14 +341,16 @@ static enum sb_status trim(struct database *db, struct log *log, const struct sb
         .text = select_kept,
         .params = {sb_sql_number(log->id), sb_sql_number(first),
                    sb_sql_number(SB_MIN(rule->below, first + TRIM_ROWS)),
-                   sb_sql_number(log->start + TRIM_BYTES), sb_sql_number((uint64_t)rule->expired),
-                   sb_sql_number(log->start + SB_MIN(rule->bytes, TRIM_BYTES))}};
+                   sb_sql_number(log->start + db->trim_bytes),
+                   sb_sql_number((uint64_t)rule->expired),
+                   sb_sql_number(log->start + SB_MIN(rule->bytes, db->trim_bytes))}};
 
     SB_TRY(insert_appends(db, err));
     SB_TRY(sb_sql_numbers(db->writer, &query, kept, KEPT_COLUMNS, err));
     if (kept[KEPT_SEQUENCE] == first)
         return SB_OK;
 
+    db->trimming = true;
     log->start = kept[KEPT_START];
     extent->first = kept[KEPT_SEQUENCE];
     extent->bytes = end - log->start;
@@ -432,13 +437,24 @@ static enum sb_status commit(struct database *db, struct sb_write *writes, struc
     return sb_sql_end(db->writer, write_all(db, writes, err), err);
 }
 
+/* Deleting needs space for the database's log. On a full volume a large trim would fail for ever,
+ * so the next is smaller, and each that passes makes space for a larger one. */
+static enum sb_status resize_trims(struct database *db, enum sb_status status)
+{
+    if (db->trimming)
+        db->trim_bytes = status == SB_OK ? SB_MIN(db->trim_bytes * 2, TRIM_BYTES)
+                                         : SB_MAX(db->trim_bytes / 8, TRIM_BYTES_MIN);
+    db->trimming = false;
+    return status;
+}
+
 static enum sb_status database_write(struct sb_tier *tier, struct sb_write *writes,
                                      struct sb_error *err)
 {
     struct database *db = database_of(tier);
 
     SB_TRY(check_open(db, err));
-    return settle(db, commit(db, writes, err));
+    return settle(db, resize_trims(db, commit(db, writes, err)));
 }
 
 static enum sb_status tend(struct database *db, struct sb_error *err)
@@ -459,7 +475,7 @@ static enum sb_status database_tend(struct sb_tier *tier, struct sb_error *err)
     struct database *db = database_of(tier);
 
     SB_TRY(check_open(db, err));
-    return settle(db, tend(db, err));
+    return settle(db, resize_trims(db, tend(db, err)));
 }
 
 /* Reading */
@@ -541,5 +557,6 @@ struct sb_tier *sb_database_tier_new(const char *data, const char *url, uint64_t
     db->url = url ? sb_strdup(url) : NULL;
     db->holder = holder;
     db->random = random;
+    db->trim_bytes = TRIM_BYTES;
     return &db->tier;
 }

@@ -6,9 +6,11 @@ With no disk or no memory left, a node refuses publishers, keeps delivering, and
 import contextlib
 import errno
 import json
+import os
 import re
 import resource
 import socket
+import signal
 import subprocess
 import urllib.parse
 from pathlib import Path
@@ -281,6 +283,27 @@ def test_a_full_volume_refuses_publishers_until_the_backlog_drains(
     wait_for(lambda: "resumed" in subscriber.texts, "the new event")
     assert [text for text in dict.fromkeys(subscriber.texts) if text not in late][:-1] == lines
     assert node.subscription()["dropped"] == 0 and "corrupt" not in node.log
+
+
+def test_a_full_volume_recovers_though_the_databases_spare_was_taken(cramped, subscriber):
+    node = cramped
+    node.create_topic("auth", tier="persistent")
+    node.subscribe("auth", subscriber)
+    lines = numbered(120, size=100_000)
+    for start in range(0, len(lines), 5):
+        node.publish("auth", lines[start : start + 5])
+    node.wait_for_subscription(queued=0)
+    wait_for(lambda: (node.volume / "events.db-wal").stat().st_size < MIB, "a checkpoint")
+    wait_for((node.volume / "events.db-spare").exists, "the node to have run for a second")
+
+    # Another program takes most of the spare while a transaction has borrowed it.
+    node.process.send_signal(signal.SIGSTOP)
+    os.truncate(node.volume / "events.db-spare", MIB)
+    take_all_that_is_free(node.volume)
+    node.process.send_signal(signal.SIGCONT)
+    node.wait_for_log("the persistent tier is closed")
+    wait_until_accepted(node, "auth", "resumed")
+    wait_for(lambda: "resumed" in subscriber.texts, "the next event")
 
 
 def test_a_limit_on_the_size_of_files_is_named_as_the_cause(node):
