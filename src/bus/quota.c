@@ -211,7 +211,7 @@ static const char *explain_disk_limit(const struct sb_bus *bus, struct sb_buf *t
         sb_buf_puts(text, ": the volume is full");
     else
         sb_buf_puts(text, ": it leaves 5% of the volume free, unless --disk-limit says otherwise");
-    return text->data;
+    return sb_buf_text(text);
 }
 
 static struct sb_bus_topic *topic_of(const struct sb_claim *claim, const struct sb_share *share)

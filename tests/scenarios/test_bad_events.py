@@ -115,14 +115,17 @@ def test_retries_of_other_topics_do_not_hasten_the_search_in_an_outage(node, sub
     lines = numbered(10)
     node.publish("t0", lines)
 
+    def own_events(post):  # Topics may share a POST.
+        return [event for event in post.events if event.subject == "t0"]
+
     def tries():
-        return [post for post in subscriber.posts if post.events[0].subject == "t0"]
+        return [post for post in subscriber.posts if own_events(post)]
 
     for count, topic in enumerate(topics[1:], 1):  # Each one's first back-off wakes the others.
         node.publish(topic, "other")
         wait_for(lambda: len(tries()) > count, "another try")
     early = [post for post in tries() if post.time < tries()[0].time + 15]
-    assert {len(post.events) for post in early} == {len(lines)}
+    assert {len(own_events(post)) for post in early} == {len(lines)}
 
 
 def test_a_receiver_that_rejects_every_item_loses_nothing(to):
