@@ -250,6 +250,29 @@ def take_all_that_is_free(volume):
     assert error.value.errno == errno.ENOSPC
 
 
+@contextlib.contextmanager
+def between_transactions(node):
+    """Holds the node still while it has not borrowed a spare, which ballast would otherwise take."""
+
+    def is_whole(name):
+        wanted = min(max((node.volume / name).stat().st_size, MIB // 4), 12 * MIB)
+        spare = node.volume / f"{name}-spare"
+        return spare.exists() and spare.stat().st_size >= wanted
+
+    def stopped():
+        node.process.send_signal(signal.SIGSTOP)
+        os.waitpid(node.process.pid, os.WUNTRACED)
+        if is_whole("routing.db") and is_whole("events.db"):
+            return True
+        node.process.send_signal(signal.SIGCONT)
+
+    wait_for(stopped, "the node to hold both spare files")
+    try:
+        yield
+    finally:
+        node.process.send_signal(signal.SIGCONT)
+
+
 @pytest.mark.parametrize("ending", ["running", "stopped", "killed"])
 @pytest.mark.parametrize("tier", ["durable", "persistent"])
 def test_a_full_volume_refuses_publishers_until_the_backlog_drains(
@@ -264,10 +287,9 @@ def test_a_full_volume_refuses_publishers_until_the_backlog_drains(
         node.publish("auth", lines[start : start + 5])
     if tier == "persistent":  # An idle database gives back its log, and so has least to work with.
         wait_for(lambda: (node.volume / "events.db-wal").stat().st_size < MIB, "a checkpoint")
-    for spare in "routing.db-spare", "events.db-spare":
-        wait_for((node.volume / spare).exists, "the node to have run for a second")
 
-    take_all_that_is_free(node.volume)
+    with between_transactions(node):
+        take_all_that_is_free(node.volume)
     late = ["refused".ljust(500_000)] * 6
     refusal = node.publish("auth", late, expect=503)
     assert re.search("full|No space", json.loads(refusal.body)["detail"])
@@ -294,13 +316,11 @@ def test_a_full_volume_recovers_though_the_databases_spare_was_taken(cramped, su
         node.publish("auth", lines[start : start + 5])
     node.wait_for_subscription(queued=0)
     wait_for(lambda: (node.volume / "events.db-wal").stat().st_size < MIB, "a checkpoint")
-    wait_for((node.volume / "events.db-spare").exists, "the node to have run for a second")
 
     # Another program takes most of the spare while a transaction has borrowed it.
-    node.process.send_signal(signal.SIGSTOP)
-    os.truncate(node.volume / "events.db-spare", MIB)
-    take_all_that_is_free(node.volume)
-    node.process.send_signal(signal.SIGCONT)
+    with between_transactions(node):
+        os.truncate(node.volume / "events.db-spare", MIB)
+        take_all_that_is_free(node.volume)
     node.wait_for_log("the persistent tier is closed")
     wait_until_accepted(node, "auth", "resumed")
     wait_for(lambda: "resumed" in subscriber.texts, "the next event")

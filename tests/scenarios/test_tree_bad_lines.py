@@ -182,8 +182,11 @@ def test_full_topics_wait_while_the_others_cross(tree, make_subscriber, directio
                 link.publish(topic, lines[at : at + 5], priority="high")
         if start == 0:
             link.wait_for(queued=0)
-    wait_for(lambda: "quota" in link.status()["last_error"], link.status)
-    assert link.status()["state"] == "retrying"
+
+    def is_refused(status):  # Until the last that fits has crossed, the state may come and go.
+        return status["state"] == "retrying" and "quota" in status["last_error"]
+
+    wait_for(lambda: is_refused(link.status()), link.status)
 
     # A retry takes little of the line.
     refused = [link.receiver.topic(full[0])["refused"]]
@@ -242,7 +245,12 @@ def test_a_link_that_is_down_is_not_healthy_at_either_end_though_nothing_waits(t
     tree.cut(site)
     for node, name in (site, "_uplink"), (tree.root, "site"):
         node.wait_for_link(name, connected=False, state="retrying")
-        assert node.link(name)["trouble"] in node.run("status").stdout
+
+        def is_shown():  # Each try may fail in other words.
+            trouble = node.link(name)["trouble"]
+            return trouble and trouble in node.run("status").stdout
+
+        wait_for(is_shown, "the reason in the table of links")
         metrics = node.request("GET", "/metrics", expect=200).body.decode()
         assert f'signalbox_link_retrying{{link="{name}"}} 1\n' in metrics
     assert tree.root.link("site")["trouble"] == "the child is not connected"

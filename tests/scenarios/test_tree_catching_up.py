@@ -64,6 +64,7 @@ def test_a_link_goes_back_for_what_it_passed_over_and_repeats_nothing(
 
     expected = [f"{kind} {number}" for kind in ("door", "ssh") for number in range(3)]
     assert sorted(finish(tree, branch, new)) == expected
+    doors.wait_for_events(3)
     assert doors.texts == expected[:3]
 
 
@@ -150,6 +151,7 @@ def test_a_region_goes_back_for_a_home_of_the_last_release(tree, release, make_s
     doors.wait_for_events(1)
     region.wire.restore()
     assert finish(tree, region, new) == numbered(3)
+    doors.wait_for_events(1)
     assert doors.texts == ["door"]
 
 
@@ -172,6 +174,7 @@ def test_a_link_that_was_trying_to_send_repeats_nothing(tree, make_subscriber):
     ssh, door = publish_both_kinds(tree, shop)
     shop.wire.restore()
     assert sorted(finish(tree, shop, new)) == door + ssh
+    doors.wait_for_events(len(door))
     assert doors.texts == door
 
 
