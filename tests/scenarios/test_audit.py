@@ -64,7 +64,9 @@ def test_changes_are_recorded_with_who_where_before_and_after_and_no_secret(node
 
 
 def test_steering_purges_dead_letters_and_leases_are_recorded(node, make_subscriber):
-    receiver = make_subscriber(answer=lambda post: 400 if b"bad" in post.body else 200)
+    receiver = make_subscriber(
+        answer=lambda post: 400 if any("bad" in e.text for e in post.events) else 200
+    )
     operator, trail = principal(node, "oncall", "operator"), Trail(node)
     node.create_topic("auth")
     node.subscribe("auth", receiver)

@@ -40,7 +40,9 @@ def test_its_files_are_served_to_anyone_under_a_strict_policy(node):
 def test_an_administrator_makes_a_route_sees_it_deliver_and_takes_it_away(
     node, make_subscriber, browser
 ):
-    receiver = make_subscriber(answer=lambda p: Answer(400, MARKUP) if b"bad" in p.body else 200)
+    receiver = make_subscriber(
+        answer=lambda p: Answer(400, MARKUP) if any("bad" in e.text for e in p.events) else 200
+    )
     browser.driver.get(node.url)
     browser.field("Token").send_keys(node.token[:-4] + "zzzz", Keys.ENTER)
     assert "not valid" in browser.error_beside("Token")

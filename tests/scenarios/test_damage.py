@@ -129,11 +129,14 @@ def test_the_loss_of_every_durable_file_is_reported(node, pager, subscriber, fol
 def test_a_journal_deleted_under_a_running_node_acknowledges_nothing_more(node, pager, subscriber):
     queue_up(node, [subscriber], "durable")
     (node.data / "durable/journal.1").unlink()
-    node.publish("auth", "in doubt", expect=503)
+    refusal = node.publish("auth", "in doubt", expect=503)
+
+    # A status event may have met the damage first, and the tier then refuses this one unwritten.
+    written = ["in doubt"] * (b"may or may not hold" in refusal.body)
 
     wait_for(lambda: node.publish("auth", "new", expect=None).status == 202, "a recovery")
     expect_reported(node, pager, "durable", "journal", [0])
-    expect_delivered(node, [subscriber], LINES + ["in doubt", "new"], dropped=0)
+    expect_delivered(node, [subscriber], LINES + written + ["new"], dropped=0)
 
 
 @pytest.mark.parametrize("harm", ["deleted", "emptied", "deleted while running"])

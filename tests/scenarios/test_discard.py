@@ -75,7 +75,9 @@ def test_the_count_is_of_the_events_that_would_have_been_delivered(node, down):
 
 
 def test_predecessors_and_dead_letters_count_until_they_are_delivered(node, make_subscriber):
-    receiver = make_subscriber(answer=lambda post: 400 if b"bad" in post.body else 200)
+    receiver = make_subscriber(
+        answer=lambda post: 400 if any("bad" in e.text for e in post.events) else 200
+    )
     node.create_topic("auth")
     node.subscribe("auth//.", receiver)
     node.publish("auth", ["bad", "good"])

@@ -81,7 +81,7 @@ def test_a_hung_and_a_slow_receiver_are_told_from_a_busy_and_a_draining_one(
 
 
 def test_dead_letters_show_until_they_are_dealt_with_and_flood_nobody(node, pager, subscriber):
-    subscriber.answer = lambda post: 400 if b"bad" in post.body else 200
+    subscriber.answer = lambda post: 400 if any("bad" in e.text for e in post.events) else 200
     node.subscribe("auth", subscriber)
     node.publish("auth", ["bad", "good"])
     assert_everywhere(node, pager, "dead-lettering", "went to dead letters")
@@ -162,7 +162,7 @@ def test_counters_include_predecessors_before_and_after_they_are_deleted(node, s
     def predecessors():
         return [row for row in node.ask("subscription", "list") if "~" in row["name"]]
 
-    subscriber.answer = lambda post: 400 if b"bad" in post.body else 200
+    subscriber.answer = lambda post: 400 if any("bad" in e.text for e in post.events) else 200
     node.create_topic("auth")
     node.subscribe("auth", subscriber)
     node.publish("auth", ["bad", *numbered(4)])

@@ -47,7 +47,9 @@ def readiness(node):
 def test_the_metrics_follow_a_tree_through_its_troubles(tree, make_subscriber):
     root = tree.root
     site = tree.add("site", root, "--syslog", "udp://127.0.0.1:0/auth?principal=sensor")
-    picky = make_subscriber(answer=lambda post: 400 if b"bad" in post.body else 200)
+    picky = make_subscriber(
+        answer=lambda post: 400 if any("bad" in e.text for e in post.events) else 200
+    )
     root.subscribe("auth", picky, "picky")
     root.subscribe("auth", make_subscriber(dead=True), "dead")
     root.run("node", "set", "site", "--uplink-bandwidth", "5MB")
