@@ -118,6 +118,27 @@ static void a_right_count_keeps_what_looks_like_frames(void **state)
     expect(BYTES("15 <1>a4 <2>b\n<3>c4 <4>d10 <5>e4 <6>f"), "<1>a4 <2>b\n<3>c|<4>d|<5>e4 <6>f|");
 }
 
+static void frames_that_a_count_swallows_are_split_once_the_sender_has_miscounted(void **state)
+{
+    expect(BYTES("9 <1>a4 <2>b16 <3>c4 <4>d4 <5>e4 <6>f"), "<1>a|<2>b|<3>c|<4>d|<5>e|<6>f|");
+    expect(BYTES("9 <1>a\n4 <2>b\n16 <3>port 24 <4>d\n4 <5>e\n"), "<1>a|<2>b|<3>port 2|<4>d|<5>e|");
+    expect(BYTES("9 <1>a4 <2>b11 <3>c4 <4>d.4 <5>e"), "<1>a|<2>b|<3>c4 <4>d.|<5>e|");
+}
+
+static void a_message_that_ends_in_frames_is_pointed_out(void **state)
+{
+    struct sb_framer framer = {.most = MOST};
+    struct sb_syslog_message message;
+    struct sb_buf marks = {0};
+
+    sb_framer_add(&framer, BYTES("4 <1>a11 <2>b4 <3>c.10 <4>d4 <5>e4 <6>f"));
+    while (sb_framer_next(&framer, SB_FRAMER_CLOSED, &message))
+        sb_buf_putc(&marks, message.ends_in_frames ? 'y' : 'n');
+    assert_string_equal(sb_buf_text(&marks), "nnyn");
+    sb_framer_free(&framer);
+    sb_buf_free(&marks);
+}
+
 static void no_message_waits_for_more_than_it_must(void **state)
 {
     expect_waiting("4 <1>a6 <2>b\nc", SB_FRAMER_OVERDUE, "<1>a|<2>b\nc|~");
@@ -294,6 +315,8 @@ int main(void)
         cmocka_unit_test(a_wrong_count_is_mended),
         cmocka_unit_test(a_line_that_looks_like_a_frame_is_a_line),
         cmocka_unit_test(a_right_count_keeps_what_looks_like_frames),
+        cmocka_unit_test(frames_that_a_count_swallows_are_split_once_the_sender_has_miscounted),
+        cmocka_unit_test(a_message_that_ends_in_frames_is_pointed_out),
         cmocka_unit_test(no_message_waits_for_more_than_it_must),
         cmocka_unit_test(any_wrong_count_spares_the_other_frames),
         cmocka_unit_test(right_frames_arrive_whole_whatever_they_hold_and_wherever_they_pause),

@@ -32,7 +32,7 @@ struct header {
 /* The message lies between `begin` and `end`, where the next frame starts. */
 struct frame {
     size_t begin, end;
-    bool counted, miscounted;
+    bool counted, miscounted, ends_in_frames;
     bool cut_off;    /* The rest never came. */
     bool unfinished; /* The rest is to be skipped. */
     size_t owed;
@@ -193,6 +193,34 @@ static size_t start_of_header(struct sb_framer *framer, struct view view, size_t
     return view.input == SB_FRAMER_PAUSED && least_error == 0 ? best : NONE;
 }
 
+/* Whether whole counted frames fill the view from `at` to its end. */
+static bool is_run_of_frames(struct view view, size_t at)
+{
+    struct header header = {0};
+
+    while (at < view.len && header_at(view, at, &header) == YES && header.has_pri && header.count)
+        at = after_trailer(view, header.body + header.count);
+    return at == view.len;
+}
+
+/* Where the first header in a message starts, if it and others fill the rest; or NONE. */
+static size_t find_inner_frames(struct view view, const struct frame *frame)
+{
+    size_t from = frame->begin;
+
+    view.len = frame->end;
+
+    size_t space = find_before_pri(view, &from, view.len, ends_a_count);
+    if (space == NONE)
+        return NONE;
+    for (size_t at = space - 1; at > frame->begin && space - at <= COUNT_DIGITS_MAX &&
+                                isdigit((unsigned char)view.data[at]);
+         at--)
+        if (is_run_of_frames(view, at))
+            return at;
+    return NONE;
+}
+
 /* Whether to believe a count. */
 
 /* For a frame that has not all arrived, or is too long to hold. */
@@ -329,6 +357,12 @@ static bool find_frame(struct sb_framer *framer, struct view view, struct frame 
     size_t kept = SB_MIN(own.count, SB_MIN(view.len - own.body, framer->most + MARGIN));
     *frame = (struct frame){own.body, own.body + kept, .counted = true, .owed = own.count - kept};
     frame->cut_off = frame->unfinished = frame->owed > 0;
+
+    size_t inner = frame->unfinished ? NONE : find_inner_frames(view, frame);
+    frame->miscounted = inner != NONE && framer->has_miscounted;
+    frame->ends_in_frames = inner != NONE && !framer->has_miscounted;
+    if (frame->miscounted)
+        frame->end = inner;
     return true;
 }
 
@@ -411,6 +445,8 @@ bool sb_framer_next(struct sb_framer *framer, enum sb_framer_input input,
             continue;
         out->truncated |= frame.cut_off || frame.unfinished;
         out->miscounted = frame.miscounted;
+        out->ends_in_frames = frame.ends_in_frames;
+        framer->has_miscounted |= frame.miscounted;
         note_framing(framer, view, &frame);
         return true;
     }

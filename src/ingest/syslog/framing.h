@@ -2,7 +2,9 @@
  *
  * A count is believed only if a frame can start where it ends. Otherwise the message runs to the
  * next frame header, "COUNT <PRI>", or to the end of its line, so a mistake does not spread. A
- * right count is believed whatever its message holds. Blank messages are framing.
+ * count that ends where a later frame starts cannot be told from the right count of a message that
+ * quotes frames. It is believed unless the sender has miscounted before, because otherwise text in
+ * an honest message could forge an event. Blank messages are framing.
  *
  * A framer holds at most two messages of the largest size, and the input that was last added.
  */
@@ -15,8 +17,9 @@
 
 struct sb_syslog_message {
     struct sb_bytes text;
-    bool truncated;  /* It has lost its end. */
-    bool miscounted; /* Its count was wrong, so its end was searched for. */
+    bool truncated;      /* It has lost its end. */
+    bool miscounted;     /* Its count was wrong, so its end was searched for. */
+    bool ends_in_frames; /* Either it quotes whole frames, or its count has swallowed them. */
 };
 
 /* What follows the bytes that have been added. Each is more final than the one before. */
@@ -35,6 +38,7 @@ struct sb_framer {
     struct sb_buf buffer;
     size_t start; /* Of the next frame, in the buffer. */
     enum { SB_FRAMING_UNKNOWN, SB_FRAMING_LINES, SB_FRAMING_COUNTS } framing; /* Of late. */
+    bool has_miscounted;
     bool skipping; /* The rest of a truncated message. */
     size_t owed;   /* How long its count says that rest is; 0 for a line. */
 
