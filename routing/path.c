@@ -109,7 +109,7 @@ static const char *authority_end(const char *start, const char *end)
     return is_http || find_any(colon + 3, after, ".:") < after ? after : NULL;
 }
 
-/* The character that parts a URI from the name after it; or NULL. */
+/* The character that parts a URI from the name after it, or `end`; NULL if there is no URI. */
 static const char *find_separator(const char *start, const char *end)
 {
     const char *from = authority_end(start, end);
@@ -129,7 +129,7 @@ static const char *find_separator(const char *start, const char *end)
     const char *port = memrchr(start, ':', (size_t)(from - start));
     if (port + 1 < from && isalpha((unsigned char)port[1]))
         return port;
-    return find_any(from, end, ":") < end ? find_any(from, end, ":") : from < end ? from : NULL;
+    return find_any(from, end, ":") < end ? find_any(from, end, ":") : from;
 }
 
 struct sb_bytes sb_topic_without_uri(struct sb_bytes topic, struct sb_bytes *namespace_uri)
@@ -142,6 +142,8 @@ struct sb_bytes sb_topic_without_uri(struct sb_bytes topic, struct sb_bytes *nam
     *namespace_uri = sb_bytes_of("");
     if (!separator)
         return topic;
+    if (separator == end)
+        return (struct sb_bytes){end, 0};
 
     const char *start = topic.data + (*separator == '}'), *name = separator + 1;
     if (*separator != '/')
@@ -157,6 +159,12 @@ enum sb_status sb_path_append_topic(struct sb_buf *out, struct sb_bytes topic, s
 
     if (path.len == sb_text_trim(topic).len)
         return sb_path_append(out, topic, err);
+    if (path.len == 0 && out->len == 0)
+        return sb_fail(err, SB_INVALID,
+                       "the Topic is only a URI, and names no topic; add a name, as in "
+                       "http://example.org/door, or post the same Notify to /topics/PATH");
+    if (path.len == 0)
+        return SB_OK;
     for (const char *at = path.data; at < path.data + path.len; at++)
         sb_buf_add(&fitted, is_name_char(*at) || strchr("/:", *at) || *at & 0x80 ? at : "_", 1);
 

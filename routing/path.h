@@ -19,7 +19,7 @@ enum sb_status sb_segment_check(struct sb_bytes segment, struct sb_error *err);
 enum sb_status sb_path_append(struct sb_buf *out, struct sb_bytes written, struct sb_error *err);
 
 /* The same for a wsnt:Topic, which may start with a URI. The path of such a topic gets '_' for each
- * character that a segment cannot hold. */
+ * character that a segment cannot hold. A URI alone adds nothing, so it needs a path in `out`. */
 enum sb_status sb_path_append_topic(struct sb_buf *out, struct sb_bytes topic,
                                     struct sb_error *err);
 

@@ -7,20 +7,43 @@
 #include "base/text.h"
 #include "routing/options.h"
 
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define SEPARATORS ",;| \t\n"
+
 static bool starts_with(const char *text, const char *prefix)
 {
     return strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static bool starts_with_scheme(const char *text)
+{
+    size_t len = strspn(text, LETTERS DIGITS "+-.");
+
+    return (len && starts_with(text + len, "://")) || starts_with(text, SB_ARCHIVE);
+}
+
+/* "HOST:PORT". In a query it needs a path, because "?tags=env:prod,version:2" is one URL. */
+static bool starts_with_address(const char *text, bool in_query)
+{
+    size_t host = *text == '[' ? strcspn(text, "]") : strspn(text, LETTERS DIGITS "-._");
+
+    host += text[host] == ']';
+    if (host == strspn(text, DIGITS) || text[host] != ':')
+        return false;
+
+    const char *port = text + host + 1, *end = port + strspn(port, DIGITS);
+    return end > port && (*end == '/' || (!in_query && (!*end || strchr("?" SEPARATORS, *end))));
+}
+
 /* After a separator, and so not as a value in the query, as in "?next=https://example.org". */
 static bool holds_second_url(const char *url)
 {
-    static const char *const starts[] = {"http://", "https://", "tcp://", "tls://", SB_ARCHIVE};
+    const char *query = url + strcspn(url, "?");
 
-    for (const char *at = url; (at = strpbrk(at, ",;| \t\n")); at++)
-        for (size_t i = 0; i < SB_COUNT(starts); i++)
-            if (starts_with(at + 1, starts[i]))
-                return true;
+    for (const char *at = url; (at = strpbrk(at, SEPARATORS)); at++)
+        if (starts_with_scheme(at + 1) || starts_with_address(at + 1, at > query))
+            return true;
     return false;
 }
 

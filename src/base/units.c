@@ -76,6 +76,9 @@ enum sb_status sb_size_parse(const char *text, uint64_t *bytes, struct sb_error 
         return sb_fail(err, SB_INVALID,
                        "\"%s\" may mean bits; sizes are in bytes, such as 125KB for a megabit",
                        text);
+    if (value > 0 && value < 1) /* It would become 0, which often means no limit. */
+        return sb_fail(err, SB_INVALID, "\"%s\" is less than a byte; give a unit, as in 0.5MB",
+                       text);
     if (value > 0x1p60)
         return sb_fail(err, SB_INVALID, "\"%s\" is more than the largest size, 1048576TiB", text);
     *bytes = (uint64_t)value;

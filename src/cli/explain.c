@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "bus/bus.h"
 #include "cli/client.h"
 #include "cli/input.h"
@@ -252,12 +253,22 @@ static const json_t *find_listener(const json_t *status, const struct sb__Explai
     return found;
 }
 
-/* Text is syslog if a listener has its path, or if it starts with a PRI. The request then borrows
+/* A listener takes any line as text, even JSON or XML, but not a document of several lines. */
+static bool may_be_syslog(const struct sb_input_body *body)
+{
+    struct sb_bytes text = sb_text_trim(sb_buf_bytes(&body->bytes));
+
+    return body->type == SB_INPUT_TEXT || body->type == SB_INPUT_NDJSON ||
+           !memchr(text.data, '\n', text.len);
+}
+
+/* A line is syslog if a listener has its path, or if it starts with a PRI. The request then borrows
  * the listener's principal and priority from the status. */
 static void consider_syslog(const json_t *status, struct sb_bytes text,
                             struct sb__ExplainRequest *request)
 {
     const json_t *listener = find_listener(status, request);
+    const char *published_as = request->Type;
 
     if (!listener && sb_severity_of_message(text) == SB_NO_SEVERITY)
         return;
@@ -266,9 +277,9 @@ static void consider_syslog(const json_t *status, struct sb_bytes text,
         request->Principal = (char *)json_string_value(json_object_get(listener, "principal"));
     if (!request->Priority)
         request->Priority = (char *)json_string_value(json_object_get(listener, "priority"));
-    sb_print_remark("hint", "this is read as syslog, %s%s; --type text reads it as publish would",
+    sb_print_remark("hint", "this is read as syslog, %s%s; --type %s reads it as publish would",
                     listener ? "by " : "though no listener for it was found",
-                    text_in(listener, "name"));
+                    text_in(listener, "name"), published_as);
 }
 
 static json_t *ask(const struct sb_invocation *invocation, struct sb_error *err)
@@ -286,7 +297,7 @@ static json_t *ask(const struct sb_invocation *invocation, struct sb_error *err)
         request.Body.__ptr = (unsigned char *)body.bytes.data;
         request.Body.__size = (int)body.bytes.len;
         request.Type = body.events ? (char *)sb_input_type_names[body.type] : NULL;
-        if (body.events && body.type == SB_INPUT_TEXT && !flags[SB_FLAG_TYPE].given) {
+        if (body.events && may_be_syslog(&body) && !flags[SB_FLAG_TYPE].given) {
             status =
                 sb_client_status_of(invocation->client, request.EntersAt, &(struct sb_error){0});
             consider_syslog(status, sb_buf_bytes(&body.bytes), &request);

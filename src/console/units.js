@@ -116,7 +116,9 @@ export function parseSize(text) {
   if (!digits || !unit) throw new Error("write a size, such as 500MB or 10GiB");
   if (/^[A-Z]i?b$/.test(written ?? ""))
     throw new Error(`${written} may mean bits; for bytes, write ${unit[0]}`);
-  return bounded(Number(digits) * unit[1]);
+  const bytes = Number(digits) * unit[1];
+  if (bytes > 0 && bytes < 1) throw new Error("that is less than a byte; give a unit, as in 0.5MB");
+  return bounded(bytes);
 }
 
 /** @param {string} text */

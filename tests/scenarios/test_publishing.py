@@ -70,6 +70,16 @@ def test_a_topic_may_start_with_a_uri(node, receive):
     assert list(zip(paths, namespaces)) == list(URI_TOPICS.values())
 
 
+def test_a_topic_that_is_only_a_uri_takes_the_path_that_it_is_posted_to(node, receive):
+    subscriber = receive("ndjson")
+    topics = ["http://example.org/", "http://example.org", "http://example.org/ns#", "{urn:a}"]
+    for topic in topics:
+        envelope = soap.notify(soap.message(topic, "<a/>"))
+        assert b"/topics/PATH" in node.post("/soap/broker", envelope, "text/xml", expect=400).body
+        node.publish("auth/site1", envelope, "text/xml")
+    assert [event.subject for event in subscriber.wait_for_events(4)] == ["auth/site1"] * 4
+
+
 def test_a_subscriber_may_name_a_topic_by_its_uri(node, subscriber):
     node.create_topic("items")
     topic = "http://example.org/2026/01:items"

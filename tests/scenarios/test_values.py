@@ -56,6 +56,10 @@ def test_two_urls_are_not_taken_for_one(node, refusal):
         ("subscribe", "auth", f"{URL},{URL}"),
         ("subscribe", "auth", f"{URL}?key=1;{URL}"),
         ("subscribe", "auth", f"{URL},archive:a"),
+        ("subscribe", "auth", f"{URL},udp://127.0.0.1:2"),
+        ("subscribe", "auth", f"{URL},localhost:2"),
+        ("subscribe", "auth", f"{URL},[::1]:2?b"),
+        ("subscribe", "auth", f"{URL}?key=1,127.0.0.1:2/b"),
         ("subscribe", "auth", "tcp://127.0.0.1:1,tcp://127.0.0.1:2"),
         ("subscribe", "auth", URL, "--proxy", f"{URL},{URL}"),
         ("source", "create", "s", f"{URL},{URL}", "--path", "auth"),
@@ -63,6 +67,7 @@ def test_two_urls_are_not_taken_for_one(node, refusal):
     ]:
         assert "two URLs" in refusal(*command)
     node.run("subscribe", "auth", f"{URL},b?next={URL}%2C{URL}")
+    node.run("subscribe", "auth", f"{URL}/09:00,10:30/b?tags=env:prod,version:2", "--name", "tags")
 
 
 def test_what_would_not_be_sent_as_it_was_meant_is_refused(refusal):
@@ -138,3 +143,23 @@ def test_every_mistake_in_the_settings_is_named_with_its_line(node, tmp_path):
 
     settings.write_text("name: north\nlisten: '127.0.0.1:1\npin: a\n")
     assert "node.yaml:2: malformed YAML" in node.run("check", "--config", settings, expect=1).stderr
+
+
+def test_a_part_of_a_byte_is_not_taken_for_no_limit(node, refusal):
+    node.run("node", "add", "site")
+    for flag, value in [
+        ("--bandwidth", "0.5"),
+        ("--uplink-bandwidth", "1MB, sat-sun=0.5/s"),
+        ("--disk-limit", "0.0001KB"),
+    ]:
+        assert "less than a byte" in refusal("node", "set", "site", flag, value)
+
+
+def test_explain_reads_any_line_at_a_listeners_path_as_the_listener_does(make_node):
+    node = make_node("--syslog", "udp://127.0.0.1:0/net?priority=high")
+    node.create_topic("net")
+    for line, kind in [('{"a": 1}', "json"), ("<a>1</a>", "xml"), ("a", "text")]:
+        assert node.json("explain", "net", "-", input=line + "\n")["priority"] == "high"
+        published = node.json("explain", "net", "-", "--type", kind, input=line + "\n")
+        assert published["priority"] == "normal"
+    assert node.json("explain", "net", "-", input='{\n"a": 1}\n')["priority"] == "normal"
