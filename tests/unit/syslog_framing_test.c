@@ -121,7 +121,8 @@ static void a_right_count_keeps_what_looks_like_frames(void **state)
 static void frames_that_a_count_swallows_are_split_once_the_sender_has_miscounted(void **state)
 {
     expect(BYTES("9 <1>a4 <2>b16 <3>c4 <4>d4 <5>e4 <6>f"), "<1>a|<2>b|<3>c|<4>d|<5>e|<6>f|");
-    expect(BYTES("9 <1>a\n4 <2>b\n16 <3>port 24 <4>d\n4 <5>e\n"), "<1>a|<2>b|<3>port 2|<4>d|<5>e|");
+    expect(BYTES("4 <0>z\n9 <1>a\n4 <2>b\n16 <3>port 24 <4>d\n4 <5>e\n"),
+           "<0>z|<1>a|<2>b|<3>port 2|<4>d|<5>e|");
     expect(BYTES("9 <1>a4 <2>b11 <3>c4 <4>d.4 <5>e"), "<1>a|<2>b|<3>c4 <4>d.|<5>e|");
 }
 
