@@ -38,11 +38,21 @@ void sb_answer_quote(char words[SB_WORDS_TEXT], const struct sb_subscription *fr
     sb_buf_free(&masked);
 }
 
-/* Most successes are empty or JSON, and are not worth a parser. */
+/* Whether the reply is a SOAP fault, or was cut short where it might yet have become one. */
 static bool read_fault(const struct sb_reply *reply, struct sb_fault *fault)
 {
-    return reply->body.len && memchr(reply->body.data, '<', reply->body.len) &&
-           sb_fault_read(reply->body, fault);
+    /* Most successes are empty or JSON, and are not worth a parser. */
+    if (!reply->body.len || !memchr(reply->body.data, '<', reply->body.len))
+        return false;
+    if (sb_fault_read(reply->body, fault))
+        return true;
+
+    enum sb_fault_scan found = sb_fault_scan(reply->body, fault);
+    if (found != SB_FAULT_NO_BODY || reply->whole)
+        return found == SB_FAULT_PRESENT;
+    sb_text_copy(fault->reason, sizeof fault->reason,
+                 sb_bytes_of("what could be read of the SOAP reply ends before its Body"));
+    return true;
 }
 
 void sb_answer_read(const struct sb_reply *reply, const struct sb_subscription *from, size_t count,

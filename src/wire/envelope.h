@@ -77,4 +77,10 @@ struct sb_fault {
 /* False if message is not an envelope that holds a fault. */
 bool sb_fault_read(struct sb_bytes message, struct sb_fault *fault);
 
+enum sb_fault_scan { SB_FAULT_ABSENT, SB_FAULT_PRESENT, SB_FAULT_NO_BODY };
+
+/* For a message that may be malformed or cut short. It goes by the names of the tags alone, and
+ * fills in as much of the fault as it finds. */
+enum sb_fault_scan sb_fault_scan(struct sb_bytes message, struct sb_fault *fault);
+
 #endif

@@ -1,6 +1,8 @@
 /* fault.c - our errors as SOAP faults, and what a receiver's fault blames. */
+#include <stdlib.h>
 #include <strings.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "content/escape.h"
 #include "wire/envelope.h"
@@ -137,5 +139,78 @@ bool sb_fault_read(struct sb_bytes message, struct sb_fault *fault)
     sb_buf_free(&reading.code);
     sb_buf_free(&reading.reason);
     sb_buf_free(&scratch);
+    return found;
+}
+
+/* The name of the next tag, without its prefix; or NULL. An end tag's is empty. `*at` moves past
+ * the tag, and the name is ended in place. */
+static const char *next_tag(char **at)
+{
+    char *tag = strchr(*at, '<');
+
+    while (tag && strncmp(tag, "<!--", strlen("<!--")) == 0) {
+        tag = strstr(tag, "-->");
+        tag = tag ? strchr(tag, '<') : NULL;
+    }
+
+    char *end = tag ? strchr(tag, '>') : NULL;
+    if (!end)
+        return NULL;
+    *at = end + 1;
+    tag[strcspn(tag, " \t\r\n/>")] = '\0';
+
+    const char *colon = strchr(tag, ':');
+    return (colon ? colon : tag) + 1;
+}
+
+static bool skip_to_tag(char **at, const char *wanted)
+{
+    for (const char *name; (name = next_tag(at));)
+        if (strcmp(name, wanted) == 0)
+            return true;
+    return false;
+}
+
+static void scan_fault(char *at, struct sb_fault *fault)
+{
+    for (const char *name; !fault->reason[0] && (name = next_tag(&at));) {
+        struct sb_bytes text = {at, strcspn(at, "<")};
+        char code[64];
+
+        if (strcmp(name, "faultstring") == 0 || strcmp(name, "Text") == 0)
+            sb_text_summary(fault->reason, sizeof fault->reason, text);
+        else if (strcmp(name, "faultcode") == 0 || strcmp(name, "Value") == 0)
+            fault->sender |= sb_text_copy(code, sizeof code, text) && blames_sender(code);
+    }
+}
+
+static enum sb_fault_scan scan_envelope(char *at, struct sb_fault *fault)
+{
+    /* JSON may quote an envelope. Other text may come before one, such as a script's warnings. */
+    at += strspn(at, " \t\r\n");
+    if (*at == '{' || *at == '[' || !skip_to_tag(&at, "Envelope"))
+        return SB_FAULT_ABSENT;
+
+    const char *first = skip_to_tag(&at, "Body") ? next_tag(&at) : NULL;
+    if (!first)
+        return SB_FAULT_NO_BODY;
+    if (strcmp(first, "Fault") != 0)
+        return SB_FAULT_ABSENT;
+    scan_fault(at, fault);
+    return SB_FAULT_PRESENT;
+}
+
+enum sb_fault_scan sb_fault_scan(struct sb_bytes message, struct sb_fault *fault)
+{
+    char *text = sb_calloc(message.len + 1, 1);
+
+    /* Without its NULs, UTF-16 has the same tags as UTF-8. */
+    for (size_t i = 0, len = 0; i < message.len; i++)
+        if (message.data[i])
+            text[len++] = message.data[i];
+    *fault = (struct sb_fault){0};
+
+    enum sb_fault_scan found = scan_envelope(text, fault);
+    free(text);
     return found;
 }

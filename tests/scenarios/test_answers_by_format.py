@@ -87,6 +87,41 @@ def test_a_soap_fault_is_no_success_whatever_its_status(to, format, version):
     assert [one["payload"] for one in to.node.json("dead-letters", "list", "sub")] == ["poison"]
 
 
+def test_a_soap_fault_that_is_malformed_or_too_long_to_read_is_no_success(to):
+    def envelope(body, header=""):
+        start = '<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/">'
+        return f"{start}<s:Header>{header}</s:Header><s:Body>{body}</s:Body></s:Envelope>"
+
+    def fault(reason="broken", detail=""):
+        code = "<faultcode>s:Server</faultcode>"
+        return f"<s:Fault>{code}<faultstring>{reason}</faultstring>{detail}</s:Fault>"
+
+    long = f"<detail>{'at Handler.run ' * 5000}</detail>"
+    failures = {
+        "long": (envelope(fault(detail=long)).encode(), "broken"),
+        "wide": (envelope(fault(detail=long)).encode("utf-16"), "broken"),
+        "ampersand": (envelope(fault("broken & gone")).encode(), "broken & gone"),
+        "latin": (envelope(fault("broken caf\xe9")).encode("latin-1"), "broken caf"),
+        "warning": (f"<b>Warning</b>: line 3\n{envelope(fault())}".encode(), "broken"),
+        "prefix": (envelope(fault()).replace("xmlns:s", "xmlns:t").encode(), "broken"),
+        "header": (envelope(fault(), header=long).encode(), "ends before its Body"),
+    }
+    successes = {
+        "stored": envelope(f"<!-- <Fault> --><Stored>a & b{long}</Stored>").encode(),
+        "echo": json.dumps({"got": envelope(fault())}).encode(),
+    }
+    for name, (body, _) in failures.items():
+        to.add("soap", name).answer = Answer(200, body)
+    for name, body in successes.items():
+        to.add("soap", name).answer = Answer(200, body)
+    to.node.publish("auth", "one")
+    for name, (_, words) in failures.items():
+        status = to.node.wait_for_subscription(name, state="retrying", queued=1, delivered=0)
+        assert words in status["last_error"]
+    for name in successes:
+        to.node.wait_for_subscription(name, delivered=1)
+
+
 def test_413_halves_the_batch_410_pauses_and_refusing_everything_loses_nothing(to):
     receivers = to.add_every_format()
     tell(receivers, lambda: lambda post: 413 if len(post.events) > 5 else 200)

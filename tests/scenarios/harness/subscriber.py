@@ -62,7 +62,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.close_connection = True
             return
         endless = answer.body is ENDLESS
-        words = b"x" * 65536 if endless else answer.body.encode()
+        words = b"x" * 65536 if endless else answer.body
+        words = words.encode() if isinstance(words, str) else words
         self.send_response(answer.status)
         for name, value in {**answer.headers, "Content-Length": len(words) << 30 * endless}.items():
             self.send_header(name, value)
