@@ -21,8 +21,8 @@ RANKS = {
 def callers() -> dict[tuple[str, str], str]:
     """By service and operation."""
     found = {}
-    row = r'\{SB_DOOR_(\w+), "(\w+)", SB_(\w+), SB_(\w+),'
-    for door, name, who, rank in re.findall(row, (TOP / "routing/permit.c").read_text()):
+    row = r'\{SB_INTERFACE_(\w+), "(\w+)", SB_(\w+), SB_(\w+),'
+    for door, name, who, rank in re.findall(row, (TOP / "routing/access/access_rule.c").read_text()):
         found[door.lower(), name] = ", ".join(filter(None, [OTHERS[who], RANKS.get(rank)]))
     return found
 

@@ -1,11 +1,11 @@
 /* api.h - the node's services beside publishing: management, WS-Notification, pulling,
  * the relay of service calls, and the contracts. Calls are for the control loop, except where said
  * otherwise. */
-#ifndef SB_API_H
-#define SB_API_H
+#ifndef SB_API_API_H
+#define SB_API_API_H
 
-#include "ingest/inlet.h"
-#include "net/certificate.h"
+#include "input/status.h"
+#include "net/tls/certificate.h"
 #include "tree/tree.h"
 
 struct sb_api;
@@ -13,7 +13,7 @@ struct sb_dispatcher;
 struct sb_tails;
 
 /* The node's settings that its parent may change, each written as "name=value". */
-struct sb_dials {
+struct sb_live_values {
     enum sb_status (*check)(const char *setting, struct sb_error *err);
 
     /* Puts these in force in place of those given last time: all of them, or none. */
@@ -31,10 +31,10 @@ struct sb_api_setup {
     struct sb_tree *tree;
     struct sb_tails *tails;
     struct sb_dispatcher *dispatcher;
-    struct sb_dials dials;
+    struct sb_live_values dials;
 
     /* Visits the node's listeners and sources. May be NULL. */
-    void (*inlets)(void *arg, sb_inlet_visitor *visit, void *visit_arg);
+    void (*inlets)(void *arg, sb_input_status_visitor *visit, void *visit_arg);
     void *inlets_arg;
 
     /* Visits the files of certificates that are in force. */
@@ -64,9 +64,8 @@ void sb_api_free(struct sb_api *api); /* Once every exchange is answered. Accept
 /* After the routing table has changed. */
 void sb_api_note(struct sb_api *api, const struct sb_entities *changed);
 
-/* Runs an errand, or passes it on. It must last until `finish`, which runs once. */
-void sb_api_serve(struct sb_api *api, struct sb_errand *errand, sb_errand_finish *finish,
-                  void *arg);
+/* Runs an RPC, or passes it on. It must last until `finish`, which runs once. */
+void sb_api_serve(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg);
 
 /* Serves POST /services/NAME. Called on the exchange's loop. */
 void sb_api_service(struct sb_api *api, struct sb_exchange *exchange, const char *name);

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "bus/backlog.h"
-#include "bus/fence.h"
-#include "routing/topology.h"
+#include "bus/admit/fence.h"
+#include "bus/queue/backlog.h"
+#include "routing/tree/topology.h"
 
 /* A node waits a little less than its parent, so that the one that is silent is the one named. */
 enum { WAIT_SECONDS_MIN = 4 };
@@ -16,10 +16,10 @@ enum { WAIT_SECONDS_MIN = 4 };
 /* So that the sentence fits in an error. */
 enum { NAMES_MAX = 3, NAMES_BYTES = 60, REASON_BYTES = 80 };
 
-/* The errand's body */
+/* The RPC's body */
 
 static void write_losses(struct sb_buf *out, const struct sb_losses *losses,
-                         struct sb_backlog_wave wave)
+                         struct sb_backlog_check drain_check)
 {
     json_t *list = json_array();
 
@@ -27,8 +27,8 @@ static void write_losses(struct sb_buf *out, const struct sb_losses *losses,
         json_array_append_new(list, json_pack("[IIs]", (json_int_t)loss->subscription,
                                               (json_int_t)loss->topic, loss->node));
 
-    json_t *body = json_pack("{sb sI so}", "parents_first", wave.parents_first, "fence",
-                             (json_int_t)wave.fence, "losses", list);
+    json_t *body = json_pack("{sb sI so}", "parents_first", drain_check.parents_first, "fence",
+                             (json_int_t)drain_check.fence, "losses", list);
     char *text = json_dumps(body, JSON_COMPACT);
     sb_buf_puts(out, text);
     free(text);
@@ -36,7 +36,7 @@ static void write_losses(struct sb_buf *out, const struct sb_losses *losses,
 }
 
 static bool read_losses(const struct sb_buf *in, struct sb_losses *losses,
-                        struct sb_backlog_wave *wave)
+                        struct sb_backlog_check *drain_check)
 {
     json_t *body = json_loadb(in->data, in->len, 0, NULL), *list = NULL;
     json_int_t fence = 0, subscription = 0, topic = 0;
@@ -45,7 +45,7 @@ static bool read_losses(const struct sb_buf *in, struct sb_losses *losses,
     bool sound = json_unpack(body, "{sb sI so}", "parents_first", &parents_first, "fence", &fence,
                              "losses", &list) == 0;
 
-    *wave = (struct sb_backlog_wave){parents_first != 0, (uint64_t)fence};
+    *drain_check = (struct sb_backlog_check){parents_first != 0, (uint64_t)fence};
     for (size_t i = 0; sound && i < json_array_size(list); i++) {
         sound = json_unpack(json_array_get(list, i), "[IIs]", &subscription, &topic, &node) == 0;
 
@@ -57,17 +57,17 @@ static bool read_losses(const struct sb_buf *in, struct sb_losses *losses,
     return sound;
 }
 
-/* One node's part in a wave */
+/* One node's part in a drain check */
 
 struct part {
     struct sb_api *api;
-    struct sb_errand *errand;
+    struct sb_rpc *rpc;
     struct sb_losses losses;
-    struct sb_backlog_wave wave;
+    struct sb_backlog_check drain_check;
     struct sb_backlog own;
     size_t pending;   /* Children. */
     json_t *findings; /* An object for each node that holds events, or cannot tell. */
-    sb_errand_finish *finish;
+    sb_rpc_finish *finish;
     void *arg;
 };
 
@@ -80,7 +80,7 @@ static void end_part(struct part *part)
 {
     char *text = json_dumps(part->findings, JSON_COMPACT);
 
-    part->finish(part->arg, &(struct sb_errand_reply){.body = sb_bytes_of(text)});
+    part->finish(part->arg, &(struct sb_rpc_reply){.body = sb_bytes_of(text)});
     free(text);
     json_decref(part->findings);
     sb_losses_free(&part->losses);
@@ -98,13 +98,13 @@ static void end_question(struct part *part)
 {
     if (--part->pending)
         return;
-    if (part->wave.parents_first)
+    if (part->drain_check.parents_first)
         end_part(part);
     else
         count_here(part);
 }
 
-static void on_child_answer(void *arg, const struct sb_errand_reply *reply)
+static void on_child_answer(void *arg, const struct sb_rpc_reply *reply)
 {
     struct question *question = arg;
     enum sb_status status = reply->error.status;
@@ -146,7 +146,7 @@ static void ask_children(struct part *part)
         question->part = part;
         memcpy(question->child, children.items[i]->name, sizeof question->child);
         part->pending++;
-        sb_tree_send_down(tree, children.items[i], part->errand, on_child_answer, question);
+        sb_tree_send_down(tree, children.items[i], part->rpc, on_child_answer, question);
     }
     sb_entities_free(&children);
     end_question(part);
@@ -165,7 +165,7 @@ static void on_counted(void *arg)
                               json_pack("{ss sI sI sI}", "node", node, "events",
                                         (json_int_t)own->events, "unread", (json_int_t)own->unread,
                                         "dead_letters", (json_int_t)own->dead_letters));
-    if (part->wave.parents_first)
+    if (part->drain_check.parents_first)
         ask_children(part);
     else
         end_part(part);
@@ -180,69 +180,67 @@ static void count_here(struct part *part)
         end_part(part);
         return;
     }
-    sb_bus_count_backlog(setup->bus, &part->losses, part->wave.fence != 0, &part->own,
+    sb_bus_count_backlog(setup->bus, &part->losses, part->drain_check.fence != 0, &part->own,
                          (struct sb_done){setup->loop, on_counted, part});
 }
 
-void sb_run_backlog(struct sb_api *api, struct sb_errand *errand, sb_errand_finish *finish,
-                    void *arg)
+void sb_run_backlog(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg)
 {
     struct part *part = SB_NEW(struct part);
 
     *part = (struct part){
-        .api = api, .errand = errand, .findings = json_array(), .finish = finish, .arg = arg};
-    if (!read_losses(&errand->body, &part->losses, &part->wave)) {
+        .api = api, .rpc = rpc, .findings = json_array(), .finish = finish, .arg = arg};
+    if (!read_losses(&rpc->body, &part->losses, &part->drain_check)) {
         note_unknown(part, api->setup.node, "it cannot read the question");
         end_part(part);
         return;
     }
-    if (errand->seconds > WAIT_SECONDS_MIN)
-        errand->seconds--;
-    if (part->wave.fence)
-        sb_bus_raise_fence(api->setup.bus, part->wave.fence, &part->losses);
-    if (part->wave.parents_first)
+    if (rpc->seconds > WAIT_SECONDS_MIN)
+        rpc->seconds--;
+    if (part->drain_check.fence)
+        sb_bus_raise_fence(api->setup.bus, part->drain_check.fence, &part->losses);
+    if (part->drain_check.parents_first)
         count_here(part);
     else
         ask_children(part);
 }
 
 void sb_backlogs_count(struct sb_api *api, const struct sb_losses *losses,
-                       struct sb_backlog_wave wave, sb_errand_finish *finish, void *arg)
+                       struct sb_backlog_check drain_check, sb_rpc_finish *finish, void *arg)
 {
-    struct sb_errand errand = sb_errand_begin(api, SB_ERRAND_BACKLOG, "");
+    struct sb_rpc rpc = sb_rpc_begin(api, SB_RPC_BACKLOG, "");
 
-    write_losses(&errand.body, losses, wave);
-    sb_api_send(api, errand, finish, arg);
+    write_losses(&rpc.body, losses, drain_check);
+    sb_api_send(api, rpc, finish, arg);
 }
 
-/* Fences. The errand's subject is the id. */
+/* Fences. The RPC's subject is the id. */
 
 struct lifting {
     size_t pending;
-    sb_errand_finish *finish;
+    sb_rpc_finish *finish;
     void *arg;
 };
 
-static void on_lifted(void *arg, const struct sb_errand_reply *reply)
+static void on_lifted(void *arg, const struct sb_rpc_reply *reply)
 {
     struct lifting *lifting = arg;
 
     if (--lifting->pending)
         return;
-    sb_errand_end(lifting->finish, lifting->arg, NULL);
+    sb_rpc_end(lifting->finish, lifting->arg, NULL);
     free(lifting);
 }
 
-void sb_run_lift_fence(struct sb_api *api, struct sb_errand *errand, sb_errand_finish *finish,
-                       void *arg)
+void sb_run_lift_fence(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg)
 {
     struct sb_entities children = sb_tree_children(api->setup.tree);
     struct lifting *lifting = SB_NEW(struct lifting);
 
     *lifting = (struct lifting){children.count + 1, finish, arg};
-    sb_bus_lift_fence(api->setup.bus, strtoull(errand->subject, NULL, 10));
+    sb_bus_lift_fence(api->setup.bus, strtoull(rpc->subject, NULL, 10));
     for (size_t i = 0; i < children.count; i++)
-        sb_tree_send_down(api->setup.tree, children.items[i], errand, on_lifted, lifting);
+        sb_tree_send_down(api->setup.tree, children.items[i], rpc, on_lifted, lifting);
     sb_entities_free(&children);
     on_lifted(lifting, NULL);
 }
@@ -253,7 +251,7 @@ void sb_backlogs_lift_fence(struct sb_api *api, uint64_t fence)
 
     snprintf(id, sizeof id, "%" PRIu64, fence);
     if (!api->stopped)
-        sb_api_send(api, sb_errand_begin(api, SB_ERRAND_LIFT_FENCE, id), NULL, NULL);
+        sb_api_send(api, sb_rpc_begin(api, SB_RPC_LIFT_FENCE, id), NULL, NULL);
 }
 
 /* The findings, in words. A child wrote them, so none is taken on trust. */

@@ -7,7 +7,7 @@
 
 #include "api/state.h"
 #include "base/text.h"
-#include "ingest/http.h"
+#include "input/http/http.h"
 #include "wire/documents.h"
 
 #define INCLUDE "<xs:include schemaLocation=\""

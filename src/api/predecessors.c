@@ -1,29 +1,30 @@
-/* predecessors.c - the waves in which the root asks every node about its predecessors.
+/* predecessors.c - the drain checks in which the root asks every node about its predecessors.
  *
- * routing/predecessors.h decides from the answers.
+ * routing/tree/predecessors.h decides from the answers.
  */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/audit_diff.h"
 #include "api/state.h"
-#include "api/trail.h"
 #include "base/log.h"
-#include "bus/backoff.h"
-#include "routing/matrix.h"
+#include "bus/dispatch/backoff.h"
+#include "routing/tree/matrix.h"
 
-/* One node's part in a wave. The errand's body has the ids, and the reply an sb_drain for each. Its
- * words are the root's counter, and then the `since` of each; a root of the first release has none.
+/* One node's part in a drain check. The RPC's body has the ids, and the reply an sb_drain for each.
+ * Its words are the root's counter, and then the `since` of each; a root of the first release has
+ * none.
  */
 struct survey {
     struct sb_api *api;
-    const struct sb_errand *errand;
+    const struct sb_rpc *rpc;
     size_t count, pending;
     struct sb_entities held;
     bool *held_owed; /* The bus's. */
     size_t *places;  /* Of the held among the ids. */
     char *answers;
-    sb_errand_finish *finish;
+    sb_rpc_finish *finish;
     void *arg;
 };
 
@@ -36,8 +37,7 @@ static void end_part(struct survey *survey)
 {
     if (--survey->pending)
         return;
-    survey->finish(survey->arg,
-                   &(struct sb_errand_reply){.body = {survey->answers, survey->count}});
+    survey->finish(survey->arg, &(struct sb_rpc_reply){.body = {survey->answers, survey->count}});
     sb_entities_free(&survey->held);
     free(survey->held_owed);
     free(survey->places);
@@ -67,7 +67,7 @@ static uint64_t number_in(const struct sb_strings *words, size_t index)
 
 static void answer_for_absent(struct survey *survey, const struct sb_entity *child)
 {
-    const struct sb_strings *words = &survey->errand->words;
+    const struct sb_strings *words = &survey->rpc->words;
     bool known = words->count == survey->count + 1 && !survey->api->stopped;
     uint64_t horizon = known ? sb_matrix_horizon(sb_tree_matrix(survey->api->setup.tree), child,
                                                  number_in(words, 0))
@@ -78,7 +78,7 @@ static void answer_for_absent(struct survey *survey, const struct sb_entity *chi
                    known ? sb_drain_of_absent(number_in(words, i + 1), horizon) : SB_OWED);
 }
 
-static void on_child_answer(void *arg, const struct sb_errand_reply *reply)
+static void on_child_answer(void *arg, const struct sb_rpc_reply *reply)
 {
     struct child_survey *part = arg;
     struct survey *survey = part->survey;
@@ -93,14 +93,14 @@ static void on_child_answer(void *arg, const struct sb_errand_reply *reply)
     end_part(survey);
 }
 
-void sb_run_owed(struct sb_api *api, struct sb_errand *errand, sb_errand_finish *finish, void *arg)
+void sb_run_owed(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg)
 {
     struct sb_entities children = sb_tree_children(api->setup.tree);
     struct survey *survey = SB_NEW(struct survey);
-    size_t count = errand->body.len / sizeof(uint64_t);
+    size_t count = rpc->body.len / sizeof(uint64_t);
 
     *survey = (struct survey){.api = api,
-                              .errand = errand,
+                              .rpc = rpc,
                               .count = count,
                               .pending = children.count + 1,
                               .held_owed = sb_calloc(count + 1, sizeof(bool)),
@@ -110,7 +110,7 @@ void sb_run_owed(struct sb_api *api, struct sb_errand *errand, sb_errand_finish 
                               .arg = arg};
     for (size_t i = 0; i < count; i++) {
         const struct sb_entity *entity =
-            sb_table_get(api->table, sb_get64(errand->body.data + i * sizeof(uint64_t)));
+            sb_table_get(api->table, sb_get64(rpc->body.data + i * sizeof(uint64_t)));
 
         if (entity && entity->kind == SB_SUBSCRIPTION && !entity->deleted) {
             if (entity->subscription.until == 0) /* The news is on its way. */
@@ -126,14 +126,14 @@ void sb_run_owed(struct sb_api *api, struct sb_errand *errand, sb_errand_finish 
         struct child_survey *part = SB_NEW(struct child_survey);
 
         *part = (struct child_survey){survey, sb_entity_ref(children.items[i])};
-        sb_tree_send_down(api->setup.tree, part->child, errand, on_child_answer, part);
+        sb_tree_send_down(api->setup.tree, part->child, rpc, on_child_answer, part);
     }
     sb_entities_free(&children);
 }
 
 /* The root's part */
 
-struct wave {
+struct drain_check {
     struct sb_api *api;
     struct sb_entities predecessors;
 };
@@ -141,37 +141,39 @@ struct wave {
 static enum sb_status retire(struct sb_api *api, struct sb_retirement retirement,
                              struct sb_error *err)
 {
-    const struct sb_errand errand = {0};
-    struct sb_change change = sb_api_change(api, &errand);
-    struct sb_deed deed = sb_trail_deed(&errand, "end-predecessor");
-    enum sb_status status = sb_api_prepare(api, &errand, &change, err);
+    const struct sb_rpc rpc = {0};
+    struct sb_change change = sb_api_change(api, &rpc);
+    struct sb_audit_action audit_action = sb_audit_diff_audit_action(&rpc, "end-predecessor");
+    enum sb_status status = sb_api_prepare(api, &rpc, &change, err);
 
     if (status == SB_OK)
         status = sb_change_retire(&change, retirement, err);
     if (status == SB_OK)
-        status = sb_trail_commit(api, &change, &deed, (struct sb_done){0}, err);
+        status = sb_audit_diff_commit(api, &change, &audit_action, (struct sb_done){0}, err);
     if (status == SB_OK)
         sb_log(SB_INFO, "subscription \"%s\" has drained, and is deleted", change.subject->name);
     sb_change_free(&change);
     return status;
 }
 
-static void on_wave_over(void *arg, const struct sb_errand_reply *reply)
+static void on_drain_check_over(void *arg, const struct sb_rpc_reply *reply)
 {
-    struct wave *wave = arg;
-    struct sb_api *api = wave->api;
-    struct sb_wave_result result = {0};
+    struct drain_check *drain_check = arg;
+    struct sb_api *api = drain_check->api;
+    struct sb_drain_check_result result = {0};
     struct sb_error err;
 
     if (!api->stopped)
-        result = sb_waves_judge(&api->waves, api->table, &wave->predecessors, reply->body.data);
+        result = sb_drain_checks_judge(&api->drain_checks, api->table, &drain_check->predecessors,
+                                       reply->body.data);
     for (size_t i = 0; i < result.count; i++)
-        retire(api, result.items[i], &err); /* If that fails, a later wave tries again. */
-    api->in_wave = false;
-    sb_timer_set(api->wave_timer, result.again ? 0 : sb_backoff(++api->unclean_waves, 0));
+        retire(api, result.items[i], &err); /* If that fails, a later drain check tries again. */
+    api->in_drain_check = false;
+    sb_timer_set(api->drain_check_timer,
+                 result.again ? 0 : sb_backoff(++api->unclean_drain_checks, 0));
     free(result.items);
-    sb_entities_free(&wave->predecessors);
-    free(wave);
+    sb_entities_free(&drain_check->predecessors);
+    free(drain_check);
 }
 
 static void add_number(struct sb_strings *words, uint64_t number)
@@ -186,29 +188,29 @@ void sb_predecessors_review(void *arg)
 {
     struct sb_api *api = arg;
 
-    if (api->stopped || api->in_wave || !sb_live_is_root(api->setup.live))
+    if (api->stopped || api->in_drain_check || !sb_live_is_root(api->setup.live))
         return;
 
     struct sb_entities all = sb_table_gather(api->table, SB_SUBSCRIPTION);
-    struct sb_errand errand = sb_errand_begin(api, SB_ERRAND_OWED, "");
-    struct wave *wave = SB_NEW(struct wave);
+    struct sb_rpc rpc = sb_rpc_begin(api, SB_RPC_OWED, "");
+    struct drain_check *drain_check = SB_NEW(struct drain_check);
 
-    wave->api = api;
-    add_number(&errand.words, sb_live_stamp(api->setup.live).counter);
+    drain_check->api = api;
+    add_number(&rpc.words, sb_live_stamp(api->setup.live).counter);
     for (size_t i = 0; i < all.count; i++) {
         if (all.items[i]->subscription.until) {
-            sb_entities_add(&wave->predecessors, all.items[i]);
-            sb_put64(sb_buf_zeros(&errand.body, sizeof(uint64_t)), all.items[i]->id);
-            add_number(&errand.words, all.items[i]->subscription.since);
+            sb_entities_add(&drain_check->predecessors, all.items[i]);
+            sb_put64(sb_buf_zeros(&rpc.body, sizeof(uint64_t)), all.items[i]->id);
+            add_number(&rpc.words, all.items[i]->subscription.since);
         }
     }
     sb_entities_free(&all);
-    api->in_wave = wave->predecessors.count > 0;
-    if (api->in_wave) {
-        sb_api_send(api, errand, on_wave_over, wave);
+    api->in_drain_check = drain_check->predecessors.count > 0;
+    if (api->in_drain_check) {
+        sb_api_send(api, rpc, on_drain_check_over, drain_check);
         return;
     }
-    sb_errand_free(&errand);
-    sb_waves_free(&api->waves);
-    free(wave);
+    sb_rpc_free(&rpc);
+    sb_drain_checks_free(&api->drain_checks);
+    free(drain_check);
 }

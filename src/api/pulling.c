@@ -6,14 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/broker/leases.h"
-#include "api/vigil.h"
+#include "api/credential_watch.h"
+#include "api/wsn/leases.h"
 #include "base/text.h"
-#include "bus/invite.h"
-#include "delivery/format.h"
-#include "delivery/pull.h"
-#include "ingest/http.h"
-#include "routing/capability.h"
+#include "bus/dispatch/pull_credit.h"
+#include "input/http/http.h"
+#include "output/format/format.h"
+#include "output/pull/pull.h"
+#include "routing/model/capability.h"
 
 #define RECEIPT "Signalbox-Receipt"
 
@@ -28,14 +28,14 @@ struct visit {
     uint64_t receipt, wait, most;
 
     struct sb_change change; /* Its subject is the subscription. */
-    struct sb_vigil vigil;
+    struct sb_credential_watch credential_watch;
     const struct sb_format *format;
     struct sb_buf headers, body;
 };
 
 static void free_visit(struct visit *visit)
 {
-    sb_vigil_end(&visit->vigil);
+    sb_credential_watch_end(&visit->credential_watch);
     sb_change_free(&visit->change);
     sb_entity_unref(visit->signin.caller);
     sb_buf_free(&visit->headers);
@@ -96,8 +96,8 @@ static void answer(void *arg, uint64_t receipt)
     struct visit *visit = arg;
     char digits[SB_LEASE_ID_TEXT];
 
-    if (visit->vigil.lapse.status != SB_OK) {
-        refuse(visit, &visit->vigil.lapse);
+    if (visit->credential_watch.lapse.status != SB_OK) {
+        refuse(visit, &visit->credential_watch.lapse);
         return;
     }
     sb_exchange_set_header(visit->exchange, "Cache-Control", "no-store");
@@ -128,7 +128,7 @@ static void cut_short(void *arg)
     sb_pull_dismiss(visit->api->pulls, visit->change.subject->subscription.family);
 }
 
-/* A predecessor's backlog comes by the same hatch. */
+/* A predecessor's backlog comes by the same pull endpoint. */
 static enum sb_status ask(struct visit *visit, struct sb_error *err)
 {
     const struct sb_subscription *wish = &visit->change.subject->subscription;
@@ -141,7 +141,7 @@ static enum sb_status ask(struct visit *visit, struct sb_error *err)
     visit->format = sb_format_of(wish);
 
     struct sb_pull request = {
-        .hatch = wish->family,
+        .pull_endpoint = wish->family,
         .subscriptions = &members,
         .most = visit->format->single ? 1 : (uint32_t)SB_MIN(visit->most, wish->batch),
         .wait = (int64_t)visit->wait * SB_SECOND,
@@ -159,12 +159,12 @@ static enum sb_status ask(struct visit *visit, struct sb_error *err)
 static enum sb_status run(struct visit *visit, struct sb_error *err)
 {
     visit->change = (struct sb_change){.table = visit->api->table, .caller = visit->signin.caller};
-    visit->vigil =
-        (struct sb_vigil){visit->signin.caller, visit->signin.token, cut_short, .arg = visit};
-    SB_TRY(sb_vigil_begin(visit->api, &visit->vigil, err));
-    SB_TRY(sb_permit_check(SB_DOOR_HTTP,
+    visit->credential_watch = (struct sb_credential_watch){
+        visit->signin.caller, visit->signin.token, cut_short, .arg = visit};
+    SB_TRY(sb_credential_watch_begin(visit->api, &visit->credential_watch, err));
+    SB_TRY(sb_access_check(SB_INTERFACE_HTTP,
                            visit->acknowledges ? "POST /subscriptions/*" : "GET /subscriptions/*",
-                           visit->signin.caller, &visit->change.permit, err));
+                           visit->signin.caller, &visit->change.access_rule, err));
     SB_TRY(sb_change_find(&visit->change, SB_SUBSCRIPTION, visit->name, err));
 
     const struct sb_entity *found = visit->change.subject;

@@ -9,7 +9,7 @@
 #include "api/state.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "routing/legacy.h"
+#include "routing/tree/legacy.h"
 
 static enum sb_status apply(struct sb_api *api, const struct sb_strings *settings,
                             struct sb_error *err)
@@ -26,11 +26,11 @@ static void apply_one_by_one(struct sb_api *api, const struct sb_strings *settin
     struct sb_error ignored;
 
     for (size_t i = 0; i < settings->count; i++) {
-        struct sb_strings trial = sb_strings_copy(&api->pushed);
+        struct sb_strings test_delivery = sb_strings_copy(&api->pushed);
 
-        sb_strings_add(&trial, settings->items[i]);
-        apply(api, &trial, &ignored);
-        sb_strings_free(&trial);
+        sb_strings_add(&test_delivery, settings->items[i]);
+        apply(api, &test_delivery, &ignored);
+        sb_strings_free(&test_delivery);
     }
 }
 
@@ -53,19 +53,19 @@ void sb_settings_take(struct sb_api *api, const struct sb_entity *self, bool at_
 }
 
 /* Its subject is the revision that failed, its words are what is in force, and its body is why. */
-static struct sb_errand roll_back_errand(const struct sb_api *api)
+static struct sb_rpc roll_back_rpc(const struct sb_api *api)
 {
     char revision[24];
 
     snprintf(revision, sizeof revision, "%" PRIu64, api->failed_revision);
 
-    struct sb_errand errand = sb_errand_begin(api, SB_ERRAND_ROLL_BACK, revision);
-    errand.words = sb_strings_copy(&api->pushed);
-    sb_buf_puts(&errand.body, api->failure.text);
-    return errand;
+    struct sb_rpc rpc = sb_rpc_begin(api, SB_RPC_ROLL_BACK, revision);
+    rpc.words = sb_strings_copy(&api->pushed);
+    sb_buf_puts(&rpc.body, api->failure.text);
+    return rpc;
 }
 
-static void on_rolled_back(void *arg, const struct sb_errand_reply *reply)
+static void on_rolled_back(void *arg, const struct sb_rpc_reply *reply)
 {
     const struct sb_api *api = arg;
 
@@ -77,45 +77,43 @@ void sb_settings_roll_back(void *arg)
     struct sb_api *api = arg;
 
     if (api->failed_revision && !api->stopped)
-        sb_api_send(api, roll_back_errand(api), on_rolled_back, api);
+        sb_api_send(api, roll_back_rpc(api), on_rolled_back, api);
 }
 
-static enum sb_status roll_back(struct sb_change *change, const struct sb_errand *errand,
+static enum sb_status roll_back(struct sb_change *change, const struct sb_rpc *rpc,
                                 struct sb_error *err)
 {
     struct sb_error reason;
 
-    sb_text_summary(reason.text, sizeof reason.text, sb_buf_bytes(&errand->body));
-    SB_TRY(sb_change_roll_back(change, strtoull(errand->subject, NULL, 10), &errand->words,
-                               reason.text, err));
-    sb_log(SB_WARNING, "rolling back the settings of node \"%s\": %s", errand->from, reason.text);
+    sb_text_summary(reason.text, sizeof reason.text, sb_buf_bytes(&rpc->body));
+    SB_TRY(sb_change_roll_back(change, strtoull(rpc->subject, NULL, 10), &rpc->words, reason.text,
+                               err));
+    sb_log(SB_WARNING, "rolling back the settings of node \"%s\": %s", rpc->from, reason.text);
     return SB_OK;
 }
 
-void sb_run_roll_back(struct sb_api *api, struct sb_errand *errand, sb_errand_finish *finish,
-                      void *arg)
+void sb_run_roll_back(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg)
 {
     struct sb_error err = {0};
 
     /* Each node on the way does this, since the root may be one that does not. */
-    snprintf(errand->subject, sizeof errand->subject, "%" PRIu64,
-             sb_legacy_true_revision(strtoull(errand->subject, NULL, 10)));
-    for (size_t i = 0; i < errand->words.count && err.status == SB_OK; i++)
-        api->setup.dials.check(errand->words.items[i], &err);
+    snprintf(rpc->subject, sizeof rpc->subject, "%" PRIu64,
+             sb_legacy_true_revision(strtoull(rpc->subject, NULL, 10)));
+    for (size_t i = 0; i < rpc->words.count && err.status == SB_OK; i++)
+        api->setup.dials.check(rpc->words.items[i], &err);
     if (err.status == SB_OK)
-        sb_api_change_at_root(api, errand, roll_back, finish, arg);
+        sb_api_change_at_root(api, rpc, roll_back, finish, arg);
     else
-        sb_errand_end(finish, arg, &err);
+        sb_rpc_end(finish, arg, &err);
 }
 
 /* It arrives after the entity that it asks about, so the node has tried the settings by now. */
-void sb_run_settle(struct sb_api *api, struct sb_errand *errand, sb_errand_finish *finish,
-                   void *arg)
+void sb_run_settle(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg)
 {
-    if (sb_api_pass_on(api, errand, errand->subject, finish, arg))
+    if (sb_api_pass_on(api, rpc, rpc->subject, finish, arg))
         return;
     if (api->failed_revision)
-        sb_api_send(api, roll_back_errand(api), finish, arg);
+        sb_api_send(api, roll_back_rpc(api), finish, arg);
     else
-        sb_errand_end(finish, arg, NULL);
+        sb_rpc_end(finish, arg, NULL);
 }

@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/notice.h"
-#include "routing/subchannel.h"
-#include "routing/token.h"
+#include "routing/access/token.h"
+#include "routing/model/subchannel.h"
 
 /* The wall clock may jump, so no wait is longer than this. */
 #define REVIEW_PERIOD (60 * SB_SECOND)

@@ -3,11 +3,11 @@
  * A holder's latest token is the one that counts, since its earlier ones are meant to end. For this
  * node itself, it is the token that the node was started with. Control loop only.
  */
-#ifndef SB_TOKEN_EXPIRY_H
-#define SB_TOKEN_EXPIRY_H
+#ifndef SB_API_TOKEN_EXPIRY_H
+#define SB_API_TOKEN_EXPIRY_H
 
-#include "net/certificate.h"
-#include "routing/entity.h"
+#include "net/tls/certificate.h"
+#include "routing/model/entity.h"
 
 struct sb_api;
 

@@ -17,14 +17,14 @@ static atomic_bool is_short;
 /* Takes the reserve out of so many bytes, if the system can spare them. */
 static bool map_reserve(size_t bytes)
 {
-    char *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *space = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    if (room == MAP_FAILED)
+    if (space == MAP_FAILED)
         return false;
-    reserve = room;
+    reserve = space;
     reserve_bytes = SB_MIN(bytes, SB_RESERVE_BYTES);
     if (bytes > reserve_bytes)
-        munmap(room + reserve_bytes, bytes - reserve_bytes);
+        munmap(space + reserve_bytes, bytes - reserve_bytes);
     is_short = false;
     return true;
 }

@@ -4,8 +4,8 @@
  * again; memory is then short, and the node takes no new events until the reserve is back. If that
  * was not enough, the process aborts, and the next start recovers as from any crash.
  */
-#ifndef SB_ALLOC_H
-#define SB_ALLOC_H
+#ifndef SB_BASE_ALLOC_H
+#define SB_BASE_ALLOC_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -18,7 +18,7 @@ void *sb_realloc(void *old, size_t size) SB_NEVER_NULL;
 char *sb_strdup(const char *text) SB_NEVER_NULL;
 char *sb_strndup(const char *text, size_t len) SB_NEVER_NULL;
 
-/* Returns the array with room for one element more than count. The array must have been grown
+/* Returns the array with space for one element more than count. The array must have been grown
  * by this call alone, from NULL; count may have gone down in between. */
 void *sb_grow(void *array, size_t count, size_t size) SB_NEVER_NULL;
 

@@ -27,7 +27,7 @@ static void put_text(json_t *record, const char *key, const char *text)
     json_object_set_new(record, key, json_string(printable));
 }
 
-static json_t *new_record(const char *kind, const struct sb_deed *deed)
+static json_t *new_record(const char *kind, const struct sb_audit_action *audit_action)
 {
     json_t *record = json_object();
     char time[SB_TIME_TEXT];
@@ -35,12 +35,14 @@ static json_t *new_record(const char *kind, const struct sb_deed *deed)
     put_text(record, "kind", kind);
     put_text(record, "time", sb_time_format(sb_wall_time(), time));
     put_text(record, "node", this_node);
-    put_text(record, "who", deed->who);
-    put_text(record, "role", deed->role);
-    put_text(record, "claims", deed->claims);
-    put_text(record, "address", deed->address);
-    put_text(record, "at", deed->at && strcmp(deed->at, this_node) != 0 ? deed->at : NULL);
-    put_text(record, "action", deed->action);
+    put_text(record, "who", audit_action->who);
+    put_text(record, "role", audit_action->role);
+    put_text(record, "claims", audit_action->claims);
+    put_text(record, "address", audit_action->address);
+    put_text(record, "at",
+             audit_action->at && strcmp(audit_action->at, this_node) != 0 ? audit_action->at
+                                                                          : NULL);
+    put_text(record, "action", audit_action->action);
     return record;
 }
 
@@ -56,13 +58,13 @@ static void enqueue(struct sb_audit_entry entry)
     sb_list_append(&waiting, &copy->link);
 }
 
-static void post(json_t *record, uint64_t room)
+static void post(json_t *record, uint64_t space)
 {
     struct sb_audit_entry entry = {.text = json_dumps(record, JSON_COMPACT)};
 
     SB_ASSERT(entry.text);
     json_decref(record);
-    if (bytes_held + strlen(entry.text) <= room) {
+    if (bytes_held + strlen(entry.text) <= space) {
         bytes_held += strlen(entry.text);
         enqueue(entry);
         return;
@@ -74,7 +76,7 @@ static void post(json_t *record, uint64_t room)
 
 static void post_refusal(void *arg, const struct sb_repeat *repeat)
 {
-    json_t *record = new_record("refusal", &repeat->deed);
+    json_t *record = new_record("refusal", &repeat->audit_action);
     char time[SB_TIME_TEXT];
 
     put_text(record, "cause", repeat->cause);
@@ -111,9 +113,9 @@ static void abridge(json_t *record)
     json_object_set_new(record, "abridged", json_true());
 }
 
-void sb_audit_change(const struct sb_deed *deed, json_t *facts)
+void sb_audit_change(const struct sb_audit_action *audit_action, json_t *facts)
 {
-    json_t *record = new_record("change", deed);
+    json_t *record = new_record("change", audit_action);
 
     SB_ASSERT(json_object_update_new(record, facts) == 0);
     if (!fits_an_event(record))
@@ -123,14 +125,14 @@ void sb_audit_change(const struct sb_deed *deed, json_t *facts)
     pthread_mutex_unlock(&lock);
 }
 
-void sb_audit_refusal(const struct sb_deed *deed, const struct sb_error *why)
+void sb_audit_refusal(const struct sb_audit_action *audit_action, const struct sb_error *why)
 {
     const char *cause = why->status == SB_FORBIDDEN         ? "forbidden"
                         : why->status == SB_UNAUTHENTICATED ? "unauthenticated"
                                                             : "throttled";
 
     pthread_mutex_lock(&lock);
-    sb_repeats_add(&repeats, &(struct sb_repeat){*deed, cause, why->text, .count = 1},
+    sb_repeats_add(&repeats, &(struct sb_repeat){*audit_action, cause, why->text, .count = 1},
                    sb_steady_time(), post_refusal, NULL);
     pthread_mutex_unlock(&lock);
 }
@@ -164,7 +166,7 @@ void sb_audit_review(bool all)
     pthread_mutex_lock(&lock);
     sb_repeats_review(&repeats, sb_steady_time(), all, post_refusal, NULL);
     if (lost && bytes_held < SB_AUDIT_QUEUE_MAX / 8) {
-        json_t *record = new_record("loss", &(struct sb_deed){0});
+        json_t *record = new_record("loss", &(struct sb_audit_action){0});
 
         json_object_set_new(record, "count", json_integer((json_int_t)lost));
         lost = 0;

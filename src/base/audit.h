@@ -4,8 +4,8 @@
  * whoever stores them. One that does not fit goes to the log, and is counted as lost. Refusals may
  * take only a quarter of the queue, so that strangers cannot crowd out the record of a change.
  */
-#ifndef SB_AUDIT_H
-#define SB_AUDIT_H
+#ifndef SB_BASE_AUDIT_H
+#define SB_BASE_AUDIT_H
 
 #include <jansson.h>
 
@@ -16,7 +16,7 @@
 #define SB_AUDIT_QUEUE_MAX (16 * SB_MIB)
 
 /* Any text will do but a secret. What is NULL or empty is left out of the record. */
-struct sb_deed {
+struct sb_audit_action {
     const char *who, *role;
     const char *claims;  /* Whose token a stranger's resembles. */
     const char *address; /* That the request came from, */
@@ -24,11 +24,11 @@ struct sb_deed {
     const char *action;
 };
 
-/* Takes over `facts`, an object, whose members follow the deed's. */
-void sb_audit_change(const struct sb_deed *deed, json_t *facts);
+/* Takes over `facts`, an object, whose members follow the audit action's. */
+void sb_audit_change(const struct sb_audit_action *audit_action, json_t *facts);
 
 /* Only the first of many that are alike is recorded at once. See repeats.h. */
-void sb_audit_refusal(const struct sb_deed *deed, const struct sb_error *why);
+void sb_audit_refusal(const struct sb_audit_action *audit_action, const struct sb_error *why);
 
 /* Runs `done` once all that has been posted is stored, or is known to be held up. */
 void sb_audit_await(struct sb_done done);
@@ -37,7 +37,7 @@ void sb_audit_await(struct sb_done done);
 
 /* Either a record, or the place of someone who awaits those before it. */
 struct sb_audit_entry {
-    struct sb_link link;
+    struct sb_list_node link;
     char *text; /* JSON; or NULL. */
     bool logged;
     struct sb_done waiter;
@@ -48,8 +48,8 @@ void sb_audit_open(const char *node); /* Before the first record. Borrows the na
 /* `ready` is called whenever the queue stops being empty. With no loop, nobody is kept waiting. */
 void sb_audit_watch(struct sb_done ready);
 
-/* Posts the summaries of refusals that are due, or all; and if there is room, how many records have
- * been lost. */
+/* Posts the summaries of refusals that are due, or all; and if there is space, how many records
+ * have been lost. */
 void sb_audit_review(bool all);
 
 /* Moves all that wait to the end of `out`. They count toward the bound until they are ended. */

@@ -11,7 +11,7 @@
  */
 enum { SMALL_BLOCK = 1032 };
 
-char *sb_buf_room(struct sb_buf *buf, size_t more)
+char *sb_buf_space(struct sb_buf *buf, size_t more)
 {
     SB_ASSERT(more < SIZE_MAX / 4 - buf->len);
     if (buf->data && buf->cap - buf->len > more)
@@ -29,7 +29,7 @@ char *sb_buf_room(struct sb_buf *buf, size_t more)
 
 char *sb_buf_zeros(struct sb_buf *buf, size_t len)
 {
-    char *at = memset(sb_buf_room(buf, len), 0, len);
+    char *at = memset(sb_buf_space(buf, len), 0, len);
 
     buf->len += len;
     return at;
@@ -45,14 +45,14 @@ void sb_buf_printf(struct sb_buf *buf, const char *format, ...)
     SB_ASSERT(len >= 0);
 
     va_start(args, format);
-    vsnprintf(sb_buf_room(buf, (size_t)len), (size_t)len + 1, format, args);
+    vsnprintf(sb_buf_space(buf, (size_t)len), (size_t)len + 1, format, args);
     va_end(args);
     buf->len += (size_t)len;
 }
 
 char *sb_buf_text(struct sb_buf *buf)
 {
-    *sb_buf_room(buf, 0) = '\0';
+    *sb_buf_space(buf, 0) = '\0';
     return buf->data;
 }
 

@@ -2,8 +2,8 @@
  *
  * A zeroed sb_buf is empty and ready. Stored integers are little-endian.
  */
-#ifndef SB_BUF_H
-#define SB_BUF_H
+#ifndef SB_BASE_BUF_H
+#define SB_BASE_BUF_H
 
 #include <endian.h>
 #include <stddef.h>
@@ -22,14 +22,14 @@ struct sb_buf {
     size_t len, cap;
 };
 
-/* Makes room for more bytes and a NUL, and returns where they go. The caller adds to len. */
-char *sb_buf_room(struct sb_buf *buf, size_t more);
+/* Makes space for more bytes and a NUL, and returns where they go. The caller adds to len. */
+char *sb_buf_space(struct sb_buf *buf, size_t more);
 
 static inline void sb_buf_add(struct sb_buf *buf, const void *data, size_t len)
 {
     if (len == 0)
         return;
-    memcpy(buf->cap - buf->len > len ? buf->data + buf->len : sb_buf_room(buf, len), data, len);
+    memcpy(buf->cap - buf->len > len ? buf->data + buf->len : sb_buf_space(buf, len), data, len);
     buf->len += len;
 }
 

@@ -1,6 +1,6 @@
 /* clock.h - the time, from a table that a test can replace. All times are microseconds. */
-#ifndef SB_CLOCK_H
-#define SB_CLOCK_H
+#ifndef SB_BASE_CLOCK_H
+#define SB_BASE_CLOCK_H
 
 #include <stdint.h>
 

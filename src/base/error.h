@@ -4,8 +4,8 @@
  * sb_error with words for an operator. Each layer may add context; the one that decides what
  * happens logs it, once. A bug aborts, in release builds too.
  */
-#ifndef SB_ERROR_H
-#define SB_ERROR_H
+#ifndef SB_BASE_ERROR_H
+#define SB_BASE_ERROR_H
 
 #define SB_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 #define SB_COUNT(array) (sizeof(array) / sizeof((array)[0]))

@@ -15,7 +15,7 @@
 enum sb_status sb_file_read_rest(FILE *file, const char *name, size_t limit, struct sb_buf *out,
                                  struct sb_error *err)
 {
-    size_t len = fread(sb_buf_room(out, limit + 1), 1, limit + 1, file);
+    size_t len = fread(sb_buf_space(out, limit + 1), 1, limit + 1, file);
 
     if (ferror(file))
         return sb_fail(err, SB_IO, "cannot read %s: %m", name);

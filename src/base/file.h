@@ -1,6 +1,6 @@
 /* file.h - small files, read or replaced whole. These calls block on the disk. */
-#ifndef SB_FILE_H
-#define SB_FILE_H
+#ifndef SB_BASE_FILE_H
+#define SB_BASE_FILE_H
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* host.h - what a host's name or address says by itself. Nothing is looked up. */
-#ifndef SB_HOST_H
-#define SB_HOST_H
+#ifndef SB_BASE_HOST_H
+#define SB_BASE_HOST_H
 
 #include <stdbool.h>
 

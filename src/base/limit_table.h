@@ -4,8 +4,8 @@
  * They judge only what is new. What is stored, or was accepted by another node, is read within the
  * fixed limits, so lowering a setting strands nothing. Any thread may read the values in force.
  */
-#ifndef SB_LIMIT_TABLE_H
-#define SB_LIMIT_TABLE_H
+#ifndef SB_BASE_LIMIT_TABLE_H
+#define SB_BASE_LIMIT_TABLE_H
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 /* limits.h - the sizes that users can meet. docs/limits.md states each of them. Some are also the
  * defaults or the ceilings of settings, which base/limit_table.h declares. */
-#ifndef SB_LIMITS_H
-#define SB_LIMITS_H
+#ifndef SB_BASE_LIMITS_H
+#define SB_BASE_LIMITS_H
 
 #include "base/units.h"
 

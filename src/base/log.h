@@ -3,8 +3,8 @@
  * A message is always one line, of plain text or one JSON object: control characters in it are
  * escaped, so users' text may be passed as it is. Secrets may not.
  */
-#ifndef SB_LOG_H
-#define SB_LOG_H
+#ifndef SB_BASE_LOG_H
+#define SB_BASE_LOG_H
 
 #include "base/error.h"
 

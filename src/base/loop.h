@@ -1,12 +1,12 @@
 /* loop.h - a thread that runs an event loop, and the one way to hand it work.
  *
  * Each piece of mutable state belongs to one loop. Other threads post tasks to it. A task lives
- * inside the request that it carries, so posting never fails or waits, and the room for a reply
+ * inside the request that it carries, so posting never fails or waits, and the space for a reply
  * is reserved with its request; whoever admits requests bounds their number. Tasks posted by one
  * thread run in the order posted.
  */
-#ifndef SB_LOOP_H
-#define SB_LOOP_H
+#ifndef SB_BASE_LOOP_H
+#define SB_BASE_LOOP_H
 
 #include <stdbool.h>
 #include <stdint.h>

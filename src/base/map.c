@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 
 struct sb_map_entry {
-    struct sb_link link; /* First, so that a link is its entry. */
+    struct sb_list_node link; /* First, so that a link is its entry. */
     struct sb_map_entry *chain;
     void *value;
     size_t len;
@@ -97,7 +97,7 @@ void sb_map_free(struct sb_map *map)
     *map = (struct sb_map){0};
 }
 
-void *sb_map_value(const struct sb_link *entry)
+void *sb_map_value(const struct sb_list_node *entry)
 {
     return ((const struct sb_map_entry *)entry)->value;
 }

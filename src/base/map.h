@@ -4,8 +4,8 @@
  * its values. The hash is not keyed, so keep out keys that strangers choose; looking such keys up
  * is fine.
  */
-#ifndef SB_MAP_H
-#define SB_MAP_H
+#ifndef SB_BASE_MAP_H
+#define SB_BASE_MAP_H
 
 #include <stddef.h>
 
@@ -28,6 +28,6 @@ void sb_map_free(struct sb_map *map);
 
 /* Visits each entry; sb_map_value gives its value. The body may remove that entry's key. */
 #define SB_MAP_EACH(entry, map) SB_LIST_EACH (entry, &(map)->entries)
-void *sb_map_value(const struct sb_link *entry);
+void *sb_map_value(const struct sb_list_node *entry);
 
 #endif

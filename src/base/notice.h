@@ -3,8 +3,8 @@
  * Notices wait in one bounded queue for whoever publishes them. Posting never waits for that and
  * never fails: when the queue is full, the notice is counted as lost.
  */
-#ifndef SB_NOTICE_H
-#define SB_NOTICE_H
+#ifndef SB_BASE_NOTICE_H
+#define SB_BASE_NOTICE_H
 
 #include <jansson.h>
 
@@ -14,7 +14,7 @@
 #define SB_NOTICES_MAX 10000
 
 struct sb_notice {
-    struct sb_link link;
+    struct sb_list_node link;
     char *path;
     json_t *facts;
 };

@@ -1,6 +1,6 @@
 /* random.h - randomness, from a table that a test can replace, and the one hash we use. */
-#ifndef SB_RANDOM_H
-#define SB_RANDOM_H
+#ifndef SB_BASE_RANDOM_H
+#define SB_BASE_RANDOM_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -8,7 +8,7 @@
 enum { TEXTS = 8 };
 
 struct kind {
-    struct sb_link link;
+    struct sb_list_node link;
     struct sb_repeat repeat; /* Owns its texts. Its count is of those not told yet. */
     int64_t first, due;
     bool is_mature; /* Its first summary has been due. */
@@ -16,9 +16,10 @@ struct kind {
 
 static void list_texts(struct sb_repeat *repeat, const char **out[TEXTS])
 {
-    struct sb_deed *deed = &repeat->deed;
-    const char **texts[TEXTS] = {&deed->address, &deed->who,    &deed->role,    &deed->claims,
-                                 &deed->at,      &deed->action, &repeat->cause, &repeat->reason};
+    struct sb_audit_action *audit_action = &repeat->audit_action;
+    const char **texts[TEXTS] = {&audit_action->address, &audit_action->who, &audit_action->role,
+                                 &audit_action->claims,  &audit_action->at,  &audit_action->action,
+                                 &repeat->cause,         &repeat->reason};
 
     memcpy(out, texts, sizeof texts);
 }
@@ -75,20 +76,21 @@ static void forget(struct kind *kind)
 void sb_repeats_add(struct sb_repeats *repeats, const struct sb_repeat *refusal, int64_t now,
                     sb_repeat_teller *tell, void *arg)
 {
-    struct sb_list *kinds = same(refusal->deed.who, "") ? &repeats->strangers : &repeats->known;
+    struct sb_list *kinds =
+        same(refusal->audit_action.who, "") ? &repeats->strangers : &repeats->known;
     struct sb_repeat wanted = *refusal;
     size_t of_address = 0;
     struct kind *kind = find(kinds, &wanted, &of_address);
 
     if (!kind && (of_address >= SB_REPEATS_PER_ADDRESS || kinds->count >= SB_REPEATS_MAX)) {
-        wanted = (struct sb_repeat){.deed.address = refusal->deed.address,
+        wanted = (struct sb_repeat){.audit_action.address = refusal->audit_action.address,
                                     .cause = "various",
                                     .reason = "too many different refusals to tell apart",
                                     .count = refusal->count};
         kind = find(kinds, &wanted, &of_address);
     }
     if (!kind && kinds->count >= SB_REPEATS_MAX) {
-        wanted.deed.address = NULL;
+        wanted.audit_action.address = NULL;
         kind = find(kinds, &wanted, &of_address);
     }
     if (!kind) {

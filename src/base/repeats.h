@@ -5,8 +5,8 @@
  * many kinds has the rest counted together, and so have all addresses once there are too many in
  * all. Strangers are reckoned apart from known callers, so that they cannot hide what those do.
  */
-#ifndef SB_REPEATS_H
-#define SB_REPEATS_H
+#ifndef SB_BASE_REPEATS_H
+#define SB_BASE_REPEATS_H
 
 #include "base/audit.h"
 #include "base/clock.h"
@@ -17,7 +17,7 @@
 enum { SB_REPEATS_PER_ADDRESS = 20, SB_REPEATS_MAX = 100 };
 
 struct sb_repeat {
-    struct sb_deed deed;
+    struct sb_audit_action audit_action;
     const char *cause, *reason;
     uint64_t count;
     int64_t span; /* Of a summary: how long ago the first that it counts was. */

@@ -50,10 +50,10 @@ enum sb_status sb_text_to_utf8(struct sb_buf *out, struct sb_bytes text, const c
         return sb_fail(err, SB_UNSUPPORTED, "unknown charset \"%s\"; send UTF-8", charset);
 
     char *from = (char *)text.data;
-    size_t left = text.len, room = text.len * 4;
-    char *to = sb_buf_room(out, room);
+    size_t left = text.len, space = text.len * 4;
+    char *to = sb_buf_space(out, space);
 
-    iconv(converter, &from, &left, &to, &room);
+    iconv(converter, &from, &left, &to, &space);
     iconv_close(converter);
     out->len = (size_t)(to - out->data);
     if (left)
@@ -245,7 +245,7 @@ void sb_text_hex(char *out, const void *data, size_t len)
 
 void sb_text_base64(struct sb_buf *out, struct sb_bytes data)
 {
-    unsigned char *to = (unsigned char *)sb_buf_room(out, (data.len + 2) / 3 * 4);
+    unsigned char *to = (unsigned char *)sb_buf_space(out, (data.len + 2) / 3 * 4);
 
     out->len += (size_t)EVP_EncodeBlock(to, (const unsigned char *)data.data, (int)data.len);
 }
@@ -256,7 +256,7 @@ bool sb_text_unbase64(struct sb_buf *out, struct sb_bytes text)
         return true;
 
     EVP_ENCODE_CTX *decoder = EVP_ENCODE_CTX_new();
-    unsigned char *to = (unsigned char *)sb_buf_room(out, text.len);
+    unsigned char *to = (unsigned char *)sb_buf_space(out, text.len);
     int most = 0, last = 0;
 
     SB_ASSERT(decoder);

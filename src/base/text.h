@@ -1,6 +1,6 @@
 /* text.h - small jobs on text that came from users. */
-#ifndef SB_TEXT_H
-#define SB_TEXT_H
+#ifndef SB_BASE_TEXT_H
+#define SB_BASE_TEXT_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* units.h - counts, sizes and durations as people type and read them. */
-#ifndef SB_UNITS_H
-#define SB_UNITS_H
+#ifndef SB_BASE_UNITS_H
+#define SB_BASE_UNITS_H
 
 #include <stdint.h>
 

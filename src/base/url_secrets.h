@@ -1,6 +1,6 @@
 /* url_secrets.h - which parts of a URL may be secrets, and how it is shown without them. */
-#ifndef SB_URL_SECRETS_H
-#define SB_URL_SECRETS_H
+#ifndef SB_BASE_URL_SECRETS_H
+#define SB_BASE_URL_SECRETS_H
 
 #include <stdbool.h>
 

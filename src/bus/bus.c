@@ -8,10 +8,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/notice.h"
-#include "bus/claim.h"
-#include "bus/pace.h"
-#include "bus/quota.h"
-#include "routing/subchannel.h"
+#include "bus/admit/quota.h"
+#include "bus/admit/rate_limiter.h"
+#include "bus/admit/reservation.h"
+#include "routing/model/subchannel.h"
 
 /* With a limit of the operator's own, this much of the volume is still left for the cursors and
  * the routing table. */
@@ -25,7 +25,7 @@ struct call {
     struct sb_waiter waiter;
 
     struct sb_entities entities;
-    struct sb_outlet *outlet;
+    struct sb_sink *sink;
     uint64_t id;
     uint64_t disk_limit, volume_size, volume_free;
     struct sb_schedule bandwidth, uplink_bandwidth;
@@ -72,18 +72,18 @@ static void take_entities(struct call *call, bool dropped_orphans)
         const struct sb_entity *entity = call->entities.items[i];
 
         if ((entity->orphan && entity->deleted) == dropped_orphans)
-            sb_topics_take(call->bus, entity, call->outlet);
+            sb_topics_take(call->bus, entity, call->sink);
     }
     if (!dropped_orphans || call->bus->changed_topics.count)
         sb_topics_reroute(call->bus, &call->waiter);
 }
 
-/* A node that was cut off may hear at once that an orphan is dropped, and of its heir. */
+/* A node that was cut off may hear at once that an orphan is dropped, and of its adopter. */
 static void apply(struct call *call)
 {
     take_entities(call, false);
     take_entities(call, true);
-    sb_relays_review(call->bus);
+    sb_imports_review(call->bus);
 }
 
 void sb_bus_apply(struct sb_bus *bus, const struct sb_entities *changed, struct sb_done done)
@@ -103,7 +103,7 @@ void sb_bus_set_upstream(struct sb_bus *bus, struct sb_upstream upstream)
 
 static void forget(struct call *call)
 {
-    sb_room_sweep(call->bus); /* Which drops their dead letters, if any are left. */
+    sb_space_sweep(call->bus); /* Which drops their dead letters, if any are left. */
     for (size_t i = 0; i < call->entities.count; i++)
         sb_map_remove(&call->bus->tombstones, &call->entities.items[i]->id, sizeof(uint64_t));
 }
@@ -127,10 +127,10 @@ void sb_bus_find_owed(struct sb_bus *bus, const struct sb_entities *predecessors
          (struct call){.entities = sb_entities_copy(predecessors), .owed = owed});
 }
 
-void sb_bus_attach(struct sb_bus *bus, const struct sb_entity *subscription,
-                   struct sb_outlet *outlet, struct sb_done done)
+void sb_bus_attach(struct sb_bus *bus, const struct sb_entity *subscription, struct sb_sink *sink,
+                   struct sb_done done)
 {
-    struct call call = {.outlet = outlet};
+    struct call call = {.sink = sink};
 
     sb_entities_add(&call.entities, subscription);
     post(bus, apply, done, call);
@@ -140,14 +140,15 @@ void sb_bus_detach(struct sb_bus *bus, const struct sb_entity *subscription, str
 {
     const struct sb_entity *tombstone = sb_entity_tombstone(subscription);
 
-    sb_bus_attach(bus, tombstone, bus->setup.outlet, done);
+    sb_bus_attach(bus, tombstone, bus->setup.sink, done);
     sb_entity_unref(tombstone);
 }
 
-enum sb_status sb_bus_check_tenure(struct sb_bus *bus, struct sb_error *err)
+enum sb_status sb_bus_check_leader_lease(struct sb_bus *bus, struct sb_error *err)
 {
-    if (!bus->setup.tenure || (sb_steady_time() < *bus->setup.tenure &&
-                               sb_keeper_check(bus->keepers[SB_PERSISTENT], err) == SB_OK))
+    if (!bus->setup.leader_lease ||
+        (sb_steady_time() < *bus->setup.leader_lease &&
+         sb_tier_writer_check(bus->tier_writers[SB_PERSISTENT], err) == SB_OK))
         return SB_OK;
     return sb_fail(err, SB_UNAVAILABLE,
                    "the database is away, so another process may have taken this one's place");
@@ -155,15 +156,15 @@ enum sb_status sb_bus_check_tenure(struct sb_bus *bus, struct sb_error *err)
 
 enum sb_status sb_bus_check_ready(struct sb_bus *bus, struct sb_error *err)
 {
-    SB_TRY(sb_bus_check_tenure(bus, err));
+    SB_TRY(sb_bus_check_leader_lease(bus, err));
 
     /* Anyone may ask this, so the reason, which names files and hosts, is left for status. */
     for (int tier = 0; tier < SB_TIERS; tier++)
-        if (sb_keeper_check(bus->keepers[tier], err) != SB_OK)
+        if (sb_tier_writer_check(bus->tier_writers[tier], err) != SB_OK)
             return sb_fail(err, SB_UNAVAILABLE, "the %s tier is unavailable", sb_tier_names[tier]);
     if (bus->disk_full)
         return sb_fail(err, SB_UNAVAILABLE, "the node has reached its disk limit");
-    return sb_claim_check_memory(err);
+    return sb_reservation_check_memory(err);
 }
 
 bool sb_bus_is_watched(struct sb_bus *bus, const char *topic)
@@ -177,10 +178,10 @@ bool sb_bus_is_watched(struct sb_bus *bus, const char *topic)
 
 static void wake(struct call *call)
 {
-    struct sb_feed *feed = sb_map_get(&call->bus->feeds, &call->id, sizeof call->id);
+    struct sb_consumer *consumer = sb_map_get(&call->bus->consumers, &call->id, sizeof call->id);
 
-    if (feed)
-        sb_feed_wake(feed);
+    if (consumer)
+        sb_consumer_wake(consumer);
 }
 
 void sb_bus_wake(struct sb_bus *bus, uint64_t link)
@@ -191,8 +192,8 @@ void sb_bus_wake(struct sb_bus *bus, uint64_t link)
 static void set_bandwidth(struct call *call)
 {
     struct sb_bus *bus = call->bus;
-    const struct sb_feed *uplink =
-        sb_map_get(&bus->feeds, &(uint64_t){SB_UPLINK}, sizeof(uint64_t));
+    const struct sb_consumer *uplink =
+        sb_map_get(&bus->consumers, &(uint64_t){SB_UPLINK}, sizeof(uint64_t));
 
     sb_metering_set(bus, &bus->meter, &call->bandwidth);
     if (uplink)
@@ -219,12 +220,12 @@ void sb_bus_report(struct sb_bus *bus, uint64_t only, struct sb_report *out, str
 static void set_disk(struct call *call)
 {
     struct sb_bus *bus = call->bus;
-    uint64_t room = sb_room_on_disk(bus, bus->stored) + call->volume_free;
+    uint64_t space = sb_space_on_disk(bus, bus->stored) + call->volume_free;
     uint64_t margin = call->disk_limit ? VOLUME_MARGIN : call->volume_size / 20;
 
     bus->disk_setting = call->disk_limit;
-    bus->volume_room = room - SB_MIN(room, margin);
-    sb_room_set_limit(bus);
+    bus->volume_space = space - SB_MIN(space, margin);
+    sb_space_set_limit(bus);
     sb_quota_judge_disk(bus);
 }
 
@@ -239,7 +240,7 @@ void sb_bus_set_disk(struct sb_bus *bus, uint64_t limit, uint64_t volume_size, u
 static void tidy(void *arg)
 {
     struct sb_bus *bus = arg;
-    struct sb_link *link;
+    struct sb_list_node *link;
 
     sb_loop_cork();
     while ((link = sb_list_pop(&bus->untidy))) {
@@ -248,7 +249,7 @@ static void tidy(void *arg)
         sb_replays_tidy(channel);
         sb_channel_store_cursors(channel, NULL);
         sb_cache_release(&bus->cache, &channel->shelf, sb_channel_passed(channel, false));
-        sb_room_tidy(channel);
+        sb_space_tidy(channel);
     }
     sb_loop_uncork();
     sb_dispatch(bus);
@@ -277,7 +278,7 @@ static void review_damage(struct sb_bus *bus)
 {
     struct sb_error err;
 
-    if (sb_keeper_check(bus->keepers[SB_DURABLE], &err) != SB_OK)
+    if (sb_tier_writer_check(bus->tier_writers[SB_DURABLE], &err) != SB_OK)
         return;
     for (int tier = 0; tier < SB_TIERS; tier++) {
         struct sb_damage now = sb_damage_so_far(tier), *told = &bus->damage[tier];
@@ -297,14 +298,14 @@ static void sweep(void *arg)
 
     review_memory(bus);
     review_damage(bus);
-    sb_room_sweep(bus);
-    sb_room_review(bus);
-    sb_relays_review(bus);
-    sb_ledger_expire(&bus->ledger, sb_wall_time());
+    sb_space_sweep(bus);
+    sb_space_review(bus);
+    sb_imports_review(bus);
+    sb_idempotency_index_expire(&bus->idempotency_index, sb_wall_time());
     sb_metering_sample(bus);
-    sb_standing_review(bus);
+    sb_announce_changes(bus);
     sb_timer_set(bus->sweep_timer, SB_SECOND);
-    sb_turns_review(bus);
+    sb_grants_review(bus);
 }
 
 struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
@@ -318,17 +319,17 @@ struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
     bus->loop = sb_loop_new("bus");
     bus->tidy_timer = sb_timer_new(bus->loop, tidy, bus);
     bus->sweep_timer = sb_timer_new(bus->loop, sweep, bus);
-    bus->turn_timer = sb_timer_new(bus->loop, sb_turns_review, bus);
+    bus->turn_timer = sb_timer_new(bus->loop, sb_grants_review, bus);
     bus->nodes = sb_table_new();
     bus->pool.limit = sb_inflight_limits();
-    bus->pace = sb_pace_new();
-    bus->disk_limit = bus->volume_room = INT64_MAX;
+    bus->rate_limiter = sb_rate_limiter_new();
+    bus->disk_limit = bus->volume_space = INT64_MAX;
     sb_directory_init(&bus->directory, setup->node);
     sb_fences_init(&bus->fences);
     sb_metering_open(bus);
     for (int tier = 0; tier < SB_TIERS; tier++)
-        bus->keepers[tier] = sb_keeper_new(
-            &(struct sb_keeper_setup){tier, setup->tiers[tier], bus->loop, sb_channels_hear, bus});
+        bus->tier_writers[tier] = sb_tier_writer_new(&(struct sb_tier_writer_setup){
+            tier, setup->tiers[tier], bus->loop, sb_channels_on_commit, bus});
     return bus;
 }
 
@@ -360,10 +361,10 @@ enum sb_status sb_bus_start(struct sb_bus *bus, const struct sb_entities *table,
         sb_topics_take(bus, table->items[i], NULL);
     sb_topics_reroute(bus, NULL);
     for (size_t i = 0; i < control_count; i++)
-        sb_feed_take_controls(bus, &controls[i]);
+        sb_consumer_take_controls(bus, &controls[i]);
 
     for (int tier = 0; tier < SB_TIERS; tier++) {
-        enum sb_status status = sb_keeper_open(bus->keepers[tier], err);
+        enum sb_status status = sb_tier_writer_open(bus->tier_writers[tier], err);
 
         if (status != SB_OK && status != SB_UNAVAILABLE)
             return status;
@@ -372,7 +373,7 @@ enum sb_status sb_bus_start(struct sb_bus *bus, const struct sb_entities *table,
     warn_of_orphans(bus);
 
     for (int tier = 0; tier < SB_TIERS; tier++)
-        sb_keeper_start(bus->keepers[tier]);
+        sb_tier_writer_start(bus->tier_writers[tier]);
     post(bus, begin, (struct sb_done){0}, (struct call){0});
     sb_loop_start(bus->loop);
     return SB_OK;
@@ -401,8 +402,8 @@ static void drain(struct call *call)
     bus->draining = true;
     bus->when_drained = call->done;
     call->done = (struct sb_done){0};
-    SB_MAP_EACH (entry, &bus->feeds)
-        sb_feed_recall(sb_map_value(entry));
+    SB_MAP_EACH (entry, &bus->consumers)
+        sb_consumer_recall(sb_map_value(entry));
 }
 
 void sb_bus_drain(struct sb_bus *bus, struct sb_done done)
@@ -420,18 +421,18 @@ void sb_bus_free(struct sb_bus *bus)
     bus->drained = true;
     do {
         for (int tier = 0; tier < SB_TIERS; tier++)
-            sb_keeper_stop(bus->keepers[tier]);
+            sb_tier_writer_stop(bus->tier_writers[tier]);
     } while (sb_loop_drain(bus->loop));
 
     sb_topics_free(bus);
-    sb_relays_free(bus);
-    sb_ledger_free(&bus->ledger);
+    sb_imports_free(bus);
+    sb_idempotency_index_free(&bus->idempotency_index);
     sb_table_free(bus->nodes);
-    sb_pace_free(bus->pace);
+    sb_rate_limiter_free(bus->rate_limiter);
     sb_directory_free(&bus->directory);
     sb_fences_free(&bus->fences);
     for (int tier = 0; tier < SB_TIERS; tier++)
-        sb_keeper_free(bus->keepers[tier]);
+        sb_tier_writer_free(bus->tier_writers[tier]);
     sb_timer_free(bus->tidy_timer);
     sb_timer_free(bus->sweep_timer);
     sb_timer_free(bus->turn_timer);

@@ -1,20 +1,21 @@
 /* bus.h - the thread that owns the channels, the cursors and the quotas, and grants each send.
  *
- * Events come in through accept.h and leave through outlet.h. This header is for those who run
- * and manage the bus. Any thread may make these calls, and one thread's calls take effect in the
- * order made. Results are written to the caller's memory, which must last until `done` runs.
+ * Events come in through bus/admit/accept.h and leave through bus/dispatch/sink.h. This header is
+ * for those who run and manage the bus. Any thread may make these calls, and one thread's calls
+ * take effect in the order made. Results are written to the caller's memory, which must last until
+ * `done` runs.
  */
-#ifndef SB_BUS_H
-#define SB_BUS_H
+#ifndef SB_BUS_BUS_H
+#define SB_BUS_BUS_H
 
 #include "base/loop.h"
-#include "bus/order.h"
-#include "bus/report.h"
-#include "bus/tier.h"
-#include "routing/table.h"
+#include "bus/dispatch/control_command.h"
+#include "bus/report/report.h"
+#include "routing/model/table.h"
+#include "store/tier.h"
 
 struct sb_bus;
-struct sb_outlet;
+struct sb_sink;
 
 /* A link's id is that of the child at its lower end. To the child itself, it is this. */
 #define SB_UPLINK UINT64_C(1)
@@ -24,15 +25,15 @@ struct sb_bus_setup {
     const char *node;
     bool has_parent;
     struct sb_tier *tiers[SB_TIERS]; /* Borrowed, and not yet open. */
-    struct sb_outlet *outlet;        /* Delivers the subscriptions in the routing table. */
-    struct sb_outlet *link_outlet;
+    struct sb_sink *sink;            /* Delivers the subscriptions in the routing table. */
+    struct sb_sink *link_sink;
 
     /* Set only on a node that fails over. It is the steady time until which no other process can
      * take the node's place. Such a node keeps durable events in the persistent tier. */
-    const _Atomic int64_t *tenure;
+    const _Atomic int64_t *leader_lease;
 
     /* Called on the bus's thread with an order that it has given itself, to have it stored. */
-    void (*ordered)(void *arg, const struct sb_order *order);
+    void (*ordered)(void *arg, const struct sb_control_command *order);
     void *arg;
 };
 
@@ -45,7 +46,7 @@ enum sb_status sb_bus_start(struct sb_bus *bus, const struct sb_entities *table,
                             struct sb_error *err);
 
 /* Recalls the sends under way, and grants no more but of transient events to receivers that keep
- * taking them. Done once every parcel is back, and the cursors are stored. */
+ * taking them. Done once every delivery is back, and the cursors are stored. */
 void sb_bus_drain(struct sb_bus *bus, struct sb_done done);
 
 /* Ends the threads and frees the bus, which must be drained or not started. Accepts NULL. */
@@ -77,14 +78,15 @@ void sb_bus_set_disk(struct sb_bus *bus, uint64_t limit, uint64_t volume_size, u
 void sb_bus_set_bandwidth(struct sb_bus *bus, const struct sb_schedule *node,
                           const struct sb_schedule *uplink);
 
-/* SB_UNAVAILABLE unless every tier takes writes, and the disk has room. Answers at once. */
+/* SB_UNAVAILABLE unless every tier takes writes, and the disk has space. Answers at once. */
 enum sb_status sb_bus_check_ready(struct sb_bus *bus, struct sb_error *err);
 
 /* Whether anything reads the topic on this node, or through it. Answers at once. */
 bool sb_bus_is_watched(struct sb_bus *bus, const char *topic);
 
 /* Removes the topic's events and dead letters from every tier, and counts them. */
-void sb_bus_purge(struct sb_bus *bus, uint64_t topic, struct sb_tally *out, struct sb_done done);
+void sb_bus_purge(struct sb_bus *bus, uint64_t topic, struct sb_count_result *out,
+                  struct sb_done done);
 
 /* Ends a link's back-off, because its other end is known to be there. */
 void sb_bus_wake(struct sb_bus *bus, uint64_t link);

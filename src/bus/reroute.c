@@ -1,14 +1,14 @@
-/* reroute.c - which feeds read a topic, and the route that says so to publishers.
+/* reroute.c - which consumers read a topic, and the route that says so to publishers.
  *
  * A subscription applies while its expression covers the topic and the subscriber ACL admits its
- * owner at its home. If that home is here, its own feed reads the topic; otherwise the link toward
- * the home does, once for all the subscriptions that lie that way.
+ * owner at its home. If that home is here, its own consumer reads the topic; otherwise the link
+ * toward the home does, once for all the subscriptions that lie that way.
  */
 #include "base/alloc.h"
 #include "bus/state.h"
-#include "routing/acl.h"
-#include "routing/subchannel.h"
-#include "routing/topology.h"
+#include "routing/access/acl.h"
+#include "routing/model/subchannel.h"
+#include "routing/tree/topology.h"
 
 /* 0 for here. To the root, a home that is no other node's is its own, under an earlier name. */
 static uint64_t link_toward(const struct sb_bus *bus, const char *home)
@@ -26,26 +26,28 @@ static uint64_t link_toward(const struct sb_bus *bus, const char *home)
     return link;
 }
 
-bool sb_feed_delivers_here(const struct sb_feed *feed)
+bool sb_consumer_delivers_here(const struct sb_consumer *consumer)
 {
-    const struct sb_subscription *wish = &feed->entity->subscription;
+    const struct sb_subscription *wish = &consumer->entity->subscription;
 
-    return feed->kind == SB_FEED_TABLE && wish->url && link_toward(feed->bus, wish->home) == 0;
+    return consumer->kind == SB_CONSUMER_TABLE && wish->url &&
+           link_toward(consumer->bus, wish->home) == 0;
 }
 
-static void join(struct sb_bus_topic *topic, struct sb_feed *feed, struct sb_waiter *waiter)
+static void join(struct sb_bus_topic *topic, struct sb_consumer *consumer, struct sb_waiter *waiter)
 {
-    if (!sb_map_put(&topic->feeds, &feed->entity->id, sizeof feed->entity->id, feed))
-        sb_channels_join(topic, feed, waiter);
-    sb_catch_up_begin(topic, feed, waiter);
+    if (!sb_map_put(&topic->consumers, &consumer->entity->id, sizeof consumer->entity->id,
+                    consumer))
+        sb_channels_join(topic, consumer, waiter);
+    sb_catch_up_begin(topic, consumer, waiter);
 }
 
-/* Adds a subscription to the route. True if its own feed must read the topic. `topic` is the entity
- * whose ACL decides. */
+/* Adds a subscription to the route. True if its own consumer must read the topic. `topic` is the
+ * entity whose ACL decides. */
 static bool plan(struct sb_bus *bus, struct sb_route *route, const struct sb_entity *topic,
-                 const struct sb_feed *feed)
+                 const struct sb_consumer *consumer)
 {
-    const struct sb_entity *entity = feed->entity;
+    const struct sb_entity *entity = consumer->entity;
     const struct sb_subscription *wish = &entity->subscription;
 
     if (!sb_expression_covers(wish->expression, topic->name))
@@ -58,7 +60,7 @@ static bool plan(struct sb_bus *bus, struct sb_route *route, const struct sb_ent
     if (entity->stamp.epoch == route->stamp.epoch && !entity->orphan)
         route->stamp.counter = SB_MAX(route->stamp.counter, entity->stamp.counter);
 
-    uint64_t link = feed->kind == SB_FEED_ATTACHED ? 0 : link_toward(bus, wish->home);
+    uint64_t link = consumer->kind == SB_CONSUMER_ATTACHED ? 0 : link_toward(bus, wish->home);
     if (topic->deleted) { /* What was accepted for elsewhere must become dead letters. */
         if (link == SB_UPLINK)
             sb_route_add(route, link, entity);
@@ -67,26 +69,26 @@ static bool plan(struct sb_bus *bus, struct sb_route *route, const struct sb_ent
     if (wish->owner_role != SB_ROLE_LOCAL && !is_subchannel &&
         !sb_acl_admits_subscription(topic, entity, link ? wish->home : bus->setup.node))
         return false;
-    if (feed->kind == SB_FEED_TABLE && (link || wish->url))
+    if (consumer->kind == SB_CONSUMER_TABLE && (link || wish->url))
         sb_route_add(route, link, entity);
-    return !link && (wish->url || feed->kind == SB_FEED_ATTACHED);
+    return !link && (wish->url || consumer->kind == SB_CONSUMER_ATTACHED);
 }
 
-static void consider(struct sb_bus_topic *topic, struct sb_route *route, struct sb_feed *feed,
-                     struct sb_waiter *waiter)
+static void consider(struct sb_bus_topic *topic, struct sb_route *route,
+                     struct sb_consumer *consumer, struct sb_waiter *waiter)
 {
-    uint64_t until = feed->entity->subscription.until;
+    uint64_t until = consumer->entity->subscription.until;
 
-    /* The heir's ACL must not cost the subscriptions of the old root their backlog. That goes by
-     * the epoch, since a node may hear that they are orphans only after it hears of the heir. */
+    /* The adopter's ACL must not cost the subscriptions of the old root their backlog. That goes by
+     * the epoch, since a node may hear that they are orphans only after it hears of the adopter. */
     bool is_of_old_root =
-        topic->heir && !topic->orphan->deleted &&
-        (feed->entity->orphan || feed->entity->stamp.epoch == topic->orphan->stamp.epoch);
+        topic->adopter && !topic->orphan->deleted &&
+        (consumer->entity->orphan || consumer->entity->stamp.epoch == topic->orphan->stamp.epoch);
 
-    if (plan(feed->bus, route, is_of_old_root ? topic->orphan : route->topic, feed))
-        join(topic, feed, waiter);
+    if (plan(consumer->bus, route, is_of_old_root ? topic->orphan : route->topic, consumer))
+        join(topic, consumer, waiter);
     else
-        sb_topic_part(topic, feed);
+        sb_topic_part(topic, consumer);
     if (until <= topic->cut)
         return;
     topic->cut = until;
@@ -102,12 +104,12 @@ static void reroute(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_wa
     struct sb_route *route =
         sb_route_new(topic->entity ? topic->entity : topic->tombstone, topic->account);
     const char *name = route->topic->name;
-    const struct sb_map *naming = sb_map_get(&bus->feeds_naming, name, strlen(name));
+    const struct sb_map *naming = sb_map_get(&bus->consumers_naming, name, strlen(name));
 
-    route->fails_over = bus->setup.tenure != NULL;
-    route->by_name = topic->heir && topic->orphan->deleted;
-    SB_LIST_EACH (link, &bus->open_feeds)
-        consider(topic, route, SB_OWNER(link, struct sb_feed, open_link), waiter);
+    route->fails_over = bus->setup.leader_lease != NULL;
+    route->by_name = topic->adopter && topic->orphan->deleted;
+    SB_LIST_EACH (link, &bus->open_consumers)
+        consider(topic, route, SB_OWNER(link, struct sb_consumer, open_link), waiter);
     if (naming) {
         SB_MAP_EACH (entry, naming)
             consider(topic, route, sb_map_value(entry), waiter);
@@ -115,25 +117,25 @@ static void reroute(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_wa
     sb_route_unref(topic->route);
     topic->route = route;
 
-    SB_MAP_EACH (entry, &topic->feeds) {
-        struct sb_feed *feed = sb_map_value(entry);
+    SB_MAP_EACH (entry, &topic->consumers) {
+        struct sb_consumer *consumer = sb_map_value(entry);
 
-        if (feed->kind == SB_FEED_LINK && !sb_route_hop(route, feed->entity->id))
-            sb_topic_part(topic, feed);
-        else if (feed->kind == SB_FEED_LINK && topic->tombstone)
-            sb_feed_wake(feed);
+        if (consumer->kind == SB_CONSUMER_LINK && !sb_route_hop(route, consumer->entity->id))
+            sb_topic_part(topic, consumer);
+        else if (consumer->kind == SB_CONSUMER_LINK && topic->tombstone)
+            sb_consumer_wake(consumer);
     }
     for (size_t i = 0; i < route->hop_count; i++)
-        join(topic, sb_map_get(&bus->feeds, &route->hops[i].link, sizeof(uint64_t)), waiter);
+        join(topic, sb_map_get(&bus->consumers, &route->hops[i].link, sizeof(uint64_t)), waiter);
     sb_takeover_review_dead_letters(topic);
-    route->watched = topic->feeds.entries.count > 0;
+    route->watched = topic->consumers.entries.count > 0;
     if (topic->entity && !topic->shadowed_link.list)
         sb_directory_set(&bus->directory, name, sb_route_ref(route));
 }
 
 void sb_topics_reroute(struct sb_bus *bus, struct sb_waiter *waiter)
 {
-    struct sb_link *link;
+    struct sb_list_node *link;
 
     sb_takeover_review_topics(bus);
     sb_topics_review_orphans(bus);
@@ -143,14 +145,14 @@ void sb_topics_reroute(struct sb_bus *bus, struct sb_waiter *waiter)
     sb_map_free(&bus->newcomers);
 }
 
-/* `carrier` is the predecessor's own feed, or the link toward its home. */
+/* `carrier` is the predecessor's own consumer, or the link toward its home. */
 static bool channel_owes(const struct sb_channel *channel, uint64_t carrier)
 {
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
         uint64_t until = channel->key.dead_for ? channel->extent.next : channel->old_until;
 
-        if (reader->feed->entity->id == carrier && reader->cursor < until)
+        if (reader->consumer->entity->id == carrier && reader->cursor < until)
             return true;
     }
     return false;

@@ -4,9 +4,9 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "routing/acl.h"
-#include "routing/path.h"
-#include "routing/subchannel.h"
+#include "routing/access/acl.h"
+#include "routing/match/path.h"
+#include "routing/model/subchannel.h"
 
 uint64_t sb_usage_ceiling(uint64_t limit, enum sb_priority priority)
 {

@@ -2,17 +2,17 @@
  *
  * A route is immutable: the bus swaps in a new one when the topic or its subscriptions change.
  * All of a topic's routes share one account, whose numbers are atomic, so that a publish reserves
- * its room, goes to the tier's writer, and comes straight back.
+ * its space, goes to the tier's writer, and comes straight back.
  */
-#ifndef SB_ROUTE_H
-#define SB_ROUTE_H
+#ifndef SB_BUS_ROUTE_H
+#define SB_BUS_ROUTE_H
 
 #include <pthread.h>
 
 #include "base/map.h"
-#include "bus/event.h"
-#include "bus/fairness.h"
-#include "routing/table.h"
+#include "bus/admit/fairness.h"
+#include "event/event.h"
+#include "routing/model/table.h"
 
 /* Bytes stored, and bytes reserved for writes that are under way. */
 typedef _Atomic uint64_t sb_usage;

@@ -1,38 +1,38 @@
 /* state.h - the bus's own state, for the files of this folder alone.
  *
- *   topic ---< channel ---< reader >--- feed
+ *   topic ---< channel ---< reader >--- consumer
  *
- * A channel is one log in one tier. A feed is a subscription or a link at work. A reader is one
- * feed's place in one channel. A subscription's dead letters are channels too, each with that one
- * reader, who reads them only when asked to. So are its deferred queues. A replay is a second
+ * A channel is one log in one tier. A consumer is a subscription or a link at work. A reader is one
+ * consumer's place in one channel. A subscription's dead letters are channels too, each with that
+ * one reader, who reads them only when asked to. So are its deferred queues. A replay is a second
  * reader, whose end is fixed, and so is a catch-up.
  *
  * All of it belongs to the bus's thread, except where a field says otherwise.
  */
-#ifndef SB_STATE_H
-#define SB_STATE_H
+#ifndef SB_BUS_STATE_H
+#define SB_BUS_STATE_H
 
 #include "base/notice.h"
-#include "bus/arrivals.h"
+#include "bus/admit/fence.h"
+#include "bus/admit/reservation.h"
 #include "bus/bus.h"
-#include "bus/cache.h"
-#include "bus/claim.h"
-#include "bus/fence.h"
-#include "bus/ledger.h"
+#include "bus/dedupe/idempotency_index.h"
+#include "bus/dispatch/pool.h"
+#include "bus/dispatch/sink.h"
 #include "bus/meter/meter.h"
-#include "bus/outlet.h"
-#include "bus/pool.h"
+#include "bus/queue/arrivals.h"
+#include "bus/queue/cache.h"
 
 /* The topic that holds the uplink's dead letters, which must outlive their own topics. */
-#define SB_STRAYS UINT64_C(2)
+#define SB_UPLINK_DEAD_LETTERS UINT64_C(2)
 
 /* How near undelivered events have come to a limit. */
-enum sb_fullness { SB_ROOMY, SB_FILLING, SB_REFUSING };
+enum sb_fullness { SB_HAS_SPACE, SB_FILLING, SB_REFUSING };
 
 /* Events of one priority that a full topic has taken into the transient tier. */
 struct sb_overflow {
     bool active;  /* There have been some since the last review. */
-    uint64_t end; /* At the next, feeds that block lose those before this. */
+    uint64_t end; /* At the next, consumers that block lose those before this. */
     int64_t due;  /* Its steady time. */
 };
 
@@ -45,18 +45,19 @@ struct sb_bus_topic {
     struct sb_account *account;
     uint64_t stored; /* The part of account->used that the tiers hold. */
     struct sb_list channels;
-    struct sb_map feeds; /* Those that read it, by id. */
-    struct sb_link changed_link, shadowed_link;
+    struct sb_map consumers; /* Those that read it, by id. */
+    struct sb_list_node changed_link, shadowed_link;
     enum sb_fullness fullness;
     uint64_t disk_wanted; /* By a publish that was refused at its share, until it would fit. */
     bool has_overflowed;
     struct sb_overflow overflow[SB_PRIORITIES];
 
-    /* An orphan that has an heir counts toward the heir's `stored`, and `entity` is made up. */
+    /* An orphan that has an adopter counts toward the adopter's `stored`, and `entity` is made up.
+     */
     const struct sb_entity *orphan; /* As the table has it, even as a tombstone; or NULL. */
-    struct sb_bus_topic *heir;
-    struct sb_list inherited; /* The orphans whose heir it is. */
-    struct sb_link in_heir, orphan_link;
+    struct sb_bus_topic *adopter;
+    struct sb_list inherited; /* The orphans whose adopter it is. */
+    struct sb_list_node in_adopter, orphan_link;
 };
 
 struct sb_channel {
@@ -75,23 +76,24 @@ struct sb_channel {
     bool has_catch_ups;               /* Or has had. */
     bool trimming;
     struct sb_flow flow; /* Under the node's meter. */
-    struct sb_link in_topic, untidy_link;
+    struct sb_list_node in_topic, untidy_link;
 };
 
-/* A parcel takes one of its feed's places, or only some parts of one if it can share a POST. */
+/* A delivery takes one of its consumer's places, or only some parts of one if it can share a POST.
+ */
 enum { SB_PLACE_PARTS = 1 << 16 };
 
-enum sb_feed_kind {
-    SB_FEED_TABLE,    /* It has readers only if this node is its home. */
-    SB_FEED_ATTACHED, /* Not from the routing table. */
-    SB_FEED_LINK      /* Its entity is made up here, with the link's id. */
+enum sb_consumer_kind {
+    SB_CONSUMER_TABLE,    /* It has readers only if this node is its home. */
+    SB_CONSUMER_ATTACHED, /* Not from the routing table. */
+    SB_CONSUMER_LINK      /* Its entity is made up here, with the link's id. */
 };
 
-struct sb_feed {
+struct sb_consumer {
     struct sb_bus *bus;
     const struct sb_entity *entity;
-    struct sb_outlet *outlet;
-    enum sb_feed_kind kind;
+    struct sb_sink *sink;
+    enum sb_consumer_kind kind;
     bool paused, deleted;
     struct sb_list readers;
     struct sb_counters counters; /* All but `queued`, which the readers' places give. */
@@ -105,7 +107,7 @@ struct sb_feed {
     struct sb_self_report reported;
     bool has_news;            /* That report has not been published. */
     struct sb_family *family; /* NULL once it is deleted. */
-    struct sb_link in_family;
+    struct sb_list_node in_family;
 
     struct sb_meter *meter; /* A link's own. */
     uint64_t rate;          /* Events an hour; 0 for no limit. */
@@ -119,22 +121,22 @@ struct sb_feed {
     struct sb_timer *timer;           /* Wakes all that rest. */
     int64_t wake_at, held_until;      /* Steady times: the timer's, and a Retry-After's. */
     bool woke_early;
-    struct sb_link due_link, open_link;
+    struct sb_list_node due_link, open_link;
 };
 
-static inline bool sb_feed_is_halted(const struct sb_feed *feed)
+static inline bool sb_consumer_is_halted(const struct sb_consumer *consumer)
 {
-    return feed->paused || feed->entity->subscription.suspended;
+    return consumer->paused || consumer->entity->subscription.suspended;
 }
 
 /* cursor <= scan <= end. Events before `cursor` are settled, and those up to `end` are owed. The
- * next parcel starts at `scan`, which is ahead of the cursor only while parcels are out. */
+ * next delivery starts at `scan`, which is ahead of the cursor only while deliveries are out. */
 struct sb_reader {
-    struct sb_feed *feed;
-    struct sb_channel *channel; /* NULL once it has left, while parcels are still out. */
+    struct sb_consumer *consumer;
+    struct sb_channel *channel; /* NULL once it has left, while deliveries are still out. */
     enum sb_priority priority;
     uint64_t cursor, scan, end;
-    uint64_t floor;  /* The cursor must move up to here, unread, as soon as no parcel is out. */
+    uint64_t floor;  /* The cursor must move up to here, unread, as soon as no delivery is out. */
     uint64_t stored; /* The cursor as the tier has it, or 0. */
     uint64_t hint[2];
     unsigned failures;   /* The back-offs that it has begun, since an event last passed. */
@@ -148,24 +150,25 @@ struct sb_reader {
     uint64_t incarnation; /* Of the last events settled. */
 
     uint64_t filtered_until;      /* It has passed over no event from here on as unwanted. */
-    uint64_t sent_until;          /* No parcel that is no longer out had events from here on. */
+    uint64_t sent_until;          /* No delivery that is no longer out had events from here on. */
     const void *search;           /* It waits for this, to learn where it starts. */
     struct sb_entities newcomers; /* A catch-up's: the subscriptions that it reads for. */
 
     bool replays;     /* Its end is fixed: it is a replay or a catch-up. */
-    uint64_t overlap; /* Where the feed's own cursor was when a replay or a catch-up began. */
+    uint64_t overlap; /* Where the consumer's own cursor was when a replay or a catch-up began. */
 
     struct sb_flow flow;   /* Under its link's meter. */
     double yield;          /* Bytes sent lately, for each byte of records. */
     int64_t waiting_since; /* Wall time: about when the event at its cursor came; or 0. */
     uint64_t buried, shed; /* Dead letters and drops that have not been published. */
 
-    struct sb_list inflight; /* Its parcels that are being read, are out, or are being settled. */
-    bool reading;            /* The last of them has not reached the outlet. */
-    bool halted;             /* One came back unfinished, with this verdict. */
+    struct sb_list
+        inflight; /* Its deliveries that are being read, are out, or are being settled. */
+    bool reading; /* The last of them has not reached the sink. */
+    bool halted;  /* One came back unfinished, with this verdict. */
     enum sb_verdict verdict;
     int64_t retry_after;
-    struct sb_link in_channel, in_feed, turn;
+    struct sb_list_node in_channel, in_consumer, turn;
 };
 
 static inline bool sb_reader_catches_up(const struct sb_reader *reader)
@@ -177,15 +180,15 @@ struct sb_bus {
     /* Any thread may use these. */
     struct sb_bus_setup setup;
     struct sb_loop *loop;
-    struct sb_keeper *keepers[SB_TIERS];
+    struct sb_tier_writer *tier_writers[SB_TIERS];
     struct sb_directory directory;
     struct sb_fences fences;
-    struct sb_pace *pace;
+    struct sb_rate_limiter *rate_limiter;
     sb_usage in_flight, disk_used;
     struct sb_estimate backlog;  /* The sum of the topics'. */
     _Atomic uint64_t disk_limit; /* For records: what the tiers' overhead leaves. */
 
-    struct sb_map topics, feeds, families; /* By id. */
+    struct sb_map topics, consumers, families; /* By id. */
     struct sb_map topics_by_name;
     struct sb_list shadowed; /* Orphan topics whose name another has. */
     struct sb_list orphan_topics;
@@ -194,27 +197,28 @@ struct sb_bus {
     struct sb_upstream upstream;
     int64_t first_wall_clock; /* Wall time less steady time, when the process began. */
     struct sb_table *nodes;
-    struct sb_map tombstones;   /* The ids of all that is deleted. */
-    struct sb_map feeds_naming; /* Topic name to a map of the feeds that name it, by id. */
-    struct sb_list open_feeds;  /* Those that cover topics without naming them. */
+    struct sb_map tombstones;       /* The ids of all that is deleted. */
+    struct sb_map consumers_naming; /* Topic name to a map of the consumers that name it, by id. */
+    struct sb_list open_consumers;  /* Those that cover topics without naming them. */
     struct sb_map channels[SB_TIERS];
     struct sb_cache cache;
-    struct sb_ledger ledger;
+    struct sb_idempotency_index idempotency_index;
 
     struct sb_list changed_topics; /* Whose routes must be made again. */
-    struct sb_list due_feeds;      /* That may have something to grant. */
+    struct sb_list due_consumers;  /* That may have something to grant. */
     struct sb_list untidy;         /* Channels whose readers have moved. */
-    struct sb_list claims;         /* That wait for room. */
-    struct sb_list waiting_feeds;  /* That are under a budget or a rate, and wait for their turn. */
-    struct sb_list relays;         /* That wait at their gate, or for a newer route. */
-    struct sb_map gates;
+    struct sb_list reservations;   /* That wait for space. */
+    struct sb_list
+        waiting_consumers;  /* That are under a budget or a rate, and wait for their turn. */
+    struct sb_list imports; /* That wait at their barrier, or for a newer route. */
+    struct sb_map barriers;
     struct sb_meter meter;
     struct sb_timer *tidy_timer, *sweep_timer, *turn_timer;
 
     uint64_t stored[SB_TIERS], overhead[SB_TIERS];
     bool inventoried[SB_TIERS];
-    bool marks_known[SB_TIERS];         /* Not after a failed write, which may have landed. */
-    uint64_t disk_setting, volume_room; /* As sb_bus_set_disk gave them. */
+    bool marks_known[SB_TIERS];          /* Not after a failed write, which may have landed. */
+    uint64_t disk_setting, volume_space; /* As sb_bus_set_disk gave them. */
     enum sb_fullness disk_fullness;
     int64_t measured_until; /* Steady time: how long the estimates of backlogs will do. */
     uint64_t disk_wanted;   /* By a publish that was refused for lack of it, until it would fit. */
@@ -229,7 +233,7 @@ struct sb_bus {
     struct sb_done when_drained;
 };
 
-/* channel.c: channels, and their readers' places. */
+/* bus/queue/channel.c: channels, and their readers' places. */
 struct sb_channel *sb_channel_find(const struct sb_bus *bus, enum sb_tier_kind tier,
                                    const struct sb_log_key *key);
 void sb_channel_free(struct sb_channel *channel);
@@ -243,67 +247,77 @@ uint64_t sb_channel_claim_cursor(struct sb_channel *channel, uint64_t reader); /
 void sb_channel_dismiss(struct sb_reader *reader); /* And forgets its stored cursor. */
 void sb_channel_call_off(
     struct sb_reader *reader); /* Likewise; what it lacks counts as filtered. */
-void sb_channels_hear(void *arg, const struct sb_news *news); /* arg is the bus. */
+void sb_channels_on_commit(void *arg, const struct sb_commit_result *news); /* arg is the bus. */
 
 /* The lowest cursor among all its readers, or among those that block. */
 uint64_t sb_channel_passed(const struct sb_channel *channel, bool blocking_only);
 
-/* Gives the feed a reader that is owed the events from `cursor` up to `end`, and counts them. */
-struct sb_reader *sb_channel_resume(struct sb_channel *channel, struct sb_feed *feed,
+/* Gives the consumer a reader that is owed the events from `cursor` up to `end`, and counts them.
+ */
+struct sb_reader *sb_channel_resume(struct sb_channel *channel, struct sb_consumer *consumer,
                                     uint64_t cursor, uint64_t end);
 
-/* Gives the feed a reader at its stored cursor or, if it has none, at `start`. */
-struct sb_reader *sb_channel_seat(struct sb_channel *channel, struct sb_feed *feed, uint64_t start);
+/* Gives the consumer a reader at its stored cursor or, if it has none, at `start`. */
+struct sb_reader *sb_channel_attach(struct sb_channel *channel, struct sb_consumer *consumer,
+                                    uint64_t start);
 
-/* The feed's usual reader, and not a replay or a catch-up; or NULL. */
-struct sb_reader *sb_channel_reader(const struct sb_channel *channel, const struct sb_feed *feed);
+/* The consumer's usual reader, and not a replay or a catch-up; or NULL. */
+struct sb_reader *sb_channel_reader(const struct sb_channel *channel,
+                                    const struct sb_consumer *consumer);
 
-/* Starts or stops a feed's reading of a topic, from now on. */
-void sb_channels_join(struct sb_bus_topic *topic, struct sb_feed *feed, struct sb_waiter *waiter);
-void sb_channels_hand_over(struct sb_bus_topic *topic, struct sb_feed *from, struct sb_feed *to);
-void sb_channels_leave(struct sb_bus_topic *topic, struct sb_feed *feed);
+/* Starts or stops a consumer's reading of a topic, from now on. */
+void sb_channels_join(struct sb_bus_topic *topic, struct sb_consumer *consumer,
+                      struct sb_waiter *waiter);
+void sb_channels_hand_over(struct sb_bus_topic *topic, struct sb_consumer *from,
+                           struct sb_consumer *to);
+void sb_channels_leave(struct sb_bus_topic *topic, struct sb_consumer *consumer);
 
-/* reader.c: a reader's place. */
-struct sb_reader *sb_reader_new(struct sb_feed *feed, struct sb_channel *channel, uint64_t cursor);
+/* bus/queue/reader.c: a reader's place. */
+struct sb_reader *sb_reader_new(struct sb_consumer *consumer, struct sb_channel *channel,
+                                uint64_t cursor);
 void sb_reader_leave(struct sb_reader *reader);
 void sb_reader_review(struct sb_reader *reader); /* After its end or its floor has moved. */
 void sb_reader_rewind(struct sb_reader *reader); /* Back to its cursor. */
-void sb_reader_move_back(struct sb_reader *reader, uint64_t to); /* With no parcel out. */
+void sb_reader_move_back(struct sb_reader *reader, uint64_t to); /* With no delivery out. */
 void sb_reader_skip(struct sb_reader *reader, uint64_t to, const char *why);
 bool sb_reader_blocks(const struct sb_reader *reader); /* What it lacks may not be removed. */
 
-/* replay.c. A replay's cursor and its end are stored as the cursors of two made-up readers. */
+/* bus/queue/replay.c. A replay's cursor and its end are stored as the cursors of two made-up
+ * readers. */
 #define SB_REPLAY_CURSOR(id) ((id) ^ UINT64_C(1) << 62)
 #define SB_REPLAY_END(id) ((id) ^ UINT64_C(1) << 61)
-void sb_replay_begin(struct sb_feed *feed, int64_t since, struct sb_tally *out,
+void sb_replay_begin(struct sb_consumer *consumer, int64_t since, struct sb_count_result *out,
                      struct sb_done done);
-void sb_replay_resume(struct sb_channel *channel, struct sb_feed *feed); /* If one is stored. */
+void sb_replay_resume(struct sb_channel *channel,
+                      struct sb_consumer *consumer); /* If one is stored. */
 
-/* For a feed that does not read the channel, but did while the node had --failover. What it was
+/* For a consumer that does not read the channel, but did while the node had --failover. What it was
  * owed there becomes a replay, for sb_replay_resume to find. */
-void sb_replay_remainder(struct sb_channel *channel, const struct sb_feed *feed);
+void sb_replay_remainder(struct sb_channel *channel, const struct sb_consumer *consumer);
 void sb_replays_tidy(struct sb_channel *channel);
 
 /* The time after which the persistent tier still has what it was given of the channel's events. */
 int64_t sb_replay_copied_after(const struct sb_channel *channel);
 
-/* catch_up.c. The first three are for a new subscription, in this order. */
+/* bus/queue/catch_up.c. The first three are for a new subscription, in this order. */
 #define SB_CATCH_UP_CURSOR(id) ((id) ^ UINT64_C(1) << 60)
 void sb_catch_up_note(struct sb_bus *bus, const struct sb_entity *entity);
 void sb_catch_up_rewind(struct sb_reader *reader); /* One that has just been seated. */
-void sb_catch_up_begin(struct sb_bus_topic *topic, struct sb_feed *feed, struct sb_waiter *waiter);
-struct sb_reader *sb_catch_up_seat(struct sb_channel *channel, struct sb_feed *feed,
-                                   const struct sb_entities *newcomers, uint64_t cursor,
-                                   uint64_t end);
-void sb_catch_up_resume(struct sb_channel *channel, struct sb_feed *feed); /* If one is stored. */
-void sb_catch_up_store_end(const struct sb_reader *reader, uint64_t end);  /* 0 forgets it. */
-void sb_catch_up_end(const struct sb_reader *reader);                      /* Before it leaves. */
-bool sb_catch_up_delays(const struct sb_reader *reader); /* It may have no parcel for now. */
+void sb_catch_up_begin(struct sb_bus_topic *topic, struct sb_consumer *consumer,
+                       struct sb_waiter *waiter);
+struct sb_reader *sb_catch_up_attach(struct sb_channel *channel, struct sb_consumer *consumer,
+                                     const struct sb_entities *newcomers, uint64_t cursor,
+                                     uint64_t end);
+void sb_catch_up_resume(struct sb_channel *channel,
+                        struct sb_consumer *consumer);                    /* If one is stored. */
+void sb_catch_up_store_end(const struct sb_reader *reader, uint64_t end); /* 0 forgets it. */
+void sb_catch_up_end(const struct sb_reader *reader);                     /* Before it leaves. */
+bool sb_catch_up_delays(const struct sb_reader *reader); /* It may have no delivery for now. */
 
-/* After one of the feed's readers has ceased to delay the other. */
-void sb_catch_up_review(const struct sb_channel *channel, const struct sb_feed *feed);
+/* After one of the consumer's readers has ceased to delay the other. */
+void sb_catch_up_review(const struct sb_channel *channel, const struct sb_consumer *consumer);
 
-/* takeover.c: orphan topics and their heirs. */
+/* bus/queue/takeover.c: orphan topics and their adopters. */
 void sb_takeover_review_topics(struct sb_bus *bus);
 void sb_takeover_end(struct sb_bus_topic *topic);
 void sb_takeover_free(struct sb_bus *bus);
@@ -315,24 +329,25 @@ struct sb_channel *sb_topic_next_channel(const struct sb_bus_topic *topic,
 #define SB_TOPIC_EACH_CHANNEL(channel, topic)                                                      \
     for (struct sb_channel *channel = NULL; (channel = sb_topic_next_channel(topic, channel));)
 
-/* takeover.c: orphan subscriptions, given by id, and their heirs. */
+/* bus/queue/takeover.c: orphan subscriptions, given by id, and their adopters. */
 void sb_takeover_note(struct sb_bus *bus, const struct sb_entity *subscription);
-bool sb_takeover_replaces(const struct sb_bus_topic *topic, const struct sb_feed *feed);
+bool sb_takeover_replaces(const struct sb_bus_topic *topic, const struct sb_consumer *consumer);
 uint64_t sb_takeover_owner(const struct sb_channel *dead_letters); /* The id of their reader. */
 void sb_takeover_review_dead_letters(struct sb_bus_topic *topic);
 
-/* The heir's reader that would take the orphan's backlog; or NULL. */
+/* The adopter's reader that would take the orphan's backlog; or NULL. */
 struct sb_reader *sb_takeover_reader(const struct sb_channel *channel, uint64_t subscription);
 void sb_takeover_backlog(struct sb_channel *channel, uint64_t subscription, uint64_t cursor);
-void sb_takeover_from(struct sb_feed *orphan); /* Before it is dropped. */
+void sb_takeover_from(struct sb_consumer *orphan); /* Before it is dropped. */
 
-/* inflight.c: a parcel, from its grant until it is settled. */
+/* bus/dispatch/inflight.c: a delivery, from its grant until it is settled. */
 struct sb_pool_amount sb_inflight_limits(void);
-bool sb_inflight_admits(struct sb_reader *reader); /* If not, its feed waits for the pool. */
+bool sb_inflight_admits(struct sb_reader *reader); /* If not, its consumer waits for the pool. */
 void sb_inflight_grant(struct sb_reader *reader);
 void sb_reader_recall(struct sb_reader *reader);
 
-/* deferred.c. Each but the last takes a reader whose events may go to a deferred queue. */
+/* bus/queue/deferred.c. Each but the last takes a reader whose events may go to a deferred queue.
+ */
 struct sb_log_key sb_deferred_key(const struct sb_reader *reader);
 uint64_t sb_deferred_ahead_of(const struct sb_reader *reader);
 void sb_deferred_add(const struct sb_reader *reader, uint64_t count, int64_t failed_at);
@@ -340,53 +355,58 @@ void sb_deferred_retry_now(const struct sb_reader *reader);
 void sb_deferred_wait(struct sb_reader *reader); /* Until they have been tried. */
 void sb_deferred_release(struct sb_reader *deferred, bool has_failed);
 
-/* feed.c: a feed's life, and its back-off. */
-struct sb_feed *sb_feed_new(struct sb_bus *bus, const struct sb_entity *entity,
-                            enum sb_feed_kind kind);
-void sb_feed_release(struct sb_feed *feed); /* Frees it, if it is deleted and not busy. */
-void sb_feed_touch(struct sb_feed *feed);   /* Have it looked at by the next dispatch. */
-void sb_feed_rest(struct sb_feed *feed, struct sb_reader *reader, int64_t retry_after);
-void sb_feed_wake(struct sb_feed *feed);       /* Ends its back-off. */
-void sb_feed_start_over(struct sb_feed *feed); /* And recalls its parcels. */
-void sb_feed_recall(struct sb_feed *feed);
-void sb_feed_forget_receiver(struct sb_feed *feed); /* When its entity changes. */
-bool sb_feed_is_pushed(const struct sb_feed *feed); /* Not a link, a tail or a pull. */
-void sb_feed_count_dropped(struct sb_feed *feed, uint64_t count, const char *why);
-void sb_feed_note_error(struct sb_feed *feed, const char *error); /* Empty after a success. */
-void sb_feed_put_urgent_first(struct sb_feed *feed);
-const char *sb_feed_noun(const struct sb_feed *feed);
+/* bus/dispatch/consumer.c: a consumer's life, and its back-off. */
+struct sb_consumer *sb_consumer_new(struct sb_bus *bus, const struct sb_entity *entity,
+                                    enum sb_consumer_kind kind);
+void sb_consumer_release(
+    struct sb_consumer *consumer);                    /* Frees it, if it is deleted and not busy. */
+void sb_consumer_touch(struct sb_consumer *consumer); /* Have it looked at by the next dispatch. */
+void sb_consumer_rest(struct sb_consumer *consumer, struct sb_reader *reader, int64_t retry_after);
+void sb_consumer_wake(struct sb_consumer *consumer);       /* Ends its back-off. */
+void sb_consumer_start_over(struct sb_consumer *consumer); /* And recalls its deliveries. */
+void sb_consumer_recall(struct sb_consumer *consumer);
+void sb_consumer_forget_receiver(struct sb_consumer *consumer); /* When its entity changes. */
+bool sb_consumer_is_pushed(const struct sb_consumer *consumer); /* Not a link, a tail or a pull. */
+void sb_consumer_count_dropped(struct sb_consumer *consumer, uint64_t count, const char *why);
+void sb_consumer_note_error(struct sb_consumer *consumer,
+                            const char *error); /* Empty after a success. */
+void sb_consumer_put_urgent_first(struct sb_consumer *consumer);
+const char *sb_consumer_noun(const struct sb_consumer *consumer);
 
-/* turns.c: whose turn it is. */
+/* bus/dispatch/grant.c: whose turn it is. */
 void sb_dispatch(struct sb_bus *bus); /* Ends each task that may have made a send possible. */
-void sb_turns_review(void *arg);      /* After a budget has changed, or time has passed. */
+void sb_grants_review(void *arg);     /* After a budget has changed, or time has passed. */
 
-/* metering.c: the bus's channels and readers, as the meters' flows. */
-bool sb_feed_is_metered(const struct sb_feed *feed); /* A tail is not, nor an archive. */
+/* bus/dispatch/metering.c: the bus's channels and readers, as the meters' flows. */
+bool sb_consumer_is_metered(
+    const struct sb_consumer *consumer); /* A tail is not, nor an archive. */
 void sb_metering_open(struct sb_bus *bus);
 struct sb_meter *sb_link_meter_new(void);
 void sb_metering_set(struct sb_bus *bus, struct sb_meter *meter,
                      const struct sb_schedule *schedule);
 void sb_metering_sample(struct sb_bus *bus);
 void sb_metering_arrive(struct sb_channel *channel, size_t bytes); /* Before its extent grows. */
-struct sb_window sb_metering_turn(struct sb_reader *reader);       /* Returns the most to send. */
+struct sb_window sb_metering_grant(struct sb_reader *reader);      /* Returns the most to send. */
 void sb_metering_spend(struct sb_reader *reader, double bytes, int64_t events);
-struct sb_feed *sb_feed_pacer(struct sb_feed *feed); /* Whose `paced_until` holds for its family. */
+struct sb_consumer *sb_consumer_rate_owner(
+    struct sb_consumer *consumer); /* Whose `paced_until` holds for its family. */
 void sb_metering_report(const struct sb_bus *bus, struct sb_report *out);
 int64_t sb_reader_age(const struct sb_reader *reader, int64_t now);
 
-/* standing.c: what the bus says on the sub-channels. */
-void sb_standing_review(struct sb_bus *bus);
-void sb_standing_announce(struct sb_feed *feed, const char *subchannel, const json_t *facts);
+/* bus/report/announce.c: what the bus says on the sub-channels. */
+void sb_announce_changes(struct sb_bus *bus);
+void sb_announce_consumer(struct sb_consumer *consumer, const char *subchannel,
+                          const json_t *facts);
 
-/* order.c */
-void sb_feed_take_controls(struct sb_bus *bus, const struct sb_controls *controls);
-void sb_feed_inherit(struct sb_feed *successor);
+/* bus/dispatch/control_command.c */
+void sb_consumer_take_controls(struct sb_bus *bus, const struct sb_controls *controls);
+void sb_consumer_inherit(struct sb_consumer *successor);
 
 /* topics.c: the routing table, as it bears on the bus. */
 struct sb_bus_topic *sb_topic_get(struct sb_bus *bus, uint64_t id); /* Finds it, or makes it. */
 void sb_topic_free(struct sb_bus *bus, struct sb_bus_topic *topic);
 bool sb_is_deleted(const struct sb_bus *bus, uint64_t id);
-void sb_topic_part(struct sb_bus_topic *topic, struct sb_feed *feed);
+void sb_topic_part(struct sb_bus_topic *topic, struct sb_consumer *consumer);
 void sb_topic_retire(struct sb_bus_topic *topic); /* Once it is deleted. */
 
 /* Takes over the reference, which may be to a tombstone. */
@@ -396,33 +416,33 @@ void sb_topics_add_own(struct sb_bus *bus); /* The sub-channels; and the uplink,
 void sb_topics_review_orphans(struct sb_bus *bus);
 void sb_topics_free(struct sb_bus *bus);
 
-/* `outlet` is NULL for an entity of the routing table, and set for one that is only attached. */
-void sb_topics_take(struct sb_bus *bus, const struct sb_entity *entity, struct sb_outlet *outlet);
+/* `sink` is NULL for an entity of the routing table, and set for one that is only attached. */
+void sb_topics_take(struct sb_bus *bus, const struct sb_entity *entity, struct sb_sink *sink);
 
-/* reroute.c: which feeds read a topic, and its route. */
+/* reroute.c: which consumers read a topic, and its route. */
 void sb_topics_reroute(struct sb_bus *bus, struct sb_waiter *waiter);
-bool sb_feed_delivers_here(const struct sb_feed *feed);
+bool sb_consumer_delivers_here(const struct sb_consumer *consumer);
 bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor);
 
-/* relay.c: batches that arrive by a link. */
-void sb_relays_review(struct sb_bus *bus);
-void sb_relays_free(struct sb_bus *bus);
+/* bus/admit/import.c: batches that arrive by a link. */
+void sb_imports_review(struct sb_bus *bus);
+void sb_imports_free(struct sb_bus *bus);
 
-/* room.c: retention and limits. */
-void sb_room_review(struct sb_bus *bus); /* After writes. */
-void sb_room_tidy(struct sb_channel *channel);
-void sb_room_trim(struct sb_channel *channel, struct sb_trim rule, struct sb_waiter *waiter);
-void sb_room_sweep(struct sb_bus *bus);
-void sb_room_set_limit(struct sb_bus *bus);
-uint64_t sb_room_on_disk(const struct sb_bus *bus, const uint64_t by_tier[SB_TIERS]);
+/* bus/queue/eviction.c: retention and limits. */
+void sb_space_review(struct sb_bus *bus); /* After writes. */
+void sb_space_tidy(struct sb_channel *channel);
+void sb_space_trim(struct sb_channel *channel, struct sb_trim rule, struct sb_waiter *waiter);
+void sb_space_sweep(struct sb_bus *bus);
+void sb_space_set_limit(struct sb_bus *bus);
+uint64_t sb_space_on_disk(const struct sb_bus *bus, const uint64_t by_tier[SB_TIERS]);
 
 /* bus.c */
 void sb_bus_check_drained(struct sb_bus *bus);
 
 /* SB_UNAVAILABLE if the node fails over, and may have been replaced. From any thread. */
-enum sb_status sb_bus_check_tenure(struct sb_bus *bus, struct sb_error *err);
+enum sb_status sb_bus_check_leader_lease(struct sb_bus *bus, struct sb_error *err);
 
-/* report.c */
+/* bus/report/report.c */
 void sb_report_make(const struct sb_bus *bus, uint64_t only, struct sb_report *out);
 
 /* In bytes. */

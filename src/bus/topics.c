@@ -1,15 +1,15 @@
-/* topics.c - the routing table as it bears on the bus: its topics, and a feed for each subscription
- * and link.
+/* topics.c - the routing table as it bears on the bus: its topics, and a consumer for each
+ * subscription and link.
  *
  * Entities are taken in one by one, each marking the topics that it affects. reroute.c then gives
- * each marked topic its feeds and a new route, once.
+ * each marked topic its consumers and a new route, once.
  */
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "bus/family.h"
-#include "routing/subchannel.h"
+#include "bus/dispatch/family.h"
+#include "routing/model/subchannel.h"
 
 bool sb_is_deleted(const struct sb_bus *bus, uint64_t id)
 {
@@ -39,7 +39,7 @@ void sb_topic_free(struct sb_bus *bus, struct sb_bus_topic *topic)
     sb_list_remove(&topic->shadowed_link);
     sb_list_remove(&topic->orphan_link);
     sb_entity_unref(topic->orphan);
-    sb_map_free(&topic->feeds);
+    sb_map_free(&topic->consumers);
     sb_route_unref(topic->route);
     sb_entity_unref(topic->tombstone);
     sb_account_unref(topic->account);
@@ -47,123 +47,125 @@ void sb_topic_free(struct sb_bus *bus, struct sb_bus_topic *topic)
     free(topic);
 }
 
-void sb_topic_part(struct sb_bus_topic *topic, struct sb_feed *feed)
+void sb_topic_part(struct sb_bus_topic *topic, struct sb_consumer *consumer)
 {
-    if (sb_map_remove(&topic->feeds, &feed->entity->id, sizeof feed->entity->id))
-        sb_channels_leave(topic, feed);
+    if (sb_map_remove(&topic->consumers, &consumer->entity->id, sizeof consumer->entity->id))
+        sb_channels_leave(topic, consumer);
 }
 
-static void mark(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_feed *feed)
+static void mark(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_consumer *consumer)
 {
-    if (feed && feed->deleted)
-        sb_topic_part(topic, feed);
+    if (consumer && consumer->deleted)
+        sb_topic_part(topic, consumer);
     sb_list_append(&bus->changed_topics, &topic->changed_link);
 }
 
-/* Marks the topics that the feed covers, and takes a deleted feed off them. NULL covers all. */
-static void mark_covered(struct sb_bus *bus, struct sb_feed *feed)
+/* Marks the topics that the consumer covers, and takes a deleted consumer off them. NULL covers
+ * all. */
+static void mark_covered(struct sb_bus *bus, struct sb_consumer *consumer)
 {
-    const struct sb_expression *expression = feed ? feed->entity->subscription.expression : NULL;
+    const struct sb_expression *expression =
+        consumer ? consumer->entity->subscription.expression : NULL;
     const char *name;
 
     SB_LIST_EACH (link, &bus->shadowed)
-        mark(bus, SB_OWNER(link, struct sb_bus_topic, shadowed_link), feed);
+        mark(bus, SB_OWNER(link, struct sb_bus_topic, shadowed_link), consumer);
     if (!expression || sb_expression_is_open(expression)) {
         SB_MAP_EACH (entry, &bus->topics_by_name)
-            mark(bus, sb_map_value(entry), feed);
+            mark(bus, sb_map_value(entry), consumer);
         return;
     }
     for (unsigned i = 0; (name = sb_expression_topic(expression, i)); i++) {
         struct sb_bus_topic *topic = sb_map_get(&bus->topics_by_name, name, strlen(name));
 
         if (topic)
-            mark(bus, topic, feed);
+            mark(bus, topic, consumer);
     }
 }
 
-/* Lists the feed as open, or else under each topic name in its expression; or unlists a deleted
+/* Lists the consumer as open, or else under each topic name in its expression; or unlists a deleted
  * one. */
-static void index_feed(struct sb_bus *bus, struct sb_feed *feed)
+static void index_consumer(struct sb_bus *bus, struct sb_consumer *consumer)
 {
-    const struct sb_expression *expression = feed->entity->subscription.expression;
-    const uint64_t *id = &feed->entity->id;
+    const struct sb_expression *expression = consumer->entity->subscription.expression;
+    const uint64_t *id = &consumer->entity->id;
     const char *name;
 
-    sb_list_remove(&feed->open_link);
+    sb_list_remove(&consumer->open_link);
     if (sb_expression_is_open(expression)) {
-        if (!feed->deleted)
-            sb_list_append(&bus->open_feeds, &feed->open_link);
+        if (!consumer->deleted)
+            sb_list_append(&bus->open_consumers, &consumer->open_link);
         return;
     }
     for (unsigned i = 0; (name = sb_expression_topic(expression, i)); i++) {
-        struct sb_map *naming = sb_map_get(&bus->feeds_naming, name, strlen(name));
+        struct sb_map *naming = sb_map_get(&bus->consumers_naming, name, strlen(name));
 
         if (!naming) {
             naming = SB_NEW(struct sb_map);
-            sb_map_put(&bus->feeds_naming, name, strlen(name), naming);
+            sb_map_put(&bus->consumers_naming, name, strlen(name), naming);
         }
-        if (feed->deleted)
+        if (consumer->deleted)
             sb_map_remove(naming, id, sizeof *id);
         else
-            sb_map_put(naming, id, sizeof *id, feed);
+            sb_map_put(naming, id, sizeof *id, consumer);
         if (naming->entries.count == 0) {
             sb_map_free(naming);
-            free(sb_map_remove(&bus->feeds_naming, name, strlen(name)));
+            free(sb_map_remove(&bus->consumers_naming, name, strlen(name)));
         }
     }
 }
 
 /* A predecessor is deleted once it has drained, so what it has yet to read is its successor's. */
-static void pass_over_backlog(struct sb_feed *predecessor)
+static void pass_over_backlog(struct sb_consumer *predecessor)
 {
     SB_LIST_EACH (link, &predecessor->readers) {
-        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_feed);
+        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
 
         predecessor->counters.filtered += reader->end - reader->cursor;
         reader->end = reader->cursor;
     }
 }
 
-static void delete_feed(struct sb_bus *bus, struct sb_feed *feed)
+static void delete_consumer(struct sb_bus *bus, struct sb_consumer *consumer)
 {
-    if (feed->entity->subscription.until)
-        pass_over_backlog(feed);
-    feed->deleted = true;
-    if (feed->kind != SB_FEED_LINK)
-        index_feed(bus, feed);
-    mark_covered(bus, feed);
-    sb_family_leave(feed);
-    sb_map_remove(&bus->feeds, &feed->entity->id, sizeof feed->entity->id);
-    sb_feed_release(feed);
+    if (consumer->entity->subscription.until)
+        pass_over_backlog(consumer);
+    consumer->deleted = true;
+    if (consumer->kind != SB_CONSUMER_LINK)
+        index_consumer(bus, consumer);
+    mark_covered(bus, consumer);
+    sb_family_leave(consumer);
+    sb_map_remove(&bus->consumers, &consumer->entity->id, sizeof consumer->entity->id);
+    sb_consumer_release(consumer);
 }
 
 /* A subscription keeps its expression and its tier for life, so an update keeps its readers. */
 static void take_subscription(struct sb_bus *bus, const struct sb_entity *entity,
-                              struct sb_outlet *outlet)
+                              struct sb_sink *sink)
 {
-    struct sb_feed *feed = sb_map_get(&bus->feeds, &entity->id, sizeof entity->id);
+    struct sb_consumer *consumer = sb_map_get(&bus->consumers, &entity->id, sizeof entity->id);
 
     if (entity->deleted) {
-        if (feed && entity->orphan)
-            sb_takeover_from(feed);
-        if (feed)
-            delete_feed(bus, feed);
+        if (consumer && entity->orphan)
+            sb_takeover_from(consumer);
+        if (consumer)
+            delete_consumer(bus, consumer);
         return;
     }
-    if (feed) {
+    if (consumer) {
         sb_entity_ref(entity);
-        sb_entity_unref(feed->entity);
-        feed->entity = entity;
-        sb_feed_forget_receiver(feed);
-        sb_feed_start_over(feed);
+        sb_entity_unref(consumer->entity);
+        consumer->entity = entity;
+        sb_consumer_forget_receiver(consumer);
+        sb_consumer_start_over(consumer);
     } else {
-        feed = sb_feed_new(bus, entity, outlet ? SB_FEED_ATTACHED : SB_FEED_TABLE);
-        feed->outlet = outlet ? outlet : feed->outlet;
-        index_feed(bus, feed);
+        consumer = sb_consumer_new(bus, entity, sink ? SB_CONSUMER_ATTACHED : SB_CONSUMER_TABLE);
+        consumer->sink = sink ? sink : consumer->sink;
+        index_consumer(bus, consumer);
         if (entity->subscription.since && bus->started)
-            sb_feed_inherit(feed);
+            sb_consumer_inherit(consumer);
     }
-    mark_covered(bus, feed);
+    mark_covered(bus, consumer);
 }
 
 /* An orphan takes no new events while the root has a subscription of its name. */
@@ -173,14 +175,14 @@ void sb_topics_review_orphans(struct sb_bus *bus)
 
     if (!bus->has_orphans)
         return;
-    SB_MAP_EACH (entry, &bus->feeds) {
-        struct sb_feed *feed = sb_map_value(entry);
+    SB_MAP_EACH (entry, &bus->consumers) {
+        struct sb_consumer *consumer = sb_map_value(entry);
 
-        if (feed->kind == SB_FEED_TABLE && !feed->entity->orphan)
-            sb_map_put(&names, feed->entity->name, strlen(feed->entity->name), feed);
+        if (consumer->kind == SB_CONSUMER_TABLE && !consumer->entity->orphan)
+            sb_map_put(&names, consumer->entity->name, strlen(consumer->entity->name), consumer);
     }
-    SB_MAP_EACH (entry, &bus->feeds) {
-        const struct sb_entity *entity = ((struct sb_feed *)sb_map_value(entry))->entity;
+    SB_MAP_EACH (entry, &bus->consumers) {
+        const struct sb_entity *entity = ((struct sb_consumer *)sb_map_value(entry))->entity;
 
         if (!entity->orphan || entity->subscription.superseded ==
                                    (sb_map_get(&names, entity->name, strlen(entity->name)) != NULL))
@@ -223,11 +225,11 @@ void sb_topic_set_entity(struct sb_bus *bus, struct sb_bus_topic *topic,
 void sb_topic_retire(struct sb_bus_topic *topic)
 {
     sb_list_remove(&topic->shadowed_link);
-    SB_MAP_EACH (entry, &topic->feeds) {
-        struct sb_feed *feed = sb_map_value(entry);
+    SB_MAP_EACH (entry, &topic->consumers) {
+        struct sb_consumer *consumer = sb_map_value(entry);
 
-        if (feed->entity->id != SB_UPLINK)
-            sb_topic_part(topic, feed);
+        if (consumer->entity->id != SB_UPLINK)
+            sb_topic_part(topic, consumer);
     }
 }
 
@@ -251,29 +253,29 @@ static void take_topic(struct sb_bus *bus, const struct sb_entity *entity)
         sb_map_remove(&bus->topics_by_name, entity->name, len);
         sb_directory_set(&bus->directory, entity->name, NULL);
     }
-    if (!topic->orphan) /* Which may have an heir. */
+    if (!topic->orphan) /* Which may have an adopter. */
         sb_topic_retire(topic);
 }
 
-static struct sb_feed *add_link(struct sb_bus *bus, uint64_t id, const char *name)
+static struct sb_consumer *add_link(struct sb_bus *bus, uint64_t id, const char *name)
 {
     struct sb_entity *entity = sb_entity_new(SB_SUBSCRIPTION, id, name);
 
     entity->subscription.batch = SB_BATCH_MAX;
     entity->subscription.on_full = SB_BLOCK; /* For its dead letters. */
 
-    struct sb_feed *feed = sb_feed_new(bus, entity, SB_FEED_LINK);
+    struct sb_consumer *consumer = sb_consumer_new(bus, entity, SB_CONSUMER_LINK);
     sb_entity_unref(entity);
-    return feed;
+    return consumer;
 }
 
 static void add_uplink(struct sb_bus *bus)
 {
-    struct sb_feed *uplink = add_link(bus, SB_UPLINK, SB_UPLINK_NAME);
-    struct sb_bus_topic *strays = sb_topic_get(bus, SB_STRAYS);
+    struct sb_consumer *uplink = add_link(bus, SB_UPLINK, SB_UPLINK_NAME);
+    struct sb_bus_topic *strays = sb_topic_get(bus, SB_UPLINK_DEAD_LETTERS);
 
-    strays->entity = sb_entity_new(SB_TOPIC, SB_STRAYS, SB_UPLINK_NAME);
-    sb_map_put(&strays->feeds, &uplink->entity->id, sizeof(uint64_t), uplink);
+    strays->entity = sb_entity_new(SB_TOPIC, SB_UPLINK_DEAD_LETTERS, SB_UPLINK_NAME);
+    sb_map_put(&strays->consumers, &uplink->entity->id, sizeof(uint64_t), uplink);
 }
 
 void sb_topics_add_own(struct sb_bus *bus)
@@ -288,7 +290,7 @@ void sb_topics_add_own(struct sb_bus *bus)
         add_uplink(bus);
 }
 
-static void set_downlink_budget(struct sb_feed *link, const struct sb_strings *settings)
+static void set_downlink_budget(struct sb_consumer *link, const struct sb_strings *settings)
 {
     static const char prefix[] = SB_DOWNLINK_SETTING "=";
     struct sb_schedule schedule = {0};
@@ -302,23 +304,23 @@ static void set_downlink_budget(struct sb_feed *link, const struct sb_strings *s
 }
 
 /* A rebuilt root gives a child a new id. What waited for it under the old one is still its due. */
-static void hand_over(struct sb_bus *bus, struct sb_feed *from, struct sb_feed *to)
+static void hand_over(struct sb_bus *bus, struct sb_consumer *from, struct sb_consumer *to)
 {
     SB_MAP_EACH (entry, &bus->topics) {
         struct sb_bus_topic *topic = sb_map_value(entry);
 
-        if (!sb_map_get(&topic->feeds, &from->entity->id, sizeof(uint64_t)))
+        if (!sb_map_get(&topic->consumers, &from->entity->id, sizeof(uint64_t)))
             continue;
-        sb_map_put(&topic->feeds, &to->entity->id, sizeof(uint64_t), to);
+        sb_map_put(&topic->consumers, &to->entity->id, sizeof(uint64_t), to);
         sb_channels_hand_over(topic, from, to);
         sb_topic_part(topic, from);
     }
-    delete_feed(bus, from);
+    delete_consumer(bus, from);
 }
 
-static struct sb_feed *link_to(const struct sb_bus *bus, const struct sb_entity *node)
+static struct sb_consumer *link_to(const struct sb_bus *bus, const struct sb_entity *node)
 {
-    return node ? sb_map_get(&bus->feeds, &node->id, sizeof node->id) : NULL;
+    return node ? sb_map_get(&bus->consumers, &node->id, sizeof node->id) : NULL;
 }
 
 /* A node never moves, so only its coming and going changes any route. */
@@ -327,11 +329,11 @@ static void take_node(struct sb_bus *bus, const struct sb_entity *entity)
     const struct sb_entity *old = sb_table_get(bus->nodes, entity->id);
     const struct sb_entity *holder = sb_table_find(bus->nodes, SB_NODE, entity->name);
     const char *self = bus->setup.has_parent ? bus->setup.node : "";
-    struct sb_feed *link = link_to(bus, entity), *namesake = link_to(bus, holder);
+    struct sb_consumer *link = link_to(bus, entity), *namesake = link_to(bus, holder);
 
     sb_table_put(bus->nodes, entity);
     if (link && entity->deleted) {
-        delete_feed(bus, link);
+        delete_consumer(bus, link);
     } else if (!link && !entity->deleted && strcmp(entity->node.parent, self) == 0 &&
                (!holder || sb_entity_displaces(entity, holder))) {
         link = add_link(bus, entity->id, entity->name);
@@ -349,14 +351,14 @@ static void take_node(struct sb_bus *bus, const struct sb_entity *entity)
     sb_entity_unref(old);
 }
 
-void sb_topics_take(struct sb_bus *bus, const struct sb_entity *entity, struct sb_outlet *outlet)
+void sb_topics_take(struct sb_bus *bus, const struct sb_entity *entity, struct sb_sink *sink)
 {
-    if (entity->kind == SB_SUBSCRIPTION && !outlet) {
+    if (entity->kind == SB_SUBSCRIPTION && !sink) {
         sb_takeover_note(bus, entity);
-        if (!entity->deleted && !sb_map_get(&bus->feeds, &entity->id, sizeof entity->id))
+        if (!entity->deleted && !sb_map_get(&bus->consumers, &entity->id, sizeof entity->id))
             sb_catch_up_note(bus, entity);
     }
-    if (entity->deleted && !outlet)
+    if (entity->deleted && !sink)
         sb_map_put(&bus->tombstones, &entity->id, sizeof entity->id, bus);
     else /* A restored root may bring back what was deleted. */
         sb_map_remove(&bus->tombstones, &entity->id, sizeof entity->id);
@@ -364,7 +366,7 @@ void sb_topics_take(struct sb_bus *bus, const struct sb_entity *entity, struct s
     if (entity->kind == SB_TOPIC)
         take_topic(bus, entity);
     if (entity->kind == SB_SUBSCRIPTION)
-        take_subscription(bus, entity, outlet);
+        take_subscription(bus, entity, sink);
     if (entity->kind == SB_NODE)
         take_node(bus, entity);
 }
@@ -374,24 +376,24 @@ void sb_topics_free(struct sb_bus *bus)
     sb_takeover_free(bus);
 
     /* Readers go quietly first: their cursors must stay as they are stored. */
-    SB_MAP_EACH (entry, &bus->feeds) {
-        struct sb_feed *feed = sb_map_value(entry);
+    SB_MAP_EACH (entry, &bus->consumers) {
+        struct sb_consumer *consumer = sb_map_value(entry);
 
-        SB_LIST_EACH (link, &feed->readers)
-            sb_reader_leave(SB_OWNER(link, struct sb_reader, in_feed));
+        SB_LIST_EACH (link, &consumer->readers)
+            sb_reader_leave(SB_OWNER(link, struct sb_reader, in_consumer));
     }
     SB_MAP_EACH (entry, &bus->topics)
         sb_topic_free(bus, sb_map_value(entry));
     sb_map_free(&bus->topics_by_name);
-    SB_MAP_EACH (entry, &bus->feeds)
-        delete_feed(bus, sb_map_value(entry));
+    SB_MAP_EACH (entry, &bus->consumers)
+        delete_consumer(bus, sb_map_value(entry));
 
     sb_map_free(&bus->topics);
-    sb_map_free(&bus->feeds);
+    sb_map_free(&bus->consumers);
     sb_families_collect(bus);
     sb_map_free(&bus->families);
     sb_map_free(&bus->tombstones);
-    sb_map_free(&bus->feeds_naming);
+    sb_map_free(&bus->consumers_naming);
     for (int tier = 0; tier < SB_TIERS; tier++)
         sb_map_free(&bus->channels[tier]);
 }

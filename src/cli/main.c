@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "cli/client.h"
-#include "cli/command.h"
-#include "cli/print.h"
+#include "cli/client/client.h"
+#include "cli/framework/command.h"
+#include "cli/framework/print.h"
 
 static enum sb_status open_client(struct sb_invocation *invocation, struct sb_error *err)
 {

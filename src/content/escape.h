@@ -1,6 +1,6 @@
 /* escape.h - text that stays text inside XML and JSON. */
-#ifndef SB_ESCAPE_H
-#define SB_ESCAPE_H
+#ifndef SB_CONTENT_ESCAPE_H
+#define SB_CONTENT_ESCAPE_H
 
 #include <stdbool.h>
 

@@ -2,8 +2,8 @@
  *
  * What is not a number is NaN, which is unequal to everything and in no other relation.
  */
-#ifndef SB_NUMBER_H
-#define SB_NUMBER_H
+#ifndef SB_CONTENT_NUMBER_H
+#define SB_CONTENT_NUMBER_H
 
 #include <stdbool.h>
 

@@ -3,8 +3,8 @@
  * People paste these from documents, so a byte-order mark is white space, and a typographic quote
  * or a no-break space is never part of a word, and is named when it is the mistake.
  */
-#ifndef SB_SCANNER_H
-#define SB_SCANNER_H
+#ifndef SB_CONTENT_SCANNER_H
+#define SB_CONTENT_SCANNER_H
 
 #include <stdbool.h>
 

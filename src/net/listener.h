@@ -1,6 +1,6 @@
 /* listener.h - a listening TCP socket, or a bound UDP one. */
-#ifndef SB_LISTENER_H
-#define SB_LISTENER_H
+#ifndef SB_NET_LISTENER_H
+#define SB_NET_LISTENER_H
 
 #include <netinet/in.h>
 #include <stdbool.h>
@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-/* Room for "[ADDRESS]:PORT". */
+/* Space for "[ADDRESS]:PORT". */
 #define SB_ADDRESS_TEXT (INET6_ADDRSTRLEN + 8)
 
 /* Checks the form HOST:PORT or [HOST]:PORT, and looks nothing up. */

@@ -1,6 +1,6 @@
 /* range.h - a range of IPv4 or IPv6 addresses. An IPv4 address that arrived over IPv6 is IPv4. */
-#ifndef SB_RANGE_H
-#define SB_RANGE_H
+#ifndef SB_NET_RANGE_H
+#define SB_NET_RANGE_H
 
 #include <netinet/in.h>
 #include <stdbool.h>

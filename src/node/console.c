@@ -1,6 +1,6 @@
 #include "node/console.h"
 
-#include "ingest/http.h"
+#include "input/http/http.h"
 #include "wire/documents.h"
 
 /* Nothing inline, nothing from elsewhere, and no string may be turned into markup or code. */

@@ -3,10 +3,10 @@
  * They hold no secret, so anyone may have them. The console then signs in to platform services like
  * any other application.
  */
-#ifndef SB_CONSOLE_H
-#define SB_CONSOLE_H
+#ifndef SB_NODE_CONSOLE_H
+#define SB_NODE_CONSOLE_H
 
-#include "net/exchange.h"
+#include "net/http/exchange.h"
 
 /* Answers with the file of that name in src/console, or with 404. */
 void sb_console_serve(struct sb_exchange *exchange, const char *name);

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bus/damage.h"
-#include "store/durable/segment.h"
-#include "store/sqlite.h"
+#include "store/damage.h"
+#include "store/journal/segment.h"
+#include "store/sql/sqlite.h"
 
 char *sb_folder_path(char out[PATH_MAX], const char *folder, const char *name)
 {
@@ -82,7 +82,7 @@ const char *sb_folder_magic(const char *name)
     return sb_segment_parse_name(name, &key, &first) ? SB_SEGMENT_MAGIC : NULL;
 }
 
-void sb_folder_ignore_finding(void *arg, const struct sb_finding *finding)
+void sb_folder_ignore_damage(void *arg, const struct sb_damage_report *damage_report)
 {
 }
 
@@ -113,7 +113,7 @@ static enum sb_status check_headers(const char *path, struct sb_error *err)
     struct headers headers = {.err = err};
 
     SB_TRY(sb_disk_open_to_read(path, &headers.disk, err));
-    headers.disk->listener = sb_folder_ignore_finding;
+    headers.disk->listener = sb_folder_ignore_damage;
     headers.disk->ops->list(headers.disk, check_header, &headers);
     sb_disk_close(headers.disk);
     return headers.newer ? SB_UNSUPPORTED : SB_OK;

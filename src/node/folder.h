@@ -2,13 +2,13 @@
  *
  * These calls change no byte of it, so that a folder which is refused is left as it was.
  */
-#ifndef SB_FOLDER_H
-#define SB_FOLDER_H
+#ifndef SB_NODE_FOLDER_H
+#define SB_NODE_FOLDER_H
 
 #include <limits.h>
 
-#include "store/durable/disk.h"
-#include "store/schema.h"
+#include "store/journal/disk.h"
+#include "store/sql/schema.h"
 
 /* A folder that has one of these files is no node's. */
 #define SB_MANIFEST "backup.json"
@@ -17,7 +17,7 @@
 #define SB_DURABLE_FOLDER "durable"
 #define SB_TOKEN_FILE "admin.token"
 
-/* The longest path of a folder. It leaves room for the name of any file within. */
+/* The longest path of a folder. It leaves space for the name of any file within. */
 #define SB_FOLDER_PATH_MAX (PATH_MAX - 128)
 
 /* Returns out. */
@@ -28,7 +28,7 @@ bool sb_folder_has(const char *folder, const char *name);
 const char *sb_folder_magic(const char *name);
 
 /* For a reader of those files that leaves their damage for recovery to report. */
-sb_finding_listener sb_folder_ignore_finding;
+sb_damage_report_listener sb_folder_ignore_damage;
 
 /* SB_CONFLICT if it is a backup, or is still being made. */
 enum sb_status sb_folder_check_use(const char *folder, struct sb_error *err);

@@ -1,11 +1,11 @@
 /* identity.h - who a node is: its name, its token, and the address that others reach it by. */
-#ifndef SB_IDENTITY_H
-#define SB_IDENTITY_H
+#ifndef SB_NODE_IDENTITY_H
+#define SB_NODE_IDENTITY_H
 
 #include "base/buf.h"
-#include "net/keys.h"
+#include "net/tls/keys.h"
 #include "node/settings.h"
-#include "routing/token.h"
+#include "routing/access/token.h"
 
 struct sb_identity {
     char name[SB_NAME_MAX + 1];

@@ -6,9 +6,9 @@
 
 #include "base/alloc.h"
 #include "base/notice.h"
-#include "net/https.h"
 #include "net/listener.h"
-#include "routing/subchannel.h"
+#include "net/tls/https.h"
+#include "routing/model/subchannel.h"
 
 #define REVIEW_PERIOD (60 * SB_SECOND)
 #define DAY (SB_SECOND * 24 * 3600)

@@ -3,10 +3,10 @@
  * A renewal that is unreadable, out of date or another node's leaves the old one in force, and is
  * logged. Calls are for the control loop. Opening and renewing block on the disk.
  */
-#ifndef SB_KEYRING_H
-#define SB_KEYRING_H
+#ifndef SB_NODE_KEYRING_H
+#define SB_NODE_KEYRING_H
 
-#include "ingest/syslog/syslog.h"
+#include "input/syslog/syslog.h"
 #include "node/local.h"
 #include "node/settings.h"
 #include "tree/tree.h"

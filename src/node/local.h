@@ -4,12 +4,12 @@
  * if it speaks TLS, and leaves a link to DATA under $XDG_STATE_HOME/signalbox/nodes (by default
  * ~/.local/state).
  */
-#ifndef SB_LOCAL_H
-#define SB_LOCAL_H
+#ifndef SB_NODE_LOCAL_H
+#define SB_NODE_LOCAL_H
 
 #include <limits.h>
 
-#include "net/certificate.h"
+#include "net/tls/certificate.h"
 
 #define SB_DEFAULT_LISTEN "127.0.0.1:7420"
 #define SB_DEFAULT_DATA "signalbox-data"

@@ -16,15 +16,15 @@
 #include "base/audit.h"
 #include "base/text.h"
 #include "node/folder.h"
-#include "node/manager.h"
 #include "node/process.h"
+#include "node/sd_notify.h"
 #include "node/setting_table.h"
 #include "node/settings_reader.h"
 #include "node/state.h"
-#include "routing/subchannel.h"
-#include "store/database.h"
-#include "store/durable/durable.h"
-#include "store/memory.h"
+#include "routing/model/subchannel.h"
+#include "store/journal/durable.h"
+#include "store/memory/memory.h"
+#include "store/sql/database.h"
 
 enum { EXIT_USAGE = 2 };
 
@@ -52,7 +52,7 @@ static void on_way_in_closed(void *arg)
     struct sb_daemon *node = arg;
 
     if (--node->draining == 0)
-        sb_scribe_stop(node->scribe, sb_node_then(node, on_audit_stored));
+        sb_audit_writer_stop(node->audit_writer, sb_node_then(node, on_audit_stored));
 }
 
 static void stop_waiting_for_receivers(void *arg)
@@ -76,7 +76,7 @@ static void stop(void *arg)
     if (node->stopping)
         return;
     sb_log(SB_INFO, "stopping");
-    sb_manager_tell("STOPPING=1");
+    sb_sd_notify("STOPPING=1");
     node->stopping = true;
     sb_timer_set(node->stop_timer, STOP_GRACE);
     if (node->routes.standing_by) {
@@ -86,7 +86,7 @@ static void stop(void *arg)
     node->draining = 5;
     sb_tails_stop(node->tails);
     sb_api_stop(node->routes.api);
-    sb_herald_stop(node->herald, sb_node_then(node, on_way_in_closed));
+    sb_status_publisher_stop(node->status_publisher, sb_node_then(node, on_way_in_closed));
     sb_tree_stop(node->routes.tree, sb_node_then(node, on_way_in_closed));
     sb_syslog_stop(node->syslog, sb_node_then(node, on_way_in_closed));
     sb_sources_stop(node->routes.sources, sb_node_then(node, on_way_in_closed));
@@ -128,7 +128,7 @@ void sb_node_announce(struct sb_daemon *node)
     sb_local_announce(node->local, node->routes.url);
     printf("listening on %s\n", node->routes.url);
     fflush(stdout);
-    sb_manager_tell("READY=1");
+    sb_sd_notify("READY=1");
 }
 
 /* The first time, this is what starts the serving: no publish is judged by an unknown limit. */
@@ -153,8 +153,9 @@ static void measure_disk(void *arg)
 
     if (statvfs(node->settings.data, &volume) != 0)
         sb_log(SB_ERROR, "cannot measure %s: %m", node->settings.data);
-    sb_bus_set_disk(node->bus, node->tuner.in_force.disk_limit, volume.f_blocks * volume.f_frsize,
-                    volume.f_bavail * volume.f_frsize, sb_node_then(node, on_disk_known));
+    sb_bus_set_disk(node->bus, node->live_settings.in_force.disk_limit,
+                    volume.f_blocks * volume.f_frsize, volume.f_bavail * volume.f_frsize,
+                    sb_node_then(node, on_disk_known));
 }
 
 static int count_cores(void)
@@ -189,22 +190,22 @@ static void make_loops(struct sb_daemon *node)
 
 static uint64_t holder(const struct sb_daemon *node)
 {
-    return node->tenure ? node->routes.office->holder : 0;
+    return node->leader_lease ? node->routes.leader_state->holder : 0;
 }
 
 static enum sb_status make_tiers(struct sb_daemon *node, struct sb_error *err)
 {
     const struct sb_settings *settings = &node->settings;
-    uint64_t lap = SB_LAP_BYTES_DEFAULT;
+    uint64_t generation = SB_GENERATION_BYTES_DEFAULT;
     char folder[PATH_MAX];
 
     snprintf(folder, sizeof folder, "%s/durable", settings->data);
     SB_TRY(sb_disk_open(folder, &node->disk, err));
     if (settings->tuning.disk_limit)
-        lap = SB_MIN(lap, settings->tuning.disk_limit / 32);
+        generation = SB_MIN(generation, settings->tuning.disk_limit / 32);
     node->tiers[SB_TRANSIENT] = sb_memory_tier_new(&sb_system_random);
     node->tiers[SB_DURABLE] = sb_durable_tier_new(
-        &(struct sb_durable_setup){node->disk, &sb_system_clock, &sb_system_random, lap});
+        &(struct sb_durable_setup){node->disk, &sb_system_clock, &sb_system_random, generation});
     node->tiers[SB_PERSISTENT] =
         sb_database_tier_new(settings->data, settings->database, holder(node), &sb_system_random);
     return SB_OK;
@@ -228,15 +229,14 @@ static void fetch(void *arg, const struct sb_key *key, struct sb_error *result, 
     sb_tree_fetch(node->routes.tree, key, result, done);
 }
 
-static void serve_errand(void *arg, struct sb_errand *errand, sb_errand_finish *finish,
-                         void *finish_arg)
+static void serve_rpc(void *arg, struct sb_rpc *rpc, sb_rpc_finish *finish, void *finish_arg)
 {
     const struct sb_daemon *node = arg;
 
-    sb_api_serve(node->routes.api, errand, finish, finish_arg);
+    sb_api_serve(node->routes.api, rpc, finish, finish_arg);
 }
 
-static void visit_inlets(void *arg, sb_inlet_visitor *visit, void *visit_arg)
+static void visit_inlets(void *arg, sb_input_status_visitor *visit, void *visit_arg)
 {
     const struct sb_daemon *node = arg;
 
@@ -249,7 +249,7 @@ static void wire_up(struct sb_daemon *node)
     const struct sb_settings *settings = &node->settings;
     const char *name = node->identity.name;
     struct sb_routes *routes = &node->routes;
-    const _Atomic int64_t *tenure = node->tenure ? &routes->office->until : NULL;
+    const _Atomic int64_t *leader_lease = node->leader_lease ? &routes->leader_state->until : NULL;
 
     node->dispatcher = sb_dispatcher_new(loops_for(count_cores()), settings->data);
     routes->tree = sb_tree_new(
@@ -258,17 +258,17 @@ static void wire_up(struct sb_daemon *node)
                                 .name = name,
                                 .parent = settings->parent.count ? &settings->parent : NULL,
                                 .token = node->identity.token,
-                                .tenure = tenure,
-                                .serve = serve_errand,
+                                .leader_lease = leader_lease,
+                                .serve = serve_rpc,
                                 .rejected = on_rejected,
                                 .arg = node});
 
     struct sb_bus_setup bus = {.node = name,
                                .has_parent = settings->parent.count != 0,
-                               .tenure = tenure,
-                               .outlet = sb_dispatcher_outlet(node->dispatcher),
-                               .link_outlet = sb_tree_outlet(routes->tree),
-                               .ordered = sb_live_note_order,
+                               .leader_lease = leader_lease,
+                               .sink = sb_dispatcher_sink(node->dispatcher),
+                               .link_sink = sb_tree_sink(routes->tree),
+                               .ordered = sb_live_note_control,
                                .arg = node->live};
     memcpy(bus.tiers, node->tiers, sizeof bus.tiers);
     node->bus = sb_bus_new(&bus);
@@ -278,10 +278,10 @@ static void wire_up(struct sb_daemon *node)
                                   node->live, name, settings->tls.cert, settings->tls.key});
     sb_keyring_attach(node->keyring, (struct sb_keyring_users){node->control, node->local,
                                                                routes->tree, node->syslog});
-    node->tuner = (struct sb_tuner){
+    node->live_settings = (struct sb_live_settings){
         .server = node->server, .syslog = node->syslog, .bus = node->bus, .tree = routes->tree};
 
-    routes->ingest = (struct sb_ingest){node->bus, node->live};
+    routes->ingest = (struct sb_http_input){node->bus, node->live};
     routes->sources = sb_sources_new(node->control, &routes->ingest, name, node->identity.url);
     routes->api = sb_api_new(
         &(struct sb_api_setup){.loop = node->control,
@@ -290,7 +290,7 @@ static void wire_up(struct sb_daemon *node)
                                .tree = routes->tree,
                                .tails = node->tails,
                                .dispatcher = node->dispatcher,
-                               .dials = sb_tuner_dials(&node->tuner),
+                               .dials = sb_live_settings_values(&node->live_settings),
                                .inlets = visit_inlets,
                                .inlets_arg = node,
                                .expiries = sb_keyring_visit,
@@ -305,7 +305,7 @@ static void wire_up(struct sb_daemon *node)
 }
 
 /* All that a standby has. */
-static enum sb_status open_doors(struct sb_daemon *node, struct sb_error *err)
+static enum sb_status open_interfaces(struct sb_daemon *node, struct sb_error *err)
 {
     const struct sb_settings *settings = &node->settings;
 
@@ -356,26 +356,26 @@ static enum sb_status assemble(struct sb_daemon *node, struct sb_error *err)
     SB_TRY(sb_live_open(&live, &node->live, err));
     SB_TRY(make_tiers(node, err));
     wire_up(node);
-    SB_TRY(sb_tuner_set_own(&node->tuner, &settings->tuning, err));
+    SB_TRY(sb_live_settings_set_own(&node->live_settings, &settings->tuning, err));
     sb_api_start(node->routes.api);
     SB_TRY(sb_live_start_bus(node->live, node->bus, err));
     sb_tree_start(node->routes.tree, node->bus);
-    node->scribe = sb_scribe_new(node->control, node->bus);
-    node->herald = sb_herald_new(node->control, node->bus, node->identity.name);
+    node->audit_writer = sb_audit_writer_new(node->control, node->bus);
+    node->status_publisher = sb_status_publisher_new(node->control, node->bus, node->identity.name);
     return SB_OK;
 }
 
 /* Sets node->failure. */
 static void run(struct sb_daemon *node)
 {
-    if (open_doors(node, &node->failure) != SB_OK ||
+    if (open_interfaces(node, &node->failure) != SB_OK ||
         (node->settings.failover && (sb_node_stand_by(node) != SB_OK || node->stopping)))
         return;
 
     enum sb_status status = assemble(node, &node->failure);
-    if (node->tenure && (status == SB_UNAVAILABLE || status == SB_IO) && node->announced) {
+    if (node->leader_lease && (status == SB_UNAVAILABLE || status == SB_IO) && node->announced) {
         sb_log(SB_WARNING, "cannot take over: %s", node->failure.text);
-        sb_tenure_give_way(node->tenure);
+        sb_leader_lease_give_way(node->leader_lease);
         sb_process_restart(node->argc, node->argv);
     }
     if (status != SB_OK)
@@ -400,16 +400,16 @@ static void dismantle(struct sb_daemon *node)
     sb_sources_free(node->routes.sources);
     sb_api_free(node->routes.api);
     sb_tree_free(node->routes.tree);
-    sb_tuner_free(&node->tuner);
+    sb_live_settings_free(&node->live_settings);
     sb_tails_free(node->tails);
-    sb_scribe_free(node->scribe);
-    sb_herald_free(node->herald);
+    sb_audit_writer_free(node->audit_writer);
+    sb_status_publisher_free(node->status_publisher);
     sb_live_close(node->live);
     for (int tier = 0; tier < SB_TIERS; tier++)
         if (node->tiers[tier])
             node->tiers[tier]->ops->close(node->tiers[tier]);
     sb_disk_close(node->disk);
-    sb_tenure_end(node->tenure);
+    sb_leader_lease_end(node->leader_lease);
     sb_loop_drain(node->control);
     sb_keyring_free(node->keyring);
     sb_local_release(node->local);

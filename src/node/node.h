@@ -1,6 +1,6 @@
 /* node.h - one running node: wired together, served until a signal, and stopped in order. */
-#ifndef SB_NODE_H
-#define SB_NODE_H
+#ifndef SB_NODE_NODE_H
+#define SB_NODE_NODE_H
 
 /* `signalbox serve` and `signalbox check`. argv holds what follows the command's name. They
  * print their own errors and help, and return the exit status. */

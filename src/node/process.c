@@ -13,7 +13,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "content/xml.h"
+#include "content/xml/xml.h"
 
 enum { LARGE_BLOCK = 4 << 20 };
 

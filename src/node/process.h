@@ -1,6 +1,6 @@
 /* process.h - what the node asks of the system for its process. */
-#ifndef SB_PROCESS_H
-#define SB_PROCESS_H
+#ifndef SB_NODE_PROCESS_H
+#define SB_NODE_PROCESS_H
 
 /* Before any thread is started or any file is made. */
 void sb_process_prepare(void);

@@ -3,7 +3,7 @@
 #include "node/process.h"
 #include "node/settings_reader.h"
 #include "node/state.h"
-#include "routing/subchannel.h"
+#include "routing/model/subchannel.h"
 
 static bool same_text(const char *a, const char *b)
 {
@@ -12,7 +12,7 @@ static bool same_text(const char *a, const char *b)
 
 static json_t *settings_in_force(struct sb_daemon *node)
 {
-    struct sb_dials dials = sb_tuner_dials(&node->tuner);
+    struct sb_live_values dials = sb_live_settings_values(&node->live_settings);
     struct sb_strings settings = {0};
     json_t *list = json_array();
 
@@ -38,7 +38,7 @@ static void reload(struct sb_daemon *node)
     struct sb_error err;
 
     if (sb_settings_read(node->argc, node->argv, &new, &mistakes) == SB_SETTINGS_OK &&
-        sb_tuner_set_own(&node->tuner, &new.tuning, &err) != SB_OK)
+        sb_live_settings_set_own(&node->live_settings, &new.tuning, &err) != SB_OK)
         sb_strings_add(&mistakes, err.text);
     if (mistakes.count == 0)
         sb_log(SB_INFO, "settings reloaded");
@@ -84,7 +84,7 @@ void sb_node_reload(struct sb_daemon *node)
     json_t *before = settings_in_force(node);
 
     reload(node);
-    sb_audit_change(&(struct sb_deed){.who = SB_NODE_ITSELF, .action = "reload"},
+    sb_audit_change(&(struct sb_audit_action){.who = SB_NODE_ITSELF, .action = "reload"},
                     json_pack("{ss so so}", "entity", "settings", "before", before, "after",
                               settings_in_force(node)));
 }

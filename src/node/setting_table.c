@@ -2,18 +2,18 @@
 
 #include <stdlib.h>
 
-#include "api/url.h"
+#include "api/platform/url.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "bus/bus.h"
-#include "ingest/syslog/limits.h"
-#include "ingest/syslog/spec.h"
+#include "input/syslog/limits.h"
+#include "input/syslog/spec.h"
+#include "net/client/egress_policy.h"
 #include "net/listener.h"
 #include "net/range.h"
-#include "net/reach.h"
 #include "node/local.h"
-#include "routing/path.h"
-#include "routing/poll.h"
+#include "routing/match/path.h"
+#include "routing/tree/poll.h"
 
 #define DISK_LIMIT_MIN (8 * SB_MIB)
 
@@ -256,13 +256,15 @@ static enum sb_status set_metrics_allow(struct sb_settings *to, const char *valu
 static enum sb_status set_callback_allow(struct sb_settings *to, const char *value,
                                          struct sb_error *err)
 {
-    return gather(&to->tuning.callback_allow, value, SB_REACH_RULES_MAX, sb_reach_check, err);
+    return gather(&to->tuning.callback_allow, value, SB_EGRESS_POLICY_RULES_MAX,
+                  sb_egress_policy_check, err);
 }
 
 static enum sb_status set_callback_deny(struct sb_settings *to, const char *value,
                                         struct sb_error *err)
 {
-    return gather(&to->tuning.callback_deny, value, SB_REACH_RULES_MAX, sb_reach_check, err);
+    return gather(&to->tuning.callback_deny, value, SB_EGRESS_POLICY_RULES_MAX,
+                  sb_egress_policy_check, err);
 }
 
 static const struct setting {

@@ -3,8 +3,8 @@
  * Flags, the file's keys, what a parent pushes and the manual all come from this one table. The
  * limits have a table of their own, base/limit_table.h, and are numbered on from this one's rows.
  */
-#ifndef SB_SETTING_TABLE_H
-#define SB_SETTING_TABLE_H
+#ifndef SB_NODE_SETTING_TABLE_H
+#define SB_NODE_SETTING_TABLE_H
 
 #include <stdio.h>
 

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/url.h"
+#include "api/platform/url.h"
 #include "base/text.h"
 #include "bus/bus.h"
-#include "ingest/syslog/spec.h"
+#include "input/syslog/spec.h"
 
 void sb_settings_free(struct sb_settings *settings)
 {

@@ -1,11 +1,11 @@
 /* settings.h - the values of a node's settings. */
-#ifndef SB_SETTINGS_H
-#define SB_SETTINGS_H
+#ifndef SB_NODE_SETTINGS_H
+#define SB_NODE_SETTINGS_H
 
 #include "base/limit_table.h"
 #include "base/log.h"
 #include "bus/meter/schedule.h"
-#include "routing/entity.h"
+#include "routing/model/entity.h"
 
 /* Those that can change while the node runs, by SIGHUP or from its parent. */
 struct sb_tuning {

@@ -4,8 +4,8 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "ingest/syslog/spec.h"
-#include "net/server.h"
+#include "input/syslog/spec.h"
+#include "net/http/server.h"
 #include "node/setting_table.h"
 
 #define FILE_MAX SB_MIB

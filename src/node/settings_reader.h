@@ -2,8 +2,8 @@
  *
  * A flag wins over the file. Every mistake that can be found is reported, not only the first.
  */
-#ifndef SB_SETTINGS_READER_H
-#define SB_SETTINGS_READER_H
+#ifndef SB_NODE_SETTINGS_READER_H
+#define SB_NODE_SETTINGS_READER_H
 
 #include "node/settings.h"
 

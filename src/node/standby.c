@@ -4,7 +4,7 @@
 #include "base/audit.h"
 #include "node/process.h"
 #include "node/state.h"
-#include "routing/subchannel.h"
+#include "routing/model/subchannel.h"
 
 static void on_lease_taken(void *arg)
 {
@@ -40,7 +40,7 @@ static void on_lease_refused(void *arg)
 
     if (node->stopping)
         return;
-    node->failure = *sb_tenure_refusal(node->tenure);
+    node->failure = *sb_leader_lease_refusal(node->leader_lease);
     sb_node_end_run(node);
 }
 
@@ -50,12 +50,12 @@ enum sb_status sb_node_stand_by(struct sb_daemon *node)
 
     SB_TRY(sb_live_check_folder(&live, &node->failure));
     node->failure.status = SB_OK;
-    node->tenure = sb_tenure_start(&(struct sb_tenure_setup){
+    node->leader_lease = sb_leader_lease_start(&(struct sb_leader_lease_setup){
         live.data, live.database, node->identity.name, node->identity.url,
         .waiting = sb_node_then(node, on_lease_taken), .won = sb_node_then(node, on_lease_won),
         .lost = sb_node_then(node, on_lease_lost),
         .refused = sb_node_then(node, on_lease_refused)});
-    node->routes.office = sb_tenure_office(node->tenure);
+    node->routes.leader_state = sb_leader_lease_state(node->leader_lease);
     node->routes.standing_by = true;
     sb_loop_run(node->control);
     sb_node_set_listening(node, false);
@@ -64,9 +64,9 @@ enum sb_status sb_node_stand_by(struct sb_daemon *node)
 
     node->routes.standing_by = false;
     sb_log(SB_INFO, "this process is active, as generation %" PRIu64,
-           node->routes.office->generation);
-    sb_audit_change(&(struct sb_deed){.who = SB_NODE_ITSELF, .action = "take over"},
+           node->routes.leader_state->generation);
+    sb_audit_change(&(struct sb_audit_action){.who = SB_NODE_ITSELF, .action = "take over"},
                     json_pack("{ss sI}", "url", node->identity.url, "generation",
-                              (json_int_t)node->routes.office->generation));
+                              (json_int_t)node->routes.leader_state->generation));
     return SB_OK;
 }

@@ -3,14 +3,14 @@
 #ifndef SB_NODE_STATE_H
 #define SB_NODE_STATE_H
 
-#include "delivery/dispatcher.h"
-#include "delivery/tail.h"
-#include "node/herald.h"
+#include "node/audit_writer.h"
+#include "node/http_routes.h"
 #include "node/identity.h"
 #include "node/keyring.h"
-#include "node/routes.h"
-#include "node/scribe.h"
-#include "node/tuner.h"
+#include "node/live_settings.h"
+#include "node/status_publisher.h"
+#include "output/dispatcher.h"
+#include "output/tail/tail.h"
 
 enum { SB_LOOPS_MAX = 8 };
 
@@ -19,7 +19,7 @@ struct sb_daemon {
     char **argv;
     struct sb_settings settings;
     struct sb_identity identity;
-    struct sb_tuner tuner;
+    struct sb_live_settings live_settings;
 
     struct sb_loop *control, *ingress[SB_LOOPS_MAX];
     size_t loop_count;
@@ -32,7 +32,7 @@ struct sb_daemon {
     struct sb_keyring *keyring;
     struct sb_local *local;
     struct sb_server *server;
-    struct sb_tenure *tenure; /* NULL unless it fails over. */
+    struct sb_leader_lease *leader_lease; /* NULL unless it fails over. */
     struct sb_syslog *syslog;
     struct sb_live *live;
     struct sb_disk *disk;
@@ -40,8 +40,8 @@ struct sb_daemon {
     struct sb_dispatcher *dispatcher;
     struct sb_bus *bus;
     struct sb_tails *tails;
-    struct sb_herald *herald;
-    struct sb_scribe *scribe;
+    struct sb_status_publisher *status_publisher;
+    struct sb_audit_writer *audit_writer;
     struct sb_routes routes;
 };
 

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "routing/subchannel.h"
-#include "routing/token.h"
+#include "routing/access/token.h"
+#include "routing/model/subchannel.h"
 
 #define TOKEN_FILE "admin.token"
 
@@ -42,7 +42,7 @@ static bool file_is_empty(const char *data)
 }
 
 /* The first token is the likeliest to have been copied, so it is the second that goes. */
-static void make_room(struct sb_tokens *tokens)
+static void make_space(struct sb_tokens *tokens)
 {
     if (tokens->count == SB_TOKENS_MAX)
         memmove(tokens->items + 1, tokens->items + 2,
@@ -62,7 +62,7 @@ static enum sb_status issue(const struct sb_entity *old, const char *data, bool 
     admin->received = NULL;
     admin->principal.role = child ? SB_ROLE_LOCAL : SB_ROLE_ADMINISTRATOR;
     if (adds)
-        make_room(&admin->principal.tokens);
+        make_space(&admin->principal.tokens);
     else
         admin->principal.tokens.count = 0;
     sb_token_issue(admin, &sb_system_random, line);
@@ -78,7 +78,7 @@ static enum sb_status issue(const struct sb_entity *old, const char *data, bool 
                "%s/" TOKEN_FILE " held no valid token; it has a new one, which replaces every "
                "earlier token of \"%s\"",
                data, admin->name);
-    sb_audit_change(&(struct sb_deed){.who = SB_NODE_ITSELF, .action = "issue " TOKEN_FILE},
+    sb_audit_change(&(struct sb_audit_action){.who = SB_NODE_ITSELF, .action = "issue " TOKEN_FILE},
                     json_pack("{ss ss}", "entity", "principal", "name", admin->name));
     *out = admin;
     return SB_OK;

@@ -1,8 +1,8 @@
 /* admin.h - DATA/admin.token, by which whoever can read the data folder governs the node. */
-#ifndef SB_ADMIN_H
-#define SB_ADMIN_H
+#ifndef SB_TABLE_ADMIN_H
+#define SB_TABLE_ADMIN_H
 
-#include "routing/table.h"
+#include "routing/model/table.h"
 
 /* On a root the file is for "admin", who governs the tree. On a child it is for this principal. */
 #define SB_LOCAL_ADMIN "_local"

@@ -12,8 +12,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "routing/capability.h"
-#include "routing/revocation.h"
+#include "routing/access/revocation.h"
+#include "routing/model/capability.h"
 #include "table/body_fields.h"
 
 #define REQUIRES "requires"

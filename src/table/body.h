@@ -3,11 +3,11 @@
  * Choices are stored by name. A body that holds more than this version can read is kept as it came,
  * so that it is stored and passed on whole. A body may hold secrets, so no error quotes one.
  */
-#ifndef SB_BODY_H
-#define SB_BODY_H
+#ifndef SB_TABLE_BODY_H
+#define SB_TABLE_BODY_H
 
 #include "base/buf.h"
-#include "routing/entity.h"
+#include "routing/model/entity.h"
 
 /* Appends ASCII, which a database of any encoding can hold. SB_INVALID if a text is not UTF-8. */
 enum sb_status sb_body_encode(const struct sb_entity *entity, struct sb_buf *out,

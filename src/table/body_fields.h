@@ -1,10 +1,10 @@
 /* body_fields.h - the keys of a body that are particular to each kind of entity, for body.c. */
-#ifndef SB_BODY_FIELDS_H
-#define SB_BODY_FIELDS_H
+#ifndef SB_TABLE_BODY_FIELDS_H
+#define SB_TABLE_BODY_FIELDS_H
 
 #include <jansson.h>
 
-#include "routing/entity.h"
+#include "routing/model/entity.h"
 
 /* The key of every secret that the first release does not have. */
 #define SB_BODY_SECRETS "secrets"

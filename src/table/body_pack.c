@@ -1,6 +1,6 @@
 /* body_pack.c - an entity's fields, as JSON. */
-#include "routing/options.h"
-#include "routing/rules.h"
+#include "routing/model/options.h"
+#include "routing/transform/rules.h"
 #include "table/body_fields.h"
 
 /* NULL, which fails the json_pack that it is given to, if one of them is not UTF-8. */
@@ -97,7 +97,7 @@ static json_t *pack_subscription(const struct sb_subscription *sub)
                              "family", (json_int_t)sub->family,
                              "since", (json_int_t)sub->since,
                              "until", (json_int_t)sub->until,
-                             "beacon", sub->beacon,
+                             "beacon", sub->tail_subscription,
                              "home", sub->home,
                              "tier", sb_tier_names[sub->tier],
                              "on_full", sb_on_full_names[sub->on_full],

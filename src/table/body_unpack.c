@@ -5,8 +5,8 @@
  */
 #include "base/alloc.h"
 #include "base/text.h"
-#include "routing/options.h"
-#include "routing/rules.h"
+#include "routing/model/options.h"
+#include "routing/transform/rules.h"
 #include "table/body_fields.h"
 
 struct reader {
@@ -230,7 +230,7 @@ static void unpack_subscription(struct reader in, struct sb_subscription *sub)
     sub->tier = get_choice(in, "tier", sb_tier_names, sub->tier);
     sub->on_full = get_choice(in, "on_full", sb_on_full_names, SB_BLOCK);
     sub->suspended = is_set(in, "suspended");
-    sub->beacon = is_set(in, "beacon");
+    sub->tail_subscription = is_set(in, "beacon");
 }
 
 static void unpack_principal(struct reader in, struct sb_principal *principal)

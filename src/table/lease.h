@@ -1,6 +1,6 @@
 /* lease.h - what one node keeps of a WS-Notification resource: whose it is, and until when. */
-#ifndef SB_LEASE_H
-#define SB_LEASE_H
+#ifndef SB_TABLE_LEASE_H
+#define SB_TABLE_LEASE_H
 
 #include <stdint.h>
 

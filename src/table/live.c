@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "routing/path.h"
-#include "routing/seal.h"
+#include "routing/access/seal.h"
+#include "routing/match/path.h"
 #include "table/admin.h"
 #include "table/master.h"
 #include "table/stored.h"
@@ -314,15 +314,16 @@ enum sb_status sb_live_remove(struct sb_live *live, const struct sb_entities *to
     return SB_OK;
 }
 
-enum sb_status sb_live_order(struct sb_live *live, const struct sb_order *order,
-                             struct sb_tally *out, struct sb_done done, struct sb_error *err)
+enum sb_status sb_live_control(struct sb_live *live, const struct sb_control_command *order,
+                               struct sb_count_result *out, struct sb_done done,
+                               struct sb_error *err)
 {
     struct sb_sql *own = NULL;
 
     SB_TRY(sb_master_own(&live->master, &own, err));
-    SB_TRY(sb_stored_order(own, order, err));
+    SB_TRY(sb_stored_control(own, order, err));
     if (live->bus)
-        sb_bus_order(live->bus, order, out, done);
+        sb_bus_control(live->bus, order, out, done);
     else
         sb_done_call(done);
     return SB_OK;
@@ -360,7 +361,7 @@ enum sb_status sb_live_drop_lease(struct sb_live *live, uint64_t id, struct sb_e
 struct noted_order {
     struct sb_task task;
     struct sb_live *live;
-    struct sb_order order;
+    struct sb_control_command order;
 };
 
 static void store_noted_order(void *arg)
@@ -373,7 +374,7 @@ static void store_noted_order(void *arg)
 
     if (entity && !entity->deleted &&
         (sb_master_own(master, &own, &err) != SB_OK ||
-         sb_stored_order(own, &noted->order, &err) != SB_OK))
+         sb_stored_control(own, &noted->order, &err) != SB_OK))
         sb_log(SB_WARNING,
                "the pause or the rate of subscription \"%s\" will not outlast a restart: %s",
                entity->name, err.text);
@@ -381,7 +382,7 @@ static void store_noted_order(void *arg)
     free(noted);
 }
 
-void sb_live_note_order(void *live, const struct sb_order *order)
+void sb_live_note_control(void *live, const struct sb_control_command *order)
 {
     struct noted_order *noted = SB_NEW(struct noted_order);
 

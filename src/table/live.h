@@ -3,12 +3,12 @@
  * Threads: every call belongs to the control loop and may block on the database, except where
  * said otherwise. Any thread may read the sb_table.
  */
-#ifndef SB_LIVE_H
-#define SB_LIVE_H
+#ifndef SB_TABLE_LIVE_H
+#define SB_TABLE_LIVE_H
 
 #include "base/map.h"
 #include "bus/bus.h"
-#include "routing/disclosure.h"
+#include "routing/tree/visibility.h"
 #include "table/lease.h"
 
 struct sb_live;
@@ -80,10 +80,11 @@ enum sb_status sb_live_keep(struct sb_live *live, const struct sb_entities *enti
 enum sb_status sb_live_remove(struct sb_live *live, const struct sb_entities *tombstones,
                               struct sb_error *err);
 
-/* Stores the order on this node alone, with no stamp, and gives it to the bus, as sb_bus_order.
+/* Stores the order on this node alone, with no stamp, and gives it to the bus, as sb_bus_control.
  * A bus that has yet to start finds it among the controls. */
-enum sb_status sb_live_order(struct sb_live *live, const struct sb_order *order,
-                             struct sb_tally *out, struct sb_done done, struct sb_error *err);
+enum sb_status sb_live_control(struct sb_live *live, const struct sb_control_command *order,
+                               struct sb_count_result *out, struct sb_done done,
+                               struct sb_error *err);
 
 /* This node's leases, by id. A change is stored before it shows there. */
 const struct sb_map *sb_live_leases(const struct sb_live *live);
@@ -92,14 +93,14 @@ enum sb_status sb_live_put_lease(struct sb_live *live, const struct sb_lease *le
 enum sb_status sb_live_drop_lease(struct sb_live *live, uint64_t id, struct sb_error *err);
 
 /* For sb_bus_setup.ordered, with the sb_live as arg. From any thread. */
-void sb_live_note_order(void *live, const struct sb_order *order);
+void sb_live_note_control(void *live, const struct sb_control_command *order);
 
 /* From any thread. Sets *result and runs `done`: SB_OK once the entity is in force, SB_NOT_FOUND if
  * the root has none, or SB_UNAVAILABLE if the parent does not answer. */
 void sb_live_find(struct sb_live *live, const struct sb_key *key, struct sb_error *result,
                   struct sb_done done);
 
-/* The same as an sb_resolver (bus/accept.h), with the sb_live as arg. */
+/* The same as an sb_resolver (bus/admit/accept.h), with the sb_live as arg. */
 void sb_live_resolve(void *live, const char *topic, const struct sb_entity *caller,
                      struct sb_error *result, struct sb_done done);
 

@@ -5,9 +5,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "routing/revocation.h"
-#include "routing/tombstones.h"
-#include "store/schema.h"
+#include "routing/access/revocation.h"
+#include "routing/tree/tombstones.h"
+#include "store/sql/schema.h"
 #include "table/admin.h"
 #include "table/stored.h"
 

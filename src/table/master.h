@@ -12,11 +12,11 @@
  *
  * Threads: one makes all the calls, and they block.
  */
-#ifndef SB_MASTER_H
-#define SB_MASTER_H
+#ifndef SB_TABLE_MASTER_H
+#define SB_TABLE_MASTER_H
 
-#include "routing/table.h"
-#include "store/sql.h"
+#include "routing/model/table.h"
+#include "store/sql/sql.h"
 
 /* Others may read the fields. */
 struct sb_master {

@@ -1,16 +1,16 @@
 #include "table/signin.h"
 
 #include "base/text.h"
-#include "routing/capability.h"
-#include "routing/voucher.h"
+#include "routing/access/assertion.h"
+#include "routing/model/capability.h"
 #include "table/throttle.h"
 
 static struct sb_key key_of(const struct sb_signin *signin)
 {
     struct sb_key key = {.kind = SB_PRINCIPAL, .id = sb_token_principal(signin->token)};
 
-    if (signin->vouched)
-        sb_text_copy(key.name, sizeof key.name, sb_bytes_of(sb_voucher_name(signin->token)));
+    if (signin->asserted)
+        sb_text_copy(key.name, sizeof key.name, sb_bytes_of(sb_assertion_name(signin->token)));
     return key;
 }
 
@@ -35,12 +35,12 @@ static enum sb_status check_expiry(const struct sb_token *token, struct sb_error
     return SB_OK;
 }
 
-static enum sb_status check_voucher(struct sb_signin *signin, const struct sb_entity *holder)
+static enum sb_status check_assertion(struct sb_signin *signin, const struct sb_entity *holder)
 {
-    const char *name = sb_voucher_name(signin->token);
+    const char *name = sb_assertion_name(signin->token);
     struct sb_error why;
 
-    if (holder && holder->kind == signin->kind && sb_voucher_fits(holder, signin->token))
+    if (holder && holder->kind == signin->kind && sb_assertion_fits(holder, signin->token))
         return SB_OK;
     sb_error_set(&why, SB_UNAUTHENTICATED,
                  "no principal \"%s\" takes this certificate; see principal set --certificates",
@@ -56,8 +56,8 @@ static enum sb_status check(struct sb_signin *signin, const struct sb_entity *ho
         return sb_fail(err, SB_FORBIDDEN,
                        "the tree's administrators, operators and viewers sign in only at the root "
                        "and at trusted nodes");
-    if (signin->vouched)
-        return check_voucher(signin, holder);
+    if (signin->asserted)
+        return check_assertion(signin, holder);
 
     const struct sb_token *token = holder ? sb_token_find(holder, signin->token) : NULL;
     if (!token || (signin->name[0] && strcmp(signin->name, holder->name) != 0)) {
@@ -102,9 +102,10 @@ void sb_signin(struct sb_live *live, struct sb_signin *signin, struct sb_done do
 {
     struct sb_key key = key_of(signin);
     struct sb_table *table = sb_live_table(live);
-    const struct sb_entity *holder = signin->vouched ? sb_table_find(table, SB_PRINCIPAL, key.name)
-                                                     : sb_table_get(table, key.id);
-    bool may_learn = !holder && (signin->vouched || (key.id && sb_live_may_learn_of(live, key.id)));
+    const struct sb_entity *holder = signin->asserted ? sb_table_find(table, SB_PRINCIPAL, key.name)
+                                                      : sb_table_get(table, key.id);
+    bool may_learn =
+        !holder && (signin->asserted || (key.id && sb_live_may_learn_of(live, key.id)));
 
     signin->live = live;
     signin->done = done;
@@ -126,8 +127,8 @@ enum sb_status sb_signin_recheck(struct sb_table *table, const struct sb_entity 
                          sb_kind_names[caller->kind], caller->name);
     else if (now->kind == SB_PRINCIPAL && now->principal.role != caller->principal.role)
         status = sb_fail(err, SB_FORBIDDEN, "\"%s\" has been given another role", caller->name);
-    else if (sb_voucher_name(token))
-        status = sb_voucher_fits(now, token)
+    else if (sb_assertion_name(token))
+        status = sb_assertion_fits(now, token)
                      ? SB_OK
                      : sb_fail(err, SB_UNAUTHENTICATED, "the certificate is not taken any more");
     else if (!kept)
@@ -138,17 +139,18 @@ enum sb_status sb_signin_recheck(struct sb_table *table, const struct sb_entity 
     return status;
 }
 
-struct sb_deed sb_signin_deed(const struct sb_signin *signin, const char *action)
+struct sb_audit_action sb_signin_audit_action(const struct sb_signin *signin, const char *action)
 {
     const struct sb_entity *caller = signin->caller;
-    struct sb_deed deed = {.claims = signin->claims, .address = signin->address, .action = action};
+    struct sb_audit_action audit_action = {
+        .claims = signin->claims, .address = signin->address, .action = action};
 
     if (caller) {
-        deed.who = caller->name;
-        deed.role = caller->kind == SB_PRINCIPAL ? sb_role_names[caller->principal.role]
-                                                 : sb_kind_names[caller->kind];
+        audit_action.who = caller->name;
+        audit_action.role = caller->kind == SB_PRINCIPAL ? sb_role_names[caller->principal.role]
+                                                         : sb_kind_names[caller->kind];
     }
-    return deed;
+    return audit_action;
 }
 
 void sb_signin_audit(const struct sb_signin *signin, const char *action, const char *at,
@@ -163,7 +165,7 @@ void sb_signin_audit(const struct sb_signin *signin, const char *action, const c
     sb_token_mask(what.text);
     sb_token_mask(why.text);
 
-    struct sb_deed deed = sb_signin_deed(signin, what.text);
-    deed.at = at;
-    sb_audit_refusal(&deed, &why);
+    struct sb_audit_action audit_action = sb_signin_audit_action(signin, what.text);
+    audit_action.at = at;
+    sb_audit_refusal(&audit_action, &why);
 }

@@ -3,11 +3,11 @@
  * A token is always checked, and only a wrong one counts against its address. So strangers cannot
  * lock out a valid caller, even from the same address.
  */
-#ifndef SB_SIGNIN_H
-#define SB_SIGNIN_H
+#ifndef SB_TABLE_SIGNIN_H
+#define SB_TABLE_SIGNIN_H
 
 #include "base/audit.h"
-#include "routing/token.h"
+#include "routing/access/token.h"
 #include "table/live.h"
 
 /* Set the first five, and zero the rest. */
@@ -15,7 +15,7 @@ struct sb_signin {
     enum sb_kind kind;          /* SB_PRINCIPAL or SB_NODE. */
     char name[2 * SB_NAME_MAX]; /* That the caller claims; empty for a bare token. */
     char token[SB_TOKEN_TEXT];
-    bool vouched;        /* The token is a voucher, from a node whose word counts. */
+    bool asserted;       /* The token is an assertion, from a node whose word counts. */
     const char *address; /* The sender's. Borrowed. */
 
     const struct sb_entity *caller; /* A reference for the owner to drop; or NULL, and then: */
@@ -38,7 +38,7 @@ enum sb_status sb_signin_recheck(struct sb_table *table, const struct sb_entity 
                                  const char *token, struct sb_error *err);
 
 /* Who is asking, as far as that is known. Borrows from the sign-in. */
-struct sb_deed sb_signin_deed(const struct sb_signin *signin, const char *action);
+struct sb_audit_action sb_signin_audit_action(const struct sb_signin *signin, const char *action);
 
 /* To be told of every error that a request is answered with. Records those that refuse access. `at`
  * is the node that the request was sent to, or NULL for this one. From any thread. */

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "routing/capability.h"
+#include "routing/model/capability.h"
 #include "table/admin.h"
 #include "table/body.h"
 
@@ -177,17 +177,17 @@ enum sb_status sb_stored_remove(struct sb_sql *sql, const struct sb_entities *to
     "INSERT INTO sb_controls (subscription, " column ") VALUES ($1, $2)"                           \
     " ON CONFLICT (subscription) DO UPDATE SET " column " = $2"
 
-enum sb_status sb_stored_order(struct sb_sql *own, const struct sb_order *order,
-                               struct sb_error *err)
+enum sb_status sb_stored_control(struct sb_sql *own, const struct sb_control_command *order,
+                                 struct sb_error *err)
 {
     const struct {
         const char *text;
         uint64_t value;
-    } changes[] = {[SB_ORDER_PAUSE] = {SET_CONTROL("paused"), 1},
-                   [SB_ORDER_RESUME] = {SET_CONTROL("paused"), 0},
-                   [SB_ORDER_RATE] = {SET_CONTROL("rate"), order->rate},
-                   [SB_ORDER_SEEK] = {SET_CONTROL("since"), (uint64_t)order->since},
-                   [SB_ORDER_REPORT] = {0}};
+    } changes[] = {[SB_CONTROL_COMMAND_PAUSE] = {SET_CONTROL("paused"), 1},
+                   [SB_CONTROL_COMMAND_RESUME] = {SET_CONTROL("paused"), 0},
+                   [SB_CONTROL_COMMAND_RATE] = {SET_CONTROL("rate"), order->rate},
+                   [SB_CONTROL_COMMAND_SEEK] = {SET_CONTROL("since"), (uint64_t)order->since},
+                   [SB_CONTROL_COMMAND_REPORT] = {0}};
     struct sb_query query = {
         .text = changes[order->kind].text,
         .params = {sb_sql_number(order->subscription), sb_sql_number(changes[order->kind].value)}};

@@ -2,13 +2,13 @@
  *
  * Each call that writes is one commit.
  */
-#ifndef SB_STORED_H
-#define SB_STORED_H
+#ifndef SB_TABLE_STORED_H
+#define SB_TABLE_STORED_H
 
 #include "base/map.h"
-#include "bus/order.h"
-#include "routing/table.h"
-#include "store/sql.h"
+#include "bus/dispatch/control_command.h"
+#include "routing/model/table.h"
+#include "store/sql/sql.h"
 #include "table/lease.h"
 
 /* Records the table's epoch and the kind of database that holds its master, unless they are
@@ -38,8 +38,8 @@ enum sb_status sb_stored_remove(struct sb_sql *sql, const struct sb_entities *to
 
 /* Controls and leases are in the database that sb_master_own gives. A subscriber's report is not
  * stored. */
-enum sb_status sb_stored_order(struct sb_sql *own, const struct sb_order *order,
-                               struct sb_error *err);
+enum sb_status sb_stored_control(struct sb_sql *own, const struct sb_control_command *order,
+                                 struct sb_error *err);
 
 /* Zeroed is empty. The caller frees items. */
 struct sb_all_controls {

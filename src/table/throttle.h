@@ -4,8 +4,8 @@
  * strangers cannot predict. Sharing one does no harm, since only wrong tokens are ever counted or
  * turned away.
  */
-#ifndef SB_THROTTLE_H
-#define SB_THROTTLE_H
+#ifndef SB_TABLE_THROTTLE_H
+#define SB_TABLE_THROTTLE_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

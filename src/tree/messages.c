@@ -1,11 +1,11 @@
 #include "tree/messages.h"
 
 #include "base/text.h"
-#include "routing/path.h"
+#include "routing/match/path.h"
 #include "table/body.h"
 #include "wire/envelope.h"
 
-enum { HELD_SIZE = 40, RETURNED_SIZE = 24, ERRAND_SECONDS_MAX = 300 };
+enum { HELD_SIZE = 40, RETURNED_SIZE = 24, RPC_SECONDS_MAX = 300 };
 
 enum xsd__boolean *sb_flag_write(bool value)
 {
@@ -228,37 +228,37 @@ enum sb_status sb_update_read(const struct rt__Update *response, struct sb_updat
     return sb_entries_read(response->Entry, response->__sizeEntry, &out->entries, err);
 }
 
-struct rt__Errand sb_errand_write(struct sb_codec *codec, const struct sb_errand *errand, bool up)
+struct rt__Errand sb_rpc_write(struct sb_codec *codec, const struct sb_rpc *rpc, bool up)
 {
-    struct rt__Errand message = {.Kind = (char *)errand->kind,
-                                 .From = (char *)errand->from,
-                                 .Subject = (char *)errand->subject,
-                                 .__sizeWord = (int)errand->words.count,
-                                 .Word = errand->words.items,
-                                 .Body = binary(sb_buf_bytes(&errand->body)),
-                                 .Seconds = errand->seconds,
-                                 .Changes = boolean(errand->changes)};
+    struct rt__Errand message = {.Kind = (char *)rpc->kind,
+                                 .From = (char *)rpc->from,
+                                 .Subject = (char *)rpc->subject,
+                                 .__sizeWord = (int)rpc->words.count,
+                                 .Word = rpc->words.items,
+                                 .Body = binary(sb_buf_bytes(&rpc->body)),
+                                 .Seconds = rpc->seconds,
+                                 .Changes = boolean(rpc->changes)};
 
-    if (errand->address[0])
-        message.Address = (char *)errand->address;
-    if (errand->caller && up)
-        message.Token = (char *)errand->token;
-    if (errand->caller && !up) {
-        message.CallerId = number(codec, errand->caller->id);
-        message.CallerName = (char *)errand->caller->name;
-        message.CallerRole = (char *)sb_role_names[errand->caller->principal.role];
+    if (rpc->address[0])
+        message.Address = (char *)rpc->address;
+    if (rpc->caller && up)
+        message.Token = (char *)rpc->token;
+    if (rpc->caller && !up) {
+        message.CallerId = number(codec, rpc->caller->id);
+        message.CallerName = (char *)rpc->caller->name;
+        message.CallerRole = (char *)sb_role_names[rpc->caller->principal.role];
     }
     return message;
 }
 
-void sb_errand_read(const struct rt__Errand *message, bool from_parent, struct sb_errand *out)
+void sb_rpc_read(const struct rt__Errand *message, bool from_parent, struct sb_rpc *out)
 {
     struct sb_bytes body = bytes_in(&message->Body);
 
-    *out = (struct sb_errand){.seconds =
-                                  (unsigned)SB_MAX(1, SB_MIN(message->Seconds, ERRAND_SECONDS_MAX)),
-                              .changes = sb_flag_read(&message->Changes),
-                              .from_parent = from_parent};
+    *out =
+        (struct sb_rpc){.seconds = (unsigned)SB_MAX(1, SB_MIN(message->Seconds, RPC_SECONDS_MAX)),
+                        .changes = sb_flag_read(&message->Changes),
+                        .from_parent = from_parent};
     sb_text_copy(out->kind, sizeof out->kind, sb_bytes_of(message->Kind));
     sb_text_copy(out->from, sizeof out->from, sb_bytes_of(message->From));
     sb_text_copy(out->subject, sizeof out->subject, sb_bytes_of(message->Subject));
@@ -279,7 +279,7 @@ void sb_errand_read(const struct rt__Errand *message, bool from_parent, struct s
     out->caller = caller;
 }
 
-struct rt__Reply sb_errand_reply_write(struct sb_codec *codec, const struct sb_errand_reply *reply)
+struct rt__Reply sb_rpc_reply_write(struct sb_codec *codec, const struct sb_rpc_reply *reply)
 {
     struct rt__Reply message = {.Status = reply->status ? number(codec, reply->status) : NULL,
                                 .ContentType = reply->type ? printable(codec, reply->type) : NULL,
@@ -293,9 +293,9 @@ struct rt__Reply sb_errand_reply_write(struct sb_codec *codec, const struct sb_e
     return message;
 }
 
-struct sb_errand_reply sb_errand_reply_read(const struct rt__Reply *message)
+struct sb_rpc_reply sb_rpc_reply_read(const struct rt__Reply *message)
 {
-    struct sb_errand_reply reply = {.body = bytes_in(&message->Body), .type = message->ContentType};
+    struct sb_rpc_reply reply = {.body = bytes_in(&message->Body), .type = message->ContentType};
 
     if (message->Status && *message->Status >= 200 && *message->Status < 600)
         reply.status = (unsigned)*message->Status;

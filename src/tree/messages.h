@@ -2,11 +2,11 @@
  *
  * What is written borrows from its source, or lives in the codec. What is read is a copy.
  */
-#ifndef SB_MESSAGES_H
-#define SB_MESSAGES_H
+#ifndef SB_TREE_MESSAGES_H
+#define SB_TREE_MESSAGES_H
 
-#include "routing/poll.h"
-#include "tree/errand.h"
+#include "routing/tree/poll.h"
+#include "tree/rpc/rpc.h"
 #include "wire/routing.h"
 
 /* The versions of the protocol that this program speaks. Each release keeps the one before it, so
@@ -36,11 +36,11 @@ struct rt__Update sb_update_write(struct sb_codec *codec, const struct sb_update
 enum sb_status sb_update_read(const struct rt__Update *response, struct sb_update *out,
                               struct sb_error *err);
 
-/* Going up, an errand carries its token; going down, its caller. */
-struct rt__Errand sb_errand_write(struct sb_codec *codec, const struct sb_errand *errand, bool up);
-void sb_errand_read(const struct rt__Errand *message, bool from_parent, struct sb_errand *out);
+/* Going up, an RPC carries its token; going down, its caller. */
+struct rt__Errand sb_rpc_write(struct sb_codec *codec, const struct sb_rpc *rpc, bool up);
+void sb_rpc_read(const struct rt__Errand *message, bool from_parent, struct sb_rpc *out);
 
-struct rt__Reply sb_errand_reply_write(struct sb_codec *codec, const struct sb_errand_reply *reply);
-struct sb_errand_reply sb_errand_reply_read(const struct rt__Reply *message); /* Borrows. */
+struct rt__Reply sb_rpc_reply_write(struct sb_codec *codec, const struct sb_rpc_reply *reply);
+struct sb_rpc_reply sb_rpc_reply_read(const struct rt__Reply *message); /* Borrows. */
 
 #endif

@@ -2,23 +2,23 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "ingest/http.h"
-#include "routing/legacy.h"
-#include "routing/path.h"
-#include "routing/permit.h"
-#include "routing/topology.h"
-#include "routing/voucher.h"
+#include "input/http/http.h"
+#include "routing/access/access_rule.h"
+#include "routing/access/assertion.h"
+#include "routing/match/path.h"
+#include "routing/tree/legacy.h"
+#include "routing/tree/topology.h"
 #include "tree/state.h"
 
-static void free_visit(struct sb_visit *visit)
+static void free_visit(struct sb_child_request *visit)
 {
     sb_entity_unref(visit->signin.caller);
-    sb_errand_free(&visit->errand);
+    sb_rpc_free(&visit->rpc);
     sb_buf_free(&visit->element);
     free(visit);
 }
 
-void sb_visit_answer(struct sb_visit *visit, struct sb_codec *codec, const void *response)
+void sb_visit_answer(struct sb_child_request *visit, struct sb_codec *codec, const void *response)
 {
     visit->element.len = 0;
     sb_codec_encode(codec, &visit->operation->response, response, &visit->element);
@@ -26,7 +26,7 @@ void sb_visit_answer(struct sb_visit *visit, struct sb_codec *codec, const void 
     free_visit(visit);
 }
 
-void sb_visit_refuse(struct sb_visit *visit, const struct sb_error *err)
+void sb_visit_refuse(struct sb_child_request *visit, const struct sb_error *err)
 {
     sb_signin_audit(&visit->signin, visit->operation ? visit->operation->request.name : "link",
                     NULL, err);
@@ -38,11 +38,11 @@ void sb_visit_refuse(struct sb_visit *visit, const struct sb_error *err)
 
 static void on_found(void *arg)
 {
-    struct sb_visit *visit = arg;
+    struct sb_child_request *visit = arg;
     struct sb_entities entries = {0};
 
     if (visit->result.status != SB_OK ||
-        sb_disclosure_answer(visit->tree->table, visit->signin.caller, &visit->key, &entries,
+        sb_visibility_answer(visit->tree->table, visit->signin.caller, &visit->key, &entries,
                              &visit->result) != SB_OK) {
         sb_visit_refuse(visit, &visit->result);
         return;
@@ -60,8 +60,8 @@ static void on_found(void *arg)
     sb_entities_free(&entries);
 }
 
-static enum sb_status look_up(struct sb_visit *visit, const struct rt__LookupRequest *request,
-                              struct sb_error *err)
+static enum sb_status look_up(struct sb_child_request *visit,
+                              const struct rt__LookupRequest *request, struct sb_error *err)
 {
     struct sb_tree *tree = visit->tree;
     struct sb_key *key = &visit->key;
@@ -84,68 +84,68 @@ static enum sb_status look_up(struct sb_visit *visit, const struct rt__LookupReq
     return SB_OK;
 }
 
-/* Errands */
+/* RPCs */
 
 /* The child records a refusal too, but a stolen one would not. */
-static void on_errand_done(void *arg, const struct sb_errand_reply *reply)
+static void on_rpc_done(void *arg, const struct sb_rpc_reply *reply)
 {
-    struct sb_visit *visit = arg;
-    const struct sb_errand *errand = &visit->errand;
+    struct sb_child_request *visit = arg;
+    const struct sb_rpc *rpc = &visit->rpc;
     struct sb_codec *codec = sb_codec_new();
-    struct rt__Reply response = sb_errand_reply_write(codec, reply);
+    struct rt__Reply response = sb_rpc_reply_write(codec, reply);
 
-    sb_signin_audit(errand->token[0] ? &visit->errand_signin : &visit->signin,
-                    sb_errand_action(errand), errand->from, &reply->error);
+    sb_signin_audit(rpc->token[0] ? &visit->rpc_signin : &visit->signin, sb_rpc_action(rpc),
+                    rpc->from, &reply->error);
     sb_visit_answer(visit, codec, &response);
     sb_codec_free(codec);
 }
 
-static bool comes_by_trusted_nodes(const struct sb_visit *visit)
+static bool comes_by_trusted_nodes(const struct sb_child_request *visit)
 {
     return visit->signin.caller->node.trusted &&
-           sb_topology_trusted(visit->tree->table, visit->errand.from);
+           sb_topology_trusted(visit->tree->table, visit->rpc.from);
 }
 
 static void on_caller_known(void *arg)
 {
-    struct sb_visit *visit = arg;
+    struct sb_child_request *visit = arg;
     const struct sb_tree *tree = visit->tree;
-    const struct sb_entity *caller = visit->errand.caller = visit->errand_signin.caller;
-    struct sb_error *err = &visit->errand_signin.error;
+    const struct sb_entity *caller = visit->rpc.caller = visit->rpc_signin.caller;
+    struct sb_error *err = &visit->rpc_signin.error;
 
     if (caller && caller->principal.role != SB_ROLE_PLAIN &&
         (caller->principal.role == SB_ROLE_LOCAL || !comes_by_trusted_nodes(visit)))
         sb_error_set(err, SB_FORBIDDEN,
                      "administrators, operators and viewers may not sign in at node \"%s\"",
-                     visit->errand.from);
+                     visit->rpc.from);
     if (err->status != SB_OK)
-        sb_errand_end(on_errand_done, visit, err);
+        sb_rpc_end(on_rpc_done, visit, err);
     else
-        tree->setup.serve(tree->setup.arg, &visit->errand, on_errand_done, visit);
+        tree->setup.serve(tree->setup.arg, &visit->rpc, on_rpc_done, visit);
 }
 
-static enum sb_status run_errand(struct sb_visit *visit, const struct rt__Errand *request,
-                                 struct sb_error *err)
+static enum sb_status run_rpc(struct sb_child_request *visit, const struct rt__Errand *request,
+                              struct sb_error *err)
 {
     const struct sb_tree *tree = visit->tree;
     const struct sb_entity *child = visit->signin.caller;
-    struct sb_errand *errand = &visit->errand;
+    struct sb_rpc *rpc = &visit->rpc;
 
-    sb_errand_read(request, false, errand);
-    if (!sb_topology_within(tree->table, child->name, errand->from))
-        return sb_fail(err, SB_FORBIDDEN, "node \"%s\" is not in the subtree of \"%s\"",
-                       errand->from, child->name);
-    visit->errand_signin.kind = SB_PRINCIPAL;
-    visit->errand_signin.address = visit->signin.address;
-    memcpy(visit->errand_signin.token, errand->token, sizeof errand->token);
-    visit->errand_signin.vouched = sb_voucher_name(errand->token) != NULL;
-    if (visit->errand_signin.vouched && !comes_by_trusted_nodes(visit))
-        sb_error_set(&visit->errand_signin.error, SB_FORBIDDEN,
+    sb_rpc_read(request, false, rpc);
+    if (!sb_topology_within(tree->table, child->name, rpc->from))
+        return sb_fail(err, SB_FORBIDDEN, "node \"%s\" is not in the subtree of \"%s\"", rpc->from,
+                       child->name);
+    visit->rpc_signin.kind = SB_PRINCIPAL;
+    visit->rpc_signin.address = visit->signin.address;
+    memcpy(visit->rpc_signin.token, rpc->token, sizeof rpc->token);
+    visit->rpc_signin.asserted = sb_assertion_name(rpc->token) != NULL;
+    if (visit->rpc_signin.asserted && !comes_by_trusted_nodes(visit))
+        sb_error_set(&visit->rpc_signin.error, SB_FORBIDDEN,
                      "node \"%s\" is not trusted, so a client certificate counts only there; for "
                      "this, use a token",
-                     errand->from);
-    if (request->Token && visit->errand_signin.error.status == SB_OK)
-        sb_signin(tree->setup.live, &visit->errand_signin,
+                     rpc->from);
+    if (request->Token && visit->rpc_signin.error.status == SB_OK)
+        sb_signin(tree->setup.live, &visit->rpc_signin,
                   (struct sb_done){tree->setup.loop, on_caller_known, visit});
     else
         on_caller_known(visit);
@@ -155,14 +155,15 @@ static enum sb_status run_errand(struct sb_visit *visit, const struct rt__Errand
 /* Any request */
 
 /* After SB_OK, the visit is no longer the caller's. */
-static enum sb_status start(struct sb_visit *visit, struct sb_codec *codec, struct sb_error *err)
+static enum sb_status start(struct sb_child_request *visit, struct sb_codec *codec,
+                            struct sb_error *err)
 {
     const struct sb_signature *operation = visit->operation;
-    const struct sb_permit *permit = NULL;
+    const struct sb_access_rule *access_rule = NULL;
     void *request = NULL;
 
-    SB_TRY(sb_permit_check(SB_DOOR_ROUTING, operation->request.name, visit->signin.caller, &permit,
-                           err));
+    SB_TRY(sb_access_check(SB_INTERFACE_ROUTING, operation->request.name, visit->signin.caller,
+                           &access_rule, err));
     if (visit->tree->stopped)
         return sb_fail(err, SB_UNAVAILABLE, "the node is stopping");
     SB_TRY(
@@ -171,7 +172,7 @@ static enum sb_status start(struct sb_visit *visit, struct sb_codec *codec, stru
     if (operation == &sb_Lookup)
         return look_up(visit, request, err);
     if (operation == &sb_Run)
-        return run_errand(visit, request, err);
+        return run_rpc(visit, request, err);
     if (operation == &sb_Poll)
         sb_children_poll(visit, request);
     else
@@ -191,7 +192,7 @@ static void on_control_loop(void *visit)
 
 static void on_signed_in(void *arg)
 {
-    struct sb_visit *visit = arg;
+    struct sb_child_request *visit = arg;
     const struct sb_tree_setup *setup = &visit->tree->setup;
     const struct sb_entity *child = visit->signin.caller;
     struct sb_error *err = &visit->signin.error;
@@ -210,7 +211,7 @@ static void on_signed_in(void *arg)
     }
 }
 
-static enum sb_status unwrap(struct sb_visit *visit, struct sb_error *err)
+static enum sb_status unwrap(struct sb_child_request *visit, struct sb_error *err)
 {
     static const struct sb_signature *const operations[] = {&sb_Poll, &sb_Lookup, &sb_Run,
                                                             &sb_Answer};
@@ -229,7 +230,7 @@ static enum sb_status unwrap(struct sb_visit *visit, struct sb_error *err)
 
 void sb_tree_serve(struct sb_tree *tree, struct sb_exchange *exchange, bool events)
 {
-    struct sb_visit *visit = SB_NEW(struct sb_visit);
+    struct sb_child_request *visit = SB_NEW(struct sb_child_request);
     struct sb_error err;
 
     visit->tree = tree;

@@ -2,12 +2,12 @@
 #ifndef SB_TREE_STATE_H
 #define SB_TREE_STATE_H
 
-#include "net/poster.h"
-#include "routing/misses.h"
+#include "net/client/http_client.h"
+#include "routing/tree/misses.h"
 #include "table/signin.h"
-#include "tree/links.h"
+#include "tree/link/links.h"
 #include "tree/messages.h"
-#include "tree/scout.h"
+#include "tree/sync/parent_probe.h"
 #include "tree/tree.h"
 #include "wire/envelope.h"
 
@@ -15,11 +15,11 @@
 #define SB_POLL_SECONDS 110
 
 struct sb_parent {
-    struct sb_poster *poster;
+    struct sb_http_client *http_client;
     struct sb_buf url, headers;
     struct sb_dial dial;
     char *authorities; /* The dial's. */
-    struct sb_scout *scout;
+    struct sb_parent_probe *parent_probe;
     struct sb_subset *subset;
     struct sb_misses misses;
     struct sb_timer *timer; /* For the next poll. */
@@ -55,13 +55,13 @@ struct sb_tree {
     struct sb_map warned; /* The ids of the holders whose returned tokens have been logged. */
 };
 
-/* reports.c: this node's report, and those of the nodes below it. */
+/* tree/sync/reports.c: this node's report, and those of the nodes below it. */
 void sb_reports_begin(struct sb_tree *tree);
 void sb_reports_note(struct sb_tree *tree, const struct sb_entities *stored); /* On a child. */
 void sb_reports_hear(struct sb_tree *tree, const struct sb_node_reports *reports);
 void sb_reports_free(struct sb_tree *tree);
 
-/* parent.c: the polls. */
+/* tree/sync/parent.c: the polls. */
 struct sb_parent *sb_parent_new(struct sb_tree *tree, uint64_t session);
 void sb_parent_review(struct sb_tree *tree); /* Polls soon, if there is news for the parent. */
 void sb_parent_doubt(void *arg);             /* Something else has failed, so finds out. */
@@ -81,12 +81,13 @@ void sb_parent_await(struct sb_tree *tree, bool fresh, sb_parent_ready *then, vo
 enum sb_status sb_parent_keep(struct sb_tree *tree, struct sb_entities *entities,
                               struct sb_done done, struct sb_error *err);
 
-/* errands.c: those that came with an update are gathered, and run once it is in force. */
+/* tree/rpc/rpc.c: those that came with an update are gathered, and run once it is in force. */
 void sb_arrivals_add(struct sb_tree *tree, struct sb_list *arrivals,
                      const struct rt__Errand *message);
 void sb_arrivals_run(struct sb_list *arrivals);
 
-/* ask.c: sends a request. Its response, which lasts for the callback, is NULL after an error. */
+/* tree/sync/parent_request.c: sends a request. Its response, which lasts for the callback, is NULL
+ * after an error. */
 struct sb_asking {
     const struct sb_signature *operation;
     unsigned wait, limit; /* As in an sb_post. */
@@ -100,7 +101,7 @@ void sb_parent_ask(struct sb_tree *tree, struct sb_codec *codec, const void *mes
                    struct sb_asking asking);
 
 /* serve.c: a request from a child, from its arrival to its answer. */
-struct sb_visit {
+struct sb_child_request {
     struct sb_tree *tree;
     struct sb_exchange *exchange;
     enum sb_soap_version version;
@@ -111,17 +112,17 @@ struct sb_visit {
     struct sb_key key;
     bool legacy; /* The child that looks it up is of the first release. */
     struct sb_error result;
-    struct sb_errand errand;
-    struct sb_signin errand_signin;
+    struct sb_rpc rpc;
+    struct sb_signin rpc_signin;
 };
 
 /* Both free the visit. */
-void sb_visit_answer(struct sb_visit *visit, struct sb_codec *codec, const void *response);
-void sb_visit_refuse(struct sb_visit *visit, const struct sb_error *err);
+void sb_visit_answer(struct sb_child_request *visit, struct sb_codec *codec, const void *response);
+void sb_visit_refuse(struct sb_child_request *visit, const struct sb_error *err);
 
-/* children.c: their polls, and errands on their way down. These take over the visit. */
-void sb_children_poll(struct sb_visit *visit, const struct rt__PollRequest *request);
-void sb_children_answer(struct sb_visit *visit, const struct rt__AnswerRequest *request);
+/* tree/sync/children.c: their polls, and RPCs on their way down. These take over the visit. */
+void sb_children_poll(struct sb_child_request *visit, const struct rt__PollRequest *request);
+void sb_children_answer(struct sb_child_request *visit, const struct rt__AnswerRequest *request);
 void sb_children_count_lookup(struct sb_tree *tree, uint64_t id);
 void sb_children_ring(void *arg, uint64_t id); /* Events wait for it. */
 void sb_children_note(struct sb_tree *tree, const struct sb_entities *changed);

@@ -4,26 +4,26 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "routing/topology.h"
-#include "tree/collector.h"
+#include "routing/tree/topology.h"
 #include "tree/state.h"
+#include "tree/sync/collector.h"
 
-void sb_errand_free(struct sb_errand *errand)
+void sb_rpc_free(struct sb_rpc *rpc)
 {
-    sb_entity_unref(errand->caller);
-    sb_strings_free(&errand->words);
-    sb_buf_free(&errand->body);
-    OPENSSL_cleanse(errand, sizeof *errand);
+    sb_entity_unref(rpc->caller);
+    sb_strings_free(&rpc->words);
+    sb_buf_free(&rpc->body);
+    OPENSSL_cleanse(rpc, sizeof *rpc);
 }
 
-const char *sb_errand_action(const struct sb_errand *errand)
+const char *sb_rpc_action(const struct sb_rpc *rpc)
 {
-    return strcmp(errand->kind, SB_ERRAND_PLATFORM) == 0 ? errand->subject : errand->kind;
+    return strcmp(rpc->kind, SB_RPC_PLATFORM) == 0 ? rpc->subject : rpc->kind;
 }
 
-void sb_errand_end(sb_errand_finish *finish, void *arg, const struct sb_error *result)
+void sb_rpc_end(sb_rpc_finish *finish, void *arg, const struct sb_error *result)
 {
-    struct sb_errand_reply reply = {.body = sb_bytes_of("")};
+    struct sb_rpc_reply reply = {.body = sb_bytes_of("")};
 
     if (result)
         reply.error = *result;
@@ -58,9 +58,9 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
     return tree;
 }
 
-struct sb_outlet *sb_tree_outlet(struct sb_tree *tree)
+struct sb_sink *sb_tree_sink(struct sb_tree *tree)
 {
-    return sb_links_outlet(tree->links);
+    return sb_links_sink(tree->links);
 }
 
 void sb_tree_start(struct sb_tree *tree, struct sb_bus *bus)
@@ -69,7 +69,7 @@ void sb_tree_start(struct sb_tree *tree, struct sb_bus *bus)
     tree->collector = sb_collector_new(tree->setup.loop, tree->setup.live, tree->matrix, bus);
     sb_links_start(tree->links, bus);
     if (tree->parent)
-        sb_scout_start(tree->parent->scout);
+        sb_parent_probe_start(tree->parent->parent_probe);
     sb_parent_review(tree);
 }
 
@@ -191,9 +191,9 @@ struct sb_contact sb_tree_complete_report(struct sb_tree *tree, struct sb_subscr
     return contact;
 }
 
-struct sb_crossings sb_tree_crossings(const struct sb_tree *tree, uint64_t link)
+struct sb_link_counters sb_tree_link_counters(const struct sb_tree *tree, uint64_t link)
 {
-    return sb_logbook_read(sb_links_logbook(tree->links), link);
+    return sb_link_counter_table_read(sb_links_counter_table(tree->links), link);
 }
 
 struct sb_matrix *sb_tree_matrix(const struct sb_tree *tree)

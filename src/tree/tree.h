@@ -1,19 +1,19 @@
 /* tree.h - this node among the others: its parent, its children, and the links to them.
  *
- * The child always dials. It keeps one long poll open, which brings it routing updates, errands,
+ * The child always dials. It keeps one long poll open, which brings it routing updates, RPCs,
  * and word that events are waiting.
  *
  * Threads: every call and callback is on the control loop, except where said otherwise.
  */
-#ifndef SB_TREE_H
-#define SB_TREE_H
+#ifndef SB_TREE_TREE_H
+#define SB_TREE_TREE_H
 
-#include "net/dial.h"
-#include "net/server.h"
-#include "routing/support.h"
+#include "net/client/dial.h"
+#include "net/http/server.h"
+#include "routing/tree/support.h"
 #include "table/live.h"
-#include "tree/crossings.h"
-#include "tree/errand.h"
+#include "tree/link/counters.h"
+#include "tree/rpc/rpc.h"
 
 struct sb_tree;
 
@@ -23,10 +23,10 @@ struct sb_tree_setup {
     const char *name;
     const struct sb_strings *parent; /* The URLs of its processes. NULL on the root. */
     const char *token;
-    const _Atomic int64_t *tenure; /* As in sb_bus_setup. */
+    const _Atomic int64_t *leader_lease; /* As in sb_bus_setup. */
 
-    /* Runs an errand that has arrived. It lasts until `finish`, which must be called once. */
-    void (*serve)(void *arg, struct sb_errand *errand, sb_errand_finish *finish, void *finish_arg);
+    /* Runs an RPC that has arrived. It lasts until `finish`, which must be called once. */
+    void (*serve)(void *arg, struct sb_rpc *rpc, sb_rpc_finish *finish, void *finish_arg);
 
     /* The parent has turned away a node that has never joined, and waiting will not help. */
     void (*rejected)(void *arg, const struct sb_error *why);
@@ -35,14 +35,14 @@ struct sb_tree_setup {
 
 /* Everything in setup is borrowed. */
 struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup);
-struct sb_outlet *sb_tree_outlet(struct sb_tree *tree);
+struct sb_sink *sb_tree_sink(struct sb_tree *tree);
 void sb_tree_start(struct sb_tree *tree, struct sb_bus *bus);
 
 /* Whom a child takes for its parent from now on. Copies `authorities`, which is PEM or NULL. */
 void sb_tree_set_trust(struct sb_tree *tree, const char *authorities,
                        const struct sb_pinning *pinning);
 
-/* Ends the polls and the errands. Done once no batch is coming in; comes before the bus drains.
+/* Ends the polls and the RPCs. Done once no batch is coming in; comes before the bus drains.
  * Batches still go up to the parent, until sb_tree_give_up. */
 void sb_tree_stop(struct sb_tree *tree, struct sb_done done);
 void sb_tree_give_up(struct sb_tree *tree);
@@ -67,12 +67,12 @@ void sb_tree_pin(struct sb_tree *tree, const struct sb_strings *pins);
 /* Serves POST /soap/routing, or with `events` the two paths below it. On the exchange's loop. */
 void sb_tree_serve(struct sb_tree *tree, struct sb_exchange *exchange, bool events);
 
-/* The errand must last until `finish`, which runs once, perhaps before these return. The
+/* The RPC must last until `finish`, which runs once, perhaps before these return. The
  * entity is the child's. */
-void sb_tree_send_up(struct sb_tree *tree, const struct sb_errand *errand, sb_errand_finish *finish,
+void sb_tree_send_up(struct sb_tree *tree, const struct sb_rpc *rpc, sb_rpc_finish *finish,
                      void *arg);
 void sb_tree_send_down(struct sb_tree *tree, const struct sb_entity *entity,
-                       const struct sb_errand *errand, sb_errand_finish *finish, void *arg);
+                       const struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg);
 
 /* The child that is the named node or lies above it, as a new reference; or NULL. */
 const struct sb_entity *sb_tree_toward(const struct sb_tree *tree, const char *name);
@@ -100,7 +100,7 @@ struct sb_contact sb_tree_child(struct sb_tree *tree, uint64_t id);
 struct sb_contact sb_tree_complete_report(struct sb_tree *tree,
                                           struct sb_subscription_report *link);
 
-struct sb_crossings sb_tree_crossings(const struct sb_tree *tree, uint64_t link);
+struct sb_link_counters sb_tree_link_counters(const struct sb_tree *tree, uint64_t link);
 struct sb_matrix *sb_tree_matrix(const struct sb_tree *tree);
 struct sb_subtree sb_tree_subtree(const struct sb_tree *tree);
 

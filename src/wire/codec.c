@@ -32,10 +32,10 @@ struct sb_codec {
     bool tolerant;
 };
 
-static size_t take_input(struct soap *soap, char *to, size_t room)
+static size_t take_input(struct soap *soap, char *to, size_t space)
 {
     struct sb_codec *codec = soap->user;
-    size_t len = SB_MIN(room, codec->input.len);
+    size_t len = SB_MIN(space, codec->input.len);
 
     memcpy(to, codec->input.data, len);
     codec->input = (struct sb_bytes){codec->input.data + len, codec->input.len - len};

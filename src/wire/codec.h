@@ -4,8 +4,8 @@
  * decodes and what is allocated from it. It is large, so keep none while waiting, and it belongs
  * to one thread. Text is UTF-8.
  */
-#ifndef SB_CODEC_H
-#define SB_CODEC_H
+#ifndef SB_WIRE_CODEC_H
+#define SB_WIRE_CODEC_H
 
 #include <stdbool.h>
 

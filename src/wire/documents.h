@@ -1,6 +1,6 @@
 /* documents.h - the contracts, schemas and console that codec.am builds into the program. */
-#ifndef SB_DOCUMENTS_H
-#define SB_DOCUMENTS_H
+#ifndef SB_WIRE_DOCUMENTS_H
+#define SB_WIRE_DOCUMENTS_H
 
 struct sb_document {
     const char *name; /* Without its folder: "platform.wsdl". */

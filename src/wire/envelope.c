@@ -177,7 +177,7 @@ static enum sb_status cut_body(void *arg, struct sb_xml *xml, const struct sb_xm
                                struct sb_error *err)
 {
     if (arg)
-        sb_xml_cut(xml, arg);
+        sb_xml_slice(xml, arg);
     else
         sb_xml_skip(xml);
     return SB_OK;

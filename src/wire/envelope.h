@@ -1,10 +1,10 @@
 /* envelope.h - SOAP 1.1 and 1.2 envelopes and faults, read and written in memory. */
-#ifndef SB_ENVELOPE_H
-#define SB_ENVELOPE_H
+#ifndef SB_WIRE_ENVELOPE_H
+#define SB_WIRE_ENVELOPE_H
 
 #include <stdbool.h>
 
-#include "content/xml.h"
+#include "content/xml/xml.h"
 
 #define SB_NS_SOAP11 "http://schemas.xmlsoap.org/soap/envelope/"
 #define SB_NS_SOAP12 "http://www.w3.org/2003/05/soap-envelope"
@@ -44,7 +44,7 @@ enum sb_status sb_envelope_require(const struct sb_envelope *envelope, struct sb
 
 /* The local name of the Body's element, by a look at the tags before it that checks nothing. Empty
  * if there is none. The text must be in an encoding that extends ASCII. */
-struct sb_bytes sb_envelope_glance(struct sb_bytes message);
+struct sb_bytes sb_envelope_peek(struct sb_bytes message);
 
 /* An envelope with no header, around whatever is appended between the two. */
 void sb_envelope_begin(struct sb_buf *out, enum sb_soap_version version);

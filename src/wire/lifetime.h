@@ -1,6 +1,6 @@
 /* lifetime.h - a termination time as WS-Notification writes it. */
-#ifndef SB_LIFETIME_H
-#define SB_LIFETIME_H
+#ifndef SB_WIRE_LIFETIME_H
+#define SB_WIRE_LIFETIME_H
 
 #include <stdint.h>
 

@@ -3,8 +3,8 @@
  * The WSDL's type T is struct sb__T. An optional element is a pointer, and a repeated element E
  * is an array beside the count __sizeE. Every result starts with the members of struct sb__Result.
  */
-#ifndef SB_PLATFORM_H
-#define SB_PLATFORM_H
+#ifndef SB_WIRE_PLATFORM_H
+#define SB_WIRE_PLATFORM_H
 
 #include "gen/soapStub.h"
 #include "wire/codec.h"

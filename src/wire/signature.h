@@ -1,6 +1,6 @@
 /* signature.h - ties one of a WSDL's types to its generated serialisers, as type_T. */
-#ifndef SB_SIGNATURE_H
-#define SB_SIGNATURE_H
+#ifndef SB_WIRE_SIGNATURE_H
+#define SB_WIRE_SIGNATURE_H
 
 #include "gen/soapH.h"
 #include "wire/codec.h"

@@ -1,6 +1,6 @@
 /* view.h - the contract's values as JSON. Scripts rely on these keys: add, but never change. */
-#ifndef SB_VIEW_H
-#define SB_VIEW_H
+#ifndef SB_WIRE_VIEW_H
+#define SB_WIRE_VIEW_H
 
 #include <jansson.h>
 

@@ -44,7 +44,7 @@ int main(int argc, char **argv)
 {
     tool_init(argv);
 
-    const struct stencil *lines = stencils_read(tool_text("file"), 1);
+    const struct prefix_cache *lines = prefix_caches_read(tool_text("file"), 1);
     struct link server = {.fd = dial(tool_number("port", UINT16_MAX))};
     struct link sink = {.fd = dial(tool_number("sink", UINT16_MAX))};
     uint64_t window = tool_number("window", SERIALS_MAX), sent = 0, delivered = 0;
@@ -53,7 +53,7 @@ int main(int argc, char **argv)
     while (sb_steady_time() < end) {
         if (sent + lines->count > delivered + window)
             delivered = await_delivered(&sink, sent + lines->count - window);
-        link_write(&server, stencil_fill(lines, &sent));
+        link_write(&server, prefix_cache_fill(lines, &sent));
     }
     tool_finish(sent, "");
 }

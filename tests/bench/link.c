@@ -71,7 +71,7 @@ enum link_state link_read(struct link *link)
         link->in.len = link->head_len = link->total_len = 0;
 
     size_t wanted = link->total_len ? link->total_len - link->in.len : FIRST_READ;
-    int got = receive(link, sb_buf_room(&link->in, wanted), wanted);
+    int got = receive(link, sb_buf_space(&link->in, wanted), wanted);
 
     if (got <= 0)
         return got < 0 ? LINK_CLOSED : LINK_PARTIAL;

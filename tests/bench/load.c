@@ -38,8 +38,8 @@ struct span {
 
 static struct publisher **idle;
 static size_t connections, idle_count;
-static struct stencil *stencils;
-static size_t stencil_count;
+static struct prefix_cache *prefix_caches;
+static size_t prefix_cache_count;
 static uint64_t requests, serial, last_serial;
 
 static int64_t start, period; /* Of the ticks. Without a rate, the period is 0. */
@@ -104,8 +104,9 @@ static void send_what_is_due(void)
         struct publisher *publisher = idle[--idle_count];
 
         publisher->request = requests++;
-        link_write(&publisher->link,
-                   stencil_fill(&stencils[publisher->request % stencil_count], &serial));
+        link_write(
+            &publisher->link,
+            prefix_cache_fill(&prefix_caches[publisher->request % prefix_cache_count], &serial));
     }
 }
 
@@ -175,8 +176,8 @@ int main(int argc, char **argv)
     serial = first;
     last_serial = events ? first + events : SERIALS_MAX;
     period = rate ? SB_SECOND / rate : 0;
-    stencil_count = tool_number("requests", REQUESTS_MAX);
-    stencils = stencils_read(tool_text("file"), stencil_count);
+    prefix_cache_count = tool_number("requests", REQUESTS_MAX);
+    prefix_caches = prefix_caches_read(tool_text("file"), prefix_cache_count);
     connections = tool_number("connections", CONNECTIONS_MAX);
     connect_all(poller);
 

@@ -12,18 +12,18 @@
 #define DIGITS (sizeof BLANK - 2)
 #define FILE_MAX (64 * SB_MIB)
 
-static void find_serials(struct stencil *stencil, char *at, size_t len)
+static void find_serials(struct prefix_cache *prefix_cache, char *at, size_t len)
 {
     const char *end = at + len;
 
-    stencil->bytes = (struct sb_bytes){at, len};
+    prefix_cache->bytes = (struct sb_bytes){at, len};
     while ((at = memmem(at, (size_t)(end - at), BLANK, strlen(BLANK))))
-        SB_PUSH(stencil->serials, stencil->count, ++at);
-    if (stencil->count == 0)
+        SB_PUSH(prefix_cache->serials, prefix_cache->count, ++at);
+    if (prefix_cache->count == 0)
         errx(2, "a stencil has no %s", BLANK);
 }
 
-struct stencil *stencils_read(const char *file, size_t count)
+struct prefix_cache *prefix_caches_read(const char *file, size_t count)
 {
     struct sb_buf all = {0};
     struct sb_error error;
@@ -33,23 +33,23 @@ struct stencil *stencils_read(const char *file, size_t count)
     if (count == 0 || all.len % count != 0)
         errx(2, "%s does not hold %zu stencils of one length", file, count);
 
-    struct stencil *stencils = sb_calloc(count, sizeof *stencils);
+    struct prefix_cache *prefix_caches = sb_calloc(count, sizeof *prefix_caches);
     size_t len = all.len / count;
 
     for (size_t i = 0; i < count; i++)
-        find_serials(&stencils[i], all.data + i * len, len);
-    return stencils;
+        find_serials(&prefix_caches[i], all.data + i * len, len);
+    return prefix_caches;
 }
 
-struct sb_bytes stencil_fill(const struct stencil *stencil, uint64_t *next)
+struct sb_bytes prefix_cache_fill(const struct prefix_cache *prefix_cache, uint64_t *next)
 {
-    for (size_t i = 0; i < stencil->count; i++) {
+    for (size_t i = 0; i < prefix_cache->count; i++) {
         uint64_t rest = (*next)++;
 
         for (size_t digit = DIGITS; rest > 0 && digit > 0; rest /= 10)
-            stencil->serials[i][--digit] = (char)('0' + rest % 10);
+            prefix_cache->serials[i][--digit] = (char)('0' + rest % 10);
     }
-    return stencil->bytes;
+    return prefix_cache->bytes;
 }
 
 static uint64_t read_serial(const char *at, const char *end)

@@ -11,17 +11,17 @@
 #define SERIALS_MAX UINT64_C(10000000000)
 
 /* Bytes that are made once, and sent many times with new numbers. */
-struct stencil {
+struct prefix_cache {
     struct sb_bytes bytes;
     char **serials;
     size_t count; /* Of events. */
 };
 
-/* The file holds that many stencils of one length, whose numbers are all 0. */
-struct stencil *stencils_read(const char *file, size_t count);
+/* The file holds that many prefix caches of one length, whose numbers are all 0. */
+struct prefix_cache *prefix_caches_read(const char *file, size_t count);
 
 /* Numbers its events from *next, which it advances. Numbers must never go down. */
-struct sb_bytes stencil_fill(const struct stencil *stencil, uint64_t *next);
+struct sb_bytes prefix_cache_fill(const struct prefix_cache *prefix_cache, uint64_t *next);
 
 /* A zeroed tally is ready. */
 struct tally {

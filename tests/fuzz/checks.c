@@ -1,15 +1,15 @@
 #include <libxml/parser.h>
 
-#include "../unit/entities.h"
 #include "base/alloc.h"
 #include "base/text.h"
-#include "content/json.h"
-#include "content/libxml.h"
-#include "content/xml.h"
-#include "delivery/cloudevent.h"
-#include "delivery/format.h"
+#include "content/json/json.h"
+#include "content/xml/libxml.h"
+#include "content/xml/xml.h"
 #include "fuzz.h"
-#include "tree/inspect.h"
+#include "output/format/cloudevent.h"
+#include "output/format/format.h"
+#include "tests/unit/support/entities.h"
+#include "tree/link/inspect.h"
 #include "wire/envelope.h"
 
 bool same_bytes(struct sb_bytes a, struct sb_bytes b)

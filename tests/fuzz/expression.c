@@ -1,10 +1,10 @@
 /* Topic expressions and paths. The input is a line of each. */
-#include "routing/expression.h"
+#include "routing/match/expression.h"
 
 #include "base/limits.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "routing/path.h"
+#include "routing/match/path.h"
 
 /* False if the text is no expression. */
 static bool matches(const char *text, const char *path, bool *matched)

@@ -1,6 +1,6 @@
 /* Conditions. The input is a line with the condition, a line with the attribute `severity`, and a
  * payload, which is taken for XML or JSON if it is that. */
-#include "routing/filter.h"
+#include "routing/match/filter.h"
 
 #include "base/text.h"
 #include "fuzz.h"

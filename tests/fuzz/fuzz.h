@@ -8,7 +8,7 @@
 
 #include <libxml/tree.h>
 
-#include "bus/event.h"
+#include "event/event.h"
 
 void fuzz_expression(struct sb_bytes input);
 void fuzz_filter(struct sb_bytes input);

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "fuzz.h"
-#include "net/http_reader.h"
+#include "net/http/reader.h"
 
 enum { HEAD_MAX = 1024 };
 
@@ -35,7 +35,7 @@ static void note_head(struct sb_buf *found, const struct sb_head *head)
 }
 
 /* False if nothing more may be read. */
-static bool note(struct account *account, const struct sb_http_finding *finding)
+static bool note(struct account *account, const struct sb_http_read_result *finding)
 {
     if (finding->kind == SB_FOUND_FLAW) {
         sb_buf_printf(&account->found, "flaw %u", finding->flaw->status);
@@ -64,7 +64,7 @@ static struct sb_buf find_requests(struct sb_bytes stream, size_t step)
 {
     struct sb_http_reader reader = {.most = HEAD_MAX};
     struct account account = {0};
-    struct sb_http_finding finding;
+    struct sb_http_read_result finding;
     bool readable = true;
 
     for (size_t at = 0; readable && at < stream.len; at += step) {

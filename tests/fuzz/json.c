@@ -1,12 +1,12 @@
 /* JSON, and bodies of JSON or text that are cut into events. The input is the body. */
-#include "content/json.h"
+#include "content/json/json.h"
 
 #include <jansson.h>
 
 #include "base/text.h"
 #include "content/escape.h"
 #include "fuzz.h"
-#include "ingest/plain.h"
+#include "input/http/plain.h"
 
 static json_t *read_with_jansson(struct sb_bytes text)
 {

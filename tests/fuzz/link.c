@@ -8,10 +8,10 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "fuzz.h"
-#include "routing/path.h"
-#include "store/durable/frame.h"
-#include "tree/bundle.h"
-#include "tree/packet.h"
+#include "routing/match/path.h"
+#include "store/journal/frame.h"
+#include "tree/link/bundle.h"
+#include "tree/link/packet.h"
 
 enum { AT_CRC = 8, AFTER_CRC = 12 }; /* docs/protocol.md */
 
@@ -71,13 +71,13 @@ static bool read_back(struct sb_buf *wire, struct sb_packet *packet)
 
 static void check_receipt(struct sb_bytes wire, bool in_bundle)
 {
-    struct sb_packet_receipt receipt;
+    struct sb_packet_ack receipt;
     struct sb_buf again = {0};
 
-    if (!sb_packet_receipt_read(wire, in_bundle, &receipt))
+    if (!sb_packet_ack_read(wire, in_bundle, &receipt))
         return;
     SB_ASSERT(receipt.refused.len % sizeof(uint32_t) == 0);
-    sb_packet_receipt_write(receipt, in_bundle, &again);
+    sb_packet_ack_write(receipt, in_bundle, &again);
     if (in_bundle && !receipt.stored) /* Any byte but 1 says so. */
         again.data[0] = wire.data[0];
     SB_ASSERT(same_bytes(sb_buf_bytes(&again), wire));

@@ -1,13 +1,13 @@
 /* The slicing of a Notify, and the other readers of envelopes. The input is a line with the
  * charset, and the document. libxml2's own tree says what each payload should be. */
-#include "ingest/notify.h"
+#include "input/wsn/notify.h"
 
 #include <libxml/xpath.h>
 #include <libxml/xpathInternals.h>
 
-#include "../unit/transcript.h"
 #include "fuzz.h"
-#include "ingest/source/answer.h"
+#include "input/onvif/answer.h"
+#include "tests/unit/support/transcript.h"
 
 /* The linker puts this in the way of sb_publish_add. */
 enum sb_status __real_sb_publish_add(struct sb_publish *publish, const struct sb_event *event,
@@ -121,7 +121,7 @@ static bool publishes(struct sb_bytes document, const char *charset, const char 
 
 static void read_as_call(struct sb_bytes document, const char *charset)
 {
-    struct sb_bytes name = sb_envelope_glance(document);
+    struct sb_bytes name = sb_envelope_peek(document);
     struct sb_envelope envelope = {0};
     struct sb_buf body = {0};
     struct sb_error err;
@@ -134,11 +134,11 @@ static void read_as_call(struct sb_bytes document, const char *charset)
 
 static void read_as_a_producers_answer(struct sb_bytes document)
 {
-    struct sb_said said = {0};
+    struct sb_producer_reply said = {0};
     struct sb_error err;
 
     added.len = 0;
-    sb_said_read(document, NULL, &said, &err);
+    sb_producer_reply_read(document, NULL, &said, &err);
     while (sb_messages_remain(&said.messages)) {
         struct sb_error result = {0};
 
@@ -146,7 +146,7 @@ static void read_as_a_producers_answer(struct sb_bytes document)
         SB_ASSERT(sb_messages_settle(&said.messages, &result));
     }
     check_added();
-    sb_said_free(&said);
+    sb_producer_reply_free(&said);
 }
 
 static void check_skimmer(struct sb_bytes document)

@@ -1,5 +1,5 @@
 /* Regular expressions. The input is a line with the pattern, and the text to search. */
-#include "content/pattern.h"
+#include "content/regex/pattern.h"
 
 #include "base/limits.h"
 #include "fuzz.h"

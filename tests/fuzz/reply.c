@@ -2,11 +2,11 @@
  * of events, one with the Content-Type, and the body. Every POST of an attempt gets that reply. */
 #include <stdlib.h>
 
-#include "../unit/destination.h"
 #include "base/text.h"
-#include "delivery/merge.h"
-#include "delivery/trial.h"
 #include "fuzz.h"
+#include "output/retry/merge.h"
+#include "output/test_delivery.h"
+#include "tests/unit/support/destination.h"
 
 #define SECRET "hunter2-hunter2"
 
@@ -38,7 +38,7 @@ static void check_answer(const struct sb_answer *answer, const struct sb_reply *
         SB_ASSERT(answer->meaning == SB_NOT_NOW && answer->dealt_with == 0);
 }
 
-static void load(struct sb_parcel *parcel, size_t count)
+static void load(struct sb_delivery *delivery, size_t count)
 {
     struct sb_buf records = {0};
 
@@ -52,7 +52,7 @@ static void load(struct sb_parcel *parcel, size_t count)
                         &records);
 
     struct sb_batch *batch = sb_batch_new(&records);
-    sb_run_add(&parcel->run, batch, 0, (struct sb_window){EVENTS_MAX, SB_MIB});
+    sb_run_add(&delivery->run, batch, 0, (struct sb_window){EVENTS_MAX, SB_MIB});
     sb_batch_unref(batch);
 }
 
@@ -70,17 +70,17 @@ static uint64_t count_and_free(struct sb_batch **batches, size_t count)
 
 static void deliver(const struct sb_entity *to, const struct sb_reply *reply, size_t count)
 {
-    struct sb_parcel parcel = {
+    struct sb_delivery delivery = {
         .subscription = to, .receiver = sb_receiver_unknown(), .allowance = SIZE_MAX};
-    const struct sb_outcome *outcome = &parcel.outcome;
+    const struct sb_outcome *outcome = &delivery.outcome;
     struct sb_list waiting = {0}, members = {0}, over = {0};
     struct sb_encoded_request encoded = {0};
     struct sb_answer answer;
 
-    load(&parcel, count);
+    load(&delivery, count);
 
-    struct sb_merge_member member = {.parcel = &parcel,
-                                     .attempt = sb_delivery_attempt_begin(&parcel)};
+    struct sb_merge_member member = {.delivery = &delivery,
+                                     .attempt = sb_delivery_attempt_begin(&delivery)};
     sb_list_append(&waiting, &member.link);
     for (int64_t now = 1;
          sb_merge_encode(&waiting, &members, &over, (struct sb_merge_time){0, now}, &encoded);
@@ -99,20 +99,21 @@ static void deliver(const struct sb_entity *to, const struct sb_reply *reply, si
     SB_ASSERT(ended == outcome->settled);
     SB_ASSERT(ended < count || outcome->verdict == SB_GO_ON);
     check_words(outcome->error);
-    sb_run_clear(&parcel.run);
+    sb_run_clear(&delivery.run);
     sb_encoded_request_free(&encoded);
 }
 
 static void test(const struct sb_subscription *to, const struct sb_reply *reply)
 {
-    struct sb_trial trial = {0};
+    struct sb_test_delivery test_delivery = {0};
     struct sb_answer answer;
 
     sb_answer_read(reply, to, 1, &answer);
-    sb_trial_judge(&trial, to, &answer);
-    SB_ASSERT(trial.step_count && trial.steps[trial.step_count - 1].passed == !trial.advice);
-    for (size_t i = 0; i < trial.step_count; i++)
-        check_words(trial.steps[i].detail);
+    sb_test_delivery_judge(&test_delivery, to, &answer);
+    SB_ASSERT(test_delivery.step_count &&
+              test_delivery.steps[test_delivery.step_count - 1].passed == !test_delivery.advice);
+    for (size_t i = 0; i < test_delivery.step_count; i++)
+        check_words(test_delivery.steps[i].detail);
     sb_answer_free(&answer);
 }
 

@@ -10,11 +10,11 @@
  */
 #include <stdlib.h>
 
-#include "../unit/sim_disk.h"
 #include "base/alloc.h"
 #include "fuzz.h"
-#include "store/durable/durable.h"
-#include "store/durable/segment.h"
+#include "store/journal/durable.h"
+#include "store/journal/segment.h"
+#include "tests/unit/support/sim_disk.h"
 
 enum { LOGS = 2, GROUPS = 4, EVENTS_IN_BATCH = 2, EDITS_MAX = 8 };
 enum how { DAMAGE, CUT_FILE, REMOVE_FILE, FORGE_BODY, FORGE_WORD, FORGE_LENGTH, FORGE_HEAD, HOWS };

@@ -2,8 +2,8 @@
  * stream. */
 #include "base/limits.h"
 #include "fuzz.h"
-#include "ingest/syslog/foreign.h"
-#include "ingest/syslog/header.h"
+#include "input/syslog/foreign.h"
+#include "input/syslog/header.h"
 
 enum { MOST = 256 }; /* The least that max-event can be. */
 

@@ -1,10 +1,10 @@
 /* Templates. The input is a line with the template, and a payload, which is taken for XML or JSON
  * if it is that. The line is tried as a body, and as the value of each option that takes fields. */
-#include "../unit/destination.h"
 #include "base/text.h"
-#include "delivery/encode.h"
-#include "delivery/fill.h"
 #include "fuzz.h"
+#include "output/format/encode.h"
+#include "output/format/fill.h"
+#include "tests/unit/support/destination.h"
 
 #define MARKUP "<>*~`@"
 

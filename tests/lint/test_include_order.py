@@ -16,9 +16,9 @@ def check(folder, path, line):
 @pytest.mark.parametrize(
     "path, line",
     [
-        ("src/bus/a.c", '#include "bus/event.h"'),
-        ("src/bus/a.c", '#include "routing/table.h"'),
-        ("src/store/durable/a.c", '#include "store/memory.h"'),
+        ("src/bus/a.c", '#include "event/event.h"'),
+        ("src/bus/a.c", '#include "routing/model/table.h"'),
+        ("src/store/journal/a.c", '#include "store/memory/memory.h"'),
         ("src/api/a.c", '#include "gen/soapH.h"'),
         ("src/net/a.c", "#include <sys/socket.h>"),
         ("routing/a.c", 'snprintf(out, size, "x");'),
@@ -32,10 +32,10 @@ def test_allows(tmp_path, path, line):
 @pytest.mark.parametrize(
     "path, line, complaint",
     [
-        ("src/base/a.h", '#include "bus/event.h"', "a.h:2: base may not include bus"),
-        ("routing/a.c", "#  include <bus/event.h>", "routing may not include bus"),
-        ("src/store/durable/a.c", '#include "net/server.h"', "store may not include net"),
-        ("src/delivery/a.c", '#include "ingest/http.h"', "delivery may not include ingest"),
+        ("src/base/a.h", '#include "event/event.h"', "a.h:2: base may not include bus"),
+        ("routing/a.c", "#  include <event/event.h>", "routing may not include bus"),
+        ("src/store/journal/a.c", '#include "net/http/server.h"', "store may not include net"),
+        ("src/output/a.c", '#include "input/http/http.h"', "delivery may not include ingest"),
         ("src/bus/a.c", '#include "gen/soapH.h"', "bus may not include wire"),
         ("src/bus/a.c", '#include "base/../node/node.h"', "by its module"),
         ("src/bus/a.c", '#include "src/node/node.h"', "by its module"),

@@ -1,6 +1,6 @@
 """A subscription reaches only the addresses that its home's policy allows.
 
-Every address here is that of a server which the test has started. reach_test.c tries the others.
+Every address here is that of a server which the test has started. egress_policy_test.c tries the others.
 """
 
 from harness import Answer, wait_for

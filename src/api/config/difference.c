@@ -2,7 +2,7 @@
 
 #include "api/config/entry.h"
 #include "base/text.h"
-#include "routing/options.h"
+#include "routing/model/options.h"
 
 static bool has_all(const json_t *list, const json_t *items)
 {

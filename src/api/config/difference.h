@@ -1,10 +1,10 @@
 /* difference.h - how two complete entries of one kind differ. Results are new references. */
-#ifndef SB_CONFIG_DIFFERENCE_H
-#define SB_CONFIG_DIFFERENCE_H
+#ifndef SB_API_CONFIG_DIFFERENCE_H
+#define SB_API_CONFIG_DIFFERENCE_H
 
 #include "api/config/fields.h"
 
-/* As sb_config_enact takes them. `before` is NULL for a new entity. NULL if there are none. */
+/* As sb_config_request takes them. `before` is NULL for a new entity. NULL if there are none. */
 json_t *sb_config_edits(const struct sb_config_shape *shape, const json_t *before,
                         const json_t *wanted);
 

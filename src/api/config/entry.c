@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "routing/acl.h"
-#include "routing/options.h"
+#include "routing/access/acl.h"
+#include "routing/model/options.h"
 
 json_t *sb_config_amount(enum sb_config_type type, uint64_t amount)
 {
@@ -129,7 +129,7 @@ bool sb_config_covers(const struct sb_entity *entity)
     const struct sb_subscription *wish = &entity->subscription;
 
     if (entity->kind == SB_SUBSCRIPTION)
-        return !wish->leased && !wish->until && !wish->beacon;
+        return !wish->leased && !wish->until && !wish->tail_subscription;
     return entity->kind != SB_PRINCIPAL || strcmp(entity->name, SB_ADMIN) != 0;
 }
 

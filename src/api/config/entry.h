@@ -1,6 +1,6 @@
 /* entry.h - an entity as an entry, by the table of fields.h. Results are new references. */
-#ifndef SB_CONFIG_ENTRY_H
-#define SB_CONFIG_ENTRY_H
+#ifndef SB_API_CONFIG_ENTRY_H
+#define SB_API_CONFIG_ENTRY_H
 
 #include "api/config/fields.h"
 

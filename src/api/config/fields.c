@@ -3,14 +3,14 @@
 #include <inttypes.h>
 
 #include "api/config/entry.h"
-#include "api/url.h"
+#include "api/platform/url.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "content/xml.h"
-#include "routing/acl.h"
-#include "routing/options.h"
-#include "routing/path.h"
-#include "routing/token.h"
+#include "content/xml/xml.h"
+#include "routing/access/acl.h"
+#include "routing/access/token.h"
+#include "routing/match/path.h"
+#include "routing/model/options.h"
 
 const char *sb_config_text(const json_t *entry, const char *key)
 {

@@ -5,12 +5,12 @@
  * in its one usual spelling, an array of strings, an object of strings, or an array of entries.
  * Entries hold secrets. Nothing in this folder does I/O.
  */
-#ifndef SB_CONFIG_FIELDS_H
-#define SB_CONFIG_FIELDS_H
+#ifndef SB_API_CONFIG_FIELDS_H
+#define SB_API_CONFIG_FIELDS_H
 
 #include <jansson.h>
 
-#include "routing/change.h"
+#include "routing/change/change.h"
 
 enum sb_config_type {
     SB_CONFIG_TEXT,
@@ -35,7 +35,7 @@ enum {
     SB_CONFIG_NODE = 1 << 7,     /* It names a node. */
     SB_CONFIG_ACL = 1 << 8,
     SB_CONFIG_PRODUCER = 1 << 9, /* Only a source with a URL has it. */
-    SB_CONFIG_OPTION = 1 << 10   /* One of routing/options.h. */
+    SB_CONFIG_OPTION = 1 << 10   /* One of routing/model/options.h. */
 };
 
 enum sb_config_storage {
@@ -59,7 +59,7 @@ struct sb_config_field {
     enum sb_config_storage storage;
     size_t member;
     json_t *(*get)(struct sb_change *at, const void *item);
-    size_t request_member; /* In the kind's request of routing/change.h; or 0. */
+    size_t request_member; /* In the kind's request of routing/change/change.h; or 0. */
 
     /* Its value when it is left out: fixed, or depending on the rest. */
     const char *usual;

@@ -43,7 +43,7 @@ static struct sb_change begin(const struct plan *plan, struct sb_table *table)
     /* A configuration means the same at whichever node it is handed in. */
     return (struct sb_change){.table = table,
                               .caller = change->caller,
-                              .permit = change->permit,
+                              .access_rule = change->access_rule,
                               .now = change->now,
                               .node = change->self,
                               .self = change->self,
@@ -172,8 +172,8 @@ static void repeat_given_secrets(const struct step *step, json_t *edits)
 /* Steps. */
 
 /* The field without which the change succeeds, or at least fails in another way. */
-static const char *culprit(struct plan *plan, const struct step *step, const struct sb_entity *old,
-                           json_t *edits)
+static const char *offender(struct plan *plan, const struct step *step, const struct sb_entity *old,
+                            json_t *edits)
 {
     const char *suspect = NULL, *required = NULL;
     struct sb_config_field field;
@@ -186,14 +186,15 @@ static const char *culprit(struct plan *plan, const struct step *step, const str
             continue;
         }
 
-        struct sb_change trial = begin(plan, plan->at.table);
+        struct sb_change test_delivery = begin(plan, plan->at.table);
         json_t *fewer = json_copy(edits);
         struct sb_error err;
 
         json_object_del(fewer, field.key);
 
-        enum sb_status status = sb_config_enact(&trial, step->shape, old, fewer, plan->judge, &err);
-        sb_change_free(&trial);
+        enum sb_status status =
+            sb_config_request(&test_delivery, step->shape, old, fewer, plan->judge, &err);
+        sb_change_free(&test_delivery);
         json_decref(fewer);
         if (status == SB_OK)
             return field.key;
@@ -212,7 +213,7 @@ static enum sb_status edit(struct plan *plan, struct step *step, const struct sb
     made.terse = !last_try && step->shape->kind == SB_NODE;
 
     enum sb_status status =
-        sb_config_enact(&made, step->shape, old, edits, plan->judge, &step->error);
+        sb_config_request(&made, step->shape, old, edits, plan->judge, &step->error);
 
     if (status == SB_OK) {
         json_t *after = sb_config_describe(&plan->at, step->shape, made.subject, step->name);
@@ -223,7 +224,7 @@ static enum sb_status edit(struct plan *plan, struct step *step, const struct sb
         json_decref(fields);
         json_decref(after);
     } else if (last_try) {
-        step->key = culprit(plan, step, old, edits);
+        step->key = offender(plan, step, old, edits);
     }
     sb_change_free(&made);
     return status;

@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "content/escape.h"
-#include "routing/path.h"
+#include "routing/match/path.h"
 
 #define LINES "_lines" /* In an entry: the line of each key, and under "" its own. */
 

@@ -3,8 +3,8 @@
  * The field says what a value is, and its spelling never does: a name that YAML would take for a
  * number or a truth is that name. No mistake quotes a secret.
  */
-#ifndef SB_CONFIG_READER_H
-#define SB_CONFIG_READER_H
+#ifndef SB_API_CONFIG_READER_H
+#define SB_API_CONFIG_READER_H
 
 #include "api/config/fields.h"
 

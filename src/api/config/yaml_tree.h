@@ -2,8 +2,8 @@
  *
  * Aliases and merge keys are spelt out, within limits. No text is taken for a number or a truth.
  */
-#ifndef SB_YAML_TREE_H
-#define SB_YAML_TREE_H
+#ifndef SB_API_CONFIG_YAML_TREE_H
+#define SB_API_CONFIG_YAML_TREE_H
 
 #include "base/buf.h"
 

@@ -121,7 +121,7 @@ void sb_divide(double budget, const struct sb_load *loads, size_t count, double 
     for (int priority = SB_HIGH; priority >= SB_LOW; priority--)
         left = serve(priority, left, loads, count, shares);
 
-    /* What nobody needs now is room to grow into. */
+    /* What nobody needs now is space to grow into. */
     for (size_t i = 0; i < count; i++)
         if (shares[i] > 0)
             shares[i] += left * loads[i].weight / weights;

@@ -25,7 +25,7 @@
 
 const char *const sb_cause_names[] = {"setting", "period", "schedule", "threshold", NULL};
 
-static struct sb_flow *flow_at(const struct sb_link *link)
+static struct sb_flow *flow_at(const struct sb_list_node *link)
 {
     return SB_OWNER(link, struct sb_flow, link);
 }
@@ -291,7 +291,7 @@ int64_t sb_meter_wait(struct sb_meter *meter, struct sb_flow *flow, int64_t now)
     return (int64_t)(lacking / rate * SB_SECOND) + 1;
 }
 
-double sb_meter_turn(struct sb_meter *meter, struct sb_flow *flow)
+double sb_meter_grant(struct sb_meter *meter, struct sb_flow *flow)
 {
     enrol(meter, flow);
     earn(meter, flow);

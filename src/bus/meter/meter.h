@@ -7,8 +7,8 @@
  *
  * No I/O, and no clock: times are given, in steady microseconds.
  */
-#ifndef SB_METER_H
-#define SB_METER_H
+#ifndef SB_BUS_METER_METER_H
+#define SB_BUS_METER_METER_H
 
 #include "base/list.h"
 #include "bus/meter/division.h"
@@ -26,7 +26,7 @@ struct sb_flow {
     struct sb_load load;
     double share; /* Bytes a second. */
 
-    struct sb_link link;
+    struct sb_list_node link;
     struct sb_load planned; /* Its load at the last division. */
     double unplanned;       /* Bytes that have arrived since then. */
     double arrived, sent;   /* Bytes, since the last sample. */
@@ -79,7 +79,7 @@ struct sb_flow *sb_meter_prefer(struct sb_meter *meter, struct sb_flow *best,
 int64_t sb_meter_wait(struct sb_meter *meter, struct sb_flow *flow, int64_t now);
 
 /* Takes that turn, and returns the most bytes to send in it. */
-double sb_meter_turn(struct sb_meter *meter, struct sb_flow *flow);
+double sb_meter_grant(struct sb_meter *meter, struct sb_flow *flow);
 
 /* A negative number gives back what was spent on a guess. The flow may be NULL. */
 void sb_meter_spend(struct sb_meter *meter, struct sb_flow *flow, double bytes);

@@ -44,7 +44,7 @@ int main(int argc, char **argv)
 {
     tool_init(argv);
 
-    const struct stencil *event = stencils_read(tool_text("file"), 1);
+    const struct prefix_cache *event = prefix_caches_read(tool_text("file"), 1);
     uint64_t window = tool_number("window", WINDOW_MAX), sent = 0, confirmed = 0;
     struct sb_buf members = {0};
     pthread_t consumer;

@@ -13,7 +13,7 @@
 /* Makes the queue, and connects both sides. */
 void broker_open(uint64_t port, const char *password);
 
-void broker_publish(const struct stencil *event, uint64_t *serial, uint64_t count);
+void broker_publish(const struct prefix_cache *event, uint64_t *serial, uint64_t count);
 
 /* Waits for the broker to say something. Returns how many events it has confirmed in all. */
 uint64_t broker_confirmed(void);

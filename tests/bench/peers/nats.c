@@ -47,7 +47,7 @@ static void read_more(struct session *session)
         memmove(in->data, in->data + session->taken, in->len);
     session->taken = 0;
 
-    int got = must((int)read(session->fd, sb_buf_room(in, READ_SIZE), READ_SIZE), "read");
+    int got = must((int)read(session->fd, sb_buf_space(in, READ_SIZE), READ_SIZE), "read");
 
     if (got == 0)
         errx(1, "NATS closed a connection");
@@ -124,7 +124,7 @@ void broker_open(uint64_t port, const char *password)
     ask(&consumer, "$JS.API.CONSUMER.DURABLE.CREATE.bench.sink", "made", durable);
 }
 
-void broker_publish(const struct stencil *event, uint64_t *serial, uint64_t count)
+void broker_publish(const struct prefix_cache *event, uint64_t *serial, uint64_t count)
 {
     static struct sb_buf head;
 
@@ -132,7 +132,7 @@ void broker_publish(const struct stencil *event, uint64_t *serial, uint64_t coun
         sb_buf_printf(&head, "PUB events in %zu\r\n", event->bytes.len);
     for (; count > 0; count--) {
         sb_buf_add(&publisher.out, head.data, head.len);
-        sb_buf_add(&publisher.out, stencil_fill(event, serial).data, event->bytes.len);
+        sb_buf_add(&publisher.out, prefix_cache_fill(event, serial).data, event->bytes.len);
         sb_buf_puts(&publisher.out, "\r\n");
     }
     flush(&publisher);

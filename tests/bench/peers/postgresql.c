@@ -21,7 +21,8 @@ static void add_number(struct sb_buf *out, uint64_t value, size_t width)
     sb_buf_add(out, (const char *)&big + sizeof big - width, width);
 }
 
-static void encode(struct sb_buf *out, const struct stencil *event, uint64_t *serial, uint64_t rows)
+static void encode(struct sb_buf *out, const struct prefix_cache *event, uint64_t *serial,
+                   uint64_t rows)
 {
     static const char signature[] = "PGCOPY\n\377\r\n";
 
@@ -33,7 +34,7 @@ static void encode(struct sb_buf *out, const struct stencil *event, uint64_t *se
         add_number(out, 8, 4);
         add_number(out, *serial, 8);
         add_number(out, event->bytes.len, 4);
-        sb_buf_add(out, stencil_fill(event, serial).data, event->bytes.len);
+        sb_buf_add(out, prefix_cache_fill(event, serial).data, event->bytes.len);
     }
     add_number(out, UINT16_MAX, 2);
 }
@@ -58,7 +59,7 @@ int main(int argc, char **argv)
 {
     tool_init(argv);
 
-    const struct stencil *event = stencils_read(tool_text("file"), 1);
+    const struct prefix_cache *event = prefix_caches_read(tool_text("file"), 1);
     uint64_t count = tool_number("rows", ROWS_MAX), sent = 0;
     PGconn *server = PQconnectdb(tool_text("url"));
     struct sb_buf rows = {0}, members = {0};

@@ -66,14 +66,14 @@ static void cork(int on)
     must(setsockopt(amqp_get_sockfd(publisher), IPPROTO_TCP, TCP_CORK, &on, sizeof on), "TCP_CORK");
 }
 
-void broker_publish(const struct stencil *event, uint64_t *serial, uint64_t count)
+void broker_publish(const struct prefix_cache *event, uint64_t *serial, uint64_t count)
 {
     amqp_basic_properties_t persistent = {._flags = AMQP_BASIC_DELIVERY_MODE_FLAG,
                                           .delivery_mode = AMQP_DELIVERY_PERSISTENT};
 
     cork(1);
     for (; count > 0; count--) {
-        struct sb_bytes body = stencil_fill(event, serial);
+        struct sb_bytes body = prefix_cache_fill(event, serial);
 
         check(amqp_basic_publish(publisher, CHANNEL, amqp_empty_bytes, QUEUE, 0, 0, &persistent,
                                  (amqp_bytes_t){body.len, (void *)body.data}),

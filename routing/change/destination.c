@@ -1,0 +1,124 @@
+/* destination.c - changing where a subscription sends its events, and with which secrets. */
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/url_secrets.h"
+#include "routing/change/steps.h"
+#include "routing/model/destination.h"
+#include "routing/model/headers.h"
+
+static bool gives(const struct sb_subscription_request *request, enum sb_option option)
+{
+    for (size_t i = 0; i < request->option_names.count; i++)
+        if (strcasecmp(request->option_names.items[i], sb_option_name(option)) == 0)
+            return true;
+    return false;
+}
+
+/* These reach what the policy on addresses cannot see, or the node's own disk. */
+static enum sb_status may_choose(const struct sb_change *change,
+                                 const struct sb_subscription_request *request,
+                                 struct sb_error *err)
+{
+    if (request->url && sb_way_of(request->url) == SB_WAY_ARCHIVE)
+        SB_TRY(sb_change_need_administrator(change, "write to an archive", err));
+    if (gives(request, SB_OPT_PROXY))
+        SB_TRY(sb_change_need_administrator(change, "choose a proxy", err));
+    return SB_OK;
+}
+
+/* What `show` gives in place of a secret must never be stored as one. */
+static enum sb_status check_unmasked(const struct sb_subscription_request *request,
+                                     struct sb_error *err)
+{
+    static const char advice[] = SB_MASK " stands for a secret that the node does not show; give "
+                                         "the secret itself, or leave this out to keep it";
+
+    if (request->url)
+        SB_TRY_FIELD(err, "Url", sb_url_check_unmasked(request->url, err));
+    for (size_t i = 0; request->headers && i < request->headers->count; i++) {
+        const char *colon = strchr(request->headers->items[i], ':');
+
+        if (colon && sb_text_equals(sb_text_trim(sb_bytes_of(colon + 1)), SB_MASK))
+            return sb_fail_field(err, "Headers", SB_INVALID, "header %zu: %s", i + 1, advice);
+    }
+    for (size_t i = 0; i < request->option_names.count; i++) {
+        const char *name = request->option_names.items[i], *value = request->option_values.items[i];
+
+        if (strcasecmp(name, sb_option_name(SB_OPT_PROXY)) == 0
+                ? strstr(value, SB_MASK) != NULL
+                : sb_text_equals(sb_text_trim(sb_bytes_of(value)), SB_MASK)) {
+            sb_error_set(err, SB_INVALID, "%.40s: %s", name, advice);
+            return sb_error_blame(err, "Option/%.40s", name);
+        }
+    }
+    return SB_OK;
+}
+
+/* Before a move to another host. Whoever may edit a subscription could otherwise have its secrets
+ * sent to a server of their own. A template may hold a key, and so may a certificate's file. */
+static enum sb_status leave_secrets_behind(struct sb_change *change,
+                                           struct sb_subscription *subscription,
+                                           const struct sb_subscription_request *request,
+                                           struct sb_error *err)
+{
+    static const enum sb_option secrets[] = {SB_OPT_SECRET, SB_OPT_TEMPLATE, SB_OPT_CERT,
+                                             SB_OPT_KEY};
+    struct sb_buf missing = {0};
+
+    if (subscription->reference && !request->reference) {
+        free(subscription->reference);
+        subscription->reference = NULL;
+        sb_change_hint(change,
+                       "the old receiver's reference parameters are not sent to the new one");
+    }
+    if (subscription->headers.count && !request->headers)
+        sb_buf_puts(&missing, ", --header (or --header-file)");
+    for (size_t i = 0; i < SB_COUNT(secrets); i++)
+        if (sb_option_text(subscription->options, secrets[i]) && !gives(request, secrets[i]))
+            sb_buf_printf(&missing, ", --%s-file", sb_option_name(secrets[i]));
+    if (missing.len == 0)
+        return SB_OK;
+    sb_error_set(err, SB_INVALID,
+                 "secrets do not follow a subscription to another host, port or scheme; give "
+                 "again, or remove with '': %s",
+                 sb_buf_text(&missing) + strlen(", "));
+    sb_buf_free(&missing);
+    return sb_error_blame(err, "Url");
+}
+
+enum sb_status sb_change_set_destination(struct sb_change *change,
+                                         struct sb_subscription *subscription,
+                                         const struct sb_subscription_request *request,
+                                         struct sb_error *err)
+{
+    SB_TRY(may_choose(change, request, err));
+    SB_TRY(check_unmasked(request, err));
+    if (request->url) {
+        if (strlen(request->url) > SB_URL_MAX)
+            return sb_fail_field(err, "Url", SB_INVALID, "the URL is longer than %d bytes",
+                                 SB_URL_MAX);
+        if (sb_option_text(subscription->options, SB_OPT_PROXY))
+            SB_TRY(sb_change_need_administrator(change, "change a URL behind a proxy", err));
+        if (subscription->url && !sb_url_same_origin(subscription->url, request->url))
+            SB_TRY(leave_secrets_behind(change, subscription, request, err));
+        free(subscription->url);
+        subscription->url = sb_strdup(request->url);
+    }
+    if (!subscription->url)
+        return sb_fail(err, SB_INVALID, "it serves a tail, and has no destination");
+    SB_TRY(sb_options_edit(&subscription->options, &request->option_names, &request->option_values,
+                           err));
+    SB_TRY(sb_destination_check_new_options(subscription->options, &request->option_names, err));
+    if (request->headers)
+        SB_TRY_FIELD(err, "Headers", sb_headers_set(&subscription->headers, request->headers, err));
+
+    int format = (int)sb_destination_format(subscription);
+    if (request->format)
+        SB_TRY_FIELD(err, "Format",
+                     sb_text_choose("format", request->format, sb_format_names, &format, err));
+    subscription->format = (enum sb_format_kind)format;
+    return sb_destination_check(subscription, err);
+}

@@ -1,0 +1,191 @@
+/* node.c - adding, changing and deleting nodes. */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "routing/change/steps.h"
+#include "routing/tree/topology.h"
+
+/* One of the node's children, a trusted one if there is any; or NULL. */
+static const struct sb_entity *a_child_of(struct sb_change *change, const char *name)
+{
+    struct sb_entities all = sb_table_children(change->table, name);
+    const struct sb_entity *child = NULL;
+
+    for (size_t i = 0; i < all.count && !(child && child->node.trusted); i++)
+        child = sb_change_look_up(change, SB_NODE, all.items[i]->name);
+    sb_entities_free(&all);
+    return child;
+}
+
+/* An administrator's token passes through every node between the root and where it is used. */
+static enum sb_status set_trust(struct sb_change *change, struct sb_entity *entity, bool trusted,
+                                struct sb_error *err)
+{
+    const struct sb_entity *child = a_child_of(change, entity->name);
+    const char *parent = entity->node.parent;
+
+    if (trusted && parent[0] && !sb_topology_trusted(change->table, parent))
+        return sb_fail_field(err, "Trusted", SB_CONFLICT,
+                             "\"%s\" cannot be trusted unless its parent \"%s\" is", entity->name,
+                             parent);
+    if (!trusted && child && child->node.trusted)
+        return sb_fail_field(err, "Trusted", SB_CONFLICT,
+                             "\"%s\" must stay trusted while its child \"%s\" is", entity->name,
+                             child->name);
+    entity->node.trusted = trusted;
+    return SB_OK;
+}
+
+static void set_setting(struct sb_strings *settings, const char *setting)
+{
+    size_t name_len = strcspn(setting, "=") + 1, kept = 0;
+
+    for (size_t i = 0; i < settings->count; i++) {
+        if (strncmp(settings->items[i], setting, name_len) == 0)
+            free(settings->items[i]);
+        else
+            settings->items[kept++] = settings->items[i];
+    }
+    settings->count = kept;
+    if (setting[name_len])
+        sb_strings_add(settings, setting);
+}
+
+static enum sb_status set_fields(struct sb_change *change, struct sb_entity *entity,
+                                 const struct sb_node_request *request, struct sb_error *err)
+{
+    for (size_t i = 0; request->settings && i < request->settings->count; i++) {
+        set_setting(&entity->node.settings, request->settings->items[i]);
+        entity->node.refusal[0] = '\0';
+    }
+    return request->trusted ? set_trust(change, entity, *request->trusted, err) : SB_OK;
+}
+
+enum sb_status sb_change_add_node(struct sb_change *change, const struct sb_node_request *request,
+                                  char *token, struct sb_error *err)
+{
+    const char *name = request->name, *parent = request->parent ? request->parent : change->node;
+    struct sb_entity *entity = NULL;
+    enum sb_status status = sb_change_create(change, SB_NODE, name, &entity, err);
+
+    if (status == SB_CONFLICT)
+        return sb_fail_field(
+            err, "Name", SB_CONFLICT,
+            "node \"%s\" already exists; a machine that replaces it can use its token, "
+            "or get a new one from \"node rotate\"",
+            name);
+    SB_TRY(status);
+    if (strcmp(name, change->self) == 0 || strcmp(name, SB_ORIGIN) == 0)
+        return sb_fail_field(err, "Name", SB_CONFLICT, "\"%s\" is %s", name,
+                             strcmp(name, SB_ORIGIN) == 0 ? "a reserved name" : "the root's name");
+    SB_TRY_FIELD(err, "Parent", sb_change_need_node(change, parent, err));
+    if (sb_topology_depth(change->table, parent) == SB_TREE_DEPTH_MAX)
+        return sb_fail_field(err, "Parent", SB_INVALID, "a tree may be at most %d deep",
+                             SB_TREE_DEPTH_MAX);
+    if (strcmp(parent, change->self) != 0)
+        sb_text_copy(entity->node.parent, sizeof entity->node.parent, sb_bytes_of(parent));
+    entity->node.seal = sb_change_seal(change);
+    SB_TRY(sb_change_issue_token(
+        change, entity, (struct sb_token_terms){.lifetime = request->lifetime}, token, err));
+    return set_fields(change, entity, request, err);
+}
+
+static enum sb_status edit(struct sb_change *change, const char *name, struct sb_entity **out,
+                           struct sb_error *err)
+{
+    if (strcmp(name, change->self) == 0)
+        return sb_fail(err, SB_INVALID,
+                       "\"%s\" is the root, whose settings are its own flags and file", name);
+    return sb_change_edit(change, SB_NODE, name, out, err);
+}
+
+enum sb_status sb_change_set_node(struct sb_change *change, const struct sb_node_request *request,
+                                  struct sb_error *err)
+{
+    struct sb_entity *entity = NULL;
+
+    SB_TRY(edit(change, request->name, &entity, err));
+    if (request->lifetime)
+        return sb_fail(err, SB_INVALID, "only a new token can be given a lifetime");
+    if (request->parent)
+        return sb_fail(err, SB_INVALID, "a node cannot move; delete it, and add it again");
+    return set_fields(change, entity, request, err);
+}
+
+static enum sb_status check_unused(struct sb_change *change, const char *name, struct sb_error *err)
+{
+    const struct sb_entity *child = a_child_of(change, name);
+
+    if (child)
+        return sb_fail(err, SB_CONFLICT, "node \"%s\" still has the child \"%s\"", name,
+                       child->name);
+
+    struct sb_entities services = sb_table_relayed_by(change->table, name);
+    enum sb_status status = SB_OK;
+
+    if (services.count)
+        status = sb_fail(err, SB_CONFLICT, "node \"%s\" still relays the service \"%s\"", name,
+                         services.items[0]->name);
+    sb_entities_free(&services);
+
+    struct sb_entities sources = sb_table_at_home(change->table, name);
+    for (size_t i = 0; i < sources.count && status == SB_OK; i++)
+        if (sources.items[i]->kind == SB_SOURCE)
+            status = sb_fail(err, SB_CONFLICT, "node \"%s\" is still the home of source \"%s\"",
+                             name, sources.items[i]->name);
+    sb_entities_free(&sources);
+    return status;
+}
+
+static void add_former_node(struct sb_strings *former, const char *name)
+{
+    struct sb_strings earlier = *former;
+    size_t others = earlier.count - sb_strings_contain(&earlier, name);
+
+    *former = (struct sb_strings){0};
+    for (size_t i = 0; i < earlier.count; i++)
+        if (strcmp(earlier.items[i], name) != 0 && others-- < SB_FORMER_NODES_MAX)
+            sb_strings_add(former, earlier.items[i]);
+    sb_strings_add(former, name);
+    sb_strings_free(&earlier);
+}
+
+/* Each node above it may still hold its events, and must be allowed to pass them on. */
+static void remember_above(struct sb_change *change, const struct sb_entity *node)
+{
+    const struct sb_entity *above = node;
+
+    while ((above = sb_change_look_up(change, SB_NODE, above->node.parent)))
+        add_former_node(&sb_change_add(change, sb_entity_copy(above))->node.former_nodes,
+                        node->name);
+}
+
+enum sb_status sb_change_delete_node(struct sb_change *change, const char *name,
+                                     struct sb_error *err)
+{
+    SB_TRY(sb_change_find(change, SB_NODE, name, err));
+    SB_TRY(check_unused(change, name, err));
+    sb_change_remove_subscriptions(change, 0, name);
+    remember_above(change, change->subject);
+    change->subject = sb_change_add(change, sb_entity_tombstone(change->subject));
+    return SB_OK;
+}
+
+enum sb_status sb_change_roll_back(struct sb_change *change, uint64_t revision,
+                                   const struct sb_strings *in_force, const char *reason,
+                                   struct sb_error *err)
+{
+    const struct sb_entity *old = sb_change_look_up(change, SB_NODE, change->node);
+
+    if (!old || old->revision != revision)
+        return sb_fail(err, SB_CONFLICT, "the settings of \"%s\" have changed since", change->node);
+
+    struct sb_entity *entity = sb_change_add(change, sb_entity_copy(old));
+    sb_strings_free(&entity->node.settings);
+    for (size_t i = 0; i < in_force->count; i++)
+        if (strchr(in_force->items[i], '='))
+            set_setting(&entity->node.settings, in_force->items[i]);
+    sb_text_summary(entity->node.refusal, sizeof entity->node.refusal, sb_bytes_of(reason));
+    change->subject = entity;
+    return SB_OK;
+}

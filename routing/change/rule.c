@@ -1,0 +1,119 @@
+/* rule.c - adding, changing, moving and deleting a topic's rules. */
+#include "base/alloc.h"
+#include "base/text.h"
+#include "routing/change/steps.h"
+#include "routing/match/path.h"
+
+static enum sb_status find(const struct sb_entity *topic, const char *name, size_t *index,
+                           struct sb_error *err)
+{
+    const struct sb_rules *rules = &topic->topic.rules;
+    struct sb_closest closest = {.word = name};
+
+    for (*index = 0; *index < rules->count; ++*index) {
+        if (strcmp(rules->items[*index].name, name) == 0)
+            return SB_OK;
+        sb_closest_offer(&closest, rules->items[*index].name);
+    }
+    if (closest.best)
+        return sb_fail(err, SB_NOT_FOUND, "topic \"%s\" has no rule \"%.80s\"; closest is \"%s\"",
+                       topic->name, name, closest.best);
+    return sb_fail(err, SB_NOT_FOUND, "topic \"%s\" has no rule \"%.80s\"", topic->name, name);
+}
+
+static void move(struct sb_rules *rules, size_t from, size_t to)
+{
+    struct sb_rule rule = rules->items[from];
+
+    for (; from < to; from++)
+        rules->items[from] = rules->items[from + 1];
+    for (; from > to; from--)
+        rules->items[from] = rules->items[from - 1];
+    rules->items[to] = rule;
+}
+
+static enum sb_status edit(struct sb_change *change, struct sb_entity *topic, size_t index,
+                           const struct sb_rule_request *request, struct sb_error *err)
+{
+    struct sb_rule *rule = &topic->topic.rules.items[index];
+    size_t before = 0;
+
+    SB_TRY(sb_rule_set(rule, &request->words, err));
+    if (request->words.where || request->words.xpath) {
+        SB_TRY(sb_filter_check_new(rule->filter, err));
+        SB_TRY(sb_filter_check_topic(rule->filter, topic->name, err));
+    }
+    if (!rule->filter)
+        sb_change_hint(change, "rule \"%s\" has no condition, so it matches every event",
+                       rule->name);
+    if (rule->sets_priority && rule->priority == SB_LOW && topic->topic.tier == SB_TIER_AUTO)
+        sb_change_hint(change, "low events wait in memory, and are lost if the node stops");
+    if (!request->before)
+        return SB_OK;
+    SB_TRY_FIELD(err, "Before", find(topic, request->before, &before, err));
+    move(&topic->topic.rules, index, before - (before > index));
+    return SB_OK;
+}
+
+static enum sb_status add(struct sb_change *change, struct sb_entity *topic,
+                          const struct sb_rule_request *request, struct sb_error *err)
+{
+    struct sb_rule rule = {0};
+    size_t index = 0;
+
+    SB_TRY_FIELD(err, "Name", sb_name_check("rule", request->name, err));
+    if (find(topic, request->name, &index, err) == SB_OK)
+        return sb_fail_field(err, "Name", SB_CONFLICT, "topic \"%s\" already has a rule \"%s\"",
+                             topic->name, request->name);
+    if (index == SB_RULES_MAX)
+        return sb_fail(err, SB_INVALID, "a topic may have at most %d rules", SB_RULES_MAX);
+    sb_text_copy(rule.name, sizeof rule.name, sb_bytes_of(request->name));
+    SB_PUSH(topic->topic.rules.items, topic->topic.rules.count, rule);
+    return edit(change, topic, index, request, err);
+}
+
+enum sb_status sb_change_add_rule(struct sb_change *change, const struct sb_rule_request *request,
+                                  struct sb_error *err)
+{
+    struct sb_entity *topic = NULL;
+
+    SB_TRY(sb_change_edit(change, SB_TOPIC, request->topic, &topic, err));
+    return add(change, topic, request, err);
+}
+
+enum sb_status sb_change_replace_rules(struct sb_change *change,
+                                       const struct sb_rule_request *requests, size_t count,
+                                       struct sb_error *err)
+{
+    sb_rules_free(&change->entities[0]->topic.rules);
+    for (size_t i = 0; i < count; i++)
+        if (add(change, change->entities[0], &requests[i], err) != SB_OK)
+            return sb_error_wrap(err, "rule \"%s\"", requests[i].name);
+    return SB_OK;
+}
+
+enum sb_status sb_change_set_rule(struct sb_change *change, const struct sb_rule_request *request,
+                                  struct sb_error *err)
+{
+    struct sb_entity *topic = NULL;
+    size_t index = 0;
+
+    SB_TRY(sb_change_edit(change, SB_TOPIC, request->topic, &topic, err));
+    SB_TRY(find(topic, request->name, &index, err));
+    return edit(change, topic, index, request, err);
+}
+
+enum sb_status sb_change_delete_rule(struct sb_change *change, const char *topic, const char *name,
+                                     struct sb_error *err)
+{
+    struct sb_entity *entity = NULL;
+    size_t index = 0;
+
+    SB_TRY(sb_change_edit(change, SB_TOPIC, topic, &entity, err));
+    SB_TRY(find(entity, name, &index, err));
+
+    struct sb_rules *rules = &entity->topic.rules;
+    move(rules, index, rules->count - 1);
+    sb_filter_unref(rules->items[--rules->count].filter);
+    return SB_OK;
+}

@@ -1,0 +1,57 @@
+/* steps.h - the steps that changes of every kind are made of. For change*.c alone. */
+#ifndef SB_ROUTING_CHANGE_STEPS_H
+#define SB_ROUTING_CHANGE_STEPS_H
+
+#include "routing/change/change.h"
+
+/* Of one sort. More would bury the rest. */
+enum { SB_HINTS_MAX = 10 };
+
+void sb_change_hint(struct sb_change *change, const char *format, ...) SB_PRINTF(2, 3);
+
+/* NULL if there is none. Asks no permission. The result lasts as long as the change. */
+const struct sb_entity *sb_change_look_up(struct sb_change *change, enum sb_kind kind,
+                                          const char *name);
+
+/* Takes over the entity, to be committed after those added so far, and returns it. */
+struct sb_entity *sb_change_add(struct sb_change *change, struct sb_entity *entity);
+
+/* These add the subject, for the caller to fill in: a new entity, or a copy of the named one. */
+enum sb_status sb_change_create(struct sb_change *change, enum sb_kind kind, const char *name,
+                                struct sb_entity **out, struct sb_error *err);
+enum sb_status sb_change_edit(struct sb_change *change, enum sb_kind kind, const char *name,
+                              struct sb_entity **out, struct sb_error *err);
+
+uint64_t sb_change_new_id(struct sb_change *change, enum sb_kind kind);
+uint64_t sb_change_seal(struct sb_change *change); /* See routing/access/seal.h. */
+
+/* Gives a principal or a node a token, and ends its others as the terms say. */
+enum sb_status sb_change_issue_token(struct sb_change *change, struct sb_entity *holder,
+                                     struct sb_token_terms terms, char *token,
+                                     struct sb_error *err);
+
+/* Whether it is "admin", whom the root itself looks after: nobody can lock the tree out. */
+bool sb_change_is_admin(const struct sb_entity *entity);
+
+/* Gives it the request's URL, options, headers and format, and checks them together. */
+enum sb_status sb_change_set_destination(struct sb_change *change,
+                                         struct sb_subscription *subscription,
+                                         const struct sb_subscription_request *request,
+                                         struct sb_error *err);
+
+/* Adds a copy of each subscription that has this owner. They follow what was added before. */
+void sb_change_edit_subscriptions(struct sb_change *change, uint64_t owner);
+
+/* Removes every subscription that has this owner; or with 0, this home. */
+void sb_change_remove_subscriptions(struct sb_change *change, uint64_t owner, const char *home);
+
+/* Replaces an ACL, if `wanted` is not NULL, and hints at its mistakes. `list` is what it is called.
+ */
+enum sb_status sb_change_set_acl(struct sb_change *change, const char *list, struct sb_strings *acl,
+                                 const struct sb_strings *wanted, struct sb_error *err);
+
+/* SB_NOT_FOUND unless the name is a node's, or the root's own. */
+enum sb_status sb_change_need_node(struct sb_change *change, const char *name,
+                                   struct sb_error *err);
+
+#endif

@@ -1,0 +1,464 @@
+/* subscription.c - making, changing and deleting subscriptions. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/limit_table.h"
+#include "base/text.h"
+#include "base/url_secrets.h"
+#include "routing/access/acl.h"
+#include "routing/change/steps.h"
+#include "routing/match/path.h"
+#include "routing/model/destination.h"
+
+static enum sb_status may_read(struct sb_change *change, const struct sb_expression *expression,
+                               const struct sb_entity *reader, const char *home,
+                               struct sb_error *err)
+{
+    const char *node = strcmp(home, SB_ORIGIN) == 0 ? NULL : home;
+
+    SB_TRY(sb_acl_may_hear_nodes(expression, reader, err));
+    for (unsigned i = 0; sb_expression_topic(expression, i); i++) {
+        const char *name = sb_expression_topic(expression, i);
+        const struct sb_entity *topic = sb_change_look_up(change, SB_TOPIC, name);
+
+        if (!topic)
+            return sb_table_unknown(change->table, SB_TOPIC, name,
+                                    sb_change_by_administrator(change), err);
+        SB_TRY(sb_acl_may_subscribe(topic, reader, node, err));
+    }
+
+    const char *bare = sb_expression_bare(expression);
+    if (bare)
+        sb_change_hint(change,
+                       "\"%s\" matches no path below a topic; for everything below it too, "
+                       "write \"%s//.\"",
+                       bare, bare);
+    return SB_OK;
+}
+
+enum sb_status sb_change_may_read(struct sb_change *change, const struct sb_expression *expression,
+                                  struct sb_error *err)
+{
+    return may_read(change, expression, change->caller, change->node, err);
+}
+
+/* Whoever holds a topic holds its subscriptions, and learns of a change to them by its stamp. */
+static void restamp_topics(struct sb_change *change, const struct sb_expression *expression)
+{
+    for (unsigned i = 0; sb_expression_topic(expression, i); i++) {
+        const struct sb_entity *topic =
+            sb_change_look_up(change, SB_TOPIC, sb_expression_topic(expression, i));
+
+        if (topic && !sb_map_get(&change->topics, &topic->id, sizeof topic->id))
+            sb_change_add(change, sb_entity_copy(topic));
+    }
+}
+
+/* The words of the expression, as in "auth-ssh", and then a number if that is taken. */
+static void invent_name(struct sb_change *change, const char *expression,
+                        char name[SB_NAME_MAX + 1])
+{
+    char stem[SB_NAME_MAX - 16] = "all";
+    size_t len = 0;
+
+    for (const char *at = expression; *at && len + 2 < sizeof stem; at++) {
+        if (!isalnum((unsigned char)*at))
+            continue;
+        if (len && !isalnum((unsigned char)at[-1]))
+            stem[len++] = '-';
+        stem[len++] = *at;
+        stem[len] = '\0';
+    }
+    snprintf(name, SB_NAME_MAX + 1, "%s", stem);
+    for (unsigned n = 2; sb_change_look_up(change, SB_SUBSCRIPTION, name); n++)
+        snprintf(name, SB_NAME_MAX + 1, "%s-%u", stem, n);
+}
+
+/* Those that may change during a subscription's life. */
+static enum sb_status set_fields(struct sb_change *change, struct sb_subscription *subscription,
+                                 const struct sb_subscription_request *request,
+                                 struct sb_error *err)
+{
+    int choice = 0;
+
+    if (request->on_full) {
+        SB_TRY_FIELD(
+            err, "OnFull",
+            sb_text_choose("on-full choice", request->on_full, sb_on_full_names, &choice, err));
+        if (choice == SB_BLOCK)
+            SB_TRY(
+                sb_change_need_administrator(change, "let a subscription block publishers", err));
+        subscription->on_full = (enum sb_on_full)choice;
+    }
+    if (request->batch) {
+        if (*request->batch < 1 || *request->batch > SB_BATCH_MAX)
+            return sb_fail_field(err, "Batch", SB_INVALID, "the batch must be from 1 to %d events",
+                                 SB_BATCH_MAX);
+        subscription->batch = (uint32_t)*request->batch;
+    }
+    return sb_change_set_destination(change, subscription, request, err);
+}
+
+static void hint_at_expiry(struct sb_change *change, const struct sb_subscription *subscription,
+                           const struct sb_subscription_request *request)
+{
+    const char *max_age = sb_option_text(subscription->options, SB_OPT_MAX_AGE);
+
+    if (max_age && sb_strings_contain(&request->option_names, sb_option_name(SB_OPT_MAX_AGE)))
+        sb_change_hint(change,
+                       "with max-age, this subscription gives up at-least-once delivery: "
+                       "it drops the events that have waited longer than %.40s",
+                       max_age);
+}
+
+static void hint_at_skipping(struct sb_change *change)
+{
+    sb_change_hint(change, "with on-full skip, this subscription gives up at-least-once delivery: "
+                           "it loses its oldest events when a topic or the disk is full");
+}
+
+/* The filter must leave it the events of some topic. */
+static enum sb_status check_paths(const struct sb_subscription *subscription, struct sb_error *err)
+{
+    const struct sb_expression *expression = subscription->expression;
+    enum sb_status status = SB_OK;
+
+    if (!expression || sb_expression_is_open(expression))
+        return SB_OK;
+    for (unsigned i = 0; sb_expression_topic(expression, i) && (i == 0 || status != SB_OK); i++)
+        status =
+            sb_filter_check_topic(subscription->filter, sb_expression_topic(expression, i), err);
+    return status;
+}
+
+/* Those that are fixed for a subscription's life. */
+static enum sb_status set_fixed_fields(struct sb_change *change,
+                                       struct sb_subscription *subscription,
+                                       const struct sb_subscription_request *request,
+                                       struct sb_error *err)
+{
+    int tier = (int)subscription->tier;
+
+    if (request->expression) {
+        sb_expression_free(subscription->expression);
+        SB_TRY_FIELD(err, "Expression",
+                     sb_expression_parse(request->expression, &subscription->expression, err));
+    }
+    SB_TRY(sb_filter_edit(&subscription->filter, request->where, request->xpath, err));
+    if (request->where || request->xpath)
+        SB_TRY(sb_filter_check_new(subscription->filter, err));
+    if (request->where || request->expression)
+        SB_TRY(check_paths(subscription, err));
+    if (request->tier)
+        SB_TRY_FIELD(err, "Tier", sb_text_choose("tier", request->tier, sb_tier_names, &tier, err));
+    subscription->tier = (enum sb_tier_kind)tier;
+    if (!request->home || strcmp(request->home, subscription->home) == 0)
+        return SB_OK;
+    SB_TRY_FIELD(err, "Home",
+                 sb_change_need_administrator(change, "choose a subscription's home", err));
+    if (subscription->leased)
+        return sb_fail(
+            err, SB_CONFLICT,
+            "node \"%s\" keeps this subscription's lease, so it cannot have another home",
+            subscription->home);
+    if (strcmp(request->home, SB_ORIGIN) != 0)
+        SB_TRY_FIELD(err, "Home", sb_change_need_node(change, request->home, err));
+    sb_text_copy(subscription->home, sizeof subscription->home, sb_bytes_of(request->home));
+    return SB_OK;
+}
+
+enum sb_status sb_change_check_reader(struct sb_change *change,
+                                      const struct sb_subscription *subscription,
+                                      struct sb_error *err)
+{
+    const struct sb_entity *owner =
+        sb_change_look_up(change, SB_PRINCIPAL, subscription->owner_name);
+
+    SB_ASSERT(owner);
+    return may_read(change, subscription->expression, owner, subscription->home, err);
+}
+
+/* For a new subscription, or a successor. */
+static enum sb_status start(struct sb_change *change, const struct sb_subscription *subscription,
+                            struct sb_error *err)
+{
+    if (sb_change_check_reader(change, subscription, err) != SB_OK && !change->lenient)
+        return sb_error_blame(err, "Expression");
+    if (subscription->tier == SB_TRANSIENT)
+        sb_change_hint(change, "with tier transient, this subscription gives up at-least-once "
+                               "delivery: it loses events when memory is full or the node stops");
+    restamp_topics(change, subscription->expression);
+    return SB_OK;
+}
+
+static void give_to(const struct sb_change *change, const struct sb_entity *owner,
+                    struct sb_subscription *subscription)
+{
+    subscription->owner = owner->id;
+    subscription->owner_role = owner->principal.role;
+    memcpy(subscription->owner_name, owner->name, sizeof subscription->owner_name);
+    sb_text_copy(subscription->home, sizeof subscription->home, sb_bytes_of(change->node));
+}
+
+static enum sb_status check_count(const struct sb_change *change, struct sb_error *err)
+{
+    if (sb_change_by_administrator(change))
+        return SB_OK;
+
+    struct sb_entities all = sb_table_gather(change->table, SB_SUBSCRIPTION);
+    uint64_t owned = 0;
+
+    for (size_t i = 0; i < all.count; i++) {
+        const struct sb_subscription *other = &all.items[i]->subscription;
+
+        owned += other->owner == change->caller->id && !other->tail_subscription && !other->until;
+    }
+    sb_entities_free(&all);
+    if (owned >= sb_limit(SB_LIMIT_SUBSCRIPTIONS))
+        return sb_fail(err, SB_CONFLICT, "the subscriptions of \"%s\" are at the limit of %s",
+                       change->caller->name, SB_CITE(SB_LIMIT_SUBSCRIPTIONS));
+    return SB_OK;
+}
+
+enum sb_status sb_change_subscribe(struct sb_change *change,
+                                   const struct sb_subscription_request *request,
+                                   struct sb_error *err)
+{
+    struct sb_entity *entity = NULL;
+    char invented[SB_NAME_MAX + 1] = "";
+
+    if (!request->name)
+        invent_name(change, request->expression, invented);
+    SB_TRY(sb_change_create(change, SB_SUBSCRIPTION, request->name ? request->name : invented,
+                            &entity, err));
+
+    struct sb_subscription *subscription = &entity->subscription;
+    const struct sb_entity *owner = change->caller;
+    if (request->owner) {
+        SB_TRY(sb_change_need_administrator(change, "subscribe for another", err));
+        owner = sb_change_look_up(change, SB_PRINCIPAL, request->owner);
+    }
+    if (!owner)
+        return sb_table_unknown(change->table, SB_PRINCIPAL, request->owner, true, err);
+    give_to(change, owner, subscription);
+    subscription->created = change->now;
+    subscription->suspended = request->suspended;
+    subscription->soap12 = request->soap12;
+    subscription->unwrapped = request->unwrapped;
+    subscription->leased = request->leased;
+    subscription->reference = request->reference ? sb_strdup(request->reference) : NULL;
+    subscription->on_full = sb_change_by_administrator(change) ? SB_BLOCK : SB_SKIP;
+    SB_TRY(set_fixed_fields(change, subscription, request, err));
+    SB_TRY(start(change, subscription, err));
+    SB_TRY(check_count(change, err));
+    SB_TRY(set_fields(change, subscription, request, err));
+    hint_at_expiry(change, subscription, request);
+    if (subscription->on_full == SB_SKIP)
+        hint_at_skipping(change);
+    return SB_OK;
+}
+
+void sb_subscription_family(struct sb_table *table, const struct sb_entity *subscription,
+                            struct sb_entities *out)
+{
+    const struct sb_subscription *adopter = &subscription->subscription;
+    struct sb_entities all = adopter->since && !adopter->until
+                                 ? sb_table_predecessors(table, adopter->family)
+                                 : (struct sb_entities){0};
+
+    for (size_t i = 0; i < all.count; i++)
+        sb_entities_add(out, all.items[i]);
+    sb_entities_add(out, subscription);
+    sb_entities_free(&all);
+}
+
+static bool needs_successor(const struct sb_subscription *old, const struct sb_subscription *new)
+{
+    return strcmp(sb_expression_text(old->expression), sb_expression_text(new->expression)) != 0 ||
+           strcmp(sb_filter_where(old->filter), sb_filter_where(new->filter)) != 0 ||
+           strcmp(sb_filter_xpath(old->filter), sb_filter_xpath(new->filter)) != 0 ||
+           old->tier != new->tier || strcmp(old->home, new->home) != 0;
+}
+
+/* Makes `successor`, which is an edited copy of `old`, an entity of its own. Returns the other. */
+static struct sb_entity *succeed(struct sb_change *change, const struct sb_entity *old,
+                                 struct sb_entity *successor)
+{
+    struct sb_entity *predecessor = sb_change_add(change, sb_entity_copy(old));
+
+    successor->id = sb_change_new_id(change, SB_SUBSCRIPTION);
+    successor->subscription.since = predecessor->subscription.until = change->counter;
+    sb_predecessor_rename(predecessor, change->counter);
+    sb_change_hint(change, "\"%s\" delivers the events accepted until now, and then goes",
+                   predecessor->name);
+    restamp_topics(change, old->subscription.expression);
+    return predecessor;
+}
+
+/* A backlog follows the receiver to its new URL, unless another node would have to reach it. A
+ * predecessor that stays at another host must not be given the successor's secrets. */
+static bool follows(const struct sb_subscription *predecessor,
+                    const struct sb_subscription *successor,
+                    const struct sb_subscription_request *request)
+{
+    return strcmp(predecessor->home, successor->home) == 0 &&
+           (request->url ||
+            (predecessor->url && sb_url_same_origin(predecessor->url, successor->url)));
+}
+
+static bool bears_on_predecessors(const struct sb_subscription_request *request)
+{
+    return request->url || request->format || request->on_full || request->batch ||
+           request->headers || request->option_names.count;
+}
+
+/* family ends with the subscription as it was. */
+static enum sb_status change_family(struct sb_change *change, struct sb_entity *entity,
+                                    const struct sb_entities *family,
+                                    const struct sb_subscription_request *request,
+                                    struct sb_error *err)
+{
+    const struct sb_entity *old = family->items[family->count - 1];
+    bool succeeds = needs_successor(&old->subscription, &entity->subscription);
+
+    if (succeeds && old->subscription.until)
+        return sb_fail(err, SB_INVALID, "\"%s\" is only draining; change its successor", old->name);
+
+    size_t first = bears_on_predecessors(request) ? 0 : family->count - 1;
+    for (size_t i = first; i < family->count - !succeeds; i++) {
+        const struct sb_entity *member = family->items[i];
+        struct sb_entity *copy = member == old ? succeed(change, old, entity)
+                                               : sb_change_add(change, sb_entity_copy(member));
+
+        if (follows(&copy->subscription, &entity->subscription, request) &&
+            set_fields(change, &copy->subscription, request, err) != SB_OK)
+            return sb_error_wrap(err, "its predecessor \"%s\"", copy->name);
+    }
+    return succeeds ? start(change, &entity->subscription, err) : SB_OK;
+}
+
+enum sb_status sb_change_set_subscription(struct sb_change *change,
+                                          const struct sb_subscription_request *request,
+                                          struct sb_error *err)
+{
+    struct sb_subscription_request wanted = *request;
+    struct sb_entity *entity = NULL;
+    struct sb_entities family = {0};
+
+    SB_TRY(sb_change_edit(change, SB_SUBSCRIPTION, wanted.name, &entity, err));
+
+    /* A URL that comes back as it was shown stands for the one in force. */
+    if (wanted.url && strstr(wanted.url, SB_MASK) &&
+        sb_endpoint_is_shown_as(entity->subscription.url, wanted.url))
+        wanted.url = NULL;
+    SB_TRY(set_fixed_fields(change, &entity->subscription, &wanted, err));
+    SB_TRY(set_fields(change, &entity->subscription, &wanted, err));
+    hint_at_expiry(change, &entity->subscription, request);
+    if (wanted.on_full && entity->subscription.on_full == SB_SKIP)
+        hint_at_skipping(change);
+    sb_subscription_family(change->table, sb_change_look_up(change, SB_SUBSCRIPTION, wanted.name),
+                           &family);
+
+    enum sb_status status = change_family(change, entity, &family, &wanted, err);
+    sb_entities_free(&family);
+    return status;
+}
+
+void sb_change_remove_subscription(struct sb_change *change, const struct sb_entity *subscription)
+{
+    change->subject = sb_change_add(change, sb_entity_tombstone(subscription));
+    restamp_topics(change, subscription->subscription.expression);
+}
+
+void sb_change_remove_subscriptions(struct sb_change *change, uint64_t owner, const char *home)
+{
+    struct sb_entities all = owner ? sb_table_list(change->table, SB_SUBSCRIPTION)
+                                   : sb_table_at_home(change->table, home);
+    const struct sb_entity *subject = change->subject;
+
+    for (size_t i = 0; i < all.count; i++) {
+        const struct sb_subscription *subscription = &all.items[i]->subscription;
+
+        if (all.items[i]->kind != SB_SUBSCRIPTION || (owner && subscription->owner != owner))
+            continue;
+        sb_change_remove_subscription(change, all.items[i]);
+        if (!subscription->tail_subscription)
+            sb_change_hint(change, "its subscription \"%s\" is deleted too", all.items[i]->name);
+    }
+    change->subject = subject;
+    sb_entities_free(&all);
+}
+
+enum sb_status sb_change_unsubscribe(struct sb_change *change, const char *name,
+                                     struct sb_error *err)
+{
+    struct sb_entities family = {0};
+
+    SB_TRY(sb_change_find(change, SB_SUBSCRIPTION, name, err));
+    sb_subscription_family(change->table, change->subject, &family);
+    for (size_t i = 0; i < family.count; i++)
+        sb_change_remove_subscription(change, family.items[i]);
+    sb_entities_free(&family);
+    return SB_OK;
+}
+
+/* A node limits its own tails, but a stolen one would not. */
+static enum sb_status check_tail_subscriptions(const struct sb_change *change, struct sb_error *err)
+{
+    struct sb_entities all = sb_table_gather(change->table, SB_SUBSCRIPTION);
+    size_t lit = 0, own = 0;
+
+    for (size_t i = 0; i < all.count; i++) {
+        const struct sb_subscription *other = &all.items[i]->subscription;
+
+        if (other->tail_subscription && strcmp(other->home, change->node) == 0) {
+            lit++;
+            own += other->owner == change->caller->id;
+        }
+    }
+    sb_entities_free(&all);
+    if (lit >= SB_TAIL_SUBSCRIPTIONS_MAX)
+        return sb_fail(err, SB_FULL, "node \"%s\" already has %d tails that are open or ending",
+                       change->node, SB_TAIL_SUBSCRIPTIONS_MAX);
+    if (own >= SB_TAIL_SUBSCRIPTIONS_MAX - lit)
+        return sb_fail(err, SB_FULL,
+                       "\"%s\" already has %zu tails that are open or ending at \"%s\"",
+                       change->caller->name, own, change->node);
+    return SB_OK;
+}
+
+enum sb_status sb_change_add_tail_subscription(struct sb_change *change,
+                                               const struct sb_subscription_request *request,
+                                               struct sb_error *err)
+{
+    const char *name = request->name;
+
+    SB_TRY(sb_name_check("beacon", name, err));
+    if (strncmp(name, SB_TAIL_SUBSCRIPTION_PREFIX, strlen(SB_TAIL_SUBSCRIPTION_PREFIX)) != 0 ||
+        sb_change_look_up(change, SB_SUBSCRIPTION, name))
+        return sb_fail(err, SB_INVALID, "\"%s\" cannot be the name of a beacon", name);
+    SB_TRY(check_tail_subscriptions(change, err));
+
+    struct sb_entity *tail_subscription = sb_change_add(
+        change, sb_entity_new(SB_SUBSCRIPTION, sb_change_new_id(change, SB_SUBSCRIPTION), name));
+    change->subject = tail_subscription;
+    tail_subscription->subscription.tail_subscription = true;
+    give_to(change, change->caller, &tail_subscription->subscription);
+    SB_TRY(set_fixed_fields(change, &tail_subscription->subscription, request, err));
+    return start(change, &tail_subscription->subscription, err);
+}
+
+enum sb_status sb_change_end_tail_subscription(struct sb_change *change, const char *name,
+                                               struct sb_error *err)
+{
+    const struct sb_entity *tail_subscription = sb_change_look_up(change, SB_SUBSCRIPTION, name);
+
+    if (!tail_subscription || !tail_subscription->subscription.tail_subscription ||
+        strcmp(tail_subscription->subscription.home, change->node) != 0)
+        return sb_fail(err, SB_NOT_FOUND, "node \"%s\" has no beacon \"%.80s\"", change->node,
+                       name);
+    sb_change_remove_subscription(change, tail_subscription);
+    return SB_OK;
+}

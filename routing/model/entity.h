@@ -1,0 +1,285 @@
+/* entity.h - what the routing table holds.
+ *
+ * An entity has a name, an id that is never reused, and an update stamp. Its maker fills it in;
+ * once it is shared it never changes, and any thread may hold a reference. An update is a new
+ * entity with the same id, and a deletion is one marked as a tombstone.
+ */
+#ifndef SB_ROUTING_MODEL_ENTITY_H
+#define SB_ROUTING_MODEL_ENTITY_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/limits.h"
+#include "base/random.h"
+#include "content/xml/xsd.h"
+#include "routing/match/expression.h"
+#include "routing/match/filter.h"
+#include "routing/model/source.h"
+
+/* Stored data holds the values of these two, so they are fixed. Tiers go from weak to strong. */
+enum sb_priority { SB_LOW, SB_NORMAL, SB_HIGH };
+enum sb_tier_kind { SB_TRANSIENT, SB_DURABLE, SB_PERSISTENT, SB_TIER_AUTO };
+enum { SB_PRIORITIES = 3, SB_TIERS = 3 };
+
+enum sb_kind {
+    SB_TOPIC,
+    SB_SUBSCRIPTION,
+    SB_PRINCIPAL,
+    SB_SERVICE,
+    SB_NODE,
+    SB_SOURCE,
+    SB_UNKNOWN_KIND /* Any that only a newer version knows. */
+};
+enum { SB_KINDS = SB_UNKNOWN_KIND };
+
+enum sb_on_full { SB_BLOCK, SB_SKIP };
+enum sb_format_kind {
+    SB_FORMAT_NDJSON,
+    SB_FORMAT_SOAP,
+    SB_FORMAT_RAW,
+    SB_FORMAT_CLOUDEVENTS,
+    SB_FORMAT_SPLUNK,
+    SB_FORMAT_OPENSEARCH,
+    SB_FORMAT_TEMPLATE,
+    SB_FORMAT_SYSLOG
+};
+enum sb_role {
+    SB_ROLE_PLAIN,
+    SB_ROLE_VIEWER,
+    SB_ROLE_OPERATOR,
+    SB_ROLE_ADMINISTRATOR, /* Of the tree. */
+    SB_ROLE_LOCAL          /* A child's own administrator, whom no other node knows. */
+};
+
+/* The principal that governs the tree. */
+#define SB_ADMIN "admin"
+
+/* The names that users type, indexed by value, with NULL at the end. See sb_text_choose. */
+extern const char *const sb_priority_names[];
+extern const char *const sb_tier_names[];
+extern const char *const sb_kind_names[];
+extern const char *const sb_on_full_names[];
+extern const char *const sb_format_names[];
+extern const char *const sb_role_names[];
+extern const char *const sb_given_role_names[]; /* All but SB_ROLE_LOCAL. */
+
+/* Issued by the root. The counter rises with each change; the epoch changes with the root. */
+struct sb_stamp {
+    uint64_t epoch, counter;
+};
+
+/* Owned strings. Zeroed is empty. */
+struct sb_strings {
+    char **items;
+    size_t count;
+};
+
+void sb_strings_add(struct sb_strings *strings, const char *text);
+
+/* Adds each piece between separators, trimmed, unless it is empty. */
+void sb_strings_split(struct sb_strings *strings, const char *text, char separator);
+struct sb_strings sb_strings_copy(const struct sb_strings *strings);
+bool sb_strings_equal(const struct sb_strings *a, const struct sb_strings *b);
+bool sb_strings_contain(const struct sb_strings *strings, const char *text);
+void sb_strings_free(struct sb_strings *strings);
+
+enum { SB_TOKENS_MAX = 4 };
+
+struct sb_token {
+    char hash[2 * SB_HASH_SIZE + 1]; /* SHA-256, in hex. */
+    int64_t expires;                 /* Wall time; 0 for never. */
+};
+
+/* Latest last. Zeroed is empty. */
+struct sb_tokens {
+    struct sb_token items[SB_TOKENS_MAX];
+    size_t count;
+    uint64_t lifetime; /* Of each new one, in seconds; 0 for ever. */
+};
+
+/* A token that was ended before its time. See routing/access/revocation.h. */
+struct sb_revocation {
+    uint64_t token; /* The start of its hash. */
+    int64_t until;  /* When its overlap ends, in wall time; 0 if it has none. */
+    bool returned;  /* The root has been restored, and honours it again. */
+};
+
+/* Latest last. Zeroed is empty. */
+struct sb_revocations {
+    struct sb_revocation *items;
+    size_t count;
+};
+
+struct sb_rule {
+    char name[SB_NAME_MAX + 1];
+    const struct sb_filter *filter;
+    bool sets_priority;
+    enum sb_priority priority;
+    unsigned keep; /* A bit for each tier that is to hold a copy. */
+};
+
+/* Zeroed is empty. */
+struct sb_rules {
+    struct sb_rule *items;
+    size_t count;
+};
+
+struct sb_topic {
+    enum sb_tier_kind tier;                    /* SB_TIER_AUTO: by priority. */
+    struct sb_strings publishers, subscribers; /* ACLs. */
+    uint64_t retention;                        /* Seconds. */
+    uint64_t quota;                            /* Of both stored tiers; or SB_QUOTA_NONE. */
+    struct sb_strings former_publishers; /* Whose events may still be on their way. Latest last. */
+    uint64_t weight;                     /* Against other topics, when bandwidth is short. */
+    struct sb_rules rules;
+    const struct sb_xsd *xsd; /* That its events must satisfy; or NULL. */
+    struct sb_strings holds;  /* While it has one, nothing leaves the persistent tier. */
+};
+
+/* As a home: whichever node accepted the event. */
+#define SB_ORIGIN "origin"
+
+/* Its expression, filter, tier and home are fixed. Changing one makes a successor, which has the
+ * name and takes the events accepted from then on, while the predecessor drains. */
+struct sb_subscription {
+    struct sb_expression *expression;
+    const struct sb_filter *filter; /* Or NULL. */
+    uint64_t owner; /* A principal's id. Its name and role are here for nodes that lack it. */
+    char owner_name[SB_NAME_MAX + 1];
+    enum sb_role owner_role;
+    uint64_t family;       /* The id of the first in its line. */
+    uint64_t since, until; /* It takes events stamped with these counters. `until` may be 0. */
+    int64_t created;       /* When its line began, by the root's clock; 0 if that is unknown. */
+    bool superseded;       /* The bus's own note on an orphan: the root has a namesake. */
+    bool suspended; /* Its owner's tokens were revoked. It keeps its events, and sends none. */
+    bool tail_subscription; /* It delivers nothing, and only draws events to a tail at its home. */
+    char home[SB_NAME_MAX + 1]; /* The node that delivers it. */
+    enum sb_tier_kind tier;     /* SB_TIER_AUTO: each event's own. */
+    enum sb_on_full on_full;
+    char *url; /* NULL in a tail subscription, and in a partial copy, which also lacks headers and
+                  options. */
+    const struct sb_options *options; /* NULL if it has none. */
+    enum sb_format_kind format;
+    uint32_t batch;            /* The most events in a POST. */
+    struct sb_strings headers; /* "Name: value". The values are secrets. */
+    bool soap12;               /* The format soap uses version 1.2. */
+    bool unwrapped;            /* The format soap sends each payload as a Body of its own. */
+    bool leased;               /* It ends with its lease, which its home keeps. */
+    char *reference; /* SOAP headers that the receiver wants back, as XML; or NULL. Secret. */
+};
+
+struct sb_principal {
+    enum sb_role role;
+    struct sb_tokens tokens;        /* A partial copy has none. */
+    struct sb_strings certificates; /* That it may sign in with. See routing/access/assertion.h. */
+};
+
+struct sb_service {
+    struct sb_strings actions, urls; /* In pairs. A partial copy has no URLs. */
+    struct sb_strings callers;       /* An ACL. */
+    char node[SB_NAME_MAX + 1];      /* That can reach the endpoints. Empty for any. */
+    uint64_t timeout;                /* Seconds. */
+};
+
+struct sb_source {
+    char *path; /* Its events go beneath it. */
+    char home[SB_NAME_MAX + 1], publisher[SB_NAME_MAX + 1];
+    enum sb_priority priority;
+    struct sb_producer producer; /* A partial copy has none, */
+    struct sb_tokens tokens;     /* and no tokens. They are of the secret in its own URL. */
+};
+
+enum { SB_FORMER_NODES_MAX = 1000 };
+
+/* Every node but the root has one. */
+struct sb_node {
+    char parent[SB_NAME_MAX + 1]; /* Empty for the root. */
+    bool trusted;                 /* Principals who have a role may sign in there. */
+    uint64_t seal;                /* See routing/access/seal.h. */
+    struct sb_tokens tokens;
+    struct sb_strings settings; /* "name=value". */
+    char refusal[256];          /* Why the last settings were rolled back; or empty. */
+
+    /* Deleted from its subtree. Their events may still be on their way. Latest last. */
+    struct sb_strings former_nodes;
+};
+
+/* Which nodes must understand a part of an entity: all that use the entity, or only its home. The
+ * home of a service is the node that relays it. */
+enum sb_scope { SB_EVERYWHERE, SB_AT_HOME };
+enum { SB_SCOPES = 2 };
+
+/* An entity as a newer version wrote it. It is stored and passed on in this form. */
+struct sb_received {
+    char *body;
+    char kind[SB_NAME_MAX + 1];
+    char home[SB_NAME_MAX + 1];            /* Of an unknown kind. May be empty. */
+    struct sb_strings required[SB_SCOPES]; /* Capabilities. See capability.h. */
+    char *unsupported[SB_SCOPES];          /* Why this version cannot honour it; or NULL. */
+};
+
+void sb_received_free(struct sb_received *received); /* Accepts NULL. */
+
+/* Both ends are in it. Zeroed is empty. */
+struct sb_id_range {
+    uint64_t first, last;
+};
+
+struct sb_entity {
+    atomic_uint refs;
+    enum sb_kind kind;
+    uint64_t id;
+    struct sb_stamp stamp;
+    uint64_t revision; /* Random. Tells apart two changes that a restored root stamped alike. */
+    bool deleted;      /* A tombstone has nothing that is particular to its kind. */
+    bool partial;      /* This copy lacks the secrets, which this node has no use for. */
+    bool orphan;       /* The root does not know it. */
+    char name[SB_NAME_MAX + 1];
+    struct sb_received *received;  /* NULL if the other members hold all of it. */
+    struct sb_revocations revoked; /* A tombstone has them too. */
+    struct sb_id_range collected;  /* Of a range tombstone. See routing/tree/tombstones.h. */
+    union {
+        struct sb_topic topic;
+        struct sb_subscription subscription;
+        struct sb_principal principal;
+        struct sb_service service;
+        struct sb_node node;
+        struct sb_source source;
+    };
+};
+
+/* These return an unshared entity with one reference. A new one has its kind's defaults. */
+struct sb_entity *sb_entity_new(enum sb_kind kind, uint64_t id, const char *name);
+struct sb_entity *sb_entity_copy(const struct sb_entity *entity);
+struct sb_entity *sb_entity_tombstone(const struct sb_entity *entity);
+
+/* Also of a kind that this version does not know. */
+const char *sb_entity_kind_name(const struct sb_entity *entity);
+
+/* Renames a subscription whose successor takes the name, at the change with this counter. */
+void sb_predecessor_rename(struct sb_entity *predecessor, uint64_t counter);
+
+/* Whether a subscription is a predecessor that had this name, as far as its own name shows. */
+bool sb_predecessor_had_name(const struct sb_entity *subscription, const char *name);
+
+/* Whether an entity has the better right to its name than another that holds it. */
+static inline bool sb_entity_displaces(const struct sb_entity *entity,
+                                       const struct sb_entity *holder)
+{
+    return !entity->orphan || holder->orphan;
+}
+
+/* About how many bytes of text it has, in the fields that can be long. */
+size_t sb_entity_bulk(const struct sb_entity *entity);
+
+/* SB_CONFLICT if the topic is under a hold. `fate` ends the sentence "it cannot be". */
+enum sb_status sb_topic_need_no_hold(const struct sb_entity *topic, const char *fate,
+                                     struct sb_error *err);
+
+const struct sb_entity *sb_entity_ref(const struct sb_entity *entity);
+void sb_entity_unref(const struct sb_entity *entity); /* Accepts NULL. */
+
+#endif

@@ -1,0 +1,11 @@
+/* headers.h - the HTTP headers that a subscription may add to its POSTs. */
+#ifndef SB_ROUTING_MODEL_HEADERS_H
+#define SB_ROUTING_MODEL_HEADERS_H
+
+#include "routing/model/entity.h"
+
+/* Replaces *headers with the wanted ones, each checked and written as "Name: value". */
+enum sb_status sb_headers_set(struct sb_strings *headers, const struct sb_strings *wanted,
+                              struct sb_error *err);
+
+#endif

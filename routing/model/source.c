@@ -1,0 +1,48 @@
+#include "routing/model/source.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+const char *const sb_source_mode_names[] = {"pull", "push", NULL};
+const char *const sb_source_protocol_names[] = {"onvif", "wsn", NULL};
+const char *const sb_source_auth_names[] = {"digest", "http-digest", "text", NULL};
+const char *const sb_producer_text_names[] = {"url",      "username", "password", "topics",
+                                              "callback", "token",    "ca",       NULL};
+
+const char *sb_producer_text(const struct sb_producer *producer, enum sb_producer_text which)
+{
+    return producer->texts[which] ? producer->texts[which] : "";
+}
+
+void sb_producer_set(struct sb_producer *producer, enum sb_producer_text which, const char *text)
+{
+    free(producer->texts[which]);
+    producer->texts[which] = text[0] ? sb_strdup(text) : NULL;
+}
+
+struct sb_producer sb_producer_copy(const struct sb_producer *producer)
+{
+    struct sb_producer copy = *producer;
+
+    for (int which = 0; which < SB_PRODUCER_TEXTS; which++)
+        copy.texts[which] = producer->texts[which] ? sb_strdup(producer->texts[which]) : NULL;
+    return copy;
+}
+
+bool sb_producer_equals(const struct sb_producer *a, const struct sb_producer *b)
+{
+    for (int which = 0; which < SB_PRODUCER_TEXTS; which++)
+        if (strcmp(sb_producer_text(a, which), sb_producer_text(b, which)) != 0)
+            return false;
+    return a->mode == b->mode && a->protocol == b->protocol && a->auth == b->auth &&
+           a->lease == b->lease;
+}
+
+void sb_producer_free(struct sb_producer *producer)
+{
+    for (int which = 0; which < SB_PRODUCER_TEXTS; which++)
+        free(producer->texts[which]);
+    *producer = (struct sb_producer){0};
+}

@@ -1,0 +1,52 @@
+/* source.h - the producer that a source subscribes to, and how. */
+#ifndef SB_ROUTING_MODEL_SOURCE_H
+#define SB_ROUTING_MODEL_SOURCE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Where a node serves a source's own URL. The secret follows. */
+#define SB_SOURCE_PATH "/in/"
+
+enum sb_source_mode { SB_BY_PULL, SB_BY_PUSH };
+enum sb_source_protocol { SB_ONVIF, SB_PLAIN_WSN };
+enum sb_source_auth {
+    SB_ANY_DIGEST,  /* A UsernameToken digest, and HTTP digest too if the producer asks for it. */
+    SB_HTTP_DIGEST, /* That alone. */
+    SB_TOKEN_TEXT_PASSWORD
+};
+
+/* The names that users type, indexed by value, with NULL at the end. */
+extern const char *const sb_source_mode_names[];
+extern const char *const sb_source_protocol_names[];
+extern const char *const sb_source_auth_names[];
+
+enum sb_producer_text {
+    SB_PRODUCER_URL, /* Empty if the source is only a URL for others to post to. */
+    SB_PRODUCER_USERNAME,
+    SB_PRODUCER_PASSWORD,
+    SB_PRODUCER_TOPICS,   /* An expression, in the producer's own terms. */
+    SB_PRODUCER_CALLBACK, /* The node's address, as the producer reaches it. */
+    SB_PRODUCER_TOKEN,    /* The secret in the URL that it pushes to. */
+    SB_PRODUCER_CA        /* PEM: its own certificate, or its authorities. */
+};
+enum { SB_PRODUCER_TEXTS = 7, SB_PRODUCER_CA_MAX = 256 * 1024 };
+
+extern const char *const sb_producer_text_names[];
+
+/* Zeroed is none. */
+struct sb_producer {
+    char *texts[SB_PRODUCER_TEXTS];
+    enum sb_source_mode mode;
+    enum sb_source_protocol protocol;
+    enum sb_source_auth auth;
+    uint64_t lease; /* Seconds to ask for. */
+};
+
+const char *sb_producer_text(const struct sb_producer *producer, enum sb_producer_text which);
+void sb_producer_set(struct sb_producer *producer, enum sb_producer_text which, const char *text);
+struct sb_producer sb_producer_copy(const struct sb_producer *producer);
+bool sb_producer_equals(const struct sb_producer *a, const struct sb_producer *b);
+void sb_producer_free(struct sb_producer *producer); /* Leaves it zeroed. */
+
+#endif

@@ -1,0 +1,69 @@
+/* template.h - text with places for an event's fields, such as "logs-{{topic}}-{{date}}".
+ *
+ * A template is compiled once and never changes. docs/templates.md gives the language. Filling one
+ * in takes an event, so that is in output/format/fill.h.
+ */
+#ifndef SB_ROUTING_TRANSFORM_TEMPLATE_H
+#define SB_ROUTING_TRANSFORM_TEMPLATE_H
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+
+/* Each key costs a pass over the payload, and any subscriber may write a template. */
+enum { SB_TEMPLATE_PLACES_MAX = 100, SB_TEMPLATE_KEYS_MAX = 200 };
+
+enum sb_template_field {
+    SB_FIELD_ID,
+    SB_FIELD_TIME,
+    SB_FIELD_DATE,
+    SB_FIELD_YEAR,
+    SB_FIELD_MONTH,
+    SB_FIELD_DAY,
+    SB_FIELD_TOPIC,
+    SB_FIELD_PATH,
+    SB_FIELD_PRIORITY,
+    SB_FIELD_PUBLISHER,
+    SB_FIELD_SENDER,
+    SB_FIELD_ORIGIN,
+    SB_FIELD_LEVEL,
+    SB_FIELD_TEXT,
+    SB_FIELD_SECRET,
+
+    /* These have a key. */
+    SB_FIELD_ATTR,
+    SB_FIELD_JSON,
+    SB_FIELD_XML,
+    SB_FIELD_QUOTED /* The key is the value. */
+};
+
+struct sb_template_choice {
+    enum sb_template_field field;
+    struct sb_bytes key;
+};
+
+struct sb_template_place {
+    struct sb_bytes before;             /* The template's own text that leads up to it. */
+    struct sb_template_choice *choices; /* The first that is not empty fills it. */
+    size_t choice_count;
+    size_t most; /* Characters; or 0. */
+    bool plain;  /* The receiver reads no markup here. */
+};
+
+/* All its parts point into `text`. */
+struct sb_template {
+    char *text;
+    bool is_json; /* Then each place lies inside a string. */
+    struct sb_template_place *places;
+    size_t count;
+    struct sb_bytes after;
+};
+
+/* An error gives the line of the mistake, if the template is JSON. */
+enum sb_status sb_template_compile(const char *text, bool is_json, struct sb_template **out,
+                                   struct sb_error *err);
+void sb_template_free(struct sb_template *template); /* Accepts NULL. */
+
+bool sb_template_uses(const struct sb_template *template, enum sb_template_field field);
+
+#endif

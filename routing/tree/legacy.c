@@ -1,0 +1,122 @@
+#include "routing/tree/legacy.h"
+
+#include <stdlib.h>
+
+#include "routing/access/acl.h"
+#include "routing/model/capability.h"
+#include "routing/transform/rules.h"
+
+/* No revision that a root draws has this bit. */
+#define REDUCED (UINT64_C(1) << 63)
+
+/* The node shows this name where the publishers were. */
+#define UPGRADE_HINT "_upgrade-this-node"
+
+static const char schema_of_nothing[] = "<schema xmlns='http://www.w3.org/2001/XMLSchema'>"
+                                        "<element name='" UPGRADE_HINT "' abstract='true'/>"
+                                        "</schema>";
+
+static bool needs_capability(const struct sb_entity *entity, enum sb_scope scope)
+{
+    struct sb_strings required = sb_entity_requires(entity, scope);
+    bool needs = required.count || sb_entity_unsupported(entity, scope);
+
+    sb_strings_free(&required);
+    return needs;
+}
+
+/* A parent still takes the events of former publishers from its children. No list binds an
+ * administrator, whom the schema refuses. */
+static void close_topic(struct sb_topic *topic)
+{
+    struct sb_strings listed = topic->publishers;
+    struct sb_error err;
+
+    topic->publishers = (struct sb_strings){0};
+    sb_strings_add(&topic->publishers, UPGRADE_HINT);
+    for (size_t i = 0; i < listed.count; i++)
+        sb_strings_add(sb_acl_node(listed.items[i]) ? &topic->publishers
+                                                    : &topic->former_publishers,
+                       listed.items[i]);
+    sb_strings_free(&listed);
+    sb_rules_free(&topic->rules);
+    sb_xsd_unref(topic->xsd);
+    SB_ASSERT(sb_xsd_compile(schema_of_nothing, &topic->xsd, &err) == SB_OK);
+}
+
+/* A copy without tokens is marked as partial, so that no node takes them for revoked. */
+static void fail_closed(struct sb_entity *copy, bool everywhere)
+{
+    switch (copy->kind) {
+    case SB_TOPIC:
+        close_topic(&copy->topic);
+        break;
+    case SB_SUBSCRIPTION:
+        sb_subscription_disable(&copy->subscription, copy->partial);
+        if (everywhere) {
+            sb_filter_unref(copy->subscription.filter);
+            copy->subscription.filter = NULL;
+        }
+        break;
+    case SB_PRINCIPAL:
+        copy->partial = true;
+        copy->principal.tokens = (struct sb_tokens){0};
+        break;
+    case SB_SERVICE:
+        sb_strings_free(&copy->service.urls);
+        if (everywhere)
+            sb_strings_free(&copy->service.actions);
+        break;
+    case SB_SOURCE:
+        copy->partial = true;
+        sb_producer_free(&copy->source.producer);
+        copy->source.tokens = (struct sb_tokens){0};
+        break;
+    case SB_NODE: /* It must stay connected, to be given the whole of its entity later. */
+    case SB_UNKNOWN_KIND:
+        break;
+    }
+}
+
+const struct sb_entity *sb_legacy_copy(const struct sb_entity *entity)
+{
+    if (entity->kind == SB_UNKNOWN_KIND)
+        return NULL;
+    if (!sb_entity_is_extended(entity))
+        return sb_entity_ref(entity);
+
+    struct sb_entity *copy = sb_entity_copy(entity);
+    bool everywhere = needs_capability(entity, SB_EVERYWHERE);
+
+    if (!entity->deleted && (everywhere || needs_capability(entity, SB_AT_HOME)))
+        fail_closed(copy, everywhere);
+    copy->revision |= REDUCED;
+    sb_received_free(copy->received);
+    copy->received = NULL;
+    free(copy->revoked.items);
+    copy->revoked = (struct sb_revocations){0};
+    if (copy->kind == SB_SUBSCRIPTION)
+        copy->subscription.created = 0;
+    if (copy->kind == SB_NODE)
+        sb_strings_free(&copy->node.former_nodes);
+    return copy;
+}
+
+void sb_legacy_convert(struct sb_entities *entities)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < entities->count; i++) {
+        const struct sb_entity *copy = sb_legacy_copy(entities->items[i]);
+
+        sb_entity_unref(entities->items[i]);
+        if (copy)
+            entities->items[kept++] = copy;
+    }
+    entities->count = kept;
+}
+
+uint64_t sb_legacy_true_revision(uint64_t revision)
+{
+    return revision & ~REDUCED;
+}

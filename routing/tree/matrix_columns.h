@@ -1,0 +1,67 @@
+/* matrix_columns.h - the matrix's state, for matrix.c and matrix_diff.c alone. */
+#ifndef SB_ROUTING_TREE_MATRIX_COLUMNS_H
+#define SB_ROUTING_TREE_MATRIX_COLUMNS_H
+
+#include "base/map.h"
+#include "routing/access/seal.h"
+#include "routing/tree/matrix.h"
+
+struct column {
+    char name[SB_NAME_MAX + 1];
+    uint64_t session, number; /* Of the latest poll. */
+    int64_t probed_at;        /* When another process first asked for the name; or 0. */
+    uint64_t rival;           /* The session of that process. */
+    bool answered_probe;
+
+    uint64_t base;       /* 0 until the child has reported. */
+    struct sb_map cells; /* Id to sb_held. */
+    struct sb_map aside; /* The same, for confirmed tombstones, which no survey visits. */
+    struct sb_strings pins;
+    struct sb_node_reports nodes; /* Of the child and of those below it. */
+    bool legacy;                  /* The child is of the first release. */
+    bool lacks_topic; /* A subscription of its subtree names a topic that is not there. */
+    uint64_t seal;    /* The child's, when it was last surveyed. */
+    bool has_source;  /* Some node of its subtree has. */
+    uint64_t horizon; /* 0 if the child has been sent an entity since this was asked for. */
+    bool settled;     /* It was due nothing, and nothing that bears on it has changed since. */
+};
+
+struct sb_matrix {
+    struct sb_table *table;
+    struct sb_subset *subset;
+    struct sb_random *random;
+    struct sb_map columns;  /* By the child's id. */
+    struct sb_stamp latest; /* The highest that the table has gained, in the last epoch seen. */
+
+    /* The principals whose ids lack this seal, or 0. It takes a hash of each id to find them. */
+    uint64_t seal;
+    struct sb_entities inherited;
+};
+
+static inline struct column *column_of(const struct sb_matrix *matrix, uint64_t child)
+{
+    return sb_map_get(&matrix->columns, &child, sizeof child);
+}
+
+static inline const struct sb_held *cell_of(const struct column *column, uint64_t id)
+{
+    return sb_map_get(&column->cells, &id, sizeof id);
+}
+
+/* If `from` has one. */
+static inline void move_cell(struct sb_map *from, struct sb_map *to, uint64_t id)
+{
+    struct sb_held *cell = sb_map_remove(from, &id, sizeof id);
+
+    if (cell)
+        sb_map_put(to, &id, sizeof id, cell);
+}
+
+/* A child asks about no token whose id lacks the seal, as those from an earlier root do. */
+static inline bool is_inherited(uint64_t seal, const struct sb_entity *principal)
+{
+    return seal && principal->principal.role != SB_ROLE_LOCAL && !principal->orphan &&
+           !sb_seal_passes(seal, principal->id);
+}
+
+#endif

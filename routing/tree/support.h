@@ -1,0 +1,36 @@
+/* support.h - what the nodes' reports say about an entity: which nodes cannot honour it, and which
+ * know that one of its tokens was revoked. No I/O.
+ */
+#ifndef SB_ROUTING_TREE_SUPPORT_H
+#define SB_ROUTING_TREE_SUPPORT_H
+
+#include "routing/tree/matrix.h"
+
+/* A node and those below it. All is borrowed. */
+struct sb_subtree {
+    struct sb_table *table;
+    const struct sb_matrix *matrix;
+    const struct sb_node_report *self;
+    bool is_root;
+};
+
+/* Why this node cannot honour the entity, if it has any use for it; or NULL. */
+const char *sb_support_lacking_here(const struct sb_subtree *subtree,
+                                    const struct sb_entity *entity);
+
+/* Visits each node that has a use for the entity and cannot honour it, or may be unable to. `why`
+ * is a sentence about the node. */
+typedef void sb_unable_visitor(void *arg, const char *node, const char *why);
+void sb_support_visit_unable(const struct sb_subtree *subtree, const struct sb_entity *entity,
+                             sb_unable_visitor *visit, void *arg);
+
+/* Ends the sentence "there, ...", with what a node does about an entity that it cannot honour. */
+const char *sb_support_consequence(const struct sb_entity *entity);
+
+/* Visits each holder of a token that a restored root has brought back, with the nodes that know. */
+typedef void sb_returned_visitor(void *arg, const struct sb_entity *holder,
+                                 const struct sb_strings *nodes);
+void sb_support_visit_returned(const struct sb_subtree *subtree, int64_t now,
+                               sb_returned_visitor *visit, void *arg);
+
+#endif

@@ -1,0 +1,200 @@
+#include "api/audit_diff.h"
+
+#include <stdlib.h>
+
+#include "api/platform/operations.h"
+#include "api/platform/values.h"
+#include "routing/model/subchannel.h"
+#include "wire/view.h"
+
+struct sb_audit_action sb_audit_diff_audit_action(const struct sb_rpc *rpc, const char *action)
+{
+    const struct sb_entity *caller = rpc->caller;
+
+    return (struct sb_audit_action){.who = caller ? caller->name : SB_NODE_ITSELF,
+                                    .role = caller ? sb_role_names[caller->principal.role] : NULL,
+                                    .address = rpc->address,
+                                    .at = rpc->from,
+                                    .action = action};
+}
+
+json_t *sb_audit_diff_facts(const char *entity, const char *name, json_t *before, json_t *after)
+{
+    return json_pack("{ss* ss* so? so?}", "entity", entity, "name", name, "before", before, "after",
+                     after);
+}
+
+/* Has the reply to a call about it written, and takes the description out of that. */
+static json_t *view(struct sb_call *call)
+{
+    struct sb_error err;
+    union {
+        struct sb__TopicResult topic;
+        struct sb__SubscriptionResult subscription;
+        struct sb__PrincipalResult principal;
+        struct sb__ServiceResult service;
+        struct sb__NodeResult node;
+        struct sb__SourceResult source;
+    } *out = sb_codec_alloc(call->codec, 1, sizeof *out);
+
+    switch (call->change.subject->kind) {
+    case SB_TOPIC:
+        sb_reply_topic(call, out, &err);
+        return sb_view_topic(out->topic.Topic);
+    case SB_SUBSCRIPTION:
+        sb_reply_subscription(call, out, &err);
+        return sb_view_subscription(out->subscription.Subscription);
+    case SB_PRINCIPAL:
+        sb_reply_principal(call, out, &err);
+        return sb_view_principal(out->principal.Principal);
+    case SB_SERVICE:
+        sb_reply_service(call, out, &err);
+        return sb_view_service(out->service.Service);
+    case SB_NODE:
+        sb_reply_node(call, out, &err);
+        return sb_view_node(out->node.TreeNode);
+    case SB_SOURCE:
+        sb_reply_source(call, out, &err);
+        return sb_view_source(out->source.Source);
+    case SB_UNKNOWN_KIND:
+        break;
+    }
+    return NULL;
+}
+
+/* NULL if there is none. */
+static json_t *describe(struct sb_api *api, const struct sb_entity *entity)
+{
+    if (!entity || entity->deleted)
+        return NULL;
+
+    struct sb_call call = {.api = api,
+                           .operation = &(struct sb_operation){0},
+                           .codec = sb_codec_new(),
+                           .change = {.table = api->table, .subject = entity}};
+    json_t *description = view(&call);
+
+    sb_codec_free(call.codec);
+    json_object_del(description, "status"); /* These two are not the entity's own. */
+    json_object_del(description, "subscriptions");
+    if (entity->kind == SB_SUBSCRIPTION)
+        json_object_set_new(description, "suspended", json_boolean(entity->subscription.suspended));
+    return description;
+}
+
+/* A successor has a new id, and the name of the subscription that it takes over from. */
+static const struct sb_entity *earlier(struct sb_table *table, const struct sb_entity *entity)
+{
+    const struct sb_entity *same = sb_table_get(table, entity->id);
+
+    return same ? same : sb_table_find(table, entity->kind, entity->name);
+}
+
+/* A topic that is not the subject has only been stamped again. A tail has its own record. */
+static bool is_of_note(const struct sb_change *change, const struct sb_entity *before,
+                       const struct sb_entity *after)
+{
+    if (after->kind == SB_SUBSCRIPTION)
+        return !after->subscription.tail_subscription &&
+               !(before && before->subscription.tail_subscription);
+    return after->kind != SB_TOPIC || after == change->subject ||
+           sb_map_get(&change->subjects, &after->id, sizeof after->id);
+}
+
+enum sb_status sb_audit_diff_commit(struct sb_api *api, const struct sb_change *change,
+                                    const struct sb_audit_action *audit_action, struct sb_done done,
+                                    struct sb_error *err)
+{
+    struct sb_entities before = {0};
+
+    for (size_t i = 0; i < change->count; i++)
+        SB_PUSH(before.items, before.count, earlier(api->table, change->entities[i]));
+
+    enum sb_status status =
+        sb_live_commit(api->setup.live, change->entities, change->count, done, err);
+
+    for (size_t i = 0; i < before.count && (status == SB_OK || status == SB_IO); i++) {
+        const struct sb_entity *after = change->entities[i];
+
+        if (!is_of_note(change, before.items[i], after))
+            continue;
+
+        json_t *facts = sb_audit_diff_facts(sb_kind_names[after->kind], after->name,
+                                            describe(api, before.items[i]), describe(api, after));
+        if (status == SB_IO)
+            json_object_set_new(facts, "uncertain", json_true());
+        sb_audit_change(audit_action, facts);
+    }
+    sb_entities_free(&before);
+    return status;
+}
+
+struct sb_audit_watch_entry {
+    struct sb_api *api;
+    uint64_t id;
+    struct sb_report before, after;
+    struct sb_audit_action audit_action;
+    json_t *facts; /* NULL if nothing is to be recorded. */
+    struct sb_done done;
+};
+
+struct sb_audit_watch_entry *sb_audit_diff_watch(struct sb_api *api, uint64_t id)
+{
+    struct sb_audit_watch_entry *watch = SB_NEW(struct sb_audit_watch_entry);
+
+    *watch = (struct sb_audit_watch_entry){.api = api, .id = id};
+    sb_bus_report(api->setup.bus, id, &watch->before, (struct sb_done){0});
+    return watch;
+}
+
+static json_t *status_in(const struct sb_report *report)
+{
+    struct sb_codec *codec = sb_codec_new();
+    json_t *status = json_null();
+
+    if (report->topic_count)
+        status = sb_view_topic_status(sb_value_topic_status(codec, report->topics));
+    else if (report->subscription_count || report->link_count)
+        status = sb_view_subscription_status(sb_value_subscription_status(
+            codec, report->link_count ? report->links : report->subscriptions));
+    sb_codec_free(codec);
+    return status;
+}
+
+static void on_watch_over(void *arg)
+{
+    struct sb_audit_watch_entry *watch = arg;
+
+    if (watch->facts) {
+        json_object_set_new(watch->facts, "before", status_in(&watch->before));
+        json_object_set_new(watch->facts, "after", status_in(&watch->after));
+        sb_audit_change(&watch->audit_action, watch->facts);
+        sb_audit_await(watch->done);
+    }
+    sb_report_free(&watch->before);
+    sb_report_free(&watch->after);
+    free(watch);
+}
+
+/* Always by way of the bus, which may yet be writing the first report. */
+void sb_audit_diff_unwatch(struct sb_audit_watch_entry *watch)
+{
+    if (watch)
+        sb_bus_report(watch->api->setup.bus, watch->id, &watch->after,
+                      (struct sb_done){watch->api->setup.loop, on_watch_over, watch});
+}
+
+void sb_audit_diff_record(struct sb_audit_watch_entry *watch,
+                          const struct sb_audit_action *audit_action, json_t *facts,
+                          struct sb_done done)
+{
+    if (!watch) {
+        sb_audit_change(audit_action, facts);
+        sb_audit_await(done);
+        return;
+    }
+    watch->audit_action = *audit_action;
+    watch->facts = facts;
+    watch->done = done;
+    sb_audit_diff_unwatch(watch);
+}

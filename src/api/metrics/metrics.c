@@ -1,0 +1,422 @@
+#include "api/metrics/metrics.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "api/platform/support.h"
+#include "api/state.h"
+#include "api/token_expiry.h"
+#include "base/clock.h"
+#include "base/limit_table.h"
+#include "base/text.h"
+
+#define OTHERS "_other"
+
+/* What a series is about. */
+enum subject { BUILD, NODE, TIER, TOPIC, SUBSCRIPTION, LINK, INLET, CERTIFICATE, TOKEN, SUBJECTS };
+
+static const char *const labels[SUBJECTS] = {"version", "",      "tier", "topic", "subscription",
+                                             "link",    "inlet", "file", "holder"};
+
+/* One thing's figures. Each subject uses some of them. */
+struct row {
+    char *name;
+    double up, since, cpu, memory, stamp, unsupported, returned;
+    double events, bytes, pinned, limit, budget;
+    double accepted, unmatched, refused;
+    double offered, delivered, filtered, dead_lettered, dropped, expired, sent;
+    double queued, oldest, dead_letters, retrying, paused, suspended;
+    double healthy, lagging, stalled, denied, no_topic;
+    double connections, until, expiring, damage;
+};
+
+/* A gauge's kind says how it stands for several things. Counters add up. */
+enum kind { COUNTER, SUM, LEAST, MOST };
+
+#define AT(figure) offsetof(struct row, figure)
+
+/* clang-format off */
+#define QUEUE(subject, prefix) \
+    {subject, prefix "offered_events_total", COUNTER, AT(offered), \
+        "Events added to the channels that it reads."}, \
+    {subject, prefix "delivered_events_total", COUNTER, AT(delivered), \
+        "Events that the other end has taken."}, \
+    {subject, prefix "filtered_events_total", COUNTER, AT(filtered), \
+        "Events that were offered, and were not for it."}, \
+    {subject, prefix "dead_lettered_events_total", COUNTER, AT(dead_lettered), \
+        "Events that the other end refused for good."}, \
+    {subject, prefix "dropped_events_total", COUNTER, AT(dropped), \
+        "Events that it lost: skipped, expired, purged or damaged."}, \
+    {subject, prefix "sent_bytes_total", COUNTER, AT(sent), \
+        "Bytes sent, as a budget counts them."}, \
+    {subject, prefix "queued_events", SUM, AT(queued), "Its backlog."}, \
+    {subject, prefix "oldest_event_age_seconds", MOST, AT(oldest), \
+        "About how long its oldest queued event has waited."}, \
+    {subject, prefix "dead_letters", SUM, AT(dead_letters), \
+        "Dead letters that wait to be retried or dropped."}, \
+    {subject, prefix "retrying", MOST, AT(retrying), "1 while its sends are failing."}
+
+static const struct family {
+    enum subject subject;
+    const char *name;
+    enum kind kind;
+    size_t figure;
+    const char *help;
+} families[] = {
+    {BUILD, "signalbox_build_info", MOST, AT(up), "Always 1."},
+    {NODE, "process_start_time_seconds", MOST, AT(since), "When the node started."},
+    {NODE, "process_cpu_seconds_total", COUNTER, AT(cpu), "Processor time, user and system."},
+    {NODE, "process_resident_memory_bytes", SUM, AT(memory), "Resident memory."},
+    {NODE, "signalbox_ready", LEAST, AT(up), "1 while /readyz answers 200."},
+    {NODE, "signalbox_routing_stamp", MOST, AT(stamp),
+        "The counter of the latest change to the routing table that the node holds."},
+    {NODE, "signalbox_unsupported_entities", SUM, AT(unsupported),
+        "Entities that the node must be upgraded for."},
+    {NODE, "signalbox_returned_tokens", SUM, AT(returned),
+        "Principals, nodes and sources with a revoked token that a restored root honours again."},
+    {NODE, "signalbox_disk_used_bytes", SUM, AT(bytes),
+        "What the node stores on its disk. Retained events may keep this near the limit."},
+    {NODE, "signalbox_disk_pinned_bytes", SUM, AT(pinned),
+        "About how much of that is undelivered or under a hold."},
+    {NODE, "signalbox_disk_limit_bytes", SUM, AT(limit),
+        "The most that it may store, by its setting and the room on the volume."},
+    {NODE, "signalbox_bandwidth_limit_bytes_per_second", SUM, AT(budget),
+        "The node's budget now, or 0 for none."},
+
+    {TIER, "signalbox_tier_up", LEAST, AT(up), "1 while the tier takes writes."},
+    {TIER, "signalbox_tier_stored_events", SUM, AT(events), "Events that it holds."},
+    {TIER, "signalbox_tier_stored_bytes", SUM, AT(bytes), "Their size."},
+    {TIER, "signalbox_tier_corruptions_total", COUNTER, AT(damage),
+        "Findings of damage to its files or rows."},
+    {TIER, "signalbox_tier_corrupt_events_total", COUNTER, AT(dropped),
+        "Events known to be lost to that damage."},
+
+    {TOPIC, "signalbox_topic_accepted_events_total", COUNTER, AT(accepted),
+        "Events accepted from publishers and links."},
+    {TOPIC, "signalbox_topic_unmatched_events_total", COUNTER, AT(unmatched),
+        "Those among them that no subscription matched."},
+    {TOPIC, "signalbox_topic_refused_events_total", COUNTER, AT(refused),
+        "Events refused for lack of room."},
+    {TOPIC, "signalbox_topic_stored_events", SUM, AT(events), "Events held, in all tiers."},
+    {TOPIC, "signalbox_topic_used_bytes", SUM, AT(bytes), "What counts against its quota."},
+    {TOPIC, "signalbox_topic_pinned_bytes", SUM, AT(pinned),
+        "About how much of that is undelivered or under a hold."},
+    {TOPIC, "signalbox_topic_quota_bytes", SUM, AT(limit), "Its quota or, with none, its share of the disk."},
+
+    QUEUE(SUBSCRIPTION, "signalbox_subscription_"),
+    {SUBSCRIPTION, "signalbox_subscription_expired_events_total", COUNTER, AT(expired),
+        "The dropped events that were past its max-age."},
+    {SUBSCRIPTION, "signalbox_subscription_healthy", LEAST, AT(healthy),
+        "1 while its state is healthy."},
+    {SUBSCRIPTION, "signalbox_subscription_lagging", MOST, AT(lagging),
+        "1 while its backlog is old and is not shrinking."},
+    {SUBSCRIPTION, "signalbox_subscription_stalled", MOST, AT(stalled),
+        "1 while its receiver is late with an answer."},
+    {SUBSCRIPTION, "signalbox_subscription_denied", MOST, AT(denied),
+        "1 while a topic's ACL shuts it out."},
+    {SUBSCRIPTION, "signalbox_subscription_no_topic", MOST, AT(no_topic),
+        "1 while a topic that it names does not exist."},
+    {SUBSCRIPTION, "signalbox_subscription_paused", MOST, AT(paused), "1 while it is paused."},
+    {SUBSCRIPTION, "signalbox_subscription_suspended", MOST, AT(suspended),
+        "1 from the revocation of its owner until it is reinstated."},
+
+    {LINK, "signalbox_link_up", LEAST, AT(up),
+        "1 while the child, or for _uplink the parent, is connected."},
+    {LINK, "signalbox_link_last_heard_timestamp_seconds", LEAST, AT(since),
+        "When the other end was last heard, or 0 if not since this node started."},
+    {LINK, "signalbox_link_bandwidth_limit_bytes_per_second", SUM, AT(budget),
+        "The budget for sending on it now, or 0 for none."},
+    {LINK, "signalbox_link_received_events_total", COUNTER, AT(accepted),
+        "Events that came by it and were stored, since the later of its two ends started."},
+    QUEUE(LINK, "signalbox_link_"),
+
+    {INLET, "signalbox_inlet_up", LEAST, AT(up), "1 while the syslog listener or source is healthy."},
+    {INLET, "signalbox_inlet_accepted_events_total", COUNTER, AT(accepted), "Events taken in."},
+    {INLET, "signalbox_inlet_dropped_events_total", COUNTER, AT(dropped),
+        "Events that were sent to it, and lost."},
+    {INLET, "signalbox_inlet_refused_senders_total", COUNTER, AT(refused),
+        "Senders that were turned away."},
+    {INLET, "signalbox_inlet_connections", SUM, AT(connections), "Connections that are open."},
+    {INLET, "signalbox_inlet_last_event_timestamp_seconds", LEAST, AT(since),
+        "When its last event came, or 0 if none has since the node started."},
+
+    {CERTIFICATE, "signalbox_certificate_expiry_timestamp_seconds", LEAST, AT(until),
+        "When the first of the file's certificates ends."},
+
+    {TOKEN, "signalbox_token_expiry_timestamp_seconds", LEAST, AT(until),
+        "When the latest token of a principal or a node ends, if it ever does."},
+    {TOKEN, "signalbox_token_expiring", MOST, AT(expiring),
+        "1 in that token's last 30 days, or the last third of a shorter life, and after its end."},
+};
+/* clang-format on */
+
+bool sb_metric_at(size_t index, struct sb_metric *out)
+{
+    if (index >= SB_COUNT(families))
+        return false;
+
+    const struct family *family = &families[index];
+    *out = (struct sb_metric){family->name, family->kind == COUNTER ? "counter" : "gauge",
+                              family->help, labels[family->subject]};
+    return true;
+}
+
+/* Gathering. */
+
+struct rows {
+    struct row *items;
+    size_t count;
+};
+
+static void add(struct rows *rows, const char *name, struct row row)
+{
+    row.name = sb_strdup(name);
+    SB_PUSH(rows->items, rows->count, row);
+}
+
+static double seconds(int64_t time)
+{
+    return (double)time / SB_SECOND;
+}
+
+/* 0 without /proc. */
+static double resident_bytes(void)
+{
+    FILE *file = fopen("/proc/self/statm", "re");
+    char line[128] = "";
+
+    if (!file)
+        return 0;
+
+    const char *second = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    fclose(file);
+    return second ? strtod(second, NULL) * (double)sysconf(_SC_PAGESIZE) : 0;
+}
+
+static void add_node(struct rows *rows, const struct sb_api *api, const struct sb_report *report)
+{
+    struct sb_error unready;
+    struct timespec cpu = {0};
+
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+    add(rows, "",
+        (struct row){.up = sb_api_check_ready(api, &unready) == SB_OK,
+                     .since = seconds(api->started_at),
+                     .cpu = (double)cpu.tv_sec + (double)cpu.tv_nsec / 1e9,
+                     .memory = resident_bytes(),
+                     .stamp = (double)sb_live_stamp(api->setup.live).counter,
+                     .unsupported = (double)sb_support_count_unsupported(api),
+                     .returned = (double)sb_support_count_returned(api),
+                     .bytes = (double)report->disk_used,
+                     .pinned = (double)report->disk_pinned,
+                     .limit = (double)report->disk_limit,
+                     .budget = (double)report->meters[0].budget});
+}
+
+static void add_topic(struct rows *rows, const struct sb_topic_report *topic)
+{
+    struct row row = {.accepted = (double)topic->accepted,
+                      .unmatched = (double)topic->unmatched,
+                      .refused = (double)topic->refused,
+                      .bytes = (double)topic->used,
+                      .pinned = (double)topic->pinned,
+                      .limit = (double)topic->quota};
+
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        row.events += (double)topic->tiers[tier].events;
+    add(rows, topic->name, row);
+}
+
+static struct row queue_row(const struct sb_subscription_report *queue)
+{
+    const struct sb_counters *counters = &queue->counters;
+
+    return (struct row){.offered = (double)counters->offered,
+                        .delivered = (double)counters->delivered,
+                        .filtered = (double)counters->filtered,
+                        .dead_lettered = (double)counters->dead_lettered,
+                        .dropped = (double)counters->dropped,
+                        .expired = (double)counters->expired,
+                        .sent = (double)counters->sent_bytes,
+                        .queued = (double)counters->queued,
+                        .oldest = seconds(queue->oldest),
+                        .dead_letters = (double)queue->dead_letters,
+                        .healthy = queue->health == SB_HEALTHY,
+                        .lagging = queue->health == SB_LAGGING,
+                        .stalled = queue->health == SB_STALLED,
+                        .denied = queue->health == SB_DENIED,
+                        .no_topic = queue->health == SB_NO_TOPIC,
+                        .retrying = queue->health == SB_RETRYING,
+                        .paused = queue->health == SB_PAUSED,
+                        .suspended = queue->health == SB_SUSPENDED};
+}
+
+static void add_link(struct rows *rows, struct sb_tree *tree, struct sb_subscription_report *link,
+                     const struct sb_meter_report *meter)
+{
+    struct sb_contact contact = sb_tree_complete_report(tree, link);
+    struct row row = queue_row(link);
+
+    row.up = contact.connected;
+    row.since = seconds(contact.heard_at);
+    row.accepted = (double)sb_tree_link_counters(tree, link->id).received;
+    row.budget = (double)meter->budget;
+    add(rows, link->name, row);
+}
+
+static void add_inlet(void *rows, const struct sb_input_status *inlet)
+{
+    add(rows, inlet->name,
+        (struct row){.up = strcmp(inlet->state, "healthy") == 0,
+                     .accepted = (double)inlet->accepted,
+                     .dropped = (double)inlet->dropped,
+                     .refused = (double)inlet->refused,
+                     .connections = (double)inlet->connections,
+                     .since = seconds(inlet->last_event)});
+}
+
+static void add_certificate(void *rows, const struct sb_expiry *expiry)
+{
+    add(rows, expiry->file, (struct row){.until = seconds(expiry->term.until)});
+}
+
+static void add_token(void *rows, const struct sb_token_expiry *expiry)
+{
+    struct sb_buf name = {0};
+
+    sb_buf_printf(&name, "%s:%s", sb_kind_names[expiry->holder->kind], expiry->holder->name);
+    add(rows, sb_buf_text(&name),
+        (struct row){.until = seconds(expiry->expires),
+                     .expiring = expiry->state != SB_TERM_VALID});
+    sb_buf_free(&name);
+}
+
+static void gather(const struct sb_api *api, const struct sb_report *report,
+                   struct rows rows[SUBJECTS])
+{
+    const struct sb_api_setup *setup = &api->setup;
+
+    add(&rows[BUILD], PACKAGE_VERSION, (struct row){.up = 1});
+    add_node(&rows[NODE], api, report);
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        add(&rows[TIER], sb_tier_names[tier],
+            (struct row){.up = report->tiers[tier].available,
+                         .damage = (double)report->tiers[tier].damage.findings,
+                         .dropped = (double)report->tiers[tier].damage.lost,
+                         .events = (double)report->tiers[tier].events,
+                         .bytes = (double)report->tiers[tier].bytes});
+    for (size_t i = 0; i < report->topic_count; i++)
+        add_topic(&rows[TOPIC], &report->topics[i]);
+
+    /* Each tail has a new name, so they would leave series without end. */
+    for (size_t i = 0; i < report->subscription_count; i++)
+        if (strncmp(report->subscriptions[i].name, SB_TAIL_SUBSCRIPTION_PREFIX,
+                    strlen(SB_TAIL_SUBSCRIPTION_PREFIX)) != 0)
+            add(&rows[SUBSCRIPTION], report->subscriptions[i].name,
+                queue_row(&report->subscriptions[i]));
+    for (size_t i = 0; i < report->link_count; i++)
+        add_link(&rows[LINK], setup->tree, &report->links[i], &report->meters[i + 1]);
+    if (setup->inlets)
+        setup->inlets(setup->inlets_arg, add_inlet, &rows[INLET]);
+    setup->expiries(setup->expiries_arg, add_certificate, &rows[CERTIFICATE]);
+    sb_token_expiries_visit(api, add_token, &rows[TOKEN]);
+}
+
+/* Bounding the labels. */
+
+static double *figure_of(struct row *row, const struct family *family)
+{
+    return (double *)(void *)((char *)row + family->figure);
+}
+
+static void fold(enum subject subject, struct row *into, struct row *row)
+{
+    for (const struct family *family = families; family < families + SB_COUNT(families); family++) {
+        double *all = figure_of(into, family), one = *figure_of(row, family);
+
+        if (family->subject != subject)
+            continue;
+        if (family->kind == LEAST)
+            *all = SB_MIN(*all, one);
+        else
+            *all = family->kind == MOST ? SB_MAX(*all, one) : *all + one;
+    }
+    free(row->name);
+}
+
+/* The node's own names come first, so that they keep their labels. */
+static int by_name(const void *a, const void *b)
+{
+    const char *left = ((const struct row *)a)->name, *right = ((const struct row *)b)->name;
+    int own = (right[0] == '_') - (left[0] == '_');
+
+    return own ? own : strcmp(left, right);
+}
+
+/* Also joins rows of one name, such as an orphan's and its replacement's: Prometheus refuses a
+ * series that comes twice. */
+static void bound(enum subject subject, struct rows *rows)
+{
+    uint64_t most = subject == TIER ? SB_TIERS : sb_limit(SB_LIMIT_METRIC_NAMES);
+    size_t kept = 0;
+
+    if (rows->count)
+        qsort(rows->items, rows->count, sizeof *rows->items, by_name);
+    for (size_t i = 0; i < rows->count; i++) {
+        struct row *row = &rows->items[i];
+
+        if (kept > most || (kept && strcmp(row->name, rows->items[kept - 1].name) == 0)) {
+            fold(subject, &rows->items[kept - 1], row);
+            continue;
+        }
+        if (kept == most) {
+            free(row->name);
+            row->name = sb_strdup(OTHERS);
+        }
+        rows->items[kept++] = *row;
+    }
+    rows->count = kept;
+}
+
+/* Writing. */
+
+static void write_sample(struct sb_buf *out, const struct sb_metric *metric, const char *name,
+                         double value)
+{
+    sb_buf_puts(out, metric->name);
+    if (metric->label[0]) {
+        sb_buf_printf(out, "{%s=", metric->label);
+        sb_text_quote(out, sb_bytes_of(name));
+        sb_buf_putc(out, '}');
+    }
+    sb_buf_printf(out, " %.16g\n", value);
+}
+
+void sb_metrics_write(const struct sb_api *api, const struct sb_report *report, struct sb_buf *out)
+{
+    struct rows rows[SUBJECTS] = {0};
+    struct sb_metric metric;
+
+    gather(api, report, rows);
+    for (int subject = 0; subject < SUBJECTS; subject++)
+        bound(subject, &rows[subject]);
+
+    for (size_t index = 0; sb_metric_at(index, &metric); index++) {
+        const struct rows *series = &rows[families[index].subject];
+
+        if (series->count)
+            sb_buf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", metric.name, metric.help,
+                          metric.name, metric.type);
+        for (size_t i = 0; i < series->count; i++)
+            write_sample(out, &metric, series->items[i].name,
+                         *figure_of(&series->items[i], &families[index]));
+    }
+
+    for (int subject = 0; subject < SUBJECTS; subject++) {
+        for (size_t i = 0; i < rows[subject].count; i++)
+            free(rows[subject].items[i].name);
+        free(rows[subject].items);
+    }
+}

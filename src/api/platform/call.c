@@ -1,0 +1,250 @@
+#include "api/platform/call.h"
+
+#include <openssl/crypto.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "api/platform/discard.h"
+#include "api/platform/masked.h"
+#include "api/platform/operations.h"
+#include "api/platform/stamps.h"
+#include "api/platform/support.h"
+#include "api/platform/values.h"
+#include "base/log.h"
+#include "base/text.h"
+
+static void end_call(struct sb_call *call, const struct sb_rpc_reply *reply)
+{
+    sb_credential_watch_end(&call->credential_watch);
+    sb_discard_end(call, reply->error.status);
+    sb_audit_diff_unwatch(call->watch);
+    json_decref(call->facts);
+    json_decref(call->outcome);
+    call->finish(call->arg, reply);
+    sb_change_free(&call->change);
+    sb_report_free(&call->report);
+    sb_buf_free(&call->dead.records);
+    sb_buf_free(&call->tail.records);
+    sb_expression_free(call->tail.expression);
+    sb_filter_unref(call->tail.filter);
+    OPENSSL_cleanse(call->token, sizeof call->token);
+    free(call->data_folder);
+    free(call);
+}
+
+/* A change to the routing table was recorded when it was committed. */
+static void record(struct sb_call *call, struct sb_done done)
+{
+    const struct sb_entity *subject = call->change.subject;
+    const struct sb_error *error = call->dead.error.status ? &call->dead.error : &call->tally.error;
+    uint64_t count = call->dead.count + call->tally.count;
+
+    if (call->operation->decide) {
+        sb_audit_await(done);
+        return;
+    }
+
+    struct sb_audit_action audit_action =
+        sb_audit_diff_audit_action(call->rpc, call->change.access_rule->name);
+    json_t *facts = sb_audit_diff_facts(subject ? sb_kind_names[subject->kind] : NULL,
+                                        subject ? subject->name : NULL, NULL, NULL);
+
+    json_object_update(facts, call->facts);
+    if (count)
+        json_object_set_new(facts, "count", json_integer((json_int_t)count));
+    if (error->status != SB_OK)
+        json_object_set_new(facts, "uncertain", json_true());
+    sb_audit_diff_record(call->watch, &audit_action, facts, done);
+    call->watch = NULL;
+}
+
+static void reply_now(void *arg)
+{
+    struct sb_call *call = arg;
+    const struct sb_operation *operation = call->operation;
+    const struct sb_message *message = &operation->signature->response;
+    struct sb_rpc_reply reply = {.error = call->failure};
+    struct sb_buf xml = {0};
+
+    call->codec = sb_codec_new();
+
+    struct sb__Result common = {.Node = sb_value_text(call->codec, call->api->setup.node)};
+    common.Hint = sb_value_list(call->codec, &call->change.hints, &common.__sizeHint);
+
+    void *response =
+        memcpy(sb_codec_alloc(call->codec, 1, message->type->size), &common, sizeof common);
+    if (reply.error.status == SB_OK &&
+        (!operation->reply || operation->reply(call, response, &reply.error) == SB_OK))
+        sb_codec_encode(call->codec, message, response, &xml);
+    sb_codec_free(call->codec);
+    reply.body = sb_buf_bytes(&xml);
+    end_call(call, &reply);
+    sb_buf_free(&xml);
+}
+
+void sb_call_reply(void *arg)
+{
+    struct sb_call *call = arg;
+
+    if (call->change.access_rule->audited && call->failure.status == SB_OK)
+        record(call, (struct sb_done){call->api->setup.loop, reply_now, call});
+    else
+        reply_now(call);
+}
+
+static void on_address(void *arg, const struct sb_rpc_reply *reply)
+{
+    struct sb_call *call = arg;
+
+    sb_text_copy(call->url, sizeof call->url, reply->body);
+    sb_call_reply(call);
+}
+
+void sb_call_reply_with_address(struct sb_call *call, const char *node)
+{
+    sb_api_send(call->api, sb_rpc_begin(call->api, SB_RPC_ADDRESS, node), on_address, call);
+}
+
+static enum sb_status commit(struct sb_call *call, struct sb_error *err)
+{
+    const struct sb_change *change = &call->change;
+    const char *name = call->operation->signature->request.name;
+    bool here = strcmp(change->node, change->self) == 0;
+    struct sb_audit_action audit_action = sb_audit_diff_audit_action(call->rpc, name);
+    char about[SB_NAME_MAX + sizeof "\"\""];
+
+    sb_support_hint(call);
+    if (change->count == 0 || call->dry_run) {
+        sb_done_call(call->done);
+        return SB_OK;
+    }
+    if (change->subject)
+        snprintf(about, sizeof about, "\"%s\"", change->subject->name);
+    else
+        snprintf(about, sizeof about, "with %zu changes", change->subjects.entries.count);
+
+    enum sb_status status = sb_audit_diff_commit(call->api, change, &audit_action, call->done, err);
+    if (status == SB_OK)
+        sb_log(SB_INFO, "%s %s, by %s%s%s", name, about, change->caller->name, here ? "" : " at ",
+               here ? "" : change->node);
+    else
+        sb_log(SB_ERROR, "%s %s failed: %s", name, about, err->text);
+    return status;
+}
+
+static enum sb_status decide(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    struct sb_change *change = &call->change;
+
+    SB_TRY(sb_api_prepare(call->api, call->rpc, change, err));
+    SB_TRY(sb_call_expect_stamp(call, request, err));
+    SB_TRY(call->operation->decide(call, request, err));
+    change->if_stamp = NULL;
+    SB_TRY(sb_discard_check(
+        call, sb_losses_of_change(change->table, change->self, change->entities, change->count),
+        err));
+    return call->put_off ? SB_OK : commit(call, err);
+}
+
+static enum sb_status run_here(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    const struct sb_operation *operation = call->operation;
+
+    if (operation->decide)
+        SB_TRY(decide(call, request, err));
+    else if (operation->start)
+        SB_TRY(operation->start(call, request, err));
+    else
+        sb_done_call(call->done);
+    if (call->put_off)
+        sb_loop_call(call->api->setup.loop, call->put_off, call);
+    return SB_OK;
+}
+
+static void start(struct sb_call *call, bool stay);
+
+void sb_call_restart(struct sb_call *call)
+{
+    sb_change_free(&call->change);
+    json_decref(call->outcome);
+    call->change = sb_api_change(call->api, call->rpc);
+    call->outcome = NULL;
+    call->put_off = NULL;
+    start(call, true);
+}
+
+static void on_answered_elsewhere(void *arg, const struct sb_rpc_reply *reply)
+{
+    struct sb_call *call = arg;
+
+    if (!call->may_stay || reply->error.status < SB_FULL) {
+        end_call(call, reply);
+        return;
+    }
+    sb_strings_add(&call->change.hints, reply->error.text);
+    start(call, true);
+}
+
+static void start(struct sb_call *call, bool stay)
+{
+    const struct sb_operation *operation = call->operation;
+    struct sb_codec *codec = call->codec = sb_codec_new();
+    struct sb_rpc_reply refusal = {.body = sb_bytes_of("")};
+    const char *place = operation->decide ? "" : NULL;
+    void *request = NULL;
+
+    if (sb_access_check(SB_INTERFACE_PLATFORM, operation->signature->request.name,
+                        call->change.caller, &call->change.access_rule, &refusal.error) != SB_OK ||
+        sb_codec_decode(codec, &operation->signature->request, sb_buf_bytes(&call->rpc->body),
+                        &request, &refusal.error) != SB_OK) {
+        end_call(call, &refusal);
+        sb_codec_free(codec);
+        return;
+    }
+    sb_discard_take(call, request);
+    if (operation->place && !stay)
+        place = operation->place(call, request);
+    if (sb_masked_needs_check(call, request))
+        sb_loop_call(call->api->setup.loop, sb_masked_check, call);
+    else if (!sb_api_pass_on(call->api, call->rpc, place, on_answered_elsewhere, call) &&
+             run_here(call, request, &refusal.error) != SB_OK)
+        end_call(call, &refusal);
+    sb_codec_free(codec);
+}
+
+void sb_run_platform(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg)
+{
+    const struct sb_operation *operation = NULL;
+    struct sb_error err;
+
+    if (sb_operation_find(rpc->subject, &operation, &err) != SB_OK) {
+        sb_rpc_end(finish, arg, &err);
+        return;
+    }
+    rpc->changes = operation->decide != NULL;
+    rpc->seconds = rpc->changes || operation->signature == &sb_TestSubscription ? SB_CHANGE_SECONDS
+                                                                                : SB_ASK_SECONDS;
+
+    struct sb_call *call = SB_NEW(struct sb_call);
+    *call = (struct sb_call){.api = api,
+                             .operation = operation,
+                             .rpc = rpc,
+                             .change = sb_api_change(api, rpc),
+                             .done = {api->setup.loop, sb_call_reply, call},
+                             .finish = finish,
+                             .arg = arg};
+    start(call, false);
+}
+
+const char *sb_place_asked(struct sb_call *call, const void *request)
+{
+    struct sb__PlaceRequest start; /* Its type may extend this one. */
+
+    memcpy(&start, request, sizeof start);
+    return start.At;
+}
+
+const char *sb_place_asked_with_name(struct sb_call *call, const void *request)
+{
+    return ((const struct sb__NameAtRequest *)request)->At;
+}

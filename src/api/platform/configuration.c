@@ -1,0 +1,126 @@
+/* configuration.c - the operations that export and apply the routing table, both at the root. */
+#include "api/config/plan.h"
+#include "api/config/writer.h"
+#include "api/platform/operations.h"
+#include "api/platform/values.h"
+#include "base/text.h"
+#include "wire/view.h"
+
+const char *sb_place_root(struct sb_call *call, const void *request)
+{
+    return "";
+}
+
+enum sb_status sb_op_export(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    if (((const struct sb__PlaceRequest *)request)->At)
+        return sb_fail(err, SB_INVALID, "only the root has the whole table, so leave out At");
+    sb_done_call(call->done);
+    return SB_OK;
+}
+
+enum sb_status sb_reply_export(struct sb_call *call, void *response, struct sb_error *err)
+{
+    struct sb__ExportResult *out = response;
+    struct sb_strings files = {0};
+    struct sb_buf text = {0};
+
+    sb_config_write(&call->change, &text, &files);
+    if (text.len > SB_CONFIG_MAX) {
+        sb_strings_add(&call->change.hints,
+                       "this is more than can be applied at once; apply it in parts, in its order");
+        out->Hint = sb_value_list(call->codec, &call->change.hints, &out->__sizeHint);
+    }
+    out->Document = sb_codec_text(call->codec, sb_buf_bytes(&text));
+    out->SecretFile = sb_value_list(call->codec, &files, &out->__sizeSecretFile);
+    sb_strings_free(&files);
+    sb_buf_free(&text);
+    return SB_OK;
+}
+
+/* Only ever from the request: a configuration cannot name the root's own files. */
+static enum sb_status load(void *files, const char *name, struct sb_buf *out, struct sb_error *err)
+{
+    const struct xsd__base64Binary *contents = sb_map_get(files, name, strlen(name));
+
+    if (!contents)
+        return sb_fail(err, SB_NOT_FOUND, "the request has no File \"%.200s\"", name);
+    sb_buf_add(out, sb_view_bytes(contents).data, sb_view_bytes(contents).len);
+    return SB_OK;
+}
+
+static bool is_true(const enum xsd__boolean *value)
+{
+    return value && *value != xsd__boolean__false_;
+}
+
+enum sb_status sb_op_apply(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    const struct sb__ApplyRequest *in = request;
+    char file[256];
+    struct sb_map files = {0};
+    struct sb_config config = {file, load, .arg = &files};
+    json_t *differences = NULL;
+    enum sb_status status = SB_OK;
+
+    sb_text_summary(file, sizeof file, sb_bytes_of(in->FileName ? in->FileName : "Document"));
+    for (int i = 0; i < in->__sizeFile; i++)
+        if (in->File[i].Name)
+            sb_map_put(&files, in->File[i].Name, strlen(in->File[i].Name), &in->File[i].Contents);
+    sb_config_read(&config, sb_view_bytes(&in->Document));
+    if (config.mistakes.count == 0)
+        differences =
+            sb_config_plan(&call->change, &config, is_true(in->Prune),
+                           (struct sb_settings_judge){sb_check_pushed_settings, call->api});
+
+    json_t *mistakes = json_array();
+    for (size_t i = 0; i < config.mistakes.count; i++)
+        json_array_append_new(mistakes,
+                              json_string(sb_value_text(call->codec, config.mistakes.items[i])));
+    call->outcome = json_pack("{so* so}", "differences", differences, "mistakes", mistakes);
+    call->dry_run = is_true(in->DryRun);
+    if (config.mistakes.count && !call->dry_run)
+        status = sb_fail(err, SB_INVALID, "%s", config.mistakes.items[0]);
+    sb_config_free(&config);
+    sb_map_free(&files);
+    return status;
+}
+
+static char *text_in(struct sb_codec *codec, const json_t *object, const char *key)
+{
+    return sb_value_optional(codec, sb_config_text(object, key));
+}
+
+static struct sb__Difference describe(struct sb_codec *codec, const json_t *difference)
+{
+    const json_t *fields = json_object_get(difference, "fields");
+    struct sb__Difference out = {.Action = text_in(codec, difference, "action"),
+                                 .Kind = text_in(codec, difference, "kind"),
+                                 .Name = text_in(codec, difference, "name")};
+
+    SB_VALUE_NEW(codec, out.Field, json_array_size(fields));
+    for (size_t i = 0; i < json_array_size(fields); i++) {
+        const json_t *field = json_array_get(fields, i);
+
+        out.Field[out.__sizeField++] = (struct sb__FieldDifference){text_in(codec, field, "name"),
+                                                                    text_in(codec, field, "before"),
+                                                                    text_in(codec, field, "after")};
+    }
+    return out;
+}
+
+enum sb_status sb_reply_apply(struct sb_call *call, void *response, struct sb_error *err)
+{
+    const json_t *differences = json_object_get(call->outcome, "differences");
+    const json_t *mistakes = json_object_get(call->outcome, "mistakes");
+    struct sb__ApplyResult *out = response;
+
+    SB_VALUE_NEW(call->codec, out->Difference, json_array_size(differences));
+    for (size_t i = 0; i < json_array_size(differences); i++)
+        out->Difference[out->__sizeDifference++] =
+            describe(call->codec, json_array_get(differences, i));
+    SB_VALUE_NEW(call->codec, out->Mistake, json_array_size(mistakes));
+    for (size_t i = 0; i < json_array_size(mistakes); i++)
+        out->Mistake[out->__sizeMistake++] = (char *)json_string_value(json_array_get(mistakes, i));
+    return SB_OK;
+}

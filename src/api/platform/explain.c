@@ -1,0 +1,309 @@
+/* explain.c - the operation that says what would become of an event. bus/admit/explain.h decides
+ * it.
+ *
+ * Only the root knows every home and principal, so it answers if it can be reached.
+ */
+#include "bus/admit/explain.h"
+
+#include <strings.h>
+
+#include "api/platform/operations.h"
+#include "api/platform/values.h"
+#include "base/limit_table.h"
+#include "base/text.h"
+#include "input/http/plain.h"
+#include "input/syslog/foreign.h"
+#include "input/syslog/header.h"
+#include "input/wsn/notify.h"
+#include "routing/access/token.h"
+#include "routing/match/path.h"
+#include "wire/view.h"
+
+static char *const outlooks[] = {[SB_NO] = "no", [SB_MAYBE] = "maybe", [SB_YES] = "yes"};
+
+const char *sb_place_root_or_here(struct sb_call *call, const void *request)
+{
+    call->may_stay = true;
+    return call->change.caller->principal.role == SB_ROLE_LOCAL ? NULL : "";
+}
+
+static void hint(struct sb_call *call, const struct sb_error *words)
+{
+    sb_strings_add(&call->change.hints, words->text);
+}
+
+static bool is_syslog(const struct sb__ExplainRequest *in)
+{
+    return in->Type && strcasecmp(in->Type, "syslog") == 0;
+}
+
+/* As a listener reads a connection, but with no sender to stand in for a missing host. */
+static enum sb_status read_syslog(struct sb_bytes body, const char *path,
+                                  struct sb_publish *publish, struct sb_error *err)
+{
+    const char *foreign = sb_syslog_foreign(body);
+    struct sb_framer framer = {.most = sb_limit(SB_LIMIT_EVENT)};
+    struct sb_syslog_message message;
+    struct sb_buf attributes = {0};
+    enum sb_status status = SB_OK;
+
+    if (foreign)
+        return sb_fail(err, SB_INVALID, "a listener would refuse this, as it is %s", foreign);
+    sb_framer_add(&framer, body);
+
+    /* The second only shows that there are several. */
+    while (status == SB_OK && sb_publish_count(publish) < 2 &&
+           sb_framer_next(&framer, SB_FRAMER_CLOSED, &message)) {
+        attributes.len = 0;
+        sb_syslog_attributes(message, NULL, &attributes);
+        status = sb_publish_add(publish,
+                                &(struct sb_event){.path = path,
+                                                   .type = SB_TEXT,
+                                                   .attributes = sb_buf_bytes(&attributes),
+                                                   .payload = message.text},
+                                err);
+    }
+    sb_buf_free(&attributes);
+    sb_framer_free(&framer);
+    return status;
+}
+
+static void note_syslog_header(struct sb_call *call, struct sb_question *question)
+{
+    struct sb_bytes attributes = question->event.attributes;
+    const char *name = NULL, *value = NULL;
+    struct sb_buf words = {0};
+
+    sb_buf_puts(&words, "a syslog listener gives it");
+    while (attributes.len && sb_attribute_next(&attributes, &name, &value))
+        sb_buf_printf(&words, " %s=%s", name, value);
+    if (!sb_event_attribute(&question->event, "host")) {
+        question->unknown_attribute = "host";
+        sb_buf_puts(&words, " host=<the sender's address>");
+    }
+    sb_strings_add(&call->change.hints, sb_buf_text(&words));
+    sb_buf_free(&words);
+}
+
+static enum sb_status read_body(const struct sb__ExplainRequest *in, const char *path,
+                                struct sb_publish *publish, struct sb_error *err)
+{
+    static const char *const types[] = {"xml", "json", "ndjson", "text", "syslog", NULL};
+    static const enum sb_plain_form forms[] = {0, SB_JSON_DOCUMENT, SB_JSON_LINES, SB_TEXT_LINES};
+    struct sb_bytes body = sb_view_bytes(&in->Body);
+    struct sb_buf scratch = {0};
+    int type = 0;
+
+    SB_TRY(sb_text_choose("type", in->Type ? in->Type : "text", types, &type, err));
+    if (is_syslog(in))
+        return read_syslog(body, path, publish, err);
+    if (type)
+        return sb_plain_read(body, NULL, forms[type], path, publish, err);
+
+    enum sb_status status = sb_plain_xml(body, NULL, &scratch, &body, err);
+    if (status == SB_OK)
+        status = sb_notify_read(body, "UTF-8", path, &(struct sb_envelope){0}, publish, err);
+    sb_buf_free(&scratch);
+    return status;
+}
+
+static enum sb_status read_event(const struct sb__ExplainRequest *in, struct sb_buf *path,
+                                 struct sb_publish *publish, struct sb_event *out,
+                                 struct sb_error *err)
+{
+    int priority = SB_NORMAL;
+
+    SB_TRY(sb_path_append(path, sb_bytes_of(in->Path), err));
+    if (path->len == 0)
+        return sb_fail(err, SB_INVALID, "the path is empty");
+    if (in->Priority && in->Priority[0])
+        SB_TRY(sb_text_choose("priority", in->Priority, sb_priority_names, &priority, err));
+    out->path = sb_buf_text(path);
+    if (in->Body.__size) {
+        SB_TRY(read_body(in, out->path, publish, err));
+        if (sb_publish_count(publish) == 0)
+            return sb_fail(err, SB_INVALID, "the body holds no events");
+        *out = sb_publish_event(publish, 0);
+    }
+    out->priority = (enum sb_priority)priority;
+    return SB_OK;
+}
+
+static enum sb_status find(struct sb_call *call, enum sb_kind kind, const char *name,
+                           const struct sb_entity **out, struct sb_error *err)
+{
+    struct sb_change *change = &call->change;
+
+    *out = sb_table_find(change->table, kind, name);
+    if (*out) {
+        SB_PUSH(change->held.items, change->held.count, *out);
+        return SB_OK;
+    }
+    sb_table_unknown(change->table, kind, name, true, err);
+    if (!sb_live_is_root(call->api->setup.live))
+        sb_error_wrap(err, "in the part of the table that node \"%s\" holds", change->self);
+    return SB_NOT_FOUND;
+}
+
+static enum sb_status read_parties(struct sb_call *call, const struct sb__ExplainRequest *in,
+                                   struct sb_question *out, struct sb_error *err)
+{
+    const struct sb_entity *node = NULL;
+
+    out->node = in->EntersAt ? in->EntersAt : call->change.node;
+    out->principal = call->change.caller;
+    if (strcmp(out->node, out->self) != 0)
+        SB_TRY(find(call, SB_NODE, out->node, &node, err));
+    return in->Principal ? find(call, SB_PRINCIPAL, in->Principal, &out->principal, err) : SB_OK;
+}
+
+static struct sb__ExplainedRule describe_rule(struct sb_codec *codec,
+                                              const struct sb_explanation *explanation, size_t i)
+{
+    const struct sb_rule *rule = &explanation->topic->topic.rules.items[i];
+    const char *where = sb_filter_where(rule->filter), *xpath = sb_filter_xpath(rule->filter);
+    struct sb_strings keep = sb_rule_keep(rule);
+    struct sb_buf condition = {0}, effect = {0};
+
+    sb_buf_printf(&condition, "%s%s%s", where, where[0] && xpath[0] ? " and " : "", xpath);
+    if (rule->sets_priority)
+        sb_buf_printf(&effect, "priority %s", sb_rule_priority(rule));
+    for (size_t n = 0; n < keep.count; n++)
+        sb_buf_printf(&effect, "%skeep %s", effect.len ? ", " : "", keep.items[n]);
+
+    struct sb__ExplainedRule out = {
+        sb_value_text(codec, rule->name), outlooks[explanation->matches[i]],
+        sb_value_boolean(rule == explanation->deciding),
+        sb_value_text(codec, sb_buf_text(&condition)), sb_value_text(codec, sb_buf_text(&effect))};
+    sb_strings_free(&keep);
+    sb_buf_free(&condition);
+    sb_buf_free(&effect);
+    return out;
+}
+
+static void describe_tiers(struct sb_codec *codec, const struct sb_explanation *explanation,
+                           struct sb__ExplainResult *out)
+{
+    const struct sb_topic *topic = &explanation->topic->topic;
+
+    SB_VALUE_NEW(codec, out->Rule, topic->rules.count);
+    for (size_t i = 0; i < SB_MIN(topic->rules.count, SB_RULES_MAX); i++)
+        out->Rule[out->__sizeRule++] = describe_rule(codec, explanation, i);
+    out->Priority = sb_value_text(codec, sb_priority_names[explanation->priority]);
+    out->Tier = sb_value_text(codec, sb_tier_names[explanation->tier]);
+    out->TierReason = topic->tier == SB_TIER_AUTO ? "by its priority" : "as the topic fixes";
+    SB_VALUE_NEW(codec, out->Copy, SB_TIERS);
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        if (explanation->copies & 1U << tier)
+            out->Copy[out->__sizeCopy++] = sb_value_text(codec, sb_tier_names[tier]);
+}
+
+static void describe_ways(struct sb_codec *codec, const struct sb_explanation *explanation,
+                          struct sb__ExplainResult *out)
+{
+    SB_VALUE_NEW(codec, out->Link, explanation->crossing_count);
+    for (size_t i = 0; i < explanation->crossing_count; i++) {
+        const struct sb_link_hop *crossing = &explanation->crossings[i];
+        struct sb__ExplainedLink *link = &out->Link[out->__sizeLink++];
+
+        *link = (struct sb__ExplainedLink){
+            sb_value_text(codec, crossing->from), sb_value_text(codec, crossing->to),
+            sb_value_boolean(crossing->upward), .Crosses = outlooks[crossing->crosses]};
+        link->Subscription =
+            sb_value_list(codec, &crossing->subscriptions, &link->__sizeSubscription);
+    }
+    SB_VALUE_NEW(codec, out->Subscription, explanation->fate_count);
+    for (size_t i = 0; i < explanation->fate_count; i++) {
+        const struct sb_fate *fate = &explanation->fates[i];
+
+        out->Subscription[out->__sizeSubscription++] = (struct sb__ExplainedSubscription){
+            sb_value_text(codec, fate->subscription->name), outlooks[fate->gets],
+            sb_value_text(codec, fate->home), sb_value_text(codec, sb_tier_names[fate->tier]),
+            sb_value_text(codec, fate->reason)};
+    }
+}
+
+static bool has_a_token(const struct sb_entity *principal)
+{
+    const struct sb_tokens *tokens = sb_tokens_of(principal);
+    bool has = principal->partial; /* For all that this node knows. */
+
+    for (size_t i = 0; i < tokens->count; i++)
+        has |= !sb_token_has_expired(&tokens->items[i], sb_wall_time());
+    return has;
+}
+
+static void hint_at_token(struct sb_call *call, const struct sb_entity *principal)
+{
+    struct sb_error words;
+
+    sb_error_set(&words, SB_OK, "\"%s\" has no token that works now", principal->name);
+    hint(call, &words);
+}
+
+static void add_hints(struct sb_call *call, const struct sb_question *question,
+                      struct sb__ExplainResult *out)
+{
+    struct sb_error words;
+
+    sb_error_set(&words, SB_OK, "this goes by the part of the table that node \"%s\" holds",
+                 question->self);
+    if (!question->is_root)
+        hint(call, &words);
+    out->Hint = sb_value_list(call->codec, &call->change.hints, &out->__sizeHint);
+}
+
+static void describe(struct sb_call *call, const struct sb_question *question,
+                     struct sb__ExplainResult *out)
+{
+    struct sb_codec *codec = call->codec;
+    struct sb_explanation explanation;
+
+    sb_explain(question, &explanation);
+    out->Path = sb_value_text(codec, question->event.path);
+    out->Principal = sb_value_text(codec, question->principal->name);
+    out->EntersAt = sb_value_text(codec, question->node);
+    out->Admitted = sb_value_boolean(explanation.acl.status == SB_OK);
+    out->AclReason = sb_value_text(codec, explanation.acl.text);
+    if (explanation.refusal.status == SB_OK) {
+        describe_tiers(codec, &explanation, out);
+        describe_ways(codec, &explanation, out);
+        if (explanation.topic->topic.xsd && !question->event.payload.data)
+            sb_strings_add(&call->change.hints,
+                           "an event is accepted only if it satisfies the schema of the topic, "
+                           "and none was given to check");
+    } else {
+        out->Refusal = sb_value_text(codec, explanation.refusal.text);
+    }
+    add_hints(call, question, out);
+    sb_explanation_free(&explanation);
+}
+
+/* There is nothing to wait for, so it reads the request again rather than keep a copy. */
+enum sb_status sb_reply_explanation(struct sb_call *call, void *response, struct sb_error *err)
+{
+    struct sb_question question = {call->change.table, call->change.self,
+                                   .is_root = sb_live_is_root(call->api->setup.live),
+                                   .fails_over = sb_live_fails_over(call->api->setup.live)};
+    void *request = NULL;
+
+    SB_TRY(sb_codec_decode(call->codec, &sb_Explain.request, sb_buf_bytes(&call->rpc->body),
+                           &request, err));
+    SB_TRY(read_parties(call, request, &question, err));
+
+    struct sb_publish *publish = sb_publish_new();
+    struct sb_buf path = {0};
+    enum sb_status status = read_event(request, &path, publish, &question.event, err);
+
+    if (sb_publish_count(publish) > 1)
+        sb_strings_add(&call->change.hints, "there are several events, and this is of the first");
+    if (status == SB_OK && is_syslog(request) && question.event.payload.data)
+        note_syslog_header(call, &question);
+    else if (status == SB_OK && !has_a_token(question.principal))
+        hint_at_token(call, question.principal);
+    if (status == SB_OK)
+        describe(call, &question, response);
+    sb_publish_free(publish);
+    sb_buf_free(&path);
+    return status;
+}

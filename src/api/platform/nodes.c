@@ -1,0 +1,274 @@
+/* nodes.c - the operations on nodes. routing/change/change.h decides what is allowed. */
+#include <limits.h>
+
+#include "api/platform/discard.h"
+#include "api/platform/join.h"
+#include "api/platform/operations.h"
+#include "api/platform/values.h"
+#include "base/text.h"
+#include "input/syslog/spec.h"
+
+enum { DATA_FOLDER_SECONDS = 3 };
+
+static enum sb_status read_request(struct sb_call *call, const struct sb__NodeRequest *in,
+                                   struct sb_node_request *out, struct sb_error *err)
+{
+    static const bool answers[] = {false, true};
+
+    *out = (struct sb_node_request){
+        .name = in->Name,
+        .parent = in->Parent,
+        .lifetime = in->LifetimeSeconds,
+        .trusted = in->Trusted ? &answers[*in->Trusted != xsd__boolean__false_] : NULL,
+        .settings = sb_value_strings(call->codec, in->Setting, in->__sizeSetting)};
+    for (size_t i = 0; i < out->settings->count; i++)
+        if (call->api->setup.dials.check(out->settings->items[i], err) != SB_OK)
+            return sb_error_blame(err, "Setting/%s", out->settings->items[i]);
+    return SB_OK;
+}
+
+static enum sb_status check_listener(const struct sb_change *change, const char *url,
+                                     struct sb_error *err)
+{
+    struct sb_syslog_spec spec;
+    enum sb_status status = sb_syslog_spec_parse(url, &spec, err);
+    const struct sb_entity *principal =
+        status == SB_OK && spec.principal
+            ? sb_table_find(change->table, SB_PRINCIPAL, spec.principal)
+            : NULL;
+
+    if (principal && principal->principal.role != SB_ROLE_PLAIN)
+        status = sb_fail(err, SB_INVALID,
+                         "node \"%s\" is not trusted, so a listener there cannot publish as the %s "
+                         "\"%s\"; name a plain principal",
+                         change->subject->name, sb_role_names[principal->principal.role],
+                         principal->name);
+    sb_entity_unref(principal);
+    sb_syslog_spec_free(&spec);
+    return status;
+}
+
+/* Only those that are being set: nothing must stand in the way of taking a node's trust away. */
+static enum sb_status check_listeners(const struct sb_change *change,
+                                      const struct sb_strings *settings, struct sb_error *err)
+{
+    static const char prefix[] = "syslog=";
+    struct sb_strings urls = {0};
+    enum sb_status status = SB_OK;
+
+    for (size_t i = 0; i < settings->count && !change->subject->node.trusted; i++)
+        if (strncmp(settings->items[i], prefix, strlen(prefix)) == 0)
+            sb_strings_split(&urls, settings->items[i] + strlen(prefix), ',');
+    for (size_t i = 0; i < urls.count && status == SB_OK; i++)
+        status = check_listener(change, urls.items[i], err);
+    sb_strings_free(&urls);
+    return status == SB_OK ? SB_OK : sb_error_blame(err, "Setting/syslog");
+}
+
+enum sb_status sb_check_pushed_settings(void *api, const struct sb_change *change,
+                                        const struct sb_strings *settings, struct sb_error *err)
+{
+    for (size_t i = 0; i < settings->count; i++)
+        SB_TRY(((const struct sb_api *)api)->setup.dials.check(settings->items[i], err));
+    return check_listeners(change, settings, err);
+}
+
+static void ask_parent_for_address(void *arg)
+{
+    struct sb_call *call = arg;
+
+    sb_call_reply_with_address(call, call->change.subject->node.parent);
+}
+
+enum sb_status sb_op_add_node(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    struct sb_node_request wanted;
+
+    SB_TRY(read_request(call, request, &wanted, err));
+    call->done.run = ask_parent_for_address;
+    SB_TRY(sb_change_add_node(&call->change, &wanted, call->token, err));
+    return check_listeners(&call->change, wanted.settings, err);
+}
+
+static void on_data_folder(void *arg, const struct sb_rpc_reply *reply)
+{
+    struct sb_call *call = arg;
+    bool known = reply->error.status == SB_OK && reply->body.len < PATH_MAX;
+
+    call->data_folder = known ? sb_strndup(reply->body.data, reply->body.len) : sb_strdup("");
+    sb_call_restart(call);
+}
+
+/* Before the new token cuts the node off. A silent node must not delay that for long. */
+static void ask_for_data_folder(void *arg)
+{
+    struct sb_call *call = arg;
+    struct sb_rpc rpc = sb_rpc_begin(call->api, SB_RPC_DATA_FOLDER, call->change.subject->name);
+
+    rpc.seconds = DATA_FOLDER_SECONDS;
+    sb_api_send(call->api, rpc, on_data_folder, call);
+}
+
+enum sb_status sb_op_replace_node_token(struct sb_call *call, const void *request,
+                                        struct sb_error *err)
+{
+    const struct sb__TokenRequest *in = request;
+
+    call->done.run = ask_parent_for_address;
+    call->put_off = call->data_folder ? NULL : ask_for_data_folder;
+    return sb_change_replace_token(&call->change, SB_NODE, in->Name,
+                                   (struct sb_token_terms){in->LifetimeSeconds, in->OverlapSeconds},
+                                   call->token, err);
+}
+
+enum sb_status sb_op_revoke_node_tokens(struct sb_call *call, const void *request,
+                                        struct sb_error *err)
+{
+    const struct sb__RevokeRequest *in = request;
+
+    return sb_change_revoke_tokens(&call->change, SB_NODE, in->Name,
+                                   in->Previous && *in->Previous != xsd__boolean__false_, err);
+}
+
+static void on_settled(void *arg, const struct sb_rpc_reply *reply)
+{
+    struct sb_call *call = arg;
+    const struct sb_entity *now = sb_table_get(call->change.table, call->change.subject->id);
+    struct sb_error hint;
+
+    if (now->node.refusal[0]) {
+        sb_error_set(&call->failure, SB_CONFLICT,
+                     "node \"%s\" could not apply the settings, so they are rolled back: %s",
+                     now->name, now->node.refusal);
+    } else if (reply->error.status != SB_OK) {
+        sb_error_set(&hint, SB_OK, "%s; the settings apply when it is back", reply->error.text);
+        sb_strings_add(&call->change.hints, hint.text);
+    }
+    sb_entity_unref(now);
+    sb_call_reply(call);
+}
+
+static void settle(void *arg)
+{
+    struct sb_call *call = arg;
+
+    sb_api_send(call->api, sb_rpc_begin(call->api, SB_RPC_SETTLE, call->change.subject->name),
+                on_settled, call);
+}
+
+enum sb_status sb_op_set_node(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    struct sb_node_request wanted;
+
+    SB_TRY(read_request(call, request, &wanted, err));
+    if (wanted.settings->count)
+        call->done.run = settle;
+    SB_TRY(sb_change_set_node(&call->change, &wanted, err));
+    return check_listeners(&call->change, wanted.settings, err);
+}
+
+enum sb_status sb_op_delete_node(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    const struct sb__DeleteRequest *in = request;
+
+    return sb_change_delete_node(&call->change, in->Name, err);
+}
+
+enum sb_status sb_op_get_node(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    const struct sb__NameAtRequest *in = request;
+
+    SB_TRY(sb_change_find(&call->change, SB_NODE, in->Name, err));
+    sb_done_call(call->done);
+    return SB_OK;
+}
+
+static json_t *list_orphans(struct sb_table *table)
+{
+    struct sb_entities all = sb_table_all(table);
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i]->orphan && !all.items[i]->deleted)
+            json_array_append_new(
+                list, json_sprintf("%s %s", sb_entity_kind_name(all.items[i]), all.items[i]->name));
+    sb_entities_free(&all);
+    return list;
+}
+
+enum sb_status sb_op_drop_orphans(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    SB_TRY(sb_discard_check(call, sb_losses_of_orphans(call->change.table), err));
+    if (call->put_off)
+        return SB_OK;
+    if (!sb_live_is_root(call->api->setup.live))
+        sb_strings_add(&call->change.hints, "an orphan that the parent still holds comes back, so "
+                                            "begin with the highest node that has them");
+    call->facts = sb_audit_diff_facts("orphans", NULL, list_orphans(call->change.table), NULL);
+    SB_TRY(sb_tree_drop_orphans(call->api->setup.tree, &call->tally.count, call->done, err));
+    json_object_set_new(call->facts, "after", list_orphans(call->change.table));
+    return SB_OK;
+}
+
+enum sb_status sb_reply_count(struct sb_call *call, void *response, struct sb_error *err)
+{
+    ((struct sb__CountResult *)response)->Count = (int64_t)call->tally.count;
+    *err = call->tally.error;
+    return err->status;
+}
+
+static struct sb__TreeNode describe(struct sb_codec *codec, const struct sb_entity *entity)
+{
+    struct sb__TreeNode out = {.Name = sb_value_text(codec, entity->name),
+                               .Id = sb_value_id(codec, entity->id),
+                               .Stamp = sb_value_stamp(codec, entity->stamp),
+                               .Parent = sb_value_optional(codec, entity->node.parent),
+                               .Trusted = sb_value_boolean(entity->node.trusted),
+                               .Refusal = sb_value_optional(codec, entity->node.refusal),
+                               .Tokens = sb_value_tokens(codec, entity)};
+
+    out.Setting = sb_value_list(codec, &entity->node.settings, &out.__sizeSetting);
+    return out;
+}
+
+static void describe_joining(struct sb_call *call, struct sb__NodeResult *out)
+{
+    const struct sb_api_setup *setup = &call->api->setup;
+    const struct sb_entity *entity = call->change.subject;
+    struct sb_join join = {.name = entity->name,
+                           .parent = entity->node.parent[0] ? entity->node.parent : setup->node,
+                           .parent_url = call->url,
+                           .authority = setup->authority,
+                           .data = call->data_folder};
+    struct sb_buf command = {0};
+
+    sb_join_command(&command, &join, &call->change.hints);
+    out->Hint = sb_value_list(call->codec, &call->change.hints, &out->__sizeHint);
+    out->Token = call->token;
+    out->ParentUrl = sb_value_optional(call->codec, call->url);
+    out->Authority = sb_value_optional(call->codec, setup->authority);
+    out->JoinCommand = sb_value_verbatim(call->codec, sb_buf_text(&command));
+    sb_buf_free(&command);
+}
+
+enum sb_status sb_reply_node(struct sb_call *call, void *response, struct sb_error *err)
+{
+    struct sb__NodeResult *out = response;
+
+    *SB_VALUE_NEW(call->codec, out->TreeNode, 1) = describe(call->codec, call->change.subject);
+    if (call->token[0])
+        describe_joining(call, out);
+    return SB_OK;
+}
+
+enum sb_status sb_reply_nodes(struct sb_call *call, void *response, struct sb_error *err)
+{
+    struct sb__NodesResult *out = response;
+    struct sb_entities all = sb_table_list(call->change.table, SB_NODE);
+
+    SB_VALUE_NEW(call->codec, out->TreeNode, all.count);
+    for (size_t i = 0; i < all.count; i++)
+        out->TreeNode[out->__sizeTreeNode++] = describe(call->codec, all.items[i]);
+    sb_entities_free(&all);
+    return SB_OK;
+}

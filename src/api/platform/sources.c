@@ -1,0 +1,187 @@
+/* sources.c - the operations on sources. No reply holds a password. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "api/platform/operations.h"
+#include "api/platform/url.h"
+#include "api/platform/values.h"
+#include "base/text.h"
+#include "base/url_secrets.h"
+
+static enum sb_status read_url(struct sb_codec *codec, const char *written, const char **out,
+                               struct sb_error *err)
+{
+    *out = sb_codec_text(codec, sb_text_trim(sb_bytes_of(written)));
+    return sb_url_check_producer(*out, err);
+}
+
+static enum sb_status read_request(struct sb_codec *codec, const struct sb__SourceRequest *in,
+                                   struct sb_source_request *out, struct sb_error *err)
+{
+    *out = (struct sb_source_request){.name = in->Name,
+                                      .path = in->Path,
+                                      .home = in->Home,
+                                      .publisher = in->Publisher,
+                                      .priority = in->Priority,
+                                      .texts = {[SB_PRODUCER_USERNAME] = in->Username,
+                                                [SB_PRODUCER_PASSWORD] = in->Password,
+                                                [SB_PRODUCER_TOPICS] = in->Topics,
+                                                [SB_PRODUCER_CALLBACK] = in->Callback,
+                                                [SB_PRODUCER_CA] = in->Ca},
+                                      .mode = in->Mode,
+                                      .protocol = in->Protocol,
+                                      .auth = in->Auth,
+                                      .lease = in->LeaseSeconds};
+    if (in->Callback && in->Callback[0] &&
+        read_url(codec, in->Callback, &out->texts[SB_PRODUCER_CALLBACK], err) != SB_OK)
+        return sb_error_wrap(err, "the callback");
+    return in->Url ? read_url(codec, in->Url, &out->texts[SB_PRODUCER_URL], err) : SB_OK;
+}
+
+static void ask_home_for_address(void *arg)
+{
+    struct sb_call *call = arg;
+
+    if (call->token[0])
+        sb_call_reply_with_address(call, call->change.subject->source.home);
+    else
+        sb_call_reply(call);
+}
+
+enum sb_status sb_op_create_source(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    struct sb_source_request wanted;
+
+    SB_TRY(read_request(call->codec, request, &wanted, err));
+    call->done.run = ask_home_for_address;
+    return sb_change_create_source(&call->change, &wanted, call->token, err);
+}
+
+enum sb_status sb_op_set_source(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    struct sb_source_request wanted;
+
+    SB_TRY(read_request(call->codec, request, &wanted, err));
+    return sb_change_set_source(&call->change, &wanted, err);
+}
+
+enum sb_status sb_op_replace_source_secret(struct sb_call *call, const void *request,
+                                           struct sb_error *err)
+{
+    const struct sb__NameRequest *in = request;
+
+    call->done.run = ask_home_for_address;
+    return sb_change_replace_source_token(&call->change, in->Name, call->token, err);
+}
+
+enum sb_status sb_op_delete_source(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    const struct sb__NameRequest *in = request;
+
+    return sb_change_delete_source(&call->change, in->Name, err);
+}
+
+const char *sb_place_source(struct sb_call *call, const void *request)
+{
+    const struct sb__NameAtRequest *in = request;
+    const struct sb_entity *found = sb_table_find(call->change.table, SB_SOURCE, in->Name);
+
+    if (found)
+        SB_PUSH(call->change.held.items, call->change.held.count, found);
+    if (in->At || !found || call->change.caller->principal.role == SB_ROLE_LOCAL)
+        return in->At;
+    call->may_stay = true;
+    return sb_api_unless_here(call->api, found->source.home);
+}
+
+enum sb_status sb_op_get_source(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    const struct sb__NameAtRequest *in = request;
+
+    SB_TRY(sb_change_find(&call->change, SB_SOURCE, in->Name, err));
+    sb_done_call(call->done);
+    return SB_OK;
+}
+
+static struct sb__Source describe(struct sb_codec *codec, const struct sb_entity *entity)
+{
+    const struct sb_source *source = &entity->source;
+    const struct sb_producer *producer = &source->producer;
+    struct sb__Source out = {.Name = sb_value_text(codec, entity->name),
+                             .Id = sb_value_id(codec, entity->id),
+                             .Stamp = sb_value_stamp(codec, entity->stamp),
+                             .Path = sb_value_text(codec, source->path),
+                             .Home = sb_value_text(codec, source->home),
+                             .Publisher = sb_value_text(codec, source->publisher),
+                             .Priority = sb_value_text(codec, sb_priority_names[source->priority]),
+                             .Url = sb_value_url(codec, producer->texts[SB_PRODUCER_URL])};
+
+    if (!out.Url)
+        return out;
+    out.Mode = sb_value_text(codec, sb_source_mode_names[producer->mode]);
+    out.Protocol = sb_value_text(codec, sb_source_protocol_names[producer->protocol]);
+    out.Auth = sb_value_text(codec, sb_source_auth_names[producer->auth]);
+    out.Username = sb_value_optional(codec, sb_producer_text(producer, SB_PRODUCER_USERNAME));
+    out.Topics = sb_value_optional(codec, sb_producer_text(producer, SB_PRODUCER_TOPICS));
+    out.Callback = sb_value_url(codec, producer->texts[SB_PRODUCER_CALLBACK]);
+    out.Ca = sb_value_optional(codec, producer->texts[SB_PRODUCER_CA] ? SB_MASK : "");
+    *SB_VALUE_NEW(codec, out.LeaseSeconds, 1) = (int64_t)producer->lease;
+    return out;
+}
+
+struct listing {
+    struct sb_codec *codec;
+    struct sb__Source *sources; /* By name. */
+    size_t count;
+};
+
+static int compare_name(const void *name, const void *source)
+{
+    return strcmp(name, ((const struct sb__Source *)source)->Name);
+}
+
+static void add_status(void *arg, const struct sb_input_status *inlet)
+{
+    const struct listing *listing = arg;
+    struct sb__Source *source =
+        bsearch(inlet->name, listing->sources, listing->count, sizeof *source, compare_name);
+
+    if (source)
+        *SB_VALUE_NEW(listing->codec, source->Status, 1) =
+            sb_value_input_status(listing->codec, inlet);
+}
+
+static void add_statuses(const struct sb_call *call, struct sb__Source *sources, size_t count)
+{
+    const struct sb_api_setup *setup = &call->api->setup;
+
+    if (count)
+        setup->inlets(setup->inlets_arg, add_status,
+                      &(struct listing){call->codec, sources, count});
+}
+
+enum sb_status sb_reply_source(struct sb_call *call, void *response, struct sb_error *err)
+{
+    struct sb__SourceResult *out = response;
+    char path[sizeof SB_SOURCE_PATH + sizeof call->token];
+
+    *SB_VALUE_NEW(call->codec, out->Source, 1) = describe(call->codec, call->change.subject);
+    add_statuses(call, out->Source, 1);
+    snprintf(path, sizeof path, SB_SOURCE_PATH "%s", call->token);
+    out->PublishPath = sb_value_optional(call->codec, call->token[0] ? path : "");
+    out->HomeUrl = sb_value_optional(call->codec, call->url);
+    return SB_OK;
+}
+
+enum sb_status sb_reply_sources(struct sb_call *call, void *response, struct sb_error *err)
+{
+    struct sb__SourcesResult *out = response;
+    struct sb_entities all = sb_table_list(call->change.table, SB_SOURCE);
+
+    SB_VALUE_NEW(call->codec, out->Source, all.count);
+    for (size_t i = 0; i < all.count; i++)
+        out->Source[out->__sizeSource++] = describe(call->codec, all.items[i]);
+    add_statuses(call, out->Source, all.count);
+    sb_entities_free(&all);
+    return SB_OK;
+}

@@ -1,0 +1,234 @@
+/* subscriptions.c - the operations on subscriptions. No reply holds a secret of theirs. */
+#include <strings.h>
+
+#include "api/platform/operations.h"
+#include "api/platform/url.h"
+#include "api/platform/values.h"
+#include "base/text.h"
+#include "base/url_secrets.h"
+#include "bus/dispatch/pull_credit.h"
+#include "output/dispatcher.h"
+
+static enum sb_status read_options(struct sb_codec *codec, const struct sb__SubscriptionRequest *in,
+                                   struct sb_subscription_request *out, struct sb_error *err)
+{
+    size_t count = out->option_names.count = out->option_values.count = (size_t)in->__sizeOption;
+
+    SB_VALUE_NEW(codec, out->option_names.items, count);
+    SB_VALUE_NEW(codec, out->option_values.items, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct sb__Option *option = &in->Option[i];
+
+        if (!option->Name || !option->Value)
+            return sb_fail(err, SB_INVALID, "an Option lacks its Name or its Value");
+        out->option_names.items[i] = option->Name;
+        out->option_values.items[i] = option->Value;
+        if (strcasecmp(option->Name, sb_option_name(SB_OPT_PROXY)) == 0 && option->Value[0])
+            SB_TRY_FIELD(err, "Option/proxy",
+                         sb_url_check_proxy(
+                             sb_codec_text(codec, sb_text_trim(sb_bytes_of(option->Value))), err));
+    }
+    return SB_OK;
+}
+
+static enum sb_status read_request(struct sb_codec *codec, const struct sb__SubscriptionRequest *in,
+                                   struct sb_subscription_request *out, struct sb_error *err)
+{
+    *out = (struct sb_subscription_request){.name = in->Name,
+                                            .expression = in->Expression,
+                                            .format = in->Format,
+                                            .tier = in->Tier,
+                                            .on_full = in->OnFull,
+                                            .home = in->Home,
+                                            .where = in->Where,
+                                            .xpath = in->XPath,
+                                            .batch = in->Batch};
+    if (in->Headers)
+        out->headers = sb_value_strings(codec, in->Headers->Header, in->Headers->__sizeHeader);
+    SB_TRY(read_options(codec, in, out, err));
+    if (!in->Url)
+        return SB_OK;
+    out->url = sb_codec_text(codec, sb_text_trim(sb_bytes_of(in->Url)));
+    SB_TRY_FIELD(err, "Url", sb_url_check_destination(out->url, err));
+    return SB_OK;
+}
+
+enum sb_status sb_op_subscribe(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    struct sb_subscription_request wanted;
+
+    SB_TRY(read_request(call->codec, request, &wanted, err));
+    if (!wanted.expression || !wanted.url)
+        return sb_fail(err, SB_INVALID, "CreateSubscription lacks the element %s",
+                       wanted.expression ? "Url" : "Expression");
+    return sb_change_subscribe(&call->change, &wanted, err);
+}
+
+enum sb_status sb_op_set_subscription(struct sb_call *call, const void *request,
+                                      struct sb_error *err)
+{
+    struct sb_subscription_request wanted;
+
+    SB_TRY(read_request(call->codec, request, &wanted, err));
+    if (!wanted.name)
+        return sb_fail(err, SB_INVALID, "SetSubscription lacks the element Name");
+    return sb_change_set_subscription(&call->change, &wanted, err);
+}
+
+enum sb_status sb_op_unsubscribe(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    const struct sb__DeleteRequest *in = request;
+
+    return sb_change_unsubscribe(&call->change, in->Name, err);
+}
+
+const char *sb_place_home(struct sb_call *call, const void *request)
+{
+    const struct sb__NameAtRequest named = sb_value_name_at(request), *in = &named;
+    const struct sb_entity *found = sb_table_find(call->change.table, SB_SUBSCRIPTION, in->Name);
+    bool may_ask_above = !call->rpc->from_parent && strcmp(in->Name, SB_UPLINK_NAME) != 0 &&
+                         call->change.caller->principal.role != SB_ROLE_LOCAL;
+
+    if (found)
+        SB_PUSH(call->change.held.items, call->change.held.count, found);
+    if (in->At)
+        return in->At;
+    if (!found)
+        return may_ask_above ? "" : NULL;
+    if (strcmp(found->subscription.home, SB_ORIGIN) == 0 ||
+        !sb_change_may_touch(&call->change, found))
+        return NULL;
+    return sb_api_unless_here(call->api, found->subscription.home);
+}
+
+const char *sb_place_home_or_here(struct sb_call *call, const void *request)
+{
+    const char *home = sb_place_home(call, request);
+
+    call->may_stay = home && home[0] && !((const struct sb__NameAtRequest *)request)->At;
+    return call->may_stay && call->change.caller->principal.role == SB_ROLE_LOCAL ? NULL : home;
+}
+
+enum sb_status sb_op_get_subscription(struct sb_call *call, const void *request,
+                                      struct sb_error *err)
+{
+    const struct sb__NameAtRequest *in = request;
+
+    SB_TRY(sb_change_find(&call->change, SB_SUBSCRIPTION, in->Name, err));
+    sb_bus_report(call->api->setup.bus, call->change.subject->id, &call->report, call->done);
+    return SB_OK;
+}
+
+enum sb_status sb_op_test_subscription(struct sb_call *call, const void *request,
+                                       struct sb_error *err)
+{
+    const struct sb_api_setup *setup = &call->api->setup;
+    const struct sb__NameAtRequest *in = request;
+
+    SB_TRY(sb_change_find(&call->change, SB_SUBSCRIPTION, in->Name, err));
+
+    const struct sb_entity *subject = call->change.subject;
+    SB_TRY(sb_api_need_home(call->api, subject, err));
+    if (!subject->subscription.url || sb_is_pulled(&subject->subscription))
+        return sb_fail(err, SB_INVALID,
+                       "this node sends nothing to \"%s\", so there is nothing to test",
+                       subject->name);
+    sb_dispatcher_test(setup->dispatcher, subject, setup->node, call->change.caller->name,
+                       &call->test_delivery, call->done);
+    return SB_OK;
+}
+
+enum sb_status sb_reply_test(struct sb_call *call, void *response, struct sb_error *err)
+{
+    const struct sb_test_delivery *test_delivery = &call->test_delivery;
+    struct sb__TestResult *out = response;
+    struct sb_codec *codec = call->codec;
+
+    out->Node = sb_value_text(codec, call->api->setup.node);
+    out->EventId = sb_value_text(codec, test_delivery->event);
+    out->Advice = test_delivery->advice ? sb_value_text(codec, test_delivery->advice) : NULL;
+    SB_VALUE_NEW(codec, out->Step, test_delivery->step_count);
+    for (const struct sb_test_delivery_step *step = test_delivery->steps;
+         step < test_delivery->steps + test_delivery->step_count; step++)
+        out->Step[out->__sizeStep++] =
+            (struct sb__TestStep){sb_value_text(codec, step->name), sb_value_boolean(step->passed),
+                                  sb_value_text(codec, step->detail)};
+    return SB_OK;
+}
+
+static void describe_options(struct sb_codec *codec, const struct sb_options *options,
+                             struct sb__Subscription *out)
+{
+    SB_VALUE_NEW(codec, out->Option, options ? SB_OPTIONS : 0);
+    for (int i = 0; i < SB_OPTIONS; i++) {
+        const char *text = sb_option_text(options, i);
+
+        if (text)
+            out->Option[out->__sizeOption++] = (struct sb__Option){
+                sb_value_text(codec, sb_option_name(i)),
+                i == SB_OPT_PROXY ? sb_value_url(codec, text)
+                                  : sb_value_text(codec, sb_option_is_file(i) ? SB_MASK : text)};
+    }
+}
+
+/* With its status, if the call has a report on it. */
+static struct sb__Subscription describe(const struct sb_call *call, const struct sb_entity *entity)
+{
+    const struct sb_subscription *subscription = &entity->subscription;
+    struct sb_codec *codec = call->codec;
+    struct sb__Subscription out = {
+        .Name = sb_value_text(codec, entity->name),
+        .Id = sb_value_id(codec, entity->id),
+        .Stamp = sb_value_stamp(codec, entity->stamp),
+        .Expression = sb_value_text(codec, sb_expression_text(subscription->expression)),
+        .Url = sb_value_url(codec, subscription->url),
+        .Format = sb_value_text(codec, sb_format_names[subscription->format]),
+        .Tier = sb_value_text(codec, sb_tier_names[subscription->tier]),
+        .OnFull = sb_value_text(codec, sb_on_full_names[subscription->on_full]),
+        .Batch = subscription->batch,
+        .Owner = sb_value_text(codec, subscription->owner_name),
+        .Home = sb_value_text(codec, subscription->home),
+        .Where = sb_value_verbatim(codec, sb_filter_where(subscription->filter)),
+        .XPath = sb_value_verbatim(codec, sb_filter_xpath(subscription->filter))};
+
+    describe_options(codec, subscription->options, &out);
+    if (subscription->until)
+        *SB_VALUE_NEW(codec, out.Draining, 1) = sb_value_boolean(true);
+    SB_VALUE_NEW(codec, out.HeaderName, subscription->headers.count);
+    for (size_t i = 0; i < subscription->headers.count; i++) {
+        const char *header = subscription->headers.items[i];
+
+        out.HeaderName[out.__sizeHeaderName++] =
+            sb_codec_text(codec, (struct sb_bytes){header, strcspn(header, ":")});
+    }
+    for (size_t i = 0; i < call->report.subscription_count && !out.Status; i++)
+        if (call->report.subscriptions[i].id == entity->id)
+            out.Status = sb_value_subscription_status(codec, &call->report.subscriptions[i]);
+    for (size_t i = 0; i < call->report.predecessor_count && !out.Status; i++)
+        if (call->report.predecessors[i].id == entity->id)
+            out.Status = sb_value_subscription_status(codec, &call->report.predecessors[i]);
+    return out;
+}
+
+enum sb_status sb_reply_subscription(struct sb_call *call, void *response, struct sb_error *err)
+{
+    struct sb__SubscriptionResult *out = response;
+
+    SB_VALUE_NEW(call->codec, out->Subscription, 1);
+    *out->Subscription = describe(call, call->change.subject);
+    return SB_OK;
+}
+
+enum sb_status sb_reply_subscriptions(struct sb_call *call, void *response, struct sb_error *err)
+{
+    struct sb__SubscriptionsResult *out = response;
+    struct sb_entities all = sb_table_list(call->change.table, SB_SUBSCRIPTION);
+
+    SB_VALUE_NEW(call->codec, out->Subscription, all.count);
+    for (size_t i = 0; i < all.count; i++)
+        if (sb_change_may_touch(&call->change, all.items[i]) &&
+            !all.items[i]->subscription.tail_subscription)
+            out->Subscription[out->__sizeSubscription++] = describe(call, all.items[i]);
+    sb_entities_free(&all);
+    return SB_OK;
+}

@@ -1,0 +1,162 @@
+#include "api/platform/support.h"
+
+#include <stdlib.h>
+
+#include "api/platform/values.h"
+#include "base/clock.h"
+
+struct hinting {
+    struct sb_strings reasons;
+    struct sb_buf *nodes; /* For each reason. */
+    size_t count;
+};
+
+static void group_by_reason(void *arg, const char *node, const char *why)
+{
+    struct hinting *hinting = arg;
+    size_t at = 0;
+
+    while (at < hinting->count && strcmp(hinting->reasons.items[at], why) != 0)
+        at++;
+    if (at == hinting->count) {
+        sb_strings_add(&hinting->reasons, why);
+        SB_PUSH(hinting->nodes, hinting->count, (struct sb_buf){0});
+    }
+    sb_buf_printf(&hinting->nodes[at], "%s%s", hinting->nodes[at].len ? ", " : "", node);
+}
+
+void sb_support_hint(struct sb_call *call)
+{
+    struct sb_subtree subtree = sb_tree_subtree(call->api->setup.tree);
+    struct sb_buf hint = {0};
+
+    for (size_t i = 0; i < call->change.count; i++) {
+        const struct sb_entity *entity = call->change.entities[i];
+        struct hinting hinting = {0};
+
+        sb_support_visit_unable(&subtree, entity, group_by_reason, &hinting);
+        for (size_t n = 0; n < hinting.count; n++) {
+            hint.len = 0;
+            sb_buf_printf(&hint, "%s \"%s\" is not in force at %s: %s. Until then, %s there",
+                          sb_entity_kind_name(entity), entity->name, sb_buf_text(&hinting.nodes[n]),
+                          hinting.reasons.items[n], sb_support_consequence(entity));
+            sb_strings_add(&call->change.hints, sb_buf_text(&hint));
+            sb_buf_free(&hinting.nodes[n]);
+        }
+        sb_strings_free(&hinting.reasons);
+        free(hinting.nodes);
+    }
+    sb_buf_free(&hint);
+}
+
+struct unable_nodes {
+    struct sb_codec *codec;
+    struct sb__UnableNode *items;
+    size_t count;
+};
+
+static void add_unable(void *arg, const char *node, const char *why)
+{
+    struct unable_nodes *nodes = arg;
+
+    SB_PUSH(nodes->items, nodes->count,
+            (struct sb__UnableNode){sb_value_text(nodes->codec, node),
+                                    sb_value_text(nodes->codec, why)});
+}
+
+void sb_support_describe_row(const struct sb_call *call, const struct sb_entity *entity,
+                             struct sb__MatrixRow *out)
+{
+    struct sb_subtree subtree = sb_tree_subtree(call->api->setup.tree);
+    struct unable_nodes nodes = {.codec = call->codec};
+
+    sb_support_visit_unable(&subtree, entity, add_unable, &nodes);
+    if (nodes.count)
+        memcpy(SB_VALUE_NEW(call->codec, out->Unable, nodes.count), nodes.items,
+               nodes.count * sizeof *nodes.items);
+    out->__sizeUnable = (int)nodes.count;
+    free(nodes.items);
+}
+
+static struct sb_entities unsupported_here(const struct sb_subtree *subtree)
+{
+    struct sb_entities found = {0};
+
+    /* A root holds none, since it would not have started. */
+    for (int kind = 0; kind <= SB_UNKNOWN_KIND && !subtree->is_root; kind++) {
+        struct sb_entities all = sb_table_gather(subtree->table, kind);
+
+        for (size_t i = 0; i < all.count; i++)
+            if (sb_support_lacking_here(subtree, all.items[i]))
+                sb_entities_add(&found, all.items[i]);
+        sb_entities_free(&all);
+    }
+    return found;
+}
+
+struct returned_tokens {
+    struct sb_codec *codec;
+    struct sb__ReturnedToken *items;
+    size_t count;
+};
+
+static void add_returned(void *arg, const struct sb_entity *holder, const struct sb_strings *nodes)
+{
+    struct returned_tokens *tokens = arg;
+    struct sb__ReturnedToken token = {.Kind =
+                                          sb_value_text(tokens->codec, sb_entity_kind_name(holder)),
+                                      .Name = sb_value_text(tokens->codec, holder->name)};
+
+    token.RefusedAt = sb_value_list(tokens->codec, nodes, &token.__sizeRefusedAt);
+    SB_PUSH(tokens->items, tokens->count, token);
+}
+
+void sb_support_describe_node(const struct sb_call *call, struct sb__StatusResult *out)
+{
+    struct sb_codec *codec = call->codec;
+    struct sb_subtree subtree = sb_tree_subtree(call->api->setup.tree);
+    struct sb_entities unsupported = unsupported_here(&subtree);
+    struct returned_tokens tokens = {.codec = codec};
+
+    SB_VALUE_NEW(codec, out->Unsupported, unsupported.count);
+    for (size_t i = 0; i < unsupported.count; i++) {
+        const struct sb_entity *entity = unsupported.items[i];
+
+        out->Unsupported[out->__sizeUnsupported++] = (struct sb__UnsupportedEntity){
+            .Kind = sb_value_text(codec, sb_entity_kind_name(entity)),
+            .Name = sb_value_text(codec, entity->name),
+            .Reason = sb_value_text(codec, sb_support_lacking_here(&subtree, entity)),
+            .Effect = sb_value_text(codec, sb_support_consequence(entity))};
+    }
+    sb_entities_free(&unsupported);
+
+    sb_support_visit_returned(&subtree, sb_wall_time(), add_returned, &tokens);
+    SB_VALUE_NEW(codec, out->ReturnedToken, tokens.count);
+    for (size_t i = 0; i < tokens.count; i++)
+        out->ReturnedToken[out->__sizeReturnedToken++] = tokens.items[i];
+    free(tokens.items);
+}
+
+size_t sb_support_count_unsupported(const struct sb_api *api)
+{
+    struct sb_subtree subtree = sb_tree_subtree(api->setup.tree);
+    struct sb_entities unsupported = unsupported_here(&subtree);
+    size_t count = unsupported.count;
+
+    sb_entities_free(&unsupported);
+    return count;
+}
+
+static void count_one(void *count, const struct sb_entity *holder, const struct sb_strings *nodes)
+{
+    ++*(size_t *)count;
+}
+
+size_t sb_support_count_returned(const struct sb_api *api)
+{
+    struct sb_subtree subtree = sb_tree_subtree(api->setup.tree);
+    size_t count = 0;
+
+    sb_support_visit_returned(&subtree, sb_wall_time(), count_one, &count);
+    return count;
+}

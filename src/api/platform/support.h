@@ -1,0 +1,20 @@
+/* support.h - tells callers what routing/tree/support.h finds: the nodes that cannot honour an
+ * entity, and the revoked tokens that a restored root has brought back.
+ */
+#ifndef SB_API_PLATFORM_SUPPORT_H
+#define SB_API_PLATFORM_SUPPORT_H
+
+#include "api/platform/call.h"
+
+/* Adds hints that name each node which cannot honour a part of the call's change. */
+void sb_support_hint(struct sb_call *call);
+
+void sb_support_describe_row(const struct sb_call *call, const struct sb_entity *entity,
+                             struct sb__MatrixRow *out);
+void sb_support_describe_node(const struct sb_call *call, struct sb__StatusResult *out);
+
+/* How many of each that would list. */
+size_t sb_support_count_unsupported(const struct sb_api *api);
+size_t sb_support_count_returned(const struct sb_api *api);
+
+#endif

@@ -1,0 +1,249 @@
+#include "api/platform/values.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "base/url_secrets.h"
+#include "content/escape.h"
+
+char *sb_value_text(struct sb_codec *codec, const char *text)
+{
+    struct sb_buf printable = {0};
+
+    sb_text_printable(&printable, sb_bytes_of(text));
+
+    char *copy = sb_codec_text(codec, sb_buf_bytes(&printable));
+    sb_buf_free(&printable);
+    return copy;
+}
+
+char **sb_value_list(struct sb_codec *codec, const struct sb_strings *strings, int *count)
+{
+    char **items = sb_codec_alloc(codec, strings->count, sizeof *items);
+
+    for (size_t i = 0; i < strings->count; i++)
+        items[i] = sb_value_text(codec, strings->items[i]);
+    *count = (int)strings->count;
+    return items;
+}
+
+char *sb_value_id(struct sb_codec *codec, uint64_t id)
+{
+    char digits[17];
+
+    snprintf(digits, sizeof digits, "%016" PRIx64, id);
+    return sb_codec_text(codec, sb_bytes_of(digits));
+}
+
+struct sb__Stamp *sb_value_stamp(struct sb_codec *codec, struct sb_stamp stamp)
+{
+    struct sb__Stamp *out = sb_codec_alloc(codec, 1, sizeof *out);
+
+    out->Epoch = sb_value_id(codec, stamp.epoch);
+    out->Counter = (int64_t)stamp.counter;
+    return out;
+}
+
+const struct sb_strings *sb_value_strings(struct sb_codec *codec, char *const *items, int count)
+{
+    struct sb_strings *strings = sb_codec_alloc(codec, 1, sizeof *strings);
+
+    strings->count = (size_t)count;
+    SB_VALUE_NEW(codec, strings->items, strings->count);
+    for (int i = 0; i < count; i++)
+        strings->items[i] = items[i] ? items[i] : "";
+    return strings;
+}
+
+struct sb__TopicStatus *sb_value_topic_status(struct sb_codec *codec,
+                                              const struct sb_topic_report *report)
+{
+    struct sb__TopicStatus *out = sb_codec_alloc(codec, 1, sizeof *out);
+
+    *out = (struct sb__TopicStatus){.Name = sb_value_text(codec, report->name),
+                                    .Accepted = (int64_t)report->accepted,
+                                    .Unmatched = (int64_t)report->unmatched,
+                                    .Refused = (int64_t)report->refused,
+                                    .UsedBytes = (int64_t)report->used,
+                                    .QuotaBytes = (int64_t)report->quota,
+                                    .__sizeTier = SB_TIERS};
+    SB_VALUE_NEW(codec, out->Tier, SB_TIERS);
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        out->Tier[tier] = (struct sb__TierUse){.Tier = sb_value_text(codec, sb_tier_names[tier]),
+                                               .Events = (int64_t)report->tiers[tier].events,
+                                               .Bytes = (int64_t)report->tiers[tier].bytes};
+    return out;
+}
+
+struct sb__SubscriptionStatus *
+sb_value_subscription_status(struct sb_codec *codec, const struct sb_subscription_report *report)
+{
+    struct sb__SubscriptionStatus *out = sb_codec_alloc(codec, 1, sizeof *out);
+    const struct sb_counters *counters = &report->counters;
+    char time[SB_TIME_TEXT];
+
+    *out = (struct sb__SubscriptionStatus){
+        .Name = sb_value_text(codec, report->name),
+        .State = sb_value_text(codec, sb_health_names[report->health]),
+        .BacklogAtStart = (int64_t)counters->backlog_at_start,
+        .Offered = (int64_t)counters->offered,
+        .Delivered = (int64_t)counters->delivered,
+        .Filtered = (int64_t)counters->filtered,
+        .Queued = (int64_t)counters->queued,
+        .DeadLettered = (int64_t)counters->dead_lettered,
+        .Dropped = (int64_t)counters->dropped,
+        .DeadLetters = (int64_t)report->dead_letters,
+        .LastError = sb_value_optional(codec, report->last_error),
+        .Reason = sb_value_optional(codec, report->reason)};
+    if (report->rate)
+        *SB_VALUE_NEW(codec, out->EventsPerHour, 1) = (int64_t)report->rate;
+    if (report->replaying)
+        *SB_VALUE_NEW(codec, out->Replaying, 1) = (int64_t)report->replaying;
+    if (counters->expired)
+        *SB_VALUE_NEW(codec, out->Expired, 1) = (int64_t)counters->expired;
+    if (report->oldest)
+        *SB_VALUE_NEW(codec, out->OldestSeconds, 1) = report->oldest / SB_SECOND;
+    if (report->next_attempt)
+        out->NextAttempt = sb_value_text(codec, sb_time_format(report->next_attempt, time));
+    if (report->reported.time)
+        *SB_VALUE_NEW(codec, out->Reported, 1) = (struct sb__SelfReport){
+            sb_value_text(codec, report->reported.state),
+            sb_value_text(codec, report->reported.detail),
+            sb_value_text(codec, sb_time_format(report->reported.time, time))};
+    return out;
+}
+
+size_t sb_value_count_events(struct sb_bytes records)
+{
+    struct sb_event event;
+    size_t count = 0;
+
+    while (sb_event_decode(&records, &event))
+        count++;
+    return count;
+}
+
+struct xsd__base64Binary sb_value_binary(struct sb_bytes bytes)
+{
+    return (struct xsd__base64Binary){.__ptr = (unsigned char *)bytes.data,
+                                      .__size = (int)bytes.len};
+}
+
+struct sb__Event sb_value_event(struct sb_codec *codec, const struct sb_event *event)
+{
+    char id[SB_ID_TEXT], time[SB_TIME_TEXT];
+
+    return (struct sb__Event){.Id = sb_value_text(codec, sb_event_id_format(event->id, id)),
+                              .Path = sb_value_text(codec, event->path),
+                              .Time = sb_value_text(codec, sb_time_format(event->time, time)),
+                              .Priority = sb_value_text(codec, sb_priority_names[event->priority]),
+                              .Publisher = sb_value_text(codec, event->publisher),
+                              .Type = sb_value_text(codec, sb_payload_type_names[event->type]),
+                              .Payload = sb_value_binary(event->payload)};
+}
+
+const struct sb_strings *sb_value_acl_given(struct sb_codec *codec, const struct sb__Acl *acl)
+{
+    return acl ? sb_value_strings(codec, acl->Entry, acl->__sizeEntry) : NULL;
+}
+
+struct sb__Acl *sb_value_acl(struct sb_codec *codec, const struct sb_strings *acl)
+{
+    struct sb__Acl *out = sb_codec_alloc(codec, 1, sizeof *out);
+
+    out->Entry = sb_value_list(codec, acl, &out->__sizeEntry);
+    return out;
+}
+
+char *sb_value_url(struct sb_codec *codec, const char *url)
+{
+    struct sb_buf masked = {0};
+
+    if (!url)
+        return NULL;
+    sb_endpoint_mask(&masked, url);
+
+    char *text = sb_value_text(codec, sb_buf_text(&masked));
+    sb_buf_free(&masked);
+    return text;
+}
+
+enum xsd__boolean sb_value_boolean(bool value)
+{
+    return value ? xsd__boolean__true_ : xsd__boolean__false_;
+}
+
+char *sb_value_optional(struct sb_codec *codec, const char *text)
+{
+    return text[0] ? sb_value_text(codec, text) : NULL;
+}
+
+char *sb_value_verbatim(struct sb_codec *codec, const char *text)
+{
+    if (text[0] && sb_xml_can_carry(sb_bytes_of(text)))
+        return sb_codec_text(codec, sb_bytes_of(text));
+    return sb_value_optional(codec, text);
+}
+
+struct sb__Tokens *sb_value_tokens(struct sb_codec *codec, const struct sb_entity *holder)
+{
+    enum { ID_DIGITS = 8 };
+    const struct sb_tokens *tokens = sb_tokens_of(holder);
+    struct sb__Tokens *out = sb_codec_alloc(codec, 1, sizeof *out);
+    char time[SB_TIME_TEXT];
+
+    out->LifetimeSeconds = (int64_t)tokens->lifetime;
+    SB_VALUE_NEW(codec, out->TokenInfo, tokens->count);
+    for (const struct sb_token *token = tokens->items; token < tokens->items + tokens->count;
+         token++)
+        out->TokenInfo[out->__sizeTokenInfo++] = (struct sb__TokenInfo){
+            sb_codec_text(codec, (struct sb_bytes){token->hash, ID_DIGITS}),
+            sb_value_optional(codec, token->expires ? sb_time_format(token->expires, time) : "")};
+    return holder->partial ? NULL : out;
+}
+
+struct sb__NameAtRequest sb_value_name_at(const void *request)
+{
+    struct sb__NameAtRequest start;
+
+    memcpy(&start, request, sizeof start);
+    return start;
+}
+
+struct sb__Contact *sb_value_contact(struct sb_codec *codec, struct sb_contact contact)
+{
+    struct sb__Contact *out = sb_codec_alloc(codec, 1, sizeof *out);
+    char time[SB_TIME_TEXT];
+
+    *out = (struct sb__Contact){.Connected = sb_value_boolean(contact.connected),
+                                .Entries = (int64_t)contact.entries,
+                                .Lookups = (int64_t)contact.lookups,
+                                .Trouble = sb_value_optional(codec, contact.trouble)};
+    if (contact.heard_at) {
+        out->LastHeard = sb_value_text(codec, sb_time_format(contact.heard_at, time));
+        *SB_VALUE_NEW(codec, out->Version, 1) = contact.version;
+    }
+    return out;
+}
+
+struct sb__InletStatus sb_value_input_status(struct sb_codec *codec,
+                                             const struct sb_input_status *inlet)
+{
+    char time[SB_TIME_TEXT];
+
+    return (struct sb__InletStatus){
+        .Kind = sb_value_text(codec, inlet->kind),
+        .Name = sb_value_text(codec, inlet->name),
+        .Path = sb_value_text(codec, inlet->path),
+        .State = sb_value_text(codec, inlet->state),
+        .Error = sb_value_optional(codec, inlet->error),
+        .Principal = inlet->principal ? sb_value_text(codec, inlet->principal) : NULL,
+        .Priority = inlet->priority ? sb_value_text(codec, inlet->priority) : NULL,
+        .Accepted = (int64_t)inlet->accepted,
+        .Dropped = (int64_t)inlet->dropped,
+        .Refused = (int64_t)inlet->refused,
+        .Connections = (int64_t)inlet->connections,
+        .LastEvent = sb_value_optional(
+            codec, inlet->last_event ? sb_time_format(inlet->last_event, time) : "")};
+}

@@ -1,0 +1,55 @@
+/* values.h - the node's own values as the contract's, and back. Results live in the codec. */
+#ifndef SB_API_PLATFORM_VALUES_H
+#define SB_API_PLATFORM_VALUES_H
+
+#include "input/status.h"
+#include "tree/tree.h"
+#include "wire/platform.h"
+
+/* Made printable, and so fit for XML. */
+char *sb_value_text(struct sb_codec *codec, const char *text);
+char **sb_value_list(struct sb_codec *codec, const struct sb_strings *strings, int *count);
+
+/* 16 hexadecimal digits. */
+char *sb_value_id(struct sb_codec *codec, uint64_t id);
+struct sb__Stamp *sb_value_stamp(struct sb_codec *codec, struct sb_stamp stamp);
+
+/* A request's list, borrowed, with "" for each nil. */
+const struct sb_strings *sb_value_strings(struct sb_codec *codec, char *const *items, int count);
+
+/* NULL if the request has none. */
+const struct sb_strings *sb_value_acl_given(struct sb_codec *codec, const struct sb__Acl *acl);
+struct sb__Acl *sb_value_acl(struct sb_codec *codec, const struct sb_strings *acl);
+
+enum xsd__boolean sb_value_boolean(bool value);
+char *sb_value_optional(struct sb_codec *codec, const char *text); /* NULL if it is empty. */
+char *sb_value_url(struct sb_codec *codec, const char *url);       /* Masked. Accepts NULL. */
+
+/* For text that is to be read back, such as a filter. As it is, if XML can carry it; NULL if empty.
+ */
+char *sb_value_verbatim(struct sb_codec *codec, const char *text);
+
+/* NULL for a partial copy, which does not know them. */
+struct sb__Tokens *sb_value_tokens(struct sb_codec *codec, const struct sb_entity *holder);
+
+/* The start of a request whose type extends NameAtRequest. */
+struct sb__NameAtRequest sb_value_name_at(const void *request);
+
+/* Borrows the bytes, as the event does its payload. */
+struct xsd__base64Binary sb_value_binary(struct sb_bytes bytes);
+struct sb__Event sb_value_event(struct sb_codec *codec, const struct sb_event *event);
+size_t sb_value_count_events(struct sb_bytes records);
+
+struct sb__InletStatus sb_value_input_status(struct sb_codec *codec,
+                                             const struct sb_input_status *inlet);
+struct sb__Contact *sb_value_contact(struct sb_codec *codec, struct sb_contact contact);
+struct sb__TopicStatus *sb_value_topic_status(struct sb_codec *codec,
+                                              const struct sb_topic_report *report);
+struct sb__SubscriptionStatus *
+sb_value_subscription_status(struct sb_codec *codec, const struct sb_subscription_report *report);
+
+/* Points `pointer` at count zeroed items of its type. */
+#define SB_VALUE_NEW(codec, pointer, count)                                                        \
+    ((pointer) = sb_codec_alloc(codec, count, sizeof *(pointer)))
+
+#endif

@@ -1,0 +1,62 @@
+/* leases.h - the lifetimes of what WS-Notification makes on this node.
+ *
+ * A subscription has ended once its lease has run out or is lost, or its pull point is gone. Its
+ * home then pauses it for good, which needs no root, and asks the root to delete it until that is
+ * done. All calls are for the control loop.
+ */
+#ifndef SB_API_WSN_LEASES_H
+#define SB_API_WSN_LEASES_H
+
+#include "api/state.h"
+
+/* Of each kind, for one principal on one node. */
+#define SB_LEASES_MAX 1000
+
+/* An id is written as 16 hex digits: in an address, in a subscription's name after this prefix, and
+ * in the URL of a subscription that fills a pull point. */
+#define SB_LEASE_ID_TEXT 17
+#define SB_LEASED_PREFIX "wsn-"
+
+uint64_t sb_lease_id_parse(const char *text); /* 0 unless that is all it holds. */
+
+/* These return out. */
+char *sb_lease_name(uint64_t id, char out[SB_NAME_MAX + 1]);
+char *sb_pull_point_url(uint64_t id, char out[SB_NAME_MAX + 1]);
+
+uint64_t sb_pull_point_of(const struct sb_subscription *subscription); /* Or 0. */
+
+/* What people call it, such as "pull point". */
+const char *sb_lease_noun(enum sb_lease_kind kind);
+
+/* SB_FULL if its owner has too many. */
+enum sb_status sb_lease_grant(struct sb_api *api, const struct sb_lease *lease,
+                              struct sb_error *err);
+
+/* Stores a new expiry. By the time these return, the bus has been told of whatever they end. */
+enum sb_status sb_lease_change(struct sb_api *api, const struct sb_lease *lease,
+                               struct sb_error *err);
+enum sb_status sb_lease_revoke(struct sb_api *api, uint64_t id, struct sb_error *err);
+
+/* For a pull point or a registration: SB_NOT_FOUND unless it exists, and SB_FORBIDDEN unless the
+ * caller is its owner or has the permit's rank. */
+enum sb_status sb_lease_need_own(const struct sb_api *api, enum sb_lease_kind kind, uint64_t id,
+                                 const struct sb_change *asking, struct sb_error *err);
+
+/* For any subscription that has its home here: SB_NOT_FOUND if it has ended. */
+enum sb_status sb_lease_need_running(const struct sb_api *api, const struct sb_entity *subscription,
+                                     struct sb_error *err);
+
+/* Asks the root to delete a subscription that has ended. */
+void sb_lease_end_at_root(struct sb_api *api, const struct sb_entity *subscription,
+                          sb_rpc_finish *finish, void *arg);
+
+/* Before the bus starts, so that nothing is delivered for a lease that ran out meanwhile. */
+void sb_leases_start(struct sb_api *api);
+
+/* After a subscription has been made, changed or deleted. */
+void sb_leases_note(struct sb_api *api, const struct sb_entity *subscription);
+
+/* The chore. Takes the api, and runs on its timers. */
+void sb_leases_review(void *arg);
+
+#endif

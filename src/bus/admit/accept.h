@@ -1,0 +1,69 @@
+/* accept.h - the one way in: authorise, choose tiers, reserve space, append, acknowledge.
+ *
+ * A publish is refused whole or stored whole, except that after SB_IO any part of it may have
+ * been stored. With an idempotency key, doing it again stores only what is missing, and has the
+ * same result. A publish belongs to one loop, where all these calls are made.
+ */
+#ifndef SB_BUS_ADMIT_ACCEPT_H
+#define SB_BUS_ADMIT_ACCEPT_H
+
+#include "base/loop.h"
+#include "event/event.h"
+
+struct sb_bus;
+struct sb_publish;
+
+/* Asked about a topic that the bus does not know. Sets *result: SB_OK once the topic is in force
+ * on the bus, or why it is not. Then runs `done`. The arguments last until then. */
+struct sb_resolver {
+    void (*resolve)(void *arg, const char *topic, const struct sb_entity *caller,
+                    struct sb_error *result, struct sb_done done);
+    void *arg;
+};
+
+struct sb_publish *sb_publish_new(void);
+void sb_publish_free(struct sb_publish *publish); /* Accepts NULL. */
+
+/* About how many bytes of events will be added. It only saves copying. */
+void sb_publish_expect(struct sb_publish *publish, size_t bytes);
+
+/* Copies the event's path, type, attributes and payload; the rest is filled in on acceptance. */
+enum sb_status sb_publish_add(struct sb_publish *publish, const struct sb_event *event,
+                              struct sb_error *err);
+
+/* The line of the request on which the next event's payload starts, for errors. At first, 1. */
+void sb_publish_at_line(struct sb_publish *publish, unsigned line);
+size_t sb_publish_count(const struct sb_publish *publish);
+
+/* What was added, borrowed. Only before the publish is accepted. */
+struct sb_event sb_publish_event(const struct sb_publish *publish, size_t index);
+
+/* What a full topic means for a sender. */
+enum sb_pressure {
+    SB_SENDER_WAITS,
+    SB_SENDER_CANNOT_WAIT, /* If its events lack space, they come again with the next value. */
+    SB_SENDER_OVERFLOWS    /* They go to the transient tier alone. */
+};
+
+/* Who publishes, and how. All of it must last until the publish is done. */
+struct sb_publisher {
+    const struct sb_entity *principal;
+    const char *sender;
+    enum sb_priority priority; /* Unless a rule sets another. */
+    bool is_node;              /* Only it may publish on the sub-channels. No setting limits it. */
+    const char *idempotency_key; /* Or NULL. SB_CONFLICT if it was used for other events. */
+    enum sb_pressure pressure;
+};
+
+/* `done` runs exactly once, never from within this call, and its loop must be the caller's. */
+void sb_accept(struct sb_bus *bus, struct sb_publish *publish, const struct sb_publisher *publisher,
+               struct sb_resolver resolver, struct sb_done done);
+
+/* Once done: SB_OK with the weakest of the events' own tiers, or the refusal. */
+enum sb_status sb_publish_result(const struct sb_publish *publish, enum sb_tier_kind *tier,
+                                 struct sb_error *err);
+
+/* Once done: whether it was refused at a quota or the disk limit. */
+bool sb_publish_lacked_space(const struct sb_publish *publish);
+
+#endif

@@ -1,0 +1,37 @@
+/* fence.h - refuses publishers for a moment, while a topic or the whole node is being deleted.
+ *
+ * Without it, an event could be acknowledged after the backlog was counted, and then be deleted.
+ * A fence ends by itself, in case whoever raised it is not heard from again. Any thread may call.
+ */
+#ifndef SB_BUS_ADMIT_FENCE_H
+#define SB_BUS_ADMIT_FENCE_H
+
+#include <pthread.h>
+
+#include "base/list.h"
+#include "routing/change/loss.h"
+
+#define SB_FENCE_SECONDS 30
+
+struct sb_bus;
+
+struct sb_fences {
+    pthread_mutex_t lock;
+    struct sb_list list;
+    atomic_bool any; /* So that a publish need not take the lock. */
+};
+
+void sb_fences_init(struct sb_fences *fences);
+void sb_fences_free(struct sb_fences *fences);
+
+/* SB_UNAVAILABLE if the topic is behind a fence. */
+enum sb_status sb_fences_check(struct sb_fences *fences, const struct sb_entity *topic,
+                               struct sb_error *err);
+
+/* Around what these losses end on this node, whether or not the node holds those topics yet. */
+void sb_bus_raise_fence(struct sb_bus *bus, uint64_t id, const struct sb_losses *losses);
+
+/* Takes effect after the changes that this thread has handed to the bus. */
+void sb_bus_lift_fence(struct sb_bus *bus, uint64_t id);
+
+#endif

@@ -1,0 +1,205 @@
+#include "bus/admit/import.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "bus/state.h"
+#include "routing/match/path.h"
+
+struct sb_import_barrier {
+    struct sb_barrier order;
+    bool failed; /* The last batch was not stored, so those that follow it would wait in vain. */
+};
+
+static struct sb_import_barrier *barrier_of(struct sb_bus *bus, const struct sb_import *import)
+{
+    const uint64_t key[] = {import->link, import->topic, import->priority, import->tier,
+                            import->in_turn};
+    struct sb_import_barrier *barrier = sb_map_get(&bus->barriers, key, sizeof key);
+
+    if (!barrier) {
+        barrier = SB_NEW(struct sb_import_barrier);
+        sb_map_put(&bus->barriers, key, sizeof key, barrier);
+    }
+    return barrier;
+}
+
+/* The topic's route, unless the sender knows a subscription that we do not, and whose events we
+ * would therefore let pass. The update is on its way in any case. */
+static const struct sb_route *fresh_route(const struct sb_bus *bus, const struct sb_import *import)
+{
+    const struct sb_bus_topic *topic =
+        sb_map_get(&bus->topics, &import->topic, sizeof import->topic);
+    const struct sb_route *route = topic && topic->entity ? topic->route : NULL;
+
+    if (!route || !import->in_turn || !bus->setup.has_parent)
+        return route;
+    if (route->stamp.epoch != import->stamp.epoch)
+        return import->link == SB_UPLINK ? NULL : route;
+    return route->stamp.counter < import->stamp.counter ? NULL : route;
+}
+
+/* Adds each event to each tier that needs it and lacks it. */
+static enum sb_status fill_reservation(struct sb_import *import, struct sb_error *err)
+{
+    struct sb_reservation *reservation = &import->reservation;
+    struct sb_share *share = reservation->shares;
+    struct sb_log_key key = {.topic = import->topic, .priority = import->priority};
+    struct sb_bytes records = import->records;
+    enum sb_tier_kind own = sb_tier_used(import->tier, share->route->fails_over);
+    uint64_t taken[SB_TIERS];
+    struct sb_event event;
+
+    for (int tier = 0; tier < SB_TIERS; tier++) {
+        const struct sb_channel *channel = sb_channel_find(reservation->bus, tier, &key);
+
+        taken[tier] =
+            channel ? sb_marks_next(&channel->marks, import->link, import->end.stream) : 0;
+    }
+    for (const uint64_t *number = import->numbers; sb_event_decode(&records, &event); number++) {
+        event.via = import->link;
+        event.tier = own;
+
+        struct sb_choice choice = sb_route_choose(share->route, &event, NULL);
+        if (import->sifted_by == share->route)
+            choice.tiers = (unsigned char)import->sifted.data[number - import->numbers];
+        event.copies = choice.tiers & ~(1U << event.tier);
+        for (int tier = 0; *number && tier < SB_TIERS; tier++) {
+            if (!(choice.tiers & 1U << tier))
+                continue;
+            if (!reservation->bus->marks_known[tier])
+                return sb_fail(err, SB_UNAVAILABLE, "the %s tier is unavailable",
+                               sb_tier_names[tier]);
+            if (*number >= taken[tier])
+                sb_reservation_add(reservation, share, tier, &event);
+        }
+        if (*number && *number >= taken[own]) {
+            share->events++;
+            share->unmatched += !choice.matched;
+        } else if (*number) {
+            import->repeated++;
+        }
+    }
+    return SB_OK;
+}
+
+static void finish(struct sb_import *import)
+{
+    sb_route_unref(import->sifted_by);
+    sb_buf_free(&import->sifted);
+    sb_done_call(import->done);
+}
+
+static void on_stored(void *arg)
+{
+    struct sb_import *import = arg;
+    struct sb_bus *bus = import->reservation.bus;
+    const struct sb_share *share = import->reservation.shares;
+
+    import->result = import->reservation.waiter.error;
+    if (import->result.status == SB_OK) {
+        import->stored = share->events;
+        share->route->account->accepted += share->events;
+        share->route->account->unmatched += share->unmatched;
+    }
+    import->barrier->failed = import->result.status != SB_OK;
+    sb_barrier_leave(&import->barrier->order,
+                     import->result.status == SB_OK ? import->end : (struct sb_position){0});
+    sb_reservation_free(&import->reservation);
+    finish(import);
+    sb_imports_review(bus);
+}
+
+static void store(struct sb_import *import, const struct sb_route *route)
+{
+    struct sb_reservation *reservation = &import->reservation;
+
+    reservation->priority = import->priority;
+    reservation->expected = import->records.len;
+    reservation->mark = (struct sb_mark){.link = import->link, .position = import->end};
+    SB_PUSH(reservation->shares, reservation->share_count,
+            (struct sb_share){.route = sb_route_ref(route)});
+    sb_waiter_begin(&reservation->waiter,
+                    (struct sb_done){reservation->bus->loop, on_stored, import});
+    if (sb_reservation_check_memory(&reservation->waiter.error) == SB_OK &&
+        fill_reservation(import, &reservation->waiter.error) == SB_OK)
+        sb_reservation_press(reservation);
+    else
+        sb_waiter_release(&reservation->waiter);
+}
+
+static void review(struct sb_bus *bus, struct sb_import *import)
+{
+    const struct sb_route *route = fresh_route(bus, import);
+
+    if (route && sb_barrier_enter(&import->barrier->order, import->follows)) {
+        sb_list_remove(&import->waiting);
+        store(import, route);
+    } else if ((route && import->barrier->failed && !import->barrier->order.occupied) ||
+               sb_steady_time() > import->deadline) {
+        sb_list_remove(&import->waiting);
+        sb_error_set(&import->result, SB_UNAVAILABLE, "%s",
+                     route ? "an earlier batch has not been stored"
+                           : "the receiver's routing table is out of date");
+        finish(import);
+    }
+}
+
+void sb_imports_review(struct sb_bus *bus)
+{
+    SB_LIST_EACH (link, &bus->imports)
+        review(bus, SB_OWNER(link, struct sb_import, waiting));
+}
+
+static void arrive(void *arg)
+{
+    struct sb_import *import = arg;
+    struct sb_bus *bus = import->reservation.bus;
+
+    import->barrier = barrier_of(bus, import);
+    import->deadline = sb_steady_time() + SB_IMPORT_PATIENCE_SECONDS * SB_SECOND;
+    sb_list_append(&bus->imports, &import->waiting);
+    review(bus, import);
+}
+
+/* The bus has no time for filters. If the route changes meanwhile, it only makes spare copies. */
+static void sift(struct sb_bus *bus, struct sb_import *import)
+{
+    struct sb_bytes records = import->records;
+    struct sb_event event;
+
+    SB_ASSERT(sb_event_decode(&records, &event));
+
+    const struct sb_route *route = sb_directory_find(&bus->directory, sb_path_topic(event.path));
+    if (!route || !route->sifts) {
+        sb_route_unref(route);
+        return;
+    }
+    import->sifted_by = route;
+    records = import->records;
+    for (const uint64_t *number = import->numbers; sb_event_decode(&records, &event); number++) {
+        struct sb_facts facts = sb_event_facts(&event);
+
+        event.via = import->link;
+        event.tier = sb_tier_used(event.tier, route->fails_over);
+        sb_buf_putc(&import->sifted,
+                    (char)(*number ? sb_route_choose(route, &event, &facts).tiers : 0));
+        sb_facts_free(&facts);
+    }
+}
+
+void sb_bus_import(struct sb_bus *bus, struct sb_import *import, struct sb_done done)
+{
+    import->done = done;
+    import->reservation.bus = bus;
+    sift(bus, import);
+    sb_loop_post(bus->loop, &import->reservation.task, arrive, import);
+}
+
+void sb_imports_free(struct sb_bus *bus)
+{
+    SB_MAP_EACH (entry, &bus->barriers)
+        free(sb_map_value(entry));
+    sb_map_free(&bus->barriers);
+}

@@ -1,0 +1,42 @@
+/* import.h - the way in for events that another node has accepted.
+ *
+ * An import is one batch from one of that node's logs. Its events keep their ids, tiers and stamps.
+ * They are stored in the order of that log, and once however often they come.
+ */
+#ifndef SB_BUS_ADMIT_IMPORT_H
+#define SB_BUS_ADMIT_IMPORT_H
+
+#include "bus/admit/reservation.h"
+
+/* How long a batch waits for the one that it follows, or for a newer routing table. */
+#define SB_IMPORT_PATIENCE_SECONDS 10
+
+struct sb_import {
+    uint64_t link;
+    uint64_t topic;        /* Its id here. */
+    bool in_turn;          /* It is from the sender's channel of the same topic, and not a stray. */
+    struct sb_stamp stamp; /* The sender's route's. */
+    enum sb_priority priority;
+    enum sb_tier_kind tier;
+    struct sb_position follows, end;
+    struct sb_bytes records; /* Sound ones, of that topic, priority and tier. */
+    const uint64_t *numbers; /* Theirs in the sender's log. 0 leaves one out. */
+
+    struct sb_error result;
+    uint64_t stored, repeated; /* After SB_OK: the events that were new, and those that were not. */
+
+    /* The bus's own. */
+    struct sb_done done;
+    struct sb_reservation reservation;
+    const struct sb_route *sifted_by;
+    struct sb_buf sifted; /* For each event, the tiers that it needs under that route. */
+    struct sb_import_barrier *barrier;
+    struct sb_list_node waiting;
+    int64_t deadline;
+};
+
+/* From any thread, on which it runs whatever filters it must. The import must last until `done`,
+ * with all that it points to. */
+void sb_bus_import(struct sb_bus *bus, struct sb_import *import, struct sb_done done);
+
+#endif

@@ -1,0 +1,65 @@
+/* idempotency_index.h - the receipts of all the tiers, by key, and whose turn it is to use each
+ * key.
+ *
+ * One publish at a time holds a key. It is shown every receipt of those that held the key before,
+ * because the bus hears of a write before its publisher does. An idempotency index belongs to the
+ * bus's thread, and does no I/O.
+ */
+#ifndef SB_BUS_DEDUPE_IDEMPOTENCY_INDEX_H
+#define SB_BUS_DEDUPE_IDEMPOTENCY_INDEX_H
+
+#include "base/loop.h"
+#include "base/map.h"
+#include "store/tier.h"
+
+struct sb_idempotency_entry {
+    enum sb_tier_kind tier;
+    struct sb_receipt *receipt;
+};
+
+/* Zeroed is empty, and knows no tier. */
+struct sb_idempotency_index {
+    struct sb_map keys;
+    struct sb_receipts receipts[SB_TIERS];
+    unsigned known;                   /* A bit for each tier whose receipts are all here. */
+    struct sb_map in_doubt[SB_TIERS]; /* The keys of its failed writes, which may have landed. */
+};
+
+void sb_idempotency_index_free(struct sb_idempotency_index *idempotency_index);
+
+/* The tier has been opened, and holds these. */
+void sb_idempotency_index_reset(struct sb_idempotency_index *idempotency_index,
+                                enum sb_tier_kind tier, const struct sb_receipts *receipts);
+
+/* The outcome of an append that has a receipt. */
+void sb_idempotency_index_note(struct sb_idempotency_index *idempotency_index,
+                               enum sb_tier_kind tier, const struct sb_write *write, bool stored);
+void sb_idempotency_index_expire(struct sb_idempotency_index *idempotency_index, int64_t now);
+
+/* A publish's hold on its key. */
+struct sb_key_lock {
+    unsigned char key[SB_KEY_SIZE];
+
+    /* Once it is granted. */
+    struct sb_idempotency_entry *filed;
+    size_t filed_count;
+    unsigned unknown;  /* A bit for each tier that has not been opened, and may have more. */
+    unsigned in_doubt; /* And for each in which a write with this key has failed since. */
+
+    struct sb_idempotency_index *idempotency_index;
+    struct sb_loop *owner;
+    struct sb_done granted;
+    struct sb_task task;
+    struct sb_list_node link;
+};
+
+/* These two are for any thread. `owner` is the idempotency index's loop. `granted` runs once all
+ * who asked for the key earlier have given it back. */
+struct sb_key_lock *sb_key_lock_ask(struct sb_idempotency_index *idempotency_index,
+                                    struct sb_loop *owner, const unsigned char key[SB_KEY_SIZE],
+                                    struct sb_done granted);
+
+/* Frees a granted key lock, whose writes must all be over. Accepts NULL. */
+void sb_key_lock_return(struct sb_key_lock *key_lock);
+
+#endif

@@ -1,0 +1,141 @@
+#include "bus/dedupe/keyed_publish.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "bus/state.h"
+
+/* Receipts must not crowd the events out of a small disk. */
+#define DISK_PER_RECEIPT (8 * SB_KIB)
+#define RECEIPTS_MIN 1000
+
+uint32_t sb_id_serial(const unsigned char id[SB_ID_SIZE])
+{
+    uint32_t end = 0;
+
+    memcpy(&end, &id[SB_ID_SIZE - sizeof end], sizeof end);
+    return be32toh(end);
+}
+
+static enum sb_status cannot_tell(enum sb_tier_kind tier, struct sb_error *err)
+{
+    return sb_fail(err, SB_UNAVAILABLE,
+                   "the %s tier is unavailable, and may hold events with this Idempotency-Key",
+                   sb_tier_names[tier]);
+}
+
+static void trace(struct sb_keyed_publish *attempt, size_t event_count,
+                  struct sb_idempotency_entry filed)
+{
+    enum sb_priority priority = sb_receipt_head(filed.receipt).priority;
+    struct sb_span span;
+
+    if (!attempt->traces)
+        attempt->traces = sb_calloc(event_count, sizeof *attempt->traces);
+    for (size_t i = 0; sb_receipt_span(filed.receipt, i, &span); i++) {
+        size_t end = SB_MIN((size_t)span.first + span.count, event_count);
+
+        for (size_t event = span.first; event < end; event++) {
+            unsigned tiers = attempt->traces[event].tiers;
+
+            attempt->head.copies += filed.tier != SB_TRANSIENT && !(tiers & 1U << filed.tier);
+            attempt->traces[event] =
+                (struct sb_publish_trace){tiers | 1U << filed.tier, priority, span.own};
+        }
+    }
+}
+
+/* An event of a complete publish that has left no trace was transient, and a restart took it. */
+static enum sb_tier_kind weakest_of(const struct sb_publish_trace *traces, size_t count)
+{
+    enum sb_tier_kind weakest = SB_PERSISTENT;
+
+    for (size_t i = 0; i < count; i++)
+        weakest = SB_MIN(weakest, traces[i].tiers ? traces[i].own : SB_TRANSIENT);
+    return weakest;
+}
+
+enum sb_status sb_keyed_publish_recall(struct sb_keyed_publish *attempt, size_t event_count,
+                                       struct sb_error *err)
+{
+    const struct sb_key_lock *key_lock = attempt->key_lock;
+    uint32_t needed = 0;
+
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        if (key_lock->in_doubt & 1U << tier)
+            return cannot_tell(tier, err);
+
+    /* A recovery may bring back the receipts of a key that was forgotten and then used anew. */
+    for (size_t i = 0; i < key_lock->filed_count; i++) {
+        struct sb_receipt_head head = sb_receipt_head(key_lock->filed[i].receipt);
+
+        if (head.digest != attempt->head.digest)
+            continue;
+        trace(attempt, event_count, key_lock->filed[i]);
+        needed = SB_MAX(needed, head.copies);
+    }
+    if (key_lock->filed_count && !attempt->traces)
+        return sb_fail(err, SB_CONFLICT,
+                       "this Idempotency-Key was used for other events, or with another path or "
+                       "priority; give each request a key of its own");
+
+    attempt->complete = attempt->traces && attempt->head.copies >= needed;
+    if (attempt->complete)
+        attempt->weakest = weakest_of(attempt->traces, event_count);
+    return SB_OK;
+}
+
+static struct sb_receipt *receipt_for(struct sb_receipt_head head, const struct sb_write *write,
+                                      uint32_t first_serial)
+{
+    struct sb_bytes records = write->batch->records;
+    struct sb_span *spans = NULL;
+    size_t count = 0;
+
+    for (struct sb_event event; sb_event_decode(&records, &event);) {
+        uint32_t index = sb_id_serial(event.id) - first_serial;
+        struct sb_span *last = count ? &spans[count - 1] : NULL;
+
+        if (last && last->first + last->count == index && last->own == event.tier)
+            last->count++;
+        else
+            SB_PUSH(spans, count, (struct sb_span){index, 1, event.tier});
+    }
+    head.priority = write->key.priority;
+
+    struct sb_receipt *receipt = sb_receipt_new(&head, spans, count);
+    free(spans);
+    return receipt;
+}
+
+enum sb_status sb_keyed_publish_sign(struct sb_keyed_publish *attempt,
+                                     struct sb_reservation *reservation,
+                                     const unsigned char base[SB_ID_SIZE], struct sb_error *err)
+{
+    uint64_t affordable = reservation->bus->disk_limit / DISK_PER_RECEIPT;
+
+    sb_reservation_seal(reservation);
+    for (size_t i = 0; i < reservation->append_count; i++) {
+        struct sb_append append = reservation->appends[i];
+
+        if (attempt->key_lock->unknown & 1U << append.tier)
+            return cannot_tell(append.tier, err);
+        if (append.tier != SB_TRANSIENT)
+            attempt->head.copies += append.job->write.batch->count;
+    }
+    attempt->head.time = sb_wall_time();
+    for (size_t i = 0; i < reservation->append_count; i++) {
+        struct sb_write *write = &reservation->appends[i].job->write;
+
+        write->receipt = receipt_for(attempt->head, write, sb_id_serial(base));
+        write->receipts_kept = SB_MIN(SB_MAX(affordable, RECEIPTS_MIN), SB_RECEIPTS_MAX);
+    }
+    return SB_OK;
+}
+
+void sb_keyed_publish_end(struct sb_keyed_publish *attempt)
+{
+    sb_key_lock_return(attempt->key_lock);
+    free(attempt->traces);
+    *attempt = (struct sb_keyed_publish){0};
+}

@@ -1,0 +1,251 @@
+#include "bus/dispatch/family.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "bus/dispatch/pull_credit.h"
+#include "routing/access/acl.h"
+#include "routing/model/capability.h"
+
+static void add_counters(struct sb_counters *sum, const struct sb_counters *more)
+{
+    sum->backlog_at_start += more->backlog_at_start;
+    sum->offered += more->offered;
+    sum->delivered += more->delivered;
+    sum->filtered += more->filtered;
+    sum->queued += more->queued;
+    sum->dead_lettered += more->dead_lettered;
+    sum->dropped += more->dropped;
+    sum->expired += more->expired;
+    sum->sent_bytes += more->sent_bytes;
+}
+
+void sb_family_join(struct sb_consumer *consumer)
+{
+    uint64_t id = consumer->entity->subscription.family;
+    struct sb_family *family = sb_map_get(&consumer->bus->families, &id, sizeof id);
+
+    if (!family) {
+        family = SB_NEW(struct sb_family);
+        family->id = id;
+        sb_map_put(&consumer->bus->families, &id, sizeof id, family);
+    }
+    consumer->family = family;
+    sb_list_append(&family->members, &consumer->in_family);
+}
+
+/* The family outlives its last member for a moment, since a successor may come later in the same
+ * update. */
+void sb_family_leave(struct sb_consumer *consumer)
+{
+    add_counters(&consumer->family->retired, &consumer->counters);
+    sb_list_remove(&consumer->in_family);
+    consumer->family = NULL;
+}
+
+void sb_family_forget_announced(struct sb_family *family)
+{
+    SB_MAP_EACH (entry, &family->standings)
+        free(sb_map_value(entry));
+    sb_map_free(&family->standings);
+}
+
+void sb_families_collect(struct sb_bus *bus)
+{
+    SB_MAP_EACH (entry, &bus->families) {
+        struct sb_family *family = sb_map_value(entry);
+
+        if (family->members.count)
+            continue;
+        sb_map_remove(&bus->families, &family->id, sizeof family->id);
+        sb_family_forget_announced(family);
+        free(family);
+    }
+}
+
+static bool is_newer(const struct sb_consumer *a, const struct sb_consumer *b)
+{
+    const struct sb_subscription *left = &a->entity->subscription,
+                                 *right = &b->entity->subscription;
+
+    return !left->until != !right->until ? !left->until : left->since > right->since;
+}
+
+struct sb_consumer *sb_family_head(const struct sb_family *family)
+{
+    struct sb_consumer *head = NULL;
+
+    SB_LIST_EACH (link, &family->members) {
+        struct sb_consumer *member = sb_family_member(link);
+
+        if ((!head || is_newer(member, head)) &&
+            (member->kind == SB_CONSUMER_LINK || sb_consumer_delivers_here(member)))
+            head = member;
+    }
+    return head;
+}
+
+bool sb_family_includes(const struct sb_consumer *consumer, const struct sb_consumer *member)
+{
+    return member == consumer || !consumer->entity->subscription.until ||
+           sb_family_head(consumer->family) == consumer;
+}
+
+uint64_t sb_family_backlog(const struct sb_reader *reader)
+{
+    const struct sb_channel *channel = reader->channel;
+    bool is_cut =
+        reader->consumer->entity->subscription.until && !channel->key.dead_for && !reader->replays;
+    uint64_t end = is_cut ? SB_MIN(reader->end, channel->old_until) : reader->end;
+
+    return end - SB_MIN(reader->cursor, end);
+}
+
+/* Returns how many events it has yet to pass that are not its own. */
+static uint64_t measure_readers(const struct sb_consumer *consumer, struct sb_counters *own,
+                                struct sb_health_facts *facts)
+{
+    int64_t now = sb_wall_time();
+    uint64_t foreign = 0;
+    bool failing = false, awaits_answer = false;
+
+    SB_LIST_EACH (link, &consumer->readers) {
+        const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
+        uint64_t backlog = sb_family_backlog(reader);
+
+        own->queued += reader->end - reader->cursor;
+        foreign += reader->end - reader->cursor - backlog;
+        facts->dead_letters += sb_reader_waiting(reader);
+        if (backlog)
+            facts->oldest = SB_MAX(facts->oldest, sb_reader_age(reader, now));
+        failing |= reader->failures > 0;
+        awaits_answer |= reader->inflight.count > (reader->reading ? 1 : 0);
+    }
+    if (awaits_answer && sb_consumer_is_pushed(consumer))
+        facts->unanswered =
+            SB_MAX(facts->unanswered, sb_steady_time() - consumer->pooled.waiting_for_answer_since);
+    if (consumer->last_error[0] && (failing || !facts->last_error))
+        facts->last_error = consumer->last_error;
+    facts->failing |= failing;
+    return foreign;
+}
+
+static void note_halt(const struct sb_consumer *consumer, struct sb_health_facts *facts)
+{
+    facts->paused = consumer->paused;
+    facts->suspended = consumer->entity->subscription.suspended;
+    facts->unsupported = sb_entity_unsupported(consumer->entity, SB_EVERYWHERE);
+    if (!facts->unsupported)
+        facts->unsupported = sb_entity_unsupported(consumer->entity, SB_AT_HOME);
+}
+
+static void measure_member(const struct sb_consumer *member, struct sb_counters *sum,
+                           struct sb_health_facts *facts)
+{
+    struct sb_counters own = member->counters;
+    uint64_t foreign = measure_readers(member, &own, facts);
+
+    /* A predecessor also reads its successor's events, which must not be queued twice. So they
+     * count as offered to it only once it has passed them. */
+    foreign = SB_MIN(foreign, own.offered);
+    own.offered -= foreign;
+    own.queued -= foreign;
+    add_counters(sum, &own);
+
+    facts->is_slow |= member->pooled.speed == SB_POOL_SLOW;
+    if (own.queued && sb_consumer_is_halted(member) && !facts->paused && !facts->suspended) {
+        note_halt(member, facts);
+        facts->halted_predecessor = member->entity->name;
+    }
+}
+
+static bool reads(const struct sb_consumer *consumer, const struct sb_bus_topic *topic)
+{
+    return sb_map_get(&topic->consumers, &consumer->entity->id, sizeof consumer->entity->id) !=
+           NULL;
+}
+
+/* With the home `origin`, an ACL that lists nodes only chooses where it runs. */
+static void note_denial(const struct sb_consumer *consumer, const struct sb_bus_topic *topic,
+                        const char *name, struct sb_health_facts *facts)
+{
+    const char *node = consumer->bus->setup.node;
+    bool admits_node = sb_acl_admits_node(&topic->entity->topic.subscribers, node);
+
+    if (!admits_node && strcmp(consumer->entity->subscription.home, SB_ORIGIN) == 0)
+        return;
+    facts->denied_topic = name;
+    facts->denied_node = admits_node ? NULL : node;
+}
+
+/* A wildcard asks only for the topics that admit it, so it is denied only if none does. */
+static void check_wildcard(const struct sb_consumer *consumer, struct sb_health_facts *facts)
+{
+    const struct sb_bus_topic *denied = NULL;
+
+    SB_MAP_EACH (entry, &consumer->bus->topics_by_name) {
+        const struct sb_bus_topic *topic = sb_map_value(entry);
+
+        if (reads(consumer, topic))
+            return;
+        if (sb_expression_covers(consumer->entity->subscription.expression, topic->entity->name))
+            denied = topic;
+    }
+    if (denied)
+        note_denial(consumer, denied, "", facts);
+}
+
+/* The root holds every topic. A child holds those that are named by the subscriptions homed there,
+ * and cannot tell whether any other exists. */
+static void check_topics(const struct sb_consumer *consumer, struct sb_health_facts *facts)
+{
+    const struct sb_bus *bus = consumer->bus;
+    const struct sb_subscription *wish = &consumer->entity->subscription;
+    bool holds_named = !bus->setup.has_parent || strcmp(wish->home, SB_ORIGIN) != 0;
+    const char *name;
+
+    for (unsigned i = 0; (name = sb_expression_topic(wish->expression, i)); i++) {
+        const struct sb_bus_topic *topic = sb_map_get(&bus->topics_by_name, name, strlen(name));
+
+        if (!sb_expression_covers(wish->expression, name)) /* It is named under a sub-channel. */
+            continue;
+        if (!topic && holds_named)
+            facts->missing_topic = name;
+        else if (topic && !reads(consumer, topic))
+            note_denial(consumer, topic, name, facts);
+    }
+    if (sb_expression_is_open(wish->expression) && !bus->setup.has_parent &&
+        !consumer->readers.count && !facts->denied_topic)
+        check_wildcard(consumer, facts);
+}
+
+void sb_family_measure(const struct sb_consumer *consumer, struct sb_counters *counters,
+                       struct sb_health_facts *facts)
+{
+    struct sb_family *family = consumer->family;
+    bool is_head = sb_family_head(family) == consumer, is_link = consumer->kind == SB_CONSUMER_LINK;
+
+    *counters = is_head ? family->retired : (struct sb_counters){0};
+    *facts = (struct sb_health_facts){
+        .is_link = is_link,
+        .is_pulled = !is_link && !sb_consumer_is_pushed(consumer),
+        .has_rate = consumer->rate > 0,
+        .has_budget = (consumer->bus->meter.budget && sb_consumer_is_metered(consumer)) ||
+                      (consumer->meter && consumer->meter->budget),
+        .drop_cause = family->drop_cause};
+    note_halt(consumer, facts);
+    measure_member(consumer, counters, facts);
+    SB_LIST_EACH (link, &family->members)
+        if (is_head && sb_family_member(link) != consumer)
+            measure_member(sb_family_member(link), counters, facts);
+    if (!is_link && !consumer->entity->subscription.until)
+        check_topics(consumer, facts);
+
+    facts->queued = counters->queued;
+    facts->dead_lettered = counters->dead_lettered;
+    facts->dropped = counters->dropped;
+    facts->settled =
+        counters->delivered + counters->filtered + counters->dead_lettered + counters->dropped;
+    if (is_head)
+        sb_health_observe(&family->history, facts, sb_steady_time());
+}

@@ -1,0 +1,458 @@
+/* inflight.c - a delivery's way out: its size, its part of the pool, reading its run, and lending
+ * it to the sink. settle.c has its way back.
+ */
+#include "bus/dispatch/inflight.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "base/alloc.h"
+#include "bus/dispatch/pull_credit.h"
+
+#define POOL_BYTES (64 * SB_MIB)
+
+/* A link, a tail or a pull never waits for the pool, but its deliveries may become this small. */
+#define SMALL_WINDOW (16 * SB_KIB)
+
+/* A delivery may take several POSTs, so that small batches do not each cost a read. */
+enum { POSTS_PER_DELIVERY = 32 };
+
+enum { LINK_DELIVERIES_PER_PLACE = 64 };
+
+/* A sink may send so many times its turn, since the yield is only a guess. */
+#define OVERSHOOT 2
+
+/* A read from a tier holds its whole window in the pool, so that is kept near its likely size. */
+#define READ_MARGIN 4
+#define READ_WINDOW_MIN (64 * SB_KIB)
+
+/* The longest that events wait while more are gathered to fill their batch. */
+#define GATHER_TIME SB_SECOND
+
+struct sb_pool_amount sb_inflight_limits(void)
+{
+    struct rlimit files;
+
+    SB_ASSERT(getrlimit(RLIMIT_NOFILE, &files) == 0);
+    return (struct sb_pool_amount){POOL_BYTES, files.rlim_cur / 2};
+}
+
+void sb_reader_recall(struct sb_reader *reader)
+{
+    SB_LIST_EACH (link, &reader->inflight) {
+        struct sb_inflight *inflight = sb_inflight_at(link);
+
+        inflight->delivery.recalled = true;
+        if (inflight->sent_at && !inflight->back && inflight->sink->recall)
+            inflight->sink->recall(inflight->sink);
+    }
+}
+
+/* What is held */
+
+static size_t connections_of(const struct sb_consumer *consumer)
+{
+    unsigned places =
+        sb_consumer_is_pushed(consumer) ? sb_places(&consumer->entity->subscription) : 0;
+    size_t connections = 0;
+
+    for (int priority = 0; priority < SB_PRIORITIES; priority++)
+        connections += SB_MIN(consumer->busy[priority], places);
+    return connections;
+}
+
+static void count_busy(const struct sb_inflight *inflight, int change)
+{
+    struct sb_consumer *consumer = inflight->reader->consumer;
+    enum sb_priority priority = inflight->reader->priority;
+
+    consumer->bus->busy += change;
+    consumer->busy[priority] += change;
+    consumer->taken[priority] += change * inflight->parts;
+    if (inflight->is_probe)
+        consumer->retrying[priority] += change;
+}
+
+static void set_charge(struct sb_inflight *inflight, struct sb_window charge, double spent)
+{
+    struct sb_consumer *consumer = inflight->reader->consumer;
+    size_t bytes = consumer->pooled.used.bytes + charge.bytes - inflight->charge.bytes;
+
+    sb_pool_hold(&consumer->bus->pool, &consumer->pooled,
+                 (struct sb_pool_amount){bytes, connections_of(consumer)}, sb_steady_time());
+    sb_metering_spend(inflight->reader, spent - inflight->spent,
+                      (int64_t)charge.events - inflight->charge.events);
+    inflight->charge = charge;
+    inflight->spent = spent;
+}
+
+/* The least that the reader's next delivery holds: one event. */
+static size_t least_bytes(const struct sb_reader *reader)
+{
+    return SB_MAX((size_t)sb_channel_mean_record(reader->channel), reader->next_size);
+}
+
+/* For a delivery that is counted as busy already. */
+static size_t available_bytes(const struct sb_reader *reader)
+{
+    const struct sb_consumer *consumer = reader->consumer;
+    bool is_first = consumer->busy[reader->priority] == 1;
+
+    return sb_pool_available(&consumer->bus->pool, &consumer->pooled, is_first, sb_steady_time())
+        .bytes;
+}
+
+bool sb_inflight_admits(struct sb_reader *reader)
+{
+    struct sb_consumer *consumer = reader->consumer;
+    unsigned busy = consumer->busy[reader->priority];
+    struct sb_pool_need need = {
+        {least_bytes(reader), busy < sb_places(&consumer->entity->subscription)}, busy == 0};
+
+    return !sb_consumer_is_pushed(consumer) ||
+           sb_pool_admit(&consumer->bus->pool, &consumer->pooled, need, sb_steady_time());
+}
+
+static void unref_all(struct sb_batch **batches, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        sb_batch_unref(batches[i]);
+    free(batches);
+}
+
+void sb_inflight_free(struct sb_inflight *inflight)
+{
+    struct sb_delivery *delivery = &inflight->delivery;
+
+    count_busy(inflight, -1);
+    set_charge(inflight, (struct sb_window){.events = (uint32_t)delivery->outcome.delivered},
+               (double)delivery->outcome.sent_bytes);
+    sb_list_remove(&inflight->link);
+    sb_run_clear(&inflight->fetch.read.run);
+    sb_entity_unref(delivery->subscription);
+    sb_route_unref(delivery->route);
+    sb_entities_free(&delivery->newcomers);
+    sb_buf_free(&delivery->gathered.records);
+    free(delivery->gathered.numbers);
+    unref_all(delivery->outcome.dead, delivery->outcome.dead_count);
+    unref_all(delivery->outcome.deferred, delivery->outcome.deferred_count);
+    free(inflight);
+}
+
+/* Lending */
+
+/* A delivery that starts at the cursor shows how long its reader has been waiting. */
+void sb_inflight_note_age(const struct sb_inflight *inflight)
+{
+    struct sb_reader *reader = inflight->reader;
+    const struct sb_run *run = &inflight->delivery.run;
+
+    if (run->count && run->first == reader->cursor)
+        reader->waiting_since =
+            SB_MAX(reader->waiting_since, sb_record_time(run->slices[0].records.data));
+}
+
+/* A run keeps the whole of each batch that it has a slice of, which the pool does not count. */
+static void copy_if_wasteful(struct sb_run *run)
+{
+    struct sb_run copy = {.incarnation = run->incarnation, .first = run->first};
+    struct sb_buf records = {0};
+    size_t kept = 0;
+
+    for (size_t i = 0; i < run->slice_count; i++)
+        kept += run->slices[i].batch->records.len;
+    if (kept <= 2 * run->bytes)
+        return;
+    for (size_t i = 0; i < run->slice_count; i++)
+        sb_buf_add(&records, run->slices[i].records.data, run->slices[i].records.len);
+
+    struct sb_batch *batch = sb_batch_new(&records);
+    sb_run_add(&copy, batch, 0, (struct sb_window){run->count, run->bytes});
+    sb_batch_unref(batch);
+    sb_run_clear(run);
+    *run = copy;
+}
+
+/* Deliveries side by side leave no gap to read. */
+static bool may_gather(const struct sb_inflight *inflight)
+{
+    const struct sb_reader *reader = inflight->reader;
+    const struct sb_delivery *delivery = &inflight->delivery;
+    bool goes_alone =
+        sb_concurrency(&delivery->subscription->subscription) == 1 || reader->history.is_sparse;
+
+    return delivery->run.count && reader->scan < inflight->backlog_end && delivery->leads &&
+           goes_alone && !delivery->failures && !delivery->deferred_ahead &&
+           sb_steady_time() - inflight->sent_at < GATHER_TIME;
+}
+
+/* Half of what the pool, a budget and a rate allow. The other half is for the next run. */
+static size_t gather_bytes(const struct sb_inflight *inflight)
+{
+    double paced = sb_channel_mean_record(inflight->reader->channel) * inflight->turn_events;
+    size_t bytes = SB_MIN(inflight->reserved, inflight->delivery.allowance);
+
+    return (size_t)SB_MIN((double)bytes, paced) / 2;
+}
+
+static void lend(struct sb_inflight *inflight)
+{
+    struct sb_reader *reader = inflight->reader;
+    struct sb_delivery *delivery = &inflight->delivery;
+
+    if (sb_pool_is_tight(&reader->consumer->bus->pool))
+        copy_if_wasteful(&inflight->fetch.read.run);
+    delivery->run = inflight->fetch.read.run;
+    delivery->outcome.verdict = SB_GO_ON;
+    reader->scan += delivery->run.count;
+    reader->reading = false;
+    delivery->gather_bytes = may_gather(inflight) ? gather_bytes(inflight) : 0;
+    sb_inflight_note_age(inflight);
+    sb_reader_review(reader);
+    inflight->sink->send(inflight->sink, delivery);
+}
+
+static void lend_first_run(struct sb_inflight *inflight)
+{
+    struct sb_reader *reader = inflight->reader;
+    struct sb_consumer *consumer = reader->consumer;
+    struct sb_delivery *delivery = &inflight->delivery;
+    const struct sb_run *run = &inflight->fetch.read.run;
+
+    delivery->subscription = sb_entity_ref(consumer->entity);
+    delivery->dropped = consumer->counters.dropped;
+    delivery->receiver = inflight->lent = consumer->receiver;
+    delivery->history = reader->history;
+    delivery->deferred_ahead = sb_deferred_ahead_of(reader);
+    delivery->must_wait = delivery->deferred_ahead && !reader->may_overtake;
+    delivery->leads = reader->inflight.count == 1;
+    delivery->cursor = reader->cursor;
+    delivery->lane = &reader->lane;
+    delivery->outcome.settled = reader->scan;
+    if (consumer->kind == SB_CONSUMER_LINK && !delivery->dead_letters)
+        delivery->route = sb_route_ref(reader->channel->topic->route);
+    set_charge(inflight, (struct sb_window){run->count, run->bytes},
+               (double)run->bytes * reader->yield);
+    inflight->sent_at = sb_steady_time();
+    reader->next_size = 0;
+    lend(inflight);
+}
+
+/* Reading */
+
+/* A run's first event is taken whatever its size, so the pool may have to be asked again. */
+static bool is_usable(const struct sb_inflight *inflight)
+{
+    const struct sb_read *read = &inflight->fetch.read;
+    struct sb_reader *reader = inflight->reader;
+
+    if (inflight->fetch.error.status != SB_OK || !read->run.count || read->run.first != read->from)
+        return false;
+    if (read->run.bytes <= inflight->reserved || !sb_consumer_is_pushed(reader->consumer) ||
+        read->run.bytes <= available_bytes(reader))
+        return true;
+    reader->next_size = read->run.bytes;
+    return false;
+}
+
+/* What has been gathered goes on even if the read has failed. The next delivery will meet that. */
+static void lend_further_run(struct sb_inflight *inflight)
+{
+    struct sb_read *read = &inflight->fetch.read;
+
+    if (!is_usable(inflight)) {
+        sb_run_clear(&read->run);
+        read->run.first = read->from;
+    }
+    set_charge(inflight,
+               (struct sb_window){inflight->charge.events,
+                                  read->run.bytes + inflight->delivery.gathered.records.len},
+               inflight->spent);
+    lend(inflight);
+}
+
+static void on_read(struct sb_inflight *inflight)
+{
+    struct sb_delivery *delivery = &inflight->delivery;
+
+    if (delivery->recalled || !(inflight->sent_at || is_usable(inflight)))
+        sb_loop_post(inflight->reader->consumer->bus->loop, &delivery->task, sb_inflight_settle,
+                     inflight);
+    else if (inflight->sent_at)
+        lend_further_run(inflight);
+    else
+        lend_first_run(inflight);
+}
+
+static void on_fetched(void *arg)
+{
+    struct sb_inflight *inflight = arg;
+    struct sb_reader *reader = inflight->reader;
+
+    memcpy(reader->hint, inflight->fetch.read.hint, sizeof reader->hint);
+    on_read(inflight);
+    sb_dispatch(reader->consumer->bus);
+}
+
+static double likely_bytes(const struct sb_reader *reader, struct sb_window window)
+{
+    return SB_MIN(sb_channel_mean_record(reader->channel) * window.events, (double)window.bytes);
+}
+
+static void read_run(struct sb_inflight *inflight, struct sb_window window)
+{
+    struct sb_reader *reader = inflight->reader;
+    struct sb_channel *channel = reader->channel;
+    struct sb_read *read = &inflight->fetch.read;
+    double likely = likely_bytes(reader, window);
+
+    *read = (struct sb_read){.key = channel->key, .from = reader->scan, .window = window};
+    memcpy(read->hint, reader->hint, sizeof read->hint);
+    reader->reading = true;
+    if (sb_cache_read(&channel->shelf, read)) {
+        on_read(inflight);
+        return;
+    }
+    read->window.bytes =
+        SB_MIN(window.bytes, SB_MAX((size_t)likely * READ_MARGIN, READ_WINDOW_MIN));
+    if (!inflight->sent_at)
+        set_charge(inflight,
+                   (struct sb_window){window.events, SB_MAX(read->window.bytes, reader->next_size)},
+                   likely * reader->yield);
+    sb_tier_writer_fetch(channel->bus->tier_writers[channel->tier], &inflight->fetch,
+                         (struct sb_done){channel->bus->loop, on_fetched, inflight});
+}
+
+void sb_inflight_read_more(struct sb_inflight *inflight)
+{
+    const struct sb_reader *reader = inflight->reader;
+    uint64_t left = SB_MIN(inflight->backlog_end - reader->scan, inflight->turn_events);
+    size_t bytes = SB_MIN(inflight->reserved, inflight->charge.bytes + available_bytes(reader));
+
+    sb_run_clear(&inflight->fetch.read.run);
+    inflight->delivery.run = (struct sb_run){.first = reader->scan};
+    read_run(inflight, (struct sb_window){(uint32_t)SB_MIN(left, SB_BATCH_MAX), bytes / 2});
+}
+
+/* Granting */
+
+static uint32_t batch_of(const struct sb_consumer *consumer)
+{
+    const struct sb_subscription *subscription = &consumer->entity->subscription;
+    bool single = subscription->format == SB_FORMAT_RAW ||
+                  subscription->format == SB_FORMAT_TEMPLATE || subscription->unwrapped;
+
+    return single ? 1 : SB_MIN(subscription->batch, consumer->receiver.limit.events);
+}
+
+/* The window's bytes are not yet limited by the pool. */
+static struct sb_window window_for(const struct sb_inflight *inflight, struct sb_window turn)
+{
+    const struct sb_reader *reader = inflight->reader;
+    const struct sb_consumer *consumer = reader->consumer;
+    const struct sb_entity *topic = reader->channel->topic->entity;
+    uint32_t batch = batch_of(consumer);
+    uint32_t posts = sb_concurrency(&consumer->entity->subscription) > 1 ? 1 : POSTS_PER_DELIVERY;
+    uint32_t events = SB_MAX(batch, SB_MIN(batch * posts, SB_BATCH_DEFAULT));
+    size_t bytes = SB_POST_MAX;
+
+    /* The other end stores a link's delivery as one batch, under the same quota. Dead letters are
+     * divided by topic later. */
+    if (consumer->kind == SB_CONSUMER_LINK)
+        bytes = topic && !reader->channel->key.dead_for
+                    ? SB_MIN(SB_BATCH_BYTES, sb_unit_bytes(consumer->bus, topic))
+                    : SB_BATCH_BYTES;
+    if (reader->history.slow_start)
+        bytes = SB_MIN(bytes, reader->history.slow_start);
+
+    return (struct sb_window){
+        (uint32_t)SB_MIN(SB_MIN(events, turn.events), inflight->backlog_end - reader->scan),
+        SB_MIN(bytes, turn.bytes)};
+}
+
+/* Small deliveries of many channels share a request. But one channel's are stored one after
+ * another, so each beyond its first takes a whole place. */
+static int link_parts_for(const struct sb_reader *reader, struct sb_window window,
+                          struct sb_window turn)
+{
+    double filled =
+        likely_bytes(reader, window) / (double)SB_MAX(SB_MIN(turn.bytes, SB_BATCH_BYTES), 1);
+
+    if (reader->inflight.count > 1)
+        return SB_PLACE_PARTS;
+    return (int)(SB_MIN(SB_MAX(filled, 1.0 / LINK_DELIVERIES_PER_PLACE), 1) * SB_PLACE_PARTS);
+}
+
+/* As much of a place as it is likely to fill of a POST. But what a rate or a budget has granted
+ * must not pile up behind a slow receiver, and then leave at once. */
+static int parts_for(const struct sb_reader *reader, struct sb_window window)
+{
+    const struct sb_consumer *consumer = reader->consumer;
+
+    if (!sb_consumer_is_pushed(consumer) || reader->failures || consumer->rate ||
+        consumer->bus->meter.budget)
+        return SB_PLACE_PARTS;
+
+    double least = 1.0 / sb_mix(&consumer->entity->subscription);
+    double filled = SB_MAX((double)window.events / batch_of(consumer),
+                           likely_bytes(reader, window) / (double)consumer->receiver.limit.bytes);
+    return (int)(SB_MIN(SB_MAX(filled, least), 1) * SB_PLACE_PARTS);
+}
+
+static void describe(struct sb_delivery *delivery, const struct sb_reader *reader)
+{
+    struct sb_channel *channel = reader->channel;
+
+    delivery->priority = reader->priority;
+    delivery->tier = channel->tier;
+    delivery->is_deferred = sb_log_is_deferred(&channel->key);
+    delivery->dead_letters = channel->key.dead_for && !delivery->is_deferred;
+    delivery->failures = reader->failures;
+    delivery->bury_until = reader->bury_until;
+    delivery->directory = &channel->bus->directory;
+    delivery->replays = reader->replays && !sb_reader_catches_up(reader);
+    delivery->newcomers = sb_entities_copy(&reader->newcomers);
+    delivery->usual_tier = sb_tier_used(reader->consumer->entity->subscription.tier,
+                                        channel->bus->setup.leader_lease != NULL);
+    delivery->overlaps = reader->scan >= reader->overlap;
+    delivery->since = reader->consumer->replay_since;
+    if (delivery->replays)
+        delivery->copied_after = sb_replay_copied_after(channel);
+}
+
+void sb_inflight_grant(struct sb_reader *reader)
+{
+    struct sb_consumer *consumer = reader->consumer;
+    struct sb_inflight *inflight = SB_NEW(struct sb_inflight);
+    struct sb_window turn = sb_metering_grant(reader);
+
+    inflight->reader = reader;
+    inflight->sink = sb_consumer_sink(consumer);
+    inflight->turn_events = turn.events;
+
+    /* If other events have passed since, the receiver is known to be there. A link has its polls to
+     * find that out, so a topic that is full at the other end holds up no other. */
+    inflight->is_probe = reader->failures && consumer->kind != SB_CONSUMER_LINK &&
+                         (consumer->failing || !sb_consumer_is_pushed(consumer));
+
+    /* A second reader's delivery lies on one side of where the consumer's own cursor was. */
+    inflight->backlog_end =
+        reader->scan < reader->overlap ? SB_MIN(reader->overlap, reader->end) : reader->end;
+    describe(&inflight->delivery, reader);
+    inflight->delivery.allowance = consumer->bus->meter.budget
+                                       ? (size_t)((double)turn.bytes * reader->yield * OVERSHOOT)
+                                       : SIZE_MAX;
+    sb_list_append(&reader->inflight, &inflight->link);
+
+    struct sb_window window = window_for(inflight, turn);
+    inflight->parts = consumer->kind == SB_CONSUMER_LINK ? link_parts_for(reader, window, turn)
+                                                         : parts_for(reader, window);
+    count_busy(inflight, 1);
+
+    size_t available = available_bytes(reader);
+    inflight->reserved =
+        SB_MAX(SB_MIN(available, SB_POST_MAX),
+               sb_consumer_is_pushed(consumer) ? least_bytes(reader) : SMALL_WINDOW);
+    window.bytes = SB_MIN(window.bytes, inflight->reserved);
+    read_run(inflight, window);
+}

@@ -1,0 +1,197 @@
+#include "bus/dispatch/pool.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/error.h"
+
+#define FAST_WITHIN (5 * SB_SECOND)
+
+/* The reserve is a quarter of the limit, and comes on top of it. */
+enum { RESERVE_EIGHTHS = 2 };
+
+/* Members of one host hang together, so only this many may begin at the best rank. */
+enum { BEST_PER_HOST = 4 };
+
+enum rank { BEST, GOOD, FAIR, WORST };
+
+/* How much of the pool a rank and all worse ones may hold. */
+static const unsigned eighths_of[SB_POOL_RANKS] = {[BEST] = 8, [GOOD] = 7, [FAIR] = 6, [WORST] = 2};
+
+static bool holds_any(struct sb_pool_amount amount)
+{
+    return amount.bytes || amount.connections;
+}
+
+static enum rank rank_of(const struct sb_pool *pool, const struct sb_pool_member *member,
+                         bool is_first, int64_t now)
+{
+    bool is_late = holds_any(member->used) && now - member->waiting_for_answer_since > FAST_WITHIN;
+    bool may_be_best = holds_any(member->used) || pool->best_by_host[member->host] < BEST_PER_HOST;
+
+    switch (member->speed) {
+    case SB_POOL_FAST:
+        return is_late ? FAIR : is_first && may_be_best ? BEST : GOOD;
+    case SB_POOL_SLOW:
+        return FAIR;
+    case SB_POOL_UNTRIED: /* Many subscriptions often share the one host that hangs. */
+        return !is_first ? WORST : pool->busy_by_host[member->host] ? FAIR : GOOD;
+    default:
+        return WORST;
+    }
+}
+
+static size_t left_of(size_t limit, size_t used)
+{
+    return limit - SB_MIN(used, limit);
+}
+
+static struct sb_pool_amount to_borrow(const struct sb_pool *pool, enum rank rank)
+{
+    struct sb_pool_amount left = pool->limit;
+
+    for (enum rank part = BEST; part <= rank; part++) {
+        size_t bytes = pool->limit.bytes / 8 * eighths_of[part];
+        size_t connections = pool->limit.connections / 8 * eighths_of[part];
+
+        left.bytes = SB_MIN(left.bytes, left_of(bytes, pool->used[part].bytes));
+        left.connections =
+            SB_MIN(left.connections, left_of(connections, pool->used[part].connections));
+    }
+    return left;
+}
+
+static struct sb_pool_amount own_share(const struct sb_pool *pool,
+                                       const struct sb_pool_member *member)
+{
+    size_t parts = 8 / RESERVE_EIGHTHS * SB_MAX(pool->member_count, 1);
+
+    return (struct sb_pool_amount){
+        left_of(pool->limit.bytes / parts, member->used.bytes),
+        left_of(pool->limit.connections / parts, member->used.connections)};
+}
+
+static struct sb_pool_amount larger_of(struct sb_pool_amount a, struct sb_pool_amount b)
+{
+    return (struct sb_pool_amount){SB_MAX(a.bytes, b.bytes), SB_MAX(a.connections, b.connections)};
+}
+
+static bool covers(struct sb_pool_amount available, struct sb_pool_amount needed)
+{
+    return needed.bytes <= available.bytes && needed.connections <= available.connections;
+}
+
+static void count_at_host(struct sb_pool *pool, const struct sb_pool_member *member, int change)
+{
+    if (!holds_any(member->used))
+        return;
+    pool->busy_by_host[member->host] += change;
+    if (member->rank == BEST)
+        pool->best_by_host[member->host] += change;
+}
+
+void sb_pool_set_host(struct sb_pool *pool, struct sb_pool_member *member, uint32_t host)
+{
+    host %= SB_POOL_HOSTS;
+    if (host != member->host || member->speed == SB_POOL_STALLED)
+        member->speed = SB_POOL_UNTRIED;
+    count_at_host(pool, member, -1);
+    member->host = host;
+    count_at_host(pool, member, 1);
+}
+
+struct sb_pool_amount sb_pool_available(const struct sb_pool *pool,
+                                        const struct sb_pool_member *member, bool is_first,
+                                        int64_t now)
+{
+    enum rank rank = rank_of(pool, member, is_first, now);
+
+    if (pool->waiting[rank].count && !member->has_turn)
+        return own_share(pool, member);
+    return larger_of(own_share(pool, member), to_borrow(pool, rank));
+}
+
+bool sb_pool_admit(struct sb_pool *pool, struct sb_pool_member *member, struct sb_pool_need need,
+                   int64_t now)
+{
+    enum rank rank = rank_of(pool, member, need.is_first, now);
+    struct sb_list *line = &pool->waiting[rank];
+
+    if (covers(sb_pool_available(pool, member, need.is_first, now), need.amount)) {
+        sb_list_remove(&member->link);
+        member->admitted_rank = rank;
+        return true;
+    }
+    member->need = need;
+    member->has_turn = false;
+    if (member->link.list != line)
+        sb_list_append(line, &member->link);
+    return false;
+}
+
+/* The host has a place at the best rank again, and its members may be waiting behind hung ones. */
+static void promote_next_of(struct sb_pool *pool, uint32_t host)
+{
+    SB_LIST_EACH (link, &pool->waiting[GOOD]) {
+        const struct sb_pool_member *member = SB_OWNER(link, struct sb_pool_member, link);
+
+        if (member->host == host && member->speed == SB_POOL_FAST && member->need.is_first) {
+            sb_list_append(&pool->waiting[BEST], link);
+            return;
+        }
+    }
+}
+
+void sb_pool_hold(struct sb_pool *pool, struct sb_pool_member *member, struct sb_pool_amount held,
+                  int64_t now)
+{
+    const unsigned best_before = pool->best_by_host[member->host];
+
+    if (!holds_any(member->used))
+        member->waiting_for_answer_since = now;
+    if (held.bytes > member->used.bytes)
+        member->has_turn = false;
+    count_at_host(pool, member, -1);
+    for (unsigned rank = BEST; rank <= member->rank; rank++) {
+        pool->used[rank].bytes -= member->used.bytes;
+        pool->used[rank].connections -= member->used.connections;
+    }
+    member->used = held;
+    member->rank = member->admitted_rank;
+    count_at_host(pool, member, 1);
+    if (pool->best_by_host[member->host] < SB_MIN(best_before, BEST_PER_HOST))
+        promote_next_of(pool, member->host);
+    for (unsigned rank = BEST; rank <= member->rank; rank++) {
+        pool->used[rank].bytes += held.bytes;
+        pool->used[rank].connections += held.connections;
+    }
+}
+
+void sb_pool_note_answer(struct sb_pool_member *member, int64_t took, bool delivered, int64_t now)
+{
+    member->speed = took <= FAST_WITHIN ? SB_POOL_FAST : delivered ? SB_POOL_SLOW : SB_POOL_STALLED;
+    member->waiting_for_answer_since = now;
+}
+
+/* The worst rank comes first, or a busy node would never try its receivers again. */
+struct sb_pool_member *sb_pool_next(struct sb_pool *pool)
+{
+    for (int rank = WORST; rank >= BEST; rank--) {
+        if (pool->waiting[rank].count == 0)
+            continue;
+
+        struct sb_pool_member *member =
+            SB_OWNER(pool->waiting[rank].first, struct sb_pool_member, link);
+        if (covers(larger_of(own_share(pool, member), to_borrow(pool, rank)),
+                   member->need.amount)) {
+            sb_list_remove(&member->link);
+            member->has_turn = true;
+            return member;
+        }
+    }
+    return NULL;
+}
+
+bool sb_pool_is_tight(const struct sb_pool *pool)
+{
+    return pool->used[BEST].bytes > pool->limit.bytes / 4;
+}

@@ -1,0 +1,92 @@
+/* A pulled consumer that has the table's usual sink is one that nobody has invited. */
+#include "bus/dispatch/pull_credit.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "bus/state.h"
+
+struct call {
+    struct sb_task task;
+    struct sb_bus *bus;
+    struct sb_entities subscriptions;
+    struct sb_sink *sink;
+    struct sb_pull_pending *out;
+    struct sb_done done;
+};
+
+bool sb_is_pulled(const struct sb_subscription *subscription)
+{
+    return subscription->url && sb_way_of(subscription->url) == SB_WAY_PULL;
+}
+
+struct sb_sink *sb_consumer_sink(const struct sb_consumer *consumer)
+{
+    struct sb_sink *usual = consumer->bus->setup.sink;
+
+    if (consumer->kind != SB_CONSUMER_TABLE)
+        return consumer->sink;
+    if (!sb_is_pulled(&consumer->entity->subscription))
+        return usual;
+    return consumer->sink == usual ? NULL : consumer->sink;
+}
+
+static struct sb_consumer *consumer_at(const struct call *call, size_t index)
+{
+    return sb_map_get(&call->bus->consumers, &call->subscriptions.items[index]->id,
+                      sizeof(uint64_t));
+}
+
+static struct sb_pull_pending survey(const struct call *call)
+{
+    struct sb_pull_pending prospect = {0};
+
+    for (size_t i = 0; i < call->subscriptions.count; i++) {
+        const struct sb_consumer *consumer = consumer_at(call, i);
+
+        if (!consumer)
+            continue;
+        prospect.waiting |= consumer->due_link.list == &call->bus->waiting_consumers;
+        SB_LIST_EACH (link, &consumer->readers)
+            prospect.reading |= SB_OWNER(link, struct sb_reader, in_consumer)->reading;
+    }
+    return prospect;
+}
+
+static void run_call(void *arg)
+{
+    struct call *call = arg;
+
+    for (size_t i = 0; i < call->subscriptions.count; i++) {
+        struct sb_consumer *consumer = consumer_at(call, i);
+
+        if (!consumer)
+            continue;
+        consumer->sink = call->sink;
+        sb_consumer_touch(consumer);
+    }
+    sb_dispatch(call->bus);
+    if (call->out)
+        *call->out = survey(call);
+    sb_done_call(call->done);
+    sb_entities_free(&call->subscriptions);
+    free(call);
+}
+
+void sb_bus_give_credit(struct sb_bus *bus, const struct sb_entities *subscriptions,
+                        struct sb_sink *sink, struct sb_pull_pending *out, struct sb_done done)
+{
+    struct call *call = SB_NEW(struct call);
+
+    *call = (struct call){.bus = bus,
+                          .subscriptions = sb_entities_copy(subscriptions),
+                          .sink = sink,
+                          .out = out,
+                          .done = done};
+    sb_loop_post(bus->loop, &call->task, run_call, call);
+}
+
+void sb_bus_withdraw_credit(struct sb_bus *bus, const struct sb_entities *subscriptions)
+{
+    sb_bus_give_credit(bus, subscriptions, bus->setup.sink, NULL, (struct sb_done){0});
+}

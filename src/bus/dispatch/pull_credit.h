@@ -1,0 +1,34 @@
+/* pull_credit.h - subscriptions that are pulled.
+ *
+ * One is granted deliveries only while a sink has invited them. So a consumer that is not asking
+ * takes no turns and no budget, and its events wait in their tier like any backlog.
+ */
+#ifndef SB_BUS_DISPATCH_PULL_CREDIT_H
+#define SB_BUS_DISPATCH_PULL_CREDIT_H
+
+#include "bus/dispatch/sink.h"
+#include "routing/model/options.h"
+
+bool sb_is_pulled(const struct sb_subscription *subscription);
+
+/* What may follow the deliveries that have been sent already. */
+struct sb_pull_pending {
+    bool reading; /* A delivery is being read from its tier. */
+    bool waiting; /* One waits for a budget or a rate. */
+};
+
+/* From any thread. Sends these subscriptions' deliveries to the sink from now on, and may be
+ * repeated, to learn the prospect. `done` is posted after the deliveries that could be sent at
+ * once.
+ */
+void sb_bus_give_credit(struct sb_bus *bus, const struct sb_entities *subscriptions,
+                        struct sb_sink *sink, struct sb_pull_pending *out, struct sb_done done);
+
+/* Grants them no more. A delivery that is being read still comes. */
+void sb_bus_withdraw_credit(struct sb_bus *bus, const struct sb_entities *subscriptions);
+
+/* For the bus itself: where the consumer's next delivery goes, or NULL if nowhere for now. */
+struct sb_consumer;
+struct sb_sink *sb_consumer_sink(const struct sb_consumer *consumer);
+
+#endif

@@ -1,0 +1,73 @@
+/* retry.h - what delivery has learnt from earlier attempts.
+ *
+ * The bus keeps it between deliveries, and lends a copy with each. The decisions that use it are in
+ * src/delivery. None of it is stored: after a restart it is learnt again. Times are steady times,
+ * and 0 means never. No I/O.
+ */
+#ifndef SB_BUS_DISPATCH_RETRY_H
+#define SB_BUS_DISPATCH_RETRY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The largest request that suits a receiver. */
+struct sb_batch_limit {
+    size_t bytes;
+    uint32_t events;
+    int64_t timed_out_after; /* How long the last request that timed out had taken. */
+    size_t left_to_pass;     /* As many events as it held must pass before batches grow. */
+    unsigned full_requests;  /* That have passed since `events` last changed. */
+};
+
+/* What tells one failure from another. */
+struct sb_failure_cause {
+    unsigned status;
+    const char *advice; /* Static, or NULL. */
+};
+
+/* Of one subscription's receiver. */
+struct sb_receiver {
+    struct sb_batch_limit limit;
+    int64_t passed_at; /* When the latest request that passed was sent. */
+
+    /* An answer that usually blames the receiver, but that this one has given for a bad event. */
+    struct sb_failure_cause rejects_with;
+    unsigned false_alarms; /* Events that failed while others passed, and then passed too. */
+    int64_t false_alarm_at;
+};
+
+enum { SB_REJECTED_WORDS_MAX = 96 };
+
+/* Where a channel's next rejected event is likely to be. Zeroed expects none. */
+struct sb_forecast {
+    bool is_active;
+    uint32_t passed;   /* Events, since the last one that was rejected. */
+    uint32_t mean_gap; /* Between rejected events; 0 if unknown, or if their words tell them. */
+    uint16_t word_count;
+    uint16_t words[SB_REJECTED_WORDS_MAX]; /* Hashes of words seen only in rejected events. */
+};
+
+/* Of one reader's attempts. Zeroed is new. */
+struct sb_history {
+    bool last_passed;       /* Its latest request did. */
+    bool only_probe_passed; /* And that held one event, after a batch had failed. */
+    bool is_sparse;         /* Its filter leaves too few events to fill batches side by side. */
+    int64_t failed_at;      /* When a failed one was sent; if deferred, the last strike. */
+
+    /* For deferred events: how often the first has failed after another event passed. */
+    unsigned strikes;
+    int64_t first_strike_at;
+    bool has_good_events; /* One of them has passed, so an outage put them there. */
+
+    struct sb_forecast forecast;
+    size_t slow_start; /* On a link, after a failure: the size of the only delivery out; or 0. */
+};
+
+struct sb_receiver sb_receiver_unknown(void);
+
+/* Takes in what one delivery learnt, without undoing what others have learnt since it was lent. */
+void sb_receiver_update(struct sb_receiver *known, const struct sb_receiver *lent,
+                        const struct sb_receiver *returned);
+
+#endif

@@ -1,0 +1,297 @@
+/* settle.c - what a delivery that comes back does to the cursor, the counters and the back-off.
+ *
+ * A reader's deliveries are settled in the order granted, whatever the order in which they return.
+ * Dead letters and deferred events are safe in their own logs before the cursor passes them.
+ */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "bus/dispatch/inflight.h"
+
+/* Keeps a turn from overshooting by much, when events stop compressing or being filtered out. */
+#define YIELD_MIN 0.125
+
+#define SLOW_START_BYTES (4 * SB_KIB)
+
+/* So few that going over them after each delivery costs nothing. */
+enum { FEW_READERS = 16 };
+
+/* Grants the reader nothing more until all its deliveries are back, and then the verdict is obeyed.
+ */
+static void halt(const struct sb_inflight *inflight, enum sb_verdict verdict)
+{
+    struct sb_reader *reader = inflight->reader;
+
+    /* An answer to a recalled delivery may be about a URL that has been changed since. */
+    reader->verdict = inflight->delivery.recalled ? SB_GO_ON : verdict;
+    reader->retry_after = inflight->delivery.outcome.retry_after;
+    reader->halted = true;
+    sb_reader_rewind(reader);
+    sb_reader_recall(reader);
+}
+
+static void obey(struct sb_reader *reader)
+{
+    struct sb_consumer *consumer = reader->consumer;
+    const struct sb_bus_setup *setup = &consumer->bus->setup;
+    enum sb_verdict verdict = reader->verdict;
+
+    reader->halted = reader->reading = false;
+    sb_reader_rewind(reader);
+    if (verdict == SB_DEFERRED_FIRST)
+        sb_deferred_wait(reader);
+    if (verdict == SB_BACK_OFF || verdict == SB_TRY_OTHERS)
+        sb_consumer_rest(consumer, reader, reader->retry_after);
+    if (verdict == SB_TRY_OTHERS)
+        sb_deferred_release(reader, true);
+    if (verdict == SB_PAUSE && !consumer->paused) {
+        consumer->paused = true;
+        setup->ordered(setup->arg,
+                       &(struct sb_control_command){.kind = SB_CONTROL_COMMAND_PAUSE,
+                                                    .subscription = consumer->entity->id});
+    }
+}
+
+static void fail(const struct sb_inflight *inflight, const struct sb_error *err)
+{
+    sb_consumer_note_error(inflight->reader->consumer, err->text);
+    halt(inflight, SB_BACK_OFF);
+}
+
+static void learn_yield(struct sb_reader *reader, const struct sb_delivery *delivery)
+{
+    const struct sb_outcome *outcome = &delivery->outcome;
+    const struct sb_run *run = &delivery->run;
+
+    if (outcome->verdict != SB_GO_ON || outcome->settled <= run->first || delivery->gathered.count)
+        return;
+
+    double passed = (double)run->bytes * (double)(outcome->settled - run->first) / run->count;
+    reader->yield = SB_MAX((reader->yield + (double)outcome->sent_bytes / passed) / 2, YIELD_MIN);
+}
+
+/* A topic that is full at the other end then takes little of the line, and few of the places. */
+static void update_slow_start(struct sb_reader *reader, const struct sb_outcome *outcome)
+{
+    if (outcome->verdict == SB_BACK_OFF)
+        reader->history.slow_start = SLOW_START_BYTES;
+    else if (outcome->delivered || outcome->dead_count)
+        reader->history.slow_start =
+            reader->history.slow_start < SB_BATCH_BYTES ? 2 * reader->history.slow_start : 0;
+}
+
+static uint64_t count_events(struct sb_batch *const *batches, size_t count)
+{
+    uint64_t events = 0;
+
+    for (size_t i = 0; i < count; i++)
+        events += batches[i]->count;
+    return events;
+}
+
+static void move_cursor(struct sb_reader *reader, const struct sb_delivery *delivery)
+{
+    const struct sb_outcome *outcome = &delivery->outcome;
+    struct sb_consumer *consumer = reader->consumer;
+    uint64_t passed = outcome->settled - reader->cursor;
+    uint64_t dead = count_events(outcome->dead, outcome->dead_count);
+    uint64_t deferred = count_events(outcome->deferred, outcome->deferred_count);
+    uint64_t wanted = outcome->delivered + dead + deferred + outcome->expired;
+
+    SB_ASSERT(outcome->settled >= reader->cursor && outcome->settled <= reader->end);
+    SB_ASSERT(wanted <= passed);
+    consumer->counters.delivered += outcome->delivered;
+    consumer->counters.dead_lettered += dead;
+    consumer->counters.filtered += passed - wanted;
+    consumer->counters.expired += outcome->expired;
+    consumer->counters.sent_bytes += outcome->sent_bytes;
+    sb_consumer_count_dropped(consumer, outcome->expired, "they were older than its max-age");
+    if (deferred)
+        sb_deferred_add(reader, deferred, outcome->deferred_at);
+    reader->buried += dead;
+    reader->shed += outcome->expired;
+    reader->cursor = outcome->settled;
+    if (wanted < passed)
+        reader->filtered_until = reader->cursor;
+    sb_channel_touch(reader->channel);
+
+    /* The other end has marks for only so many streams, so a crash must not take us far back. */
+    if (consumer->kind == SB_CONSUMER_LINK && reader->incarnation != delivery->run.incarnation)
+        sb_channel_store_cursors(reader->channel, NULL);
+    reader->incarnation = delivery->run.incarnation;
+
+    /* Memory that is freed at once is used again while it is still in the processor's cache. */
+    if (reader->channel->readers.count <= FEW_READERS)
+        sb_cache_release(&consumer->bus->cache, &reader->channel->shelf,
+                         sb_channel_passed(reader->channel, false));
+}
+
+static void learn(const struct sb_inflight *inflight)
+{
+    struct sb_reader *reader = inflight->reader;
+    const struct sb_delivery *delivery = &inflight->delivery;
+    const struct sb_outcome *outcome = &delivery->outcome;
+
+    /* After a strike, the next try soon decides whether the event is a dead letter. */
+    if (outcome->delivered || outcome->dead_count ||
+        delivery->history.strikes > reader->history.strikes)
+        reader->failures = 0;
+    if (outcome->delivered) {
+        reader->bury_until = 0;
+        sb_deferred_retry_now(reader);
+    }
+
+    /* While events are deferred, only their own fate ends the error, so that the log is quiet. */
+    if (outcome->error[0] || (delivery->is_deferred && outcome->dead_count) ||
+        (outcome->delivered && !delivery->deferred_ahead))
+        sb_consumer_note_error(reader->consumer, outcome->error);
+    if (delivery->subscription == reader->consumer->entity)
+        sb_receiver_update(&reader->consumer->receiver, &inflight->lent, &delivery->receiver);
+
+    int64_t failed_at = SB_MAX(reader->history.failed_at, delivery->history.failed_at);
+    reader->history = delivery->history;
+    reader->history.failed_at = failed_at;
+    reader->may_overtake = false;
+    learn_yield(reader, delivery);
+    if (reader->consumer->kind == SB_CONSUMER_LINK)
+        update_slow_start(reader, outcome);
+}
+
+static void settle_sent(const struct sb_inflight *inflight)
+{
+    const struct sb_delivery *delivery = &inflight->delivery;
+    const struct sb_outcome *outcome = &delivery->outcome;
+
+    move_cursor(inflight->reader, delivery);
+    learn(inflight);
+    if (outcome->verdict != SB_GO_ON ||
+        outcome->settled < delivery->run.first + delivery->run.count)
+        halt(inflight, outcome->verdict);
+}
+
+/* The read did not give what was asked for, or what it gave is not wanted now. */
+static void settle_unsent(const struct sb_inflight *inflight)
+{
+    struct sb_reader *reader = inflight->reader;
+    const struct sb_run *run = &inflight->fetch.read.run;
+    uint64_t first = SB_MIN(run->first, reader->end);
+
+    if (inflight->delivery.recalled) {
+        halt(inflight, SB_GO_ON);
+    } else if (inflight->fetch.error.status != SB_OK) {
+        fail(inflight, &inflight->fetch.error);
+    } else if (run->first > reader->scan) {
+        sb_reader_skip(reader, first,
+                       first <= reader->floor ? "they were removed to free space, or purged"
+                                              : "their tier no longer has them");
+        halt(inflight, SB_GO_ON);
+    } else { /* With no events, the tier has lost its end, as we shall hear once it is recovered. */
+        halt(inflight, run->count ? SB_GO_ON : SB_BACK_OFF);
+    }
+}
+
+static void append(struct sb_inflight *inflight, struct sb_log_key key, struct sb_batch *batch)
+{
+    struct sb_bus *bus = inflight->reader->consumer->bus;
+    struct sb_job *job = SB_NEW(struct sb_job);
+
+    job->write =
+        (struct sb_write){.kind = SB_WRITE_APPEND,
+                          .key = key,
+                          .batch = sb_batch_ref(batch),
+                          .unit_bytes = sb_unit_bytes(bus, sb_topic_get(bus, key.topic)->entity)};
+    job->waiter = &inflight->waiter;
+    sb_tier_writer_submit(bus->tier_writers[inflight->reader->channel->tier], job);
+}
+
+static void store_failed_events(struct sb_inflight *inflight)
+{
+    const struct sb_outcome *outcome = &inflight->delivery.outcome;
+    const struct sb_reader *reader = inflight->reader;
+    const struct sb_consumer *consumer = reader->consumer;
+    const struct sb_log_key dead = {consumer->kind == SB_CONSUMER_LINK ? SB_UPLINK_DEAD_LETTERS
+                                                                       : reader->channel->topic->id,
+                                    consumer->entity->id, reader->channel->key.priority};
+
+    inflight->back = false;
+    sb_waiter_begin(&inflight->waiter,
+                    (struct sb_done){consumer->bus->loop, sb_inflight_settle, inflight});
+    for (size_t i = 0; i < outcome->dead_count; i++)
+        append(inflight, dead, outcome->dead[i]);
+    for (size_t i = 0; i < outcome->deferred_count; i++)
+        append(inflight, sb_deferred_key(reader), outcome->deferred[i]);
+    sb_waiter_release(&inflight->waiter);
+}
+
+/* For the first of a reader's deliveries. False if it must wait for a write. */
+static bool conclude(struct sb_inflight *inflight)
+{
+    const struct sb_outcome *outcome = &inflight->delivery.outcome;
+
+    if (!inflight->reader->channel || inflight->reader->halted)
+        return true;
+    if ((outcome->dead_count || outcome->deferred_count) && !inflight->waiter.done.loop) {
+        store_failed_events(inflight);
+        return false;
+    }
+    if (!inflight->sent_at)
+        settle_unsent(inflight);
+    else if (inflight->waiter.error.status != SB_OK)
+        fail(inflight, &inflight->waiter.error);
+    else
+        settle_sent(inflight);
+    return true;
+}
+
+void sb_inflight_settle(void *arg)
+{
+    struct sb_inflight *inflight = arg;
+    struct sb_reader *reader = inflight->reader;
+    struct sb_consumer *consumer = reader->consumer;
+    struct sb_bus *bus = consumer->bus;
+
+    inflight->back = true;
+    SB_LIST_EACH (link, &reader->inflight) {
+        sb_inflight_note_age(sb_inflight_at(link));
+        if (!sb_inflight_at(link)->back || !conclude(sb_inflight_at(link)))
+            break;
+        sb_inflight_free(sb_inflight_at(link));
+    }
+    sb_consumer_touch(consumer);
+    if (reader->channel) {
+        if (reader->halted && reader->inflight.count == 0)
+            obey(reader);
+        sb_reader_review(reader);
+        if (consumer->kind == SB_CONSUMER_LINK && reader->inflight.count == 0)
+            sb_catch_up_review(reader->channel, consumer);
+    } else if (reader->inflight.count == 0) {
+        free(reader);
+        sb_consumer_release(consumer);
+    }
+    sb_dispatch(bus);
+}
+
+static void on_returned(void *arg)
+{
+    struct sb_inflight *inflight = arg;
+    const struct sb_outcome *outcome = &inflight->delivery.outcome;
+
+    if (outcome->verdict == SB_READ_MORE && !inflight->delivery.recalled) {
+        sb_inflight_read_more(inflight);
+        return;
+    }
+    if (outcome->sent_bytes || outcome->delivered) {
+        int64_t now = sb_steady_time();
+
+        sb_pool_note_answer(&inflight->reader->consumer->pooled, now - inflight->sent_at,
+                            outcome->delivered > 0, now);
+    }
+    sb_inflight_settle(inflight);
+}
+
+void sb_delivery_return(struct sb_delivery *delivery)
+{
+    struct sb_inflight *inflight = SB_OWNER(delivery, struct sb_inflight, delivery);
+
+    sb_loop_post(inflight->reader->consumer->bus->loop, &delivery->task, on_returned, inflight);
+}

@@ -1,0 +1,125 @@
+/* sink.h - how events leave the bus.
+ *
+ * The bus grants a send by handing a delivery to the subscription's sink. The sink may take it to
+ * any thread and keep it as long as it likes, but must fill in the outcome and return it, once.
+ * Until then the cursor stays, and a subscription is granted no other delivery of that channel.
+ *
+ * A link is a subscription too. It may have several deliveries of a channel out, and so may one
+ * with a `concurrency`. They are sent to the sink in order, and may come back in any. When one
+ * comes back unfinished, all after it count for nothing, and will be granted again.
+ */
+#ifndef SB_BUS_DISPATCH_SINK_H
+#define SB_BUS_DISPATCH_SINK_H
+
+#include "base/loop.h"
+#include "bus/dispatch/retry.h"
+#include "bus/route.h"
+#include "event/batch.h"
+#include "routing/tree/position.h"
+
+struct sb_bus;
+
+enum sb_verdict {
+    SB_GO_ON,         /* Send what comes next. */
+    SB_BACK_OFF,      /* The receiver cannot take more now. */
+    SB_PAUSE,         /* It wants no more. */
+    SB_TRY_OTHERS,    /* Back off these deferred events, and let a later event be tried. */
+    SB_READ_MORE,     /* Send this delivery again with the next run, to fill its batch. */
+    SB_DEFERRED_FIRST /* It has an event to send, but was told to wait. */
+};
+
+/* The wanted events of a delivery's earlier runs. */
+struct sb_gathered {
+    struct sb_buf records;
+    uint64_t *numbers;
+    size_t count;
+};
+
+/* Every event before `settled` that is not delivered, dead, deferred or expired was filtered. */
+struct sb_outcome {
+    enum sb_verdict verdict;
+    uint64_t settled; /* The first event that is still owed. */
+    uint64_t delivered, expired;
+    struct sb_batch **dead; /* Dead letters. The bus stores them, and takes these references. */
+    size_t dead_count;
+    struct sb_batch **deferred; /* Likewise, for the channel's deferred queue. */
+    size_t deferred_count;
+    int64_t deferred_at; /* Steady time at which the last of those began to fail. */
+    uint64_t sent_bytes; /* Of bodies, as they went on the wire. */
+    int64_t retry_after; /* The receiver's own wish, or 0. */
+    char error[256];     /* Printable. Empty if all went well. */
+};
+
+/* Adds the event to *dead as a dead letter, with the answer that made it one. */
+void sb_dead_letter_add(struct sb_buf *dead, const struct sb_event *event, unsigned status,
+                        const char *reason);
+
+struct sb_delivery {
+    struct sb_task task;                  /* For the sink to post it with. */
+    const struct sb_entity *subscription; /* A link's has the link's id. */
+    enum sb_priority priority;
+    enum sb_tier_kind tier;
+    bool dead_letters;   /* These are being sent again, at someone's request. */
+    uint64_t bury_until; /* Until one passes, each before this that fails is a dead letter. */
+    unsigned failures;   /* How many deliveries in a row have ended in a back-off. */
+    uint64_t dropped;    /* The subscription's counter. */
+    size_t allowance;  /* Bytes of bodies that a budget leaves it, though one event always goes. */
+    struct sb_run run; /* Empty only if some events have been gathered. */
+    struct sb_directory *directory;
+
+    /* Events that have failed alone wait in the channel's deferred queue. */
+    bool is_deferred;        /* The run is from there. */
+    uint64_t deferred_ahead; /* Otherwise, so many wait there, */
+    bool must_wait;          /* and they must be tried before any of these is sent. */
+
+    /* While the wanted events take fewer bytes than this, the sink may ask to SB_READ_MORE. */
+    size_t gather_bytes;
+    struct sb_gathered gathered;
+
+    /* Only for a replay. */
+    bool replays;
+    bool overlaps; /* The run lies where the subscription's own cursor had yet to go. */
+    int64_t since;
+    int64_t copied_after; /* Older events may be gone from the persistent tier. */
+
+    /* Only for a catch-up: the subscriptions that the node did not know when the events came. */
+    struct sb_entities newcomers;
+    enum sb_tier_kind usual_tier; /* The one that the subscription's usual reader draws from. */
+
+    /* Only for a link. */
+    const struct sb_route *route; /* Of its channel's topic. NULL for dead letters. */
+    bool leads;                   /* No earlier delivery of the channel is out. */
+    uint64_t cursor;      /* All events before this number were settled when it was granted. */
+    struct sb_lane *lane; /* The sink's own, shared by the channel's deliveries. */
+
+    atomic_bool recalled; /* Set by the bus: start nothing new, and return the delivery. */
+
+    /* The sink may change these two, and sees them again in the next delivery. */
+    struct sb_receiver receiver;
+    struct sb_history history;
+
+    struct sb_outcome outcome;
+};
+
+/* Whether the event is for the delivery's subscription, from this tier. */
+bool sb_delivery_wants(const struct sb_delivery *delivery, const struct sb_event *event);
+
+/* From any thread. The sink must not touch the delivery afterwards. */
+void sb_delivery_return(struct sb_delivery *delivery);
+
+struct sb_sink {
+    /* Called on the bus's thread, so it must not block. */
+    void (*send)(struct sb_sink *sink, struct sb_delivery *delivery);
+
+    /* Likewise, once a delivery that it holds is marked as recalled. May be NULL. */
+    void (*recall)(struct sb_sink *sink);
+};
+
+/* Adds a subscription that is in no routing table. It has its own sink, stores no cursors, and
+ * is left out of reports. Detaching is done once no new delivery will be granted; those that the
+ * sink holds must still be returned. */
+void sb_bus_attach(struct sb_bus *bus, const struct sb_entity *subscription, struct sb_sink *sink,
+                   struct sb_done done);
+void sb_bus_detach(struct sb_bus *bus, const struct sb_entity *subscription, struct sb_done done);
+
+#endif

@@ -1,0 +1,74 @@
+#include "bus/queue/cache.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+#define CACHE_BYTES_MAX (24 * SB_MIB)
+
+struct entry {
+    struct sb_list_node on_shelf, in_cache;
+    uint64_t incarnation, first;
+    struct sb_batch *batch;
+};
+
+static struct entry *shelved(const struct sb_list_node *link)
+{
+    return SB_OWNER(link, struct entry, on_shelf);
+}
+
+static size_t cost(const struct entry *entry)
+{
+    return sizeof *entry + sizeof *entry->batch + entry->batch->records.len;
+}
+
+static void evict(struct sb_cache *cache, struct entry *entry)
+{
+    cache->bytes -= cost(entry);
+    sb_list_remove(&entry->on_shelf);
+    sb_list_remove(&entry->in_cache);
+    sb_batch_unref(entry->batch);
+    free(entry);
+}
+
+void sb_cache_add(struct sb_cache *cache, struct sb_list *shelf, const struct sb_write *append)
+{
+    struct entry *entry = SB_NEW(struct entry);
+
+    entry->incarnation = append->incarnation;
+    entry->first = append->first;
+    entry->batch = sb_batch_ref(append->batch);
+    sb_list_append(shelf, &entry->on_shelf);
+    sb_list_append(&cache->entries, &entry->in_cache);
+    cache->bytes += cost(entry);
+    while (cache->bytes > CACHE_BYTES_MAX)
+        evict(cache, SB_OWNER(sb_list_pop(&cache->entries), struct entry, in_cache));
+}
+
+void sb_cache_release(struct sb_cache *cache, struct sb_list *shelf, uint64_t before)
+{
+    SB_LIST_EACH (link, shelf) {
+        struct entry *entry = shelved(link);
+
+        if (entry->first + entry->batch->count > before)
+            break;
+        evict(cache, entry);
+    }
+}
+
+bool sb_cache_read(const struct sb_list *shelf, struct sb_read *read)
+{
+    const struct sb_list_node *link = shelf->last;
+
+    if (!link || read->from < shelved(shelf->first)->first ||
+        read->from >= shelved(link)->first + shelved(link)->batch->count)
+        return false;
+    while (shelved(link)->first > read->from) /* Those who use the cache are near its end. */
+        link = link->prev;
+
+    uint32_t skip = (uint32_t)(read->from - shelved(link)->first);
+    read->run = (struct sb_run){.incarnation = shelved(link)->incarnation, .first = read->from};
+    for (; link && sb_run_add(&read->run, shelved(link)->batch, skip, read->window); skip = 0)
+        link = link->next;
+    return true;
+}

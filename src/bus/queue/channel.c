@@ -1,0 +1,468 @@
+/* channel.c - the bus's picture of each log, kept true by the news from the tiers. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "bus/admit/quota.h"
+
+/* How soon a moved cursor is stored, and so about how much a crash makes us send again. */
+#define TIDY_DELAY (100 * SB_MILLISECOND)
+
+static const struct sb_extent new_log = {.first = 1, .next = 1, .unit_next = 1};
+
+static struct sb_reader *reader_at(const struct sb_list_node *link)
+{
+    return SB_OWNER(link, struct sb_reader, in_channel);
+}
+
+struct sb_channel *sb_channel_find(const struct sb_bus *bus, enum sb_tier_kind tier,
+                                   const struct sb_log_key *key)
+{
+    return sb_map_get(&bus->channels[tier], key, sizeof *key);
+}
+
+void sb_channel_submit(struct sb_channel *channel, struct sb_write write, struct sb_waiter *waiter)
+{
+    struct sb_job *job = SB_NEW(struct sb_job);
+
+    *job = (struct sb_job){.write = write, .waiter = waiter};
+    job->write.key = channel->key;
+    sb_tier_writer_submit(channel->bus->tier_writers[channel->tier], job);
+}
+
+void sb_channel_write_cursor(struct sb_channel *channel, struct sb_cursor cursor,
+                             struct sb_waiter *waiter)
+{
+    sb_channel_submit(channel, (struct sb_write){.kind = SB_WRITE_CURSOR, .cursor = cursor},
+                      waiter);
+}
+
+static uint64_t cursor_id(const struct sb_reader *reader)
+{
+    uint64_t id = reader->consumer->entity->id;
+
+    if (reader->channel->key.dead_for)
+        return sb_log_owner(&reader->channel->key);
+    if (sb_reader_catches_up(reader))
+        return SB_CATCH_UP_CURSOR(id);
+    return reader->replays ? SB_REPLAY_CURSOR(id) : id;
+}
+
+static void store_cursor(struct sb_reader *reader, struct sb_waiter *waiter)
+{
+    uint64_t cursor = SB_MAX(reader->cursor, reader->floor);
+
+    if (reader->consumer->kind == SB_CONSUMER_ATTACHED || reader->channel->tier == SB_TRANSIENT ||
+        reader->stored == cursor)
+        return;
+    if (!reader->stored)
+        sb_catch_up_store_end(reader, reader->end);
+    reader->stored = cursor;
+    sb_channel_write_cursor(reader->channel, (struct sb_cursor){cursor_id(reader), cursor}, waiter);
+}
+
+/* A log of dead letters has a second cursor, under its topic's id, for how far a retry goes. */
+void sb_channel_store_retry(struct sb_channel *channel, struct sb_waiter *waiter)
+{
+    sb_channel_write_cursor(channel, (struct sb_cursor){channel->key.topic, channel->extent.next},
+                            waiter);
+}
+
+void sb_channel_store_cursors(struct sb_channel *channel, struct sb_waiter *waiter)
+{
+    SB_LIST_EACH (link, &channel->readers)
+        store_cursor(reader_at(link), waiter);
+}
+
+void sb_channel_touch(struct sb_channel *channel)
+{
+    struct sb_bus *bus = channel->bus;
+
+    if (bus->untidy.count == 0)
+        sb_timer_set(bus->tidy_timer, TIDY_DELAY);
+    if (!channel->untidy_link.list)
+        sb_list_append(&bus->untidy, &channel->untidy_link);
+}
+
+uint64_t sb_channel_passed(const struct sb_channel *channel, bool blocking_only)
+{
+    uint64_t passed = channel->extent.next;
+
+    SB_LIST_EACH (link, &channel->readers) {
+        const struct sb_reader *reader = reader_at(link);
+
+        if (!blocking_only || sb_reader_blocks(reader))
+            passed = SB_MIN(passed, SB_MAX(reader->cursor, reader->floor));
+    }
+    return passed;
+}
+
+static bool consumer_reads(const struct sb_consumer *consumer, const struct sb_channel *channel)
+{
+    enum sb_tier_kind tier = consumer->entity->subscription.tier;
+
+    if (channel->key.dead_for)
+        return sb_takeover_owner(channel) == consumer->entity->id;
+    return tier == SB_TIER_AUTO || tier == channel->tier ||
+           (channel->tier == SB_TRANSIENT && channel->topic->has_overflowed) ||
+           sb_tier_used(tier, consumer->bus->setup.leader_lease != NULL) == channel->tier;
+}
+
+void sb_channel_dismiss(struct sb_reader *reader)
+{
+    struct sb_channel *channel = reader->channel;
+    const struct sb_consumer *consumer = reader->consumer;
+
+    if (sb_reader_catches_up(reader))
+        sb_catch_up_end(reader);
+    if (reader->stored || reader->replays)
+        sb_channel_write_cursor(channel, (struct sb_cursor){.reader = cursor_id(reader)}, NULL);
+    if (sb_reader_catches_up(reader))
+        sb_catch_up_store_end(reader, 0);
+    else if (reader->replays)
+        sb_channel_write_cursor(
+            channel, (struct sb_cursor){.reader = SB_REPLAY_END(consumer->entity->id)}, NULL);
+    sb_reader_leave(reader);
+    sb_catch_up_review(channel, consumer);
+}
+
+void sb_channel_call_off(struct sb_reader *reader)
+{
+    reader->consumer->counters.filtered += reader->end - reader->cursor;
+    reader->end = reader->cursor;
+    sb_channel_dismiss(reader);
+}
+
+struct sb_reader *sb_channel_reader(const struct sb_channel *channel,
+                                    const struct sb_consumer *consumer)
+{
+    SB_LIST_EACH (link, &channel->readers)
+        if (reader_at(link)->consumer == consumer && !reader_at(link)->replays)
+            return reader_at(link);
+    return NULL;
+}
+
+void sb_channels_leave(struct sb_bus_topic *topic, struct sb_consumer *consumer)
+{
+    SB_LIST_EACH (link, &topic->channels) {
+        struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
+
+        SB_LIST_EACH (place, &channel->readers)
+            if (reader_at(place)->consumer == consumer)
+                sb_channel_dismiss(reader_at(place));
+        sb_channel_touch(channel);
+    }
+}
+
+void sb_channels_hand_over(struct sb_bus_topic *topic, struct sb_consumer *from,
+                           struct sb_consumer *to)
+{
+    SB_LIST_EACH (link, &topic->channels) {
+        struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
+
+        SB_LIST_EACH (place, &channel->readers) {
+            struct sb_reader *reader = reader_at(place);
+
+            if (reader->consumer != from)
+                continue;
+            store_cursor(sb_reader_catches_up(reader)
+                             ? sb_catch_up_attach(channel, to, &reader->newcomers, reader->cursor,
+                                                  reader->end)
+                             : sb_channel_resume(channel, to, reader->cursor, reader->end),
+                         NULL);
+            reader->end = reader->cursor;
+        }
+    }
+}
+
+static void set_extent(struct sb_channel *channel, struct sb_extent extent)
+{
+    struct sb_bus *bus = channel->bus;
+    uint64_t growth = extent.bytes - channel->extent.bytes; /* Modulo 2^64, so it may shrink. */
+
+    bus->stored[channel->tier] += growth;
+    if (channel->tier != SB_TRANSIENT)
+        sb_topic_add_stored(channel->topic, growth);
+    if (bus->setup.tiers[channel->tier]->on_local_disk)
+        bus->disk_used += growth;
+    channel->extent = extent;
+
+    SB_LIST_EACH (link, &channel->readers) {
+        struct sb_reader *reader = reader_at(link);
+
+        if (!channel->key.dead_for && !reader->replays) {
+            reader->consumer->counters.offered += extent.next - reader->end;
+            reader->end = extent.next;
+        } else if (!reader->replays && extent.first > SB_MAX(reader->end, reader->floor)) {
+            sb_log(
+                SB_WARNING, "subscription \"%s\" has lost %" PRIu64 " dead letters, to make room",
+                reader->consumer->entity->name, extent.first - SB_MAX(reader->end, reader->floor));
+        }
+        reader->floor = SB_MAX(reader->floor, extent.first);
+        sb_reader_review(reader);
+    }
+}
+
+struct sb_reader *sb_channel_resume(struct sb_channel *channel, struct sb_consumer *consumer,
+                                    uint64_t cursor, uint64_t end)
+{
+    struct sb_reader *reader =
+        sb_reader_new(consumer, channel, SB_MIN(cursor, channel->extent.next));
+    struct sb_counters *counters = &consumer->counters;
+
+    reader->end = SB_MAX(reader->cursor, SB_MIN(end, channel->extent.next));
+    reader->floor = channel->extent.first;
+    *(channel->bus->inventoried[channel->tier] ? &counters->offered
+                                               : &counters->backlog_at_start) +=
+        reader->end - reader->cursor;
+    sb_reader_review(reader);
+    return reader;
+}
+
+/* Takes a stored cursor out of those that no reader has claimed. 0 if there is none. */
+uint64_t sb_channel_claim_cursor(struct sb_channel *channel, uint64_t reader)
+{
+    uint64_t *stored = sb_map_remove(&channel->unclaimed, &reader, sizeof reader);
+    uint64_t next = stored ? *stored : 0;
+
+    free(stored);
+    return next;
+}
+
+/* Only dead letters wait to be asked for. */
+static bool holds_dead_letters(const struct sb_channel *channel)
+{
+    return channel->key.dead_for && !sb_log_is_deferred(&channel->key);
+}
+
+struct sb_reader *sb_channel_attach(struct sb_channel *channel, struct sb_consumer *consumer,
+                                    uint64_t start)
+{
+    uint64_t stored = sb_channel_claim_cursor(
+        channel, channel->key.dead_for ? sb_log_owner(&channel->key) : consumer->entity->id);
+    uint64_t end = holds_dead_letters(channel)
+                       ? sb_channel_claim_cursor(channel, channel->key.topic)
+                       : channel->extent.next;
+    struct sb_reader *reader = sb_channel_resume(channel, consumer, stored ? stored : start, end);
+
+    reader->stored = stored;
+    reader->sent_until = stored ? end : 0; /* An earlier process may have sent any of them. */
+    return reader;
+}
+
+void sb_channels_join(struct sb_bus_topic *topic, struct sb_consumer *consumer,
+                      struct sb_waiter *waiter)
+{
+    SB_LIST_EACH (link, &topic->channels) {
+        struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
+
+        /* An orphan's dead letters change hands in takeover.c. */
+        if (!consumer_reads(consumer, channel) ||
+            (channel->key.dead_for &&
+             (sb_log_owner(&channel->key) != consumer->entity->id || channel->readers.count)))
+            continue;
+
+        struct sb_reader *reader = sb_channel_attach(channel, consumer, channel->extent.next);
+        sb_catch_up_rewind(reader);
+
+        /* With no stored cursor, a restart would take it to want all that the channel retains. */
+        store_cursor(reader, waiter);
+    }
+}
+
+/* A consumer with no stored cursor starts at the start: a lost cursor must mean redelivery, never
+ * loss. A cursor with no consumer is kept, for a subscription that the routing table has yet to
+ * hear of. */
+static void seat_all(struct sb_channel *channel, const struct sb_log_state *log)
+{
+    const struct sb_bus *bus = channel->bus;
+
+    for (size_t i = 0; i < log->cursor_count; i++) {
+        uint64_t *next = SB_NEW(uint64_t);
+
+        *next = log->cursors[i].next;
+        sb_map_put(&channel->unclaimed, &log->cursors[i].reader, sizeof(uint64_t), next);
+    }
+    SB_MAP_EACH (entry, &channel->topic->consumers) {
+        struct sb_consumer *consumer = sb_map_value(entry);
+
+        if (consumer_reads(consumer, channel))
+            sb_channel_attach(channel, consumer,
+                              consumer->kind == SB_CONSUMER_ATTACHED ? log->extent.next
+                                                                     : log->extent.first);
+        else if (!channel->key.dead_for)
+            sb_replay_remainder(channel, consumer);
+        if (log->cursor_count) {
+            sb_replay_resume(channel, consumer);
+            sb_catch_up_resume(channel, consumer);
+        }
+    }
+    for (size_t i = 0; channel->topic->entity && i < log->cursor_count; i++) {
+        uint64_t id = log->cursors[i].reader;
+        bool known = sb_is_deleted(bus, id) || sb_map_get(&bus->consumers, &id, sizeof id);
+
+        if (!known || !sb_channel_claim_cursor(channel, id))
+            continue;
+        if (sb_is_deleted(bus, id)) /* A crash may have come just after an orphan was dropped. */
+            sb_takeover_backlog(channel, id, log->cursors[i].next);
+        sb_channel_write_cursor(channel, (struct sb_cursor){.reader = id}, NULL);
+    }
+}
+
+static struct sb_channel *open_channel(struct sb_bus *bus, enum sb_tier_kind tier,
+                                       const struct sb_log_state *log)
+{
+    struct sb_channel *channel = SB_NEW(struct sb_channel);
+    struct sb_bus_topic *topic = sb_topic_get(bus, log->key.topic);
+
+    *channel = (struct sb_channel){.bus = bus, .topic = topic, .tier = tier, .key = log->key};
+    sb_map_put(&bus->channels[tier], &log->key, sizeof log->key, channel);
+    sb_list_append(&topic->channels, &channel->in_topic);
+    channel->marks = sb_marks_copy(&log->marks);
+    channel->old_until = log->extent.next;
+    channel->known_since = log->extent.next > 1 ? sb_steady_time() : INT64_MIN;
+    set_extent(channel, log->extent);
+    seat_all(channel, log);
+    return channel;
+}
+
+void sb_channel_free(struct sb_channel *channel)
+{
+    SB_ASSERT(channel->readers.count == 0);
+    set_extent(channel, new_log);
+    sb_cache_release(&channel->bus->cache, &channel->shelf, UINT64_MAX);
+    sb_map_remove(&channel->bus->channels[channel->tier], &channel->key, sizeof channel->key);
+    SB_MAP_EACH (entry, &channel->unclaimed)
+        free(sb_map_value(entry));
+    sb_map_free(&channel->unclaimed);
+    free(channel->marks.items);
+    free(channel->arrivals.items);
+    sb_meter_remove(&channel->flow);
+    sb_list_remove(&channel->in_topic);
+    sb_list_remove(&channel->untidy_link);
+    free(channel);
+}
+
+/* The tier was recovered under a channel that we knew. Writes that failed may have landed, and
+ * cursors that we wrote may not have. */
+static void reconcile(struct sb_channel *channel, const struct sb_log_state *log)
+{
+    struct sb_extent extent = log->extent;
+    struct place {
+        struct sb_consumer *consumer;
+        uint64_t cursor;
+    } *places = NULL;
+    size_t count = 0;
+
+    free(channel->marks.items);
+    channel->marks = sb_marks_copy(&log->marks);
+    channel->old_until = extent.next;
+    sb_cache_release(&channel->bus->cache, &channel->shelf, UINT64_MAX);
+    SB_LIST_EACH (link, &channel->readers) {
+        struct sb_reader *reader = reader_at(link);
+
+        reader->stored = 0;
+        if (extent.next >= channel->extent.next)
+            continue;
+
+        /* Damage has taken the log's end, whose numbers will now be used again. */
+        if (reader->replays) {
+            sb_channel_dismiss(reader);
+            continue;
+        }
+        SB_PUSH(places, count, (struct place){reader->consumer, reader->cursor});
+        sb_reader_leave(reader);
+    }
+    set_extent(channel, extent);
+    for (size_t i = 0; i < count; i++)
+        sb_channel_resume(channel, places[i].consumer, places[i].cursor,
+                          holds_dead_letters(channel) ? 0 : extent.next);
+    free(places);
+    sb_channel_touch(channel);
+}
+
+static void take_inventory(struct sb_bus *bus, enum sb_tier_kind tier,
+                           const struct sb_inventory *inventory)
+{
+    struct sb_map listed = {0};
+
+    for (size_t i = 0; i < inventory->count; i++) {
+        struct sb_log_state *log = &inventory->logs[i];
+        struct sb_channel *channel = sb_channel_find(bus, tier, &log->key);
+
+        if (channel)
+            reconcile(channel, log);
+        else
+            open_channel(bus, tier, log);
+        sb_map_put(&listed, &log->key, sizeof log->key, log);
+    }
+    SB_MAP_EACH (entry, &bus->channels[tier]) {
+        struct sb_channel *channel = sb_map_value(entry);
+
+        if (!sb_map_get(&listed, &channel->key, sizeof channel->key))
+            reconcile(channel, &(struct sb_log_state){.extent = new_log});
+    }
+    sb_map_free(&listed);
+    sb_idempotency_index_reset(&bus->idempotency_index, tier, &inventory->receipts);
+    bus->inventoried[tier] = bus->marks_known[tier] = true;
+    sb_quota_measure(bus);
+}
+
+static void take_write(struct sb_bus *bus, const struct sb_commit_result *news,
+                       const struct sb_write *write)
+{
+    struct sb_channel *channel = sb_channel_find(bus, news->tier, &write->key);
+    bool stored = news->error.status == SB_OK;
+
+    if (write->receipt)
+        sb_idempotency_index_note(&bus->idempotency_index, news->tier, write, stored);
+    if (write->kind == SB_WRITE_TRIM && channel) {
+        channel->trimming = false;
+        if (!stored)
+            return;
+        set_extent(channel, write->extent);
+        sb_space_tidy(channel);
+    } else if (write->kind == SB_WRITE_APPEND && stored) {
+        if (!channel)
+            channel = open_channel(bus, news->tier,
+                                   &(struct sb_log_state){.key = write->key, .extent = new_log});
+        if (news->tier != SB_TRANSIENT && !write->key.dead_for &&
+            (channel->readers.count || channel->shelf.count))
+            sb_cache_add(&bus->cache, &channel->shelf, write);
+        if (write->mark.link)
+            sb_marks_advance(&channel->marks, write->mark);
+        if (write->batch->least_counter < channel->topic->cut)
+            channel->old_until = write->extent.next;
+        if (!write->key.dead_for)
+            sb_metering_arrive(channel, write->batch->records.len);
+        if (bus->setup.has_parent)
+            sb_arrival_index_add(&channel->arrivals, write->first, sb_steady_time());
+        set_extent(channel, write->extent);
+        sb_channel_touch(channel);
+        if (news->tier == SB_TRANSIENT && channel->extent.bytes > SB_TRANSIENT_CHANNEL_MAX)
+            sb_space_tidy(channel);
+    }
+}
+
+void sb_channels_on_commit(void *arg, const struct sb_commit_result *news)
+{
+    struct sb_bus *bus = arg;
+
+    if (news->opened)
+        take_inventory(bus, news->tier, &news->inventory);
+    for (struct sb_job *job = news->jobs, *next = NULL; job; job = next) {
+        next = (struct sb_job *)job->write.next;
+        take_write(bus, news, &job->write);
+        sb_job_finish(bus, news->tier, job);
+    }
+    if (news->error.status == SB_OK) {
+        bus->overhead[news->tier] = news->overhead;
+        sb_space_set_limit(bus);
+    } else {
+        bus->marks_known[news->tier] = false;
+    }
+    sb_space_review(bus);
+    sb_dispatch(bus);
+}

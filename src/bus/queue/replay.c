@@ -1,0 +1,192 @@
+/* replay.c - sending a subscription again what the stored tiers still hold.
+ *
+ * A replay has a reader of its own in each stored channel, beside the subscription's usual one. So
+ * new events do not wait for it, it survives a crash, and it can read copies and tiers that the
+ * subscription otherwise passes over. bus/dispatch/sink.c picks the events.
+ */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "bus/state.h"
+
+struct log {
+    enum sb_tier_kind tier;
+    struct sb_log_key key;
+    uint64_t first;
+};
+
+/* Looks for the start in each log in turn, and only then changes anything. */
+struct search {
+    struct sb_bus *bus;
+    uint64_t subscription;
+    int64_t since;
+    struct sb_count_result *out;
+    struct sb_done done;
+
+    struct log *logs;
+    size_t count, at;
+    struct sb_fetch fetch;
+    struct sb_waiter waiter; /* For the cursors. */
+};
+
+static struct sb_reader *seat(struct sb_channel *channel, struct sb_consumer *consumer,
+                              uint64_t cursor, uint64_t end)
+{
+    const struct sb_reader *usual = sb_channel_reader(channel, consumer);
+    struct sb_reader *reader = sb_channel_resume(channel, consumer, cursor, end);
+
+    reader->replays = true;
+    reader->overlap = usual ? usual->cursor : end;
+    return reader;
+}
+
+void sb_replay_resume(struct sb_channel *channel, struct sb_consumer *consumer)
+{
+    uint64_t cursor = sb_channel_claim_cursor(channel, SB_REPLAY_CURSOR(consumer->entity->id));
+    uint64_t end = sb_channel_claim_cursor(channel, SB_REPLAY_END(consumer->entity->id));
+
+    if (!cursor)
+        return;
+    seat(channel, consumer, cursor, end)->stored = cursor;
+    sb_channel_touch(channel);
+}
+
+/* In the tier, and among the cursors that wait for their readers. */
+static void plant_cursor(struct sb_channel *channel, struct sb_cursor cursor)
+{
+    uint64_t *next = SB_NEW(uint64_t);
+
+    *next = cursor.next;
+    sb_map_put(&channel->unclaimed, &cursor.reader, sizeof cursor.reader, next);
+    sb_channel_write_cursor(channel, cursor, NULL);
+}
+
+void sb_replay_remainder(struct sb_channel *channel, const struct sb_consumer *consumer)
+{
+    uint64_t id = consumer->entity->id, owed = sb_channel_claim_cursor(channel, id);
+
+    if (!owed)
+        return;
+
+    uint64_t replaying = sb_channel_claim_cursor(channel, SB_REPLAY_CURSOR(id));
+    sb_channel_claim_cursor(channel, SB_REPLAY_END(id));
+    plant_cursor(channel, (struct sb_cursor){SB_REPLAY_END(id), channel->extent.next});
+    plant_cursor(channel, (struct sb_cursor){SB_REPLAY_CURSOR(id),
+                                             replaying ? SB_MIN(replaying, owed) : owed});
+    sb_channel_write_cursor(channel, (struct sb_cursor){.reader = id}, NULL);
+}
+
+void sb_replays_tidy(struct sb_channel *channel)
+{
+    SB_LIST_EACH (link, &channel->readers) {
+        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
+
+        if (reader->replays && reader->cursor == reader->end)
+            sb_channel_dismiss(reader);
+    }
+}
+
+int64_t sb_replay_copied_after(const struct sb_channel *channel)
+{
+    const struct sb_channel *copies = sb_channel_find(channel->bus, SB_PERSISTENT, &channel->key);
+
+    if (!copies || copies->extent.first == copies->extent.next)
+        return INT64_MAX;
+    return copies->extent.first == 1 ? INT64_MIN : copies->extent.unit_time;
+}
+
+static void call_off(struct sb_consumer *consumer)
+{
+    SB_LIST_EACH (link, &consumer->readers) {
+        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
+
+        if (reader->replays && !sb_reader_catches_up(reader))
+            sb_channel_call_off(reader);
+    }
+}
+
+static void seat_all(struct search *search, struct sb_consumer *consumer)
+{
+    call_off(consumer);
+    consumer->replay_since = search->since;
+    for (const struct log *log = search->logs; log < search->logs + search->count; log++) {
+        struct sb_channel *channel = sb_channel_find(search->bus, log->tier, &log->key);
+
+        if (!channel || log->first >= channel->extent.next ||
+            !sb_map_get(&channel->topic->consumers, &search->subscription, sizeof(uint64_t)))
+            continue;
+
+        const struct sb_reader *reader = seat(
+            channel, consumer, SB_MAX(log->first, channel->extent.first), channel->extent.next);
+        search->out->count += reader->end - reader->cursor;
+        sb_channel_write_cursor(
+            channel, (struct sb_cursor){SB_REPLAY_END(search->subscription), reader->end},
+            &search->waiter);
+        sb_channel_store_cursors(channel, &search->waiter);
+        sb_channel_touch(channel);
+    }
+}
+
+static void finish(void *arg)
+{
+    struct search *search = arg;
+
+    if (search->waiter.error.status != SB_OK)
+        search->out->error = search->waiter.error;
+    sb_done_call(search->done);
+    free(search->logs);
+    free(search);
+}
+
+static void on_found(void *arg);
+
+static void search_next(struct search *search)
+{
+    struct sb_bus *bus = search->bus;
+    struct sb_consumer *consumer =
+        sb_map_get(&bus->consumers, &search->subscription, sizeof(uint64_t));
+    bool going_well = consumer && search->out->error.status == SB_OK;
+
+    if (going_well && search->at < search->count) {
+        search->fetch.read.key = search->logs[search->at].key;
+        sb_tier_writer_find(bus->tier_writers[search->logs[search->at].tier], &search->fetch,
+                            search->since, (struct sb_done){bus->loop, on_found, search});
+        return;
+    }
+    sb_waiter_begin(&search->waiter, (struct sb_done){bus->loop, finish, search});
+    if (going_well)
+        seat_all(search, consumer);
+    sb_waiter_release(&search->waiter);
+}
+
+static void on_found(void *arg)
+{
+    struct search *search = arg;
+
+    search->out->error = search->fetch.error;
+    search->logs[search->at++].first = search->fetch.read.from;
+    search_next(search);
+    sb_dispatch(search->bus);
+}
+
+void sb_replay_begin(struct sb_consumer *consumer, int64_t since, struct sb_count_result *out,
+                     struct sb_done done)
+{
+    struct sb_bus *bus = consumer->bus;
+    struct search *search = SB_NEW(struct search);
+
+    *search = (struct search){
+        .bus = bus, .subscription = consumer->entity->id, .since = since, .out = out, .done = done};
+    for (int tier = SB_DURABLE; tier <= SB_PERSISTENT; tier++) {
+        if (sb_tier_writer_check(bus->tier_writers[tier], &out->error) != SB_OK)
+            break;
+        SB_MAP_EACH (entry, &bus->channels[tier]) {
+            const struct sb_channel *channel = sb_map_value(entry);
+
+            if (!channel->key.dead_for && channel->extent.first < channel->extent.next &&
+                sb_map_get(&channel->topic->consumers, &search->subscription, sizeof(uint64_t)))
+                SB_PUSH(search->logs, search->count, (struct log){tier, channel->key, 0});
+        }
+    }
+    search_next(search);
+}

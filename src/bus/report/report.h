@@ -1,0 +1,107 @@
+/* report.h - what the bus says of itself. Counters run from the start of the process. */
+#ifndef SB_BUS_REPORT_REPORT_H
+#define SB_BUS_REPORT_REPORT_H
+
+#include "base/error.h"
+#include "bus/meter/meter.h"
+#include "bus/report/health.h"
+#include "routing/model/entity.h"
+#include "store/damage.h"
+
+/* For each subscription and link, at any moment:
+ *
+ *   backlog_at_start + offered = delivered + filtered + queued + dead_lettered + dropped
+ */
+struct sb_counters {
+    uint64_t backlog_at_start;
+    uint64_t offered; /* Appended to its channels, and dead letters sent again. */
+    uint64_t delivered;
+    uint64_t filtered; /* Read, and not for it: another path, or a copy made for another. */
+    uint64_t queued;   /* Not yet delivered or filtered. */
+    uint64_t dead_lettered;
+    uint64_t dropped; /* Skipped when full, damaged, or given up with a topic. */
+    uint64_t expired; /* The part of `dropped` that was past its max-age. */
+    uint64_t sent_bytes;
+};
+
+/* What a subscriber says of itself. Printable. */
+struct sb_self_report {
+    char state[32], detail[256];
+    int64_t time; /* 0 if it has said nothing. */
+};
+
+struct sb_subscription_report {
+    uint64_t id;
+    char name[SB_NAME_MAX + 1];
+    enum sb_health health;
+    char reason[512]; /* Printable. Empty if it is healthy. */
+    struct sb_counters counters;
+    uint64_t dead_letters; /* Waiting now. */
+    char last_error[256];  /* Printable. Empty if there has been none. */
+    uint64_t rate;         /* Events an hour; 0 for no limit. */
+    uint64_t replaying;    /* The part of `queued` that a replay has yet to read. */
+    int64_t oldest;        /* About how long its oldest queued event has waited. */
+    int64_t next_attempt;  /* A wall time, if it waits for a back-off or a rate; or 0. */
+    struct sb_self_report reported;
+};
+
+struct sb_topic_report {
+    uint64_t id;
+    char name[SB_NAME_MAX + 1];
+    uint64_t accepted;
+    uint64_t unmatched; /* Accepted, though no subscription matched. */
+    uint64_t refused;   /* For lack of space. */
+    uint64_t used;      /* Bytes counted against the quota. */
+    uint64_t pinned;    /* About how many of them are undelivered or under a hold. */
+    uint64_t quota;
+    struct {
+        uint64_t events, bytes; /* Held now, dead letters included. */
+    } tiers[SB_TIERS];
+};
+
+/* Of a tier or a channel. Rates are bytes a second, as last sampled. */
+struct sb_share_report {
+    enum sb_tier_kind tier;
+    char topic[SB_NAME_MAX + 1]; /* Empty for a tier. */
+    enum sb_priority priority;
+    double share, used, arriving, backlog;
+    int64_t age;
+};
+
+struct sb_meter_report {
+    char link[SB_NAME_MAX + 1]; /* Empty for the node's own. */
+    uint64_t budget;
+    double used;
+    enum sb_cause cause;
+    const char *reason;
+    int64_t since_division;
+    uint64_t divisions[SB_CAUSES];
+    struct sb_share_report tiers[SB_TIERS], *channels; /* The largest shares, in order. */
+    size_t channel_count;
+};
+
+struct sb_report {
+    uint64_t disk_used, disk_limit;
+    uint64_t disk_pinned; /* As for a topic. */
+    struct {
+        bool available;
+        char error[256]; /* Why not. Printable. */
+        uint64_t events, bytes;
+        struct sb_damage damage;
+    } tiers[SB_TIERS];
+    struct sb_topic_report *topics; /* By name. */
+    size_t topic_count;
+    struct sb_subscription_report *subscriptions; /* That this node delivers, by name. */
+    size_t subscription_count;
+    struct sb_subscription_report *predecessors; /* That one of those includes, each alone. */
+    size_t predecessor_count;
+    struct sb_subscription_report *links; /* By name. */
+    size_t link_count;
+    struct sb_meter_report *meters; /* The node's, and then each link's. */
+    size_t meter_count;
+};
+
+/* Frees the arrays, and leaves the report zeroed. */
+void sb_report_free(struct sb_report *report);
+
+#endif

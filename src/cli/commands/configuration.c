@@ -1,0 +1,195 @@
+/* configuration.c - signalbox export and apply. The root judges the YAML; this finds its files. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "api/config/reader.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/client/client.h"
+#include "cli/commands/discard.h"
+#include "cli/framework/print.h"
+
+enum { FILES_NAMED_MAX = 20 };
+
+enum sb_status sb_export_table(struct sb_invocation *invocation, struct sb_error *err)
+{
+    const struct sb__ExportResult *result =
+        sb_client_call(invocation->client, &sb_ExportConfiguration, NULL, err);
+
+    if (!result)
+        return err->status;
+    if (invocation->flags[SB_FLAG_JSON].given) {
+        json_t *files = json_array();
+
+        for (int i = 0; i < result->__sizeSecretFile; i++)
+            json_array_append_new(files, json_string(result->SecretFile[i]));
+        return sb_print_fields(
+            invocation, json_pack("{ss so}", "yaml", result->Document, "secret_files", files),
+            NULL);
+    }
+    fputs(result->Document, stdout);
+    fflush(stdout);
+    if (result->__sizeSecretFile)
+        sb_print_remark("hint", "no secret is exported. A URL with a path is one, so keep your own "
+                                "copy. This root needs none of them again; to rebuild a root, put "
+                                "them in these files beside the YAML:");
+    for (int i = 0; i < SB_MIN(result->__sizeSecretFile, FILES_NAMED_MAX); i++)
+        sb_print_remark(NULL, "  %s", result->SecretFile[i] ? result->SecretFile[i] : "");
+    if (result->__sizeSecretFile > FILES_NAMED_MAX)
+        sb_print_remark(NULL, "  and %d more", result->__sizeSecretFile - FILES_NAMED_MAX);
+    return SB_OK;
+}
+
+/* The files that the YAML names, each once. */
+struct bundle {
+    struct sb_bytes folder; /* Of the YAML, with its final '/'. */
+    struct sb__NamedFile *files;
+    size_t count;
+};
+
+static struct xsd__base64Binary binary(const struct sb_buf *bytes)
+{
+    return (struct xsd__base64Binary){.__ptr = (unsigned char *)bytes->data,
+                                      .__size = (int)bytes->len};
+}
+
+static enum sb_status load(void *arg, const char *name, struct sb_buf *out, struct sb_error *err)
+{
+    struct bundle *bundle = arg;
+    struct sb_buf path = {0}, copy = {0};
+
+    sb_buf_add(&path, bundle->folder.data, name[0] == '/' ? 0 : bundle->folder.len);
+    sb_buf_puts(&path, name);
+
+    enum sb_status status = sb_file_read(sb_buf_text(&path), SB_CONFIG_MAX, out, err);
+    sb_buf_free(&path);
+    SB_TRY(status);
+    for (size_t i = 0; i < bundle->count; i++)
+        if (strcmp(bundle->files[i].Name, name) == 0)
+            return SB_OK;
+    sb_buf_add(&copy, out->data, out->len);
+    SB_PUSH(bundle->files, bundle->count, (struct sb__NamedFile){sb_strdup(name), binary(&copy)});
+    return SB_OK;
+}
+
+static enum sb_status refuse(char *const *mistakes, size_t count, struct sb_error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        sb_print_remark(NULL, "%s", mistakes[i] ? mistakes[i] : "");
+    return sb_fail(err, SB_INVALID, "%s%zu mistake%s; nothing was changed",
+                   count == SB_CONFIG_MISTAKES_MAX ? "at least " : "", count,
+                   sb_plural((int64_t)count));
+}
+
+static json_t *view(const struct sb__Difference *difference)
+{
+    json_t *fields = json_array();
+
+    for (int i = 0; i < difference->__sizeField; i++) {
+        const struct sb__FieldDifference *field = &difference->Field[i];
+
+        json_array_append_new(fields, json_pack("{ss ss? ss?}", "name", field->Name, "before",
+                                                field->Before, "after", field->After));
+    }
+    return json_pack("{ss ss ss so}", "action", difference->Action, "kind", difference->Kind,
+                     "name", difference->Name, "fields", fields);
+}
+
+static void print(const struct sb_invocation *invocation, const struct sb__Difference *difference,
+                  char mark)
+{
+    sb_print_line(invocation, json_null(), "%c %s %s", mark, difference->Kind, difference->Name);
+    for (int i = 0; i < difference->__sizeField; i++) {
+        const struct sb__FieldDifference *field = &difference->Field[i];
+
+        if (field->Before)
+            sb_print_line(invocation, json_null(), "-     %s: %s", field->Name, field->Before);
+        if (field->After)
+            sb_print_line(invocation, json_null(), "+     %s: %s", field->Name, field->After);
+    }
+}
+
+static enum sb_status report(const struct sb_invocation *invocation,
+                             const struct sb__ApplyResult *result)
+{
+    enum { CREATED, CHANGED, DELETED };
+    static const char *const actions[] = {"create", "change", "delete", NULL};
+    bool dry = invocation->flags[SB_FLAG_DRY_RUN].given;
+    json_t *differences = json_array();
+    int counts[DELETED + 1] = {0};
+
+    for (int i = 0; i < result->__sizeDifference; i++) {
+        int action = CHANGED;
+
+        sb_text_choose("", result->Difference[i].Action, actions, &action, &(struct sb_error){0});
+        counts[action]++;
+        json_array_append_new(differences, view(&result->Difference[i]));
+        if (!invocation->flags[SB_FLAG_JSON].given)
+            print(invocation, &result->Difference[i], "+~-"[action]);
+    }
+
+    json_t *value = json_pack("{sb so}", "dry_run", dry, "differences", differences);
+    if (result->__sizeDifference == 0)
+        return sb_print_line(invocation, value, "nothing differs");
+    return sb_print_line(invocation, value,
+                         dry ? "would create %d, change %d and delete %d"
+                             : "created %d, changed %d and deleted %d",
+                         counts[CREATED], counts[CHANGED], counts[DELETED]);
+}
+
+static enum sb_status submit(struct sb_invocation *invocation, struct sb__ApplyRequest request,
+                             struct sb_error *err)
+{
+    enum xsd__boolean yes = xsd__boolean__true_;
+
+    request.DryRun = invocation->flags[SB_FLAG_DRY_RUN].given ? &yes : NULL;
+    request.Prune = invocation->flags[SB_FLAG_PRUNE].given ? &yes : NULL;
+    request.Discard = sb_flag_discard(invocation);
+
+    const struct sb__ApplyResult *result =
+        sb_client_call(invocation->client, &sb_ApplyConfiguration, &request, err);
+    if (result && result->__sizeMistake == 0)
+        return report(invocation, result);
+
+    /* A refusal has space for one mistake, and a dry run for all. */
+    if (!result && err->status == SB_INVALID && !request.DryRun) {
+        request.DryRun = &yes;
+        result = sb_client_call(invocation->client, &sb_ApplyConfiguration, &request,
+                                &(struct sb_error){0});
+    }
+    return result && result->__sizeMistake
+               ? refuse(result->Mistake, (size_t)result->__sizeMistake, err)
+               : err->status;
+}
+
+enum sb_status sb_apply_file(struct sb_invocation *invocation, struct sb_error *err)
+{
+    char *file = invocation->operands[0];
+    const char *slash = strrchr(file, '/');
+    bool piped = strcmp(file, "-") == 0;
+    struct bundle bundle = {.folder = {file, slash ? (size_t)(slash + 1 - file) : 0}};
+    struct sb_config config = {piped ? "standard input" : file, load, .arg = &bundle};
+    struct sb_buf text = {0};
+    enum sb_status status = piped ? sb_file_read_rest(stdin, config.file, SB_CONFIG_MAX, &text, err)
+                                  : sb_file_read(file, SB_CONFIG_MAX, &text, err);
+
+    if (status == SB_OK)
+        sb_config_read(&config, sb_buf_bytes(&text));
+    if (config.mistakes.count)
+        status = refuse(config.mistakes.items, config.mistakes.count, err);
+    if (status == SB_OK)
+        status = submit(invocation,
+                        (struct sb__ApplyRequest){.Document = binary(&text),
+                                                  .FileName = (char *)config.file,
+                                                  .__sizeFile = (int)bundle.count,
+                                                  .File = bundle.files},
+                        err);
+    for (size_t i = 0; i < bundle.count; i++) {
+        free(bundle.files[i].Name);
+        free(bundle.files[i].Contents.__ptr);
+    }
+    free(bundle.files);
+    sb_config_free(&config);
+    sb_buf_free(&text);
+    return status;
+}

@@ -1,0 +1,63 @@
+/* dead_letters.c - signalbox dead-letters list, retry, drop and bury. */
+#include <inttypes.h>
+
+#include "cli/client/client.h"
+#include "cli/framework/print.h"
+#include "wire/view.h"
+
+static const struct sb_field list_fields[] = {{"ID", "id", SB_AS_IS},
+                                              {"FAILED AT", "failed_at", SB_AS_IS},
+                                              {"PATH", "path", SB_AS_IS},
+                                              {"STATUS", "status", SB_AS_IS},
+                                              {"REASON", "reason", SB_AS_IS},
+                                              {"PAYLOAD", "payload", SB_AS_EXCERPT},
+                                              {0}};
+
+enum sb_status sb_dead_letters_list(struct sb_invocation *invocation, struct sb_error *err)
+{
+    int64_t limit = SB_DEAD_LETTERS_MAX;
+    struct sb__DeadLettersRequest request = {.Name = invocation->operands[0],
+                                             .Limit = &limit,
+                                             .At = invocation->flags[SB_FLAG_NODE].text};
+    const struct sb__DeadLettersResult *result =
+        sb_client_call(invocation->client, &sb_ListDeadLetters, &request, err);
+
+    if (!result)
+        return err->status;
+    if (result->Count > result->__sizeDeadLetter)
+        sb_print_remark("hint", "these are %d of the %" PRId64 " that wait",
+                        result->__sizeDeadLetter, result->Count);
+
+    json_t *list = json_array();
+    for (int i = 0; i < result->__sizeDeadLetter; i++)
+        json_array_append_new(list, sb_view_dead_letter(&result->DeadLetter[i]));
+    return sb_print_fields(invocation, list, list_fields);
+}
+
+static enum sb_status settle(struct sb_invocation *invocation, const struct sb_signature *operation,
+                             const char *done, struct sb_error *err)
+{
+    const struct sb__CountResult *result =
+        sb_client_call_on(invocation->client, operation, invocation->operands[0], err);
+
+    if (!result)
+        return err->status;
+    return sb_print_line(invocation, json_pack("{sI}", "count", (json_int_t)result->Count),
+                         "%" PRId64 " dead letter%s %s", result->Count, sb_plural(result->Count),
+                         done);
+}
+
+enum sb_status sb_dead_letters_retry(struct sb_invocation *invocation, struct sb_error *err)
+{
+    return settle(invocation, &sb_RetryDeadLetters, "queued again", err);
+}
+
+enum sb_status sb_dead_letters_drop(struct sb_invocation *invocation, struct sb_error *err)
+{
+    return settle(invocation, &sb_DropDeadLetters, "dropped", err);
+}
+
+enum sb_status sb_dead_letters_bury(struct sb_invocation *invocation, struct sb_error *err)
+{
+    return settle(invocation, &sb_BuryDeadLetters, "made", err);
+}

@@ -1,0 +1,324 @@
+/* explain.c - signalbox explain: the root's account of an event, and how its way stands now. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "bus/bus.h"
+#include "cli/client/client.h"
+#include "cli/framework/print.h"
+#include "cli/publish/input.h"
+#include "routing/match/path.h"
+#include "routing/match/severity.h"
+
+static const struct sb_field verdict_fields[] = {{"path", "path", SB_AS_IS},
+                                                 {"as", "principal", SB_AS_IS},
+                                                 {"at", "node", SB_AS_IS},
+                                                 {"ACL", "acl", SB_AS_IS},
+                                                 {"priority", "priority", SB_AS_IS},
+                                                 {"tier", "tier", SB_AS_IS},
+                                                 {"copies kept", "copies", SB_AS_IS},
+                                                 {0}};
+
+static const struct sb_field rule_fields[] = {{"RULE", "name", SB_AS_IS},
+                                              {"MATCHES", "matches", SB_AS_IS},
+                                              {"EFFECT", "effect", SB_AS_IS},
+                                              {"CONDITION", "condition", SB_AS_EXCERPT},
+                                              {0}};
+
+static const struct sb_field link_fields[] = {{"LINK FROM", "from", SB_AS_IS},
+                                              {"TO", "to", SB_AS_IS},
+                                              {"CROSSES", "crosses", SB_AS_IS},
+                                              {"STATE", "state", SB_AS_IS},
+                                              {"QUEUED", "queued", SB_AS_IS},
+                                              {"FOR", "subscriptions", SB_AS_IS},
+                                              {0}};
+
+static const struct sb_field subscription_fields[] = {
+    {"SUBSCRIPTION", "name", SB_AS_IS}, {"GETS IT", "gets", SB_AS_IS},
+    {"HOME", "home", SB_AS_IS},         {"TIER", "tier", SB_AS_IS},
+    {"STATE", "state", SB_AS_IS},       {"QUEUED", "queued", SB_AS_IS},
+    {"WHY", "reason", SB_AS_IS},        {0}};
+
+static const char *text_in(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text ? text : "";
+}
+
+static json_t *list(char *const *items, int count)
+{
+    json_t *array = json_array();
+
+    for (int i = 0; i < count; i++)
+        json_array_append_new(array, json_string(items[i]));
+    return array;
+}
+
+static json_t *view(const struct sb__ExplainResult *result)
+{
+    json_t *rules = json_array(), *links = json_array(), *subscriptions = json_array();
+    const char *deciding = NULL;
+
+    for (const struct sb__ExplainedRule *rule = result->Rule;
+         rule && rule < result->Rule + result->__sizeRule; rule++) {
+        deciding = rule->Decides != xsd__boolean__false_ ? rule->Name : deciding;
+        json_array_append_new(rules, json_pack("{ss ss ss ss}", "name", rule->Name, "matches",
+                                               rule->Matches, "condition", rule->Condition,
+                                               "effect", rule->Effect));
+    }
+    for (const struct sb__ExplainedLink *link = result->Link;
+         link && link < result->Link + result->__sizeLink; link++)
+        json_array_append_new(
+            links, json_pack("{ss ss sb ss so}", "from", link->From, "to", link->To, "upward",
+                             link->Upward != xsd__boolean__false_, "crosses", link->Crosses,
+                             "subscriptions", list(link->Subscription, link->__sizeSubscription)));
+    for (const struct sb__ExplainedSubscription *one = result->Subscription;
+         one && one < result->Subscription + result->__sizeSubscription; one++)
+        json_array_append_new(subscriptions, json_pack("{ss ss ss ss ss}", "name", one->Name,
+                                                       "gets", one->Gets, "home", one->Home, "tier",
+                                                       one->Tier, "reason", one->Reason));
+
+    /* clang-format off */
+    return json_pack("{ss ss ss s{sb ss} sb ss? so ss? ss? ss? ss? so so so}",
+                     "path", result->Path,
+                     "principal", result->Principal,
+                     "node", result->EntersAt,
+                     "acl", "admitted", result->Admitted != xsd__boolean__false_,
+                            "reason", result->AclReason,
+                     "accepted", !result->Refusal,
+                     "refusal", result->Refusal,
+                     "rules", rules,
+                     "priority", result->Priority,
+                     "priority_rule", deciding,
+                     "tier", result->Tier,
+                     "tier_reason", result->TierReason,
+                     "copies", list(result->Copy, result->__sizeCopy),
+                     "links", links,
+                     "subscriptions", subscriptions);
+    /* clang-format on */
+}
+
+/* Gives a row the state of the named link or subscription. Each node is asked once. */
+static void add_state(struct sb_client *client, json_t *statuses, json_t *row, const char *node,
+                      const char *section, const char *name)
+{
+    if (!json_object_get(statuses, node)) {
+        json_t *status = sb_client_status_of(client, node, &(struct sb_error){0});
+
+        json_object_set_new(statuses, node, status ? status : json_null());
+    }
+
+    const json_t *queues = json_object_get(json_object_get(statuses, node), section);
+    json_object_set_new(row, "state", json_string(queues ? "not held yet" : "no answer"));
+    for (size_t i = 0; i < json_array_size(queues); i++) {
+        const json_t *queue = json_array_get(queues, i);
+
+        if (strcmp(text_in(queue, "name"), name) != 0)
+            continue;
+        json_object_set_new(row, "state",
+                            json_string(json_is_false(json_object_get(queue, "connected"))
+                                            ? "not connected"
+                                            : text_in(queue, "state")));
+        json_object_set(row, "queued", json_object_get(queue, "queued"));
+        json_object_set(row, "last_error", json_object_get(queue, "last_error"));
+    }
+}
+
+static void add_states(struct sb_client *client, const json_t *explanation)
+{
+    const json_t *links = json_object_get(explanation, "links");
+    const json_t *subscriptions = json_object_get(explanation, "subscriptions");
+    json_t *statuses = json_object();
+
+    for (size_t i = 0; i < json_array_size(links); i++) {
+        json_t *link = json_array_get(links, i);
+
+        add_state(client, statuses, link, text_in(link, "from"), "links",
+                  json_is_true(json_object_get(link, "upward")) ? SB_UPLINK_NAME
+                                                                : text_in(link, "to"));
+    }
+    for (size_t i = 0; i < json_array_size(subscriptions); i++) {
+        json_t *one = json_array_get(subscriptions, i);
+
+        if (strcmp(text_in(one, "gets"), "no") != 0)
+            add_state(client, statuses, one, text_in(one, "home"), "subscriptions",
+                      text_in(one, "name"));
+    }
+    json_decref(statuses);
+}
+
+static size_t count_having(const json_t *rows, const char *key, const char *value)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        count += strcmp(text_in(json_array_get(rows, i), key), value) == 0;
+    return count;
+}
+
+static void print_verdict(const struct sb_invocation *invocation, json_t *explanation)
+{
+    const json_t *acl = json_object_get(explanation, "acl");
+    const char *rule = text_in(explanation, "priority_rule");
+    json_t *lines = json_copy(explanation);
+
+    json_object_set_new(
+        lines, "acl",
+        json_sprintf("%s: %s",
+                     json_is_true(json_object_get(acl, "admitted")) ? "admitted" : "refused",
+                     text_in(acl, "reason")));
+    if (json_is_true(json_object_get(explanation, "accepted"))) {
+        json_object_set_new(lines, "priority",
+                            json_sprintf("%s, %s%s", text_in(explanation, "priority"),
+                                         rule[0] ? "by the rule " : "as published", rule));
+        json_object_set_new(lines, "tier",
+                            json_sprintf("%s, %s", text_in(explanation, "tier"),
+                                         text_in(explanation, "tier_reason")));
+    }
+    sb_print_fields(invocation, lines, verdict_fields);
+}
+
+static void print(const struct sb_invocation *invocation, json_t *explanation)
+{
+    const json_t *rules = json_object_get(explanation, "rules");
+    const json_t *subscriptions = json_object_get(explanation, "subscriptions");
+    size_t sure = count_having(subscriptions, "gets", "yes");
+    size_t unsure = count_having(subscriptions, "gets", "maybe");
+
+    print_verdict(invocation, explanation);
+    sb_print_section(rules, rule_fields);
+    sb_print_section(json_object_get(explanation, "links"), link_fields);
+    sb_print_section(subscriptions, subscription_fields);
+    putchar('\n');
+    if (text_in(explanation, "refusal")[0])
+        sb_print_line(invocation, json_null(), "it would be refused: %s",
+                      text_in(explanation, "refusal"));
+    else if (unsure)
+        printf("it would be accepted, and go to between %zu and %zu subscriptions\n", sure,
+               sure + unsure);
+    else if (sure)
+        printf("it would be accepted, and go to %zu subscription%s\n", sure,
+               sb_plural((int64_t)sure));
+    else
+        puts("it would be accepted, but no subscription would get it");
+    fflush(stdout);
+    if (invocation->operand_count == 1 && unsure + count_having(rules, "matches", "maybe"))
+        sb_print_remark("hint",
+                        "give a FILE with the event, to settle what depends on its content");
+}
+
+/* As much as publish would send in its first request. */
+static enum sb_status read_body(const struct sb_invocation *invocation, struct sb_input_body *body,
+                                struct sb_error *err)
+{
+    const struct sb_flag_value *type = &invocation->flags[SB_FLAG_TYPE];
+    const char *file = invocation->operands[1];
+    bool own = strcmp(file, "-") != 0;
+    int fd = own ? open(file, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    struct sb_input input = {.text_stream = {.fd = fd},
+                             .name = own ? file : "standard input",
+                             .type =
+                                 type->given ? (enum sb_input_type)type->number : SB_INPUT_UNKNOWN};
+    enum sb_status status = fd < 0 ? sb_fail(err, SB_IO, "cannot read: %m") : SB_OK;
+
+    while (status == SB_OK && !body->events)
+        status = input.ended ? sb_fail(err, SB_INVALID, "it holds no events")
+                             : sb_input_next(&input, body, err);
+    if (status != SB_OK)
+        sb_error_wrap(err, "%s", input.name);
+    sb_input_free(&input);
+    if (own && fd >= 0)
+        close(fd);
+    return status;
+}
+
+/* The first syslog listener on the request's path, as its principal if it names one; or NULL. */
+static const json_t *find_listener(const json_t *status, const struct sb__ExplainRequest *request)
+{
+    const json_t *inlets = json_object_get(status, "inlets"), *found = NULL;
+    struct sb_buf path = {0};
+
+    sb_path_append(&path, sb_bytes_of(request->Path), &(struct sb_error){0});
+    for (size_t i = 0; !found && i < json_array_size(inlets); i++) {
+        const json_t *inlet = json_array_get(inlets, i);
+
+        if (strcmp(text_in(inlet, "kind"), "syslog") == 0 &&
+            strcmp(text_in(inlet, "path"), sb_buf_text(&path)) == 0 &&
+            (!request->Principal || strcmp(text_in(inlet, "principal"), request->Principal) == 0))
+            found = inlet;
+    }
+    sb_buf_free(&path);
+    return found;
+}
+
+/* A listener takes any line as text, even JSON or XML, but not a document of several lines. */
+static bool may_be_syslog(const struct sb_input_body *body)
+{
+    struct sb_bytes text = sb_text_trim(sb_buf_bytes(&body->bytes));
+
+    return body->type == SB_INPUT_TEXT || body->type == SB_INPUT_NDJSON ||
+           !memchr(text.data, '\n', text.len);
+}
+
+/* A line is syslog if a listener has its path, or if it starts with a PRI. The request then borrows
+ * the listener's principal and priority from the status. */
+static void consider_syslog(const json_t *status, struct sb_bytes text,
+                            struct sb__ExplainRequest *request)
+{
+    const json_t *listener = find_listener(status, request);
+    const char *published_as = request->Type;
+
+    if (!listener && sb_severity_of_message(text) == SB_NO_SEVERITY)
+        return;
+    request->Type = "syslog";
+    if (!request->Principal)
+        request->Principal = (char *)json_string_value(json_object_get(listener, "principal"));
+    if (!request->Priority)
+        request->Priority = (char *)json_string_value(json_object_get(listener, "priority"));
+    sb_print_remark("hint", "this is read as syslog, %s%s; --type %s reads it as publish would",
+                    listener ? "by " : "though no listener for it was found",
+                    text_in(listener, "name"), published_as);
+}
+
+static json_t *ask(const struct sb_invocation *invocation, struct sb_error *err)
+{
+    const struct sb_flag_value *flags = invocation->flags;
+    struct sb_input_body body = {.first_line = 1};
+    struct sb__ExplainRequest request = {.Path = invocation->operands[0],
+                                         .Principal = flags[SB_FLAG_AS].text,
+                                         .EntersAt = flags[SB_FLAG_AT].text,
+                                         .Priority = flags[SB_FLAG_PRIORITY].text};
+    const struct sb__ExplainResult *result = NULL;
+    json_t *status = NULL;
+
+    if (invocation->operand_count == 1 || read_body(invocation, &body, err) == SB_OK) {
+        request.Body.__ptr = (unsigned char *)body.bytes.data;
+        request.Body.__size = (int)body.bytes.len;
+        request.Type = body.events ? (char *)sb_input_type_names[body.type] : NULL;
+        if (body.events && may_be_syslog(&body) && !flags[SB_FLAG_TYPE].given) {
+            status =
+                sb_client_status_of(invocation->client, request.EntersAt, &(struct sb_error){0});
+            consider_syslog(status, sb_buf_bytes(&body.bytes), &request);
+        }
+        result = sb_client_call(invocation->client, &sb_Explain, &request, err);
+    }
+    json_decref(status);
+    sb_input_body_free(&body);
+    return result ? view(result) : NULL;
+}
+
+enum sb_status sb_explain_event(struct sb_invocation *invocation, struct sb_error *err)
+{
+    json_t *explanation = ask(invocation, err);
+
+    if (!explanation)
+        return err->status;
+    add_states(invocation->client, explanation);
+    if (invocation->flags[SB_FLAG_JSON].given)
+        return sb_print_fields(invocation, explanation, verdict_fields);
+    print(invocation, explanation);
+    json_decref(explanation);
+    return SB_OK;
+}

@@ -1,0 +1,220 @@
+/* maintenance.c - the commands that work on a data folder: backup, restore, migrate and verify. */
+#include "maintenance/maintenance.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "cli/framework/print.h"
+#include "maintenance/verify.h"
+#include "node/folder.h"
+#include "node/process.h"
+#include "node/settings_reader.h"
+
+struct job {
+    const struct sb_invocation *invocation;
+    struct sb_data_location node;
+    const char *backup; /* NULL if none is named. */
+};
+
+enum sb_status sb_data_check(struct sb_invocation *invocation, struct sb_error *err)
+{
+    const struct sb_flag_value *flags = invocation->flags;
+    sb_command_run *command = invocation->command->run;
+
+    for (enum sb_flag_id id = SB_FLAG_CONFIG; id <= SB_FLAG_DATABASE; id++) {
+        if (flags[id].given && !flags[id].text[0])
+            return sb_fail(err, SB_INVALID, "%s needs a value: %s", sb_flags[id].name,
+                           sb_flags[id].value);
+        if (flags[id].given && command == sb_data_verify && invocation->operand_count)
+            return sb_fail(err, SB_INVALID, "give a backup or %s, and not both", sb_flags[id].name);
+    }
+    if (invocation->operand_count && !invocation->operands[0][0])
+        return sb_fail(err, SB_INVALID, "BACKUP is empty");
+    if (command == sb_data_migrate && !flags[SB_FLAG_DATABASE].given &&
+        !flags[SB_FLAG_CONFIG].given)
+        return sb_fail(err, SB_INVALID, "--database is missing");
+    return SB_OK;
+}
+
+/* With the reader that `serve` has, so that the same words mean the same folder and database. */
+static enum sb_status read_settings(const struct sb_invocation *invocation,
+                                    struct sb_settings *settings, struct sb_error *err)
+{
+    struct sb_strings words = {0}, mistakes = {0};
+    struct sb_buf word = {0};
+
+    for (enum sb_flag_id id = SB_FLAG_CONFIG; id <= SB_FLAG_DATABASE; id++) {
+        if (!invocation->flags[id].given)
+            continue;
+        word.len = 0;
+        sb_buf_printf(&word, "%s=%s", sb_flags[id].name, invocation->flags[id].text);
+        sb_strings_add(&words, word.data);
+    }
+
+    enum sb_status status = SB_OK;
+    if (sb_settings_read((int)words.count, words.items, settings, &mistakes) != SB_SETTINGS_OK)
+        status = sb_fail(err, SB_INVALID, "%s", mistakes.items[0]);
+    sb_strings_free(&mistakes);
+    sb_strings_free(&words);
+    sb_buf_free(&word);
+    return status;
+}
+
+static enum sb_status tidy_path(char *path, struct sb_error *err)
+{
+    size_t len = strlen(path);
+
+    while (len > 1 && path[len - 1] == '/')
+        path[--len] = '\0';
+    if (len > SB_FOLDER_PATH_MAX)
+        return sb_fail(err, SB_INVALID, "a folder's path has more than %d bytes",
+                       SB_FOLDER_PATH_MAX);
+    return SB_OK;
+}
+
+static enum sb_status run(struct sb_invocation *invocation,
+                          enum sb_status (*work)(const struct job *job, struct sb_error *err),
+                          struct sb_error *err)
+{
+    char *backup = invocation->operand_count ? invocation->operands[0] : NULL;
+    struct sb_settings settings;
+
+    sb_process_prepare();
+
+    enum sb_status status = read_settings(invocation, &settings, err);
+    if (status == SB_OK)
+        status = tidy_path(settings.data, err);
+    if (status == SB_OK && backup)
+        status = tidy_path(backup, err);
+    if (status == SB_OK)
+        status = work(&(struct job){invocation, {settings.data, settings.database}, backup}, err);
+    sb_settings_free(&settings);
+    return status;
+}
+
+static const char *role_of(const struct sb_maintenance_result *result)
+{
+    return result->child ? "child" : "root";
+}
+
+static json_t *about_backup(const struct sb_maintenance_result *result)
+{
+    char taken[SB_TIME_TEXT];
+
+    return json_pack("{ss ss sI}", "role", role_of(result), "taken",
+                     sb_time_format(result->taken, taken), "bytes", (json_int_t)result->bytes);
+}
+
+static enum sb_status back_up(const struct job *job, struct sb_error *err)
+{
+    struct sb_maintenance_result result;
+    char size[SB_UNIT_TEXT];
+
+    SB_TRY(sb_back_up(job->node, job->backup, &result, err));
+    return sb_print_line(job->invocation, about_backup(&result),
+                         "backed up the %s in %s to %s (%s)", role_of(&result), job->node.data,
+                         job->backup, sb_size_format(result.bytes, size));
+}
+
+static enum sb_status restore(const struct job *job, struct sb_error *err)
+{
+    struct sb_maintenance_result result;
+    char taken[SB_TIME_TEXT], epoch[SB_UNIT_TEXT];
+
+    SB_TRY(sb_restore(job->backup, job->node, &result, err));
+
+    json_t *facts = about_backup(&result);
+    snprintf(epoch, sizeof epoch, "%016" PRIx64, result.epoch);
+    json_object_set_new(facts, "epoch", result.child ? json_null() : json_string(epoch));
+    return sb_print_line(job->invocation, facts, "restored the %s to %s, as it was at %s%s",
+                         role_of(&result), job->node.data, sb_time_format(result.taken, taken),
+                         result.child ? "" : "; make any later revocations again");
+}
+
+static enum sb_status migrate(const struct job *job, struct sb_error *err)
+{
+    struct sb_maintenance_result result;
+
+    if (!job->node.database)
+        return sb_fail(err, SB_INVALID, "the settings name no database; give --database");
+    SB_TRY(sb_migrate(job->node, &result, err));
+
+    json_t *facts = json_pack("{ss sb sI}", "role", role_of(&result), "moved", !result.done_before,
+                              "persistent_events", (json_int_t)result.persistent_events);
+    if (result.done_before)
+        return sb_print_line(job->invocation, facts, "%s is on that database already",
+                             job->node.data);
+    return sb_print_line(job->invocation, facts,
+                         "moved the %s in %s to PostgreSQL, with %" PRIu64
+                         " persistent event%s; from now on, serve it with that database",
+                         role_of(&result), job->node.data, result.persistent_events,
+                         sb_plural((int64_t)result.persistent_events));
+}
+
+static void print_verdict(const struct job *job, const char *folder,
+                          const struct sb_verify_result *verdict)
+{
+    json_t *findings = json_array();
+
+    for (size_t i = 0; i < verdict->remark_count; i++) {
+        const struct sb_remark *remark = &verdict->remarks[i];
+
+        json_array_append_new(findings, json_pack("{sb sI ss}", "damage", remark->damage, "lost",
+                                                  (json_int_t)remark->lost, "text", remark->text));
+        if (!job->invocation->flags[SB_FLAG_JSON].given)
+            printf("%s: %s\n", remark->damage ? "damage" : "note", remark->text);
+    }
+
+    json_t *facts = json_pack("{sb sb sI sI sI sI so}", "sound", verdict->damage == 0, "backup",
+                              verdict->backup, "entities", (json_int_t)verdict->entities,
+                              "durable_events", (json_int_t)verdict->durable_events,
+                              "persistent_events", (json_int_t)verdict->persistent_events, "lost",
+                              (json_int_t)verdict->lost, "findings", findings);
+    sb_print_line(
+        job->invocation, facts,
+        "%s%s %s: entities %" PRIu64 ", durable events %" PRIu64 ", persistent events %" PRIu64,
+        verdict->backup ? "the backup " : "", folder, verdict->damage ? "still has" : "is sound",
+        verdict->entities, verdict->durable_events, verdict->persistent_events);
+    fflush(stdout);
+}
+
+static enum sb_status verify(const struct job *job, struct sb_error *err)
+{
+    struct sb_data_location place =
+        job->backup ? (struct sb_data_location){job->backup, NULL} : job->node;
+    struct sb_verify_result verdict = {0};
+    enum sb_status status = sb_verify(place, &verdict, err);
+
+    if (status == SB_OK)
+        print_verdict(job, place.data, &verdict);
+    free(verdict.remarks);
+    if (status != SB_OK || verdict.damage == 0)
+        return status;
+    if (verdict.lost == 0)
+        return sb_fail(err, SB_CORRUPT, "%s is damaged", place.data);
+    return sb_fail(err, SB_CORRUPT, "%s is damaged, and has lost %" PRIu64 " event%s", place.data,
+                   verdict.lost, sb_plural((int64_t)verdict.lost));
+}
+
+enum sb_status sb_data_back_up(struct sb_invocation *invocation, struct sb_error *err)
+{
+    return run(invocation, back_up, err);
+}
+
+enum sb_status sb_data_restore(struct sb_invocation *invocation, struct sb_error *err)
+{
+    return run(invocation, restore, err);
+}
+
+enum sb_status sb_data_migrate(struct sb_invocation *invocation, struct sb_error *err)
+{
+    return run(invocation, migrate, err);
+}
+
+enum sb_status sb_data_verify(struct sb_invocation *invocation, struct sb_error *err)
+{
+    return run(invocation, verify, err);
+}

@@ -1,0 +1,104 @@
+/* matrix.c - signalbox matrix: entities down, children across. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/client/client.h"
+#include "cli/framework/print.h"
+#include "wire/view.h"
+
+static const struct sb_field child_fields[] = {{"CHILD", "name", SB_AS_IS},
+                                               {"CONNECTED", "connected", SB_AS_IS},
+                                               {"LAST HEARD", "last_heard", SB_AS_IS},
+                                               {"HELD", "held", SB_AS_IS},
+                                               {"STALE", "stale", SB_AS_IS},
+                                               {"TROUBLE", "trouble", SB_AS_IS},
+                                               {0}};
+
+static const struct sb_field unable_fields[] = {{"NOT IN FORCE AT", "node", SB_AS_IS},
+                                                {"KIND", "kind", SB_AS_IS},
+                                                {"NAME", "name", SB_AS_IS},
+                                                {"REASON", "reason", SB_AS_IS},
+                                                {0}};
+
+enum { FIXED_COLUMNS = 3 };
+
+static json_t *draw_cell(const struct sb__MatrixRow *row, const struct sb__MatrixColumn *child)
+{
+    if (child->Reported == xsd__boolean__false_)
+        return json_string("?");
+    for (const struct sb__MatrixCell *cell = row->Cell; cell < row->Cell + row->__sizeCell;
+         cell++) {
+        const char *mark = cell->Stale == xsd__boolean__false_ ? "" : " stale";
+
+        if (strcmp(cell->Child, child->Name) == 0)
+            return cell->Stamp ? json_sprintf("%" PRId64 "%s", cell->Stamp->Counter, mark)
+                               : json_sprintf("-%s", mark);
+    }
+    return json_string("-");
+}
+
+/* A child's name may hold a '.', so the columns' keys are their numbers. */
+static void print_grid(const struct sb__MatrixResult *matrix)
+{
+    size_t count = (size_t)matrix->__sizeChild;
+    struct sb_field *fields = sb_calloc(FIXED_COLUMNS + count + 1, sizeof *fields);
+    char(*keys)[24] = sb_calloc(count + 1, sizeof *keys);
+    json_t *rows = json_array();
+
+    fields[0] = (struct sb_field){"KIND", "kind", SB_AS_IS};
+    fields[1] = (struct sb_field){"NAME", "name", SB_AS_IS};
+    fields[2] = (struct sb_field){"STAMP", "stamp", SB_AS_IS};
+    for (size_t i = 0; i < count; i++) {
+        snprintf(keys[i], sizeof keys[i], "%zu", i);
+        fields[FIXED_COLUMNS + i] = (struct sb_field){matrix->Child[i].Name, keys[i], SB_AS_IS};
+    }
+    for (int n = 0; n < matrix->__sizeRow; n++) {
+        const struct sb__MatrixRow *row = &matrix->Row[n];
+        json_t *line = json_pack("{ss ss+ sI}", "kind", row->Kind, "name", row->Name,
+                                 row->Deleted != xsd__boolean__false_  ? " (deleted)"
+                                 : row->Orphan != xsd__boolean__false_ ? " (orphan)"
+                                                                       : "",
+                                 "stamp", (json_int_t)row->Stamp->Counter);
+
+        for (size_t i = 0; i < count; i++)
+            json_object_set_new(line, keys[i], draw_cell(row, &matrix->Child[i]));
+        json_array_append_new(rows, line);
+    }
+    sb_print_table(rows, fields);
+    json_decref(rows);
+    free(keys);
+    free(fields);
+}
+
+static void print_unable(const struct sb__MatrixResult *matrix)
+{
+    json_t *lines = json_array();
+
+    for (const struct sb__MatrixRow *row = matrix->Row; row < matrix->Row + matrix->__sizeRow;
+         row++)
+        for (int i = 0; i < row->__sizeUnable; i++)
+            json_array_append_new(lines, json_pack("{ss ss ss ss}", "node", row->Unable[i].Node,
+                                                   "kind", row->Kind, "name", row->Name, "reason",
+                                                   row->Unable[i].Reason));
+    sb_print_section(lines, unable_fields);
+    json_decref(lines);
+}
+
+enum sb_status sb_matrix_show(struct sb_invocation *invocation, struct sb_error *err)
+{
+    const struct sb__MatrixResult *result =
+        sb_client_call(invocation->client, &sb_GetMatrix, NULL, err);
+
+    if (!result)
+        return err->status;
+
+    json_t *matrix = sb_view_matrix(result);
+    if (invocation->flags[SB_FLAG_JSON].given)
+        return sb_print_fields(invocation, matrix, child_fields);
+    print_grid(result);
+    sb_print_section(json_object_get(matrix, "children"), child_fields);
+    print_unable(result);
+    json_decref(matrix);
+    return SB_OK;
+}

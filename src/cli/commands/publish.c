@@ -1,0 +1,171 @@
+/* publish.c - signalbox publish: posts files in order. If it must stop, it says how far it got. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/follow/follow.h"
+#include "cli/framework/print.h"
+#include "cli/framework/progress.h"
+
+/* The publishing of one file. */
+struct job {
+    struct sb_sender *sender;
+    struct sb_input input;
+    struct sb_input_body body;
+    uint64_t done; /* Events. */
+};
+
+static enum sb_status post_all(struct job *job, struct sb_error *err)
+{
+    struct stat file;
+    bool sized = fstat(job->input.text_stream.fd, &file) == 0 && S_ISREG(file.st_mode);
+    char key[SB_KEY_TEXT];
+
+    while (!job->input.ended) {
+        SB_TRY(sb_input_next(&job->input, &job->body, err));
+        if (sb_sender_stopping)
+            return sb_fail(err, SB_UNAVAILABLE, "interrupted");
+        if (job->body.events) {
+            sb_sender_make_key(key);
+            SB_TRY(sb_sender_send(job->sender, &job->body, key, err));
+            job->done += job->body.events;
+        }
+        sb_progress_show(job->sender->accepted, job->input.text_stream.place.offset,
+                         sized ? (uint64_t)file.st_size : 0);
+    }
+    return SB_OK;
+}
+
+static void say_how_far(const struct job *job, struct sb_error *err)
+{
+    const struct sb_error cause = *err;
+    const struct sb_input_body *body = &job->body;
+    int64_t accepted = job->sender->accepted;
+    struct sb_buf text = {0};
+
+    sb_buf_printf(&text, "%" PRId64 " event%s accepted before that", accepted,
+                  accepted == 1 ? " was" : "s were");
+    if (job->sender->in_doubt)
+        sb_buf_printf(&text, ", and lines %" PRIu64 " to %" PRIu64 " may have been",
+                      body->first_line, body->last_line);
+    if (accepted)
+        sb_buf_printf(&text, "; go on from line %" PRIu64, body->first_line);
+    if (job->done && job->input.cutting != SB_BY_LINE) /* A line may hold many. */
+        sb_buf_printf(&text, ", at event %" PRIu64, job->done + 1);
+
+    /* The cause gives way, if there is no space for both. */
+    sb_error_set(err, cause.status, "%.*s (%s)", (int)(sizeof cause.text - text.len - sizeof " ()"),
+                 cause.text, sb_buf_text(&text));
+    sb_buf_free(&text);
+}
+
+static bool is_standard_input(const char *file)
+{
+    return strcmp(file, "-") == 0;
+}
+
+static enum sb_status publish_file(struct sb_sender *sender, const char *file,
+                                   enum sb_input_type type, struct sb_error *err)
+{
+    bool own = !is_standard_input(file);
+    int fd = own ? open(file, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    struct job job = {
+        .sender = sender,
+        .input = {.text_stream = {.fd = fd}, .name = own ? file : "standard input", .type = type},
+        .body = {.first_line = 1}};
+    enum sb_status status = fd < 0 ? sb_fail(err, SB_IO, "cannot read: %m") : post_all(&job, err);
+
+    sb_progress_erase();
+    if (status == SB_OK && job.done == 0)
+        sb_print_remark("signalbox", "%s holds no events", job.input.name);
+    if (status == SB_INVALID && type == SB_INPUT_UNKNOWN && job.input.type != SB_INPUT_TEXT)
+        sb_print_remark("hint", "%s was taken to be %s; --type overrides that", job.input.name,
+                        sb_input_type_names[job.input.type]);
+    if (status != SB_OK) {
+        sb_error_wrap(err, "%s", job.input.name);
+        say_how_far(&job, err);
+    }
+    sb_input_free(&job.input);
+    sb_input_body_free(&job.body);
+    if (own && fd >= 0)
+        close(fd);
+    return status;
+}
+
+static enum sb_status publish_files(struct sb_sender *sender, char *const *files, size_t count,
+                                    enum sb_input_type type, struct sb_error *err)
+{
+    if (count == 0)
+        return publish_file(sender, "-", type, err);
+
+    /* A mistyped name should not leave the job half done. */
+    for (size_t i = 0; i < count; i++)
+        if (!is_standard_input(files[i]) && access(files[i], R_OK) != 0)
+            return sb_fail(err, SB_NOT_FOUND, "cannot read %s: %m", files[i]);
+    for (size_t i = 0; i < count; i++)
+        SB_TRY(publish_file(sender, files[i], type, err));
+    return SB_OK;
+}
+
+static enum sb_input_type type_given(const struct sb_invocation *invocation)
+{
+    const struct sb_flag_value *type = &invocation->flags[SB_FLAG_TYPE];
+
+    return type->given ? (enum sb_input_type)type->number : SB_INPUT_UNKNOWN;
+}
+
+enum sb_status sb_publish_check(struct sb_invocation *invocation, struct sb_error *err)
+{
+    const struct sb_flag_value *flags = invocation->flags;
+    enum sb_input_type type = type_given(invocation);
+
+    if (!flags[SB_FLAG_FOLLOW].given)
+        return flags[SB_FLAG_STATE_FILE].given || flags[SB_FLAG_FROM_END].given
+                   ? sb_fail(err, SB_INVALID, "--state-file and --from-end need --follow")
+                   : SB_OK;
+    if (invocation->operand_count != 2 || is_standard_input(invocation->operands[1]))
+        return sb_fail(err, SB_INVALID, "--follow needs the name of one file");
+    if (type == SB_INPUT_XML || type == SB_INPUT_JSON)
+        return sb_fail(err, SB_INVALID, "--follow takes an event a line: --type ndjson or text");
+    return SB_OK;
+}
+
+static enum sb_status publish(struct sb_sender *sender, struct sb_invocation *invocation,
+                              struct sb_error *err)
+{
+    const struct sb_flag_value *flags = invocation->flags;
+    enum sb_input_type type = type_given(invocation);
+    char *const *files = invocation->operands + 1;
+
+    if (!flags[SB_FLAG_FOLLOW].given)
+        return publish_files(sender, files, invocation->operand_count - 1, type, err);
+
+    const struct sb_follow_options options = {invocation->operands[0], files[0],
+                                              flags[SB_FLAG_STATE_FILE].text, type,
+                                              flags[SB_FLAG_FROM_END].given};
+    return sb_follow(sender, &options, err);
+}
+
+enum sb_status sb_publish_files(struct sb_invocation *invocation, struct sb_error *err)
+{
+    struct sb_sender sender;
+
+    if (!invocation->flags[SB_FLAG_JSON].given)
+        sb_progress_enable();
+    sb_sender_open(&sender, invocation);
+
+    enum sb_status status = publish(&sender, invocation, err);
+    sb_progress_erase();
+    sb_sender_close(&sender);
+    if (status != SB_OK)
+        return status;
+
+    int64_t accepted = sender.accepted;
+    const char *tier = sender.weakest == SB_TIER_AUTO ? NULL : sb_tier_names[sender.weakest];
+    return sb_print_line(invocation,
+                         json_pack("{sI ss?}", "accepted", (json_int_t)accepted, "tier", tier),
+                         "accepted %" PRId64 " event%s%s%s", accepted, sb_plural(accepted),
+                         tier ? ", " : "", tier ? tier : "");
+}

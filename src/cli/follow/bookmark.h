@@ -1,0 +1,67 @@
+/* bookmark.h - how far one file of a log has been read, and how to know that file again.
+ *
+ * Names change, inodes are used again and a truncated file may grow back. So a file holds a
+ * bookmark only if it has the same first bytes, and the same bytes just before the place.
+ */
+#ifndef SB_CLI_FOLLOW_BOOKMARK_H
+#define SB_CLI_FOLLOW_BOOKMARK_H
+
+#include "base/random.h"
+#include "cli/follow/logfile.h"
+#include "cli/publish/input.h"
+
+enum { SB_BOOKMARK_HEAD = 256 };
+
+/* State files hold these numbers. */
+enum sb_bookmark_kind {
+    SB_BOOKMARK_READING,  /* Whatever follows the place is published. */
+    SB_BOOKMARK_FINISHED, /* A compressed file that has been read to its end. */
+    SB_BOOKMARK_COPY,     /* Another file has the same text, and is read instead. */
+    SB_BOOKMARK_SKIPPED   /* A compressed file that is too old, or cannot be read. */
+};
+
+struct sb_bookmark {
+    enum sb_bookmark_kind kind;
+    char *path;                   /* Where the file was last seen. */
+    struct sb_file_status status; /* As it was then. */
+    bool live;                    /* It had the log's own name. */
+
+    struct sb_text_stream_place place;
+    char head[SB_BOOKMARK_HEAD];
+    size_t head_len;
+    char digest[2 * SB_HASH_SIZE + 1]; /* Of the bytes before the place. */
+
+    /* These are not saved. */
+    struct sb_logfile *file; /* NULL until a file is found that holds it. */
+    bool copied;             /* A copy of the file has been seen. */
+    bool missed;             /* The last scan did not find the file. */
+    uint64_t padded_size;    /* At which a rotated file was seen to end with zeros; or 0. */
+    int64_t waiting_since;   /* For the end of its last line; on the steady clock. */
+};
+
+void sb_bookmark_free(struct sb_bookmark *mark);
+
+/* Takes the file, and closes any that it had. */
+void sb_bookmark_attach(struct sb_bookmark *mark, struct sb_logfile *file, const char *path);
+
+bool sb_bookmark_is_in(const struct sb_bookmark *mark, struct sb_logfile *file);
+
+/* Whether the file starts as the bookmark's does, and ends before the place. */
+bool sb_bookmark_is_beyond(const struct sb_bookmark *mark, struct sb_logfile *file);
+
+/* Whether the file had bytes after the place, when it was last seen. */
+bool sb_bookmark_has_unread(const struct sb_bookmark *mark);
+
+/* Moves to the end of the file without reading it. */
+void sb_bookmark_skip(struct sb_bookmark *mark);
+
+/* After a skip, counts the lines, and goes back to the start of one that was half written. */
+enum sb_status sb_bookmark_count_lines(struct sb_bookmark *mark, struct sb_error *err);
+
+/* Reads the next body, and moves past it. The body has no events if no whole line is left, or if
+ * the file was truncated meanwhile. If `finished`, a last line needs no end. */
+enum sb_status sb_bookmark_read(struct sb_bookmark *mark, const char *name, bool finished,
+                                enum sb_input_type *type, struct sb_input_body *body,
+                                struct sb_error *err);
+
+#endif

@@ -1,0 +1,18 @@
+/* progress.h - a line on standard error that is written over as publishing goes on.
+ *
+ * It appears only on a terminal. Erase it before printing anything else.
+ */
+#ifndef SB_CLI_FRAMEWORK_PROGRESS_H
+#define SB_CLI_FRAMEWORK_PROGRESS_H
+
+#include <stdint.h>
+
+/* Until this is called, the others do nothing. */
+void sb_progress_enable(void);
+
+/* At most a few times a second. size is the input's, or 0 if that is unknown. */
+void sb_progress_show(int64_t events, uint64_t offset, uint64_t size);
+
+void sb_progress_erase(void);
+
+#endif

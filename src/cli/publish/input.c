@@ -1,0 +1,198 @@
+#include "cli/publish/input.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/limits.h"
+#include "content/json/json.h"
+
+#define BODY_SIZE SB_MIB
+#define LINGER (20 * SB_MILLISECOND) /* Lets a fast writer fill a body through a small pipe. */
+#define IDLE (200 * SB_MILLISECOND)
+
+static const struct {
+    const char *opening, *between, *closing;
+} framings[] = {[SB_BY_LINE] = {"", "\n", "\n"},
+                [SB_BY_VALUE] = {"[", ",\n", "]"},
+                [SB_BY_ELEMENT] = {SB_WINLOG_OPENING, "\n", SB_WINLOG_CLOSING},
+                [SB_WHOLE] = {"", "", ""}};
+
+uint64_t sb_input_line(const struct sb_input_body *body, uint64_t line)
+{
+    for (size_t i = body->match_count; i-- > 0;)
+        if (body->matches[i].own <= line)
+            return body->matches[i].input + line - body->matches[i].own;
+    return line;
+}
+
+void sb_input_body_free(struct sb_input_body *body)
+{
+    sb_buf_free(&body->bytes);
+    free(body->matches);
+}
+
+void sb_input_free(struct sb_input *input)
+{
+    sb_text_stream_free(&input->text_stream);
+    sb_winlog_free(&input->winlog);
+}
+
+static enum sb_status guess(struct sb_input *input, struct sb_bytes text, bool whole,
+                            struct sb_error *err)
+{
+    enum sb_input_type type = sb_input_guess(input->name, text, whole);
+
+    if (type != SB_INPUT_UNKNOWN && type != SB_INPUT_XML)
+        SB_TRY(sb_input_require_text(text, err));
+    if (input->is_log && type == SB_INPUT_XML)
+        return sb_fail(err, SB_UNSUPPORTED,
+                       "it looks like XML, and --follow takes an event a line; give --type text");
+    input->type = input->is_log && type == SB_INPUT_JSON ? SB_INPUT_NDJSON : type;
+    return SB_OK;
+}
+
+/* Settles how the input is cut, if enough of it has come. */
+static enum sb_status decide(struct sb_input *input, struct sb_error *err)
+{
+    struct sb_bytes text = sb_text_stream_text(&input->text_stream);
+    bool whole = input->text_stream.ended || text.len > SB_PAYLOAD_MAX; /* Or enough to judge by. */
+
+    if (input->type == SB_INPUT_UNKNOWN && text.len)
+        SB_TRY(guess(input, text, whole, err));
+    if (input->type == SB_INPUT_XML) {
+        enum sb_winlog_verdict verdict = sb_winlog_recognise(text);
+
+        if (verdict != SB_WINLOG_TOO_SOON || whole)
+            input->cutting = verdict == SB_WINLOG_YES ? SB_BY_ELEMENT : SB_WHOLE;
+    } else if (input->type != SB_INPUT_UNKNOWN) {
+        input->cutting = input->type == SB_INPUT_JSON ? SB_BY_VALUE : SB_BY_LINE;
+    }
+    return SB_OK;
+}
+
+static void cut_log_line(const struct sb_input *input, struct sb_split *cut, struct sb_error *fault)
+{
+    struct sb_bytes text = sb_text_stream_text(&input->text_stream), value;
+    bool mid_line = input->text_stream.place.mid_line;
+
+    if (sb_split_line(text, input->text_stream.ended, cut, fault) != SB_OK || cut->event.len == 0)
+        return;
+
+    struct sb_bytes rest = cut->event;
+    if (mid_line)
+        sb_split_too_large(fault);
+    else if (input->type == SB_INPUT_NDJSON && sb_json_take(&rest, &value, fault) == SB_OK &&
+             rest.len)
+        sb_error_set(fault, SB_INVALID, "malformed JSON: more follows the value");
+}
+
+/* A writer that keeps its offset when its file is truncated leaves zeros before its next line. */
+static void skip_hole(struct sb_text_stream *text_stream)
+{
+    struct sb_bytes text = sb_text_stream_text(text_stream);
+    size_t len = 0;
+
+    while (!text_stream->place.mid_line && len < text.len && text.data[len] == '\0')
+        len++;
+    sb_text_stream_take(text_stream, len);
+    if (len)
+        text_stream->place.mid_line = false;
+}
+
+/* fault is for a line of a log, and err for anything else. */
+static enum sb_status cut_next(struct sb_input *input, struct sb_split *cut, struct sb_error *fault,
+                               struct sb_error *err)
+{
+    if (input->is_log)
+        skip_hole(&input->text_stream);
+    if (input->cutting == SB_UNDECIDED)
+        SB_TRY(decide(input, err));
+
+    struct sb_bytes text = sb_text_stream_text(&input->text_stream);
+    bool ended = input->text_stream.ended;
+    enum sb_status status = SB_OK;
+
+    if (input->cutting == SB_BY_LINE && input->is_log)
+        cut_log_line(input, cut, fault);
+    else if (input->cutting == SB_BY_LINE)
+        status = sb_split_line(text, ended, cut, err);
+    else if (input->cutting == SB_BY_VALUE)
+        status = sb_split_json(&input->json, text, ended, cut, err);
+    else if (input->cutting == SB_BY_ELEMENT)
+        status = sb_winlog_split(&input->winlog, text, ended, cut, err);
+    else if (input->cutting == SB_WHOLE)
+        return sb_split_document(text, ended, cut, err);
+    if (status == SB_OK)
+        return SB_OK;
+
+    uint64_t within = sb_count_line_ends((struct sb_bytes){text.data, cut->len});
+    return sb_error_wrap(err, "line %" PRIu64, input->text_stream.place.lines + within + 1);
+}
+
+static void add_event(const struct sb_input *input, struct sb_input_body *body,
+                      struct sb_bytes event)
+{
+    uint64_t line = input->text_stream.place.lines + 1;
+    uint64_t line_ends = input->cutting == SB_BY_LINE ? 0 : sb_count_line_ends(event);
+
+    if (body->events++ == 0) {
+        body->first_line = line;
+        sb_buf_puts(&body->bytes, framings[input->cutting].opening);
+    } else {
+        body->line_ends++;
+        sb_buf_puts(&body->bytes, framings[input->cutting].between);
+    }
+    if (sb_input_line(body, body->line_ends + 1) != line)
+        SB_PUSH(body->matches, body->match_count,
+                (struct sb_line_match){body->line_ends + 1, line});
+    sb_buf_add(&body->bytes, event.data, event.len);
+    body->line_ends += line_ends;
+    body->last_line = line + line_ends;
+}
+
+static enum sb_status gather(struct sb_input *input, struct sb_input_body *body,
+                             struct sb_error *err)
+{
+    int64_t deadline = sb_steady_time() + IDLE;
+    struct sb_error fault = {0};
+
+    while (body->bytes.len < BODY_SIZE && body->events < SB_REQUEST_EVENTS_MAX) {
+        struct sb_split cut = {0};
+        bool news = false;
+
+        fault.status = SB_OK;
+        SB_TRY(cut_next(input, &cut, &fault, err));
+        if (cut.event.len && body->events == 0) {
+            body->fault = fault;
+            deadline = sb_steady_time() + LINGER;
+        }
+        if (cut.event.len && fault.status != body->fault.status)
+            break;
+        if (cut.event.len)
+            add_event(input, body, cut.event);
+        sb_text_stream_take(&input->text_stream, cut.len);
+        if (cut.len)
+            continue;
+
+        input->ended = input->text_stream.ended;
+        SB_TRY(sb_text_stream_fill(&input->text_stream, deadline - sb_steady_time(), &news, err));
+        if (!news)
+            break;
+    }
+    return SB_OK;
+}
+
+enum sb_status sb_input_next(struct sb_input *input, struct sb_input_body *body,
+                             struct sb_error *err)
+{
+    *body = (struct sb_input_body){.bytes = {body->bytes.data, 0, body->bytes.cap},
+                                   .first_line = input->text_stream.place.lines + 1,
+                                   .matches = body->matches};
+    SB_TRY(gather(input, body, err));
+    if (body->events)
+        sb_buf_puts(&body->bytes, framings[input->cutting].closing);
+    body->type = body->fault.status == SB_OK ? input->type : SB_INPUT_TEXT;
+    return SB_OK;
+}

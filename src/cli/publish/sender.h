@@ -1,0 +1,41 @@
+/* sender.h - posts bodies to a node, and sends each again until the node has it or time is up.
+ *
+ * Every attempt has the same Idempotency-Key and bytes, so a repeat stores nothing twice. What may
+ * pass is tried again: a full topic, an unavailable node, a lost answer or a refused connection.
+ * Standard error is told of the wait.
+ */
+#ifndef SB_CLI_PUBLISH_SENDER_H
+#define SB_CLI_PUBLISH_SENDER_H
+
+#include "cli/client/client.h"
+#include "cli/publish/input.h"
+
+#define SB_KEY_TEXT 33
+
+/* For as long as a sender is open, SIGINT and SIGTERM set this and end its waits. */
+extern volatile sig_atomic_t sb_sender_stopping;
+
+struct sb_sender {
+    struct sb_client *client;
+    struct sb_buf path, malformed_path, priority;
+    int64_t patience; /* For one body, in microseconds. */
+    bool expected;    /* The node has been reached, or the user has asked to wait for it. */
+
+    int64_t accepted;
+    enum sb_tier_kind weakest; /* SB_TIER_AUTO until an event is accepted. */
+    bool in_doubt;             /* The last body failed, and yet the node may have stored it. */
+};
+
+void sb_sender_open(struct sb_sender *sender, struct sb_invocation *invocation);
+void sb_sender_close(struct sb_sender *sender);
+
+void sb_sender_make_key(char key[SB_KEY_TEXT]);
+
+/* A body with a fault goes to PATH/malformed. An error names lines as the input numbers them. */
+enum sb_status sb_sender_send(struct sb_sender *sender, const struct sb_input_body *body,
+                              const char *key, struct sb_error *err);
+
+/* Sleeps for so many microseconds, or until a signal. */
+void sb_sender_pause(int64_t time);
+
+#endif

@@ -1,0 +1,125 @@
+#include "cli/publish/split.h"
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "content/json/json.h"
+
+size_t sb_split_space(struct sb_bytes text)
+{
+    struct sb_bytes rest = sb_text_skip_bom(text);
+
+    while (rest.len && rest.data[0] && strchr(" \t\r\n", rest.data[0]))
+        rest = sb_text_skip_bom((struct sb_bytes){rest.data + 1, rest.len - 1});
+    return text.len - rest.len;
+}
+
+enum sb_status sb_split_too_large(struct sb_error *err)
+{
+    char limit[SB_UNIT_TEXT];
+
+    return sb_fail(err, SB_TOO_LARGE, "an event may have at most %s",
+                   sb_size_format(SB_PAYLOAD_MAX, limit));
+}
+
+static bool continues_character(char c)
+{
+    return ((unsigned char)c & 0xc0) == 0x80;
+}
+
+enum sb_status sb_split_line(struct sb_bytes text, bool ended, struct sb_split *cut,
+                             struct sb_error *err)
+{
+    const char *end = memchr(text.data, '\n', text.len);
+    size_t len = end ? (size_t)(end - text.data) : text.len;
+    struct sb_bytes line = sb_text_skip_bom((struct sb_bytes){text.data, len});
+
+    if (line.len && line.data[line.len - 1] == '\r')
+        line.len--;
+
+    bool too_long = line.len > SB_PAYLOAD_MAX;
+    if (too_long) {
+        line.len = SB_PAYLOAD_MAX;
+        while (line.len > SB_PAYLOAD_MAX - 3 && continues_character(line.data[line.len]))
+            line.len--;
+        cut->len = (size_t)(line.data - text.data) + line.len;
+    } else if (end || ended) {
+        cut->len = end ? len + 1 : len;
+    }
+    if (cut->len && sb_split_space(line) < line.len)
+        cut->event = line;
+    return too_long ? sb_split_too_large(err) : SB_OK;
+}
+
+static enum sb_status cut_value(struct sb_bytes text, bool ended, struct sb_split *cut,
+                                struct sb_error *err)
+{
+    enum { LONGEST_TOKEN = sizeof "\\ud83d\\ude00" };
+    struct sb_bytes rest = text, value;
+    enum sb_status status = sb_json_take(&rest, &value, err);
+    bool closes_itself = text.data[0] == '{' || text.data[0] == '[' || text.data[0] == '"';
+
+    if (value.len > SB_PAYLOAD_MAX)
+        return sb_split_too_large(err);
+
+    /* What is wrong so near the end, or a number there, may be only the start of something. */
+    struct sb_bytes after = {text.data + value.len, text.len - value.len};
+    bool at_end = rest.len < LONGEST_TOKEN && after.len <= SB_PAYLOAD_MAX;
+    bool runs_on = status == SB_OK && !closes_itself &&
+                   (after.len == 0 || !strchr(" \t\r\n,]", after.data[0]));
+    if (!ended && at_end && (status != SB_OK || runs_on))
+        return SB_OK;
+
+    cut->len = value.len;
+    if (runs_on && after.len)
+        return sb_fail(err, SB_INVALID, "malformed JSON: more follows the value");
+    cut->event = value;
+    return status;
+}
+
+static enum sb_status take_mark(enum sb_json_stage *stage, enum sb_json_stage next,
+                                struct sb_split *cut)
+{
+    *stage = next;
+    cut->len = 1;
+    return SB_OK;
+}
+
+enum sb_status sb_split_json(enum sb_json_stage *stage, struct sb_bytes text, bool ended,
+                             struct sb_split *cut, struct sb_error *err)
+{
+    if (text.len == 0 && ended && *stage != SB_JSON_OUTSIDE)
+        return sb_fail(err, SB_INVALID, "malformed JSON: the array has no final ']'");
+    cut->len = sb_split_space(text);
+    if (cut->len || text.len == 0)
+        return SB_OK;
+
+    char mark = text.data[0];
+    if (mark == '[' && *stage == SB_JSON_OUTSIDE)
+        return take_mark(stage, SB_JSON_OPENED, cut);
+    if (mark == ']' && (*stage == SB_JSON_OPENED || *stage == SB_JSON_AFTER_ITEM))
+        return take_mark(stage, SB_JSON_OUTSIDE, cut);
+    if (mark == ',' && *stage == SB_JSON_AFTER_ITEM)
+        return take_mark(stage, SB_JSON_AFTER_COMMA, cut);
+    if (*stage == SB_JSON_AFTER_ITEM)
+        return sb_fail(err, SB_INVALID, "malformed JSON: ',' or a final ']' is expected");
+
+    SB_TRY(cut_value(text, ended, cut, err));
+    if (cut->len && *stage != SB_JSON_OUTSIDE)
+        *stage = SB_JSON_AFTER_ITEM;
+    return SB_OK;
+}
+
+enum sb_status sb_split_document(struct sb_bytes text, bool ended, struct sb_split *cut,
+                                 struct sb_error *err)
+{
+    char limit[SB_UNIT_TEXT];
+
+    if (text.len > SB_REQUEST_MAX)
+        return sb_fail(err, SB_TOO_LARGE, "a document may have at most %s",
+                       sb_size_format(SB_REQUEST_MAX, limit));
+    if (ended)
+        cut->len = text.len;
+    if (ended && sb_split_space(text) < text.len)
+        cut->event = text;
+    return SB_OK;
+}

@@ -1,0 +1,41 @@
+/* json.h - JSON checked, and left exactly as its sender wrote it. */
+#ifndef SB_CONTENT_JSON_JSON_H
+#define SB_CONTENT_JSON_JSON_H
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+
+/* Takes one well-formed value off *text, with the white space around it. On failure *text starts
+ * about where the mistake is, so that the caller can name the line. */
+enum sb_status sb_json_take(struct sb_bytes *text, struct sb_bytes *value, struct sb_error *err);
+
+/* The same for what is being published, which max-nesting limits, and not only its ceiling. */
+enum sb_status sb_json_take_new(struct sb_bytes *text, struct sb_bytes *value,
+                                struct sb_error *err);
+
+/* Appends a well-formed value on one line. */
+void sb_json_one_line(struct sb_buf *out, struct sb_bytes value);
+
+/* The rest read a well-formed value that has no white space around it. They build no tree, and
+ * what they find points into the value. */
+
+/* False unless value is an object with that member. Of several with one name, the last wins. */
+bool sb_json_member(struct sb_bytes value, struct sb_bytes name, struct sb_bytes *member);
+
+/* Takes the next member off *rest, which starts as a whole object. The name is still quoted. False
+ * at the end. */
+bool sb_json_next_member(struct sb_bytes *rest, struct sb_bytes *name, struct sb_bytes *value);
+
+/* False unless value is an array that is long enough. */
+bool sb_json_element(struct sb_bytes value, size_t index, struct sb_bytes *element);
+
+/* Takes the next value that is not an array off *rest, going into and out of any arrays on the
+ * way. *rest starts as a whole value. False at the end. */
+bool sb_json_next_flat(struct sb_bytes *rest, struct sb_bytes *value);
+
+/* The text of a string, which points into it or into scratch, whose contents are replaced. Half
+ * of a surrogate pair becomes U+FFFD. */
+struct sb_bytes sb_json_unquote(struct sb_bytes string, struct sb_buf *scratch);
+
+#endif

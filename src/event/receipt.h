@@ -1,0 +1,68 @@
+/* receipt.h - the proof that one append holds some events of a publish with an idempotency key.
+ *
+ * A tier stores a receipt in the same write as its batch, so after any failure the receipts say
+ * exactly which events landed where. A receipt is immutable and reference-counted, and is kept as
+ * it is stored; docs/storage.md gives the layout.
+ */
+#ifndef SB_EVENT_RECEIPT_H
+#define SB_EVENT_RECEIPT_H
+
+#include "base/clock.h"
+#include "event/event.h"
+
+#define SB_KEY_SIZE 16
+
+/* How long a tier keeps receipts, and how many. One with many spans counts as several. */
+#define SB_RECEIPT_AGE_MAX (SB_SECOND * 24 * 3600)
+#define SB_RECEIPTS_MAX ((size_t)100000)
+
+struct sb_receipt_head {
+    unsigned char key[SB_KEY_SIZE]; /* A hash of the principal and its key. */
+    uint64_t digest;                /* Of all the publish's events. */
+    int64_t time;
+    uint32_t copies;           /* The records that the whole publish has in the stored tiers. */
+    enum sb_priority priority; /* Of the batch. */
+};
+
+/* Events that follow each other in the publish, and have the same tier as their own. */
+struct sb_span {
+    uint32_t first, count;
+    enum sb_tier_kind own;
+};
+
+struct sb_receipt;
+
+struct sb_receipt *sb_receipt_new(const struct sb_receipt_head *head, const struct sb_span *spans,
+                                  size_t count);
+struct sb_receipt *sb_receipt_ref(struct sb_receipt *receipt);
+void sb_receipt_unref(struct sb_receipt *receipt); /* Accepts NULL. */
+
+struct sb_receipt_head sb_receipt_head(const struct sb_receipt *receipt);
+bool sb_receipt_span(const struct sb_receipt *receipt, size_t index, struct sb_span *span);
+struct sb_bytes sb_receipt_bytes(const struct sb_receipt *receipt);
+
+/* A tier's receipts, oldest first: items[first] to items[end - 1]. Zeroed is empty. */
+struct sb_receipts {
+    struct sb_receipt **items;
+    size_t first, end;
+    size_t weight; /* What they count as. */
+};
+
+void sb_receipts_add(struct sb_receipts *receipts, struct sb_receipt *receipt); /* Takes a ref. */
+struct sb_receipts sb_receipts_copy(const struct sb_receipts *receipts);
+void sb_receipts_free(struct sb_receipts *receipts); /* Leaves it empty. */
+
+/* Adds those that lie in a row in `stored`. False if it meets anything else. */
+bool sb_receipts_load(struct sb_receipts *receipts, struct sb_bytes stored);
+bool sb_receipts_are_whole(struct sb_bytes stored); /* Whether that would succeed. */
+
+/* Puts them in order of time, with none twice. */
+void sb_receipts_sort(struct sb_receipts *receipts);
+
+/* Hands over the oldest, if it has expired or there are more than `kept`. Otherwise NULL. */
+struct sb_receipt *sb_receipts_shed(struct sb_receipts *receipts, size_t kept, int64_t now);
+
+/* Drops all that can be shed. */
+void sb_receipts_prune(struct sb_receipts *receipts, size_t kept, int64_t now);
+
+#endif

@@ -1,0 +1,32 @@
+/* plain.h - JSON and text into events. A mistake is named by its line.
+ *
+ * A byte-order mark, line ends and blank lines are framing, and belong to no event. Lines end with
+ * LF or CRLF, or with CR in a body that has no LF. charset is the transport's, or NULL.
+ */
+#ifndef SB_INPUT_HTTP_PLAIN_H
+#define SB_INPUT_HTTP_PLAIN_H
+
+#include "bus/admit/accept.h"
+
+enum sb_plain_form {
+    SB_JSON_VALUE,    /* One event. */
+    SB_JSON_DOCUMENT, /* One event, or one for each element of an array. */
+    SB_JSON_LINES,    /* Each value starts a line, and may run on over more. */
+    SB_TEXT_LINES     /* Bytes that are not UTF-8 are kept. */
+};
+
+typedef enum sb_status sb_plain_taker(void *arg, struct sb_bytes payload, struct sb_error *err);
+
+/* Lends `take` each payload in turn, until it fails. */
+enum sb_status sb_plain_split(struct sb_bytes body, const char *charset, enum sb_plain_form form,
+                              sb_plain_taker *take, void *arg, struct sb_error *err);
+
+/* Adds each as an event on the path. */
+enum sb_status sb_plain_read(struct sb_bytes body, const char *charset, enum sb_plain_form form,
+                             const char *path, struct sb_publish *publish, struct sb_error *err);
+
+/* As sb_xml_to_utf8, but blank lines may come before the XML declaration, and are dropped. */
+enum sb_status sb_plain_xml(struct sb_bytes body, const char *charset, struct sb_buf *scratch,
+                            struct sb_bytes *utf8, struct sb_error *err);
+
+#endif

@@ -1,0 +1,115 @@
+#include "input/onvif/endpoint.h"
+
+#include <curl/curl.h>
+#include <strings.h>
+
+void sb_endpoint_free(struct sb_endpoint *endpoint)
+{
+    sb_buf_free(&endpoint->address);
+    sb_buf_free(&endpoint->headers);
+    *endpoint = (struct sb_endpoint){0};
+}
+
+static bool same_text(const struct sb_buf *a, const struct sb_buf *b)
+{
+    return a->len == b->len && (a->len == 0 || memcmp(a->data, b->data, a->len) == 0);
+}
+
+bool sb_endpoint_equals(const struct sb_endpoint *a, const struct sb_endpoint *b)
+{
+    return same_text(&a->address, &b->address) && same_text(&a->headers, &b->headers);
+}
+
+/* NULL if it is no URL. */
+static CURLU *parse(const char *text)
+{
+    CURLU *url = curl_url();
+
+    SB_ASSERT(url);
+    if (text && curl_url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK)
+        return url;
+    curl_url_cleanup(url);
+    return NULL;
+}
+
+static bool same_part(CURLU *a, CURLU *b, CURLUPart part)
+{
+    char *left = NULL, *right = NULL;
+    bool same = curl_url_get(a, part, &left, CURLU_DEFAULT_PORT) == CURLUE_OK &&
+                curl_url_get(b, part, &right, CURLU_DEFAULT_PORT) == CURLUE_OK &&
+                strcasecmp(left, right) == 0;
+
+    curl_free(left);
+    curl_free(right);
+    return same;
+}
+
+enum likeness { NO_URL, OTHER_HOST, OTHER_PORT, SAME_PORT };
+
+static enum likeness compare(const char *own, const char *given)
+{
+    CURLU *ours = parse(own), *theirs = parse(given);
+    enum likeness likeness = ours && theirs ? OTHER_HOST : NO_URL;
+
+    if (likeness != NO_URL && same_part(ours, theirs, CURLUPART_SCHEME) &&
+        same_part(ours, theirs, CURLUPART_HOST))
+        likeness = same_part(ours, theirs, CURLUPART_PORT) ? SAME_PORT : OTHER_PORT;
+    curl_url_cleanup(ours);
+    curl_url_cleanup(theirs);
+    return likeness;
+}
+
+bool sb_endpoint_has_other_port(const struct sb_endpoint *endpoint, const char *own)
+{
+    return compare(own, endpoint->address.data) == OTHER_PORT;
+}
+
+enum sb_forwarding sb_forwarding_of(const char *own, const char *given)
+{
+    enum likeness likeness = compare(own, given);
+
+    if (likeness == NO_URL)
+        return SB_MAYBE_FORWARDED;
+    return likeness == SAME_PORT ? SB_NOT_FORWARDED : SB_FORWARDED;
+}
+
+void sb_endpoint_host(const char *url, struct sb_buf *out)
+{
+    CURLU *parsed = parse(url);
+    char *host = NULL;
+
+    if (parsed && curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK) {
+        const char *start = host + (host[0] == '[');
+
+        sb_buf_add(out, start, strcspn(start, "]"));
+    }
+    curl_free(host);
+    curl_url_cleanup(parsed);
+}
+
+static void copy_part(CURLU *to, CURLU *from, CURLUPart part)
+{
+    char *text = NULL;
+
+    curl_url_get(from, part, &text, 0);
+    curl_url_set(to, part, text, 0);
+    curl_free(text);
+}
+
+void sb_endpoint_url(const struct sb_endpoint *endpoint, const char *own, struct sb_buf *out)
+{
+    CURLU *url = parse(own), *theirs = parse(endpoint->address.data);
+    char *text = NULL;
+
+    if (url && theirs) {
+        if (endpoint->at_given_port && sb_endpoint_has_other_port(endpoint, own))
+            copy_part(url, theirs, CURLUPART_PORT);
+        copy_part(url, theirs, CURLUPART_PATH);
+        copy_part(url, theirs, CURLUPART_QUERY);
+        curl_url_get(url, CURLUPART_URL, &text, 0);
+    }
+    sb_buf_puts(out, text ? text : own);
+    curl_free(text);
+    curl_url_cleanup(url);
+    curl_url_cleanup(theirs);
+}

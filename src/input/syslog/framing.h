@@ -1,0 +1,65 @@
+/* framing.h - finds the messages in a stream, by both of RFC 6587's framings. No I/O.
+ *
+ * A count is believed only if a frame can start where it ends. Otherwise the message runs to the
+ * next frame header, "COUNT <PRI>", or to the end of its line, so a mistake does not spread. A
+ * count that ends where a later frame starts cannot be told from the right count of a message that
+ * quotes frames. It is believed unless the sender has miscounted before, because otherwise text in
+ * an honest message could forge an event. Blank messages are framing.
+ *
+ * A framer holds at most two messages of the largest size, and the input that was last added.
+ */
+#ifndef SB_INPUT_SYSLOG_FRAMING_H
+#define SB_INPUT_SYSLOG_FRAMING_H
+
+#include <stdbool.h>
+
+#include "base/buf.h"
+
+struct sb_syslog_message {
+    struct sb_bytes text;
+    bool truncated;      /* It has lost its end. */
+    bool miscounted;     /* Its count was wrong, so its end was searched for. */
+    bool ends_in_frames; /* Either it quotes whole frames, or its count has swallowed them. */
+};
+
+/* What follows the bytes that have been added. Each is more final than the one before. */
+enum sb_framer_input {
+    SB_FRAMER_FLOWING, /* More has arrived. Until it stops, how it is split makes no difference. */
+    SB_FRAMER_PAUSED,  /* Nothing, so far. */
+    SB_FRAMER_OVERDUE, /* The next message has been unfinished for so long that it is suspect. */
+    SB_FRAMER_CLOSED,  /* Nothing, ever. A line then needs no line end. */
+    SB_FRAMER_BROKEN
+};
+
+/* Set `most`, and zero the rest. */
+struct sb_framer {
+    size_t most; /* A longer message is truncated. */
+
+    struct sb_buf buffer;
+    size_t start; /* Of the next frame, in the buffer. */
+    enum { SB_FRAMING_UNKNOWN, SB_FRAMING_LINES, SB_FRAMING_COUNTS } framing; /* Of late. */
+    bool has_miscounted;
+    bool skipping; /* The rest of a truncated message. */
+    size_t owed;   /* How long its count says that rest is; 0 for a line. */
+
+    /* How far each search has come from `start`, so that slow input is not searched again. */
+    struct {
+        size_t line_end, new_line, header, second_header;
+    } searched;
+};
+
+void sb_framer_add(struct sb_framer *framer, struct sb_bytes input);
+
+/* Takes the next message, which lasts until the next call. Call it until it returns false. */
+bool sb_framer_next(struct sb_framer *framer, enum sb_framer_input input,
+                    struct sb_syslog_message *out);
+
+/* The bytes that are in no message yet. */
+struct sb_bytes sb_framer_held(const struct sb_framer *framer);
+void sb_framer_free(struct sb_framer *framer);
+
+/* The message in a frame or a datagram: without a byte-order mark before it or any CR, LF or NUL
+ * after it, and truncated to `most` bytes. Its text is empty if it is blank. */
+struct sb_syslog_message sb_syslog_unwrap(struct sb_bytes frame, size_t most);
+
+#endif

@@ -1,0 +1,386 @@
+/* queue.c - one sender's messages on their way through sb_accept, a batch at a time.
+ *
+ * They go in the order of their arrival until a batch is refused. They are then sorted by the
+ * priority that the rules give them, because the topic may still have space for urgent ones. Each
+ * priority keeps its order.
+ *
+ * A refusal that may pass pauses a lane, which then tries one message, so that waiting is cheap.
+ * One that cannot pass halves the batch, until the message at fault is alone and is dropped.
+ *
+ * Datagrams cannot be held back, so they do not wait for space: a batch that finds none is
+ * published again as transient, for the subscriptions that keep up.
+ */
+#include "base/audit.h"
+#include "base/limit_table.h"
+#include "input/syslog/header.h"
+#include "input/syslog/state.h"
+#include "routing/transform/rules.h"
+
+#define BATCH_BYTES SB_MIB
+#define RETRY_SOONEST (10 * SB_MILLISECOND)
+#define RETRY_LATEST (500 * SB_MILLISECOND)
+
+enum { BATCH_MESSAGES = 8192 };
+
+/* Lanes. Each message follows four bytes: twice its length, plus one if it is truncated. */
+
+static struct sb_syslog_message take_message(const struct sb_buf *messages, size_t *at)
+{
+    uint32_t prefix = sb_get32(messages->data + *at);
+    struct sb_bytes text = {messages->data + *at + sizeof prefix, prefix / 2};
+
+    *at += sizeof prefix + text.len;
+    return (struct sb_syslog_message){text, .truncated = prefix % 2};
+}
+
+static void append(struct sb_queue *queue, struct sb_syslog_lane *lane,
+                   struct sb_syslog_message message)
+{
+    char prefix[sizeof(uint32_t)];
+
+    sb_put32(prefix, (uint32_t)message.text.len * 2 + message.truncated);
+    sb_buf_add(&lane->back, prefix, sizeof prefix);
+    sb_buf_add(&lane->back, message.text.data, message.text.len);
+    queue->held += sizeof prefix + message.text.len;
+    queue->listener->held += sizeof prefix + message.text.len;
+}
+
+static void release(struct sb_queue *queue, struct sb_syslog_lane *lane, size_t bytes)
+{
+    queue->held -= bytes;
+    queue->listener->held -= bytes;
+    lane->front_gone += bytes;
+    if (lane->front_gone == lane->front.len) {
+        sb_buf_free(&lane->front);
+        lane->front_gone = 0;
+    }
+}
+
+/* False if the lane is empty. */
+static bool fill_front(struct sb_syslog_lane *lane)
+{
+    if (lane->front.len == 0) {
+        lane->front = lane->back;
+        lane->back = (struct sb_buf){0};
+    }
+    return lane->front.len > 0;
+}
+
+void sb_queue_add(struct sb_queue *queue, struct sb_syslog_message message)
+{
+    append(queue, &queue->arrivals, message);
+    if (message.miscounted)
+        sb_listener_note(queue->listener, SB_PROBLEM_SENDER,
+                         "a frame from %s had the wrong length, which must count bytes; its "
+                         "message is kept",
+                         queue->sender);
+    if (!message.truncated)
+        return;
+    sb_listener_note(queue->listener, SB_PROBLEM_DROP,
+                     "a message from %s was cut short, or was longer than %s; its start is kept",
+                     queue->sender, SB_CITE(SB_LIMIT_EVENT));
+    queue->listener->dropped++;
+}
+
+size_t sb_queue_held(const struct sb_queue *queue)
+{
+    return queue->held;
+}
+
+/* Sorting. */
+
+static const struct sb_entity *find_topic(const struct sb_listener *listener)
+{
+    return sb_table_find(sb_live_table(listener->setup->live), SB_TOPIC, listener->spec.topic);
+}
+
+static enum sb_priority apply_rules(const struct sb_listener *listener,
+                                    const struct sb_entity *topic, const char *sender,
+                                    struct sb_syslog_message message)
+{
+    const struct sb_syslog_spec *spec = &listener->spec;
+    struct sb_buf attributes = {0};
+
+    if (!topic || topic->topic.rules.count == 0)
+        return spec->priority;
+    sb_syslog_attributes(message, sender, &attributes);
+
+    struct sb_facts facts =
+        sb_event_facts(&(struct sb_event){.path = spec->path,
+                                          .publisher = sb_syslog_spec_principal(spec),
+                                          .sender = sender,
+                                          .origin = listener->setup->node,
+                                          .priority = spec->priority,
+                                          .attributes = sb_buf_bytes(&attributes),
+                                          .type = SB_TEXT,
+                                          .payload = message.text});
+    enum sb_priority priority =
+        sb_rules_apply(&topic->topic.rules, spec->priority, &facts).priority;
+
+    sb_facts_free(&facts);
+    sb_buf_free(&attributes);
+    return priority;
+}
+
+enum sb_priority sb_listener_priority_of(const struct sb_listener *listener, const char *sender,
+                                         struct sb_syslog_message message)
+{
+    const struct sb_entity *topic = find_topic(listener);
+    enum sb_priority priority = apply_rules(listener, topic, sender, message);
+
+    sb_entity_unref(topic);
+    return priority;
+}
+
+static void sort_arrivals(struct sb_queue *queue)
+{
+    const struct sb_entity *topic = find_topic(queue->listener);
+    struct sb_syslog_lane *arrivals = &queue->arrivals;
+
+    while (fill_front(arrivals)) {
+        size_t at = arrivals->front_gone;
+        struct sb_syslog_message message = take_message(&arrivals->front, &at);
+
+        append(queue, &queue->sorted[apply_rules(queue->listener, topic, queue->sender, message)],
+               message);
+        release(queue, arrivals, at - arrivals->front_gone);
+    }
+    arrivals->refused = arrivals->paused = false;
+    arrivals->window = BATCH_MESSAGES;
+    sb_entity_unref(topic);
+}
+
+/* NULL if nothing can go now. */
+static struct sb_syslog_lane *choose_lane(struct sb_queue *queue)
+{
+    bool sorting = queue->arrivals.refused;
+
+    for (int priority = 0; priority < SB_PRIORITIES; priority++)
+        sorting |= fill_front(&queue->sorted[priority]);
+    if (!sorting)
+        return fill_front(&queue->arrivals) ? &queue->arrivals : NULL;
+    sort_arrivals(queue);
+    for (int priority = SB_HIGH; priority >= SB_LOW; priority--)
+        if (!queue->sorted[priority].paused && fill_front(&queue->sorted[priority]))
+            return &queue->sorted[priority];
+    return NULL;
+}
+
+/* Storing. */
+
+static void set_refused(struct sb_queue *queue, bool refused)
+{
+    struct sb_listener *listener = queue->listener;
+
+    if (queue->refused == refused)
+        return;
+    queue->refused = refused;
+    if (refused)
+        listener->refused_queues++;
+    else if (--listener->refused_queues == 0)
+        sb_listener_clear_obstacle(listener, SB_OBSTACLE_STORING);
+}
+
+static void pause_queue(struct sb_queue *queue, const struct sb_error *why)
+{
+    struct sb_listener *listener = queue->listener;
+
+    sb_list_append(&listener->paused, &queue->link);
+    if (why->status == SB_FORBIDDEN)
+        sb_audit_refusal(&(struct sb_audit_action){.who = listener->spec.principal,
+                                                   .address = queue->sender,
+                                                   .action = "syslog"},
+                         why);
+    set_refused(queue, true);
+    sb_listener_set_obstacle(listener, SB_OBSTACLE_STORING, why);
+    sb_listener_note(listener, SB_PROBLEM_WAIT, "messages wait: %s", why->text);
+    if (sb_timer_pending(listener->retry))
+        return;
+    listener->retry_delay = SB_MIN(SB_MAX(2 * listener->retry_delay, RETRY_SOONEST), RETRY_LATEST);
+    sb_timer_set(listener->retry,
+                 SB_MIN(listener->retry_delay, listener->patient_until - sb_steady_time()));
+}
+
+/* The batch has been stored, or dropped. */
+static void release_batch(struct sb_queue *queue)
+{
+    bool refused = false;
+
+    release(queue, queue->batch_lane, queue->batch_bytes);
+    queue->batch_lane->refused = false;
+    for (int priority = 0; priority < SB_PRIORITIES; priority++)
+        refused |= queue->sorted[priority].refused;
+    set_refused(queue, refused);
+    if (queue->held == 0)
+        sb_list_remove(&queue->link);
+}
+
+static enum sb_pressure pressure_on(const struct sb_queue *queue, const struct sb_syslog_lane *lane)
+{
+    if (queue->listener->transport->socket_type != SOCK_DGRAM)
+        return SB_SENDER_WAITS;
+    return lane->overflows ? SB_SENDER_OVERFLOWS : SB_SENDER_CANNOT_WAIT;
+}
+
+/* Arrivals are sorted first, since the urgent among them may still be stored. */
+static void overflow(struct sb_queue *queue, struct sb_syslog_lane *lane,
+                     const struct sb_error *why)
+{
+    if (lane == &queue->arrivals) {
+        lane->refused = true;
+        return;
+    }
+    lane->overflows = true;
+    sb_listener_note_unstored(queue->listener, why);
+}
+
+static void on_answer(void *arg)
+{
+    struct sb_queue *queue = arg;
+    struct sb_listener *listener = queue->listener;
+    struct sb_syslog_lane *lane = queue->batch_lane;
+    size_t count = sb_publish_count(queue->publish);
+    enum sb_tier_kind tier;
+    struct sb_error err;
+    enum sb_status status = sb_publish_result(queue->publish, &tier, &err);
+    bool overflows = pressure_on(queue, lane) == SB_SENDER_CANNOT_WAIT &&
+                     sb_publish_lacked_space(queue->publish);
+
+    lane->overflows = false;
+    sb_publish_free(queue->publish);
+    sb_entity_unref(queue->principal);
+    queue->publish = NULL;
+    if (status == SB_OK) {
+        release_batch(queue);
+        lane->window = SB_MIN(2 * lane->window, BATCH_MESSAGES);
+        listener->accepted += count;
+        listener->last_event = sb_wall_time();
+        listener->retry_delay = 0;
+    } else if (overflows) {
+        overflow(queue, lane, &err);
+    } else if (status != SB_INVALID && status != SB_TOO_LARGE) {
+        lane->refused = lane->paused = true;
+        lane->window = 1;
+        pause_queue(queue, &err);
+    } else if (count > 1) {
+        lane->window = count / 2;
+    } else {
+        release_batch(queue);
+        sb_listener_note(listener, SB_PROBLEM_DROP, "dropped a message from %s: %s", queue->sender,
+                         err.text);
+        listener->dropped++;
+    }
+    if (lane->paused && sb_steady_time() >= listener->patient_until)
+        return; /* The retry is due, and gives up on a queue that has no batch under way. */
+    sb_queue_push(queue);
+    queue->drained(queue);
+}
+
+static void make_batch(struct sb_queue *queue, struct sb_syslog_lane *lane)
+{
+    struct sb_event event = {.path = queue->listener->spec.path, .type = SB_TEXT};
+    struct sb_buf attributes = {0};
+    struct sb_error err;
+    size_t at = lane->front_gone, end = SB_MIN(lane->front.len, at + BATCH_BYTES);
+
+    queue->publish = sb_publish_new();
+    for (size_t count = 0; count < lane->window && at < end; count++) {
+        struct sb_syslog_message message = take_message(&lane->front, &at);
+
+        attributes.len = 0;
+        sb_syslog_attributes(message, queue->sender, &attributes);
+        event.attributes = sb_buf_bytes(&attributes);
+        event.payload = message.text;
+
+        /* The limits on messages, fields and batches are all within those of a publish. */
+        enum sb_status added = sb_publish_add(queue->publish, &event, &err);
+        SB_ASSERT(added == SB_OK);
+    }
+    queue->batch_lane = lane;
+    queue->batch_bytes = at - lane->front_gone;
+    sb_buf_free(&attributes);
+}
+
+void sb_queue_push(struct sb_queue *queue)
+{
+    const struct sb_listener *listener = queue->listener;
+    struct sb_error err;
+
+    if (queue->publish || queue->held == 0)
+        return;
+    queue->principal = sb_listener_principal(listener, &err);
+    if (!queue->principal) {
+        if (!queue->link.list)
+            pause_queue(queue, &err);
+        return;
+    }
+
+    struct sb_syslog_lane *lane = choose_lane(queue);
+    if (!lane) {
+        sb_entity_unref(queue->principal);
+        return;
+    }
+    make_batch(queue, lane);
+    sb_accept(listener->setup->bus, queue->publish,
+              &(struct sb_publisher){.principal = queue->principal,
+                                     .sender = queue->sender,
+                                     .priority = listener->spec.priority,
+                                     .pressure = pressure_on(queue, lane)},
+              (struct sb_resolver){sb_live_resolve, listener->setup->live},
+              (struct sb_done){listener->loop, on_answer, queue});
+}
+
+static void drop_all(struct sb_queue *queue, struct sb_syslog_lane *lane)
+{
+    while (fill_front(lane)) {
+        size_t at = lane->front_gone;
+
+        take_message(&lane->front, &at);
+        release(queue, lane, at - lane->front_gone);
+        queue->listener->dropped++;
+    }
+    lane->refused = false;
+}
+
+static void give_up(struct sb_queue *queue)
+{
+    drop_all(queue, &queue->arrivals);
+    for (int priority = 0; priority < SB_PRIORITIES; priority++)
+        drop_all(queue, &queue->sorted[priority]);
+    set_refused(queue, false);
+    queue->drained(queue);
+}
+
+void sb_queues_retry(void *listener)
+{
+    struct sb_listener *self = listener;
+    bool patient = sb_steady_time() < self->patient_until;
+
+    for (size_t left = self->paused.count; left; left--) {
+        struct sb_queue *queue = SB_OWNER(sb_list_pop(&self->paused), struct sb_queue, link);
+
+        for (int priority = 0; priority < SB_PRIORITIES; priority++)
+            queue->sorted[priority].paused = false;
+        if (patient)
+            sb_queue_push(queue);
+        else if (!queue->publish)
+            give_up(queue);
+    }
+}
+
+void sb_queue_open(struct sb_queue *queue, struct sb_listener *listener,
+                   const struct sockaddr *sender, void (*drained)(struct sb_queue *queue))
+{
+    *queue = (struct sb_queue){.listener = listener, .drained = drained};
+    queue->arrivals.window = BATCH_MESSAGES;
+    for (int priority = 0; priority < SB_PRIORITIES; priority++)
+        queue->sorted[priority].window = 1;
+    sb_address_format(sender, queue->sender);
+    listener->queues++;
+}
+
+void sb_queue_close(struct sb_queue *queue)
+{
+    SB_ASSERT(sb_queue_held(queue) == 0);
+    sb_listener_queue_closed(queue->listener);
+}

@@ -1,0 +1,54 @@
+/* dial.h - how to reach the other end of a connection, and how far an attempt got. */
+#ifndef SB_NET_CLIENT_DIAL_H
+#define SB_NET_CLIENT_DIAL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { SB_CONNECT_SECONDS = 10, SB_STALL_SECONDS = 30 };
+
+/* Further demands on a certificate. An HTTP client keeps its connections, so all its posts must
+ * have the same pinning, and that must outlast it. */
+struct sb_pinning {
+    const char *node;      /* If the certificate is a node's, it must be this one's. */
+    const char *authority; /* The fingerprint of the only one to trust; or NULL. */
+
+    /* For a device, in place of those two. A certificate that is itself in this PEM text is trusted
+     * whatever its names and dates. Any other must be valid, and cover the host. */
+    const char *certificates, *host;
+};
+
+/* Any of it may be left zero. */
+struct sb_dial {
+    const char *ca;         /* PEM. These authorities are trusted in place of the system's. */
+    const char *cert, *key; /* PEM, to show if the other end asks. */
+    const char *proxy;      /* A URL. */
+    const struct sb_pinning *pinning;
+    bool policed;           /* Each address, once resolved, must pass the warden. */
+    bool fresh;             /* Use a new connection, and look the name up again. */
+    unsigned reuse_seconds; /* A connection that is older is not used again. */
+    unsigned connect_seconds;
+    unsigned stall_seconds; /* With no progress. */
+};
+
+/* In the order in which a connection meets them. */
+enum sb_connect_error {
+    SB_CONNECT_OK,
+    SB_NO_SUCH_HOST,
+    SB_BARRED, /* The node's policy denies the address. */
+    SB_NO_CONNECTION,
+    SB_PROXY_REFUSED,
+    SB_UNTRUSTED, /* The other end's certificate. */
+    SB_NO_HANDSHAKE,
+    SB_SILENCE,
+    SB_HUNG_UP
+};
+
+struct sb_dial_trace {
+    enum sb_connect_error trouble;
+    char address[48]; /* That was reached; or empty. */
+    unsigned port;
+    int64_t resolved, connected, secured, ended; /* Microseconds from the start; 0 for never. */
+};
+
+#endif

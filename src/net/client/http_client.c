@@ -1,0 +1,293 @@
+#include "net/client/http_client.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/list.h"
+#include "net/client/dialer.h"
+
+enum { SPARE_POSTS = 64, SPARE_REPLY_MAX = 512 * 1024 };
+
+/* However slowly a receiver dribbles, a POST ends. 1 MiB passes in this time at 2 KB/s. */
+enum { WHOLE_POST_SECONDS = 600 };
+
+/* For a post with `silence_seconds`: the slowest that a proxy is taken to pass its bytes on, and
+ * how long it may be silent once its connection is suspect. */
+enum { SLOWEST_BYTES_A_SECOND = 1000 };
+#define SUSPECT_SILENCE (2 * SB_SECOND)
+
+/* libcurl cannot be told to drop its idle connections, except together with their dialer. */
+struct connections {
+    struct sb_list_node link;
+    struct sb_dialer *dialer;
+    size_t posts;
+};
+
+struct sb_http_client {
+    struct sb_loop *loop;
+    struct connections *connections;
+    struct sb_list suspects;        /* Earlier ones. */
+    struct sb_timer *suspect_timer; /* Closes those, outside their own callbacks. */
+    struct sb_list active, spare;
+};
+
+struct posting {
+    struct sb_list_node link;
+    struct sb_http_client *http_client;
+    struct connections *connections;
+    struct sb_transfer transfer;
+    struct curl_slist *headers;
+    struct sb_post post;
+    struct sb_buf reply;
+    curl_off_t moved; /* Bytes, both ways. */
+    int64_t moved_at; /* Steady time. */
+    int64_t patience; /* For more to move. */
+};
+
+static bool is_suspect(const struct posting *posting)
+{
+    return posting->connections != posting->http_client->connections;
+}
+
+static void free_posting(struct posting *posting)
+{
+    sb_list_remove(&posting->link);
+    curl_easy_cleanup(posting->transfer.easy);
+    sb_buf_free(&posting->reply);
+    free(posting);
+}
+
+static int64_t date_of(const struct posting *posting)
+{
+    struct curl_header *header = NULL;
+
+    if (!posting->post.wants_details ||
+        curl_easy_header(posting->transfer.easy, "Date", 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
+        return 0;
+
+    time_t date = curl_getdate(header->value, NULL);
+    return SB_MAX(date, 0) * SB_SECOND;
+}
+
+static void finish(struct posting *posting, struct sb_reply *reply)
+{
+    struct sb_http_client *http_client = posting->http_client;
+    long sent = 0;
+
+    curl_easy_getinfo(posting->transfer.easy, CURLINFO_REQUEST_SIZE, &sent);
+    reply->sent = sent > 0;
+    reply->peer = reply->trace.address;
+    reply->body = sb_buf_bytes(&posting->reply);
+    sb_dialer_remove(posting->connections->dialer, &posting->transfer);
+    if (--posting->connections->posts == 0 && is_suspect(posting))
+        sb_timer_set(http_client->suspect_timer, 0);
+    curl_slist_free_all(posting->headers);
+    sb_list_remove(&posting->link);
+    posting->post.done(posting->post.arg, reply);
+
+    if (http_client->spare.count < SPARE_POSTS && posting->reply.cap <= SPARE_REPLY_MAX &&
+        !posting->post.dial.ca && !posting->post.dial.cert)
+        sb_list_append(&http_client->spare, &posting->link);
+    else
+        free_posting(posting);
+}
+
+/* A status counts even if its body was cut short: the receiver has said what it did. */
+static void on_done(struct sb_transfer *transfer, CURLcode result)
+{
+    struct posting *posting = SB_OWNER(transfer, struct posting, transfer);
+    char error[CURL_ERROR_SIZE + 16];
+    struct sb_reply reply = {.whole = result == CURLE_OK, .error = error};
+    long status = 0;
+    curl_off_t retry_after = 0;
+
+    if (result == CURLE_ABORTED_BY_CALLBACK) {
+        result = CURLE_OPERATION_TIMEDOUT;
+        reply.went_silent = !is_suspect(posting);
+        snprintf(transfer->error, sizeof transfer->error, "the other end was silent for %d s",
+                 (int)((sb_steady_time() - posting->moved_at) / SB_SECOND));
+    }
+    curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &retry_after);
+    curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_TYPE, &reply.type);
+    reply.status = status >= 200 ? (unsigned)status : 0;
+    reply.retry_after = SB_MAX(SB_MIN(retry_after, INT32_MAX), 0) * SB_SECOND;
+    reply.date = status ? date_of(posting) : 0;
+    error[0] = '\0';
+    if (!reply.whole)
+        snprintf(error, sizeof error, "%s%s",
+                 result == CURLE_OPERATION_TIMEDOUT ? "timed out: " : "", transfer->error);
+    if (posting->post.wants_details || !reply.whole)
+        sb_transfer_trace(transfer, result, &reply.trace);
+    finish(posting, &reply);
+}
+
+static struct connections *new_connections(struct sb_loop *loop)
+{
+    struct connections *connections = SB_NEW(struct connections);
+
+    connections->dialer = sb_dialer_new(loop);
+    return connections;
+}
+
+static void close_unused_suspects(void *arg)
+{
+    struct sb_http_client *http_client = arg;
+
+    SB_LIST_EACH (link, &http_client->suspects) {
+        struct connections *connections = SB_OWNER(link, struct connections, link);
+
+        if (connections->posts)
+            continue;
+        sb_list_remove(link);
+        sb_dialer_free(connections->dialer);
+        free(connections);
+    }
+}
+
+void sb_http_client_distrust_connections(struct sb_http_client *http_client)
+{
+    sb_list_append(&http_client->suspects, &http_client->connections->link);
+    http_client->connections = new_connections(http_client->loop);
+    sb_timer_set(http_client->suspect_timer, 0);
+}
+
+struct sb_http_client *sb_http_client_new(struct sb_loop *loop)
+{
+    struct sb_http_client *http_client = SB_NEW(struct sb_http_client);
+
+    http_client->loop = loop;
+    http_client->connections = new_connections(loop);
+    http_client->suspect_timer = sb_timer_new(loop, close_unused_suspects, http_client);
+    return http_client;
+}
+
+/* Taking less than is offered ends the transfer, so an endless body cannot hold us. */
+static size_t take_reply(char *data, size_t size, size_t count, void *arg)
+{
+    struct posting *posting = arg;
+    size_t most = posting->post.reply_max ? posting->post.reply_max : SB_REPLY_KEPT;
+    size_t len = SB_MIN(size * count, most - posting->reply.len);
+
+    sb_buf_add(&posting->reply, data, len);
+    return len;
+}
+
+/* Behind a load balancer, a connection leads to one backend, which may be the only sick one. */
+static size_t check_status(const char *line, size_t size, size_t count, void *arg)
+{
+    const struct posting *posting = arg;
+    long status = 0;
+
+    if (posting->post.is_failure &&
+        curl_easy_getinfo(posting->transfer.easy, CURLINFO_RESPONSE_CODE, &status) == CURLE_OK &&
+        status >= 300 && posting->post.is_failure((unsigned)status))
+        curl_easy_setopt(posting->transfer.easy, CURLOPT_FORBID_REUSE, 1L);
+    return size * count;
+}
+
+static int64_t patience_of(const struct posting *posting, curl_off_t got, curl_off_t sent)
+{
+    if (!posting->post.silence_seconds)
+        return posting->patience;
+    if (is_suspect(posting))
+        return SUSPECT_SILENCE;
+    return posting->patience + (got ? 0 : SB_MAX(sent, 0) * SB_SECOND / SLOWEST_BYTES_A_SECOND);
+}
+
+/* libcurl's own check goes by a mean over several seconds, so it is late by as many. It is left on,
+ * since it is what has this called once a second. */
+static int check_progress(void *arg, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+                          curl_off_t sent)
+{
+    struct posting *posting = arg;
+
+    if (posting->post.silence_seconds && sent)
+        sent -= (curl_off_t)sb_transfer_unacknowledged(&posting->transfer);
+    if (got + sent == posting->moved)
+        return posting->moved &&
+               sb_steady_time() > posting->moved_at + patience_of(posting, got, sent);
+    posting->moved = got + sent;
+    posting->moved_at = sb_steady_time();
+    return 0;
+}
+
+static struct posting *new_posting(struct sb_http_client *http_client)
+{
+    struct posting *posting = SB_NEW(struct posting);
+
+    posting->http_client = http_client;
+    sb_transfer_open(&posting->transfer, on_done);
+
+    CURL *easy = posting->transfer.easy;
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, posting);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, check_status);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, posting);
+    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, check_progress);
+    curl_easy_setopt(easy, CURLOPT_XFERINFODATA, posting);
+    curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
+
+    /* One connection for each POST, so that an urgent one never queues behind a large one. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    return posting;
+}
+
+void sb_http_client_send(struct sb_http_client *http_client, const struct sb_post *post)
+{
+    struct sb_list_node *spare = sb_list_pop(&http_client->spare);
+    struct posting *posting =
+        spare ? SB_OWNER(spare, struct posting, link) : new_posting(http_client);
+    CURL *easy = posting->transfer.easy;
+    unsigned stall = post->dial.stall_seconds ? post->dial.stall_seconds : SB_STALL_SECONDS;
+
+    posting->post = *post;
+    posting->post.dial.fresh |= post->once;
+    posting->reply.len = 0;
+    posting->moved = 0;
+    posting->patience =
+        ((int64_t)(post->silence_seconds ? post->silence_seconds : stall) + post->wait) * SB_SECOND;
+    posting->headers = curl_slist_append(NULL, "Expect:"); /* No waiting for 100 Continue. */
+    for (size_t at = 0; at < post->headers.len; at += strlen(post->headers.data + at) + 1)
+        SB_ASSERT(curl_slist_append(posting->headers, post->headers.data + at));
+
+    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME,
+                     (long)(post->silence_seconds ? WHOLE_POST_SECONDS : stall) + post->wait);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT,
+                     (long)(post->limit ? post->limit : WHOLE_POST_SECONDS + post->wait));
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)post->once);
+    curl_easy_setopt(easy, CURLOPT_USERNAME, post->username);
+    curl_easy_setopt(easy, CURLOPT_PASSWORD, post->password);
+
+    /* Without ONLY, libcurl would send an empty body to be challenged, which may never happen. */
+    curl_easy_setopt(easy, CURLOPT_HTTPAUTH,
+                     post->username ? CURLAUTH_DIGEST | CURLAUTH_ONLY : CURLAUTH_BASIC);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, posting->headers);
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)post->body.len);
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, post->body.data);
+    curl_easy_setopt(easy, post->get ? CURLOPT_HTTPGET : CURLOPT_POST, 1L);
+    sb_list_append(&http_client->active, &posting->link);
+    posting->connections = http_client->connections;
+    posting->connections->posts++;
+    sb_dialer_add(posting->connections->dialer, &posting->transfer, post->url, &posting->post.dial);
+}
+
+void sb_http_client_abort(struct sb_http_client *http_client, const char *why)
+{
+    while (http_client->active.count)
+        finish(SB_OWNER(sb_list_pop(&http_client->active), struct posting, link),
+               &(struct sb_reply){.error = why});
+}
+
+void sb_http_client_free(struct sb_http_client *http_client)
+{
+    SB_ASSERT(http_client->active.count == 0);
+    SB_LIST_EACH (link, &http_client->spare)
+        free_posting(SB_OWNER(link, struct posting, link));
+    sb_list_append(&http_client->suspects, &http_client->connections->link);
+    close_unused_suspects(http_client);
+    sb_timer_free(http_client->suspect_timer);
+    free(http_client);
+}

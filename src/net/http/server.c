@@ -1,0 +1,258 @@
+/* server.c - listens, and deals the connections out among the loops. */
+#include "net/http/server.h"
+
+#include <event2/event.h>
+#include <event2/listener.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "net/http/server_state.h"
+#include "net/listener.h"
+
+/* A listening socket. It is served on the first loop. */
+struct acceptor {
+    struct sb_server *server;
+    int fd;
+    char bound[SB_ADDRESS_TEXT];
+    struct evconnlistener *listener;
+    struct sb_list_node link;
+};
+
+struct sb_server {
+    struct sb_server_setup setup;
+    char url[sizeof "https://" + SB_ADDRESS_TEXT];
+    struct sb_list acceptors;      /* That are being served. */
+    struct sb_map other_acceptors; /* By address. It belongs to whoever sets them. */
+    struct sb_timer *listen_again;
+    struct sb_server_worker *workers; /* One for each loop. */
+    size_t next_worker;
+    struct sb_server_state server_state;
+};
+
+struct arrival {
+    struct sb_server_worker *worker;
+    int fd;
+    char peer[INET6_ADDRSTRLEN];
+};
+
+static void add_connection(void *arg)
+{
+    struct arrival *arrival = arg;
+
+    sb_connection_begin(arrival->worker, arrival->fd, arrival->peer);
+    free(arrival);
+}
+
+static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *address,
+                      int len, void *arg)
+{
+    struct sb_server *server = arg;
+    struct arrival *arrival = SB_NEW(struct arrival);
+
+    arrival->worker = &server->workers[server->next_worker++ % server->setup.loop_count];
+    arrival->fd = fd;
+    sb_address_format(address, arrival->peer);
+    sb_loop_call(arrival->worker->loop, add_connection, arrival);
+}
+
+/* Most likely out of descriptors. The connection stays queued, and trying at once would spin. */
+static void on_accept_error(struct evconnlistener *listener, void *arg)
+{
+    const struct sb_server *server = arg;
+
+    sb_log(SB_WARNING, "cannot accept a connection: %m");
+    evconnlistener_disable(listener);
+    sb_timer_set(server->listen_again, SB_SECOND);
+}
+
+static void listen_again(void *arg)
+{
+    const struct sb_server *server = arg;
+
+    SB_LIST_EACH (link, &server->acceptors)
+        evconnlistener_enable(SB_OWNER(link, struct acceptor, link)->listener);
+}
+
+static struct acceptor *new_acceptor(struct sb_server *server, int fd,
+                                     const char bound[SB_ADDRESS_TEXT])
+{
+    struct acceptor *acceptor = SB_NEW(struct acceptor);
+
+    *acceptor = (struct acceptor){.server = server, .fd = fd};
+    memcpy(acceptor->bound, bound, sizeof acceptor->bound);
+    return acceptor;
+}
+
+static void open_acceptor(void *arg)
+{
+    struct acceptor *acceptor = arg;
+    struct sb_server *server = acceptor->server;
+
+    acceptor->listener = evconnlistener_new(sb_loop_base(server->setup.loops[0]), on_accept, server,
+                                            LEV_OPT_CLOSE_ON_EXEC, 0, acceptor->fd);
+    SB_ASSERT(acceptor->listener);
+    evconnlistener_set_error_cb(acceptor->listener, on_accept_error);
+    sb_list_append(&server->acceptors, &acceptor->link);
+}
+
+static void close_acceptor(void *arg)
+{
+    struct acceptor *acceptor = arg;
+
+    if (acceptor->listener)
+        evconnlistener_free(acceptor->listener);
+    close(acceptor->fd);
+    sb_list_remove(&acceptor->link);
+    free(acceptor);
+}
+
+static void close_acceptors(struct sb_server *server)
+{
+    SB_LIST_EACH (link, &server->acceptors)
+        close_acceptor(SB_OWNER(link, struct acceptor, link));
+}
+
+enum sb_status sb_server_check_plaintext(const char *address, struct sb_error *err)
+{
+    if (sb_listen_is_loopback(address))
+        return SB_OK;
+    return sb_fail(err, SB_INVALID,
+                   "%s is beyond loopback, so tokens and events would travel in the clear; give "
+                   "the node tls-cert and tls-key (see \"signalbox cert\"), or allow-plaintext",
+                   address);
+}
+
+static enum sb_status listen_on(const struct sb_server_setup *setup, const char *address, int *fd,
+                                char bound[SB_ADDRESS_TEXT], struct sb_error *err)
+{
+    if (!setup->https && !setup->allow_plaintext)
+        SB_TRY(sb_server_check_plaintext(address, err));
+    return sb_listen(address, fd, bound, err);
+}
+
+enum sb_status sb_server_also_listen(struct sb_server *server, char *const *addresses, size_t count,
+                                     struct sb_error *err)
+{
+    struct sb_map acceptors = {0};
+    enum sb_status status = SB_OK;
+    char bound[SB_ADDRESS_TEXT];
+
+    for (size_t i = 0; i < count && status == SB_OK; i++) {
+        size_t size = strlen(addresses[i]) + 1;
+        int fd = -1;
+
+        if (sb_map_get(&server->other_acceptors, addresses[i], size) ||
+            sb_map_get(&acceptors, addresses[i], size))
+            continue;
+        status = listen_on(&server->setup, addresses[i], &fd, bound, err);
+        if (status == SB_OK)
+            sb_map_put(&acceptors, addresses[i], size, new_acceptor(server, fd, bound));
+    }
+    SB_MAP_EACH (entry, &acceptors) {
+        if (status == SB_OK)
+            sb_loop_call(server->setup.loops[0], open_acceptor, sb_map_value(entry));
+        else
+            close_acceptor(sb_map_value(entry));
+    }
+    if (status != SB_OK) {
+        sb_map_free(&acceptors);
+        return status;
+    }
+
+    for (size_t i = 0; i < count; i++) {
+        size_t size = strlen(addresses[i]) + 1;
+        struct acceptor *kept = sb_map_remove(&server->other_acceptors, addresses[i], size);
+
+        if (kept)
+            sb_map_put(&acceptors, addresses[i], size, kept);
+    }
+    SB_MAP_EACH (entry, &server->other_acceptors)
+        sb_loop_call(server->setup.loops[0], close_acceptor, sb_map_value(entry));
+    sb_map_free(&server->other_acceptors);
+    for (size_t i = 0; i < count; i++) {
+        size_t size = strlen(addresses[i]) + 1;
+
+        sb_map_put(&server->other_acceptors, addresses[i], size,
+                   sb_map_get(&acceptors, addresses[i], size));
+    }
+    sb_map_free(&acceptors);
+    return SB_OK;
+}
+
+enum sb_status sb_server_open(const struct sb_server_setup *setup, struct sb_server **out,
+                              struct sb_error *err)
+{
+    char bound[SB_ADDRESS_TEXT];
+    int fd = -1;
+
+    *out = NULL;
+    SB_TRY(listen_on(setup, setup->listen, &fd, bound, err));
+
+    struct sb_server *server = SB_NEW(struct sb_server);
+    server->setup = *setup;
+    server->server_state.setup = &server->setup;
+    server->server_state.connection_counter = sb_connection_counter_new();
+    server->server_state.most_headers = sb_limit(SB_LIMIT_HEADERS);
+    atomic_init(&server->server_state.holds, 1);
+    snprintf(server->url, sizeof server->url, "%s://%s", setup->https ? "https" : "http", bound);
+    server->workers = sb_calloc(setup->loop_count, sizeof *server->workers);
+    for (size_t i = 0; i < setup->loop_count; i++) {
+        server->workers[i].server_state = &server->server_state;
+        server->workers[i].loop = setup->loops[i];
+        sb_timeout_open(&server->workers[i]);
+    }
+
+    server->listen_again = sb_timer_new(setup->loops[0], listen_again, server);
+    open_acceptor(new_acceptor(server, fd, bound));
+    *out = server;
+    return SB_OK;
+}
+
+const char *sb_server_url(const struct sb_server *server)
+{
+    return server->url;
+}
+
+void sb_server_addresses(const struct sb_server *server, struct sb_strings *out)
+{
+    sb_strings_add(out, strstr(server->url, "//") + strlen("//"));
+    SB_MAP_EACH (entry, &server->other_acceptors)
+        sb_strings_add(out, ((const struct acceptor *)sb_map_value(entry))->bound);
+}
+
+static void stop_listening(void *arg)
+{
+    struct sb_server *server = arg;
+
+    close_acceptors(server);
+    sb_server_state_release(&server->server_state);
+}
+
+void sb_server_drain(struct sb_server *server, struct sb_done done)
+{
+    server->server_state.when_drained = done;
+    server->server_state.draining = true;
+    sb_loop_call(server->setup.loops[0], stop_listening, server);
+}
+
+void sb_server_free(struct sb_server *server)
+{
+    if (!server)
+        return;
+    sb_loop_drain(server->setup.loops[0]);
+    close_acceptors(server);
+    sb_map_free(&server->other_acceptors);
+    sb_timer_free(server->listen_again);
+    for (size_t i = 0; i < server->setup.loop_count; i++) {
+        sb_loop_drain(server->workers[i].loop);
+        sb_timeout_close(&server->workers[i]);
+    }
+    sb_connection_counter_free(server->server_state.connection_counter);
+    free(server->workers);
+    free(server);
+}

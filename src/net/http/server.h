@@ -1,0 +1,57 @@
+/* server.h - HTTP in. The rest of the program sees whole requests, and answers when it likes.
+ *
+ * Connections are spread over the loops given. The handler runs on a connection's loop, once the
+ * whole body has arrived, and must not block. A connection carries one exchange at a time.
+ */
+#ifndef SB_NET_HTTP_SERVER_H
+#define SB_NET_HTTP_SERVER_H
+
+#include "net/http/exchange.h"
+#include "routing/model/entity.h"
+
+struct sb_https;
+struct sb_server;
+
+/* Who sends a request, as far as can be told at once. Strangers share a quarter of max-buffered. A
+ * child carries what was accepted elsewhere, so no setting refuses its body as large or slow. */
+enum sb_auth_state { SB_FROM_UNAUTHENTICATED, SB_FROM_KNOWN, SB_FROM_CHILD };
+
+struct sb_server_setup {
+    const char *listen;     /* HOST:PORT; port 0 picks a free one. */
+    struct sb_loop **loops; /* Borrowed, and not yet running. */
+    size_t loop_count;
+    void (*handle)(void *arg, struct sb_exchange *exchange);
+    void *arg;
+    struct sb_https *https; /* Borrowed. With it, every address speaks TLS and nothing else. */
+    bool allow_plaintext;   /* Without either, an address beyond loopback is refused. */
+
+    /* Asked only of a request that is about to meet a limit, with the start of its body. */
+    enum sb_auth_state (*recognise)(void *arg, const struct sb_exchange *exchange,
+                                    struct sb_bytes start);
+};
+
+/* What the server says to an address, if it has neither of those. Looks nothing up. */
+enum sb_status sb_server_check_plaintext(const char *address, struct sb_error *err);
+
+/* Binds the address. Requests are served once the loops run. */
+enum sb_status sb_server_open(const struct sb_server_setup *setup, struct sb_server **out,
+                              struct sb_error *err);
+
+/* "http://HOST:PORT" or https, with the port that was bound. */
+const char *sb_server_url(const struct sb_server *server);
+
+/* Listens on these addresses as well, in place of those given last time: on all of them, or with
+ * no change. For one thread alone, and not once the server drains. May wait on DNS. */
+enum sb_status sb_server_also_listen(struct sb_server *server, char *const *addresses, size_t count,
+                                     struct sb_error *err);
+
+/* Adds each HOST:PORT that is bound. For that same thread. */
+void sb_server_addresses(const struct sb_server *server, struct sb_strings *out);
+
+/* Stops listening and refuses new requests. Done once every exchange has been answered. */
+void sb_server_drain(struct sb_server *server, struct sb_done done);
+
+/* After the loops have stopped. Accepts NULL. */
+void sb_server_free(struct sb_server *server);
+
+#endif

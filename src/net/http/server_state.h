@@ -1,0 +1,141 @@
+/* server_state.h - where a server (server.c), its connections (connection.c), their exchanges
+ * (exchange.c) and the watch on them (timeout.c) meet. Nothing outside net includes it. */
+#ifndef SB_NET_HTTP_SERVER_STATE_H
+#define SB_NET_HTTP_SERVER_STATE_H
+
+#include <netinet/in.h>
+#include <stdatomic.h>
+
+#include "base/list.h"
+#include "net/connection_counter.h"
+#include "net/http/reader.h"
+#include "net/http/response.h"
+#include "net/http/server.h"
+#include "net/tls/https.h"
+
+/* What all the exchanges of one server share. */
+struct sb_server_state {
+    const struct sb_server_setup *setup;
+    struct sb_connection_counter *connection_counter;
+    uint64_t most_headers; /* As it was at the start. */
+    atomic_size_t buffered, buffered_unauthenticated;
+    atomic_uint holds; /* One for each exchange with the handler, and one until we drain. */
+    atomic_bool draining;
+    struct sb_done when_drained;
+};
+
+/* Calls when_drained if the hold was the last. */
+void sb_server_state_release(struct sb_server_state *server_state);
+
+/* What the connections on one loop share. */
+struct sb_server_worker {
+    struct sb_server_state *server_state;
+    struct sb_loop *loop;
+    struct sb_list connections;
+    struct sb_timer *round_timer;
+    uint64_t rounds, quiet_until[SB_LIMITS];
+    char read_buffer[16 *
+                     1024]; /* For one read. Its size bounds how far a connection is read ahead. */
+};
+
+enum sb_stage {
+    SB_BETWEEN_REQUESTS,
+    SB_IN_HEADERS,
+    SB_IN_BODY,
+    SB_BEING_SERVED, /* The handler has its exchange, so nothing may close it. */
+    SB_BEING_ANSWERED,
+    SB_LEAVING
+};
+
+struct sb_timeout {
+    struct sb_list_node link;
+    bool counted; /* By the connection counter. */
+    enum sb_stage stage;
+    uint64_t age, bytes; /* Rounds, and what has arrived, in this stage. */
+    uint64_t idle;       /* Rounds since a byte came or went. */
+};
+
+/* One connection, from its arrival to its end. */
+struct sb_connection {
+    struct sb_server_worker *worker;
+    int fd;
+    char peer[INET6_ADDRSTRLEN];
+    struct sb_timeout watch;
+    struct event *event;
+    short awaited;
+    bool shaking_hands, is_last_answer, sent_close_notify;
+    struct sb_https_session *session; /* NULL without TLS. */
+
+    struct sb_http_reader reader;
+    struct sb_buf ahead; /* What came behind the request that is being served. */
+    size_t ahead_used;
+    struct sb_exchange *exchange;
+    struct sb_send_buffer output;
+};
+
+/* connection.c */
+
+/* Takes over the socket. */
+void sb_connection_begin(struct sb_server_worker *worker, int fd,
+                         const char peer[INET6_ADDRSTRLEN]);
+void sb_connection_close(struct sb_connection *connection);
+
+/* Gives the connection a turn, once the loop's present callback is over. */
+void sb_connection_wake(struct sb_connection *connection);
+
+/* Frees any exchange, and ends the connection with that answer, if it can be given. */
+void sb_connection_reject(struct sb_connection *connection, unsigned status, const char *cause,
+                          const char *why);
+
+/* timeout.c */
+
+void sb_timeout_open(struct sb_server_worker *worker);
+void sb_timeout_close(struct sb_server_worker *worker); /* And every connection. */
+
+/* For a connection whose other members are set. It may be dismissed at once. */
+void sb_timeout_begin(struct sb_connection *connection);
+void sb_timeout_end(struct sb_connection *connection);
+
+static inline void sb_timeout_stage(struct sb_connection *connection, enum sb_stage stage)
+{
+    connection->watch.stage = stage;
+    connection->watch.age = connection->watch.bytes = connection->watch.idle = 0;
+}
+
+/* Turns the connection away for the limit, and logs that. */
+void sb_timeout_dismiss(struct sb_connection *connection, enum sb_limit limit, unsigned status,
+                        const char *cause, const char *why);
+
+/* exchange.c */
+
+/* Takes over the head. */
+struct sb_exchange *sb_exchange_new(struct sb_connection *connection, struct sb_head *head);
+void sb_exchange_free(struct sb_exchange *exchange); /* Accepts NULL. */
+
+/* Judges the head. False if the request is to be handed over without waiting for its body. */
+bool sb_exchange_admit(struct sb_exchange *exchange);
+
+/* Where up to *len bytes of the body may be read, so that taking them copies nothing. Lowers *len
+ * to what fits. NULL if that would not pay. */
+char *sb_exchange_space(struct sb_exchange *exchange, size_t *len);
+
+/* Adds to the body. Fails only if it is too large even to be thrown away. */
+enum sb_status sb_exchange_take(struct sb_exchange *exchange, struct sb_bytes piece,
+                                struct sb_error *err);
+
+/* Calls the handler, and wakes the connection if the answer comes later. False, with no call, once
+ * the server has drained. */
+bool sb_exchange_hand_over(struct sb_exchange *exchange);
+
+/* Moves the answer to the connection's output. False if there is none yet. */
+bool sb_exchange_collect(struct sb_exchange *exchange);
+
+/* Whether its answer found no space within max-buffered, and the server still holds too much. */
+bool sb_exchange_is_over_limit(const struct sb_exchange *exchange);
+
+/* Asks the server's owner, unless the answer is known. */
+enum sb_auth_state sb_exchange_auth_state(struct sb_exchange *exchange);
+
+enum sb_status sb_body_too_large(struct sb_error *err);
+
+#endif

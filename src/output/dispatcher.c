@@ -1,0 +1,326 @@
+#include "output/dispatcher.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/map.h"
+#include "output/retry/merge.h"
+#include "output/transports.h"
+#include "routing/model/options.h"
+
+/* A subscription's deliveries are spread over the workers from this size. For smaller ones, waking
+ * another thread costs more than it gains. */
+#define SPREAD_FROM (32 * SB_KIB)
+
+/* Bodies are large and short-lived, and fresh pages cost more than filling them. */
+enum { SPARE_BODIES = 4 };
+
+struct worker {
+    struct sb_loop *loop;
+    struct sb_transports *transports;
+    struct sb_map queues;
+    struct sb_encoded_request spare[SPARE_BODIES];
+    size_t spare_count;
+};
+
+struct sb_dispatcher {
+    struct sb_sink sink;
+    struct sb_archives *archives;
+    struct worker *workers;
+    size_t count, next;
+};
+
+struct queue_key {
+    uint64_t subscription, priority;
+};
+
+/* It lasts while it has a delivery. */
+struct queue {
+    struct worker *worker;
+    struct queue_key key;
+    struct sb_list waiting;
+    unsigned in_flight; /* Requests. */
+    bool is_due;        /* Its task is posted. */
+    struct sb_task task;
+};
+
+/* A delivery at its worker. */
+struct job {
+    struct sb_merge_member member;
+    struct worker *worker;
+};
+
+struct merged_request {
+    struct sb_outgoing_request request;
+    struct queue *queue;
+    struct sb_list members;
+};
+
+struct test {
+    struct sb_outgoing_request request;
+    struct worker *worker;
+    struct sb_test_delivery *test_delivery;
+    struct sb_done done;
+};
+
+static struct job *job_at(const struct sb_list_node *link)
+{
+    return SB_OWNER(link, struct job, member.link);
+}
+
+static const struct sb_delivery *first_delivery(const struct sb_list *jobs)
+{
+    return job_at(jobs->first)->member.delivery;
+}
+
+static void end_job(struct job *job)
+{
+    sb_delivery_attempt_end(job->member.attempt);
+    sb_delivery_return(job->member.delivery);
+    free(job);
+}
+
+static void end_jobs(struct sb_list *jobs)
+{
+    sb_loop_cork();
+    while (jobs->count)
+        end_job(job_at(sb_list_pop(jobs)));
+    sb_loop_uncork();
+}
+
+static void free_request(struct merged_request *merged)
+{
+    struct worker *worker = merged->queue->worker;
+
+    if (worker->spare_count < SPARE_BODIES)
+        worker->spare[worker->spare_count++] = merged->request.encoded;
+    else
+        sb_encoded_request_free(&merged->request.encoded);
+    free(merged);
+}
+
+static void on_answer(struct sb_outgoing_request *request, const struct sb_answer *answer);
+
+static void send_next(struct queue *queue, struct sb_list *over)
+{
+    struct worker *worker = queue->worker;
+    struct merged_request *merged = SB_NEW(struct merged_request);
+    struct sb_outgoing_request *request = &merged->request;
+
+    merged->queue = queue;
+    if (worker->spare_count)
+        request->encoded = worker->spare[--worker->spare_count];
+    if (!sb_merge_encode(&queue->waiting, &merged->members, over,
+                         (struct sb_merge_time){sb_wall_time(), sb_steady_time()},
+                         &request->encoded)) {
+        free_request(merged);
+        return;
+    }
+
+    const struct sb_delivery *delivery = first_delivery(&merged->members);
+    request->subscription = delivery->subscription;
+    request->priority = delivery->priority;
+    request->reconnects =
+        sb_delivery_attempt_is_retry(job_at(merged->members.first)->member.attempt);
+    request->done = on_answer;
+    queue->in_flight++;
+    sb_transports_send(worker->transports, request);
+}
+
+/* Sends what it may, and ends the jobs that are over. The queue is freed if it is then idle. */
+static void serve(struct queue *queue, struct sb_list *over)
+{
+    while (queue->waiting.count &&
+           queue->in_flight <
+               sb_places(&first_delivery(&queue->waiting)->subscription->subscription))
+        send_next(queue, over);
+    end_jobs(over);
+    if (queue->in_flight || queue->is_due)
+        return;
+    sb_map_remove(&queue->worker->queues, &queue->key, sizeof queue->key);
+    free(queue);
+}
+
+/* The bus knows how long to hold them. No queue is left idle, since none has any waiting unless it
+ * has a request in flight or is due. */
+static void take_all_waiting(const struct worker *worker, uint64_t subscription,
+                             struct sb_list *over)
+{
+    for (uint64_t priority = 0; priority < SB_PRIORITIES; priority++) {
+        const struct queue_key key = {subscription, priority};
+        struct queue *queue = sb_map_get(&worker->queues, &key, sizeof key);
+
+        while (queue && queue->waiting.count)
+            sb_list_append(over, queue->waiting.first);
+    }
+}
+
+static void on_answer(struct sb_outgoing_request *request, const struct sb_answer *answer)
+{
+    struct merged_request *merged = SB_OWNER(request, struct merged_request, request);
+    struct queue *queue = merged->queue;
+    struct sb_list over = {0};
+
+    sb_merge_hear(&merged->members, answer, sb_steady_time());
+    SB_LIST_EACH (link, &merged->members)
+        sb_list_append(sb_delivery_attempt_is_over(job_at(link)->member.attempt) ? &over
+                                                                                 : &queue->waiting,
+                       link);
+    if (answer->meaning == SB_GONE || (answer->meaning == SB_NOT_NOW && answer->retry_after))
+        take_all_waiting(queue->worker, queue->key.subscription, &over);
+    free_request(merged);
+    queue->in_flight--;
+    serve(queue, &over);
+}
+
+static void on_due(void *arg)
+{
+    struct queue *queue = arg;
+
+    queue->is_due = false;
+    serve(queue, &(struct sb_list){0});
+}
+
+static struct queue *queue_for(struct worker *worker, const struct sb_delivery *delivery)
+{
+    const struct queue_key key = {delivery->subscription->id, delivery->priority};
+    struct queue *queue = sb_map_get(&worker->queues, &key, sizeof key);
+
+    if (!queue) {
+        queue = SB_NEW(struct queue);
+        queue->worker = worker;
+        queue->key = key;
+        sb_map_put(&worker->queues, &key, sizeof key, queue);
+    }
+    return queue;
+}
+
+static void begin_job(void *arg)
+{
+    struct job *job = arg;
+    struct sb_delivery *delivery = job->member.delivery;
+
+    job->member.attempt = sb_delivery_attempt_begin(delivery);
+    if (sb_delivery_attempt_is_over(job->member.attempt)) {
+        end_job(job);
+        return;
+    }
+
+    struct queue *queue = queue_for(job->worker, delivery);
+    sb_list_append(&queue->waiting, &job->member.link);
+    if (sb_mix(&delivery->subscription->subscription) == 1) {
+        serve(queue, &(struct sb_list){0});
+    } else if (!queue->is_due) { /* Behind the deliveries that were granted with this one. */
+        queue->is_due = true;
+        sb_loop_post(job->worker->loop, &queue->task, on_due, queue);
+    }
+}
+
+static void send_delivery(struct sb_sink *sink, struct sb_delivery *delivery)
+{
+    struct sb_dispatcher *dispatcher = (struct sb_dispatcher *)sink;
+    const struct sb_entity *subscription = delivery->subscription;
+    struct job *job = SB_NEW(struct job);
+
+    /* Deliveries can share a request only at one worker. Syslog's order is that of one connection,
+     * and a connection belongs to one worker. */
+    bool stays = sb_mix(&subscription->subscription) > 1 ||
+                 subscription->subscription.format == SB_FORMAT_SYSLOG ||
+                 delivery->run.bytes < SPREAD_FROM;
+
+    job->worker =
+        &dispatcher->workers[(stays ? subscription->id : dispatcher->next++) % dispatcher->count];
+    job->member.delivery = delivery;
+    sb_loop_post(job->worker->loop, &delivery->task, begin_job, job);
+}
+
+static void on_test_answer(struct sb_outgoing_request *request, const struct sb_answer *answer)
+{
+    struct test *test = SB_OWNER(request, struct test, request);
+
+    sb_test_delivery_judge(test->test_delivery, &request->subscription->subscription, answer);
+    sb_entity_unref(request->subscription);
+    sb_encoded_request_free(&request->encoded);
+    sb_done_call(test->done);
+    free(test);
+}
+
+static void begin_test(void *arg)
+{
+    struct test *test = arg;
+
+    sb_transports_send(test->worker->transports, &test->request);
+}
+
+void sb_dispatcher_test(struct sb_dispatcher *dispatcher, const struct sb_entity *subscription,
+                        const char *node, const char *by, struct sb_test_delivery *test_delivery,
+                        struct sb_done done)
+{
+    struct test *test = SB_NEW(struct test);
+
+    *test = (struct test){.request = {.subscription = sb_entity_ref(subscription),
+                                      .test_delivery_seconds = SB_TEST_DELIVERY_SECONDS,
+                                      .done = on_test_answer},
+                          .worker = dispatcher->workers,
+                          .test_delivery = test_delivery,
+                          .done = done};
+    sb_test_delivery_pack(test_delivery, subscription, node, by, &test->request.encoded);
+    sb_loop_call(test->worker->loop, begin_test, test);
+}
+
+struct sb_dispatcher *sb_dispatcher_new(size_t worker_count, const char *data)
+{
+    struct sb_dispatcher *dispatcher = SB_NEW(struct sb_dispatcher);
+
+    dispatcher->sink.send = send_delivery;
+    dispatcher->archives = sb_archives_open(data);
+    dispatcher->count = worker_count;
+    dispatcher->workers = sb_calloc(worker_count, sizeof *dispatcher->workers);
+    for (size_t i = 0; i < worker_count; i++) {
+        struct worker *worker = &dispatcher->workers[i];
+
+        worker->loop = sb_loop_new("delivery");
+        worker->transports = sb_transports_new(worker->loop, dispatcher->archives);
+        sb_loop_start(worker->loop);
+    }
+    return dispatcher;
+}
+
+struct sb_sink *sb_dispatcher_sink(struct sb_dispatcher *dispatcher)
+{
+    return &dispatcher->sink;
+}
+
+static void give_up(void *arg)
+{
+    const struct worker *worker = arg;
+
+    sb_transports_close(worker->transports, "the node is stopping");
+}
+
+void sb_dispatcher_give_up(struct sb_dispatcher *dispatcher)
+{
+    for (size_t i = 0; i < dispatcher->count; i++)
+        sb_loop_call(dispatcher->workers[i].loop, give_up, &dispatcher->workers[i]);
+}
+
+void sb_dispatcher_free(struct sb_dispatcher *dispatcher)
+{
+    if (!dispatcher)
+        return;
+    sb_archives_close(dispatcher->archives);
+    for (size_t i = 0; i < dispatcher->count; i++) {
+        struct worker *worker = &dispatcher->workers[i];
+
+        sb_loop_stop(worker->loop);
+        SB_ASSERT(worker->queues.entries.count == 0);
+        sb_map_free(&worker->queues);
+        sb_transports_free(worker->transports);
+        sb_loop_free(worker->loop);
+        while (worker->spare_count)
+            sb_encoded_request_free(&worker->spare[--worker->spare_count]);
+    }
+    free(dispatcher->workers);
+    free(dispatcher);
+}

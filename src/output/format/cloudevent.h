@@ -1,0 +1,31 @@
+/* cloudevent.h - an event as CloudEvents 1.0 sees it. */
+#ifndef SB_OUTPUT_FORMAT_CLOUDEVENT_H
+#define SB_OUTPUT_FORMAT_CLOUDEVENT_H
+
+#include "event/event.h"
+
+/* With a node's name after it, this names the node that an event entered by. */
+#define SB_NODE_URN "urn:signalbox:node:"
+
+typedef void sb_context_visitor(void *arg, const char *name, const char *value);
+
+/* Gives each context attribute but specversion and datacontenttype, id first. Every format
+ * describes an event with these, so they agree. Names are lower-case letters and digits; values are
+ * UTF-8. */
+void sb_cloudevent_context(const struct sb_event *event, sb_context_visitor *visit, void *arg);
+
+/* The same for a body or headers that claim to be CloudEvents. One invalid event makes a library
+ * refuse its whole batch, so what a publisher has given is renamed or escaped until it is valid. */
+void sb_cloudevent_valid_context(const struct sb_event *event, sb_context_visitor *visit,
+                                 void *arg);
+
+/* Appends `,"name":"value"` to the sb_buf `out`. */
+void sb_cloudevent_member(void *out, const char *name, const char *value);
+
+/* The media type of the payload. */
+const char *sb_cloudevent_content_type(const struct sb_event *event);
+
+/* Appends the JSON object, on one line, with no line end. */
+void sb_cloudevent_write(struct sb_buf *out, const struct sb_event *event);
+
+#endif

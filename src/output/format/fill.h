@@ -1,0 +1,29 @@
+/* fill.h - an event's fields, put in the places of a template.
+ *
+ * The result is UTF-8, whatever the event holds. In a JSON template, a field stays inside its
+ * string, and unless its place is plain, it can be neither markup nor a mention.
+ */
+#ifndef SB_OUTPUT_FORMAT_FILL_H
+#define SB_OUTPUT_FORMAT_FILL_H
+
+#include "event/event.h"
+#include "routing/model/options.h"
+
+/* Once a filled template is this long, its other places are left empty. */
+#define SB_FILLED_MAX (4 * SB_MIB)
+
+/* Appends the option's template, filled in; or nothing if the option is not set. */
+void sb_fill(struct sb_buf *out, const struct sb_subscription *to, enum sb_option option,
+             const struct sb_event *event);
+
+/* The time that the option `time` gives, as RFC 3339 or as a count since 1970 whose size shows its
+ * unit; or failing that, the event's own. */
+int64_t sb_fill_time(const struct sb_subscription *to, const struct sb_event *event);
+
+/* Appends any bytes as a JSON string. If they are not UTF-8, the stray ones become \xNN. */
+void sb_fill_string(struct sb_buf *out, struct sb_bytes text);
+
+/* As syslog counts them. An event that states none has one by its priority. */
+int sb_event_severity(const struct sb_event *event);
+
+#endif

@@ -1,0 +1,240 @@
+/* opensearch.c - the _bulk API of OpenSearch and Elasticsearch.
+ *
+ * Each event is created under its own id, so sending it again does no harm. A field keeps the type
+ * of the first value that it held, so a JSON object goes in "json" and any other payload in
+ * "message". Our own fields are under "signalbox", where they meet nobody's mapping.
+ */
+#include <ctype.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "content/json/json.h"
+#include "output/format/cloudevent.h"
+#include "output/format/fill.h"
+#include "output/format/format.h"
+
+#define BULK "/_bulk"
+#define NOT_INDEXED "failure_store: not indexed; the data stream's failure store has the reason"
+
+enum { INDEX_NAME_MAX = 255, ALREADY_STORED = 409 };
+
+/* The types of error for which the set-up is at fault. With any other, a 400 blames the event. */
+static const struct cause {
+    const char *type;
+    const char *advice;
+} causes[] = {
+    {"index_closed_exception", "open the index"},
+    {"cluster_block_exception", "lift the block; a full disk is its usual cause"},
+    {"invalid_index_name_exception", "change --index"},
+    {"index_not_found_exception", "make the index, or let it be made automatically"},
+    {"security_exception", "let the user create the index, and documents in it"},
+    {"validation_exception", "make room for a new index's shards"},
+    {"action_request_validation_exception", "name the index with --index"},
+};
+
+static bool ends_with_bulk(struct sb_bytes path)
+{
+    return path.len >= strlen(BULK) &&
+           memcmp(path.data + path.len - strlen(BULK), BULK, strlen(BULK)) == 0;
+}
+
+static void complete_path(struct sb_buf *url, struct sb_bytes path)
+{
+    if (!ends_with_bulk(path))
+        sb_buf_puts(url, BULK);
+}
+
+static void add_headers(struct sb_buf *headers, const struct sb_subscription *to,
+                        const struct sb_event *first)
+{
+    const char *credential = sb_options_credential(to->options);
+
+    sb_header_add(headers, "Content-Type", "application/x-ndjson");
+    if (!credential)
+        return;
+    if (strchr(credential, ':')) {
+        sb_buf_puts(headers, "Authorization: Basic ");
+        sb_text_base64(headers, sb_bytes_of(credential));
+    } else {
+        sb_buf_printf(headers, "Authorization: %s%s", strchr(credential, ' ') ? "" : "ApiKey ",
+                      credential);
+    }
+    sb_buf_putc(headers, '\0');
+}
+
+/* As in http://HOST/INDEX/_bulk. */
+static bool url_names_index(const char *url)
+{
+    struct sb_bytes path = sb_url_path(url);
+
+    return path.len > (ends_with_bulk(path) ? strlen(BULK) : 0);
+}
+
+/* A topic or a field may hold what an index's name may not. A leading dot marks the system's. */
+static void add_index_name(struct sb_buf *body, struct sb_buf *name)
+{
+    char legal[INDEX_NAME_MAX + 1];
+    size_t len = 0;
+
+    for (const char *c = sb_buf_text(name); *c && len < INDEX_NAME_MAX; c++)
+        if (isalnum((unsigned char)*c) || (len && strchr("_+.", *c)))
+            legal[len++] = (char)tolower((unsigned char)*c);
+        else if (len)
+            legal[len++] = '-';
+    legal[len] = '\0';
+    sb_cloudevent_member(body, "_index", len ? legal : "signalbox");
+}
+
+static void add_action(struct sb_buf *body, const struct sb_subscription *to,
+                       const struct sb_event *event)
+{
+    char id[SB_ID_TEXT], time[SB_TIME_TEXT];
+    struct sb_buf name = {0};
+
+    sb_buf_printf(body, "{\"create\":{\"_id\":\"%s\"", sb_event_id_format(event->id, id));
+    if (sb_option_text(to->options, SB_OPT_INDEX)) {
+        sb_fill(&name, to, SB_OPT_INDEX, event);
+        add_index_name(body, &name);
+    } else if (!url_names_index(to->url)) {
+        const char *topic = event->path + strspn(event->path, "_");
+
+        sb_buf_printf(&name, "signalbox-%.*s-%.10s", (int)strcspn(topic, "/"), topic,
+                      sb_time_format(event->time, time));
+        add_index_name(body, &name);
+    }
+    sb_buf_puts(body, "}}\n");
+    sb_buf_free(&name);
+}
+
+static void add(struct sb_buf *body, const struct sb_subscription *to, const struct sb_event *event)
+{
+    char time[SB_TIME_TEXT];
+
+    add_action(body, to, event);
+    sb_buf_printf(body, "{\"@timestamp\":\"%s\",\"signalbox\":{\"datacontenttype\":\"%s\"",
+                  sb_time_format(sb_fill_time(to, event), time), sb_cloudevent_content_type(event));
+    sb_cloudevent_context(event, sb_cloudevent_member, body);
+    if (event->type == SB_JSON && sb_text_trim(event->payload).data[0] == '{') {
+        sb_buf_puts(body, "},\"json\":");
+        sb_json_one_line(body, event->payload);
+    } else {
+        sb_buf_puts(body, "},\"message\":");
+        sb_fill_string(body, event->payload);
+    }
+    if (!sb_utf8_valid(event->payload)) {
+        sb_buf_puts(body, ",\"message_base64\":\"");
+        sb_text_base64(body, event->payload);
+        sb_buf_putc(body, '"');
+    }
+    sb_buf_puts(body, "}\n");
+}
+
+/* Quotes the error in an item or a whole reply, and returns its row, or NULL. */
+static const struct cause *read_error(struct sb_bytes holder, const struct sb_subscription *from,
+                                      char words[SB_WORDS_TEXT])
+{
+    const struct cause *found = NULL;
+    struct sb_buf said = {0};
+    struct sb_bytes error;
+
+    if (!sb_json_member(holder, sb_bytes_of("error"), &error) || error.data[0] != '{')
+        return NULL;
+    sb_reply_add_text(&said, error, "type");
+    for (size_t i = 0; i < SB_COUNT(causes); i++)
+        if (sb_text_equals(sb_buf_bytes(&said), causes[i].type))
+            found = &causes[i];
+    sb_buf_puts(&said, ": ");
+    sb_reply_add_text(&said, error, "reason");
+    sb_answer_quote(words, from, sb_buf_bytes(&said));
+    sb_buf_free(&said);
+    return found;
+}
+
+/* Elasticsearch answers 201 for a document that a data stream has refused and set aside. */
+static bool is_in_failure_store(struct sb_bytes result)
+{
+    struct sb_bytes use;
+
+    return sb_json_member(result, sb_bytes_of("failure_store"), &use) &&
+           sb_text_equals(use, "\"used\"");
+}
+
+/* False if it ends what the reply settles. */
+static bool read_item(struct sb_bytes item, const struct sb_subscription *from,
+                      struct sb_answer *answer)
+{
+    struct sb_bytes name, result = item;
+    long status =
+        sb_json_next_member(&item, &name, &result) ? sb_reply_number(result, "status") : -1;
+
+    if ((status >= 200 && status < 300) || status == ALREADY_STORED) {
+        if (is_in_failure_store(result)) {
+            struct sb_rejection rejection = {answer->dealt_with, (unsigned)status, NOT_INDEXED};
+
+            SB_PUSH(answer->rejections, answer->rejection_count, rejection);
+        }
+        return true;
+    }
+
+    struct sb_rejection rejection = {answer->dealt_with, (unsigned)SB_MAX(status, 0), ""};
+    const struct cause *cause = read_error(result, from, rejection.words);
+    if (status == 400 && !cause) {
+        SB_PUSH(answer->rejections, answer->rejection_count, rejection);
+        return true;
+    }
+    answer->meaning = SB_NOT_NOW;
+    answer->status = status > 0 ? rejection.status : answer->status;
+    answer->advice = cause ? cause->advice : NULL;
+    memcpy(answer->words, rejection.words, sizeof answer->words);
+    return false;
+}
+
+static void read_items(struct sb_bytes items, const struct sb_subscription *from, size_t count,
+                       struct sb_answer *answer)
+{
+    struct sb_bytes rest = items, item;
+    size_t found = 0;
+
+    while (sb_json_next_flat(&rest, &item))
+        found += item.data[0] == '{' ? 1 : count + 1;
+    if (found != count) {
+        answer->meaning = SB_NOT_NOW;
+        answer->advice =
+            "use no filter_path, and see that no proxy changes the request or the reply";
+        sb_answer_quote(answer->words, from, sb_bytes_of("its items do not match the events"));
+        return;
+    }
+    while (sb_json_next_flat(&items, &item) && read_item(item, from, answer))
+        answer->dealt_with++;
+}
+
+static void read_reply(const struct sb_reply *reply, const struct sb_subscription *from,
+                       size_t count, struct sb_answer *answer)
+{
+    struct sb_bytes object, errors, items = sb_bytes_of("[]");
+
+    if (!sb_reply_object(reply, &object))
+        object = sb_bytes_of("{}");
+    if (answer->meaning != SB_TAKEN) {
+        const struct cause *cause = read_error(object, from, answer->words);
+
+        answer->advice = cause ? cause->advice : NULL;
+        if (answer->advice && answer->meaning == SB_REFUSED)
+            answer->meaning = SB_NOT_NOW;
+    } else if (!sb_json_member(object, sb_bytes_of("errors"), &errors)) {
+        /* A 200 could hide anything, so only the right one is believed. */
+        answer->meaning = SB_NOT_NOW;
+        answer->advice = "this is no reply of _bulk's: use the URL of the REST API";
+    } else {
+        /* Even with "errors":false, an item may be missing or in the failure store. */
+        sb_json_member(object, sb_bytes_of("items"), &items);
+        read_items(items, from, count, answer);
+    }
+}
+
+const struct sb_format sb_opensearch_format = {.itemises = true,
+                                               .complete_path = complete_path,
+                                               .headers = add_headers,
+                                               .add = add,
+                                               .read = read_reply};

@@ -1,0 +1,181 @@
+/* splunk.c - Splunk's HTTP Event Collector.
+ *
+ * It reads a POST from the start, and stops at the first event that it cannot take. Its reply has a
+ * code for the reason, and the number of that event. Any web server can answer 200, so only the
+ * collector's own reply counts as a success.
+ */
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "content/json/json.h"
+#include "output/format/cloudevent.h"
+#include "output/format/fill.h"
+#include "output/format/format.h"
+
+#define SCHEME "Splunk "
+
+/* With the last two, the collector has taken the events, and warns that a queue is filling. */
+enum { SUCCESS = 0, INCORRECT_INDEX = 7, QUEUE_NEARLY_FULL = 24, ACKS_NEARLY_FULL = 25 };
+
+#define BAD_TOKEN "give a token that is enabled, with --secret-file"
+#define WANTS_CHANNEL "turn off indexer acknowledgement for this token"
+#define TOKEN_IN_URL "take the token out of the URL, and give it with --secret-file"
+#define NOT_THE_COLLECTOR "end the URL with /services/collector/event, on the collector's port"
+
+static const struct code {
+    long number;
+    const char *advice; /* NULL if the event is at fault. */
+} codes[] = {
+    {6, NULL},  /* Invalid data format. */
+    {12, NULL}, /* No event, */
+    {13, NULL}, /* or a blank one. */
+    {15, NULL}, /* Its indexed fields. */
+    {1, BAD_TOKEN},
+    {2, BAD_TOKEN},
+    {3, BAD_TOKEN},
+    {4, BAD_TOKEN},
+    {21, BAD_TOKEN},
+    {22, BAD_TOKEN},
+    {INCORRECT_INDEX, "let the token write to that index, or change --index"},
+    {10, WANTS_CHANNEL},
+    {11, WANTS_CHANNEL},
+    {14, NOT_THE_COLLECTOR}, /* These two come from its other endpoints. */
+    {17, NOT_THE_COLLECTOR},
+    {16, TOKEN_IN_URL},
+};
+
+static void complete_path(struct sb_buf *url, struct sb_bytes path)
+{
+    if (path.len == 0)
+        sb_buf_puts(url, "/services/collector/event");
+}
+
+static void add_headers(struct sb_buf *headers, const struct sb_subscription *to,
+                        const struct sb_event *first)
+{
+    const char *token = sb_options_credential(to->options);
+
+    sb_header_add(headers, "Content-Type", "application/json");
+    if (!token)
+        return;
+    sb_buf_printf(headers, "Authorization: %s%s",
+                  strncasecmp(token, SCHEME, strlen(SCHEME)) == 0 ? "" : SCHEME, token);
+    sb_buf_putc(headers, '\0');
+}
+
+/* With neither a value nor a fallback, the token's own default holds. */
+static void add_setting(struct sb_buf *body, const struct sb_subscription *to,
+                        enum sb_option option, const struct sb_event *event, const char *fallback)
+{
+    struct sb_buf value = {0};
+
+    sb_fill(&value, to, option, event);
+    if (value.len || fallback[0])
+        sb_cloudevent_member(body, sb_option_name(option),
+                             value.len ? sb_buf_text(&value) : fallback);
+    sb_buf_free(&value);
+}
+
+/* The prefix keeps ours apart from Splunk's own, such as host and source. */
+static void add_indexed_field(void *body, const char *name, const char *value)
+{
+    const struct sb_buf *text = body;
+
+    if (!value[0] || strcmp(name, "type") == 0)
+        return;
+    sb_buf_printf(body, "%s\"signalbox_%s\":", text->data[text->len - 1] == '{' ? "" : ",", name);
+    sb_fill_string(body, sb_bytes_of(value));
+}
+
+static void add(struct sb_buf *body, const struct sb_subscription *to, const struct sb_event *event)
+{
+    const char *host = sb_event_attribute(event, "host");
+    int64_t time = sb_fill_time(to, event);
+
+    sb_buf_printf(body, "{\"time\":%" PRId64 ".%06" PRId64, time / SB_SECOND, time % SB_SECOND);
+    add_setting(body, to, SB_OPT_INDEX, event, "");
+    add_setting(body, to, SB_OPT_SOURCETYPE, event, "");
+    add_setting(body, to, SB_OPT_SOURCE, event, event->path);
+    add_setting(body, to, SB_OPT_HOST, event, host ? host : event->sender);
+    sb_buf_puts(body, ",\"fields\":{");
+    sb_cloudevent_context(event, add_indexed_field, body);
+    sb_buf_puts(body, "},\"event\":");
+    if (event->type == SB_JSON)
+        sb_json_one_line(body, event->payload);
+    else
+        sb_fill_string(body, event->payload);
+    sb_buf_puts(body, "}\n");
+}
+
+static void obey_code(const struct code *code, long number, size_t count, struct sb_answer *answer)
+{
+    /* An event is numbered from 0, but for a wrong index it has been counted already. */
+    long index = number - (code->number == INCORRECT_INDEX);
+    bool is_known = index >= 0 && (size_t)index < count;
+
+    if (code->advice) {
+        answer->meaning = SB_NOT_NOW;
+        answer->advice = code->advice;
+        answer->dealt_with = is_known && code->number == INCORRECT_INDEX ? (size_t)index : 0;
+    } else if (is_known || count == 1) {
+        struct sb_rejection rejection = {count == 1 ? 0 : (size_t)index, answer->status, ""};
+
+        memcpy(rejection.words, answer->words, sizeof rejection.words);
+        SB_PUSH(answer->rejections, answer->rejection_count, rejection);
+        answer->meaning = SB_TAKEN;
+        answer->dealt_with = rejection.index + 1;
+    }
+}
+
+/* Other APIs answer with a code of 0 too, but do not call their message "text". */
+static bool is_success(struct sb_bytes object, long code)
+{
+    struct sb_bytes text;
+
+    return (code == SUCCESS || code == QUEUE_NEARLY_FULL || code == ACKS_NEARLY_FULL) &&
+           sb_json_member(object, sb_bytes_of("text"), &text);
+}
+
+static void read_reply(const struct sb_reply *reply, const struct sb_subscription *from,
+                       size_t count, struct sb_answer *answer)
+{
+    struct sb_bytes object;
+    struct sb_buf words = {0};
+
+    if (!sb_reply_object(reply, &object))
+        object = sb_bytes_of("{}");
+
+    /* Under a status that says "not now", no event counts as taken, whatever the body says. */
+    long number = sb_reply_number(object, "code");
+    long event =
+        answer->meaning == SB_NOT_NOW ? -1 : sb_reply_number(object, "invalid-event-number");
+    for (const struct code *code = codes; code < codes + SB_COUNT(codes); code++) {
+        if (code->number != number || answer->meaning == SB_TOO_BIG || answer->meaning == SB_GONE ||
+            (!code->advice && answer->meaning == SB_NOT_NOW))
+            continue;
+        sb_reply_add_text(&words, object, "text");
+        sb_buf_printf(&words, " (code %ld)", number);
+        sb_answer_quote(answer->words, from, sb_buf_bytes(&words));
+        sb_buf_free(&words);
+        answer->meaning = SB_REFUSED;
+        obey_code(code, event, count, answer);
+        return;
+    }
+    if (answer->meaning != SB_TAKEN || is_success(object, number))
+        return;
+    answer->meaning = SB_NOT_NOW;
+    answer->advice = NOT_THE_COLLECTOR;
+    sb_buf_puts(&words, "not the HTTP Event Collector's reply of success: ");
+    sb_buf_add(&words, reply->body.data, reply->body.len);
+    sb_answer_quote(answer->words, from, sb_buf_bytes(&words));
+    sb_buf_free(&words);
+}
+
+const struct sb_format sb_splunk_format = {.retries_alone = true,
+                                           .complete_path = complete_path,
+                                           .headers = add_headers,
+                                           .add = add,
+                                           .read = read_reply};

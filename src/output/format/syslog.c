@@ -1,0 +1,109 @@
+/* syslog.c - RFC 5424 messages, framed for a stream as in RFC 5425 and RFC 6587. */
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "output/format/fill.h"
+#include "output/format/format.h"
+#include "routing/match/severity.h"
+
+/* Signalbox has no enterprise number, so this is the one that is kept for examples. */
+#define OUR_ELEMENT "signalbox@32473"
+
+enum { HOST_MAX = 255, APPLICATION_MAX = 48, PROCID_MAX = 128, MSGID_MAX = 32 };
+
+/* By default, rsyslog cuts or splits a longer message, and the sender cannot tell. */
+enum { RSYSLOG_MESSAGE_MAX = 8096 };
+
+static void add_headers(struct sb_buf *headers, const struct sb_subscription *to,
+                        const struct sb_event *first)
+{
+}
+
+/* A field of the header is printable ASCII, with no space. */
+static void add_field(struct sb_buf *out, const struct sb_event *event, const char *attribute,
+                      const char *fallback, size_t most)
+{
+    const char *text = sb_event_attribute(event, attribute);
+
+    text = text && text[0] ? text : fallback;
+    sb_buf_putc(out, ' ');
+    for (size_t i = 0; i < most && text[i]; i++)
+        sb_buf_add(out, text[i] > ' ' && text[i] <= '~' ? &text[i] : "_", 1);
+}
+
+static void add_parameter(struct sb_buf *out, const char *name, const char *value)
+{
+    sb_buf_printf(out, " %s=\"", name);
+    for (; *value; value++) {
+        if (strchr("\"\\]", *value))
+            sb_buf_putc(out, '\\');
+        sb_buf_putc(out, *value);
+    }
+    sb_buf_putc(out, '"');
+}
+
+static void add_message(struct sb_buf *out, const struct sb_event *event)
+{
+    const char *facility = sb_event_attribute(event, "facility");
+    char id[SB_ID_TEXT], time[SB_TIME_TEXT];
+
+    sb_buf_printf(out, "<%d>1 %s",
+                  sb_facility_parse(facility ? facility : "") * SB_SEVERITIES +
+                      sb_event_severity(event),
+                  sb_time_format(event->time, time));
+    add_field(out, event, "host", event->origin, HOST_MAX);
+    add_field(out, event, "application", "signalbox", APPLICATION_MAX);
+    add_field(out, event, "procid", "-", PROCID_MAX);
+    add_field(out, event, "msgid", "-", MSGID_MAX);
+    sb_buf_puts(out, " [" OUR_ELEMENT);
+    add_parameter(out, "id", sb_event_id_format(event->id, id));
+    add_parameter(out, "path", event->path);
+    add_parameter(out, "priority", sb_priority_names[event->priority]);
+    add_parameter(out, "publisher", event->publisher);
+    add_parameter(out, "origin", event->origin);
+    sb_buf_puts(out, "] ");
+    sb_buf_add(out, event->payload.data, event->payload.len);
+}
+
+/* What would end the line early is written as rsyslog writes it. */
+static void add_as_line(struct sb_buf *body, struct sb_bytes message)
+{
+    for (size_t i = 0; i < message.len; i++) {
+        if (strchr("\r\n", message.data[i]))
+            sb_buf_printf(body, "#%03o", (unsigned)message.data[i]);
+        else
+            sb_buf_putc(body, message.data[i]);
+    }
+    sb_buf_putc(body, '\n');
+}
+
+static void add(struct sb_buf *body, const struct sb_subscription *to, const struct sb_event *event)
+{
+    struct sb_buf message = {0};
+
+    add_message(&message, event);
+    if (sb_option_number(to->options, SB_OPT_FRAMING) == SB_FRAMED_BY_NEWLINE) {
+        add_as_line(body, sb_buf_bytes(&message));
+    } else {
+        sb_buf_printf(body, "%zu ", message.len);
+        sb_buf_add(body, message.data, message.len);
+    }
+    sb_buf_free(&message);
+}
+
+static bool is_oversized(const struct sb_subscription *to, struct sb_bytes frame)
+{
+    uint64_t chosen = sb_option_number(to->options, SB_OPT_MAX_SIZE);
+    size_t escaped = frame.len;
+
+    if (chosen)
+        return frame.len > chosen;
+
+    /* rsyslog applies its limit again once it has escaped the control characters. */
+    for (size_t i = 0; i < frame.len; i++)
+        escaped += (unsigned char)frame.data[i] < ' ' ? strlen("#011") - 1 : 0;
+    return escaped > RSYSLOG_MESSAGE_MAX;
+}
+
+const struct sb_format sb_syslog_format = {
+    .headers = add_headers, .add = add, .is_oversized = is_oversized};

@@ -1,0 +1,13 @@
+/* batch_limit.h - how large a request suits a receiver. It shrinks after a 413 or a time-out, and
+ * after a time-out it grows again as far as the receiver's speed allows. No I/O. */
+#ifndef SB_OUTPUT_RETRY_BATCH_LIMIT_H
+#define SB_OUTPUT_RETRY_BATCH_LIMIT_H
+
+#include "bus/dispatch/retry.h"
+
+/* Each is told of one request: its size before compression, or its events and how long it took. */
+void sb_batch_limit_too_large(struct sb_batch_limit *limit, size_t bytes);
+void sb_batch_limit_timed_out(struct sb_batch_limit *limit, size_t events, int64_t took);
+void sb_batch_limit_passed(struct sb_batch_limit *limit, size_t events, int64_t took);
+
+#endif

@@ -1,0 +1,183 @@
+#include "output/secrets.h"
+
+#include <ctype.h>
+#include <curl/curl.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "routing/model/options.h"
+
+/* Shorter ones would match ordinary words. */
+enum { SECRET_MIN = 4, PATH_SECRET_MIN = 12, SECRET_START_MIN = 16 };
+
+static void note(struct sb_strings *secrets, struct sb_bytes secret, size_t least)
+{
+    if (secret.len >= least)
+        SB_PUSH(secrets->items, secrets->count, sb_strndup(secret.data, secret.len));
+}
+
+static void add_unescaped(struct sb_buf *out, struct sb_bytes part)
+{
+    char *plain = part.len ? curl_easy_unescape(NULL, part.data, (int)part.len, NULL) : NULL;
+
+    sb_buf_puts(out, plain ? plain : "");
+    curl_free(plain);
+}
+
+static void note_both_ways(struct sb_strings *secrets, struct sb_bytes part)
+{
+    struct sb_buf plain = {0};
+
+    add_unescaped(&plain, part);
+    note(secrets, sb_buf_bytes(&plain), SECRET_MIN);
+    sb_buf_free(&plain);
+    note(secrets, part, SECRET_MIN);
+}
+
+/* Such as "events", which a receiver's sentence may well hold. */
+static bool is_ordinary_word(struct sb_bytes text)
+{
+    for (size_t i = 0; i < text.len; i++)
+        if (!islower((unsigned char)text.data[i]))
+            return false;
+    return text.len < PATH_SECRET_MIN;
+}
+
+static void note_part(void *secrets, struct sb_bytes part, enum sb_url_part kind)
+{
+    struct sb_bytes segment;
+
+    if (kind == SB_URL_PUBLIC)
+        return;
+    if (kind == SB_URL_SECRET_PATH && is_ordinary_word(part))
+        note(secrets, (struct sb_bytes){part.data - 1, part.len + 1}, SECRET_MIN); /* With its /. */
+    else
+        note_both_ways(secrets, part);
+    while (sb_text_split(&part, '/', &segment))
+        if (!is_ordinary_word(segment))
+            note_both_ways(secrets, segment);
+}
+
+static void note_as_basic(struct sb_strings *secrets, struct sb_bytes credential)
+{
+    struct sb_buf basic = {0};
+
+    sb_text_base64(&basic, credential);
+    note(secrets, sb_buf_bytes(&basic), SECRET_MIN);
+    sb_buf_free(&basic);
+}
+
+static void note_url(struct sb_strings *secrets, const char *url)
+{
+    struct sb_bytes user = sb_url_userinfo(url);
+    struct sb_buf credential = {0};
+
+    sb_url_split(url, note_part, secrets);
+    if (user.len == 0)
+        return;
+    add_unescaped(&credential, user);
+    sb_buf_puts(&credential, memchr(user.data, ':', user.len) ? "" : ":");
+    note_as_basic(secrets, sb_buf_bytes(&credential));
+    sb_buf_free(&credential);
+}
+
+/* Any word of it may be the secret, as in "Cookie: a=SECRET; b=1", but for a scheme's name. */
+static void note_header(struct sb_strings *secrets, const char *header)
+{
+    const char *space = strchr(header, ' '), *at = space ? space + 1 : header;
+
+    if (strcasestr(header, "Authorization: ") && strchr(at, ' '))
+        at = strchr(at, ' ') + 1;
+    note(secrets, sb_bytes_of(at), SECRET_MIN);
+    for (size_t len = 0; *at; at += len + (at[len] != '\0')) {
+        len = strcspn(at, " ;,=\"");
+        note(secrets, (struct sb_bytes){at, len}, SECRET_MIN);
+    }
+}
+
+/* Of "Bearer TOKEN" or "user:password", it is the end that matters. */
+static void note_end(struct sb_strings *secrets, const char *text, char separator)
+{
+    const char *last = strrchr(text, separator);
+
+    note(secrets, sb_bytes_of(last ? last + 1 : text), SECRET_MIN);
+}
+
+static struct sb_strings secrets_of(const struct sb_subscription *of)
+{
+    const char *credential = sb_options_credential(of->options);
+    const char *proxy = sb_option_text(of->options, SB_OPT_PROXY);
+    struct sb_strings secrets = {0};
+
+    if (of->url)
+        note_url(&secrets, of->url);
+    if (proxy)
+        note_url(&secrets, proxy);
+    for (size_t i = 0; i < of->headers.count; i++)
+        note_header(&secrets, of->headers.items[i]);
+    if (credential) {
+        note_end(&secrets, credential, strchr(credential, ':') ? ':' : ' ');
+        note_as_basic(&secrets, sb_bytes_of(credential));
+    }
+    return secrets;
+}
+
+/* The length of the escape for that character in JSON, a URL or HTML that starts text; or 0. */
+static size_t escape_length(struct sb_bytes text, unsigned char c)
+{
+    static const char *const named[] = {
+        ['"'] = "&quot;", ['&'] = "&amp;", ['\''] = "&apos;", ['<'] = "&lt;", ['>'] = "&gt;"};
+    char all[64];
+    struct sb_bytes rest = {all, 0}, escape;
+
+    if (!strchr("\\%&", text.data[0]))
+        return 0;
+    rest.len = (size_t)snprintf(all, sizeof all, "\\u%04x\n\\%c\n%%%02x\n&#%d;\n&#x%x;\n%s", c, c,
+                                c, c, c, c < SB_COUNT(named) && named[c] ? named[c] : "");
+    while (sb_text_split(&rest, '\n', &escape))
+        if (escape.len <= text.len && strncasecmp(escape.data, text.data, escape.len) == 0)
+            return escape.len;
+    return 0;
+}
+
+/* How much of the text's start is the secret. A long start of it counts, since words get cut. */
+static size_t match(struct sb_bytes text, const char *secret, bool escaped)
+{
+    size_t at = 0, count = 0;
+
+    for (; secret[count] && at < text.len; count++) {
+        struct sb_bytes rest = {text.data + at, text.len - at};
+        size_t len = escaped ? escape_length(rest, (unsigned char)secret[count]) : 0;
+
+        if (len == 0 && rest.data[0] != secret[count])
+            break;
+        at += SB_MAX(len, 1);
+    }
+    return !secret[count] || count >= SECRET_START_MIN ? at : 0;
+}
+
+void sb_secrets_mask(struct sb_buf *out, const struct sb_subscription *of, struct sb_bytes text,
+                     size_t most)
+{
+    struct sb_strings secrets = secrets_of(of);
+
+    for (size_t at = 0, end = out->len + most; at < text.len && out->len < end;) {
+        size_t longest = 0;
+
+        for (size_t i = 0; i < secrets.count; i++) {
+            struct sb_bytes rest = {text.data + at, text.len - at};
+            size_t plain = match(rest, secrets.items[i], false);
+            size_t escaped = match(rest, secrets.items[i], true);
+
+            longest = SB_MAX(longest, SB_MAX(plain, escaped));
+        }
+        if (longest)
+            sb_buf_puts(out, SB_MASK);
+        else
+            sb_buf_putc(out, text.data[at]);
+        at += SB_MAX(longest, 1);
+    }
+    sb_strings_free(&secrets);
+}

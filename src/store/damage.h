@@ -1,0 +1,20 @@
+/* damage.h - what the tiers have found corrupt since the process started. Any thread may call.
+ *
+ * Each finding is logged and counted once, however many readers meet it. The bus tells _status.
+ */
+#ifndef SB_STORE_DAMAGE_H
+#define SB_STORE_DAMAGE_H
+
+#include "routing/model/entity.h"
+
+struct sb_damage {
+    uint64_t findings;
+    uint64_t lost; /* Events, as far as they can be counted. */
+};
+
+/* The text holds the word "corrupt", and is what tells one finding from another. */
+void sb_damage_note(enum sb_tier_kind tier, uint64_t lost, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+struct sb_damage sb_damage_so_far(enum sb_tier_kind tier);
+
+#endif

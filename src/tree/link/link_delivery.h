@@ -1,0 +1,63 @@
+/* link_delivery.h - a delivery on its way across a link, as one or more parts.
+ *
+ * Each part is a packet, which the receiver stores or refuses by itself. When the last part has
+ * ended, the delivery goes back to the bus, settled up to its first event that was not stored.
+ * All calls are on the links' thread.
+ */
+#ifndef SB_TREE_LINK_LINK_DELIVERY_H
+#define SB_TREE_LINK_LINK_DELIVERY_H
+
+#include "base/map.h"
+#include "tree/link/counters.h"
+#include "tree/link/packet.h"
+
+struct sb_link_delivery;
+
+struct sb_link_part {
+    struct sb_link_delivery *link_delivery;
+    struct sb_delivery *delivery;
+    struct sb_packet packet;
+    size_t size_limit;        /* The most records that the receiver should have to store at once. */
+    struct sb_list_node link; /* For whoever holds the part. */
+
+    /* The link delivery's own. */
+    struct sb_list_node in_link_delivery;
+    bool stored;
+    struct sb_buf refused, reason;
+    unsigned status;
+};
+
+/* What all link deliveries share. */
+struct sb_link_sender {
+    struct sb_table *table;
+    struct sb_link_counter_table *counter_table;
+    const char *node; /* This node's name, if it has a parent. */
+
+    /* Of this process. Dead letters cross in a stream of their own for each, because a restart
+     * forgets `refused_again`, and the parent's old mark would take those for repeats. */
+    uint64_t session;
+
+    /* The uplink's dead letters share a log, but need a lane for each topic. By name. */
+    struct sb_map dead_letter_lanes[SB_TIERS][SB_PRIORITIES];
+
+    /* Those that the parent has refused again, until the bus has settled them. By position. */
+    struct sb_map refused_again[SB_TIERS][SB_PRIORITIES];
+};
+
+void sb_link_sender_free(struct sb_link_sender *link_sender);
+
+/* Appends the delivery's parts to the list. With nothing to send, it returns the delivery at once.
+ */
+void sb_link_delivery_begin(struct sb_link_sender *link_sender, struct sb_delivery *delivery,
+                            struct sb_list *parts);
+
+/* A new part with the first events, up to `bytes`; or the part itself, if it cannot be smaller. */
+struct sb_link_part *sb_part_front(struct sb_link_part *part, size_t bytes);
+
+/* Each of these ends the part. `refused` has the indexes of the events that become dead letters. */
+void sb_part_settle(struct sb_link_part *part, struct sb_bytes refused, unsigned status,
+                    struct sb_bytes reason);
+void sb_part_fail(struct sb_link_part *part, const char *why);
+void sb_part_withdraw(struct sb_link_part *part); /* It was not sent, and will be granted again. */
+
+#endif

@@ -1,0 +1,191 @@
+/* What a change costs, from the file that is applied to the child that confirms it. Work is counted
+ * in references taken and in look-ups, which every walk over the table makes. */
+#include "api/config/plan.h"
+#include "routing/tree/matrix.h"
+#include "tests/unit/support/unit.h"
+
+static uint64_t work;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
+const struct sb_entity *__real_sb_entity_ref(const struct sb_entity *entity);
+const struct sb_entity *__wrap_sb_entity_ref(const struct sb_entity *entity);
+void *__real_sb_map_get(const struct sb_map *map, const void *key, size_t len);
+void *__wrap_sb_map_get(const struct sb_map *map, const void *key, size_t len);
+
+const struct sb_entity *__wrap_sb_entity_ref(const struct sb_entity *entity)
+{
+    work++;
+    return __real_sb_entity_ref(entity);
+}
+
+void *__wrap_sb_map_get(const struct sb_map *map, const void *key, size_t len)
+{
+    work++;
+    return __real_sb_map_get(map, key, len);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static struct sb_table *root, *site;
+static struct sb_matrix *matrix;
+static struct sb_subset *subset;
+static struct sb_entity *admin;
+static struct dice dice;
+static uint64_t counter;
+static struct sb_buf text;
+
+static enum sb_status take_any(void *arg, const struct sb_change *change,
+                               const struct sb_strings *settings, struct sb_error *err)
+{
+    return SB_OK;
+}
+
+static void commit(struct sb_entity *entity)
+{
+    entity->stamp = (struct sb_stamp){1, ++counter};
+    entity->revision = sb_random_id(&dice.random);
+    sb_table_put(root, entity);
+    sb_matrix_note(matrix, &(struct sb_entities){&(const struct sb_entity *){entity}, 1});
+}
+
+/* With --prune. */
+static void apply(const char *document)
+{
+    struct sb_config config = {"file"};
+    struct sb_change change = {.table = root,
+                               .caller = admin,
+                               .node = "root",
+                               .self = "root",
+                               .counter = counter + 1,
+                               .random = &dice.random};
+
+    sb_config_read(&config, sb_bytes_of(document));
+    json_decref(
+        sb_config_plan(&change, &config, true, (struct sb_settings_judge){.check = take_any}));
+    if (config.mistakes.count)
+        fail_msg("%s", config.mistakes.items[0]);
+    for (size_t i = 0; i < change.count; i++)
+        commit(change.entities[i]);
+    sb_change_free(&change);
+    sb_config_free(&config);
+}
+
+static void settle(void)
+{
+    const struct sb_entity *child = sb_table_find(root, SB_NODE, "site");
+
+    for (bool due = true; due;) {
+        struct sb_entities store = {0};
+        struct sb_update update;
+        struct sb_poll poll;
+
+        sb_subset_poll(subset, &poll);
+        assert_int_equal(sb_matrix_hear(matrix, child, &poll, SB_SECOND), SB_HEARD);
+        due = sb_matrix_update(matrix, child, &update);
+        sb_subset_hear(subset, poll.number, &update, &store);
+        for (size_t i = 0; i < store.count; i++)
+            sb_table_put(site, store.items[i]);
+        sb_subset_stored(subset, &store);
+        sb_entities_free(&store);
+        sb_update_free(&update);
+        sb_poll_free(&poll);
+    }
+    sb_entity_unref(child);
+}
+
+static int set_up(void **state)
+{
+    dice = dice_seeded(1);
+    root = sb_table_new();
+    site = sb_table_new();
+    matrix = sb_matrix_new(root, NULL, &dice.random);
+    subset = sb_subset_new(site, 1);
+    admin = sb_entity_new(SB_PRINCIPAL, sb_random_id(&dice.random), SB_ADMIN);
+    admin->principal.role = SB_ROLE_ADMINISTRATOR;
+    commit(admin);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    sb_subset_free(subset);
+    sb_matrix_free(matrix);
+    sb_table_free(site);
+    sb_table_free(root);
+    sb_entity_unref(admin);
+    sb_buf_free(&text);
+    return 0;
+}
+
+#define BASE "nodes: {site: {}}\ntopics: {auth: {}}\n"
+
+static uint64_t work_of_subscribing_and_deleting(void)
+{
+    work = 0;
+    apply(BASE "subscriptions: {s: {expression: auth, url: pull, home: site}}");
+    settle();
+    apply(BASE);
+    settle();
+    return work;
+}
+
+/* None is collected here, as none of another kind would be. */
+static void a_change_costs_the_same_after_40000_deletions(void **state)
+{
+    apply(BASE);
+    settle();
+    work_of_subscribing_and_deleting();
+
+    uint64_t fresh = work_of_subscribing_and_deleting();
+    for (int i = 0; i < 40000; i++) {
+        struct sb_entity *tombstone =
+            sb_entity_new(SB_SUBSCRIPTION, sb_random_id(&dice.random), "gone");
+
+        tombstone->deleted = true;
+        commit(tombstone);
+        sb_table_put(site, tombstone);
+        sb_subset_stored(subset, &(struct sb_entities){&(const struct sb_entity *){tombstone}, 1});
+        sb_entity_unref(tombstone);
+    }
+    settle();
+    assert_true(fresh > 0);
+    assert_int_equal(work_of_subscribing_and_deleting(), fresh);
+}
+
+/* Each shop comes before its parent, as in an export, and delivers a subscription. */
+static uint64_t work_of_adding_and_pruning(int shops)
+{
+    text.len = 0;
+    sb_buf_puts(&text, "topics: {auth: {}}\nnodes:\n");
+    for (int i = 0; i < shops; i++)
+        sb_buf_printf(&text, "  shop%d: {parent: zone%d, trusted: true}\n", i, i / 10);
+    for (int i = 0; i < shops / 10; i++)
+        sb_buf_printf(&text, "  zone%d: {trusted: true}\n", i);
+    sb_buf_puts(&text, "subscriptions:\n");
+    for (int i = 0; i < shops; i++)
+        sb_buf_printf(&text, "  s%d: {expression: auth, url: pull, home: shop%d}\n", i, i);
+    work = 0;
+    apply(sb_buf_text(&text));
+    apply(sb_buf_text(&text));
+    apply("topics: {}");
+    return work;
+}
+
+static void apply_is_linear_in_nodes(void **state)
+{
+    uint64_t few = work_of_adding_and_pruning(100), many = work_of_adding_and_pruning(1000);
+
+    print_message("ten times the nodes take %.2f times the work\n", (double)many / (double)few);
+    assert_in_range(many, 9 * few, 11 * few);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_change_costs_the_same_after_40000_deletions),
+        TEST(apply_is_linear_in_nodes),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,166 @@
+/* Sharing memory and connections among subscriptions, on simulated time. */
+#include "bus/dispatch/pool.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "tests/unit/support/unit.h"
+
+enum { MANY = 200, SHARED_HOST = 1, OTHER_HOST = 2 };
+
+struct node {
+    struct sb_pool pool;
+    struct sb_pool_member many[MANY], other;
+    int64_t now;
+};
+
+static void set_up(struct node *node, size_t connections)
+{
+    *node = (struct node){.pool = {.limit = {64 * SB_MIB, connections}, .member_count = MANY + 1}};
+    for (size_t i = 0; i < MANY; i++)
+        sb_pool_set_host(&node->pool, &node->many[i], SHARED_HOST);
+    sb_pool_set_host(&node->pool, &node->other, OTHER_HOST);
+}
+
+/* Takes up to four batches of that size, and returns how many. */
+static unsigned take(struct node *node, struct sb_pool_member *member, size_t bytes)
+{
+    struct sb_pool_amount held = member->used;
+    unsigned taken = 0;
+
+    for (; held.connections < 4; taken++) {
+        if (!sb_pool_admit(&node->pool, member,
+                           (struct sb_pool_need){{bytes, 1}, held.connections == 0}, node->now))
+            break;
+        held = (struct sb_pool_amount){held.bytes + bytes, held.connections + 1};
+        sb_pool_hold(&node->pool, member, held, node->now);
+    }
+    return taken;
+}
+
+static void give_back(struct node *node, struct sb_pool_member *member, int64_t took)
+{
+    sb_pool_note_answer(member, took, false, node->now);
+    sb_pool_hold(&node->pool, member, (struct sb_pool_amount){0}, node->now);
+}
+
+static void hung_members_leave_a_healthy_one_all_its_places(void **state)
+{
+    static const size_t sizes[] = {100, SB_MIB};
+    struct node node;
+
+    for (size_t i = 0; i < SB_COUNT(sizes); i++) {
+        set_up(&node, 256);
+        for (size_t j = 0; j < MANY; j++)
+            take(&node, &node.many[j], sizes[i]);
+        assert_in_range(node.pool.used[0].bytes, 1, 49 * SB_MIB);
+        assert_in_range(node.pool.used[0].connections, 1, 192);
+
+        assert_int_equal(take(&node, &node.other, SB_MIB), 1);
+        give_back(&node, &node.other, SB_MILLISECOND);
+        assert_int_equal(take(&node, &node.other, SB_MIB), 4);
+    }
+}
+
+static void members_that_hang_all_at_once_leave_each_its_share(void **state)
+{
+    struct node node;
+
+    set_up(&node, 4096);
+    for (size_t i = 0; i < MANY; i++) {
+        sb_pool_set_host(&node.pool, &node.many[i], OTHER_HOST + 1 + (uint32_t)i);
+        give_back(&node, &node.many[i], SB_MILLISECOND);
+        take(&node, &node.many[i], SB_MIB);
+    }
+    assert_int_equal(node.pool.used[0].bytes, 64 * SB_MIB);
+    assert_int_equal(take(&node, &node.other, 20 * SB_KIB), 4);
+}
+
+static void host_that_hangs_with_all_its_members_leaves_others_a_full_batch(void **state)
+{
+    struct node node;
+
+    set_up(&node, 4096);
+    give_back(&node, &node.other, SB_MILLISECOND);
+    for (size_t i = 0; i < MANY; i++) {
+        give_back(&node, &node.many[i], SB_MILLISECOND);
+        take(&node, &node.many[i], SB_MIB);
+    }
+    for (unsigned round = 0; round < 10; round++) {
+        assert_int_equal(take(&node, &node.other, SB_MIB), 1);
+        give_back(&node, &node.other, SB_MILLISECOND);
+        assert_null(sb_pool_next(&node.pool));
+    }
+}
+
+static void members_of_a_healthy_host_take_turns_at_what_a_hung_one_leaves(void **state)
+{
+    struct node node;
+    struct sb_pool_member *healthy = &node.many[MANY - 5];
+
+    set_up(&node, 4096);
+    for (size_t i = 0; i < MANY; i++) {
+        if (&node.many[i] >= healthy)
+            sb_pool_set_host(&node.pool, &node.many[i], OTHER_HOST);
+        give_back(&node, &node.many[i], SB_MILLISECOND);
+        take(&node, &node.many[i], SB_MIB);
+    }
+    assert_int_equal(healthy[4].used.bytes, 0);
+    give_back(&node, &healthy[0], SB_MILLISECOND);
+    assert_ptr_equal(sb_pool_next(&node.pool), &healthy[4]);
+    assert_int_equal(take(&node, &healthy[4], SB_MIB), 1);
+}
+
+static void members_that_time_out_keep_to_a_quarter_and_take_turns(void **state)
+{
+    unsigned turns[MANY] = {0};
+    struct node node;
+
+    set_up(&node, 4096);
+    for (size_t i = 0; i < MANY; i++) {
+        give_back(&node, &node.many[i], 30 * SB_SECOND);
+        take(&node, &node.many[i], SB_MIB);
+    }
+    for (unsigned round = 0; round < 50; round++) {
+        node.now += 30 * SB_SECOND;
+        for (size_t i = 0; i < MANY; i++) {
+            if (node.many[i].used.bytes == 0)
+                continue;
+            turns[i]++;
+            give_back(&node, &node.many[i], 30 * SB_SECOND);
+            assert_int_equal(take(&node, &node.many[i], SB_MIB), 0);
+        }
+        for (struct sb_pool_member *next = NULL; (next = sb_pool_next(&node.pool));)
+            assert_int_equal(take(&node, next, SB_MIB), 1);
+        assert_int_equal(node.pool.used[0].bytes, 16 * SB_MIB);
+    }
+    for (size_t i = 0; i < MANY; i++)
+        assert_in_range(turns[i], 3, 5);
+}
+
+static void member_that_timed_out_is_tried_again_while_the_others_are_busy(void **state)
+{
+    struct node node;
+
+    set_up(&node, 4096);
+    give_back(&node, &node.other, 30 * SB_SECOND);
+    for (size_t i = 0; i < 10; i++) {
+        give_back(&node, &node.many[i], SB_MILLISECOND);
+        assert_int_equal(take(&node, &node.many[i], SB_MIB), 4);
+    }
+    assert_int_equal(take(&node, &node.other, SB_MIB), 4);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(hung_members_leave_a_healthy_one_all_its_places),
+        cmocka_unit_test(members_that_hang_all_at_once_leave_each_its_share),
+        cmocka_unit_test(host_that_hangs_with_all_its_members_leaves_others_a_full_batch),
+        cmocka_unit_test(members_of_a_healthy_host_take_turns_at_what_a_hung_one_leaves),
+        cmocka_unit_test(members_that_time_out_keep_to_a_quarter_and_take_turns),
+        cmocka_unit_test(member_that_timed_out_is_tried_again_while_the_others_are_busy),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
