@@ -22,7 +22,9 @@ def callers() -> dict[tuple[str, str], str]:
     """By service and operation."""
     found = {}
     row = r'\{SB_INTERFACE_(\w+), "(\w+)", SB_(\w+), SB_(\w+),'
-    for door, name, who, rank in re.findall(row, (TOP / "routing/access/access_rule.c").read_text()):
+    for door, name, who, rank in re.findall(
+        row, (TOP / "routing/access/access_rule.c").read_text()
+    ):
         found[door.lower(), name] = ", ".join(filter(None, [OTHERS[who], RANKS.get(rank)]))
     return found
 

@@ -32,10 +32,10 @@ def test_allows(tmp_path, path, line):
 @pytest.mark.parametrize(
     "path, line, complaint",
     [
-        ("src/base/a.h", '#include "event/event.h"', "a.h:2: base may not include bus"),
-        ("routing/a.c", "#  include <event/event.h>", "routing may not include bus"),
+        ("src/base/a.h", '#include "event/event.h"', "a.h:2: base may not include event"),
+        ("routing/a.c", "#  include <event/event.h>", "routing may not include event"),
         ("src/store/journal/a.c", '#include "net/http/server.h"', "store may not include net"),
-        ("src/output/a.c", '#include "input/http/http.h"', "delivery may not include ingest"),
+        ("src/output/a.c", '#include "input/http/http.h"', "output may not include input"),
         ("src/bus/a.c", '#include "gen/soapH.h"', "bus may not include wire"),
         ("src/bus/a.c", '#include "base/../node/node.h"', "by its module"),
         ("src/bus/a.c", '#include "src/node/node.h"', "by its module"),

@@ -17,5 +17,5 @@ def test_every_defence_names_tests_that_exist():
             folder, prefix = (
                 ("unit", "void ") if file.endswith(".c") else ("scenarios", "def test_")
             )
-            source = (TOP / "tests" / folder / file).read_text()
+            source = next((TOP / "tests" / folder).rglob(file)).read_text()
             assert names and all(f"{prefix}{name}(" in source for name in names), row

@@ -38,7 +38,9 @@ def test_the_table_has_every_operation_and_route_and_no_other(node):
     routes = re.findall(r'\{"([A-Z]+)", "(/.*?)"', (SOURCE / "src/node/http_routes.c").read_text())
     served |= {("http", " ".join(route)) for route in routes}
 
-    rows = re.findall(r'\{SB_INTERFACE_(\w+), "(.+?)"', (SOURCE / "routing/access/access_rule.c").read_text())
+    rows = re.findall(
+        r'\{SB_INTERFACE_(\w+), "(.+?)"', (SOURCE / "routing/access/access_rule.c").read_text()
+    )
     assert sorted((door.lower(), name) for door, name in rows) == sorted(served)
     assert set(documented()) == served
 
