@@ -31,6 +31,7 @@ void sb_node_reports_copy(struct sb_node_reports *to, const struct sb_node_repor
     struct sb_node_report *copy = sb_node_reports_add(to, report->name);
 
     copy->capabilities = sb_strings_copy(&report->capabilities);
+    copy->data_folder = report->data_folder ? sb_strdup(report->data_folder) : NULL;
     for (size_t i = 0; i < report->returned_count; i++)
         SB_PUSH(copy->returned, copy->returned_count, report->returned[i]);
 }
@@ -41,6 +42,7 @@ void sb_node_reports_free(struct sb_node_reports *reports)
         struct sb_node_report *report = sb_map_value(entry);
 
         sb_strings_free(&report->capabilities);
+        free(report->data_folder);
         free(report->returned);
         free(report);
     }

@@ -20,6 +20,7 @@ struct sb_returned_token {
 struct sb_node_report {
     char name[SB_NAME_MAX + 1];
     struct sb_strings capabilities;
+    char *data_folder; /* An absolute path; or NULL. */
     struct sb_returned_token *returned;
     size_t returned_count;
 };

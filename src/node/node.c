@@ -256,6 +256,7 @@ static void wire_up(struct sb_daemon *node)
         &(struct sb_tree_setup){.loop = node->control,
                                 .live = node->live,
                                 .name = name,
+                                .data = settings->data,
                                 .parent = settings->parent.count ? &settings->parent : NULL,
                                 .token = node->identity.token,
                                 .leader_lease = leader_lease,

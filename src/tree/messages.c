@@ -1,5 +1,7 @@
 #include "tree/messages.h"
 
+#include <limits.h>
+
 #include "base/text.h"
 #include "routing/match/path.h"
 #include "table/body.h"
@@ -123,13 +125,15 @@ static struct rt__NodeReport write_report(struct sb_codec *codec,
     }
     if (report->returned_count)
         message.Returned = binary((struct sb_bytes){rows, report->returned_count * RETURNED_SIZE});
+    if (report->data_folder)
+        message.DataFolder = binary(sb_bytes_of(report->data_folder));
     return message;
 }
 
 /* It is passed on upward, so only what is sound and within the limits is kept. */
 static void read_report(const struct rt__NodeReport *message, struct sb_node_reports *out)
 {
-    struct sb_bytes rows = bytes_in(&message->Returned);
+    struct sb_bytes rows = bytes_in(&message->Returned), folder = bytes_in(&message->DataFolder);
     struct sb_error ignored;
 
     if (sb_name_check("node", message->Name, &ignored) != SB_OK ||
@@ -138,6 +142,8 @@ static void read_report(const struct rt__NodeReport *message, struct sb_node_rep
 
     struct sb_node_report *report = sb_node_reports_add(out, message->Name);
 
+    if (folder.len && folder.len < PATH_MAX && sb_utf8_valid(folder))
+        report->data_folder = sb_strndup(folder.data, folder.len);
     for (int i = 0; i < SB_MIN(message->__sizeCapability, SB_CAPABILITIES_MAX); i++)
         if (message->Capability[i] &&
             sb_name_check("capability", message->Capability[i], &ignored) == SB_OK)

@@ -7,6 +7,7 @@
 #include "table/signin.h"
 #include "tree/link/links.h"
 #include "tree/messages.h"
+#include "tree/sync/data_folders.h"
 #include "tree/sync/parent_probe.h"
 #include "tree/tree.h"
 #include "wire/envelope.h"
@@ -52,13 +53,15 @@ struct sb_tree {
     bool renewed;
 
     struct sb_node_reports own_report;
+    struct sb_data_folders *data_folders; /* NULL on a child. */
     struct sb_map warned; /* The ids of the holders whose returned tokens have been logged. */
 };
 
 /* tree/sync/reports.c: this node's report, and those of the nodes below it. */
 void sb_reports_begin(struct sb_tree *tree);
 void sb_reports_note(struct sb_tree *tree, const struct sb_entities *stored); /* On a child. */
-void sb_reports_hear(struct sb_tree *tree, const struct sb_node_reports *reports);
+void sb_reports_hear(struct sb_tree *tree, const char *child,
+                     const struct sb_node_reports *reports);
 void sb_reports_free(struct sb_tree *tree);
 
 /* tree/sync/parent.c: the polls. */

@@ -204,10 +204,6 @@ def test_after_a_new_token_the_printed_command_delivers_what_the_old_folder_hold
             sh.terminate()
         assert sh.wait(PATIENCE) == 0
 
-    away = root.run("node", "rotate", "north")
-    assert printed_command(away)[-2:] == ["--data", "signalbox-north"]
-    assert "did not say where its data folder is" in away.stderr
-
 
 def test_a_child_gives_its_token_to_no_impostor(ca, node, make_node, tmp_path):
     other = Authority(tmp_path / "other")

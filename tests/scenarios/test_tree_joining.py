@@ -102,6 +102,15 @@ def test_a_rotated_or_deleted_node_is_shut_out(tree, levels):
     assert region.json("matrix")["children"] == []
 
 
+def test_the_command_for_an_unknown_data_folder_runs_only_once_that_is_given(node):
+    node.run("node", "add", "north")
+    command = node.json("node", "rotate", "north")["join_command"]
+    script = ["/bin/sh", "-c", f'signalbox() {{ echo "$@"; }}; {command}']
+    unset = subprocess.run(script, env={}, capture_output=True, text=True)
+    assert unset.returncode and not unset.stdout and "NODE_DATA" in unset.stderr
+    assert subprocess.check_output(script, env={"NODE_DATA": "/old"}).endswith(b" --data /old\n")
+
+
 def test_a_protocol_that_the_parent_lacks_is_refused_by_its_number(tree):
     token = tree.root.run("node", "add", "north").stdout.strip()
 

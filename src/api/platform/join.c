@@ -53,15 +53,17 @@ static void add_parent(struct sb_buf *out, const struct sb_join *join, struct sb
 static void add_data(struct sb_buf *out, const struct sb_join *join, struct sb_strings *hints)
 {
     sb_buf_puts(out, " --data ");
-    if (join->data && join->data[0] == '/' && is_one_line(join->data)) {
+    if (!join->data) {
+        sb_buf_printf(out, "signalbox-%s", join->name);
+        sb_strings_add(hints, "if the node has run before, give --data its old folder instead");
+    } else if (join->data[0] == '/' && is_one_line(join->data)) {
         add_word(out, join->data);
-        return;
+    } else {
+        /* A guess would start the node on an empty folder. A shell refuses to run this instead. */
+        sb_buf_puts(out, "\"${NODE_DATA:?set it to the data folder of the node}\"");
+        sb_strings_add(hints, "the node has not reported its data folder; set NODE_DATA to the one "
+                              "that it ran on, or to a new one if it has never run");
     }
-    sb_buf_printf(out, "signalbox-%s", join->name);
-    sb_strings_add(hints, join->data
-                              ? "the node did not say where its data folder is; --data must name "
-                                "the one that it ran on, or the events there are not delivered"
-                              : "if the node has run before, give --data its old folder instead");
 }
 
 void sb_join_command(struct sb_buf *out, const struct sb_join *join, struct sb_strings *hints)

@@ -339,7 +339,7 @@ static enum sb_status hear(struct sb_child_request *visit, const struct rt__Poll
     }
     check_for_restore(tree, child->entity, poll);
     if (poll->nodes)
-        sb_reports_hear(tree, poll->nodes);
+        sb_reports_hear(tree, child->entity->name, poll->nodes);
     child->poll = visit;
     sb_timer_set(child->timer, SB_MAX(0, SB_MIN(request->Wait, SB_POLL_SECONDS)) * SB_SECOND);
     if (request->Wait > SB_HEARTBEAT_SECONDS)

@@ -1,6 +1,9 @@
 /* reports.c - this node's report to the nodes above it, and the warnings that reports give. */
+#include <stdlib.h>
+
 #include "base/log.h"
 #include "routing/model/capability.h"
+#include "routing/tree/topology.h"
 #include "tree/state.h"
 
 struct sb_subtree sb_tree_subtree(const struct sb_tree *tree)
@@ -49,21 +52,37 @@ void sb_reports_note(struct sb_tree *tree, const struct sb_entities *stored)
     }
 }
 
-void sb_reports_hear(struct sb_tree *tree, const struct sb_node_reports *reports)
+const char *sb_tree_data_folder(const struct sb_tree *tree, const char *node)
+{
+    return tree->data_folders ? sb_data_folders_get(tree->data_folders, node) : NULL;
+}
+
+void sb_reports_hear(struct sb_tree *tree, const char *child, const struct sb_node_reports *reports)
 {
     size_t returned = 0;
 
-    SB_MAP_EACH (entry, &reports->by_name)
-        returned += ((const struct sb_node_report *)sb_map_value(entry))->returned_count;
+    SB_MAP_EACH (entry, &reports->by_name) {
+        const struct sb_node_report *report = sb_map_value(entry);
+
+        returned += report->returned_count;
+        if (tree->data_folders && report->data_folder &&
+            sb_topology_within(tree->table, child, report->name))
+            sb_data_folders_set(tree->data_folders, report->name, report->data_folder);
+    }
     if (returned)
         warn_of_tokens(tree);
 }
 
 void sb_reports_begin(struct sb_tree *tree)
 {
-    sb_node_reports_add(&tree->own_report, tree->setup.name)->capabilities = sb_capabilities();
-    if (!tree->parent)
+    struct sb_node_report *own = sb_node_reports_add(&tree->own_report, tree->setup.name);
+
+    own->capabilities = sb_capabilities();
+    if (!tree->parent) {
+        tree->data_folders = sb_data_folders_open(tree->setup.loop, tree->table, tree->setup.data);
         return;
+    }
+    own->data_folder = realpath(tree->setup.data, NULL);
 
     struct sb_entities all = sb_table_all(tree->table);
 
@@ -74,6 +93,7 @@ void sb_reports_begin(struct sb_tree *tree)
 
 void sb_reports_free(struct sb_tree *tree)
 {
+    sb_data_folders_close(tree->data_folders);
     sb_node_reports_free(&tree->own_report);
     sb_map_free(&tree->warned);
 }
