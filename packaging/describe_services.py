@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Prints docs/reference/services.md, from the WSDL, its schemas and the table of permits."""
+"""Prints docs/reference/services.md, from the WSDL, its schemas and the rules of access."""
 
 import re
 from collections.abc import Iterator
@@ -7,26 +7,28 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from platform_wsdl import operations
+
 TOP = Path(__file__).resolve().parents[1]
 SERVICES = {"platform": "platform.md", "broker": "ws-notification.md", "routing": "protocol.md"}
-OTHERS = {"ONLY": "", "OWNER_OR": "owner", "PRINCIPALS": "by ACL", "CHILDREN": "child"}
+OTHERS = {"SB_ONLY": "", "SB_OWNER_OR": "owner", "SB_PRINCIPALS": "by ACL", "SB_CHILDREN": "child"}
 RANKS = {
-    "VIEWERS": "viewer",
-    "OPERATORS": "operator",
-    "ADMINISTRATORS": "administrator",
-    "TREE_ADMINISTRATORS": "administrator of the tree",
+    "SB_VIEWERS": "viewer",
+    "SB_OPERATORS": "operator",
+    "SB_ADMINISTRATORS": "administrator",
+    "SB_TREE_ADMINISTRATORS": "administrator of the tree",
 }
 
 
 def callers() -> dict[tuple[str, str], str]:
     """By service and operation."""
-    found = {}
-    row = r'\{SB_INTERFACE_(\w+), "(\w+)", SB_(\w+), SB_(\w+),'
-    for door, name, who, rank in re.findall(
-        row, (TOP / "routing/access/access_rule.c").read_text()
-    ):
-        found[door.lower(), name] = ", ".join(filter(None, [OTHERS[who], RANKS.get(rank)]))
-    return found
+    row = r'\{SB_INTERFACE_(\w+), "(\w+)", (\w+), (\w+),'
+    rules = re.findall(row, (TOP / "routing/access/access_rule.c").read_text())
+    rules += [("platform", o.name, o.who, o.rank) for o in operations()]
+    return {
+        (service.lower(), name): ", ".join(filter(None, [OTHERS[who], RANKS.get(rank)]))
+        for service, name, who, rank in rules
+    }
 
 
 def words(element: Element) -> str:

@@ -7,76 +7,6 @@ enum { QUIET, AUDITED };
 
 /* Nothing that an operator or a viewer may do reads an event, loses one, or sends it elsewhere. */
 static const struct sb_access_rule access_rules[] = {
-    {SB_INTERFACE_PLATFORM, "CreateTopic", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "SetTopic", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "DeleteTopic", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "AddHold", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ReleaseHold", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "AddRule", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "SetRule", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "DeleteRule", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "PurgeTopic", SB_ONLY, SB_TREE_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ListTopics", SB_ONLY, SB_VIEWERS, QUIET},
-    {SB_INTERFACE_PLATFORM, "GetTopic", SB_ONLY, SB_VIEWERS, QUIET},
-
-    {SB_INTERFACE_PLATFORM, "CreateSubscription", SB_PRINCIPALS, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "SetSubscription", SB_OWNER_OR, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "DeleteSubscription", SB_OWNER_OR, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ReinstateSubscription", SB_OWNER_OR, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "DropDeadLetters", SB_OWNER_OR, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ReportStatus", SB_OWNER_OR, SB_ADMINISTRATORS, QUIET},
-    {SB_INTERFACE_PLATFORM, "PauseSubscription", SB_OWNER_OR, SB_OPERATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ResumeSubscription", SB_OWNER_OR, SB_OPERATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "SetRate", SB_OWNER_OR, SB_OPERATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "Replay", SB_OWNER_OR, SB_OPERATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "RetryDeadLetters", SB_OWNER_OR, SB_OPERATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "BuryDeadLetters", SB_OWNER_OR, SB_OPERATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "TestSubscription", SB_OWNER_OR, SB_OPERATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ListSubscriptions", SB_OWNER_OR, SB_VIEWERS, QUIET},
-    {SB_INTERFACE_PLATFORM, "GetSubscription", SB_OWNER_OR, SB_VIEWERS, QUIET},
-    {SB_INTERFACE_PLATFORM, "ListDeadLetters", SB_OWNER_OR, SB_VIEWERS, QUIET},
-
-    {SB_INTERFACE_PLATFORM, "OpenTail", SB_PRINCIPALS, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ReadTail", SB_OWNER_OR, SB_NOBODY, QUIET},
-    {SB_INTERFACE_PLATFORM, "CloseTail", SB_OWNER_OR, SB_NOBODY, QUIET},
-
-    {SB_INTERFACE_PLATFORM, "CreatePrincipal", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "SetPrincipal", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ReplaceToken", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "RevokeTokens", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "DeletePrincipal", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "GetCaller", SB_PRINCIPALS, SB_NOBODY, QUIET},
-    {SB_INTERFACE_PLATFORM, "ListPrincipals", SB_ONLY, SB_VIEWERS, QUIET},
-
-    {SB_INTERFACE_PLATFORM, "CreateService", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "SetService", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "DeleteService", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ListServices", SB_ONLY, SB_VIEWERS, QUIET},
-    {SB_INTERFACE_PLATFORM, "GetService", SB_ONLY, SB_VIEWERS, QUIET},
-
-    {SB_INTERFACE_PLATFORM, "CreateSource", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "SetSource", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ReplaceSourceSecret", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "DeleteSource", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ListSources", SB_ONLY, SB_VIEWERS, QUIET},
-    {SB_INTERFACE_PLATFORM, "GetSource", SB_ONLY, SB_VIEWERS, QUIET},
-
-    {SB_INTERFACE_PLATFORM, "AddNode", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "SetNode", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ReplaceNodeToken", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "RevokeNodeTokens", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "DeleteNode", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "DropOrphans", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ListNodes", SB_ONLY, SB_VIEWERS, QUIET},
-    {SB_INTERFACE_PLATFORM, "GetNode", SB_ONLY, SB_VIEWERS, QUIET},
-    {SB_INTERFACE_PLATFORM, "GetSummary", SB_ONLY, SB_VIEWERS, QUIET},
-    {SB_INTERFACE_PLATFORM, "GetMatrix", SB_ONLY, SB_VIEWERS, QUIET},
-    {SB_INTERFACE_PLATFORM, "GetStatus", SB_ONLY, SB_VIEWERS, QUIET},
-
-    {SB_INTERFACE_PLATFORM, "ExportConfiguration", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "ApplyConfiguration", SB_ONLY, SB_ADMINISTRATORS, AUDITED},
-    {SB_INTERFACE_PLATFORM, "Explain", SB_ONLY, SB_VIEWERS, QUIET},
-
     {SB_INTERFACE_BROKER, "Notify", SB_PRINCIPALS, SB_ADMINISTRATORS, QUIET},
     {SB_INTERFACE_BROKER, "GetCurrentMessage", SB_PRINCIPALS, SB_ADMINISTRATORS, QUIET},
     {SB_INTERFACE_BROKER, "Subscribe", SB_PRINCIPALS, SB_ADMINISTRATORS, AUDITED},
@@ -129,16 +59,22 @@ enum sb_status sb_access_check(enum sb_interface interface, const char *name,
                                const struct sb_entity *caller, const struct sb_access_rule **out,
                                struct sb_error *err)
 {
+    SB_TRY(sb_access_rule_find(interface, name, out, err));
+    return sb_access_rule_admit(*out, caller, err);
+}
+
+enum sb_status sb_access_rule_admit(const struct sb_access_rule *access_rule,
+                                    const struct sb_entity *caller, struct sb_error *err)
+{
     char what[2 * SB_NAME_MAX];
 
-    SB_TRY(sb_access_rule_find(interface, name, out, err));
-    if (caller->kind != ((*out)->who == SB_CHILDREN ? SB_NODE : SB_PRINCIPAL))
+    if (caller->kind != (access_rule->who == SB_CHILDREN ? SB_NODE : SB_PRINCIPAL))
         return sb_fail(err, SB_FORBIDDEN, "a %s may not call %s", sb_kind_names[caller->kind],
-                       name);
-    if ((*out)->who != SB_ONLY)
+                       access_rule->name);
+    if (access_rule->who != SB_ONLY)
         return SB_OK;
-    snprintf(what, sizeof what, "call %s", name);
-    return sb_need_rank(caller, (*out)->rank, what, err);
+    snprintf(what, sizeof what, "call %s", access_rule->name);
+    return sb_need_rank(caller, access_rule->rank, what, err);
 }
 
 bool sb_has_rank(const struct sb_entity *principal, enum sb_rank rank)

@@ -1,7 +1,8 @@
-/* access_rule.h - the one table of who may call each operation and each route.
+/* access_rule.h - who may call each SOAP operation and each HTTP route.
  *
- * What has no row is refused. A row that admits a caller is only the first check: ACLs and
- * ownership are judged once it is known what the request is about.
+ * The platform's operations have their rows in src/wire/operation_list.h, and all else in
+ * access_rule.c. What has no row is refused. A row that admits a caller is only the first check:
+ * ACLs and ownership are judged once it is known what the request is about.
  */
 #ifndef SB_ROUTING_ACCESS_ACCESS_RULE_H
 #define SB_ROUTING_ACCESS_ACCESS_RULE_H
@@ -50,6 +51,10 @@ enum sb_status sb_access_rule_find(enum sb_interface interface, const char *name
 enum sb_status sb_access_check(enum sb_interface interface, const char *name,
                                const struct sb_entity *caller, const struct sb_access_rule **out,
                                struct sb_error *err);
+
+/* The same, for a row that the caller has in hand. */
+enum sb_status sb_access_rule_admit(const struct sb_access_rule *access_rule,
+                                    const struct sb_entity *caller, struct sb_error *err);
 
 bool sb_has_rank(const struct sb_entity *principal, enum sb_rank rank);
 

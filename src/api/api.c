@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "api/credential_watch.h"
+#include "api/platform/operations.h"
 #include "api/state.h"
 #include "api/token_expiry.h"
 #include "api/wsn/leases.h"
@@ -171,6 +172,14 @@ static void answer(void *arg, const struct sb_rpc_reply *reply)
     sb_change_rpc_free(change_rpc);
 }
 
+static bool carries_files(const char *name)
+{
+    const struct sb_operation *operation = NULL;
+    struct sb_error unknown;
+
+    return sb_operation_find(name, &operation, &unknown) == SB_OK && operation->uploads;
+}
+
 static enum sb_status unwrap(struct sb_change_rpc *change_rpc, struct sb_error *err)
 {
     struct sb_rpc *rpc = &change_rpc->rpc;
@@ -182,8 +191,7 @@ static enum sb_status unwrap(struct sb_change_rpc *change_rpc, struct sb_error *
     sb_text_copy(rpc->subject, sizeof rpc->subject, sb_bytes_of(envelope.body_name));
     SB_TRY(status);
     if (sb_exchange_request(change_rpc->exchange)->body.len > SB_PLATFORM_REQUEST_MAX &&
-        strcmp(rpc->subject, sb_ApplyConfiguration.request.name) != 0 &&
-        strcmp(rpc->subject, sb_Explain.request.name) != 0)
+        !carries_files(rpc->subject))
         return sb_fail(err, SB_TOO_LARGE, "a request to %s may have at most %zu bytes",
                        SB_PLATFORM_PATH, SB_PLATFORM_REQUEST_MAX);
     if (strcmp(envelope.body_ns, SB_NS_PLATFORM) == 0)

@@ -8,6 +8,7 @@
 #define SB_WIRE_CODEC_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/alloc.h"
 #include "base/buf.h"
@@ -18,10 +19,13 @@
 struct sb_codec;
 struct soap;
 
+#define SB_NO_MEMBER SIZE_MAX
+
 /* One of the WSDL's types, with its generated serialisers. */
 struct sb_message_type {
     size_t size;
-    const char *required; /* Its required elements, which gSOAP's own error does not name. */
+    const char *required;     /* Its required elements, which gSOAP's own error does not name. */
+    size_t if_stamp, discard; /* The offsets of the members IfStamp and Discard, or SB_NO_MEMBER. */
     void *(*read)(struct soap *soap, const char *tag);
     int (*write)(struct soap *soap, const char *tag, const void *message);
 };

@@ -5,7 +5,7 @@
 
 #include "wire/signature.h"
 
-#define TYPE(T) SB_MESSAGE_TYPE(rt, T, "a required element")
+#define TYPE(T) SB_PLAIN_MESSAGE_TYPE(type_##T, rt__##T)
 
 TYPE(PollRequest)
 TYPE(Update)

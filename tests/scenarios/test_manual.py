@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -20,6 +21,34 @@ def test_a_reference_is_what_its_source_gives(page):
     made = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     committed = (TOP / f"docs/reference/{page}.md").read_text()
     assert committed.splitlines() == made.splitlines(), "run ./dev reference"
+
+
+def test_the_platform_contract_is_what_the_list_of_operations_gives():
+    command = [sys.executable, TOP / "packaging/platform_wsdl.py"]
+    made = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    committed = (TOP / "wsdl/platform.wsdl").read_text()
+    assert committed.splitlines() == made.splitlines(), "run ./dev reference"
+
+
+def test_the_list_of_operations_knows_each_request_that_has_a_stamp_or_a_discard():
+    """The node would ignore an IfStamp or a Discard that the row of its type leaves out."""
+    schema = ElementTree.parse(TOP / "schemas/platform.xsd")
+    types = {f"sb:{each.get('name')}": each for each in schema.iterfind("{*}complexType")}
+
+    def elements(name):
+        own = {each.get("name") for each in types[name].iterfind(".//{*}element")}
+        bases = types[name].iterfind(".//{*}extension")
+        return own.union(*(elements(base.get("base")) for base in bases))
+
+    listing = (TOP / "src/wire/operation_list.h").read_text()
+    rows = re.findall(r'(?m)^SB_REQUEST\((\w+),\s+"[^"]*",\s+(\w+),\s+(\w+)\)', listing)
+    assert len(rows) == listing.count("\nSB_REQUEST(") > 0
+    for name, stamp, discard in rows:
+        found = elements(f"sb:{name}")
+        assert (stamp != "NONE", discard != "NONE") == (
+            "IfStamp" in found,
+            "Discard" in found,
+        ), name
 
 
 def prose(page):

@@ -11,12 +11,47 @@ from harness.platform import call, envelope, principal, text_in
 SOURCE = Path(__file__).parents[2]
 ROLES = ["plain", "viewer", "operator", "administrator"]
 
+# Written out, so that a slip in the list of operations cannot open one to other callers.
+RELEASED_CALLERS = {
+    "viewer": "ListTopics GetTopic ListPrincipals ListServices GetService "
+    "ListSources GetSource ListNodes GetNode GetMatrix GetSummary "
+    "GetStatus Explain",
+    "administrator": "CreateTopic SetTopic DeleteTopic PurgeTopic AddRule SetRule "
+    "DeleteRule AddHold ReleaseHold CreatePrincipal SetPrincipal "
+    "ReplaceToken RevokeTokens DeletePrincipal CreateService SetService "
+    "DeleteService CreateSource SetSource ReplaceSourceSecret "
+    "DeleteSource AddNode SetNode ReplaceNodeToken RevokeNodeTokens "
+    "DeleteNode DropOrphans ExportConfiguration ApplyConfiguration",
+    "any principal": "GetCaller",
+    "by ACL": "CreateSubscription OpenTail",
+    "owner or viewer": "ListSubscriptions GetSubscription ListDeadLetters",
+    "owner or operator": "PauseSubscription ResumeSubscription SetRate Replay "
+    "TestSubscription RetryDeadLetters BuryDeadLetters",
+    "owner or administrator": "SetSubscription DeleteSubscription ReinstateSubscription "
+    "ReportStatus DropDeadLetters",
+    "owner": "ReadTail CloseTail",
+}
+
+
+def platform_callers():
+    """From the reference, in the words of the table in access.md."""
+    page = (SOURCE / "docs/reference/services.md").read_text().split("## Broker")[0]
+    words = {
+        "by ACL": "any principal",
+        "by ACL, administrator": "by ACL",
+        "administrator of the tree": "administrator",
+    }
+    return {
+        ("platform", name): words.get(caller, caller).replace(", ", " or ")
+        for name, caller in re.findall(r"(?m)^\| `(\w+)` \| (.+?) \|", page)
+    }
+
 
 def documented():
     """{(service, operation): caller}"""
     table = (SOURCE / "docs/access.md").read_text().split("| Service | Caller |")[1]
     rows = re.findall(r"^\| (\w+) \| (.+) \| (.+) \|$", table.split("\n\n")[0], re.MULTILINE)
-    return {
+    return platform_callers() | {
         (service.lower(), name): caller
         for service, caller, names in rows
         for name in re.findall("`(.+?)`", names)
@@ -41,8 +76,17 @@ def test_the_table_has_every_operation_and_route_and_no_other(node):
     rows = re.findall(
         r'\{SB_INTERFACE_(\w+), "(.+?)"', (SOURCE / "routing/access/access_rule.c").read_text()
     )
-    assert sorted((door.lower(), name) for door, name in rows) == sorted(served)
+    assert sorted((door.lower(), name) for door, name in rows) == sorted(
+        served - set(platform_callers())
+    )
     assert set(documented()) == served
+
+
+def test_released_operations_keep_their_callers():
+    callers = platform_callers()
+    for caller, names in RELEASED_CALLERS.items():
+        for name in names.split():
+            assert callers["platform", name] == caller, name
 
 
 class Attempts:

@@ -1,6 +1,5 @@
 #include "api/platform/call.h"
 
-#include <openssl/crypto.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,24 +10,32 @@
 #include "api/platform/support.h"
 #include "api/platform/values.h"
 #include "base/log.h"
-#include "base/text.h"
+
+void *sb_call_state(struct sb_call *call, const struct sb_state_type *type)
+{
+    if (!call->state) {
+        call->state_type = type;
+        call->state = sb_calloc(1, type->size);
+    }
+    SB_ASSERT(call->state_type == type);
+    return call->state;
+}
+
+void *sb_call_find_state(const struct sb_call *call, const struct sb_state_type *type)
+{
+    return call->state_type == type ? call->state : NULL;
+}
 
 static void end_call(struct sb_call *call, const struct sb_rpc_reply *reply)
 {
-    sb_credential_watch_end(&call->credential_watch);
+    if (call->state && call->state_type->clear)
+        call->state_type->clear(call->state);
+    free(call->state);
     sb_discard_end(call, reply->error.status);
     sb_audit_diff_unwatch(call->watch);
     json_decref(call->facts);
-    json_decref(call->outcome);
     call->finish(call->arg, reply);
     sb_change_free(&call->change);
-    sb_report_free(&call->report);
-    sb_buf_free(&call->dead.records);
-    sb_buf_free(&call->tail.records);
-    sb_expression_free(call->tail.expression);
-    sb_filter_unref(call->tail.filter);
-    OPENSSL_cleanse(call->token, sizeof call->token);
-    free(call->data_folder);
     free(call);
 }
 
@@ -36,10 +43,8 @@ static void end_call(struct sb_call *call, const struct sb_rpc_reply *reply)
 static void record(struct sb_call *call, struct sb_done done)
 {
     const struct sb_entity *subject = call->change.subject;
-    const struct sb_error *error = call->dead.error.status ? &call->dead.error : &call->tally.error;
-    uint64_t count = call->dead.count + call->tally.count;
 
-    if (call->operation->decide) {
+    if (call->operation->changes) {
         sb_audit_await(done);
         return;
     }
@@ -50,9 +55,9 @@ static void record(struct sb_call *call, struct sb_done done)
                                         subject ? subject->name : NULL, NULL, NULL);
 
     json_object_update(facts, call->facts);
-    if (count)
-        json_object_set_new(facts, "count", json_integer((json_int_t)count));
-    if (error->status != SB_OK)
+    if (call->tally.count)
+        json_object_set_new(facts, "count", json_integer((json_int_t)call->tally.count));
+    if (call->tally.error.status != SB_OK)
         json_object_set_new(facts, "uncertain", json_true());
     sb_audit_diff_record(call->watch, &audit_action, facts, done);
     call->watch = NULL;
@@ -73,8 +78,7 @@ static void reply_now(void *arg)
 
     void *response =
         memcpy(sb_codec_alloc(call->codec, 1, message->type->size), &common, sizeof common);
-    if (reply.error.status == SB_OK &&
-        (!operation->reply || operation->reply(call, response, &reply.error) == SB_OK))
+    if (reply.error.status == SB_OK && operation->reply(call, response, &reply.error) == SB_OK)
         sb_codec_encode(call->codec, message, response, &xml);
     sb_codec_free(call->codec);
     reply.body = sb_buf_bytes(&xml);
@@ -90,19 +94,6 @@ void sb_call_reply(void *arg)
         record(call, (struct sb_done){call->api->setup.loop, reply_now, call});
     else
         reply_now(call);
-}
-
-static void on_address(void *arg, const struct sb_rpc_reply *reply)
-{
-    struct sb_call *call = arg;
-
-    sb_text_copy(call->url, sizeof call->url, reply->body);
-    sb_call_reply(call);
-}
-
-void sb_call_reply_with_address(struct sb_call *call, const char *node)
-{
-    sb_api_send(call->api, sb_rpc_begin(call->api, SB_RPC_ADDRESS, node), on_address, call);
 }
 
 static enum sb_status commit(struct sb_call *call, struct sb_error *err)
@@ -138,7 +129,7 @@ static enum sb_status decide(struct sb_call *call, const void *request, struct s
 
     SB_TRY(sb_api_prepare(call->api, call->rpc, change, err));
     SB_TRY(sb_call_expect_stamp(call, request, err));
-    SB_TRY(call->operation->decide(call, request, err));
+    SB_TRY(call->operation->run(call, request, err));
     change->if_stamp = NULL;
     SB_TRY(sb_discard_check(
         call, sb_losses_of_change(change->table, change->self, change->entities, change->count),
@@ -148,14 +139,10 @@ static enum sb_status decide(struct sb_call *call, const void *request, struct s
 
 static enum sb_status run_here(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    const struct sb_operation *operation = call->operation;
-
-    if (operation->decide)
+    if (call->operation->changes)
         SB_TRY(decide(call, request, err));
-    else if (operation->start)
-        SB_TRY(operation->start(call, request, err));
     else
-        sb_done_call(call->done);
+        SB_TRY(call->operation->run(call, request, err));
     if (call->put_off)
         sb_loop_call(call->api->setup.loop, call->put_off, call);
     return SB_OK;
@@ -166,9 +153,7 @@ static void start(struct sb_call *call, bool stay);
 void sb_call_restart(struct sb_call *call)
 {
     sb_change_free(&call->change);
-    json_decref(call->outcome);
     call->change = sb_api_change(call->api, call->rpc);
-    call->outcome = NULL;
     call->put_off = NULL;
     start(call, true);
 }
@@ -190,11 +175,11 @@ static void start(struct sb_call *call, bool stay)
     const struct sb_operation *operation = call->operation;
     struct sb_codec *codec = call->codec = sb_codec_new();
     struct sb_rpc_reply refusal = {.body = sb_bytes_of("")};
-    const char *place = operation->decide ? "" : NULL;
     void *request = NULL;
 
-    if (sb_access_check(SB_INTERFACE_PLATFORM, operation->signature->request.name,
-                        call->change.caller, &call->change.access_rule, &refusal.error) != SB_OK ||
+    call->change.access_rule = &operation->access_rule;
+    if (sb_access_rule_admit(&operation->access_rule, call->change.caller, &refusal.error) !=
+            SB_OK ||
         sb_codec_decode(codec, &operation->signature->request, sb_buf_bytes(&call->rpc->body),
                         &request, &refusal.error) != SB_OK) {
         end_call(call, &refusal);
@@ -202,8 +187,9 @@ static void start(struct sb_call *call, bool stay)
         return;
     }
     sb_discard_take(call, request);
-    if (operation->place && !stay)
-        place = operation->place(call, request);
+
+    /* A change that starts again may still have to go to the root; see masked.h. */
+    const char *place = stay && !operation->changes ? NULL : operation->place(call, request);
     if (sb_masked_needs_check(call, request))
         sb_loop_call(call->api->setup.loop, sb_masked_check, call);
     else if (!sb_api_pass_on(call->api, call->rpc, place, on_answered_elsewhere, call) &&
@@ -221,9 +207,8 @@ void sb_run_platform(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *fini
         sb_rpc_end(finish, arg, &err);
         return;
     }
-    rpc->changes = operation->decide != NULL;
-    rpc->seconds = rpc->changes || operation->signature == &sb_TestSubscription ? SB_CHANGE_SECONDS
-                                                                                : SB_ASK_SECONDS;
+    rpc->changes = operation->changes;
+    rpc->seconds = operation->seconds;
 
     struct sb_call *call = SB_NEW(struct sb_call);
     *call = (struct sb_call){.api = api,
@@ -234,17 +219,4 @@ void sb_run_platform(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *fini
                              .finish = finish,
                              .arg = arg};
     start(call, false);
-}
-
-const char *sb_place_asked(struct sb_call *call, const void *request)
-{
-    struct sb__PlaceRequest start; /* Its type may extend this one. */
-
-    memcpy(&start, request, sizeof start);
-    return start.At;
-}
-
-const char *sb_place_asked_with_name(struct sb_call *call, const void *request)
-{
-    return ((const struct sb__NameAtRequest *)request)->At;
 }

@@ -11,10 +11,14 @@
 #define SB_API_PLATFORM_CALL_H
 
 #include "api/audit_diff.h"
-#include "api/credential_watch.h"
 #include "api/state.h"
-#include "output/test_delivery.h"
 #include "wire/platform.h"
+
+/* Describes a struct that an operation keeps from its `run` to its `reply`. */
+struct sb_state_type {
+    size_t size;
+    void (*clear)(void *state); /* Frees what it points to, when the call ends. May be NULL. */
+};
 
 struct sb_call {
     struct sb_api *api;
@@ -30,49 +34,30 @@ struct sb_call {
      * the commit or the wait, takes the call, and ends with sb_call_restart. */
     void (*put_off)(void *arg);
     bool dry_run; /* The change is decided, and not committed. */
+
+    /* For the audit record of a change that is not to the routing table. Each is optional. */
+    struct sb_audit_watch_entry *watch;
+    json_t *facts;                /* Beside those of the subject. */
+    struct sb_count_result tally; /* How many things were changed, and any error on the way. */
+
+    /* Handlers leave the rest alone. */
     struct sb_discard_check *discard_check;
     bool root_reads_masks; /* It has been asked; see masked.h. */
-
-    struct sb_credential_watch credential_watch; /* Of a long poll. */
-
-    /* For the record of a change that is not to the routing table. Either may be NULL. */
-    struct sb_audit_watch_entry *watch;
-    json_t *facts; /* Beside those of the subject. */
-
-    /* What operations keep for their replies. */
-    char token[SB_TOKEN_TEXT];
-    char url[SB_URL_MAX + 1];
-    char *data_folder; /* Of the node that gets a new token. NULL until it has been asked. */
-    struct sb_count_result tally;
-    struct sb_report report;
-    struct sb_dead_letters dead;
-    struct sb_test_delivery test_delivery;
-    json_t *outcome; /* Of applying a configuration. */
-    struct {
-        int kind; /* Negative for any. */
-        char containing[SB_NAME_MAX +
-                        2]; /* One byte more than a name, so that a longer text matches none. */
-        bool only_stale;
-        int64_t offset, limit;
-    } rows;
-    struct {
-        uint64_t id, dropped;
-        struct sb_expression *expression;
-        const struct sb_filter *filter;
-        struct sb_buf records;
-        bool cloudevents;
-    } tail;
-
+    const struct sb_state_type *state_type;
+    void *state;
     sb_rpc_finish *finish;
     void *arg;
 };
 
+/* The operation's own state. The first use makes it, zeroed, and it lasts until the call ends, even
+ * through sb_call_restart. A call has state of only one type. */
+void *sb_call_state(struct sb_call *call, const struct sb_state_type *type) SB_NEVER_NULL;
+
+/* For a reply that several operations share: NULL unless the call has state of that type. */
+void *sb_call_find_state(const struct sb_call *call, const struct sb_state_type *type);
+
 /* Ends a further step. Takes the call. */
 void sb_call_reply(void *arg);
-
-/* The same, once that node has been asked for its address, which goes in call->url if it answers.
- */
-void sb_call_reply_with_address(struct sb_call *call, const char *node);
 
 /* Runs the operation's step again, on the table as it now is. */
 void sb_call_restart(struct sb_call *call);
@@ -80,21 +65,24 @@ void sb_call_restart(struct sb_call *call);
 /* request and response are the structs that the operation's signature names. The request does not
  * outlast the step. */
 typedef enum sb_status sb_step(struct sb_call *call, const void *request, struct sb_error *err);
-typedef enum sb_status sb_reply(struct sb_call *call, void *response, struct sb_error *err);
+typedef enum sb_status sb_reply_step(struct sb_call *call, void *response, struct sb_error *err);
 
 /* The node that must run it, as sb_api_pass_on takes it. */
 typedef const char *sb_place(struct sb_call *call, const void *request);
 
-/* routing/access/access_rule.c says who may call it. */
+/* A row of wire/operation_list.h. */
 struct sb_operation {
     const struct sb_signature *signature;
-    sb_place *place; /* NULL for the root if it decides, and else for here. */
+    struct sb_access_rule access_rule;
+    bool changes;     /* It changes the routing table. */
+    bool uploads;     /* Its request may carry files, and so be larger. */
+    unsigned seconds; /* How long a node that has passed it on waits for the response. */
+    sb_place *place;
 
-    /* At most one of these two. With neither, the reply follows at once. */
-    sb_step *decide; /* Fills call->change, and the wait is for its commit. */
-    sb_step *start;  /* After SB_OK, sees to it that call->done is posted. */
-
-    sb_reply *reply; /* NULL if there is no more to say than the hints. */
+    /* If the operation changes the routing table, this fills call->change, and the wait is for the
+     * commit. Otherwise, after SB_OK, it sees to it that call->done is posted. */
+    sb_step *run;
+    sb_reply_step *reply; /* The response already has the node's name and the hints. */
 };
 
 #endif

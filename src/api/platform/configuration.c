@@ -6,11 +6,6 @@
 #include "base/text.h"
 #include "wire/view.h"
 
-const char *sb_place_root(struct sb_call *call, const void *request)
-{
-    return "";
-}
-
 enum sb_status sb_op_export(struct sb_call *call, const void *request, struct sb_error *err)
 {
     if (((const struct sb__PlaceRequest *)request)->At)
@@ -54,6 +49,21 @@ static bool is_true(const enum xsd__boolean *value)
     return value && *value != xsd__boolean__false_;
 }
 
+/* What applying a configuration has found. Both are arrays, and the first may be NULL. */
+struct outcome {
+    json_t *differences, *mistakes;
+};
+
+static void clear_outcome(void *state)
+{
+    struct outcome *outcome = state;
+
+    json_decref(outcome->differences);
+    json_decref(outcome->mistakes);
+}
+
+static const struct sb_state_type outcome_type = {sizeof(struct outcome), clear_outcome};
+
 enum sb_status sb_op_apply(struct sb_call *call, const void *request, struct sb_error *err)
 {
     const struct sb__ApplyRequest *in = request;
@@ -77,7 +87,10 @@ enum sb_status sb_op_apply(struct sb_call *call, const void *request, struct sb_
     for (size_t i = 0; i < config.mistakes.count; i++)
         json_array_append_new(mistakes,
                               json_string(sb_value_text(call->codec, config.mistakes.items[i])));
-    call->outcome = json_pack("{so* so}", "differences", differences, "mistakes", mistakes);
+
+    struct outcome *outcome = sb_call_state(call, &outcome_type);
+    clear_outcome(outcome); /* The call may have been restarted. */
+    *outcome = (struct outcome){differences, mistakes};
     call->dry_run = is_true(in->DryRun);
     if (config.mistakes.count && !call->dry_run)
         status = sb_fail(err, SB_INVALID, "%s", config.mistakes.items[0]);
@@ -111,8 +124,8 @@ static struct sb__Difference describe(struct sb_codec *codec, const json_t *diff
 
 enum sb_status sb_reply_apply(struct sb_call *call, void *response, struct sb_error *err)
 {
-    const json_t *differences = json_object_get(call->outcome, "differences");
-    const json_t *mistakes = json_object_get(call->outcome, "mistakes");
+    const struct outcome *outcome = sb_call_state(call, &outcome_type);
+    const json_t *differences = outcome->differences, *mistakes = outcome->mistakes;
     struct sb__ApplyResult *out = response;
 
     SB_VALUE_NEW(call->codec, out->Difference, json_array_size(differences));

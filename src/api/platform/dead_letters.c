@@ -5,6 +5,20 @@
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 
+static void clear(void *state)
+{
+    struct sb_dead_letters *dead = state;
+
+    sb_buf_free(&dead->records);
+}
+
+static struct sb_dead_letters *dead_letters_of(struct sb_call *call)
+{
+    static const struct sb_state_type type = {sizeof(struct sb_dead_letters), clear};
+
+    return sb_call_state(call, &type);
+}
+
 const char *sb_place_dead_letters(struct sb_call *call, const void *request)
 {
     const struct sb__DeadLettersRequest *in = request;
@@ -45,8 +59,17 @@ enum sb_status sb_op_list_dead(struct sb_call *call, const void *request, struct
     if (!may_see_payloads(&call->change))
         sb_strings_add(&call->change.hints,
                        "payloads are shown only to the owner and to administrators");
-    sb_bus_list_dead(call->api->setup.bus, id, (uint32_t)limit, &call->dead, call->done);
+    sb_bus_list_dead(call->api->setup.bus, id, (uint32_t)limit, dead_letters_of(call), call->done);
     return SB_OK;
+}
+
+static void on_settled(void *arg)
+{
+    struct sb_call *call = arg;
+    const struct sb_dead_letters *dead = dead_letters_of(call);
+
+    call->tally = (struct sb_count_result){dead->error, dead->count};
+    sb_call_reply(call);
 }
 
 static enum sb_status settle_dead(struct sb_call *call, const struct sb__NameAtRequest *in,
@@ -56,7 +79,8 @@ static enum sb_status settle_dead(struct sb_call *call, const struct sb__NameAtR
 
     SB_TRY(find_owner(call, in->Name, &id, err));
     call->watch = sb_audit_diff_watch(call->api, id);
-    sb_bus_settle_dead(call->api->setup.bus, id, action, &call->dead, call->done);
+    call->done.run = on_settled;
+    sb_bus_settle_dead(call->api->setup.bus, id, action, dead_letters_of(call), call->done);
     return SB_OK;
 }
 
@@ -85,7 +109,8 @@ static const char *note(const struct sb_event *event, const char *name)
 enum sb_status sb_reply_dead_letters(struct sb_call *call, void *response, struct sb_error *err)
 {
     struct sb__DeadLettersResult *out = response;
-    struct sb_bytes records = sb_buf_bytes(&call->dead.records);
+    const struct sb_dead_letters *dead = dead_letters_of(call);
+    struct sb_bytes records = sb_buf_bytes(&dead->records);
     struct sb_event event;
 
     SB_VALUE_NEW(call->codec, out->DeadLetter, sb_value_count_events(records));
@@ -100,27 +125,25 @@ enum sb_status sb_reply_dead_letters(struct sb_call *call, void *response, struc
         letter->Status = strtol(note(&event, SB_ATTR_DEAD_STATUS), NULL, 10);
         letter->Reason = sb_value_text(call->codec, note(&event, SB_ATTR_DEAD_REASON));
     }
-    out->Count = (int64_t)call->dead.count;
-    *err = call->dead.error;
+    out->Count = (int64_t)dead->count;
+    *err = dead->error;
     return err->status;
 }
 
 enum sb_status sb_reply_dead_count(struct sb_call *call, void *response, struct sb_error *err)
 {
     struct sb__CountResult *out = response;
+    const struct sb_dead_letters *dead = dead_letters_of(call);
 
-    if (call->dead.left_to_try) {
+    if (dead->left_to_try) {
         struct sb_error hint;
 
         sb_error_set(&hint, SB_OK,
                      "%" PRIu64 " queued events are still to be tried%s. Until one passes, each "
                      "that fails becomes a dead letter",
-                     call->dead.left_to_try,
-                     call->dead.is_halted ? ", once the subscription goes on" : "");
+                     dead->left_to_try, dead->is_halted ? ", once the subscription goes on" : "");
         sb_strings_add(&call->change.hints, hint.text);
         out->Hint = sb_value_list(call->codec, &call->change.hints, &out->__sizeHint);
     }
-    out->Count = (int64_t)call->dead.count;
-    *err = call->dead.error;
-    return err->status;
+    return sb_reply_count(call, response, err);
 }

@@ -1,6 +1,5 @@
 #include "api/platform/discard.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 
 #include "api/backlogs.h"
@@ -28,27 +27,15 @@ struct sb_discard_check {
     struct sb_buf found;
 };
 
-/* Each type of request that has a Discard, by one of the operations that take it. */
-static const struct {
-    const struct sb_signature *like;
-    size_t offset;
-} types[] = {
-    {&sb_DeleteTopic, offsetof(struct sb__DeleteRequest, Discard)},
-    {&sb_SetTopic, offsetof(struct sb__TopicRequest, Discard)},
-    {&sb_SetPrincipal, offsetof(struct sb__PrincipalRequest, Discard)},
-    {&sb_ApplyConfiguration, offsetof(struct sb__ApplyRequest, Discard)},
-    {&sb_DropOrphans, offsetof(struct sb__OrphansRequest, Discard)},
-};
-
 void sb_discard_take(struct sb_call *call, void *request)
 {
     const struct sb_message *message = &call->operation->signature->request;
-    enum xsd__boolean **given = NULL;
 
-    for (size_t i = 0; i < SB_COUNT(types); i++)
-        if (types[i].like->request.type == message->type)
-            given = (enum xsd__boolean **)((char *)request + types[i].offset);
-    if (!given || !*given)
+    if (message->type->discard == SB_NO_MEMBER)
+        return;
+
+    enum xsd__boolean **given = (enum xsd__boolean **)((char *)request + message->type->discard);
+    if (!*given)
         return;
     if (**given != xsd__boolean__false_)
         sb_strings_add(&call->rpc->words, DISCARD_WORD);

@@ -30,7 +30,7 @@ static bool configuration_has_mask(const struct sb__ApplyRequest *request)
 
 bool sb_masked_needs_check(const struct sb_call *call, const void *request)
 {
-    if (!call->operation->decide || call->root_reads_masks ||
+    if (!call->operation->changes || call->root_reads_masks ||
         sb_live_is_root(call->api->setup.live))
         return false;
     if (call->operation->signature == &sb_ApplyConfiguration)

@@ -6,21 +6,31 @@
 #include "api/platform/values.h"
 #include "base/text.h"
 
+/* The rows that the request chooses. */
+struct selection {
+    int kind;                         /* Negative for any. */
+    char containing[SB_NAME_MAX + 2]; /* A byte more than a name, so a longer text matches none. */
+    bool only_stale;
+    int64_t offset, limit;
+};
+
+static const struct sb_state_type selection_type = {sizeof(struct selection)};
+
 enum sb_status sb_op_get_matrix(struct sb_call *call, const void *request, struct sb_error *err)
 {
     const struct sb__MatrixRequest *in = request;
+    struct selection *rows = sb_call_state(call, &selection_type);
 
-    call->rows.kind = -1;
+    rows->kind = -1;
     if (in->Kind)
         SB_TRY_FIELD(err, "Kind",
-                     sb_text_choose("kind", in->Kind, sb_kind_names, &call->rows.kind, err));
+                     sb_text_choose("kind", in->Kind, sb_kind_names, &rows->kind, err));
     if (in->Containing)
-        sb_text_copy(call->rows.containing, sizeof call->rows.containing,
-                     sb_bytes_of(in->Containing));
-    call->rows.only_stale = in->OnlyStale && *in->OnlyStale != xsd__boolean__false_;
-    call->rows.offset = in->Offset ? *in->Offset : 0;
-    call->rows.limit = in->Limit ? *in->Limit : INT64_MAX;
-    if (call->rows.offset < 0 || call->rows.limit < 0)
+        sb_text_copy(rows->containing, sizeof rows->containing, sb_bytes_of(in->Containing));
+    rows->only_stale = in->OnlyStale && *in->OnlyStale != xsd__boolean__false_;
+    rows->offset = in->Offset ? *in->Offset : 0;
+    rows->limit = in->Limit ? *in->Limit : INT64_MAX;
+    if (rows->offset < 0 || rows->limit < 0)
         return sb_fail(err, SB_INVALID, "Offset and Limit cannot be negative");
     sb_done_call(call->done);
     return SB_OK;
@@ -85,14 +95,14 @@ static int by_kind_and_name(const void *a, const void *b)
                                      : strcmp(left->name, right->name);
 }
 
-static bool is_chosen(const struct sb_call *call, const struct drawing *drawing,
+static bool is_chosen(const struct selection *rows, const struct drawing *drawing,
                       const struct sb_entity *entity)
 {
     bool stale = sb_map_get(&drawing->stale, &entity->id, sizeof entity->id) != NULL;
 
-    return entity->stamp.counter && (stale || !(entity->deleted || call->rows.only_stale)) &&
-           (call->rows.kind < 0 || call->rows.kind == (int)entity->kind) &&
-           strcasestr(entity->name, call->rows.containing);
+    return entity->stamp.counter && (stale || !(entity->deleted || rows->only_stale)) &&
+           (rows->kind < 0 || rows->kind == (int)entity->kind) &&
+           strcasestr(entity->name, rows->containing);
 }
 
 static void add_row(struct drawing *drawing, const struct sb_entity *entity,
@@ -124,6 +134,7 @@ static void end_row(struct sb_codec *codec, struct row *row)
 enum sb_status sb_reply_matrix(struct sb_call *call, void *response, struct sb_error *err)
 {
     struct sb__MatrixResult *out = response;
+    const struct selection *rows = sb_call_state(call, &selection_type);
     struct sb_tree *tree = call->api->setup.tree;
     struct sb_entities children = sb_tree_children(tree), all = sb_table_all(call->change.table);
     struct drawing drawing = {.call = call, .codec = call->codec};
@@ -141,8 +152,8 @@ enum sb_status sb_reply_matrix(struct sb_call *call, void *response, struct sb_e
     qsort(all.items, all.count, sizeof(struct sb_entity *), by_kind_and_name);
     SB_VALUE_NEW(call->codec, out->Row, all.count);
     for (size_t i = 0; i < all.count; i++)
-        if (is_chosen(call, &drawing, all.items[i]) && out->Count++ >= call->rows.offset &&
-            out->__sizeRow < call->rows.limit)
+        if (is_chosen(rows, &drawing, all.items[i]) && out->Count++ >= rows->offset &&
+            out->__sizeRow < rows->limit)
             add_row(&drawing, all.items[i], out);
     for (size_t i = 0; i < drawing.count; i++)
         add_cell(&drawing, &drawing.cells[i]);

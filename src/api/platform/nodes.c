@@ -3,6 +3,7 @@
 
 #include "api/platform/discard.h"
 #include "api/platform/join.h"
+#include "api/platform/new_token.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 #include "base/text.h"
@@ -77,7 +78,7 @@ static void ask_parent_for_address(void *arg)
 {
     struct sb_call *call = arg;
 
-    sb_call_reply_with_address(call, call->change.subject->node.parent);
+    sb_new_token_ask_url(call, call->change.subject->node.parent);
 }
 
 enum sb_status sb_op_add_node(struct sb_call *call, const void *request, struct sb_error *err)
@@ -86,7 +87,7 @@ enum sb_status sb_op_add_node(struct sb_call *call, const void *request, struct 
 
     SB_TRY(read_request(call, request, &wanted, err));
     call->done.run = ask_parent_for_address;
-    SB_TRY(sb_change_add_node(&call->change, &wanted, call->token, err));
+    SB_TRY(sb_change_add_node(&call->change, &wanted, sb_new_token_of(call)->text, err));
     return check_listeners(&call->change, wanted.settings, err);
 }
 
@@ -95,7 +96,8 @@ static void on_data_folder(void *arg, const struct sb_rpc_reply *reply)
     struct sb_call *call = arg;
     bool known = reply->error.status == SB_OK && reply->body.len < PATH_MAX;
 
-    call->data_folder = known ? sb_strndup(reply->body.data, reply->body.len) : sb_strdup("");
+    sb_new_token_of(call)->data_folder =
+        known ? sb_strndup(reply->body.data, reply->body.len) : sb_strdup("");
     sb_call_restart(call);
 }
 
@@ -115,10 +117,10 @@ enum sb_status sb_op_replace_node_token(struct sb_call *call, const void *reques
     const struct sb__TokenRequest *in = request;
 
     call->done.run = ask_parent_for_address;
-    call->put_off = call->data_folder ? NULL : ask_for_data_folder;
+    call->put_off = sb_new_token_of(call)->data_folder ? NULL : ask_for_data_folder;
     return sb_change_replace_token(&call->change, SB_NODE, in->Name,
                                    (struct sb_token_terms){in->LifetimeSeconds, in->OverlapSeconds},
-                                   call->token, err);
+                                   sb_new_token_of(call)->text, err);
 }
 
 enum sb_status sb_op_revoke_node_tokens(struct sb_call *call, const void *request,
@@ -235,17 +237,18 @@ static void describe_joining(struct sb_call *call, struct sb__NodeResult *out)
 {
     const struct sb_api_setup *setup = &call->api->setup;
     const struct sb_entity *entity = call->change.subject;
+    struct sb_new_token *token = sb_new_token_of(call);
     struct sb_join join = {.name = entity->name,
                            .parent = entity->node.parent[0] ? entity->node.parent : setup->node,
-                           .parent_url = call->url,
+                           .parent_url = token->url,
                            .authority = setup->authority,
-                           .data = call->data_folder};
+                           .data = token->data_folder};
     struct sb_buf command = {0};
 
     sb_join_command(&command, &join, &call->change.hints);
     out->Hint = sb_value_list(call->codec, &call->change.hints, &out->__sizeHint);
-    out->Token = call->token;
-    out->ParentUrl = sb_value_optional(call->codec, call->url);
+    out->Token = token->text;
+    out->ParentUrl = sb_value_optional(call->codec, token->url);
     out->Authority = sb_value_optional(call->codec, setup->authority);
     out->JoinCommand = sb_value_verbatim(call->codec, sb_buf_text(&command));
     sb_buf_free(&command);
@@ -256,7 +259,7 @@ enum sb_status sb_reply_node(struct sb_call *call, void *response, struct sb_err
     struct sb__NodeResult *out = response;
 
     *SB_VALUE_NEW(call->codec, out->TreeNode, 1) = describe(call->codec, call->change.subject);
-    if (call->token[0])
+    if (sb_new_token_find(call))
         describe_joining(call, out);
     return SB_OK;
 }

@@ -1,4 +1,5 @@
 /* principals.c - the operations on principals. A token is shown once, when it is made. */
+#include "api/platform/new_token.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 
@@ -20,7 +21,7 @@ enum sb_status sb_op_create_principal(struct sb_call *call, const void *request,
 {
     struct sb_principal_request wanted = read_request(call->codec, request);
 
-    return sb_change_create_principal(&call->change, &wanted, call->token, err);
+    return sb_change_create_principal(&call->change, &wanted, sb_new_token_of(call)->text, err);
 }
 
 enum sb_status sb_op_set_principal(struct sb_call *call, const void *request, struct sb_error *err)
@@ -36,7 +37,7 @@ enum sb_status sb_op_replace_token(struct sb_call *call, const void *request, st
 
     return sb_change_replace_token(&call->change, SB_PRINCIPAL, in->Name,
                                    (struct sb_token_terms){in->LifetimeSeconds, in->OverlapSeconds},
-                                   call->token, err);
+                                   sb_new_token_of(call)->text, err);
 }
 
 enum sb_status sb_op_revoke_tokens(struct sb_call *call, const void *request, struct sb_error *err)
@@ -97,7 +98,7 @@ enum sb_status sb_reply_token(struct sb_call *call, void *response, struct sb_er
 
     SB_VALUE_NEW(call->codec, out->Principal, 1);
     *out->Principal = describe(call->codec, call->change.subject);
-    out->Token = call->token;
+    out->Token = sb_new_token_of(call)->text;
     return SB_OK;
 }
 

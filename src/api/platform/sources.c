@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/platform/new_token.h"
 #include "api/platform/operations.h"
 #include "api/platform/url.h"
 #include "api/platform/values.h"
@@ -42,8 +43,8 @@ static void ask_home_for_address(void *arg)
 {
     struct sb_call *call = arg;
 
-    if (call->token[0])
-        sb_call_reply_with_address(call, call->change.subject->source.home);
+    if (sb_new_token_find(call))
+        sb_new_token_ask_url(call, call->change.subject->source.home);
     else
         sb_call_reply(call);
 }
@@ -54,7 +55,7 @@ enum sb_status sb_op_create_source(struct sb_call *call, const void *request, st
 
     SB_TRY(read_request(call->codec, request, &wanted, err));
     call->done.run = ask_home_for_address;
-    return sb_change_create_source(&call->change, &wanted, call->token, err);
+    return sb_change_create_source(&call->change, &wanted, sb_new_token_of(call)->text, err);
 }
 
 enum sb_status sb_op_set_source(struct sb_call *call, const void *request, struct sb_error *err)
@@ -71,7 +72,8 @@ enum sb_status sb_op_replace_source_secret(struct sb_call *call, const void *req
     const struct sb__NameRequest *in = request;
 
     call->done.run = ask_home_for_address;
-    return sb_change_replace_source_token(&call->change, in->Name, call->token, err);
+    return sb_change_replace_source_token(&call->change, in->Name, sb_new_token_of(call)->text,
+                                          err);
 }
 
 enum sb_status sb_op_delete_source(struct sb_call *call, const void *request, struct sb_error *err)
@@ -163,13 +165,16 @@ static void add_statuses(const struct sb_call *call, struct sb__Source *sources,
 enum sb_status sb_reply_source(struct sb_call *call, void *response, struct sb_error *err)
 {
     struct sb__SourceResult *out = response;
-    char path[sizeof SB_SOURCE_PATH + sizeof call->token];
+    const struct sb_new_token *token = sb_new_token_find(call);
+    char path[sizeof SB_SOURCE_PATH + SB_TOKEN_TEXT];
 
     *SB_VALUE_NEW(call->codec, out->Source, 1) = describe(call->codec, call->change.subject);
     add_statuses(call, out->Source, 1);
-    snprintf(path, sizeof path, SB_SOURCE_PATH "%s", call->token);
-    out->PublishPath = sb_value_optional(call->codec, call->token[0] ? path : "");
-    out->HomeUrl = sb_value_optional(call->codec, call->url);
+    if (!token)
+        return SB_OK;
+    snprintf(path, sizeof path, SB_SOURCE_PATH "%s", token->text);
+    out->PublishPath = sb_value_text(call->codec, path);
+    out->HomeUrl = sb_value_optional(call->codec, token->url);
     return SB_OK;
 }
 

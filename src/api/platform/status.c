@@ -1,6 +1,7 @@
 /* status.c - the operation that reports on the whole node. */
 #include <stdlib.h>
 
+#include "api/platform/bus_report.h"
 #include "api/platform/operations.h"
 #include "api/platform/support.h"
 #include "api/platform/values.h"
@@ -9,7 +10,7 @@
 
 enum sb_status sb_op_report(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    sb_bus_report(call->api->setup.bus, 0, &call->report, call->done);
+    sb_call_ask_report(call, 0);
     return SB_OK;
 }
 
@@ -33,10 +34,11 @@ static struct sb__TierStatus describe_tier(struct sb_codec *codec, const struct 
 static void describe_links(const struct sb_call *call, struct sb__StatusResult *out)
 {
     struct sb_tree *tree = call->api->setup.tree;
+    const struct sb_report *report = sb_call_report(call);
 
-    SB_VALUE_NEW(call->codec, out->Link, call->report.link_count);
-    for (size_t i = 0; i < call->report.link_count; i++) {
-        struct sb_subscription_report *link = &call->report.links[i];
+    SB_VALUE_NEW(call->codec, out->Link, report->link_count);
+    for (size_t i = 0; i < report->link_count; i++) {
+        struct sb_subscription_report *link = &report->links[i];
         struct sb_contact contact = sb_tree_complete_report(tree, link);
         struct sb_link_counters counts = sb_tree_link_counters(tree, link->id);
         struct sb__Crossings *crossed = sb_codec_alloc(call->codec, 1, sizeof *crossed);
@@ -201,7 +203,7 @@ static void describe_table(const struct sb_call *call, struct sb__StatusResult *
 enum sb_status sb_reply_status(struct sb_call *call, void *response, struct sb_error *err)
 {
     struct sb__StatusResult *out = response;
-    const struct sb_report *report = &call->report;
+    const struct sb_report *report = sb_call_report(call);
     struct sb_codec *codec = call->codec;
 
     out->Version = sb_value_text(codec, PACKAGE_VERSION);

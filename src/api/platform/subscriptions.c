@@ -1,6 +1,7 @@
 /* subscriptions.c - the operations on subscriptions. No reply holds a secret of theirs. */
 #include <strings.h>
 
+#include "api/platform/bus_report.h"
 #include "api/platform/operations.h"
 #include "api/platform/url.h"
 #include "api/platform/values.h"
@@ -8,6 +9,7 @@
 #include "base/url_secrets.h"
 #include "bus/dispatch/pull_credit.h"
 #include "output/dispatcher.h"
+#include "output/test_delivery.h"
 
 static enum sb_status read_options(struct sb_codec *codec, const struct sb__SubscriptionRequest *in,
                                    struct sb_subscription_request *out, struct sb_error *err)
@@ -115,9 +117,11 @@ enum sb_status sb_op_get_subscription(struct sb_call *call, const void *request,
     const struct sb__NameAtRequest *in = request;
 
     SB_TRY(sb_change_find(&call->change, SB_SUBSCRIPTION, in->Name, err));
-    sb_bus_report(call->api->setup.bus, call->change.subject->id, &call->report, call->done);
+    sb_call_ask_report(call, call->change.subject->id);
     return SB_OK;
 }
+
+static const struct sb_state_type test_delivery_type = {sizeof(struct sb_test_delivery)};
 
 enum sb_status sb_op_test_subscription(struct sb_call *call, const void *request,
                                        struct sb_error *err)
@@ -134,13 +138,13 @@ enum sb_status sb_op_test_subscription(struct sb_call *call, const void *request
                        "this node sends nothing to \"%s\", so there is nothing to test",
                        subject->name);
     sb_dispatcher_test(setup->dispatcher, subject, setup->node, call->change.caller->name,
-                       &call->test_delivery, call->done);
+                       sb_call_state(call, &test_delivery_type), call->done);
     return SB_OK;
 }
 
 enum sb_status sb_reply_test(struct sb_call *call, void *response, struct sb_error *err)
 {
-    const struct sb_test_delivery *test_delivery = &call->test_delivery;
+    const struct sb_test_delivery *test_delivery = sb_call_state(call, &test_delivery_type);
     struct sb__TestResult *out = response;
     struct sb_codec *codec = call->codec;
 
@@ -175,6 +179,7 @@ static void describe_options(struct sb_codec *codec, const struct sb_options *op
 static struct sb__Subscription describe(const struct sb_call *call, const struct sb_entity *entity)
 {
     const struct sb_subscription *subscription = &entity->subscription;
+    const struct sb_report *report = sb_call_report(call);
     struct sb_codec *codec = call->codec;
     struct sb__Subscription out = {
         .Name = sb_value_text(codec, entity->name),
@@ -201,12 +206,12 @@ static struct sb__Subscription describe(const struct sb_call *call, const struct
         out.HeaderName[out.__sizeHeaderName++] =
             sb_codec_text(codec, (struct sb_bytes){header, strcspn(header, ":")});
     }
-    for (size_t i = 0; i < call->report.subscription_count && !out.Status; i++)
-        if (call->report.subscriptions[i].id == entity->id)
-            out.Status = sb_value_subscription_status(codec, &call->report.subscriptions[i]);
-    for (size_t i = 0; i < call->report.predecessor_count && !out.Status; i++)
-        if (call->report.predecessors[i].id == entity->id)
-            out.Status = sb_value_subscription_status(codec, &call->report.predecessors[i]);
+    for (size_t i = 0; i < report->subscription_count && !out.Status; i++)
+        if (report->subscriptions[i].id == entity->id)
+            out.Status = sb_value_subscription_status(codec, &report->subscriptions[i]);
+    for (size_t i = 0; i < report->predecessor_count && !out.Status; i++)
+        if (report->predecessors[i].id == entity->id)
+            out.Status = sb_value_subscription_status(codec, &report->predecessors[i]);
     return out;
 }
 

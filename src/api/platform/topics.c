@@ -1,5 +1,6 @@
 /* topics.c - the operations on topics, their rules and holds. routing/change/change.h decides what
  * is allowed. */
+#include "api/platform/bus_report.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 #include "base/log.h"
@@ -48,7 +49,7 @@ enum sb_status sb_op_get_topic(struct sb_call *call, const void *request, struct
         SB_PUSH(call->change.held.items, call->change.held.count, call->change.subject);
     else
         SB_TRY(sb_change_find(&call->change, SB_TOPIC, in->Name, err));
-    sb_bus_report(call->api->setup.bus, call->change.subject->id, &call->report, call->done);
+    sb_call_ask_report(call, call->change.subject->id);
     return SB_OK;
 }
 
@@ -161,14 +162,15 @@ static struct sb__Topic describe(const struct sb_call *call, const struct sb_ent
 enum sb_status sb_reply_topic(struct sb_call *call, void *response, struct sb_error *err)
 {
     struct sb__TopicResult *out = response;
+    const struct sb_report *report = sb_call_report(call);
 
     SB_VALUE_NEW(call->codec, out->Topic, 1);
     *out->Topic = describe(call, call->change.subject);
     if (call->operation->signature == &sb_GetTopic)
         out->Topic->Schema =
             sb_value_verbatim(call->codec, sb_xsd_text(call->change.subject->topic.xsd));
-    if (call->report.topic_count)
-        out->Topic->Status = sb_value_topic_status(call->codec, call->report.topics);
+    if (report->topic_count)
+        out->Topic->Status = sb_value_topic_status(call->codec, report->topics);
     return SB_OK;
 }
 
