@@ -220,13 +220,14 @@ SB_OPERATION(GetStatus, PlaceRequest, StatusResult, SB_ONLY, SB_VIEWERS, QUIET, 
 /* The configuration as a whole */
 SB_OPERATION(ExportConfiguration, PlaceRequest, ExportResult, SB_ONLY, SB_ADMINISTRATORS, AUDITED,
              sb_place_root, sb_op_export, sb_reply_export,
-             "Shows which stamp each of a node's children has confirmed, for each entity.")
+             "Gives the routing table as a YAML document, which names a file for each secret.")
 SB_OPERATION(ApplyConfiguration, ApplyRequest, ApplyResult, SB_ONLY, SB_ADMINISTRATORS,
              CHANGE | UPLOAD, sb_place_root, sb_op_apply, sb_reply_apply,
-             "Shows which stamp each of a node's children has confirmed, for each entity.")
+             "Makes the routing table match a YAML document, in one change, and lists the "
+             "differences. With DryRun it changes nothing.")
 SB_OPERATION(Explain, ExplainRequest, ExplainResult, SB_ONLY, SB_VIEWERS, QUIET | UPLOAD,
              sb_place_root_or_here, sb_op_nothing, sb_reply_explanation,
-             "Shows which stamp each of a node's children has confirmed, for each entity.")
+             "Says what would become of an event on a path, without publishing it.")
 
 /* The types of the requests */
 SB_REQUEST(TopicRequest, "the element Name", IF_STAMP, DISCARD)
