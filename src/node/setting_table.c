@@ -272,6 +272,7 @@ static const struct setting {
     enum sb_status (*set)(struct sb_settings *to, const char *value, struct sb_error *err);
     unsigned traits;
     const char *initial, *help;
+    const char *const *choices;
 } table[] = {
     {"config", "FILE", set_config, 0, NULL,
      "a YAML file with any of the settings below as its keys"},
@@ -314,8 +315,9 @@ static const struct setting {
     {SB_DOWNLINK_SETTING, "BUDGET", set_downlink_bandwidth, SB_SETTING_TUNABLE | SB_SETTING_PUSHED,
      NULL, "the same, from the parent"},
     {"log-level", "LEVEL", set_log_level, SB_SETTING_TUNABLE, "info",
-     "debug, info, warning or error"},
-    {"log-format", "FORMAT", set_log_format, 0, "text", "text, or json for an object a line"},
+     "debug, info, warning or error", sb_log_level_names},
+    {"log-format", "FORMAT", set_log_format, 0, "text", "text, or json for an object a line",
+     sb_log_format_names},
     {"metrics-allow", "RANGE,...", set_metrics_allow, SB_SETTING_LIST, NULL,
      "who gets /metrics with no token, or none; by default loopback, if only that is served, "
      "without TLS"},
@@ -421,6 +423,7 @@ bool sb_setting_at(size_t index, struct sb_setting *out)
     if (index < FIRST_LIMIT) {
         out->value = table[index].value_name;
         out->help = table[index].help;
+        out->choices = table[index].choices;
         if (table[index].initial)
             sb_text_copy(out->initial, sizeof out->initial, sb_bytes_of(table[index].initial));
         return true;

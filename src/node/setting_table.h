@@ -36,6 +36,7 @@ enum sb_status sb_tuning_set(struct sb_tuning *tuning, const char *setting, stru
 /* What the manual says of a setting. A text that does not apply is empty. */
 struct sb_setting {
     const char *name, *value, *help;
+    const char *const *choices; /* NULL unless it is a choice. */
     char initial[SB_LIMIT_TEXT];
     char range[3 * SB_LIMIT_TEXT]; /* Only a limit has one. */
     bool live, only_pushed;

@@ -11,7 +11,7 @@
 #include <signal.h>
 
 #include "cli/client/target.h"
-#include "cli/framework/command.h"
+#include "cli/framework/invocation.h"
 #include "wire/platform.h"
 
 struct sb_client;

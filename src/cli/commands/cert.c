@@ -18,11 +18,27 @@
 #include "routing/match/path.h"
 
 #define AUTHORITY "ca"
-#define LOOPBACK_HOSTS "localhost,127.0.0.1,::1"
 #define YEAR (INT64_C(365) * 24 * 3600)
 
 /* For a site whose clock is behind. */
 #define BACKDATED (3600 * SB_SECOND)
+
+#define VALID_FOR(duration)                                                                        \
+    {                                                                                              \
+        "--valid-for", SB_FLAG_DURATION, "how long the certificate lasts",                         \
+            .default_value = (duration)                                                            \
+    }
+
+static const struct sb_flag valid_for_flag = VALID_FOR("365d");
+static const struct sb_flag authority_valid_for_flag = VALID_FOR("3650d");
+static const struct sb_flag hosts_flag = {"--hosts", SB_FLAG_LIST,
+                                          "the names and addresses that the node is reached by",
+                                          "HOST,...", .default_help = "localhost,127.0.0.1,::1"};
+static const struct sb_flag dir_flag = {
+    "--dir", SB_FLAG_FILE, "the folder that has ca.pem and ca.key, and gets the new files", "DIR",
+    .default_value = "."};
+static const struct sb_flag replace_flag = {"--replace",
+                                            .help = "overwrite the files if they exist"};
 
 struct paths {
     const char *folder;
@@ -31,8 +47,8 @@ struct paths {
 
 static struct paths paths_of(const struct sb_invocation *invocation, const char *name)
 {
-    const char *given = invocation->flags[SB_FLAG_DIR].text;
-    struct paths paths = {.folder = given && given[0] ? given : "."};
+    const char *folder = sb_flag_text(invocation, &dir_flag);
+    struct paths paths = {.folder = folder[0] ? folder : dir_flag.default_value};
 
     snprintf(paths.cert, sizeof paths.cert, "%s/%s.pem", paths.folder, name);
     snprintf(paths.key, sizeof paths.key, "%s/%s.key", paths.folder, name);
@@ -85,7 +101,7 @@ static enum sb_status issue_to_files(const struct sb_invocation *invocation,
     SB_TRY(sb_file_make_folder(paths.folder, err));
     SB_TRY(sb_issue(wish, authority, &issued, err));
 
-    enum sb_status status = invocation->flags[SB_FLAG_REPLACE].given
+    enum sb_status status = sb_flag_given(invocation, &replace_flag)
                                 ? write_over(&paths, &issued, err)
                                 : write_new(&paths, &issued, err);
     free(issued.chain);
@@ -99,20 +115,19 @@ static enum sb_status issue_to_files(const struct sb_invocation *invocation,
                          until);
 }
 
-static enum sb_status read_term(struct sb_invocation *invocation, int64_t seconds,
-                                struct sb_term *term, struct sb_error *err)
+static enum sb_status read_term(struct sb_invocation *invocation, struct sb_term *term,
+                                struct sb_error *err)
 {
-    const int64_t *asked = sb_flag_number(invocation, SB_FLAG_VALID_FOR);
+    int64_t seconds = sb_flag_value(invocation, &valid_for_flag)->number;
     int64_t now = sb_wall_time() / SB_SECOND * SB_SECOND;
 
-    seconds = asked ? *asked : seconds;
     if (seconds < 1 || seconds > 100 * YEAR)
         return sb_fail(err, SB_INVALID, "--valid-for must be from a second to 100 years");
     *term = (struct sb_term){now - BACKDATED, now + seconds * SB_SECOND};
     return SB_OK;
 }
 
-enum sb_status sb_cert_ca(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status make_authority(struct sb_invocation *invocation, struct sb_error *err)
 {
     char name[SB_NAME_MAX + 1];
     struct sb_certificate_request wish = {.holder = SB_FOR_AUTHORITY, .name = name};
@@ -120,7 +135,7 @@ enum sb_status sb_cert_ca(struct sb_invocation *invocation, struct sb_error *err
     /* While one takes over from another, both are trusted, and their names must differ. */
     snprintf(name, sizeof name, "Signalbox CA %08" PRIx32,
              (uint32_t)sb_random_id(&sb_system_random));
-    SB_TRY(read_term(invocation, 10 * YEAR, &wish.term, err));
+    SB_TRY(read_term(invocation, &wish.term, err));
     SB_TRY(issue_to_files(invocation, &wish, NULL, err));
     sb_print_remark("hint", "whoever has " AUTHORITY ".key can pass as any node, and no node needs "
                             "it, so keep it elsewhere");
@@ -152,7 +167,7 @@ static enum sb_status sign(struct sb_invocation *invocation, struct sb_certifica
     SB_TRY(sb_name_check(invocation->command->verb, wish->name, err));
     if (strcasecmp(wish->name, AUTHORITY) == 0)
         return sb_fail(err, SB_INVALID, "the name \"" AUTHORITY "\" is the authority's own");
-    SB_TRY(read_term(invocation, YEAR, &wish->term, err));
+    SB_TRY(read_term(invocation, &wish->term, err));
     if (access(paths.cert, F_OK) != 0 && errno == ENOENT)
         return sb_fail(err, SB_NOT_FOUND,
                        "there is no %s; make it with \"signalbox cert ca\", or give its --dir",
@@ -166,24 +181,39 @@ static enum sb_status sign(struct sb_invocation *invocation, struct sb_certifica
     return status;
 }
 
-enum sb_status sb_cert_node(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status make_node_certificate(struct sb_invocation *invocation, struct sb_error *err)
 {
-    struct sb_strings *hosts = &invocation->flags[SB_FLAG_HOSTS].items;
-    bool has_hosts = hosts->count > 0;
+    const struct sb_flag_value *hosts = sb_flag_value(invocation, &hosts_flag);
+    struct sb_strings names = sb_strings_copy(&hosts->items);
 
-    if (!has_hosts)
-        sb_strings_split(hosts, LOOPBACK_HOSTS, ',');
-    SB_TRY(sign(invocation, &(struct sb_certificate_request){.holder = SB_FOR_NODE, .hosts = hosts},
-                err));
-    if (!has_hosts)
+    if (names.count == 0)
+        sb_strings_split(&names, hosts_flag.default_help, ',');
+
+    enum sb_status status = sign(
+        invocation, &(struct sb_certificate_request){.holder = SB_FOR_NODE, .hosts = &names}, err);
+    sb_strings_free(&names);
+    SB_TRY(status);
+    if (hosts->items.count == 0)
         sb_print_remark("hint", "with no --hosts, it is good only on loopback");
     return SB_OK;
 }
 
-enum sb_status sb_cert_client(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status make_client_certificate(struct sb_invocation *invocation,
+                                              struct sb_error *err)
 {
     SB_TRY(sign(invocation, &(struct sb_certificate_request){.holder = SB_FOR_CLIENT}, err));
     sb_print_remark("hint", "to let it sign in: signalbox principal set %s --certificates any",
                     invocation->operands[0]);
     return SB_OK;
 }
+
+const struct sb_command sb_cert_commands[] = {
+    {"cert", "ca", "", "make an authority: ca.pem and ca.key", make_authority,
+     SB_FLAGS(&authority_valid_for_flag, &dir_flag, &replace_flag), .offline = true},
+    {"cert", "node", "NAME", "make a node's certificate: NAME.pem and NAME.key",
+     make_node_certificate, SB_FLAGS(&hosts_flag, &valid_for_flag, &dir_flag, &replace_flag),
+     .offline = true,
+     .note = "NAME is the node's name in the tree. A root is named root, unless it has --name."},
+    {"cert", "client", "NAME", "make a client's certificate: NAME.pem and NAME.key",
+     make_client_certificate, SB_FLAGS(&valid_for_flag, &dir_flag, &replace_flag), .offline = true},
+    {0}};

@@ -6,19 +6,24 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/client/client.h"
-#include "cli/commands/discard.h"
+#include "cli/commands/common.h"
 #include "cli/framework/print.h"
+
+static const struct sb_flag dry_run_flag = {"--dry-run",
+                                            .help = "show what differs, and change nothing"};
+static const struct sb_flag prune_flag = {"--prune",
+                                          .help = "also delete what the file does not list"};
 
 enum { FILES_NAMED_MAX = 20 };
 
-enum sb_status sb_export_table(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status export_table(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__ExportResult *result =
         sb_client_call(invocation->client, &sb_ExportConfiguration, NULL, err);
 
     if (!result)
         return err->status;
-    if (invocation->flags[SB_FLAG_JSON].given) {
+    if (sb_flag_given(invocation, &sb_json_flag)) {
         json_t *files = json_array();
 
         for (int i = 0; i < result->__sizeSecretFile; i++)
@@ -114,7 +119,7 @@ static enum sb_status report(const struct sb_invocation *invocation,
 {
     enum { CREATED, CHANGED, DELETED };
     static const char *const actions[] = {"create", "change", "delete", NULL};
-    bool dry = invocation->flags[SB_FLAG_DRY_RUN].given;
+    bool dry = sb_flag_given(invocation, &dry_run_flag);
     json_t *differences = json_array();
     int counts[DELETED + 1] = {0};
 
@@ -124,7 +129,7 @@ static enum sb_status report(const struct sb_invocation *invocation,
         sb_text_choose("", result->Difference[i].Action, actions, &action, &(struct sb_error){0});
         counts[action]++;
         json_array_append_new(differences, view(&result->Difference[i]));
-        if (!invocation->flags[SB_FLAG_JSON].given)
+        if (!sb_flag_given(invocation, &sb_json_flag))
             print(invocation, &result->Difference[i], "+~-"[action]);
     }
 
@@ -142,9 +147,9 @@ static enum sb_status submit(struct sb_invocation *invocation, struct sb__ApplyR
 {
     enum xsd__boolean yes = xsd__boolean__true_;
 
-    request.DryRun = invocation->flags[SB_FLAG_DRY_RUN].given ? &yes : NULL;
-    request.Prune = invocation->flags[SB_FLAG_PRUNE].given ? &yes : NULL;
-    request.Discard = sb_flag_discard(invocation);
+    request.DryRun = sb_flag_boolean(invocation, &dry_run_flag);
+    request.Prune = sb_flag_boolean(invocation, &prune_flag);
+    request.Discard = sb_flag_boolean(invocation, &sb_discard_flag);
 
     const struct sb__ApplyResult *result =
         sb_client_call(invocation->client, &sb_ApplyConfiguration, &request, err);
@@ -162,7 +167,7 @@ static enum sb_status submit(struct sb_invocation *invocation, struct sb__ApplyR
                : err->status;
 }
 
-enum sb_status sb_apply_file(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status apply_file(struct sb_invocation *invocation, struct sb_error *err)
 {
     char *file = invocation->operands[0];
     const char *slash = strrchr(file, '/');
@@ -193,3 +198,11 @@ enum sb_status sb_apply_file(struct sb_invocation *invocation, struct sb_error *
     sb_buf_free(&text);
     return status;
 }
+
+const struct sb_command sb_configuration_commands[] = {
+    {"export", NULL, "", "print the routing table as YAML", export_table,
+     .note = "The YAML holds no secrets. It names a file for each, which only a new root needs."},
+    {"apply", NULL, "FILE", "make the routing table match a YAML file", apply_file,
+     SB_FLAGS(&dry_run_flag, &prune_flag, &sb_discard_flag),
+     .note = "All of the file takes effect, or none. A field that is left out takes its default."},
+    {0}};

@@ -13,12 +13,12 @@ static const struct sb_field list_fields[] = {{"ID", "id", SB_AS_IS},
                                               {"PAYLOAD", "payload", SB_AS_EXCERPT},
                                               {0}};
 
-enum sb_status sb_dead_letters_list(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status list_dead_letters(struct sb_invocation *invocation, struct sb_error *err)
 {
     int64_t limit = SB_DEAD_LETTERS_MAX;
     struct sb__DeadLettersRequest request = {.Name = invocation->operands[0],
                                              .Limit = &limit,
-                                             .At = invocation->flags[SB_FLAG_NODE].text};
+                                             .At = sb_flag_text(invocation, &sb_node_flag)};
     const struct sb__DeadLettersResult *result =
         sb_client_call(invocation->client, &sb_ListDeadLetters, &request, err);
 
@@ -47,17 +47,31 @@ static enum sb_status settle(struct sb_invocation *invocation, const struct sb_s
                          done);
 }
 
-enum sb_status sb_dead_letters_retry(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status retry_dead_letters(struct sb_invocation *invocation, struct sb_error *err)
 {
     return settle(invocation, &sb_RetryDeadLetters, "queued again", err);
 }
 
-enum sb_status sb_dead_letters_drop(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status drop_dead_letters(struct sb_invocation *invocation, struct sb_error *err)
 {
     return settle(invocation, &sb_DropDeadLetters, "dropped", err);
 }
 
-enum sb_status sb_dead_letters_bury(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status bury_dead_letters(struct sb_invocation *invocation, struct sb_error *err)
 {
     return settle(invocation, &sb_BuryDeadLetters, "made", err);
 }
+
+const struct sb_command sb_dead_letter_commands[] = {
+    {"dead-letters", "list", "SUBSCRIPTION", "list the events that its receiver refused",
+     list_dead_letters, .flags = SB_FLAGS(&sb_node_flag)},
+    {"dead-letters", "retry", "SUBSCRIPTION", "queue its dead letters again", retry_dead_letters,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"dead-letters", "drop", "SUBSCRIPTION", "discard its dead letters", drop_dead_letters,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"dead-letters", "bury", "SUBSCRIPTION",
+     "make failing events dead letters, until one is delivered", bury_dead_letters,
+     .flags = SB_FLAGS(&sb_node_flag),
+     .note = "A receiver that fails every event may be set up wrongly, so its events are kept.\n"
+             "Use this command when the events are at fault."},
+    {0}};

@@ -6,10 +6,16 @@
 #include "base/text.h"
 #include "bus/bus.h"
 #include "cli/client/client.h"
+#include "cli/commands/common.h"
 #include "cli/framework/print.h"
 #include "cli/publish/input.h"
 #include "routing/match/path.h"
 #include "routing/match/severity.h"
+
+static const struct sb_flag as_flag = {"--as", SB_FLAG_TEXT, "who publishes the event", "PRINCIPAL",
+                                       .default_help = "the caller"};
+static const struct sb_flag at_flag = {"--at", SB_FLAG_TEXT, "the node where the event enters",
+                                       "NODE", .default_help = "the node that is called"};
 
 static const struct sb_field verdict_fields[] = {{"path", "path", SB_AS_IS},
                                                  {"as", "principal", SB_AS_IS},
@@ -213,14 +219,12 @@ static void print(const struct sb_invocation *invocation, json_t *explanation)
 static enum sb_status read_body(const struct sb_invocation *invocation, struct sb_input_body *body,
                                 struct sb_error *err)
 {
-    const struct sb_flag_value *type = &invocation->flags[SB_FLAG_TYPE];
     const char *file = invocation->operands[1];
     bool own = strcmp(file, "-") != 0;
     int fd = own ? open(file, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
     struct sb_input input = {.text_stream = {.fd = fd},
                              .name = own ? file : "standard input",
-                             .type =
-                                 type->given ? (enum sb_input_type)type->number : SB_INPUT_UNKNOWN};
+                             .type = sb_flag_input_type(invocation)};
     enum sb_status status = fd < 0 ? sb_fail(err, SB_IO, "cannot read: %m") : SB_OK;
 
     while (status == SB_OK && !body->events)
@@ -284,12 +288,11 @@ static void consider_syslog(const json_t *status, struct sb_bytes text,
 
 static json_t *ask(const struct sb_invocation *invocation, struct sb_error *err)
 {
-    const struct sb_flag_value *flags = invocation->flags;
     struct sb_input_body body = {.first_line = 1};
     struct sb__ExplainRequest request = {.Path = invocation->operands[0],
-                                         .Principal = flags[SB_FLAG_AS].text,
-                                         .EntersAt = flags[SB_FLAG_AT].text,
-                                         .Priority = flags[SB_FLAG_PRIORITY].text};
+                                         .Principal = sb_flag_text(invocation, &as_flag),
+                                         .EntersAt = sb_flag_text(invocation, &at_flag),
+                                         .Priority = sb_flag_text(invocation, &sb_priority_flag)};
     const struct sb__ExplainResult *result = NULL;
     json_t *status = NULL;
 
@@ -297,7 +300,7 @@ static json_t *ask(const struct sb_invocation *invocation, struct sb_error *err)
         request.Body.__ptr = (unsigned char *)body.bytes.data;
         request.Body.__size = (int)body.bytes.len;
         request.Type = body.events ? (char *)sb_input_type_names[body.type] : NULL;
-        if (body.events && may_be_syslog(&body) && !flags[SB_FLAG_TYPE].given) {
+        if (body.events && may_be_syslog(&body) && !sb_flag_given(invocation, &sb_type_flag)) {
             status =
                 sb_client_status_of(invocation->client, request.EntersAt, &(struct sb_error){0});
             consider_syslog(status, sb_buf_bytes(&body.bytes), &request);
@@ -309,16 +312,25 @@ static json_t *ask(const struct sb_invocation *invocation, struct sb_error *err)
     return result ? view(result) : NULL;
 }
 
-enum sb_status sb_explain_event(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status explain_event(struct sb_invocation *invocation, struct sb_error *err)
 {
     json_t *explanation = ask(invocation, err);
 
     if (!explanation)
         return err->status;
     add_states(invocation->client, explanation);
-    if (invocation->flags[SB_FLAG_JSON].given)
+    if (sb_flag_given(invocation, &sb_json_flag))
         return sb_print_fields(invocation, explanation, verdict_fields);
     print(invocation, explanation);
     json_decref(explanation);
     return SB_OK;
 }
+
+const struct sb_command sb_explain_commands[] = {
+    {"explain", NULL, "PATH [FILE]", "say where an event would go, without publishing",
+     explain_event, SB_FLAGS(&sb_priority_flag, &sb_type_flag, &as_flag, &at_flag),
+     .note =
+         "FILE holds the event, as for publish; - is standard input. Without it, a condition\n"
+         "on the event's content comes out as maybe. A syslog line is read as a listener would\n"
+         "read it, unless --type is given."},
+    {0}};

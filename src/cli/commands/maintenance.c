@@ -10,8 +10,18 @@
 #include "cli/framework/print.h"
 #include "maintenance/verify.h"
 #include "node/folder.h"
+#include "node/local.h"
 #include "node/process.h"
 #include "node/settings_reader.h"
+
+static const struct sb_flag config_flag = {
+    "--config", SB_FLAG_FILE, .help = "the node's settings, for its data folder and database"};
+static const struct sb_flag data_flag = {"--data", SB_FLAG_FILE, "the node's data folder", "DIR",
+                                         .default_help = SB_DEFAULT_DATA};
+static const struct sb_flag database_flag = {"--database", SB_FLAG_TEXT,
+                                             "the node's PostgreSQL database, as postgresql://...",
+                                             "URL", .default_help = "embedded SQLite"};
+static const struct sb_flag *const data_flags[] = {&config_flag, &data_flag, &database_flag, NULL};
 
 struct job {
     const struct sb_invocation *invocation;
@@ -19,23 +29,31 @@ struct job {
     const char *backup; /* NULL if none is named. */
 };
 
-enum sb_status sb_data_check(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status check_not_empty(struct sb_invocation *invocation, struct sb_error *err)
 {
-    const struct sb_flag_value *flags = invocation->flags;
-    sb_command_run *command = invocation->command->run;
-
-    for (enum sb_flag_id id = SB_FLAG_CONFIG; id <= SB_FLAG_DATABASE; id++) {
-        if (flags[id].given && !flags[id].text[0])
-            return sb_fail(err, SB_INVALID, "%s needs a value: %s", sb_flags[id].name,
-                           sb_flags[id].value);
-        if (flags[id].given && command == sb_data_verify && invocation->operand_count)
-            return sb_fail(err, SB_INVALID, "give a backup or %s, and not both", sb_flags[id].name);
-    }
+    for (const struct sb_flag *const *flag = data_flags; *flag; flag++)
+        if (sb_flag_given(invocation, *flag) && !sb_flag_text(invocation, *flag)[0])
+            return sb_fail(err, SB_INVALID, "%s needs a value: %s", (*flag)->name,
+                           sb_flag_value_name(*flag));
     if (invocation->operand_count && !invocation->operands[0][0])
         return sb_fail(err, SB_INVALID, "BACKUP is empty");
-    if (command == sb_data_migrate && !flags[SB_FLAG_DATABASE].given &&
-        !flags[SB_FLAG_CONFIG].given)
+    return SB_OK;
+}
+
+static enum sb_status check_migrate(struct sb_invocation *invocation, struct sb_error *err)
+{
+    SB_TRY(check_not_empty(invocation, err));
+    if (!sb_flag_given(invocation, &database_flag) && !sb_flag_given(invocation, &config_flag))
         return sb_fail(err, SB_INVALID, "--database is missing");
+    return SB_OK;
+}
+
+static enum sb_status check_verify(struct sb_invocation *invocation, struct sb_error *err)
+{
+    SB_TRY(check_not_empty(invocation, err));
+    for (const struct sb_flag *const *flag = data_flags; *flag; flag++)
+        if (sb_flag_given(invocation, *flag) && invocation->operand_count)
+            return sb_fail(err, SB_INVALID, "give a backup or %s, and not both", (*flag)->name);
     return SB_OK;
 }
 
@@ -46,11 +64,11 @@ static enum sb_status read_settings(const struct sb_invocation *invocation,
     struct sb_strings words = {0}, mistakes = {0};
     struct sb_buf word = {0};
 
-    for (enum sb_flag_id id = SB_FLAG_CONFIG; id <= SB_FLAG_DATABASE; id++) {
-        if (!invocation->flags[id].given)
+    for (const struct sb_flag *const *flag = data_flags; *flag; flag++) {
+        if (!sb_flag_given(invocation, *flag))
             continue;
         word.len = 0;
-        sb_buf_printf(&word, "%s=%s", sb_flags[id].name, invocation->flags[id].text);
+        sb_buf_printf(&word, "%s=%s", (*flag)->name, sb_flag_text(invocation, *flag));
         sb_strings_add(&words, word.data);
     }
 
@@ -79,7 +97,7 @@ static enum sb_status run(struct sb_invocation *invocation,
                           enum sb_status (*work)(const struct job *job, struct sb_error *err),
                           struct sb_error *err)
 {
-    char *backup = invocation->operand_count ? invocation->operands[0] : NULL;
+    char *backup = sb_operand(invocation, 0);
     struct sb_settings settings;
 
     sb_process_prepare();
@@ -164,7 +182,7 @@ static void print_verdict(const struct job *job, const char *folder,
 
         json_array_append_new(findings, json_pack("{sb sI ss}", "damage", remark->damage, "lost",
                                                   (json_int_t)remark->lost, "text", remark->text));
-        if (!job->invocation->flags[SB_FLAG_JSON].given)
+        if (!sb_flag_given(job->invocation, &sb_json_flag))
             printf("%s: %s\n", remark->damage ? "damage" : "note", remark->text);
     }
 
@@ -199,22 +217,37 @@ static enum sb_status verify(const struct job *job, struct sb_error *err)
                    verdict.lost, sb_plural((int64_t)verdict.lost));
 }
 
-enum sb_status sb_data_back_up(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status run_backup(struct sb_invocation *invocation, struct sb_error *err)
 {
     return run(invocation, back_up, err);
 }
 
-enum sb_status sb_data_restore(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status run_restore(struct sb_invocation *invocation, struct sb_error *err)
 {
     return run(invocation, restore, err);
 }
 
-enum sb_status sb_data_migrate(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status run_migrate(struct sb_invocation *invocation, struct sb_error *err)
 {
     return run(invocation, migrate, err);
 }
 
-enum sb_status sb_data_verify(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status run_verify(struct sb_invocation *invocation, struct sb_error *err)
 {
     return run(invocation, verify, err);
 }
+
+const struct sb_command sb_maintenance_commands[] = {
+    {"backup", NULL, "BACKUP", "copy what a node stores, while it runs", run_backup, data_flags,
+     .check = check_not_empty, .offline = true,
+     .note = "BACKUP is a new or empty folder. It will hold secrets."},
+    {"restore", NULL, "BACKUP", "make a node's data from a backup", run_restore, data_flags,
+     .check = check_not_empty, .offline = true,
+     .note = "The data folder, and the database if there is one, must be new or empty."},
+    {"migrate", NULL, "", "move a stopped node from SQLite to PostgreSQL", run_migrate, data_flags,
+     .check = check_migrate, .offline = true,
+     .note = "--database is the destination, and must be empty. If interrupted, run it again."},
+    {"verify", NULL, "[BACKUP]", "check a stopped node's data, or a backup", run_verify, data_flags,
+     .check = check_verify, .offline = true,
+     .note = "It changes nothing. The exit status is 1 if anything is damaged."},
+    {0}};

@@ -85,7 +85,7 @@ static void print_unable(const struct sb__MatrixResult *matrix)
     json_decref(lines);
 }
 
-enum sb_status sb_matrix_show(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status show_matrix(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__MatrixResult *result =
         sb_client_call(invocation->client, &sb_GetMatrix, NULL, err);
@@ -94,7 +94,7 @@ enum sb_status sb_matrix_show(struct sb_invocation *invocation, struct sb_error 
         return err->status;
 
     json_t *matrix = sb_view_matrix(result);
-    if (invocation->flags[SB_FLAG_JSON].given)
+    if (sb_flag_given(invocation, &sb_json_flag))
         return sb_print_fields(invocation, matrix, child_fields);
     print_grid(result);
     sb_print_section(json_object_get(matrix, "children"), child_fields);
@@ -102,3 +102,8 @@ enum sb_status sb_matrix_show(struct sb_invocation *invocation, struct sb_error 
     json_decref(matrix);
     return SB_OK;
 }
+
+const struct sb_command sb_matrix_commands[] = {{"matrix", NULL, "",
+                                                 "show what each child holds of the routing table",
+                                                 show_matrix, .flags = SB_FLAGS(&sb_node_flag)},
+                                                {0}};

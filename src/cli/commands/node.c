@@ -2,14 +2,23 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/client/client.h"
-#include "cli/commands/discard.h"
+#include "cli/commands/common.h"
 #include "cli/framework/print.h"
+#include "node/setting_table.h"
 #include "routing/match/path.h"
 #include "wire/view.h"
+
+static const struct sb_flag parent_flag = {
+    "--parent", SB_FLAG_TEXT, .help = "by default, the node that is called", .value_name = "NODE"};
+static const struct sb_flag trusted_flag = {
+    "--trusted", SB_FLAG_SWITCH, .help = "let administrators, operators and viewers sign in there"};
+static const struct sb_flag untrusted_flag = {"--untrusted", SB_FLAG_SWITCH,
+                                              .help = "no longer let them"};
 
 static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
                                               {"PARENT", "parent", SB_AS_IS},
@@ -26,30 +35,52 @@ static const struct sb_field show_fields[] = {
     {"tokens", "token_count", SB_AS_IS},  {"expires", "expires", SB_AS_IS},
     {"rolled back", "refusal", SB_AS_IS}, {0}};
 
-/* Each of these flags has the name of its setting. */
+/* A flag for each setting that a parent can push, apart from the limits. */
+static void add_setting_flags(struct sb_flags *flags)
+{
+    struct sb_setting setting;
+
+    for (size_t i = 0; sb_setting_at(i, &setting); i++) {
+        struct sb_flag flag = {.type = sb_setting_traits(i) & SB_SETTING_LIST ? SB_FLAG_LIST
+                                                                              : SB_FLAG_TEXT,
+                               .help = setting.help,
+                               .value_name = setting.value,
+                               .choices = setting.choices};
+
+        snprintf(flag.name, sizeof flag.name, "--%s", setting.name);
+        if (setting.live && !setting.range[0])
+            sb_flags_add(flags, &flag);
+    }
+}
+
+/* Adds NAME=VALUE for each setting whose flag is given. */
 static void add_settings(const struct sb_invocation *invocation, struct sb_strings *settings)
 {
-    for (enum sb_flag_id id = SB_FLAG_BANDWIDTH; id <= SB_FLAG_LOG_LEVEL; id++) {
-        const struct sb_flag_value *value = &invocation->flags[id];
+    struct sb_flags flags = {0};
+
+    add_setting_flags(&flags);
+    for (const struct sb_flag *flag = flags.items; flag < flags.items + flags.count; flag++) {
+        const struct sb_flag_value *value = sb_flag_value(invocation, flag);
         struct sb_buf setting = {0};
 
         if (!value->given)
             continue;
-        sb_buf_printf(&setting, "%s=%s", sb_flags[id].name + strlen("--"),
-                      sb_flags[id].kind == SB_COMMA_LIST ? "" : value->text);
+        sb_buf_printf(&setting, "%s=%s", flag->name + strlen("--"),
+                      flag->type == SB_FLAG_LIST ? "" : value->text);
         for (size_t i = 0; i < value->items.count; i++)
             sb_buf_printf(&setting, "%s%s", i ? "," : "", value->items.items[i]);
         sb_strings_add(settings, setting.data);
         sb_buf_free(&setting);
     }
+    free(flags.items);
 }
 
 /* NULL on failure. */
 static const struct sb__NodeResult *
 change(struct sb_invocation *invocation, const struct sb_signature *operation, struct sb_error *err)
 {
-    bool trusted = invocation->flags[SB_FLAG_TRUSTED].given;
-    bool untrusted = invocation->flags[SB_FLAG_UNTRUSTED].given;
+    bool trusted = sb_flag_given(invocation, &trusted_flag);
+    bool untrusted = sb_flag_given(invocation, &untrusted_flag);
     enum xsd__boolean trust = trusted ? xsd__boolean__true_ : xsd__boolean__false_;
     struct sb_strings settings = {0};
 
@@ -60,12 +91,12 @@ change(struct sb_invocation *invocation, const struct sb_signature *operation, s
     add_settings(invocation, &settings);
 
     struct sb__NodeRequest request = {.Name = invocation->operands[0],
-                                      .Parent = invocation->flags[SB_FLAG_PARENT].text,
+                                      .Parent = sb_flag_text(invocation, &parent_flag),
                                       .Trusted = trusted || untrusted ? &trust : NULL,
                                       .__sizeSetting = (int)settings.count,
                                       .Setting = settings.items,
                                       .LifetimeSeconds =
-                                          sb_flag_number(invocation, SB_FLAG_EXPIRES)};
+                                          sb_flag_number(invocation, &sb_expires_flag)};
     const struct sb__NodeResult *result =
         sb_client_call(invocation->client, operation, &request, err);
     sb_strings_free(&settings);
@@ -132,26 +163,26 @@ static enum sb_status print_token(const struct sb_invocation *invocation,
     return sb_print_line(invocation, value, "%s", token);
 }
 
-enum sb_status sb_node_add(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status add_node(struct sb_invocation *invocation, struct sb_error *err)
 {
     return print_token(invocation, change(invocation, &sb_AddNode, err), err);
 }
 
-enum sb_status sb_node_rotate(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status rotate_node(struct sb_invocation *invocation, struct sb_error *err)
 {
     struct sb__TokenRequest request = {invocation->operands[0],
-                                       sb_flag_number(invocation, SB_FLAG_EXPIRES),
-                                       sb_flag_number(invocation, SB_FLAG_OVERLAP)};
+                                       sb_flag_number(invocation, &sb_expires_flag),
+                                       sb_flag_number(invocation, &sb_overlap_flag)};
 
     return print_token(
         invocation, sb_client_call(invocation->client, &sb_ReplaceNodeToken, &request, err), err);
 }
 
-enum sb_status sb_node_revoke(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status revoke_node(struct sb_invocation *invocation, struct sb_error *err)
 {
-    bool previous = invocation->flags[SB_FLAG_PREVIOUS].given;
-    enum xsd__boolean yes = xsd__boolean__true_;
-    struct sb__RevokeRequest request = {invocation->operands[0], previous ? &yes : NULL};
+    bool previous = sb_flag_given(invocation, &sb_previous_flag);
+    struct sb__RevokeRequest request = {invocation->operands[0],
+                                        sb_flag_boolean(invocation, &sb_previous_flag)};
     const struct sb__NodeResult *result =
         sb_client_call(invocation->client, &sb_RevokeNodeTokens, &request, err);
 
@@ -162,7 +193,7 @@ enum sb_status sb_node_revoke(struct sb_invocation *invocation, struct sb_error 
                          request.Name);
 }
 
-enum sb_status sb_node_set(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status set_node(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__NodeResult *result = change(invocation, &sb_SetNode, err);
 
@@ -172,7 +203,7 @@ enum sb_status sb_node_set(struct sb_invocation *invocation, struct sb_error *er
                          result->TreeNode->Name);
 }
 
-enum sb_status sb_node_list(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status list_nodes(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__NodesResult *result =
         sb_client_call(invocation->client, &sb_ListNodes, NULL, err);
@@ -186,7 +217,7 @@ enum sb_status sb_node_list(struct sb_invocation *invocation, struct sb_error *e
     return sb_print_fields(invocation, list, list_fields);
 }
 
-enum sb_status sb_node_show(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status show_node(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__NodeResult *result =
         sb_client_call_on(invocation->client, &sb_GetNode, invocation->operands[0], err);
@@ -195,15 +226,15 @@ enum sb_status sb_node_show(struct sb_invocation *invocation, struct sb_error *e
                   : err->status;
 }
 
-enum sb_status sb_node_delete(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status delete_node(struct sb_invocation *invocation, struct sb_error *err)
 {
     return sb_delete_operand(invocation, &sb_DeleteNode, err);
 }
 
-enum sb_status sb_orphans_drop(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status drop_orphans(struct sb_invocation *invocation, struct sb_error *err)
 {
-    struct sb__OrphansRequest request = {.At = invocation->flags[SB_FLAG_NODE].text,
-                                         .Discard = sb_flag_discard(invocation)};
+    struct sb__OrphansRequest request = {.At = sb_flag_text(invocation, &sb_node_flag),
+                                         .Discard = sb_flag_boolean(invocation, &sb_discard_flag)};
     const struct sb__CountResult *result =
         sb_client_call(invocation->client, &sb_DropOrphans, &request, err);
 
@@ -212,3 +243,26 @@ enum sb_status sb_orphans_drop(struct sb_invocation *invocation, struct sb_error
     return sb_print_line(invocation, json_pack("{sI}", "count", (json_int_t)result->Count),
                          "%" PRId64 " orphan%s dropped", result->Count, sb_plural(result->Count));
 }
+
+const struct sb_command sb_node_commands[] = {
+    {"node", "add", "NAME", "add a node to the tree, and print its token", add_node,
+     SB_FLAGS(&parent_flag, &sb_expires_flag, &trusted_flag), add_setting_flags,
+     .note = "The command that starts the new node goes to standard error."},
+    {"node", "list", "", "list the nodes", list_nodes, .flags = SB_FLAGS(&sb_node_flag)},
+    {"node", "show", "NAME", "show a node, and the settings pushed to it", show_node,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"node", "set", "NAME", "push settings to a node", set_node,
+     SB_FLAGS(&trusted_flag, &untrusted_flag), add_setting_flags,
+     .note = "A pushed setting overrides the node's own flags and file. '' removes it.",
+     .if_no_change = SB_NO_FLAG_GIVEN},
+    {"node", "rotate", "NAME", "replace its token, and print the new one", rotate_node,
+     .flags = SB_FLAGS(&sb_expires_flag, &sb_overlap_flag)},
+    {"node", "revoke", "NAME", "revoke its tokens and end its link; its events wait", revoke_node,
+     .flags = SB_FLAGS(&sb_previous_flag)},
+    {"node", "delete", "NAME", "delete a node and what it delivers", delete_node,
+     .flags = SB_FLAGS(&sb_discard_flag)},
+    {"orphans", "drop", "", "delete what the root does not know", drop_orphans,
+     SB_FLAGS(&sb_discard_flag, &sb_node_flag),
+     .note = "The nodes below lose the same orphans. Their events go too, unless a topic or\n"
+             "subscription of the same name has taken them over."},
+    {0}};

@@ -1,9 +1,15 @@
-/* principal.c - signalbox principal create, list, set, rotate, revoke and delete; and subscription
- * reinstate, which undoes part of a revocation. */
+/* principal.c - signalbox principal create, list, set, rotate, revoke and delete. */
 #include "cli/client/client.h"
-#include "cli/commands/discard.h"
+#include "cli/commands/common.h"
 #include "cli/framework/print.h"
 #include "wire/view.h"
+
+static const struct sb_flag role_flag = {"--role", SB_FLAG_CHOICE, .help = "by default plain",
+                                         .choices = sb_given_role_names, .value_name = "ROLE"};
+static const struct sb_flag certificates_flag = {
+    "--certificates", SB_FLAG_LIST,
+    .help = "which client certificates with its name may sign in; by default none",
+    .value_name = "any|sha256:HEX,..."};
 
 static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
                                               {"ROLE", "role", SB_AS_IS},
@@ -30,19 +36,19 @@ static enum sb_status issue(struct sb_invocation *invocation, const struct sb_si
 static struct sb__PrincipalRequest read_flags(struct sb_invocation *invocation,
                                               struct sb__ClientCertificates *listed)
 {
-    const struct sb_flag_value *certificates = &invocation->flags[SB_FLAG_CERTIFICATES];
+    const struct sb_flag_value *certificates = sb_flag_value(invocation, &certificates_flag);
 
     *listed =
         (struct sb__ClientCertificates){(int)certificates->items.count, certificates->items.items};
     return (struct sb__PrincipalRequest){.Name = invocation->operands[0],
-                                         .Role = invocation->flags[SB_FLAG_ROLE].text,
+                                         .Role = sb_flag_text(invocation, &role_flag),
                                          .LifetimeSeconds =
-                                             sb_flag_number(invocation, SB_FLAG_EXPIRES),
+                                             sb_flag_number(invocation, &sb_expires_flag),
                                          .Certificates = certificates->given ? listed : NULL,
-                                         .Discard = sb_flag_discard(invocation)};
+                                         .Discard = sb_flag_boolean(invocation, &sb_discard_flag)};
 }
 
-enum sb_status sb_principal_create(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status create_principal(struct sb_invocation *invocation, struct sb_error *err)
 {
     struct sb__ClientCertificates listed;
     struct sb__PrincipalRequest request = read_flags(invocation, &listed);
@@ -50,7 +56,7 @@ enum sb_status sb_principal_create(struct sb_invocation *invocation, struct sb_e
     return issue(invocation, &sb_CreatePrincipal, &request, err);
 }
 
-enum sb_status sb_principal_set(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status set_principal(struct sb_invocation *invocation, struct sb_error *err)
 {
     struct sb__ClientCertificates listed;
     struct sb__PrincipalRequest request = read_flags(invocation, &listed);
@@ -63,20 +69,20 @@ enum sb_status sb_principal_set(struct sb_invocation *invocation, struct sb_erro
                          request.Name);
 }
 
-enum sb_status sb_principal_rotate(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status rotate_principal(struct sb_invocation *invocation, struct sb_error *err)
 {
     struct sb__TokenRequest request = {invocation->operands[0],
-                                       sb_flag_number(invocation, SB_FLAG_EXPIRES),
-                                       sb_flag_number(invocation, SB_FLAG_OVERLAP)};
+                                       sb_flag_number(invocation, &sb_expires_flag),
+                                       sb_flag_number(invocation, &sb_overlap_flag)};
 
     return issue(invocation, &sb_ReplaceToken, &request, err);
 }
 
-enum sb_status sb_principal_revoke(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status revoke_principal(struct sb_invocation *invocation, struct sb_error *err)
 {
-    bool previous = invocation->flags[SB_FLAG_PREVIOUS].given;
-    enum xsd__boolean yes = xsd__boolean__true_;
-    struct sb__RevokeRequest request = {invocation->operands[0], previous ? &yes : NULL};
+    bool previous = sb_flag_given(invocation, &sb_previous_flag);
+    struct sb__RevokeRequest request = {invocation->operands[0],
+                                        sb_flag_boolean(invocation, &sb_previous_flag)};
     const struct sb__PrincipalResult *result =
         sb_client_call(invocation->client, &sb_RevokeTokens, &request, err);
 
@@ -87,18 +93,7 @@ enum sb_status sb_principal_revoke(struct sb_invocation *invocation, struct sb_e
                          request.Name);
 }
 
-enum sb_status sb_subscription_reinstate(struct sb_invocation *invocation, struct sb_error *err)
-{
-    const struct sb__SubscriptionResult *result = sb_client_call_on(
-        invocation->client, &sb_ReinstateSubscription, invocation->operands[0], err);
-
-    if (!result)
-        return err->status;
-    return sb_print_line(invocation, sb_view_subscription(result->Subscription),
-                         "reinstated subscription %s", result->Subscription->Name);
-}
-
-enum sb_status sb_principal_list(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status list_principals(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__PrincipalsResult *result =
         sb_client_call(invocation->client, &sb_ListPrincipals, NULL, err);
@@ -112,7 +107,24 @@ enum sb_status sb_principal_list(struct sb_invocation *invocation, struct sb_err
     return sb_print_fields(invocation, list, list_fields);
 }
 
-enum sb_status sb_principal_delete(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status delete_principal(struct sb_invocation *invocation, struct sb_error *err)
 {
     return sb_delete_operand(invocation, &sb_DeletePrincipal, err);
 }
+
+const struct sb_command sb_principal_commands[] = {
+    {"principal", "create", "NAME", "create a principal, and print its token", create_principal,
+     .flags = SB_FLAGS(&role_flag, &certificates_flag, &sb_expires_flag)},
+    {"principal", "set", "NAME", "change a principal's settings", set_principal,
+     SB_FLAGS(&role_flag, &certificates_flag, &sb_discard_flag), .if_no_change = SB_NO_FLAG_GIVEN},
+    {"principal", "list", "", "list the principals", list_principals,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"principal", "rotate", "NAME", "replace its token, and print the new one", rotate_principal,
+     .flags = SB_FLAGS(&sb_expires_flag, &sb_overlap_flag)},
+    {"principal", "revoke", "NAME", "revoke its tokens, and suspend its subscriptions",
+     revoke_principal, SB_FLAGS(&sb_previous_flag),
+     .note = "The subscriptions keep their events. \"principal rotate\" gives the principal a new\n"
+             "token, and \"subscription reinstate\" lets each subscription deliver again."},
+    {"principal", "delete", "NAME", "delete a principal and its subscriptions", delete_principal,
+     .flags = SB_FLAGS(&sb_discard_flag)},
+    {0}};

@@ -5,9 +5,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/commands/common.h"
 #include "cli/follow/follow.h"
 #include "cli/framework/print.h"
 #include "cli/framework/progress.h"
+
+static const struct sb_flag follow_flag = {
+    "--follow", .help = "keep publishing as the file grows, through rotations and restarts"};
+static const struct sb_flag state_file_flag = {"--state-file", SB_FLAG_FILE,
+                                               .help = "where --follow saves its position"};
+static const struct sb_flag from_end_flag = {
+    "--from-end", .help = "on its first run, --follow skips what the file already holds"};
+static const struct sb_flag retry_for_flag = {
+    "--retry-for", SB_FLAG_DURATION,
+    "how long to retry a busy or absent node; without this flag, --follow retries for ever",
+    .default_value = "2m"};
 
 /* The publishing of one file. */
 struct job {
@@ -109,20 +121,13 @@ static enum sb_status publish_files(struct sb_sender *sender, char *const *files
     return SB_OK;
 }
 
-static enum sb_input_type type_given(const struct sb_invocation *invocation)
+static enum sb_status check_flags(struct sb_invocation *invocation, struct sb_error *err)
 {
-    const struct sb_flag_value *type = &invocation->flags[SB_FLAG_TYPE];
+    enum sb_input_type type = sb_flag_input_type(invocation);
 
-    return type->given ? (enum sb_input_type)type->number : SB_INPUT_UNKNOWN;
-}
-
-enum sb_status sb_publish_check(struct sb_invocation *invocation, struct sb_error *err)
-{
-    const struct sb_flag_value *flags = invocation->flags;
-    enum sb_input_type type = type_given(invocation);
-
-    if (!flags[SB_FLAG_FOLLOW].given)
-        return flags[SB_FLAG_STATE_FILE].given || flags[SB_FLAG_FROM_END].given
+    if (!sb_flag_given(invocation, &follow_flag))
+        return sb_flag_given(invocation, &state_file_flag) ||
+                       sb_flag_given(invocation, &from_end_flag)
                    ? sb_fail(err, SB_INVALID, "--state-file and --from-end need --follow")
                    : SB_OK;
     if (invocation->operand_count != 2 || is_standard_input(invocation->operands[1]))
@@ -135,26 +140,39 @@ enum sb_status sb_publish_check(struct sb_invocation *invocation, struct sb_erro
 static enum sb_status publish(struct sb_sender *sender, struct sb_invocation *invocation,
                               struct sb_error *err)
 {
-    const struct sb_flag_value *flags = invocation->flags;
-    enum sb_input_type type = type_given(invocation);
+    enum sb_input_type type = sb_flag_input_type(invocation);
     char *const *files = invocation->operands + 1;
 
-    if (!flags[SB_FLAG_FOLLOW].given)
+    if (!sb_flag_given(invocation, &follow_flag))
         return publish_files(sender, files, invocation->operand_count - 1, type, err);
 
     const struct sb_follow_options options = {invocation->operands[0], files[0],
-                                              flags[SB_FLAG_STATE_FILE].text, type,
-                                              flags[SB_FLAG_FROM_END].given};
+                                              sb_flag_text(invocation, &state_file_flag), type,
+                                              sb_flag_given(invocation, &from_end_flag)};
     return sb_follow(sender, &options, err);
 }
 
-enum sb_status sb_publish_files(struct sb_invocation *invocation, struct sb_error *err)
+static void open_sender(struct sb_sender *sender, const struct sb_invocation *invocation)
+{
+    const struct sb_flag_value *retry_for = sb_flag_value(invocation, &retry_for_flag);
+    const int64_t *priority = sb_flag_number(invocation, &sb_priority_flag);
+    bool follows = sb_flag_given(invocation, &follow_flag);
+    const struct sb_sender_options options = {
+        .path = invocation->operands[0],
+        .priority = priority ? sb_priority_names[*priority] : NULL,
+        .retry_seconds = follows && !retry_for->given ? INT64_MAX : retry_for->number,
+        .wait_for_node = follows || retry_for->given};
+
+    sb_sender_open(sender, invocation->client, &options);
+}
+
+static enum sb_status run_publish(struct sb_invocation *invocation, struct sb_error *err)
 {
     struct sb_sender sender;
 
-    if (!invocation->flags[SB_FLAG_JSON].given)
+    if (!sb_flag_given(invocation, &sb_json_flag))
         sb_progress_enable();
-    sb_sender_open(&sender, invocation);
+    open_sender(&sender, invocation);
 
     enum sb_status status = publish(&sender, invocation, err);
     sb_progress_erase();
@@ -169,3 +187,13 @@ enum sb_status sb_publish_files(struct sb_invocation *invocation, struct sb_erro
                          "accepted %" PRId64 " event%s%s%s", accepted, sb_plural(accepted),
                          tier ? ", " : "", tier ? tier : "");
 }
+
+const struct sb_command sb_publish_commands[] = {
+    {"publish", NULL, "PATH [FILE...]", "publish files, or standard input", run_publish,
+     SB_FLAGS(&sb_priority_flag, &sb_type_flag, &follow_flag, &state_file_flag, &from_end_flag,
+              &retry_for_flag),
+     .check = check_flags,
+     .note =
+         "In text and ndjson, each line is an event. In json, each value or array item is one.\n"
+         "In xml, the document is one, or each Windows event in it."},
+    {0}};

@@ -1,7 +1,13 @@
 /* rule.c - signalbox rule add, list, set and delete. */
 #include "cli/client/client.h"
+#include "cli/commands/common.h"
 #include "cli/framework/print.h"
 #include "wire/view.h"
+
+static const struct sb_flag keep_flag = {
+    "--keep", SB_FLAG_LIST, .help = "further tiers that keep a copy", .value_name = "TIER,..."};
+static const struct sb_flag before_flag = {
+    "--before", SB_FLAG_TEXT, .help = "the rule that it goes ahead of", .value_name = "RULE"};
 
 static const struct sb_field list_fields[] = {
     {"NAME", "name", SB_AS_IS},   {"PRIORITY", "priority", SB_AS_IS}, {"KEEP", "keep", SB_AS_IS},
@@ -24,30 +30,30 @@ static enum sb_status change(const struct sb_invocation *invocation,
                              const struct sb_signature *operation, const char *done,
                              struct sb_error *err)
 {
-    const struct sb_flag_value *flags = invocation->flags;
-    struct sb__Tiers keep = {(int)flags[SB_FLAG_KEEP].items.count, flags[SB_FLAG_KEEP].items.items};
+    struct sb__Tiers keep = {(int)sb_flag_value(invocation, &keep_flag)->items.count,
+                             sb_flag_value(invocation, &keep_flag)->items.items};
     struct sb__RuleRequest request = {.Topic = invocation->operands[0],
                                       .Name = invocation->operands[1],
-                                      .Where = flags[SB_FLAG_WHERE].text,
-                                      .XPath = flags[SB_FLAG_XPATH].text,
-                                      .Priority = flags[SB_FLAG_PRIORITY].text,
-                                      .Keep = flags[SB_FLAG_KEEP].given ? &keep : NULL,
-                                      .Before = flags[SB_FLAG_BEFORE].text};
+                                      .Where = sb_flag_text(invocation, &sb_where_flag),
+                                      .XPath = sb_flag_text(invocation, &sb_xpath_flag),
+                                      .Priority = sb_flag_text(invocation, &sb_priority_flag),
+                                      .Keep = sb_flag_given(invocation, &keep_flag) ? &keep : NULL,
+                                      .Before = sb_flag_text(invocation, &before_flag)};
 
     return call(invocation, operation, &request, done, err);
 }
 
-enum sb_status sb_rule_add(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status add_rule(struct sb_invocation *invocation, struct sb_error *err)
 {
     return change(invocation, &sb_AddRule, "added", err);
 }
 
-enum sb_status sb_rule_change(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status set_rule(struct sb_invocation *invocation, struct sb_error *err)
 {
     return change(invocation, &sb_SetRule, "changed", err);
 }
 
-enum sb_status sb_rule_delete(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status delete_rule(struct sb_invocation *invocation, struct sb_error *err)
 {
     struct sb__TopicPartRequest request = {.Topic = invocation->operands[0],
                                            .Name = invocation->operands[1]};
@@ -55,7 +61,7 @@ enum sb_status sb_rule_delete(struct sb_invocation *invocation, struct sb_error 
     return call(invocation, &sb_DeleteRule, &request, "deleted", err);
 }
 
-enum sb_status sb_rule_list(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status list_rules(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__TopicResult *result =
         sb_client_call_on(invocation->client, &sb_GetTopic, invocation->operands[0], err);
@@ -63,3 +69,16 @@ enum sb_status sb_rule_list(struct sb_invocation *invocation, struct sb_error *e
     return result ? sb_print_fields(invocation, sb_view_rules(result->Topic), list_fields)
                   : err->status;
 }
+
+const struct sb_command sb_rule_commands[] = {
+    {"rule", "add", "TOPIC NAME", "set the priority of some events, or keep copies", add_rule,
+     SB_FLAGS(&sb_where_flag, &sb_xpath_flag, &sb_priority_flag, &keep_flag, &before_flag),
+     .note = "The first matching rule that has a priority sets it. Every matching rule keeps its "
+             "copies.\n" SB_CONDITIONS_NOTE},
+    {"rule", "list", "TOPIC", "list a topic's rules, in order", list_rules,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"rule", "set", "TOPIC NAME", "change a rule's settings", set_rule,
+     SB_FLAGS(&sb_where_flag, &sb_xpath_flag, &sb_priority_flag, &keep_flag, &before_flag),
+     .note = "'' removes a condition, or the copies.", .if_no_change = SB_NO_FLAG_GIVEN},
+    {"rule", "delete", "TOPIC NAME", "delete a rule", .run = delete_rule},
+    {0}};

@@ -3,8 +3,19 @@
 #include <stdlib.h>
 
 #include "cli/client/client.h"
+#include "cli/commands/common.h"
 #include "cli/framework/print.h"
 #include "wire/view.h"
+
+static const struct sb_flag action_flag = {
+    "--action", SB_FLAG_REPEATED, .help = "a SOAP action or Body element, and its endpoint",
+    .value_name = "ACTION=URL"};
+static const struct sb_flag callers_flag = {
+    "--callers", SB_FLAG_LIST, .help = "who may call it, beside administrators; '' for nobody",
+    .value_name = "A,B,node:N"};
+static const struct sb_flag timeout_flag = {
+    "--timeout", SB_FLAG_DURATION, .help = "how long the other end may take; by default 30s",
+    .may_be_empty = true, .value_name = "DURATION"};
 
 static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
                                               {"NODE", "node", SB_AS_IS},
@@ -44,16 +55,16 @@ static enum sb_status read_actions(const struct sb_strings *written, struct sb__
 static enum sb_status change(struct sb_invocation *invocation, const struct sb_signature *operation,
                              const char *done, struct sb_error *err)
 {
-    const struct sb_strings *written = &invocation->flags[SB_FLAG_ACTION].items;
+    const struct sb_strings *written = &sb_flag_value(invocation, &action_flag)->items;
     const struct sb__ServiceResult *result = NULL;
     struct sb__Acl callers;
     struct sb__ServiceRequest request = {
         .Name = invocation->operands[0],
         .__sizeAction = (int)written->count,
         .Action = sb_calloc(written->count + 1, sizeof *request.Action),
-        .Callers = sb_client_acl(&invocation->flags[SB_FLAG_CALLERS], &callers),
-        .RelayNode = invocation->flags[SB_FLAG_NODE].text,
-        .TimeoutSeconds = sb_flag_number(invocation, SB_FLAG_TIMEOUT)};
+        .Callers = sb_client_acl(sb_flag_value(invocation, &callers_flag), &callers),
+        .RelayNode = sb_flag_text(invocation, &sb_node_flag),
+        .TimeoutSeconds = sb_flag_number(invocation, &timeout_flag)};
 
     if (read_actions(written, request.Action, err) == SB_OK)
         result = sb_client_call(invocation->client, operation, &request, err);
@@ -64,17 +75,17 @@ static enum sb_status change(struct sb_invocation *invocation, const struct sb_s
                          result->Service->Name);
 }
 
-enum sb_status sb_service_create(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status create_service(struct sb_invocation *invocation, struct sb_error *err)
 {
     return change(invocation, &sb_CreateService, "created", err);
 }
 
-enum sb_status sb_service_set(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status set_service(struct sb_invocation *invocation, struct sb_error *err)
 {
     return change(invocation, &sb_SetService, "changed", err);
 }
 
-enum sb_status sb_service_list(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status list_services(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__ServicesResult *result =
         sb_client_call(invocation->client, &sb_ListServices, NULL, err);
@@ -88,7 +99,7 @@ enum sb_status sb_service_list(struct sb_invocation *invocation, struct sb_error
     return sb_print_fields(invocation, list, list_fields);
 }
 
-enum sb_status sb_service_show(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status show_service(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__ServiceResult *result =
         sb_client_call_on(invocation->client, &sb_GetService, invocation->operands[0], err);
@@ -98,15 +109,29 @@ enum sb_status sb_service_show(struct sb_invocation *invocation, struct sb_error
 
     json_t *service = sb_view_service(result->Service);
     sb_print_fields(invocation, json_incref(service), show_fields);
-    if (!invocation->flags[SB_FLAG_JSON].given)
+    if (!sb_flag_given(invocation, &sb_json_flag))
         sb_print_section(json_object_get(service, "actions"), action_fields);
     json_decref(service);
     return SB_OK;
 }
 
-enum sb_status sb_service_delete(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status delete_service(struct sb_invocation *invocation, struct sb_error *err)
 {
     if (!sb_client_call_on(invocation->client, &sb_DeleteService, invocation->operands[0], err))
         return err->status;
     return sb_print_deleted(invocation);
 }
+
+const struct sb_command sb_service_commands[] = {
+    {"service", "create", "NAME", "relay POST /services/NAME to SOAP endpoints", create_service,
+     SB_FLAGS(&action_flag, &callers_flag, &timeout_flag, &sb_node_flag),
+     .note =
+         "--node is the node that can reach the endpoints. Without it, any node relays directly."},
+    {"service", "list", "", "list the services", list_services, .flags = SB_FLAGS(&sb_node_flag)},
+    {"service", "show", "NAME", "show a service", show_service, .flags = SB_FLAGS(&sb_node_flag)},
+    {"service", "set", "NAME", "change a service's settings", set_service,
+     SB_FLAGS(&action_flag, &callers_flag, &timeout_flag, &sb_node_flag),
+     .note = "--action replaces all the actions. --node '' lets any node relay directly.",
+     .if_no_change = SB_NO_FLAG_GIVEN},
+    {"service", "delete", "NAME", "delete a service", .run = delete_service},
+    {0}};

@@ -3,9 +3,46 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/client/client.h"
+#include "cli/commands/common.h"
 #include "cli/framework/print.h"
 #include "content/escape.h"
 #include "wire/view.h"
+
+static const struct sb_flag path_flag = {"--path", SB_FLAG_TEXT, .help = "its events go beneath it",
+                                         .value_name = "PATH"};
+static const struct sb_flag publisher_flag = {
+    "--publisher", SB_FLAG_TEXT, .help = "whom it publishes as; by default, the caller",
+    .value_name = "PRINCIPAL"};
+static const struct sb_flag home_flag = {
+    "--home", SB_FLAG_TEXT,
+    .help = "the node that does the work; by default, the one that is called",
+    .value_name = "NODE|origin"};
+static const struct sb_flag expression_flag = {
+    "--expression", SB_FLAG_TEXT, .help = "what it matches", .value_name = "EXPRESSION"};
+static const struct sb_flag mode_flag = {"--mode", SB_FLAG_CHOICE, .help = "by default pull",
+                                         .choices = sb_source_mode_names, .value_name = "MODE"};
+static const struct sb_flag protocol_flag = {
+    "--protocol", SB_FLAG_CHOICE, .help = "by default onvif, if the URL holds /onvif",
+    .choices = sb_source_protocol_names, .value_name = "PROTOCOL"};
+static const struct sb_flag username_flag = {"--username", SB_FLAG_TEXT, .help = "at the producer",
+                                             .value_name = "NAME"};
+static const struct sb_flag password_file_flag = {
+    "--password-file", SB_FLAG_FILE, .help = "holds its password", .value_name = "FILE"};
+static const struct sb_flag auth_flag = {"--auth", SB_FLAG_CHOICE,
+                                         .help = "how to sign in; by default either digest",
+                                         .choices = sb_source_auth_names, .value_name = "WAY"};
+static const struct sb_flag callback_flag = {
+    "--callback", SB_FLAG_TEXT, .help = "for push: the node's address, as the producer reaches it",
+    .value_name = "URL"};
+static const struct sb_flag lease_flag = {"--lease", SB_FLAG_DURATION,
+                                          .help = "to ask for, and renew at half; by default 60s",
+                                          .value_name = "DURATION"};
+static const struct sb_flag ca_file_flag = {
+    "--ca-file", SB_FLAG_FILE, .help = "the other end's authorities, in place of the system's",
+    .value_name = "FILE"};
+static const struct sb_flag required_path_flag = {"--path", SB_FLAG_TEXT,
+                                                  .help = "its events go beneath it",
+                                                  .value_name = "PATH", .required = true};
 
 static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
                                               {"PATH", "path", SB_AS_IS},
@@ -93,24 +130,23 @@ static enum sb_status read_ca(const char *file, struct sb_buf *out, struct sb_er
 static enum sb_status change(struct sb_invocation *invocation, const struct sb_signature *operation,
                              const char *done, struct sb_error *err)
 {
-    const struct sb_flag_value *flags = invocation->flags;
-    const char *file = flags[SB_FLAG_PASSWORD_FILE].text, *ca_file = flags[SB_FLAG_CA_FILE].text;
+    const char *file = sb_flag_text(invocation, &password_file_flag),
+               *ca_file = sb_flag_text(invocation, &ca_file_flag);
     const struct sb__SourceResult *result = NULL;
     struct sb_buf password = {0}, ca = {0};
-    struct sb__SourceRequest request = {
-        .Name = invocation->operands[0],
-        .Url = invocation->operand_count > 1 ? invocation->operands[1] : NULL,
-        .Path = flags[SB_FLAG_PATH].text,
-        .Home = flags[SB_FLAG_HOME].text,
-        .Publisher = flags[SB_FLAG_PUBLISHER].text,
-        .Priority = flags[SB_FLAG_PRIORITY].text,
-        .Mode = flags[SB_FLAG_MODE].text,
-        .Protocol = flags[SB_FLAG_PROTOCOL].text,
-        .Auth = flags[SB_FLAG_AUTH].text,
-        .Username = flags[SB_FLAG_USERNAME].text,
-        .Topics = flags[SB_FLAG_EXPRESSION].text,
-        .Callback = flags[SB_FLAG_CALLBACK].text,
-        .LeaseSeconds = sb_flag_number(invocation, SB_FLAG_LEASE)};
+    struct sb__SourceRequest request = {.Name = invocation->operands[0],
+                                        .Url = sb_operand(invocation, 1),
+                                        .Path = sb_flag_text(invocation, &path_flag),
+                                        .Home = sb_flag_text(invocation, &home_flag),
+                                        .Publisher = sb_flag_text(invocation, &publisher_flag),
+                                        .Priority = sb_flag_text(invocation, &sb_priority_flag),
+                                        .Mode = sb_flag_text(invocation, &mode_flag),
+                                        .Protocol = sb_flag_text(invocation, &protocol_flag),
+                                        .Auth = sb_flag_text(invocation, &auth_flag),
+                                        .Username = sb_flag_text(invocation, &username_flag),
+                                        .Topics = sb_flag_text(invocation, &expression_flag),
+                                        .Callback = sb_flag_text(invocation, &callback_flag),
+                                        .LeaseSeconds = sb_flag_number(invocation, &lease_flag)};
 
     if ((!file || !file[0] || read_password(file, &password, err) == SB_OK) &&
         (!ca_file || !ca_file[0] || read_ca(ca_file, &ca, err) == SB_OK)) {
@@ -123,17 +159,17 @@ static enum sb_status change(struct sb_invocation *invocation, const struct sb_s
     return report(invocation, result, done, err);
 }
 
-enum sb_status sb_source_create(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status create_source(struct sb_invocation *invocation, struct sb_error *err)
 {
     return change(invocation, &sb_CreateSource, "created", err);
 }
 
-enum sb_status sb_source_set(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status set_source(struct sb_invocation *invocation, struct sb_error *err)
 {
     return change(invocation, &sb_SetSource, "changed", err);
 }
 
-enum sb_status sb_source_rotate(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status rotate_source(struct sb_invocation *invocation, struct sb_error *err)
 {
     return report(invocation,
                   sb_client_call_on(invocation->client, &sb_ReplaceSourceSecret,
@@ -141,7 +177,7 @@ enum sb_status sb_source_rotate(struct sb_invocation *invocation, struct sb_erro
                   "replaced the secret of", err);
 }
 
-enum sb_status sb_source_list(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status list_sources(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__SourcesResult *result =
         sb_client_call(invocation->client, &sb_ListSources, NULL, err);
@@ -155,7 +191,7 @@ enum sb_status sb_source_list(struct sb_invocation *invocation, struct sb_error 
     return sb_print_fields(invocation, list, list_fields);
 }
 
-enum sb_status sb_source_show(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status show_source(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__SourceResult *result =
         sb_client_call_on(invocation->client, &sb_GetSource, invocation->operands[0], err);
@@ -164,9 +200,31 @@ enum sb_status sb_source_show(struct sb_invocation *invocation, struct sb_error 
                   : err->status;
 }
 
-enum sb_status sb_source_delete(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status delete_source(struct sb_invocation *invocation, struct sb_error *err)
 {
     if (!sb_client_call_on(invocation->client, &sb_DeleteSource, invocation->operands[0], err))
         return err->status;
     return sb_print_deleted(invocation);
 }
+
+const struct sb_command sb_source_commands[] = {
+    {"source", "create", "NAME [URL]", "take events from a camera or another producer",
+     create_source,
+     SB_FLAGS(&required_path_flag, &sb_priority_flag, &publisher_flag, &home_flag, &expression_flag,
+              &mode_flag, &protocol_flag, &username_flag, &password_file_flag, &auth_flag,
+              &callback_flag, &lease_flag, &ca_file_flag),
+     .note =
+         "URL is such as http://CAMERA/onvif/device_service, and --expression names its topics.\n"
+         "Without a URL, this prints one that a sender may post to with no other credential.\n"
+         "A source's home is one node, never origin."},
+    {"source", "list", "", "list the sources", list_sources, .flags = SB_FLAGS(&sb_node_flag)},
+    {"source", "show", "NAME", "show a source and its health", show_source,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"source", "set", "NAME [URL]", "change a source's settings", set_source,
+     SB_FLAGS(&path_flag, &sb_priority_flag, &publisher_flag, &home_flag, &expression_flag,
+              &mode_flag, &protocol_flag, &username_flag, &password_file_flag, &auth_flag,
+              &callback_flag, &lease_flag, &ca_file_flag),
+     .if_no_change = "nothing to change: give a flag, or the producer's new URL after the name"},
+    {"source", "rotate", "NAME", "replace the secret in its publishing URL", .run = rotate_source},
+    {"source", "delete", "NAME", "delete a source", .run = delete_source},
+    {0}};

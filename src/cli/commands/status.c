@@ -1,7 +1,11 @@
 /* status.c - signalbox status. */
 #include "cli/client/client.h"
+#include "cli/commands/status_tree.h"
 #include "cli/framework/print.h"
 #include "wire/view.h"
+
+static const struct sb_flag tree_flag = {
+    "--tree", .help = "compare what each link sent with what was received and delivered"};
 
 static const struct sb_field node_fields[] = {{"node", "node", SB_AS_IS},
                                               {"version", "version", SB_AS_IS},
@@ -199,9 +203,9 @@ static void warn_of_tokens(const struct sb__StatusResult *status)
     }
 }
 
-enum sb_status sb_status_show(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status show_status(struct sb_invocation *invocation, struct sb_error *err)
 {
-    if (invocation->flags[SB_FLAG_TREE].given)
+    if (sb_flag_given(invocation, &tree_flag))
         return sb_status_show_tree(invocation, err);
 
     const struct sb__StatusResult *result =
@@ -211,7 +215,7 @@ enum sb_status sb_status_show(struct sb_invocation *invocation, struct sb_error 
 
     json_t *status = sb_view_status(result);
     sb_print_fields(invocation, json_incref(status), node_fields);
-    if (!invocation->flags[SB_FLAG_JSON].given)
+    if (!sb_flag_given(invocation, &sb_json_flag))
         print_tables(status);
     json_decref(status);
     fflush(stdout);
@@ -224,3 +228,8 @@ enum sb_status sb_status_show(struct sb_invocation *invocation, struct sb_error 
     warn_of_tokens(result);
     return SB_OK;
 }
+
+const struct sb_command sb_status_commands[] = {
+    {"status", NULL, "", "show the node, its topics, subscriptions, links and shares", show_status,
+     .flags = SB_FLAGS(&tree_flag, &sb_node_flag)},
+    {0}};

@@ -1,5 +1,5 @@
-/* status_tree.c - signalbox status --tree: asks each node, and has cli/commands/balance.h compare
- * them. */
+#include "cli/commands/status_tree.h"
+
 #include <stdio.h>
 
 #include "cli/client/client.h"
@@ -107,7 +107,7 @@ static const struct sb__NodesResult *list_nodes(const struct sb_invocation *invo
 {
     const struct sb__NodesResult *result = NULL;
 
-    if (!invocation->flags[SB_FLAG_NODE].given)
+    if (!sb_flag_given(invocation, &sb_node_flag))
         result =
             sb_client_call(invocation->client, &sb_ListNodes, &(struct sb__PlaceRequest){""}, err);
     if (result || err->status == SB_UNAUTHENTICATED)
@@ -115,7 +115,7 @@ static const struct sb__NodesResult *list_nodes(const struct sb_invocation *invo
 
     struct sb_error why = *err;
     result = sb_client_call(invocation->client, &sb_ListNodes, NULL, err);
-    if (result && !invocation->flags[SB_FLAG_NODE].given)
+    if (result && !sb_flag_given(invocation, &sb_node_flag))
         sb_print_remark("hint", "this shows only node \"%s\" and those below it: %s", result->Node,
                         why.text);
     return result;
@@ -173,7 +173,7 @@ enum sb_status sb_status_show_tree(struct sb_invocation *invocation, struct sb_e
 
     size_t count = count_differing(survey.nodes) + count_differing(survey.links) +
                    count_differing(survey.subscriptions);
-    if (!invocation->flags[SB_FLAG_JSON].given) {
+    if (!sb_flag_given(invocation, &sb_json_flag)) {
         sb_print_table(flagged(survey.nodes), node_fields);
         sb_print_section(flagged(survey.links), link_fields);
         sb_print_section(flagged(survey.subscriptions), subscription_fields);

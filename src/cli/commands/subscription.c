@@ -6,13 +6,86 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/client/client.h"
-#include "cli/commands/discard.h"
+#include "cli/commands/common.h"
 #include "cli/framework/print.h"
 #include "content/escape.h"
 #include "routing/model/options.h"
 #include "wire/view.h"
 
 #define FILE_MAX (512 * SB_KIB)
+
+static const struct sb_flag name_flag = {
+    "--name", SB_FLAG_TEXT, .help = "by default, made from the expression", .value_name = "NAME"};
+static const struct sb_flag expression_flag = {
+    "--expression", SB_FLAG_TEXT, .help = "what it matches", .value_name = "EXPRESSION"};
+static const struct sb_flag format_flag = {"--format", SB_FLAG_CHOICE,
+                                           .help = "of each POST; by default ndjson",
+                                           .choices = sb_format_names, .value_name = "FORMAT"};
+static const struct sb_flag tier_flag = {"--tier", SB_FLAG_CHOICE,
+                                         .help = "where events wait; by default auto, by priority",
+                                         .choices = sb_tier_names, .value_name = "TIER"};
+static const struct sb_flag home_flag = {
+    "--home", SB_FLAG_TEXT,
+    .help = "the node that does the work; by default, the one that is called",
+    .value_name = "NODE|origin"};
+static const struct sb_flag batch_flag = {
+    "--batch", SB_FLAG_NUMBER,      .help = "the most events in a POST; by default 1000",
+    .min = 1,  .max = SB_BATCH_MAX, .value_name = "N"};
+static const struct sb_flag on_full_flag = {
+    "--on-full", SB_FLAG_CHOICE,
+    .help = "at the quota, refuse publishers or lose the oldest events",
+    .choices = sb_on_full_names, .value_name = "ACTION"};
+static const struct sb_flag header_flag = {"--header", SB_FLAG_REPEATED,
+                                           .help = "sent with each POST, and never shown",
+                                           .value_name = "'K: V'"};
+static const struct sb_flag header_file_flag = {
+    "--header-file", SB_FLAG_FILE,
+    .help = "the same, a header a line, to keep secrets off this line", .value_name = "FILE"};
+static const struct sb_flag since_flag = {
+    "--since", SB_FLAG_TEXT,
+    "where to start: 2h for two hours ago, 2026-01-31T08:00Z, or a local time", "TIME",
+    .required = true};
+static const struct sb_flag option_flags[SB_OPTIONS] = {
+    {"--max-age", SB_FLAG_DURATION, .help = "drop events that have waited longer, and count them",
+     .may_be_empty = true, .value_name = "DURATION"},
+    {"--concurrency", SB_FLAG_NUMBER, .help = "POSTs at once, out of order; by default 1", .min = 1,
+     .max = SB_CONCURRENCY_MAX, .may_be_empty = true, .value_name = "N"},
+    {"--mix-topics", SB_FLAG_NUMBER, .help = "topics whose events may share a POST; by default 100",
+     .min = 1, .max = SB_MIX_MAX, .may_be_empty = true, .value_name = "N"},
+    {"--timeout", SB_FLAG_DURATION, .help = "how long the other end may take; by default 30s",
+     .may_be_empty = true, .value_name = "DURATION"},
+    {"--connect-timeout", SB_FLAG_DURATION, .help = "to connect; by default 10s",
+     .may_be_empty = true, .value_name = "DURATION"},
+    {"--compression", SB_FLAG_CHOICE, .help = "by default none for a POST, and zstd for an archive",
+     .choices = sb_compression_names, .may_be_empty = true, .value_name = "KIND"},
+    {"--proxy", SB_FLAG_TEXT, .help = "an HTTP or SOCKS proxy to go through, or @FILE",
+     .value_name = "URL"},
+    {"--ca-file", SB_FLAG_FILE, .help = "the other end's authorities, in place of the system's",
+     .value_name = "FILE"},
+    {"--cert-file", SB_FLAG_FILE, .help = "a certificate to show to the receiver",
+     .value_name = "FILE"},
+    {"--key-file", SB_FLAG_FILE, .help = "its key", .value_name = "FILE"},
+    {"--secret-file", SB_FLAG_FILE,
+     .help = "a SIEM's token, or whsec_ keys to sign with, one a line", .value_name = "FILE"},
+    {"--template-file", SB_FLAG_FILE, .help = "a JSON body, with {{fields}} to fill in",
+     .value_name = "FILE"},
+    {"--index", SB_FLAG_TEXT, .help = "for splunk and opensearch, such as 'logs-{{topic}}'",
+     .value_name = "NAME"},
+    {"--sourcetype", SB_FLAG_TEXT, .help = "for splunk; by default, the token's",
+     .value_name = "NAME"},
+    {"--source", SB_FLAG_TEXT, .help = "for splunk; by default, the path", .value_name = "NAME"},
+    {"--host", SB_FLAG_TEXT, .help = "for splunk; by default, the event's host or sender",
+     .value_name = "NAME"},
+    {"--time", SB_FLAG_TEXT, .help = "for splunk and opensearch, such as '{{json.timestamp}}'",
+     .value_name = "FIELD"},
+    {"--framing", SB_FLAG_CHOICE, .help = "for syslog; by default count",
+     .choices = sb_syslog_framing_names, .may_be_empty = true, .value_name = "KIND"},
+    {"--max-size", SB_FLAG_SIZE, .help = "of a syslog message; by default 8096B",
+     .may_be_empty = true, .value_name = "SIZE"},
+    {"--rotate-size", SB_FLAG_SIZE, .help = "of an archive's file; by default 64MiB",
+     .may_be_empty = true, .value_name = "SIZE"},
+    {"--rotate-age", SB_FLAG_DURATION, .help = "of an archive's file; by default 1h",
+     .may_be_empty = true, .value_name = "DURATION"}};
 
 static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
                                               {"EXPRESSION", "expression", SB_AS_IS},
@@ -92,25 +165,17 @@ static enum sb_status read_text(const char *file, const char *if_empty, struct s
     return status;
 }
 
-/* An option's flag has its name, and "-file" after that if its value is a file's. */
-static const struct sb_flag_value *flag_of(const struct sb_invocation *invocation,
-                                           enum sb_option option)
+static void add_option_flags(struct sb_flags *flags)
 {
-    char name[SB_NAME_MAX];
-    enum sb_flag_id id = 0;
-
-    snprintf(name, sizeof name, "--%s%s", sb_option_name(option),
-             sb_option_is_file(option) ? "-file" : "");
-    while (strcmp(sb_flags[id].name, name) != 0)
-        SB_ASSERT(++id < SB_FLAG_COUNT);
-    return &invocation->flags[id];
+    for (enum sb_option option = 0; option < SB_OPTIONS; option++)
+        sb_flags_add(flags, &option_flags[option]);
 }
 
 static enum sb_status read_files(struct sb_invocation *invocation,
                                  struct sb__SubscriptionRequest *request, struct sb_strings *texts,
-                                 struct sb_error *err)
+                                 struct sb_strings *header_lines, struct sb_error *err)
 {
-    const char *header_file = invocation->flags[SB_FLAG_HEADER_FILE].text;
+    const char *header_file = sb_flag_text(invocation, &header_file_flag);
     char *text = NULL;
 
     if (request->Url && request->Url[0] == '@')
@@ -118,10 +183,10 @@ static enum sb_status read_files(struct sb_invocation *invocation,
     if (header_file) {
         SB_TRY(
             read_text(header_file, "no header; to send none, use --header ''", texts, &text, err));
-        sb_strings_split(&invocation->flags[SB_FLAG_HEADER].items, text, '\n');
+        sb_strings_split(header_lines, text, '\n');
     }
     for (enum sb_option option = 0; option < SB_OPTIONS; option++) {
-        text = flag_of(invocation, option)->text;
+        text = sb_flag_text(invocation, &option_flags[option]);
         if (text && text[0] && sb_option_is_file(option))
             SB_TRY(read_text(text, "nothing; to take the option away, give '' as its file", texts,
                              &text, err));
@@ -139,32 +204,34 @@ static const void *send_change(struct sb_invocation *invocation,
                                const struct sb_signature *operation,
                                struct sb__SubscriptionRequest request, struct sb_error *err)
 {
-    struct sb_flag_value *flags = invocation->flags, *header = &flags[SB_FLAG_HEADER];
+    const struct sb_flag_value *header = sb_flag_value(invocation, &header_flag);
+    struct sb_strings header_lines = sb_strings_copy(&header->items);
     struct sb__Option options[SB_OPTIONS];
     struct sb_strings texts = {0};
     const void *result = NULL;
 
     request.Option = options;
-    request.Where = flags[SB_FLAG_WHERE].text;
-    request.XPath = flags[SB_FLAG_XPATH].text;
-    request.Format = flags[SB_FLAG_FORMAT].text;
-    request.Tier = flags[SB_FLAG_TIER].text;
-    request.Home = flags[SB_FLAG_HOME].text;
-    request.OnFull = flags[SB_FLAG_ON_FULL].text;
-    request.Batch = sb_flag_number(invocation, SB_FLAG_BATCH);
-    if (read_files(invocation, &request, &texts, err) == SB_OK) {
-        struct sb__Headers headers = {(int)header->items.count, header->items.items};
+    request.Where = sb_flag_text(invocation, &sb_where_flag);
+    request.XPath = sb_flag_text(invocation, &sb_xpath_flag);
+    request.Format = sb_flag_text(invocation, &format_flag);
+    request.Tier = sb_flag_text(invocation, &tier_flag);
+    request.Home = sb_flag_text(invocation, &home_flag);
+    request.OnFull = sb_flag_text(invocation, &on_full_flag);
+    request.Batch = sb_flag_number(invocation, &batch_flag);
+    if (read_files(invocation, &request, &texts, &header_lines, err) == SB_OK) {
+        struct sb__Headers headers = {(int)header_lines.count, header_lines.items};
 
         request.Headers = header->given || headers.__sizeHeader ? &headers : NULL;
         result = sb_client_call(invocation->client, operation, &request, err);
     }
     sb_strings_free(&texts);
+    sb_strings_free(&header_lines);
     return result;
 }
 
-enum sb_status sb_subscribe(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status subscribe(struct sb_invocation *invocation, struct sb_error *err)
 {
-    struct sb__SubscriptionRequest request = {.Name = invocation->flags[SB_FLAG_NAME].text,
+    struct sb__SubscriptionRequest request = {.Name = sb_flag_text(invocation, &name_flag),
                                               .Expression = invocation->operands[0],
                                               .Url = invocation->operands[1]};
 
@@ -172,12 +239,12 @@ enum sb_status sb_subscribe(struct sb_invocation *invocation, struct sb_error *e
                   "created", err);
 }
 
-enum sb_status sb_subscription_set(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status set_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
-    struct sb__SubscriptionRequest request = {
-        .Name = invocation->operands[0],
-        .Expression = invocation->flags[SB_FLAG_EXPRESSION].text,
-        .Url = invocation->operand_count > 1 ? invocation->operands[1] : NULL};
+    struct sb__SubscriptionRequest request = {.Name = invocation->operands[0],
+                                              .Expression =
+                                                  sb_flag_text(invocation, &expression_flag),
+                                              .Url = sb_operand(invocation, 1)};
 
     return report(invocation, send_change(invocation, &sb_SetSubscription, request, err), "changed",
                   err);
@@ -189,19 +256,25 @@ static const void *call_on_operand(const struct sb_invocation *invocation,
     return sb_client_call_on(invocation->client, operation, invocation->operands[0], err);
 }
 
-enum sb_status sb_subscription_pause(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status pause_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
     return report(invocation, call_on_operand(invocation, &sb_PauseSubscription, err), "paused",
                   err);
 }
 
-enum sb_status sb_subscription_resume(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status resume_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
     return report(invocation, call_on_operand(invocation, &sb_ResumeSubscription, err), "resumed",
                   err);
 }
 
-enum sb_status sb_subscription_test(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status reinstate_subscription(struct sb_invocation *invocation, struct sb_error *err)
+{
+    return report(invocation, call_on_operand(invocation, &sb_ReinstateSubscription, err),
+                  "reinstated", err);
+}
+
+static enum sb_status test_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
     static const struct sb_field fields[] = {{"STEP", "name", SB_AS_IS},
                                              {"PASSED", "passed", SB_AS_IS},
@@ -218,7 +291,7 @@ enum sb_status sb_subscription_test(struct sb_invocation *invocation, struct sb_
         json_array_append_new(steps, json_pack("{ss sb ss}", "name", step->Name, "passed",
                                                step->Passed != xsd__boolean__false_, "detail",
                                                step->Detail));
-    if (!invocation->flags[SB_FLAG_JSON].given)
+    if (!sb_flag_given(invocation, &sb_json_flag))
         sb_print_table(steps, fields);
     sb_print_line(invocation,
                   json_pack("{sb ss ss so ss}", "delivered", !result->Advice, "node", result->Node,
@@ -231,10 +304,10 @@ enum sb_status sb_subscription_test(struct sb_invocation *invocation, struct sb_
                           : SB_OK;
 }
 
-enum sb_status sb_subscription_rate(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status set_rate(struct sb_invocation *invocation, struct sb_error *err)
 {
     struct sb__RateRequest request = {.Name = invocation->operands[0],
-                                      .At = invocation->flags[SB_FLAG_NODE].text};
+                                      .At = sb_flag_text(invocation, &sb_node_flag)};
     uint64_t rate = 0;
 
     SB_TRY(sb_rate_parse(invocation->operands[1], &rate, err));
@@ -243,23 +316,22 @@ enum sb_status sb_subscription_rate(struct sb_invocation *invocation, struct sb_
                   rate ? "limited" : "lifted the limit of", err);
 }
 
-enum sb_status sb_subscription_report(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status report_state(struct sb_invocation *invocation, struct sb_error *err)
 {
-    struct sb__ReportRequest request = {
-        .Name = invocation->operands[0],
-        .At = invocation->flags[SB_FLAG_NODE].text,
-        .State = invocation->operands[1],
-        .Detail = invocation->operand_count > 2 ? invocation->operands[2] : NULL};
+    struct sb__ReportRequest request = {.Name = invocation->operands[0],
+                                        .At = sb_flag_text(invocation, &sb_node_flag),
+                                        .State = invocation->operands[1],
+                                        .Detail = sb_operand(invocation, 2)};
 
     return report(invocation, sb_client_call(invocation->client, &sb_ReportStatus, &request, err),
                   "reported on", err);
 }
 
-enum sb_status sb_subscription_replay(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status replay_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
     struct sb__ReplayRequest request = {.Name = invocation->operands[0],
-                                        .At = invocation->flags[SB_FLAG_NODE].text,
-                                        .Since = invocation->flags[SB_FLAG_SINCE].text};
+                                        .At = sb_flag_text(invocation, &sb_node_flag),
+                                        .Since = sb_flag_text(invocation, &since_flag)};
     char time[SB_TIME_TEXT];
     uint64_t ago = 0;
     int64_t since = 0;
@@ -278,12 +350,12 @@ enum sb_status sb_subscription_replay(struct sb_invocation *invocation, struct s
                          sb_plural(result->Count));
 }
 
-enum sb_status sb_subscription_delete(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status delete_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
     return sb_delete_operand(invocation, &sb_DeleteSubscription, err);
 }
 
-enum sb_status sb_subscription_show(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status show_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__SubscriptionResult *result =
         call_on_operand(invocation, &sb_GetSubscription, err);
@@ -293,7 +365,7 @@ enum sb_status sb_subscription_show(struct sb_invocation *invocation, struct sb_
     return sb_print_fields(invocation, sb_view_subscription(result->Subscription), show_fields);
 }
 
-enum sb_status sb_subscription_list(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status list_subscriptions(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__SubscriptionsResult *result =
         sb_client_call(invocation->client, &sb_ListSubscriptions, NULL, err);
@@ -306,3 +378,50 @@ enum sb_status sb_subscription_list(struct sb_invocation *invocation, struct sb_
         json_array_append_new(list, sb_view_subscription(&result->Subscription[i]));
     return sb_print_fields(invocation, list, list_fields);
 }
+
+const struct sb_command sb_subscription_commands[] = {
+    {"subscribe", NULL, "EXPRESSION URL", "send the events that match to URL", subscribe,
+     SB_FLAGS(&name_flag, &sb_where_flag, &sb_xpath_flag, &format_flag, &tier_flag, &home_flag,
+              &batch_flag, &on_full_flag, &header_flag, &header_file_flag),
+     add_option_flags,
+     .note = SB_EXPRESSIONS_NOTE
+     "\n" SB_CONDITIONS_NOTE "\nOnly an administrator may choose block, and gets it by default."
+     "\nURL is http or https; tcp://HOST:PORT or tls://HOST:PORT for syslog; archive:NAME; or"
+     "\n@FILE, to keep it off this line. With `pull`, the consumer fetches the events from"
+     "\nGET /subscriptions/NAME/events."},
+    {"subscription", "list", "", "list the subscriptions", list_subscriptions,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"subscription", "show", "NAME", "show a subscription and its counters", show_subscription,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"subscription", "set", "NAME [URL]", "change how it is delivered, keeping its backlog",
+     set_subscription,
+     SB_FLAGS(&expression_flag, &sb_where_flag, &sb_xpath_flag, &format_flag, &tier_flag,
+              &home_flag, &batch_flag, &on_full_flag, &header_flag, &header_file_flag),
+     add_option_flags,
+     .note =
+         "URL is the new receiver. --header replaces all the headers, and --header '' removes\n"
+         "them. '' also removes any other option. A new expression, filter, tier or home applies\n"
+         "to events accepted from now on.",
+     .if_no_change =
+         "nothing to change: give a flag, or the receiver's new URL after the name (--url is "
+         "the node's)"},
+    {"subscription", "test", "NAME", "send it one test event, and show each step",
+     test_subscription, .flags = SB_FLAGS(&sb_node_flag),
+     .note = "The subscription's home sends the event. It skips the queue, and is not counted."},
+    {"subscription", "pause", "NAME", "stop delivery, while events queue", pause_subscription,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"subscription", "resume", "NAME", "deliver again, at once", resume_subscription,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"subscription", "rate", "NAME RATE", "limit its rate of delivery", set_rate,
+     .flags = SB_FLAGS(&sb_node_flag),
+     .note = "RATE is such as 10/s, 30/m or 100/h, or off. Further events wait in its queue."},
+    {"subscription", "report", "NAME STATE [DETAIL]", "report the state of its subscriber",
+     report_state, .flags = SB_FLAGS(&sb_node_flag),
+     .note = "STATE is one word of your choice. It shows in the subscription, and on _status."},
+    {"subscription", "reinstate", "NAME", "deliver again after \"principal revoke\"",
+     .run = reinstate_subscription},
+    {"subscription", "delete", "NAME", "delete a subscription", delete_subscription,
+     .flags = SB_FLAGS(&sb_discard_flag)},
+    {"replay", NULL, "SUBSCRIPTION", "send it the stored events again", replay_subscription,
+     .flags = SB_FLAGS(&since_flag, &sb_node_flag)},
+    {0}};

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "cli/client/client.h"
+#include "cli/commands/common.h"
 #include "cli/framework/print.h"
 #include "wire/view.h"
 
@@ -59,7 +60,7 @@ static enum sb_status print_events(const struct sb__ReadTailResult *result, bool
 /* Returns only on failure. */
 static enum sb_status follow(struct sb_invocation *invocation, char *tail, struct sb_error *err)
 {
-    bool json = invocation->flags[SB_FLAG_JSON].given;
+    bool json = sb_flag_given(invocation, &sb_json_flag);
     enum xsd__boolean cloudevents = json ? xsd__boolean__true_ : xsd__boolean__false_;
     const struct sb__ReadTailRequest request = {.Tail = tail, .CloudEvents = &cloudevents};
 
@@ -83,8 +84,8 @@ static enum sb_status follow(struct sb_invocation *invocation, char *tail, struc
 static enum sb_status open_and_follow(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__OpenTailRequest request = {invocation->operands[0],
-                                                invocation->flags[SB_FLAG_WHERE].text,
-                                                invocation->flags[SB_FLAG_XPATH].text};
+                                                sb_flag_text(invocation, &sb_where_flag),
+                                                sb_flag_text(invocation, &sb_xpath_flag)};
     struct sb_buf banner = {0};
     struct sb_error ignored;
     char tail[SB_NAME_MAX + 1];
@@ -110,7 +111,7 @@ static enum sb_status open_and_follow(struct sb_invocation *invocation, struct s
     return SB_OK;
 }
 
-enum sb_status sb_tail_follow(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status tail_events(struct sb_invocation *invocation, struct sb_error *err)
 {
     catch_signals();
     while (open_and_follow(invocation, err) != SB_OK) {
@@ -121,3 +122,8 @@ enum sb_status sb_tail_follow(struct sb_invocation *invocation, struct sb_error 
     }
     return SB_OK;
 }
+
+const struct sb_command sb_tail_commands[] = {
+    {"tail", NULL, "EXPRESSION", "print events as they arrive", tail_events,
+     SB_FLAGS(&sb_where_flag, &sb_xpath_flag), .note = SB_EXPRESSIONS_NOTE "\n" SB_CONDITIONS_NOTE},
+    {0}};

@@ -3,11 +3,35 @@
 
 #include "base/file.h"
 #include "cli/client/client.h"
-#include "cli/commands/discard.h"
+#include "cli/commands/common.h"
 #include "cli/framework/print.h"
 #include "content/escape.h"
 #include "content/xml/xml.h"
 #include "wire/view.h"
+
+static const struct sb_flag tier_flag = {"--tier", SB_FLAG_CHOICE,
+                                         .help = "where events wait; by default auto, by priority",
+                                         .choices = sb_tier_names, .value_name = "TIER"};
+static const struct sb_flag publishers_flag = {
+    "--publishers", SB_FLAG_LIST, .help = "who may publish, beside administrators; '' for nobody",
+    .value_name = "A,B,node:N"};
+static const struct sb_flag subscribers_flag = {
+    "--subscribers", SB_FLAG_LIST,
+    .help = "who may subscribe, beside administrators; '' for nobody", .value_name = "A,B,node:N"};
+static const struct sb_flag retention_flag = {
+    "--retention", SB_FLAG_DURATION, .help = "how long delivered events are kept; by default 24h",
+    .value_name = "DURATION"};
+static const struct sb_flag quota_flag = {
+    "--quota", SB_FLAG_SIZE_LIMIT,
+    .help = "the most that the topic may store; by default off, which leaves it "
+            "its share of the disk",
+    .value_name = "SIZE"};
+static const struct sb_flag weight_flag = {
+    "--weight", SB_FLAG_NUMBER,       .help = "its claim on scarce bandwidth; by default 1",
+    .min = 1,   .max = SB_WEIGHT_MAX, .value_name = "N"};
+static const struct sb_flag schema_flag = {
+    "--schema", SB_FLAG_FILE, .help = "an XSD that every event must satisfy; '' for none",
+    .value_name = "FILE"};
 
 static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
                                               {"TIER", "tier", SB_AS_IS},
@@ -74,19 +98,19 @@ static enum sb_status report(const struct sb_invocation *invocation,
 static enum sb_status change(struct sb_invocation *invocation, const struct sb_signature *operation,
                              const char *done, struct sb_error *err)
 {
-    const char *file = invocation->flags[SB_FLAG_SCHEMA].text;
+    const char *file = sb_flag_text(invocation, &schema_flag);
     const struct sb__TopicResult *result = NULL;
     struct sb__Acl publishers, subscribers;
     struct sb_buf schema = {0};
     struct sb__TopicRequest request = {
         .Name = invocation->operands[0],
-        .Tier = invocation->flags[SB_FLAG_TIER].text,
-        .Publishers = sb_client_acl(&invocation->flags[SB_FLAG_PUBLISHERS], &publishers),
-        .Subscribers = sb_client_acl(&invocation->flags[SB_FLAG_SUBSCRIBERS], &subscribers),
-        .RetentionSeconds = sb_flag_number(invocation, SB_FLAG_RETENTION),
-        .QuotaBytes = sb_flag_number(invocation, SB_FLAG_QUOTA),
-        .Weight = sb_flag_number(invocation, SB_FLAG_WEIGHT),
-        .Discard = sb_flag_discard(invocation)};
+        .Tier = sb_flag_text(invocation, &tier_flag),
+        .Publishers = sb_client_acl(sb_flag_value(invocation, &publishers_flag), &publishers),
+        .Subscribers = sb_client_acl(sb_flag_value(invocation, &subscribers_flag), &subscribers),
+        .RetentionSeconds = sb_flag_number(invocation, &retention_flag),
+        .QuotaBytes = sb_flag_number(invocation, &quota_flag),
+        .Weight = sb_flag_number(invocation, &weight_flag),
+        .Discard = sb_flag_boolean(invocation, &sb_discard_flag)};
 
     if (!file || !file[0] || read_schema(file, &schema, err) == SB_OK) {
         request.Schema = file ? sb_buf_text(&schema) : NULL;
@@ -100,25 +124,24 @@ static enum sb_status change_hold(const struct sb_invocation *invocation,
                                   const struct sb_signature *operation, const char *done,
                                   struct sb_error *err)
 {
-    struct sb__TopicPartRequest request = {
-        .Topic = invocation->operands[0],
-        .Name = invocation->operand_count > 1 ? invocation->operands[1] : NULL};
+    struct sb__TopicPartRequest request = {.Topic = invocation->operands[0],
+                                           .Name = sb_operand(invocation, 1)};
 
     return report(invocation, sb_client_call(invocation->client, operation, &request, err), done,
                   err);
 }
 
-enum sb_status sb_topic_hold(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status hold_topic(struct sb_invocation *invocation, struct sb_error *err)
 {
     return change_hold(invocation, &sb_AddHold, "put a hold on", err);
 }
 
-enum sb_status sb_topic_release(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status release_topic(struct sb_invocation *invocation, struct sb_error *err)
 {
     return change_hold(invocation, &sb_ReleaseHold, "released a hold on", err);
 }
 
-enum sb_status sb_topic_purge(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status purge_topic(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__CountResult *result =
         sb_client_call_on(invocation->client, &sb_PurgeTopic, invocation->operands[0], err);
@@ -130,17 +153,17 @@ enum sb_status sb_topic_purge(struct sb_invocation *invocation, struct sb_error 
                          sb_plural(result->Count));
 }
 
-enum sb_status sb_topic_create(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status create_topic(struct sb_invocation *invocation, struct sb_error *err)
 {
     return change(invocation, &sb_CreateTopic, "created", err);
 }
 
-enum sb_status sb_topic_set(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status set_topic(struct sb_invocation *invocation, struct sb_error *err)
 {
     return change(invocation, &sb_SetTopic, "changed", err);
 }
 
-enum sb_status sb_topic_list(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status list_topics(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__TopicsResult *result =
         sb_client_call(invocation->client, &sb_ListTopics, NULL, err);
@@ -154,7 +177,7 @@ enum sb_status sb_topic_list(struct sb_invocation *invocation, struct sb_error *
     return sb_print_fields(invocation, list, list_fields);
 }
 
-enum sb_status sb_topic_show(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status show_topic(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__TopicResult *result =
         sb_client_call_on(invocation->client, &sb_GetTopic, invocation->operands[0], err);
@@ -164,7 +187,28 @@ enum sb_status sb_topic_show(struct sb_invocation *invocation, struct sb_error *
     return sb_print_fields(invocation, sb_view_topic(result->Topic), show_fields);
 }
 
-enum sb_status sb_topic_delete(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status delete_topic(struct sb_invocation *invocation, struct sb_error *err)
 {
     return sb_delete_operand(invocation, &sb_DeleteTopic, err);
 }
+
+const struct sb_command sb_topic_commands[] = {
+    {"topic", "create", "NAME", "create a topic", create_topic,
+     SB_FLAGS(&tier_flag, &publishers_flag, &subscribers_flag, &retention_flag, &quota_flag,
+              &weight_flag, &schema_flag),
+     .note = "A topic is the first segment of a path: auth/ssh/failed belongs to auth."},
+    {"topic", "list", "", "list the topics", list_topics, .flags = SB_FLAGS(&sb_node_flag)},
+    {"topic", "show", "NAME", "show a topic and its counters", show_topic,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"topic", "set", "NAME", "change a topic's settings", set_topic,
+     SB_FLAGS(&tier_flag, &publishers_flag, &subscribers_flag, &retention_flag, &quota_flag,
+              &weight_flag, &schema_flag, &sb_discard_flag),
+     .if_no_change = SB_NO_FLAG_GIVEN},
+    {"topic", "hold", "NAME [HOLD]", "keep all its persistent events until the hold is released",
+     hold_topic, .note = "HOLD names the reason, such as a case. A topic may have several holds."},
+    {"topic", "release", "NAME [HOLD]", "end a hold", .run = release_topic},
+    {"topic", "purge", "NAME", "remove its events from a node, delivered or not", purge_topic,
+     .flags = SB_FLAGS(&sb_node_flag)},
+    {"topic", "delete", "NAME", "delete a topic and its stored events", delete_topic,
+     .flags = SB_FLAGS(&sb_discard_flag)},
+    {0}};

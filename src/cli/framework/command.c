@@ -1,423 +1,115 @@
 #include "cli/framework/command.h"
 
-#include "cli/publish/guess.h"
-#include "node/local.h"
-#include "node/node.h"
-#include "routing/model/options.h"
+#include <stdlib.h>
 
-const struct sb_flag sb_flags[SB_FLAG_COUNT] = {
-    [SB_FLAG_NAME] = {"--name", SB_WORDS, "NAME", .help = "by default, made from the expression"},
-    [SB_FLAG_EXPRESSION] = {"--expression", SB_WORDS, "EXPRESSION", .help = "what it matches"},
-    [SB_FLAG_WHERE] = {"--where", SB_WORDS, "COND",
-                       .help = "only the events that meet the condition"},
-    [SB_FLAG_XPATH] = {"--xpath", SB_WORDS, "EXPR",
-                       .help = "only the XML events for which it is true"},
-    [SB_FLAG_FORMAT] = {"--format", SB_CHOICE, "FORMAT", "of each POST; at first ndjson",
-                        .choices = sb_format_names},
-    [SB_FLAG_TIER] = {"--tier", SB_CHOICE, "TIER", "where events wait; at first auto, by priority",
-                      .choices = sb_tier_names},
-    [SB_FLAG_HOME] = {"--home", SB_WORDS, "NODE|origin",
-                      .help = "the node that does the work; at first, the one that is called"},
-    [SB_FLAG_PUBLISHERS] = {"--publishers", SB_COMMA_LIST, "A,B,node:N",
-                            .help = "who may publish, beside administrators; '' for nobody"},
-    [SB_FLAG_SUBSCRIBERS] = {"--subscribers", SB_COMMA_LIST, "A,B,node:N",
-                             .help = "who may subscribe, beside administrators; '' for nobody"},
-    [SB_FLAG_RETENTION] = {"--retention", SB_DURATION, "DURATION",
-                           .help = "how long delivered events are kept; at first 24h"},
-    [SB_FLAG_QUOTA] = {"--quota", SB_SIZE_LIMIT, "SIZE",
-                       .help = "the most that the topic may store; by default off, which leaves it "
-                               "its share of the disk"},
-    [SB_FLAG_WEIGHT] = {"--weight", SB_NUMBER, "N", "its claim on scarce bandwidth; at first 1",
-                        .most = SB_WEIGHT_MAX},
-    [SB_FLAG_SCHEMA] = {"--schema", SB_FILE_NAME, "FILE",
-                        .help = "an XSD that every event must satisfy; '' for none"},
-    [SB_FLAG_BATCH] = {"--batch", SB_NUMBER, "N", "the most events in a POST; at first 1000",
-                       .most = SB_BATCH_MAX},
-    [SB_FLAG_ON_FULL] = {"--on-full", SB_CHOICE, "ACTION",
-                         "at the quota, refuse publishers or lose the oldest events",
-                         .choices = sb_on_full_names},
-    [SB_FLAG_HEADER] = {"--header", SB_REPEATED, "'K: V'",
-                        .help = "sent with each POST, and never shown; may be repeated"},
-    [SB_FLAG_HEADER_FILE] = {"--header-file", SB_FILE_NAME, "FILE",
-                             .help = "the same, a header a line, to keep secrets off this line"},
-    [SB_FLAG_MAX_AGE] = {"--max-age", SB_DURATION, "DURATION",
-                         .help = "drop events that have waited longer, and count them",
-                         .clears = true},
-    [SB_FLAG_CONCURRENCY] = {"--concurrency", SB_NUMBER, "N",
-                             .help = "POSTs at once, out of order; at first 1",
-                             .most = SB_CONCURRENCY_MAX, .clears = true},
-    [SB_FLAG_MIX_TOPICS] = {"--mix-topics", SB_NUMBER, "N",
-                            .help = "topics whose events may share a POST; by default 100",
-                            .most = SB_MIX_MAX, .clears = true},
-    [SB_FLAG_CONNECT_TIMEOUT] = {"--connect-timeout", SB_DURATION, "DURATION",
-                                 .help = "to connect; at first 10s", .clears = true},
-    [SB_FLAG_COMPRESSION] = {"--compression", SB_CHOICE, "KIND",
-                             .help = "by default none for a POST, and zstd for an archive",
-                             .choices = sb_compression_names, .clears = true},
-    [SB_FLAG_PROXY] = {"--proxy", SB_WORDS, "URL",
-                       .help = "an HTTP or SOCKS proxy to go through, or @FILE"},
-    [SB_FLAG_CA_FILE] = {"--ca-file", SB_FILE_NAME, "FILE",
-                         .help = "the other end's authorities, in place of the system's"},
-    [SB_FLAG_CERT_FILE] = {"--cert-file", SB_FILE_NAME, "FILE",
-                           .help = "a certificate to show to the receiver"},
-    [SB_FLAG_KEY_FILE] = {"--key-file", SB_FILE_NAME, "FILE", .help = "its key"},
-    [SB_FLAG_SECRET_FILE] = {"--secret-file", SB_FILE_NAME, "FILE",
-                             .help = "a SIEM's token, or whsec_ keys to sign with, one a line"},
-    [SB_FLAG_TEMPLATE_FILE] = {"--template-file", SB_FILE_NAME, "FILE",
-                               .help = "a JSON body, with {{fields}} to fill in"},
-    [SB_FLAG_INDEX] = {"--index", SB_WORDS, "NAME",
-                       .help = "for splunk and opensearch, such as 'logs-{{topic}}'"},
-    [SB_FLAG_SOURCETYPE] = {"--sourcetype", SB_WORDS, "NAME",
-                            .help = "for splunk; at first, the token's"},
-    [SB_FLAG_SOURCE] = {"--source", SB_WORDS, "NAME", .help = "for splunk; at first, the path"},
-    [SB_FLAG_HOST] = {"--host", SB_WORDS, "NAME",
-                      .help = "for splunk; at first, the event's host or sender"},
-    [SB_FLAG_TIME] = {"--time", SB_WORDS, "FIELD",
-                      .help = "for splunk and opensearch, such as '{{json.timestamp}}'"},
-    [SB_FLAG_FRAMING] = {"--framing", SB_CHOICE, "KIND", .help = "for syslog; at first count",
-                         .choices = sb_syslog_framing_names, .clears = true},
-    [SB_FLAG_MAX_SIZE] = {"--max-size", SB_SIZE, "SIZE",
-                          .help = "of a syslog message; by default 8096B", .clears = true},
-    [SB_FLAG_ROTATE_SIZE] = {"--rotate-size", SB_SIZE, "SIZE",
-                             .help = "of an archive's file; at first 64MiB", .clears = true},
-    [SB_FLAG_ROTATE_AGE] = {"--rotate-age", SB_DURATION, "DURATION",
-                            .help = "of an archive's file; at first 1h", .clears = true},
-    [SB_FLAG_PRIORITY] = {"--priority", SB_CHOICE, "PRIORITY", "of events; by default normal",
-                          .choices = sb_priority_names, .clears = true},
-    [SB_FLAG_KEEP] = {"--keep", SB_COMMA_LIST, "TIER,...",
-                      .help = "further tiers that keep a copy"},
-    [SB_FLAG_BEFORE] = {"--before", SB_WORDS, "RULE", .help = "the rule that it goes ahead of"},
-    [SB_FLAG_SINCE] = {"--since", SB_WORDS, "TIME",
-                       .help = "2h for two hours ago, 2026-01-31T08:00Z, or a local time"},
-    [SB_FLAG_TYPE] = {"--type", SB_CHOICE, "TYPE", "by default from the file's name or content",
-                      .choices = sb_input_type_names},
-    [SB_FLAG_FOLLOW] = {"--follow", SB_SWITCH,
-                        .help = "go on as the file grows, through rotations and restarts"},
-    [SB_FLAG_STATE_FILE] = {"--state-file", SB_FILE_NAME, "FILE",
-                            .help = "where --follow notes how far it has got"},
-    [SB_FLAG_FROM_END] = {"--from-end", SB_SWITCH,
-                          .help = "the first time, --follow skips what the file holds"},
-    [SB_FLAG_RETRY_FOR] =
-        {"--retry-for", SB_DURATION, "DURATION",
-         .help = "of a busy or absent node; by default 2m, or with --follow for ever"},
-    [SB_FLAG_ACTION] = {"--action", SB_REPEATED, "ACTION=URL",
-                        .help = "a SOAP action or Body element, and its endpoint; may be repeated"},
-    [SB_FLAG_CALLERS] = {"--callers", SB_COMMA_LIST, "A,B,node:N",
-                         .help = "who may call it, beside administrators; '' for nobody"},
-    [SB_FLAG_TIMEOUT] = {"--timeout", SB_DURATION, "DURATION",
-                         .help = "how long the other end may take; at first 30s", .clears = true},
-    [SB_FLAG_PATH] = {"--path", SB_WORDS, "PATH", .help = "its events go beneath it"},
-    [SB_FLAG_PUBLISHER] = {"--publisher", SB_WORDS, "PRINCIPAL",
-                           .help = "whom it publishes as; at first, the caller"},
-    [SB_FLAG_MODE] = {"--mode", SB_CHOICE, "MODE", "at first pull",
-                      .choices = sb_source_mode_names},
-    [SB_FLAG_PROTOCOL] = {"--protocol", SB_CHOICE, "PROTOCOL",
-                          "at first onvif, if the URL holds /onvif",
-                          .choices = sb_source_protocol_names},
-    [SB_FLAG_USERNAME] = {"--username", SB_WORDS, "NAME", .help = "at the producer"},
-    [SB_FLAG_PASSWORD_FILE] = {"--password-file", SB_FILE_NAME, "FILE",
-                               .help = "holds its password"},
-    [SB_FLAG_AUTH] = {"--auth", SB_CHOICE, "WAY", "how to sign in; at first either digest",
-                      .choices = sb_source_auth_names},
-    [SB_FLAG_CALLBACK] = {"--callback", SB_WORDS, "URL",
-                          .help = "for push: the node's address, as the producer reaches it"},
-    [SB_FLAG_LEASE] = {"--lease", SB_DURATION, "DURATION",
-                       .help = "to ask for, and renew at half; at first 60s"},
-    [SB_FLAG_ROLE] = {"--role", SB_CHOICE, "ROLE", "at first plain",
-                      .choices = sb_given_role_names},
-    [SB_FLAG_CERTIFICATES] =
-        {"--certificates", SB_COMMA_LIST, "any|sha256:HEX,...",
-         .help = "which client certificates with its name may sign in; at first none"},
-    [SB_FLAG_EXPIRES] =
-        {"--expires", SB_DURATION, "90d",
-         .help = "how long this token and later ones last; 0, as at first, is for ever"},
-    [SB_FLAG_OVERLAP] = {"--overlap", SB_DURATION, "1h",
-                         .help = "how long the old token goes on working; by default not at all"},
-    [SB_FLAG_PREVIOUS] = {"--previous", SB_SWITCH,
-                          .help = "only end an overlap: keep the latest token"},
-    [SB_FLAG_PARENT] = {"--parent", SB_WORDS, "NODE",
-                        .help = "by default, the node that is called"},
-    [SB_FLAG_TRUSTED] = {"--trusted", SB_SWITCH,
-                         .help = "let administrators, operators and viewers sign in there"},
-    [SB_FLAG_UNTRUSTED] = {"--untrusted", SB_SWITCH, .help = "no longer let them"},
-    [SB_FLAG_BANDWIDTH] = {"--bandwidth", SB_WORDS, "BUDGET",
-                           .help = "bytes it sends a second: 1MB, or '9MB, 08:00-18:00=1MB'"},
-    [SB_FLAG_UPLINK_BANDWIDTH] = {"--uplink-bandwidth", SB_WORDS, "BUDGET",
-                                  .help = "the same, to its parent"},
-    [SB_FLAG_DOWNLINK_BANDWIDTH] = {"--downlink-bandwidth", SB_WORDS, "BUDGET",
-                                    .help = "the same, from its parent"},
-    [SB_FLAG_DISK_LIMIT] = {"--disk-limit", SB_WORDS, "SIZE", .help = "the most that it stores"},
-    [SB_FLAG_ALSO_LISTEN] = {"--also-listen", SB_COMMA_LIST, "HOST:PORT,...",
-                             .help = "further addresses to serve on"},
-    [SB_FLAG_SYSLOG] = {"--syslog", SB_COMMA_LIST, "URL,...",
-                        .help = "its syslog listeners, as for serve"},
-    [SB_FLAG_CALLBACK_ALLOW] = {"--callback-allow", SB_COMMA_LIST, "RANGE[:PORT],...",
-                                .help = "addresses that its subscriptions may reach"},
-    [SB_FLAG_CALLBACK_DENY] = {"--callback-deny", SB_COMMA_LIST, "RANGE[:PORT],...",
-                               .help = "those that they may not"},
-    [SB_FLAG_PIN] = {"--pin", SB_COMMA_LIST, "TOPIC,...",
-                     .help = "to hold before they are used; service:NAME works too"},
-    [SB_FLAG_LOG_LEVEL] = {"--log-level", SB_WORDS, "LEVEL",
-                           .help = "debug, info, warning or error"},
-    [SB_FLAG_HOSTS] = {"--hosts", SB_COMMA_LIST, "HOST,...",
-                       .help =
-                           "the names and addresses that it is reached by; by default, loopback"},
-    [SB_FLAG_VALID_FOR] = {"--valid-for", SB_DURATION, "DURATION",
-                           .help = "by default 365d, and for an authority 3650d"},
-    [SB_FLAG_DIR] = {"--dir", SB_FILE_NAME, "DIR",
-                     .help = "where ca.pem and ca.key are, and new files go; by default, here"},
-    [SB_FLAG_REPLACE] = {"--replace", SB_SWITCH, .help = "write over the files, if they exist"},
-    [SB_FLAG_CONFIG] = {"--config", SB_FILE_NAME, "FILE",
-                        .help = "the node's settings, for its data and database"},
-    [SB_FLAG_DATA] = {"--data", SB_FILE_NAME, "DIR",
-                      .help = "the node's data folder; by default " SB_DEFAULT_DATA},
-    [SB_FLAG_DATABASE] = {"--database", SB_WORDS, "URL",
-                          .help = "postgresql://...; without it, embedded SQLite"},
-    [SB_FLAG_DRY_RUN] = {"--dry-run", SB_SWITCH, .help = "show what differs, and change nothing"},
-    [SB_FLAG_PRUNE] = {"--prune", SB_SWITCH, .help = "also delete what the file does not list"},
-    [SB_FLAG_DISCARD] = {"--discard", SB_SWITCH,
-                         .help = "go ahead even if undelivered events are lost"},
-    [SB_FLAG_AS] = {"--as", SB_WORDS, "PRINCIPAL", .help = "who publishes; by default, the caller"},
-    [SB_FLAG_AT] = {"--at", SB_WORDS, "NODE",
-                    .help = "where the event enters; by default, the node that is called"},
-    [SB_FLAG_TREE] = {"--tree", SB_SWITCH,
-                      .help = "set what each link sent beside what was received and delivered"},
-    [SB_FLAG_NODE] = {"--node", SB_WORDS, "NODE", .help = "the node of the tree that is to do it"},
-    [SB_FLAG_URL] = {"--url", SB_WORDS, "URL,...",
-                     .help = "the node's processes; by default $SIGNALBOX_URL, or the local node"},
-    [SB_FLAG_TOKEN_FILE] = {"--token-file", SB_FILE_NAME, "FILE",
-                            .help = "by default $SIGNALBOX_TOKEN, or the local node's admin.token"},
-    [SB_FLAG_TLS_CA] =
-        {"--tls-ca", SB_FILE_NAME, "FILE",
-         .help = "who vouches for the node; by default $SIGNALBOX_TLS_CA, or the system"},
-    [SB_FLAG_TLS_CERT] = {"--tls-cert", SB_FILE_NAME, "FILE",
-                          .help = "a certificate to sign in with; by default $SIGNALBOX_TLS_CERT"},
-    [SB_FLAG_TLS_KEY] = {"--tls-key", SB_FILE_NAME, "FILE",
-                         .help = "its key; by default $SIGNALBOX_TLS_KEY"},
-    [SB_FLAG_JSON] = {"--json", SB_SWITCH, .help = "print JSON, for scripts"},
-    [SB_FLAG_HELP] = {"--help", SB_SWITCH, .help = "describe the command"},
-    [SB_FLAG_VERSION] = {"--version", SB_SWITCH, .help = "print the version"},
-};
+#include "base/text.h"
 
-#define TOPIC_FLAGS                                                                                \
-    (SB_WITH(TIER) | SB_WITH(PUBLISHERS) | SB_WITH(SUBSCRIBERS) | SB_WITH(RETENTION) |             \
-     SB_WITH(QUOTA) | SB_WITH(WEIGHT) | SB_WITH(SCHEMA))
-#define DELIVERY_FLAGS                                                                             \
-    (SB_WITH(FORMAT) | SB_WITH(BATCH) | SB_WITH(ON_FULL) | SB_WITH(HEADER) |                       \
-     SB_WITH(HEADER_FILE) | SB_SPAN(MAX_AGE, ROTATE_AGE))
+/* The last value wins, so that a user can override what a wrapper script gives. */
+const struct sb_flag sb_url_flag = {"--url",
+                                    SB_FLAG_TEXT,
+                                    "the node to call, with a URL for each of its processes",
+                                    "URL,...",
+                                    .default_help = "$SIGNALBOX_URL, or the local node",
+                                    .last_wins = true};
+const struct sb_flag sb_token_file_flag = {
+    "--token-file", SB_FLAG_FILE, "the token to sign in with",
+    .default_help = "$SIGNALBOX_TOKEN, or the local node's admin.token", .last_wins = true};
+const struct sb_flag sb_tls_ca_flag = {
+    "--tls-ca", SB_FLAG_FILE, "the certificate authorities to trust",
+    .default_help = "$SIGNALBOX_TLS_CA, or the system's", .last_wins = true};
+const struct sb_flag sb_tls_cert_flag = {"--tls-cert", SB_FLAG_FILE,
+                                         "a client certificate to sign in with",
+                                         .default_help = "$SIGNALBOX_TLS_CERT", .last_wins = true};
+const struct sb_flag sb_tls_key_flag = {"--tls-key", SB_FLAG_FILE, "the key of that certificate",
+                                        .default_help = "$SIGNALBOX_TLS_KEY", .last_wins = true};
+const struct sb_flag sb_json_flag = {"--json", .help = "print JSON, for scripts"};
+const struct sb_flag sb_help_flag = {"--help", .help = "describe the command"};
+const struct sb_flag sb_version_flag = {"--version", .help = "print the version"};
 
-#define FILTER_FLAGS (SB_WITH(WHERE) | SB_WITH(XPATH))
-#define RULE_FLAGS (FILTER_FLAGS | SB_WITH(PRIORITY) | SB_WITH(KEEP) | SB_WITH(BEFORE))
-#define ROUTE_FLAGS (FILTER_FLAGS | SB_WITH(TIER) | SB_WITH(HOME))
-#define SERVICE_FLAGS (SB_WITH(ACTION) | SB_WITH(CALLERS) | SB_WITH(TIMEOUT) | SB_WITH(NODE))
-#define NODE_FLAGS (SB_WITH(TRUSTED) | SB_SPAN(BANDWIDTH, LOG_LEVEL))
-#define SOURCE_FLAGS                                                                               \
-    (SB_WITH(PATH) | SB_WITH(PUBLISHER) | SB_WITH(HOME) | SB_WITH(PRIORITY) |                      \
-     SB_WITH(EXPRESSION) | SB_WITH(MODE) | SB_WITH(PROTOCOL) | SB_WITH(USERNAME) |                 \
-     SB_WITH(PASSWORD_FILE) | SB_WITH(AUTH) | SB_WITH(CALLBACK) | SB_WITH(LEASE) |                 \
-     SB_WITH(CA_FILE))
-#define CERT_FLAGS (SB_WITH(VALID_FOR) | SB_WITH(DIR) | SB_WITH(REPLACE))
-#define DATA_FLAGS SB_SPAN(CONFIG, DATABASE)
-#define ANYWHERE SB_WITH(NODE)
+const struct sb_flag sb_node_flag = {"--node", SB_FLAG_TEXT, "the node of the tree to run this on",
+                                     "NODE", .default_help = "the node that is called"};
 
-#define ABOUT_EXPRESSIONS                                                                          \
-    "Expressions: auth/ssh is that path alone, auth//. the topic and all below it, auth/* one\n"   \
-    "level, a|b either, and *//. everything. Put them in quotes."
+static void add_all(struct sb_flags *flags, const struct sb_flag *const *list)
+{
+    for (; list && *list; list++)
+        sb_flags_add(flags, *list);
+}
 
-#define ABOUT_CONDITIONS                                                                           \
-    "Conditions: path = auth/ssh//. ; publisher = sensor ; severity at-least warning ;\n"          \
-    "json.alert.score >= 7 ; text ~ \"[Ff]ailed password\". Join them with and, or and not."
+void sb_command_add_flags(const struct sb_command *command, struct sb_flags *flags)
+{
+    add_all(flags, command->flags);
+    if (command->add_flags)
+        command->add_flags(flags);
+}
 
-const struct sb_command sb_commands[] = {
-    {"serve", NULL, "", "run a node", .run_alone = sb_node_serve},
-    {"check", NULL, "", "check a node's settings", .run_alone = sb_node_check},
+void sb_command_add_common_flags(const struct sb_command *command, struct sb_flags *flags)
+{
+    bool has_settings = command && command->run_with_settings;
 
-    {"topic", "create", "NAME", "make a topic", sb_topic_create, .flags = TOPIC_FLAGS,
-     .note = "A topic is the first segment of a path: auth/ssh/failed belongs to auth."},
-    {"topic", "list", "", "list the topics", sb_topic_list, .flags = ANYWHERE},
-    {"topic", "show", "NAME", "show a topic and its counters", sb_topic_show, .flags = ANYWHERE},
-    {"topic", "set", "NAME", "change the settings given", sb_topic_set,
-     .flags = TOPIC_FLAGS | SB_WITH(DISCARD), .idle = "nothing to change: give at least one flag"},
-    {"topic", "hold", "NAME [HOLD]", "let nothing of it leave the persistent tier", sb_topic_hold,
-     .note = "HOLD names the reason, such as a case. A topic may be under several."},
-    {"topic", "release", "NAME [HOLD]", "end a hold", .run = sb_topic_release},
-    {"topic", "purge", "NAME", "remove its events from a node, delivered or not", sb_topic_purge,
-     .flags = ANYWHERE},
-    {"topic", "delete", "NAME", "delete a topic and its stored events", sb_topic_delete,
-     .flags = SB_WITH(DISCARD)},
+    if (!command || !(command->offline || has_settings))
+        add_all(flags, SB_FLAGS(&sb_url_flag, &sb_token_file_flag, &sb_tls_ca_flag,
+                                &sb_tls_cert_flag, &sb_tls_key_flag));
+    if (!has_settings)
+        sb_flags_add(flags, &sb_json_flag);
+    sb_flags_add(flags, &sb_help_flag);
+    if (!command)
+        sb_flags_add(flags, &sb_version_flag);
+}
 
-    {"rule", "add", "TOPIC NAME", "set the priority of some events, or keep copies", sb_rule_add,
-     .flags = RULE_FLAGS,
-     .note = "The first rule that matches and has a priority sets it. Copies add "
-             "up.\n" ABOUT_CONDITIONS},
-    {"rule", "list", "TOPIC", "list a topic's rules, in order", sb_rule_list, .flags = ANYWHERE},
-    {"rule", "set", "TOPIC NAME", "change the settings given", sb_rule_change, .flags = RULE_FLAGS,
-     .note = "'' takes away a condition, or the copies.",
-     .idle = "nothing to change: give at least one flag"},
-    {"rule", "delete", "TOPIC NAME", "delete a rule", .run = sb_rule_delete},
+enum sb_status sb_command_match_word(const struct sb_command *commands,
+                                     struct sb_command_match *match, const char *word,
+                                     struct sb_error *err)
+{
+    struct sb_closest closest = {.word = word};
 
-    {"subscribe", NULL, "EXPRESSION URL", "send the events that match to URL", sb_subscribe,
-     .flags = SB_WITH(NAME) | ROUTE_FLAGS | DELIVERY_FLAGS,
-     .note = ABOUT_EXPRESSIONS
-     "\n" ABOUT_CONDITIONS "\nOnly an administrator may choose block, and gets it by default."
-     "\nURL is http or https; tcp://HOST:PORT or tls://HOST:PORT for syslog; archive:NAME; or"
-     "\n@FILE, to keep it off this line. With `pull`, the consumer fetches the events from"
-     "\nGET /subscriptions/NAME/events."},
-    {"subscription", "list", "", "list the subscriptions", sb_subscription_list, .flags = ANYWHERE},
-    {"subscription", "show", "NAME", "show a subscription and its counters", sb_subscription_show,
-     .flags = ANYWHERE},
-    {"subscription", "set", "NAME [URL]", "change how it is delivered, keeping its backlog",
-     sb_subscription_set, .flags = SB_WITH(EXPRESSION) | ROUTE_FLAGS | DELIVERY_FLAGS,
-     .note =
-         "URL is the new receiver. --header replaces all the headers, and --header '' removes\n"
-         "them, as '' does any other option. A new expression, filter, tier or home applies to\n"
-         "events accepted from now on.",
-     .idle = "nothing to change: give a flag, or the receiver's new URL after the name (--url is "
-             "the node's)"},
-    {"subscription", "test", "NAME", "send it one marked event, and show each step",
-     sb_subscription_test, .flags = ANYWHERE,
-     .note = "The event goes from its home, past its queue, and is not counted."},
-    {"subscription", "pause", "NAME", "stop delivery, while events queue", sb_subscription_pause,
-     .flags = ANYWHERE},
-    {"subscription", "resume", "NAME", "deliver again, at once", sb_subscription_resume,
-     .flags = ANYWHERE},
-    {"subscription", "rate", "NAME RATE", "send it no more than so many events",
-     sb_subscription_rate, .flags = ANYWHERE,
-     .note = "RATE is such as 10/s, 30/m or 100/h, or off. The rest wait in its queue."},
-    {"subscription", "report", "NAME STATE [DETAIL]", "say how its subscriber is doing",
-     sb_subscription_report, .flags = ANYWHERE,
-     .note = "STATE is one word of your choice. It shows in the subscription, and on _status."},
-    {"subscription", "reinstate", "NAME", "deliver again after \"principal revoke\"",
-     .run = sb_subscription_reinstate},
-    {"subscription", "delete", "NAME", "delete a subscription", sb_subscription_delete,
-     .flags = SB_WITH(DISCARD)},
+    if (!match->group && !match->help && strcmp(word, "help") == 0) {
+        match->help = true;
+        return SB_OK;
+    }
+    for (const struct sb_command *command = commands; command->name; command++) {
+        const char *expected = match->group ? command->verb : command->name;
 
-    {"replay", NULL, "SUBSCRIPTION", "send it again the events that are still stored",
-     sb_subscription_replay, .flags = SB_WITH(SINCE) | ANYWHERE, .needs = SB_WITH(SINCE)},
+        if (match->group && strcmp(command->name, match->group) != 0)
+            continue;
+        if (strcmp(word, expected) == 0) {
+            match->command = match->group || !command->verb ? command : NULL;
+            match->group = command->name;
+            return SB_OK;
+        }
+        sb_closest_offer(&closest, expected);
+    }
+    if (closest.best)
+        return sb_fail(err, SB_INVALID, "unknown command \"%.80s\"; closest is \"%s\"", word,
+                       closest.best);
+    return sb_fail(err, SB_INVALID, "unknown command \"%.80s\"", word);
+}
 
-    {"publish", NULL, "PATH [FILE...]", "publish files, or standard input", sb_publish_files,
-     .flags = SB_WITH(PRIORITY) | SB_WITH(TYPE) | SB_WITH(FOLLOW) | SB_WITH(STATE_FILE) |
-              SB_WITH(FROM_END) | SB_WITH(RETRY_FOR),
-     .check = sb_publish_check,
-     .note = "text and ndjson are an event a line; json, each value or item of an array; xml, the\n"
-             "document or each Windows event."},
-    {"tail", NULL, "EXPRESSION", "print events as they arrive", sb_tail_follow,
-     .flags = FILTER_FLAGS, .note = ABOUT_EXPRESSIONS "\n" ABOUT_CONDITIONS},
+bool sb_commands_find_flag(const struct sb_command *commands, const struct sb_command *command,
+                           struct sb_bytes name, struct sb_flag *out)
+{
+    struct sb_flags flags = {0};
 
-    {"dead-letters", "list", "SUBSCRIPTION", "list the events that its receiver refused",
-     sb_dead_letters_list, .flags = ANYWHERE},
-    {"dead-letters", "retry", "SUBSCRIPTION", "queue them again", sb_dead_letters_retry,
-     .flags = ANYWHERE},
-    {"dead-letters", "drop", "SUBSCRIPTION", "discard them", sb_dead_letters_drop,
-     .flags = ANYWHERE},
-    {"dead-letters", "bury", "SUBSCRIPTION", "make them of what fails, until an event passes",
-     sb_dead_letters_bury, .flags = ANYWHERE,
-     .note = "A receiver that fails every event may be set up wrongly, so its events are kept.\n"
-             "Use this when the events are at fault."},
+    if (command)
+        sb_command_add_flags(command, &flags);
+    sb_command_add_common_flags(NULL, &flags);
 
-    {"source", "create", "NAME [URL]", "take events from a camera or another producer",
-     sb_source_create, .flags = SOURCE_FLAGS, .needs = SB_WITH(PATH),
-     .note =
-         "URL is such as http://CAMERA/onvif/device_service, and --expression is in its terms.\n"
-         "Without a URL, this prints one that a sender may post to with no other credential.\n"
-         "Its home is one node, never origin."},
-    {"source", "list", "", "list the sources", sb_source_list, .flags = ANYWHERE},
-    {"source", "show", "NAME", "show a source and its health", sb_source_show, .flags = ANYWHERE},
-    {"source", "set", "NAME [URL]", "change the settings given", sb_source_set,
-     .flags = SOURCE_FLAGS,
-     .idle = "nothing to change: give a flag, or the producer's new URL after the name"},
-    {"source", "rotate", "NAME", "replace the secret in its own URL", .run = sb_source_rotate},
-    {"source", "delete", "NAME", "delete a source", .run = sb_source_delete},
+    const struct sb_flag *found = sb_flags_find(&flags, name);
+    for (; !found && commands->name; commands++) {
+        flags.count = 0;
+        sb_command_add_flags(commands, &flags);
+        found = sb_flags_find(&flags, name);
+    }
+    if (found)
+        *out = *found;
+    free(flags.items);
+    return found != NULL;
+}
 
-    {"principal", "create", "NAME", "make a principal, and print its token",
-     .run = sb_principal_create, .flags = SB_SPAN(ROLE, EXPIRES)},
-    {"principal", "set", "NAME", "change its role or its certificates", sb_principal_set,
-     .flags = SB_SPAN(ROLE, CERTIFICATES) | SB_WITH(DISCARD),
-     .idle = "nothing to change: give --role or --certificates"},
-    {"principal", "list", "", "list the principals", sb_principal_list, .flags = ANYWHERE},
-    {"principal", "rotate", "NAME", "replace its token, and print the new one",
-     .run = sb_principal_rotate, .flags = SB_WITH(EXPIRES) | SB_WITH(OVERLAP)},
-    {"principal", "revoke", "NAME", "end its tokens, and suspend its subscriptions",
-     sb_principal_revoke, .flags = SB_WITH(PREVIOUS),
-     .note = "They keep their events. \"principal rotate\" gives it a new token, and\n"
-             "\"subscription reinstate\" lets each of them deliver again."},
-    {"principal", "delete", "NAME", "delete a principal and its subscriptions", sb_principal_delete,
-     .flags = SB_WITH(DISCARD)},
-
-    {"service", "create", "NAME", "relay POST /services/NAME to SOAP endpoints", sb_service_create,
-     .flags = SERVICE_FLAGS,
-     .note =
-         "--node is the node that can reach the endpoints. Without it, any node relays directly."},
-    {"service", "list", "", "list the services", sb_service_list, .flags = ANYWHERE},
-    {"service", "show", "NAME", "show a service", sb_service_show, .flags = ANYWHERE},
-    {"service", "set", "NAME", "change the settings given", sb_service_set, .flags = SERVICE_FLAGS,
-     .note = "--action replaces all the actions. --node '' lets any node relay directly.",
-     .idle = "nothing to change: give at least one flag"},
-    {"service", "delete", "NAME", "delete a service", .run = sb_service_delete},
-
-    {"node", "add", "NAME", "add a node to the tree, and print its token", sb_node_add,
-     .flags = SB_WITH(PARENT) | SB_WITH(EXPIRES) | NODE_FLAGS,
-     .note = "The command that starts the new node goes to standard error."},
-    {"node", "list", "", "list the nodes", sb_node_list, .flags = ANYWHERE},
-    {"node", "show", "NAME", "show a node, and the settings pushed to it", sb_node_show,
-     .flags = ANYWHERE},
-    {"node", "set", "NAME", "push settings to a node", sb_node_set,
-     .flags = NODE_FLAGS | SB_WITH(UNTRUSTED),
-     .note = "They win over the node's own flags and file. '' takes one back.",
-     .idle = "nothing to change: give at least one flag"},
-    {"node", "rotate", "NAME", "replace its token, and print the new one", .run = sb_node_rotate,
-     .flags = SB_WITH(EXPIRES) | SB_WITH(OVERLAP)},
-    {"node", "revoke", "NAME", "end its tokens and its link; events for it wait", sb_node_revoke,
-     .flags = SB_WITH(PREVIOUS)},
-    {"node", "delete", "NAME", "delete a node and what it delivers", sb_node_delete,
-     .flags = SB_WITH(DISCARD)},
-    {"orphans", "drop", "", "delete what the root does not know", sb_orphans_drop,
-     .flags = ANYWHERE | SB_WITH(DISCARD),
-     .note = "The nodes below lose the same orphans. Their events go too, unless a topic or "
-             "subscription of the same name has taken them over."},
-
-    {"cert", "ca", "", "make an authority: ca.pem and ca.key", sb_cert_ca, .flags = CERT_FLAGS,
-     .offline = true},
-    {"cert", "node", "NAME", "make a node's certificate: NAME.pem and NAME.key", sb_cert_node,
-     .flags = CERT_FLAGS | SB_WITH(HOSTS), .offline = true,
-     .note = "NAME is the node's name in the tree. A root's is root, unless it has --name."},
-    {"cert", "client", "NAME", "make a client's certificate: NAME.pem and NAME.key", sb_cert_client,
-     .flags = CERT_FLAGS, .offline = true},
-
-    {"export", NULL, "", "print the routing table as YAML", .run = sb_export_table,
-     .note = "It holds no secret. Each is the name of a file, which only a new root needs."},
-    {"apply", NULL, "FILE", "make the routing table what the YAML says", sb_apply_file,
-     .flags = SB_WITH(DRY_RUN) | SB_WITH(PRUNE) | SB_WITH(DISCARD),
-     .note = "All of it takes effect, or none. A field that is left out takes its default."},
-
-    {"backup", NULL, "BACKUP", "copy what a node stores, while it runs", sb_data_back_up,
-     .flags = DATA_FLAGS, .check = sb_data_check, .offline = true,
-     .note = "BACKUP is a new or empty folder. It will hold secrets."},
-    {"restore", NULL, "BACKUP", "make a node's data from a backup", sb_data_restore,
-     .flags = DATA_FLAGS, .check = sb_data_check, .offline = true,
-     .note = "The data folder, and the database if there is one, must be new or empty."},
-    {"migrate", NULL, "", "move a stopped node from SQLite to PostgreSQL", sb_data_migrate,
-     .flags = DATA_FLAGS, .check = sb_data_check, .offline = true,
-     .note = "--database is where it goes, and must be empty. If interrupted, run it again."},
-    {"verify", NULL, "[BACKUP]", "check a stopped node's data, or a backup", sb_data_verify,
-     .flags = DATA_FLAGS, .check = sb_data_check, .offline = true,
-     .note = "It changes nothing. The exit status is 1 if anything is damaged."},
-
-    {"explain", NULL, "PATH [FILE]", "say where an event would go, without publishing",
-     sb_explain_event, .flags = SB_WITH(AS) | SB_WITH(AT) | SB_WITH(PRIORITY) | SB_WITH(TYPE),
-     .note =
-         "FILE holds the event, as for publish; - is standard input. Without it, a condition\n"
-         "on the event's content comes out as maybe. A syslog line is read as a listener would\n"
-         "read it, unless --type is given."},
-    {"matrix", NULL, "", "show what each child holds of the routing table", sb_matrix_show,
-     .flags = ANYWHERE},
-    {"status", NULL, "", "show the node, its topics, subscriptions, links and shares",
-     sb_status_show, .flags = ANYWHERE | SB_WITH(TREE)},
-
-    {"reference", NULL, "PAGE", "print the man page, or a reference in Markdown", sb_reference,
-     .note = "PAGE is man, commands, settings or metrics.", .check = sb_reference_check,
-     .offline = true},
-    {"complete", NULL, "[WORD...]", "list the ways to finish the last word, for a shell",
-     sb_complete, .note = "Put -- before the words.", .offline = true},
-    {0},
-};
+void sb_command_write_usage(struct sb_buf *out, const struct sb_command *command)
+{
+    sb_buf_puts(out, command->name);
+    if (command->verb)
+        sb_buf_printf(out, " %s", command->verb);
+    if (command->operands[0])
+        sb_buf_printf(out, " %s", command->operands);
+}

@@ -1,144 +1,144 @@
-/* complete.c - signalbox complete: what may come next on a command line, from the tables.
+/* complete.c - signalbox complete: lists what may come next on a command line.
  *
  * The shells' scripts in packaging/ only pass the words here, so they never go out of date. No node
  * is called. When nothing is printed, the shell offers file names.
  */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/text.h"
-#include "cli/framework/command.h"
+#include "cli/framework/invocation.h"
 #include "node/setting_table.h"
 
 /* What the finished words of a line say. */
 struct line {
-    const char *group;
-    const struct sb_command *command;
-    bool lost;           /* They name no command that there is. */
+    const struct sb_command *commands;
+    struct sb_command_match match;
     const char *pending; /* The last of them, if it is a flag that needs a value. */
 };
 
-/* `typed` includes the prefix. */
-static void offer(const char *typed, struct sb_bytes prefix, const char *word)
+/* The first prefix_len bytes of `typed` come before the word. */
+static void offer(const char *typed, size_t prefix_len, const char *word)
 {
-    if (strncmp(word, typed + prefix.len, strlen(typed) - prefix.len) == 0)
-        printf("%.*s%s\n", (int)prefix.len, prefix.data, word);
-}
-
-static const struct sb_flag *find_flag(struct sb_bytes name)
-{
-    for (enum sb_flag_id id = 0; id < SB_FLAG_COUNT; id++)
-        if (sb_text_equals(name, sb_flags[id].name))
-            return &sb_flags[id];
-    return NULL;
+    if (strncmp(word, typed + prefix_len, strlen(typed) - prefix_len) == 0)
+        printf("%.*s%s\n", (int)prefix_len, typed, word);
 }
 
 static bool takes_settings(const struct line *line)
 {
-    return line->command && line->command->run_alone;
+    return line->match.command && line->match.command->run_with_settings;
 }
 
-static bool needs_value(const struct line *line, const char *word)
+static void add_settings(struct sb_flags *flags)
 {
-    const struct sb_flag *flag = find_flag(sb_bytes_of(word));
     struct sb_setting setting;
 
-    if (!takes_settings(line))
-        return flag && flag->kind != SB_SWITCH;
-    for (size_t i = 0; strncmp(word, "--", 2) == 0 && sb_setting_at(i, &setting); i++)
-        if (strcmp(word + 2, setting.name) == 0)
-            return setting.value[0] != '\0';
-    return false;
-}
+    for (size_t i = 0; sb_setting_at(i, &setting); i++) {
+        struct sb_flag flag = {.type = setting.value[0] ? SB_FLAG_TEXT : SB_FLAG_SWITCH,
+                               .choices = setting.choices};
 
-static void read_word(struct line *line, const char *word)
-{
-    if (line->command || line->lost || (!line->group && strcmp(word, "help") == 0))
-        return;
-    for (const struct sb_command *command = sb_commands; command->name; command++) {
-        if (strcmp(command->name, line->group ? line->group : word) != 0 ||
-            (line->group && strcmp(command->verb, word) != 0))
-            continue;
-        line->command = line->group || !command->verb ? command : NULL;
-        line->group = command->name;
-        return;
+        snprintf(flag.name, sizeof flag.name, "--%s", setting.name);
+        if (!setting.only_pushed)
+            sb_flags_add(flags, &flag);
     }
-    line->lost = true;
 }
 
-static struct line read_line(int count, char **words)
+/* The caller frees the items. */
+static struct sb_flags flags_of(const struct line *line)
 {
-    struct line line = {0};
+    struct sb_flags flags = {0};
 
+    if (takes_settings(line))
+        add_settings(&flags);
+    if (line->match.command)
+        sb_command_add_flags(line->match.command, &flags);
+    sb_command_add_common_flags(line->match.command, &flags);
+    return flags;
+}
+
+/* An unknown flag is taken to be a switch. */
+static struct sb_flag find_flag(const struct line *line, struct sb_bytes name)
+{
+    struct sb_flags flags = flags_of(line);
+    const struct sb_flag *own = sb_flags_find(&flags, name);
+    struct sb_flag flag = {0};
+
+    if (own)
+        flag = *own;
+    else
+        sb_commands_find_flag(line->commands, NULL, name, &flag);
+    free(flags.items);
+    return flag;
+}
+
+/* Fails if the words name no command. */
+static enum sb_status read_line(struct line *line, int count, char **words, struct sb_error *err)
+{
     for (int at = 0; at < count; at++) {
-        if (line.pending)
-            line.pending = NULL;
-        else if (words[at][0] != '-')
-            read_word(&line, words[at]);
-        else if (needs_value(&line, words[at]))
-            line.pending = words[at];
+        if (line->pending)
+            line->pending = NULL;
+        else if (words[at][0] != '-' && !line->match.command)
+            SB_TRY(sb_command_match_word(line->commands, &line->match, words[at], err));
+        else if (find_flag(line, sb_bytes_of(words[at])).type != SB_FLAG_SWITCH)
+            line->pending = words[at];
     }
-    return line;
+    return SB_OK;
 }
 
 static void offer_values(const struct line *line, struct sb_bytes name, const char *typed,
-                         size_t prefix)
+                         size_t prefix_len)
 {
-    const struct sb_flag *flag = find_flag(name);
-    const char *const *choices = flag && !takes_settings(line) ? flag->choices : NULL;
+    const char *const *choices = find_flag(line, name).choices;
 
-    if (sb_text_equals(name, "--log-level"))
-        choices = sb_log_level_names;
-    else if (sb_text_equals(name, "--log-format"))
-        choices = sb_log_format_names;
     for (size_t i = 0; choices && choices[i]; i++)
-        offer(typed, (struct sb_bytes){typed, prefix}, choices[i]);
+        offer(typed, prefix_len, choices[i]);
 }
 
 static void offer_flags(const struct line *line, const char *typed)
 {
-    sb_flag_set flags =
-        line->command ? sb_command_flags(line->command) : SB_COMMON_FLAGS | SB_WITH(VERSION);
-    struct sb_setting setting;
-    char name[80];
+    struct sb_flags flags = flags_of(line);
 
-    for (size_t i = 0; takes_settings(line) && sb_setting_at(i, &setting); i++) {
-        snprintf(name, sizeof name, "--%s", setting.name);
-        if (!setting.only_pushed)
-            offer(typed, sb_bytes_of(""), name);
-    }
-    for (enum sb_flag_id id = 0; id < SB_FLAG_COUNT; id++)
-        if (sb_flags_have(flags, id))
-            offer(typed, sb_bytes_of(""), sb_flags[id].name);
+    for (size_t i = 0; i < flags.count; i++)
+        offer(typed, 0, flags.items[i].name);
+    free(flags.items);
 }
 
-static void offer_commands(const char *group, const char *typed)
+static void offer_commands(const struct line *line, const char *typed)
 {
-    for (const struct sb_command *command = sb_commands; command->name; command++) {
+    const char *group = line->match.group, *previous = "";
+
+    for (const struct sb_command *command = line->commands; command->name; command++) {
         if (group && strcmp(command->name, group) == 0)
-            offer(typed, sb_bytes_of(""), command->verb);
-        else if (!group && (command == sb_commands || strcmp(command[-1].name, command->name) != 0))
-            offer(typed, sb_bytes_of(""), command->name);
+            offer(typed, 0, command->verb);
+        else if (!group && strcmp(command->name, previous) != 0)
+            offer(typed, 0, command->name);
+        previous = command->name;
     }
     if (!group)
-        offer(typed, sb_bytes_of(""), "help");
+        offer(typed, 0, "help");
 }
 
-enum sb_status sb_complete(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status complete(struct sb_invocation *invocation, struct sb_error *err)
 {
     int finished = (int)invocation->operand_count - 1;
     const char *typed = finished < 0 ? "" : invocation->operands[finished];
-    struct line line = read_line(finished, invocation->operands);
-    size_t name = strcspn(typed, "=");
+    struct line line = {.commands = invocation->commands};
+    size_t name_len = strcspn(typed, "=");
 
-    if (line.lost)
+    if (read_line(&line, finished, invocation->operands, &(struct sb_error){0}) != SB_OK)
         return SB_OK;
     if (line.pending)
         offer_values(&line, sb_bytes_of(line.pending), typed, 0);
-    else if (typed[0] == '-' && typed[name])
-        offer_values(&line, (struct sb_bytes){typed, name}, typed, name + 1);
+    else if (typed[0] == '-' && typed[name_len])
+        offer_values(&line, (struct sb_bytes){typed, name_len}, typed, name_len + 1);
     else if (typed[0] == '-')
         offer_flags(&line, typed);
-    else if (!line.command)
-        offer_commands(line.group, typed);
+    else if (!line.match.command)
+        offer_commands(&line, typed);
     return SB_OK;
 }
+
+const struct sb_command sb_complete_commands[] = {
+    {"complete", NULL, "[WORD...]", "list the ways to finish the last word, for a shell", complete,
+     .note = "Put -- before the words.", .offline = true},
+    {0}};

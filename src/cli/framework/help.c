@@ -1,66 +1,70 @@
-/* help.c - describes the commands and flags, from the tables in command.c. */
+#include "cli/framework/help.h"
+
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "base/buf.h"
-#include "cli/framework/command.h"
+#include "base/text.h"
 
-enum { COMMAND_WIDTH = 33, FLAG_WIDTH = 25 };
-
-void sb_help_command_form(struct sb_buf *out, const struct sb_command *command)
-{
-    sb_buf_puts(out, command->name);
-    if (command->verb)
-        sb_buf_printf(out, " %s", command->verb);
-    if (command->operands[0])
-        sb_buf_printf(out, " %s", command->operands);
-}
-
-void sb_help_flag_form(struct sb_buf *out, const struct sb_flag *flag)
-{
-    sb_buf_puts(out, flag->name);
-    for (size_t i = 0; flag->choices && flag->choices[i]; i++)
-        sb_buf_printf(out, "%c%s", i ? '|' : ' ', flag->choices[i]);
-    if (flag->value && !flag->choices)
-        sb_buf_printf(out, " %s", flag->value);
-}
+enum { COMMAND_WIDTH = 33, FLAG_WIDTH = 25, LINE_WIDTH = 100 };
 
 static void print_usage(FILE *to, const struct sb_command *command)
 {
-    struct sb_buf form = {0};
+    struct sb_buf usage = {0};
 
-    sb_help_command_form(&form, command);
-    fprintf(to, "usage: signalbox %s [FLAGS]\n", sb_buf_text(&form));
-    sb_buf_free(&form);
+    sb_command_write_usage(&usage, command);
+    fprintf(to, "usage: signalbox %s [FLAGS]\n", sb_buf_text(&usage));
+    sb_buf_free(&usage);
 }
 
-/* Those of a group, or for NULL all. */
-static void print_commands(FILE *to, const char *group)
+/* Those of the group that the line names, or else all. */
+static void print_commands(FILE *to, const struct sb_invocation *invocation)
 {
-    for (const struct sb_command *command = sb_commands; command->name; command++) {
-        struct sb_buf form = {0};
+    for (const struct sb_command *command = invocation->commands; command->name; command++) {
+        struct sb_buf usage = {0};
 
-        if (group && strcmp(command->name, group) != 0)
+        if (invocation->group && strcmp(command->name, invocation->group) != 0)
             continue;
-        sb_help_command_form(&form, command);
-        fprintf(to, "  %-*s %s\n", COMMAND_WIDTH, sb_buf_text(&form), command->summary);
-        sb_buf_free(&form);
+        sb_command_write_usage(&usage, command);
+        fprintf(to, "  %-*s %s\n", COMMAND_WIDTH, sb_buf_text(&usage), command->summary);
+        sb_buf_free(&usage);
     }
 }
 
-static void print_flags(sb_flag_set flags)
+/* The cursor is at `column`. Each word is put after a space, and no further left than `indent`. */
+static void print_wrapped(struct sb_bytes text, int column, int indent)
 {
-    for (enum sb_flag_id id = 0; id < SB_FLAG_COUNT; id++) {
-        const struct sb_flag *flag = &sb_flags[id];
-        struct sb_buf form = {0};
+    struct sb_bytes word;
 
-        if (!sb_flags_have(flags, id))
-            continue;
-        sb_help_flag_form(&form, flag);
-        if (form.len > FLAG_WIDTH)
-            sb_buf_printf(&form, "\n  %*s", FLAG_WIDTH, "");
-        printf("  %-*s %s\n", FLAG_WIDTH, sb_buf_text(&form), flag->help);
-        sb_buf_free(&form);
+    for (bool first = true; sb_text_split(&text, ' ', &word); first = false) {
+        if (first ? column > indent : column + 1 + (int)word.len > LINE_WIDTH) {
+            putchar('\n');
+            column = 0;
+        }
+        column += printf("%*s %.*s", SB_MAX(indent - column, 0), "", (int)word.len, word.data);
     }
+    putchar('\n');
+}
+
+static void print_flags(const struct sb_command *command)
+{
+    struct sb_flags flags = {0};
+    struct sb_buf text = {0};
+
+    if (command)
+        sb_command_add_flags(command, &flags);
+    sb_command_add_common_flags(command, &flags);
+    puts("Flags:");
+    for (size_t i = 0; i < flags.count; i++) {
+        text.len = 0;
+        sb_flag_write_usage(&text, &flags.items[i]);
+
+        int column = printf("  %s", sb_buf_text(&text));
+        text.len = 0;
+        sb_flag_write_help(&text, &flags.items[i]);
+        print_wrapped(sb_buf_bytes(&text), column, 2 + FLAG_WIDTH);
+    }
+    sb_buf_free(&text);
+    free(flags.items);
 }
 
 void sb_help_print(const struct sb_invocation *invocation)
@@ -72,27 +76,24 @@ void sb_help_print(const struct sb_invocation *invocation)
         printf("  %s\n\n", command->summary);
         if (command->note)
             printf("%s\n\n", command->note);
-        puts("Flags:");
-        print_flags(sb_command_flags(command));
+        print_flags(command);
         return;
     }
     puts("usage: signalbox COMMAND [FLAGS]\n\nCommands:");
-    print_commands(stdout, invocation->group);
-    puts("\nFlags:");
-    print_flags(SB_COMMON_FLAGS | SB_WITH(VERSION));
+    print_commands(stdout, invocation);
+    putchar('\n');
+    print_flags(NULL);
     puts("\n\"signalbox help COMMAND\" shows a command's own flags.\n"
          "Exit status: 0 done, 1 refused or failed, 2 wrong usage.");
 }
 
-void sb_help_remind(const struct sb_invocation *invocation)
+void sb_help_print_usage(const struct sb_invocation *invocation)
 {
-    const struct sb_command *command = invocation->command;
-
-    if (command) {
-        print_usage(stderr, command);
+    if (invocation->command) {
+        print_usage(stderr, invocation->command);
         fputs("Add --help to see its flags.\n", stderr);
     } else {
         fputs("usage: signalbox COMMAND [FLAGS]\n", stderr);
-        print_commands(stderr, invocation->group);
+        print_commands(stderr, invocation);
     }
 }

@@ -200,7 +200,7 @@ void sb_json_printable(struct sb_buf *out, struct sb_bytes json)
 static bool printed_json(const struct sb_invocation *invocation, const json_t *value)
 {
     SB_ASSERT(value);
-    if (!invocation->flags[SB_FLAG_JSON].given)
+    if (!sb_flag_given(invocation, &sb_json_flag))
         return false;
 
     char *text = json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII);

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-#include "cli/framework/command.h"
+#include "cli/framework/invocation.h"
 
 enum sb_style {
     SB_AS_IS,

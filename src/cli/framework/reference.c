@@ -2,63 +2,68 @@
  * the program itself goes by. */
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "api/metrics/metrics.h"
 #include "base/text.h"
-#include "cli/framework/command.h"
+#include "cli/framework/invocation.h"
 #include "cli/framework/page.h"
 #include "node/setting_table.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static void list_flags(enum sb_markup markup, sb_flag_set flags)
+/* Frees the flags. */
+static void list_flags(enum sb_markup markup, struct sb_flags flags)
 {
     const char *const *titles = LIST("Flag", "");
 
-    if (flags)
+    if (flags.count)
         sb_page_list(markup, titles);
-    for (enum sb_flag_id id = 0; id < SB_FLAG_COUNT; id++) {
-        struct sb_buf form = {0};
+    for (size_t i = 0; i < flags.count; i++) {
+        struct sb_buf usage = {0}, help = {0};
 
-        if (!sb_flags_have(flags, id))
-            continue;
-        sb_help_flag_form(&form, &sb_flags[id]);
-        sb_page_item(markup, titles, LIST(sb_buf_text(&form), sb_flags[id].help));
-        sb_buf_free(&form);
+        sb_flag_write_usage(&usage, &flags.items[i]);
+        sb_flag_write_help(&help, &flags.items[i]);
+        sb_page_item(markup, titles, LIST(sb_buf_text(&usage), sb_buf_text(&help)));
+        sb_buf_free(&usage);
+        sb_buf_free(&help);
     }
+    free(flags.items);
 }
 
 static void describe_command(enum sb_markup markup, const struct sb_command *command)
 {
+    struct sb_flags flags = {0};
     struct sb_buf text = {0};
 
-    sb_help_command_form(&text, command);
+    sb_command_write_usage(&text, command);
     sb_page_heading(markup, 2, sb_buf_text(&text));
 
     text.len = 0;
     sb_buf_printf(&text, "%s.", command->summary);
     text.data[0] = (char)toupper(text.data[0]);
-    if (command->run_alone)
+    if (command->run_with_settings)
         sb_buf_puts(&text, " Its flags are the settings.");
-    for (enum sb_flag_id id = 0; id < SB_FLAG_COUNT; id++)
-        if (sb_flags_have(command->needs, id))
-            sb_buf_printf(&text, " It needs %s.", sb_flags[id].name);
     sb_page_paragraph(markup, sb_buf_text(&text));
     if (command->note)
         sb_page_paragraph(markup, command->note);
-    list_flags(markup, command->flags);
+    sb_command_add_flags(command, &flags);
+    list_flags(markup, flags);
     sb_buf_free(&text);
 }
 
-static void describe_commands(enum sb_markup markup)
+static void describe_commands(enum sb_markup markup, const struct sb_command *commands)
 {
+    struct sb_flags common = {0};
+
     sb_page_heading(markup, 1, markup == SB_ROFF ? "OPTIONS" : "Common flags");
     sb_page_paragraph(markup,
                       "Every command that calls a node takes these. Flags may come anywhere "
                       "on the line,\nas --flag value or --flag=value.");
-    list_flags(markup, SB_COMMON_FLAGS | SB_WITH(VERSION));
+    sb_command_add_common_flags(NULL, &common);
+    list_flags(markup, common);
     sb_page_heading(markup, 1, markup == SB_ROFF ? "COMMANDS" : "Each command");
-    for (const struct sb_command *command = sb_commands; command->name; command++)
+    for (const struct sb_command *command = commands; command->name; command++)
         describe_command(markup, command);
 }
 
@@ -112,7 +117,7 @@ static void list_pairs(const char *heading, const char *const *pairs)
         sb_page_item(SB_ROFF, NULL, LIST(pairs[0], pairs[1]));
 }
 
-static void print_man_page(void)
+static void print_man_page(const struct sb_command *commands)
 {
     puts(".nr HY 0\n.ds AD l\n.TH SIGNALBOX 1 \"\" \"Signalbox " PACKAGE_VERSION
          "\" \"User Commands\"\n.ad l\n.nh\n"
@@ -124,7 +129,7 @@ static void print_man_page(void)
         SB_ROFF, "A node takes events by SOAP, HTTP or syslog, queues them, and delivers them "
                  "to subscribers. Nodes join into a tree. \"signalbox serve\" runs a node, and "
                  "most other commands call one: by default, the one that you run on this machine.");
-    describe_commands(SB_ROFF);
+    describe_commands(SB_ROFF, commands);
     sb_page_heading(SB_ROFF, 1, "SETTINGS");
     describe_settings(SB_ROFF);
     list_pairs("SIGNALS", LIST("SIGTERM, SIGINT", "the node finishes what is under way, and stops",
@@ -144,34 +149,42 @@ static void print_man_page(void)
     sb_page_paragraph(SB_ROFF, "The manual, which the package puts in /usr/share/doc/signalbox.");
 }
 
+enum { MAN_PAGE, COMMANDS_PAGE, SETTINGS_PAGE, METRICS_PAGE };
+
 static const char *const page_names[] = {"man", "commands", "settings", "metrics", NULL};
 
-static const struct {
-    const char *title, *explained_in;
-    void (*describe)(enum sb_markup markup);
-} pages[] = {
-    {0},
-    {"Commands", "client.md", describe_commands},
-    {"Settings", "node.md", describe_settings},
-    {"Metrics", "monitoring.md", describe_metrics},
-};
+static void print_title(int page, const char *title, const char *guide)
+{
+    printf("# %s\n\n`signalbox reference %s` prints this page. [%s](../%s) explains more.\n", title,
+           page_names[page], guide, guide);
+}
 
-enum sb_status sb_reference_check(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status check_page(struct sb_invocation *invocation, struct sb_error *err)
 {
     return sb_text_choose("page", invocation->operands[0], page_names, &(int){0}, err);
 }
 
-enum sb_status sb_reference(struct sb_invocation *invocation, struct sb_error *err)
+static enum sb_status print_page(struct sb_invocation *invocation, struct sb_error *err)
 {
     int page = 0;
 
     SB_TRY(sb_text_choose("page", invocation->operands[0], page_names, &page, err));
-    if (!pages[page].title) {
-        print_man_page();
-        return SB_OK;
+    if (page == MAN_PAGE) {
+        print_man_page(invocation->commands);
+    } else if (page == COMMANDS_PAGE) {
+        print_title(page, "Commands", "client.md");
+        describe_commands(SB_MARKDOWN, invocation->commands);
+    } else if (page == SETTINGS_PAGE) {
+        print_title(page, "Settings", "node.md");
+        describe_settings(SB_MARKDOWN);
+    } else {
+        print_title(page, "Metrics", "monitoring.md");
+        describe_metrics(SB_MARKDOWN);
     }
-    printf("# %s\n\n`signalbox reference %s` prints this page. [%s](../%s) explains more.\n",
-           pages[page].title, page_names[page], pages[page].explained_in, pages[page].explained_in);
-    pages[page].describe(SB_MARKDOWN);
     return SB_OK;
 }
+
+const struct sb_command sb_reference_commands[] = {
+    {"reference", NULL, "PAGE", "print the man page, or a reference in Markdown", print_page,
+     .note = "PAGE is man, commands, settings or metrics.", .check = check_page, .offline = true},
+    {0}};

@@ -12,7 +12,6 @@
 #include "cli/framework/progress.h"
 #include "routing/match/path.h"
 
-#define PATIENCE_DEFAULT (120 * SB_SECOND)
 #define FOR_EVER (INT64_MAX / 2)
 #define DELAY_FIRST (200 * SB_MILLISECOND)
 #define DELAY_MAX (10 * SB_SECOND)
@@ -57,25 +56,21 @@ static void write_malformed_path(struct sb_buf *out, const char *written)
     sb_buf_free(&path);
 }
 
-void sb_sender_open(struct sb_sender *sender, struct sb_invocation *invocation)
+void sb_sender_open(struct sb_sender *sender, struct sb_client *client,
+                    const struct sb_sender_options *options)
 {
-    const int64_t *priority = sb_flag_number(invocation, SB_FLAG_PRIORITY);
-    const int64_t *seconds = sb_flag_number(invocation, SB_FLAG_RETRY_FOR);
-    bool follows = invocation->flags[SB_FLAG_FOLLOW].given;
-
     /* Without SA_RESTART, so that a wait ends at once. A second signal ends the process. */
     const struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESETHAND};
 
-    *sender = (struct sb_sender){.client = invocation->client,
-                                 .patience = follows ? FOR_EVER : PATIENCE_DEFAULT,
-                                 .expected = follows || seconds,
+    *sender = (struct sb_sender){.client = client,
+                                 .patience = SB_MIN(options->retry_seconds, FOR_EVER / SB_SECOND) *
+                                             SB_SECOND,
+                                 .expected = options->wait_for_node,
                                  .weakest = SB_TIER_AUTO};
-    if (seconds)
-        sender->patience = SB_MIN(*seconds, FOR_EVER / SB_SECOND) * SB_SECOND;
-    write_path(&sender->path, invocation->operands[0]);
-    write_malformed_path(&sender->malformed_path, invocation->operands[0]);
-    if (priority)
-        sb_buf_printf(&sender->priority, "Signalbox-Priority: %s", sb_priority_names[*priority]);
+    write_path(&sender->path, options->path);
+    write_malformed_path(&sender->malformed_path, options->path);
+    if (options->priority)
+        sb_buf_printf(&sender->priority, "Signalbox-Priority: %s", options->priority);
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     sb_client_cancel_on(sender->client, &sb_sender_stopping);

@@ -26,7 +26,15 @@ struct sb_sender {
     bool in_doubt;             /* The last body failed, and yet the node may have stored it. */
 };
 
-void sb_sender_open(struct sb_sender *sender, struct sb_invocation *invocation);
+struct sb_sender_options {
+    const char *path;
+    const char *priority;  /* NULL for the node's default. */
+    int64_t retry_seconds; /* For one body. INT64_MAX is for ever. */
+    bool wait_for_node;    /* Retry even if the node has never been reached. */
+};
+
+void sb_sender_open(struct sb_sender *sender, struct sb_client *client,
+                    const struct sb_sender_options *options);
 void sb_sender_close(struct sb_sender *sender);
 
 void sb_sender_make_key(char key[SB_KEY_TEXT]);

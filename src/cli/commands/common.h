@@ -1,0 +1,35 @@
+/* common.h - the flags, help texts and steps that several files of commands share. */
+#ifndef SB_CLI_COMMON_H
+#define SB_CLI_COMMON_H
+
+#include "cli/client/client.h"
+#include "cli/publish/guess.h"
+
+#define SB_EXPRESSIONS_NOTE                                                                        \
+    "Expressions: auth/ssh is that path alone, auth//. the topic and all below it, auth/* one\n"   \
+    "level, a|b either, and *//. everything. Put them in quotes."
+
+#define SB_CONDITIONS_NOTE                                                                         \
+    "Conditions: path = auth/ssh//. ; publisher = sensor ; severity at-least warning ;\n"          \
+    "json.alert.score >= 7 ; text ~ \"[Ff]ailed password\". Join them with and, or and not."
+
+#define SB_NO_FLAG_GIVEN "nothing to change: give at least one flag"
+
+extern const struct sb_flag sb_where_flag, sb_xpath_flag;                       /* Filters. */
+extern const struct sb_flag sb_type_flag, sb_priority_flag;                     /* Of events. */
+extern const struct sb_flag sb_expires_flag, sb_overlap_flag, sb_previous_flag; /* Of tokens. */
+extern const struct sb_flag sb_discard_flag;
+
+/* A switch, as a request's optional boolean. NULL unless it is given, since an older node may
+ * refuse the element. */
+enum xsd__boolean *sb_flag_boolean(const struct sb_invocation *invocation,
+                                   const struct sb_flag *flag);
+
+/* SB_INPUT_UNKNOWN unless --type is given. */
+enum sb_input_type sb_flag_input_type(const struct sb_invocation *invocation);
+
+/* Deletes the operand by an operation that takes an sb__DeleteRequest, and says so. */
+enum sb_status sb_delete_operand(struct sb_invocation *invocation,
+                                 const struct sb_signature *operation, struct sb_error *err);
+
+#endif
