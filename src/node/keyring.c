@@ -8,6 +8,7 @@
 #include "base/notice.h"
 #include "net/listener.h"
 #include "net/tls/https.h"
+#include "net/tls/policy.h"
 #include "routing/model/subchannel.h"
 
 #define REVIEW_PERIOD (60 * SB_SECOND)
@@ -109,6 +110,7 @@ enum sb_status sb_keyring_open(const struct sb_settings *settings, const char *n
     const struct sb_tls_settings *tls = &settings->tls;
     struct sb_keyring *keyring = *out = SB_NEW(struct sb_keyring);
 
+    sb_tls_set_ciphers(tls->ciphers);
     keyring->settings = settings;
     keyring->node = node;
     keyring->pinning.node = tls->parent_name ? tls->parent_name : SB_DEFAULT_NAME;

@@ -11,6 +11,7 @@
 #include "net/client/egress_policy.h"
 #include "net/listener.h"
 #include "net/range.h"
+#include "net/tls/policy.h"
 #include "node/local.h"
 #include "routing/match/path.h"
 #include "routing/tree/poll.h"
@@ -140,6 +141,13 @@ static enum sb_status set_tls_cert(struct sb_settings *to, const char *value, st
 static enum sb_status set_tls_key(struct sb_settings *to, const char *value, struct sb_error *err)
 {
     return set_path(&to->tls.key, value, err);
+}
+
+static enum sb_status set_tls_ciphers(struct sb_settings *to, const char *value,
+                                      struct sb_error *err)
+{
+    SB_TRY(sb_tls_check_ciphers(value, err));
+    return set_text(&to->tls.ciphers, value, err);
 }
 
 static enum sb_status set_tls_ca(struct sb_settings *to, const char *value, struct sb_error *err)
@@ -285,6 +293,8 @@ static const struct setting {
     {"tls-key", "FILE", set_tls_key, 0, NULL, "the key of that certificate"},
     {"tls-ca", "FILE", set_tls_ca, 0, NULL,
      "the authorities that vouch for clients, and for the parent"},
+    {"tls-ciphers", "LIST", set_tls_ciphers, 0, SB_TLS_CIPHERS_DEFAULT,
+     "the ciphers of TLS 1.2, in OpenSSL's syntax, for every listener and connection"},
     {"allow-plaintext", "", set_allow_plaintext, SB_SETTING_SWITCH, NULL,
      "serve HTTP beyond loopback, without TLS"},
     {"syslog", "URL,...", set_syslog, SB_SETTING_TUNABLE | SB_SETTING_LIST, NULL,

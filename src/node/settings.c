@@ -23,6 +23,7 @@ void sb_settings_free(struct sb_settings *settings)
     free(settings->tls.ca);
     free(settings->tls.parent_ca);
     free(settings->tls.parent_name);
+    free(settings->tls.ciphers);
     sb_strings_free(&settings->metrics_allow);
     sb_tuning_free(&settings->tuning);
     *settings = (struct sb_settings){0};
@@ -37,7 +38,7 @@ bool sb_tls_settings_equal(const struct sb_tls_settings *a, const struct sb_tls_
 {
     return same_text(a->cert, b->cert) && same_text(a->key, b->key) && same_text(a->ca, b->ca) &&
            same_text(a->parent_ca, b->parent_ca) && same_text(a->parent_name, b->parent_name) &&
-           a->allow_plaintext == b->allow_plaintext;
+           same_text(a->ciphers, b->ciphers) && a->allow_plaintext == b->allow_plaintext;
 }
 
 bool sb_settings_have_secure_parent(const struct sb_settings *settings)

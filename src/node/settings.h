@@ -24,6 +24,7 @@ struct sb_tls_settings {
     char *cert, *key, *ca; /* Files. */
     char *parent_ca;       /* A file, or a fingerprint. */
     char *parent_name;
+    char *ciphers;
     bool allow_plaintext;
 };
 

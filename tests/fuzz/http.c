@@ -37,8 +37,8 @@ static void note_head(struct sb_buf *found, const struct sb_head *head)
 /* False if nothing more may be read. */
 static bool note(struct account *account, const struct sb_http_read_result *finding)
 {
-    if (finding->kind == SB_FOUND_FLAW) {
-        sb_buf_printf(&account->found, "flaw %u", finding->flaw->status);
+    if (finding->kind == SB_FOUND_ERROR) {
+        sb_buf_printf(&account->found, "error %u", finding->error->status);
         return false;
     }
     SB_ASSERT((finding->kind == SB_FOUND_HEAD) == !account->head);

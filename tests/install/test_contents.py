@@ -55,7 +55,7 @@ def test_the_example_settings_are_valid(prefix, shell):
 
 def test_the_package_names_its_libraries_and_keeps_its_settings(package, shell):
     control = (package / "DEBIAN/control").read_text()
-    assert re.search(r"Depends: .*libgsoap.*libhttp-parser.*adduser", control)
+    assert re.search(r"Depends: .*libgsoap.*libssl.*adduser", control)
     assert f"Version: {shell('signalbox --version').split()[1]}\n" in control
     (settings,) = (package / "DEBIAN/conffiles").read_text().split()
     shell(f"signalbox check --config {package}{settings}")

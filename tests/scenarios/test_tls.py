@@ -106,6 +106,43 @@ def test_every_listener_speaks_only_tls_1_2_or_later(ca, make_node, subscriber):
     assert len(subscriber.wait_for_events(1)[0].text) >= 500_000
 
 
+@pytest.mark.parametrize("flags", [[], ["--tls-ciphers", "ECDHE+AESGCM:ECDHE+AES+SHA1"]])
+def test_one_cipher_policy_holds_for_listeners_and_connections(ca, make_node, flags):
+    old = "ECDHE-ECDSA-AES128-SHA"
+    node = ca.serve(make_node(*flags, "--syslog", "tls://127.0.0.1:0/auth", start=False)).start()
+    node.create_topic("auth")
+
+    def limited(context):
+        context.maximum_version = ssl.TLSVersion.TLSv1_2
+        context.set_ciphers(old)
+        return context
+
+    def agreed(handshake):
+        try:
+            with handshake() as link:
+                return link.cipher()[0]
+        except OSError:
+            return None
+
+    wanted = old if flags else None
+    for address in address_of(node), ("127.0.0.1", listeners(node)[0].port):
+        assert agreed(lambda: shake_hands(limited(ca.context()), address)) == wanted
+
+    receiver = limited(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+    receiver.load_cert_chain(*ca.issue("node", "receiver"))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE)
+        url = "https://127.0.0.1:%d/" % server.getsockname()[1]
+        node.run("subscribe", "auth", url, "--ca-file", ca.file)
+        node.publish("auth", ["x"])
+        assert agreed(lambda: receiver.wrap_socket(server.accept()[0], server_side=True)) == wanted
+
+
+def test_ciphers_that_select_nothing_are_refused(make_node):
+    refusal = make_node(start=False).run("serve", "--tls-ciphers", "AES129", expect=2)
+    assert '"AES129" selects no cipher' in refusal.stderr
+
+
 def test_a_silent_client_costs_no_time_and_does_not_hold_up_a_stop(ca, make_node):
     node = ca.serve(make_node(start=False)).start()
     tasks = Path(f"/proc/{node.process.pid}/task").iterdir()

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "cli/client/active_probe.h"
 #include "cli/framework/print.h"
+#include "net/tls/policy.h"
 #include "wire/envelope.h"
 #include "wire/view.h"
 
@@ -94,7 +95,7 @@ static void set_pem(CURL *curl, CURLoption option, char *pem)
 
 static void set_tls(CURL *curl, const struct sb_target *target)
 {
-    curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    sb_tls_apply_to_client(curl);
     set_pem(curl, CURLOPT_SSLCERT_BLOB, sb_pem_of_certificates(target->keys->chain));
     set_pem(curl, CURLOPT_SSLKEY_BLOB, sb_pem_of_key(target->keys->key));
     if (target->key_pin[0] || target->keys->authorities) {

@@ -15,6 +15,7 @@
 #include "net/client/egress.h"
 #include "net/client/pinning.h"
 #include "net/listener.h"
+#include "net/tls/policy.h"
 
 /* Idle connections: no more than this, nor than this part of the limit on open files. */
 enum { IDLE_MAX = 1024, FILES_PER_IDLE = 16 };
@@ -167,7 +168,7 @@ void sb_transfer_open(struct sb_transfer *transfer,
     transfer->done = done;
     curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    sb_tls_apply_to_client(easy);
     curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);

@@ -83,22 +83,22 @@ void sb_connection_reject(struct sb_connection *connection, unsigned status, con
 }
 
 /* Such a request cannot be trusted to be what it seems, and so is shown to no route. */
-static void refuse(struct sb_connection *connection, const struct sb_http_error *flaw)
+static void refuse(struct sb_connection *connection, const struct sb_http_error *error)
 {
     char cited[SB_LIMIT_TEXT];
     struct sb_error err;
 
-    if (flaw->why) {
-        sb_connection_reject(connection, flaw->status,
-                             flaw->status == 400 ? "malformed" : "unsupported", flaw->why);
+    if (error->why) {
+        sb_connection_reject(connection, error->status,
+                             error->status == 400 ? "malformed" : "unsupported", error->why);
         return;
     }
-    if (flaw == &sb_http_error_endless)
+    if (error == &sb_http_error_endless)
         sb_body_too_large(&err);
     else
         sb_error_set(&err, SB_TOO_LARGE, "the request's headers are larger than the limit of %s",
                      sb_limit_cite(SB_LIMIT_HEADERS, connection->reader.most, cited));
-    sb_connection_reject(connection, flaw->status, "too-large", err.text);
+    sb_connection_reject(connection, error->status, "too-large", err.text);
 }
 
 static void hand_over(struct sb_connection *connection)
@@ -131,8 +131,8 @@ static void digest(struct sb_connection *connection, struct sb_bytes *input)
             begin_request(connection, found.head);
         else if (found.kind == SB_FOUND_END)
             hand_over(connection);
-        else if (found.kind == SB_FOUND_FLAW)
-            refuse(connection, found.flaw);
+        else if (found.kind == SB_FOUND_ERROR)
+            refuse(connection, found.error);
         else if (sb_exchange_take(connection->exchange, found.piece, &err) != SB_OK)
             sb_timeout_dismiss(connection, SB_LIMIT_BODY, 413, "too-large", err.text);
     }
@@ -192,11 +192,11 @@ static bool write_some(struct sb_connection *connection)
     for (int calls = 0; calls < CALLS_A_TURN && has_output(connection); calls++) {
         sb_loop_release_wakes(); /* The writer works while answers go out. */
 
-        ssize_t sent = transmit(connection, sb_output_next(&connection->output));
+        ssize_t sent = transmit(connection, sb_send_buffer_next(&connection->output));
         if (sent <= 0)
             return sent == 0;
         connection->watch.idle = 0;
-        sb_output_advance(&connection->output, (size_t)sent);
+        sb_send_buffer_advance(&connection->output, (size_t)sent);
     }
     return true;
 }
@@ -243,7 +243,7 @@ static int shake_hands(struct sb_connection *connection)
         connection->session =
             sb_https_session_new(connection->worker->server_state->setup->https, connection->fd);
 
-    enum sb_https_stage stage = sb_https_session_shake(connection->session);
+    enum sb_https_stage stage = sb_https_session_handshake(connection->session);
     if (stage == SB_HTTPS_FAILED)
         return OVER;
     connection->shaking_hands = stage != SB_HTTPS_ESTABLISHED;
@@ -330,6 +330,6 @@ void sb_connection_close(struct sb_connection *connection)
     close(connection->fd);
     sb_http_reader_free(&connection->reader);
     sb_buf_free(&connection->ahead);
-    sb_output_free(&connection->output);
+    sb_send_buffer_free(&connection->output);
     free(connection);
 }

@@ -57,12 +57,11 @@ enum sb_status sb_exchange_certificate(const struct sb_exchange *exchange,
     return sb_https_session_client(exchange->connection->session, subject, err);
 }
 
-enum sb_status sb_exchange_each_header(const struct sb_exchange *exchange,
-                                       sb_header_visitor *connection, void *arg,
-                                       struct sb_error *err)
+enum sb_status sb_exchange_each_header(const struct sb_exchange *exchange, sb_header_visitor *visit,
+                                       void *arg, struct sb_error *err)
 {
     for (struct sb_http_field field = {0}; sb_head_next(exchange->head, &field);)
-        SB_TRY(connection(arg, field.name, field.value, err));
+        SB_TRY(visit(arg, field.name, field.value, err));
     return SB_OK;
 }
 

@@ -34,10 +34,9 @@ enum sb_status sb_exchange_certificate(const struct sb_exchange *exchange,
 typedef enum sb_status sb_header_visitor(void *arg, const char *name, const char *value,
                                          struct sb_error *err);
 
-/* Connections the headers in order, until a connection fails. */
-enum sb_status sb_exchange_each_header(const struct sb_exchange *exchange,
-                                       sb_header_visitor *connection, void *arg,
-                                       struct sb_error *err);
+/* Visits the headers in order, until the visitor fails. */
+enum sb_status sb_exchange_each_header(const struct sb_exchange *exchange, sb_header_visitor *visit,
+                                       void *arg, struct sb_error *err);
 
 /* Takes over *body as the request's, and leaves it empty. SB_UNAVAILABLE if the server holds too
  * much already, and then the request has no body. */

@@ -1,9 +1,6 @@
-/* http-parser reads the headers, and no more. It refuses methods that it does not know, takes
- * Proxy-Connection for Connection, and is lax about the ends of lines and chunks. */
 #include "net/http/head.h"
 
 #include <ctype.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -27,25 +24,12 @@ static const struct sb_http_error doubtful_length = {
     400, "the request's length is in doubt; send one Content-Length or one Transfer-Encoding, with "
          "no space before its colon"};
 
-static void lift_parsers_limit(void)
-{
-    http_parser_set_max_header_size(INT32_MAX); /* The caller has its own. */
-}
-
 struct sb_head *sb_head_new(void)
 {
-    static const char line[] = "GET / HTTP/1.1\n";
-    static const http_parser_settings deaf;
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct sb_head *head = sb_realloc(NULL, sizeof *head);
 
-    pthread_once(&once, lift_parsers_limit);
     *head = (struct sb_head){0};
     sb_buf_space(&head->text, USUAL_SIZE);
-    http_parser_init(&head->parser, HTTP_REQUEST);
-    http_parser_execute(&head->parser, &deaf, line, strlen(line));
-    head->parser.lenient_http_headers = 1; /* Whoever reads a value judges its bytes. */
-    head->parser.data = &head->text;
     return head;
 }
 
@@ -177,21 +161,25 @@ static bool is_named(struct sb_bytes line, const char *name)
            strncasecmp(line.data, name, len) == 0;
 }
 
+static bool is_folded(struct sb_bytes line)
+{
+    return line.data[0] == ' ' || line.data[0] == '\t';
+}
+
 /* A proxy may take a header for a length where we would not, or read it otherwise, if it has a
  * space before its colon or is folded over lines. */
 static const struct sb_http_error *read_framing(struct sb_head *head, struct sb_bytes line)
 {
-    bool is_folded = line.len && (line.data[0] == ' ' || line.data[0] == '\t');
-    struct sb_bytes value = is_folded ? sb_text_trim(line) : line, name;
+    struct sb_bytes value = is_folded(line) ? sb_text_trim(line) : line, name;
     bool is_length = is_named(value, "Content-Length");
 
-    if (is_folded && head->after_length)
+    if (is_folded(line) && head->after_length)
         return &doubtful_length;
     head->after_length = is_length || is_named(value, "Transfer-Encoding");
     if (!head->after_length)
         return NULL;
     sb_text_split(&value, ':', &name);
-    if (is_folded || head->framing != SB_NO_BODY || !value.data ||
+    if (is_folded(line) || head->framing != SB_NO_BODY || !value.data ||
         !is_word(name, is_length ? "Content-Length" : "Transfer-Encoding"))
         return &doubtful_length;
     value = sb_text_trim(value);
@@ -201,38 +189,47 @@ static const struct sb_http_error *read_framing(struct sb_head *head, struct sb_
     return NULL;
 }
 
-static int on_name(http_parser *parser, const char *at, size_t len)
+static bool is_token(struct sb_bytes text)
 {
-    sb_buf_add(parser->data, at, len);
-    sb_buf_add(parser->data, "\0", 2); /* Its value is empty so far. */
-    return 0;
+    for (size_t i = 0; i < text.len; i++)
+        if (!isalnum((unsigned char)text.data[i]) && !strchr("-!#$%&'*+.^_`|~", text.data[i]))
+            return false;
+    return text.len > 0;
 }
 
-/* Called for each line of a folded value. */
-static int on_value(http_parser *parser, const char *at, size_t len)
+/* RFC 9112 lets a folded line be joined to the value before it with a space. */
+static void continue_value(struct sb_buf *text, struct sb_bytes more)
 {
-    struct sb_buf *text = parser->data;
-
-    while (len && (at[len - 1] == ' ' || at[len - 1] == '\t'))
-        len--;
+    if (more.len == 0)
+        return;
     text->len--;
-    sb_buf_add(text, at, len);
+    if (text->data[text->len - 1] != '\0')
+        sb_buf_putc(text, ' ');
+    sb_buf_add(text, more.data, more.len);
     end_text(text);
-    return 0;
 }
 
+/* A value may hold any byte that a line may: whoever reads it checks it. */
 static const struct sb_http_error *read_header(struct sb_head *head, struct sb_bytes line)
 {
-    static const http_parser_settings settings = {.on_header_field = on_name,
-                                                  .on_header_value = on_value};
-    const http_parser before = head->parser;
+    struct sb_bytes value = line, name;
 
-    http_parser_execute(&head->parser, &settings, line.data, line.len);
-    if (head->parser.http_errno == HPE_OK)
+    if (is_folded(line) && head->last_field != SB_NO_FIELD_YET) {
+        if (head->last_field == SB_FIELD_KEPT)
+            continue_value(&head->text, sb_text_trim(line));
         return NULL;
-    if (head->parser.http_errno != HPE_INVALID_HEADER_TOKEN || !memchr(line.data, ':', line.len))
+    }
+    sb_text_split(&value, ':', &name);
+    if (!value.data)
         return &bad_header;
-    head->parser = before;
+    head->last_field = is_token(name) ? SB_FIELD_KEPT : SB_FIELD_SKIPPED;
+    if (head->last_field == SB_FIELD_KEPT) {
+        value = sb_text_trim(value);
+        sb_buf_add(&head->text, name.data, name.len);
+        end_text(&head->text);
+        sb_buf_add(&head->text, value.data, value.len);
+        end_text(&head->text);
+    }
     return NULL;
 }
 
@@ -280,8 +277,8 @@ const struct sb_http_error *sb_head_add(struct sb_head *head, struct sb_bytes li
         return NULL;
     }
 
-    const struct sb_http_error *flaw = read_framing(head, content);
-    return flaw ? flaw : read_header(head, line);
+    const struct sb_http_error *error = read_framing(head, content);
+    return error ? error : read_header(head, content);
 }
 
 bool sb_head_next(const struct sb_head *head, struct sb_http_field *field)

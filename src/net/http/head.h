@@ -7,7 +7,6 @@
 #ifndef SB_NET_HTTP_HEAD_H
 #define SB_NET_HTTP_HEAD_H
 
-#include <http_parser.h>
 #include <stdbool.h>
 
 #include "base/buf.h"
@@ -33,13 +32,13 @@ struct sb_head {
     struct sb_buf text; /* Method, path, query, and each name and value, all ending with a NUL. */
     size_t path_at, query_at, fields_at;
     bool after_length;
-    http_parser parser;
+    enum { SB_NO_FIELD_YET, SB_FIELD_KEPT, SB_FIELD_SKIPPED } last_field;
 };
 
 struct sb_head *sb_head_new(void);
 void sb_head_free(struct sb_head *head); /* Accepts NULL. */
 
-/* Takes the next line, with its LF, until the head is whole. Returns a flaw, or NULL. */
+/* Takes the next line, with its LF, until the head is whole. Returns an error, or NULL. */
 const struct sb_http_error *sb_head_add(struct sb_head *head, struct sb_bytes line);
 
 /* A line without its LF or CRLF. False if what is left holds a CR or a NUL, which others might take

@@ -29,9 +29,9 @@ static void move_to(struct sb_http_reader *reader, int place)
 
 /* Each of these returns whether it has found something. */
 
-static bool find_flaw(struct sb_http_read_result *found, const struct sb_http_error *flaw)
+static bool find_error(struct sb_http_read_result *found, const struct sb_http_error *error)
 {
-    *found = (struct sb_http_read_result){SB_FOUND_FLAW, .flaw = flaw};
+    *found = (struct sb_http_read_result){SB_FOUND_ERROR, .error = error};
     return true;
 }
 
@@ -50,9 +50,9 @@ static bool read_head_line(struct sb_http_reader *reader, struct sb_bytes line,
     if (!reader->head)
         reader->head = sb_head_new();
 
-    const struct sb_http_error *flaw = sb_head_add(reader->head, line);
-    if (flaw)
-        return find_flaw(found, flaw);
+    const struct sb_http_error *error = sb_head_add(reader->head, line);
+    if (error)
+        return find_error(found, error);
     if (!reader->head->whole)
         return false;
     *found = (struct sb_http_read_result){SB_FOUND_HEAD, .head = reader->head};
@@ -73,11 +73,11 @@ static bool read_chunk_size(struct sb_http_reader *reader, struct sb_bytes conte
     /* Blanks may come before an extension, and not otherwise. The line's end stops the scan. */
     const char *after = content.data + digits;
     if (digits == 0 || (digits < content.len && after[strspn(after, " \t")] != ';'))
-        return find_flaw(found, &bad_chunk);
+        return find_error(found, &bad_chunk);
 
     uint64_t size = strtoull(content.data, NULL, 16); /* The line's end stops it. */
     if (size > CHUNK_MAX)
-        return find_flaw(found, &sb_http_error_endless);
+        return find_error(found, &sb_http_error_endless);
     reader->left = size;
     move_to(reader, size ? SB_AT_CHUNK : SB_AT_TRAILER);
     return false;
@@ -91,17 +91,17 @@ static bool read_line(struct sb_http_reader *reader, struct sb_bytes line,
     if (reader->place == SB_AT_HEAD)
         return read_head_line(reader, line, found);
     if (!sb_line_content(line, &content))
-        return find_flaw(found, &bad_chunk);
+        return find_error(found, &bad_chunk);
     if (reader->place == SB_AT_CHUNK_SIZE)
         return read_chunk_size(reader, content, found);
     if (reader->place == SB_AT_CHUNK_END) {
         move_to(reader, SB_AT_CHUNK_SIZE);
-        return content.len && find_flaw(found, &bad_chunk);
+        return content.len && find_error(found, &bad_chunk);
     }
     if (content.len == 0)
         return find_end(reader, found);
     return !isblank((unsigned char)content.data[0]) && !memchr(content.data, ':', content.len) &&
-           find_flaw(found, &bad_trailer);
+           find_error(found, &bad_trailer);
 }
 
 static bool gather_line(struct sb_http_reader *reader, struct sb_bytes *input,
@@ -112,9 +112,9 @@ static bool gather_line(struct sb_http_reader *reader, struct sb_bytes *input,
 
     reader->spent += line.len;
     if (reader->place == SB_AT_CHUNK_END && reader->spent > strlen("\r\n"))
-        return find_flaw(found, &bad_chunk);
+        return find_error(found, &bad_chunk);
     if (reader->spent > reader->most)
-        return find_flaw(found, &too_long);
+        return find_error(found, &too_long);
     if (end && reader->line.len == 0)
         return read_line(reader, line, found);
     sb_buf_add(&reader->line, line.data, line.len);

@@ -1,6 +1,6 @@
 /* reader.h - finds the requests in what a connection sends, however that is cut up. No I/O.
  *
- * It copies no body, and holds memory only while a head or a line is unfinished. After a flaw,
+ * It copies no body, and holds memory only while a head or a line is unfinished. After an error,
  * nothing more can be read.
  */
 #ifndef SB_NET_HTTP_READER_H
@@ -28,10 +28,10 @@ struct sb_http_reader {
 /* A request is a head, any number of pieces of its body, and an end. One whose coding is unknown
  * has no end that can be found, so the caller must stop at its head. */
 struct sb_http_read_result {
-    enum { SB_FOUND_HEAD, SB_FOUND_PIECE, SB_FOUND_END, SB_FOUND_FLAW } kind;
+    enum { SB_FOUND_HEAD, SB_FOUND_PIECE, SB_FOUND_END, SB_FOUND_ERROR } kind;
     struct sb_head *head;  /* The caller frees it. */
     struct sb_bytes piece; /* Part of the input. */
-    const struct sb_http_error *flaw;
+    const struct sb_http_error *error;
 };
 
 /* Takes what it needs off *input. False once that is used up, with nothing more to find. */

@@ -12,13 +12,47 @@ enum { OWN_HEADERS_SIZE = 160 }; /* Space enough, as a rule. */
 
 const char *sb_http_reason(unsigned status)
 {
-    const char *words = http_status_str(status);
+    static const char *const reasons[] = {
+        [200] = "OK",
+        [201] = "Created",
+        [202] = "Accepted",
+        [204] = "No Content",
+        [301] = "Moved Permanently",
+        [302] = "Found",
+        [303] = "See Other",
+        [304] = "Not Modified",
+        [307] = "Temporary Redirect",
+        [308] = "Permanent Redirect",
+        [400] = "Bad Request",
+        [401] = "Unauthorized",
+        [403] = "Forbidden",
+        [404] = "Not Found",
+        [405] = "Method Not Allowed",
+        [406] = "Not Acceptable",
+        [408] = "Request Timeout",
+        [409] = "Conflict",
+        [410] = "Gone",
+        [411] = "Length Required",
+        [412] = "Precondition Failed",
+        [413] = "Content Too Large",
+        [414] = "URI Too Long",
+        [415] = "Unsupported Media Type",
+        [417] = "Expectation Failed",
+        [421] = "Misdirected Request",
+        [422] = "Unprocessable Content",
+        [426] = "Upgrade Required",
+        [429] = "Too Many Requests",
+        [431] = "Request Header Fields Too Large",
+        [500] = "Internal Server Error",
+        [501] = "Not Implemented",
+        [502] = "Bad Gateway",
+        [503] = "Service Unavailable",
+        [504] = "Gateway Timeout",
+        [505] = "HTTP Version Not Supported",
+        [507] = "Insufficient Storage",
+    };
 
-    if (status == 413) /* RFC 9110 renamed these two. */
-        return "Content Too Large";
-    if (status == 422)
-        return "Unprocessable Content";
-    return words[0] == '<' ? "Non-Standard Status" : words;
+    return status < SB_COUNT(reasons) && reasons[status] ? reasons[status] : "Other Status";
 }
 
 void sb_response_add_header(struct sb_response *answer, const char *name, const char *value)
@@ -140,7 +174,7 @@ void sb_response_free(struct sb_response *answer)
     sb_buf_free(&answer->body);
 }
 
-void sb_output_advance(struct sb_send_buffer *out, size_t len)
+void sb_send_buffer_advance(struct sb_send_buffer *out, size_t len)
 {
     out->sent += len;
     if (out->sent < out->start.len)
@@ -149,7 +183,7 @@ void sb_output_advance(struct sb_send_buffer *out, size_t len)
     *out = (struct sb_send_buffer){.start = out->body};
 }
 
-void sb_output_free(struct sb_send_buffer *out)
+void sb_send_buffer_free(struct sb_send_buffer *out)
 {
     sb_buf_free(&out->start);
     sb_buf_free(&out->body);

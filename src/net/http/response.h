@@ -40,14 +40,14 @@ void sb_response_put_rest(struct sb_response *answer, const struct sb_head *requ
 void sb_response_free(struct sb_response *answer);
 
 /* The next bytes to send; none at the end. */
-static inline struct sb_bytes sb_output_next(const struct sb_send_buffer *out)
+static inline struct sb_bytes sb_send_buffer_next(const struct sb_send_buffer *out)
 {
     return (struct sb_bytes){sb_buf_bytes(&out->start).data + out->sent,
                              out->start.len - out->sent};
 }
 
 /* So many of those have gone. An output that has all gone holds no memory. */
-void sb_output_advance(struct sb_send_buffer *out, size_t len);
-void sb_output_free(struct sb_send_buffer *out);
+void sb_send_buffer_advance(struct sb_send_buffer *out, size_t len);
+void sb_send_buffer_free(struct sb_send_buffer *out);
 
 #endif

@@ -1,4 +1,4 @@
-/* https.h - TLS 1.2 and later for the HTTP server, through GnuTLS.
+/* https.h - TLS for the HTTP server.
  *
  * A connection keeps the keys that it began with, so they can be replaced without breaking any.
  * A client need not show a certificate. One that does has proved that it holds the key, and nothing
@@ -31,7 +31,7 @@ void sb_https_session_free(struct sb_https_session *session); /* Accepts NULL. *
 enum sb_https_stage { SB_HTTPS_READING, SB_HTTPS_WRITING, SB_HTTPS_ESTABLISHED, SB_HTTPS_FAILED };
 
 /* Takes the handshake as far as it can go, and says what it waits for. */
-enum sb_https_stage sb_https_session_shake(struct sb_https_session *session);
+enum sb_https_stage sb_https_session_handshake(struct sb_https_session *session);
 
 /* These return a count, 0 if the socket is not ready, or -1 if the session is over. A send that
  * gave 0 must be repeated, starting with the same bytes. */

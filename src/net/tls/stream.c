@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <openssl/err.h>
-#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "net/tls/policy.h"
 
 struct sb_tls {
     SSL_CTX *context;
@@ -17,48 +17,23 @@ struct sb_tls {
 static void require_certificate(SSL_CTX *context, const STACK_OF(X509) * authorities,
                                 const struct sb_strings *names)
 {
-    for (int i = 0; i < sk_X509_num(authorities); i++) {
-        X509 *authority = sk_X509_value(authorities, i);
-
-        SB_ASSERT(X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority) &&
-                  SSL_CTX_add_client_CA(context, authority));
-    }
+    for (int i = 0; i < sk_X509_num(authorities); i++)
+        SB_ASSERT(
+            X509_STORE_add_cert(SSL_CTX_get_cert_store(context), sk_X509_value(authorities, i)));
     for (size_t i = 0; i < names->count; i++)
         SB_ASSERT(X509_VERIFY_PARAM_add1_host(SSL_CTX_get0_param(context), names->items[i], 0));
     X509_VERIFY_PARAM_set_hostflags(SSL_CTX_get0_param(context), X509_CHECK_FLAG_NO_WILDCARDS);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
 }
 
-static bool use_chain(SSL_CTX *context, const struct sb_keys *keys)
-{
-    bool used = SSL_CTX_use_cert_and_key(context, keys->own, keys->key, NULL, 1) == 1;
-
-    for (int i = 1; used && i < sk_X509_num(keys->chain); i++)
-        used = SSL_CTX_add1_chain_cert(context, sk_X509_value(keys->chain, i)) == 1;
-    return used;
-}
-
 enum sb_status sb_tls_open(const struct sb_keys *keys, const struct sb_strings *names,
                            struct sb_tls **out, struct sb_error *err)
 {
-    SSL_CTX *context = SSL_CTX_new(TLS_server_method());
-
-    SB_ASSERT(context && SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION));
-    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
-    SSL_CTX_set_options(context,
-                        SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_TICKET);
-
-    /* A sender that closes with a ticket unread resets the connection, and loses its last words. */
-    SSL_CTX_set_num_tickets(context, 0);
-    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX *context = sb_tls_server_context(keys, err);
 
     *out = NULL;
-    if (!use_chain(context, keys)) {
-        sb_error_set(err, SB_INVALID, "cannot serve with %s: %s", keys->chain_expiry.file,
-                     sb_openssl_reason());
-        SSL_CTX_free(context);
-        return SB_INVALID;
-    }
+    if (!context)
+        return err->status;
     if (keys->authorities)
         require_certificate(context, keys->authorities, names);
     *out = SB_NEW(struct sb_tls);

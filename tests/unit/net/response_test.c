@@ -8,9 +8,9 @@ static void assert_sent(struct sb_response *response, const char *wanted)
     struct sb_buf wire = {0};
 
     sb_response_put(response, NULL, &output);
-    for (struct sb_bytes next; (next = sb_output_next(&output)).len;) {
+    for (struct sb_bytes next; (next = sb_send_buffer_next(&output)).len;) {
         sb_buf_add(&wire, next.data, SB_MIN(next.len, 7));
-        sb_output_advance(&output, SB_MIN(next.len, 7));
+        sb_send_buffer_advance(&output, SB_MIN(next.len, 7));
     }
     assert_null(output.start.data);
     assert_string_equal(strstr(sb_buf_text(&wire), "GMT\r\n") + strlen("GMT\r\n"), wanted);
@@ -59,7 +59,7 @@ static void heartbeats_go_ahead_of_the_body_in_either_version_of_http(void **sta
         assert_memory_equal(output.start.data, "HTTP/1.1 200 ", strlen("HTTP/1.1 200 "));
         assert_string_equal(sb_buf_text(&output.start) + output.start.len - strlen(endings[is_1_0]),
                             endings[is_1_0]);
-        sb_output_free(&output);
+        sb_send_buffer_free(&output);
     }
 }
 
