@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
 enum sb_status sb_file_read_rest(FILE *file, const char *name, size_t limit, struct sb_buf *out,
                                  struct sb_error *err)
@@ -38,6 +39,13 @@ enum sb_status sb_file_read(const char *path, size_t limit, struct sb_buf *out,
     enum sb_status status = sb_file_read_rest(file, path, limit, out, err);
     fclose(file);
     return status;
+}
+
+enum sb_status sb_file_read_text(const char *path, size_t limit, struct sb_buf *out,
+                                 struct sb_error *err)
+{
+    SB_TRY(sb_file_read(path, limit, out, err));
+    return sb_text_decode_file(out, err) == SB_OK ? SB_OK : sb_error_wrap(err, "%s", path);
 }
 
 enum sb_status sb_file_sync_folder(const char *path, struct sb_error *err)

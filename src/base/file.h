@@ -10,7 +10,11 @@
 enum sb_status sb_file_read(const char *path, size_t limit, struct sb_buf *out,
                             struct sb_error *err);
 
-/* The same, of one that is open. */
+/* Fills the empty `out` with the text of a file that a person has saved, as UTF-8. */
+enum sb_status sb_file_read_text(const char *path, size_t limit, struct sb_buf *out,
+                                 struct sb_error *err);
+
+/* As sb_file_read, of a file that is open. */
 enum sb_status sb_file_read_rest(FILE *file, const char *name, size_t limit, struct sb_buf *out,
                                  struct sb_error *err);
 

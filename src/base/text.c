@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <iconv.h>
+#include <libxml/encoding.h>
 #include <openssl/evp.h>
 #include <strings.h>
 
@@ -62,16 +63,30 @@ enum sb_status sb_text_to_utf8(struct sb_buf *out, struct sb_bytes text, const c
     return SB_OK;
 }
 
+const char *sb_text_marked_charset(struct sb_bytes start)
+{
+    /* Given fewer than four bytes, libxml2 looks for a byte-order mark and for nothing else. */
+    switch (xmlDetectCharEncoding((const unsigned char *)start.data, (int)SB_MIN(start.len, 3))) {
+    case XML_CHAR_ENCODING_UTF8:
+        return "UTF-8";
+    case XML_CHAR_ENCODING_UTF16LE:
+        return "UTF-16LE";
+    case XML_CHAR_ENCODING_UTF16BE:
+        return "UTF-16BE";
+    default:
+        return NULL;
+    }
+}
+
 /* What the text must be converted from, or NULL. */
 static const char *charset_in_force(struct sb_bytes text, const char *declared)
 {
-    if (text.len >= 4 &&
-        (!memcmp(text.data, "\xff\xfe\0\0", 4) || !memcmp(text.data, "\0\0\xfe\xff", 4)))
-        return "UTF-32";
-    if (sb_text_is_utf16(text))
-        return "UTF-16";
-    if (!declared || sb_text_skip_bom(text).len < text.len || !strcasecmp(declared, "UTF-8") ||
-        !strcasecmp(declared, "US-ASCII"))
+    const char *marked = sb_text_marked_charset(text);
+
+    if (marked &&
+        (!declared || strncasecmp(declared, "UTF-32", 6) != 0)) /* Its mark starts alike. */
+        declared = marked;
+    if (!declared || !strcasecmp(declared, "UTF-8") || !strcasecmp(declared, "US-ASCII"))
         return NULL;
 
     /* With no mark, the standard says big-endian and Windows means little-endian. */
@@ -325,20 +340,23 @@ void sb_closest_offer(struct sb_closest *closest, const char *name)
     }
 }
 
-bool sb_text_is_utf16(struct sb_bytes start)
+enum sb_status sb_text_decode_file(struct sb_buf *contents, struct sb_error *err)
 {
-    return start.len >= 2 &&
-           (memcmp(start.data, "\xff\xfe", 2) == 0 || memcmp(start.data, "\xfe\xff", 2) == 0);
+    struct sb_buf scratch = {0}, text = {0};
+    struct sb_bytes utf8;
+    enum sb_status status = sb_text_decode(sb_buf_bytes(contents), NULL, &scratch, &utf8, err);
+
+    sb_buf_add(&text, utf8.data, utf8.len);
+    sb_buf_free(&scratch);
+    sb_buf_free(contents);
+    *contents = text;
+    return status;
 }
 
-void sb_text_preview(struct sb_buf *out, struct sb_bytes start)
+void sb_text_preview(struct sb_buf *out, struct sb_bytes contents)
 {
-    struct sb_error ignored; /* The start may well end in the middle of a character. */
+    struct sb_error ignored;
 
-    if (sb_text_is_utf16(start)) {
-        sb_text_to_utf8(out, start, "UTF-16", &ignored);
-    } else {
-        start = sb_text_skip_bom(start);
-        sb_buf_add(out, start.data, start.len);
-    }
+    sb_buf_add(out, contents.data, contents.len);
+    sb_text_decode_file(out, &ignored);
 }

@@ -48,12 +48,14 @@ struct sb_bytes sb_text_unquote(struct sb_bytes text);
 /* Without a leading UTF-8 byte-order mark. */
 struct sb_bytes sb_text_skip_bom(struct sb_bytes text);
 
-/* Whether the input starts with the byte-order mark of UTF-16. */
-bool sb_text_is_utf16(struct sb_bytes start);
+/* The charset that a leading byte-order mark names, or NULL. */
+const char *sb_text_marked_charset(struct sb_bytes start);
 
-/* Appends the start of an input without its byte-order mark, and if it is UTF-16, as much of it
- * as can be converted to UTF-8. */
-void sb_text_preview(struct sb_buf *out, struct sb_bytes start);
+/* Replaces a file's bytes with its text, as sb_text_decode gives it. */
+enum sb_status sb_text_decode_file(struct sb_buf *contents, struct sb_error *err);
+
+/* As sb_text_decode_file, into the empty `out`. Use sb_file_read_text instead. */
+void sb_text_preview(struct sb_buf *out, struct sb_bytes contents);
 
 /* Sets *piece to what comes before the first separator, and moves *rest past it. Empty pieces
  * count. False once the last piece has been taken. */

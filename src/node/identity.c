@@ -22,14 +22,11 @@ enum sb_status sb_token_text_read(struct sb_bytes text, const char *source, char
 
 enum sb_status sb_token_file_read(const char *file, char *token, size_t size, struct sb_error *err)
 {
-    struct sb_buf raw = {0}, text = {0};
-    enum sb_status status = sb_file_read(file, TOKEN_FILE_MAX, &raw, err);
+    struct sb_buf text = {0};
+    enum sb_status status = sb_file_read_text(file, TOKEN_FILE_MAX, &text, err);
 
-    if (status == SB_OK) {
-        sb_text_preview(&text, sb_buf_bytes(&raw));
+    if (status == SB_OK)
         status = sb_token_text_read(sb_buf_bytes(&text), file, token, size, err);
-    }
-    sb_buf_free(&raw);
     sb_buf_free(&text);
     return status;
 }

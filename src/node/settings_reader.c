@@ -141,7 +141,7 @@ static bool read_file(struct reading *reading)
     struct sb_buf text = {0};
     struct sb_error err;
     size_t line = 0;
-    enum sb_status status = sb_file_read(reading->settings->config, FILE_MAX, &text, &err);
+    enum sb_status status = sb_file_read_text(reading->settings->config, FILE_MAX, &text, &err);
 
     if (status == SB_OK)
         status = sb_yaml_read(sb_buf_bytes(&text), &reading->file, &line, &err);

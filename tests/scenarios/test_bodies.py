@@ -53,6 +53,7 @@ def as_saved(text):
     yield "; charset=utf-8", text.encode("utf-16")
     yield "; charset=iso-8859-1", text.encode("utf-8-sig")
     yield '; Charset="ISO-8859-1"', text.encode("latin-1")
+    yield ";charset=utf-32", text.encode("utf-32")
     yield ";charset=utf-16", text.encode("utf-16-le")
     yield ";charset=utf-16", text.encode("utf-16-be")
 

@@ -137,6 +137,9 @@ def test_token_files_are_read_as_people_save_them(node, tmp_path):
         file.write_bytes(f" {node.token} \r\n\r\n".encode(encoding))
         node.run("status", "--token-file", file, token="outranked")
 
+    file.write_bytes(node.token.encode("utf-16") + b"\x00\xdcmore")  # Half of a character.
+    assert "not valid in the charset" in node.run("status", "--token-file", file, expect=1).stderr
+
     file.write_text(f"{node.token}\nX-Other: 1\n")
     error = node.run("status", "--token-file", file, expect=1).stderr
     assert "one token" in error and node.token not in error

@@ -214,19 +214,19 @@ static enum sb_status read_file(struct reading *reading, const struct sb_config_
                                 const char *name, const char *exported_name, json_t **out,
                                 struct sb_error *err)
 {
-    struct sb_buf raw = {0}, text = {0};
+    struct sb_buf text = {0};
     enum sb_status status = SB_OK;
 
     if (reading->loaded <= SB_CONFIG_MAX)
-        status = reading->config->load(reading->config->arg, name, &raw, err);
-    reading->loaded += raw.len;
-    sb_text_preview(&text, sb_buf_bytes(&raw));
-    sb_buf_free(&raw);
+        status = reading->config->load(reading->config->arg, name, &text, err);
+    reading->loaded += text.len;
     if (reading->loaded > SB_CONFIG_MAX) {
         status = sb_fail(err, SB_TOO_LARGE, "with its files, a configuration may have %d MiB",
                          (int)(SB_CONFIG_MAX / SB_MIB));
     } else if (status == SB_OK) {
-        status = read_contents(field, name, &text, out, err);
+        status = sb_text_decode_file(&text, err) == SB_OK
+                     ? read_contents(field, name, &text, out, err)
+                     : sb_error_wrap(err, "%s", name);
     } else if (status == SB_NOT_FOUND && strcmp(name, exported_name) == 0) {
         *out = json_null();
         status = SB_OK;

@@ -60,10 +60,20 @@ static void drop_start(struct sb_buf *buf, size_t len)
     buf->len -= len;
 }
 
+static const char *const utf16_names[] = {
+    [SB_ENCODING_16LE] = "UTF-16LE", [SB_ENCODING_16BE] = "UTF-16BE"};
+
+static enum sb_encoding encoding_named(const char *charset)
+{
+    for (enum sb_encoding known = SB_ENCODING_16LE; charset && known <= SB_ENCODING_16BE; known++)
+        if (strcmp(charset, utf16_names[known]) == 0)
+            return known;
+    return SB_ENCODING_BYTES;
+}
+
 /* Returns how much of raw it has used. The rest may be the start of a character. */
 static size_t convert_utf16(struct sb_text_stream *text_stream)
 {
-    const char *charset = text_stream->place.encoding == SB_ENCODING_16LE ? "UTF-16LE" : "UTF-16BE";
     struct sb_bytes raw = sb_buf_bytes(&text_stream->raw);
     struct sb_error ignored;
     size_t used = 0;
@@ -72,7 +82,7 @@ static size_t convert_utf16(struct sb_text_stream *text_stream)
         size_t start = text_stream->held.len;
 
         sb_text_to_utf8(&text_stream->held, (struct sb_bytes){raw.data + used, raw.len - used},
-                        charset, &ignored);
+                        utf16_names[text_stream->place.encoding], &ignored);
         used += utf16_size(text_stream->held.data + start, text_stream->held.len - start);
         if (raw.len - used < (text_stream->ended ? 1 : 4))
             break;
@@ -90,9 +100,7 @@ static void convert(struct sb_text_stream *text_stream)
     if (*encoding == SB_ENCODING_UNKNOWN && raw.len < 2 && !text_stream->ended)
         return;
     if (*encoding == SB_ENCODING_UNKNOWN)
-        *encoding = !sb_text_is_utf16(raw)  ? SB_ENCODING_BYTES
-                    : raw.data[0] == '\xff' ? SB_ENCODING_16LE
-                                            : SB_ENCODING_16BE;
+        *encoding = encoding_named(sb_text_marked_charset(raw));
     if (*encoding == SB_ENCODING_BYTES)
         sb_buf_add(&text_stream->held, raw.data, raw.len);
     drop_start(&text_stream->raw,

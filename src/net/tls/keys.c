@@ -8,7 +8,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "base/units.h"
 
 #define FILE_MAX SB_MIB
@@ -16,18 +15,16 @@
 /* NULL on failure. */
 static BIO *open_text(const char *file, struct sb_error *err)
 {
-    struct sb_buf raw = {0}, text = {0};
+    struct sb_buf text = {0};
     BIO *bio = NULL;
 
-    if (sb_file_read(file, FILE_MAX, &raw, err) == SB_OK) {
-        sb_text_preview(&text, sb_buf_bytes(&raw));
+    if (sb_file_read_text(file, FILE_MAX, &text, err) == SB_OK) {
         bio = BIO_new(BIO_s_mem());
         SB_ASSERT(bio && BIO_write(bio, sb_buf_text(&text), (int)text.len) == (int)text.len);
         BIO_set_mem_eof_return(bio, 0);
     } else if (err->status == SB_NOT_FOUND) { /* Our caller names the file. */
         sb_error_set(err, SB_NOT_FOUND, "%s", strerrordesc_np(ENOENT));
     }
-    sb_buf_free(&raw);
     sb_buf_free(&text);
     ERR_clear_error();
     return bio;
