@@ -69,7 +69,7 @@ def test_a_renamed_file_is_finished_first(log):
     log.rotate(copy=True)
     log.write("newer\n")
     log.expect("one", "late", "unfinished", "new", "too late", "newer")
-    assert log.stop() == ""
+    assert log.stop() == log.copytruncate_notice
 
 
 @pytest.mark.parametrize("copies", [(False, False, False), (True, True, True), (True, False, True)])
@@ -86,7 +86,7 @@ def test_rotations_that_it_did_not_see_lose_nothing(log, copies, down):
     log.write("longer than the file was\n")
     log.follow() if down else log.follower.send_signal(signal.SIGCONT)
     log.expect("one", "two", "three", "four", "longer than the file was")
-    assert log.stop() == ""
+    assert log.stop() == (log.copytruncate_notice if all(copies) else "")
 
 
 def test_an_empty_file_that_was_filled_copied_and_truncated_loses_nothing(log):

@@ -1,17 +1,17 @@
 """However a log is written and rotated, each line is published once, or the gap is reported."""
 
+import bz2
 import gzip
 import logging.handlers
 import lzma
 import mmap
 import os
-import select
 import shutil
 import subprocess
 
 import pytest
 
-from harness import wait_for
+from harness import clock, wait_for
 from harness.follower import Log, append
 
 ABSENCES = ["frozen", "stopped"]
@@ -67,6 +67,8 @@ def logrotate(log, directives):
         "copy",
         "create, extension .log",
         "create, compress, compresscmd /usr/bin/zstd, compressext .zst",
+        "create, compress, compresscmd /usr/bin/xz, compressext .xz",
+        "copytruncate, compress, compresscmd /bin/bzip2, compressext .bz2",
         "create, olddir old, createolddir, compress",
         "copytruncate, olddir ../old, createolddir",
         "renamecopy, olddir old, createolddir",
@@ -84,7 +86,7 @@ def test_logrotate_loses_and_repeats_nothing(log, directives, absence):
     logrotate(log, directives)
     log.write("six\n")
     log.expect(*lines, "six")
-    assert log.stop() == ""
+    assert log.stop() == (log.copytruncate_notice if "copytruncate" in directives else "")
 
 
 @pytest.mark.parametrize("absence", ABSENCES)
@@ -229,6 +231,41 @@ def test_a_writer_may_keep_a_file_that_is_rotated_and_deleted(log):
     assert log.stop() == ""
 
 
+def test_a_deleted_file_is_read_for_as_long_as_its_writer_has_it_open(log):
+    clock.skip_unless_possible()
+    later = {"LD_PRELOAD": str(clock.LIBRARY), "FAKETIME": "+1h", "NO_FAKE_STAT": "1"}
+    log.write("one\n")
+    log.follow(env={**later, "FAKETIME_DONT_FAKE_MONOTONIC": "1"})
+    log.expect("one")
+    lines = ["one"]
+    with open(log.path, "a", buffering=1) as writer:
+        log.path.unlink()
+        for line in "two", "three", "four":  # Each is a scan that could close the old file.
+            lines.append(line)
+            log.write(f"{line}\n")
+            log.expect(*lines)
+        writer.write("five\n")
+        log.expect(*lines, "five")
+    log.stop()
+
+
+def test_a_deleted_file_is_found_again_through_its_writer(log):
+    start(log)
+    with open(log.path, "a", buffering=1) as writer:
+        with log.absent("stopped"):
+            log.path.rename(log.beside(".1"))
+            compress(log.beside(".1"))
+            writer.write("two\n")
+            log.let_the_file_clock_tick()
+            log.write("three\n")
+        log.expect("one", "two", "three")
+        assert "app.log.1 is deleted, but another process still has it open" in log.stop()
+        writer.write("four\n")
+        log.follow()
+        log.expect("one", "two", "three", "four")
+    assert log.stop() == ""
+
+
 def test_lines_read_between_the_copy_and_the_truncation_repeat_nothing(log):
     start(log)
     log.let_the_file_clock_tick()
@@ -237,7 +274,49 @@ def test_lines_read_between_the_copy_and_the_truncation_repeat_nothing(log):
     log.expect("one", "two")
     log.path.write_text("three\n")
     log.expect("one", "two", "three")
+    assert log.stop() == log.copytruncate_notice
+
+    log.follow()
+    log.rotate(copy=True)
+    log.write("four\n")
+    log.expect("one", "two", "three", "four")
     assert log.stop() == ""
+
+
+@pytest.mark.parametrize("absence", ["running", "stopped"])
+def test_a_file_that_is_rewritten_with_the_same_bytes_is_reported(log, absence):
+    start(log)
+    with log.absent(absence), open(log.path, "r+") as file:
+        log.let_the_file_clock_tick()
+        file.write("one\n")
+    assert "if it was rewritten with the same lines" in log.next_warning()
+    log.write("two\n")
+    log.expect("one", "two")
+    assert log.stop() == ""
+
+
+@pytest.mark.parametrize(
+    "olddir, lines, warning",
+    [
+        ("old", ["one", "two", "three"], "rotated by copying and truncating"),
+        ("../old", ["three"], "old/app.log.2.gz may be a rotated file"),
+        ("../far/away", ["three"], "is empty, and no copy of it was found"),
+    ],
+    ids=["below", "beside", "out-of-sight"],
+)
+def test_an_empty_log_may_be_filled_and_copied_to_a_new_folder(log, olddir, lines, warning):
+    (log.path.parent / olddir).mkdir(parents=True)
+    log.write("")
+    log.follow()
+    wait_for(log.saved, "the state file")
+    with log.absent("stopped"):
+        for line in "one", "two":
+            log.let_the_file_clock_tick()
+            log.write(f"{line}\n")
+            logrotate(log, f"copytruncate, compress, olddir {olddir}")
+    assert warning in log.next_warning()
+    log.write("three\n")
+    log.expect(*lines)
 
 
 @pytest.mark.parametrize("directives", ["create", "create, compress", "copytruncate"])
@@ -250,6 +329,7 @@ def test_files_with_the_same_text_are_each_read(log, directives):
     log.subscriber.wait_for_events(4)
     log.write("last\n")
     log.expect("done", "done", "done", "done", "last")
+    assert "rewritten" not in log.stop()
 
 
 def test_a_file_that_grows_back_with_the_same_end_is_read_again(log):
@@ -272,12 +352,15 @@ def test_a_file_that_is_mapped_into_memory_is_read_as_it_is_filled(log):
     assert log.stop() == ""
 
 
-def test_a_long_compressed_file_is_gone_on_with_in_its_middle(log):
+@pytest.mark.parametrize("extension, module", [("gz", gzip), ("xz", lzma), ("bz2", bz2)])
+def test_a_long_compressed_file_is_gone_on_with_in_its_middle(log, extension, module):
     lines = [f"{number:04} {'x' * 9000}" for number in range(1100)]
     start(log, lines[0])
     with log.absent("stopped"):
-        log.write("".join(f"{line}\n" for line in lines[1:]))
-        compress(log.path, log.beside(".1.gz"))
+        for stream in lines[:700], lines[700:]:  # As parallel compressors write them.
+            text = "".join(f"{line}\n" for line in stream)
+            log.write(module.compress(text.encode()), f".1.{extension}")
+        log.path.unlink()
         log.write("")
     log.expect(*lines)
     assert log.stop() == ""
@@ -286,11 +369,13 @@ def test_a_long_compressed_file_is_gone_on_with_in_its_middle(log):
 @pytest.mark.parametrize(
     "name, contents, warning",
     [
-        (".1.xz", lzma.compress(b"lost\n"), "app.log.1.xz may hold lines that were not published"),
+        (".1.lz4", b"\4\x22M\x18lost", "app.log.1.lz4 may hold lines that were not published"),
+        (".1.xz", lzma.compress(b"lost\n")[:20], "app.log.1.xz is damaged or cut short"),
+        (".1.bz2", bz2.compress(b"lost\n")[:20], "app.log.1.bz2 is damaged or cut short"),
         (".1.gz", gzip.compress(b"lost\n")[:10], "app.log.1.gz is damaged or cut short"),
         (".Tuesday", b"lost\n", "app.log.Tuesday may be a rotated file"),
     ],
-    ids=["xz", "damaged", "unknown-name"],
+    ids=["lz4", "damaged-xz", "damaged-bzip2", "damaged-gzip", "unknown-name"],
 )
 def test_a_file_that_is_not_read_is_named(log, name, contents, warning):
     start(log)
@@ -299,8 +384,7 @@ def test_a_file_that_is_not_read_is_named(log, name, contents, warning):
         log.let_the_file_clock_tick()
         log.write(contents, name)
         log.write("two\n")
-    wait_for(lambda: select.select([log.follower.stderr], [], [], 0)[0], "a warning")
-    assert warning in log.follower.stderr.readline()
+    assert warning in log.next_warning()
     log.expect("one", "two")
 
 

@@ -171,6 +171,8 @@ enum sb_status sb_bookmark_read(struct sb_bookmark *mark, const char *name, bool
         (file->format != SB_LOGFILE_PLAIN ||
          (sb_bookmark_is_in(&before, file) && sb_bookmark_is_in(mark, file)))) {
         *mark = after;
+        mark->written_when_read =
+            mark->status.size == mark->place.offset ? mark->status.written : 0;
         mark->status.size = file->format == SB_LOGFILE_PLAIN
                                 ? SB_MAX(mark->status.size, mark->place.offset)
                                 : mark->status.size;

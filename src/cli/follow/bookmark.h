@@ -30,6 +30,7 @@ struct sb_bookmark {
     char head[SB_BOOKMARK_HEAD];
     size_t head_len;
     char digest[2 * SB_HASH_SIZE + 1]; /* Of the bytes before the place. */
+    int64_t written_when_read;         /* The file's time when it was read to its end; or 0. */
 
     /* These are not saved. */
     struct sb_logfile *file; /* NULL until a file is found that holds it. */
@@ -37,6 +38,7 @@ struct sb_bookmark {
     bool missed;             /* The last scan did not find the file. */
     uint64_t padded_size;    /* At which a rotated file was seen to end with zeros; or 0. */
     int64_t waiting_since;   /* For the end of its last line; on the steady clock. */
+    int64_t writer_seen;     /* With the deleted file open; on the steady clock. */
 };
 
 void sb_bookmark_free(struct sb_bookmark *mark);

@@ -191,6 +191,7 @@ static bool read_bookmark(json_t *object, struct sb_bookmark *mark)
         mark->status.size = (uint64_t)size;
         mark->status.made = made;
         mark->status.written = written;
+        mark->written_when_read = json_integer_value(json_object_get(object, "written_when_read"));
         mark->head_len = bytes.len;
         memcpy(mark->head, sb_buf_text(&bytes), bytes.len);
     }
@@ -203,14 +204,15 @@ static json_t *describe_bookmark(const struct sb_bookmark *mark)
     const struct sb_text_stream_place *place = &mark->place;
     const struct sb_file_status *status = &mark->status;
 
-    return json_pack(
-        "{so si sb sI sI sI sI sI sI sb si si so ss}", "path",
-        describe_bytes(sb_bytes_of(mark->path)), "kind", mark->kind, "live", mark->live, "inode",
-        (json_int_t)status->inode, "size", (json_int_t)status->size, "made",
-        (json_int_t)status->made, "written", (json_int_t)status->written, "offset",
-        (json_int_t)place->offset, "lines", (json_int_t)place->lines, "mid_line", place->mid_line,
-        "encoding", place->encoding, "line_end", place->line_end, "head",
-        describe_bytes((struct sb_bytes){mark->head, mark->head_len}), "digest", mark->digest);
+    return json_pack("{so si sb sI sI sI sI sI sI sb si si so ss sI}", "path",
+                     describe_bytes(sb_bytes_of(mark->path)), "kind", mark->kind, "live",
+                     mark->live, "inode", (json_int_t)status->inode, "size",
+                     (json_int_t)status->size, "made", (json_int_t)status->made, "written",
+                     (json_int_t)status->written, "offset", (json_int_t)place->offset, "lines",
+                     (json_int_t)place->lines, "mid_line", place->mid_line, "encoding",
+                     place->encoding, "line_end", place->line_end, "head",
+                     describe_bytes((struct sb_bytes){mark->head, mark->head_len}), "digest",
+                     mark->digest, "written_when_read", (json_int_t)mark->written_when_read);
 }
 
 static bool read_log(json_t *object, struct sb_logset *log)
@@ -225,6 +227,7 @@ static bool read_log(json_t *object, struct sb_logset *log)
                  (json_is_null(target) || read_path(target, &names->target));
 
     log->horizon = horizon;
+    log->reported_copytruncate = json_is_true(json_object_get(object, "reported_copytruncate"));
     log->left = (uint64_t)left;
     names->target_written = target_written;
     for (size_t i = 0; sound && i < json_array_size(files); i++)
@@ -247,10 +250,11 @@ static json_t *describe_log(const struct sb_logset *log)
         json_array_append_new(files, describe_bookmark(log->marks[i]));
     for (size_t i = 0; i < names->patterns.count; i++)
         json_array_append_new(patterns, describe_bytes(sb_bytes_of(names->patterns.items[i])));
-    return json_pack("{so so so sI sI sI}", "files", files, "patterns", patterns, "target",
+    return json_pack("{so so so sI sI sI sb}", "files", files, "patterns", patterns, "target",
                      names->target ? describe_bytes(sb_bytes_of(names->target)) : json_null(),
                      "target_written", (json_int_t)names->target_written, "horizon",
-                     (json_int_t)log->horizon, "left", (json_int_t)log->left);
+                     (json_int_t)log->horizon, "left", (json_int_t)log->left,
+                     "reported_copytruncate", log->reported_copytruncate);
 }
 
 /* Format 1 has one bookmark, and has read every file that was written before its horizon. */

@@ -1,8 +1,10 @@
 #include "cli/follow/logfile.h"
 
+#include <bzlib.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <lzma.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -16,11 +18,14 @@
 #include "base/units.h"
 
 #define STEP (64 * SB_KIB)
-#define WINDOW (4 * SB_MIB) /* More than is read ahead while one request is filled. */
+#define WINDOW (4 * SB_MIB)          /* More than is read ahead while one request is filled. */
+#define XZ_MEMORY_MAX (128 * SB_MIB) /* xz -9 needs 65 MiB. */
 
 struct sb_decompressor {
     z_stream gzip;
     ZSTD_DStream *zstd;
+    lzma_stream xz;
+    bz_stream bzip2;
     char input[STEP];
     size_t input_at, input_len;
     uint64_t consumed; /* Of the file. */
@@ -66,9 +71,9 @@ static enum sb_logfile_format format_of(int fd)
     static const struct {
         const char *magic;
         enum sb_logfile_format format;
-    } known[] = {{"\x1f\x8b", SB_LOGFILE_GZIP},        {"\x28\xb5\x2f\xfd", SB_LOGFILE_ZSTD},
-                 {"\3757zXZ", SB_LOGFILE_UNSUPPORTED}, {"BZh", SB_LOGFILE_UNSUPPORTED},
-                 {"PK\3\4", SB_LOGFILE_UNSUPPORTED},   {"\4\"M\x18", SB_LOGFILE_UNSUPPORTED},
+    } known[] = {{"\x1f\x8b", SB_LOGFILE_GZIP},       {"\x28\xb5\x2f\xfd", SB_LOGFILE_ZSTD},
+                 {"\3757zXZ", SB_LOGFILE_XZ},         {"BZh", SB_LOGFILE_BZIP2},
+                 {"PK\3\4", SB_LOGFILE_UNSUPPORTED},  {"\4\"M\x18", SB_LOGFILE_UNSUPPORTED},
                  {"\x1f\x9d", SB_LOGFILE_UNSUPPORTED}};
     char start[8] = "";
 
@@ -103,10 +108,12 @@ void sb_logfile_release(struct sb_logfile *file)
 
     if (!state)
         return;
-    if (state->zstd)
-        ZSTD_freeDStream(state->zstd);
-    else
-        inflateEnd(&state->gzip);
+
+    /* Each of these accepts a stream that was never started. */
+    inflateEnd(&state->gzip);
+    ZSTD_freeDStream(state->zstd);
+    lzma_end(&state->xz);
+    BZ2_bzDecompressEnd(&state->bzip2);
     sb_buf_free(&state->window);
     free(state);
     file->decompressor = NULL;
@@ -170,6 +177,48 @@ static bool step_zstd(struct sb_decompressor *state)
     return moved && !ZSTD_isError(result);
 }
 
+static bool step_xz(struct sb_decompressor *state)
+{
+    lzma_stream *xz = &state->xz;
+
+    xz->next_in = (uint8_t *)state->input + state->input_at;
+    xz->avail_in = state->input_len - state->input_at;
+    xz->next_out = (uint8_t *)sb_buf_space(&state->window, STEP);
+    xz->avail_out = STEP;
+
+    lzma_ret result = lzma_code(xz, state->input_len ? LZMA_RUN : LZMA_FINISH);
+    state->input_at = state->input_len - xz->avail_in;
+    state->window.len += STEP - xz->avail_out;
+    state->mid_stream = result != LZMA_STREAM_END;
+    return result == LZMA_OK || result == LZMA_STREAM_END;
+}
+
+static bool step_bzip2(struct sb_decompressor *state)
+{
+    bz_stream *bzip2 = &state->bzip2;
+
+    if (!state->mid_stream) {
+        BZ2_bzDecompressEnd(bzip2);
+        SB_ASSERT(BZ2_bzDecompressInit(bzip2, 0, 0) == BZ_OK);
+    }
+    bzip2->next_in = state->input + state->input_at;
+    bzip2->avail_in = (unsigned)(state->input_len - state->input_at);
+    bzip2->next_out = sb_buf_space(&state->window, STEP);
+    bzip2->avail_out = STEP;
+
+    int result = BZ2_bzDecompress(bzip2);
+    state->input_at = state->input_len - bzip2->avail_in;
+    state->window.len += STEP - bzip2->avail_out;
+    state->mid_stream = result != BZ_STREAM_END;
+    return result == BZ_STREAM_END ||
+           (result == BZ_OK && (state->input_len || bzip2->avail_out < STEP));
+}
+
+static bool (*const steps[])(struct sb_decompressor *) = {[SB_LOGFILE_GZIP] = step_gzip,
+                                                          [SB_LOGFILE_ZSTD] = step_zstd,
+                                                          [SB_LOGFILE_XZ] = step_xz,
+                                                          [SB_LOGFILE_BZIP2] = step_bzip2};
+
 static void restart(struct sb_logfile *file)
 {
     enum { GZIP_HEADER = 16 };
@@ -180,7 +229,10 @@ static void restart(struct sb_logfile *file)
     if (file->format == SB_LOGFILE_ZSTD) {
         file->decompressor->zstd = ZSTD_createDStream();
         SB_ASSERT(file->decompressor->zstd);
-    } else {
+    } else if (file->format == SB_LOGFILE_XZ) {
+        SB_ASSERT(lzma_stream_decoder(&file->decompressor->xz, XZ_MEMORY_MAX, LZMA_CONCATENATED) ==
+                  LZMA_OK);
+    } else if (file->format == SB_LOGFILE_GZIP) {
         SB_ASSERT(inflateInit2(&file->decompressor->gzip, MAX_WBITS + GZIP_HEADER) == Z_OK);
     }
 }
@@ -204,7 +256,7 @@ static void decompress_to(struct sb_logfile *file, uint64_t end)
             state->consumed += state->input_len;
             state->ended = len == 0 && !state->mid_stream;
         }
-        if (!state->ended && !(state->zstd ? step_zstd(state) : step_gzip(state)))
+        if (!state->ended && !steps[file->format](state))
             state->ended = file->damaged = true;
     }
 }

@@ -1,8 +1,8 @@
 /* logfile.h - one file of a log, read at any offset of its text, whether or not it is compressed.
  *
- * gzip and zstd are known by their first bytes. Reading them is fast forwards and over the last few
- * MiB, and otherwise starts again. Zeros that a writer has reserved at the end of a plain file are
- * not part of its text.
+ * gzip, zstd, xz and bzip2 are known by their first bytes. Reading them is fast forwards and over
+ * the last few MiB, and otherwise starts again. Zeros that a writer has reserved at the end of a
+ * plain file are not part of its text.
  */
 #ifndef SB_CLI_FOLLOW_LOGFILE_H
 #define SB_CLI_FOLLOW_LOGFILE_H
@@ -26,10 +26,19 @@ static inline bool sb_file_is_same(const struct sb_file_status *a, const struct 
     return a->inode == b->inode && a->device == b->device;
 }
 
+/* For a status from a state file, which has no device. An inode's number may be used again. */
+static inline bool sb_file_has_inode_of(const struct sb_file_status *a,
+                                        const struct sb_file_status *b)
+{
+    return a->inode == b->inode && (!a->made || !b->made || a->made == b->made);
+}
+
 enum sb_logfile_format {
     SB_LOGFILE_PLAIN,
     SB_LOGFILE_GZIP,
     SB_LOGFILE_ZSTD,
+    SB_LOGFILE_XZ,
+    SB_LOGFILE_BZIP2,
     SB_LOGFILE_UNSUPPORTED /* Compressed in another way. It reads as empty. */
 };
 

@@ -219,15 +219,20 @@ void sb_listing_free(struct sb_listing *listing)
     *listing = (struct sb_listing){0};
 }
 
+bool sb_listing_has(const struct sb_listing *listing, const struct sb_file_status *status)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        if (sb_file_is_same(&listing->items[i].status, status))
+            return true;
+    return false;
+}
+
 void sb_listing_add(struct sb_listing *listing, const char *path)
 {
     struct sb_logname name = {0};
 
-    if (!sb_file_examine(path, &name.status))
+    if (!sb_file_examine(path, &name.status) || sb_listing_has(listing, &name.status))
         return;
-    for (size_t i = 0; i < listing->count; i++)
-        if (sb_file_is_same(&listing->items[i].status, &name.status))
-            return;
     name.path = sb_strdup(path);
     SB_PUSH(listing->items, listing->count, name);
 }

@@ -34,6 +34,7 @@ struct sb_listing {
 };
 
 void sb_listing_free(struct sb_listing *listing);
+bool sb_listing_has(const struct sb_listing *listing, const struct sb_file_status *status);
 void sb_listing_add(struct sb_listing *listing, const char *path);
 
 /* The log need not exist, but its folder must. */

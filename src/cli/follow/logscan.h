@@ -77,4 +77,13 @@ void sb_logscan_admit_old(struct sb_logscan *scan, struct sb_logname *name);
 /* Gives a bookmark to each name that has not been taken. */
 void sb_logscan_admit_all(struct sb_logscan *scan);
 
+/* Says that the log is rotated that way, once for each state file. */
+void sb_logset_report_copytruncate(struct sb_logset *set);
+
+/* Before a scan: looks for copies of a live file that was modified before any of it was read. */
+void sb_logset_check_unread(struct sb_logset *set);
+
+/* After a scan: reports a live file that was modified, and holds only what has been read. */
+void sb_logscan_report_rewrite(struct sb_logscan *scan);
+
 #endif

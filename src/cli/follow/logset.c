@@ -1,9 +1,11 @@
 #include "cli/follow/logset.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "base/alloc.h"
 #include "cli/follow/logscan.h"
+#include "cli/follow/open_files.h"
 
 struct sb_bookmark *sb_logset_add(struct sb_logset *set, struct sb_logfile *file,
                                   struct sb_logname *name, enum sb_bookmark_kind kind)
@@ -20,7 +22,16 @@ struct sb_bookmark *sb_logset_add(struct sb_logset *set, struct sb_logfile *file
 
 void sb_logset_remove(struct sb_logset *set, size_t index)
 {
-    sb_bookmark_free(set->marks[index]);
+    struct sb_bookmark *mark = set->marks[index];
+
+    if (is_plain(mark) && mark->kind == SB_BOOKMARK_READING && mark->status.deleted) {
+        if (!sb_close_deleted(mark->file))
+            warn("%s is deleted, but another process still has it open; any lines that it writes "
+                 "after line %" PRIu64 " may not be published, so have it reopen its log",
+                 mark->path, mark->place.lines);
+        mark->file = NULL;
+    }
+    sb_bookmark_free(mark);
     memmove(set->marks + index, set->marks + index + 1,
             (--set->count - index) * sizeof(struct sb_bookmark *));
     set->changed = true;
@@ -151,20 +162,43 @@ bool sb_logset_is_finished(const struct sb_logset *set, const struct sb_bookmark
     return false;
 }
 
-/* A deleted file takes space for as long as it is open. */
-static void forget_finished(struct sb_logset *set)
+/* Searching every process is slow, so a writer that was seen counts for a minute. */
+static bool has_writer(struct sb_bookmark *mark)
 {
+    if (mark->writer_seen && sb_steady_time() - mark->writer_seen < 60 * SB_SECOND)
+        return true;
+
+    struct sb_logfile *file = sb_open_through_writer(&mark->status);
+    mark->writer_seen = file ? sb_steady_time() : 0;
+    sb_logfile_close(file);
+    return mark->writer_seen != 0;
+}
+
+/* A deleted file takes space for as long as it is open. */
+static void forget_finished(struct sb_logscan *scan)
+{
+    struct sb_logset *set = scan->set;
+
     for (size_t i = set->count; i-- > 0;) {
-        const struct sb_bookmark *mark = set->marks[i];
+        struct sb_bookmark *mark = set->marks[i];
 
         if (mark->status.deleted && !sb_bookmark_has_unread(mark) &&
             (mark->kind != SB_BOOKMARK_READING ||
-             (!is_recent(mark->status.changed, MINUTE) && sb_logset_is_finished(set, mark))))
+             (!is_recent(mark->status.changed, MINUTE) && sb_logset_is_finished(set, mark) &&
+              !has_writer(mark))))
             sb_logset_remove(set, i);
     }
     while (set->count > FILES_KEPT && !sb_bookmark_has_unread(set->marks[0]) &&
            set->marks[0]->status.written < set->marks[set->count - 2]->status.written) {
-        set->horizon = SB_MAX(set->horizon, set->marks[0]->status.written);
+        struct sb_bookmark *oldest = set->marks[0];
+
+        /* One that is listed is read again if it is written to. */
+        if (!oldest->status.deleted && !sb_listing_has(&scan->listing, &oldest->status) &&
+            has_writer(oldest))
+            warn("%s is no longer followed, but its writer still has it open; any lines after line "
+                 "%" PRIu64 " will not be published",
+                 oldest->path, oldest->place.lines);
+        set->horizon = SB_MAX(set->horizon, oldest->status.written);
         sb_logset_remove(set, 0);
     }
 }
@@ -187,7 +221,8 @@ static void finish(struct sb_logscan *scan)
         return;
     if (!scan->postponed)
         note_target(scan);
-    forget_finished(set);
+    sb_logscan_report_rewrite(scan);
+    forget_finished(scan);
     set->left = 0;
     set->scanned = sb_steady_time();
 }
@@ -195,6 +230,8 @@ static void finish(struct sb_logscan *scan)
 enum sb_status sb_logset_scan(struct sb_logset *set, bool *settled, struct sb_error *err)
 {
     struct sb_logscan scan = {.set = set};
+
+    sb_logset_check_unread(set);
 
     /* Before the listing, which then has the copy of any file that is seen to be truncated. */
     sb_logset_refresh(set);

@@ -20,12 +20,14 @@ struct sb_logset {
     /* A file with no bookmark is left out unless it was written after this, in nanoseconds. */
     int64_t horizon;
     uint64_t left; /* From a state file of format 1: the inode of a file that has been read. */
+    bool reported_copytruncate;
 
     bool changed;                 /* There is something new to save. The caller clears it. */
     int64_t scanned;              /* When the last whole scan was, on the steady clock; or 0. */
     struct sb_strings unreadable; /* Paths that have been reported. */
 };
 
+/* Names each deleted file that another process still has open. */
 void sb_logset_free(struct sb_logset *set);
 
 /* For a log that has no state: leaves out what the rotated files hold now. */

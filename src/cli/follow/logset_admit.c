@@ -91,7 +91,8 @@ static void admit(struct sb_logscan *scan, struct sb_logname *name, struct sb_lo
         sb_logset_add(set, file, name, verdict == IS_COPY ? SB_BOOKMARK_COPY : SB_BOOKMARK_READING);
     } else {
         if (verdict == IS_NEW)
-            warn("%s may hold lines that were not published: only gzip and zstd are read, so "
+            warn("%s may hold lines that were not published: only gzip, zstd, xz and bzip2 are "
+                 "read, so "
                  "unpack it and publish it",
                  name->path);
         sb_logset_add(set, file, name, SB_BOOKMARK_SKIPPED);

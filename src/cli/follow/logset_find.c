@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "cli/follow/logscan.h"
+#include "cli/follow/open_files.h"
 
 /* Files that are open. */
 
@@ -41,12 +42,6 @@ static void learn(struct sb_logset *set, const struct sb_bookmark *mark, const c
     report_lookalikes(set, mark, moved_to);
 }
 
-static bool has_inode_of(const struct sb_bookmark *mark, const struct sb_file_status *status)
-{
-    return status->inode == mark->status.inode &&
-           (!status->made || !mark->status.made || status->made == mark->status.made);
-}
-
 /* Another log may start with the same few lines, so those count only with a fitting name. */
 static bool may_be_copy(const struct sb_bookmark *mark, const struct sb_logname *name)
 {
@@ -65,7 +60,8 @@ static bool search_nearby(struct sb_logset *set, struct sb_bookmark *mark)
     sb_lognames_search(mark->path, &nearby);
     for (size_t i = 0; i < nearby.count && !found; i++) {
         const struct sb_logname *name = &nearby.items[i];
-        bool moved = has_inode_of(mark, &name->status) && (mark->place.offset || mark->status.made);
+        bool moved = sb_file_has_inode_of(&name->status, &mark->status) &&
+                     (mark->place.offset || mark->status.made);
         struct sb_logfile *file =
             (moved || may_be_copy(mark, name)) && strcmp(name->path, mark->path) != 0
                 ? sb_logfile_open(name->path, false)
@@ -180,7 +176,7 @@ static bool may_hold(const struct sb_logset *set, const struct sb_bookmark *mark
     const struct sb_file_status *status = &name->status;
 
     if (likeness == SAME_FILE)
-        return has_inode_of(mark, status) &&
+        return sb_file_has_inode_of(status, &mark->status) &&
                (mark->kind == SB_BOOKMARK_READING || status->size == mark->status.size);
     if (mark->place.offset == 0)
         return false;
@@ -206,6 +202,13 @@ static bool holds(const struct sb_bookmark *mark, struct sb_logfile *file, enum 
                                     : sb_bookmark_is_in(mark, file);
 }
 
+static bool is_still_live(const struct sb_logset *set, const struct sb_bookmark *mark)
+{
+    struct sb_file_status now;
+
+    return sb_file_examine(set->names.path, &now) && sb_file_has_inode_of(&now, &mark->status);
+}
+
 static void give_file(struct sb_logset *set, struct sb_bookmark *mark, struct sb_logfile *file,
                       const struct sb_logname *name, enum likeness likeness)
 {
@@ -213,6 +216,8 @@ static void give_file(struct sb_logset *set, struct sb_bookmark *mark, struct sb
         warn("%s was replaced by a file that starts with the same %" PRIu64
              " lines; those are not published again",
              name->path, mark->place.lines);
+    if (likeness != SAME_FILE && mark->live && !name->live && is_still_live(set, mark))
+        sb_logset_report_copytruncate(set);
     sb_bookmark_attach(mark, file, name->path);
     if (likeness != SAME_FILE)
         mark->kind = SB_BOOKMARK_READING;
@@ -274,6 +279,17 @@ static void find_in_place(struct sb_logscan *scan, struct sb_bookmark *mark)
         sb_logfile_close(file);
 }
 
+/* It was deleted, but its writer may have added lines that no copy has. */
+static void find_through_writer(struct sb_logset *set, struct sb_bookmark *mark)
+{
+    struct sb_logfile *file = sb_open_through_writer(&mark->status);
+
+    if (file && file->status.deleted && sb_bookmark_is_in(mark, file))
+        give_file(set, mark, file, &(struct sb_logname){.path = mark->path}, SAME_FILE);
+    else
+        sb_logfile_close(file);
+}
+
 void sb_logscan_find_files(struct sb_logscan *scan)
 {
     struct sb_logset *set = scan->set;
@@ -285,6 +301,9 @@ void sb_logscan_find_files(struct sb_logscan *scan)
             find_in_listing(scan, mark, likeness);
             if (!mark->file && likeness == SAME_FILE && mark->kind < SB_BOOKMARK_COPY)
                 find_in_place(scan, mark);
+            if (!mark->file && likeness == SAME_FILE && mark->kind == SB_BOOKMARK_READING &&
+                !set->scanned && !mark->missed)
+                find_through_writer(set, mark);
         }
     }
     for (size_t i = 0; i < scan->listing.count; i++) {

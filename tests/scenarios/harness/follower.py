@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import select
 import shutil
 import signal
 
@@ -35,8 +36,20 @@ class Log:
     def arguments(self, *flags):
         return "publish", "logs/", self.path, "--follow", "--state-file", self.state, *flags
 
-    def follow(self, *flags):
-        self.follower = self.node.spawn(*self.arguments(*flags))
+    def follow(self, *flags, env=None):
+        self.follower = self.node.spawn(*self.arguments(*flags), env=env)
+
+    def next_warning(self):
+        wait_for(lambda: select.select([self.follower.stderr], [], [], 0)[0], "a warning")
+        return self.follower.stderr.readline()
+
+    @property
+    def copytruncate_notice(self):
+        return (
+            f"signalbox: {self.path} is rotated by copying and truncating, which loses any line "
+            "that is written in between; in logrotate, use create instead of copytruncate, and "
+            "have the writer reopen its log\n"
+        )
 
     def stop(self, ending=signal.SIGTERM):
         """Returns its standard error."""
