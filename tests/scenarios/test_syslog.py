@@ -145,12 +145,16 @@ def test_another_protocol_is_refused_by_name(serve, subscriber, tmp_path):
     ] * 2
 
 
+def page_on_crit(node, pager):
+    urgent = "severity at-least crit"
+    node.run("rule", "add", "logs", "alarm", "--where", urgent, "--priority", "high")
+    node.subscribe("logs", pager, "pager", where=urgent)
+
+
 @pytest.mark.parametrize("url", [TCP, UDP])
 def test_an_urgent_message_passes_its_senders_routine_ones(serve, subscriber, make_subscriber, url):
     node, listener = serve(url, quota="1MiB")
-    pager, urgent = make_subscriber(), "severity at-least crit"
-    node.run("rule", "add", "logs", "alarm", "--where", urgent, "--priority", "high")
-    node.subscribe("logs", pager, "pager", where=urgent)
+    page_on_crit(node, pager := make_subscriber())
     subscriber.hang()
     routine, alarms = lines(40, 30_000), [f"<10>core1 app: fire {n}" for n in range(3)]
     with listener.connect() as link:
@@ -168,6 +172,43 @@ def test_an_urgent_message_passes_its_senders_routine_ones(serve, subscriber, ma
         return
     events = subscriber.wait_for_events(len(routine + alarms))
     assert [event.text for event in events if event.text.startswith("<13>")] == routine
+
+
+def test_a_connection_is_read_ahead_for_urgent_messages_up_to_its_listeners_share(
+    serve, subscriber, make_subscriber
+):
+    node, tcp, _ = serve(TCP, f"{TCP}/other", arguments=["--max-buffered", "16MiB"], quota="2MiB")
+    page_on_crit(node, pager := make_subscriber())
+    subscriber.hang()
+    routine = lines(500, 32_000)  # 10 MB are within the share of 8 MiB and the usual 2, and 16 not.
+    sent = [*routine[:320], "<10>within", *routine[320:], "<10>beyond"]
+    sender = threading.Thread(target=tcp.send, args=[stream(sent)])
+    sender.start()
+    pager.wait_for_events(1)
+    wait_for(lambda: "even its urgent messages wait" in tcp.status()["error"], tcp.status)
+    tcp.send(stream([*routine[:1], "<10>from another sender"]))
+    pager.wait_for_events(2)
+    assert pager.texts == ["<10>within", "<10>from another sender"]
+
+    subscriber.release()
+    sender.join()
+    tcp.wait_for(state="healthy", accepted=len(sent) + 2, dropped=0)
+    subscriber.wait_for_events(len(sent) + 2)
+    assert [text for text in subscriber.texts if text in routine[1:]] == routine[1:]
+
+
+def test_urgent_datagrams_have_memory_that_routine_ones_cannot_take(serve, make_subscriber):
+    node, udp = serve(f"{UDP}?principal=router", publishers="router")
+    page_on_crit(node, pager := make_subscriber())
+    routine, alarm = (start.ljust(60_000, "x") for start in ("<13>", "<10>"))
+    for _ in range(160):  # They wait for their principal, and 8 MiB of them are held.
+        udp.send(routine.encode())
+        udp.status()
+    wait_for(lambda: udp.status()["dropped"], udp.status)
+    udp.send(alarm.encode(), routine.encode())
+    udp.status()
+    node.create_principal("router")
+    assert pager.wait_for_events(1)[0].text == alarm
 
 
 def test_a_listener_serves_max_connections_senders_and_says_when_more_wait(serve):

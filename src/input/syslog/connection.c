@@ -18,6 +18,7 @@ struct sb_syslog_connections {
     struct sb_list stopped; /* In the order in which they stopped. */
     struct sb_timer *review;
     size_t unfinished; /* The bytes in all the framers. */
+    size_t read_ahead; /* The sum of the connections'. */
 
     /* When unfinished messages fill their space, one connection at a time may finish its own. */
     struct connection *finisher;
@@ -33,6 +34,7 @@ struct connection {
     struct sb_stream stream;
     struct sb_framer framer;
     size_t unfinished;
+    size_t read_ahead; /* The bytes in its queue that count toward max-buffered. */
     struct event *readable;
     struct sb_timer *again, *handshake, *frame_timer;
     int64_t stopped_at;
@@ -43,6 +45,8 @@ struct connection {
     size_t allowance; /* While it is closing: how much more to read. */
 };
 
+static _Atomic size_t listener_count; /* Of those that take connections. */
+
 static struct connection *stopped_connection(struct sb_list_node *link)
 {
     return SB_OWNER(link, struct connection, in_stopped);
@@ -50,18 +54,39 @@ static struct connection *stopped_connection(struct sb_list_node *link)
 
 /* Flow control. */
 
+/* What one connection has read ahead takes nothing from the ordinary space of the others. */
+static size_t ordinary_bytes(const struct sb_syslog_connections *all)
+{
+    return all->listener->held - SB_MIN(all->read_ahead, all->listener->held);
+}
+
 static bool is_crowded(const struct sb_syslog_connections *all)
 {
-    return all->listener->held >= SB_SYSLOG_LISTENER_HOLDS ||
+    return ordinary_bytes(all) >= SB_SYSLOG_LISTENER_HOLDS ||
            all->unfinished >= SB_SYSLOG_LISTENER_HOLDS;
 }
 
-static bool queue_has_space(const struct connection *connection)
+static bool has_ordinary_space(const struct connection *connection)
 {
-    bool shared = connection->all->listener->held >= SB_SYSLOG_LISTENER_HOLDS;
+    bool shared = ordinary_bytes(connection->all) >= SB_SYSLOG_LISTENER_HOLDS;
 
     return sb_queue_held(&connection->queue) <
            (shared ? SB_SYSLOG_CONNECTION_SHARE : SB_SYSLOG_CONNECTION_HOLDS);
+}
+
+/* A crash loses what has been read, so no more is read ahead than can be of use. */
+static bool queue_has_space(const struct connection *connection)
+{
+    return has_ordinary_space(connection) ||
+           (sb_queue_can_be_overtaken(&connection->queue) &&
+            connection->all->read_ahead < sb_limit(SB_LIMIT_BUFFERED) / listener_count);
+}
+
+static void set_read_ahead(struct connection *connection, size_t bytes)
+{
+    connection->all->read_ahead -= connection->read_ahead;
+    connection->read_ahead = bytes;
+    connection->all->read_ahead += bytes;
 }
 
 static bool may_read(const struct connection *connection)
@@ -111,6 +136,7 @@ static void on_drained(struct sb_queue *queue)
 {
     struct connection *connection = SB_OWNER(queue, struct connection, queue);
 
+    set_read_ahead(connection, SB_MIN(connection->read_ahead, sb_queue_held(queue)));
     if (!connection->ended) {
         resume_if_able(connection);
     } else if (sb_queue_held(queue) == 0) {
@@ -142,10 +168,14 @@ static void count_unfinished(struct connection *connection)
 static void take_messages(struct connection *connection, enum sb_framer_input input)
 {
     struct sb_syslog_message message;
-    bool any = false;
+    size_t held = sb_queue_held(&connection->queue);
+    bool any = false, is_ahead = !has_ordinary_space(connection);
 
     for (; sb_framer_next(&connection->framer, input, &message); any = true)
         sb_queue_add(&connection->queue, message);
+    if (is_ahead)
+        set_read_ahead(connection,
+                       connection->read_ahead + sb_queue_held(&connection->queue) - held);
     count_unfinished(connection);
     if (any || !connection->unfinished) {
         connection->has_spoken |= any;
@@ -272,7 +302,7 @@ static void review_stopped(void *arg)
         struct connection *connection = stopped_connection(link);
 
         if (!all->finisher && queue_has_space(connection) && !may_read(connection) &&
-            all->listener->held < 2 * SB_SYSLOG_LISTENER_HOLDS) {
+            ordinary_bytes(all) < 2 * SB_SYSLOG_LISTENER_HOLDS) {
             all->finisher = connection;
             all->finisher_deadline = sb_steady_time() + SB_SYSLOG_FINISH_SECONDS * SB_SECOND;
         }
@@ -288,6 +318,7 @@ struct sb_syslog_connections *sb_syslog_connections_new(struct sb_listener *list
 
     all->listener = listener;
     all->review = sb_timer_new(listener->loop, review_stopped, all);
+    listener_count++;
     return all;
 }
 
@@ -328,6 +359,7 @@ void sb_syslog_connections_close(struct sb_syslog_connections *all)
 
 void sb_syslog_connections_free(struct sb_syslog_connections *all)
 {
+    listener_count--;
     sb_timer_free(all->review);
     free(all);
 }

@@ -2,6 +2,9 @@
  *
  * A connection is read only while there is space for its messages, so a sender that must wait is
  * held back by TCP itself. Each has a small share that the others cannot take.
+ *
+ * While a full topic has space only for urgent messages, a connection is read ahead in order to
+ * find them. The listeners divide max-buffered equally for that.
  */
 #ifndef SB_INPUT_SYSLOG_CONNECTION_H
 #define SB_INPUT_SYSLOG_CONNECTION_H

@@ -151,6 +151,14 @@ static const char *diagnose(struct sb_listener *listener, struct sb_error *why)
     *why = listener->error;
     pthread_mutex_unlock(&listener->error_lock);
 
+    bool is_unread = unread && now - unread > UNREAD_TOLERATED;
+    if (storing.status != SB_OK && is_unread) {
+        sb_error_set(why, SB_OK,
+                     "a sender has not been read for %" PRId64
+                     " s, so even its urgent messages wait: %s",
+                     (now - unread) / SB_SECOND, storing.text);
+        return state_name(storing.status);
+    }
     if (storing.status != SB_OK) {
         sb_error_set(why, SB_OK, "messages wait: %s", storing.text);
         return state_name(storing.status);
@@ -159,7 +167,7 @@ static const char *diagnose(struct sb_listener *listener, struct sb_error *why)
         sb_error_set(why, SB_OK, "new senders wait: %s", accepting.text);
         return "connection-limit";
     }
-    if (unread && now - unread > UNREAD_TOLERATED) {
+    if (is_unread) {
         sb_error_set(why, SB_OK,
                      "a sender has not been read for %" PRId64
                      " s, as too many messages are unfinished or wait to be stored",

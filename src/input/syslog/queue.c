@@ -10,6 +10,8 @@
  * Datagrams cannot be held back, so they do not wait for space: a batch that finds none is
  * published again as transient, for the subscriptions that keep up.
  */
+#include <stdlib.h>
+
 #include "base/audit.h"
 #include "base/limit_table.h"
 #include "input/syslog/header.h"
@@ -23,6 +25,11 @@
 enum { BATCH_MESSAGES = 8192 };
 
 /* Lanes. Each message follows four bytes: twice its length, plus one if it is truncated. */
+
+struct chunk {
+    struct sb_list_node link;
+    struct sb_buf messages;
+};
 
 static struct sb_syslog_message take_message(const struct sb_buf *messages, size_t *at)
 {
@@ -38,6 +45,13 @@ static void append(struct sb_queue *queue, struct sb_syslog_lane *lane,
 {
     char prefix[sizeof(uint32_t)];
 
+    if (lane->back.len && lane->back.len + sizeof prefix + message.text.len >= BATCH_BYTES) {
+        struct chunk *chunk = SB_NEW(struct chunk);
+
+        chunk->messages = lane->back;
+        lane->back = (struct sb_buf){0};
+        sb_list_append(&lane->middle, &chunk->link);
+    }
     sb_put32(prefix, (uint32_t)message.text.len * 2 + message.truncated);
     sb_buf_add(&lane->back, prefix, sizeof prefix);
     sb_buf_add(&lane->back, message.text.data, message.text.len);
@@ -59,7 +73,12 @@ static void release(struct sb_queue *queue, struct sb_syslog_lane *lane, size_t 
 /* False if the lane is empty. */
 static bool fill_front(struct sb_syslog_lane *lane)
 {
-    if (lane->front.len == 0) {
+    if (lane->front.len == 0 && lane->middle.count) {
+        struct chunk *chunk = SB_OWNER(sb_list_pop(&lane->middle), struct chunk, link);
+
+        lane->front = chunk->messages;
+        free(chunk);
+    } else if (lane->front.len == 0) {
         lane->front = lane->back;
         lane->back = (struct sb_buf){0};
     }
@@ -85,6 +104,12 @@ void sb_queue_add(struct sb_queue *queue, struct sb_syslog_message message)
 size_t sb_queue_held(const struct sb_queue *queue)
 {
     return queue->held;
+}
+
+bool sb_queue_can_be_overtaken(const struct sb_queue *queue)
+{
+    return queue->refused && queue->lacks_space && queue->has_urgent_rule &&
+           !queue->sorted[SB_HIGH].refused;
 }
 
 /* Sorting. */
@@ -132,6 +157,17 @@ enum sb_priority sb_listener_priority_of(const struct sb_listener *listener, con
     return priority;
 }
 
+static bool has_urgent_rule(const struct sb_entity *topic)
+{
+    for (size_t i = 0; topic && i < topic->topic.rules.count; i++) {
+        const struct sb_rule *rule = &topic->topic.rules.items[i];
+
+        if (rule->sets_priority && rule->priority == SB_HIGH)
+            return true;
+    }
+    return false;
+}
+
 static void sort_arrivals(struct sb_queue *queue)
 {
     const struct sb_entity *topic = find_topic(queue->listener);
@@ -147,6 +183,7 @@ static void sort_arrivals(struct sb_queue *queue)
     }
     arrivals->refused = arrivals->paused = false;
     arrivals->window = BATCH_MESSAGES;
+    queue->has_urgent_rule = has_urgent_rule(topic);
     sb_entity_unref(topic);
 }
 
@@ -243,8 +280,8 @@ static void on_answer(void *arg)
     enum sb_tier_kind tier;
     struct sb_error err;
     enum sb_status status = sb_publish_result(queue->publish, &tier, &err);
-    bool overflows = pressure_on(queue, lane) == SB_SENDER_CANNOT_WAIT &&
-                     sb_publish_lacked_space(queue->publish);
+    bool lacks_space = sb_publish_lacked_space(queue->publish);
+    bool overflows = lacks_space && pressure_on(queue, lane) == SB_SENDER_CANNOT_WAIT;
 
     lane->overflows = false;
     sb_publish_free(queue->publish);
@@ -261,6 +298,7 @@ static void on_answer(void *arg)
     } else if (status != SB_INVALID && status != SB_TOO_LARGE) {
         lane->refused = lane->paused = true;
         lane->window = 1;
+        queue->lacks_space = lacks_space;
         pause_queue(queue, &err);
     } else if (count > 1) {
         lane->window = count / 2;
@@ -281,10 +319,10 @@ static void make_batch(struct sb_queue *queue, struct sb_syslog_lane *lane)
     struct sb_event event = {.path = queue->listener->spec.path, .type = SB_TEXT};
     struct sb_buf attributes = {0};
     struct sb_error err;
-    size_t at = lane->front_gone, end = SB_MIN(lane->front.len, at + BATCH_BYTES);
+    size_t at = lane->front_gone;
 
     queue->publish = sb_publish_new();
-    for (size_t count = 0; count < lane->window && at < end; count++) {
+    for (size_t count = 0; count < lane->window && at < lane->front.len; count++) {
         struct sb_syslog_message message = take_message(&lane->front, &at);
 
         attributes.len = 0;

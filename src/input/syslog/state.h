@@ -125,7 +125,8 @@ void sb_listener_queue_closed(struct sb_listener *listener);
 /* Messages in their order. */
 struct sb_syslog_lane {
     struct sb_buf front, back; /* Messages leave the one, and join the other. */
-    size_t front_gone;         /* The bytes at its start that are done with. */
+    struct sb_list middle;     /* Full buffers between them, so that memory is freed in steps. */
+    size_t front_gone;         /* The bytes at the front's start that are done with. */
     size_t window;             /* The most messages in the next batch. */
     bool refused;              /* Its last batch was. */
     bool paused;               /* Until the listener's retry. */
@@ -141,6 +142,8 @@ struct sb_queue {
     struct sb_syslog_lane arrivals;              /* Newer than all those that are sorted. */
     struct sb_syslog_lane sorted[SB_PRIORITIES]; /* Only used after a refusal. */
     bool refused;                                /* One of its lanes is. */
+    bool lacks_space;                            /* That was the cause of the last refusal. */
+    bool has_urgent_rule;                        /* Its topic had, at the last sorting. */
     struct sb_list_node link;                    /* Among the paused. */
 
     /* The batch that is being stored. */
@@ -154,6 +157,9 @@ void sb_queue_open(struct sb_queue *queue, struct sb_listener *listener,
                    const struct sockaddr *sender, void (*drained)(struct sb_queue *queue));
 void sb_queue_close(struct sb_queue *queue); /* It must hold nothing. */
 size_t sb_queue_held(const struct sb_queue *queue);
+
+/* Whether its messages wait for space, while a later one that is urgent might still be stored. */
+bool sb_queue_can_be_overtaken(const struct sb_queue *queue);
 
 /* The priority that the topic's rules would give the message now. */
 enum sb_priority sb_listener_priority_of(const struct sb_listener *listener, const char *sender,
