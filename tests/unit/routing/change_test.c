@@ -642,6 +642,17 @@ static void a_site_cannot_fill_the_table_with_tail_subscriptions(void **state)
     while (count < SB_TAIL_SUBSCRIPTIONS_MAX / 4 * 3)
         commit(add_tail_subscription("admin", "east", count++));
     refused(add_tail_subscription("admin", "east", -1), SB_FULL, "\"admin\" already");
+    while (count <
+           SB_TAIL_SUBSCRIPTIONS_MAX) { /* A new principal can always have one, up to the cap. */
+        char name[SB_NAME_MAX];
+
+        snprintf(name, sizeof name, "admin%d", count);
+        commit(sb_change_create_principal(as("admin"), PRINCIPAL(name, .role = "administrator"),
+                                          token, &err));
+        commit(add_tail_subscription(name, "east", count++));
+    }
+    refused(add_tail_subscription("alice", "east", -1), SB_FULL,
+            "node \"east\" already has 500 tails");
     commit(add_tail_subscription("alice", "west", -1));
 }
 
