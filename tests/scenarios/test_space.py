@@ -3,6 +3,7 @@
 With no disk or no memory left, a node refuses publishers, keeps delivering, and resumes.
 """
 
+import concurrent.futures
 import contextlib
 import errno
 import json
@@ -255,7 +256,7 @@ def between_transactions(node):
     """Holds the node still while it has not borrowed a spare, which ballast would otherwise take."""
 
     def is_whole(name):
-        wanted = min(max((node.volume / name).stat().st_size, MIB // 4), 12 * MIB)
+        wanted = min(max((node.volume / name).stat().st_size, MIB // 2), 12 * MIB)
         spare = node.volume / f"{name}-spare"
         return spare.exists() and spare.stat().st_size >= wanted
 
@@ -307,6 +308,19 @@ def test_a_full_volume_refuses_publishers_until_the_backlog_drains(
     assert node.subscription()["dropped"] == 0 and "corrupt" not in node.log
 
 
+def size_while_borrowed(node, spare):
+    def look():
+        publishing, sizes = pool.submit(node.publish, "auth", "a transaction"), {
+            spare.stat().st_size
+        }
+        while not publishing.done():
+            sizes.add(spare.stat().st_size)
+        return [size for size in sizes if size < 2 * MIB]
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        return min(wait_for(look, "a transaction to borrow the spare"))
+
+
 def test_a_full_volume_recovers_though_the_databases_spare_was_taken(cramped, subscriber):
     node = cramped
     node.create_topic("auth", tier="persistent")
@@ -317,12 +331,13 @@ def test_a_full_volume_recovers_though_the_databases_spare_was_taken(cramped, su
     node.wait_for_subscription(queued=0)
     wait_for(lambda: (node.volume / "events.db-wal").stat().st_size < MIB, "a checkpoint")
 
-    # Another program takes most of the spare while a transaction has borrowed it.
+    # Another program takes all of the spare that a transaction borrows.
+    spare = node.volume / "events.db-spare"
+    left = size_while_borrowed(node, spare)
     with between_transactions(node):
-        os.truncate(node.volume / "events.db-spare", MIB)
+        os.truncate(spare, left)
         take_all_that_is_free(node.volume)
-    node.wait_for_log("the persistent tier is closed")
-    wait_until_accepted(node, "auth", "resumed")
+    wait_until_accepted(node, "auth", [*numbered(20, size=100_000), "resumed"])
     wait_for(lambda: "resumed" in subscriber.texts, "the next event")
 
 

@@ -13,6 +13,7 @@
 /* A transaction logs each page at most once, and the largest trim about 8 MiB of them. */
 #define SPARE_MIN (256 * SB_KIB)
 #define SPARE_MAX (12 * SB_MIB)
+#define RESERVE_MAX SB_MIB
 #define STEP_MIN (16 * SB_KIB)
 
 static const char *spare_of(const char *path, char out[PATH_MAX])
@@ -33,10 +34,15 @@ static uint64_t wanted_for(const char *path)
     return SB_MIN(SPARE_MIN + size_of(path) / SPARE_MIN * SPARE_MIN * 9 / 8, SPARE_MAX);
 }
 
+static uint64_t reserve_for(const char *path)
+{
+    return SB_MIN(wanted_for(path), RESERVE_MAX);
+}
+
 void sb_spare_keep(const char *path)
 {
     char spare[PATH_MAX];
-    uint64_t held = size_of(spare_of(path, spare)), wanted = wanted_for(path);
+    uint64_t held = size_of(spare_of(path, spare)), wanted = wanted_for(path) + reserve_for(path);
     int fd = held == wanted ? -1 : open(spare, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
 
     if (fd < 0)
@@ -59,8 +65,12 @@ bool sb_spare_lend(const char *path)
     char spare[PATH_MAX];
     struct statvfs volume;
 
-    return statvfs(spare_of(path, spare), &volume) == 0 &&
-           volume.f_bavail * volume.f_frsize < wanted_for(path) && truncate(spare, 0) == 0;
+    if (statvfs(spare_of(path, spare), &volume) != 0 ||
+        volume.f_bavail * volume.f_frsize >= wanted_for(path))
+        return false;
+
+    uint64_t reserve = reserve_for(path);
+    return truncate(spare, size_of(spare) >= 2 * reserve ? (off_t)reserve : 0) == 0;
 }
 
 bool sb_spare_exists(const char *path)

@@ -12,7 +12,8 @@
 /* Makes the file, and as far as there is space, gives it the size that the database calls for. */
 void sb_spare_keep(const char *path);
 
-/* Gives the space back, if the volume has less than that free. True if it did. */
+/* Frees the file's space, if the volume has less than that free. True if it did. Another program
+ * may take what is freed, so a reserve stays in the file unless the rest has been lost already. */
 bool sb_spare_lend(const char *path);
 
 bool sb_spare_exists(const char *path);
