@@ -53,7 +53,6 @@ def as_saved(text):
     yield "; charset=utf-8", text.encode("utf-16")
     yield "; charset=iso-8859-1", text.encode("utf-8-sig")
     yield '; Charset="ISO-8859-1"', text.encode("latin-1")
-    yield ";charset=utf-32", text.encode("utf-32")
     yield ";charset=utf-16", text.encode("utf-16-le")
     yield ";charset=utf-16", text.encode("utf-16-be")
 
@@ -78,6 +77,11 @@ def test_each_way_of_saving_and_sending_gives_the_same_events(node, raw):
             node.publish("auth", body, sent_type, headers=headers)
         events = raw.wait_for_events(before + len(requests) * len(wanted))[before:]
         assert [read(event.payload) for event in events] == wanted * len(requests), name
+
+
+def test_the_mark_of_utf32_is_not_taken_for_that_of_utf16(node, raw):
+    node.publish("auth", "café\n".encode("utf-32"), "text/plain; charset=utf-32")
+    assert raw.wait_for_events(1)[0].payload == "café".encode()
 
 
 def test_stray_bytes_are_kept_unless_a_charset_says_what_they_are(node, raw):
