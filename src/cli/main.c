@@ -19,7 +19,7 @@ static enum sb_status open_client(struct sb_invocation *invocation, struct sb_er
                                             sb_flag_text(invocation, &sb_tls_ca_flag)}};
 
     SB_TRY(sb_client_open(flags, &invocation->client, err));
-    sb_client_ask_at(invocation->client, sb_flag_text(invocation, &sb_node_flag));
+    sb_client_set_node(invocation->client, sb_flag_text(invocation, &sb_node_flag));
     return SB_OK;
 }
 

@@ -15,9 +15,10 @@ const types = new Map();
 const messages = new Map();
 
 // The content security policy lets no other string reach a parser, and this one parses only XML.
-const trusting = { createHTML: (/** @type {string} */ text) => text };
-/** @type {typeof trusting} */
-const policy = Reflect.get(window, "trustedTypes")?.createPolicy("soap", trusting) ?? trusting;
+const passThrough = { createHTML: (/** @type {string} */ text) => text };
+/** @type {typeof passThrough} */
+const policy =
+  Reflect.get(window, "trustedTypes")?.createPolicy("soap", passThrough) ?? passThrough;
 
 /** @param {string} text */
 export function parseXml(text) {

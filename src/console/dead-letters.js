@@ -5,12 +5,12 @@ import { openForm } from "./form.js";
 import { live } from "./live.js";
 import { drawEvent } from "./payload.js";
 import { call } from "./platform.js";
+import { queuesOf, sites, subscriptions, UPLINK } from "./polling.js";
 import { isLocal, may, session } from "./session.js";
-import { queuesOf, sites, subscriptions, UPLINK } from "./survey.js";
 import { count, counted, moment } from "./units.js";
 import { actions, address, badge, button, card, done, heading, quiet, table } from "./widgets.js";
 
-/** @import {Visit} from "./live.js" */
+/** @import {PageContext} from "./live.js" */
 
 const SHOWN = 50;
 
@@ -112,7 +112,7 @@ async function queuesWithLetters() {
   return all.filter(({ queue }) => queue.DeadLetters);
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} visit */
 export function deadLettersPage({ signal, names: [name, at = session.node] }) {
   if (name) return lettersPage(signal, name, at);
 

@@ -1,9 +1,9 @@
-// diagnosis.js - what is wrong in the tree, why, and what would mend it. It makes no calls.
+// diagnosis.js - what is wrong in the tree, why, and what would fix it. It makes no calls.
 
-import { UPLINK } from "./survey.js";
+import { UPLINK } from "./polling.js";
 import { age, bandwidth, counted, moment, since, size } from "./units.js";
 
-/** @import {Site} from "./survey.js" */
+/** @import {Site} from "./polling.js" */
 
 /**
  * Something to do about a problem. `name` is a subscription's, a topic's or a setting's.
@@ -119,17 +119,17 @@ function* linkProblems(site) {
     return;
   }
 
-  const { LastHeard: heard, Trouble: trouble } = link.Contact;
+  const { LastHeard: heard, Trouble: error } = link.Contact;
   const parent = site.parent?.name ?? "its parent";
   const lacksToken = site.entity?.Tokens?.TokenInfo.every(
     ({ Expires }) => Expires && Date.parse(Expires) < Date.now(),
   );
   const why = [
     heard ? `Last heard ${since(heard)} ago.` : "It has not been heard since its parent started.",
-    trouble && `The cause: ${sentence(trouble)}`,
+    error && `The cause: ${sentence(error)}`,
     lacksToken
       ? "Its token is revoked or has expired."
-      : !trouble && `See that it runs, and can reach ${parent}.`,
+      : !error && `See that it runs, and can reach ${parent}.`,
     link.Queue.Queued > 0 && `${waiting(link.Queue)} at ${site.parent ? parent : site.name}.`,
     site.parent && site.children.length > 0 && "The nodes below it are out of sight too.",
   ];
@@ -168,7 +168,7 @@ function remediesForLag(site, queue, pulled) {
  * @param {boolean} pulled
  * @returns {[Problem["level"], string, string, Remedy[]] | undefined}
  */
-function ailment(site, queue, pulled) {
+function queueProblem(site, queue, pulled) {
   const fix = (/** @type {Remedy["kind"][]} */ ...kinds) =>
     kinds.map((kind) => remedy(kind, site, queue.Name));
   const reason = queue.Reason ?? queue.LastError ?? `it is ${queue.State}`;
@@ -219,7 +219,7 @@ function ailment(site, queue, pulled) {
  */
 function* queueProblems(site, status, subscriptions) {
   for (const queue of status.Subscription) {
-    const found = ailment(site, queue, subscriptions.get(queue.Name)?.Url === "pull");
+    const found = queueProblem(site, queue, subscriptions.get(queue.Name)?.Url === "pull");
     if (!found) continue;
     const [level, state, why, remedies] = found;
     const title = `${queue.Name} at ${site.name} ${state}`;
@@ -280,20 +280,20 @@ function* nodeProblems(site, status) {
       remedy("setting", site, "disk-limit"),
     );
   }
-  for (const topic of status.Topic.filter((one) => site.hasRefusedLately(one))) {
-    const why = `It holds ${size(topic.UsedBytes)} of ${size(topic.QuotaBytes)}, and has refused ${counted(topic.Refused, "event")} for lack of room`;
+  for (const topic of status.Topic.filter((one) => site.hasRefusedRecently(one))) {
+    const why = `It holds ${size(topic.UsedBytes)} of ${size(topic.QuotaBytes)}, and has refused ${counted(topic.Refused, "event")} for lack of space`;
     yield problem(
       "bad",
-      `Topic ${topic.Name} at ${at} is short of room`,
+      `Topic ${topic.Name} at ${at} is short of space`,
       why,
       remedy("quota", site, topic.Name),
     );
   }
-  for (const inlet of status.Inlet.filter((one) => one.State !== "healthy"))
+  for (const input of status.Inlet.filter((one) => one.State !== "healthy"))
     yield problem(
       "warn",
-      `The ${inlet.Kind} ${inlet.Name} at ${at} takes no events`,
-      inlet.Error ?? inlet.State,
+      `The ${input.Kind} ${input.Name} at ${at} takes no events`,
+      input.Error ?? input.State,
     );
   for (const { File, State, Expires } of status.Certificate.filter(
     (one) => one.State !== "valid",

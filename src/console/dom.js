@@ -81,13 +81,13 @@ function update(old, fresh) {
  * @param {Content[]} content
  */
 export function patch(parent, ...content) {
-  const spare = Map.groupBy(parent.childNodes, keyOf);
+  const reusable = Map.groupBy(parent.childNodes, keyOf);
   const wanted = nodesOf(content).map((fresh) => {
-    const old = spare.get(keyOf(fresh))?.shift();
+    const old = reusable.get(keyOf(fresh))?.shift();
     if (old) update(old, fresh);
     return old ?? fresh;
   });
-  for (const unused of [...spare.values()].flat()) unused.remove();
+  for (const unused of [...reusable.values()].flat()) unused.remove();
 
   let next = parent.firstChild;
   for (const node of wanted) {

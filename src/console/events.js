@@ -10,10 +10,10 @@ import { count, counted } from "./units.js";
 import { badge, button, card, heading, notify, quiet } from "./widgets.js";
 
 /** @import {Values} from "./form.js" */
-/** @import {Visit} from "./live.js" */
+/** @import {PageContext} from "./live.js" */
 
-const KEPT = 200;
-const BREATH_MS = 200; // Between reads, so that a flood leaves the page usable.
+const EVENTS_SHOWN = 200;
+const READ_PAUSE_MS = 200; // Between reads, so that a flood leaves the page usable.
 
 /** @type {Record<string, string>} */
 const TYPES = {
@@ -24,10 +24,10 @@ const TYPES = {
 };
 
 /**
- * @param {AbortSignal} leaving
+ * @param {AbortSignal} pageSignal
  * @param {string} expression
  */
-function tail(leaving, expression) {
+function tail(pageSignal, expression) {
   const state = h("div", { class: "actions" }, badge("idle", "stopped"));
   const list = h("ol", { class: "events", "aria-label": "Events, the newest first" });
   let current = new AbortController();
@@ -36,11 +36,11 @@ function tail(leaving, expression) {
   const show = (events) => {
     list.prepend(
       ...events
-        .slice(-KEPT)
+        .slice(-EVENTS_SHOWN)
         .reverse()
         .map((event) => h("li", {}, drawEvent(event))),
     );
-    while (list.children.length > KEPT) list.lastElementChild?.remove();
+    while (list.children.length > EVENTS_SHOWN) list.lastElementChild?.remove();
   };
 
   /**
@@ -48,7 +48,7 @@ function tail(leaving, expression) {
    * @param {AbortController} own
    */
   const follow = async (id, own) => {
-    const signal = AbortSignal.any([own.signal, leaving]);
+    const signal = AbortSignal.any([own.signal, pageSignal]);
     let [seen, dropped, failure] = [0, 0, ""];
     try {
       while (!signal.aborted) {
@@ -64,7 +64,7 @@ function tail(leaving, expression) {
         show(read.Event);
         seen += read.Event.length;
         dropped = read.Dropped;
-        await new Promise((resolve) => setTimeout(resolve, BREATH_MS));
+        await new Promise((resolve) => setTimeout(resolve, READ_PAUSE_MS));
       }
     } catch (error) {
       if (!signal.aborted) failure = reasonOf(error);
@@ -144,7 +144,7 @@ function publishForm(topic) {
   });
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} visit */
 export function eventsPage({ signal, names: [topic] }) {
   const { form, output } = tail(signal, `${topic ?? "*"}//.`);
   return [

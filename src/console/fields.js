@@ -14,7 +14,7 @@ import { h, patch } from "./dom.js";
  * @property {(text: string) => unknown} [parse] Gives the element's value, or throws why not.
  * @property {boolean} [required]
  * @property {boolean} [always] It is sent even if it was not changed.
- * @property {boolean} [more] It is folded away at first.
+ * @property {boolean} [more] It is shown under "More".
  */
 
 let serial = 0;
@@ -135,7 +135,7 @@ export function makeField(field) {
     },
 
     /** @param {string} reason Empty for none. */
-    blame(reason) {
+    showError(reason) {
       patch(error, reason);
       control.ariaInvalid = reason ? "true" : null;
       if (reason) control.closest("details")?.setAttribute("open", "");

@@ -1,5 +1,5 @@
 // form.js - forms and dialogs. A form sends only what was changed, and shows a refusal beside the
-// field that the node blames.
+// field that the node names as its cause.
 
 import { h, patch } from "./dom.js";
 import { makeField } from "./fields.js";
@@ -27,7 +27,7 @@ import { actions, button, done } from "./widgets.js";
 export function makeForm({ verb, submit, fields: wanted = [], intro, danger, reopen }, close) {
   const fields = wanted.map(makeField);
   const folded = fields.filter((field) => field.more).map((field) => field.element);
-  const trouble = h("div", { class: "alert", role: "alert" });
+  const errorBox = h("div", { class: "alert", role: "alert" });
   const send = h("button", { class: danger ? "primary danger" : "primary" }, verb);
 
   /** Undefined if a field is wrong. */
@@ -38,9 +38,9 @@ export function makeForm({ verb, submit, fields: wanted = [], intro, danger, reo
       try {
         const value = field.read();
         if (value !== undefined) values[field.name] = value;
-        field.blame("");
+        field.showError("");
       } catch (error) {
-        field.blame(reasonOf(error));
+        field.showError(reasonOf(error));
       }
     }
     const wrong = fields.find((field) => field.control.ariaInvalid);
@@ -49,36 +49,38 @@ export function makeForm({ verb, submit, fields: wanted = [], intro, danger, reo
   };
 
   /** @param {unknown} error */
-  const refuse = (error) => {
-    const blamed = error instanceof Fault ? error.field : "";
+  const showRefusal = (error) => {
+    const faultyField = error instanceof Fault ? error.field : "";
     const field =
-      fields.find(({ name }) => name === blamed) ??
-      fields.find(({ name }) => name === blamed.replace(/\/.*/, "/*"));
+      fields.find(({ name }) => name === faultyField) ??
+      fields.find(({ name }) => name === faultyField.replace(/\/.*/, "/*"));
     const startAgain = () => {
       close?.();
       return reopen?.();
     };
-    field?.blame(reasonOf(error));
+    field?.showError(reasonOf(error));
     field?.control.focus();
     if (field) return;
     // The button takes the place of the node's advice, which names the client's flag.
     patch(
-      trouble,
+      errorBox,
       h("p", {}, reasonOf(error).replace(/;[^;]* --discard$/, "")),
-      blamed === "Discard" &&
+      faultyField === "Discard" &&
         button(`${verb}, and discard the events`, () => attempt({ Discard: true }), "danger"),
-      blamed === "IfStamp" && reopen && button("Start again from the current version", startAgain),
+      faultyField === "IfStamp" &&
+        reopen &&
+        button("Start again from the current version", startAgain),
     );
-    trouble.scrollIntoView({ block: "nearest" });
+    errorBox.scrollIntoView({ block: "nearest" });
   };
 
-  /** @param {Values} consent What the person has agreed to, beside the fields. */
-  const attempt = async (consent) => {
+  /** @param {Values} confirmed What the person has agreed to, beside the fields. */
+  const attempt = async (confirmed) => {
     const values = send.ariaDisabled ? undefined : read();
     if (!values) return;
-    patch(trouble);
+    patch(errorBox);
     send.ariaDisabled = "true"; // Unlike `disabled`, it keeps the focus.
-    await submit({ ...values, ...consent }).then(close, refuse);
+    await submit({ ...values, ...confirmed }).then(close, showRefusal);
     send.ariaDisabled = null;
   };
 
@@ -94,7 +96,7 @@ export function makeForm({ verb, submit, fields: wanted = [], intro, danger, reo
     intro && h("p", {}, intro),
     fields.filter((field) => !field.more).map((field) => field.element),
     folded.length > 0 && h("details", {}, h("summary", {}, "More"), folded),
-    trouble,
+    errorBox,
     actions(close && button("Cancel", close), send),
   );
 }

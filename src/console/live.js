@@ -7,7 +7,7 @@ import { reasonOf } from "./platform.js";
 
 /**
  * What a page is given. `signal` aborts when it is left, and `names` are the rest of its address.
- * @typedef {{signal: AbortSignal, names: string[]}} Visit
+ * @typedef {{signal: AbortSignal, names: string[]}} PageContext
  */
 
 const PAUSE_MAX_MS = 10_000;
@@ -30,20 +30,20 @@ document.addEventListener("visibilitychange", refresh);
  */
 export function repeat(step, pauseMs, signal) {
   let endPause = () => {};
-  const hurry = () => endPause();
+  const skipPause = () => endPause();
 
   const run = async () => {
     while (!signal?.aborted) {
-      const hurried = new Promise((resolve) => {
+      const skipped = new Promise((resolve) => {
         endPause = () => resolve(undefined);
       });
       if (!document.hidden) await step();
-      await Promise.race([hurried, new Promise((resolve) => setTimeout(resolve, pauseMs()))]);
+      await Promise.race([skipped, new Promise((resolve) => setTimeout(resolve, pauseMs()))]);
     }
   };
-  changes.addEventListener("change", hurry, { signal });
+  changes.addEventListener("change", skipPause, { signal });
   run();
-  return hurry;
+  return skipPause;
 }
 
 /**
@@ -54,7 +54,7 @@ export function repeat(step, pauseMs, signal) {
  * @param {(data: Data) => Content} draw
  */
 export function live(signal, load, draw, pauseMs = 2000) {
-  const trouble = h("p", { class: "alert", role: "alert", hidden: true });
+  const errorLine = h("p", { class: "alert", role: "alert", hidden: true });
   const body = h("div", { class: "stack" }, h("p", { class: "quiet" }, "Loading…"));
   /** @type {Data | undefined} */
   let last;
@@ -66,15 +66,15 @@ export function live(signal, load, draw, pauseMs = 2000) {
     try {
       last = await load();
       tookMs = performance.now() - start;
-      trouble.hidden = true;
+      errorLine.hidden = true;
     } catch (error) {
-      patch(trouble, reasonOf(error));
-      trouble.hidden = false;
+      patch(errorLine, reasonOf(error));
+      errorLine.hidden = false;
     }
-    body.classList.toggle("outdated", !trouble.hidden);
+    body.classList.toggle("outdated", !errorLine.hidden);
     redraw();
   };
   // What is costly to get is asked for less often.
   const reload = repeat(step, () => Math.max(pauseMs, Math.min(10 * tookMs, PAUSE_MAX_MS)), signal);
-  return { element: h("div", { class: "stack" }, trouble, body), redraw, reload };
+  return { element: h("div", { class: "stack" }, errorLine, body), redraw, reload };
 }

@@ -4,18 +4,18 @@ import { loadContract } from "./contract.js";
 import { h } from "./dom.js";
 import { makeForm } from "./form.js";
 import { Fault, reasonOf } from "./platform.js";
-import { farewell, keptToken, may, signIn } from "./session.js";
+import { startPolling } from "./polling.js";
+import { may, signIn, storedToken, takeSignOutReason } from "./session.js";
 import { brand, showShell } from "./shell.js";
-import { startSurvey } from "./survey.js";
 import { applyTheme } from "./theme.js";
 
 const app = document.getElementById("app") ?? document.body;
 
 /** @param {string} token */
-async function enter(token) {
+async function startSession(token) {
   await loadContract();
   await signIn(token);
-  if (may("viewer")) await startSurvey();
+  if (may("viewer")) await startPolling();
   showShell(app);
 }
 
@@ -27,7 +27,9 @@ function askForToken(reason) {
     verb: "Sign in",
     fields: [{ name: "Token", label: "Token", kind: "password", required: true, hint }],
     submit: ({ Token }) =>
-      enter(String(Token)).catch((error) => Promise.reject(new Fault(reasonOf(error), "Token"))),
+      startSession(String(Token)).catch((error) =>
+        Promise.reject(new Fault(reasonOf(error), "Token")),
+      ),
   });
   app.replaceChildren(
     h(
@@ -42,6 +44,6 @@ function askForToken(reason) {
 }
 
 applyTheme();
-const token = keptToken();
-if (token) enter(token).catch((error) => askForToken(reasonOf(error)));
-else askForToken(farewell());
+const token = storedToken();
+if (token) startSession(token).catch((error) => askForToken(reasonOf(error)));
+else askForToken(takeSignOutReason());

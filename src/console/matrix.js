@@ -3,16 +3,16 @@
 import { h, patch } from "./dom.js";
 import { live } from "./live.js";
 import { call } from "./platform.js";
+import { sites } from "./polling.js";
 import { isLocal, session } from "./session.js";
-import { sites } from "./survey.js";
 import { count, counted } from "./units.js";
 import { actions, address, badge, button, chooser, heading, quiet, searchBox } from "./widgets.js";
 
-/** @import {Visit} from "./live.js" */
+/** @import {PageContext} from "./live.js" */
 
 const PAGE = 25;
 const TYPING_MS = 150;
-const ROOMY_COLUMNS = 10;
+const WIDE_COLUMNS_MAX = 10;
 const KINDS = ["all", "topic", "subscription", "principal", "service", "node", "source"];
 
 /**
@@ -52,7 +52,7 @@ function drawRow(row, columns) {
     ),
     h("td", { class: "stamp" }, row.Stamp.Counter),
     columns.map((column) =>
-      drawCell(row, column, cells.get(column.Name), columns.length > ROOMY_COLUMNS),
+      drawCell(row, column, cells.get(column.Name), columns.length > WIDE_COLUMNS_MAX),
     ),
   );
 }
@@ -77,7 +77,7 @@ function drawGrid(rows, columns) {
     { class: "matrix", tabindex: 0, role: "region", "aria-label": "The matrix, which scrolls" },
     h(
       "table",
-      { class: columns.length > ROOMY_COLUMNS ? "dense" : undefined },
+      { class: columns.length > WIDE_COLUMNS_MAX ? "dense" : undefined },
       h(
         "thead",
         {},
@@ -108,22 +108,22 @@ function drawUnable(rows) {
   return lines.length > 0 && h("ul", { "aria-label": "Nodes that cannot honour a row" }, lines);
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} visit */
 export function matrixPage({ signal, names: [node = session.node] }) {
   let [offset, kind, drawn] = [0, "all", ""];
   const grid = h("div");
 
-  const turnTo = (start = 0) => {
+  const goToRow = (start = 0) => {
     offset = start;
     view.reload();
   };
   let typing = 0;
   const entities = searchBox("Filter entities", () => {
     clearTimeout(typing);
-    typing = setTimeout(() => turnTo(), TYPING_MS);
+    typing = setTimeout(() => goToRow(), TYPING_MS);
   });
   const children = searchBox("Filter children", () => view.redraw());
-  const onlyStale = h("input", { type: "checkbox", onchange: () => turnTo() });
+  const onlyStale = h("input", { type: "checkbox", onchange: () => goToRow() });
 
   const load = async () => {
     const first = offset;
@@ -133,7 +133,7 @@ export function matrixPage({ signal, names: [node = session.node] }) {
       OnlyStale: onlyStale.checked,
     };
     const matrix = await call("GetMatrix", { At: node, ...chosen, Offset: first, Limit: PAGE });
-    if (first && first >= matrix.Count) turnTo();
+    if (first && first >= matrix.Count) goToRow();
     return { first, matrix };
   };
 
@@ -147,18 +147,18 @@ export function matrixPage({ signal, names: [node = session.node] }) {
     const stale = lagging.reduce((sum, child) => sum + child.Stale, 0);
 
     // Thousands of cells are seldom any different.
-    const picture = JSON.stringify([
+    const snapshot = JSON.stringify([
       matrix.Row,
       columns.map((child) => ({ ...child, Contact: child.Contact.Connected })),
     ]);
-    if (picture !== drawn)
+    if (snapshot !== drawn)
       patch(
         grid,
         matrix.Row.length
           ? h("div", {}, drawGrid(matrix.Row, columns), drawUnable(matrix.Row))
           : h("p", { class: "empty" }, "No row is chosen."),
       );
-    drawn = picture;
+    drawn = snapshot;
     return actions(
       stale
         ? badge("warn", `${counted(stale, "stale cell")} at ${counted(lagging.length, "node")}`)
@@ -168,8 +168,8 @@ export function matrixPage({ signal, names: [node = session.node] }) {
         { class: "quiet spread" },
         `Rows ${count(Math.min(first + 1, matrix.Count))} to ${count(first + matrix.Row.length)} of ${count(matrix.Count)}`,
       ),
-      first > 0 && button("Previous", () => turnTo(Math.max(0, first - PAGE))),
-      first + PAGE < matrix.Count && button("Next", () => turnTo(first + PAGE)),
+      first > 0 && button("Previous", () => goToRow(Math.max(0, first - PAGE))),
+      first + PAGE < matrix.Count && button("Next", () => goToRow(first + PAGE)),
     );
   };
   const view = live(signal, load, draw, 3000);
@@ -179,7 +179,7 @@ export function matrixPage({ signal, names: [node = session.node] }) {
     .map((site) => site.name);
   const chooseKind = (/** @type {string} */ choice) => {
     kind = choice;
-    turnTo();
+    goToRow();
   };
   return [
     heading(

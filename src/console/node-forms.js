@@ -4,8 +4,8 @@ import { h } from "./dom.js";
 import { lines, NAME } from "./fields.js";
 import { openForm, save, valuesUnder } from "./form.js";
 import { call } from "./platform.js";
-import { sites } from "./survey.js";
-import { LIFETIME, showToken, TERMS } from "./tokens.js";
+import { sites } from "./polling.js";
+import { LIFETIME, ROTATION_FIELDS, showToken } from "./tokens.js";
 import { exactSize } from "./units.js";
 
 /** @import {Field} from "./fields.js" */
@@ -80,7 +80,7 @@ export function replaceNodeToken(name) {
   openForm(`New token for ${name}`, {
     verb: "Replace",
     intro: "The node must be restarted with it.",
-    fields: TERMS,
+    fields: ROTATION_FIELDS,
     submit: async (values) =>
       showNodeToken(name, await call("ReplaceNodeToken", { Name: name, ...values })),
   });

@@ -1,13 +1,13 @@
-// nodes.js - the list of nodes, and the page of each, from what the survey knows.
+// nodes.js - the list of nodes, and the page of each, from the polled status.
 
 import { diagnose } from "./diagnosis.js";
 import { h, patch } from "./dom.js";
 import { deleteButton } from "./form.js";
 import { listing } from "./listing.js";
 import { addNode, byName, editNode, replaceNodeToken } from "./node-forms.js";
+import { onUpdate, sites, subscriptions, UPLINK } from "./polling.js";
 import { drawProblem } from "./problems.js";
 import { may } from "./session.js";
-import { sites, subscriptions, UPLINK, watch } from "./survey.js";
 import { describeTokens, revokeButton } from "./tokens.js";
 import { healthOf } from "./tree.js";
 import { age, bandwidth, count, rate, since, size } from "./units.js";
@@ -26,8 +26,8 @@ import {
   table,
 } from "./widgets.js";
 
-/** @import {Visit} from "./live.js" */
-/** @import {Site} from "./survey.js" */
+/** @import {PageContext} from "./live.js" */
+/** @import {Site} from "./polling.js" */
 
 /** @param {Site} site */
 const health = (site) => badge(...healthOf(site, diagnose([site], subscriptions)));
@@ -92,22 +92,22 @@ function drawTraffic(site, status) {
     },
     "It is the home of none.",
   );
-  const inlets = table(
+  const inputs = table(
     status.Inlet,
-    (inlet) => inlet.Name,
+    (input) => input.Name,
     {
-      Name: (inlet) => [quiet(`${inlet.Kind} `), inlet.Name],
-      Path: (inlet) => code(inlet.Path),
-      State: (inlet) => [stateBadge(inlet.State), h("p", { class: "quiet" }, inlet.Error)],
-      Accepted: (inlet) => count(inlet.Accepted),
-      Dropped: (inlet) => count(inlet.Dropped),
+      Name: (input) => [quiet(`${input.Kind} `), input.Name],
+      Path: (input) => code(input.Path),
+      State: (input) => [stateBadge(input.State), h("p", { class: "quiet" }, input.Error)],
+      Accepted: (input) => count(input.Accepted),
+      Dropped: (input) => count(input.Dropped),
     },
     "",
   );
   return [
     card("Links", links),
     card("Subscriptions", queues),
-    status.Inlet.length > 0 && card("Listeners and sources", inlets),
+    status.Inlet.length > 0 && card("Listeners and sources", inputs),
   ];
 }
 
@@ -164,11 +164,11 @@ function drawNode(site) {
   ];
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} visit */
 export function nodesPage({ signal, names: [name] }) {
   if (name) {
     const body = h("div", { class: "stack" });
-    watch(() => {
+    onUpdate(() => {
       const site = sites.get(name);
       patch(
         body,

@@ -1,19 +1,19 @@
-// overview.js - the first page: what is wrong, with the means to mend it, and then the tree.
+// overview.js - the first page: what is wrong, with the means to fix it, and then the tree.
 
 import { diagnose } from "./diagnosis.js";
 import { h, patch } from "./dom.js";
+import { onUpdate, sites, subscriptions } from "./polling.js";
 import { drawProblem } from "./problems.js";
 import { isLocal } from "./session.js";
-import { sites, subscriptions, watch } from "./survey.js";
 import { drawTree } from "./tree.js";
 import { counted } from "./units.js";
 import { actions, button, card, heading, quiet } from "./widgets.js";
 
-/** @import {Visit} from "./live.js" */
+/** @import {PageContext} from "./live.js" */
 
-const SHOWN_AT_FIRST = 5;
+const PROBLEMS_SHOWN = 5;
 
-function allClear() {
+function drawNoProblems() {
   const unheard = [...sites.values()].filter((site) => !site.status).length;
   const [level, title, why] = !unheard
     ? [
@@ -31,7 +31,7 @@ function allClear() {
   return h("li", { class: `problem ${level}` }, h("div", {}, h("h2", {}, title), h("p", {}, why)));
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} visit */
 export function overviewPage({ signal }) {
   const body = h("div", { class: "stack" });
   /** What has been unfolded: sites by name, and the problems. @type {Set<string>} */
@@ -44,14 +44,14 @@ export function overviewPage({ signal }) {
   };
   const draw = () => {
     const problems = diagnose(sites.values(), subscriptions);
-    const shown = unfolded.has("") ? problems : problems.slice(0, SHOWN_AT_FIRST);
+    const shown = unfolded.has("") ? problems : problems.slice(0, PROBLEMS_SHOWN);
     const [top] = sites.values();
     patch(
       body,
       h(
         "ul",
         { class: "problems", "aria-label": "Problems" },
-        problems.length ? shown.map(drawProblem) : allClear(),
+        problems.length ? shown.map(drawProblem) : drawNoProblems(),
       ),
       shown.length < problems.length &&
         actions(button(`Show all ${problems.length} problems`, () => unfold(""))),
@@ -63,6 +63,6 @@ export function overviewPage({ signal }) {
         ),
     );
   };
-  watch(draw, signal);
+  onUpdate(draw, signal);
   return [heading("Overview"), body];
 }

@@ -5,12 +5,12 @@ import { decode, encode, parseXml } from "./contract.js";
 const SOAP = "http://schemas.xmlsoap.org/soap/envelope/";
 
 // A change may take the node 30 s, and a tail's poll 25 s.
-const PATIENCE_MS = 40_000;
+const TIMEOUT_MS = 40_000;
 
 let token = "";
-let onShutOut = (/** @type {Fault} */ _fault) => {};
+let onUnauthenticated = (/** @type {Fault} */ _fault) => {};
 
-/** A refusal in the node's words. `field` is the element of the request that it blames, if any. */
+/** A refusal in the node's words. `field` is the element of the request that caused it, if any. */
 export class Fault extends Error {
   /**
    * @param {string} reason
@@ -33,7 +33,7 @@ export function reasonOf(error) {
  */
 export function useToken(given, refused = () => {}) {
   token = given;
-  onShutOut = refused;
+  onUnauthenticated = refused;
 }
 
 /**
@@ -42,7 +42,7 @@ export function useToken(given, refused = () => {}) {
  * @param {string} body
  * @param {AbortSignal} signal
  */
-async function post(path, headers, body, signal = AbortSignal.timeout(PATIENCE_MS)) {
+async function post(path, headers, body, signal = AbortSignal.timeout(TIMEOUT_MS)) {
   try {
     const response = await fetch(path, {
       method: "POST",
@@ -80,7 +80,7 @@ export async function call(operation, request = {}, signal = undefined) {
       `the node answered with HTTP status ${response.status}`,
     answer?.querySelector("Field")?.textContent,
   );
-  if (response.status === 401 && !request.At && sentWith === token) onShutOut(fault);
+  if (response.status === 401 && !request.At && sentWith === token) onUnauthenticated(fault);
   throw fault;
 }
 

@@ -5,10 +5,10 @@ import { deleteButton, openForm, save } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
 import { may, replaceOwnToken, session } from "./session.js";
-import { describeTokens, LIFETIME, revokeButton, showToken, TERMS } from "./tokens.js";
+import { describeTokens, LIFETIME, ROTATION_FIELDS, revokeButton, showToken } from "./tokens.js";
 import { actions, button } from "./widgets.js";
 
-/** @import {Visit} from "./live.js" */
+/** @import {PageContext} from "./live.js" */
 
 const ROLE = {
   name: "Role",
@@ -55,7 +55,7 @@ async function editPrincipal(name) {
 function replaceToken(name) {
   openForm(`New token for ${name}`, {
     verb: "Replace",
-    fields: TERMS,
+    fields: ROTATION_FIELDS,
     submit: async (values) => {
       const replace = () => call("ReplaceToken", { Name: name, ...values });
       showToken(name, await (name === session.name ? replaceOwnToken(replace) : replace()));
@@ -78,7 +78,7 @@ function principalActions(principal) {
   );
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} visit */
 export function principalsPage({ signal }) {
   return listing(signal, {
     title: "Principals",

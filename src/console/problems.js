@@ -3,9 +3,14 @@
 import { bury, retryButton } from "./dead-letters.js";
 import { h } from "./dom.js";
 import { editNode, replaceNodeToken } from "./node-forms.js";
+import { sites } from "./polling.js";
 import { may } from "./session.js";
-import { editSubscription, order, setRate, testSubscription } from "./subscription-forms.js";
-import { sites } from "./survey.js";
+import {
+  controlDelivery,
+  editSubscription,
+  setRate,
+  testSubscription,
+} from "./subscription-forms.js";
 import { editTopic } from "./topic-forms.js";
 import { actions, address, button, quiet } from "./widgets.js";
 
@@ -13,7 +18,7 @@ import { actions, address, button, quiet } from "./widgets.js";
 /** @import {Role} from "./session.js" */
 
 /** @param {Remedy} remedy */
-function offer({ kind, node, name }) {
+function drawRemedy({ kind, node, name }) {
   /** @type {(role: Role, label: string, action: () => unknown) => HTMLElement} */
   const needing = (role, label, action) =>
     may(role) ? button(label, action) : quiet(`${label}: for an ${role}`);
@@ -32,9 +37,9 @@ function offer({ kind, node, name }) {
     case "edit":
       return needing("administrator", "Edit", () => editSubscription(name));
     case "reinstate":
-      return needing("administrator", "Reinstate", () => order("Reinstate", name));
+      return needing("administrator", "Reinstate", () => controlDelivery("Reinstate", name));
     case "resume":
-      return needing("operator", "Resume", () => order("Resume", name, node));
+      return needing("operator", "Resume", () => controlDelivery("Resume", name, node));
     case "test":
       return needing("operator", "Test", () => testSubscription(name, node));
     case "rate":
@@ -58,6 +63,6 @@ export function drawProblem({ key, site, level, title, why, remedies }) {
     "li",
     { class: `problem ${level}`, "data-key": `${site.name} ${key}` },
     h("div", {}, h("h2", {}, title), h("p", {}, why)),
-    actions(remedies.map(offer)),
+    actions(remedies.map(drawRemedy)),
   );
 }

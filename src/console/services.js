@@ -5,13 +5,13 @@ import { aclField, lines, NAME } from "./fields.js";
 import { deleteButton, openForm, save } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
+import { sites } from "./polling.js";
 import { may } from "./session.js";
-import { sites } from "./survey.js";
 import { exactDuration, parseDuration } from "./units.js";
 import { aclOf, actions, button, code, done, quiet } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
-/** @import {Visit} from "./live.js" */
+/** @import {PageContext} from "./live.js" */
 
 /** @param {string} text */
 function parseActions(text) {
@@ -76,7 +76,7 @@ async function editService(name) {
   });
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} visit */
 export function servicesPage({ signal }) {
   return listing(signal, {
     title: "Services",

@@ -13,12 +13,12 @@ const RANKS = { plain: 0, viewer: 1, operator: 2, "local-administrator": 2, admi
 
 export const session = { name: "", role: "", node: "" };
 
-export function keptToken() {
+export function storedToken() {
   return sessionStorage.getItem(KEY);
 }
 
 /** Why the last session ended, if it was not by choice. Gives it once. */
-export function farewell() {
+export function takeSignOutReason() {
   const reason = sessionStorage.getItem(`${KEY}-ended`);
   sessionStorage.removeItem(`${KEY}-ended`);
   return reason;
@@ -32,7 +32,7 @@ export function signOut(reason = "") {
 }
 
 /** @param {string} token */
-function keep(token) {
+function storeToken(token) {
   sessionStorage.setItem(KEY, token);
   useToken(token, (fault) => signOut(fault.message));
 }
@@ -44,7 +44,7 @@ export async function signIn(token) {
   useToken(token);
   const { Node: node, Principal: caller } = await call("GetCaller");
   Object.assign(session, { name: caller.Name, role: caller.Role, node });
-  keep(token);
+  storeToken(token);
 }
 
 /**
@@ -52,14 +52,14 @@ export async function signIn(token) {
  * @param {() => Promise<SB.Answers["ReplaceToken"]>} replace
  */
 export async function replaceOwnToken(replace) {
-  let token = keptToken() ?? "";
+  let token = storedToken() ?? "";
   useToken(token); // Other calls may be refused before this one is answered.
   try {
     const result = await replace();
     token = result.Token;
     return result;
   } finally {
-    keep(token);
+    storeToken(token);
   }
 }
 

@@ -1,4 +1,4 @@
-// shell.js - what surrounds the pages: the menu, the addresses, the keys.
+// shell.js - the frame around the pages: the menu, routing by address, and keyboard shortcuts.
 
 import { deadLettersPage } from "./dead-letters.js";
 import { diagnose } from "./diagnosis.js";
@@ -7,20 +7,20 @@ import { eventsPage } from "./events.js";
 import { matrixPage } from "./matrix.js";
 import { nodesPage } from "./nodes.js";
 import { overviewPage } from "./overview.js";
+import { onUpdate, sites, subscriptions } from "./polling.js";
 import { principalsPage } from "./principals.js";
 import { servicesPage } from "./services.js";
 import { may, session, signOut } from "./session.js";
 import { sourcesPage } from "./sources.js";
 import { subscriptionsPage } from "./subscriptions.js";
-import { sites, subscriptions, watch } from "./survey.js";
 import { themeChooser } from "./theme.js";
 import { topicsPage } from "./topics.js";
 import { address, badge, button, heading, quiet } from "./widgets.js";
 
-/** @import {Visit} from "./live.js" */
+/** @import {PageContext} from "./live.js" */
 /** @import {Role} from "./session.js" */
 
-/** @type {{path: string, label: string, role: Role, draw: (visit: Visit) => HTMLElement[]}[]} */
+/** @type {{path: string, label: string, role: Role, draw: (pageLifetime: PageContext) => HTMLElement[]}[]} */
 const PAGES = [
   { path: "overview", label: "Overview", role: "viewer", draw: overviewPage },
   { path: "matrix", label: "Matrix", role: "viewer", draw: matrixPage },
@@ -65,7 +65,7 @@ function focusFilter(event) {
 export function showShell(app) {
   const pages = PAGES.filter((page) => may(page.role));
   const [menu, main] = [h("nav", { "aria-label": "Pages" }), h("main")];
-  let [visit, shown] = [new AbortController(), ""];
+  let [pageLifetime, shown] = [new AbortController(), ""];
 
   const drawMenu = () => {
     const problems = diagnose(sites.values(), subscriptions);
@@ -81,21 +81,21 @@ export function showShell(app) {
     document.title = `${worst ? `(${problems.length}) ` : ""}${main.querySelector("h1")?.textContent} · ${session.node} · Signalbox`;
   };
   const focusPage = () => main.querySelector("h1")?.focus();
-  const go = () => {
+  const showPage = () => {
     const [path, ...names] = wantedParts();
     const page = path ? pages.find((one) => one.path === path) : pages[0];
-    visit.abort();
-    [visit, shown] = [new AbortController(), page?.path ?? ""];
+    pageLifetime.abort();
+    [pageLifetime, shown] = [new AbortController(), page?.path ?? ""];
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
     main.replaceChildren(
-      ...(page?.draw({ signal: visit.signal, names }) ?? [
+      ...(page?.draw({ signal: pageLifetime.signal, names }) ?? [
         heading("There is no such page for your role"),
       ]),
     );
     drawMenu();
   };
 
-  const who = h(
+  const user = h(
     "p",
     {},
     h("strong", {}, session.name),
@@ -113,7 +113,7 @@ export function showShell(app) {
       h(
         "footer",
         {},
-        who,
+        user,
         themeChooser(),
         button("Sign out", () => signOut()),
       ),
@@ -122,10 +122,10 @@ export function showShell(app) {
   );
   app.className = "shell";
   window.addEventListener("hashchange", () => {
-    go();
+    showPage();
     focusPage();
   });
   document.addEventListener("keydown", focusFilter);
-  go();
-  watch(drawMenu);
+  showPage();
+  onUpdate(drawMenu);
 }

@@ -5,13 +5,13 @@ import { NAME, unmasked } from "./fields.js";
 import { deleteButton, openForm, openMessage, save } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
+import { sites } from "./polling.js";
 import { may } from "./session.js";
-import { sites } from "./survey.js";
 import { exactDuration, parseDuration } from "./units.js";
 import { actions, button, code, done, quiet, stateBadge } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
-/** @import {Visit} from "./live.js" */
+/** @import {PageContext} from "./live.js" */
 
 /**
  * A new source leaves a choice to the node unless one is made.
@@ -127,15 +127,15 @@ function editSource(old) {
  * @param {SB.Source} source
  */
 function stateOf({ Name, Home, Status }) {
-  const inlet =
+  const input =
     Status ??
     sites.get(Home)?.status?.Inlet.find((one) => one.Kind === "source" && one.Name === Name);
-  return inlet
-    ? [stateBadge(inlet.State), h("p", { class: "quiet" }, inlet.Error)]
+  return input
+    ? [stateBadge(input.State), h("p", { class: "quiet" }, input.Error)]
     : quiet("not known");
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} visit */
 export function sourcesPage({ signal }) {
   return listing(signal, {
     title: "Sources",

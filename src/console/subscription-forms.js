@@ -1,11 +1,11 @@
-// subscription-forms.js - making, changing, testing and pacing subscriptions.
+// subscription-forms.js - making, changing, testing and rate-limiting subscriptions.
 
 import { h } from "./dom.js";
 import { filterFields, lines, unmasked } from "./fields.js";
 import { openForm, openMessage, save, valuesUnder } from "./form.js";
 import { call } from "./platform.js";
+import { sites } from "./polling.js";
 import { may, session } from "./session.js";
-import { sites } from "./survey.js";
 import { TIERS } from "./topic-flow.js";
 import { parseNumber } from "./units.js";
 import { badge, done, table } from "./widgets.js";
@@ -147,7 +147,7 @@ export async function editSubscription(name) {
  * @param {string} name
  * @param {string} [node]
  */
-export async function order(verb, name, node) {
+export async function controlDelivery(verb, name, node) {
   done(`${verb}d ${name}`, await call(`${verb}Subscription`, { Name: name, At: node }));
 }
 
@@ -170,7 +170,7 @@ export async function setRate(name, node) {
       },
     ],
     submit: async (values) =>
-      done(`Paced ${name}`, await call("SetRate", { Name: name, At: node, ...values })),
+      done(`Set the rate of ${name}`, await call("SetRate", { Name: name, At: node, ...values })),
   });
 }
 

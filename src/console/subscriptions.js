@@ -5,15 +5,15 @@ import { deleteButton } from "./form.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
 import { call } from "./platform.js";
+import { queuesOf } from "./polling.js";
 import { isLocal, may } from "./session.js";
 import {
+  controlDelivery,
   createSubscription,
   editSubscription,
-  order,
   setRate,
   testSubscription,
 } from "./subscription-forms.js";
-import { queuesOf } from "./survey.js";
 import { age, count } from "./units.js";
 import {
   actions,
@@ -30,8 +30,8 @@ import {
   table,
 } from "./widgets.js";
 
-/** @import {Visit} from "./live.js" */
-/** @typedef {{node: string, queue: SB.Queue}} Placed */
+/** @import {PageContext} from "./live.js" */
+/** @typedef {{node: string, queue: SB.Queue}} QueueAtNode */
 
 /** @param {SB.Subscription} subscription */
 function changeActions(subscription) {
@@ -47,16 +47,17 @@ function changeActions(subscription) {
 
 /**
  * @param {SB.Subscription} subscription
- * @param {Placed} placed
+ * @param {QueueAtNode} queueAtNode
  */
-function orders({ Name, Owner, Url }, { node, queue }) {
+function deliveryActions({ Name, Owner, Url }, { node, queue }) {
   const verb = queue.State === "paused" ? "Resume" : "Pause";
   return (
     may("operator", Owner) &&
     actions(
       queue.State === "suspended"
-        ? may("administrator", Owner) && button("Reinstate", () => order("Reinstate", Name))
-        : button(verb, () => order(verb, Name, node)),
+        ? may("administrator", Owner) &&
+            button("Reinstate", () => controlDelivery("Reinstate", Name))
+        : button(verb, () => controlDelivery(verb, Name, node)),
       button("Rate", () => setRate(Name, node)),
       Url !== "pull" && button("Test", () => testSubscription(Name, node)),
     )
@@ -86,7 +87,7 @@ function drawSubscription(subscription) {
         queue.DeadLetters
           ? h("a", { href: address("dead-letters", Name, node) }, count(queue.DeadLetters))
           : 0,
-      Actions: (placed) => orders(subscription, placed),
+      Actions: (queueAtNode) => deliveryActions(subscription, queueAtNode),
     },
     "Its home is out of reach.",
   );
@@ -123,7 +124,7 @@ function states(subscription) {
   ];
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} visit */
 export function subscriptionsPage({ signal, names: [name] }) {
   if (name) {
     const load = async () => (await call("GetSubscription", { Name: name })).Subscription;

@@ -1,4 +1,4 @@
-// tokens.js - the tokens of principals and nodes: their terms, and showing a new one once.
+// tokens.js - the tokens of principals and nodes: their lifetimes, and showing a new one once.
 
 import { h } from "./dom.js";
 import { openForm, openMessage } from "./form.js";
@@ -20,7 +20,7 @@ export const LIFETIME = {
 };
 
 /** @type {Field[]} */
-export const TERMS = [
+export const ROTATION_FIELDS = [
   {
     name: "OverlapSeconds",
     label: "Earlier tokens work for another",

@@ -2,7 +2,7 @@
 
 import { chart, POINTS } from "./chart.js";
 import { h } from "./dom.js";
-import { UPLINK } from "./survey.js";
+import { UPLINK } from "./polling.js";
 import { age, bandwidth, count, size } from "./units.js";
 import { bar, card, quiet, table } from "./widgets.js";
 
@@ -11,7 +11,7 @@ import { bar, card, quiet, table } from "./widgets.js";
 export const TIERS = ["transient", "durable", "persistent"];
 
 /** @type {Record<string, string>} */
-const KEPT = { transient: "in memory", durable: "in files", persistent: "in the database" };
+const STORED_IN = { transient: "in memory", durable: "in files", persistent: "in the database" };
 
 /** @param {Sample} sample */
 function sharesIn({ topic, meters }) {
@@ -52,7 +52,7 @@ function drawTier(tier, samples, tightest) {
           bandwidth,
         ),
       ],
-      quiet(`${size(held.at(-1)?.Bytes ?? 0)} ${KEPT[tier]}`),
+      quiet(`${size(held.at(-1)?.Bytes ?? 0)} ${STORED_IN[tier]}`),
     ),
   );
 }

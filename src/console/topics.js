@@ -5,8 +5,8 @@ import { deleteButton } from "./form.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
 import { call } from "./platform.js";
+import { sites } from "./polling.js";
 import { isLocal, may, session } from "./session.js";
-import { sites } from "./survey.js";
 import { drawFlow, record } from "./topic-flow.js";
 import { createTopic, deleteRule, editRule, editTopic } from "./topic-forms.js";
 import { count, exactDuration, QUOTA_OFF, size } from "./units.js";
@@ -25,7 +25,7 @@ import {
   table,
 } from "./widgets.js";
 
-/** @import {Visit} from "./live.js" */
+/** @import {PageContext} from "./live.js" */
 /** @import {Sample} from "./topic-flow.js" */
 
 /** @param {SB.Topic} topic */
@@ -125,7 +125,7 @@ function topicPage(signal, name, node) {
   ];
 }
 
-/** @param {Visit} visit */
+/** @param {PageContext} visit */
 export function topicsPage({ signal, names: [name, node = session.node] }) {
   if (name) return topicPage(signal, name, node);
   return listing(signal, {

@@ -4,12 +4,12 @@
 
 import { isBehind } from "./diagnosis.js";
 import { h } from "./dom.js";
-import { UPLINK } from "./survey.js";
+import { UPLINK } from "./polling.js";
 import { count, rate } from "./units.js";
 import { address, badge, button, quiet } from "./widgets.js";
 
 /** @import {Problem} from "./diagnosis.js" */
-/** @import {Site} from "./survey.js" */
+/** @import {Site} from "./polling.js" */
 /** @import {Level} from "./widgets.js" */
 
 const CHILDREN_SHOWN = 8;
@@ -78,14 +78,14 @@ export function healthOf(site, problems) {
 export function drawTree(top, problems, unfolded, unfold) {
   const own = Map.groupBy(problems, (problem) => problem.site);
   /** @type {(site: Site) => boolean} */
-  const isTroubled = (site) => own.has(site) || site.children.some(isTroubled);
+  const hasProblems = (site) => own.has(site) || site.children.some(hasProblems);
 
   /** @param {Site} site */
   const childrenShown = ({ name, children }) => {
     if (children.length <= CHILDREN_SHOWN) return children;
     const sorted = [
-      ...children.filter(isTroubled),
-      ...children.filter((child) => !isTroubled(child)),
+      ...children.filter(hasProblems),
+      ...children.filter((child) => !hasProblems(child)),
     ];
     return unfolded.has(name) ? sorted : sorted.slice(0, CHILDREN_SHOWN);
   };

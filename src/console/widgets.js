@@ -89,7 +89,7 @@ export function badge(level, text) {
   return h("span", { class: `badge ${level}` }, text);
 }
 
-/** @param {string} state Of a queue or an inlet. */
+/** @param {string} state Of a queue or an input. */
 export function stateBadge(state) {
   const isMild = ["paused", "lagging", "dead-lettering"].includes(state);
   return badge(state === "healthy" ? "good" : isMild ? "warn" : "bad", state);

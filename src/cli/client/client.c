@@ -16,24 +16,24 @@
 #define CALL_SECONDS 300L
 #define ANSWER_MAX (64 * SB_MIB)
 
-/* With several URLs: how long a takeover is waited for, and an answer before the others are asked.
- */
-#define TAKEOVER_PATIENCE (15 * SB_SECOND)
-#define SUSPICION (SB_SECOND / 2)
+/* With several URLs: how long to wait for a takeover, and how long to wait for an answer before
+ * the other processes are probed. */
+#define TAKEOVER_TIMEOUT (15 * SB_SECOND)
+#define PROBE_AFTER (SB_SECOND / 2)
 
 struct sb_client {
     struct sb_target target;
-    size_t url;                           /* Which of the target's is in use. */
-    struct sb_buf shown_url;              /* With no password. */
-    struct sb_active_probe *active_probe; /* NULL if there is only one. */
-    int64_t generation;                   /* Of the process at that URL, or -1 if it is in doubt. */
-    int64_t last_generation;              /* That a request was sent to. */
-    int64_t active_probe_at;              /* Steady time. */
-    bool moved;                           /* During the last request. */
+    size_t url;                    /* Which of the target's is in use. */
+    struct sb_buf shown_url;       /* With no password. */
+    struct sb_active_probe *probe; /* NULL if there is only one. */
+    int64_t generation;            /* Of the process at that URL, or -1 if it is in doubt. */
+    int64_t last_generation;       /* That a request was sent to. */
+    int64_t probe_at;              /* Steady time. */
+    bool moved;                    /* During the last request. */
     CURL *curl;
     char curl_error[CURL_ERROR_SIZE];
     const volatile sig_atomic_t *cancel;
-    char *at;
+    char *node;
     struct sb_buf answer;
     struct sb_codec *codec; /* Holds the last response. */
 };
@@ -54,29 +54,29 @@ static bool is_cancelled(const struct sb_client *client)
 }
 
 /* A process that is frozen says nothing, so it is its successor that ends the wait. */
-static int must_give_up(void *arg, curl_off_t down_total, curl_off_t down, curl_off_t up_total,
-                        curl_off_t up)
+static int must_abort(void *arg, curl_off_t down_total, curl_off_t down, curl_off_t up_total,
+                      curl_off_t up)
 {
     struct sb_client *client = arg;
     size_t url = client->url;
 
-    if (client->active_probe && sb_steady_time() > client->active_probe_at) {
-        sb_active_probe_call(client->active_probe, &client->generation, &url);
-        client->active_probe_at = sb_steady_time() + SUSPICION;
+    if (client->probe && sb_steady_time() > client->probe_at) {
+        sb_active_probe_poll(client->probe, &client->generation, &url);
+        client->probe_at = sb_steady_time() + PROBE_AFTER;
     }
     client->moved = url != client->url;
     return client->moved || is_cancelled(client);
 }
 
 /* Finds the active process before anything is sent, since not every request may be sent twice. If
- * none is found, the request goes to the last one used, to fail in that one's words. */
+ * none is found, the request goes to the last one used, so that its error is reported. */
 static void find_active(struct sb_client *client)
 {
-    int64_t deadline = sb_steady_time() + TAKEOVER_PATIENCE;
+    int64_t deadline = sb_steady_time() + TAKEOVER_TIMEOUT;
 
-    while (client->active_probe && client->generation < 0 && !is_cancelled(client) &&
-           !sb_active_probe_call(client->active_probe, &client->generation, &client->url) &&
-           !sb_active_probe_all_failed(client->active_probe) && sb_steady_time() < deadline)
+    while (client->probe && client->generation < 0 && !is_cancelled(client) &&
+           !sb_active_probe_poll(client->probe, &client->generation, &client->url) &&
+           !sb_active_probe_all_failed(client->probe) && sb_steady_time() < deadline)
         continue;
     client->shown_url.len = 0;
     sb_url_mask(&client->shown_url, client->target.urls.items[client->url]);
@@ -139,12 +139,12 @@ enum sb_status sb_client_open(struct sb_target_flags flags, struct sb_client **o
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->curl_error);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_answer);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, client);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, must_give_up);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, must_abort);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, client);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     set_tls(curl, &client->target);
     if (target.urls.count > 1)
-        client->active_probe = sb_active_probe_new(curl, &client->target.urls);
+        client->probe = sb_active_probe_new(curl, &client->target.urls);
     return SB_OK;
 }
 
@@ -152,7 +152,7 @@ void sb_client_close(struct sb_client *client)
 {
     if (!client)
         return;
-    sb_active_probe_free(client->active_probe);
+    sb_active_probe_free(client->probe);
     curl_easy_cleanup(client->curl);
     curl_global_cleanup();
     sb_target_free(&client->target);
@@ -162,9 +162,9 @@ void sb_client_close(struct sb_client *client)
     free(client);
 }
 
-void sb_client_ask_at(struct sb_client *client, char *node)
+void sb_client_set_node(struct sb_client *client, char *node)
 {
-    client->at = node;
+    client->node = node;
 }
 
 void sb_client_cancel_on(struct sb_client *client, const volatile sig_atomic_t *flag)
@@ -204,7 +204,7 @@ static CURLcode perform(struct sb_client *client, const struct sb_client_post *p
     curl_easy_setopt(client->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)post->body.len);
     curl_easy_setopt(client->curl, CURLOPT_POSTFIELDS, post->body.data);
     client->answer.len = 0;
-    client->active_probe_at = sb_steady_time() + SUSPICION;
+    client->probe_at = sb_steady_time() + PROBE_AFTER;
 
     CURLcode code = curl_easy_perform(client->curl);
     if (code == CURLE_SSL_PINNEDPUBKEYNOTMATCH && sb_target_renew_pin(&client->target)) {
@@ -258,7 +258,7 @@ static enum sb_status explain_failure(struct sb_client *client, CURLcode code, s
     return sb_fail(err, SB_NO_ANSWER, "no answer from the node at %s: %s", url, cause);
 }
 
-/* Only the node can vouch that a 503 stored nothing. A proxy may have passed the request on. */
+/* Only the node can guarantee that a 503 stored nothing. A proxy may have passed the request on. */
 static enum sb_status status_of(long code, const char *cause)
 {
     if (code == 409)
@@ -355,7 +355,7 @@ const void *sb_client_call(struct sb_client *client, const struct sb_signature *
     client->codec = sb_codec_new();
     if (!request)
         request = memcpy(sb_codec_alloc(client->codec, 1, operation->request.type->size),
-                         &(struct sb__PlaceRequest){client->at}, sizeof(struct sb__PlaceRequest));
+                         &(struct sb__PlaceRequest){client->node}, sizeof(struct sb__PlaceRequest));
     if (send_request(client, &operation->request, request, err) != SB_OK)
         return NULL;
 
@@ -372,8 +372,8 @@ const void *sb_client_call(struct sb_client *client, const struct sb_signature *
 const void *sb_client_call_on(struct sb_client *client, const struct sb_signature *operation,
                               const char *name, struct sb_error *err)
 {
-    return sb_client_call(client, operation, &(struct sb__NameAtRequest){(char *)name, client->at},
-                          err);
+    return sb_client_call(client, operation,
+                          &(struct sb__NameAtRequest){(char *)name, client->node}, err);
 }
 
 json_t *sb_client_status_of(struct sb_client *client, const char *node, struct sb_error *err)

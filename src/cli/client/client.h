@@ -1,8 +1,9 @@
-/* client.h - calls to a node's public services, one at a time, on a kept-alive connection.
+/* client.h - calls a node's platform operations and publishing endpoints, one at a time, on a
+ * kept-alive connection.
  *
- * Requests go straight to the node's URL, or of several to that of its active process: by no proxy,
- * and after no redirect. TLS is 1.2 or later, and the node is always verified. What a call returns
- * lasts until the next.
+ * Requests go straight to the node's URL, with no proxy and no redirects. If the node has several
+ * processes, they go to the active one. TLS is 1.2 or later, and the node is always verified. What
+ * a call returns lasts until the next.
  */
 #ifndef SB_CLI_CLIENT_CLIENT_H
 #define SB_CLI_CLIENT_CLIENT_H
@@ -22,7 +23,7 @@ enum sb_status sb_client_open(struct sb_target_flags flags, struct sb_client **o
 void sb_client_close(struct sb_client *client); /* Accepts NULL. */
 
 /* From now on, calls that may name the node which is to answer name this one. Accepts NULL. */
-void sb_client_ask_at(struct sb_client *client, char *node);
+void sb_client_set_node(struct sb_client *client, char *node);
 
 /* A call fails soon after *flag is set. NULL ends that. */
 void sb_client_cancel_on(struct sb_client *client, const volatile sig_atomic_t *flag);

@@ -9,7 +9,7 @@
 #include "node/local.h"
 
 /* NULL if it is unset or empty. */
-static const char *variable(const char *name)
+static const char *from_environment(const char *name)
 {
     const char *value = getenv(name);
 
@@ -36,10 +36,10 @@ static bool find_local(const struct sb_strings *urls, struct sb_local_node *out,
 static struct sb_key_files choose_files(struct sb_key_files flags)
 {
     if (!flags.cert) {
-        flags.cert = variable("SIGNALBOX_TLS_CERT");
-        flags.key = flags.key ? flags.key : variable("SIGNALBOX_TLS_KEY");
+        flags.cert = from_environment("SIGNALBOX_TLS_CERT");
+        flags.key = flags.key ? flags.key : from_environment("SIGNALBOX_TLS_KEY");
     }
-    flags.ca = flags.ca ? flags.ca : variable("SIGNALBOX_TLS_CA");
+    flags.ca = flags.ca ? flags.ca : from_environment("SIGNALBOX_TLS_CA");
     return flags;
 }
 
@@ -58,8 +58,9 @@ static enum sb_status read_keys(struct sb_target *target, struct sb_target_flags
 enum sb_status sb_target_find(struct sb_target_flags flags, struct sb_target *out,
                               struct sb_error *err)
 {
-    const char *url = flags.url ? flags.url : variable("SIGNALBOX_URL");
-    const char *token = flags.token_file || flags.tls.cert ? NULL : variable("SIGNALBOX_TOKEN");
+    const char *url = flags.url ? flags.url : from_environment("SIGNALBOX_URL");
+    const char *token =
+        flags.token_file || flags.tls.cert ? NULL : from_environment("SIGNALBOX_TOKEN");
     const char *token_file = flags.token_file;
     struct sb_key_files files = choose_files(flags.tls);
     struct sb_local_node local;

@@ -1,8 +1,8 @@
-/* target.h - which node the client calls, how it knows that node, and how it signs in.
+/* target.h - finds the node that the client calls, the keys that verify it, and the credentials.
  *
- * A flag comes first, then the environment, then a node that this user runs on this machine. Such
- * a node's token and key are only ever paired with that node's own URL; or with a list of URLs
- * that has it, and is therefore said to be all one node's.
+ * A flag takes precedence over the environment, and the environment over a node that this user runs
+ * on this machine. The token and key of such a local node are used only with its own URL, or with
+ * a list of one node's URLs that includes it.
  */
 #ifndef SB_CLI_CLIENT_TARGET_H
 #define SB_CLI_CLIENT_TARGET_H
@@ -22,7 +22,8 @@ struct sb_target {
     char token[256];        /* Empty if the certificate is to sign in. */
     struct sb_keys *keys;
 
-    /* If not empty, the node is a local one, and must have this key whoever vouches for it. */
+    /* If not empty, the node is a local one, and must have this key whichever authority signed it.
+     */
     char key_pin[SB_KEY_PIN_TEXT];
 };
 

@@ -16,26 +16,26 @@ static const char *text(const json_t *object, const char *key)
     return found ? found : "";
 }
 
-static void note(json_t *row, json_t *words)
+static void add_difference(json_t *row, json_t *wording)
 {
-    json_array_append_new(json_object_get(row, "differences"), words);
+    json_array_append_new(json_object_get(row, "differences"), wording);
 }
 
-static void note_count(json_t *row, json_int_t count, const char *what)
+static void add_count_difference(json_t *row, json_int_t count, const char *what)
 {
     if (count > 0)
-        note(row, json_sprintf("%" JSON_INTEGER_FORMAT " %s", count, what));
+        add_difference(row, json_sprintf("%" JSON_INTEGER_FORMAT " %s", count, what));
 }
 
 /* What a link or a subscription was offered, and has neither passed on nor filtered. */
 static void add_queue(json_t *row, const json_t *queue)
 {
     static const char *const keys[] = {"queued", "dead_letters", "dropped"};
-    static const char *const words[] = {"queued", "dead", "dropped"};
+    static const char *const wording[] = {"queued", "dead", "dropped"};
 
     for (size_t i = 0; i < SB_COUNT(keys); i++) {
         json_object_set(row, keys[i], json_object_get(queue, keys[i]));
-        note_count(row, number(queue, keys[i]), words[i]);
+        add_count_difference(row, number(queue, keys[i]), wording[i]);
     }
 }
 
@@ -70,13 +70,14 @@ static void compare(struct sb_statuses statuses, struct end from, struct end to,
     json_int_t sent = crossed(sender, "sent"), received = crossed(receiver, "received");
     if (sent > received + crossed(receiver, "repeated") &&
         (receiver = read_end(statuses, to, true)))
-        note_count(row, sent - crossed(receiver, "received") - crossed(receiver, "repeated"),
-                   "sent and not received");
+        add_count_difference(row,
+                             sent - crossed(receiver, "received") - crossed(receiver, "repeated"),
+                             "sent and not received");
 
     /* An event stays queued until its acknowledgement is back. */
     if (received > sent + number(sender, "queued") && (sender = read_end(statuses, from, true)))
-        note_count(row, received - crossed(sender, "sent") - number(sender, "queued"),
-                   "received and not known to be sent");
+        add_count_difference(row, received - crossed(sender, "sent") - number(sender, "queued"),
+                             "received and not known to be sent");
 }
 
 static json_t *sum(const json_t *rows, const char *key)
@@ -106,9 +107,9 @@ json_t *sb_balance_link(struct sb_statuses statuses, const char *child, const ch
                  *receiver = read_end(statuses, to, false);
     const json_t *there = statuses.read(statuses.arg, to.node, false);
     if (json_is_false(json_object_get(sender ? sender : receiver, "connected")))
-        note(row, json_string("not connected"));
+        add_difference(row, json_string("not connected"));
     else if (!sender || !receiver)
-        note(row, json_sprintf("no answer from %s", sender ? to.node : from.node));
+        add_difference(row, json_sprintf("no answer from %s", sender ? to.node : from.node));
     json_object_set_new(row, "sent", count_or_null(sender, "sent"));
     json_object_set_new(row, "received", count_or_null(receiver, "received"));
     json_object_set_new(row, "repeated", count_or_null(receiver, "repeated"));
@@ -137,8 +138,8 @@ json_t *sb_balance_subscription(const char *node, const json_t *subscription)
     if (!reason[0] && strcmp(state, sb_health_names[SB_RETRYING]) == 0) /* From an older node. */
         reason = text(subscription, "last_error");
     if (reason[0] && strcmp(state, sb_health_names[SB_PAUSED]) != 0)
-        note(row, json_sprintf("%s: %s", state, reason));
+        add_difference(row, json_sprintf("%s: %s", state, reason));
     else if (strcmp(state, sb_health_names[SB_HEALTHY]) != 0)
-        note(row, json_string(state));
+        add_difference(row, json_string(state));
     return row;
 }

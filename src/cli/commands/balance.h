@@ -1,4 +1,4 @@
-/* balance.h - sets the two ends of a link beside each other, and says what differs. No I/O.
+/* balance.h - compares the counters at the two ends of a link, for status --tree. It does no I/O.
  *
  * The ends are read at different moments, and events may cross in between. So a difference counts
  * only if it is still there when the end that is behind has been read again.

@@ -1,4 +1,4 @@
-/* configuration.c - signalbox export and apply. The root judges the YAML; this finds its files. */
+/* configuration.c - signalbox export and apply. The root checks the YAML; this reads its files. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -28,7 +28,7 @@ static enum sb_status export_table(struct sb_invocation *invocation, struct sb_e
 
         for (int i = 0; i < result->__sizeSecretFile; i++)
             json_array_append_new(files, json_string(result->SecretFile[i]));
-        return sb_print_fields(
+        return sb_print_result(
             invocation, json_pack("{ss so}", "yaml", result->Document, "secret_files", files),
             NULL);
     }
@@ -46,7 +46,7 @@ static enum sb_status export_table(struct sb_invocation *invocation, struct sb_e
 }
 
 /* The files that the YAML names, each once. */
-struct bundle {
+struct named_files {
     struct sb_bytes folder; /* Of the YAML, with its final '/'. */
     struct sb__NamedFile *files;
     size_t count;
@@ -60,24 +60,25 @@ static struct xsd__base64Binary binary(const struct sb_buf *bytes)
 
 static enum sb_status load(void *arg, const char *name, struct sb_buf *out, struct sb_error *err)
 {
-    struct bundle *bundle = arg;
+    struct named_files *named_files = arg;
     struct sb_buf path = {0}, copy = {0};
 
-    sb_buf_add(&path, bundle->folder.data, name[0] == '/' ? 0 : bundle->folder.len);
+    sb_buf_add(&path, named_files->folder.data, name[0] == '/' ? 0 : named_files->folder.len);
     sb_buf_puts(&path, name);
 
     enum sb_status status = sb_file_read(sb_buf_text(&path), SB_CONFIG_MAX, out, err);
     sb_buf_free(&path);
     SB_TRY(status);
-    for (size_t i = 0; i < bundle->count; i++)
-        if (strcmp(bundle->files[i].Name, name) == 0)
+    for (size_t i = 0; i < named_files->count; i++)
+        if (strcmp(named_files->files[i].Name, name) == 0)
             return SB_OK;
     sb_buf_add(&copy, out->data, out->len);
-    SB_PUSH(bundle->files, bundle->count, (struct sb__NamedFile){sb_strdup(name), binary(&copy)});
+    SB_PUSH(named_files->files, named_files->count,
+            (struct sb__NamedFile){sb_strdup(name), binary(&copy)});
     return SB_OK;
 }
 
-static enum sb_status refuse(char *const *mistakes, size_t count, struct sb_error *err)
+static enum sb_status report_errors(char *const *mistakes, size_t count, struct sb_error *err)
 {
     for (size_t i = 0; i < count; i++)
         sb_print_remark(NULL, "%s", mistakes[i] ? mistakes[i] : "");
@@ -163,7 +164,7 @@ static enum sb_status submit(struct sb_invocation *invocation, struct sb__ApplyR
                                 &(struct sb_error){0});
     }
     return result && result->__sizeMistake
-               ? refuse(result->Mistake, (size_t)result->__sizeMistake, err)
+               ? report_errors(result->Mistake, (size_t)result->__sizeMistake, err)
                : err->status;
 }
 
@@ -172,8 +173,8 @@ static enum sb_status apply_file(struct sb_invocation *invocation, struct sb_err
     char *file = invocation->operands[0];
     const char *slash = strrchr(file, '/');
     bool piped = strcmp(file, "-") == 0;
-    struct bundle bundle = {.folder = {file, slash ? (size_t)(slash + 1 - file) : 0}};
-    struct sb_config config = {piped ? "standard input" : file, load, .arg = &bundle};
+    struct named_files named_files = {.folder = {file, slash ? (size_t)(slash + 1 - file) : 0}};
+    struct sb_config config = {piped ? "standard input" : file, load, .arg = &named_files};
     struct sb_buf text = {0};
     enum sb_status status = piped ? sb_file_read_rest(stdin, config.file, SB_CONFIG_MAX, &text, err)
                                   : sb_file_read(file, SB_CONFIG_MAX, &text, err);
@@ -181,19 +182,19 @@ static enum sb_status apply_file(struct sb_invocation *invocation, struct sb_err
     if (status == SB_OK)
         sb_config_read(&config, sb_buf_bytes(&text));
     if (config.mistakes.count)
-        status = refuse(config.mistakes.items, config.mistakes.count, err);
+        status = report_errors(config.mistakes.items, config.mistakes.count, err);
     if (status == SB_OK)
         status = submit(invocation,
                         (struct sb__ApplyRequest){.Document = binary(&text),
                                                   .FileName = (char *)config.file,
-                                                  .__sizeFile = (int)bundle.count,
-                                                  .File = bundle.files},
+                                                  .__sizeFile = (int)named_files.count,
+                                                  .File = named_files.files},
                         err);
-    for (size_t i = 0; i < bundle.count; i++) {
-        free(bundle.files[i].Name);
-        free(bundle.files[i].Contents.__ptr);
+    for (size_t i = 0; i < named_files.count; i++) {
+        free(named_files.files[i].Name);
+        free(named_files.files[i].Contents.__ptr);
     }
-    free(bundle.files);
+    free(named_files.files);
     sb_config_free(&config);
     sb_buf_free(&text);
     return status;

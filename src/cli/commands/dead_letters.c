@@ -5,13 +5,13 @@
 #include "cli/framework/print.h"
 #include "wire/view.h"
 
-static const struct sb_field list_fields[] = {{"ID", "id", SB_AS_IS},
-                                              {"FAILED AT", "failed_at", SB_AS_IS},
-                                              {"PATH", "path", SB_AS_IS},
-                                              {"STATUS", "status", SB_AS_IS},
-                                              {"REASON", "reason", SB_AS_IS},
-                                              {"PAYLOAD", "payload", SB_AS_EXCERPT},
-                                              {0}};
+static const struct sb_column list_columns[] = {{"ID", "id", SB_AS_IS},
+                                                {"FAILED AT", "failed_at", SB_AS_IS},
+                                                {"PATH", "path", SB_AS_IS},
+                                                {"STATUS", "status", SB_AS_IS},
+                                                {"REASON", "reason", SB_AS_IS},
+                                                {"PAYLOAD", "payload", SB_AS_EXCERPT},
+                                                {0}};
 
 static enum sb_status list_dead_letters(struct sb_invocation *invocation, struct sb_error *err)
 {
@@ -31,11 +31,12 @@ static enum sb_status list_dead_letters(struct sb_invocation *invocation, struct
     json_t *list = json_array();
     for (int i = 0; i < result->__sizeDeadLetter; i++)
         json_array_append_new(list, sb_view_dead_letter(&result->DeadLetter[i]));
-    return sb_print_fields(invocation, list, list_fields);
+    return sb_print_result(invocation, list, list_columns);
 }
 
-static enum sb_status settle(struct sb_invocation *invocation, const struct sb_signature *operation,
-                             const char *done, struct sb_error *err)
+static enum sb_status call_and_count(struct sb_invocation *invocation,
+                                     const struct sb_signature *operation, const char *done,
+                                     struct sb_error *err)
 {
     const struct sb__CountResult *result =
         sb_client_call_on(invocation->client, operation, invocation->operands[0], err);
@@ -49,17 +50,17 @@ static enum sb_status settle(struct sb_invocation *invocation, const struct sb_s
 
 static enum sb_status retry_dead_letters(struct sb_invocation *invocation, struct sb_error *err)
 {
-    return settle(invocation, &sb_RetryDeadLetters, "queued again", err);
+    return call_and_count(invocation, &sb_RetryDeadLetters, "queued again", err);
 }
 
 static enum sb_status drop_dead_letters(struct sb_invocation *invocation, struct sb_error *err)
 {
-    return settle(invocation, &sb_DropDeadLetters, "dropped", err);
+    return call_and_count(invocation, &sb_DropDeadLetters, "dropped", err);
 }
 
 static enum sb_status bury_dead_letters(struct sb_invocation *invocation, struct sb_error *err)
 {
-    return settle(invocation, &sb_BuryDeadLetters, "made", err);
+    return call_and_count(invocation, &sb_BuryDeadLetters, "made", err);
 }
 
 const struct sb_command sb_dead_letter_commands[] = {

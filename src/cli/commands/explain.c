@@ -1,4 +1,5 @@
-/* explain.c - signalbox explain: the root's account of an event, and how its way stands now. */
+/* explain.c - signalbox explain: where the root would route an event, and the state of that route.
+ */
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -17,30 +18,30 @@ static const struct sb_flag as_flag = {"--as", SB_FLAG_TEXT, "who publishes the 
 static const struct sb_flag at_flag = {"--at", SB_FLAG_TEXT, "the node where the event enters",
                                        "NODE", .default_help = "the node that is called"};
 
-static const struct sb_field verdict_fields[] = {{"path", "path", SB_AS_IS},
-                                                 {"as", "principal", SB_AS_IS},
-                                                 {"at", "node", SB_AS_IS},
-                                                 {"ACL", "acl", SB_AS_IS},
-                                                 {"priority", "priority", SB_AS_IS},
-                                                 {"tier", "tier", SB_AS_IS},
-                                                 {"copies kept", "copies", SB_AS_IS},
-                                                 {0}};
+static const struct sb_column verdict_columns[] = {{"path", "path", SB_AS_IS},
+                                                   {"as", "principal", SB_AS_IS},
+                                                   {"at", "node", SB_AS_IS},
+                                                   {"ACL", "acl", SB_AS_IS},
+                                                   {"priority", "priority", SB_AS_IS},
+                                                   {"tier", "tier", SB_AS_IS},
+                                                   {"copies kept", "copies", SB_AS_IS},
+                                                   {0}};
 
-static const struct sb_field rule_fields[] = {{"RULE", "name", SB_AS_IS},
-                                              {"MATCHES", "matches", SB_AS_IS},
-                                              {"EFFECT", "effect", SB_AS_IS},
-                                              {"CONDITION", "condition", SB_AS_EXCERPT},
-                                              {0}};
+static const struct sb_column rule_columns[] = {{"RULE", "name", SB_AS_IS},
+                                                {"MATCHES", "matches", SB_AS_IS},
+                                                {"EFFECT", "effect", SB_AS_IS},
+                                                {"CONDITION", "condition", SB_AS_EXCERPT},
+                                                {0}};
 
-static const struct sb_field link_fields[] = {{"LINK FROM", "from", SB_AS_IS},
-                                              {"TO", "to", SB_AS_IS},
-                                              {"CROSSES", "crosses", SB_AS_IS},
-                                              {"STATE", "state", SB_AS_IS},
-                                              {"QUEUED", "queued", SB_AS_IS},
-                                              {"FOR", "subscriptions", SB_AS_IS},
-                                              {0}};
+static const struct sb_column link_columns[] = {{"LINK FROM", "from", SB_AS_IS},
+                                                {"TO", "to", SB_AS_IS},
+                                                {"CROSSES", "crosses", SB_AS_IS},
+                                                {"STATE", "state", SB_AS_IS},
+                                                {"QUEUED", "queued", SB_AS_IS},
+                                                {"FOR", "subscriptions", SB_AS_IS},
+                                                {0}};
 
-static const struct sb_field subscription_fields[] = {
+static const struct sb_column subscription_columns[] = {
     {"SUBSCRIPTION", "name", SB_AS_IS}, {"GETS IT", "gets", SB_AS_IS},
     {"HOME", "home", SB_AS_IS},         {"TIER", "tier", SB_AS_IS},
     {"STATE", "state", SB_AS_IS},       {"QUEUED", "queued", SB_AS_IS},
@@ -183,34 +184,34 @@ static void print_verdict(const struct sb_invocation *invocation, json_t *explan
                             json_sprintf("%s, %s", text_in(explanation, "tier"),
                                          text_in(explanation, "tier_reason")));
     }
-    sb_print_fields(invocation, lines, verdict_fields);
+    sb_print_result(invocation, lines, verdict_columns);
 }
 
-static void print(const struct sb_invocation *invocation, json_t *explanation)
+static void print_explanation(const struct sb_invocation *invocation, json_t *explanation)
 {
     const json_t *rules = json_object_get(explanation, "rules");
     const json_t *subscriptions = json_object_get(explanation, "subscriptions");
-    size_t sure = count_having(subscriptions, "gets", "yes");
-    size_t unsure = count_having(subscriptions, "gets", "maybe");
+    size_t certain = count_having(subscriptions, "gets", "yes");
+    size_t possible = count_having(subscriptions, "gets", "maybe");
 
     print_verdict(invocation, explanation);
-    sb_print_section(rules, rule_fields);
-    sb_print_section(json_object_get(explanation, "links"), link_fields);
-    sb_print_section(subscriptions, subscription_fields);
+    sb_print_section(rules, rule_columns);
+    sb_print_section(json_object_get(explanation, "links"), link_columns);
+    sb_print_section(subscriptions, subscription_columns);
     putchar('\n');
     if (text_in(explanation, "refusal")[0])
         sb_print_line(invocation, json_null(), "it would be refused: %s",
                       text_in(explanation, "refusal"));
-    else if (unsure)
-        printf("it would be accepted, and go to between %zu and %zu subscriptions\n", sure,
-               sure + unsure);
-    else if (sure)
-        printf("it would be accepted, and go to %zu subscription%s\n", sure,
-               sb_plural((int64_t)sure));
+    else if (possible)
+        printf("it would be accepted, and go to between %zu and %zu subscriptions\n", certain,
+               certain + possible);
+    else if (certain)
+        printf("it would be accepted, and go to %zu subscription%s\n", certain,
+               sb_plural((int64_t)certain));
     else
         puts("it would be accepted, but no subscription would get it");
     fflush(stdout);
-    if (invocation->operand_count == 1 && unsure + count_having(rules, "matches", "maybe"))
+    if (invocation->operand_count == 1 && possible + count_having(rules, "matches", "maybe"))
         sb_print_remark("hint",
                         "give a FILE with the event, to settle what depends on its content");
 }
@@ -220,10 +221,10 @@ static enum sb_status read_body(const struct sb_invocation *invocation, struct s
                                 struct sb_error *err)
 {
     const char *file = invocation->operands[1];
-    bool own = strcmp(file, "-") != 0;
-    int fd = own ? open(file, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    bool is_file = strcmp(file, "-") != 0;
+    int fd = is_file ? open(file, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
     struct sb_input input = {.text_stream = {.fd = fd},
-                             .name = own ? file : "standard input",
+                             .name = is_file ? file : "standard input",
                              .type = sb_flag_input_type(invocation)};
     enum sb_status status = fd < 0 ? sb_fail(err, SB_IO, "cannot read: %m") : SB_OK;
 
@@ -233,7 +234,7 @@ static enum sb_status read_body(const struct sb_invocation *invocation, struct s
     if (status != SB_OK)
         sb_error_wrap(err, "%s", input.name);
     sb_input_free(&input);
-    if (own && fd >= 0)
+    if (is_file && fd >= 0)
         close(fd);
     return status;
 }
@@ -241,17 +242,17 @@ static enum sb_status read_body(const struct sb_invocation *invocation, struct s
 /* The first syslog listener on the request's path, as its principal if it names one; or NULL. */
 static const json_t *find_listener(const json_t *status, const struct sb__ExplainRequest *request)
 {
-    const json_t *inlets = json_object_get(status, "inlets"), *found = NULL;
+    const json_t *inputs = json_object_get(status, "inlets"), *found = NULL;
     struct sb_buf path = {0};
 
     sb_path_append(&path, sb_bytes_of(request->Path), &(struct sb_error){0});
-    for (size_t i = 0; !found && i < json_array_size(inlets); i++) {
-        const json_t *inlet = json_array_get(inlets, i);
+    for (size_t i = 0; !found && i < json_array_size(inputs); i++) {
+        const json_t *input = json_array_get(inputs, i);
 
-        if (strcmp(text_in(inlet, "kind"), "syslog") == 0 &&
-            strcmp(text_in(inlet, "path"), sb_buf_text(&path)) == 0 &&
-            (!request->Principal || strcmp(text_in(inlet, "principal"), request->Principal) == 0))
-            found = inlet;
+        if (strcmp(text_in(input, "kind"), "syslog") == 0 &&
+            strcmp(text_in(input, "path"), sb_buf_text(&path)) == 0 &&
+            (!request->Principal || strcmp(text_in(input, "principal"), request->Principal) == 0))
+            found = input;
     }
     sb_buf_free(&path);
     return found;
@@ -286,7 +287,7 @@ static void consider_syslog(const json_t *status, struct sb_bytes text,
                     text_in(listener, "name"), published_as);
 }
 
-static json_t *ask(const struct sb_invocation *invocation, struct sb_error *err)
+static json_t *call_explain(const struct sb_invocation *invocation, struct sb_error *err)
 {
     struct sb_input_body body = {.first_line = 1};
     struct sb__ExplainRequest request = {.Path = invocation->operands[0],
@@ -314,14 +315,14 @@ static json_t *ask(const struct sb_invocation *invocation, struct sb_error *err)
 
 static enum sb_status explain_event(struct sb_invocation *invocation, struct sb_error *err)
 {
-    json_t *explanation = ask(invocation, err);
+    json_t *explanation = call_explain(invocation, err);
 
     if (!explanation)
         return err->status;
     add_states(invocation->client, explanation);
     if (sb_flag_given(invocation, &sb_json_flag))
-        return sb_print_fields(invocation, explanation, verdict_fields);
-    print(invocation, explanation);
+        return sb_print_result(invocation, explanation, verdict_columns);
+    print_explanation(invocation, explanation);
     json_decref(explanation);
     return SB_OK;
 }

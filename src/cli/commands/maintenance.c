@@ -81,7 +81,7 @@ static enum sb_status read_settings(const struct sb_invocation *invocation,
     return status;
 }
 
-static enum sb_status tidy_path(char *path, struct sb_error *err)
+static enum sb_status normalise_path(char *path, struct sb_error *err)
 {
     size_t len = strlen(path);
 
@@ -104,9 +104,9 @@ static enum sb_status run(struct sb_invocation *invocation,
 
     enum sb_status status = read_settings(invocation, &settings, err);
     if (status == SB_OK)
-        status = tidy_path(settings.data, err);
+        status = normalise_path(settings.data, err);
     if (status == SB_OK && backup)
-        status = tidy_path(backup, err);
+        status = normalise_path(backup, err);
     if (status == SB_OK)
         status = work(&(struct job){invocation, {settings.data, settings.database}, backup}, err);
     sb_settings_free(&settings);
@@ -118,7 +118,7 @@ static const char *role_of(const struct sb_maintenance_result *result)
     return result->child ? "child" : "root";
 }
 
-static json_t *about_backup(const struct sb_maintenance_result *result)
+static json_t *describe_backup(const struct sb_maintenance_result *result)
 {
     char taken[SB_TIME_TEXT];
 
@@ -132,7 +132,7 @@ static enum sb_status back_up(const struct job *job, struct sb_error *err)
     char size[SB_UNIT_TEXT];
 
     SB_TRY(sb_back_up(job->node, job->backup, &result, err));
-    return sb_print_line(job->invocation, about_backup(&result),
+    return sb_print_line(job->invocation, describe_backup(&result),
                          "backed up the %s in %s to %s (%s)", role_of(&result), job->node.data,
                          job->backup, sb_size_format(result.bytes, size));
 }
@@ -144,10 +144,10 @@ static enum sb_status restore(const struct job *job, struct sb_error *err)
 
     SB_TRY(sb_restore(job->backup, job->node, &result, err));
 
-    json_t *facts = about_backup(&result);
+    json_t *result_json = describe_backup(&result);
     snprintf(epoch, sizeof epoch, "%016" PRIx64, result.epoch);
-    json_object_set_new(facts, "epoch", result.child ? json_null() : json_string(epoch));
-    return sb_print_line(job->invocation, facts, "restored the %s to %s, as it was at %s%s",
+    json_object_set_new(result_json, "epoch", result.child ? json_null() : json_string(epoch));
+    return sb_print_line(job->invocation, result_json, "restored the %s to %s, as it was at %s%s",
                          role_of(&result), job->node.data, sb_time_format(result.taken, taken),
                          result.child ? "" : "; make any later revocations again");
 }
@@ -160,12 +160,13 @@ static enum sb_status migrate(const struct job *job, struct sb_error *err)
         return sb_fail(err, SB_INVALID, "the settings name no database; give --database");
     SB_TRY(sb_migrate(job->node, &result, err));
 
-    json_t *facts = json_pack("{ss sb sI}", "role", role_of(&result), "moved", !result.done_before,
-                              "persistent_events", (json_int_t)result.persistent_events);
+    json_t *result_json =
+        json_pack("{ss sb sI}", "role", role_of(&result), "moved", !result.done_before,
+                  "persistent_events", (json_int_t)result.persistent_events);
     if (result.done_before)
-        return sb_print_line(job->invocation, facts, "%s is on that database already",
+        return sb_print_line(job->invocation, result_json, "%s is on that database already",
                              job->node.data);
-    return sb_print_line(job->invocation, facts,
+    return sb_print_line(job->invocation, result_json,
                          "moved the %s in %s to PostgreSQL, with %" PRIu64
                          " persistent event%s; from now on, serve it with that database",
                          role_of(&result), job->node.data, result.persistent_events,
@@ -186,13 +187,14 @@ static void print_verdict(const struct job *job, const char *folder,
             printf("%s: %s\n", remark->damage ? "damage" : "note", remark->text);
     }
 
-    json_t *facts = json_pack("{sb sb sI sI sI sI so}", "sound", verdict->damage == 0, "backup",
-                              verdict->backup, "entities", (json_int_t)verdict->entities,
-                              "durable_events", (json_int_t)verdict->durable_events,
-                              "persistent_events", (json_int_t)verdict->persistent_events, "lost",
-                              (json_int_t)verdict->lost, "findings", findings);
+    json_t *result_json =
+        json_pack("{sb sb sI sI sI sI so}", "sound", verdict->damage == 0, "backup",
+                  verdict->backup, "entities", (json_int_t)verdict->entities, "durable_events",
+                  (json_int_t)verdict->durable_events, "persistent_events",
+                  (json_int_t)verdict->persistent_events, "lost", (json_int_t)verdict->lost,
+                  "findings", findings);
     sb_print_line(
-        job->invocation, facts,
+        job->invocation, result_json,
         "%s%s %s: entities %" PRIu64 ", durable events %" PRIu64 ", persistent events %" PRIu64,
         verdict->backup ? "the backup " : "", folder, verdict->damage ? "still has" : "is sound",
         verdict->entities, verdict->durable_events, verdict->persistent_events);

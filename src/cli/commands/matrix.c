@@ -7,23 +7,23 @@
 #include "cli/framework/print.h"
 #include "wire/view.h"
 
-static const struct sb_field child_fields[] = {{"CHILD", "name", SB_AS_IS},
-                                               {"CONNECTED", "connected", SB_AS_IS},
-                                               {"LAST HEARD", "last_heard", SB_AS_IS},
-                                               {"HELD", "held", SB_AS_IS},
-                                               {"STALE", "stale", SB_AS_IS},
-                                               {"TROUBLE", "trouble", SB_AS_IS},
-                                               {0}};
+static const struct sb_column child_columns[] = {{"CHILD", "name", SB_AS_IS},
+                                                 {"CONNECTED", "connected", SB_AS_IS},
+                                                 {"LAST HEARD", "last_heard", SB_AS_IS},
+                                                 {"HELD", "held", SB_AS_IS},
+                                                 {"STALE", "stale", SB_AS_IS},
+                                                 {"ERROR", "trouble", SB_AS_IS},
+                                                 {0}};
 
-static const struct sb_field unable_fields[] = {{"NOT IN FORCE AT", "node", SB_AS_IS},
-                                                {"KIND", "kind", SB_AS_IS},
-                                                {"NAME", "name", SB_AS_IS},
-                                                {"REASON", "reason", SB_AS_IS},
-                                                {0}};
+static const struct sb_column unable_columns[] = {{"NOT IN FORCE AT", "node", SB_AS_IS},
+                                                  {"KIND", "kind", SB_AS_IS},
+                                                  {"NAME", "name", SB_AS_IS},
+                                                  {"REASON", "reason", SB_AS_IS},
+                                                  {0}};
 
 enum { FIXED_COLUMNS = 3 };
 
-static json_t *draw_cell(const struct sb__MatrixRow *row, const struct sb__MatrixColumn *child)
+static json_t *format_cell(const struct sb__MatrixRow *row, const struct sb__MatrixColumn *child)
 {
     if (child->Reported == xsd__boolean__false_)
         return json_string("?");
@@ -42,16 +42,16 @@ static json_t *draw_cell(const struct sb__MatrixRow *row, const struct sb__Matri
 static void print_grid(const struct sb__MatrixResult *matrix)
 {
     size_t count = (size_t)matrix->__sizeChild;
-    struct sb_field *fields = sb_calloc(FIXED_COLUMNS + count + 1, sizeof *fields);
+    struct sb_column *columns = sb_calloc(FIXED_COLUMNS + count + 1, sizeof *columns);
     char(*keys)[24] = sb_calloc(count + 1, sizeof *keys);
     json_t *rows = json_array();
 
-    fields[0] = (struct sb_field){"KIND", "kind", SB_AS_IS};
-    fields[1] = (struct sb_field){"NAME", "name", SB_AS_IS};
-    fields[2] = (struct sb_field){"STAMP", "stamp", SB_AS_IS};
+    columns[0] = (struct sb_column){"KIND", "kind", SB_AS_IS};
+    columns[1] = (struct sb_column){"NAME", "name", SB_AS_IS};
+    columns[2] = (struct sb_column){"STAMP", "stamp", SB_AS_IS};
     for (size_t i = 0; i < count; i++) {
         snprintf(keys[i], sizeof keys[i], "%zu", i);
-        fields[FIXED_COLUMNS + i] = (struct sb_field){matrix->Child[i].Name, keys[i], SB_AS_IS};
+        columns[FIXED_COLUMNS + i] = (struct sb_column){matrix->Child[i].Name, keys[i], SB_AS_IS};
     }
     for (int n = 0; n < matrix->__sizeRow; n++) {
         const struct sb__MatrixRow *row = &matrix->Row[n];
@@ -62,13 +62,13 @@ static void print_grid(const struct sb__MatrixResult *matrix)
                                  "stamp", (json_int_t)row->Stamp->Counter);
 
         for (size_t i = 0; i < count; i++)
-            json_object_set_new(line, keys[i], draw_cell(row, &matrix->Child[i]));
+            json_object_set_new(line, keys[i], format_cell(row, &matrix->Child[i]));
         json_array_append_new(rows, line);
     }
-    sb_print_table(rows, fields);
+    sb_print_table(rows, columns);
     json_decref(rows);
     free(keys);
-    free(fields);
+    free(columns);
 }
 
 static void print_unable(const struct sb__MatrixResult *matrix)
@@ -81,7 +81,7 @@ static void print_unable(const struct sb__MatrixResult *matrix)
             json_array_append_new(lines, json_pack("{ss ss ss ss}", "node", row->Unable[i].Node,
                                                    "kind", row->Kind, "name", row->Name, "reason",
                                                    row->Unable[i].Reason));
-    sb_print_section(lines, unable_fields);
+    sb_print_section(lines, unable_columns);
     json_decref(lines);
 }
 
@@ -95,9 +95,9 @@ static enum sb_status show_matrix(struct sb_invocation *invocation, struct sb_er
 
     json_t *matrix = sb_view_matrix(result);
     if (sb_flag_given(invocation, &sb_json_flag))
-        return sb_print_fields(invocation, matrix, child_fields);
+        return sb_print_result(invocation, matrix, child_columns);
     print_grid(result);
-    sb_print_section(json_object_get(matrix, "children"), child_fields);
+    sb_print_section(json_object_get(matrix, "children"), child_columns);
     print_unable(result);
     json_decref(matrix);
     return SB_OK;

@@ -20,15 +20,15 @@ static const struct sb_flag trusted_flag = {
 static const struct sb_flag untrusted_flag = {"--untrusted", SB_FLAG_SWITCH,
                                               .help = "no longer let them"};
 
-static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
-                                              {"PARENT", "parent", SB_AS_IS},
-                                              {"TRUSTED", "trusted", SB_AS_IS},
-                                              {"SETTINGS", "settings", SB_AS_IS},
-                                              {"EXPIRES", "expires", SB_AS_IS},
-                                              {"ROLLED BACK", "refusal", SB_AS_IS},
-                                              {0}};
+static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
+                                                {"PARENT", "parent", SB_AS_IS},
+                                                {"TRUSTED", "trusted", SB_AS_IS},
+                                                {"SETTINGS", "settings", SB_AS_IS},
+                                                {"EXPIRES", "expires", SB_AS_IS},
+                                                {"ROLLED BACK", "refusal", SB_AS_IS},
+                                                {0}};
 
-static const struct sb_field show_fields[] = {
+static const struct sb_column show_columns[] = {
     {"name", "name", SB_AS_IS},           {"id", "id", SB_AS_IS},
     {"stamp", "stamp.counter", SB_AS_IS}, {"parent", "parent", SB_AS_IS},
     {"trusted", "trusted", SB_AS_IS},     {"settings", "settings", SB_AS_IS},
@@ -214,7 +214,7 @@ static enum sb_status list_nodes(struct sb_invocation *invocation, struct sb_err
     json_t *list = json_array();
     for (int i = 0; i < result->__sizeTreeNode; i++)
         json_array_append_new(list, sb_view_node(&result->TreeNode[i]));
-    return sb_print_fields(invocation, list, list_fields);
+    return sb_print_result(invocation, list, list_columns);
 }
 
 static enum sb_status show_node(struct sb_invocation *invocation, struct sb_error *err)
@@ -222,7 +222,7 @@ static enum sb_status show_node(struct sb_invocation *invocation, struct sb_erro
     const struct sb__NodeResult *result =
         sb_client_call_on(invocation->client, &sb_GetNode, invocation->operands[0], err);
 
-    return result ? sb_print_fields(invocation, sb_view_node(result->TreeNode), show_fields)
+    return result ? sb_print_result(invocation, sb_view_node(result->TreeNode), show_columns)
                   : err->status;
 }
 

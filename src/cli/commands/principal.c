@@ -11,17 +11,18 @@ static const struct sb_flag certificates_flag = {
     .help = "which client certificates with its name may sign in; by default none",
     .value_name = "any|sha256:HEX,..."};
 
-static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
-                                              {"ROLE", "role", SB_AS_IS},
-                                              {"ID", "id", SB_AS_IS},
-                                              {"TOKENS", "token_count", SB_AS_IS},
-                                              {"EXPIRES", "expires", SB_AS_IS},
-                                              {"CERTIFICATES", "certificates", SB_AS_IS},
-                                              {0}};
+static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
+                                                {"ROLE", "role", SB_AS_IS},
+                                                {"ID", "id", SB_AS_IS},
+                                                {"TOKENS", "token_count", SB_AS_IS},
+                                                {"EXPIRES", "expires", SB_AS_IS},
+                                                {"CERTIFICATES", "certificates", SB_AS_IS},
+                                                {0}};
 
 /* Prints the token alone, so that it can be sent straight to a file. */
-static enum sb_status issue(struct sb_invocation *invocation, const struct sb_signature *operation,
-                            const void *request, struct sb_error *err)
+static enum sb_status print_new_token(struct sb_invocation *invocation,
+                                      const struct sb_signature *operation, const void *request,
+                                      struct sb_error *err)
 {
     const struct sb__TokenResult *result =
         sb_client_call(invocation->client, operation, request, err);
@@ -53,7 +54,7 @@ static enum sb_status create_principal(struct sb_invocation *invocation, struct 
     struct sb__ClientCertificates listed;
     struct sb__PrincipalRequest request = read_flags(invocation, &listed);
 
-    return issue(invocation, &sb_CreatePrincipal, &request, err);
+    return print_new_token(invocation, &sb_CreatePrincipal, &request, err);
 }
 
 static enum sb_status set_principal(struct sb_invocation *invocation, struct sb_error *err)
@@ -75,7 +76,7 @@ static enum sb_status rotate_principal(struct sb_invocation *invocation, struct 
                                        sb_flag_number(invocation, &sb_expires_flag),
                                        sb_flag_number(invocation, &sb_overlap_flag)};
 
-    return issue(invocation, &sb_ReplaceToken, &request, err);
+    return print_new_token(invocation, &sb_ReplaceToken, &request, err);
 }
 
 static enum sb_status revoke_principal(struct sb_invocation *invocation, struct sb_error *err)
@@ -104,7 +105,7 @@ static enum sb_status list_principals(struct sb_invocation *invocation, struct s
     json_t *list = json_array();
     for (int i = 0; i < result->__sizePrincipal; i++)
         json_array_append_new(list, sb_view_principal(&result->Principal[i]));
-    return sb_print_fields(invocation, list, list_fields);
+    return sb_print_result(invocation, list, list_columns);
 }
 
 static enum sb_status delete_principal(struct sb_invocation *invocation, struct sb_error *err)

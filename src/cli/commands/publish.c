@@ -50,7 +50,7 @@ static enum sb_status post_all(struct job *job, struct sb_error *err)
     return SB_OK;
 }
 
-static void say_how_far(const struct job *job, struct sb_error *err)
+static void add_progress_to_error(const struct job *job, struct sb_error *err)
 {
     const struct sb_error cause = *err;
     const struct sb_input_body *body = &job->body;
@@ -64,7 +64,7 @@ static void say_how_far(const struct job *job, struct sb_error *err)
                       body->first_line, body->last_line);
     if (accepted)
         sb_buf_printf(&text, "; go on from line %" PRIu64, body->first_line);
-    if (job->done && job->input.cutting != SB_BY_LINE) /* A line may hold many. */
+    if (job->done && job->input.splitting != SB_BY_LINE) /* A line may hold many. */
         sb_buf_printf(&text, ", at event %" PRIu64, job->done + 1);
 
     /* The cause gives way, if there is no space for both. */
@@ -81,12 +81,13 @@ static bool is_standard_input(const char *file)
 static enum sb_status publish_file(struct sb_sender *sender, const char *file,
                                    enum sb_input_type type, struct sb_error *err)
 {
-    bool own = !is_standard_input(file);
-    int fd = own ? open(file, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    struct job job = {
-        .sender = sender,
-        .input = {.text_stream = {.fd = fd}, .name = own ? file : "standard input", .type = type},
-        .body = {.first_line = 1}};
+    bool is_file = !is_standard_input(file);
+    int fd = is_file ? open(file, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    struct job job = {.sender = sender,
+                      .input = {.text_stream = {.fd = fd},
+                                .name = is_file ? file : "standard input",
+                                .type = type},
+                      .body = {.first_line = 1}};
     enum sb_status status = fd < 0 ? sb_fail(err, SB_IO, "cannot read: %m") : post_all(&job, err);
 
     sb_progress_erase();
@@ -97,11 +98,11 @@ static enum sb_status publish_file(struct sb_sender *sender, const char *file,
                         sb_input_type_names[job.input.type]);
     if (status != SB_OK) {
         sb_error_wrap(err, "%s", job.input.name);
-        say_how_far(&job, err);
+        add_progress_to_error(&job, err);
     }
     sb_input_free(&job.input);
     sb_input_body_free(&job.body);
-    if (own && fd >= 0)
+    if (is_file && fd >= 0)
         close(fd);
     return status;
 }

@@ -9,7 +9,7 @@ static const struct sb_flag keep_flag = {
 static const struct sb_flag before_flag = {
     "--before", SB_FLAG_TEXT, .help = "the rule that it goes ahead of", .value_name = "RULE"};
 
-static const struct sb_field list_fields[] = {
+static const struct sb_column list_columns[] = {
     {"NAME", "name", SB_AS_IS},   {"PRIORITY", "priority", SB_AS_IS}, {"KEEP", "keep", SB_AS_IS},
     {"WHERE", "where", SB_AS_IS}, {"XPATH", "xpath", SB_AS_IS},       {0}};
 
@@ -66,7 +66,7 @@ static enum sb_status list_rules(struct sb_invocation *invocation, struct sb_err
     const struct sb__TopicResult *result =
         sb_client_call_on(invocation->client, &sb_GetTopic, invocation->operands[0], err);
 
-    return result ? sb_print_fields(invocation, sb_view_rules(result->Topic), list_fields)
+    return result ? sb_print_result(invocation, sb_view_rules(result->Topic), list_columns)
                   : err->status;
 }
 

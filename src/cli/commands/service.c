@@ -17,21 +17,21 @@ static const struct sb_flag timeout_flag = {
     "--timeout", SB_FLAG_DURATION, .help = "how long the other end may take; by default 30s",
     .may_be_empty = true, .value_name = "DURATION"};
 
-static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
-                                              {"NODE", "node", SB_AS_IS},
-                                              {"TIMEOUT", "timeout_seconds", SB_AS_DURATION},
-                                              {"CALLERS", "callers", SB_AS_IS},
-                                              {0}};
+static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
+                                                {"NODE", "node", SB_AS_IS},
+                                                {"TIMEOUT", "timeout_seconds", SB_AS_DURATION},
+                                                {"CALLERS", "callers", SB_AS_IS},
+                                                {0}};
 
-static const struct sb_field show_fields[] = {{"name", "name", SB_AS_IS},
-                                              {"id", "id", SB_AS_IS},
-                                              {"stamp", "stamp.counter", SB_AS_IS},
-                                              {"node", "node", SB_AS_IS},
-                                              {"timeout", "timeout_seconds", SB_AS_DURATION},
-                                              {"callers", "callers", SB_AS_IS},
-                                              {0}};
+static const struct sb_column show_columns[] = {{"name", "name", SB_AS_IS},
+                                                {"id", "id", SB_AS_IS},
+                                                {"stamp", "stamp.counter", SB_AS_IS},
+                                                {"node", "node", SB_AS_IS},
+                                                {"timeout", "timeout_seconds", SB_AS_DURATION},
+                                                {"callers", "callers", SB_AS_IS},
+                                                {0}};
 
-static const struct sb_field action_fields[] = {
+static const struct sb_column action_columns[] = {
     {"ACTION", "name", SB_AS_IS}, {"URL", "url", SB_AS_IS}, {0}};
 
 /* Cuts each in two where it lies. An action is often a URI, and may hold a '=' of its own. */
@@ -96,7 +96,7 @@ static enum sb_status list_services(struct sb_invocation *invocation, struct sb_
     json_t *list = json_array();
     for (int i = 0; i < result->__sizeService; i++)
         json_array_append_new(list, sb_view_service(&result->Service[i]));
-    return sb_print_fields(invocation, list, list_fields);
+    return sb_print_result(invocation, list, list_columns);
 }
 
 static enum sb_status show_service(struct sb_invocation *invocation, struct sb_error *err)
@@ -108,9 +108,9 @@ static enum sb_status show_service(struct sb_invocation *invocation, struct sb_e
         return err->status;
 
     json_t *service = sb_view_service(result->Service);
-    sb_print_fields(invocation, json_incref(service), show_fields);
+    sb_print_result(invocation, json_incref(service), show_columns);
     if (!sb_flag_given(invocation, &sb_json_flag))
-        sb_print_section(json_object_get(service, "actions"), action_fields);
+        sb_print_section(json_object_get(service, "actions"), action_columns);
     json_decref(service);
     return SB_OK;
 }

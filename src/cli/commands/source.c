@@ -44,37 +44,37 @@ static const struct sb_flag required_path_flag = {"--path", SB_FLAG_TEXT,
                                                   .help = "its events go beneath it",
                                                   .value_name = "PATH", .required = true};
 
-static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
-                                              {"PATH", "path", SB_AS_IS},
-                                              {"HOME", "home", SB_AS_IS},
-                                              {"STATE", "status.state", SB_AS_IS},
-                                              {"ACCEPTED", "status.accepted", SB_AS_IS},
-                                              {"URL", "url", SB_AS_IS},
-                                              {0}};
+static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
+                                                {"PATH", "path", SB_AS_IS},
+                                                {"HOME", "home", SB_AS_IS},
+                                                {"STATE", "status.state", SB_AS_IS},
+                                                {"ACCEPTED", "status.accepted", SB_AS_IS},
+                                                {"URL", "url", SB_AS_IS},
+                                                {0}};
 
-static const struct sb_field show_fields[] = {{"name", "name", SB_AS_IS},
-                                              {"id", "id", SB_AS_IS},
-                                              {"stamp", "stamp.counter", SB_AS_IS},
-                                              {"path", "path", SB_AS_IS},
-                                              {"home", "home", SB_AS_IS},
-                                              {"publisher", "publisher", SB_AS_IS},
-                                              {"priority", "priority", SB_AS_IS},
-                                              {"url", "url", SB_AS_IS},
-                                              {"protocol", "protocol", SB_AS_IS},
-                                              {"mode", "mode", SB_AS_IS},
-                                              {"expression", "expression", SB_AS_IS},
-                                              {"username", "username", SB_AS_IS},
-                                              {"auth", "auth", SB_AS_IS},
-                                              {"ca", "ca", SB_AS_IS},
-                                              {"callback", "callback", SB_AS_IS},
-                                              {"lease", "lease_seconds", SB_AS_DURATION},
-                                              {"state", "status.state", SB_AS_IS},
-                                              {"accepted", "status.accepted", SB_AS_IS},
-                                              {"dropped", "status.dropped", SB_AS_IS},
-                                              {"refused", "status.refused", SB_AS_IS},
-                                              {"last event", "status.last_event", SB_AS_IS},
-                                              {"last error", "status.error", SB_AS_IS},
-                                              {0}};
+static const struct sb_column show_columns[] = {{"name", "name", SB_AS_IS},
+                                                {"id", "id", SB_AS_IS},
+                                                {"stamp", "stamp.counter", SB_AS_IS},
+                                                {"path", "path", SB_AS_IS},
+                                                {"home", "home", SB_AS_IS},
+                                                {"publisher", "publisher", SB_AS_IS},
+                                                {"priority", "priority", SB_AS_IS},
+                                                {"url", "url", SB_AS_IS},
+                                                {"protocol", "protocol", SB_AS_IS},
+                                                {"mode", "mode", SB_AS_IS},
+                                                {"expression", "expression", SB_AS_IS},
+                                                {"username", "username", SB_AS_IS},
+                                                {"auth", "auth", SB_AS_IS},
+                                                {"ca", "ca", SB_AS_IS},
+                                                {"callback", "callback", SB_AS_IS},
+                                                {"lease", "lease_seconds", SB_AS_DURATION},
+                                                {"state", "status.state", SB_AS_IS},
+                                                {"accepted", "status.accepted", SB_AS_IS},
+                                                {"dropped", "status.dropped", SB_AS_IS},
+                                                {"refused", "status.refused", SB_AS_IS},
+                                                {"last event", "status.last_event", SB_AS_IS},
+                                                {"last error", "status.error", SB_AS_IS},
+                                                {0}};
 
 /* A secret URL goes alone to standard output, so that it can be sent straight to a file. */
 static enum sb_status report(const struct sb_invocation *invocation,
@@ -188,7 +188,7 @@ static enum sb_status list_sources(struct sb_invocation *invocation, struct sb_e
     json_t *list = json_array();
     for (int i = 0; i < result->__sizeSource; i++)
         json_array_append_new(list, sb_view_source(&result->Source[i]));
-    return sb_print_fields(invocation, list, list_fields);
+    return sb_print_result(invocation, list, list_columns);
 }
 
 static enum sb_status show_source(struct sb_invocation *invocation, struct sb_error *err)
@@ -196,7 +196,7 @@ static enum sb_status show_source(struct sb_invocation *invocation, struct sb_er
     const struct sb__SourceResult *result =
         sb_client_call_on(invocation->client, &sb_GetSource, invocation->operands[0], err);
 
-    return result ? sb_print_fields(invocation, sb_view_source(result->Source), show_fields)
+    return result ? sb_print_result(invocation, sb_view_source(result->Source), show_columns)
                   : err->status;
 }
 

@@ -7,82 +7,82 @@
 static const struct sb_flag tree_flag = {
     "--tree", .help = "compare what each link sent with what was received and delivered"};
 
-static const struct sb_field node_fields[] = {{"node", "node", SB_AS_IS},
-                                              {"version", "version", SB_AS_IS},
-                                              {"database", "database", SB_AS_IS},
-                                              {"uptime", "uptime_seconds", SB_AS_ELAPSED},
-                                              {"stamp", "stamp.counter", SB_AS_IS},
-                                              {"disk used", "disk.used_bytes", SB_AS_SIZE},
-                                              {"disk limit", "disk.limit_bytes", SB_AS_SIZE},
-                                              {"settings", "settings", SB_AS_IS},
-                                              {"orphans", "orphans", SB_AS_IS},
-                                              {0}};
+static const struct sb_column node_columns[] = {{"node", "node", SB_AS_IS},
+                                                {"version", "version", SB_AS_IS},
+                                                {"database", "database", SB_AS_IS},
+                                                {"uptime", "uptime_seconds", SB_AS_ELAPSED},
+                                                {"stamp", "stamp.counter", SB_AS_IS},
+                                                {"disk used", "disk.used_bytes", SB_AS_SIZE},
+                                                {"disk limit", "disk.limit_bytes", SB_AS_SIZE},
+                                                {"settings", "settings", SB_AS_IS},
+                                                {"orphans", "orphans", SB_AS_IS},
+                                                {0}};
 
-static const struct sb_field tier_fields[] = {
+static const struct sb_column tier_columns[] = {
     {"TIER", "name", SB_AS_IS},          {"AVAILABLE", "tier.available", SB_AS_IS},
     {"EVENTS", "tier.events", SB_AS_IS}, {"SIZE", "tier.bytes", SB_AS_SIZE},
     {"ERROR", "tier.error", SB_AS_IS},   {0}};
 
-static const struct sb_field topic_fields[] = {{"TOPIC", "name", SB_AS_IS},
-                                               {"ACCEPTED", "accepted", SB_AS_IS},
-                                               {"UNMATCHED", "unmatched", SB_AS_IS},
-                                               {"REFUSED", "refused", SB_AS_IS},
-                                               {"USED", "used_bytes", SB_AS_SIZE},
-                                               {"QUOTA", "quota_bytes", SB_AS_SIZE},
-                                               {0}};
+static const struct sb_column topic_columns[] = {{"TOPIC", "name", SB_AS_IS},
+                                                 {"ACCEPTED", "accepted", SB_AS_IS},
+                                                 {"UNMATCHED", "unmatched", SB_AS_IS},
+                                                 {"REFUSED", "refused", SB_AS_IS},
+                                                 {"USED", "used_bytes", SB_AS_SIZE},
+                                                 {"QUOTA", "quota_bytes", SB_AS_SIZE},
+                                                 {0}};
 
-static const struct sb_field subscription_fields[] = {
+static const struct sb_column subscription_columns[] = {
     {"SUBSCRIPTION", "name", SB_AS_IS},           {"STATE", "state", SB_AS_IS},
     {"DELIVERED", "delivered", SB_AS_IS},         {"QUEUED", "queued", SB_AS_IS},
     {"DEAD", "dead_letters", SB_AS_IS},           {"DROPPED", "dropped", SB_AS_IS},
     {"REASON OR LAST ERROR", "remark", SB_AS_IS}, {0}};
 
-static const struct sb_field link_fields[] = {{"LINK", "name", SB_AS_IS},
-                                              {"CONNECTED", "connected", SB_AS_IS},
-                                              {"LAST HEARD", "last_heard", SB_AS_IS},
-                                              {"SENT", "delivered", SB_AS_IS},
-                                              {"BYTES", "sent_bytes", SB_AS_SIZE},
-                                              {"QUEUED", "queued", SB_AS_IS},
-                                              {"DEAD", "dead_letters", SB_AS_IS},
-                                              {"DROPPED", "dropped", SB_AS_IS},
-                                              {"STATE", "state", SB_AS_IS},
-                                              {"TROUBLE", "trouble", SB_AS_IS},
-                                              {0}};
+static const struct sb_column link_columns[] = {{"LINK", "name", SB_AS_IS},
+                                                {"CONNECTED", "connected", SB_AS_IS},
+                                                {"LAST HEARD", "last_heard", SB_AS_IS},
+                                                {"SENT", "delivered", SB_AS_IS},
+                                                {"BYTES", "sent_bytes", SB_AS_SIZE},
+                                                {"QUEUED", "queued", SB_AS_IS},
+                                                {"DEAD", "dead_letters", SB_AS_IS},
+                                                {"DROPPED", "dropped", SB_AS_IS},
+                                                {"STATE", "state", SB_AS_IS},
+                                                {"ERROR", "trouble", SB_AS_IS},
+                                                {0}};
 
-static const struct sb_field inlet_fields[] = {{"INLET", "kind", SB_AS_IS},
-                                               {"NAME", "name", SB_AS_IS},
-                                               {"PATH", "path", SB_AS_IS},
-                                               {"STATE", "state", SB_AS_IS},
-                                               {"ACCEPTED", "accepted", SB_AS_IS},
-                                               {"DROPPED", "dropped", SB_AS_IS},
-                                               {"REFUSED", "refused", SB_AS_IS},
-                                               {"LAST ERROR", "error", SB_AS_IS},
-                                               {0}};
+static const struct sb_column input_columns[] = {{"INLET", "kind", SB_AS_IS},
+                                                 {"NAME", "name", SB_AS_IS},
+                                                 {"PATH", "path", SB_AS_IS},
+                                                 {"STATE", "state", SB_AS_IS},
+                                                 {"ACCEPTED", "accepted", SB_AS_IS},
+                                                 {"DROPPED", "dropped", SB_AS_IS},
+                                                 {"REFUSED", "refused", SB_AS_IS},
+                                                 {"LAST ERROR", "error", SB_AS_IS},
+                                                 {0}};
 
-static const struct sb_field certificate_fields[] = {{"CERTIFICATE", "file", SB_AS_IS},
-                                                     {"NAME", "name", SB_AS_IS},
-                                                     {"EXPIRES", "expires", SB_AS_IS},
-                                                     {"STATE", "state", SB_AS_IS},
-                                                     {0}};
+static const struct sb_column certificate_columns[] = {{"CERTIFICATE", "file", SB_AS_IS},
+                                                       {"NAME", "name", SB_AS_IS},
+                                                       {"EXPIRES", "expires", SB_AS_IS},
+                                                       {"STATE", "state", SB_AS_IS},
+                                                       {0}};
 
-static const struct sb_field token_fields[] = {{"TOKEN OF", "entity", SB_AS_IS},
-                                               {"NAME", "name", SB_AS_IS},
-                                               {"EXPIRES", "expires", SB_AS_IS},
-                                               {"STATE", "state", SB_AS_IS},
-                                               {0}};
+static const struct sb_column token_columns[] = {{"TOKEN OF", "entity", SB_AS_IS},
+                                                 {"NAME", "name", SB_AS_IS},
+                                                 {"EXPIRES", "expires", SB_AS_IS},
+                                                 {"STATE", "state", SB_AS_IS},
+                                                 {0}};
 
-static const struct sb_field unsupported_fields[] = {{"NEEDS AN UPGRADE", "kind", SB_AS_IS},
-                                                     {"NAME", "name", SB_AS_IS},
-                                                     {"REASON", "reason", SB_AS_IS},
-                                                     {"UNTIL THEN", "effect", SB_AS_IS},
-                                                     {0}};
+static const struct sb_column unsupported_columns[] = {{"NEEDS AN UPGRADE", "kind", SB_AS_IS},
+                                                       {"NAME", "name", SB_AS_IS},
+                                                       {"REASON", "reason", SB_AS_IS},
+                                                       {"UNTIL THEN", "effect", SB_AS_IS},
+                                                       {0}};
 
-static const struct sb_field returned_fields[] = {{"REVOKED TOKEN IS BACK", "kind", SB_AS_IS},
-                                                  {"NAME", "name", SB_AS_IS},
-                                                  {"STILL REFUSED AT", "refused_at", SB_AS_IS},
-                                                  {0}};
+static const struct sb_column returned_columns[] = {{"REVOKED TOKEN IS BACK", "kind", SB_AS_IS},
+                                                    {"NAME", "name", SB_AS_IS},
+                                                    {"STILL REFUSED AT", "refused_at", SB_AS_IS},
+                                                    {0}};
 
-static const struct sb_field meter_fields[] = {
+static const struct sb_column meter_columns[] = {
     {"METER", "name", SB_AS_IS},
     {"BUDGET/S", "limit", SB_AS_SIZE},
     {"USED/S", "used", SB_AS_SIZE},
@@ -91,16 +91,16 @@ static const struct sb_field meter_fields[] = {
     {"WHEN", "reason", SB_AS_IS},
     {0}};
 
-static const struct sb_field share_fields[] = {{"METER", "name", SB_AS_IS},
-                                               {"TIER", "tier", SB_AS_IS},
-                                               {"TOPIC", "topic", SB_AS_IS},
-                                               {"PRIORITY", "priority", SB_AS_IS},
-                                               {"SHARE/S", "share", SB_AS_SIZE},
-                                               {"USED/S", "used", SB_AS_SIZE},
-                                               {"ARRIVING/S", "arriving", SB_AS_SIZE},
-                                               {"BACKLOG", "backlog_bytes", SB_AS_SIZE},
-                                               {"OLDEST", "oldest_seconds", SB_AS_ELAPSED},
-                                               {0}};
+static const struct sb_column share_columns[] = {{"METER", "name", SB_AS_IS},
+                                                 {"TIER", "tier", SB_AS_IS},
+                                                 {"TOPIC", "topic", SB_AS_IS},
+                                                 {"PRIORITY", "priority", SB_AS_IS},
+                                                 {"SHARE/S", "share", SB_AS_SIZE},
+                                                 {"USED/S", "used", SB_AS_SIZE},
+                                                 {"ARRIVING/S", "arriving", SB_AS_SIZE},
+                                                 {"BACKLOG", "backlog_bytes", SB_AS_SIZE},
+                                                 {"OLDEST", "oldest_seconds", SB_AS_ELAPSED},
+                                                 {0}};
 
 /* Each tier that has demand, and under it its channels. */
 static void add_shares(json_t *rows, const json_t *meter)
@@ -145,8 +145,8 @@ static void print_meters(const json_t *all)
             json_array_append(meters, meter);
         add_shares(shares, meter);
     }
-    sb_print_section(meters, meter_fields);
-    sb_print_section(shares, share_fields);
+    sb_print_section(meters, meter_columns);
+    sb_print_section(shares, share_columns);
     json_decref(meters);
     json_decref(shares);
 }
@@ -159,7 +159,7 @@ static void print_subscriptions(const json_t *subscriptions)
         json_object_set(row, "remark",
                         json_string_length(reason) ? reason : json_object_get(row, "last_error"));
     }
-    sb_print_section(subscriptions, subscription_fields);
+    sb_print_section(subscriptions, subscription_columns);
 }
 
 static void print_tables(const json_t *status)
@@ -169,15 +169,15 @@ static void print_tables(const json_t *status)
     for (void *at = json_object_iter(tiers); at; at = json_object_iter_next(tiers, at))
         json_array_append_new(rows, json_pack("{ss sO}", "name", json_object_iter_key(at), "tier",
                                               json_object_iter_value(at)));
-    sb_print_section(rows, tier_fields);
-    sb_print_section(json_object_get(status, "inlets"), inlet_fields);
-    sb_print_section(json_object_get(status, "topics"), topic_fields);
+    sb_print_section(rows, tier_columns);
+    sb_print_section(json_object_get(status, "inlets"), input_columns);
+    sb_print_section(json_object_get(status, "topics"), topic_columns);
     print_subscriptions(json_object_get(status, "subscriptions"));
-    sb_print_section(json_object_get(status, "links"), link_fields);
-    sb_print_section(json_object_get(status, "certificates"), certificate_fields);
-    sb_print_section(json_object_get(status, "tokens"), token_fields);
-    sb_print_section(json_object_get(status, "unsupported"), unsupported_fields);
-    sb_print_section(json_object_get(status, "returned_tokens"), returned_fields);
+    sb_print_section(json_object_get(status, "links"), link_columns);
+    sb_print_section(json_object_get(status, "certificates"), certificate_columns);
+    sb_print_section(json_object_get(status, "tokens"), token_columns);
+    sb_print_section(json_object_get(status, "unsupported"), unsupported_columns);
+    sb_print_section(json_object_get(status, "returned_tokens"), returned_columns);
     print_meters(json_object_get(status, "meters"));
     json_decref(rows);
 }
@@ -188,7 +188,7 @@ static void warn_of_certificates(const struct sb__StatusResult *status)
         const struct sb__CertificateStatus *one = &status->Certificate[i];
 
         if (strcmp(one->State, sb_term_state_names[SB_TERM_VALID]) != 0)
-            sb_print_remark("warning", "the certificate \"%s\" in %s is %s; its end is %s",
+            sb_print_remark("warning", "the certificate \"%s\" in %s is %s; it expires at %s",
                             one->Name, one->File, one->State, one->Expires);
     }
 }
@@ -198,7 +198,7 @@ static void warn_of_tokens(const struct sb__StatusResult *status)
     for (int i = 0; i < status->__sizeTokenStatus; i++) {
         const struct sb__TokenStatus *one = &status->TokenStatus[i];
 
-        sb_print_remark("warning", "the token of %s \"%s\" is %s; its end is %s", one->Entity,
+        sb_print_remark("warning", "the token of %s \"%s\" is %s; it expires at %s", one->Entity,
                         one->Name, one->State, one->Expires);
     }
 }
@@ -214,7 +214,7 @@ static enum sb_status show_status(struct sb_invocation *invocation, struct sb_er
         return err->status;
 
     json_t *status = sb_view_status(result);
-    sb_print_fields(invocation, json_incref(status), node_fields);
+    sb_print_result(invocation, json_incref(status), node_columns);
     if (!sb_flag_given(invocation, &sb_json_flag))
         print_tables(status);
     json_decref(status);

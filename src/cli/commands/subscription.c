@@ -87,18 +87,18 @@ static const struct sb_flag option_flags[SB_OPTIONS] = {
     {"--rotate-age", SB_FLAG_DURATION, .help = "of an archive's file; by default 1h",
      .may_be_empty = true, .value_name = "DURATION"}};
 
-static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
-                                              {"EXPRESSION", "expression", SB_AS_IS},
-                                              {"OWNER", "owner", SB_AS_IS},
-                                              {"HOME", "home", SB_AS_IS},
-                                              {"STATE", "status.state", SB_AS_IS},
-                                              {"QUEUED", "status.queued", SB_AS_IS},
-                                              {"DELIVERED", "status.delivered", SB_AS_IS},
-                                              {"URL", "url", SB_AS_IS},
-                                              {"REASON", "status.reason", SB_AS_IS},
-                                              {0}};
+static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
+                                                {"EXPRESSION", "expression", SB_AS_IS},
+                                                {"OWNER", "owner", SB_AS_IS},
+                                                {"HOME", "home", SB_AS_IS},
+                                                {"STATE", "status.state", SB_AS_IS},
+                                                {"QUEUED", "status.queued", SB_AS_IS},
+                                                {"DELIVERED", "status.delivered", SB_AS_IS},
+                                                {"URL", "url", SB_AS_IS},
+                                                {"REASON", "status.reason", SB_AS_IS},
+                                                {0}};
 
-static const struct sb_field show_fields[] = {
+static const struct sb_column show_columns[] = {
     {"name", "name", SB_AS_IS},
     {"id", "id", SB_AS_IS},
     {"stamp", "stamp.counter", SB_AS_IS},
@@ -276,10 +276,10 @@ static enum sb_status reinstate_subscription(struct sb_invocation *invocation, s
 
 static enum sb_status test_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
-    static const struct sb_field fields[] = {{"STEP", "name", SB_AS_IS},
-                                             {"PASSED", "passed", SB_AS_IS},
-                                             {"DETAIL", "detail", SB_AS_IS},
-                                             {0}};
+    static const struct sb_column columns[] = {{"STEP", "name", SB_AS_IS},
+                                               {"PASSED", "passed", SB_AS_IS},
+                                               {"DETAIL", "detail", SB_AS_IS},
+                                               {0}};
     const struct sb__TestResult *result = call_on_operand(invocation, &sb_TestSubscription, err);
 
     if (!result)
@@ -292,7 +292,7 @@ static enum sb_status test_subscription(struct sb_invocation *invocation, struct
                                                step->Passed != xsd__boolean__false_, "detail",
                                                step->Detail));
     if (!sb_flag_given(invocation, &sb_json_flag))
-        sb_print_table(steps, fields);
+        sb_print_table(steps, columns);
     sb_print_line(invocation,
                   json_pack("{sb ss ss so ss}", "delivered", !result->Advice, "node", result->Node,
                             "event", result->EventId, "steps", steps, "advice",
@@ -362,7 +362,7 @@ static enum sb_status show_subscription(struct sb_invocation *invocation, struct
 
     if (!result)
         return err->status;
-    return sb_print_fields(invocation, sb_view_subscription(result->Subscription), show_fields);
+    return sb_print_result(invocation, sb_view_subscription(result->Subscription), show_columns);
 }
 
 static enum sb_status list_subscriptions(struct sb_invocation *invocation, struct sb_error *err)
@@ -376,7 +376,7 @@ static enum sb_status list_subscriptions(struct sb_invocation *invocation, struc
     json_t *list = json_array();
     for (int i = 0; i < result->__sizeSubscription; i++)
         json_array_append_new(list, sb_view_subscription(&result->Subscription[i]));
-    return sb_print_fields(invocation, list, list_fields);
+    return sb_print_result(invocation, list, list_columns);
 }
 
 const struct sb_command sb_subscription_commands[] = {

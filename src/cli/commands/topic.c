@@ -33,16 +33,16 @@ static const struct sb_flag schema_flag = {
     "--schema", SB_FLAG_FILE, .help = "an XSD that every event must satisfy; '' for none",
     .value_name = "FILE"};
 
-static const struct sb_field list_fields[] = {{"NAME", "name", SB_AS_IS},
-                                              {"TIER", "tier", SB_AS_IS},
-                                              {"RETENTION", "retention_seconds", SB_AS_DURATION},
-                                              {"QUOTA", "quota_bytes", SB_AS_SIZE_LIMIT},
-                                              {"PUBLISHERS", "publishers", SB_AS_IS},
-                                              {"SUBSCRIBERS", "subscribers", SB_AS_IS},
-                                              {"SUBSCRIPTIONS", "subscriptions", SB_AS_IS},
-                                              {0}};
+static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
+                                                {"TIER", "tier", SB_AS_IS},
+                                                {"RETENTION", "retention_seconds", SB_AS_DURATION},
+                                                {"QUOTA", "quota_bytes", SB_AS_SIZE_LIMIT},
+                                                {"PUBLISHERS", "publishers", SB_AS_IS},
+                                                {"SUBSCRIBERS", "subscribers", SB_AS_IS},
+                                                {"SUBSCRIPTIONS", "subscriptions", SB_AS_IS},
+                                                {0}};
 
-static const struct sb_field show_fields[] = {
+static const struct sb_column show_columns[] = {
     {"name", "name", SB_AS_IS},
     {"id", "id", SB_AS_IS},
     {"stamp", "stamp.counter", SB_AS_IS},
@@ -174,7 +174,7 @@ static enum sb_status list_topics(struct sb_invocation *invocation, struct sb_er
     json_t *list = json_array();
     for (int i = 0; i < result->__sizeTopic; i++)
         json_array_append_new(list, sb_view_topic(&result->Topic[i]));
-    return sb_print_fields(invocation, list, list_fields);
+    return sb_print_result(invocation, list, list_columns);
 }
 
 static enum sb_status show_topic(struct sb_invocation *invocation, struct sb_error *err)
@@ -184,7 +184,7 @@ static enum sb_status show_topic(struct sb_invocation *invocation, struct sb_err
 
     if (!result)
         return err->status;
-    return sb_print_fields(invocation, sb_view_topic(result->Topic), show_fields);
+    return sb_print_result(invocation, sb_view_topic(result->Topic), show_columns);
 }
 
 static enum sb_status delete_topic(struct sb_invocation *invocation, struct sb_error *err)

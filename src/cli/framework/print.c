@@ -49,19 +49,19 @@ static bool continues_character(char c)
     return ((unsigned char)c & 0xc0) == 0x80;
 }
 
-static void write_text(struct sb_buf *out, const json_t *string, enum sb_style style)
+static void write_text(struct sb_buf *out, const json_t *string, enum sb_column_style style)
 {
     struct sb_bytes text = {json_string_value(string), json_string_length(string)};
-    bool cut = style == SB_AS_EXCERPT && text.len > EXCERPT_BYTES;
+    bool shortened = style == SB_AS_EXCERPT && text.len > EXCERPT_BYTES;
 
-    if (cut)
+    if (shortened)
         for (text.len = EXCERPT_BYTES; continues_character(text.data[text.len]);)
             text.len--;
     sb_text_printable(out, text);
-    sb_buf_puts(out, cut ? "..." : "");
+    sb_buf_puts(out, shortened ? "..." : "");
 }
 
-static void write_value(struct sb_buf *out, const json_t *value, enum sb_style style)
+static void write_value(struct sb_buf *out, const json_t *value, enum sb_column_style style)
 {
     uint64_t number = (uint64_t)json_integer_value(value);
     char unit[SB_UNIT_TEXT];
@@ -97,12 +97,12 @@ static void write_value(struct sb_buf *out, const json_t *value, enum sb_style s
 }
 
 /* The text for a field, valid until the buffer is next used. With no object, its title. */
-static const char *cell(struct sb_buf *buf, const json_t *object, const struct sb_field *field)
+static const char *cell(struct sb_buf *buf, const json_t *object, const struct sb_column *column)
 {
     if (!object)
-        return field->title;
+        return column->title;
     buf->len = 0;
-    write_value(buf, look_up(object, field->key), field->style);
+    write_value(buf, look_up(object, column->key), column->style);
     return buf->len ? sb_buf_text(buf) : "-";
 }
 
@@ -115,70 +115,70 @@ static int width_of(const char *text)
     return width;
 }
 
-struct column {
+struct layout {
     int width;
     bool numeric; /* And so aligned to the right. */
 };
 
-static void print_row(const json_t *row, const struct sb_field *fields,
-                      const struct column *columns)
+static void print_row(const json_t *row, const struct sb_column *columns,
+                      const struct layout *layouts)
 {
     struct sb_buf buf = {0};
-    int owed = 0; /* Spaces wait for more text, so that no line ends with them. */
+    int pending_spaces = 0; /* Spaces wait for more text, so that no line ends with them. */
 
-    for (size_t i = 0; fields[i].title; i++) {
-        const char *text = cell(&buf, row, &fields[i]);
-        int spare = columns[i].width - width_of(text);
+    for (size_t i = 0; columns[i].title; i++) {
+        const char *text = cell(&buf, row, &columns[i]);
+        int padding = layouts[i].width - width_of(text);
 
-        printf("%*s%s", owed + (columns[i].numeric ? spare : 0), "", text);
-        owed = GAP + (columns[i].numeric ? 0 : spare);
+        printf("%*s%s", pending_spaces + (layouts[i].numeric ? padding : 0), "", text);
+        pending_spaces = GAP + (layouts[i].numeric ? 0 : padding);
     }
     putchar('\n');
     sb_buf_free(&buf);
 }
 
-void sb_print_table(const json_t *rows, const struct sb_field *fields)
+void sb_print_table(const json_t *rows, const struct sb_column *columns)
 {
-    struct column *columns = NULL;
+    struct layout *layouts = NULL;
     struct sb_buf buf = {0};
     size_t count = 0;
 
-    for (const struct sb_field *field = fields; field->title; field++) {
-        struct column column = {.width = width_of(field->title)};
+    for (const struct sb_column *column = columns; column->title; column++) {
+        struct layout layout = {.width = width_of(column->title)};
 
         for (size_t i = 0; i < json_array_size(rows); i++) {
             const json_t *row = json_array_get(rows, i);
-            int width = width_of(cell(&buf, row, field));
+            int width = width_of(cell(&buf, row, column));
 
-            column.width = SB_MAX(column.width, width);
-            column.numeric |= json_is_integer(look_up(row, field->key));
+            layout.width = SB_MAX(layout.width, width);
+            layout.numeric |= json_is_integer(look_up(row, column->key));
         }
-        SB_PUSH(columns, count, column);
+        SB_PUSH(layouts, count, layout);
     }
-    print_row(NULL, fields, columns);
+    print_row(NULL, columns, layouts);
     for (size_t i = 0; i < json_array_size(rows); i++)
-        print_row(json_array_get(rows, i), fields, columns);
+        print_row(json_array_get(rows, i), columns, layouts);
     sb_buf_free(&buf);
-    free(columns);
+    free(layouts);
 }
 
-void sb_print_section(const json_t *rows, const struct sb_field *fields)
+void sb_print_section(const json_t *rows, const struct sb_column *columns)
 {
     if (json_array_size(rows) == 0)
         return;
     putchar('\n');
-    sb_print_table(rows, fields);
+    sb_print_table(rows, columns);
 }
 
-static void print_record(const json_t *object, const struct sb_field *fields)
+static void print_record(const json_t *object, const struct sb_column *columns)
 {
     struct sb_buf buf = {0};
     int width = 0;
 
-    for (const struct sb_field *field = fields; field->title; field++)
-        width = SB_MAX(width, width_of(field->title));
-    for (const struct sb_field *field = fields; field->title; field++)
-        printf("%-*s%s\n", width + GAP, field->title, cell(&buf, object, field));
+    for (const struct sb_column *column = columns; column->title; column++)
+        width = SB_MAX(width, width_of(column->title));
+    for (const struct sb_column *column = columns; column->title; column++)
+        printf("%-*s%s\n", width + GAP, column->title, cell(&buf, object, column));
     sb_buf_free(&buf);
 }
 
@@ -197,7 +197,7 @@ void sb_json_printable(struct sb_buf *out, struct sb_bytes json)
     }
 }
 
-static bool printed_json(const struct sb_invocation *invocation, const json_t *value)
+static bool print_if_json(const struct sb_invocation *invocation, const json_t *value)
 {
     SB_ASSERT(value);
     if (!sb_flag_given(invocation, &sb_json_flag))
@@ -214,11 +214,11 @@ static bool printed_json(const struct sb_invocation *invocation, const json_t *v
     return true;
 }
 
-enum sb_status sb_print_fields(const struct sb_invocation *invocation, json_t *value,
-                               const struct sb_field *fields)
+enum sb_status sb_print_result(const struct sb_invocation *invocation, json_t *value,
+                               const struct sb_column *columns)
 {
-    if (!printed_json(invocation, value))
-        (json_is_array(value) ? sb_print_table : print_record)(value, fields);
+    if (!print_if_json(invocation, value))
+        (json_is_array(value) ? sb_print_table : print_record)(value, columns);
     json_decref(value);
     return SB_OK;
 }
@@ -229,7 +229,7 @@ enum sb_status sb_print_line(const struct sb_invocation *invocation, json_t *val
     va_list args;
 
     va_start(args, format);
-    if (!printed_json(invocation, value))
+    if (!print_if_json(invocation, value))
         put_line(stdout, format, args);
     va_end(args);
     json_decref(value);

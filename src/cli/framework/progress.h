@@ -1,4 +1,4 @@
-/* progress.h - a line on standard error that is written over as publishing goes on.
+/* progress.h - a progress line on standard error, which is overwritten as publishing goes on.
  *
  * It appears only on a terminal. Erase it before printing anything else.
  */

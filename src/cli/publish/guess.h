@@ -1,4 +1,5 @@
-/* guess.h - what kind of input a file is, from its name and from as little of it as will do. */
+/* guess.h - guesses whether a file to publish is XML, JSON, NDJSON or text, by its name and start.
+ */
 #ifndef SB_CLI_PUBLISH_GUESS_H
 #define SB_CLI_PUBLISH_GUESS_H
 

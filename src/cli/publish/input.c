@@ -53,8 +53,8 @@ static enum sb_status guess(struct sb_input *input, struct sb_bytes text, bool w
     return SB_OK;
 }
 
-/* Settles how the input is cut, if enough of it has come. */
-static enum sb_status decide(struct sb_input *input, struct sb_error *err)
+/* Chooses how the input is split, if enough of it has come. */
+static enum sb_status choose_splitting(struct sb_input *input, struct sb_error *err)
 {
     struct sb_bytes text = sb_text_stream_text(&input->text_stream);
     bool whole = input->text_stream.ended || text.len > SB_PAYLOAD_MAX; /* Or enough to judge by. */
@@ -65,22 +65,24 @@ static enum sb_status decide(struct sb_input *input, struct sb_error *err)
         enum sb_winlog_verdict verdict = sb_winlog_recognise(text);
 
         if (verdict != SB_WINLOG_TOO_SOON || whole)
-            input->cutting = verdict == SB_WINLOG_YES ? SB_BY_ELEMENT : SB_WHOLE;
+            input->splitting = verdict == SB_WINLOG_YES ? SB_BY_ELEMENT : SB_WHOLE;
     } else if (input->type != SB_INPUT_UNKNOWN) {
-        input->cutting = input->type == SB_INPUT_JSON ? SB_BY_VALUE : SB_BY_LINE;
+        input->splitting = input->type == SB_INPUT_JSON ? SB_BY_VALUE : SB_BY_LINE;
     }
     return SB_OK;
 }
 
-static void cut_log_line(const struct sb_input *input, struct sb_split *cut, struct sb_error *fault)
+static void split_log_line(const struct sb_input *input, struct sb_split *split,
+                           struct sb_error *fault)
 {
     struct sb_bytes text = sb_text_stream_text(&input->text_stream), value;
     bool mid_line = input->text_stream.place.mid_line;
 
-    if (sb_split_line(text, input->text_stream.ended, cut, fault) != SB_OK || cut->event.len == 0)
+    if (sb_split_line(text, input->text_stream.ended, split, fault) != SB_OK ||
+        split->event.len == 0)
         return;
 
-    struct sb_bytes rest = cut->event;
+    struct sb_bytes rest = split->event;
     if (mid_line)
         sb_split_too_large(fault);
     else if (input->type == SB_INPUT_NDJSON && sb_json_take(&rest, &value, fault) == SB_OK &&
@@ -102,32 +104,32 @@ static void skip_hole(struct sb_text_stream *text_stream)
 }
 
 /* fault is for a line of a log, and err for anything else. */
-static enum sb_status cut_next(struct sb_input *input, struct sb_split *cut, struct sb_error *fault,
-                               struct sb_error *err)
+static enum sb_status split_next(struct sb_input *input, struct sb_split *split,
+                                 struct sb_error *fault, struct sb_error *err)
 {
     if (input->is_log)
         skip_hole(&input->text_stream);
-    if (input->cutting == SB_UNDECIDED)
-        SB_TRY(decide(input, err));
+    if (input->splitting == SB_UNDECIDED)
+        SB_TRY(choose_splitting(input, err));
 
     struct sb_bytes text = sb_text_stream_text(&input->text_stream);
     bool ended = input->text_stream.ended;
     enum sb_status status = SB_OK;
 
-    if (input->cutting == SB_BY_LINE && input->is_log)
-        cut_log_line(input, cut, fault);
-    else if (input->cutting == SB_BY_LINE)
-        status = sb_split_line(text, ended, cut, err);
-    else if (input->cutting == SB_BY_VALUE)
-        status = sb_split_json(&input->json, text, ended, cut, err);
-    else if (input->cutting == SB_BY_ELEMENT)
-        status = sb_winlog_split(&input->winlog, text, ended, cut, err);
-    else if (input->cutting == SB_WHOLE)
-        return sb_split_document(text, ended, cut, err);
+    if (input->splitting == SB_BY_LINE && input->is_log)
+        split_log_line(input, split, fault);
+    else if (input->splitting == SB_BY_LINE)
+        status = sb_split_line(text, ended, split, err);
+    else if (input->splitting == SB_BY_VALUE)
+        status = sb_split_json(&input->json, text, ended, split, err);
+    else if (input->splitting == SB_BY_ELEMENT)
+        status = sb_winlog_split(&input->winlog, text, ended, split, err);
+    else if (input->splitting == SB_WHOLE)
+        return sb_split_document(text, ended, split, err);
     if (status == SB_OK)
         return SB_OK;
 
-    uint64_t within = sb_count_line_ends((struct sb_bytes){text.data, cut->len});
+    uint64_t within = sb_count_line_ends((struct sb_bytes){text.data, split->len});
     return sb_error_wrap(err, "line %" PRIu64, input->text_stream.place.lines + within + 1);
 }
 
@@ -135,14 +137,14 @@ static void add_event(const struct sb_input *input, struct sb_input_body *body,
                       struct sb_bytes event)
 {
     uint64_t line = input->text_stream.place.lines + 1;
-    uint64_t line_ends = input->cutting == SB_BY_LINE ? 0 : sb_count_line_ends(event);
+    uint64_t line_ends = input->splitting == SB_BY_LINE ? 0 : sb_count_line_ends(event);
 
     if (body->events++ == 0) {
         body->first_line = line;
-        sb_buf_puts(&body->bytes, framings[input->cutting].opening);
+        sb_buf_puts(&body->bytes, framings[input->splitting].opening);
     } else {
         body->line_ends++;
-        sb_buf_puts(&body->bytes, framings[input->cutting].between);
+        sb_buf_puts(&body->bytes, framings[input->splitting].between);
     }
     if (sb_input_line(body, body->line_ends + 1) != line)
         SB_PUSH(body->matches, body->match_count,
@@ -152,33 +154,34 @@ static void add_event(const struct sb_input *input, struct sb_input_body *body,
     body->last_line = line + line_ends;
 }
 
-static enum sb_status gather(struct sb_input *input, struct sb_input_body *body,
-                             struct sb_error *err)
+static enum sb_status fill_body(struct sb_input *input, struct sb_input_body *body,
+                                struct sb_error *err)
 {
     int64_t deadline = sb_steady_time() + IDLE;
     struct sb_error fault = {0};
 
     while (body->bytes.len < BODY_SIZE && body->events < SB_REQUEST_EVENTS_MAX) {
-        struct sb_split cut = {0};
-        bool news = false;
+        struct sb_split split = {0};
+        bool progressed = false;
 
         fault.status = SB_OK;
-        SB_TRY(cut_next(input, &cut, &fault, err));
-        if (cut.event.len && body->events == 0) {
+        SB_TRY(split_next(input, &split, &fault, err));
+        if (split.event.len && body->events == 0) {
             body->fault = fault;
             deadline = sb_steady_time() + LINGER;
         }
-        if (cut.event.len && fault.status != body->fault.status)
+        if (split.event.len && fault.status != body->fault.status)
             break;
-        if (cut.event.len)
-            add_event(input, body, cut.event);
-        sb_text_stream_take(&input->text_stream, cut.len);
-        if (cut.len)
+        if (split.event.len)
+            add_event(input, body, split.event);
+        sb_text_stream_take(&input->text_stream, split.len);
+        if (split.len)
             continue;
 
         input->ended = input->text_stream.ended;
-        SB_TRY(sb_text_stream_fill(&input->text_stream, deadline - sb_steady_time(), &news, err));
-        if (!news)
+        SB_TRY(sb_text_stream_fill(&input->text_stream, deadline - sb_steady_time(), &progressed,
+                                   err));
+        if (!progressed)
             break;
     }
     return SB_OK;
@@ -190,9 +193,9 @@ enum sb_status sb_input_next(struct sb_input *input, struct sb_input_body *body,
     *body = (struct sb_input_body){.bytes = {body->bytes.data, 0, body->bytes.cap},
                                    .first_line = input->text_stream.place.lines + 1,
                                    .matches = body->matches};
-    SB_TRY(gather(input, body, err));
+    SB_TRY(fill_body(input, body, err));
     if (body->events)
-        sb_buf_puts(&body->bytes, framings[input->cutting].closing);
+        sb_buf_puts(&body->bytes, framings[input->splitting].closing);
     body->type = body->fault.status == SB_OK ? input->type : SB_INPUT_TEXT;
     return SB_OK;
 }

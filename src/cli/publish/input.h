@@ -1,4 +1,4 @@
-/* input.h - a file or a pipe, cut into the bodies of requests.
+/* input.h - reads events from a file or a pipe, and groups them into request bodies.
  *
  * A body holds whole events, about 1 MiB of them, so memory does not grow with the input. Events
  * that have arrived wait only a moment for more. Whether they are well formed is mostly left to
@@ -22,7 +22,7 @@ struct sb_input_body {
     uint64_t line_ends; /* In bytes. */
     struct sb_line_match {
         uint64_t own, input;
-    } * matches; /* One wherever the two counts part. */
+    } * matches; /* One wherever the two line numbers start to differ. */
     size_t match_count;
 };
 
@@ -41,7 +41,7 @@ struct sb_input {
     bool is_log;
 
     bool ended; /* The last body has been given. */
-    enum { SB_UNDECIDED, SB_BY_LINE, SB_BY_VALUE, SB_BY_ELEMENT, SB_WHOLE } cutting;
+    enum { SB_UNDECIDED, SB_BY_LINE, SB_BY_VALUE, SB_BY_ELEMENT, SB_WHOLE } splitting;
     enum sb_json_stage json;
     struct sb_winlog winlog;
 };

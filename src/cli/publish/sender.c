@@ -62,11 +62,11 @@ void sb_sender_open(struct sb_sender *sender, struct sb_client *client,
     /* Without SA_RESTART, so that a wait ends at once. A second signal ends the process. */
     const struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESETHAND};
 
-    *sender = (struct sb_sender){.client = client,
-                                 .patience = SB_MIN(options->retry_seconds, FOR_EVER / SB_SECOND) *
-                                             SB_SECOND,
-                                 .expected = options->wait_for_node,
-                                 .weakest = SB_TIER_AUTO};
+    *sender = (struct sb_sender){
+        .client = client,
+        .retry_time = SB_MIN(options->retry_seconds, FOR_EVER / SB_SECOND) * SB_SECOND,
+        .wait_for_node = options->wait_for_node,
+        .weakest = SB_TIER_AUTO};
     write_path(&sender->path, options->path);
     write_malformed_path(&sender->malformed_path, options->path);
     if (options->priority)
@@ -128,8 +128,8 @@ static void renumber(struct sb_error *err, const struct sb_input_body *body)
 /* The attempts at one body. */
 struct attempts {
     int64_t deadline, delay;
-    enum sb_status told; /* The cause that was last announced. */
-    int64_t told_at;
+    enum sb_status logged_status; /* The cause that was last announced. */
+    int64_t logged_at;
 };
 
 /* False if there is no time for another attempt. */
@@ -141,11 +141,11 @@ static bool wait_to_retry(struct sb_sender *sender, struct attempts *attempts,
 
     if (left <= asked)
         return false;
-    if (cause->status != attempts->told || now - attempts->told_at >= REMIND_EVERY) {
+    if (cause->status != attempts->logged_status || now - attempts->logged_at >= REMIND_EVERY) {
         sb_progress_erase();
         sb_print_remark("signalbox", "%s; trying again", cause->text);
-        attempts->told = cause->status;
-        attempts->told_at = now;
+        attempts->logged_status = cause->status;
+        attempts->logged_at = now;
     }
 
     /* Spread out, so that the publishers of one node do not all come back at once. */
@@ -157,8 +157,8 @@ static bool wait_to_retry(struct sb_sender *sender, struct attempts *attempts,
     return true;
 }
 
-static enum sb_status persist(struct sb_sender *sender, const struct sb_client_post *post,
-                              struct sb_error *err)
+static enum sb_status post_with_retries(struct sb_sender *sender, const struct sb_client_post *post,
+                                        struct sb_error *err)
 {
     struct attempts attempts = {.delay = DELAY_FIRST};
 
@@ -166,16 +166,16 @@ static enum sb_status persist(struct sb_sender *sender, const struct sb_client_p
     while (!sb_sender_stopping) {
         enum sb_status status = sb_client_post(sender->client, post, err);
 
-        sender->expected |= sb_client_was_sent(sender->client);
+        sender->wait_for_node |= sb_client_was_sent(sender->client);
         sender->in_doubt |= status == SB_NO_ANSWER || status == SB_IO;
-        if (status == SB_OK && attempts.told != SB_OK)
+        if (status == SB_OK && attempts.logged_status != SB_OK)
             sb_print_remark("signalbox", "the node is accepting again");
         if (status == SB_OK)
             return count_accepted(sender, err);
         if (attempts.deadline == 0)
-            attempts.deadline = sb_steady_time() + sender->patience;
+            attempts.deadline = sb_steady_time() + sender->retry_time;
         if (!sb_sender_stopping &&
-            (status < SB_FULL || !sender->expected || !wait_to_retry(sender, &attempts, err)))
+            (status < SB_FULL || !sender->wait_for_node || !wait_to_retry(sender, &attempts, err)))
             return status;
     }
     return sb_fail(err, SB_UNAVAILABLE, "interrupted");
@@ -194,7 +194,7 @@ enum sb_status sb_sender_send(struct sb_sender *sender, const struct sb_input_bo
         .header = sender->priority.len ? sb_buf_text(&sender->priority) : NULL,
         .key = key,
         .body = sb_buf_bytes(&body->bytes)};
-    enum sb_status status = persist(sender, &post, err);
+    enum sb_status status = post_with_retries(sender, &post, err);
 
     if (status != SB_OK)
         renumber(err, body);

@@ -1,8 +1,8 @@
-/* sender.h - posts bodies to a node, and sends each again until the node has it or time is up.
+/* sender.h - posts request bodies to a node, and retries each until it is accepted or time is up.
  *
- * Every attempt has the same Idempotency-Key and bytes, so a repeat stores nothing twice. What may
- * pass is tried again: a full topic, an unavailable node, a lost answer or a refused connection.
- * Standard error is told of the wait.
+ * Every attempt has the same Idempotency-Key and bytes, so a repeat stores nothing twice. A
+ * temporary failure is retried: a full topic, an unavailable node, a lost answer or a refused
+ * connection. A message on standard error says why the sender waits.
  */
 #ifndef SB_CLI_PUBLISH_SENDER_H
 #define SB_CLI_PUBLISH_SENDER_H
@@ -18,8 +18,8 @@ extern volatile sig_atomic_t sb_sender_stopping;
 struct sb_sender {
     struct sb_client *client;
     struct sb_buf path, malformed_path, priority;
-    int64_t patience; /* For one body, in microseconds. */
-    bool expected;    /* The node has been reached, or the user has asked to wait for it. */
+    int64_t retry_time; /* For one body, in microseconds. */
+    bool wait_for_node; /* The node has been reached, or the user has asked to wait for it. */
 
     int64_t accepted;
     enum sb_tier_kind weakest; /* SB_TIER_AUTO until an event is accepted. */

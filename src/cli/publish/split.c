@@ -26,7 +26,7 @@ static bool continues_character(char c)
     return ((unsigned char)c & 0xc0) == 0x80;
 }
 
-enum sb_status sb_split_line(struct sb_bytes text, bool ended, struct sb_split *cut,
+enum sb_status sb_split_line(struct sb_bytes text, bool ended, struct sb_split *split,
                              struct sb_error *err)
 {
     const char *end = memchr(text.data, '\n', text.len);
@@ -41,17 +41,17 @@ enum sb_status sb_split_line(struct sb_bytes text, bool ended, struct sb_split *
         line.len = SB_PAYLOAD_MAX;
         while (line.len > SB_PAYLOAD_MAX - 3 && continues_character(line.data[line.len]))
             line.len--;
-        cut->len = (size_t)(line.data - text.data) + line.len;
+        split->len = (size_t)(line.data - text.data) + line.len;
     } else if (end || ended) {
-        cut->len = end ? len + 1 : len;
+        split->len = end ? len + 1 : len;
     }
-    if (cut->len && sb_split_space(line) < line.len)
-        cut->event = line;
+    if (split->len && sb_split_space(line) < line.len)
+        split->event = line;
     return too_long ? sb_split_too_large(err) : SB_OK;
 }
 
-static enum sb_status cut_value(struct sb_bytes text, bool ended, struct sb_split *cut,
-                                struct sb_error *err)
+static enum sb_status split_value(struct sb_bytes text, bool ended, struct sb_split *split,
+                                  struct sb_error *err)
 {
     enum { LONGEST_TOKEN = sizeof "\\ud83d\\ude00" };
     struct sb_bytes rest = text, value;
@@ -64,52 +64,52 @@ static enum sb_status cut_value(struct sb_bytes text, bool ended, struct sb_spli
     /* What is wrong so near the end, or a number there, may be only the start of something. */
     struct sb_bytes after = {text.data + value.len, text.len - value.len};
     bool at_end = rest.len < LONGEST_TOKEN && after.len <= SB_PAYLOAD_MAX;
-    bool runs_on = status == SB_OK && !closes_itself &&
-                   (after.len == 0 || !strchr(" \t\r\n,]", after.data[0]));
-    if (!ended && at_end && (status != SB_OK || runs_on))
+    bool continues = status == SB_OK && !closes_itself &&
+                     (after.len == 0 || !strchr(" \t\r\n,]", after.data[0]));
+    if (!ended && at_end && (status != SB_OK || continues))
         return SB_OK;
 
-    cut->len = value.len;
-    if (runs_on && after.len)
+    split->len = value.len;
+    if (continues && after.len)
         return sb_fail(err, SB_INVALID, "malformed JSON: more follows the value");
-    cut->event = value;
+    split->event = value;
     return status;
 }
 
-static enum sb_status take_mark(enum sb_json_stage *stage, enum sb_json_stage next,
-                                struct sb_split *cut)
+static enum sb_status take_punctuation(enum sb_json_stage *stage, enum sb_json_stage next,
+                                       struct sb_split *split)
 {
     *stage = next;
-    cut->len = 1;
+    split->len = 1;
     return SB_OK;
 }
 
 enum sb_status sb_split_json(enum sb_json_stage *stage, struct sb_bytes text, bool ended,
-                             struct sb_split *cut, struct sb_error *err)
+                             struct sb_split *split, struct sb_error *err)
 {
     if (text.len == 0 && ended && *stage != SB_JSON_OUTSIDE)
         return sb_fail(err, SB_INVALID, "malformed JSON: the array has no final ']'");
-    cut->len = sb_split_space(text);
-    if (cut->len || text.len == 0)
+    split->len = sb_split_space(text);
+    if (split->len || text.len == 0)
         return SB_OK;
 
-    char mark = text.data[0];
-    if (mark == '[' && *stage == SB_JSON_OUTSIDE)
-        return take_mark(stage, SB_JSON_OPENED, cut);
-    if (mark == ']' && (*stage == SB_JSON_OPENED || *stage == SB_JSON_AFTER_ITEM))
-        return take_mark(stage, SB_JSON_OUTSIDE, cut);
-    if (mark == ',' && *stage == SB_JSON_AFTER_ITEM)
-        return take_mark(stage, SB_JSON_AFTER_COMMA, cut);
+    char first = text.data[0];
+    if (first == '[' && *stage == SB_JSON_OUTSIDE)
+        return take_punctuation(stage, SB_JSON_OPENED, split);
+    if (first == ']' && (*stage == SB_JSON_OPENED || *stage == SB_JSON_AFTER_ITEM))
+        return take_punctuation(stage, SB_JSON_OUTSIDE, split);
+    if (first == ',' && *stage == SB_JSON_AFTER_ITEM)
+        return take_punctuation(stage, SB_JSON_AFTER_COMMA, split);
     if (*stage == SB_JSON_AFTER_ITEM)
         return sb_fail(err, SB_INVALID, "malformed JSON: ',' or a final ']' is expected");
 
-    SB_TRY(cut_value(text, ended, cut, err));
-    if (cut->len && *stage != SB_JSON_OUTSIDE)
+    SB_TRY(split_value(text, ended, split, err));
+    if (split->len && *stage != SB_JSON_OUTSIDE)
         *stage = SB_JSON_AFTER_ITEM;
     return SB_OK;
 }
 
-enum sb_status sb_split_document(struct sb_bytes text, bool ended, struct sb_split *cut,
+enum sb_status sb_split_document(struct sb_bytes text, bool ended, struct sb_split *split,
                                  struct sb_error *err)
 {
     char limit[SB_UNIT_TEXT];
@@ -118,8 +118,8 @@ enum sb_status sb_split_document(struct sb_bytes text, bool ended, struct sb_spl
         return sb_fail(err, SB_TOO_LARGE, "a document may have at most %s",
                        sb_size_format(SB_REQUEST_MAX, limit));
     if (ended)
-        cut->len = text.len;
+        split->len = text.len;
     if (ended && sb_split_space(text) < text.len)
-        cut->event = text;
+        split->event = text;
     return SB_OK;
 }

@@ -1,7 +1,8 @@
 /* split.h - finds where each event ends, in text of which only the start may have arrived.
  *
- * There is no I/O here. A cutter is shown all the text that has not been taken yet, and `ended` if
- * no more will come. It never asks for more once it has been shown more than an event may hold.
+ * There is no I/O here. Each function is given all the text that has not been taken yet, and
+ * `ended` if no more will come. None asks for more once it has been given more than an event may
+ * hold.
  */
 #ifndef SB_CLI_PUBLISH_SPLIT_H
 #define SB_CLI_PUBLISH_SPLIT_H
@@ -12,7 +13,7 @@
 
 /* Starts zeroed. */
 struct sb_split {
-    size_t len;            /* To take off the text, or 0 for more. After a failure, to its place. */
+    size_t len; /* Bytes to consume, or 0 if more are needed. After a failure, its offset. */
     struct sb_bytes event; /* Empty if what is taken lies between events. */
 };
 
@@ -22,18 +23,19 @@ size_t sb_split_space(struct sb_bytes text);
 /* Fills err, for an event that is over the limit. */
 enum sb_status sb_split_too_large(struct sb_error *err);
 
-/* A line that is too long is SB_TOO_LARGE, and *cut is then as much of it as an event may hold. */
-enum sb_status sb_split_line(struct sb_bytes text, bool ended, struct sb_split *cut,
+/* A line that is too long is SB_TOO_LARGE, and *split is then as much of it as an event may hold.
+ */
+enum sb_status sb_split_line(struct sb_bytes text, bool ended, struct sb_split *split,
                              struct sb_error *err);
 
 enum sb_json_stage { SB_JSON_OUTSIDE, SB_JSON_OPENED, SB_JSON_AFTER_ITEM, SB_JSON_AFTER_COMMA };
 
 /* Any number of JSON values. Each is an event, but of an array, each item is. */
 enum sb_status sb_split_json(enum sb_json_stage *stage, struct sb_bytes text, bool ended,
-                             struct sb_split *cut, struct sb_error *err);
+                             struct sb_split *split, struct sb_error *err);
 
 /* An XML document, which the node takes apart if it holds several events. */
-enum sb_status sb_split_document(struct sb_bytes text, bool ended, struct sb_split *cut,
+enum sb_status sb_split_document(struct sb_bytes text, bool ended, struct sb_split *split,
                                  struct sb_error *err);
 
 #endif

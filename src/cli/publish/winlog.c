@@ -6,7 +6,7 @@
 
 #define WINDOWS_NAMESPACE "http://schemas.microsoft.com/win/2004/08/events/event"
 
-enum kind { UNFINISHED, TEXT, ASIDE, START_TAG, EMPTY_TAG, END_TAG };
+enum kind { UNFINISHED, TEXT, COMMENT, START_TAG, EMPTY_TAG, END_TAG };
 
 struct token {
     enum kind kind;
@@ -24,7 +24,7 @@ static bool starts_with(struct sb_bytes text, const char *start)
     return text.len >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;
 }
 
-static bool holds(struct sb_bytes text, const char *part)
+static bool contains(struct sb_bytes text, const char *part)
 {
     return memmem(text.data, text.len, part, strlen(part)) != NULL;
 }
@@ -66,9 +66,9 @@ static struct token next_token(struct sb_bytes text)
     if (tag > text.data)
         return (struct token){.kind = TEXT, .len = (size_t)(tag - text.data)};
     if (starts_with(text, "<?"))
-        return up_to(text, "?>", ASIDE);
+        return up_to(text, "?>", COMMENT);
     if (starts_with(text, "<!--"))
-        return up_to(text, "-->", ASIDE);
+        return up_to(text, "-->", COMMENT);
     if (starts_with(text, "<![CDATA["))
         return up_to(text, "]]>", TEXT);
     if (starts_with(text, "<!"))
@@ -85,7 +85,7 @@ static struct token take_content(struct sb_bytes *text)
         *text = after(*text, sb_split_space(*text));
         token = next_token(*text);
         *text = after(*text, token.len);
-    } while (token.kind == ASIDE);
+    } while (token.kind == COMMENT);
     return token;
 }
 
@@ -103,7 +103,8 @@ enum sb_winlog_verdict sb_winlog_recognise(struct sb_bytes start)
         return SB_WINLOG_TOO_SOON;
 
     bool is_event = sb_text_equals(token.name, "Event");
-    bool of_windows = holds((struct sb_bytes){start.data, start.len - rest.len}, WINDOWS_NAMESPACE);
+    bool of_windows =
+        contains((struct sb_bytes){start.data, start.len - rest.len}, WINDOWS_NAMESPACE);
     if (in_events ? is_event || token.kind == END_TAG : is_event && of_windows)
         return SB_WINLOG_YES;
     return SB_WINLOG_NO;
@@ -132,7 +133,7 @@ static void write_message(struct sb_winlog *log, struct sb_bytes element)
 {
     struct sb_bytes inherited = sb_buf_bytes(&log->root_attributes);
     bool stands_alone =
-        holds(start_tag(element).attributes, "xmlns=") && !holds(inherited, "xmlns");
+        contains(start_tag(element).attributes, "xmlns=") && !contains(inherited, "xmlns");
     struct sb_buf *out = &log->message;
 
     out->len = 0;
@@ -141,7 +142,7 @@ static void write_message(struct sb_winlog *log, struct sb_bytes element)
         sb_buf_puts(out, "<Message>");
     else
         sb_buf_printf(out, "<wsnt:Message xmlns:wsnt=\"" SB_NS_WSNT "\"%s%.*s>",
-                      holds(inherited, "xmlns=") ? "" : " xmlns=\"\"", (int)inherited.len,
+                      contains(inherited, "xmlns=") ? "" : " xmlns=\"\"", (int)inherited.len,
                       inherited.data);
     sb_buf_add(out, element.data, element.len);
     sb_buf_puts(out, stands_alone ? "</Message>" : "</wsnt:Message>");
@@ -156,8 +157,8 @@ static enum sb_status wrap(struct sb_winlog *log, struct sb_bytes element, struc
     sb_buf_add(&document, log->declaration.data, log->declaration.len);
     sb_buf_add(&document, element.data, element.len);
 
-    enum sb_status status =
-        sb_xml_to_utf8(sb_buf_bytes(&document), log->marked ? "UTF-8" : NULL, &scratch, &utf8, err);
+    enum sb_status status = sb_xml_to_utf8(sb_buf_bytes(&document), log->has_bom ? "UTF-8" : NULL,
+                                           &scratch, &utf8, err);
     if (status == SB_OK)
         write_message(log, sb_xml_undeclared(utf8));
     sb_buf_free(&document);
@@ -174,8 +175,8 @@ static enum sb_status ask_for_more(struct sb_bytes text, bool ended, struct sb_e
     return SB_OK;
 }
 
-static enum sb_status cut_event(struct sb_winlog *log, struct sb_bytes text, bool ended,
-                                struct sb_split *cut, struct sb_error *err)
+static enum sb_status split_event(struct sb_winlog *log, struct sb_bytes text, bool ended,
+                                  struct sb_split *split, struct sb_error *err)
 {
     size_t len = element_length(text);
 
@@ -184,7 +185,7 @@ static enum sb_status cut_event(struct sb_winlog *log, struct sb_bytes text, boo
     if (len > SB_PAYLOAD_MAX)
         return sb_split_too_large(err);
     SB_TRY(wrap(log, (struct sb_bytes){text.data, len}, err));
-    *cut = (struct sb_split){len, sb_buf_bytes(&log->message)};
+    *split = (struct sb_split){len, sb_buf_bytes(&log->message)};
     return SB_OK;
 }
 
@@ -195,21 +196,21 @@ static void replace(struct sb_buf *buf, struct sb_bytes contents)
 }
 
 enum sb_status sb_winlog_split(struct sb_winlog *log, struct sb_bytes text, bool ended,
-                               struct sb_split *cut, struct sb_error *err)
+                               struct sb_split *split, struct sb_error *err)
 {
-    log->marked |= sb_text_skip_bom(text).len < text.len;
-    cut->len = sb_split_space(text);
-    if (cut->len || (text.len == 0 && !log->in_root))
+    log->has_bom |= sb_text_skip_bom(text).len < text.len;
+    split->len = sb_split_space(text);
+    if (split->len || (text.len == 0 && !log->in_root))
         return SB_OK;
 
     struct token token = next_token(text);
     bool opens = token.kind == START_TAG || token.kind == EMPTY_TAG;
-    bool half_a_mark = token.kind == TEXT && text.len < 3 && !ended;
+    bool partial_bom = token.kind == TEXT && text.len < 3 && !ended;
 
-    if (token.kind == UNFINISHED || half_a_mark)
+    if (token.kind == UNFINISHED || partial_bom)
         return ask_for_more(text, ended, err);
     if (opens && (log->in_root || sb_text_equals(token.name, "Event")))
-        return cut_event(log, text, ended, cut, err);
+        return split_event(log, text, ended, split, err);
     if (token.kind == TEXT || (token.kind == END_TAG && !log->in_root))
         return sb_fail(err, SB_INVALID, "malformed XML: an <Event> is expected");
 
@@ -219,7 +220,7 @@ enum sb_status sb_winlog_split(struct sb_winlog *log, struct sb_bytes text, bool
         log->in_root = token.kind == START_TAG;
         replace(&log->root_attributes, token.attributes);
     }
-    cut->len = token.len;
+    split->len = token.len;
     return SB_OK;
 }
 

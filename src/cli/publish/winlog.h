@@ -1,4 +1,4 @@
-/* winlog.h - an export of a Windows event log, cut into its events.
+/* winlog.h - splits an XML export of a Windows event log into its events.
  *
  * An export is any number of <Event> elements, with or without a root around them, so it need not
  * be a document and may be larger than one. Only its tags are told apart here. The node parses
@@ -22,14 +22,15 @@ enum sb_winlog_verdict sb_winlog_recognise(struct sb_bytes start);
 
 /* Starts zeroed. */
 struct sb_winlog {
-    bool marked; /* A byte-order mark has come, which outranks a declaration. */
+    bool has_bom; /* A byte-order mark has come, which overrides a declaration. */
     bool in_root;
     struct sb_buf declaration, root_attributes, message;
 };
 
-/* A cutter. Its events are NotificationMessages in UTF-8, which last until the next call. */
+/* Works like the functions of split.h. Its events are NotificationMessages in UTF-8, which last
+ * until the next call. */
 enum sb_status sb_winlog_split(struct sb_winlog *log, struct sb_bytes text, bool ended,
-                               struct sb_split *cut, struct sb_error *err);
+                               struct sb_split *split, struct sb_error *err);
 
 void sb_winlog_free(struct sb_winlog *log);
 

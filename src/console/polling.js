@@ -1,4 +1,4 @@
-// survey.js - the recent status of this node and of each node below it.
+// polling.js - polls the status of this node and of each node below it, and keeps recent samples.
 //
 // This node is asked every two seconds. The others are asked in turn, a few at a time, so that one
 // which hangs holds up neither the rest nor the person's own calls.
@@ -11,11 +11,12 @@ export const UPLINK = "_uplink";
 
 const PERIOD_MS = 2000;
 const MS_PER_SITE = 25; // So a large tree costs at most 40 calls a second.
-const AT_ONCE = 3; // A browser makes six connections to a server.
-const PATIENCE_MS = 5000;
+const PARALLEL_CALLS = 3; // A browser makes six connections to a server.
+const TIMEOUT_MS = 5000;
 const SAMPLES = 4;
-const LATELY_MS = 60_000;
+const RECENT_MS = 60_000;
 
+/** What the console knows about one node of the tree. */
 export class Site {
   /** @type {Site | undefined} */
   parent;
@@ -85,8 +86,8 @@ export class Site {
   }
 
   /** @param {SB.TopicStatus} topic */
-  hasRefusedLately({ Name }) {
-    return performance.now() - (this.#refusals.get(Name)?.time ?? -Infinity) < LATELY_MS;
+  hasRefusedRecently({ Name }) {
+    return performance.now() - (this.#refusals.get(Name)?.time ?? -Infinity) < RECENT_MS;
   }
 
   /** @param {SB.TopicStatus} topic */
@@ -94,17 +95,17 @@ export class Site {
     const known = this.#refusals.get(Name);
     if (!count || count === known?.count) return;
 
-    // The count runs from the node's start, so at first sight only a full topic is suspect.
+    // The count runs from the node's start, so at first sight it counts as recent only for a full topic.
     const recent = known || this.status || UsedBytes >= 0.8 * QuotaBytes;
     this.#refusals.set(Name, { count, time: recent ? performance.now() : -Infinity });
   }
 
-  async ask() {
+  async poll() {
     try {
       const status = await call(
         "GetSummary",
         { At: this.parent && this.name },
-        AbortSignal.timeout(PATIENCE_MS),
+        AbortSignal.timeout(TIMEOUT_MS),
       );
       for (const topic of status.Topic) this.#noteRefusals(topic);
       this.samples = [...this.samples.slice(1 - SAMPLES), { time: performance.now(), status }];
@@ -113,7 +114,7 @@ export class Site {
       this.samples = [];
       this.error = reasonOf(error);
     }
-    announce();
+    scheduleRedraw();
   }
 }
 
@@ -123,18 +124,18 @@ export const sites = new Map();
 /** By name, as this node knows them. @type {Map<string, SB.Subscription>} */
 export const subscriptions = new Map();
 
-const news = new EventTarget();
-let due = false;
+const updates = new EventTarget();
+let redrawScheduled = false;
 
 /** Answers that come close together are drawn once. */
-function announce() {
-  if (due) return;
-  due = true;
-  const tell = () => {
-    due = false;
-    news.dispatchEvent(new Event("news"));
+function scheduleRedraw() {
+  if (redrawScheduled) return;
+  redrawScheduled = true;
+  const dispatch = () => {
+    redrawScheduled = false;
+    updates.dispatchEvent(new Event("update"));
   };
-  setTimeout(tell, 100 + 4 * sites.size);
+  setTimeout(dispatch, 100 + 4 * sites.size);
 }
 
 /**
@@ -142,8 +143,8 @@ function announce() {
  * @param {() => void} draw
  * @param {AbortSignal} [signal]
  */
-export function watch(draw, signal) {
-  news.addEventListener("news", draw, { signal });
+export function onUpdate(draw, signal) {
+  updates.addEventListener("update", draw, { signal });
   draw();
 }
 
@@ -151,7 +152,7 @@ export function watch(draw, signal) {
  * @param {Site} top
  * @param {SB.TreeNode[]} nodes
  */
-function arrange(top, nodes) {
+function buildTree(top, nodes) {
   const known = new Map(sites);
   const below = Map.groupBy(
     nodes.filter((node) => node.Name !== top.name),
@@ -172,14 +173,14 @@ function arrange(top, nodes) {
 /** @param {Site} top */
 async function readTable(top) {
   const [nodes, listed] = await Promise.all([call("ListNodes"), call("ListSubscriptions")]);
-  arrange(top, nodes.TreeNode);
+  buildTree(top, nodes.TreeNode);
   subscriptions.clear();
   for (const subscription of listed.Subscription)
     subscriptions.set(subscription.Name, subscription);
 }
 
 /** A level at a time, since a parent's answer says which of its children can be asked. */
-async function askTheRest() {
+async function pollDescendants() {
   for (
     let level = sites.get(session.node)?.children ?? [];
     level.length;
@@ -189,21 +190,21 @@ async function askTheRest() {
       .filter((site) => site.reachable)
       .sort((a, b) => Number(Boolean(b.error)) - Number(Boolean(a.error)));
     const work = async () => {
-      for (let site = waiting.pop(); site; site = waiting.pop()) await site.ask();
+      for (let site = waiting.pop(); site; site = waiting.pop()) await site.poll();
     };
     for (const site of level.filter((one) => !one.reachable))
       Object.assign(site, { samples: [], error: "" });
-    await Promise.all(Array.from({ length: AT_ONCE }, work));
+    await Promise.all(Array.from({ length: PARALLEL_CALLS }, work));
   }
-  announce();
+  scheduleRedraw();
 }
 
-export async function startSurvey() {
+export async function startPolling() {
   const top = new Site(session.node);
   let stamp = "";
 
-  const askTop = async () => {
-    await top.ask();
+  const pollTop = async () => {
+    await top.poll();
     const latest = JSON.stringify(top.status?.Stamp);
     if (!top.status || latest === stamp) return;
     try {
@@ -212,12 +213,12 @@ export async function startSurvey() {
     } catch (error) {
       top.error = reasonOf(error);
     }
-    announce();
+    scheduleRedraw();
   };
   sites.set(top.name, top);
-  await askTop();
-  repeat(askTop, () => PERIOD_MS);
-  if (!isLocal()) repeat(askTheRest, () => Math.max(PERIOD_MS, MS_PER_SITE * sites.size));
+  await pollTop();
+  repeat(pollTop, () => PERIOD_MS);
+  if (!isLocal()) repeat(pollDescendants, () => Math.max(PERIOD_MS, MS_PER_SITE * sites.size));
 }
 
 /**
