@@ -14,7 +14,7 @@ from harness.platform import call, text_in
 
 DISK_LIMIT = "16MiB"
 SITES, TOPICS, KILLED = 200, 1000, 3
-SURVEYED = """import("./console/survey.js").then(({sites}) =>
+POLLED = """import("./console/polling.js").then(({sites}) =>
     arguments[0]([...sites.values()].filter((site) => site.status).length))"""
 
 
@@ -68,7 +68,7 @@ def report(options):
         times = {
             "from loading the page until every site has been asked": timed(
                 lambda: browser.sign_in(root, root.token),
-                lambda: browser.driver.execute_async_script(SURVEYED) == 1 + SITES - KILLED,
+                lambda: browser.driver.execute_async_script(POLLED) == 1 + SITES - KILLED,
             ),
             "opening the matrix": timed(lambda: browser.click("Matrix"), starts_with("t000")),
             "its next page, the median of five": statistics.median(
