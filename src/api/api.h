@@ -1,6 +1,9 @@
-/* api.h - the node's services beside publishing: management, WS-Notification, pulling,
- * the relay of service calls, and the contracts. Calls are for the control loop, except where said
- * otherwise. */
+/* api.h - everything that a node serves apart from publishing: management by SOAP (platform/),
+ * WS-Notification (wsn/), metrics (metrics/), calls of services (proxy/), pulling events by HTTP,
+ * and the WSDL documents. It also runs the RPCs that other nodes send (rpc/).
+ *
+ * Call these functions on the control loop, except where a comment says otherwise.
+ */
 #ifndef SB_API_API_H
 #define SB_API_API_H
 
@@ -31,21 +34,21 @@ struct sb_api_setup {
     struct sb_tree *tree;
     struct sb_tails *tails;
     struct sb_dispatcher *dispatcher;
-    struct sb_live_values dials;
+    struct sb_live_values settings;
 
     /* Visits the node's listeners and sources. May be NULL. */
-    void (*inlets)(void *arg, sb_input_status_visitor *visit, void *visit_arg);
-    void *inlets_arg;
+    void (*inputs)(void *arg, sb_input_status_visitor *visit, void *visit_arg);
+    void *inputs_arg;
 
     /* Visits the files of certificates that are in force. */
     void (*expiries)(void *arg, sb_expiry_visitor *visit, void *visit_arg);
     void *expiries_arg;
-    const char *authority; /* The fingerprint of the one behind its certificate; or empty. */
+    const char *authority; /* The fingerprint of its certificate's authority; or empty. */
 
     const struct sb_strings *metrics_allow; /* Ranges that need no credential for the metrics. */
 
     const char *node;     /* This node's name. */
-    const char *token;    /* That it signs in to its parent with; or empty. */
+    const char *token;    /* For signing in to its parent; or empty. */
     const char *url;      /* By which a child would reach it. */
     const char *data;     /* Its data folder. */
     const char *database; /* "sqlite" or "postgresql", for status. */
@@ -54,17 +57,17 @@ struct sb_api_setup {
 /* Everything in setup is borrowed. */
 struct sb_api *sb_api_new(const struct sb_api_setup *setup);
 
-/* Applies the settings that were pushed to the node, and takes up its chores. */
+/* Applies the settings that were pushed to the node, and starts the background work. */
 void sb_api_start(struct sb_api *api);
 
-/* Ends the chores, and soon the service calls that are still under way. */
+/* Ends the background work, and soon the service calls that are still under way. */
 void sb_api_stop(struct sb_api *api);
 void sb_api_free(struct sb_api *api); /* Once every exchange is answered. Accepts NULL. */
 
 /* After the routing table has changed. */
 void sb_api_note(struct sb_api *api, const struct sb_entities *changed);
 
-/* Runs an RPC, or passes it on. It must last until `finish`, which runs once. */
+/* Runs an RPC, or forwards it. It must last until `finish`, which runs once. */
 void sb_api_serve(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg);
 
 /* Serves POST /services/NAME. Called on the exchange's loop. */

@@ -7,7 +7,7 @@
 #include "routing/model/subchannel.h"
 #include "wire/view.h"
 
-struct sb_audit_action sb_audit_diff_audit_action(const struct sb_rpc *rpc, const char *action)
+struct sb_audit_action sb_rpc_audit_action(const struct sb_rpc *rpc, const char *action)
 {
     const struct sb_entity *caller = rpc->caller;
 
@@ -91,8 +91,8 @@ static const struct sb_entity *earlier(struct sb_table *table, const struct sb_e
 }
 
 /* A topic that is not the subject has only been stamped again. A tail has its own record. */
-static bool is_of_note(const struct sb_change *change, const struct sb_entity *before,
-                       const struct sb_entity *after)
+static bool needs_record(const struct sb_change *change, const struct sb_entity *before,
+                         const struct sb_entity *after)
 {
     if (after->kind == SB_SUBSCRIPTION)
         return !after->subscription.tail_subscription &&
@@ -102,7 +102,7 @@ static bool is_of_note(const struct sb_change *change, const struct sb_entity *b
 }
 
 enum sb_status sb_audit_diff_commit(struct sb_api *api, const struct sb_change *change,
-                                    const struct sb_audit_action *audit_action, struct sb_done done,
+                                    const struct sb_audit_action *action, struct sb_done done,
                                     struct sb_error *err)
 {
     struct sb_entities before = {0};
@@ -116,35 +116,35 @@ enum sb_status sb_audit_diff_commit(struct sb_api *api, const struct sb_change *
     for (size_t i = 0; i < before.count && (status == SB_OK || status == SB_IO); i++) {
         const struct sb_entity *after = change->entities[i];
 
-        if (!is_of_note(change, before.items[i], after))
+        if (!needs_record(change, before.items[i], after))
             continue;
 
         json_t *facts = sb_audit_diff_facts(sb_kind_names[after->kind], after->name,
                                             describe(api, before.items[i]), describe(api, after));
         if (status == SB_IO)
             json_object_set_new(facts, "uncertain", json_true());
-        sb_audit_change(audit_action, facts);
+        sb_audit_change(action, facts);
     }
     sb_entities_free(&before);
     return status;
 }
 
-struct sb_audit_watch_entry {
+struct sb_status_diff {
     struct sb_api *api;
     uint64_t id;
     struct sb_report before, after;
-    struct sb_audit_action audit_action;
+    struct sb_audit_action action;
     json_t *facts; /* NULL if nothing is to be recorded. */
     struct sb_done done;
 };
 
-struct sb_audit_watch_entry *sb_audit_diff_watch(struct sb_api *api, uint64_t id)
+struct sb_status_diff *sb_status_diff_begin(struct sb_api *api, uint64_t id)
 {
-    struct sb_audit_watch_entry *watch = SB_NEW(struct sb_audit_watch_entry);
+    struct sb_status_diff *status_diff = SB_NEW(struct sb_status_diff);
 
-    *watch = (struct sb_audit_watch_entry){.api = api, .id = id};
-    sb_bus_report(api->setup.bus, id, &watch->before, (struct sb_done){0});
-    return watch;
+    *status_diff = (struct sb_status_diff){.api = api, .id = id};
+    sb_bus_report(api->setup.bus, id, &status_diff->before, (struct sb_done){0});
+    return status_diff;
 }
 
 static json_t *status_in(const struct sb_report *report)
@@ -161,40 +161,40 @@ static json_t *status_in(const struct sb_report *report)
     return status;
 }
 
-static void on_watch_over(void *arg)
+static void on_second_report(void *arg)
 {
-    struct sb_audit_watch_entry *watch = arg;
+    struct sb_status_diff *status_diff = arg;
 
-    if (watch->facts) {
-        json_object_set_new(watch->facts, "before", status_in(&watch->before));
-        json_object_set_new(watch->facts, "after", status_in(&watch->after));
-        sb_audit_change(&watch->audit_action, watch->facts);
-        sb_audit_await(watch->done);
+    if (status_diff->facts) {
+        json_object_set_new(status_diff->facts, "before", status_in(&status_diff->before));
+        json_object_set_new(status_diff->facts, "after", status_in(&status_diff->after));
+        sb_audit_change(&status_diff->action, status_diff->facts);
+        sb_audit_await(status_diff->done);
     }
-    sb_report_free(&watch->before);
-    sb_report_free(&watch->after);
-    free(watch);
+    sb_report_free(&status_diff->before);
+    sb_report_free(&status_diff->after);
+    free(status_diff);
 }
 
 /* Always by way of the bus, which may yet be writing the first report. */
-void sb_audit_diff_unwatch(struct sb_audit_watch_entry *watch)
+void sb_status_diff_cancel(struct sb_status_diff *status_diff)
 {
-    if (watch)
-        sb_bus_report(watch->api->setup.bus, watch->id, &watch->after,
-                      (struct sb_done){watch->api->setup.loop, on_watch_over, watch});
+    if (status_diff)
+        sb_bus_report(
+            status_diff->api->setup.bus, status_diff->id, &status_diff->after,
+            (struct sb_done){status_diff->api->setup.loop, on_second_report, status_diff});
 }
 
-void sb_audit_diff_record(struct sb_audit_watch_entry *watch,
-                          const struct sb_audit_action *audit_action, json_t *facts,
-                          struct sb_done done)
+void sb_audit_diff_record(struct sb_status_diff *status_diff, const struct sb_audit_action *action,
+                          json_t *facts, struct sb_done done)
 {
-    if (!watch) {
-        sb_audit_change(audit_action, facts);
+    if (!status_diff) {
+        sb_audit_change(action, facts);
         sb_audit_await(done);
         return;
     }
-    watch->audit_action = *audit_action;
-    watch->facts = facts;
-    watch->done = done;
-    sb_audit_diff_unwatch(watch);
+    status_diff->action = *action;
+    status_diff->facts = facts;
+    status_diff->done = done;
+    sb_status_diff_cancel(status_diff);
 }

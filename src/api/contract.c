@@ -5,7 +5,7 @@
  */
 #include <stdio.h>
 
-#include "api/state.h"
+#include "api/contract.h"
 #include "base/text.h"
 #include "input/http/http.h"
 #include "wire/documents.h"

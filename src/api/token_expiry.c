@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "api/state.h"
+#include "api/context.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/notice.h"
@@ -67,11 +67,18 @@ struct warning {
     uint64_t holder;
     enum sb_term_state state;
     int64_t expires, days_left;
-    bool stands; /* The review under way has found it again. */
+    bool seen; /* The review under way has found it again. */
+};
+
+struct sb_token_warnings {
+    struct sb_api *api;
+    struct sb_map by_holder; /* Of struct warning, by the holder's id. */
+    struct sb_timer *timer;
+    bool tokens_changed; /* Since the last review. */
 };
 
 struct review {
-    struct sb_api *api;
+    struct sb_map *warnings;
     int64_t now, next;
 };
 
@@ -119,18 +126,17 @@ static void review_one(void *arg, const struct sb_token_expiry *expiry)
     if (expiry->state == SB_TERM_VALID)
         return;
 
-    struct sb_map *warnings = &review->api->token_warnings;
-    struct warning *last = sb_map_get(warnings, id, sizeof *id);
+    struct warning *last = sb_map_get(review->warnings, id, sizeof *id);
     int64_t days_left = (expiry->expires - review->now) / DAY;
 
     if (!last) {
         last = SB_NEW(struct warning);
-        sb_map_put(warnings, id, sizeof *id, last);
+        sb_map_put(review->warnings, id, sizeof *id, last);
     }
     if (last->state != expiry->state || last->expires != expiry->expires ||
         last->days_left != days_left)
         warn(expiry);
-    *last = (struct warning){*id, expiry->state, expiry->expires, days_left, .stands = true};
+    *last = (struct warning){*id, expiry->state, expiry->expires, days_left, .seen = true};
 }
 
 /* Says nothing of a holder that has been deleted or revoked. */
@@ -147,39 +153,58 @@ static void announce_renewal(const struct sb_api *api, uint64_t id)
     sb_entity_unref(holder);
 }
 
-void sb_token_expiries_note(struct sb_api *api)
+static void review_all(void *arg)
 {
-    if (!api->tokens_changed)
-        sb_timer_set(api->token_timer, REVIEW_GAP);
-    api->tokens_changed = true;
-}
-
-void sb_token_warnings_free(struct sb_api *api)
-{
-    SB_MAP_EACH (entry, &api->token_warnings)
-        free(sb_map_value(entry));
-    sb_map_free(&api->token_warnings);
-}
-
-void sb_token_expiries_review(void *arg)
-{
-    struct sb_api *api = arg;
+    struct sb_token_warnings *warnings = arg;
+    const struct sb_api *api = warnings->api;
     int64_t now = sb_wall_time();
-    struct review review = {.api = api, .now = now, .next = now + REVIEW_PERIOD};
+    struct review review = {
+        .warnings = &warnings->by_holder, .now = now, .next = now + REVIEW_PERIOD};
 
     if (api->stopped)
         return;
-    api->tokens_changed = false;
+    warnings->tokens_changed = false;
     sb_token_expiries_visit(api, review_one, &review);
-    SB_MAP_EACH (entry, &api->token_warnings) {
+    SB_MAP_EACH (entry, &warnings->by_holder) {
         struct warning *last = sb_map_value(entry);
 
-        if (last->stands) {
-            last->stands = false;
+        if (last->seen) {
+            last->seen = false;
             continue;
         }
         announce_renewal(api, last->holder);
-        free(sb_map_remove(&api->token_warnings, &last->holder, sizeof last->holder));
+        free(sb_map_remove(&warnings->by_holder, &last->holder, sizeof last->holder));
     }
-    sb_timer_set(api->token_timer, SB_MAX(review.next - now, REVIEW_GAP));
+    sb_timer_set(warnings->timer, SB_MAX(review.next - now, REVIEW_GAP));
+}
+
+struct sb_token_warnings *sb_token_warnings_new(struct sb_api *api)
+{
+    struct sb_token_warnings *warnings = SB_NEW(struct sb_token_warnings);
+
+    warnings->api = api;
+    warnings->timer = sb_timer_new(api->setup.loop, review_all, warnings);
+    return warnings;
+}
+
+void sb_token_warnings_free(struct sb_token_warnings *warnings)
+{
+    sb_timer_free(warnings->timer);
+    SB_MAP_EACH (entry, &warnings->by_holder)
+        free(sb_map_value(entry));
+    sb_map_free(&warnings->by_holder);
+    free(warnings);
+}
+
+void sb_token_warnings_start(struct sb_token_warnings *warnings)
+{
+    sb_timer_set(warnings->timer, 0);
+}
+
+void sb_token_warnings_note(struct sb_token_warnings *warnings, const struct sb_entity *entity)
+{
+    if (warnings->tokens_changed || (entity->kind != SB_PRINCIPAL && entity->kind != SB_NODE))
+        return;
+    warnings->tokens_changed = true;
+    sb_timer_set(warnings->timer, REVIEW_GAP);
 }

@@ -1,7 +1,8 @@
-/* token_expiry.h - warns of tokens that are about to expire, by the rule for certificates.
+/* token_expiry.h - warns of tokens that are about to expire, as early as for a certificate.
  *
- * A holder's latest token is the one that counts, since its earlier ones are meant to end. For this
- * node itself, it is the token that the node was started with. Control loop only.
+ * A holder is a principal or a node. Its latest token is the one that counts, since its earlier
+ * ones are meant to end. For this node itself, the token that it was started with counts. Control
+ * loop only.
  */
 #ifndef SB_API_TOKEN_EXPIRY_H
 #define SB_API_TOKEN_EXPIRY_H
@@ -25,14 +26,15 @@ typedef void sb_token_expiry_visitor(void *arg, const struct sb_token_expiry *ex
 /* Visits each holder in this node's table whose token has an expiry. */
 void sb_token_expiries_visit(const struct sb_api *api, sb_token_expiry_visitor *visit, void *arg);
 
-/* Logs each warning and posts it on _status: when it begins, daily, and when it is over. Takes the
- * api, and runs on its timer. */
-void sb_token_expiries_review(void *arg);
+/* Logs each warning and posts it on _status: when it begins, daily, and when it is over. */
+struct sb_token_warnings;
 
-/* After a principal or a node has changed: brings the next review forward. */
-void sb_token_expiries_note(struct sb_api *api);
+struct sb_token_warnings *sb_token_warnings_new(struct sb_api *api);
+void sb_token_warnings_free(struct sb_token_warnings *warnings);
 
-/* Frees the record of what has been warned of. */
-void sb_token_warnings_free(struct sb_api *api);
+void sb_token_warnings_start(struct sb_token_warnings *warnings);
+
+/* After an entity of any kind has changed in the routing table. */
+void sb_token_warnings_note(struct sb_token_warnings *warnings, const struct sb_entity *entity);
 
 #endif

@@ -236,7 +236,7 @@ static void serve_rpc(void *arg, struct sb_rpc *rpc, sb_rpc_finish *finish, void
     sb_api_serve(node->routes.api, rpc, finish, finish_arg);
 }
 
-static void visit_inlets(void *arg, sb_input_status_visitor *visit, void *visit_arg)
+static void visit_inputs(void *arg, sb_input_status_visitor *visit, void *visit_arg)
 {
     const struct sb_daemon *node = arg;
 
@@ -291,9 +291,9 @@ static void wire_up(struct sb_daemon *node)
                                .tree = routes->tree,
                                .tails = node->tails,
                                .dispatcher = node->dispatcher,
-                               .dials = sb_live_settings_values(&node->live_settings),
-                               .inlets = visit_inlets,
-                               .inlets_arg = node,
+                               .settings = sb_live_settings_values(&node->live_settings),
+                               .inputs = visit_inputs,
+                               .inputs_arg = node,
                                .expiries = sb_keyring_visit,
                                .expiries_arg = node->keyring,
                                .authority = sb_keyring_authority(node->keyring),

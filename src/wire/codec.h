@@ -1,8 +1,9 @@
-/* codec.h - the element in a SOAP Body, to and from the structs that gSOAP makes of the WSDL.
+/* codec.h - converts between the XML element in a SOAP Body and the structs that gSOAP generates
+ * from the WSDL.
  *
- * gSOAP works only on memory here; envelopes and faults are envelope.h's. A codec owns what it
- * decodes and what is allocated from it. It is large, so keep none while waiting, and it belongs
- * to one thread. Text is UTF-8.
+ * gSOAP only works on memory here; envelope.h handles envelopes and faults. A codec owns what it
+ * decodes and what is allocated from it. It is large, so keep none while waiting. It belongs to one
+ * thread. Text is UTF-8.
  */
 #ifndef SB_WIRE_CODEC_H
 #define SB_WIRE_CODEC_H
@@ -38,6 +39,7 @@ struct sb_message {
     bool tolerant; /* Elements that we do not know are skipped, rather than refused. */
 };
 
+/* The two messages of one operation. */
 struct sb_signature {
     struct sb_message request, response;
 };

@@ -1,4 +1,5 @@
-/* documents.h - the contracts, schemas and console that codec.am builds into the program. */
+/* documents.h - the files that are built into the program: the WSDL, its schemas and the console.
+ * codec.am lists them. */
 #ifndef SB_WIRE_DOCUMENTS_H
 #define SB_WIRE_DOCUMENTS_H
 

@@ -56,7 +56,7 @@ static enum sb_status start_header(struct reading *reading, struct sb_xml *xml,
     if (is_password)
         reading->envelope->has_token = !type.data || ends_with(type, "PasswordText");
 
-    if (element->depth == AT_CONTENT && !is_addressing(element) && !reading->envelope->relayed &&
+    if (element->depth == AT_CONTENT && !is_addressing(element) && !reading->envelope->proxied &&
         must_understand(xml, reading->envelope->version))
         return sb_fail(err, SB_NOT_UNDERSTOOD, "the mandatory SOAP header {%s}%s is not understood",
                        element->ns, element->name);
@@ -120,7 +120,7 @@ static enum sb_status on_start(void *arg, struct sb_xml *xml, const struct sb_xm
     }
 
     struct sb_xml_element inner = within_body(reading, element);
-    if (inner.depth == 0 && envelope->body_name[0] && !envelope->relayed)
+    if (inner.depth == 0 && envelope->body_name[0] && !envelope->proxied)
         return sb_fail(err, SB_INVALID, "the SOAP Body holds more than one element");
     if (inner.depth == 0 && !envelope->body_name[0]) {
         sb_text_copy(envelope->body_ns, sizeof envelope->body_ns, sb_bytes_of(element->ns));
@@ -136,7 +136,7 @@ static enum sb_status on_end(void *arg, struct sb_xml *xml, const struct sb_xml_
 
     if (reading->envelope->version != SB_NOT_SOAP) {
         if (element->depth == AT_ENVELOPE && !reading->envelope->body_name[0] &&
-            !(reading->envelope->relayed && reading->had_body))
+            !(reading->envelope->proxied && reading->had_body))
             return sb_fail(err, SB_INVALID, "the SOAP Body is missing or empty");
         if (element->depth < AT_CONTENT)
             return SB_OK;
@@ -173,8 +173,8 @@ enum sb_status sb_envelope_require(const struct sb_envelope *envelope, struct sb
                    envelope->body_ns, envelope->body_name);
 }
 
-static enum sb_status cut_body(void *arg, struct sb_xml *xml, const struct sb_xml_element *element,
-                               struct sb_error *err)
+static enum sb_status copy_body(void *arg, struct sb_xml *xml, const struct sb_xml_element *element,
+                                struct sb_error *err)
 {
     if (arg)
         sb_xml_slice(xml, arg);
@@ -194,7 +194,7 @@ enum sb_status sb_envelope_read(struct sb_bytes message, const char *charset,
 
     if (status == SB_OK)
         status =
-            sb_envelope_parse(utf8, envelope, &(struct sb_xml_handler){cut_body, NULL, body}, err);
+            sb_envelope_parse(utf8, envelope, &(struct sb_xml_handler){copy_body, NULL, body}, err);
     sb_buf_free(&scratch);
     return status == SB_OK ? sb_envelope_require(envelope, err) : status;
 }

@@ -16,7 +16,7 @@ enum sb_soap_version { SB_NOT_SOAP, SB_SOAP11, SB_SOAP12 };
 
 /* What an envelope says around its body. Starts zeroed, but for its first two. */
 struct sb_envelope {
-    bool relayed; /* It is for somebody else, who is to judge its headers and its Body. */
+    bool proxied; /* It is for somebody else, who is to judge its headers and its Body. */
     bool is_new;  /* Set beforehand if it is being published: see sb_xml_parse_new. */
     enum sb_soap_version version; /* Set as soon as it is known, so also after most failures. */
     bool has_token;               /* A WS-Security UsernameToken, with a text password. */

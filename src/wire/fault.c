@@ -38,15 +38,15 @@ enum sb_status sb_cause_status(const char *name)
 
 static const char *fault_code(enum sb_soap_version version, enum sb_status status)
 {
-    bool ours = status >= SB_FULL;
+    bool receiver_failed = status >= SB_FULL;
 
     if (status == SB_NOT_UNDERSTOOD)
         return "MustUnderstand";
     if (status == SB_WRONG_VERSION)
         return "VersionMismatch";
     if (version == SB_SOAP12)
-        return ours ? "Receiver" : "Sender";
-    return ours ? "Server" : "Client";
+        return receiver_failed ? "Receiver" : "Sender";
+    return receiver_failed ? "Server" : "Client";
 }
 
 void sb_fault_add(struct sb_buf *out, enum sb_soap_version version, const struct sb_error *err,

@@ -26,8 +26,8 @@ static const char *read_number(const char *at, int64_t *whole, int64_t *fraction
         *whole = SB_MIN(*whole * 10 + (*at - '0'), COUNT_MAX);
     if (*at != '.')
         return at;
-    for (int64_t worth = SB_SECOND / 10; isdigit((unsigned char)*++at); worth /= 10)
-        *fraction += worth * (*at - '0');
+    for (int64_t unit = SB_SECOND / 10; isdigit((unsigned char)*++at); unit /= 10)
+        *fraction += unit * (*at - '0');
     return *at == 'S' ? at : NULL;
 }
 

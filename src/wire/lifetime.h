@@ -1,4 +1,5 @@
-/* lifetime.h - a termination time as WS-Notification writes it. */
+/* lifetime.h - parses the termination time of a WS-Notification subscription or registration.
+ */
 #ifndef SB_WIRE_LIFETIME_H
 #define SB_WIRE_LIFETIME_H
 

@@ -1,7 +1,9 @@
-/* platform.h - the operations of wsdl/platform.wsdl, for the node and its client alike.
+/* platform.h - the requests and responses of the platform's SOAP operations, for the node and its
+ * client alike. operation_list.h lists the operations.
  *
- * The WSDL's type T is struct sb__T. An optional element is a pointer, and a repeated element E
- * is an array beside the count __sizeE. Every result starts with the members of struct sb__Result.
+ * gSOAP turns the schema's type T into struct sb__T. An optional element is a pointer, and a
+ * repeated element E is an array beside the count __sizeE. Every response starts with the members
+ * of struct sb__Result.
  */
 #ifndef SB_WIRE_PLATFORM_H
 #define SB_WIRE_PLATFORM_H

@@ -1,4 +1,6 @@
-/* routing.h - the operations of wsdl/routing.wsdl. Its type T is struct rt__T. */
+/* routing.h - the SOAP operations that a child node calls on its parent, as wsdl/routing.wsdl
+ * defines them. gSOAP turns that file's type T into struct rt__T.
+ */
 #ifndef SB_WIRE_ROUTING_H
 #define SB_WIRE_ROUTING_H
 

@@ -5,8 +5,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "api/context.h"
 #include "api/platform/support.h"
-#include "api/state.h"
 #include "api/token_expiry.h"
 #include "base/clock.h"
 #include "base/limit_table.h"
@@ -15,7 +15,7 @@
 #define OTHERS "_other"
 
 /* What a series is about. */
-enum subject { BUILD, NODE, TIER, TOPIC, SUBSCRIPTION, LINK, INLET, CERTIFICATE, TOKEN, SUBJECTS };
+enum subject { BUILD, NODE, TIER, TOPIC, SUBSCRIPTION, LINK, INPUT, CERTIFICATE, TOKEN, SUBJECTS };
 
 static const char *const labels[SUBJECTS] = {"version", "",      "tier", "topic", "subscription",
                                              "link",    "inlet", "file", "holder"};
@@ -35,7 +35,7 @@ struct row {
 /* A gauge's kind says how it stands for several things. Counters add up. */
 enum kind { COUNTER, SUM, LEAST, MOST };
 
-#define AT(figure) offsetof(struct row, figure)
+#define AT(member) offsetof(struct row, member)
 
 /* clang-format off */
 #define QUEUE(subject, prefix) \
@@ -62,7 +62,7 @@ static const struct family {
     enum subject subject;
     const char *name;
     enum kind kind;
-    size_t figure;
+    size_t member;
     const char *help;
 } families[] = {
     {BUILD, "signalbox_build_info", MOST, AT(up), "Always 1."},
@@ -81,7 +81,7 @@ static const struct family {
     {NODE, "signalbox_disk_pinned_bytes", SUM, AT(pinned),
         "About how much of that is undelivered or under a hold."},
     {NODE, "signalbox_disk_limit_bytes", SUM, AT(limit),
-        "The most that it may store, by its setting and the room on the volume."},
+        "The most that it may store, by its setting and the space on the volume."},
     {NODE, "signalbox_bandwidth_limit_bytes_per_second", SUM, AT(budget),
         "The node's budget now, or 0 for none."},
 
@@ -98,7 +98,7 @@ static const struct family {
     {TOPIC, "signalbox_topic_unmatched_events_total", COUNTER, AT(unmatched),
         "Those among them that no subscription matched."},
     {TOPIC, "signalbox_topic_refused_events_total", COUNTER, AT(refused),
-        "Events refused for lack of room."},
+        "Events refused for lack of space."},
     {TOPIC, "signalbox_topic_stored_events", SUM, AT(events), "Events held, in all tiers."},
     {TOPIC, "signalbox_topic_used_bytes", SUM, AT(bytes), "What counts against its quota."},
     {TOPIC, "signalbox_topic_pinned_bytes", SUM, AT(pinned),
@@ -132,14 +132,14 @@ static const struct family {
         "Events that came by it and were stored, since the later of its two ends started."},
     QUEUE(LINK, "signalbox_link_"),
 
-    {INLET, "signalbox_inlet_up", LEAST, AT(up), "1 while the syslog listener or source is healthy."},
-    {INLET, "signalbox_inlet_accepted_events_total", COUNTER, AT(accepted), "Events taken in."},
-    {INLET, "signalbox_inlet_dropped_events_total", COUNTER, AT(dropped),
+    {INPUT, "signalbox_inlet_up", LEAST, AT(up), "1 while the syslog listener or source is healthy."},
+    {INPUT, "signalbox_inlet_accepted_events_total", COUNTER, AT(accepted), "Events taken in."},
+    {INPUT, "signalbox_inlet_dropped_events_total", COUNTER, AT(dropped),
         "Events that were sent to it, and lost."},
-    {INLET, "signalbox_inlet_refused_senders_total", COUNTER, AT(refused),
+    {INPUT, "signalbox_inlet_refused_senders_total", COUNTER, AT(refused),
         "Senders that were turned away."},
-    {INLET, "signalbox_inlet_connections", SUM, AT(connections), "Connections that are open."},
-    {INLET, "signalbox_inlet_last_event_timestamp_seconds", LEAST, AT(since),
+    {INPUT, "signalbox_inlet_connections", SUM, AT(connections), "Connections that are open."},
+    {INPUT, "signalbox_inlet_last_event_timestamp_seconds", LEAST, AT(since),
         "When its last event came, or 0 if none has since the node started."},
 
     {CERTIFICATE, "signalbox_certificate_expiry_timestamp_seconds", LEAST, AT(until),
@@ -266,15 +266,15 @@ static void add_link(struct rows *rows, struct sb_tree *tree, struct sb_subscrip
     add(rows, link->name, row);
 }
 
-static void add_inlet(void *rows, const struct sb_input_status *inlet)
+static void add_input(void *rows, const struct sb_input_status *input)
 {
-    add(rows, inlet->name,
-        (struct row){.up = strcmp(inlet->state, "healthy") == 0,
-                     .accepted = (double)inlet->accepted,
-                     .dropped = (double)inlet->dropped,
-                     .refused = (double)inlet->refused,
-                     .connections = (double)inlet->connections,
-                     .since = seconds(inlet->last_event)});
+    add(rows, input->name,
+        (struct row){.up = strcmp(input->state, "healthy") == 0,
+                     .accepted = (double)input->accepted,
+                     .dropped = (double)input->dropped,
+                     .refused = (double)input->refused,
+                     .connections = (double)input->connections,
+                     .since = seconds(input->last_event)});
 }
 
 static void add_certificate(void *rows, const struct sb_expiry *expiry)
@@ -318,8 +318,8 @@ static void gather(const struct sb_api *api, const struct sb_report *report,
                 queue_row(&report->subscriptions[i]));
     for (size_t i = 0; i < report->link_count; i++)
         add_link(&rows[LINK], setup->tree, &report->links[i], &report->meters[i + 1]);
-    if (setup->inlets)
-        setup->inlets(setup->inlets_arg, add_inlet, &rows[INLET]);
+    if (setup->inputs)
+        setup->inputs(setup->inputs_arg, add_input, &rows[INPUT]);
     setup->expiries(setup->expiries_arg, add_certificate, &rows[CERTIFICATE]);
     sb_token_expiries_visit(api, add_token, &rows[TOKEN]);
 }
@@ -328,7 +328,7 @@ static void gather(const struct sb_api *api, const struct sb_report *report,
 
 static double *figure_of(struct row *row, const struct family *family)
 {
-    return (double *)(void *)((char *)row + family->figure);
+    return (double *)(void *)((char *)row + family->member);
 }
 
 static void fold(enum subject subject, struct row *into, struct row *row)

@@ -1,8 +1,8 @@
-/* metrics.h - the node's figures in Prometheus's text format.
+/* metrics.h - writes the node's metrics in Prometheus's text format.
  *
- * One table declares every metric, and the manual's reference is made from it. A series has one
- * label at most, and a label has at most max-metric-names values beside "_other", which stands for
- * all the rest.
+ * One table declares every metric, and the manual's reference is made from it. A series has at most
+ * one label. A label has at most max-metric-names values, and the value "_other" stands for all the
+ * rest.
  */
 #ifndef SB_API_METRICS_METRICS_H
 #define SB_API_METRICS_METRICS_H

@@ -4,8 +4,8 @@
  */
 #include <stdlib.h>
 
+#include "api/context.h"
 #include "api/metrics/metrics.h"
-#include "api/state.h"
 #include "input/http/http.h"
 #include "net/range.h"
 

@@ -9,30 +9,14 @@
 #include "api/platform/stamps.h"
 #include "api/platform/support.h"
 #include "api/platform/values.h"
+#include "api/rpc/root_change.h"
 #include "base/log.h"
-
-void *sb_call_state(struct sb_call *call, const struct sb_state_type *type)
-{
-    if (!call->state) {
-        call->state_type = type;
-        call->state = sb_calloc(1, type->size);
-    }
-    SB_ASSERT(call->state_type == type);
-    return call->state;
-}
-
-void *sb_call_find_state(const struct sb_call *call, const struct sb_state_type *type)
-{
-    return call->state_type == type ? call->state : NULL;
-}
 
 static void end_call(struct sb_call *call, const struct sb_rpc_reply *reply)
 {
-    if (call->state && call->state_type->clear)
-        call->state_type->clear(call->state);
-    free(call->state);
+    sb_state_free(&call->state);
     sb_discard_end(call, reply->error.status);
-    sb_audit_diff_unwatch(call->watch);
+    sb_status_diff_cancel(call->status_diff);
     json_decref(call->facts);
     call->finish(call->arg, reply);
     sb_change_free(&call->change);
@@ -49,18 +33,17 @@ static void record(struct sb_call *call, struct sb_done done)
         return;
     }
 
-    struct sb_audit_action audit_action =
-        sb_audit_diff_audit_action(call->rpc, call->change.access_rule->name);
+    struct sb_audit_action action = sb_rpc_audit_action(call->rpc, call->change.access_rule->name);
     json_t *facts = sb_audit_diff_facts(subject ? sb_kind_names[subject->kind] : NULL,
                                         subject ? subject->name : NULL, NULL, NULL);
 
     json_object_update(facts, call->facts);
-    if (call->tally.count)
-        json_object_set_new(facts, "count", json_integer((json_int_t)call->tally.count));
-    if (call->tally.error.status != SB_OK)
+    if (call->affected.count)
+        json_object_set_new(facts, "count", json_integer((json_int_t)call->affected.count));
+    if (call->affected.error.status != SB_OK)
         json_object_set_new(facts, "uncertain", json_true());
-    sb_audit_diff_record(call->watch, &audit_action, facts, done);
-    call->watch = NULL;
+    sb_audit_diff_record(call->status_diff, &action, facts, done);
+    call->status_diff = NULL;
 }
 
 static void reply_now(void *arg)
@@ -101,7 +84,7 @@ static enum sb_status commit(struct sb_call *call, struct sb_error *err)
     const struct sb_change *change = &call->change;
     const char *name = call->operation->signature->request.name;
     bool here = strcmp(change->node, change->self) == 0;
-    struct sb_audit_action audit_action = sb_audit_diff_audit_action(call->rpc, name);
+    struct sb_audit_action action = sb_rpc_audit_action(call->rpc, name);
     char about[SB_NAME_MAX + sizeof "\"\""];
 
     sb_support_hint(call);
@@ -114,7 +97,7 @@ static enum sb_status commit(struct sb_call *call, struct sb_error *err)
     else
         snprintf(about, sizeof about, "with %zu changes", change->subjects.entries.count);
 
-    enum sb_status status = sb_audit_diff_commit(call->api, change, &audit_action, call->done, err);
+    enum sb_status status = sb_audit_diff_commit(call->api, change, &action, call->done, err);
     if (status == SB_OK)
         sb_log(SB_INFO, "%s %s, by %s%s%s", name, about, change->caller->name, here ? "" : " at ",
                here ? "" : change->node);
@@ -134,7 +117,7 @@ static enum sb_status decide(struct sb_call *call, const void *request, struct s
     SB_TRY(sb_discard_check(
         call, sb_losses_of_change(change->table, change->self, change->entities, change->count),
         err));
-    return call->put_off ? SB_OK : commit(call, err);
+    return call->prerequisite ? SB_OK : commit(call, err);
 }
 
 static enum sb_status run_here(struct sb_call *call, const void *request, struct sb_error *err)
@@ -143,18 +126,18 @@ static enum sb_status run_here(struct sb_call *call, const void *request, struct
         SB_TRY(decide(call, request, err));
     else
         SB_TRY(call->operation->run(call, request, err));
-    if (call->put_off)
-        sb_loop_call(call->api->setup.loop, call->put_off, call);
+    if (call->prerequisite)
+        sb_loop_call(call->api->setup.loop, call->prerequisite, call);
     return SB_OK;
 }
 
-static void start(struct sb_call *call, bool stay);
+static void start(struct sb_call *call, bool here);
 
 void sb_call_restart(struct sb_call *call)
 {
     sb_change_free(&call->change);
     call->change = sb_api_change(call->api, call->rpc);
-    call->put_off = NULL;
+    call->prerequisite = NULL;
     start(call, true);
 }
 
@@ -170,7 +153,7 @@ static void on_answered_elsewhere(void *arg, const struct sb_rpc_reply *reply)
     start(call, true);
 }
 
-static void start(struct sb_call *call, bool stay)
+static void start(struct sb_call *call, bool here)
 {
     const struct sb_operation *operation = call->operation;
     struct sb_codec *codec = call->codec = sb_codec_new();
@@ -189,10 +172,10 @@ static void start(struct sb_call *call, bool stay)
     sb_discard_take(call, request);
 
     /* A change that starts again may still have to go to the root; see masked.h. */
-    const char *place = stay && !operation->changes ? NULL : operation->place(call, request);
+    const char *place = here && !operation->changes ? NULL : operation->place(call, request);
     if (sb_masked_needs_check(call, request))
         sb_loop_call(call->api->setup.loop, sb_masked_check, call);
-    else if (!sb_api_pass_on(call->api, call->rpc, place, on_answered_elsewhere, call) &&
+    else if (!sb_api_forward(call->api, call->rpc, place, on_answered_elsewhere, call) &&
              run_here(call, request, &refusal.error) != SB_OK)
         end_call(call, &refusal);
     sb_codec_free(codec);

@@ -88,7 +88,7 @@ enum sb_status sb_op_apply(struct sb_call *call, const void *request, struct sb_
         json_array_append_new(mistakes,
                               json_string(sb_value_text(call->codec, config.mistakes.items[i])));
 
-    struct outcome *outcome = sb_call_state(call, &outcome_type);
+    struct outcome *outcome = sb_state_get(&call->state, &outcome_type);
     clear_outcome(outcome); /* The call may have been restarted. */
     *outcome = (struct outcome){differences, mistakes};
     call->dry_run = is_true(in->DryRun);
@@ -124,7 +124,7 @@ static struct sb__Difference describe(struct sb_codec *codec, const json_t *diff
 
 enum sb_status sb_reply_apply(struct sb_call *call, void *response, struct sb_error *err)
 {
-    const struct outcome *outcome = sb_call_state(call, &outcome_type);
+    const struct outcome *outcome = sb_state_get(&call->state, &outcome_type);
     const json_t *differences = outcome->differences, *mistakes = outcome->mistakes;
     struct sb__ApplyResult *out = response;
 

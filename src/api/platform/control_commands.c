@@ -1,22 +1,13 @@
-/* control_commands.c - the operations that steer a subscription's delivery. They run at its home.
+/* control_commands.c - the operations that pause, resume, limit and replay a subscription's
+ * delivery, and that record what its subscriber reports. They run on the node that delivers it.
  */
+#include "api/home.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 #include "api/wsn/leases.h"
 #include "base/text.h"
 #include "routing/match/path.h"
 #include "routing/model/capability.h"
-
-enum sb_status sb_api_need_home(const struct sb_api *api, const struct sb_entity *subscription,
-                                struct sb_error *err)
-{
-    const char *home = subscription->subscription.home;
-
-    if (strcmp(home, SB_ORIGIN) != 0 && sb_api_unless_here(api, home))
-        return sb_fail(err, SB_INVALID, "subscription \"%s\" is delivered by node \"%s\"",
-                       subscription->name, home);
-    return SB_OK;
-}
 
 /* Makes the subscription the subject. */
 static enum sb_status find_here(struct sb_call *call, const void *request, struct sb_error *err)
@@ -36,40 +27,19 @@ static enum sb_status find_here(struct sb_call *call, const void *request, struc
         sb_strings_add(&call->change.hints,
                        "it is suspended, and sends nothing until it is reinstated");
     if (call->change.access_rule->audited)
-        call->watch = sb_audit_diff_watch(call->api, call->change.subject->id);
+        call->status_diff = sb_status_diff_begin(call->api, call->change.subject->id);
     return SB_OK;
 }
 
-static enum sb_status give(struct sb_call *call, struct sb_control_command order,
-                           struct sb_error *err)
+static enum sb_status send_command(struct sb_call *call, struct sb_control_command command,
+                                   struct sb_error *err)
 {
-    order.subscription = call->change.subject->id;
-    memcpy(order.by, call->change.caller->name, sizeof order.by);
-    return sb_live_control(call->api->setup.live, &order, &call->tally, call->done, err);
+    command.subscription = call->change.subject->id;
+    memcpy(command.by, call->change.caller->name, sizeof command.by);
+    return sb_live_control(call->api->setup.live, &command, &call->affected, call->done, err);
 }
 
-enum sb_status sb_api_control_family(struct sb_api *api, const struct sb_entity *subscription,
-                                     const struct sb_control_command *order, struct sb_done done,
-                                     struct sb_error *err)
-{
-    struct sb_entities family = {0};
-    struct sb_control_command each = *order;
-    enum sb_status status = SB_OK;
-
-    each.by[0] = '\0'; /* It is announced once. */
-    sb_subscription_family(api->table, subscription, &family);
-    for (size_t i = 0; i + 1 < family.count && status == SB_OK; i++) {
-        each.subscription = family.items[i]->id;
-        status = sb_live_control(api->setup.live, &each, NULL, (struct sb_done){0}, err);
-    }
-    sb_entities_free(&family);
-    SB_TRY(status);
-    each = *order;
-    each.subscription = subscription->id;
-    return sb_live_control(api->setup.live, &each, NULL, done, err);
-}
-
-static void name_those_elsewhere(struct sb_call *call)
+static void hint_predecessors_elsewhere(struct sb_call *call)
 {
     struct sb_entities family = {0};
     struct sb_error hint;
@@ -84,24 +54,24 @@ static void name_those_elsewhere(struct sb_call *call)
     sb_entities_free(&family);
 }
 
-static enum sb_status give_to_family(struct sb_call *call, const void *request,
-                                     struct sb_control_command order, struct sb_error *err)
+static enum sb_status send_to_family(struct sb_call *call, const void *request,
+                                     struct sb_control_command command, struct sb_error *err)
 {
     SB_TRY(find_here(call, request, err));
-    name_those_elsewhere(call);
-    memcpy(order.by, call->change.caller->name, sizeof order.by);
-    return sb_api_control_family(call->api, call->change.subject, &order, call->done, err);
+    hint_predecessors_elsewhere(call);
+    memcpy(command.by, call->change.caller->name, sizeof command.by);
+    return sb_api_control_family(call->api, call->change.subject, &command, call->done, err);
 }
 
 enum sb_status sb_op_pause(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    return give_to_family(call, request,
+    return send_to_family(call, request,
                           (struct sb_control_command){.kind = SB_CONTROL_COMMAND_PAUSE}, err);
 }
 
 enum sb_status sb_op_resume(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    return give_to_family(call, request,
+    return send_to_family(call, request,
                           (struct sb_control_command){.kind = SB_CONTROL_COMMAND_RESUME}, err);
 }
 
@@ -112,7 +82,7 @@ enum sb_status sb_op_set_rate(struct sb_call *call, const void *request, struct 
     if (rate > SB_RATE_MAX)
         return sb_fail(err, SB_INVALID, "EventsPerHour must be from 0 to %llu",
                        (unsigned long long)SB_RATE_MAX);
-    return give_to_family(
+    return send_to_family(
         call, request, (struct sb_control_command){.kind = SB_CONTROL_COMMAND_RATE, .rate = rate},
         err);
 }
@@ -120,28 +90,28 @@ enum sb_status sb_op_set_rate(struct sb_call *call, const void *request, struct 
 enum sb_status sb_op_replay(struct sb_call *call, const void *request, struct sb_error *err)
 {
     const struct sb__ReplayRequest *in = request;
-    struct sb_control_command order = {.kind = SB_CONTROL_COMMAND_SEEK};
+    struct sb_control_command command = {.kind = SB_CONTROL_COMMAND_SEEK};
     int64_t now = sb_wall_time();
     char time[SB_TIME_TEXT];
 
-    SB_TRY(sb_moment_parse(in->Since, now, &order.since, err));
-    if (order.since > now)
+    SB_TRY(sb_moment_parse(in->Since, now, &command.since, err));
+    if (command.since > now)
         return sb_fail(err, SB_INVALID, "that time is still to come: on this node it is %s",
                        sb_time_format(now, time));
-    order.since = SB_MAX(order.since, 0);
+    command.since = SB_MAX(command.since, 0);
     SB_TRY(find_here(call, request, err));
     if (call->change.subject->subscription.until)
         return sb_fail(err, SB_INVALID, "\"%s\" is only draining; replay its successor", in->Name);
-    call->facts = json_pack("{ss}", "since", sb_time_format(order.since, time));
-    return give(call, order, err);
+    call->facts = json_pack("{ss}", "since", sb_time_format(command.since, time));
+    return send_command(call, command, err);
 }
 
 enum sb_status sb_op_report_status(struct sb_call *call, const void *request, struct sb_error *err)
 {
     const struct sb__ReportRequest *in = request;
-    struct sb_control_command order = {.kind = SB_CONTROL_COMMAND_REPORT,
-                                       .report.time = sb_wall_time()};
-    struct sb_self_report *report = &order.report;
+    struct sb_control_command command = {.kind = SB_CONTROL_COMMAND_REPORT,
+                                         .report.time = sb_wall_time()};
+    struct sb_self_report *report = &command.report;
     struct sb_bytes detail = sb_bytes_of(in->Detail ? in->Detail : "");
 
     SB_TRY(sb_name_check("state", in->State, err));
@@ -151,5 +121,5 @@ enum sb_status sb_op_report_status(struct sb_call *call, const void *request, st
                        sizeof report->state - 1, sizeof report->detail - 1);
     sb_text_summary(report->detail, sizeof report->detail, detail);
     SB_TRY(find_here(call, request, err));
-    return give(call, order, err);
+    return send_command(call, command, err);
 }

@@ -16,7 +16,7 @@ static struct sb_dead_letters *dead_letters_of(struct sb_call *call)
 {
     static const struct sb_state_type type = {sizeof(struct sb_dead_letters), clear};
 
-    return sb_call_state(call, &type);
+    return sb_state_get(&call->state, &type);
 }
 
 const char *sb_place_dead_letters(struct sb_call *call, const void *request)
@@ -63,40 +63,40 @@ enum sb_status sb_op_list_dead(struct sb_call *call, const void *request, struct
     return SB_OK;
 }
 
-static void on_settled(void *arg)
+static void on_acted(void *arg)
 {
     struct sb_call *call = arg;
     const struct sb_dead_letters *dead = dead_letters_of(call);
 
-    call->tally = (struct sb_count_result){dead->error, dead->count};
+    call->affected = (struct sb_count_result){dead->error, dead->count};
     sb_call_reply(call);
 }
 
-static enum sb_status settle_dead(struct sb_call *call, const struct sb__NameAtRequest *in,
+static enum sb_status act_on_dead(struct sb_call *call, const struct sb__NameAtRequest *in,
                                   enum sb_dead_action action, struct sb_error *err)
 {
     uint64_t id = 0;
 
     SB_TRY(find_owner(call, in->Name, &id, err));
-    call->watch = sb_audit_diff_watch(call->api, id);
-    call->done.run = on_settled;
+    call->status_diff = sb_status_diff_begin(call->api, id);
+    call->done.run = on_acted;
     sb_bus_settle_dead(call->api->setup.bus, id, action, dead_letters_of(call), call->done);
     return SB_OK;
 }
 
 enum sb_status sb_op_retry_dead(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    return settle_dead(call, request, SB_RETRY, err);
+    return act_on_dead(call, request, SB_RETRY, err);
 }
 
 enum sb_status sb_op_drop_dead(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    return settle_dead(call, request, SB_DROP, err);
+    return act_on_dead(call, request, SB_DROP, err);
 }
 
 enum sb_status sb_op_bury_dead(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    return settle_dead(call, request, SB_BURY, err);
+    return act_on_dead(call, request, SB_BURY, err);
 }
 
 static const char *note(const struct sb_event *event, const char *name)

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "api/backlogs.h"
+#include "api/rpc/backlogs.h"
 #include "bus/admit/fence.h"
 
 #define DISCARD_WORD "discard"
@@ -15,13 +15,12 @@ enum { FINDINGS_BYTES = 350 };
 /* After this, a fence may end before the change has reached its node. */
 #define COUNTING_TIME_MAX ((SB_FENCE_SECONDS - 5) * SB_SECOND)
 
-/* The first drain check has no fence, so that a call which is refused keeps no publisher waiting.
- */
-enum drain_check { UNFENCED, CHILDREN_FIRST, PARENTS_FIRST };
+/* The first pass has no fence, so that a call which is refused keeps no publisher waiting. */
+enum pass { UNFENCED, CHILDREN_FIRST, PARENTS_FIRST };
 
 struct sb_discard_check {
     struct sb_losses losses;
-    enum drain_check drain_check;
+    enum pass pass;
     uint64_t fence;    /* Its id, or 0 while there is none. */
     int64_t fenced_at; /* Steady time. */
     struct sb_buf found;
@@ -64,33 +63,33 @@ static bool ends_access(const struct sb_losses *losses)
     return false;
 }
 
-static void send_drain_check(void *arg);
+static void start_pass(void *arg);
 
-static void on_drain_check_over(void *arg, const struct sb_rpc_reply *reply)
+static void on_pass_over(void *arg, const struct sb_rpc_reply *reply)
 {
     struct sb_call *call = arg;
     struct sb_discard_check *check = call->discard_check;
 
     sb_backlogs_describe(&check->found, reply->body);
-    if (check->found.len || call->dry_run || check->drain_check == PARENTS_FIRST) {
+    if (check->found.len || call->dry_run || check->pass == PARENTS_FIRST) {
         sb_call_restart(call);
         return;
     }
-    if (check->drain_check++ == UNFENCED) {
+    if (check->pass++ == UNFENCED) {
         check->fence = sb_random_id(&sb_system_random);
         check->fenced_at = sb_steady_time();
     }
-    send_drain_check(call);
+    start_pass(call);
 }
 
-static void send_drain_check(void *arg)
+static void start_pass(void *arg)
 {
     struct sb_call *call = arg;
     const struct sb_discard_check *check = call->discard_check;
 
     sb_backlogs_count(call->api, &check->losses,
-                      (struct sb_backlog_check){check->drain_check == PARENTS_FIRST, check->fence},
-                      on_drain_check_over, call);
+                      (struct sb_backlog_pass){check->pass == PARENTS_FIRST, check->fence},
+                      on_pass_over, call);
 }
 
 static enum sb_status judge(struct sb_call *call, const struct sb_losses *losses,
@@ -127,8 +126,8 @@ enum sb_status sb_discard_check(struct sb_call *call, struct sb_losses losses, s
     if (losses.count && !allowed && !call->discard_check) {
         call->discard_check = SB_NEW(struct sb_discard_check);
         call->discard_check->losses = losses;
-        call->discard_check->drain_check = needs_fence(&losses) ? UNFENCED : CHILDREN_FIRST;
-        call->put_off = send_drain_check;
+        call->discard_check->pass = needs_fence(&losses) ? UNFENCED : CHILDREN_FIRST;
+        call->prerequisite = start_pass;
         return SB_OK;
     }
     if (losses.count && !allowed)

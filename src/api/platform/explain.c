@@ -19,7 +19,7 @@
 #include "routing/match/path.h"
 #include "wire/view.h"
 
-static char *const outlooks[] = {[SB_NO] = "no", [SB_MAYBE] = "maybe", [SB_YES] = "yes"};
+static char *const answer_names[] = {[SB_NO] = "no", [SB_MAYBE] = "maybe", [SB_YES] = "yes"};
 
 const char *sb_place_root_or_here(struct sb_call *call, const void *request)
 {
@@ -172,7 +172,7 @@ static struct sb__ExplainedRule describe_rule(struct sb_codec *codec,
         sb_buf_printf(&effect, "%skeep %s", effect.len ? ", " : "", keep.items[n]);
 
     struct sb__ExplainedRule out = {
-        sb_value_text(codec, rule->name), outlooks[explanation->matches[i]],
+        sb_value_text(codec, rule->name), answer_names[explanation->matches[i]],
         sb_value_boolean(rule == explanation->deciding),
         sb_value_text(codec, sb_buf_text(&condition)), sb_value_text(codec, sb_buf_text(&effect))};
     sb_strings_free(&keep);
@@ -198,26 +198,25 @@ static void describe_tiers(struct sb_codec *codec, const struct sb_explanation *
             out->Copy[out->__sizeCopy++] = sb_value_text(codec, sb_tier_names[tier]);
 }
 
-static void describe_ways(struct sb_codec *codec, const struct sb_explanation *explanation,
-                          struct sb__ExplainResult *out)
+static void describe_delivery(struct sb_codec *codec, const struct sb_explanation *explanation,
+                              struct sb__ExplainResult *out)
 {
     SB_VALUE_NEW(codec, out->Link, explanation->crossing_count);
     for (size_t i = 0; i < explanation->crossing_count; i++) {
-        const struct sb_link_hop *crossing = &explanation->crossings[i];
+        const struct sb_link_hop *hop = &explanation->crossings[i];
         struct sb__ExplainedLink *link = &out->Link[out->__sizeLink++];
 
         *link = (struct sb__ExplainedLink){
-            sb_value_text(codec, crossing->from), sb_value_text(codec, crossing->to),
-            sb_value_boolean(crossing->upward), .Crosses = outlooks[crossing->crosses]};
-        link->Subscription =
-            sb_value_list(codec, &crossing->subscriptions, &link->__sizeSubscription);
+            sb_value_text(codec, hop->from), sb_value_text(codec, hop->to),
+            sb_value_boolean(hop->upward), .Crosses = answer_names[hop->crosses]};
+        link->Subscription = sb_value_list(codec, &hop->subscriptions, &link->__sizeSubscription);
     }
     SB_VALUE_NEW(codec, out->Subscription, explanation->fate_count);
     for (size_t i = 0; i < explanation->fate_count; i++) {
         const struct sb_fate *fate = &explanation->fates[i];
 
         out->Subscription[out->__sizeSubscription++] = (struct sb__ExplainedSubscription){
-            sb_value_text(codec, fate->subscription->name), outlooks[fate->gets],
+            sb_value_text(codec, fate->subscription->name), answer_names[fate->gets],
             sb_value_text(codec, fate->home), sb_value_text(codec, sb_tier_names[fate->tier]),
             sb_value_text(codec, fate->reason)};
     }
@@ -267,7 +266,7 @@ static void describe(struct sb_call *call, const struct sb_question *question,
     out->AclReason = sb_value_text(codec, explanation.acl.text);
     if (explanation.refusal.status == SB_OK) {
         describe_tiers(codec, &explanation, out);
-        describe_ways(codec, &explanation, out);
+        describe_delivery(codec, &explanation, out);
         if (explanation.topic->topic.xsd && !question->event.payload.data)
             sb_strings_add(&call->change.hints,
                            "an event is accepted only if it satisfies the schema of the topic, "

@@ -1,4 +1,6 @@
-/* join.h - the command that starts a node with its new token, for the client and the console. */
+/* join.h - writes the shell command that starts a child node with its new token. The client and the
+ * console show it when a node is added, or its token is replaced.
+ */
 #ifndef SB_API_PLATFORM_JOIN_H
 #define SB_API_PLATFORM_JOIN_H
 

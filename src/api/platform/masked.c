@@ -60,6 +60,6 @@ void sb_masked_check(void *arg)
 {
     struct sb_call *call = arg;
 
-    sb_api_send(call->api, sb_rpc_begin(call->api, SB_RPC_ROOT_CAN, SB_CAN_READ_MASKS), on_answer,
-                call);
+    sb_api_send(call->api, sb_rpc_begin(call->api, SB_RPC_ROOT_CAPABILITY, SB_CAN_READ_MASKS),
+                on_answer, call);
 }

@@ -1,7 +1,9 @@
-/* masked.h - a URL that was shown with SB_MASK never reaches a root that would store it so.
+/* masked.h - keeps a root of an older version from storing a masked URL in place of the real one.
  *
- * A root takes such a URL for the one in force, but a root of the first release does not. So before
- * a child passes up a change that has one, it asks whether the root has that capability.
+ * Responses show a URL with SB_MASK in place of its secrets, and a user may send that URL back. A
+ * current root then keeps the URL that is in force, but a root of the first release would store the
+ * mask. So before a child forwards a change that has a masked URL, it asks whether the root has
+ * that capability.
  */
 #ifndef SB_API_PLATFORM_MASKED_H
 #define SB_API_PLATFORM_MASKED_H

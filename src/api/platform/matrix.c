@@ -19,7 +19,7 @@ static const struct sb_state_type selection_type = {sizeof(struct selection)};
 enum sb_status sb_op_get_matrix(struct sb_call *call, const void *request, struct sb_error *err)
 {
     const struct sb__MatrixRequest *in = request;
-    struct selection *rows = sb_call_state(call, &selection_type);
+    struct selection *rows = sb_state_get(&call->state, &selection_type);
 
     rows->kind = -1;
     if (in->Kind)
@@ -50,7 +50,7 @@ struct cell {
 };
 
 /* Which rows are given depends on all the cells, so these are first noted, as cheaply as can be. */
-struct drawing {
+struct matrix_builder {
     const struct sb_call *call;
     struct sb_codec *codec;
     struct sb__MatrixColumn *column;
@@ -63,25 +63,25 @@ struct drawing {
 static void note_cell(void *arg, const struct sb_entity *entity, struct sb_stamp confirmed,
                       bool stale)
 {
-    struct drawing *drawing = arg;
+    struct matrix_builder *builder = arg;
 
-    SB_PUSH(drawing->cells, drawing->count,
-            (struct cell){entity->id, drawing->column->Name, confirmed, stale});
-    drawing->column->Held += confirmed.counter != 0;
-    drawing->column->Stale += stale;
-    if (stale && !sb_map_get(&drawing->stale, &entity->id, sizeof entity->id))
-        sb_map_put(&drawing->stale, &entity->id, sizeof entity->id, drawing);
+    SB_PUSH(builder->cells, builder->count,
+            (struct cell){entity->id, builder->column->Name, confirmed, stale});
+    builder->column->Held += confirmed.counter != 0;
+    builder->column->Stale += stale;
+    if (stale && !sb_map_get(&builder->stale, &entity->id, sizeof entity->id))
+        sb_map_put(&builder->stale, &entity->id, sizeof entity->id, builder);
 }
 
-static void add_cell(struct drawing *drawing, const struct cell *cell)
+static void add_cell(struct matrix_builder *builder, const struct cell *cell)
 {
-    struct row *row = sb_map_get(&drawing->rows, &cell->entity, sizeof cell->entity);
+    struct row *row = sb_map_get(&builder->rows, &cell->entity, sizeof cell->entity);
 
     if (!row)
         return;
 
     struct sb__Stamp *stamp =
-        cell->confirmed.counter ? sb_value_stamp(drawing->codec, cell->confirmed) : NULL;
+        cell->confirmed.counter ? sb_value_stamp(builder->codec, cell->confirmed) : NULL;
     SB_PUSH(row->cells, row->count,
             (struct sb__MatrixCell){cell->child, stamp, sb_value_boolean(cell->stale)});
 }
@@ -95,20 +95,20 @@ static int by_kind_and_name(const void *a, const void *b)
                                      : strcmp(left->name, right->name);
 }
 
-static bool is_chosen(const struct selection *rows, const struct drawing *drawing,
+static bool is_chosen(const struct selection *rows, const struct matrix_builder *builder,
                       const struct sb_entity *entity)
 {
-    bool stale = sb_map_get(&drawing->stale, &entity->id, sizeof entity->id) != NULL;
+    bool stale = sb_map_get(&builder->stale, &entity->id, sizeof entity->id) != NULL;
 
     return entity->stamp.counter && (stale || !(entity->deleted || rows->only_stale)) &&
            (rows->kind < 0 || rows->kind == (int)entity->kind) &&
            strcasestr(entity->name, rows->containing);
 }
 
-static void add_row(struct drawing *drawing, const struct sb_entity *entity,
+static void add_row(struct matrix_builder *builder, const struct sb_entity *entity,
                     struct sb__MatrixResult *out)
 {
-    struct sb_codec *codec = drawing->codec;
+    struct sb_codec *codec = builder->codec;
     struct row *row = SB_NEW(struct row);
 
     row->out = &out->Row[out->__sizeRow++];
@@ -117,8 +117,8 @@ static void add_row(struct drawing *drawing, const struct sb_entity *entity,
                                        .Stamp = sb_value_stamp(codec, entity->stamp),
                                        .Deleted = sb_value_boolean(entity->deleted),
                                        .Orphan = sb_value_boolean(entity->orphan)};
-    sb_support_describe_row(drawing->call, entity, row->out);
-    sb_map_put(&drawing->rows, &entity->id, sizeof entity->id, row);
+    sb_support_describe_row(builder->call, entity, row->out);
+    sb_map_put(&builder->rows, &entity->id, sizeof entity->id, row);
 }
 
 static void end_row(struct sb_codec *codec, struct row *row)
@@ -134,35 +134,35 @@ static void end_row(struct sb_codec *codec, struct row *row)
 enum sb_status sb_reply_matrix(struct sb_call *call, void *response, struct sb_error *err)
 {
     struct sb__MatrixResult *out = response;
-    const struct selection *rows = sb_call_state(call, &selection_type);
+    const struct selection *rows = sb_state_get(&call->state, &selection_type);
     struct sb_tree *tree = call->api->setup.tree;
     struct sb_entities children = sb_tree_children(tree), all = sb_table_all(call->change.table);
-    struct drawing drawing = {.call = call, .codec = call->codec};
+    struct matrix_builder builder = {.call = call, .codec = call->codec};
 
     SB_VALUE_NEW(call->codec, out->Child, children.count);
     for (size_t i = 0; i < children.count; i++) {
         const struct sb_entity *child = children.items[i];
-        struct sb__MatrixColumn *column = drawing.column = &out->Child[out->__sizeChild++];
+        struct sb__MatrixColumn *column = builder.column = &out->Child[out->__sizeChild++];
 
         column->Name = sb_value_text(call->codec, child->name);
         column->Reported =
-            sb_value_boolean(sb_matrix_visit(sb_tree_matrix(tree), child, note_cell, &drawing));
+            sb_value_boolean(sb_matrix_visit(sb_tree_matrix(tree), child, note_cell, &builder));
         column->Contact = sb_value_contact(call->codec, sb_tree_child(tree, child->id));
     }
     qsort(all.items, all.count, sizeof(struct sb_entity *), by_kind_and_name);
     SB_VALUE_NEW(call->codec, out->Row, all.count);
     for (size_t i = 0; i < all.count; i++)
-        if (is_chosen(rows, &drawing, all.items[i]) && out->Count++ >= rows->offset &&
+        if (is_chosen(rows, &builder, all.items[i]) && out->Count++ >= rows->offset &&
             out->__sizeRow < rows->limit)
-            add_row(&drawing, all.items[i], out);
-    for (size_t i = 0; i < drawing.count; i++)
-        add_cell(&drawing, &drawing.cells[i]);
+            add_row(&builder, all.items[i], out);
+    for (size_t i = 0; i < builder.count; i++)
+        add_cell(&builder, &builder.cells[i]);
 
-    SB_MAP_EACH (entry, &drawing.rows)
+    SB_MAP_EACH (entry, &builder.rows)
         end_row(call->codec, sb_map_value(entry));
-    sb_map_free(&drawing.rows);
-    sb_map_free(&drawing.stale);
-    free(drawing.cells);
+    sb_map_free(&builder.rows);
+    sb_map_free(&builder.stale);
+    free(builder.cells);
     sb_entities_free(&all);
     sb_entities_free(&children);
     return SB_OK;

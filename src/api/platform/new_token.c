@@ -17,12 +17,12 @@ static const struct sb_state_type type = {sizeof(struct sb_new_token), clear};
 
 struct sb_new_token *sb_new_token_of(struct sb_call *call)
 {
-    return sb_call_state(call, &type);
+    return sb_state_get(&call->state, &type);
 }
 
 struct sb_new_token *sb_new_token_find(const struct sb_call *call)
 {
-    struct sb_new_token *token = sb_call_find_state(call, &type);
+    struct sb_new_token *token = sb_state_find(&call->state, &type);
 
     return token && token->text[0] ? token : NULL;
 }

@@ -23,7 +23,7 @@ static enum sb_status read_request(struct sb_call *call, const struct sb__NodeRe
         .trusted = in->Trusted ? &answers[*in->Trusted != xsd__boolean__false_] : NULL,
         .settings = sb_value_strings(call->codec, in->Setting, in->__sizeSetting)};
     for (size_t i = 0; i < out->settings->count; i++)
-        if (call->api->setup.dials.check(out->settings->items[i], err) != SB_OK)
+        if (call->api->setup.settings.check(out->settings->items[i], err) != SB_OK)
             return sb_error_blame(err, "Setting/%s", out->settings->items[i]);
     return SB_OK;
 }
@@ -70,7 +70,7 @@ enum sb_status sb_check_pushed_settings(void *api, const struct sb_change *chang
                                         const struct sb_strings *settings, struct sb_error *err)
 {
     for (size_t i = 0; i < settings->count; i++)
-        SB_TRY(((const struct sb_api *)api)->setup.dials.check(settings->items[i], err));
+        SB_TRY(((const struct sb_api *)api)->setup.settings.check(settings->items[i], err));
     return check_listeners(change, settings, err);
 }
 
@@ -117,7 +117,7 @@ enum sb_status sb_op_replace_node_token(struct sb_call *call, const void *reques
     const struct sb__TokenRequest *in = request;
 
     call->done.run = ask_parent_for_address;
-    call->put_off = sb_new_token_of(call)->data_folder ? NULL : ask_for_data_folder;
+    call->prerequisite = sb_new_token_of(call)->data_folder ? NULL : ask_for_data_folder;
     return sb_change_replace_token(&call->change, SB_NODE, in->Name,
                                    (struct sb_token_terms){in->LifetimeSeconds, in->OverlapSeconds},
                                    sb_new_token_of(call)->text, err);
@@ -132,7 +132,7 @@ enum sb_status sb_op_revoke_node_tokens(struct sb_call *call, const void *reques
                                    in->Previous && *in->Previous != xsd__boolean__false_, err);
 }
 
-static void on_settled(void *arg, const struct sb_rpc_reply *reply)
+static void on_confirmed(void *arg, const struct sb_rpc_reply *reply)
 {
     struct sb_call *call = arg;
     const struct sb_entity *now = sb_table_get(call->change.table, call->change.subject->id);
@@ -150,12 +150,13 @@ static void on_settled(void *arg, const struct sb_rpc_reply *reply)
     sb_call_reply(call);
 }
 
-static void settle(void *arg)
+static void confirm_settings(void *arg)
 {
     struct sb_call *call = arg;
 
-    sb_api_send(call->api, sb_rpc_begin(call->api, SB_RPC_SETTLE, call->change.subject->name),
-                on_settled, call);
+    sb_api_send(call->api,
+                sb_rpc_begin(call->api, SB_RPC_CONFIRM_SETTINGS, call->change.subject->name),
+                on_confirmed, call);
 }
 
 enum sb_status sb_op_set_node(struct sb_call *call, const void *request, struct sb_error *err)
@@ -164,7 +165,7 @@ enum sb_status sb_op_set_node(struct sb_call *call, const void *request, struct 
 
     SB_TRY(read_request(call, request, &wanted, err));
     if (wanted.settings->count)
-        call->done.run = settle;
+        call->done.run = confirm_settings;
     SB_TRY(sb_change_set_node(&call->change, &wanted, err));
     return check_listeners(&call->change, wanted.settings, err);
 }
@@ -201,21 +202,21 @@ static json_t *list_orphans(struct sb_table *table)
 enum sb_status sb_op_drop_orphans(struct sb_call *call, const void *request, struct sb_error *err)
 {
     SB_TRY(sb_discard_check(call, sb_losses_of_orphans(call->change.table), err));
-    if (call->put_off)
+    if (call->prerequisite)
         return SB_OK;
     if (!sb_live_is_root(call->api->setup.live))
         sb_strings_add(&call->change.hints, "an orphan that the parent still holds comes back, so "
                                             "begin with the highest node that has them");
     call->facts = sb_audit_diff_facts("orphans", NULL, list_orphans(call->change.table), NULL);
-    SB_TRY(sb_tree_drop_orphans(call->api->setup.tree, &call->tally.count, call->done, err));
+    SB_TRY(sb_tree_drop_orphans(call->api->setup.tree, &call->affected.count, call->done, err));
     json_object_set_new(call->facts, "after", list_orphans(call->change.table));
     return SB_OK;
 }
 
 enum sb_status sb_reply_count(struct sb_call *call, void *response, struct sb_error *err)
 {
-    ((struct sb__CountResult *)response)->Count = (int64_t)call->tally.count;
-    *err = call->tally.error;
+    ((struct sb__CountResult *)response)->Count = (int64_t)call->affected.count;
+    *err = call->affected.error;
     return err->status;
 }
 

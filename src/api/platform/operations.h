@@ -11,8 +11,8 @@ enum sb_status sb_operation_find(const char *name, const struct sb_operation **o
 
 /* Declares each function that a row names. */
 #define SB_OPERATION(name, request, response, who, rank, flags, place, run, reply, description)    \
-    sb_place place;                                                                                \
-    sb_step run;                                                                                   \
+    sb_place_step place;                                                                           \
+    sb_run_step run;                                                                               \
     sb_reply_step reply;
 #include "wire/operation_list.h"
 

@@ -142,15 +142,15 @@ static int compare_name(const void *name, const void *source)
     return strcmp(name, ((const struct sb__Source *)source)->Name);
 }
 
-static void add_status(void *arg, const struct sb_input_status *inlet)
+static void add_status(void *arg, const struct sb_input_status *input)
 {
     const struct listing *listing = arg;
     struct sb__Source *source =
-        bsearch(inlet->name, listing->sources, listing->count, sizeof *source, compare_name);
+        bsearch(input->name, listing->sources, listing->count, sizeof *source, compare_name);
 
     if (source)
         *SB_VALUE_NEW(listing->codec, source->Status, 1) =
-            sb_value_input_status(listing->codec, inlet);
+            sb_value_input_status(listing->codec, input);
 }
 
 static void add_statuses(const struct sb_call *call, struct sb__Source *sources, size_t count)
@@ -158,7 +158,7 @@ static void add_statuses(const struct sb_call *call, struct sb__Source *sources,
     const struct sb_api_setup *setup = &call->api->setup;
 
     if (count)
-        setup->inlets(setup->inlets_arg, add_status,
+        setup->inputs(setup->inputs_arg, add_status,
                       &(struct listing){call->codec, sources, count});
 }
 

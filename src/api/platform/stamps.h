@@ -1,4 +1,6 @@
-/* stamps.h - the stamp that a request expects its entity to have. */
+/* stamps.h - reads a request's IfStamp, which makes a change fail if somebody else has changed the
+ * entity since the caller read it.
+ */
 #ifndef SB_API_PLATFORM_STAMPS_H
 #define SB_API_PLATFORM_STAMPS_H
 

@@ -86,30 +86,30 @@ static struct sb__Meter describe_meter(struct sb_codec *codec, const struct sb_m
     return out;
 }
 
-struct inlets {
+struct inputs {
     struct sb_codec *codec;
     struct sb__InletStatus *items;
     size_t count;
 };
 
-static void add_inlet(void *arg, const struct sb_input_status *inlet)
+static void add_input(void *arg, const struct sb_input_status *input)
 {
-    struct inlets *inlets = arg;
+    struct inputs *inputs = arg;
 
-    SB_PUSH(inlets->items, inlets->count, sb_value_input_status(inlets->codec, inlet));
+    SB_PUSH(inputs->items, inputs->count, sb_value_input_status(inputs->codec, input));
 }
 
-static void describe_inlets(const struct sb_call *call, struct sb__StatusResult *out)
+static void describe_inputs(const struct sb_call *call, struct sb__StatusResult *out)
 {
     const struct sb_api_setup *setup = &call->api->setup;
-    struct inlets inlets = {.codec = call->codec};
+    struct inputs inputs = {.codec = call->codec};
 
-    if (setup->inlets)
-        setup->inlets(setup->inlets_arg, add_inlet, &inlets);
-    SB_VALUE_NEW(call->codec, out->Inlet, inlets.count);
-    for (size_t i = 0; i < inlets.count; i++)
-        out->Inlet[out->__sizeInlet++] = inlets.items[i];
-    free(inlets.items);
+    if (setup->inputs)
+        setup->inputs(setup->inputs_arg, add_input, &inputs);
+    SB_VALUE_NEW(call->codec, out->Inlet, inputs.count);
+    for (size_t i = 0; i < inputs.count; i++)
+        out->Inlet[out->__sizeInlet++] = inputs.items[i];
+    free(inputs.items);
 }
 
 struct expiries {
@@ -180,7 +180,7 @@ static void describe_tokens(const struct sb_call *call, struct sb__StatusResult 
 
 static void describe_table(const struct sb_call *call, struct sb__StatusResult *out)
 {
-    const struct sb_live_values *dials = &call->api->setup.dials;
+    const struct sb_live_values *values = &call->api->setup.settings;
     struct sb_entities all = sb_table_living(call->change.table);
     struct sb_strings settings = {0};
     struct sb_buf name = {0};
@@ -193,7 +193,7 @@ static void describe_table(const struct sb_call *call, struct sb__StatusResult *
         sb_buf_printf(&name, "%s %s", sb_entity_kind_name(all.items[i]), all.items[i]->name);
         out->Orphan[out->__sizeOrphan++] = sb_value_text(call->codec, name.data);
     }
-    dials->list(dials->arg, &settings);
+    values->list(values->arg, &settings);
     out->Setting = sb_value_list(call->codec, &settings, &out->__sizeSetting);
     sb_strings_free(&settings);
     sb_buf_free(&name);
@@ -230,7 +230,7 @@ enum sb_status sb_reply_status(struct sb_call *call, void *response, struct sb_e
     SB_VALUE_NEW(codec, out->Meter, report->meter_count);
     for (size_t i = 0; i < report->meter_count; i++)
         out->Meter[out->__sizeMeter++] = describe_meter(codec, &report->meters[i]);
-    describe_inlets(call, out);
+    describe_inputs(call, out);
     describe_certificates(call, out);
     describe_tokens(call, out);
     describe_links(call, out);

@@ -5,7 +5,7 @@
 #include "api/platform/values.h"
 #include "base/clock.h"
 
-struct hinting {
+struct groups {
     struct sb_strings reasons;
     struct sb_buf *nodes; /* For each reason. */
     size_t count;
@@ -13,16 +13,16 @@ struct hinting {
 
 static void group_by_reason(void *arg, const char *node, const char *why)
 {
-    struct hinting *hinting = arg;
+    struct groups *groups = arg;
     size_t at = 0;
 
-    while (at < hinting->count && strcmp(hinting->reasons.items[at], why) != 0)
+    while (at < groups->count && strcmp(groups->reasons.items[at], why) != 0)
         at++;
-    if (at == hinting->count) {
-        sb_strings_add(&hinting->reasons, why);
-        SB_PUSH(hinting->nodes, hinting->count, (struct sb_buf){0});
+    if (at == groups->count) {
+        sb_strings_add(&groups->reasons, why);
+        SB_PUSH(groups->nodes, groups->count, (struct sb_buf){0});
     }
-    sb_buf_printf(&hinting->nodes[at], "%s%s", hinting->nodes[at].len ? ", " : "", node);
+    sb_buf_printf(&groups->nodes[at], "%s%s", groups->nodes[at].len ? ", " : "", node);
 }
 
 void sb_support_hint(struct sb_call *call)
@@ -32,19 +32,19 @@ void sb_support_hint(struct sb_call *call)
 
     for (size_t i = 0; i < call->change.count; i++) {
         const struct sb_entity *entity = call->change.entities[i];
-        struct hinting hinting = {0};
+        struct groups groups = {0};
 
-        sb_support_visit_unable(&subtree, entity, group_by_reason, &hinting);
-        for (size_t n = 0; n < hinting.count; n++) {
+        sb_support_visit_unable(&subtree, entity, group_by_reason, &groups);
+        for (size_t n = 0; n < groups.count; n++) {
             hint.len = 0;
             sb_buf_printf(&hint, "%s \"%s\" is not in force at %s: %s. Until then, %s there",
-                          sb_entity_kind_name(entity), entity->name, sb_buf_text(&hinting.nodes[n]),
-                          hinting.reasons.items[n], sb_support_consequence(entity));
+                          sb_entity_kind_name(entity), entity->name, sb_buf_text(&groups.nodes[n]),
+                          groups.reasons.items[n], sb_support_consequence(entity));
             sb_strings_add(&call->change.hints, sb_buf_text(&hint));
-            sb_buf_free(&hinting.nodes[n]);
+            sb_buf_free(&groups.nodes[n]);
         }
-        sb_strings_free(&hinting.reasons);
-        free(hinting.nodes);
+        sb_strings_free(&groups.reasons);
+        free(groups.nodes);
     }
     sb_buf_free(&hint);
 }

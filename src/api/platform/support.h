@@ -1,5 +1,6 @@
-/* support.h - tells callers what routing/tree/support.h finds: the nodes that cannot honour an
- * entity, and the revoked tokens that a restored root has brought back.
+/* support.h - adds two kinds of warning to responses and metrics: nodes whose version cannot honour
+ * an entity, and revoked tokens that came back when the root was restored from a backup.
+ * routing/tree/support.h finds them.
  */
 #ifndef SB_API_PLATFORM_SUPPORT_H
 #define SB_API_PLATFORM_SUPPORT_H
@@ -13,7 +14,7 @@ void sb_support_describe_row(const struct sb_call *call, const struct sb_entity 
                              struct sb__MatrixRow *out);
 void sb_support_describe_node(const struct sb_call *call, struct sb__StatusResult *out);
 
-/* How many of each that would list. */
+/* How many of each sb_support_describe_node would list. */
 size_t sb_support_count_unsupported(const struct sb_api *api);
 size_t sb_support_count_returned(const struct sb_api *api);
 

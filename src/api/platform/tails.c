@@ -1,5 +1,6 @@
-/* tails.c - the operations on tails. In a tree, each has a tail subscription that draws events to
- * it. */
+/* tails.c - the operations on tails, which are live views of events. In a tree, a hidden
+ * subscription draws the events to each tail; see api/rpc/tail_subscriptions.h.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +22,7 @@ struct tail_call {
     const struct sb_filter *filter;
 
     /* For ReadTail. */
-    struct sb_credential_watch credential_watch;
+    struct sb_credential_watch watch;
     bool cloudevents;
     struct sb_buf records;
     uint64_t dropped;
@@ -33,7 +34,7 @@ static void clear(void *state)
 
     sb_expression_free(tail->expression);
     sb_filter_unref(tail->filter);
-    sb_credential_watch_end(&tail->credential_watch);
+    sb_credential_watch_end(&tail->watch);
     sb_buf_free(&tail->records);
 }
 
@@ -41,7 +42,7 @@ static struct tail_call *state_of(struct sb_call *call)
 {
     static const struct sb_state_type type = {sizeof(struct tail_call), clear};
 
-    return sb_call_state(call, &type);
+    return sb_state_get(&call->state, &type);
 }
 
 static void on_tail_subscription(void *arg, const struct sb_rpc_reply *reply)
@@ -135,14 +136,14 @@ static void keep_events(void *arg, struct sb_bytes records, uint64_t dropped)
     struct sb_call *call = arg;
     struct tail_call *tail = state_of(call);
 
-    sb_credential_watch_end(&tail->credential_watch);
-    call->failure = tail->credential_watch.lapse;
+    sb_credential_watch_end(&tail->watch);
+    call->failure = tail->watch.error;
     sb_buf_add(&tail->records, records.data, records.len);
     tail->dropped = dropped;
     sb_done_call(call->done);
 }
 
-static void cut_short(void *arg)
+static void interrupt(void *arg)
 {
     struct sb_call *call = arg;
     struct tail_call *tail = state_of(call);
@@ -161,9 +162,9 @@ enum sb_status sb_op_read_tail(struct sb_call *call, const void *request, struct
         return sb_fail(err, SB_INVALID, "WaitSeconds must be from 0 to %d", SB_TAIL_WAIT_MAX);
     SB_TRY(read_tail_id(call, in->Tail, err));
     tail->cloudevents = in->CloudEvents && *in->CloudEvents != xsd__boolean__false_;
-    tail->credential_watch =
-        (struct sb_credential_watch){call->change.caller, call->rpc->token, cut_short, .arg = call};
-    SB_TRY(sb_credential_watch_begin(call->api, &tail->credential_watch, err));
+    tail->watch =
+        (struct sb_credential_watch){call->change.caller, call->rpc->token, interrupt, .arg = call};
+    SB_TRY(sb_credential_watch_begin(call->api->credential_watches, &tail->watch, err));
     return sb_tail_poll(call->api->setup.tails, call->change.caller, tail->id, wait * SB_SECOND,
                         keep_events, call, err);
 }

@@ -64,8 +64,8 @@ enum sb_status sb_op_purge(struct sb_call *call, const void *request, struct sb_
         sb_strings_add(&call->change.hints,
                        "this purges only the node that answered; --node names another");
     sb_log(SB_INFO, "PurgeTopic \"%s\", by %s", in->Name, caller->name);
-    call->watch = sb_audit_diff_watch(call->api, call->change.subject->id);
-    sb_bus_purge(call->api->setup.bus, call->change.subject->id, &call->tally, call->done);
+    call->status_diff = sb_status_diff_begin(call->api, call->change.subject->id);
+    sb_bus_purge(call->api->setup.bus, call->change.subject->id, &call->affected, call->done);
     return SB_OK;
 }
 

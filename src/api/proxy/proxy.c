@@ -1,13 +1,12 @@
-/* proxy.c - a call of a service, carried to its endpoint and back.
- *
- * The request and the response pass as they are, faults and status included. A request that may
- * have been sent is never repeated, and the caller's credential never reaches the endpoint.
- */
+#include "api/proxy/proxy.h"
+
 #include <stdlib.h>
 
-#include "api/state.h"
+#include "api/rpc/from_http.h"
+#include "api/rpc/send.h"
 #include "base/text.h"
 #include "input/http/http.h"
+#include "net/client/http_client.h"
 #include "routing/access/acl.h"
 #include "routing/match/path.h"
 #include "routing/model/capability.h"
@@ -19,7 +18,15 @@ enum { CONTENT_TYPE, SOAP_ACTION, HTTP_ACTION, WSA_ACTION, QUALIFIED_NAME, LOCAL
 /* So that the node at the endpoint is the first to time out, and can say so. */
 enum { HOP_SECONDS = 10, WORD_MAX = 1024 };
 
-struct relaying {
+/* How long a stop waits for services' endpoints. */
+#define STOP_GRACE (3 * SB_SECOND)
+
+struct sb_service_proxy {
+    struct sb_http_client *client;
+    struct sb_timer *grace_timer;
+};
+
+struct service_call {
     struct sb_api *api;
     struct sb_rpc *rpc;
     struct sb_key key;
@@ -30,16 +37,16 @@ struct relaying {
 
 static void end(void *arg, const struct sb_rpc_reply *reply)
 {
-    struct relaying *relaying = arg;
+    struct service_call *call = arg;
 
-    relaying->finish(relaying->arg, reply);
-    free(relaying);
+    call->finish(call->arg, reply);
+    free(call);
 }
 
 static void on_response(void *arg, const struct sb_reply *response)
 {
-    struct relaying *relaying = arg;
-    const char *name = relaying->key.name;
+    struct service_call *call = arg;
+    const char *name = call->key.name;
     struct sb_rpc_reply reply = {.body = sb_bytes_of("")};
 
     if (response->status && response->whole)
@@ -57,23 +64,23 @@ static void on_response(void *arg, const struct sb_reply *response)
     else
         sb_error_set(&reply.error, SB_UNAVAILABLE, "the request was not sent to service \"%s\": %s",
                      name, response->error);
-    end(relaying, &reply);
+    end(call, &reply);
 }
 
-static void post(struct relaying *relaying, const struct sb_service *service, size_t action)
+static void post(struct service_call *call, const struct sb_service *service, size_t action)
 {
-    char *const *words = relaying->rpc->words.items;
+    char *const *words = call->rpc->words.items;
     struct sb_buf headers = {0};
 
     sb_header_add(&headers, "Content-Type", words[CONTENT_TYPE]);
     if (words[SOAP_ACTION][0])
         sb_header_add(&headers, "SOAPAction", words[SOAP_ACTION]);
-    sb_http_client_send(relaying->api->http_client,
+    sb_http_client_send(call->api->proxy->client,
                         &(struct sb_post){.url = service->urls.items[action],
                                           .headers = sb_buf_bytes(&headers),
-                                          .body = sb_buf_bytes(&relaying->rpc->body),
+                                          .body = sb_buf_bytes(&call->rpc->body),
                                           .done = on_response,
-                                          .arg = relaying,
+                                          .arg = call,
                                           .reply_max = SB_SERVICE_BODY_MAX,
                                           .wait = (unsigned)service->timeout,
                                           .limit = (unsigned)service->timeout,
@@ -97,56 +104,56 @@ static enum sb_status choose_action(const struct sb_entity *entity, char *const 
         words[QUALIFIED_NAME]);
 }
 
-/* After SB_OK, the relaying is no longer the caller's. */
-static enum sb_status relay(struct relaying *relaying, const struct sb_entity *entity,
-                            struct sb_error *err)
+/* After SB_OK, the call is no longer the caller's. */
+static enum sb_status send_to_endpoint(struct service_call *call, const struct sb_entity *entity,
+                                       struct sb_error *err)
 {
     const struct sb_service *service = &entity->service;
-    struct sb_rpc *rpc = relaying->rpc;
-    struct sb_api *api = relaying->api;
+    struct sb_rpc *rpc = call->rpc;
+    struct sb_api *api = call->api;
     size_t action = 0;
 
     SB_TRY(sb_acl_may_call(entity, rpc->caller, rpc->from, err));
     SB_TRY(choose_action(entity, rpc->words.items, &action, err));
     rpc->seconds = (unsigned)service->timeout + HOP_SECONDS;
     if (service->node[0] &&
-        sb_api_pass_on(api, rpc, sb_api_unless_here(api, service->node), end, relaying))
+        sb_api_forward(api, rpc, sb_api_unless_here(api, service->node), end, call))
         return SB_OK;
     SB_TRY(sb_entity_need_support(entity, SB_AT_HOME, err));
     if (api->stopped || service->urls.count == 0)
         return sb_fail(err, SB_UNAVAILABLE, "node \"%s\" cannot relay service \"%s\" for now",
                        api->setup.node, entity->name);
-    post(relaying, service, action);
+    post(call, service, action);
     return SB_OK;
 }
 
 static void on_found(void *arg)
 {
-    struct relaying *relaying = arg;
-    const struct sb_entity *service = sb_key_find(relaying->api->table, &relaying->key);
-    struct sb_error err = relaying->result;
+    struct service_call *call = arg;
+    const struct sb_entity *service = sb_key_find(call->api->table, &call->key);
+    struct sb_error err = call->result;
 
     if (err.status == SB_OK)
         err.status =
-            service ? relay(relaying, service, &err) : sb_key_unknown(&relaying->key, &err);
+            service ? send_to_endpoint(call, service, &err) : sb_key_unknown(&call->key, &err);
     if (err.status != SB_OK)
-        sb_rpc_end(end, relaying, &err);
+        sb_rpc_end(end, call, &err);
     sb_entity_unref(service);
 }
 
 /* They go into headers, and into XML. */
 static enum sb_status check_words(const struct sb_strings *words, struct sb_error *err)
 {
-    bool sound = words->count >= WORDS;
+    bool valid = words->count >= WORDS;
 
-    for (size_t i = 0; sound && i < words->count; i++) {
+    for (size_t i = 0; valid && i < words->count; i++) {
         struct sb_bytes rest = sb_bytes_of(words->items[i]);
 
         for (size_t len; rest.len && (len = sb_printable_length(rest));)
             rest = (struct sb_bytes){rest.data + len, rest.len - len};
-        sound = rest.len == 0 && strlen(words->items[i]) <= WORD_MAX;
+        valid = rest.len == 0 && strlen(words->items[i]) <= WORD_MAX;
     }
-    return sound ? SB_OK
+    return valid ? SB_OK
                  : sb_fail(err, SB_INVALID,
                            "the Content-Type and the action must be printable, and within %d bytes",
                            WORD_MAX);
@@ -154,41 +161,62 @@ static enum sb_status check_words(const struct sb_strings *words, struct sb_erro
 
 void sb_run_service(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg)
 {
-    struct relaying *relaying = SB_NEW(struct relaying);
+    struct service_call *call = SB_NEW(struct service_call);
 
-    *relaying = (struct relaying){
+    *call = (struct service_call){
         .api = api, .rpc = rpc, .key.kind = SB_SERVICE, .finish = finish, .arg = arg};
-    sb_text_copy(relaying->key.name, sizeof relaying->key.name, sb_bytes_of(rpc->subject));
-    if (sb_name_check("service", rpc->subject, &relaying->result) != SB_OK ||
-        check_words(&rpc->words, &relaying->result) != SB_OK)
-        on_found(relaying);
+    sb_text_copy(call->key.name, sizeof call->key.name, sb_bytes_of(rpc->subject));
+    if (sb_name_check("service", rpc->subject, &call->result) != SB_OK ||
+        check_words(&rpc->words, &call->result) != SB_OK)
+        on_found(call);
     else
-        sb_live_find(api->setup.live, &relaying->key, &relaying->result,
-                     (struct sb_done){api->setup.loop, on_found, relaying});
+        sb_live_find(api->setup.live, &call->key, &call->result,
+                     (struct sb_done){api->setup.loop, on_found, call});
 }
 
-void sb_import_give_up(void *arg)
+static void abort_calls(void *arg)
 {
-    const struct sb_api *api = arg;
+    const struct sb_service_proxy *proxy = arg;
 
-    sb_http_client_abort(api->http_client, "the node is stopping");
+    sb_http_client_abort(proxy->client, "the node is stopping");
+}
+
+struct sb_service_proxy *sb_service_proxy_new(struct sb_loop *loop)
+{
+    struct sb_service_proxy *proxy = SB_NEW(struct sb_service_proxy);
+
+    proxy->client = sb_http_client_new(loop);
+    proxy->grace_timer = sb_timer_new(loop, abort_calls, proxy);
+    return proxy;
+}
+
+void sb_service_proxy_stop(struct sb_service_proxy *proxy)
+{
+    sb_timer_set(proxy->grace_timer, STOP_GRACE);
+}
+
+void sb_service_proxy_free(struct sb_service_proxy *proxy)
+{
+    abort_calls(proxy);
+    sb_http_client_free(proxy->client);
+    sb_timer_free(proxy->grace_timer);
+    free(proxy);
 }
 
 /* By HTTP */
 
 static void answer(void *arg, const struct sb_rpc_reply *reply)
 {
-    struct sb_change_rpc *change_rpc = arg;
+    struct sb_http_rpc *call = arg;
     struct sb_buf body = {0};
 
     if (reply->error.status == SB_OK) {
         sb_buf_add(&body, reply->body.data, reply->body.len);
-        sb_exchange_answer(change_rpc->exchange, reply->status ? reply->status : 502, reply->type,
-                           &body);
+        sb_exchange_answer(call->exchange, reply->status ? reply->status : 502, reply->type, &body);
     } else {
-        sb_change_rpc_refuse(change_rpc, &reply->error);
+        sb_http_rpc_refuse(call, &reply->error);
     }
-    sb_change_rpc_free(change_rpc);
+    sb_http_rpc_free(call);
 }
 
 static void add_words(struct sb_strings *words, const struct sb_exchange *exchange,
@@ -210,16 +238,16 @@ static void add_words(struct sb_strings *words, const struct sb_exchange *exchan
     sb_buf_free(&word);
 }
 
-static enum sb_status unwrap(struct sb_change_rpc *change_rpc, struct sb_error *err)
+static enum sb_status unwrap(struct sb_http_rpc *call, struct sb_error *err)
 {
-    struct sb_bytes request = sb_exchange_request(change_rpc->exchange)->body;
-    struct sb_envelope envelope = {.relayed = true};
-    struct sb_buf *body = &change_rpc->rpc.body;
-    const char *token = change_rpc->signin.token;
+    struct sb_bytes request = sb_exchange_request(call->exchange)->body;
+    struct sb_envelope envelope = {.proxied = true};
+    struct sb_buf *body = &call->rpc.body;
+    const char *token = call->signin.token;
 
-    SB_TRY(sb_http_unwrap(change_rpc->exchange, SB_SERVICE_BODY_MAX, &change_rpc->version,
-                          &envelope, NULL, &change_rpc->signin, err));
-    add_words(&change_rpc->rpc.words, change_rpc->exchange, &envelope);
+    SB_TRY(sb_http_unwrap(call->exchange, SB_SERVICE_BODY_MAX, &call->version, &envelope, NULL,
+                          &call->signin, err));
+    add_words(&call->rpc.words, call->exchange, &envelope);
     sb_buf_add(body, request.data, request.len);
     if (!sb_token_principal(token) || strcmp(envelope.password, token) != 0)
         return SB_OK;
@@ -236,12 +264,12 @@ static enum sb_status unwrap(struct sb_change_rpc *change_rpc, struct sb_error *
 
 void sb_api_service(struct sb_api *api, struct sb_exchange *exchange, const char *name)
 {
-    struct sb_change_rpc *change_rpc = sb_change_rpc_new(api, exchange, SB_RPC_SERVICE, answer);
+    struct sb_http_rpc *call = sb_http_rpc_new(api, exchange, SB_RPC_SERVICE, answer);
     struct sb_error err;
 
-    sb_text_copy(change_rpc->rpc.subject, sizeof change_rpc->rpc.subject, sb_bytes_of(name));
-    if (unwrap(change_rpc, &err) == SB_OK)
-        sb_change_rpc_submit(change_rpc);
+    sb_text_copy(call->rpc.subject, sizeof call->rpc.subject, sb_bytes_of(name));
+    if (unwrap(call, &err) == SB_OK)
+        sb_http_rpc_submit(call);
     else
-        sb_rpc_end(answer, change_rpc, &err);
+        sb_rpc_end(answer, call, &err);
 }

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "api/contract.h"
+#include "api/home.h"
 #include "base/text.h"
 #include "input/http/http.h"
 #include "wire/lifetime.h"
@@ -97,8 +99,8 @@ const char *sb_wsn_folder(enum sb_lease_kind kind)
 
 void sb_wsn_call_free(struct sb_wsn_call *call)
 {
-    sb_credential_watch_end(&call->credential_watch);
-    sb_audit_diff_unwatch(call->watch);
+    sb_state_free(&call->state);
+    sb_status_diff_cancel(call->status_diff);
     json_decref(call->lease_before);
     sb_change_free(&call->change);
     sb_entity_unref(call->signin.caller);
@@ -106,8 +108,6 @@ void sb_wsn_call_free(struct sb_wsn_call *call)
     sb_buf_free(&call->origin);
     sb_buf_free(&call->response);
     sb_buf_free(&call->fault.detail);
-    sb_buf_free(&call->path);
-    sb_buf_free(&call->latest.record);
     free(call);
 }
 
@@ -126,16 +126,15 @@ static json_t *describe_lease(const struct sb_wsn_call *call)
 
 void sb_wsn_record(struct sb_wsn_call *call, struct sb_done done)
 {
-    struct sb_audit_action audit_action =
-        sb_signin_audit_action(&call->signin, call->operation->name);
+    struct sb_audit_action action = sb_signin_audit_action(&call->signin, call->operation->name);
     char name[SB_NAME_MAX + 1];
 
-    sb_audit_diff_record(call->watch, &audit_action,
+    sb_audit_diff_record(call->status_diff, &action,
                          sb_audit_diff_facts(sb_lease_noun(call->lease.kind),
                                              sb_lease_name(call->lease.id, name),
                                              json_incref(call->lease_before), describe_lease(call)),
                          done);
-    call->watch = NULL;
+    call->status_diff = NULL;
 }
 
 void sb_wsn_step(struct sb_wsn_call *call, sb_wsn_run *step)

@@ -7,10 +7,10 @@
 #define SB_API_WSN_CALL_H
 
 #include "api/audit_diff.h"
-#include "api/credential_watch.h"
+#include "api/operation_state.h"
 #include "api/wsn/leases.h"
 #include "api/wsn/request.h"
-#include "bus/queue/latest.h"
+#include "table/signin.h"
 
 #define SB_WSN_PATH "/soap/broker"
 #define SB_WSN_UNKNOWN "wsrf-r:ResourceUnknownFault"
@@ -45,16 +45,12 @@ struct sb_wsn_call {
     struct sb_buf response; /* What the response element holds. It has the prefixes wsnt and wsa. */
     struct sb_wsn_fault fault;
 
-    /* What operations keep while they wait. */
-    struct sb_change change; /* It has the permit. Its subject is the subscription. */
-    struct sb_credential_watch credential_watch;
-    struct sb_audit_watch_entry *watch;
-    json_t *lease_before; /* For the record. */
-    struct sb_buf path;
-    char topic[SB_NAME_MAX + 1];
-    size_t topics_checked;
-    struct sb_error lookup;
-    struct sb_latest latest;
+    struct sb_change change;         /* It has the access rule. Its subject is the subscription. */
+    struct sb_operation_state state; /* The operation's own. */
+
+    /* For the audit record. Either may be NULL. */
+    struct sb_status_diff *status_diff;
+    json_t *lease_before;
 };
 
 /* call.c */

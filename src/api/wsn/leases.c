@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/home.h"
+#include "api/rpc/root_change.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "bus/dispatch/backoff.h"
@@ -11,6 +13,14 @@
 
 /* The longest that a jump of the clock goes unnoticed. */
 #define REVIEW_INTERVAL (10 * SB_SECOND)
+
+struct sb_leases {
+    struct sb_api *api;
+    struct sb_timer *timer, *retry_timer; /* Both run the review. */
+    struct sb_map halted; /* The ids of subscriptions that have ended, and are paused for good. */
+    bool deleting;        /* The root is being asked to delete one of them. */
+    unsigned failures;    /* Of such requests, in a row. */
+};
 
 uint64_t sb_lease_id_parse(const char *text)
 {
@@ -105,34 +115,34 @@ enum sb_status sb_lease_need_own(const struct sb_api *api, enum sb_lease_kind ki
 
 /* Ending */
 
-static void halt(struct sb_api *api, const struct sb_entity *subscription)
+static void halt(struct sb_leases *leases, const struct sb_entity *subscription)
 {
     struct sb_control_command pause = {.kind = SB_CONTROL_COMMAND_PAUSE,
                                        .subscription = subscription->id};
     struct sb_error err;
 
-    if (sb_map_put(&api->halted, &subscription->id, sizeof subscription->id, api))
+    if (sb_map_put(&leases->halted, &subscription->id, sizeof subscription->id, leases))
         return;
     sb_log(SB_INFO, "subscription \"%s\" has ended", subscription->name);
 
     /* It must stop even if the pause cannot be stored. The next start finds it ended again. */
-    if (sb_live_control(api->setup.live, &pause, NULL, (struct sb_done){0}, &err) != SB_OK)
-        sb_bus_control(api->setup.bus, &pause, NULL, (struct sb_done){0});
+    if (sb_live_control(leases->api->setup.live, &pause, NULL, (struct sb_done){0}, &err) != SB_OK)
+        sb_bus_control(leases->api->setup.bus, &pause, NULL, (struct sb_done){0});
 }
 
 /* Returns one that the root has yet to delete, as a new reference; or NULL. */
-static const struct sb_entity *halt_ended(struct sb_api *api)
+static const struct sb_entity *halt_ended(struct sb_leases *leases)
 {
-    struct sb_entities all = sb_table_gather(api->table, SB_SUBSCRIPTION);
+    struct sb_entities all = sb_table_gather(leases->api->table, SB_SUBSCRIPTION);
     const struct sb_entity *first = NULL;
 
     for (size_t i = 0; i < all.count; i++) {
         const struct sb_entity *entity = all.items[i];
 
-        if (!has_ended(api, entity) ||
-            sb_api_need_home(api, entity, &(struct sb_error){0}) != SB_OK)
+        if (!has_ended(leases->api, entity) ||
+            sb_api_need_home(leases->api, entity, &(struct sb_error){0}) != SB_OK)
             continue;
-        halt(api, entity);
+        halt(leases, entity);
         if (!first && !entity->orphan && !entity->subscription.until)
             first = sb_entity_ref(entity);
     }
@@ -140,10 +150,10 @@ static const struct sb_entity *halt_ended(struct sb_api *api)
     return first;
 }
 
-static void enforce(struct sb_api *api)
+static void enforce(struct sb_leases *leases)
 {
-    sb_entity_unref(halt_ended(api));
-    sb_timer_set(api->lease_timer, 0);
+    sb_entity_unref(halt_ended(leases));
+    sb_timer_set(leases->timer, 0);
 }
 
 /* Only its home may ask, and only for what a Subscribe made. */
@@ -182,12 +192,12 @@ void sb_lease_end_at_root(struct sb_api *api, const struct sb_entity *subscripti
 
 /* Changes */
 
-enum sb_status sb_lease_grant(struct sb_api *api, const struct sb_lease *lease,
+enum sb_status sb_lease_grant(struct sb_leases *leases, const struct sb_lease *lease,
                               struct sb_error *err)
 {
     size_t count = 0;
 
-    SB_MAP_EACH (entry, sb_live_leases(api->setup.live)) {
+    SB_MAP_EACH (entry, sb_live_leases(leases->api->setup.live)) {
         const struct sb_lease *other = sb_map_value(entry);
 
         count += other->owner == lease->owner && other->kind == lease->kind;
@@ -195,28 +205,28 @@ enum sb_status sb_lease_grant(struct sb_api *api, const struct sb_lease *lease,
     if (count >= SB_LEASES_MAX)
         return sb_fail(err, SB_FULL, "a principal may have at most %d %ss on a node; end some",
                        SB_LEASES_MAX, sb_lease_noun(lease->kind));
-    SB_TRY(sb_live_put_lease(api->setup.live, lease, err));
-    if (lease->expires || !sb_timer_pending(api->lease_timer))
-        sb_timer_set(api->lease_timer, 0);
+    SB_TRY(sb_live_put_lease(leases->api->setup.live, lease, err));
+    if (lease->expires || !sb_timer_pending(leases->timer))
+        sb_timer_set(leases->timer, 0);
     return SB_OK;
 }
 
-enum sb_status sb_lease_change(struct sb_api *api, const struct sb_lease *lease,
+enum sb_status sb_lease_change(struct sb_leases *leases, const struct sb_lease *lease,
                                struct sb_error *err)
 {
-    SB_TRY(sb_live_put_lease(api->setup.live, lease, err));
-    enforce(api);
+    SB_TRY(sb_live_put_lease(leases->api->setup.live, lease, err));
+    enforce(leases);
     return SB_OK;
 }
 
-enum sb_status sb_lease_revoke(struct sb_api *api, uint64_t id, struct sb_error *err)
+enum sb_status sb_lease_revoke(struct sb_leases *leases, uint64_t id, struct sb_error *err)
 {
-    SB_TRY(sb_live_drop_lease(api->setup.live, id, err));
-    enforce(api);
+    SB_TRY(sb_live_drop_lease(leases->api->setup.live, id, err));
+    enforce(leases);
     return SB_OK;
 }
 
-/* The chore */
+/* The periodic review */
 
 static void forget(struct sb_api *api, uint64_t id)
 {
@@ -242,24 +252,25 @@ static bool is_of_no_use(const struct sb_api *api, const struct sb_lease *lease)
 
 static void on_ended(void *arg, const struct sb_rpc_reply *reply)
 {
-    struct sb_api *api = arg;
+    struct sb_leases *leases = arg;
 
-    api->ending_lease = false;
-    api->lease_failures = reply->error.status == SB_OK ? 0 : api->lease_failures + 1;
-    sb_timer_set(
-        api->lease_retry_timer,
-        api->lease_failures ? sb_backoff(api->lease_failures, sb_random_id(&sb_system_random)) : 0);
+    leases->deleting = false;
+    leases->failures = reply->error.status == SB_OK ? 0 : leases->failures + 1;
+    sb_timer_set(leases->retry_timer,
+                 leases->failures ? sb_backoff(leases->failures, sb_random_id(&sb_system_random))
+                                  : 0);
 }
 
-void sb_leases_review(void *arg)
+static void review(void *arg)
 {
-    struct sb_api *api = arg;
-    const struct sb_map *leases = sb_live_leases(api->setup.live);
+    struct sb_leases *leases = arg;
+    struct sb_api *api = leases->api;
+    const struct sb_map *all = sb_live_leases(api->setup.live);
     int64_t now = sb_wall_time(), soonest = now + REVIEW_INTERVAL;
 
     if (api->stopped)
         return;
-    SB_MAP_EACH (entry, leases) {
+    SB_MAP_EACH (entry, all) {
         const struct sb_lease *lease = sb_map_value(entry);
 
         if (is_of_no_use(api, lease))
@@ -268,36 +279,56 @@ void sb_leases_review(void *arg)
             soonest = SB_MIN(soonest, lease->expires);
     }
 
-    const struct sb_entity *ended = halt_ended(api);
-    if (leases->entries.count)
-        sb_timer_set(api->lease_timer, SB_MAX(soonest - sb_wall_time(), 0));
-    if (ended && !api->ending_lease) {
-        api->ending_lease = true;
-        sb_lease_end_at_root(api, ended, on_ended, api);
+    const struct sb_entity *ended = halt_ended(leases);
+    if (all->entries.count)
+        sb_timer_set(leases->timer, SB_MAX(soonest - sb_wall_time(), 0));
+    if (ended && !leases->deleting) {
+        leases->deleting = true;
+        sb_lease_end_at_root(api, ended, on_ended, leases);
     }
     sb_entity_unref(ended);
 }
 
-void sb_leases_start(struct sb_api *api)
+struct sb_leases *sb_leases_new(struct sb_api *api)
 {
-    enforce(api);
+    struct sb_leases *leases = SB_NEW(struct sb_leases);
+
+    leases->api = api;
+    leases->timer = sb_timer_new(api->setup.loop, review, leases);
+    leases->retry_timer = sb_timer_new(api->setup.loop, review, leases);
+    return leases;
 }
 
-void sb_leases_note(struct sb_api *api, const struct sb_entity *subscription)
+void sb_leases_free(struct sb_leases *leases)
 {
-    uint64_t id = id_after(SB_LEASED_PREFIX, subscription->name);
+    sb_timer_free(leases->timer);
+    sb_timer_free(leases->retry_timer);
+    sb_map_free(&leases->halted);
+    free(leases);
+}
 
-    if (!subscription->deleted) {
-        if (has_ended(api, subscription))
-            sb_timer_set(api->lease_timer, 0);
+void sb_leases_start(struct sb_leases *leases)
+{
+    enforce(leases);
+}
+
+void sb_leases_note(struct sb_leases *leases, const struct sb_entity *entity)
+{
+    uint64_t id = id_after(SB_LEASED_PREFIX, entity->name);
+
+    if (entity->kind != SB_SUBSCRIPTION)
+        return;
+    if (!entity->deleted) {
+        if (has_ended(leases->api, entity))
+            sb_timer_set(leases->timer, 0);
         return;
     }
 
     /* A child may hear of a predecessor's end under the name that it first had. */
-    const struct sb_entity *adopter =
-        sb_table_find(api->table, SB_SUBSCRIPTION, subscription->name);
-    sb_map_remove(&api->halted, &subscription->id, sizeof subscription->id);
-    if (!adopter && find(api, SB_LEASE_SUBSCRIPTION, id))
-        forget(api, id);
-    sb_entity_unref(adopter);
+    const struct sb_entity *successor =
+        sb_table_find(leases->api->table, SB_SUBSCRIPTION, entity->name);
+    sb_map_remove(&leases->halted, &entity->id, sizeof entity->id);
+    if (!successor && find(leases->api, SB_LEASE_SUBSCRIPTION, id))
+        forget(leases->api, id);
+    sb_entity_unref(successor);
 }

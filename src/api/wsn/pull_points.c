@@ -2,6 +2,8 @@
  *
  * Their events wait in their own tiers, and count as delivered when a GetMessages is answered.
  */
+#include "api/credential_watch.h"
+#include "api/home.h"
 #include "api/wsn/call.h"
 #include "output/format/format.h"
 #include "output/pull/pull.h"
@@ -9,7 +11,7 @@
 enum sb_status sb_wsn_create_pull_point(struct sb_wsn_call *call, struct sb_error *err)
 {
     call->lease.kind = SB_LEASE_PULL_POINT;
-    SB_TRY(sb_lease_grant(call->api, &call->lease, err));
+    SB_TRY(sb_lease_grant(call->api->leases, &call->lease, err));
     sb_wsn_add_reference(call, "wsnt:PullPoint");
     sb_wsn_answer(call);
     return SB_OK;
@@ -18,9 +20,23 @@ enum sb_status sb_wsn_create_pull_point(struct sb_wsn_call *call, struct sb_erro
 /* Also for a registration. A pull point's subscriptions end with it. */
 enum sb_status sb_wsn_destroy(struct sb_wsn_call *call, struct sb_error *err)
 {
-    SB_TRY(sb_lease_revoke(call->api, call->lease.id, err));
+    SB_TRY(sb_lease_revoke(call->api->leases, call->lease.id, err));
     sb_wsn_answer(call);
     return SB_OK;
+}
+
+/* GetMessages */
+
+static void end_watch(void *watch)
+{
+    sb_credential_watch_end(watch);
+}
+
+static struct sb_credential_watch *watch_of(struct sb_wsn_call *call)
+{
+    static const struct sb_state_type type = {sizeof(struct sb_credential_watch), end_watch};
+
+    return sb_state_get(&call->state, &type);
 }
 
 static bool is_abandoned(void *arg)
@@ -43,13 +59,13 @@ static void answer(void *arg, uint64_t receipt)
 {
     struct sb_wsn_call *call = arg;
 
-    if (call->credential_watch.lapse.status == SB_OK)
+    if (watch_of(call)->error.status == SB_OK)
         sb_wsn_answer(call);
     else
-        sb_wsn_refuse(call, &call->credential_watch.lapse);
+        sb_wsn_refuse(call, &watch_of(call)->error);
 }
 
-static void cut_short(void *arg)
+static void interrupt(void *arg)
 {
     const struct sb_wsn_call *call = arg;
 
@@ -77,9 +93,9 @@ enum sb_status sb_wsn_get_messages(struct sb_wsn_call *call, struct sb_error *er
         sb_wsn_answer(call);
         return SB_OK;
     }
-    call->credential_watch = (struct sb_credential_watch){call->signin.caller, call->signin.token,
-                                                          cut_short, .arg = call};
-    SB_TRY(sb_credential_watch_begin(call->api, &call->credential_watch, err));
+    *watch_of(call) = (struct sb_credential_watch){call->signin.caller, call->signin.token,
+                                                   interrupt, .arg = call};
+    SB_TRY(sb_credential_watch_begin(call->api->credential_watches, watch_of(call), err));
 
     struct sb_entities members = gather_members(call->api, call->lease.id);
     struct sb_pull request = {.pull_endpoint = call->lease.id,

@@ -38,7 +38,7 @@ struct reading {
     struct sb_wsn_fault *fault;
     enum part parts[DEPTHS];
     struct sb_buf text;
-    char mark[128]; /* The attributes that the reference parameter being cut must gain. */
+    char mark[128]; /* The attributes that the reference parameter being copied must gain. */
 };
 
 static enum part part_of(enum part parent, const struct sb_xml_element *element)
@@ -79,19 +79,19 @@ static enum part part_of(enum part parent, const struct sb_xml_element *element)
 }
 
 /* Blames a fault whose detail is the name of an element. */
-static void name_offender(struct sb_wsn_fault *fault, const char *name, const char *tag,
-                          const char *ns, const char *offender)
+static void blame_element(struct sb_wsn_fault *fault, const char *name, const char *tag,
+                          const char *ns, const char *local_name)
 {
     fault->name = name;
     sb_buf_printf(&fault->detail, "<wsnt:%s", tag);
     if (ns[0])
         sb_xml_declare(&fault->detail, sb_bytes_of("culprit"), ns);
-    sb_buf_printf(&fault->detail, ">%s%s</wsnt:%s>", ns[0] ? "culprit:" : "", offender, tag);
+    sb_buf_printf(&fault->detail, ">%s%s</wsnt:%s>", ns[0] ? "culprit:" : "", local_name, tag);
 }
 
-static void blame_filter(struct sb_wsn_fault *fault, const char *ns, const char *offender)
+static void blame_filter(struct sb_wsn_fault *fault, const char *ns, const char *local_name)
 {
-    name_offender(fault, "wsnt:InvalidFilterFault", "UnknownFilter", ns, offender);
+    blame_element(fault, "wsnt:InvalidFilterFault", "UnknownFilter", ns, local_name);
 }
 
 static enum sb_status refuse_unknown(struct sb_wsn_fault *fault, enum part parent,
@@ -104,7 +104,7 @@ static enum sb_status refuse_unknown(struct sb_wsn_fault *fault, enum part paren
                        element->ns, element->name);
     }
     if (parent == POLICY) {
-        name_offender(fault, "wsnt:UnrecognizedPolicyRequestFault", "UnrecognizedPolicy",
+        blame_element(fault, "wsnt:UnrecognizedPolicyRequestFault", "UnrecognizedPolicy",
                       element->ns, element->name);
         return sb_fail(err, SB_INVALID, "the policy {%s}%s is not known; the only one is UseRaw",
                        element->ns, element->name);

@@ -5,7 +5,9 @@
  */
 #include <stdlib.h>
 
+#include "api/home.h"
 #include "api/platform/url.h"
+#include "api/rpc/root_change.h"
 #include "api/wsn/call.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -30,7 +32,7 @@ static enum sb_status make(struct sb_change *change, const struct sb_rpc *rpc, s
     struct sb_bytes body = sb_buf_bytes(&rpc->body);
 
     if (rpc->words.count < WORDS)
-        return sb_fail(err, SB_INVALID, "the errand \"%s\" needs %d words", rpc->kind, WORDS);
+        return sb_fail(err, SB_INVALID, "the RPC \"%s\" needs %d words", rpc->kind, WORDS);
     if (!sb_pull_point_of(&(struct sb_subscription){.url = words[URL]}))
         SB_TRY(sb_url_check(words[URL], err));
     SB_TRY(check_reference(body, err));
@@ -73,9 +75,10 @@ static enum sb_status check_consumer(struct sb_wsn_call *call, uint64_t point, s
     if (!address[0])
         return sb_fail(err, SB_INVALID, "Subscribe needs a ConsumerReference with a wsa:Address");
     if (strncmp(address, SB_NS_WSA "/", strlen(SB_NS_WSA "/")) == 0)
-        return sb_fail(err, SB_INVALID,
-                       "the consumer's address is anonymous or none; give a URL, or the address "
-                       "that CreatePullPoint returns");
+        return sb_fail(
+            err, SB_INVALID,
+            "the consumer's address is anonymous or none; send_command a URL, or the address "
+            "that CreatePullPoint returns");
     if (!point)
         return sb_url_check(address, err) == SB_OK ? SB_OK
                                                    : sb_error_wrap(err, "ConsumerReference");
@@ -96,7 +99,7 @@ static void on_made(void *arg, const struct sb_rpc_reply *reply)
 
     if (reply->error.status != SB_OK) {
         /* If the root has made it after all, it ends for want of its lease. */
-        if (sb_lease_revoke(call->api, call->lease.id, &err) != SB_OK)
+        if (sb_lease_revoke(call->api->leases, call->lease.id, &err) != SB_OK)
             sb_log(SB_WARNING, "cannot forget the lease of a refused Subscribe: %s", err.text);
         if (reply->error.status == SB_NOT_FOUND)
             call->fault.name = "wsnt:TopicNotSupportedFault";
@@ -123,7 +126,7 @@ enum sb_status sb_wsn_subscribe(struct sb_wsn_call *call, struct sb_error *err)
 
     /* The lease comes first, so that no crash can leave a subscription that never ends. */
     call->lease.kind = SB_LEASE_SUBSCRIPTION;
-    SB_TRY(sb_lease_grant(call->api, &call->lease, err));
+    SB_TRY(sb_lease_grant(call->api->leases, &call->lease, err));
 
     const char *words[WORDS] = {
         [EXPRESSION] = request->topics.count ? request->topics.items[0] : EVERYTHING,
@@ -151,7 +154,7 @@ enum sb_status sb_wsn_renew(struct sb_wsn_call *call, struct sb_error *err)
     if (!call->request.has_time)
         return sb_fail(err, SB_INVALID, "Renew needs a TerminationTime, such as PT10M");
     SB_TRY(sb_wsn_read_lifetime(call, "wsnt:UnacceptableTerminationTimeFault", err));
-    SB_TRY(sb_lease_change(call->api, &call->lease, err));
+    SB_TRY(sb_lease_change(call->api->leases, &call->lease, err));
     sb_wsn_add_time(&call->response, "TerminationTime", call->lease.expires);
     sb_wsn_add_time(&call->response, "CurrentTime", sb_wall_time());
     sb_wsn_answer(call);
@@ -167,28 +170,28 @@ static void on_ended(void *call, const struct sb_rpc_reply *reply)
 enum sb_status sb_wsn_unsubscribe(struct sb_wsn_call *call, struct sb_error *err)
 {
     call->lease.expires = 1; /* Long ago, so that no change of the clock brings it back. */
-    SB_TRY(sb_lease_change(call->api, &call->lease, err));
+    SB_TRY(sb_lease_change(call->api->leases, &call->lease, err));
     sb_lease_end_at_root(call->api, call->change.subject, on_ended, call);
     return SB_OK;
 }
 
-static enum sb_status give_order(struct sb_wsn_call *call, enum sb_control_command_kind kind,
-                                 struct sb_error *err)
+static enum sb_status send_command(struct sb_wsn_call *call, enum sb_control_command_kind kind,
+                                   struct sb_error *err)
 {
-    struct sb_control_command order = {.kind = kind};
+    struct sb_control_command command = {.kind = kind};
 
-    memcpy(order.by, call->signin.caller->name, sizeof order.by);
-    call->watch = sb_audit_diff_watch(call->api, call->change.subject->id);
-    return sb_api_control_family(call->api, call->change.subject, &order,
+    memcpy(command.by, call->signin.caller->name, sizeof command.by);
+    call->status_diff = sb_status_diff_begin(call->api, call->change.subject->id);
+    return sb_api_control_family(call->api, call->change.subject, &command,
                                  (struct sb_done){call->api->setup.loop, sb_wsn_answer, call}, err);
 }
 
 enum sb_status sb_wsn_pause(struct sb_wsn_call *call, struct sb_error *err)
 {
-    return give_order(call, SB_CONTROL_COMMAND_PAUSE, err);
+    return send_command(call, SB_CONTROL_COMMAND_PAUSE, err);
 }
 
 enum sb_status sb_wsn_resume(struct sb_wsn_call *call, struct sb_error *err)
 {
-    return give_order(call, SB_CONTROL_COMMAND_RESUME, err);
+    return send_command(call, SB_CONTROL_COMMAND_RESUME, err);
 }

@@ -1,9 +1,10 @@
-/* topics.c - GetCurrentMessage and RegisterPublisher, which both turn on a topic's ACLs.
+/* topics.c - GetCurrentMessage and RegisterPublisher, which both depend on a topic's ACLs.
  *
  * A child fetches a topic that it lacks, as for a publish.
  */
 #include "api/wsn/call.h"
 #include "base/text.h"
+#include "bus/queue/latest.h"
 #include "output/format/format.h"
 #include "routing/access/acl.h"
 #include "routing/match/path.h"
@@ -13,10 +14,39 @@
 typedef enum sb_status acl_check(const struct sb_entity *topic, const struct sb_entity *principal,
                                  const char *node, struct sb_error *err);
 
+struct topic_call {
+    char topic[SB_NAME_MAX + 1]; /* That is being looked up, */
+    struct sb_error lookup;      /* and how that went. */
+
+    /* For GetCurrentMessage. */
+    struct sb_buf path;
+    struct sb_latest latest;
+
+    /* For RegisterPublisher. */
+    size_t topics_checked;
+};
+
+static void clear(void *data)
+{
+    struct topic_call *state = data;
+
+    sb_buf_free(&state->path);
+    sb_buf_free(&state->latest.record);
+}
+
+static struct topic_call *state_of(struct sb_wsn_call *call)
+{
+    static const struct sb_state_type type = {sizeof(struct topic_call), clear};
+
+    return sb_state_get(&call->state, &type);
+}
+
 static void look_up(struct sb_wsn_call *call, struct sb_bytes topic, void (*then)(void *call))
 {
-    sb_text_copy(call->topic, sizeof call->topic, topic);
-    sb_live_resolve(call->api->setup.live, call->topic, call->signin.caller, &call->lookup,
+    struct topic_call *state = state_of(call);
+
+    sb_text_copy(state->topic, sizeof state->topic, topic);
+    sb_live_resolve(call->api->setup.live, state->topic, call->signin.caller, &state->lookup,
                     (struct sb_done){call->api->setup.loop, then, call});
 }
 
@@ -24,17 +54,18 @@ static void look_up(struct sb_wsn_call *call, struct sb_bytes topic, void (*then
 static enum sb_status admit(struct sb_wsn_call *call, acl_check *check, uint64_t *id,
                             struct sb_error *err)
 {
-    const struct sb_entity *topic = sb_table_find(call->api->table, SB_TOPIC, call->topic);
+    struct topic_call *state = state_of(call);
+    const struct sb_entity *topic = sb_table_find(call->api->table, SB_TOPIC, state->topic);
     enum sb_status status = SB_OK;
 
     if (topic) {
         *id = topic->id;
         status = check(topic, call->signin.caller, call->api->setup.node, err);
-    } else if (call->lookup.status != SB_OK) {
-        *err = call->lookup;
+    } else if (state->lookup.status != SB_OK) {
+        *err = state->lookup;
         status = err->status;
     } else {
-        status = sb_table_unknown(call->api->table, SB_TOPIC, call->topic, false, err);
+        status = sb_table_unknown(call->api->table, SB_TOPIC, state->topic, false, err);
     }
     sb_entity_unref(topic);
     if (status == SB_NOT_FOUND)
@@ -46,15 +77,16 @@ static enum sb_status admit(struct sb_wsn_call *call, acl_check *check, uint64_t
 
 static enum sb_status answer_with_latest(struct sb_wsn_call *call, struct sb_error *err)
 {
-    struct sb_bytes record = sb_buf_bytes(&call->latest.record);
+    struct topic_call *state = state_of(call);
+    struct sb_bytes record = sb_buf_bytes(&state->latest.record);
     struct sb_event event;
 
-    *err = call->latest.error;
+    *err = state->latest.error;
     SB_TRY(err->status);
     if (!sb_event_decode(&record, &event)) {
         call->fault.name = "wsnt:NoCurrentMessageOnTopicFault";
         return sb_fail(err, SB_NOT_FOUND, "node \"%s\" holds no recent event on \"%s\"",
-                       call->api->setup.node, sb_buf_text(&call->path));
+                       call->api->setup.node, sb_buf_text(&state->path));
     }
     sb_soap_add_payload(&call->response, &event);
     sb_wsn_answer(call);
@@ -68,10 +100,11 @@ static void on_searched(void *call)
 
 static enum sb_status search(struct sb_wsn_call *call, struct sb_error *err)
 {
+    struct topic_call *state = state_of(call);
     uint64_t topic = 0;
 
     SB_TRY(admit(call, sb_acl_may_subscribe, &topic, err));
-    sb_bus_find_latest(call->api->setup.bus, topic, sb_buf_text(&call->path), &call->latest,
+    sb_bus_find_latest(call->api->setup.bus, topic, sb_buf_text(&state->path), &state->latest,
                        (struct sb_done){call->api->setup.loop, on_searched, call});
     return SB_OK;
 }
@@ -83,6 +116,7 @@ static void on_topic_to_read(void *call)
 
 enum sb_status sb_wsn_get_current_message(struct sb_wsn_call *call, struct sb_error *err)
 {
+    struct topic_call *state = state_of(call);
     const struct sb_strings *topics = &call->request.topics;
 
     if (topics->count == 0) {
@@ -94,8 +128,8 @@ enum sb_status sb_wsn_get_current_message(struct sb_wsn_call *call, struct sb_er
         return sb_fail(err, SB_INVALID, "GetCurrentMessage takes one path, with no wildcard");
     }
     SB_TRY(sb_wsn_blame(&call->fault, "wsnt:InvalidTopicExpressionFault",
-                        sb_path_append(&call->path, sb_bytes_of(topics->items[0]), err)));
-    look_up(call, sb_path_topic(sb_buf_text(&call->path)), on_topic_to_read);
+                        sb_path_append(&state->path, sb_bytes_of(topics->items[0]), err)));
+    look_up(call, sb_path_topic(sb_buf_text(&state->path)), on_topic_to_read);
     return SB_OK;
 }
 
@@ -129,13 +163,14 @@ static void on_topic_to_publish(void *call);
 
 static enum sb_status check_next_or_register(struct sb_wsn_call *call, struct sb_error *err)
 {
+    struct topic_call *state = state_of(call);
     const struct sb_strings *names = &call->request.topics;
 
-    if (call->topics_checked < names->count) {
-        look_up(call, sb_bytes_of(names->items[call->topics_checked++]), on_topic_to_publish);
+    if (state->topics_checked < names->count) {
+        look_up(call, sb_bytes_of(names->items[state->topics_checked++]), on_topic_to_publish);
         return SB_OK;
     }
-    SB_TRY(sb_lease_grant(call->api, &call->lease, err));
+    SB_TRY(sb_lease_grant(call->api->leases, &call->lease, err));
     sb_wsn_add_reference(call, "wsn-br:PublisherRegistrationReference");
     sb_buf_printf(&call->response,
                   "<wsn-br:ConsumerReference><wsa:Address>%s" SB_WSN_PATH

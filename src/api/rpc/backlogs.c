@@ -1,10 +1,11 @@
-#include "api/backlogs.h"
+#include "api/rpc/backlogs.h"
 
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/rpc/send.h"
 #include "base/text.h"
 #include "bus/admit/fence.h"
 #include "bus/queue/backlog.h"
@@ -19,7 +20,7 @@ enum { NAMES_MAX = 3, NAMES_BYTES = 60, REASON_BYTES = 80 };
 /* The RPC's body */
 
 static void write_losses(struct sb_buf *out, const struct sb_losses *losses,
-                         struct sb_backlog_check drain_check)
+                         struct sb_backlog_pass pass)
 {
     json_t *list = json_array();
 
@@ -27,8 +28,8 @@ static void write_losses(struct sb_buf *out, const struct sb_losses *losses,
         json_array_append_new(list, json_pack("[IIs]", (json_int_t)loss->subscription,
                                               (json_int_t)loss->topic, loss->node));
 
-    json_t *body = json_pack("{sb sI so}", "parents_first", drain_check.parents_first, "fence",
-                             (json_int_t)drain_check.fence, "losses", list);
+    json_t *body = json_pack("{sb sI so}", "parents_first", pass.parents_first, "fence",
+                             (json_int_t)pass.fence, "losses", list);
     char *text = json_dumps(body, JSON_COMPACT);
     sb_buf_puts(out, text);
     free(text);
@@ -36,34 +37,34 @@ static void write_losses(struct sb_buf *out, const struct sb_losses *losses,
 }
 
 static bool read_losses(const struct sb_buf *in, struct sb_losses *losses,
-                        struct sb_backlog_check *drain_check)
+                        struct sb_backlog_pass *pass)
 {
     json_t *body = json_loadb(in->data, in->len, 0, NULL), *list = NULL;
     json_int_t fence = 0, subscription = 0, topic = 0;
     int parents_first = 0;
     const char *node = "";
-    bool sound = json_unpack(body, "{sb sI so}", "parents_first", &parents_first, "fence", &fence,
+    bool valid = json_unpack(body, "{sb sI so}", "parents_first", &parents_first, "fence", &fence,
                              "losses", &list) == 0;
 
-    *drain_check = (struct sb_backlog_check){parents_first != 0, (uint64_t)fence};
-    for (size_t i = 0; sound && i < json_array_size(list); i++) {
-        sound = json_unpack(json_array_get(list, i), "[IIs]", &subscription, &topic, &node) == 0;
+    *pass = (struct sb_backlog_pass){parents_first != 0, (uint64_t)fence};
+    for (size_t i = 0; valid && i < json_array_size(list); i++) {
+        valid = json_unpack(json_array_get(list, i), "[IIs]", &subscription, &topic, &node) == 0;
 
         struct sb_loss loss = {(uint64_t)subscription, (uint64_t)topic, ""};
         sb_text_copy(loss.node, sizeof loss.node, sb_bytes_of(node));
         SB_PUSH(losses->items, losses->count, loss);
     }
     json_decref(body);
-    return sound;
+    return valid;
 }
 
-/* One node's part in a drain check */
+/* One node's part in a pass */
 
 struct part {
     struct sb_api *api;
     struct sb_rpc *rpc;
     struct sb_losses losses;
-    struct sb_backlog_check drain_check;
+    struct sb_backlog_pass pass;
     struct sb_backlog own;
     size_t pending;   /* Children. */
     json_t *findings; /* An object for each node that holds events, or cannot tell. */
@@ -71,7 +72,7 @@ struct part {
     void *arg;
 };
 
-struct question {
+struct child_request {
     struct part *part;
     char child[SB_NAME_MAX + 1];
 };
@@ -94,11 +95,11 @@ static void note_unknown(struct part *part, const char *node, const char *reason
 
 static void count_here(struct part *part);
 
-static void end_question(struct part *part)
+static void end_child_request(struct part *part)
 {
     if (--part->pending)
         return;
-    if (part->drain_check.parents_first)
+    if (part->pass.parents_first)
         end_part(part);
     else
         count_here(part);
@@ -106,19 +107,19 @@ static void end_question(struct part *part)
 
 static void on_child_answer(void *arg, const struct sb_rpc_reply *reply)
 {
-    struct question *question = arg;
+    struct child_request *child_request = arg;
     enum sb_status status = reply->error.status;
     json_t *findings =
         status == SB_OK ? json_loadb(reply->body.data, reply->body.len, 0, NULL) : NULL;
 
-    if (json_array_extend(question->part->findings, findings) != 0)
-        note_unknown(question->part, question->child,
+    if (json_array_extend(child_request->part->findings, findings) != 0)
+        note_unknown(child_request->part, child_request->child,
                      status == SB_UNSUPPORTED   ? "it runs an older version, which cannot count"
                      : status == SB_UNAVAILABLE ? "it is not connected"
                                                 : "it did not answer");
     json_decref(findings);
-    end_question(question->part);
-    free(question);
+    end_child_request(child_request->part);
+    free(child_request);
 }
 
 static bool concerns(const struct part *part, const char *child)
@@ -142,14 +143,14 @@ static void ask_children(struct part *part)
         if (!concerns(part, children.items[i]->name))
             continue;
 
-        struct question *question = SB_NEW(struct question);
-        question->part = part;
-        memcpy(question->child, children.items[i]->name, sizeof question->child);
+        struct child_request *child_request = SB_NEW(struct child_request);
+        child_request->part = part;
+        memcpy(child_request->child, children.items[i]->name, sizeof child_request->child);
         part->pending++;
-        sb_tree_send_down(tree, children.items[i], part->rpc, on_child_answer, question);
+        sb_tree_send_down(tree, children.items[i], part->rpc, on_child_answer, child_request);
     }
     sb_entities_free(&children);
-    end_question(part);
+    end_child_request(part);
 }
 
 static void on_counted(void *arg)
@@ -165,7 +166,7 @@ static void on_counted(void *arg)
                               json_pack("{ss sI sI sI}", "node", node, "events",
                                         (json_int_t)own->events, "unread", (json_int_t)own->unread,
                                         "dead_letters", (json_int_t)own->dead_letters));
-    if (part->drain_check.parents_first)
+    if (part->pass.parents_first)
         ask_children(part);
     else
         end_part(part);
@@ -180,7 +181,7 @@ static void count_here(struct part *part)
         end_part(part);
         return;
     }
-    sb_bus_count_backlog(setup->bus, &part->losses, part->drain_check.fence != 0, &part->own,
+    sb_bus_count_backlog(setup->bus, &part->losses, part->pass.fence != 0, &part->own,
                          (struct sb_done){setup->loop, on_counted, part});
 }
 
@@ -190,27 +191,27 @@ void sb_run_backlog(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finis
 
     *part = (struct part){
         .api = api, .rpc = rpc, .findings = json_array(), .finish = finish, .arg = arg};
-    if (!read_losses(&rpc->body, &part->losses, &part->drain_check)) {
+    if (!read_losses(&rpc->body, &part->losses, &part->pass)) {
         note_unknown(part, api->setup.node, "it cannot read the question");
         end_part(part);
         return;
     }
     if (rpc->seconds > WAIT_SECONDS_MIN)
         rpc->seconds--;
-    if (part->drain_check.fence)
-        sb_bus_raise_fence(api->setup.bus, part->drain_check.fence, &part->losses);
-    if (part->drain_check.parents_first)
+    if (part->pass.fence)
+        sb_bus_raise_fence(api->setup.bus, part->pass.fence, &part->losses);
+    if (part->pass.parents_first)
         count_here(part);
     else
         ask_children(part);
 }
 
 void sb_backlogs_count(struct sb_api *api, const struct sb_losses *losses,
-                       struct sb_backlog_check drain_check, sb_rpc_finish *finish, void *arg)
+                       struct sb_backlog_pass pass, sb_rpc_finish *finish, void *arg)
 {
     struct sb_rpc rpc = sb_rpc_begin(api, SB_RPC_BACKLOG, "");
 
-    write_losses(&rpc.body, losses, drain_check);
+    write_losses(&rpc.body, losses, pass);
     sb_api_send(api, rpc, finish, arg);
 }
 
