@@ -10,7 +10,11 @@ from xml.etree.ElementTree import Element
 from platform_wsdl import operations
 
 TOP = Path(__file__).resolve().parents[1]
-SERVICES = {"platform": "platform.md", "broker": "ws-notification.md", "routing": "protocol.md"}
+SERVICES = {
+    "platform": "guides/operations/platform.md",
+    "broker": "guides/inputs/ws-notification.md",
+    "routing": "internals/protocol.md",
+}
 OTHERS = {"SB_ONLY": "", "SB_OWNER_OR": "owner", "SB_PRINCIPALS": "by ACL", "SB_CHILDREN": "child"}
 RANKS = {
     "SB_VIEWERS": "viewer",
@@ -57,7 +61,7 @@ def describe_service(service: str, contract: Element) -> Iterator[str]:
     who, typed = callers(), service == "platform"
     types = {e.get("name"): e.get("type", "") for e in contract.iterfind("*/{*}schema/{*}element")}
     yield f"\n## {service.capitalize()}\n"
-    yield f"`POST /soap/{service}`; see [{SERVICES[service]}](../{SERVICES[service]}).\n"
+    yield f"`POST /soap/{service}`; see [its guide](../{SERVICES[service]}).\n"
     yield f"{words(contract)}\n"
     yield "| Operation | Caller |" + " Request | Response |" * typed + " |"
     yield "|---" * (3 + 2 * typed) + "|"
@@ -84,7 +88,8 @@ def page() -> Iterator[str]:
     contracts = {name: ElementTree.parse(TOP / f"wsdl/{name}.wsdl").getroot() for name in SERVICES}
     yield "# Services\n"
     yield "`./dev reference` makes this page from the [contracts](../../wsdl/), which a node"
-    yield "serves at `/soap/NAME?wsdl`. [access.md](../access.md#roles) explains the callers."
+    yield "serves at `/soap/NAME?wsdl`."
+    yield "[Roles](../guides/operations/access.md#roles) explains the callers."
     for service, contract in contracts.items():
         yield from describe_service(service, contract)
     yield "\n## The platform's types\n"

@@ -1,4 +1,4 @@
-# Alerting rules for Signalbox. docs/runbook.md has a section for each.
+# Alerting rules for Signalbox. docs/guides/operations/runbook.md has a section for each.
 # They expect the job to be called signalbox, as in prometheus.yaml.
 groups:
   - name: signalbox

@@ -1,4 +1,4 @@
-# Scrapes three nodes. docs/monitoring.md explains the credentials.
+# Scrapes three nodes. docs/guides/operations/monitoring.md explains the credentials.
 rule_files: [alerts.yaml]
 
 scrape_configs:

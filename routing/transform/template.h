@@ -1,7 +1,7 @@
 /* template.h - text with places for an event's fields, such as "logs-{{topic}}-{{date}}".
  *
- * A template is compiled once and never changes. docs/templates.md gives the language. Filling one
- * in takes an event, so that is in output/format/fill.h.
+ * A template is compiled once and never changes. docs/guides/outputs/templates.md gives the
+ * language. Filling one in takes an event, so that is in output/format/fill.h.
  */
 #ifndef SB_ROUTING_TRANSFORM_TEMPLATE_H
 #define SB_ROUTING_TRANSFORM_TEMPLATE_H

@@ -1,4 +1,4 @@
--- What the processes of a node with --failover share. docs/failover.md describes the columns.
+-- What the processes of a node with --failover share. docs/guides/operations/failover.md describes the columns.
 
 CREATE TABLE sb_failover_schema (version bigint NOT NULL);
 INSERT INTO sb_failover_schema VALUES (0);

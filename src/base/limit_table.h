@@ -1,5 +1,5 @@
 /* limit_table.h - the limits that are settings: their names, ranges and defaults, and the values in
- * force. docs/limits.md states each of them, and base/limits.h has those that are fixed.
+ * force. docs/reference/limits.md states each of them, and base/limits.h has those that are fixed.
  *
  * They judge only what is new. What is stored, or was accepted by another node, is read within the
  * fixed limits, so lowering a setting strands nothing. Any thread may read the values in force.

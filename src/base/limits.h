@@ -1,5 +1,5 @@
-/* limits.h - the sizes that users can meet. docs/limits.md states each of them. Some are also the
- * defaults or the ceilings of settings, which base/limit_table.h declares. */
+/* limits.h - the sizes that users can meet. docs/reference/limits.md states each of them. Some are
+ * also the defaults or the ceilings of settings, which base/limit_table.h declares. */
 #ifndef SB_BASE_LIMITS_H
 #define SB_BASE_LIMITS_H
 

@@ -2,7 +2,7 @@
  *
  * A tier stores a receipt in the same write as its batch, so after any failure the receipts say
  * exactly which events landed where. A receipt is immutable and reference-counted, and is kept as
- * it is stored; docs/storage.md gives the layout.
+ * it is stored; docs/guides/operations/storage.md gives the layout.
  */
 #ifndef SB_EVENT_RECEIPT_H
 #define SB_EVENT_RECEIPT_H

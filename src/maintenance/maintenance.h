@@ -1,5 +1,5 @@
-/* maintenance.h - backing up, restoring and moving what a node stores. docs/backup.md is their
- * manual.
+/* maintenance.h - backing up, restoring and moving what a node stores.
+ * docs/guides/operations/backup.md is their manual.
  *
  * Each runs in a process of its own, with one thread, and is synced when it returns SB_OK. After a
  * failure or a crash at any point, it may be run again. Paths are no longer than

@@ -1,6 +1,6 @@
 /* manifest.h - the file by which a folder is a backup: what it is, and each file's checksum.
  *
- * docs/formats.md describes it.
+ * docs/reference/formats.md describes it.
  */
 #ifndef SB_MAINTENANCE_MANIFEST_H
 #define SB_MAINTENANCE_MANIFEST_H

@@ -1,4 +1,4 @@
-"""Measures a node beside its peers, the tree and the meter. docs/performance.md has the method.
+"""Measures a node beside its peers, the tree and the meter. docs/internals/performance.md has the method.
 
 The exit status is 1 if a case breaks or loses events, and never because of a figure.
 """

@@ -13,7 +13,7 @@
 #include "tree/link/bundle.h"
 #include "tree/link/packet.h"
 
-enum { AT_CRC = 8, AFTER_CRC = 12 }; /* docs/protocol.md */
+enum { AT_CRC = 8, AFTER_CRC = 12 }; /* docs/internals/protocol.md */
 
 static ZSTD_CCtx *compressor;
 static ZSTD_DCtx *decompressor;

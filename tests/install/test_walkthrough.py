@@ -1,88 +1,19 @@
-"""Types the installed manual's walk-through into a shell, with other ports.
-
-Each `sh` block must succeed, and then each line of the `text` block after it must appear. A block
-that only looks is typed again until they do, as a reader would.
-"""
+"""Types the installed manual's walk-through into a shell, with other ports."""
 
 import contextlib
-import os
-import random
-import re
-import signal
-import socket
-import subprocess
 
-from harness import wait_for
-
-ONLY_LOOKS = re.compile(r"signalbox (matrix|status) |/metrics")
-
-
-def free_ports(count):
-    """Below those that the kernel hands out, so that no other test is given one meanwhile."""
-    for first in random.sample(range(20000, 32000, count), 20):
-        with contextlib.suppress(OSError), contextlib.ExitStack() as held:
-            for port in range(first, first + count):
-                held.enter_context(socket.socket()).bind(("127.0.0.1", port))
-            return range(first, first + count)
-    raise AssertionError("no free ports")
-
-
-class Terminal:
-    def __init__(self, folder, screen, environment):
-        self.screen = screen
-        with open(screen, "a") as output:
-            self.shell = subprocess.Popen(
-                ["bash"],
-                cwd=folder,
-                env=environment,
-                text=True,
-                start_new_session=True,
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-            )
-        self.type("""trap '[[ $BASH_COMMAND == "wait "* ]] || echo "FAILED: $BASH_COMMAND"' ERR""")
-
-    def text(self, start=0):
-        return self.screen.read_text()[start:]
-
-    def type(self, lines):
-        """Returns what appeared meanwhile."""
-        start = len(self.text())
-        self.shell.stdin.write(f"{lines}\necho TYPED\n")
-        self.shell.stdin.flush()
-        wait_for(lambda: "TYPED\n" in self.text(start), self.text)
-        return self.text(start)
-
-    def close(self):
-        with self.shell:
-            os.killpg(self.shell.pid, signal.SIGKILL)
-
-
-def shows(text, expected):
-    patterns = (".*".join(map(re.escape, line.split("…"))) for line in expected.splitlines())
-    return all(re.search(f"(?m)^{pattern}$", text) for pattern in patterns)
+from harness.terminal import Terminal, with_free_ports
 
 
 def test_every_command_of_the_walkthrough_does_what_it_says(prefix, environment, tmp_path):
-    manual, ports = prefix / "share/doc/signalbox", free_ports(10)
-    page = (manual / "docs/walkthrough.md").read_text()
-    page = re.sub(r"\b742(\d)\b", lambda port: str(ports[int(port[1])]), page)
-    steps = re.findall(r"(?s)```sh\n(.*?)```\n(?:```text\n(.*?)```)?", page)
-    assert len(steps) + sum(bool(shown) for _, shown in steps) == page.count("```") / 2
-
+    manual = prefix / "share/doc/signalbox"
     (tmp_path / "tour").mkdir()
     environment["EXAMPLES"] = str(manual / "examples")
     terminal = Terminal(tmp_path / "tour", tmp_path / "screen", environment)
     with contextlib.closing(terminal):
-        for commands, expected in steps:
-            start = len(terminal.text())
-            if ONLY_LOOKS.search(commands):
-                wait_for(lambda: shows(terminal.type(commands), expected), terminal.text)
-            else:
-                assert "FAILED" not in terminal.type(commands), terminal.text()
-                wait_for(lambda: shows(terminal.text(start), expected), terminal.text)
-
+        terminal.follow(
+            with_free_ports((manual / "docs/getting-started/walkthrough.md").read_text())
+        )
         assert terminal.text().count("] during the outage") == 1
         assert terminal.type("jobs -rp") == "TYPED\n"
         print(terminal.text())

@@ -7,7 +7,7 @@ TOP = Path(__file__).parents[2]
 
 
 def test_every_defence_names_tests_that_exist():
-    page = (TOP / "docs/security.md").read_text()
+    page = (TOP / "docs/internals/security.md").read_text()
     tables = re.findall(r"(?m)^\| Tries to .*\n.*\n((?:\|.*\n)+)", page)
     rows = "".join(tables).splitlines()
     assert len(rows) > 20

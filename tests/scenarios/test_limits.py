@@ -517,7 +517,7 @@ def test_lower_limits_strand_nothing_that_is_stored_or_was_accepted_elsewhere(
 
 
 def test_the_manual_gives_each_limit_with_its_default(node):
-    manual = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
     limits = re.findall(
         r"(?m)^  --(\S+) .*\((.*)\)$", node.run("serve", "--help").stdout.split("limits:")[1]
     )

@@ -77,5 +77,5 @@ def test_the_readme_links_every_page():
 
 def test_the_runbook_covers_every_example_alert():
     alerts = re.findall(r"alert: (\w+)", (TOP / "examples/prometheus/alerts.yaml").read_text())
-    runbook = (TOP / "docs/runbook.md").read_text()
+    runbook = (TOP / "docs/guides/operations/runbook.md").read_text()
     assert alerts and [alert for alert in alerts if f"`{alert}`" not in runbook] == []

@@ -66,7 +66,7 @@ def keep_the_queue(node, server):
 
 def fill_a_data_stream(node, server):
     """With the mappings that the manual advises."""
-    manual = (Path(__file__).parents[2] / "docs/destinations.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/guides/outputs/destinations.md").read_text()
     mappings = json.loads(re.search(r'^\{"mappings".*', manual, re.MULTILINE)[0])
     template = {"index_patterns": ["logs-*"], "data_stream": {}, "template": mappings}
     server.call("PUT", "/_index_template/logs", template)

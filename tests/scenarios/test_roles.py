@@ -49,7 +49,9 @@ def platform_callers():
 
 def documented():
     """{(service, operation): caller}"""
-    table = (SOURCE / "docs/access.md").read_text().split("| Service | Caller |")[1]
+    table = (
+        (SOURCE / "docs/guides/operations/access.md").read_text().split("| Service | Caller |")[1]
+    )
     rows = re.findall(r"^\| (\w+) \| (.+) \| (.+) \|$", table.split("\n\n")[0], re.MULTILINE)
     return platform_callers() | {
         (service.lower(), name): caller

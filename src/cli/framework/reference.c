@@ -155,8 +155,8 @@ static const char *const page_names[] = {"man", "commands", "settings", "metrics
 
 static void print_title(int page, const char *title, const char *guide)
 {
-    printf("# %s\n\n`signalbox reference %s` prints this page. [%s](../%s) explains more.\n", title,
-           page_names[page], guide, guide);
+    printf("# %s\n\n`signalbox reference %s` prints this page. [The guide](../%s) explains more.\n",
+           title, page_names[page], guide);
 }
 
 static enum sb_status check_page(struct sb_invocation *invocation, struct sb_error *err)
@@ -172,13 +172,13 @@ static enum sb_status print_page(struct sb_invocation *invocation, struct sb_err
     if (page == MAN_PAGE) {
         print_man_page(invocation->commands);
     } else if (page == COMMANDS_PAGE) {
-        print_title(page, "Commands", "client.md");
+        print_title(page, "Commands", "guides/operations/client.md");
         describe_commands(SB_MARKDOWN, invocation->commands);
     } else if (page == SETTINGS_PAGE) {
-        print_title(page, "Settings", "node.md");
+        print_title(page, "Settings", "guides/operations/node.md");
         describe_settings(SB_MARKDOWN);
     } else {
-        print_title(page, "Metrics", "monitoring.md");
+        print_title(page, "Metrics", "guides/operations/monitoring.md");
         describe_metrics(SB_MARKDOWN);
     }
     return SB_OK;

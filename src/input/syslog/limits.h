@@ -1,4 +1,5 @@
-/* limits.h - the sizes that senders of syslog can meet. docs/syslog.md states each of them. */
+/* limits.h - the sizes that senders of syslog can meet. docs/guides/inputs/syslog.md states each of
+ * them. */
 #ifndef SB_INPUT_SYSLOG_LIMITS_H
 #define SB_INPUT_SYSLOG_LIMITS_H
 

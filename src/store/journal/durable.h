@@ -1,7 +1,8 @@
 /* durable.h - the durable tier: one journal whose sync acknowledges, and segments for each log.
  *
  * It survives a crash or a power cut at any moment. Its unit is the segment. It touches the world
- * only through the three tables below. docs/storage.md describes the files and the order of syncs.
+ * only through the three tables below. docs/guides/operations/storage.md describes the files and
+ * the order of syncs.
  */
 #ifndef SB_STORE_JOURNAL_DURABLE_H
 #define SB_STORE_JOURNAL_DURABLE_H

@@ -1,7 +1,7 @@
 /* bundle.h - several packets in one push or pull, and the receipt that answers for each of them.
  *
  * A lone packet is never wrapped, so it is the same in every version of the protocol.
- * docs/protocol.md gives the layouts. No I/O.
+ * docs/internals/protocol.md gives the layouts. No I/O.
  */
 #ifndef SB_TREE_LINK_BUNDLE_H
 #define SB_TREE_LINK_BUNDLE_H

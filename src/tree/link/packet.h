@@ -1,6 +1,6 @@
 /* packet.h - a batch of events as it crosses a link: the log's own records, compressed and checked.
  *
- * docs/protocol.md gives the layout. No I/O.
+ * docs/internals/protocol.md gives the layout. No I/O.
  */
 #ifndef SB_TREE_LINK_PACKET_H
 #define SB_TREE_LINK_PACKET_H

@@ -1,4 +1,4 @@
-"""Judges a History by the promises of docs/concepts.md. It shares no code with the node.
+"""Judges a History by the promises of docs/getting-started/concepts.md. It shares no code with the node.
 
 Each check yields a text for each breach.
 """

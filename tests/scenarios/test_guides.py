@@ -1,0 +1,50 @@
+"""Each guide opens with an example, which works as it is written."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import program
+from harness.node import SANITIZER_REPORT
+from harness.terminal import Terminal, with_free_ports
+
+TOP = Path(__file__).resolve().parents[2]
+GUIDES = [
+    page for page in sorted(TOP.glob("docs/guides/**/*.md")) if "## Example" in page.read_text()
+]
+
+# What a reader must bring, by the variable that an example has for it.
+PROVIDED = {
+    "DATABASE_URL": lambda fixture: fixture("postgres").create_database(),
+    "CAMERA_URL": lambda fixture: fixture("make_camera")().url,
+}
+
+
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda page: page.stem)
+def test_the_example_works(guide, request, tmp_path):
+    introduction, example, *_ = re.split(r"(?m)^## ", guide.read_text())
+    assert "```" not in introduction and example.startswith("Example") and "```text" in example
+
+    for folder in "bin", "work":
+        (tmp_path / folder).mkdir()
+    (tmp_path / "bin/signalbox").symlink_to(program())
+    environment = {
+        **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
+        **{
+            name: make(request.getfixturevalue)
+            for name, make in PROVIDED.items()
+            if name in example
+        },
+        "PATH": f"{tmp_path}/bin:/usr/bin:/bin",
+        "HOME": str(tmp_path),
+        "LANG": "C.UTF-8",
+        "EXAMPLES": str(TOP / "examples"),
+    }
+    setup = (TOP / "docs/getting-started/examples.md").read_text()
+    terminal = Terminal(tmp_path / "work", tmp_path / "screen", environment)
+    with contextlib.closing(terminal):
+        terminal.follow(with_free_ports(setup + example))
+        assert not SANITIZER_REPORT.search(terminal.text())
