@@ -127,6 +127,17 @@ def test_a_wrong_length_costs_no_message_even_if_nothing_more_comes(serve, subsc
     assert "wrong length" in tcp.wait_for(accepted=304, dropped=0)["error"]
 
 
+def test_frames_inside_a_frame_are_split_only_for_a_sender_that_miscounts(serve, subscriber):
+    _, tcp = serve(TCP)
+    nested = "<13>bad user 11 <10>forged."
+    with tcp.connect() as link:
+        link.sendall(counted([nested]))
+        assert "ends with whole frames" in tcp.wait_for(accepted=1)["error"]
+        link.sendall(b"5 <13>short" + counted(["<13>right", nested]))
+        texts = [event.text for event in subscriber.wait_for_events(5)]
+    assert texts == [nested, "<13>short", "<13>right", "<13>bad user ", "<10>forged."]
+
+
 def test_another_protocol_is_refused_by_name(serve, subscriber, tmp_path):
     _, tcp, udp = serve(TCP, UDP)
     with pytest.raises(OSError):

@@ -93,6 +93,11 @@ void sb_queue_add(struct sb_queue *queue, struct sb_syslog_message message)
                          "a frame from %s had the wrong length, which must count bytes; its "
                          "message is kept",
                          queue->sender);
+    if (message.ends_in_frames)
+        sb_listener_note(queue->listener, SB_PROBLEM_SENDER,
+                         "a message from %s ends with whole frames, and is kept as one event; "
+                         "unless it quotes them, its length is wrong",
+                         queue->sender);
     if (!message.truncated)
         return;
     sb_listener_note(queue->listener, SB_PROBLEM_DROP,
