@@ -50,7 +50,6 @@ struct sb_api_setup {
     const char *node;     /* This node's name. */
     const char *token;    /* For signing in to its parent; or empty. */
     const char *url;      /* By which a child would reach it. */
-    const char *data;     /* Its data folder. */
     const char *database; /* "sqlite" or "postgresql", for status. */
 };
 

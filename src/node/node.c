@@ -301,7 +301,6 @@ static void wire_up(struct sb_daemon *node)
                                .node = name,
                                .token = node->identity.token,
                                .url = node->identity.url,
-                               .data = settings->data,
                                .database = settings->database ? "postgresql" : "sqlite"});
 }
 

@@ -1,5 +1,6 @@
 """A site joins with one command, can be replaced, and is managed from above."""
 
+import json
 import shlex
 import socket
 import subprocess
@@ -100,6 +101,19 @@ def test_a_rotated_or_deleted_node_is_shut_out(tree, levels):
     root.run("node", "delete", "branch")
     tree.wait_until_connected(branch, False)
     assert region.json("matrix")["children"] == []
+
+
+def test_the_root_remembers_the_data_folder_of_a_node_that_is_away(levels):
+    root, region, branch = levels
+    record = root.data / "data-folders.json"
+    wait_for(lambda: record.exists() and "branch" in json.loads(record.read_text()), "the report")
+    branch.stop()
+    region.stop()
+    root.kill()
+    root.start()
+    for node, name in (region, "region"), (branch, "branch"):
+        command = root.json("node", "rotate", name)["join_command"]
+        assert shlex.split(command)[-2:] == ["--data", str(node.data.resolve())]
 
 
 def test_the_command_for_an_unknown_data_folder_runs_only_once_that_is_given(node):

@@ -11,7 +11,7 @@
 struct sb_new_token {
     char text[SB_TOKEN_TEXT];
     char url[SB_URL_MAX + 1]; /* Of the node where it is to be used. Empty if that is not known. */
-    char *data_folder;        /* Of the node whose token it is. NULL until that has been asked. */
+    char *data_folder;        /* Of a node whose token is replaced, or empty; else NULL. */
 };
 
 /* Makes the call's state on first use. */

@@ -1,6 +1,4 @@
 /* nodes.c - the operations on nodes. routing/change/change.h decides what is allowed. */
-#include <limits.h>
-
 #include "api/platform/discard.h"
 #include "api/platform/join.h"
 #include "api/platform/new_token.h"
@@ -8,8 +6,6 @@
 #include "api/platform/values.h"
 #include "base/text.h"
 #include "input/syslog/spec.h"
-
-enum { DATA_FOLDER_SECONDS = 3 };
 
 static enum sb_status read_request(struct sb_call *call, const struct sb__NodeRequest *in,
                                    struct sb_node_request *out, struct sb_error *err)
@@ -91,33 +87,14 @@ enum sb_status sb_op_add_node(struct sb_call *call, const void *request, struct 
     return check_listeners(&call->change, wanted.settings, err);
 }
 
-static void on_data_folder(void *arg, const struct sb_rpc_reply *reply)
-{
-    struct sb_call *call = arg;
-    bool known = reply->error.status == SB_OK && reply->body.len < PATH_MAX;
-
-    sb_new_token_of(call)->data_folder =
-        known ? sb_strndup(reply->body.data, reply->body.len) : sb_strdup("");
-    sb_call_restart(call);
-}
-
-/* Before the new token cuts the node off. A silent node must not delay that for long. */
-static void ask_for_data_folder(void *arg)
-{
-    struct sb_call *call = arg;
-    struct sb_rpc rpc = sb_rpc_begin(call->api, SB_RPC_DATA_FOLDER, call->change.subject->name);
-
-    rpc.seconds = DATA_FOLDER_SECONDS;
-    sb_api_send(call->api, rpc, on_data_folder, call);
-}
-
 enum sb_status sb_op_replace_node_token(struct sb_call *call, const void *request,
                                         struct sb_error *err)
 {
     const struct sb__TokenRequest *in = request;
+    const char *folder = sb_tree_data_folder(call->api->setup.tree, in->Name);
 
     call->done.run = ask_parent_for_address;
-    call->prerequisite = sb_new_token_of(call)->data_folder ? NULL : ask_for_data_folder;
+    sb_new_token_of(call)->data_folder = sb_strdup(folder ? folder : "");
     return sb_change_replace_token(&call->change, SB_NODE, in->Name,
                                    (struct sb_token_terms){in->LifetimeSeconds, in->OverlapSeconds},
                                    sb_new_token_of(call)->text, err);

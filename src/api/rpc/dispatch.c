@@ -10,17 +10,6 @@ static void run_address(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *f
         finish(arg, &(struct sb_rpc_reply){.body = sb_bytes_of(api->setup.url)});
 }
 
-static void run_data_folder(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish,
-                            void *arg)
-{
-    if (sb_api_forward(api, rpc, rpc->subject, finish, arg))
-        return;
-
-    char *path = realpath(api->setup.data, NULL);
-    finish(arg, &(struct sb_rpc_reply){.body = sb_bytes_of(path ? path : "")});
-    free(path);
-}
-
 static void run_root_capability(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish,
                                 void *arg)
 {
@@ -51,7 +40,6 @@ void sb_api_serve(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish,
                  {SB_RPC_CONFIRM_SETTINGS, sb_run_confirm_settings, A_NODE_ABOVE},
                  {SB_RPC_BACKLOG, sb_run_backlog, A_NODE_ABOVE},
                  {SB_RPC_LIFT_FENCE, sb_run_lift_fence, A_NODE_ABOVE},
-                 {SB_RPC_DATA_FOLDER, run_data_folder, A_NODE_ABOVE},
                  {SB_RPC_ADDRESS, run_address, A_NODE_ABOVE}};
     bool from_below = !rpc->from_parent && strcmp(rpc->from, api->setup.node) != 0;
     struct sb_error err;

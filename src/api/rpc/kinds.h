@@ -17,7 +17,6 @@
 #define SB_RPC_CONFIRM_SETTINGS "settle"          /* Waits until a node has tried its settings. */
 #define SB_RPC_ROLL_BACK "roll-back"              /* Undoes settings that failed. */
 #define SB_RPC_ADDRESS "address"                  /* Asks for a node's URL. */
-#define SB_RPC_DATA_FOLDER "data-folder"          /* Asks for the path of its data folder. */
 #define SB_RPC_ROOT_CAPABILITY "root-can"         /* Asks whether the root has a capability. */
 #define SB_RPC_BACKLOG "backlog"                  /* Counts the events that a change would lose. */
 #define SB_RPC_LIFT_FENCE "lift-fence"            /* Admits publishers again after that count. */
