@@ -20,7 +20,7 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 HELP = """\
   cut NODE        cut the link from branch or region to its parent
-  restore NODE    mend it
+  restore NODE    restore it
   status [NODE]   signalbox status, by default of the branch
   matrix [NODE]   signalbox matrix, by default of the region
   wait SECONDS    do nothing for a while, for scripts
@@ -38,7 +38,7 @@ def obey(network: Network, words: list[str]) -> str:
             return f"{name} is cut off from its parent, and keeps what it cannot send\n"
         case ["restore", name] if name in network.cables:
             network.cables[name].restore()
-            return f"the link is mended, and {name} will dial again in a moment\n"
+            return f"the link is restored, and {name} will dial again in a moment\n"
         case ["status"]:
             return obey(network, ["status", "branch"])
         case ["matrix"]:

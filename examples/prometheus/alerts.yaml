@@ -81,7 +81,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} is running out of room for undelivered events"
+          summary: "{{ $labels.instance }} is running out of space for undelivered events"
 
       - alert: SignalboxQuotaFilling
         expr: signalbox_topic_pinned_bytes > 0.75 * signalbox_topic_quota_bytes

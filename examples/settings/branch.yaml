@@ -11,7 +11,7 @@ listen: 0.0.0.0:7420
 tls-cert: /etc/signalbox/north.pem
 tls-key: /etc/signalbox/north.key
 
-# What it must be able to take while it is cut off, and the room for that.
+# What it must be able to take while it is cut off, and the space for that.
 pin: [auth, door]
 disk-limit: 50GiB
 uplink-bandwidth: 2MB, mon-fri 08:00-18:00=200KB

@@ -41,7 +41,7 @@ enum sb_limit_unit { SB_IN_BYTES, SB_IN_NUMBER, SB_IN_SECONDS, SB_IN_EVENTS_AN_H
 struct sb_limit_row {
     const char *name;
     enum sb_limit_unit unit;
-    uint64_t least, initial, most; /* If most is SB_LIMIT_OFF, "off" is allowed. */
+    uint64_t least, default_value, most; /* If most is SB_LIMIT_OFF, "off" is allowed. */
     const char *help;
     bool needs_restart;
 };

@@ -40,7 +40,7 @@ static enum sb_status out_of_descriptors(struct sb_error *err)
 {
     return sb_fail(err, SB_UNAVAILABLE,
                    "the node has %" PRIu64 " connections, which is all that its limit on open "
-                   "files (ulimit -n) leaves room for",
+                   "files (ulimit -n) allows",
                    (uint64_t)descriptors_taken);
 }
 

@@ -279,58 +279,61 @@ static const struct setting {
     const char *name, *value_name;
     enum sb_status (*set)(struct sb_settings *to, const char *value, struct sb_error *err);
     unsigned traits;
-    const char *initial, *help;
+    const char *default_value, *help;
     const char *const *choices;
 } table[] = {
-    {"config", "FILE", set_config, 0, NULL,
-     "a YAML file with any of the settings below as its keys"},
+    {"config", "FILE", set_config, 0, NULL, "a YAML file whose keys are any of the other settings"},
     {"data", "DIR", set_data, 0, SB_DEFAULT_DATA, "the folder for everything that the node stores"},
-    {"listen", "HOST:PORT", set_listen, 0, SB_DEFAULT_LISTEN, "where to serve; port 0 picks one"},
+    {"listen", "HOST:PORT", set_listen, 0, SB_DEFAULT_LISTEN,
+     "the address to serve on; port 0 picks a free one"},
     {"also-listen", "HOST:PORT,...", set_also_listen, SB_SETTING_TUNABLE | SB_SETTING_LIST, NULL,
-     "further addresses"},
+     "further addresses to serve on"},
     {"tls-cert", "FILE", set_tls_cert, 0, NULL,
      "the node's certificate; with it, the node serves only HTTPS"},
-    {"tls-key", "FILE", set_tls_key, 0, NULL, "the key of that certificate"},
+    {"tls-key", "FILE", set_tls_key, 0, NULL, "the key of the node's certificate"},
     {"tls-ca", "FILE", set_tls_ca, 0, NULL,
-     "the authorities that vouch for clients, and for the parent"},
+     "the certificate authorities to trust for clients and for the parent"},
     {"tls-ciphers", "LIST", set_tls_ciphers, 0, SB_TLS_CIPHERS_DEFAULT,
      "the ciphers of TLS 1.2, in OpenSSL's syntax, for every listener and connection"},
     {"allow-plaintext", "", set_allow_plaintext, SB_SETTING_SWITCH, NULL,
      "serve HTTP beyond loopback, without TLS"},
     {"syslog", "URL,...", set_syslog, SB_SETTING_TUNABLE | SB_SETTING_LIST, NULL,
-     "tcp|udp|tls://HOST:PORT/TOPIC?principal=NAME&allow=RANGE"},
+     "syslog listeners, as tcp|udp|tls://HOST:PORT/TOPIC?principal=NAME&allow=RANGE"},
     {"callback-allow", "RANGE[:PORT],...", set_callback_allow, SB_SETTING_TUNABLE | SB_SETTING_LIST,
-     NULL, "addresses that subscriptions may reach, though denied otherwise"},
+     NULL, "addresses that subscriptions may reach, even if otherwise denied"},
     {"callback-deny", "RANGE[:PORT],...", set_callback_deny, SB_SETTING_TUNABLE | SB_SETTING_LIST,
-     NULL, "those that they may not, beside loopback, link-local and the node itself"},
-    {"name", "NAME", set_name, 0, NULL, "this node's name; by default root, or that in its token"},
+     NULL, "addresses that subscriptions may not reach, besides loopback, link-local and the node"},
+    {"name", "NAME", set_name, 0, NULL,
+     "this node's name; by default the name in its token, or root"},
     {"parent", "URL,...", set_parent, SB_SETTING_LIST, NULL,
-     "the node above, a URL for each of its processes; without it, this is a root"},
+     "the parent node, with a URL for each of its processes; without it, this is a root"},
     {"token-file", "FILE", set_token_file, 0, NULL, "the token that \"node add\" printed"},
     {"parent-ca", "FILE|sha256:HEX", set_parent_ca, 0, NULL,
-     "who vouches for the parent; by default tls-ca, else the system"},
+     "the authority to trust for the parent; by default tls-ca, or the system's"},
     {"parent-name", "NAME", set_parent_name, 0, NULL,
      "the node that the parent's certificate must name; by default root"},
-    {"pin", "TOPIC,...", set_pin, SB_SETTING_TUNABLE | SB_SETTING_LIST, NULL,
-     "to fetch at once; service:NAME works too"},
-    {"database", "URL", set_database, 0, NULL, "postgresql://...; without it, embedded SQLite"},
+    {"pin", "TOPIC,...", set_pin, SB_SETTING_TUNABLE | SB_SETTING_LIST | SB_SETTING_COMMON, NULL,
+     "topics to fetch from the parent before they are used; service:NAME works too"},
+    {"database", "URL", set_database, 0, NULL,
+     "a PostgreSQL database, as postgresql://...; by default embedded SQLite"},
     {"failover", "", set_failover, SB_SETTING_SWITCH, NULL,
-     "take turns with the other processes on that database: one serves, the rest stand by"},
-    {"disk-limit", "SIZE", set_disk_limit, SB_SETTING_TUNABLE, NULL,
-     "the most to store; without it, 5% of the volume is left free"},
-    {"bandwidth", "BUDGET", set_bandwidth, SB_SETTING_TUNABLE, NULL,
-     "bytes to send a second: 1MB, or '9MB, mon-fri 08:00-18:00=1MB'"},
-    {"uplink-bandwidth", "BUDGET", set_uplink_bandwidth, SB_SETTING_TUNABLE, NULL,
-     "the same, to the parent"},
-    {SB_DOWNLINK_SETTING, "BUDGET", set_downlink_bandwidth, SB_SETTING_TUNABLE | SB_SETTING_PUSHED,
-     NULL, "the same, from the parent"},
+     "share the database with other processes: one is active, and the rest stand by"},
+    {"disk-limit", "SIZE", set_disk_limit, SB_SETTING_TUNABLE | SB_SETTING_COMMON, NULL,
+     "the most to store, such as 20GiB; by default 5% of the volume is left free"},
+    {"bandwidth", "BUDGET", set_bandwidth, SB_SETTING_TUNABLE | SB_SETTING_COMMON, NULL,
+     "the most bytes to send per second: 1MB, or '9MB, mon-fri 08:00-18:00=1MB'; 0 is no limit"},
+    {"uplink-bandwidth", "BUDGET", set_uplink_bandwidth, SB_SETTING_TUNABLE | SB_SETTING_COMMON,
+     NULL, "the most bytes to send per second to the parent"},
+    {SB_DOWNLINK_SETTING, "BUDGET", set_downlink_bandwidth,
+     SB_SETTING_TUNABLE | SB_SETTING_PUSHED | SB_SETTING_COMMON, NULL,
+     "the most bytes per second that the parent sends to this node"},
     {"log-level", "LEVEL", set_log_level, SB_SETTING_TUNABLE, "info",
-     "debug, info, warning or error", sb_log_level_names},
-    {"log-format", "FORMAT", set_log_format, 0, "text", "text, or json for an object a line",
+     "the least severe messages to log: debug, info, warning or error", sb_log_level_names},
+    {"log-format", "FORMAT", set_log_format, 0, "text", "text, or json for one object per line",
      sb_log_format_names},
     {"metrics-allow", "RANGE,...", set_metrics_allow, SB_SETTING_LIST, NULL,
-     "who gets /metrics with no token, or none; by default loopback, if only that is served, "
-     "without TLS"},
+     "addresses that may read /metrics without a token, or none; by default loopback, if the node "
+     "serves only plain HTTP on loopback"},
 };
 
 /* The limits are numbered on from the table's rows. */
@@ -383,8 +386,8 @@ void sb_settings_init(struct sb_settings *out)
 
     *out = (struct sb_settings){0};
     for (size_t i = 0; i < FIRST_LIMIT; i++)
-        if (table[i].initial)
-            SB_ASSERT(table[i].set(out, table[i].initial, &err) == SB_OK);
+        if (table[i].default_value)
+            SB_ASSERT(table[i].set(out, table[i].default_value, &err) == SB_OK);
 }
 
 static struct sb_strings *list_of(struct sb_tuning *tuning, const struct setting *setting)
@@ -434,8 +437,9 @@ bool sb_setting_at(size_t index, struct sb_setting *out)
         out->value = table[index].value_name;
         out->help = table[index].help;
         out->choices = table[index].choices;
-        if (table[index].initial)
-            sb_text_copy(out->initial, sizeof out->initial, sb_bytes_of(table[index].initial));
+        if (table[index].default_value)
+            sb_text_copy(out->default_value, sizeof out->default_value,
+                         sb_bytes_of(table[index].default_value));
         return true;
     }
 
@@ -443,7 +447,7 @@ bool sb_setting_at(size_t index, struct sb_setting *out)
     const struct sb_limit_row *row = &sb_limit_rows[limit];
     out->value = sb_limit_value_name(limit);
     out->help = row->help;
-    sb_limit_format(limit, row->initial, out->initial);
+    sb_limit_format(limit, row->default_value, out->default_value);
     snprintf(out->range, sizeof out->range, "%s to %s", sb_limit_format(limit, row->least, least),
              sb_limit_format(limit, row->most, most));
     return true;
@@ -461,8 +465,8 @@ void sb_settings_help(FILE *out)
         fprintf(out, "  --%s %-*s%s", setting.name,
                 (i < FIRST_LIMIT ? 26 : 30) - (int)strlen(setting.name), setting.value,
                 setting.help);
-        if (setting.initial[0])
-            fprintf(out, " (%s)", setting.initial);
+        if (setting.default_value[0])
+            fprintf(out, " (default: %s)", setting.default_value);
         fputc('\n', out);
     }
 }

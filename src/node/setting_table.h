@@ -16,7 +16,8 @@ enum {
     SB_SETTING_TUNABLE = 1,
     SB_SETTING_LIST = 2,   /* It gathers, and takes commas or a YAML list. */
     SB_SETTING_PUSHED = 4, /* The parent must know of it, so the node cannot set it. */
-    SB_SETTING_SWITCH = 8  /* As a flag, it needs no value to be true. */
+    SB_SETTING_SWITCH = 8, /* As a flag, it needs no value to be true. */
+    SB_SETTING_COMMON = 16 /* It is often pushed, so the console does not put it under "More". */
 };
 
 /* Gives each setting its default. */
@@ -37,7 +38,7 @@ enum sb_status sb_tuning_set(struct sb_tuning *tuning, const char *setting, stru
 struct sb_setting {
     const char *name, *value, *help;
     const char *const *choices; /* NULL unless it is a choice. */
-    char initial[SB_LIMIT_TEXT];
+    char default_value[SB_LIMIT_TEXT];
     char range[3 * SB_LIMIT_TEXT]; /* Only a limit has one. */
     bool live, only_pushed;
 };

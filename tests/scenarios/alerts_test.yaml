@@ -97,11 +97,11 @@ tests:
         alertname: SignalboxDiskFilling
         exp_alerts:
           - exp_labels: {severity: warning, instance: crowded}
-            exp_annotations: {summary: crowded is running out of room for undelivered events}
+            exp_annotations: {summary: crowded is running out of space for undelivered events}
           - exp_labels: {severity: warning, instance: high}
-            exp_annotations: {summary: high is running out of room for undelivered events}
+            exp_annotations: {summary: high is running out of space for undelivered events}
           - exp_labels: {severity: warning, instance: rising}
-            exp_annotations: {summary: rising is running out of room for undelivered events}
+            exp_annotations: {summary: rising is running out of space for undelivered events}
       - eval_time: 30m
         alertname: SignalboxQuotaFilling
         exp_alerts:

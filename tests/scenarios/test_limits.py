@@ -519,7 +519,8 @@ def test_lower_limits_strand_nothing_that_is_stored_or_was_accepted_elsewhere(
 def test_the_manual_gives_each_limit_with_its_default(node):
     manual = (Path(__file__).parents[2] / "docs/reference/limits.md").read_text()
     limits = re.findall(
-        r"(?m)^  --(\S+) .*\((.*)\)$", node.run("serve", "--help").stdout.split("limits:")[1]
+        r"(?m)^  --(\S+) .*\(default: (.*)\)$",
+        node.run("serve", "--help").stdout.split("limits:")[1],
     )
     assert len(limits) >= 17
     for name, default in limits:

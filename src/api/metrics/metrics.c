@@ -44,14 +44,14 @@ enum kind { COUNTER, SUM, LEAST, MOST };
     {subject, prefix "delivered_events_total", COUNTER, AT(delivered), \
         "Events that the other end has taken."}, \
     {subject, prefix "filtered_events_total", COUNTER, AT(filtered), \
-        "Events that were offered, and were not for it."}, \
+        "Offered events that did not match."}, \
     {subject, prefix "dead_lettered_events_total", COUNTER, AT(dead_lettered), \
-        "Events that the other end refused for good."}, \
+        "Events that the other end refused permanently."}, \
     {subject, prefix "dropped_events_total", COUNTER, AT(dropped), \
         "Events that it lost: skipped, expired, purged or damaged."}, \
     {subject, prefix "sent_bytes_total", COUNTER, AT(sent), \
         "Bytes sent, as a budget counts them."}, \
-    {subject, prefix "queued_events", SUM, AT(queued), "Its backlog."}, \
+    {subject, prefix "queued_events", SUM, AT(queued), "Events that wait to be sent."}, \
     {subject, prefix "oldest_event_age_seconds", MOST, AT(oldest), \
         "About how long its oldest queued event has waited."}, \
     {subject, prefix "dead_letters", SUM, AT(dead_letters), \
@@ -79,30 +79,30 @@ static const struct family {
     {NODE, "signalbox_disk_used_bytes", SUM, AT(bytes),
         "What the node stores on its disk. Retained events may keep this near the limit."},
     {NODE, "signalbox_disk_pinned_bytes", SUM, AT(pinned),
-        "About how much of that is undelivered or under a hold."},
+        "About how many of the used bytes are undelivered or under a hold."},
     {NODE, "signalbox_disk_limit_bytes", SUM, AT(limit),
-        "The most that it may store, by its setting and the space on the volume."},
+        "The most that the node may store, by its setting and the space on the volume."},
     {NODE, "signalbox_bandwidth_limit_bytes_per_second", SUM, AT(budget),
         "The node's budget now, or 0 for none."},
 
     {TIER, "signalbox_tier_up", LEAST, AT(up), "1 while the tier takes writes."},
-    {TIER, "signalbox_tier_stored_events", SUM, AT(events), "Events that it holds."},
-    {TIER, "signalbox_tier_stored_bytes", SUM, AT(bytes), "Their size."},
+    {TIER, "signalbox_tier_stored_events", SUM, AT(events), "Events that the tier holds."},
+    {TIER, "signalbox_tier_stored_bytes", SUM, AT(bytes), "The size of the events that the tier holds."},
     {TIER, "signalbox_tier_corruptions_total", COUNTER, AT(damage),
-        "Findings of damage to its files or rows."},
+        "Times that damage was found in the tier's files or rows."},
     {TIER, "signalbox_tier_corrupt_events_total", COUNTER, AT(dropped),
-        "Events known to be lost to that damage."},
+        "Events known to be lost to damage in the tier."},
 
     {TOPIC, "signalbox_topic_accepted_events_total", COUNTER, AT(accepted),
         "Events accepted from publishers and links."},
     {TOPIC, "signalbox_topic_unmatched_events_total", COUNTER, AT(unmatched),
-        "Those among them that no subscription matched."},
+        "Accepted events that no subscription matched."},
     {TOPIC, "signalbox_topic_refused_events_total", COUNTER, AT(refused),
         "Events refused for lack of space."},
     {TOPIC, "signalbox_topic_stored_events", SUM, AT(events), "Events held, in all tiers."},
-    {TOPIC, "signalbox_topic_used_bytes", SUM, AT(bytes), "What counts against its quota."},
+    {TOPIC, "signalbox_topic_used_bytes", SUM, AT(bytes), "Bytes that count against the topic's quota."},
     {TOPIC, "signalbox_topic_pinned_bytes", SUM, AT(pinned),
-        "About how much of that is undelivered or under a hold."},
+        "About how many of the used bytes are undelivered or under a hold."},
     {TOPIC, "signalbox_topic_quota_bytes", SUM, AT(limit), "Its quota or, with none, its share of the disk."},
 
     QUEUE(SUBSCRIPTION, "signalbox_subscription_"),
@@ -115,7 +115,7 @@ static const struct family {
     {SUBSCRIPTION, "signalbox_subscription_stalled", MOST, AT(stalled),
         "1 while its receiver is late with an answer."},
     {SUBSCRIPTION, "signalbox_subscription_denied", MOST, AT(denied),
-        "1 while a topic's ACL shuts it out."},
+        "1 while a topic's ACL denies it access."},
     {SUBSCRIPTION, "signalbox_subscription_no_topic", MOST, AT(no_topic),
         "1 while a topic that it names does not exist."},
     {SUBSCRIPTION, "signalbox_subscription_paused", MOST, AT(paused), "1 while it is paused."},
@@ -137,16 +137,16 @@ static const struct family {
     {INPUT, "signalbox_inlet_dropped_events_total", COUNTER, AT(dropped),
         "Events that were sent to it, and lost."},
     {INPUT, "signalbox_inlet_refused_senders_total", COUNTER, AT(refused),
-        "Senders that were turned away."},
+        "Senders that were refused."},
     {INPUT, "signalbox_inlet_connections", SUM, AT(connections), "Connections that are open."},
     {INPUT, "signalbox_inlet_last_event_timestamp_seconds", LEAST, AT(since),
         "When its last event came, or 0 if none has since the node started."},
 
     {CERTIFICATE, "signalbox_certificate_expiry_timestamp_seconds", LEAST, AT(until),
-        "When the first of the file's certificates ends."},
+        "When the first of the file's certificates expires."},
 
     {TOKEN, "signalbox_token_expiry_timestamp_seconds", LEAST, AT(until),
-        "When the latest token of a principal or a node ends, if it ever does."},
+        "When the latest token of a principal or a node expires, if it ever does."},
     {TOKEN, "signalbox_token_expiring", MOST, AT(expiring),
         "1 in that token's last 30 days, or the last third of a shorter life, and after its end."},
 };

@@ -67,8 +67,8 @@ static enum sb_status reserve(const char *path, struct sb_error *err)
     return SB_OK;
 }
 
-static enum sb_status write_over(const struct paths *paths, const struct sb_issued *issued,
-                                 struct sb_error *err)
+static enum sb_status write_over(const struct paths *paths,
+                                 const struct sb_issued_certificate *issued, struct sb_error *err)
 {
     SB_TRY(sb_file_replace(paths->folder, basename(paths->key), sb_bytes_of(issued->key), err));
     SB_TRY(sb_file_replace(paths->folder, basename(paths->cert), sb_bytes_of(issued->chain), err));
@@ -77,8 +77,8 @@ static enum sb_status write_over(const struct paths *paths, const struct sb_issu
     return SB_OK;
 }
 
-static enum sb_status write_new(const struct paths *paths, const struct sb_issued *issued,
-                                struct sb_error *err)
+static enum sb_status write_new(const struct paths *paths,
+                                const struct sb_issued_certificate *issued, struct sb_error *err)
 {
     SB_TRY(reserve(paths->cert, err));
     if (reserve(paths->key, err) == SB_OK) {
@@ -91,15 +91,15 @@ static enum sb_status write_new(const struct paths *paths, const struct sb_issue
 }
 
 static enum sb_status issue_to_files(const struct sb_invocation *invocation,
-                                     const struct sb_certificate_request *wish,
+                                     const struct sb_certificate_request *request,
                                      const struct sb_keys *authority, struct sb_error *err)
 {
-    struct paths paths = paths_of(invocation, authority ? wish->name : AUTHORITY);
-    struct sb_issued issued = {0};
+    struct paths paths = paths_of(invocation, authority ? request->name : AUTHORITY);
+    struct sb_issued_certificate issued = {0};
     char until[SB_TIME_TEXT];
 
     SB_TRY(sb_file_make_folder(paths.folder, err));
-    SB_TRY(sb_issue(wish, authority, &issued, err));
+    SB_TRY(sb_certificate_issue(request, authority, &issued, err));
 
     enum sb_status status = sb_flag_given(invocation, &replace_flag)
                                 ? write_over(&paths, &issued, err)
@@ -108,9 +108,10 @@ static enum sb_status issue_to_files(const struct sb_invocation *invocation,
     free(issued.key);
     SB_TRY(status);
 
-    sb_time_format(wish->term.until, until);
-    json_t *value = json_pack("{ss ss* ss* ss ss}", "name", wish->name, "cert", paths.cert, "key",
-                              paths.key, "expires", until, "fingerprint", issued.fingerprint);
+    sb_time_format(request->term.until, until);
+    json_t *value =
+        json_pack("{ss ss* ss* ss ss}", "name", request->name, "cert", paths.cert, "key", paths.key,
+                  "expires", until, "fingerprint", issued.fingerprint);
     return sb_print_line(invocation, value, "made %s and %s, valid until %s", paths.cert, paths.key,
                          until);
 }
@@ -130,20 +131,20 @@ static enum sb_status read_term(struct sb_invocation *invocation, struct sb_term
 static enum sb_status make_authority(struct sb_invocation *invocation, struct sb_error *err)
 {
     char name[SB_NAME_MAX + 1];
-    struct sb_certificate_request wish = {.holder = SB_FOR_AUTHORITY, .name = name};
+    struct sb_certificate_request request = {.use = SB_FOR_AUTHORITY, .name = name};
 
     /* While one takes over from another, both are trusted, and their names must differ. */
     snprintf(name, sizeof name, "Signalbox CA %08" PRIx32,
              (uint32_t)sb_random_id(&sb_system_random));
-    SB_TRY(read_term(invocation, &wish.term, err));
-    SB_TRY(issue_to_files(invocation, &wish, NULL, err));
+    SB_TRY(read_term(invocation, &request.term, err));
+    SB_TRY(issue_to_files(invocation, &request, NULL, err));
     sb_print_remark("hint", "whoever has " AUTHORITY ".key can pass as any node, and no node needs "
                             "it, so keep it elsewhere");
     return SB_OK;
 }
 
-static enum sb_status fit_to(const struct sb_keys *authority, struct sb_term *term,
-                             struct sb_error *err)
+static enum sb_status limit_to_authority(const struct sb_keys *authority, struct sb_term *term,
+                                         struct sb_error *err)
 {
     const struct sb_expiry *end = &authority->chain_expiry;
 
@@ -157,26 +158,26 @@ static enum sb_status fit_to(const struct sb_keys *authority, struct sb_term *te
     return SB_OK;
 }
 
-static enum sb_status sign(struct sb_invocation *invocation, struct sb_certificate_request *wish,
+static enum sb_status sign(struct sb_invocation *invocation, struct sb_certificate_request *request,
                            struct sb_error *err)
 {
     struct paths paths = paths_of(invocation, AUTHORITY);
     struct sb_keys *authority = NULL;
 
-    wish->name = invocation->operands[0];
-    SB_TRY(sb_name_check(invocation->command->verb, wish->name, err));
-    if (strcasecmp(wish->name, AUTHORITY) == 0)
+    request->name = invocation->operands[0];
+    SB_TRY(sb_name_check(invocation->command->verb, request->name, err));
+    if (strcasecmp(request->name, AUTHORITY) == 0)
         return sb_fail(err, SB_INVALID, "the name \"" AUTHORITY "\" is the authority's own");
-    SB_TRY(read_term(invocation, &wish->term, err));
+    SB_TRY(read_term(invocation, &request->term, err));
     if (access(paths.cert, F_OK) != 0 && errno == ENOENT)
         return sb_fail(err, SB_NOT_FOUND,
                        "there is no %s; make it with \"signalbox cert ca\", or give its --dir",
                        paths.cert);
     SB_TRY(sb_keys_read((struct sb_key_files){paths.cert, paths.key, NULL}, &authority, err));
 
-    enum sb_status status = fit_to(authority, &wish->term, err);
+    enum sb_status status = limit_to_authority(authority, &request->term, err);
     if (status == SB_OK)
-        status = issue_to_files(invocation, wish, authority, err);
+        status = issue_to_files(invocation, request, authority, err);
     sb_keys_free(authority);
     return status;
 }
@@ -190,7 +191,7 @@ static enum sb_status make_node_certificate(struct sb_invocation *invocation, st
         sb_strings_split(&names, hosts_flag.default_help, ',');
 
     enum sb_status status = sign(
-        invocation, &(struct sb_certificate_request){.holder = SB_FOR_NODE, .hosts = &names}, err);
+        invocation, &(struct sb_certificate_request){.use = SB_FOR_NODE, .hosts = &names}, err);
     sb_strings_free(&names);
     SB_TRY(status);
     if (hosts->items.count == 0)
@@ -201,7 +202,7 @@ static enum sb_status make_node_certificate(struct sb_invocation *invocation, st
 static enum sb_status make_client_certificate(struct sb_invocation *invocation,
                                               struct sb_error *err)
 {
-    SB_TRY(sign(invocation, &(struct sb_certificate_request){.holder = SB_FOR_CLIENT}, err));
+    SB_TRY(sign(invocation, &(struct sb_certificate_request){.use = SB_FOR_CLIENT}, err));
     sb_print_remark("hint", "to let it sign in: signalbox principal set %s --certificates any",
                     invocation->operands[0]);
     return SB_OK;

@@ -223,7 +223,7 @@ static enum sb_status read_body(const struct sb_invocation *invocation, struct s
     const char *file = invocation->operands[1];
     bool is_file = strcmp(file, "-") != 0;
     int fd = is_file ? open(file, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    struct sb_input input = {.text_stream = {.fd = fd},
+    struct sb_input input = {.stream = {.fd = fd},
                              .name = is_file ? file : "standard input",
                              .type = sb_flag_input_type(invocation)};
     enum sb_status status = fd < 0 ? sb_fail(err, SB_IO, "cannot read: %m") : SB_OK;

@@ -37,13 +37,13 @@ static bool is_host_name(const char *host)
 }
 
 /* In the words of OpenSSL's configuration, which no name or host that passes can break out of. */
-static enum sb_status list_names(const struct sb_certificate_request *wish, struct sb_buf *out,
+static enum sb_status list_names(const struct sb_certificate_request *request, struct sb_buf *out,
                                  struct sb_error *err)
 {
-    if (wish->hosts->count > HOSTS_MAX)
+    if (request->hosts->count > HOSTS_MAX)
         return sb_fail(err, SB_INVALID, "a certificate may have at most %d hosts", HOSTS_MAX);
-    for (size_t i = 0; i < wish->hosts->count; i++) {
-        const char *host = wish->hosts->items[i];
+    for (size_t i = 0; i < request->hosts->count; i++) {
+        const char *host = request->hosts->items[i];
 
         if (!is_address(host) && !is_host_name(host))
             return sb_fail(err, SB_INVALID,
@@ -52,7 +52,7 @@ static enum sb_status list_names(const struct sb_certificate_request *wish, stru
                            host);
         sb_buf_printf(out, "%s:%s,", is_address(host) ? "IP" : "DNS", host);
     }
-    sb_buf_printf(out, "URI:" SB_NODE_URI "%s", wish->name);
+    sb_buf_printf(out, "URI:" SB_NODE_URI "%s", request->name);
     return SB_OK;
 }
 
@@ -83,29 +83,29 @@ static bool set_serial(X509 *certificate)
     return set;
 }
 
-static bool fill(X509 *certificate, const struct sb_certificate_request *wish, const char *names,
+static bool fill(X509 *certificate, const struct sb_certificate_request *request, const char *names,
                  X509 *issuer)
 {
     X509V3_CTX context = {0};
 
     X509V3_set_ctx(&context, issuer, certificate, NULL, NULL, 0);
     return X509_set_version(certificate, X509_VERSION_3) && set_serial(certificate) &&
-           add_to_subject(certificate, NID_organizationalUnitName, profiles[wish->holder].unit) &&
-           add_to_subject(certificate, NID_commonName, wish->name) &&
+           add_to_subject(certificate, NID_organizationalUnitName, profiles[request->use].unit) &&
+           add_to_subject(certificate, NID_commonName, request->name) &&
            X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
-           ASN1_TIME_set(X509_getm_notBefore(certificate), wish->term.from / SB_SECOND) &&
-           ASN1_TIME_set(X509_getm_notAfter(certificate), wish->term.until / SB_SECOND) &&
-           extend(&context, NID_basic_constraints, profiles[wish->holder].constraints) &&
-           extend(&context, NID_key_usage, profiles[wish->holder].usage) &&
-           extend(&context, NID_ext_key_usage, profiles[wish->holder].purpose) &&
+           ASN1_TIME_set(X509_getm_notBefore(certificate), request->term.from / SB_SECOND) &&
+           ASN1_TIME_set(X509_getm_notAfter(certificate), request->term.until / SB_SECOND) &&
+           extend(&context, NID_basic_constraints, profiles[request->use].constraints) &&
+           extend(&context, NID_key_usage, profiles[request->use].usage) &&
+           extend(&context, NID_ext_key_usage, profiles[request->use].purpose) &&
            extend(&context, NID_subject_key_identifier, "hash") &&
            extend(&context, NID_authority_key_identifier,
                   issuer == certificate ? NULL : "keyid,issuer") &&
            extend(&context, NID_subject_alt_name, names);
 }
 
-static enum sb_status make(const struct sb_certificate_request *wish, const char *names,
-                           const struct sb_keys *authority, struct sb_issued *out,
+static enum sb_status make(const struct sb_certificate_request *request, const char *names,
+                           const struct sb_keys *authority, struct sb_issued_certificate *out,
                            struct sb_error *err)
 {
     STACK_OF(X509) *chain = authority ? X509_chain_up_ref(authority->chain) : sk_X509_new_null();
@@ -115,10 +115,10 @@ static enum sb_status make(const struct sb_certificate_request *wish, const char
 
     SB_ASSERT(chain && key && certificate && sk_X509_unshift(chain, certificate) &&
               X509_set_pubkey(certificate, key));
-    if (fill(certificate, wish, names, authority ? authority->own : certificate) &&
+    if (fill(certificate, request, names, authority ? authority->own : certificate) &&
         X509_sign(certificate, authority ? authority->key : key, NULL)) {
-        *out =
-            (struct sb_issued){.chain = sb_pem_of_certificates(chain), .key = sb_pem_of_key(key)};
+        *out = (struct sb_issued_certificate){.chain = sb_pem_of_certificates(chain),
+                                              .key = sb_pem_of_key(key)};
         sb_certificate_fingerprint(certificate, out->fingerprint);
     } else {
         status = sb_fail(err, SB_INVALID, "cannot make the certificate: %s", sb_openssl_reason());
@@ -128,14 +128,15 @@ static enum sb_status make(const struct sb_certificate_request *wish, const char
     return status;
 }
 
-enum sb_status sb_issue(const struct sb_certificate_request *wish, const struct sb_keys *authority,
-                        struct sb_issued *out, struct sb_error *err)
+enum sb_status sb_certificate_issue(const struct sb_certificate_request *request,
+                                    const struct sb_keys *authority,
+                                    struct sb_issued_certificate *out, struct sb_error *err)
 {
     struct sb_buf names = {0};
-    enum sb_status status = wish->holder == SB_FOR_NODE ? list_names(wish, &names, err) : SB_OK;
+    enum sb_status status = request->use == SB_FOR_NODE ? list_names(request, &names, err) : SB_OK;
 
     if (status == SB_OK)
-        status = make(wish, names.data, authority, out, err);
+        status = make(request, names.data, authority, out, err);
     sb_buf_free(&names);
     return status;
 }

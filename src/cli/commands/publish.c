@@ -32,7 +32,7 @@ struct job {
 static enum sb_status post_all(struct job *job, struct sb_error *err)
 {
     struct stat file;
-    bool sized = fstat(job->input.text_stream.fd, &file) == 0 && S_ISREG(file.st_mode);
+    bool sized = fstat(job->input.stream.fd, &file) == 0 && S_ISREG(file.st_mode);
     char key[SB_KEY_TEXT];
 
     while (!job->input.ended) {
@@ -44,7 +44,7 @@ static enum sb_status post_all(struct job *job, struct sb_error *err)
             SB_TRY(sb_sender_send(job->sender, &job->body, key, err));
             job->done += job->body.events;
         }
-        sb_progress_show(job->sender->accepted, job->input.text_stream.place.offset,
+        sb_progress_show(job->sender->accepted, job->input.stream.position.offset,
                          sized ? (uint64_t)file.st_size : 0);
     }
     return SB_OK;
@@ -83,11 +83,10 @@ static enum sb_status publish_file(struct sb_sender *sender, const char *file,
 {
     bool is_file = !is_standard_input(file);
     int fd = is_file ? open(file, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    struct job job = {.sender = sender,
-                      .input = {.text_stream = {.fd = fd},
-                                .name = is_file ? file : "standard input",
-                                .type = type},
-                      .body = {.first_line = 1}};
+    struct job job = {
+        .sender = sender,
+        .input = {.stream = {.fd = fd}, .name = is_file ? file : "standard input", .type = type},
+        .body = {.first_line = 1}};
     enum sb_status status = fd < 0 ? sb_fail(err, SB_IO, "cannot read: %m") : post_all(&job, err);
 
     sb_progress_erase();

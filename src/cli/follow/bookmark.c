@@ -8,23 +8,23 @@
 
 #define DIGESTED 4096
 
-void sb_bookmark_free(struct sb_bookmark *mark)
+void sb_bookmark_free(struct sb_bookmark *bookmark)
 {
-    sb_logfile_close(mark->file);
-    free(mark->path);
-    free(mark);
+    sb_logfile_close(bookmark->file);
+    free(bookmark->path);
+    free(bookmark);
 }
 
-void sb_bookmark_attach(struct sb_bookmark *mark, struct sb_logfile *file, const char *path)
+void sb_bookmark_attach(struct sb_bookmark *bookmark, struct sb_logfile *file, const char *path)
 {
     char *copy = sb_strdup(path);
 
-    sb_logfile_close(mark->file);
-    free(mark->path);
-    mark->file = file;
-    mark->path = copy;
-    mark->status = file->status;
-    mark->missed = false;
+    sb_logfile_close(bookmark->file);
+    free(bookmark->path);
+    bookmark->file = file;
+    bookmark->path = copy;
+    bookmark->status = file->status;
+    bookmark->missed = false;
 }
 
 /* False if the file is shorter than that. */
@@ -43,55 +43,57 @@ static bool digest_before(struct sb_logfile *file, uint64_t offset,
 }
 
 /* How many bytes of the head the file has; or -1 if it has others. */
-static ssize_t match_head(const struct sb_bookmark *mark, struct sb_logfile *file)
+static ssize_t match_head(const struct sb_bookmark *bookmark, struct sb_logfile *file)
 {
     char head[SB_BOOKMARK_HEAD];
-    ssize_t len = sb_logfile_read(file, head, mark->head_len, 0);
+    ssize_t len = sb_logfile_read(file, head, bookmark->head_len, 0);
 
-    return len >= 0 && memcmp(head, mark->head, (size_t)len) == 0 ? len : -1;
+    return len >= 0 && memcmp(head, bookmark->head, (size_t)len) == 0 ? len : -1;
 }
 
-static void read_head(struct sb_bookmark *mark, uint64_t most)
+static void read_head(struct sb_bookmark *bookmark, uint64_t most)
 {
-    ssize_t len = sb_logfile_read(mark->file, mark->head, SB_MIN(most, sizeof mark->head), 0);
+    ssize_t len =
+        sb_logfile_read(bookmark->file, bookmark->head, SB_MIN(most, sizeof bookmark->head), 0);
 
-    mark->head_len = len > 0 ? (size_t)len : 0;
+    bookmark->head_len = len > 0 ? (size_t)len : 0;
 }
 
-bool sb_bookmark_is_in(const struct sb_bookmark *mark, struct sb_logfile *file)
+bool sb_bookmark_is_in(const struct sb_bookmark *bookmark, struct sb_logfile *file)
 {
-    char digest[sizeof mark->digest];
+    char digest[sizeof bookmark->digest];
 
-    return match_head(mark, file) == (ssize_t)mark->head_len &&
-           (mark->place.offset == 0 ||
-            (digest_before(file, mark->place.offset, digest) && strcmp(digest, mark->digest) == 0));
+    return match_head(bookmark, file) == (ssize_t)bookmark->head_len &&
+           (bookmark->position.offset == 0 ||
+            (digest_before(file, bookmark->position.offset, digest) &&
+             strcmp(digest, bookmark->digest) == 0));
 }
 
-bool sb_bookmark_is_beyond(const struct sb_bookmark *mark, struct sb_logfile *file)
+bool sb_bookmark_is_beyond(const struct sb_bookmark *bookmark, struct sb_logfile *file)
 {
-    return match_head(mark, file) > 0 && sb_logfile_length(file) < mark->place.offset;
+    return match_head(bookmark, file) > 0 && sb_logfile_length(file) < bookmark->position.offset;
 }
 
-bool sb_bookmark_has_unread(const struct sb_bookmark *mark)
+bool sb_bookmark_has_unread(const struct sb_bookmark *bookmark)
 {
-    if (mark->padded_size && mark->padded_size == mark->status.size && !mark->live)
+    if (bookmark->padded_size && bookmark->padded_size == bookmark->status.size && !bookmark->live)
         return false;
-    return mark->kind == SB_BOOKMARK_READING &&
-           (mark->status.size != mark->place.offset ||
-            (mark->file && mark->file->format != SB_LOGFILE_PLAIN));
+    return bookmark->kind == SB_BOOKMARK_READING &&
+           (bookmark->status.size != bookmark->position.offset ||
+            (bookmark->file && bookmark->file->format != SB_LOGFILE_PLAIN));
 }
 
-void sb_bookmark_skip(struct sb_bookmark *mark)
+void sb_bookmark_skip(struct sb_bookmark *bookmark)
 {
-    read_head(mark, SB_BOOKMARK_HEAD);
-    mark->place = (struct sb_text_stream_place){.offset = sb_logfile_length(mark->file)};
-    mark->head_len = SB_MIN(mark->head_len, mark->place.offset);
-    if (digest_before(mark->file, mark->place.offset, mark->digest))
+    read_head(bookmark, SB_BOOKMARK_HEAD);
+    bookmark->position = (struct sb_text_position){.offset = sb_logfile_length(bookmark->file)};
+    bookmark->head_len = SB_MIN(bookmark->head_len, bookmark->position.offset);
+    if (digest_before(bookmark->file, bookmark->position.offset, bookmark->digest))
         return;
 
     /* It ends with reserved zeros, so only reading can find the end of its text. */
     struct sb_error ignored;
-    sb_bookmark_count_lines(mark, &ignored);
+    sb_bookmark_count_lines(bookmark, &ignored);
 }
 
 /* The text of a file, from one offset to another. */
@@ -109,52 +111,52 @@ static ssize_t read_range(void *source, void *to, size_t len)
     return got;
 }
 
-enum sb_status sb_bookmark_count_lines(struct sb_bookmark *mark, struct sb_error *err)
+enum sb_status sb_bookmark_count_lines(struct sb_bookmark *bookmark, struct sb_error *err)
 {
-    if (mark->place.offset == 0 || mark->place.encoding != SB_ENCODING_UNKNOWN)
+    if (bookmark->position.offset == 0 || bookmark->position.encoding != SB_ENCODING_UNKNOWN)
         return SB_OK;
 
-    struct range range = {mark->file, 0, mark->place.offset};
-    struct sb_text_stream text_stream = {.read = read_range, .source = &range, .growing = true};
+    struct range range = {bookmark->file, 0, bookmark->position.offset};
+    struct sb_text_stream stream = {.read = read_range, .source = &range, .growing = true};
     enum sb_status status = SB_OK;
 
-    for (bool news = true; news && status == SB_OK;) {
-        status = sb_text_stream_fill(&text_stream, 0, &news, err);
+    for (bool progressed = true; progressed && status == SB_OK;) {
+        status = sb_text_stream_fill(&stream, 0, &progressed, err);
 
-        struct sb_bytes text = sb_text_stream_text(&text_stream);
+        struct sb_bytes text = sb_text_stream_text(&stream);
         const char *last = text.len ? memrchr(text.data, '\n', text.len) : NULL;
         if (last || text.len > SB_PAYLOAD_MAX)
-            sb_text_stream_take(&text_stream, last ? (size_t)(last + 1 - text.data) : text.len);
+            sb_text_stream_take(&stream, last ? (size_t)(last + 1 - text.data) : text.len);
     }
 
     /* If the file was truncated meanwhile, the next scan needs the bookmark as it was. */
-    if (status == SB_OK && (!mark->digest[0] || sb_bookmark_is_in(mark, mark->file)) &&
-        digest_before(mark->file, text_stream.place.offset, mark->digest)) {
-        mark->place = text_stream.place;
-        mark->head_len = SB_MIN(mark->head_len, mark->place.offset);
+    if (status == SB_OK && (!bookmark->digest[0] || sb_bookmark_is_in(bookmark, bookmark->file)) &&
+        digest_before(bookmark->file, stream.position.offset, bookmark->digest)) {
+        bookmark->position = stream.position;
+        bookmark->head_len = SB_MIN(bookmark->head_len, bookmark->position.offset);
     }
-    sb_text_stream_free(&text_stream);
+    sb_text_stream_free(&stream);
     return status;
 }
 
-enum sb_status sb_bookmark_read(struct sb_bookmark *mark, const char *name, bool finished,
+enum sb_status sb_bookmark_read(struct sb_bookmark *bookmark, const char *name, bool finished,
                                 enum sb_input_type *type, struct sb_input_body *body,
                                 struct sb_error *err)
 {
-    SB_TRY(sb_bookmark_count_lines(mark, err));
+    SB_TRY(sb_bookmark_count_lines(bookmark, err));
 
-    struct sb_logfile *file = mark->file;
-    struct sb_bookmark before = *mark;
+    struct sb_logfile *file = bookmark->file;
+    struct sb_bookmark before = *bookmark;
 
     /* Taken first, so that it shows a truncation even of a file of which nothing was read. */
-    if (before.head_len < sizeof before.head && sb_bookmark_is_in(mark, file))
+    if (before.head_len < sizeof before.head && sb_bookmark_is_in(bookmark, file))
         read_head(&before, SB_BOOKMARK_HEAD);
 
-    struct range range = {file, mark->place.offset, UINT64_MAX};
-    struct sb_input input = {.text_stream = {.place = mark->place,
-                                             .growing = !finished,
-                                             .read = read_range,
-                                             .source = &range},
+    struct range range = {file, bookmark->position.offset, UINT64_MAX};
+    struct sb_input input = {.stream = {.position = bookmark->position,
+                                        .growing = !finished,
+                                        .read = read_range,
+                                        .source = &range},
                              .name = name,
                              .type = *type,
                              .is_log = true};
@@ -162,25 +164,25 @@ enum sb_status sb_bookmark_read(struct sb_bookmark *mark, const char *name, bool
     struct sb_bookmark after = before;
 
     /* An odd last byte of UTF-16 has been counted as a whole character. */
-    after.place = input.text_stream.place;
-    after.place.offset = SB_MIN(after.place.offset, range.at);
-    after.place.mid_line &= !input.text_stream.ended;
-    after.head_len = SB_MIN(after.head_len, after.place.offset);
-    if (status == SB_OK && after.place.offset > mark->place.offset &&
-        digest_before(file, after.place.offset, after.digest) &&
+    after.position = input.stream.position;
+    after.position.offset = SB_MIN(after.position.offset, range.at);
+    after.position.mid_line &= !input.stream.ended;
+    after.head_len = SB_MIN(after.head_len, after.position.offset);
+    if (status == SB_OK && after.position.offset > bookmark->position.offset &&
+        digest_before(file, after.position.offset, after.digest) &&
         (file->format != SB_LOGFILE_PLAIN ||
-         (sb_bookmark_is_in(&before, file) && sb_bookmark_is_in(mark, file)))) {
-        *mark = after;
-        mark->written_when_read =
-            mark->status.size == mark->place.offset ? mark->status.written : 0;
-        mark->status.size = file->format == SB_LOGFILE_PLAIN
-                                ? SB_MAX(mark->status.size, mark->place.offset)
-                                : mark->status.size;
+         (sb_bookmark_is_in(&before, file) && sb_bookmark_is_in(bookmark, file)))) {
+        *bookmark = after;
+        bookmark->written_when_read =
+            bookmark->status.size == bookmark->position.offset ? bookmark->status.written : 0;
+        bookmark->status.size = file->format == SB_LOGFILE_PLAIN
+                                    ? SB_MAX(bookmark->status.size, bookmark->position.offset)
+                                    : bookmark->status.size;
         *type = input.type;
     } else {
         body->events = 0;
-        if (finished && range.at == mark->place.offset && file->format == SB_LOGFILE_PLAIN)
-            mark->padded_size = mark->status.size;
+        if (finished && range.at == bookmark->position.offset && file->format == SB_LOGFILE_PLAIN)
+            bookmark->padded_size = bookmark->status.size;
     }
     sb_input_free(&input);
     return status;

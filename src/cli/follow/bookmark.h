@@ -1,7 +1,7 @@
-/* bookmark.h - how far one file of a log has been read, and how to know that file again.
+/* bookmark.h - how far one file of a log has been read, and how to recognise that file later.
  *
  * Names change, inodes are used again and a truncated file may grow back. So a file holds a
- * bookmark only if it has the same first bytes, and the same bytes just before the place.
+ * bookmark only if it has the same first bytes, and the same bytes just before the position.
  */
 #ifndef SB_CLI_FOLLOW_BOOKMARK_H
 #define SB_CLI_FOLLOW_BOOKMARK_H
@@ -14,7 +14,7 @@ enum { SB_BOOKMARK_HEAD = 256 };
 
 /* State files hold these numbers. */
 enum sb_bookmark_kind {
-    SB_BOOKMARK_READING,  /* Whatever follows the place is published. */
+    SB_BOOKMARK_READING,  /* Whatever follows the position is published. */
     SB_BOOKMARK_FINISHED, /* A compressed file that has been read to its end. */
     SB_BOOKMARK_COPY,     /* Another file has the same text, and is read instead. */
     SB_BOOKMARK_SKIPPED   /* A compressed file that is too old, or cannot be read. */
@@ -26,10 +26,10 @@ struct sb_bookmark {
     struct sb_file_status status; /* As it was then. */
     bool live;                    /* It had the log's own name. */
 
-    struct sb_text_stream_place place;
+    struct sb_text_position position;
     char head[SB_BOOKMARK_HEAD];
     size_t head_len;
-    char digest[2 * SB_HASH_SIZE + 1]; /* Of the bytes before the place. */
+    char digest[2 * SB_HASH_SIZE + 1]; /* Of the bytes before the position. */
     int64_t written_when_read;         /* The file's time when it was read to its end; or 0. */
 
     /* These are not saved. */
@@ -41,28 +41,28 @@ struct sb_bookmark {
     int64_t writer_seen;     /* With the deleted file open; on the steady clock. */
 };
 
-void sb_bookmark_free(struct sb_bookmark *mark);
+void sb_bookmark_free(struct sb_bookmark *bookmark);
 
 /* Takes the file, and closes any that it had. */
-void sb_bookmark_attach(struct sb_bookmark *mark, struct sb_logfile *file, const char *path);
+void sb_bookmark_attach(struct sb_bookmark *bookmark, struct sb_logfile *file, const char *path);
 
-bool sb_bookmark_is_in(const struct sb_bookmark *mark, struct sb_logfile *file);
+bool sb_bookmark_is_in(const struct sb_bookmark *bookmark, struct sb_logfile *file);
 
-/* Whether the file starts as the bookmark's does, and ends before the place. */
-bool sb_bookmark_is_beyond(const struct sb_bookmark *mark, struct sb_logfile *file);
+/* Whether the file starts as the bookmark's does, and ends before the position. */
+bool sb_bookmark_is_beyond(const struct sb_bookmark *bookmark, struct sb_logfile *file);
 
-/* Whether the file had bytes after the place, when it was last seen. */
-bool sb_bookmark_has_unread(const struct sb_bookmark *mark);
+/* Whether the file had bytes after the position, when it was last seen. */
+bool sb_bookmark_has_unread(const struct sb_bookmark *bookmark);
 
 /* Moves to the end of the file without reading it. */
-void sb_bookmark_skip(struct sb_bookmark *mark);
+void sb_bookmark_skip(struct sb_bookmark *bookmark);
 
 /* After a skip, counts the lines, and goes back to the start of one that was half written. */
-enum sb_status sb_bookmark_count_lines(struct sb_bookmark *mark, struct sb_error *err);
+enum sb_status sb_bookmark_count_lines(struct sb_bookmark *bookmark, struct sb_error *err);
 
 /* Reads the next body, and moves past it. The body has no events if no whole line is left, or if
  * the file was truncated meanwhile. If `finished`, a last line needs no end. */
-enum sb_status sb_bookmark_read(struct sb_bookmark *mark, const char *name, bool finished,
+enum sb_status sb_bookmark_read(struct sb_bookmark *bookmark, const char *name, bool finished,
                                 enum sb_input_type *type, struct sb_input_body *body,
                                 struct sb_error *err);
 

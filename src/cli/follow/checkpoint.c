@@ -148,7 +148,7 @@ static bool read_path(const json_t *value, char **path)
 }
 
 /* The members that both formats have. */
-static bool read_place(json_t *object, struct sb_bookmark *mark)
+static bool read_position(json_t *object, struct sb_bookmark *bookmark)
 {
     json_int_t inode = 0, offset = 0, lines = 0;
     int mid_line = 0, encoding = 0, line_end = 0;
@@ -159,76 +159,78 @@ static bool read_place(json_t *object, struct sb_bookmark *mark)
                     "digest", &digest) != 0 ||
         offset < 0 || (unsigned)encoding > SB_ENCODING_16BE || (unsigned)line_end > SB_LINE_END_CR)
         return false;
-    mark->status.inode = (uint64_t)inode;
-    mark->place =
-        (struct sb_text_stream_place){(uint64_t)offset, (uint64_t)lines, mid_line,
-                                      (enum sb_encoding)encoding, (enum sb_line_end)line_end};
-    return sb_text_copy(mark->digest, sizeof mark->digest, sb_bytes_of(digest));
+    bookmark->status.inode = (uint64_t)inode;
+    bookmark->position =
+        (struct sb_text_position){(uint64_t)offset, (uint64_t)lines, mid_line,
+                                  (enum sb_encoding)encoding, (enum sb_line_end)line_end};
+    return sb_text_copy(bookmark->digest, sizeof bookmark->digest, sb_bytes_of(digest));
 }
 
 static struct sb_bookmark *add_bookmark(struct sb_logset *log)
 {
-    SB_PUSH(log->marks, log->count, SB_NEW(struct sb_bookmark));
-    return log->marks[log->count - 1];
+    SB_PUSH(log->bookmarks, log->count, SB_NEW(struct sb_bookmark));
+    return log->bookmarks[log->count - 1];
 }
 
-static bool read_bookmark(json_t *object, struct sb_bookmark *mark)
+static bool read_bookmark(json_t *object, struct sb_bookmark *bookmark)
 {
-    json_int_t size = 0, made = 0, written = 0;
+    json_int_t size = 0, created = 0, written = 0;
     json_t *path = NULL, *head = NULL;
     int kind = 0, live = 0;
     struct sb_buf bytes = {0};
     bool sound =
         json_unpack(object, "{so so si sb sI sI sI}", "path", &path, "head", &head, "kind", &kind,
-                    "live", &live, "size", &size, "made", &made, "written", &written) == 0 &&
+                    "live", &live, "size", &size, "made", &created, "written", &written) == 0 &&
         (unsigned)kind <= SB_BOOKMARK_SKIPPED && written > INT64_MIN / 2 &&
-        written < INT64_MAX / 2 && read_place(object, mark) && read_path(path, &mark->path) &&
-        read_bytes(head, &bytes) && bytes.len <= sizeof mark->head;
+        written < INT64_MAX / 2 && read_position(object, bookmark) &&
+        read_path(path, &bookmark->path) && read_bytes(head, &bytes) &&
+        bytes.len <= sizeof bookmark->head;
 
     if (sound) {
-        mark->kind = (enum sb_bookmark_kind)kind;
-        mark->live = live;
-        mark->status.size = (uint64_t)size;
-        mark->status.made = made;
-        mark->status.written = written;
-        mark->written_when_read = json_integer_value(json_object_get(object, "written_when_read"));
-        mark->head_len = bytes.len;
-        memcpy(mark->head, sb_buf_text(&bytes), bytes.len);
+        bookmark->kind = (enum sb_bookmark_kind)kind;
+        bookmark->live = live;
+        bookmark->status.size = (uint64_t)size;
+        bookmark->status.created = created;
+        bookmark->status.written = written;
+        bookmark->written_when_read =
+            json_integer_value(json_object_get(object, "written_when_read"));
+        bookmark->head_len = bytes.len;
+        memcpy(bookmark->head, sb_buf_text(&bytes), bytes.len);
     }
     sb_buf_free(&bytes);
     return sound;
 }
 
-static json_t *describe_bookmark(const struct sb_bookmark *mark)
+static json_t *describe_bookmark(const struct sb_bookmark *bookmark)
 {
-    const struct sb_text_stream_place *place = &mark->place;
-    const struct sb_file_status *status = &mark->status;
+    const struct sb_text_position *position = &bookmark->position;
+    const struct sb_file_status *status = &bookmark->status;
 
-    return json_pack("{so si sb sI sI sI sI sI sI sb si si so ss sI}", "path",
-                     describe_bytes(sb_bytes_of(mark->path)), "kind", mark->kind, "live",
-                     mark->live, "inode", (json_int_t)status->inode, "size",
-                     (json_int_t)status->size, "made", (json_int_t)status->made, "written",
-                     (json_int_t)status->written, "offset", (json_int_t)place->offset, "lines",
-                     (json_int_t)place->lines, "mid_line", place->mid_line, "encoding",
-                     place->encoding, "line_end", place->line_end, "head",
-                     describe_bytes((struct sb_bytes){mark->head, mark->head_len}), "digest",
-                     mark->digest, "written_when_read", (json_int_t)mark->written_when_read);
+    return json_pack(
+        "{so si sb sI sI sI sI sI sI sb si si so ss sI}", "path",
+        describe_bytes(sb_bytes_of(bookmark->path)), "kind", bookmark->kind, "live", bookmark->live,
+        "inode", (json_int_t)status->inode, "size", (json_int_t)status->size, "made",
+        (json_int_t)status->created, "written", (json_int_t)status->written, "offset",
+        (json_int_t)position->offset, "lines", (json_int_t)position->lines, "mid_line",
+        position->mid_line, "encoding", position->encoding, "line_end", position->line_end, "head",
+        describe_bytes((struct sb_bytes){bookmark->head, bookmark->head_len}), "digest",
+        bookmark->digest, "written_when_read", (json_int_t)bookmark->written_when_read);
 }
 
 static bool read_log(json_t *object, struct sb_logset *log)
 {
     struct sb_lognames *names = &log->names;
     json_t *files = NULL, *patterns = NULL, *target = NULL;
-    json_int_t horizon = 0, left = 0, target_written = 0;
+    json_int_t ignore_until = 0, finished_inode = 0, target_written = 0;
     bool sound = json_unpack(object, "{so so so sI sI sI}", "files", &files, "patterns", &patterns,
                              "target", &target, "target_written", &target_written, "horizon",
-                             &horizon, "left", &left) == 0 &&
+                             &ignore_until, "left", &finished_inode) == 0 &&
                  json_is_array(files) &&
                  (json_is_null(target) || read_path(target, &names->target));
 
-    log->horizon = horizon;
+    log->ignore_until = ignore_until;
     log->reported_copytruncate = json_is_true(json_object_get(object, "reported_copytruncate"));
-    log->left = (uint64_t)left;
+    log->finished_inode = (uint64_t)finished_inode;
     names->target_written = target_written;
     for (size_t i = 0; sound && i < json_array_size(files); i++)
         sound = read_bookmark(json_array_get(files, i), add_bookmark(log));
@@ -247,13 +249,13 @@ static json_t *describe_log(const struct sb_logset *log)
     json_t *files = json_array(), *patterns = json_array();
 
     for (size_t i = 0; i < log->count; i++)
-        json_array_append_new(files, describe_bookmark(log->marks[i]));
+        json_array_append_new(files, describe_bookmark(log->bookmarks[i]));
     for (size_t i = 0; i < names->patterns.count; i++)
         json_array_append_new(patterns, describe_bytes(sb_bytes_of(names->patterns.items[i])));
     return json_pack("{so so so sI sI sI sb}", "files", files, "patterns", patterns, "target",
                      names->target ? describe_bytes(sb_bytes_of(names->target)) : json_null(),
                      "target_written", (json_int_t)names->target_written, "horizon",
-                     (json_int_t)log->horizon, "left", (json_int_t)log->left,
+                     (json_int_t)log->ignore_until, "left", (json_int_t)log->finished_inode,
                      "reported_copytruncate", log->reported_copytruncate);
 }
 
@@ -261,16 +263,17 @@ static json_t *describe_log(const struct sb_logset *log)
 static bool read_log_of_format_1(json_t *object, const json_t *file, struct sb_logset *log)
 {
     struct sb_bookmark read = {.live = true};
-    json_int_t written = 0, left = 0;
+    json_int_t written = 0, finished_inode = 0;
 
-    if (!read_place(object, &read) ||
-        json_unpack(object, "{s{sI sI}}", "horizon", "written", &written, "left", &left) != 0 ||
+    if (!read_position(object, &read) ||
+        json_unpack(object, "{s{sI sI}}", "horizon", "written", &written, "left",
+                    &finished_inode) != 0 ||
         !read_path(file, &log->names.target))
         return false;
-    log->horizon = log->names.target_written = read.status.written = written;
-    log->left = (uint64_t)left;
+    log->ignore_until = log->names.target_written = read.status.written = written;
+    log->finished_inode = (uint64_t)finished_inode;
     if (read.status.inode) {
-        read.status.size = read.place.offset;
+        read.status.size = read.position.offset;
         read.path = sb_strdup(log->names.target);
         *add_bookmark(log) = read;
     }
@@ -305,7 +308,7 @@ static bool read_body(json_t *object, struct sb_bytes bytes, struct sb_checkpoin
         return false;
     body->events = (uint64_t)events;
     body->first_line = (uint64_t)first_line;
-    body->fault.status = malformed ? SB_INVALID : SB_OK;
+    body->malformed.status = malformed ? SB_INVALID : SB_OK;
     SB_PUSH(body->matches, body->match_count, (struct sb_line_match){1, body->first_line});
     sb_buf_add(&body->bytes, bytes.data, bytes.len);
     return sb_text_copy(checkpoint->key, sizeof checkpoint->key, sb_bytes_of(key));
@@ -318,7 +321,7 @@ static json_t *describe_body(const struct sb_checkpoint *checkpoint)
     if (body->events == 0)
         return json_null();
     return json_pack("{ss ss sb sI sI sI}", "key", checkpoint->key, "type",
-                     sb_input_type_names[body->type], "malformed", body->fault.status != SB_OK,
+                     sb_input_type_names[body->type], "malformed", body->malformed.status != SB_OK,
                      "events", (json_int_t)body->events, "first_line", (json_int_t)body->first_line,
                      "size", (json_int_t)body->bytes.len);
 }

@@ -1,8 +1,8 @@
-/* checkpoint.h - a follower's state file: how far it has read, and the body that it is sending.
+/* checkpoint.h - the state file of publish --follow: how far it has read each file of the log, and
+ * the request body that it is sending.
  *
- * The file is a line of JSON and then the body's bytes, so the body can go again whatever has
- * become of the log. It is replaced whole and synced. A lock on FILE.lock keeps out a second
- * follower.
+ * The file is a line of JSON and then the body's bytes, so the body can be sent again even if the
+ * log is gone. It is replaced whole and synced. A lock on FILE.lock keeps out a second follower.
  */
 #ifndef SB_CLI_FOLLOW_CHECKPOINT_H
 #define SB_CLI_FOLLOW_CHECKPOINT_H

@@ -10,7 +10,7 @@
 #include "cli/framework/print.h"
 #include "cli/framework/progress.h"
 
-#define LOOK_EVERY (200 * SB_MILLISECOND)
+#define POLL_INTERVAL (200 * SB_MILLISECOND)
 #define LINE_END_WAIT (2 * SB_SECOND) /* How long a rotated file's half line holds up the rest. */
 
 struct follower {
@@ -27,7 +27,7 @@ static enum sb_status save(struct follower *follower, struct sb_error *err)
     return sb_checkpoint_save(&follower->state, &follower->log, err);
 }
 
-static void report_fault(const struct follower *follower, const char *path)
+static void report_malformed(const struct follower *follower, const char *path)
 {
     const struct sb_input_body *body = &follower->state.body;
     char others[64] = "";
@@ -36,7 +36,7 @@ static void report_fault(const struct follower *follower, const char *path)
         snprintf(others, sizeof others, ", as is each up to line %" PRIu64, body->last_line);
     sb_progress_erase();
     sb_print_remark("signalbox", "%s: line %" PRIu64 ": %s; it is sent as text to %s/malformed%s",
-                    path, body->first_line, body->fault.text, follower->options->topic, others);
+                    path, body->first_line, body->malformed.text, follower->options->topic, others);
 }
 
 static enum sb_status send_body(struct follower *follower, bool resumed, struct sb_error *err)
@@ -64,67 +64,67 @@ static enum sb_status send_body(struct follower *follower, bool resumed, struct 
     return SB_OK;
 }
 
-static void finish_compressed(struct follower *follower, struct sb_bookmark *mark)
+static void finish_compressed(struct follower *follower, struct sb_bookmark *bookmark)
 {
-    if (mark->file->damaged) {
+    if (bookmark->file->damaged) {
         sb_progress_erase();
         sb_print_remark("signalbox",
                         "%s is damaged or cut short; any lines after line %" PRIu64
                         " were not published",
-                        mark->path, mark->place.lines);
+                        bookmark->path, bookmark->position.lines);
     }
-    mark->kind = SB_BOOKMARK_FINISHED;
-    sb_logfile_release(mark->file);
+    bookmark->kind = SB_BOOKMARK_FINISHED;
+    sb_logfile_release(bookmark->file);
     follower->log.changed = true;
 }
 
 /* Sends the file's next body. *moved is false if it had no whole line. */
-static enum sb_status send_from(struct follower *follower, struct sb_bookmark *mark, bool *moved,
-                                struct sb_error *err)
+static enum sb_status send_from(struct follower *follower, struct sb_bookmark *bookmark,
+                                bool *moved, struct sb_error *err)
 {
     struct sb_checkpoint *state = &follower->state;
-    uint64_t offset = mark->place.offset;
+    uint64_t offset = bookmark->position.offset;
 
-    if (sb_bookmark_read(mark, follower->log.names.path,
-                         sb_logset_is_finished(&follower->log, mark), &state->type, &state->body,
-                         err) != SB_OK)
-        return sb_error_wrap(err, "%s", mark->path);
-    follower->offset = mark->place.offset;
-    *moved = mark->place.offset != offset || state->body.events;
+    if (sb_bookmark_read(bookmark, follower->log.names.path,
+                         sb_logset_is_finished(&follower->log, bookmark), &state->type,
+                         &state->body, err) != SB_OK)
+        return sb_error_wrap(err, "%s", bookmark->path);
+    follower->offset = bookmark->position.offset;
+    *moved = bookmark->position.offset != offset || state->body.events;
     follower->log.changed |= *moved;
-    if (!*moved && mark->file->format != SB_LOGFILE_PLAIN)
-        finish_compressed(follower, mark);
+    if (!*moved && bookmark->file->format != SB_LOGFILE_PLAIN)
+        finish_compressed(follower, bookmark);
     if (state->body.events == 0)
         return SB_OK;
 
-    if (state->body.fault.status != SB_OK)
-        report_fault(follower, mark->path);
+    if (state->body.malformed.status != SB_OK)
+        report_malformed(follower, bookmark->path);
     sb_sender_make_key(state->key);
     SB_TRY(save(follower, err));
     return send_body(follower, false, err);
 }
 
 /* So that a rotated file's last line comes before the next file's first, even if it has no end. */
-static bool holds_up_later_files(struct sb_bookmark *mark)
+static bool holds_up_later_files(struct sb_bookmark *bookmark)
 {
-    if (mark->live || !sb_bookmark_has_unread(mark))
+    if (bookmark->live || !sb_bookmark_has_unread(bookmark))
         return false;
-    if (!mark->waiting_since)
-        mark->waiting_since = sb_steady_time();
-    return sb_steady_time() - mark->waiting_since < LINE_END_WAIT;
+    if (!bookmark->waiting_since)
+        bookmark->waiting_since = sb_steady_time();
+    return sb_steady_time() - bookmark->waiting_since < LINE_END_WAIT;
 }
 
 /* Sends one body from the oldest file that has one, or else sets *idle. */
 static enum sb_status step(struct follower *follower, bool *idle, struct sb_error *err)
 {
     struct sb_logset *log = &follower->log;
-    bool settled = false, moved = false;
+    bool stable = false, moved = false;
 
-    SB_TRY(sb_logset_scan(log, &settled, err));
-    for (size_t i = 0; settled && !moved && i < log->count; i++) {
-        if (sb_bookmark_has_unread(log->marks[i]))
-            SB_TRY(send_from(follower, log->marks[i], &moved, err));
-        if (!moved && holds_up_later_files(log->marks[i]))
+    SB_TRY(sb_logset_scan(log, &stable, err));
+    for (size_t i = 0; stable && !moved && i < log->count; i++) {
+        if (sb_bookmark_has_unread(log->bookmarks[i]))
+            SB_TRY(send_from(follower, log->bookmarks[i], &moved, err));
+        if (!moved && holds_up_later_files(log->bookmarks[i]))
             break;
     }
     *idle = !moved;
@@ -136,10 +136,10 @@ static enum sb_status begin(struct follower *follower, struct sb_error *err)
     struct sb_logset *log = &follower->log;
 
     SB_TRY(sb_logset_begin(log, err));
-    for (bool settled = false; !settled;)
-        SB_TRY(sb_logset_scan(log, &settled, err));
+    for (bool stable = false; !stable;)
+        SB_TRY(sb_logset_scan(log, &stable, err));
 
-    struct sb_bookmark *last = log->count ? log->marks[log->count - 1] : NULL;
+    struct sb_bookmark *last = log->count ? log->bookmarks[log->count - 1] : NULL;
     if (follower->options->from_end && last && last->live) {
         sb_bookmark_skip(last);
         SB_TRY(sb_bookmark_count_lines(last, err));
@@ -186,7 +186,7 @@ static enum sb_status run(struct follower *follower, struct sb_error *err)
         if (idle && follower->log.changed)
             SB_TRY(save(follower, err));
         if (idle)
-            sb_sender_pause(LOOK_EVERY);
+            sb_sender_pause(POLL_INTERVAL);
     }
     return follower->log.changed ? save(follower, err) : SB_OK;
 }

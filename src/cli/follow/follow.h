@@ -1,7 +1,8 @@
 /* follow.h - publishes the lines of a log as they are written, each once.
  *
- * A body is saved with its key, and with the place after it, before it is first sent. So after a
- * crash at any moment, sending the saved body and reading on loses nothing and repeats nothing.
+ * Each request body is saved with its idempotency key, and with the position after it, before it is
+ * first sent. So after a crash at any moment, sending the saved body and reading on loses nothing
+ * and repeats nothing.
  */
 #ifndef SB_CLI_FOLLOW_FOLLOW_H
 #define SB_CLI_FOLLOW_FOLLOW_H

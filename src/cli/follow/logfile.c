@@ -54,7 +54,7 @@ static bool examine(int fd, const char *path, struct sb_file_status *out)
         .device = makedev(found.stx_dev_major, found.stx_dev_minor),
         .inode = found.stx_ino,
         .size = found.stx_size,
-        .made = found.stx_mask & STATX_BTIME ? nanoseconds(found.stx_btime) : 0,
+        .created = found.stx_mask & STATX_BTIME ? nanoseconds(found.stx_btime) : 0,
         .written = nanoseconds(found.stx_mtime),
         .changed = nanoseconds(found.stx_ctime),
         .deleted = found.stx_nlink == 0};

@@ -14,7 +14,7 @@
 
 struct sb_file_status {
     uint64_t device, inode, size;
-    int64_t made, written, changed; /* Nanoseconds. made is 0 where births are not recorded. */
+    int64_t created, written, changed; /* Nanoseconds. made is 0 where births are not recorded. */
     bool deleted;
 };
 
@@ -30,7 +30,7 @@ static inline bool sb_file_is_same(const struct sb_file_status *a, const struct 
 static inline bool sb_file_has_inode_of(const struct sb_file_status *a,
                                         const struct sb_file_status *b)
 {
-    return a->inode == b->inode && (!a->made || !b->made || a->made == b->made);
+    return a->inode == b->inode && (!a->created || !b->created || a->created == b->created);
 }
 
 enum sb_logfile_format {

@@ -245,8 +245,8 @@ static int compare_ages(const void *left, const void *right)
         return a->live ? 1 : -1;
     if (a->status.written != b->status.written)
         return a->status.written < b->status.written ? -1 : 1;
-    if (a->status.made != b->status.made)
-        return a->status.made < b->status.made ? -1 : 1;
+    if (a->status.created != b->status.created)
+        return a->status.created < b->status.created ? -1 : 1;
 
     /* Within one tick of the clock: a date rises with time, and logrotate's number falls. */
     bool dated = count_digits(sb_bytes_of(base_name(a->path))) >= DATE_DIGITS;
@@ -350,7 +350,7 @@ static void add_passed_targets(struct sb_listing *listing, const struct sb_logna
         const struct sb_logname *name = &between.items[i];
         char *own = sb_strndup(name->path, folder_of(name->path).len);
 
-        if (name->status.made >= names->target_written && differ_only_in_numbers(own, folder))
+        if (name->status.created >= names->target_written && differ_only_in_numbers(own, folder))
             sb_listing_add(listing, name->path);
         free(own);
     }

@@ -1,4 +1,4 @@
-/* lognames.h - which paths belong to a log.
+/* lognames.h - decides which paths belong to a log: its live file and its rotated ones.
  *
  * The log's path is resolved anew each time, since any link in it may move. A rotated file lies
  * beside the log or the link's target, under a name that cannot well be another log's: app.log.1,

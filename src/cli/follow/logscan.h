@@ -1,4 +1,4 @@
-/* logscan.h - one scan of a log's files, as the parts of logset share it. */
+/* logscan.h - the state of one scan of a log's files, and its steps. Only logset*.c include it. */
 #ifndef SB_CLI_FOLLOW_LOGSCAN_H
 #define SB_CLI_FOLLOW_LOGSCAN_H
 
@@ -22,7 +22,7 @@ enum { FILES_KEPT = 64, FILES_MAX = 128, COMPARED = 4096 };
 struct sb_logscan {
     struct sb_logset *set;
     struct sb_listing listing; /* A name is taken once it has a bookmark. */
-    bool unsettled;            /* The files changed under the scan, or one is still being sought. */
+    bool must_rescan;          /* The files changed under the scan, or one is still being sought. */
     bool postponed;            /* A file is left for a later scan. */
     bool found_rotated;        /* There is a rotated file that has not been seen before. */
 };
@@ -32,9 +32,9 @@ static inline bool is_recent(int64_t time, int64_t span)
     return llabs(sb_wall_time() * 1000 - time) < span;
 }
 
-static inline bool is_plain(const struct sb_bookmark *mark)
+static inline bool is_plain(const struct sb_bookmark *bookmark)
 {
-    return mark->file && mark->file->format == SB_LOGFILE_PLAIN;
+    return bookmark->file && bookmark->file->format == SB_LOGFILE_PLAIN;
 }
 
 static inline bool starts_with(const char *text, const char *start)
@@ -57,7 +57,7 @@ void sb_logset_remove(struct sb_logset *set, size_t index);
 struct sb_logfile *sb_logscan_open(struct sb_logscan *scan, const struct sb_logname *name);
 
 /* Learns where an open file is now. */
-void sb_logset_note_move(struct sb_logset *set, struct sb_bookmark *mark);
+void sb_logset_note_move(struct sb_logset *set, struct sb_bookmark *bookmark);
 
 /* Closes each file that no longer holds its bookmark. */
 void sb_logset_refresh(struct sb_logset *set);
@@ -68,14 +68,14 @@ void sb_logscan_take_open_files(struct sb_logscan *scan);
 /* Gives a file to each bookmark that has none, if one holds it. */
 void sb_logscan_find_files(struct sb_logscan *scan);
 
-/* Afterwards every bookmark has a file, or the scan is unsettled. */
+/* Afterwards every bookmark has a file, or the scan must be repeated. */
 void sb_logscan_give_up_on_missing(struct sb_logscan *scan);
 
 /* Gives a file a bookmark at its end. */
-void sb_logscan_admit_old(struct sb_logscan *scan, struct sb_logname *name);
+void sb_logscan_add_old_file(struct sb_logscan *scan, struct sb_logname *name);
 
 /* Gives a bookmark to each name that has not been taken. */
-void sb_logscan_admit_all(struct sb_logscan *scan);
+void sb_logscan_add_files(struct sb_logscan *scan);
 
 /* Says that the log is rotated that way, once for each state file. */
 void sb_logset_report_copytruncate(struct sb_logset *set);

@@ -10,29 +10,29 @@
 struct sb_bookmark *sb_logset_add(struct sb_logset *set, struct sb_logfile *file,
                                   struct sb_logname *name, enum sb_bookmark_kind kind)
 {
-    struct sb_bookmark *mark = SB_NEW(struct sb_bookmark);
+    struct sb_bookmark *bookmark = SB_NEW(struct sb_bookmark);
 
-    mark->kind = kind;
-    mark->live = name->live;
-    sb_bookmark_attach(mark, file, name->path);
-    SB_PUSH(set->marks, set->count, mark);
+    bookmark->kind = kind;
+    bookmark->live = name->live;
+    sb_bookmark_attach(bookmark, file, name->path);
+    SB_PUSH(set->bookmarks, set->count, bookmark);
     name->taken = set->changed = true;
-    return mark;
+    return bookmark;
 }
 
 void sb_logset_remove(struct sb_logset *set, size_t index)
 {
-    struct sb_bookmark *mark = set->marks[index];
+    struct sb_bookmark *bookmark = set->bookmarks[index];
 
-    if (is_plain(mark) && mark->kind == SB_BOOKMARK_READING && mark->status.deleted) {
-        if (!sb_close_deleted(mark->file))
+    if (is_plain(bookmark) && bookmark->kind == SB_BOOKMARK_READING && bookmark->status.deleted) {
+        if (!sb_close_deleted(bookmark->file))
             warn("%s is deleted, but another process still has it open; any lines that it writes "
                  "after line %" PRIu64 " may not be published, so have it reopen its log",
-                 mark->path, mark->place.lines);
-        mark->file = NULL;
+                 bookmark->path, bookmark->position.lines);
+        bookmark->file = NULL;
     }
-    sb_bookmark_free(mark);
-    memmove(set->marks + index, set->marks + index + 1,
+    sb_bookmark_free(bookmark);
+    memmove(set->bookmarks + index, set->bookmarks + index + 1,
             (--set->count - index) * sizeof(struct sb_bookmark *));
     set->changed = true;
 }
@@ -41,7 +41,7 @@ void sb_logset_free(struct sb_logset *set)
 {
     while (set->count)
         sb_logset_remove(set, set->count - 1);
-    free(set->marks);
+    free(set->bookmarks);
     sb_lognames_free(&set->names);
     sb_strings_free(&set->unreadable);
 }
@@ -53,10 +53,10 @@ struct sb_logfile *sb_logscan_open(struct sb_logscan *scan, const struct sb_logn
     if (file && sb_file_is_same(&file->status, &name->status))
         return file;
     if (file || errno == ENOENT) {
-        scan->unsettled = true;
-    } else if (!is_recent(name->status.made, SECOND) && /* Its owner may be about to be set. */
+        scan->must_rescan = true;
+    } else if (!is_recent(name->status.created, SECOND) && /* Its owner may be about to be set. */
                !sb_strings_contain(&scan->set->unreadable, name->path) &&
-               (name->live || name->status.written > scan->set->horizon)) {
+               (name->live || name->status.written > scan->set->ignore_until)) {
         warn("cannot read %s: %s; its lines are not published until it can be read", name->path,
              strerror(errno));
         sb_strings_add(&scan->set->unreadable, name->path);
@@ -83,18 +83,19 @@ static const struct sb_bookmark *note_live(struct sb_logscan *scan)
     const struct sb_bookmark *deleted = NULL;
 
     for (size_t i = 0; i < scan->set->count; i++) {
-        struct sb_bookmark *mark = scan->set->marks[i];
-        bool is_live = live && sb_file_is_same(&mark->status, &live->status);
+        struct sb_bookmark *bookmark = scan->set->bookmarks[i];
+        bool is_live = live && sb_file_is_same(&bookmark->status, &live->status);
 
-        if (mark->live && !is_live) {
+        if (bookmark->live && !is_live) {
             sb_logset_note_move(scan->set,
-                                mark); /* It may have moved since the start of the scan. */
-            deleted = mark->status.deleted ? mark : deleted;
+                                bookmark); /* It may have moved since the start of the scan. */
+            deleted = bookmark->status.deleted ? bookmark : deleted;
         }
-        if (is_live && mark->kind != SB_BOOKMARK_READING) /* A link has been pointed at a copy. */
-            mark->kind = SB_BOOKMARK_READING;
-        scan->set->changed |= mark->live != is_live;
-        mark->live = is_live;
+        if (is_live &&
+            bookmark->kind != SB_BOOKMARK_READING) /* A link has been pointed at a copy. */
+            bookmark->kind = SB_BOOKMARK_READING;
+        scan->set->changed |= bookmark->live != is_live;
+        bookmark->live = is_live;
     }
     return deleted;
 }
@@ -114,7 +115,7 @@ static void note_target(struct sb_logscan *scan)
         bool known = name->status.written <= names->target_written;
 
         for (size_t j = 0; j < scan->set->count; j++)
-            known |= sb_file_is_same(&scan->set->marks[j]->status, &name->status);
+            known |= sb_file_is_same(&scan->set->bookmarks[j]->status, &name->status);
         if (!known)
             warn("%s leads to another file now; if it led to %s meanwhile, those lines were not "
                  "published",
@@ -136,42 +137,42 @@ static bool comes_before(const struct sb_bookmark *a, const struct sb_bookmark *
 }
 
 /* Stable, since files may share a tick of the clock. */
-static void sort_marks(struct sb_logset *set)
+static void sort_bookmarks(struct sb_logset *set)
 {
     for (size_t i = 1; i < set->count; i++) {
-        struct sb_bookmark *mark = set->marks[i];
+        struct sb_bookmark *bookmark = set->bookmarks[i];
         size_t at = i;
 
-        for (; at > 0 && comes_before(mark, set->marks[at - 1]); at--)
-            set->marks[at] = set->marks[at - 1];
-        set->marks[at] = mark;
+        for (; at > 0 && comes_before(bookmark, set->bookmarks[at - 1]); at--)
+            set->bookmarks[at] = set->bookmarks[at - 1];
+        set->bookmarks[at] = bookmark;
     }
 }
 
-bool sb_logset_is_finished(const struct sb_logset *set, const struct sb_bookmark *mark)
+bool sb_logset_is_finished(const struct sb_logset *set, const struct sb_bookmark *bookmark)
 {
-    if (!is_plain(mark))
+    if (!is_plain(bookmark))
         return true;
-    if (mark->live || is_recent(mark->status.written, SECOND))
+    if (bookmark->live || is_recent(bookmark->status.written, SECOND))
         return false;
 
     /* While the new file is empty, the writer may not have heard of the rotation. */
-    for (size_t i = set->count; i-- > 0 && set->marks[i] != mark;)
-        if (set->marks[i]->status.size && set->marks[i]->kind < SB_BOOKMARK_COPY)
+    for (size_t i = set->count; i-- > 0 && set->bookmarks[i] != bookmark;)
+        if (set->bookmarks[i]->status.size && set->bookmarks[i]->kind < SB_BOOKMARK_COPY)
             return true;
     return false;
 }
 
 /* Searching every process is slow, so a writer that was seen counts for a minute. */
-static bool has_writer(struct sb_bookmark *mark)
+static bool has_writer(struct sb_bookmark *bookmark)
 {
-    if (mark->writer_seen && sb_steady_time() - mark->writer_seen < 60 * SB_SECOND)
+    if (bookmark->writer_seen && sb_steady_time() - bookmark->writer_seen < 60 * SB_SECOND)
         return true;
 
-    struct sb_logfile *file = sb_open_through_writer(&mark->status);
-    mark->writer_seen = file ? sb_steady_time() : 0;
+    struct sb_logfile *file = sb_open_through_writer(&bookmark->status);
+    bookmark->writer_seen = file ? sb_steady_time() : 0;
     sb_logfile_close(file);
-    return mark->writer_seen != 0;
+    return bookmark->writer_seen != 0;
 }
 
 /* A deleted file takes space for as long as it is open. */
@@ -180,25 +181,25 @@ static void forget_finished(struct sb_logscan *scan)
     struct sb_logset *set = scan->set;
 
     for (size_t i = set->count; i-- > 0;) {
-        struct sb_bookmark *mark = set->marks[i];
+        struct sb_bookmark *bookmark = set->bookmarks[i];
 
-        if (mark->status.deleted && !sb_bookmark_has_unread(mark) &&
-            (mark->kind != SB_BOOKMARK_READING ||
-             (!is_recent(mark->status.changed, MINUTE) && sb_logset_is_finished(set, mark) &&
-              !has_writer(mark))))
+        if (bookmark->status.deleted && !sb_bookmark_has_unread(bookmark) &&
+            (bookmark->kind != SB_BOOKMARK_READING ||
+             (!is_recent(bookmark->status.changed, MINUTE) &&
+              sb_logset_is_finished(set, bookmark) && !has_writer(bookmark))))
             sb_logset_remove(set, i);
     }
-    while (set->count > FILES_KEPT && !sb_bookmark_has_unread(set->marks[0]) &&
-           set->marks[0]->status.written < set->marks[set->count - 2]->status.written) {
-        struct sb_bookmark *oldest = set->marks[0];
+    while (set->count > FILES_KEPT && !sb_bookmark_has_unread(set->bookmarks[0]) &&
+           set->bookmarks[0]->status.written < set->bookmarks[set->count - 2]->status.written) {
+        struct sb_bookmark *oldest = set->bookmarks[0];
 
         /* One that is listed is read again if it is written to. */
         if (!oldest->status.deleted && !sb_listing_has(&scan->listing, &oldest->status) &&
             has_writer(oldest))
             warn("%s is no longer followed, but its writer still has it open; any lines after line "
                  "%" PRIu64 " will not be published",
-                 oldest->path, oldest->place.lines);
-        set->horizon = SB_MAX(set->horizon, oldest->status.written);
+                 oldest->path, oldest->position.lines);
+        set->ignore_until = SB_MAX(set->ignore_until, oldest->status.written);
         sb_logset_remove(set, 0);
     }
 }
@@ -210,24 +211,24 @@ static void finish(struct sb_logscan *scan)
 
     sb_logscan_take_open_files(scan);
 
-    sb_logscan_admit_all(scan);
-    sort_marks(set);
+    sb_logscan_add_files(scan);
+    sort_bookmarks(set);
     if (deleted && !deleted->copied && !scan->postponed && (scan->found_rotated || has_paused(set)))
         warn(
             "%s was rotated and deleted while the follower was waiting; it is read to its end, but "
             "any later file that was deleted too was not published",
             set->names.path);
-    if (scan->unsettled)
+    if (scan->must_rescan)
         return;
     if (!scan->postponed)
         note_target(scan);
     sb_logscan_report_rewrite(scan);
     forget_finished(scan);
-    set->left = 0;
+    set->finished_inode = 0;
     set->scanned = sb_steady_time();
 }
 
-enum sb_status sb_logset_scan(struct sb_logset *set, bool *settled, struct sb_error *err)
+enum sb_status sb_logset_scan(struct sb_logset *set, bool *stable, struct sb_error *err)
 {
     struct sb_logscan scan = {.set = set};
 
@@ -241,10 +242,10 @@ enum sb_status sb_logset_scan(struct sb_logset *set, bool *settled, struct sb_er
         sb_logscan_take_open_files(&scan);
         sb_logscan_find_files(&scan);
         sb_logscan_give_up_on_missing(&scan);
-        if (!scan.unsettled)
+        if (!scan.must_rescan)
             finish(&scan);
     }
-    *settled = !scan.unsettled;
+    *stable = !scan.must_rescan;
     sb_listing_free(&scan.listing);
     return status;
 }
@@ -256,19 +257,19 @@ enum sb_status sb_logset_begin(struct sb_logset *set, struct sb_error *err)
     int64_t now = sb_wall_time() * 1000;
 
     /* By the files' own times where there are any, since a server's clock may not be ours. */
-    set->horizon = listing.count ? 0 : now - SECOND;
+    set->ignore_until = listing.count ? 0 : now - SECOND;
     for (size_t i = 0; i < listing.count; i++)
-        set->horizon =
-            SB_MAX(set->horizon, listing.items[i].status.written - listing.items[i].live);
+        set->ignore_until =
+            SB_MAX(set->ignore_until, listing.items[i].status.written - listing.items[i].live);
 
     /* Or one file with a wrong time would hide every file until then. */
-    if (set->horizon > now) {
+    if (set->ignore_until > now) {
         struct sb_logscan scan = {.set = set};
 
         for (size_t i = listing.count; i-- > 0 && set->count < FILES_KEPT;)
             if (!listing.items[i].live)
-                sb_logscan_admit_old(&scan, &listing.items[i]);
-        set->horizon = now - SECOND;
+                sb_logscan_add_old_file(&scan, &listing.items[i]);
+        set->ignore_until = now - SECOND;
     }
     sb_listing_free(&listing);
     return status;

@@ -1,4 +1,4 @@
-/* logset.h - the files of a log that is rotated, each with its bookmark.
+/* logset.h - tracks the files of a rotated log. Each has a bookmark: how far it has been read.
  *
  * A scan gives each bookmark the file that holds it now: the same one under any name, or a copy,
  * which may be compressed. Any other file of the log is new, and is read from its start. Files stay
@@ -14,12 +14,13 @@
 /* Starts zeroed. */
 struct sb_logset {
     struct sb_lognames names;
-    struct sb_bookmark **marks; /* In the order in which to read them. */
+    struct sb_bookmark **bookmarks; /* In the order in which to read them. */
     size_t count;
 
     /* A file with no bookmark is left out unless it was written after this, in nanoseconds. */
-    int64_t horizon;
-    uint64_t left; /* From a state file of format 1: the inode of a file that has been read. */
+    int64_t ignore_until;
+    uint64_t
+        finished_inode; /* From a state file of format 1: the inode of a file that has been read. */
     bool reported_copytruncate;
 
     bool changed;                 /* There is something new to save. The caller clears it. */
@@ -33,10 +34,10 @@ void sb_logset_free(struct sb_logset *set);
 /* For a log that has no state: leaves out what the rotated files hold now. */
 enum sb_status sb_logset_begin(struct sb_logset *set, struct sb_error *err);
 
-/* *settled is false while a rotation is under way. Read nothing then, and scan again soon. */
-enum sb_status sb_logset_scan(struct sb_logset *set, bool *settled, struct sb_error *err);
+/* *stable is false while a rotation is under way. Read nothing then, and scan again soon. */
+enum sb_status sb_logset_scan(struct sb_logset *set, bool *stable, struct sb_error *err);
 
 /* Whether the file has been rotated, and its writer seems to have gone on to another. */
-bool sb_logset_is_finished(const struct sb_logset *set, const struct sb_bookmark *mark);
+bool sb_logset_is_finished(const struct sb_logset *set, const struct sb_bookmark *bookmark);
 
 #endif

@@ -82,9 +82,9 @@ static void list_settings(enum sb_markup markup, bool limits)
                  setting.value);
         if (limits && setting.range[0])
             sb_page_item(markup, titles,
-                         LIST(form, setting.initial, setting.range, live, setting.help));
+                         LIST(form, setting.default_value, setting.range, live, setting.help));
         else if (!limits && !setting.range[0])
-            sb_page_item(markup, titles, LIST(form, setting.initial, live, setting.help));
+            sb_page_item(markup, titles, LIST(form, setting.default_value, live, setting.help));
     }
 }
 

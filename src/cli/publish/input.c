@@ -35,7 +35,7 @@ void sb_input_body_free(struct sb_input_body *body)
 
 void sb_input_free(struct sb_input *input)
 {
-    sb_text_stream_free(&input->text_stream);
+    sb_text_stream_free(&input->stream);
     sb_winlog_free(&input->winlog);
 }
 
@@ -56,8 +56,8 @@ static enum sb_status guess(struct sb_input *input, struct sb_bytes text, bool w
 /* Chooses how the input is split, if enough of it has come. */
 static enum sb_status choose_splitting(struct sb_input *input, struct sb_error *err)
 {
-    struct sb_bytes text = sb_text_stream_text(&input->text_stream);
-    bool whole = input->text_stream.ended || text.len > SB_PAYLOAD_MAX; /* Or enough to judge by. */
+    struct sb_bytes text = sb_text_stream_text(&input->stream);
+    bool whole = input->stream.ended || text.len > SB_PAYLOAD_MAX; /* Or enough to judge by. */
 
     if (input->type == SB_INPUT_UNKNOWN && text.len)
         SB_TRY(guess(input, text, whole, err));
@@ -73,51 +73,51 @@ static enum sb_status choose_splitting(struct sb_input *input, struct sb_error *
 }
 
 static void split_log_line(const struct sb_input *input, struct sb_split *split,
-                           struct sb_error *fault)
+                           struct sb_error *malformed)
 {
-    struct sb_bytes text = sb_text_stream_text(&input->text_stream), value;
-    bool mid_line = input->text_stream.place.mid_line;
+    struct sb_bytes text = sb_text_stream_text(&input->stream), value;
+    bool mid_line = input->stream.position.mid_line;
 
-    if (sb_split_line(text, input->text_stream.ended, split, fault) != SB_OK ||
+    if (sb_split_line(text, input->stream.ended, split, malformed) != SB_OK ||
         split->event.len == 0)
         return;
 
     struct sb_bytes rest = split->event;
     if (mid_line)
-        sb_split_too_large(fault);
-    else if (input->type == SB_INPUT_NDJSON && sb_json_take(&rest, &value, fault) == SB_OK &&
+        sb_split_too_large(malformed);
+    else if (input->type == SB_INPUT_NDJSON && sb_json_take(&rest, &value, malformed) == SB_OK &&
              rest.len)
-        sb_error_set(fault, SB_INVALID, "malformed JSON: more follows the value");
+        sb_error_set(malformed, SB_INVALID, "malformed JSON: more follows the value");
 }
 
 /* A writer that keeps its offset when its file is truncated leaves zeros before its next line. */
-static void skip_hole(struct sb_text_stream *text_stream)
+static void skip_hole(struct sb_text_stream *stream)
 {
-    struct sb_bytes text = sb_text_stream_text(text_stream);
+    struct sb_bytes text = sb_text_stream_text(stream);
     size_t len = 0;
 
-    while (!text_stream->place.mid_line && len < text.len && text.data[len] == '\0')
+    while (!stream->position.mid_line && len < text.len && text.data[len] == '\0')
         len++;
-    sb_text_stream_take(text_stream, len);
+    sb_text_stream_take(stream, len);
     if (len)
-        text_stream->place.mid_line = false;
+        stream->position.mid_line = false;
 }
 
 /* fault is for a line of a log, and err for anything else. */
 static enum sb_status split_next(struct sb_input *input, struct sb_split *split,
-                                 struct sb_error *fault, struct sb_error *err)
+                                 struct sb_error *malformed, struct sb_error *err)
 {
     if (input->is_log)
-        skip_hole(&input->text_stream);
+        skip_hole(&input->stream);
     if (input->splitting == SB_UNDECIDED)
         SB_TRY(choose_splitting(input, err));
 
-    struct sb_bytes text = sb_text_stream_text(&input->text_stream);
-    bool ended = input->text_stream.ended;
+    struct sb_bytes text = sb_text_stream_text(&input->stream);
+    bool ended = input->stream.ended;
     enum sb_status status = SB_OK;
 
     if (input->splitting == SB_BY_LINE && input->is_log)
-        split_log_line(input, split, fault);
+        split_log_line(input, split, malformed);
     else if (input->splitting == SB_BY_LINE)
         status = sb_split_line(text, ended, split, err);
     else if (input->splitting == SB_BY_VALUE)
@@ -130,13 +130,13 @@ static enum sb_status split_next(struct sb_input *input, struct sb_split *split,
         return SB_OK;
 
     uint64_t within = sb_count_line_ends((struct sb_bytes){text.data, split->len});
-    return sb_error_wrap(err, "line %" PRIu64, input->text_stream.place.lines + within + 1);
+    return sb_error_wrap(err, "line %" PRIu64, input->stream.position.lines + within + 1);
 }
 
 static void add_event(const struct sb_input *input, struct sb_input_body *body,
                       struct sb_bytes event)
 {
-    uint64_t line = input->text_stream.place.lines + 1;
+    uint64_t line = input->stream.position.lines + 1;
     uint64_t line_ends = input->splitting == SB_BY_LINE ? 0 : sb_count_line_ends(event);
 
     if (body->events++ == 0) {
@@ -158,29 +158,28 @@ static enum sb_status fill_body(struct sb_input *input, struct sb_input_body *bo
                                 struct sb_error *err)
 {
     int64_t deadline = sb_steady_time() + IDLE;
-    struct sb_error fault = {0};
+    struct sb_error malformed = {0};
 
     while (body->bytes.len < BODY_SIZE && body->events < SB_REQUEST_EVENTS_MAX) {
         struct sb_split split = {0};
         bool progressed = false;
 
-        fault.status = SB_OK;
-        SB_TRY(split_next(input, &split, &fault, err));
+        malformed.status = SB_OK;
+        SB_TRY(split_next(input, &split, &malformed, err));
         if (split.event.len && body->events == 0) {
-            body->fault = fault;
+            body->malformed = malformed;
             deadline = sb_steady_time() + LINGER;
         }
-        if (split.event.len && fault.status != body->fault.status)
+        if (split.event.len && malformed.status != body->malformed.status)
             break;
         if (split.event.len)
             add_event(input, body, split.event);
-        sb_text_stream_take(&input->text_stream, split.len);
+        sb_text_stream_take(&input->stream, split.len);
         if (split.len)
             continue;
 
-        input->ended = input->text_stream.ended;
-        SB_TRY(sb_text_stream_fill(&input->text_stream, deadline - sb_steady_time(), &progressed,
-                                   err));
+        input->ended = input->stream.ended;
+        SB_TRY(sb_text_stream_fill(&input->stream, deadline - sb_steady_time(), &progressed, err));
         if (!progressed)
             break;
     }
@@ -191,11 +190,11 @@ enum sb_status sb_input_next(struct sb_input *input, struct sb_input_body *body,
                              struct sb_error *err)
 {
     *body = (struct sb_input_body){.bytes = {body->bytes.data, 0, body->bytes.cap},
-                                   .first_line = input->text_stream.place.lines + 1,
+                                   .first_line = input->stream.position.lines + 1,
                                    .matches = body->matches};
     SB_TRY(fill_body(input, body, err));
     if (body->events)
         sb_buf_puts(&body->bytes, framings[input->splitting].closing);
-    body->type = body->fault.status == SB_OK ? input->type : SB_INPUT_TEXT;
+    body->type = body->malformed.status == SB_OK ? input->type : SB_INPUT_TEXT;
     return SB_OK;
 }

@@ -17,7 +17,7 @@ struct sb_input_body {
     struct sb_buf bytes;
     uint64_t events;                /* An XML document counts as one. */
     uint64_t first_line, last_line; /* Of the input. */
-    struct sb_error fault;          /* Unless SB_OK, why these lines of a log are set apart. */
+    struct sb_error malformed;      /* Unless SB_OK, why these lines of a log are set apart. */
 
     uint64_t line_ends; /* In bytes. */
     struct sb_line_match {
@@ -32,7 +32,7 @@ void sb_input_body_free(struct sb_input_body *body);
 
 /* Set the first four members, and zero the rest. */
 struct sb_input {
-    struct sb_text_stream text_stream;
+    struct sb_text_stream stream;
     const char *name;
     enum sb_input_type type; /* If SB_INPUT_UNKNOWN, it is guessed before the first event. */
 

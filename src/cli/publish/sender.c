@@ -189,7 +189,8 @@ enum sb_status sb_sender_send(struct sb_sender *sender, const struct sb_input_bo
                                               [SB_INPUT_NDJSON] = "application/x-ndjson",
                                               [SB_INPUT_TEXT] = "text/plain"};
     const struct sb_client_post post = {
-        .path = sb_buf_text(body->fault.status == SB_OK ? &sender->path : &sender->malformed_path),
+        .path =
+            sb_buf_text(body->malformed.status == SB_OK ? &sender->path : &sender->malformed_path),
         .content_type = media_types[body->type],
         .header = sender->priority.len ? sb_buf_text(&sender->priority) : NULL,
         .key = key,

@@ -39,7 +39,8 @@ void sb_sender_close(struct sb_sender *sender);
 
 void sb_sender_make_key(char key[SB_KEY_TEXT]);
 
-/* A body with a fault goes to PATH/malformed. An error names lines as the input numbers them. */
+/* A body of malformed lines goes to PATH/malformed. An error names lines as the input numbers them.
+ */
 enum sb_status sb_sender_send(struct sb_sender *sender, const struct sb_input_body *body,
                               const char *key, struct sb_error *err);
 

@@ -1,5 +1,4 @@
-/* text_stream.h - the text of a file or a pipe, with line feeds for line ends, and how far it has
- * got.
+/* text_stream.h - reads a file or a pipe as UTF-8 text, and keeps the position that it has reached.
  *
  * After a UTF-16 byte-order mark the text is converted to UTF-8, and half a character becomes
  * U+FFFD. If the first line end to arrive is a carriage return, with no line feed in sight, each
@@ -18,7 +17,7 @@ enum sb_encoding { SB_ENCODING_UNKNOWN, SB_ENCODING_BYTES, SB_ENCODING_16LE, SB_
 enum sb_line_end { SB_LINE_END_UNKNOWN, SB_LINE_END_LF, SB_LINE_END_CR };
 
 /* All that it takes to go on reading from somewhere. Zeroed, it is the start. */
-struct sb_text_stream_place {
+struct sb_text_position {
     uint64_t offset, lines; /* Bytes and line ends before it. */
     bool mid_line;
     enum sb_encoding encoding;
@@ -27,27 +26,28 @@ struct sb_text_stream_place {
 
 /* Set the first group of members, and zero the rest. */
 struct sb_text_stream {
-    int fd;                            /* Borrowed, and positioned at the place. */
-    struct sb_text_stream_place place; /* Of the text. */
-    bool growing;                      /* The end of the file is not the end of the text. */
+    int fd;                           /* Borrowed, and positioned at the position. */
+    struct sb_text_position position; /* Of the text. */
+    bool growing;                     /* The end of the file is not the end of the text. */
     ssize_t (*read)(void *source, void *to, size_t len); /* Used instead of fd, if it is set. */
     void *source;
 
     bool ended;
-    struct sb_buf raw, held; /* Not yet converted, and converted. */
-    size_t taken;            /* Of held. */
+    struct sb_buf raw, converted; /* Not yet converted, and converted. */
+    size_t taken;                 /* Of held. */
 };
 
 /* What has arrived and has not been taken. It lasts until the next sb_text_stream_fill. */
-struct sb_bytes sb_text_stream_text(const struct sb_text_stream *text_stream);
+struct sb_bytes sb_text_stream_text(const struct sb_text_stream *stream);
 
-void sb_text_stream_take(struct sb_text_stream *text_stream, size_t len);
+void sb_text_stream_take(struct sb_text_stream *stream, size_t len);
 
-/* Reads once, waiting up to `patience` microseconds. *news says whether bytes or the end came. */
-enum sb_status sb_text_stream_fill(struct sb_text_stream *text_stream, int64_t patience, bool *news,
+/* Reads once, waiting up to `timeout` microseconds. *progressed says whether bytes or the end came.
+ */
+enum sb_status sb_text_stream_fill(struct sb_text_stream *stream, int64_t timeout, bool *progressed,
                                    struct sb_error *err);
 
-void sb_text_stream_free(struct sb_text_stream *text_stream);
+void sb_text_stream_free(struct sb_text_stream *stream);
 
 uint64_t sb_count_line_ends(struct sb_bytes text);
 

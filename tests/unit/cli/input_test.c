@@ -19,7 +19,7 @@ static struct sb_error err;
 static void close_input(void)
 {
     if (input.name)
-        close(input.text_stream.fd);
+        close(input.stream.fd);
     sb_input_free(&input);
     input = (struct sb_input){0};
 }
@@ -37,8 +37,8 @@ static void open_bytes(const char *name, struct sb_bytes bytes)
 {
     close_input();
     input = (struct sb_input){
-        .text_stream = {.fd = memfd_create(name, 0)}, .name = name, .type = SB_INPUT_UNKNOWN};
-    assert_int_equal(pwrite(input.text_stream.fd, bytes.data, bytes.len, 0), bytes.len);
+        .stream = {.fd = memfd_create(name, 0)}, .name = name, .type = SB_INPUT_UNKNOWN};
+    assert_int_equal(pwrite(input.stream.fd, bytes.data, bytes.len, 0), bytes.len);
 }
 
 /* Returns the end to write to. */
@@ -48,8 +48,7 @@ static int open_pipe(const char *name)
 
     close_input();
     assert_int_equal(pipe(ends), 0);
-    input =
-        (struct sb_input){.text_stream = {.fd = ends[0]}, .name = name, .type = SB_INPUT_UNKNOWN};
+    input = (struct sb_input){.stream = {.fd = ends[0]}, .name = name, .type = SB_INPUT_UNKNOWN};
     return ends[1];
 }
 
@@ -168,7 +167,7 @@ static void each_form_gives_its_events(void **state)
         next_body();
         assert_string_equal(sb_buf_text(&body.bytes), forms[i].body);
         assert_true(input.ended);
-        assert_int_equal(input.text_stream.place.offset, forms[i].text.len);
+        assert_int_equal(input.stream.position.offset, forms[i].text.len);
     }
 }
 
@@ -265,7 +264,7 @@ static void one_line_may_hold_more_events_than_a_request(void **state)
         while (next_body())
             events += body.events;
         assert_int_equal(events, 20001);
-        assert_in_range(input.text_stream.held.cap + body.bytes.cap, 0, 8 * SB_MIB);
+        assert_in_range(input.stream.converted.cap + body.bytes.cap, 0, 8 * SB_MIB);
     }
 }
 
@@ -306,7 +305,7 @@ static void an_endless_event_is_refused(void **state)
         add_run('x', 4 * SB_PAYLOAD_MAX);
         open_bytes("endless", sb_buf_bytes(&contents));
         expect_failure("line 2: an event may have at most");
-        assert_in_range(input.text_stream.held.len, 0, 2 * SB_PAYLOAD_MAX);
+        assert_in_range(input.stream.converted.len, 0, 2 * SB_PAYLOAD_MAX);
     }
 }
 
@@ -322,7 +321,7 @@ static void the_bad_lines_of_a_log_come_apart_and_in_pieces(void **state)
     assert_int_equal(body.type, SB_INPUT_TEXT);
     assert_int_equal(next_body(), 2);
     assert_string_equal(sb_buf_text(&body.bytes) + SB_PAYLOAD_MAX - 2, "x\n\xc3\xa9\n");
-    assert_int_equal(body.fault.status, SB_TOO_LARGE);
+    assert_int_equal(body.malformed.status, SB_TOO_LARGE);
     expect_body("1\n", 5);
     assert_int_equal(body.type, SB_INPUT_NDJSON);
 }

@@ -1,4 +1,4 @@
-/* logset_admit.c - whether a file that has no bookmark is new, old, or a copy of another. */
+/* logset_classify.c - whether a file that has no bookmark is new, old, or a copy of another. */
 #include "cli/follow/logscan.h"
 
 static bool agree_at(struct sb_logfile *copy, struct sb_logfile *original, uint64_t offset)
@@ -10,36 +10,36 @@ static bool agree_at(struct sb_logfile *copy, struct sb_logfile *original, uint6
            memcmp(ours, theirs, (size_t)len) == 0;
 }
 
-enum verdict { IS_NEW, IS_COPY, TOO_SOON };
+enum classification { IS_NEW, IS_COPY, TOO_SOON };
 
 /* Text alone does not make a copy, since a job may write the same lines each day. The original
  * must be one that rotation copies: the live file, or one that is compressed and then deleted. */
-static enum verdict compare(const struct sb_bookmark *mark, struct sb_logfile *file,
-                            const char *path)
+static enum classification compare(const struct sb_bookmark *bookmark, struct sb_logfile *file,
+                                   const char *path)
 {
-    const struct sb_file_status *own = &file->status, *other = &mark->status;
+    const struct sb_file_status *own = &file->status, *other = &bookmark->status;
     bool is_fresh = is_recent(own->changed, SECOND);
-    bool is_successor =
-        !mark->copied && (other->deleted || (file->format != SB_LOGFILE_PLAIN && !mark->live &&
-                                             starts_with(path, mark->path)));
+    bool is_successor = !bookmark->copied &&
+                        (other->deleted || (file->format != SB_LOGFILE_PLAIN && !bookmark->live &&
+                                            starts_with(path, bookmark->path)));
 
-    if (!is_plain(mark) || mark->kind != SB_BOOKMARK_READING)
+    if (!is_plain(bookmark) || bookmark->kind != SB_BOOKMARK_READING)
         return IS_NEW;
     if (file->format == SB_LOGFILE_UNSUPPORTED)
         return is_successor ? IS_COPY : IS_NEW;
-    if (!agree_at(file, mark->file, 0))
+    if (!agree_at(file, bookmark->file, 0))
         return IS_NEW;
     if (is_fresh && file->format != SB_LOGFILE_PLAIN)
         return TOO_SOON;
 
     uint64_t length = sb_logfile_length(file);
-    if (!agree_at(file, mark->file, length - SB_MIN(length, COMPARED)))
+    if (!agree_at(file, bookmark->file, length - SB_MIN(length, COMPARED)))
         return IS_NEW;
     if (is_successor)
         return IS_COPY;
-    if (!mark->live)
+    if (!bookmark->live)
         return is_fresh ? TOO_SOON : IS_NEW;
-    if (own->written <= other->made || (own->made && own->made <= other->made))
+    if (own->written <= other->created || (own->created && own->created <= other->created))
         return IS_NEW;
 
     /* Written since the copy and yet no longer: it was truncated, and given the same lines. */
@@ -48,49 +48,52 @@ static enum verdict compare(const struct sb_bookmark *mark, struct sb_logfile *f
     return IS_COPY;
 }
 
-static enum verdict judge(struct sb_logset *set, struct sb_logfile *file, const char *path)
+static enum classification classify(struct sb_logset *set, struct sb_logfile *file,
+                                    const char *path)
 {
     bool is_fresh = is_recent(file->status.changed, SECOND);
-    enum verdict verdict = IS_NEW;
+    enum classification classification = IS_NEW;
     char first;
 
     if (file->status.size == 0 || (is_fresh && sb_logfile_read(file, &first, 1, 0) != 1))
         return TOO_SOON;
     for (size_t i = 0; i < set->count; i++) {
-        enum verdict own = compare(set->marks[i], file, path);
+        enum classification own = compare(set->bookmarks[i], file, path);
 
         if (own == IS_COPY) {
-            set->marks[i]->copied = true;
+            set->bookmarks[i]->copied = true;
             return IS_COPY;
         }
-        verdict = SB_MAX(verdict, own);
+        classification = SB_MAX(classification, own);
     }
-    return verdict;
+    return classification;
 }
 
 /* A copy of a file that was truncated during the scan would pass for a new one. */
 static bool is_live_intact(const struct sb_logset *set)
 {
     for (size_t i = 0; i < set->count; i++)
-        if (set->marks[i]->live && !sb_bookmark_is_in(set->marks[i], set->marks[i]->file))
+        if (set->bookmarks[i]->live &&
+            !sb_bookmark_is_in(set->bookmarks[i], set->bookmarks[i]->file))
             return false;
     return true;
 }
 
-static void admit(struct sb_logscan *scan, struct sb_logname *name, struct sb_logfile *file)
+static void add_new_file(struct sb_logscan *scan, struct sb_logname *name, struct sb_logfile *file)
 {
     struct sb_logset *set = scan->set;
-    enum verdict verdict = judge(set, file, name->path);
+    enum classification classification = classify(set, file, name->path);
 
     sb_logfile_release(file);
-    scan->unsettled |= verdict == IS_NEW && !is_live_intact(set);
-    if (verdict == TOO_SOON || scan->unsettled) {
+    scan->must_rescan |= classification == IS_NEW && !is_live_intact(set);
+    if (classification == TOO_SOON || scan->must_rescan) {
         scan->postponed |= file->status.size > 0;
         sb_logfile_close(file);
     } else if (file->format != SB_LOGFILE_UNSUPPORTED) {
-        sb_logset_add(set, file, name, verdict == IS_COPY ? SB_BOOKMARK_COPY : SB_BOOKMARK_READING);
+        sb_logset_add(set, file, name,
+                      classification == IS_COPY ? SB_BOOKMARK_COPY : SB_BOOKMARK_READING);
     } else {
-        if (verdict == IS_NEW)
+        if (classification == IS_NEW)
             warn("%s may hold lines that were not published: only gzip, zstd, xz and bzip2 are "
                  "read, so "
                  "unpack it and publish it",
@@ -104,16 +107,17 @@ static void report_if_backdated(const struct sb_logset *set, const struct sb_log
 {
     const struct sb_file_status *status = &name->status;
 
-    if (!set->names.target || status->made <= SB_MAX(set->horizon, set->names.target_written))
+    if (!set->names.target ||
+        status->created <= SB_MAX(set->ignore_until, set->names.target_written))
         return;
     for (size_t i = 0; i < set->count; i++)
-        if (set->marks[i]->status.written / SECOND == status->written / SECOND)
+        if (set->bookmarks[i]->status.written / SECOND == status->written / SECOND)
             return;
     warn("%s is a new file, but its time is that of old lines, so it is not published", name->path);
 }
 
 /* Its writer may still have it open, so what it gains from now on is read. */
-void sb_logscan_admit_old(struct sb_logscan *scan, struct sb_logname *name)
+void sb_logscan_add_old_file(struct sb_logscan *scan, struct sb_logname *name)
 {
     struct sb_logfile *file = sb_logscan_open(scan, name);
 
@@ -127,11 +131,12 @@ void sb_logscan_admit_old(struct sb_logscan *scan, struct sb_logname *name)
 
 static bool is_old(const struct sb_logset *set, const struct sb_logname *name)
 {
-    return !name->live && (name->status.written <= set->horizon || name->status.inode == set->left);
+    return !name->live &&
+           (name->status.written <= set->ignore_until || name->status.inode == set->finished_inode);
 }
 
 /* Originals come before what may be their copies: the live file, plain files, and then the rest. */
-void sb_logscan_admit_all(struct sb_logscan *scan)
+void sb_logscan_add_files(struct sb_logscan *scan)
 {
     struct sb_logset *set = scan->set;
     struct sb_logname *names = scan->listing.items;
@@ -145,20 +150,20 @@ void sb_logscan_admit_all(struct sb_logscan *scan)
     }
     for (size_t i = count; i-- > 0 && set->count < FILES_KEPT;)
         if (!names[i].taken && is_old(set, &names[i]))
-            sb_logscan_admit_old(scan, &names[i]);
+            sb_logscan_add_old_file(scan, &names[i]);
 
     size_t end = 0;
     for (size_t wanted = set->count; end < count && wanted < FILES_MAX; end++)
         wanted += !names[end].taken && !is_old(set, &names[end]);
     scan->postponed |= end < count;
     for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < end && !scan->unsettled; i++) {
+        for (size_t i = 0; i < end && !scan->must_rescan; i++) {
             if (names[i].taken || names[i].live || is_old(set, &names[i]))
                 continue;
 
             struct sb_logfile *file = sb_logscan_open(scan, &names[i]);
             if (file && (file->format == SB_LOGFILE_PLAIN) == (pass == 0))
-                admit(scan, &names[i], file);
+                add_new_file(scan, &names[i], file);
             else
                 sb_logfile_close(file);
         }
