@@ -32,6 +32,19 @@ def follow(node, watch):
     return follow
 
 
+@pytest.fixture
+def outlast_retries(node, make_camera):
+    """Waits until a source whose fault is not its password has been tried three times."""
+
+    def outlast_retries():
+        busy = make_camera()
+        tried = refuse(busy, ["GetSystemDateAndTime", "GetCapabilities", "Subscribe"], "busy")
+        node.run("source", "create", "busy", busy.url, "--path", "door/busy", "--mode", "push")
+        wait_for(lambda: tried.count("Subscribe") >= 3, lambda: health(node, "busy"))
+
+    return outlast_retries
+
+
 def refuse(camera, operations, *words, **parts):
     """Returns a list that gains the name of each operation refused."""
     refused = []
@@ -253,12 +266,13 @@ def test_a_camera_may_serve_its_subscriptions_on_another_port(camera, watch, nod
 
 @pytest.mark.parametrize("auth", ["token", "http"])
 def test_a_refused_password_is_not_tried_again_until_the_source_is_changed(
-    node, make_camera, watch, tmp_path, auth
+    node, make_camera, watch, outlast_retries, tmp_path, auth
 ):
     camera = make_camera(auth=auth)
     watch(node, camera, "--auth", "digest" if auth == "token" else "http-digest", password="new")
     wait_for_health(node, state="retrying")
-    assert "waits 1m" in health(node)["error"] and camera.sign_ins == 1
+    outlast_retries()
+    assert camera.sign_ins == 1 and "waits 1m" in health(node)["error"]
 
     again = ["source", "set", "gate", "--password-file", tmp_path / "password"]
     node.run(*again)
@@ -269,21 +283,25 @@ def test_a_refused_password_is_not_tried_again_until_the_source_is_changed(
     wait_for_health(node, state="healthy")
 
 
-def test_a_password_that_is_changed_at_the_camera_is_tried_only_twice(node, camera, follow):
+def test_a_password_that_is_changed_at_the_camera_is_tried_only_twice(
+    node, camera, follow, outlast_retries
+):
     follow(camera)
     refused = refuse(camera, ["PullMessages", "Unsubscribe", "GetCapabilities"], "Not Authorized")
     camera.see(motion(1))
     wait_for(lambda: "waits 1m" in (health(node).get("error") or ""), lambda: health(node))
+    outlast_retries()
     assert refused == ["PullMessages", "GetCapabilities"]
 
 
-def test_a_password_may_be_refused_in_any_words(node, camera, watch):
+def test_a_password_may_be_refused_in_any_words(node, camera, watch, outlast_retries):
     refused = refuse(
         camera, ["GetCapabilities", "CreatePullPointSubscription"], "Zugriff verweigert"
     )
     watch(node, camera)
     wait_for_health(node, state="retrying")
-    assert "waits 1m" in health(node)["error"] and len(refused) == 2
+    outlast_retries()
+    assert len(refused) == 2 and "waits 1m" in health(node)["error"]
 
 
 def test_a_fault_shows_all_that_it_says(node, camera, watch):
