@@ -320,6 +320,7 @@ struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
     bus->tidy_timer = sb_timer_new(bus->loop, tidy, bus);
     bus->sweep_timer = sb_timer_new(bus->loop, sweep, bus);
     bus->turn_timer = sb_timer_new(bus->loop, sb_grants_review, bus);
+    bus->preempt_timer = sb_timer_new(bus->loop, sb_grants_preempt, bus);
     bus->nodes = sb_table_new();
     bus->pool.limit = sb_inflight_limits();
     bus->rate_limiter = sb_rate_limiter_new();
@@ -436,6 +437,7 @@ void sb_bus_free(struct sb_bus *bus)
     sb_timer_free(bus->tidy_timer);
     sb_timer_free(bus->sweep_timer);
     sb_timer_free(bus->turn_timer);
+    sb_timer_free(bus->preempt_timer);
     sb_loop_free(bus->loop);
     free(bus);
 }

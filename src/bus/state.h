@@ -213,7 +213,7 @@ struct sb_bus {
     struct sb_list imports; /* That wait at their barrier, or for a newer route. */
     struct sb_map barriers;
     struct sb_meter meter;
-    struct sb_timer *tidy_timer, *sweep_timer, *turn_timer;
+    struct sb_timer *tidy_timer, *sweep_timer, *turn_timer, *preempt_timer;
 
     uint64_t stored[SB_TIERS], overhead[SB_TIERS];
     bool inventoried[SB_TIERS];
@@ -346,10 +346,10 @@ bool sb_inflight_admits(struct sb_reader *reader); /* If not, its consumer waits
 void sb_inflight_grant(struct sb_reader *reader);
 void sb_reader_recall(struct sb_reader *reader);
 
-/* bus/queue/deferred.c. Each but the last takes a reader whose events may go to a deferred queue.
- */
+/* bus/queue/deferred.c. A `reader` is one whose events may go to a deferred queue. */
 struct sb_log_key sb_deferred_key(const struct sb_reader *reader);
 uint64_t sb_deferred_ahead_of(const struct sb_reader *reader);
+uint64_t sb_deferred_total(const struct sb_consumer *consumer);
 void sb_deferred_add(const struct sb_reader *reader, uint64_t count, int64_t failed_at);
 void sb_deferred_retry_now(const struct sb_reader *reader);
 void sb_deferred_wait(struct sb_reader *reader); /* Until they have been tried. */
@@ -376,6 +376,7 @@ const char *sb_consumer_noun(const struct sb_consumer *consumer);
 /* bus/dispatch/grant.c: whose turn it is. */
 void sb_dispatch(struct sb_bus *bus); /* Ends each task that may have made a send possible. */
 void sb_grants_review(void *arg);     /* After a budget has changed, or time has passed. */
+void sb_grants_preempt(void *arg);
 
 /* bus/dispatch/metering.c: the bus's channels and readers, as the meters' flows. */
 bool sb_consumer_is_metered(

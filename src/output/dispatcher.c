@@ -40,8 +40,8 @@ struct queue {
     struct worker *worker;
     struct queue_key key;
     struct sb_list waiting;
-    unsigned in_flight; /* Requests. */
-    bool is_due;        /* Its task is posted. */
+    struct sb_list in_flight; /* Requests. */
+    bool is_due;              /* Its task is posted. */
     struct sb_task task;
 };
 
@@ -54,7 +54,14 @@ struct job {
 struct merged_request {
     struct sb_outgoing_request request;
     struct queue *queue;
+    struct sb_list_node link;
     struct sb_list members;
+    bool is_cancelled;
+};
+
+struct cancellation {
+    struct worker *worker;
+    uint64_t subscription;
 };
 
 struct test {
@@ -119,12 +126,13 @@ static void send_next(struct queue *queue, struct sb_list *over)
     }
 
     const struct sb_delivery *delivery = first_delivery(&merged->members);
+    const struct sb_delivery_attempt *attempt = job_at(merged->members.first)->member.attempt;
     request->subscription = delivery->subscription;
     request->priority = delivery->priority;
-    request->reconnects =
-        sb_delivery_attempt_is_retry(job_at(merged->members.first)->member.attempt);
+    request->reconnects = sb_delivery_attempt_is_retry(attempt);
+    request->timeout_seconds = sb_delivery_attempt_timeout(attempt);
     request->done = on_answer;
-    queue->in_flight++;
+    sb_list_append(&queue->in_flight, &merged->link);
     sb_transports_send(worker->transports, request);
 }
 
@@ -132,11 +140,11 @@ static void send_next(struct queue *queue, struct sb_list *over)
 static void serve(struct queue *queue, struct sb_list *over)
 {
     while (queue->waiting.count &&
-           queue->in_flight <
+           queue->in_flight.count <
                sb_places(&first_delivery(&queue->waiting)->subscription->subscription))
         send_next(queue, over);
     end_jobs(over);
-    if (queue->in_flight || queue->is_due)
+    if (queue->in_flight.count || queue->is_due)
         return;
     sb_map_remove(&queue->worker->queues, &queue->key, sizeof queue->key);
     free(queue);
@@ -169,8 +177,8 @@ static void on_answer(struct sb_outgoing_request *request, const struct sb_answe
                        link);
     if (answer->meaning == SB_GONE || (answer->meaning == SB_NOT_NOW && answer->retry_after))
         take_all_waiting(queue->worker, queue->key.subscription, &over);
+    sb_list_remove(&merged->link);
     free_request(merged);
-    queue->in_flight--;
     serve(queue, &over);
 }
 
@@ -235,6 +243,50 @@ static void send_delivery(struct sb_sink *sink, struct sb_delivery *delivery)
     sb_loop_post(job->worker->loop, &delivery->task, begin_job, job);
 }
 
+static struct merged_request *next_to_cancel(const struct cancellation *cancellation)
+{
+    for (uint64_t priority = 0; priority < SB_PRIORITIES; priority++) {
+        const struct queue_key key = {cancellation->subscription, priority};
+        struct queue *queue = sb_map_get(&cancellation->worker->queues, &key, sizeof key);
+
+        if (!queue)
+            continue;
+        SB_LIST_EACH (link, &queue->in_flight) {
+            struct merged_request *merged = SB_OWNER(link, struct merged_request, link);
+
+            if (!merged->is_cancelled && first_delivery(&merged->members)->recalled)
+                return merged;
+        }
+    }
+    return NULL;
+}
+
+/* Cancelling one request may end others, and free their queue, so each is looked up afresh. */
+static void cancel_at_worker(void *arg)
+{
+    struct cancellation *cancellation = arg;
+
+    for (struct merged_request *merged = NULL; (merged = next_to_cancel(cancellation));) {
+        merged->is_cancelled = true;
+        sb_transports_cancel(cancellation->worker->transports, &merged->request,
+                             "cancelled: the answer was overdue, and other subscriptions needed "
+                             "the memory or the connection");
+    }
+    free(cancellation);
+}
+
+static void cancel_requests(struct sb_sink *sink, uint64_t subscription)
+{
+    struct sb_dispatcher *dispatcher = (struct sb_dispatcher *)sink;
+
+    for (size_t i = 0; i < dispatcher->count; i++) {
+        struct cancellation *cancellation = SB_NEW(struct cancellation);
+
+        *cancellation = (struct cancellation){&dispatcher->workers[i], subscription};
+        sb_loop_call(cancellation->worker->loop, cancel_at_worker, cancellation);
+    }
+}
+
 static void on_test_answer(struct sb_outgoing_request *request, const struct sb_answer *answer)
 {
     struct test *test = SB_OWNER(request, struct test, request);
@@ -273,7 +325,7 @@ struct sb_dispatcher *sb_dispatcher_new(size_t worker_count, const char *data)
 {
     struct sb_dispatcher *dispatcher = SB_NEW(struct sb_dispatcher);
 
-    dispatcher->sink.send = send_delivery;
+    dispatcher->sink = (struct sb_sink){.send = send_delivery, .cancel = cancel_requests};
     dispatcher->archives = sb_archives_open(data);
     dispatcher->count = worker_count;
     dispatcher->workers = sb_calloc(worker_count, sizeof *dispatcher->workers);

@@ -100,7 +100,11 @@ static void post(struct sb_transports *transports, struct sb_outgoing_request *r
     const struct sb_subscription *to = &request->subscription->subscription;
     const struct sb_encoded_request *encoded = &request->encoded;
     size_t items = encoded->count * REPLY_PER_EVENT + encoded->plain_len * REPLY_PER_BYTE;
+    struct sb_dial dial = dial_of(request);
 
+    /* Not for syslog, whose connection would keep it for later requests. */
+    if (request->timeout_seconds)
+        dial.stall_seconds = request->timeout_seconds;
     sb_http_client_send(
         transports->http_client,
         &(struct sb_post){.url = complete_url(transports, to),
@@ -108,7 +112,7 @@ static void post(struct sb_transports *transports, struct sb_outgoing_request *r
                           .body = sb_buf_bytes(&encoded->body),
                           .done = on_reply,
                           .arg = request,
-                          .dial = dial_of(request),
+                          .dial = dial,
                           .reply_max = SB_REPLY_KEPT + (sb_format_of(to)->itemises ? items : 0),
                           .limit = request->test_delivery_seconds,
                           .is_failure = sb_status_is_not_now,
@@ -197,6 +201,15 @@ void sb_transports_send(struct sb_transports *transports, struct sb_outgoing_req
         write_to_line(transports, request);
     else
         post(transports, request);
+}
+
+void sb_transports_cancel(struct sb_transports *transports,
+                          const struct sb_outgoing_request *request, const char *why)
+{
+    if (sb_way_of(request->subscription->subscription.url) == SB_WAY_SYSLOG)
+        sb_lines_cancel(transports->lines, request, why);
+    else
+        sb_http_client_cancel(transports->http_client, request, why);
 }
 
 void sb_transports_close(struct sb_transports *transports, const char *why)

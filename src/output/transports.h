@@ -15,7 +15,8 @@ struct sb_outgoing_request {
     const struct sb_entity *subscription;
     enum sb_priority priority;
     struct sb_encoded_request encoded;
-    bool reconnects; /* With a new lookup too. */
+    bool reconnects;          /* With a new lookup too. */
+    unsigned timeout_seconds; /* In place of the subscription's time-out; or 0. */
     unsigned
         test_delivery_seconds; /* For a test, which has a connection of its own, and this long. */
 
@@ -27,6 +28,11 @@ struct sb_outgoing_request {
 
 struct sb_transports *sb_transports_new(struct sb_loop *loop, struct sb_archives *archives);
 void sb_transports_send(struct sb_transports *transports, struct sb_outgoing_request *request);
+
+/* Fails the request if it is on the network, and with it any that share its connection. Their
+ * `done` runs within the call. */
+void sb_transports_cancel(struct sb_transports *transports,
+                          const struct sb_outgoing_request *request, const char *why);
 
 /* Cuts short what is on the network, and fails all that is sent later. `why` is static. */
 void sb_transports_close(struct sb_transports *transports, const char *why);

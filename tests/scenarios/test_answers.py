@@ -94,7 +94,7 @@ def test_a_post_that_is_never_answered_is_sent_again(routed, subscriber):
     subscriber.hang()
     routed.publish("auth", "event")
     wait_for(lambda: subscriber.held >= 2, "a second attempt")
-    assert "2 s" in routed.subscription()["last_error"]
+    assert "timed out" in routed.subscription()["last_error"] and "silent for 2 s" in routed.log
     subscriber.release()
     routed.wait_for_subscription(state="healthy", delivered=1)
     assert len({event.id for event in subscriber.events}) == 1

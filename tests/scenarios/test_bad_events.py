@@ -100,10 +100,32 @@ def test_an_urgent_event_that_makes_the_receiver_hang_does_not_stop_the_routine_
     to.callback(over.set)
     to.node.publish("auth", "poison", priority="high")
     to.wait_for_all(state="retrying")
-    for count in range(1, 4):
+    for count in range(1, 11):
         to.node.publish("auth", "routine")
         to.wait_for_all(delivered=count)
-    assert len(tries) <= 2
+    assert len(tries) <= 5  # The first, up to three short ones, and the last with its whole time.
+
+
+def test_later_events_do_not_wait_for_the_last_try_of_one_that_makes_the_receiver_hang(to):
+    receiver, over = to.add(timeout="8s"), threading.Event()
+    take, tries = receiver.take, []
+
+    def hang_on_poison(post):
+        if any(event.text == "poison" for event in post.events):
+            tries.append(post)
+            over.wait()
+        return take(post)
+
+    receiver.take = hang_on_poison
+    to.callback(over.set)
+    lines = numbered(300)
+    to.node.publish("auth", [*lines[:5], "poison", *lines[5:]])
+    receiver.wait_for_events(300)
+    assert to.node.subscription()["dead_lettered"] == 0
+    assert len(receiver.posts) < 20
+    to.wait_for_all(delivered=300, dead_lettered=1, queued=0)
+    assert receiver.texts == lines
+    assert dead_letters(to.node) == [(0, "poison")]
 
 
 def test_retries_of_other_topics_do_not_hasten_the_search_in_an_outage(node, subscriber):

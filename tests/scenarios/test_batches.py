@@ -13,7 +13,7 @@ def test_a_batch_shrinks_after_a_time_out_and_grows_again(to):
     receiver.release()
     to.wait_for_all(delivered=500)
     sizes = [len(post.events) for post in sorted(receiver.posts, key=lambda post: post.time)]
-    assert sizes[:2] == [64, 16] and 64 in sizes[2:]
+    assert sizes[:2] == [64, 1] and sizes.count(16) >= 3 and 64 in sizes[2:]
 
 
 @pytest.mark.parametrize("concurrency, rate", [(1, None), (2, None), (1, "200/s")])

@@ -1,5 +1,6 @@
 """One subscriber's trouble is its own, and a backlog does not hold up what is urgent."""
 
+import contextlib
 import os
 import socket
 
@@ -73,6 +74,34 @@ def test_hung_subscribers_leave_a_healthy_one_its_full_batches(node, add_hung, s
     node.run("subscription", "resume", "sub")
     subscriber.wait_for_events(3000)
     assert len(subscriber.posts) <= 8
+
+
+def test_receivers_that_hang_at_once_on_many_hosts_give_way_to_a_healthy_one(node, subscriber):
+    with contextlib.ExitStack() as stack:
+        ports = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(100)]
+        hung = {
+            f"hung{number}": {
+                "expression": "a",
+                "url": "http://%s:%d/" % port.getsockname(),
+                "timeout": "10m",
+            }
+            for number, port in enumerate(ports)
+        }
+        node.run("apply", "-", input=str({"topics": {"a": {}, "own": {}}, "subscriptions": hung}))
+        node.subscribe("own", subscriber)
+        node.publish("a", "answered")
+        for port in ports:  # Each answers once, and reads nothing afterwards.
+            port.settimeout(30)
+            connection = stack.enter_context(port.accept()[0])
+            connection.recv(65536)
+            connection.sendall(b"HTTP/1.1 204 OK\r\n\r\n")
+        node.wait_for_subscription("hung99", delivered=1)
+
+        node.publish("a", "x" * 1_000_000)
+        node.publish("own", "x" * 1_000_000)
+        subscriber.wait_for_events(1)
+        errors = [row["last_error"] for row in node.status()["subscriptions"]]
+        assert any("other subscriptions needed the memory" in (error or "") for error in errors)
 
 
 def test_many_hung_subscribers_of_large_events_take_bounded_memory(node, add_hung, subscriber):

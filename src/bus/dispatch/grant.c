@@ -15,6 +15,8 @@ enum { LINK_PLACES = 8 };
 /* With no budget, turns are frequent, so only this many at the head of a line are compared. */
 enum { GLANCE = 32 };
 
+#define PREEMPT_INTERVAL (250 * SB_MILLISECOND)
+
 static struct sb_reader *reader_of_turn(const struct sb_list_node *link)
 {
     return SB_OWNER(link, struct sb_reader, turn);
@@ -180,6 +182,8 @@ static void dispatch(struct sb_bus *bus, bool review_waiting)
             review_waiting |= serve_due(consumer);
     } while (review_waiting && serve_waiting(bus));
     sb_loop_uncork();
+    if (sb_pool_may_preempt(&bus->pool) && !sb_timer_pending(bus->preempt_timer))
+        sb_timer_set(bus->preempt_timer, PREEMPT_INTERVAL);
     sb_bus_check_drained(bus);
 }
 
@@ -191,4 +195,24 @@ void sb_dispatch(struct sb_bus *bus)
 void sb_grants_review(void *arg)
 {
     dispatch(arg, true);
+}
+
+static void cancel_deliveries(struct sb_pool_member *member)
+{
+    struct sb_consumer *consumer = SB_OWNER(member, struct sb_consumer, pooled);
+    struct sb_sink *sink = sb_consumer_sink(consumer);
+
+    sb_consumer_recall(consumer);
+    if (sink && sink->cancel)
+        sink->cancel(sink, consumer->entity->id);
+}
+
+void sb_grants_preempt(void *arg)
+{
+    struct sb_bus *bus = arg;
+
+    if (bus->draining)
+        return;
+    sb_pool_preempt(&bus->pool, sb_steady_time(), cancel_deliveries);
+    sb_dispatch(bus);
 }

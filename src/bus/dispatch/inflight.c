@@ -223,6 +223,7 @@ static void lend_first_run(struct sb_inflight *inflight)
     delivery->dropped = consumer->counters.dropped;
     delivery->receiver = inflight->lent = consumer->receiver;
     delivery->history = reader->history;
+    delivery->deferred_total = delivery->is_deferred ? sb_deferred_total(consumer) : 0;
     delivery->deferred_ahead = sb_deferred_ahead_of(reader);
     delivery->must_wait = delivery->deferred_ahead && !reader->may_overtake;
     delivery->leads = reader->inflight.count == 1;
@@ -433,6 +434,7 @@ void sb_inflight_grant(struct sb_reader *reader)
     /* If other events have passed since, the receiver is known to be there. A link has its polls to
      * find that out, so a topic that is full at the other end holds up no other. */
     inflight->is_probe = reader->failures && consumer->kind != SB_CONSUMER_LINK &&
+                         reader->history.full_try != SB_FULL_TRY_DUE &&
                          (consumer->failing || !sb_consumer_is_pushed(consumer));
 
     /* A second reader's delivery lies on one side of where the consumer's own cursor was. */

@@ -3,8 +3,14 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/limits.h"
 
 #define FAST_WITHIN (5 * SB_SECOND)
+
+/* An answer is overdue after so many times as long as the last one took, but no sooner than this.
+ */
+enum { OVERDUE_FACTOR = 4 };
+#define OVERDUE_MIN SB_SECOND
 
 /* The reserve is a quarter of the limit, and comes on top of it. */
 enum { RESERVE_EIGHTHS = 2 };
@@ -20,6 +26,20 @@ static const unsigned eighths_of[SB_POOL_RANKS] = {[BEST] = 8, [GOOD] = 7, [FAIR
 static bool holds_any(struct sb_pool_amount amount)
 {
     return amount.bytes || amount.connections;
+}
+
+static bool is_overdue(const struct sb_pool_member *member, int64_t now)
+{
+    int64_t allowed = member->speed == SB_POOL_UNTRIED
+                          ? FAST_WITHIN
+                          : SB_MAX(OVERDUE_FACTOR * member->answer_time, OVERDUE_MIN);
+
+    return holds_any(member->used) && now - member->waiting_for_answer_since > allowed;
+}
+
+static bool seems_healthy(const struct sb_pool_member *member, int64_t now)
+{
+    return member->speed != SB_POOL_STALLED && !is_overdue(member, now);
 }
 
 static enum rank rank_of(const struct sb_pool *pool, const struct sb_pool_member *member,
@@ -60,14 +80,24 @@ static struct sb_pool_amount to_borrow(const struct sb_pool *pool, enum rank ran
     return left;
 }
 
+static struct sb_pool_amount part_of(const struct sb_pool *pool, size_t parts)
+{
+    return (struct sb_pool_amount){pool->limit.bytes / parts, pool->limit.connections / parts};
+}
+
+static struct sb_pool_amount equal_share(const struct sb_pool *pool)
+{
+    return part_of(pool, 8 / RESERVE_EIGHTHS * SB_MAX(pool->member_count, 1));
+}
+
+/* What is left of it. */
 static struct sb_pool_amount own_share(const struct sb_pool *pool,
                                        const struct sb_pool_member *member)
 {
-    size_t parts = 8 / RESERVE_EIGHTHS * SB_MAX(pool->member_count, 1);
+    struct sb_pool_amount share = equal_share(pool);
 
-    return (struct sb_pool_amount){
-        left_of(pool->limit.bytes / parts, member->used.bytes),
-        left_of(pool->limit.connections / parts, member->used.connections)};
+    return (struct sb_pool_amount){left_of(share.bytes, member->used.bytes),
+                                   left_of(share.connections, member->used.connections)};
 }
 
 static struct sb_pool_amount larger_of(struct sb_pool_amount a, struct sb_pool_amount b)
@@ -99,13 +129,19 @@ void sb_pool_set_host(struct sb_pool *pool, struct sb_pool_member *member, uint3
     count_at_host(pool, member, 1);
 }
 
+/* Each member gets its first batch before any gets a further one. */
+static bool yields_to_best(const struct sb_pool *pool, enum rank rank)
+{
+    return rank == GOOD && pool->waiting[BEST].count;
+}
+
 struct sb_pool_amount sb_pool_available(const struct sb_pool *pool,
                                         const struct sb_pool_member *member, bool is_first,
                                         int64_t now)
 {
     enum rank rank = rank_of(pool, member, is_first, now);
 
-    if (pool->waiting[rank].count && !member->has_turn)
+    if ((pool->waiting[rank].count || yields_to_best(pool, rank)) && !member->has_turn)
         return own_share(pool, member);
     return larger_of(own_share(pool, member), to_borrow(pool, rank));
 }
@@ -115,8 +151,11 @@ bool sb_pool_admit(struct sb_pool *pool, struct sb_pool_member *member, struct s
 {
     enum rank rank = rank_of(pool, member, need.is_first, now);
     struct sb_list *line = &pool->waiting[rank];
+    struct sb_pool_amount available = sb_pool_available(pool, member, need.is_first, now);
 
-    if (covers(sb_pool_available(pool, member, need.is_first, now), need.amount)) {
+    member->asks = true;
+    pool->was_short |= available.bytes < SB_POST_MAX && seems_healthy(member, now);
+    if (covers(available, need.amount)) {
         sb_list_remove(&member->link);
         member->admitted_rank = rank;
         return true;
@@ -156,6 +195,10 @@ void sb_pool_hold(struct sb_pool *pool, struct sb_pool_member *member, struct sb
         pool->used[rank].connections -= member->used.connections;
     }
     member->used = held;
+    if (!holds_any(held))
+        sb_list_remove(&member->in_admitted);
+    else if (member->asks && !member->in_admitted.list)
+        sb_list_append(&pool->admitted, &member->in_admitted);
     member->rank = member->admitted_rank;
     count_at_host(pool, member, 1);
     if (pool->best_by_host[member->host] < SB_MIN(best_before, BEST_PER_HOST))
@@ -168,7 +211,13 @@ void sb_pool_hold(struct sb_pool *pool, struct sb_pool_member *member, struct sb
 
 void sb_pool_note_answer(struct sb_pool_member *member, int64_t took, bool delivered, int64_t now)
 {
-    member->speed = took <= FAST_WITHIN ? SB_POOL_FAST : delivered ? SB_POOL_SLOW : SB_POOL_STALLED;
+    if (member->preempted_at && now - took <= member->preempted_at)
+        return;
+    if (delivered)
+        member->speed = took <= FAST_WITHIN ? SB_POOL_FAST : SB_POOL_SLOW;
+    else
+        member->speed = took < OVERDUE_MIN ? SB_POOL_FAST : SB_POOL_STALLED;
+    member->answer_time = took;
     member->waiting_for_answer_since = now;
 }
 
@@ -176,7 +225,7 @@ void sb_pool_note_answer(struct sb_pool_member *member, int64_t took, bool deliv
 struct sb_pool_member *sb_pool_next(struct sb_pool *pool)
 {
     for (int rank = WORST; rank >= BEST; rank--) {
-        if (pool->waiting[rank].count == 0)
+        if (pool->waiting[rank].count == 0 || yields_to_best(pool, rank))
             continue;
 
         struct sb_pool_member *member =
@@ -189,6 +238,63 @@ struct sb_pool_member *sb_pool_next(struct sb_pool *pool)
         }
     }
     return NULL;
+}
+
+static bool is_needed(const struct sb_pool *pool, int64_t now)
+{
+    for (enum rank rank = BEST; rank < WORST; rank++) {
+        for (const struct sb_list_node *link = pool->waiting[rank].first; link; link = link->next)
+            if (seems_healthy(SB_OWNER(link, struct sb_pool_member, link), now))
+                return true;
+    }
+    return pool->was_short;
+}
+
+/* The worst rank is left to time out, so that a receiver which has become slow still gets there. */
+static bool is_preemptible(const struct sb_pool *pool, const struct sb_pool_member *member,
+                           int64_t now)
+{
+    return member->speed != SB_POOL_STALLED && is_overdue(member, now) &&
+           !covers(equal_share(pool), member->used);
+}
+
+/* A cancelled request may be delivered twice, so a few late members are left alone. */
+static bool holds_too_much_overdue(const struct sb_pool *pool, int64_t now)
+{
+    struct sb_pool_amount overdue = {0};
+
+    for (const struct sb_list_node *link = pool->admitted.first; link; link = link->next) {
+        const struct sb_pool_member *member = SB_OWNER(link, struct sb_pool_member, in_admitted);
+
+        if (is_preemptible(pool, member, now)) {
+            overdue.bytes += member->used.bytes;
+            overdue.connections += member->used.connections;
+        }
+    }
+    return !covers(part_of(pool, 4), overdue);
+}
+
+void sb_pool_preempt(struct sb_pool *pool, int64_t now, void (*cancel)(struct sb_pool_member *))
+{
+    bool is_due = is_needed(pool, now) && holds_too_much_overdue(pool, now);
+
+    pool->was_short = false;
+    if (!is_due)
+        return;
+    SB_LIST_EACH (link, &pool->admitted) {
+        struct sb_pool_member *member = SB_OWNER(link, struct sb_pool_member, in_admitted);
+
+        if (is_preemptible(pool, member, now)) {
+            member->speed = SB_POOL_STALLED;
+            member->preempted_at = now;
+            cancel(member);
+        }
+    }
+}
+
+bool sb_pool_may_preempt(const struct sb_pool *pool)
+{
+    return !covers(part_of(pool, 4), pool->used[BEST]);
 }
 
 bool sb_pool_is_tight(const struct sb_pool *pool)

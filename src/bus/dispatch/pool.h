@@ -3,8 +3,12 @@
  * Each member may always hold its equal share of a reserve. Beyond that it borrows. Members are
  * ranked by how their receivers have been answering, and a rank and all worse ones together may
  * borrow only a part of the pool. So receivers that hang stop borrowing long before those that
- * work. Nothing is taken back: a member that cannot borrow waits in line. The pool holds at most
- * its limits, and a quarter more. No I/O, and no clock.
+ * work. A member that cannot borrow waits in line.
+ *
+ * A receiver that has only just hung still has a good rank, and any number may hang at once. So
+ * members whose answers are overdue are preempted when others run short: their requests are
+ * cancelled, and they get the worst rank. The pool holds at most its limits, and a quarter more.
+ * No I/O, and no clock.
  */
 #ifndef SB_BUS_DISPATCH_POOL_H
 #define SB_BUS_DISPATCH_POOL_H
@@ -32,6 +36,8 @@ struct sb_pool {
     struct sb_pool_amount used[SB_POOL_RANKS]; /* By that rank or worse, so the first is all. */
     size_t member_count;
     struct sb_list waiting[SB_POOL_RANKS];
+    struct sb_list admitted; /* Members that hold something, and had to ask for it. */
+    bool was_short; /* Since the last preemption check, for a member that is not overdue. */
     unsigned busy_by_host[SB_POOL_HOSTS]; /* Members that hold something. */
     unsigned best_by_host[SB_POOL_HOSTS]; /* Those of them that have the best rank. */
 };
@@ -45,8 +51,10 @@ struct sb_pool_member {
     unsigned rank, admitted_rank; /* That `used` counts under, and that it is about to. */
     uint32_t host;
     enum sb_pool_speed speed;
-    int64_t waiting_for_answer_since;
-    struct sb_list_node link;
+    int64_t answer_time; /* How long its last batch took. */
+    int64_t waiting_for_answer_since, preempted_at;
+    bool asks; /* It calls sb_pool_admit. */
+    struct sb_list_node link, in_admitted;
     struct sb_pool_need need; /* While it waits. */
     bool has_turn;
 };
@@ -72,6 +80,11 @@ void sb_pool_note_answer(struct sb_pool_member *member, int64_t took, bool deliv
 
 /* Takes a member out of its line, if one would now be admitted; or returns NULL. */
 struct sb_pool_member *sb_pool_next(struct sb_pool *pool);
+
+/* Calls `cancel` for each member that must give back what it holds. It is to be called a few
+ * times a second, for as long as sb_pool_may_preempt is true. */
+void sb_pool_preempt(struct sb_pool *pool, int64_t now, void (*cancel)(struct sb_pool_member *));
+bool sb_pool_may_preempt(const struct sb_pool *pool);
 
 /* Whether a quarter of its memory is in use. */
 bool sb_pool_is_tight(const struct sb_pool *pool);

@@ -16,7 +16,13 @@ void sb_receiver_update(struct sb_receiver *known, const struct sb_receiver *len
     if (returned->limit.events < lent->limit.events || known->limit.events == lent->limit.events)
         known->limit = returned->limit;
     known->limit.bytes = bytes;
-    known->passed_at = SB_MAX(known->passed_at, returned->passed_at);
+    if (returned->passed_at > known->passed_at) {
+        known->passed_at = returned->passed_at;
+        known->answer_time = returned->answer_time;
+    }
+    known->doubted_at = SB_MAX(known->doubted_at, returned->doubted_at);
+    if (returned->is_timing_out != lent->is_timing_out)
+        known->is_timing_out = returned->is_timing_out;
     if (returned->rejects_with.status != lent->rejects_with.status ||
         returned->rejects_with.advice != lent->rejects_with.advice)
         known->rejects_with = returned->rejects_with;

@@ -35,6 +35,13 @@ struct sb_receiver {
     struct sb_failure_cause rejects_with;
     unsigned false_alarms; /* Events that failed while others passed, and then passed too. */
     int64_t false_alarm_at;
+
+    /* When a request was last sent that casts doubt on the receiver: one of new events that failed,
+     * or one of deferred events that passed. */
+    int64_t doubted_at;
+
+    int64_t answer_time; /* How long the latest request that passed took. */
+    bool is_timing_out;  /* The latest that failed has timed out. */
 };
 
 enum { SB_REJECTED_WORDS_MAX = 96 };
@@ -48,6 +55,10 @@ struct sb_forecast {
     uint16_t words[SB_REJECTED_WORDS_MAX]; /* Hashes of words seen only in rejected events. */
 };
 
+/* Whether a deferred event has been given the whole time-out since its first strike. While that
+ * try is due or under way, later events do not wait for it. */
+enum sb_full_try { SB_FULL_TRY_NONE, SB_FULL_TRY_DUE, SB_FULL_TRY_DONE };
+
 /* Of one reader's attempts. Zeroed is new. */
 struct sb_history {
     bool last_passed;       /* Its latest request did. */
@@ -55,9 +66,18 @@ struct sb_history {
     bool is_sparse;         /* Its filter leaves too few events to fill batches side by side. */
     int64_t failed_at;      /* When a failed one was sent; if deferred, the last strike. */
 
+    /* The search for an event that makes the receiver hang. */
+    size_t timed_out_events; /* So many of the next were in a request that timed out. */
+    size_t step;             /* The most of them to send at once. */
+    unsigned short_timeouts; /* Requests in a row that a shortened time-out has ended. */
+    int64_t answer_time;     /* How long its latest request that passed took. */
+
     /* For deferred events: how often the first has failed after another event passed. */
     unsigned strikes;
-    int64_t first_strike_at;
+    int64_t first_strike_at; /* Stays if the strikes are taken back. */
+    int64_t doubted_at;      /* The receiver's, as far as the strikes take account of it. */
+    unsigned repeats;        /* Tries in a row since the strikes became enough. */
+    enum sb_full_try full_try;
     bool has_good_events; /* One of them has passed, so an outage put them there. */
 
     struct sb_forecast forecast;

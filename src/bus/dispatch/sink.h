@@ -69,7 +69,8 @@ struct sb_delivery {
 
     /* Events that have failed alone wait in the channel's deferred queue. */
     bool is_deferred;        /* The run is from there. */
-    uint64_t deferred_ahead; /* Otherwise, so many wait there, */
+    uint64_t deferred_total; /* If so, how many wait in all the subscription's deferred queues. */
+    uint64_t deferred_ahead; /* Otherwise, so many wait in this one, */
     bool must_wait;          /* and they must be tried before any of these is sent. */
 
     /* While the wanted events take fewer bytes than this, the sink may ask to SB_READ_MORE. */
@@ -113,6 +114,10 @@ struct sb_sink {
 
     /* Likewise, once a delivery that it holds is marked as recalled. May be NULL. */
     void (*recall)(struct sb_sink *sink);
+
+    /* Likewise: the subscription's recalled deliveries must come back without waiting for their
+     * answers. Only the sink of pushed subscriptions has it. */
+    void (*cancel)(struct sb_sink *sink, uint64_t subscription);
 };
 
 /* Adds a subscription that is in no routing table. It has its own sink, stores no cursors, and

@@ -6,6 +6,7 @@
  *
  * They are older than all that the topic's reader has left, so they go first. That reader may pass
  * events that it does not want, but may send only just after the deferred ones have failed again.
+ * The exception is the long last try of an event that makes the receiver hang.
  */
 #include "base/alloc.h"
 #include "bus/state.h"
@@ -42,7 +43,22 @@ uint64_t sb_deferred_ahead_of(const struct sb_reader *reader)
 {
     const struct sb_reader *deferred = deferred_reader_of(reader);
 
-    return deferred ? deferred->end - deferred->cursor : 0;
+    return deferred && deferred->history.full_try != SB_FULL_TRY_DUE
+               ? deferred->end - deferred->cursor
+               : 0;
+}
+
+uint64_t sb_deferred_total(const struct sb_consumer *consumer)
+{
+    uint64_t total = 0;
+
+    for (const struct sb_list_node *link = consumer->readers.first; link; link = link->next) {
+        const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
+
+        if (sb_log_is_deferred(&reader->channel->key))
+            total += reader->end - reader->cursor;
+    }
+    return total;
 }
 
 void sb_deferred_add(const struct sb_reader *reader, uint64_t count, int64_t failed_at)

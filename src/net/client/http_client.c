@@ -274,6 +274,18 @@ void sb_http_client_send(struct sb_http_client *http_client, const struct sb_pos
     sb_dialer_add(posting->connections->dialer, &posting->transfer, post->url, &posting->post.dial);
 }
 
+void sb_http_client_cancel(struct sb_http_client *http_client, const void *arg, const char *why)
+{
+    SB_LIST_EACH (link, &http_client->active) {
+        struct posting *posting = SB_OWNER(link, struct posting, link);
+
+        if (posting->post.arg == arg) {
+            finish(posting, &(struct sb_reply){.error = why});
+            return;
+        }
+    }
+}
+
 void sb_http_client_abort(struct sb_http_client *http_client, const char *why)
 {
     while (http_client->active.count)

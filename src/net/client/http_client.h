@@ -65,6 +65,9 @@ void sb_http_client_send(struct sb_http_client *http_client, const struct sb_pos
  * `silence_seconds` goes on only while its bytes move. */
 void sb_http_client_distrust_connections(struct sb_http_client *http_client);
 
+/* Ends the POST that has this `arg`, if there is one, with no status. */
+void sb_http_client_cancel(struct sb_http_client *http_client, const void *arg, const char *why);
+
 /* Ends every POST that is under way, with no status. */
 void sb_http_client_abort(struct sb_http_client *http_client, const char *why);
 void sb_http_client_free(struct sb_http_client *http_client); /* With no POST under way. */

@@ -345,6 +345,20 @@ struct sb_lines *sb_lines_new(struct sb_loop *loop)
     return lines;
 }
 
+void sb_lines_cancel(struct sb_lines *lines, const void *arg, const char *why)
+{
+    SB_LIST_EACH (link, &lines->all) {
+        struct line *line = SB_OWNER(link, struct line, link);
+
+        SB_LIST_EACH (place, &line->queue) {
+            if (SB_OWNER(place, struct queued, link)->writing.arg == arg) {
+                hang_up(line, SB_CONNECT_OK, why);
+                return;
+            }
+        }
+    }
+}
+
 void sb_lines_abort(struct sb_lines *lines, const char *why)
 {
     while (lines->all.count)

@@ -29,6 +29,10 @@ struct sb_writing {
 struct sb_lines *sb_lines_new(struct sb_loop *loop);
 void sb_lines_write(struct sb_lines *lines, const struct sb_writing *writing);
 
+/* Closes the connection of the writing that has this `arg`, if there is one, and fails all the
+ * writings on it. */
+void sb_lines_cancel(struct sb_lines *lines, const void *arg, const char *why);
+
 /* Closes every connection, and fails what is under way. */
 void sb_lines_abort(struct sb_lines *lines, const char *why);
 void sb_lines_free(struct sb_lines *lines); /* With no writing under way. */

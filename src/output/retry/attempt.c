@@ -14,6 +14,9 @@
  */
 #define ATTEMPT_TIME (250 * SB_MILLISECOND)
 
+/* After a time-out, each request that passes is followed by one of so many times its size. */
+enum { SEARCH_GROWTH = 4 };
+
 struct sb_delivery_attempt {
     struct sb_delivery *delivery;
     struct sb_outcome *outcome;
@@ -31,6 +34,7 @@ struct sb_delivery_attempt {
     /* The last request: its events, those of them that are this attempt's, and its size. */
     size_t request_count, sent, request_len;
     int64_t sent_at, began_at;
+    unsigned timeout; /* In seconds, if it is shortened; or 0. */
 
     size_t search_range;   /* One of this many next events has made a request fail; or 0. */
     bool passed_in_search; /* A request has passed since then. */
@@ -136,6 +140,7 @@ static void end_batch(struct sb_buf *records, struct sb_batch ***batches, size_t
 
 static const struct sb_event *skip_next(struct sb_delivery_attempt *attempt)
 {
+    attempt->delivery->history.timed_out_events = 0;
     attempt->passed_from = attempt->settled + 1;
     return &attempt->events[attempt->settled++];
 }
@@ -163,8 +168,11 @@ static void defer(struct sb_delivery_attempt *attempt)
 
 static void deliver(struct sb_delivery_attempt *attempt, size_t count)
 {
-    sb_forecast_passed(&attempt->delivery->history.forecast, &attempt->events[attempt->settled],
-                       count);
+    struct sb_history *history = &attempt->delivery->history;
+
+    sb_forecast_passed(&history->forecast, &attempt->events[attempt->settled], count);
+    history->timed_out_events -= SB_MIN(history->timed_out_events, count);
+    history->step = attempt->sent * SEARCH_GROWTH;
     attempt->settled += count;
     attempt->outcome->delivered += count;
     attempt->search_range -= SB_MIN(attempt->search_range, count);
@@ -237,6 +245,7 @@ static bool should_add_expected(const struct sb_delivery_attempt *attempt, size_
 
 static size_t request_size(const struct sb_delivery_attempt *attempt, int64_t expiry)
 {
+    const struct sb_history *history = &attempt->delivery->history;
     const struct sb_event *next = &attempt->events[attempt->settled];
     size_t most = SB_MIN(attempt->count - attempt->settled, batch_max(attempt)), size = 1;
 
@@ -244,8 +253,10 @@ static size_t request_size(const struct sb_delivery_attempt *attempt, int64_t ex
         return 1;
     if (attempt->search_range)
         most = SB_MIN(most, (attempt->search_range + 1) / 2);
+    if (history->timed_out_events)
+        most = SB_MIN(most, SB_MIN(history->step, history->timed_out_events));
 
-    size_t cut = sb_forecast_end(&attempt->delivery->history.forecast, next, most);
+    size_t cut = sb_forecast_end(&history->forecast, next, most);
     cut += should_add_expected(attempt, cut, most);
     while (size < cut && !is_expired(&next[size], expiry))
         size++;
@@ -299,8 +310,9 @@ bool sb_delivery_attempt_may_share(const struct sb_delivery_attempt *attempt)
     const struct sb_delivery *delivery = attempt->delivery;
 
     return !attempt->format->single && !attempt->search_range && !delivery->failures &&
-           !delivery->history.forecast.word_count && !delivery->history.forecast.mean_gap &&
-           !delivery->is_deferred && !is_overtaking(attempt) && !is_burying(attempt);
+           !delivery->history.timed_out_events && !delivery->history.forecast.word_count &&
+           !delivery->history.forecast.mean_gap && !delivery->is_deferred &&
+           !is_overtaking(attempt) && !is_burying(attempt);
 }
 
 size_t sb_delivery_attempt_offer(struct sb_delivery_attempt *attempt, int64_t wall_time,
@@ -329,6 +341,35 @@ size_t sb_delivery_attempt_offer(struct sb_delivery_attempt *attempt, int64_t wa
     return request_size(attempt, expiry);
 }
 
+/* Twice what the request should take. That doubles each time it proves too short, so that a
+ * receiver which has become slow gets its time. */
+static unsigned shortened_timeout(const struct sb_delivery_attempt *attempt)
+{
+    const struct sb_delivery *delivery = attempt->delivery;
+    const struct sb_receiver *receiver = &delivery->receiver;
+    const struct sb_history *history = &delivery->history;
+    bool is_in_search =
+        history->timed_out_events || delivery->is_deferred || is_overtaking(attempt);
+
+    if (!receiver->is_timing_out || !is_in_search ||
+        (history->full_try == SB_FULL_TRY_DUE && !attempt->tries_second))
+        return 0;
+
+    bool has_strike_coming = delivery->is_deferred && receiver->passed_at >= history->failed_at;
+    int64_t likely = SB_MAX(receiver->answer_time, history->answer_time) * SEARCH_GROWTH;
+    uint64_t seconds = (uint64_t)(2 * likely / SB_SECOND + 1)
+                       << (has_strike_coming ? 0 : history->short_timeouts);
+
+    uint64_t full = sb_option_number(attempt->to->options, SB_OPT_TIMEOUT);
+
+    return seconds < (full ? full : SB_STALL_SECONDS) ? (unsigned)seconds : 0;
+}
+
+unsigned sb_delivery_attempt_timeout(const struct sb_delivery_attempt *attempt)
+{
+    return attempt->timeout;
+}
+
 void sb_delivery_attempt_sending(struct sb_delivery_attempt *attempt,
                                  const struct sb_encoded_request *request, size_t count,
                                  size_t wire_len, int64_t now)
@@ -337,12 +378,18 @@ void sb_delivery_attempt_sending(struct sb_delivery_attempt *attempt,
         attempt->began_at = now;
     attempt->sent_at = now;
     attempt->sent = count;
+    attempt->timeout = shortened_timeout(attempt);
     attempt->request_count = request->count;
     attempt->request_len = request->plain_len;
     attempt->outcome->sent_bytes += wire_len;
 }
 
 /* What the answer means */
+
+static bool is_cut_short(const struct sb_delivery_attempt *attempt, const struct sb_answer *answer)
+{
+    return attempt->timeout && sb_blame_of(answer) == SB_BLAME_SILENCE;
+}
 
 static void note_error(struct sb_delivery_attempt *attempt, const char *what,
                        const struct sb_answer *answer)
@@ -353,6 +400,8 @@ static void note_error(struct sb_delivery_attempt *attempt, const char *what,
     if (answer->status)
         sb_buf_printf(&error, "%s: HTTP %u%s", what, answer->status, answer->words[0] ? ": " : "");
     sb_buf_puts(&error, answer->words);
+    if (is_cut_short(attempt, answer))
+        sb_buf_puts(&error, ", in the search that follows a longer time-out");
     sb_text_summary(outcome->error, sizeof outcome->error, sb_buf_bytes(&error));
     sb_buf_free(&error);
 }
@@ -376,13 +425,49 @@ static bool should_search(const struct sb_delivery_attempt *attempt, const struc
                                   attempt->delivery->failures);
 }
 
+static bool is_time_out(const struct sb_answer *answer)
+{
+    return answer->status ? answer->status == 408 || answer->status == 504
+                          : answer->trace.trouble == SB_SILENCE;
+}
+
+static void note_timing(struct sb_delivery_attempt *attempt, const struct sb_answer *answer,
+                        int64_t now)
+{
+    struct sb_receiver *receiver = &attempt->delivery->receiver;
+    struct sb_history *history = &attempt->delivery->history;
+
+    if (answer->meaning == SB_TAKEN) {
+        receiver->answer_time = history->answer_time = now - attempt->sent_at;
+        history->short_timeouts = 0;
+        return;
+    }
+    receiver->is_timing_out = is_time_out(answer);
+    history->short_timeouts += is_cut_short(attempt, answer);
+    if (receiver->is_timing_out) {
+        history->timed_out_events = attempt->sent;
+        history->step = 1;
+    }
+}
+
+/* Notes when events that are not deferred began to fail. Passes from then on are strikes. */
+static void note_failure(struct sb_delivery_attempt *attempt, const struct sb_answer *answer)
+{
+    struct sb_delivery *delivery = attempt->delivery;
+    bool is_retry = delivery->failures && !attempt->outcome->delivered && !is_overtaking(attempt);
+    bool blames_event = sb_blame_of(answer) == SB_BLAME_EVENT;
+
+    if (delivery->is_deferred || attempt->search_range || (is_retry && !blames_event))
+        return;
+    delivery->history.failed_at = attempt->sent_at;
+    if (!blames_event)
+        delivery->receiver.doubted_at = SB_MAX(delivery->receiver.doubted_at, attempt->sent_at);
+}
+
 static void search(struct sb_delivery_attempt *attempt, size_t range)
 {
-    if (!attempt->search_range) {
+    if (!attempt->search_range)
         attempt->passed_in_search = false;
-        if (!attempt->delivery->is_deferred)
-            attempt->delivery->history.failed_at = attempt->sent_at;
-    }
     attempt->search_range = range;
 }
 
@@ -410,9 +495,12 @@ static void keep_deferred(struct sb_delivery_attempt *attempt, const struct sb_a
 static void hear_deferred_failed(struct sb_delivery_attempt *attempt,
                                  const struct sb_answer *answer)
 {
-    struct sb_delivery *delivery = attempt->delivery;
+    enum sb_judgement judgement =
+        sb_blame_deferred_failed(attempt->delivery, answer, attempt->sent_at);
 
-    if (sb_blame_deferred_failed(&delivery->receiver, &delivery->history, answer, attempt->sent_at))
+    if (judgement == SB_TRY_AGAIN_NOW)
+        return;
+    if (judgement == SB_DEAD_LETTER)
         bury(attempt, answer->status, answer->words);
     else if (attempt->request_count > 1 || sb_blame_of(answer) == SB_BLAME_RECEIVER ||
              attempt->count == 1)
@@ -428,8 +516,10 @@ static void hear_queued_failed(struct sb_delivery_attempt *attempt, const struct
     struct sb_delivery *delivery = attempt->delivery;
     bool is_bad = is_plainly_bad(attempt, answer);
 
-    if (!attempt->search_range)
-        delivery->history.failed_at = attempt->sent_at;
+    note_failure(attempt, answer);
+    if (is_time_out(
+            answer)) /* It may be deferred at once, and status must not wait for its retry. */
+        note_error(attempt, "not delivered", answer);
     if (attempt->request_count == 1 && sb_blame_is_rejection(&delivery->receiver, answer))
         sb_forecast_rejected(&delivery->history.forecast, &attempt->events[attempt->settled],
                              attempt->settled - attempt->passed_from);
@@ -456,12 +546,6 @@ static void hear_event_failed(struct sb_delivery_attempt *attempt, const struct 
         hear_queued_failed(attempt, answer);
     attempt->search_range = 0;
     attempt->delivery->history.last_passed = false;
-}
-
-static bool is_time_out(const struct sb_answer *answer)
-{
-    return answer->status ? answer->status == 408 || answer->status == 504
-                          : answer->trace.trouble == SB_SILENCE;
 }
 
 /* Only should_add_expected() ends a request in such an event. */
@@ -507,8 +591,12 @@ static void hear_batch_failed(struct sb_delivery_attempt *attempt, const struct 
     attempt->delivery->history.last_passed = false;
     if (answer->meaning == SB_TOO_BIG) {
         sb_batch_limit_too_large(limit, attempt->request_len);
-    } else if (is_time_out(answer)) {
-        sb_batch_limit_timed_out(limit, attempt->request_count, now - attempt->sent_at);
+        return;
+    }
+    note_failure(attempt, answer);
+    if (is_time_out(answer)) {
+        if (!is_cut_short(attempt, answer))
+            sb_batch_limit_timed_out(limit, attempt->request_count, now - attempt->sent_at);
         back_off(attempt, answer, "refused");
     } else if (should_search(attempt, answer) ||
                (has_clue && sb_blame_of(answer) != SB_BLAME_RECEIVER)) {
@@ -574,7 +662,7 @@ static void hear_of_second(struct sb_delivery_attempt *attempt, const struct sb_
 
         keep_deferred(attempt, &refusal);
     } else if (answer->meaning == SB_TAKEN) {
-        attempt->delivery->history.strikes = 0;
+        sb_blame_clear_strikes(&attempt->delivery->history);
         defer(attempt);
         deliver(attempt, 1);
     } else {
@@ -589,6 +677,8 @@ void sb_delivery_attempt_note_pass(struct sb_delivery_attempt *attempt)
     delivery->history.has_good_events = delivery->is_deferred;
     if (delivery->is_deferred && !attempt->tries_second)
         sb_blame_deferred_passed(&delivery->receiver, &delivery->history);
+    if (delivery->is_deferred)
+        delivery->receiver.doubted_at = SB_MAX(delivery->receiver.doubted_at, attempt->sent_at);
     delivery->receiver.passed_at = SB_MAX(delivery->receiver.passed_at, attempt->sent_at);
     delivery->history.last_passed = attempt->passed_in_search = true;
 }
@@ -600,6 +690,7 @@ void sb_delivery_attempt_hear(struct sb_delivery_attempt *attempt, const struct 
 
     attempt->left_out.index = 0;
     attempt->is_overdue = now - attempt->began_at > ATTEMPT_TIME;
+    note_timing(attempt, answer, now);
     if (attempt->tries_second) {
         hear_of_second(attempt, answer);
         return;

@@ -6,6 +6,9 @@
  * own, and then pass, wait or become dead letters. Only so many may be deferred, so a receiver that
  * rejects everything loses nothing.
  *
+ * After a time-out, the events of that request are sent a few at first and then more, with a
+ * time-out that suits the receiver's speed. So an event that makes it hang is found in seconds.
+ *
  * Events are settled in order. An attempt does no I/O, and reads no clock.
  */
 #ifndef SB_OUTPUT_RETRY_ATTEMPT_H
@@ -28,6 +31,9 @@ size_t sb_delivery_attempt_offer(struct sb_delivery_attempt *attempt, int64_t wa
 void sb_delivery_attempt_sending(struct sb_delivery_attempt *attempt,
                                  const struct sb_encoded_request *request, size_t count,
                                  size_t wire_len, int64_t now);
+
+/* The seconds of silence that end that request, if fewer than the subscription's; or 0. */
+unsigned sb_delivery_attempt_timeout(const struct sb_delivery_attempt *attempt);
 
 /* The receiver has taken some event of that request, perhaps another attempt's. Call it first. */
 void sb_delivery_attempt_note_pass(struct sb_delivery_attempt *attempt);

@@ -4,9 +4,8 @@
 #include "base/limits.h"
 #include "output/format/encode.h"
 
-/* Each time-out costs a long wait and duplicates, so halving would be too slow. If a part of that
- * batch times out too, the cause is probably one event, and small batches reach it soonest. */
-enum { SHRINK_BY = 4, SHRINK_AGAIN_BY = 16 };
+/* Each time-out costs a long wait and duplicates, so halving would be too slow. */
+enum { SHRINK_BY = 4 };
 
 /* A receiver's time may not depend on the batch at all, and only a larger one can show that. */
 enum { TRY_LARGER_EVERY = 32 };
@@ -18,9 +17,7 @@ void sb_batch_limit_too_large(struct sb_batch_limit *limit, size_t bytes)
 
 void sb_batch_limit_timed_out(struct sb_batch_limit *limit, size_t events, int64_t took)
 {
-    size_t divisor = limit->left_to_pass ? SHRINK_AGAIN_BY : SHRINK_BY;
-
-    limit->events = (uint32_t)SB_MAX(SB_MIN(events, limit->events) / divisor, 1);
+    limit->events = (uint32_t)SB_MAX(SB_MIN(events, limit->events) / SHRINK_BY, 1);
     limit->left_to_pass = events;
     limit->timed_out_after = SB_MAX(took, SB_SECOND);
     limit->full_requests = 0;

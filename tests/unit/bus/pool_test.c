@@ -151,9 +151,84 @@ static void member_that_timed_out_is_tried_again_while_the_others_are_busy(void 
     assert_int_equal(take(&node, &node.other, SB_MIB), 4);
 }
 
+static void leave_to_test(struct sb_pool_member *member)
+{
+}
+
+/* Returns how many members it has preempted. Each then asks again, as do those in line. */
+static unsigned preempt(struct node *node, size_t bytes)
+{
+    unsigned count = 0;
+
+    sb_pool_preempt(&node->pool, node->now, leave_to_test);
+    for (struct sb_pool_member *member = node->many; member < node->many + MANY; member++) {
+        if (member->preempted_at == node->now) {
+            give_back(node, member, SB_MILLISECOND);
+            count++;
+        }
+    }
+    for (struct sb_pool_member *member = node->many; member < node->many + MANY; member++)
+        if (member->preempted_at == node->now)
+            take(node, member, bytes);
+    for (struct sb_pool_member *next = NULL; (next = sb_pool_next(&node->pool));)
+        take(node, next, bytes);
+    return count;
+}
+
+static void send_to_many_hosts(struct node *node, size_t count, size_t bytes, int64_t answer_time)
+{
+    for (size_t i = 0; i < count; i++) {
+        sb_pool_set_host(&node->pool, &node->many[i], OTHER_HOST + 1 + (uint32_t)i);
+        sb_pool_note_answer(&node->many[i], answer_time, true, node->now);
+        take(node, &node->many[i], bytes);
+    }
+}
+
+static void members_that_hang_on_many_hosts_are_preempted_for_a_healthy_one(void **state)
+{
+    static const struct sb_pool_amount cases[] = {{SB_MIB, 4096}, {100, 128}};
+    struct node node;
+
+    for (size_t i = 0; i < SB_COUNT(cases); i++) {
+        set_up(&node, cases[i].connections);
+        send_to_many_hosts(&node, MANY, cases[i].bytes, SB_MILLISECOND);
+        give_back(&node, &node.other, SB_MILLISECOND);
+        assert_int_equal(take(&node, &node.other, SB_MIB), 0);
+        while ((node.now += 250 * SB_MILLISECOND) < 20 * SB_SECOND) {
+            preempt(&node, cases[i].bytes);
+            give_back(&node, &node.other, SB_MILLISECOND);
+
+            unsigned taken = take(&node, &node.other, SB_MIB);
+            assert_true(taken == 4 || node.now < 7 * SB_SECOND);
+            assert_in_range(node.pool.used[0].bytes, 1, 80 * SB_MIB);
+            assert_in_range(node.pool.used[0].connections, 1, cases[i].connections * 5 / 4);
+        }
+    }
+}
+
+static void members_are_not_preempted_if_only_slow_or_few_or_in_nobodys_way(void **state)
+{
+    static const struct {
+        size_t count;
+        int64_t answer_time;
+    } cases[] = {{MANY, 3 * SB_SECOND}, {4, SB_MILLISECOND}, {10, SB_MILLISECOND}};
+    struct node node;
+
+    for (size_t i = 0; i < SB_COUNT(cases); i++) {
+        set_up(&node, 4096);
+        send_to_many_hosts(&node, cases[i].count, SB_MIB, cases[i].answer_time);
+        node.now = 10 * SB_SECOND;
+        give_back(&node, &node.other, SB_MILLISECOND);
+        take(&node, &node.other, SB_MIB);
+        assert_int_equal(preempt(&node, SB_MIB), 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(members_that_hang_on_many_hosts_are_preempted_for_a_healthy_one),
+        cmocka_unit_test(members_are_not_preempted_if_only_slow_or_few_or_in_nobodys_way),
         cmocka_unit_test(hung_members_leave_a_healthy_one_all_its_places),
         cmocka_unit_test(members_that_hang_all_at_once_leave_each_its_share),
         cmocka_unit_test(host_that_hangs_with_all_its_members_leaves_others_a_full_batch),

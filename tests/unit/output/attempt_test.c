@@ -27,9 +27,9 @@ static void assert_each_met_its_fate(const struct story *story)
     for (size_t i = 0; story->kinds[i]; i++) {
         char kind = story->kinds[i];
 
-        good += kind == 'g';
+        good += kind == 'g' || kind == 's';
         old += kind == 'e';
-        if (story->taken[i] != (kind == 'g') || story->buried[i] != !!strchr("bln", kind))
+        if (story->taken[i] != !!strchr("gs", kind) || story->buried[i] != !!strchr("bln", kind))
             fail_msg("event %zu of %.100s was taken %d times and buried %d, with status %u", i,
                      story->kinds, story->taken[i], story->buried[i], story->bad_status);
     }
@@ -38,12 +38,12 @@ static void assert_each_met_its_fate(const struct story *story)
     assert_int_equal(story->sent_bytes, story->received_bytes);
 }
 
-/* Each kind is drawn from these ten. Where a 403 comes among random failures, the one good event at
- * the end would rightly not be proof enough. */
+/* Each kind is drawn from these ten. Good events follow: one is proof enough after a 400, but after
+ * a 403 each bad event needs its own. */
 static void play_mixes(const char *mix, bool itemises, unsigned bad_status, uint64_t seeds)
 {
     for (uint64_t seed = 0; seed < seeds; seed++) {
-        char kinds[60] = "";
+        char kinds[120] = "";
         struct story story = {.kinds = kinds,
                               .dice = dice_seeded(seed),
                               .flaky = seed % 2 && bad_status == 400 ? 12 : 0,
@@ -51,11 +51,11 @@ static void play_mixes(const char *mix, bool itemises, unsigned bad_status, uint
                               .bad_look_alike = seed % 5 == 0,
                               .bad_status = bad_status,
                               .itemises = itemises};
-        size_t count = roll(&story.dice, sizeof kinds - 2);
+        size_t count = roll(&story.dice, 58);
 
         for (size_t i = 0; i < count; i++)
             kinds[i] = mix[roll(&story.dice, 10)];
-        kinds[count] = 'g';
+        memset(&kinds[count], 'g', bad_status == 400 ? 1 : count + 1);
         story.batch = 1 + (uint32_t)roll(&story.dice, 20);
         story.window = 1 + (uint32_t)roll(&story.dice, 30);
         play(&story, DAY);
@@ -148,12 +148,12 @@ static void bad_event_is_a_dead_letter_within_a_minute_whatever_the_answer(void 
 
 static void one_pass_on_any_topic_is_enough_in_time(void **state)
 {
-    for (unsigned channel_len = 1; channel_len <= 2; channel_len++) {
+    for (size_t i = 0; i < SB_COUNT(any_answer) * 2; i++) {
         struct story story = {.kinds = "bg",
                               .batch = 10,
                               .window = 10,
-                              .channel_len = channel_len,
-                              .bad_status = channel_len == 1 ? 400 : 403};
+                              .channel_len = 1 + i % 2,
+                              .bad_status = any_answer[i / 2]};
 
         play(&story, MINUTE);
         assert_each_met_its_fate(&story);
@@ -348,26 +348,104 @@ static void wrong_forecast_changes_neither_fate_nor_order(void **state)
     }
 }
 
-static void event_that_makes_the_receiver_hang_costs_few_time_outs(void **state)
+/* The first time-out is the first sign of it, and takes half a minute. */
+static void event_that_makes_the_receiver_hang_holds_up_others_for_under_a_minute(void **state)
 {
-    for (size_t at = 0; at < 1000; at += 37) {
-        char *kinds = events_of('g', 3000);
-        struct story story = {.kinds = kinds, .batch = 1000, .window = 1000, .bad_status = SILENCE};
+    for (size_t at = 0; at < 1000; at += 7) {
+        char *kinds = events_of('g', 1500);
+        struct story story = {.kinds = kinds,
+                              .batch = 1000,
+                              .window = 1000,
+                              .bad_status = SILENCE,
+                              .latency = 100 * SB_MILLISECOND};
 
         kinds[at] = 'b';
         play(&story, DAY);
         assert_each_met_its_fate(&story);
-        assert_in_range(story.time_outs, 4, 13);
+        assert_int_equal(story.time_outs, 2);
+        assert_in_range(story.last_taken_at, 0, MINUTE);
+        assert_in_range(story.last_dead_at, 0, 30 * SB_SECOND + MINUTE);
+    }
+}
+
+static void many_events_that_make_the_receiver_hang_all_become_dead_letters(void **state)
+{
+    char *kinds = events_of('g', 3000);
+    struct story story = {.kinds = kinds, .batch = 1000, .window = 1000, .bad_status = SILENCE};
+
+    for (size_t i = 0; i < 2900; i += 50)
+        kinds[i] = 'b';
+    play(&story, DAY);
+    assert_each_met_its_fate(&story);
+}
+
+static void shortened_time_outs_make_no_dead_letter_of_a_slow_event(void **state)
+{
+    static const char *const kinds[] = {"gsgsgsgggg", "sssg", "bssg", "ggggsssbgggggggggggggggs"};
+
+    for (size_t i = 0; i < SB_COUNT(kinds) * 2; i++) {
+        struct story story = {.kinds = kinds[i / 2],
+                              .batch = 100,
+                              .window = 100,
+                              .bad_status = SILENCE,
+                              .latency = (int64_t)(i % 2) * 5 * SB_SECOND};
+
+        play(&story, DAY);
+        assert_int_equal(story.delivered, strlen(story.kinds) - !!strchr(story.kinds, 'b'));
+    }
+}
+
+static void one_request_that_passes_in_a_long_outage_makes_no_dead_letter(void **state)
+{
+    static const unsigned answers[] = {403, 500, 503, HANG_UP, SILENCE};
+
+    for (size_t i = 0; i < SB_COUNT(answers) * 4; i++) {
+        for (unsigned lucky = 1; lucky < 150; lucky++) {
+            struct story story = {.kinds = events_of('g', i % 2 ? 100 : 12),
+                                  .batch = 8,
+                                  .window = 12,
+                                  .channel_len = i % 4 == 2   ? 1
+                                                 : i % 4 == 3 ? 20
+                                                              : 0,
+                                  .bad_status = answers[i / 4],
+                                  .broken_until = 30 * MINUTE,
+                                  .lucky_request = lucky};
+
+            play(&story, DAY);
+            assert_each_met_its_fate(&story);
+        }
+    }
+}
+
+static void receiver_that_flaps_after_an_outage_makes_no_dead_letter(void **state)
+{
+    static const unsigned answers[] = {500, 503, SILENCE};
+
+    for (unsigned seed = 0; seed < 1200; seed++) {
+        struct story story = {.kinds = events_of('g', 200),
+                              .batch = 8,
+                              .window = 12,
+                              .channel_len = seed % 7 ? 0 : 20,
+                              .dice = dice_seeded(seed),
+                              .bad_status = answers[seed % 3],
+                              .broken_for = seed % 41,
+                              .broken_until = DAY / 8,
+                              .lucky_every = 2 + seed % 11,
+                              .is_rhythmic = seed % 2};
+
+        play(&story, DAY);
+        assert_each_met_its_fate(&story);
     }
 }
 
 static void long_stretch_of_bad_events_does_not_block_for_ever(void **state)
 {
     for (unsigned status = 400; status <= 403; status += 3) {
-        char *kinds = events_of('b', status == 400 ? 200 : 30);
+        char *kinds = events_of('g', status == 400 ? 200 : 70);
         struct story story = {.kinds = kinds, .batch = 10, .window = 10, .bad_status = status};
 
-        kinds[strlen(kinds) - 1] = 'g';
+        /* After 403, one pass would look the same as one in an outage. */
+        memset(kinds, 'b', status == 400 ? 199 : 29);
         play(&story, MINUTE);
         assert_each_met_its_fate(&story);
     }
@@ -420,12 +498,11 @@ static void back_off_runs_from_a_fifth_of_a_second_to_thirty(void **state)
 static void a_pass_counts_though_a_retry_was_sent_before_its_answer_came(void **state)
 {
     const struct sb_answer refused = {.meaning = SB_REFUSED, .status = 400};
-    struct sb_receiver receiver = {0};
-    struct sb_history history = {.failed_at = 10};
+    struct sb_delivery delivery = {.history.failed_at = 10};
 
-    assert_false(sb_blame_deferred_failed(&receiver, &history, &refused, 30));
-    receiver.passed_at = 20;
-    assert_true(sb_blame_deferred_failed(&receiver, &history, &refused, 40));
+    assert_int_equal(sb_blame_deferred_failed(&delivery, &refused, 30), SB_KEEP_DEFERRED);
+    delivery.receiver.passed_at = 20;
+    assert_int_equal(sb_blame_deferred_failed(&delivery, &refused, 40), SB_DEAD_LETTER);
 }
 
 int main(void)
@@ -451,7 +528,11 @@ int main(void)
         cmocka_unit_test(one_bad_event_is_found_in_few_requests),
         cmocka_unit_test(frequent_bad_events_cost_few_requests),
         cmocka_unit_test(wrong_forecast_changes_neither_fate_nor_order),
-        cmocka_unit_test(event_that_makes_the_receiver_hang_costs_few_time_outs),
+        cmocka_unit_test(event_that_makes_the_receiver_hang_holds_up_others_for_under_a_minute),
+        cmocka_unit_test(many_events_that_make_the_receiver_hang_all_become_dead_letters),
+        cmocka_unit_test(shortened_time_outs_make_no_dead_letter_of_a_slow_event),
+        cmocka_unit_test(one_request_that_passes_in_a_long_outage_makes_no_dead_letter),
+        cmocka_unit_test(receiver_that_flaps_after_an_outage_makes_no_dead_letter),
         cmocka_unit_test(long_stretch_of_bad_events_does_not_block_for_ever),
         cmocka_unit_test(batch_shrinks_after_a_time_out_and_grows_when_the_receiver_is_quick),
         cmocka_unit_test(batch_is_counted_after_the_filter),

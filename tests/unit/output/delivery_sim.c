@@ -54,6 +54,7 @@ static void take(struct story *story, int event)
     assert_true(!is_late || story->failed_alone[event]);
     story->overtaken += is_late;
     story->taken[event]++;
+    story->last_taken_at = story->now;
 }
 
 static struct sb_answer itemise(struct story *story, const int *events, size_t count)
@@ -78,20 +79,32 @@ static struct sb_answer itemise(struct story *story, const int *events, size_t c
     return answer;
 }
 
-static struct sb_answer answer_to(struct story *story, const int *events, size_t count)
+static bool is_in_outage(struct story *story)
+{
+    if (story->requests == story->lucky_request ||
+        (story->lucky_every && story->requests > story->broken_for &&
+         (story->is_rhythmic ? story->requests % story->lucky_every
+                             : roll(&story->dice, story->lucky_every)) == 0))
+        return false;
+    return story->requests <= story->broken_for || story->now < story->broken_until;
+}
+
+static struct sb_answer answer_to(struct story *story, const int *events, size_t count,
+                                  int64_t timeout)
 {
     int64_t takes = SB_MAX(story->latency, 100) + (int64_t)count * story->latency_per_event;
-    bool bad = false, large = false;
+    bool bad = false, large = false, is_broken = is_in_outage(story);
 
     for (size_t i = 0; i < count; i++) {
         bad |= story->kinds[events[i]] == 'b' && !story->itemises;
         large |= story->kinds[events[i]] == 'l';
+        takes += story->kinds[events[i]] == 's' ? 12 * SB_SECOND : 0;
     }
-    if (story->bad_status == SILENCE && (bad || story->now < story->broken_until))
+    if (story->bad_status == SILENCE && (bad || is_broken))
         takes = INT64_MAX;
-    story->now += SB_MIN(takes, TIME_OUT);
-    if (takes > TIME_OUT) {
-        story->time_outs++;
+    story->now += SB_MIN(takes, timeout);
+    if (takes > timeout) {
+        story->time_outs += timeout == TIME_OUT;
         return (struct sb_answer){
             .meaning = SB_NOT_NOW, .was_sent = true, .trace.trouble = SB_SILENCE};
     }
@@ -99,7 +112,7 @@ static struct sb_answer answer_to(struct story *story, const int *events, size_t
         return failure(story, story->flaky_status ? story->flaky_status : 503);
     if (large)
         return (struct sb_answer){.meaning = SB_TOO_BIG, .status = 413};
-    if (bad || story->requests <= story->broken_for || story->now < story->broken_until)
+    if (bad || is_broken)
         return failure(story, story->bad_status ? story->bad_status : 400);
     if (story->itemises)
         return itemise(story, events, count);
@@ -108,7 +121,7 @@ static struct sb_answer answer_to(struct story *story, const int *events, size_t
     return (struct sb_answer){.meaning = SB_TAKEN, .status = 200};
 }
 
-static struct sb_answer receive(struct story *story, struct sb_bytes body)
+static struct sb_answer receive(struct story *story, struct sb_bytes body, unsigned timeout_seconds)
 {
     static int events[STORY_EVENTS_MAX];
     const char *end = body.data + body.len;
@@ -121,7 +134,8 @@ static struct sb_answer receive(struct story *story, struct sb_bytes body)
     story->received_bytes += body.len;
     story->last_request = count;
 
-    struct sb_answer answer = answer_to(story, events, count);
+    struct sb_answer answer =
+        answer_to(story, events, count, timeout_seconds ? timeout_seconds * SB_SECOND : TIME_OUT);
     story->failed_alone[events[0]] |= count == 1 && answer.meaning != SB_TAKEN;
     return answer;
 }
@@ -164,12 +178,19 @@ static bool is_ready(const struct story *story, const struct queue *queue)
     return queue->cursor < queue->end && queue->rests_until <= story->now;
 }
 
+static bool has_full_try_due(const struct channel *channel)
+{
+    return channel->deferred.history.full_try == SB_FULL_TRY_DUE;
+}
+
 static void grant(const struct story *story, const struct sb_entity *subscription,
                   struct channel *channel, struct queue *queue)
 {
     struct sb_delivery *delivery = &queue->delivery;
     bool is_deferred = queue == &channel->deferred;
-    uint64_t ahead = is_deferred ? 0 : channel->deferred.end - channel->deferred.cursor;
+    uint64_t ahead = is_deferred || has_full_try_due(channel)
+                         ? 0
+                         : channel->deferred.end - channel->deferred.cursor;
 
     channel->granted = queue;
     queue->lent = story->receiver;
@@ -179,6 +200,7 @@ static void grant(const struct story *story, const struct sb_entity *subscriptio
                                      .allowance = story->allowance ? story->allowance : SIZE_MAX,
                                      .replays = story->replays,
                                      .is_deferred = is_deferred,
+                                     .deferred_total = story->deferred_now,
                                      .deferred_ahead = ahead,
                                      .must_wait = ahead && !channel->may_overtake,
                                      .receiver = story->receiver,
@@ -225,8 +247,11 @@ static void count_outcome(struct story *story, struct channel *channel)
     story->delivered += outcome->delivered;
     story->expired += outcome->expired;
     story->sent_bytes += outcome->sent_bytes;
+    story->deferred_now += channel->deferred.end - deferred_before;
     if (channel->granted == &channel->main)
         story->cursor += outcome->settled - channel->main.cursor;
+    else
+        story->deferred_now -= outcome->settled - channel->deferred.cursor;
     if (outcome->error[0])
         memcpy(story->error, outcome->error, sizeof story->error);
 }
@@ -284,7 +309,9 @@ static void send_all(struct story *story, struct sb_list *waiting)
 
     while (sb_merge_encode(waiting, &members, &over, (struct sb_merge_time){WALL_TIME, story->now},
                            &request)) {
-        struct sb_answer answer = receive(story, sb_buf_bytes(&request.body));
+        const struct sb_merge_member *first = SB_OWNER(members.first, struct sb_merge_member, link);
+        struct sb_answer answer = receive(story, sb_buf_bytes(&request.body),
+                                          sb_delivery_attempt_timeout(first->attempt));
 
         assert_in_range(members.count, 1, SB_MAX(story->mix, 1));
         story->shared_requests += members.count > 1;
@@ -304,9 +331,12 @@ static int64_t play_round(struct story *story, const struct sb_entity *subscript
     int64_t next = INT64_MAX;
 
     for (struct channel *channel = channels; channel < channels + count; channel++) {
-        if (is_ready(story, &channel->deferred))
+        bool is_main_ready = !channel->waits && is_ready(story, &channel->main);
+
+        /* The node runs a full try beside the later events. Here it follows them. */
+        if (is_ready(story, &channel->deferred) && !(is_main_ready && has_full_try_due(channel)))
             grant(story, subscription, channel, &channel->deferred);
-        else if (!channel->waits && is_ready(story, &channel->main))
+        else if (is_main_ready)
             grant(story, subscription, channel, &channel->main);
         if (channel->granted)
             sb_list_append(&waiting, &channel->granted->member.link);

@@ -11,7 +11,7 @@ enum { STORY_EVENTS_MAX = 10000, STORY_CHANNELS_MAX = 20 };
 /* Set the first parts, and zero the rest. */
 struct story {
     /* A letter for each event: g good, b bad, l too large, o on another path, e past the max-age;
-     * n bad, and named by a receiver that itemises. */
+     * s good, but takes 12 s; n bad, and named by a receiver that itemises. */
     const char *kinds;
     uint32_t batch, window;
     unsigned mix, channel_len; /* Each stretch of so many events is a channel. */
@@ -27,16 +27,20 @@ struct story {
     unsigned flaky, flaky_status; /* One request in this many fails, by default with 503. */
     unsigned broken_for;          /* So many requests get bad_status, whatever they hold. */
     int64_t broken_until;         /* And so do all before this time. */
+    unsigned lucky_request;       /* But the request with this number is spared, */
+    unsigned lucky_every;         /* and after `broken_for` one in so many: */
+    bool is_rhythmic;             /* regularly, or else at random. */
     int64_t latency, latency_per_event;
     struct dice dice;
 
     /* What has happened. */
-    int64_t now, last_dead_at;
+    int64_t now, last_dead_at, last_taken_at;
     unsigned char taken[STORY_EVENTS_MAX], buried[STORY_EVENTS_MAX];
     bool failed_alone[STORY_EVENTS_MAX];
-    uint64_t delivered, dead, expired, deferred, sent_bytes, received_bytes;
+    uint64_t delivered, dead, expired, deferred, deferred_now, sent_bytes, received_bytes;
     uint64_t cursor; /* How many events have left their channels. */
-    unsigned requests, shared_requests, time_outs, overtaken;
+    unsigned requests, shared_requests, overtaken;
+    unsigned time_outs;  /* Of the full length. */
     size_t last_request; /* Its events. */
     struct sb_receiver receiver;
     char error[256];
