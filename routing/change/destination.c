@@ -1,4 +1,5 @@
 /* destination.c - changing where a subscription sends its events, and with which secrets. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -9,23 +10,38 @@
 #include "routing/model/destination.h"
 #include "routing/model/headers.h"
 
-static bool gives(const struct sb_subscription_request *request, enum sb_option option)
+static bool gives(const struct sb_subscription_request *request, const struct sb_option *option)
 {
     for (size_t i = 0; i < request->option_names.count; i++)
-        if (strcasecmp(request->option_names.items[i], sb_option_name(option)) == 0)
+        if (strcasecmp(request->option_names.items[i], option->name) == 0)
             return true;
     return false;
 }
 
-/* These reach what the policy on addresses cannot see, or the node's own disk. */
+/* Some reach what the policy on addresses cannot see, or the node's own disk. */
 static enum sb_status may_choose(const struct sb_change *change,
+                                 const struct sb_subscription *subscription,
                                  const struct sb_subscription_request *request,
                                  struct sb_error *err)
 {
-    if (request->url && sb_way_of(request->url) == SB_WAY_ARCHIVE)
-        SB_TRY(sb_change_need_administrator(change, "write to an archive", err));
-    if (gives(request, SB_OPT_PROXY))
-        SB_TRY(sb_change_need_administrator(change, "choose a proxy", err));
+    const struct sb_transport_info *transport = sb_transport_info_of(request->url);
+    char action[128];
+
+    if (transport && transport->restricted)
+        SB_TRY(sb_change_need_administrator(change, transport->restricted, err));
+    for (size_t i = 0; i < sb_output_option_count(); i++) {
+        const struct sb_option *option = sb_output_option(i);
+
+        if (!option->restricted)
+            continue;
+        if (gives(request, option))
+            snprintf(action, sizeof action, "choose %s", option->restricted);
+        else if (request->url && sb_options_find(subscription->options, option->name))
+            snprintf(action, sizeof action, "change a URL behind %s", option->restricted);
+        else
+            continue;
+        SB_TRY(sb_change_need_administrator(change, action, err));
+    }
     return SB_OK;
 }
 
@@ -46,8 +62,10 @@ static enum sb_status check_unmasked(const struct sb_subscription_request *reque
     }
     for (size_t i = 0; i < request->option_names.count; i++) {
         const char *name = request->option_names.items[i], *value = request->option_values.items[i];
+        const struct sb_option *option = NULL;
 
-        if (strcasecmp(name, sb_option_name(SB_OPT_PROXY)) == 0
+        SB_TRY(sb_output_option_find(name, &option, err));
+        if (option->type == SB_OPTION_URL
                 ? strstr(value, SB_MASK) != NULL
                 : sb_text_equals(sb_text_trim(sb_bytes_of(value)), SB_MASK)) {
             sb_error_set(err, SB_INVALID, "%.40s: %s", name, advice);
@@ -58,14 +76,12 @@ static enum sb_status check_unmasked(const struct sb_subscription_request *reque
 }
 
 /* Before a move to another host. Whoever may edit a subscription could otherwise have its secrets
- * sent to a server of their own. A template may hold a key, and so may a certificate's file. */
+ * sent to a server of their own. */
 static enum sb_status leave_secrets_behind(struct sb_change *change,
                                            struct sb_subscription *subscription,
                                            const struct sb_subscription_request *request,
                                            struct sb_error *err)
 {
-    static const enum sb_option secrets[] = {SB_OPT_SECRET, SB_OPT_TEMPLATE, SB_OPT_CERT,
-                                             SB_OPT_KEY};
     struct sb_buf missing = {0};
 
     if (subscription->reference && !request->reference) {
@@ -76,9 +92,12 @@ static enum sb_status leave_secrets_behind(struct sb_change *change,
     }
     if (subscription->headers.count && !request->headers)
         sb_buf_puts(&missing, ", --header (or --header-file)");
-    for (size_t i = 0; i < SB_COUNT(secrets); i++)
-        if (sb_option_text(subscription->options, secrets[i]) && !gives(request, secrets[i]))
-            sb_buf_printf(&missing, ", --%s-file", sb_option_name(secrets[i]));
+    for (size_t i = 0; i < sb_options_count(subscription->options); i++) {
+        const struct sb_option *option = sb_options_at(subscription->options, i)->option;
+
+        if (option->secrecy == SB_SECRET && !gives(request, option))
+            sb_buf_printf(&missing, ", --%s-file", option->name);
+    }
     if (missing.len == 0)
         return SB_OK;
     sb_error_set(err, SB_INVALID,
@@ -94,14 +113,14 @@ enum sb_status sb_change_set_destination(struct sb_change *change,
                                          const struct sb_subscription_request *request,
                                          struct sb_error *err)
 {
-    SB_TRY(may_choose(change, request, err));
+    const bool is_new = !subscription->url;
+
+    SB_TRY(may_choose(change, subscription, request, err));
     SB_TRY(check_unmasked(request, err));
     if (request->url) {
         if (strlen(request->url) > SB_URL_MAX)
             return sb_fail_field(err, "Url", SB_INVALID, "the URL is longer than %d bytes",
                                  SB_URL_MAX);
-        if (sb_option_text(subscription->options, SB_OPT_PROXY))
-            SB_TRY(sb_change_need_administrator(change, "change a URL behind a proxy", err));
         if (subscription->url && !sb_url_same_origin(subscription->url, request->url))
             SB_TRY(leave_secrets_behind(change, subscription, request, err));
         free(subscription->url);
@@ -109,16 +128,11 @@ enum sb_status sb_change_set_destination(struct sb_change *change,
     }
     if (!subscription->url)
         return sb_fail(err, SB_INVALID, "it serves a tail, and has no destination");
-    SB_TRY(sb_options_edit(&subscription->options, &request->option_names, &request->option_values,
-                           err));
-    SB_TRY(sb_destination_check_new_options(subscription->options, &request->option_names, err));
     if (request->headers)
         SB_TRY_FIELD(err, "Headers", sb_headers_set(&subscription->headers, request->headers, err));
-
-    int format = (int)sb_destination_format(subscription);
-    if (request->format)
-        SB_TRY_FIELD(err, "Format",
-                     sb_text_choose("format", request->format, sb_format_names, &format, err));
-    subscription->format = (enum sb_format_kind)format;
-    return sb_destination_check(subscription, err);
+    SB_TRY(sb_destination_edit(subscription, request->format, &request->option_names,
+                               &request->option_values, err));
+    if (is_new && !request->batch)
+        subscription->batch = sb_destination_default_batch(subscription->format);
+    return SB_OK;
 }

@@ -1,5 +1,6 @@
 /* source.c - making, changing and deleting sources. */
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "base/url_secrets.h"
@@ -7,7 +8,7 @@
 #include "routing/access/token.h"
 #include "routing/change/steps.h"
 #include "routing/match/path.h"
-#include "routing/model/destination.h"
+#include "routing/model/pem.h"
 #include "routing/tree/topology.h"
 
 enum { LEASE_MIN = 2 };
@@ -49,7 +50,7 @@ static enum sb_status check_ca(const struct sb_producer *producer, struct sb_err
 
     if (ca && !sb_pem_has_certificate(ca))
         return sb_fail_field(err, "Ca", SB_INVALID, "ca: it holds no PEM certificate");
-    if (ca && !sb_url_is_secured(producer->texts[SB_PRODUCER_URL]))
+    if (ca && strncasecmp(producer->texts[SB_PRODUCER_URL], "https://", strlen("https://")) != 0)
         return sb_fail_field(err, "Ca", SB_INVALID,
                              "a certificate is only for a URL that starts with https://; to remove "
                              "it, give --ca-file ''");

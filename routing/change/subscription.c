@@ -104,9 +104,9 @@ static enum sb_status set_fields(struct sb_change *change, struct sb_subscriptio
 static void hint_at_expiry(struct sb_change *change, const struct sb_subscription *subscription,
                            const struct sb_subscription_request *request)
 {
-    const char *max_age = sb_option_text(subscription->options, SB_OPT_MAX_AGE);
+    const char *max_age = sb_option_text(subscription->options, &sb_max_age_option);
 
-    if (max_age && sb_strings_contain(&request->option_names, sb_option_name(SB_OPT_MAX_AGE)))
+    if (max_age && sb_strings_contain(&request->option_names, sb_max_age_option.name))
         sb_change_hint(change,
                        "with max-age, this subscription gives up at-least-once delivery: "
                        "it drops the events that have waited longer than %.40s",

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 
 static bool has_revocations(const struct sb_entity *entity)
 {
@@ -25,7 +25,7 @@ static bool has_former_nodes(const struct sb_entity *entity)
     return entity->kind == SB_NODE && entity->node.former_nodes.count;
 }
 
-/* The names are sent and stored, so they are fixed. */
+/* The names are sent and stored, so they are fixed. An output names its own in its descriptor. */
 static const struct capability {
     const char *name;
     bool (*is_used_by)(const struct sb_entity *entity); /* NULL if no entity uses it. */
@@ -51,15 +51,17 @@ struct sb_strings sb_capabilities(void)
 
     for (size_t i = 0; i < SB_COUNT(capabilities); i++)
         sb_strings_add(&names, capabilities[i].name);
+    sb_outputs_add_capabilities(&names);
     return names;
 }
 
 bool sb_capability_is_known(const char *name)
 {
-    for (size_t i = 0; i < SB_COUNT(capabilities); i++)
-        if (strcmp(capabilities[i].name, name) == 0)
-            return true;
-    return false;
+    struct sb_strings names = sb_capabilities();
+    bool is_known = sb_strings_contain(&names, name);
+
+    sb_strings_free(&names);
+    return is_known;
 }
 
 struct sb_strings sb_entity_requires(const struct sb_entity *entity, enum sb_scope scope)
@@ -72,13 +74,17 @@ struct sb_strings sb_entity_requires(const struct sb_entity *entity, enum sb_sco
         if (capabilities[i].required && capabilities[i].scope == scope &&
             is_used(&capabilities[i], entity))
             sb_strings_add(&names, capabilities[i].name);
+    if (scope == SB_AT_HOME && entity->kind == SB_SUBSCRIPTION)
+        sb_outputs_add_requirements(&names, &entity->subscription);
     return names;
 }
 
 bool sb_entity_is_extended(const struct sb_entity *entity)
 {
-    bool extended = entity->received != NULL;
+    struct sb_strings at_home = sb_entity_requires(entity, SB_AT_HOME);
+    bool extended = entity->received || at_home.count;
 
+    sb_strings_free(&at_home);
     for (size_t i = 0; i < SB_COUNT(capabilities) && !extended; i++)
         extended = is_used(&capabilities[i], entity);
     return extended;
@@ -106,7 +112,7 @@ void sb_subscription_disable(struct sb_subscription *subscription, bool partial)
     sb_options_unref(subscription->options);
     subscription->options = NULL;
     subscription->reference = NULL;
-    subscription->format = SB_FORMAT_NDJSON;
+    subscription->format = 0;
 
     /* Without a URL, its home would keep no events for it. */
     subscription->url = partial || subscription->tail_subscription ? NULL : sb_strdup(SB_PULL);

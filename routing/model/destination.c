@@ -1,196 +1,286 @@
 #include "routing/model/destination.h"
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
-#include <strings.h>
+#include "base/text.h"
 
-#include "base/units.h"
-#include "routing/match/path.h"
+const struct sb_option sb_max_age_option = {
+    .name = "max-age",
+    .type = SB_OPTION_DURATION,
+    .placeholder = "DURATION",
+    .help = "drop events that have waited longer, and count them",
+    .least = 1,
+    .most = 100 * SB_YEAR_SECONDS,
+    .check = sb_option_check_long_duration,
+};
 
-enum sb_format_kind sb_destination_format(const struct sb_subscription *subscription)
+const struct sb_option sb_concurrency_option = {
+    .name = "concurrency",
+    .type = SB_OPTION_COUNT,
+    .placeholder = "N",
+    .help = "requests at once, out of order",
+    .least = 1,
+    .most = SB_CONCURRENCY_MAX,
+    .default_number = 1,
+};
+
+const struct sb_option sb_mix_topics_option = {
+    .name = "mix-topics",
+    .type = SB_OPTION_COUNT,
+    .placeholder = "N",
+    .help = "topics whose events may share a request",
+    .least = 1,
+    .most = SB_MIX_MAX,
+    .default_number = SB_MIX_DEFAULT,
+};
+
+/* URLs */
+
+struct sb_bytes sb_url_path(const char *url)
 {
-    enum sb_format_kind format = subscription->format;
+    const char *slashes = strstr(url, "://"), *host = slashes ? slashes + strlen("://") : url;
+    struct sb_bytes path = {host + strcspn(host, "/?#"), 0};
 
-    if (sb_way_of(subscription->url) == SB_WAY_SYSLOG)
-        return SB_FORMAT_SYSLOG;
-    if (format == SB_FORMAT_NDJSON && sb_option_text(subscription->options, SB_OPT_TEMPLATE))
-        return SB_FORMAT_TEMPLATE;
-    return format == SB_FORMAT_SYSLOG ? SB_FORMAT_NDJSON : format;
+    for (path.len = strcspn(path.data, "?#"); path.len && path.data[path.len - 1] == '/';)
+        path.len--;
+    return path;
 }
 
-enum sb_compression sb_destination_compression(const struct sb_subscription *subscription)
+static enum sb_status refuse_scheme(struct sb_error *err)
 {
-    uint64_t chosen = sb_option_number(subscription->options, SB_OPT_COMPRESSION);
+    struct sb_buf with_host = {0}, others = {0};
 
-    if (chosen != SB_USUAL_COMPRESSION)
-        return (enum sb_compression)chosen;
-    return sb_way_of(subscription->url) == SB_WAY_ARCHIVE ? SB_ZSTD : SB_UNCOMPRESSED;
+    for (size_t i = 0; sb_transport_info(i); i++) {
+        const struct sb_transport_info *transport = sb_transport_info(i);
+
+        if (!strstr(transport->schemes[0], "://")) {
+            sb_buf_printf(&others, "%s %s", others.len ? ", or" : "; or be", transport->url_help);
+            continue;
+        }
+        for (size_t j = 0; transport->schemes[j]; j++)
+            sb_buf_printf(&with_host, "%s %s",
+                          j   ? " or"
+                          : i ? "; or with"
+                              : "",
+                          transport->schemes[j]);
+        if (i)
+            sb_buf_printf(&with_host, ", for %s", transport->title);
+    }
+    sb_error_set(err, SB_INVALID, "the URL must start with%s%s", sb_buf_text(&with_host),
+                 sb_buf_text(&others));
+    sb_buf_free(&with_host);
+    sb_buf_free(&others);
+    return SB_INVALID;
 }
 
-static enum sb_status check_way(const struct sb_subscription *to, struct sb_error *err)
+enum sb_status sb_url_check_destination(const char *url, struct sb_error *err)
 {
-    enum sb_way way = sb_way_of(to->url);
-    uint64_t compression = sb_option_number(to->options, SB_OPT_COMPRESSION);
+    const struct sb_transport_info *transport = sb_transport_info_of(url);
 
-    if ((way == SB_WAY_SYSLOG) != (to->format == SB_FORMAT_SYSLOG))
-        return sb_fail_field(
-            err, "Format", SB_INVALID,
-            "the format syslog goes with the URL tcp://HOST:PORT or tls://HOST:PORT");
-    if (way == SB_WAY_ARCHIVE && to->format != SB_FORMAT_NDJSON)
-        return sb_fail_field(err, "Format", SB_INVALID, "an archive needs --format ndjson");
-    if (way == SB_WAY_PULL && to->format > SB_FORMAT_CLOUDEVENTS)
-        return sb_fail_field(err, "Format", SB_INVALID, "the format %s cannot be pulled",
-                             sb_format_names[to->format]);
-    if (way != SB_WAY_HTTP && way != SB_WAY_PULL && to->headers.count)
-        return sb_fail_field(err, "Headers", SB_INVALID,
-                             "headers are only for HTTP; --header '' takes them away");
-    if (way == SB_WAY_HTTP && compression == SB_ZSTD)
-        return sb_fail(err, SB_INVALID, "the compression of a POST is gzip or none");
-    if (way == SB_WAY_ARCHIVE && compression == SB_UNCOMPRESSED)
-        return sb_fail(err, SB_INVALID, "the compression of an archive is zstd or gzip");
-    return way == SB_WAY_ARCHIVE ? sb_name_check("archive", to->url + strlen(SB_ARCHIVE), err)
-                                 : SB_OK;
+    if (!transport)
+        return refuse_scheme(err);
+    return transport->check_url ? transport->check_url(url, err) : SB_OK;
 }
 
-static bool has_header(const struct sb_subscription *to, const char *start)
+/* Formats */
+
+/* The transport that alone sends this format; or NULL. */
+static const struct sb_transport_info *owner_of(unsigned format)
 {
-    for (size_t i = 0; i < to->headers.count; i++)
-        if (strncasecmp(to->headers.items[i], start, strlen(start)) == 0)
-            return true;
-    return false;
+    const struct sb_transport_info *transport = NULL;
+
+    for (size_t i = 0; (transport = sb_transport_info(i)); i++)
+        if (transport->own_format && strcmp(transport->own_format, sb_format_names[format]) == 0)
+            break;
+    return transport;
 }
 
-static enum sb_status check_secret(const struct sb_subscription *to, struct sb_error *err)
+unsigned sb_destination_default_format(const char *url, unsigned current,
+                                       const struct sb_strings *option_names)
 {
-    const struct sb_template *template = sb_option_template(to->options, SB_OPT_TEMPLATE);
-    bool has_credential = sb_options_credential(to->options) != NULL;
-    bool signs_in = to->format == SB_FORMAT_SPLUNK || to->format == SB_FORMAT_OPENSEARCH;
-    bool fills_in = template && sb_template_uses(template, SB_FIELD_SECRET);
+    const struct sb_transport_info *transport = sb_transport_info_of(url);
 
-    if (fills_in && !has_credential)
-        return sb_fail(err, SB_INVALID, "the template has {{secret}}, so it needs --secret-file");
-    if (has_credential && !signs_in && !fills_in)
-        return sb_fail(err, SB_INVALID,
-                       "here the secret can only be a key to sign with, which starts with whsec_; "
-                       "a token goes in --header-file, or in a template's {{secret}}");
-    if (has_credential && signs_in && has_header(to, "Authorization:"))
-        return sb_fail(err, SB_INVALID, "give a secret or an Authorization header, not both");
-    if (sb_options_signing_keys(to->options)->count && has_header(to, "webhook-"))
-        return sb_fail(err, SB_INVALID,
-                       "when it signs, the webhook- headers are the node's to set");
-    return SB_OK;
+    for (unsigned format = 0; transport && sb_format_info(format); format++)
+        if (owner_of(format) == transport)
+            return format;
+    if (current && !owner_of(current))
+        return current;
+    for (unsigned format = 0; sb_format_info(format); format++) {
+        const struct sb_option *main_option = sb_format_info(format)->main_option;
+
+        if (main_option && sb_strings_contain(option_names, main_option->name))
+            return format;
+    }
+    return 0;
 }
 
-static X509 *read_certificate(const char *pem)
+uint32_t sb_destination_default_batch(unsigned format)
 {
-    BIO *in = BIO_new_mem_buf(pem, -1);
-    X509 *certificate = PEM_read_bio_X509(in, NULL, NULL, "");
+    uint32_t own = sb_format_info(format)->default_batch;
 
-    BIO_free(in);
-    return certificate;
+    return own ? own : SB_BATCH_DEFAULT;
 }
 
-bool sb_pem_has_certificate(const char *pem)
-{
-    X509 *certificate = read_certificate(pem);
-    bool found = certificate != NULL;
-
-    X509_free(certificate);
-    ERR_clear_error();
-    return found;
-}
-
-static EVP_PKEY *read_key(const char *pem)
-{
-    BIO *in = BIO_new_mem_buf(pem, -1);
-    EVP_PKEY *key = PEM_read_bio_PrivateKey(in, NULL, NULL, "");
-
-    BIO_free(in);
-    return key;
-}
-
-/* NULL if there is none. The key may be in the certificate's file. */
-static const char *pem_mistake(const char *ca_pem, const char *cert_pem, const char *key_pem)
-{
-    X509 *cert = cert_pem ? read_certificate(cert_pem) : NULL;
-    EVP_PKEY *key = cert_pem ? read_key(key_pem ? key_pem : cert_pem) : NULL;
-    const char *mistake = NULL;
-
-    if (ca_pem && !sb_pem_has_certificate(ca_pem))
-        mistake = "ca: it holds no PEM certificate";
-    else if (!cert && (cert_pem || key_pem))
-        mistake = cert_pem ? "cert: it holds no PEM certificate" : "a key needs its --cert-file";
-    else if (cert && !key)
-        mistake = "a certificate needs its key, as unencrypted PEM, in --key-file";
-    else if (cert && X509_check_private_key(cert, key) != 1)
-        mistake = "the key is not that of the certificate";
-    X509_free(cert);
-    EVP_PKEY_free(key);
-    ERR_clear_error();
-    return mistake;
-}
-
-static enum sb_status check_tls(const struct sb_subscription *to, struct sb_error *err)
-{
-    const char *ca = sb_option_text(to->options, SB_OPT_CA);
-    const char *cert = sb_option_text(to->options, SB_OPT_CERT);
-    const char *key = sb_option_text(to->options, SB_OPT_KEY);
-
-    if (!ca && !cert && !key)
-        return SB_OK;
-    if (!sb_url_is_secured(to->url))
-        return sb_fail(err, SB_INVALID,
-                       "certificates are only for a URL that starts with https:// or tls://");
-
-    const char *mistake = pem_mistake(ca, cert, key);
-    return mistake ? sb_fail(err, SB_INVALID, "%s", mistake) : SB_OK;
-}
-
-enum sb_status sb_destination_check(const struct sb_subscription *subscription,
+static enum sb_status check_pairing(const struct sb_transport_info *transport, unsigned format,
                                     struct sb_error *err)
 {
-    SB_TRY(check_way(subscription, err));
-    SB_TRY(sb_options_suit(subscription->options, sb_way_of(subscription->url),
-                           subscription->format, err));
-    if (subscription->format == SB_FORMAT_TEMPLATE &&
-        !sb_option_text(subscription->options, SB_OPT_TEMPLATE))
-        return sb_fail_field(
-            err, "Option/template", SB_INVALID,
-            "the format template needs --template-file; give one, or another --format");
-    SB_TRY_FIELD(err, "Option/secret", check_secret(subscription, err));
-    return check_tls(subscription, err);
+    const struct sb_transport_info *owner = owner_of(format);
+
+    if (owner ? owner == transport : !transport->own_format)
+        return SB_OK;
+    owner = owner ? owner : transport;
+    return sb_fail_field(err, "Format", SB_INVALID, "the format %s goes with the URL %s",
+                         owner->own_format, owner->url_help);
 }
 
-static enum sb_status check_new_option(const struct sb_options *options, enum sb_option option,
-                                       struct sb_error *err)
-{
-    const struct sb_template *template = sb_option_template(options, option);
-    uint64_t seconds = 0;
+/* Options */
 
-    if (option == SB_OPT_MAX_AGE || option == SB_OPT_ROTATE_AGE)
-        return sb_duration_parse_strictly(sb_option_text(options, option), &seconds, err);
-    if (option == SB_OPT_TIME && template->count == 0)
-        return sb_fail(err, SB_INVALID,
-                       "it names no field; write one in braces, such as '{{json.timestamp}}'");
-    for (size_t i = 0; template && i < template->count; i++)
-        for (size_t j = 0; j < template->places[i].choice_count; j++)
-            if (template->places[i].choices[j].field == SB_FIELD_ATTR)
-                SB_TRY(sb_filter_check_attribute(template->places[i].choices[j].key, err));
+static enum sb_status add_options(struct sb_options **options, const struct sb_option *const *list,
+                                  const struct sb_strings *names, const struct sb_strings *values,
+                                  struct sb_error *err)
+{
+    for (; list && *list; list++)
+        for (size_t i = 0; i < names->count; i++)
+            if (strcmp(names->items[i], (*list)->name) == 0)
+                SB_TRY(sb_options_add(options, *list, values->items[i], err));
     return SB_OK;
 }
 
-enum sb_status sb_destination_check_new_options(const struct sb_options *options,
-                                                const struct sb_strings *names,
-                                                struct sb_error *err)
+enum sb_status sb_destination_set_options(struct sb_subscription *to,
+                                          const struct sb_strings *names,
+                                          const struct sb_strings *values, struct sb_error *err)
 {
-    for (int option = 0; option < SB_OPTIONS; option++) {
-        const char *name = sb_option_name(option);
+    const struct sb_transport_info *transport = sb_transport_info_of(to->url);
+    struct sb_options *options = NULL;
 
-        if (!sb_option_text(options, option) || !sb_strings_contain(names, name) ||
-            check_new_option(options, option, err) == SB_OK)
+    if (!transport)
+        return to->url ? refuse_scheme(err) : SB_OK;
+    if (add_options(&options, transport->options, names, values, err) != SB_OK ||
+        add_options(&options, sb_format_info(to->format)->options, names, values, err) != SB_OK) {
+        sb_options_unref(options);
+        return err->status;
+    }
+    sb_options_unref(to->options);
+    to->options = options;
+    return SB_OK;
+}
+
+/* The options of a subscription as text, with a user's changes. */
+struct edited_options {
+    struct sb_strings names, values;
+    struct sb_strings given; /* The names whose values are new. */
+};
+
+static enum sb_status edit_options(const struct sb_options *old, const struct sb_strings *names,
+                                   const struct sb_strings *values, struct edited_options *out,
+                                   struct sb_error *err)
+{
+    const struct sb_option *option = NULL;
+
+    for (size_t i = names->count; i-- > 0;) { /* The last value of a name wins. */
+        SB_TRY(sb_output_option_find(names->items[i], &option, err));
+        if (sb_strings_contain(&out->given, option->name))
             continue;
-        sb_error_blame(err, "Option/%s", name);
-        return sb_error_wrap(err, "%s", name);
+        sb_strings_add(&out->given, option->name);
+        if (sb_text_trim(sb_bytes_of(values->items[i])).len) {
+            sb_strings_add(&out->names, option->name);
+            sb_strings_add(&out->values, values->items[i]);
+        }
+    }
+    for (size_t i = 0; i < sb_options_count(old); i++) {
+        const struct sb_option_value *value = sb_options_at(old, i);
+
+        if (!sb_strings_contain(&out->given, value->option->name)) {
+            sb_strings_add(&out->names, value->option->name);
+            sb_strings_add(&out->values, value->text);
+        }
     }
     return SB_OK;
+}
+
+static enum sb_status refuse_option(const struct sb_option *option, const char *condition,
+                                    struct sb_error *err)
+{
+    struct sb_buf owners = {0};
+
+    sb_outputs_add_owners(&owners, option->name);
+    sb_error_set(err, SB_INVALID, "%s is only for %s%s; --%s%s '' takes it away", option->name,
+                 sb_buf_text(&owners), condition, option->name,
+                 sb_option_is_file(option) ? "-file" : "");
+    sb_buf_free(&owners);
+    return sb_error_blame(err, "Option/%s", option->name);
+}
+
+static enum sb_status check_options(const struct sb_subscription *to,
+                                    const struct edited_options *edited, struct sb_error *err)
+{
+    const struct sb_format_info *format = sb_format_info(to->format);
+
+    for (size_t i = 0; i < sb_output_option_count(); i++) {
+        const char *name = sb_output_option(i)->name;
+
+        if (sb_strings_contain(&edited->names, name) && !sb_options_find(to->options, name))
+            return refuse_option(sb_output_option(i), "", err);
+    }
+    if (format->single && sb_option_text(to->options, &sb_mix_topics_option))
+        return refuse_option(&sb_mix_topics_option, ", in a format that batches", err);
+    for (size_t i = 0; i < sb_options_count(to->options); i++)
+        if (sb_strings_contain(&edited->given, sb_options_at(to->options, i)->option->name))
+            SB_TRY(sb_option_check_new(sb_options_at(to->options, i), err));
+    if (format->main_option && !sb_option_text(to->options, format->main_option)) {
+        sb_error_set(err, SB_INVALID, "the format %s needs --%s%s; give one, or another --format",
+                     format->name, format->main_option->name,
+                     sb_option_is_file(format->main_option) ? "-file" : "");
+        return sb_error_blame(err, "Option/%s", format->main_option->name);
+    }
+    return SB_OK;
+}
+
+static enum sb_status apply(struct sb_subscription *to, const char *format_name,
+                            const struct edited_options *edited, struct sb_error *err)
+{
+    const struct sb_transport_info *transport = sb_transport_info_of(to->url);
+    int format = (int)sb_destination_default_format(to->url, to->format, &edited->names);
+
+    if (format_name)
+        SB_TRY_FIELD(err, "Format",
+                     sb_text_choose("format", format_name, sb_format_names, &format, err));
+    to->format = (unsigned)format;
+    if (!transport)
+        return refuse_scheme(err);
+    SB_TRY(check_pairing(transport, to->format, err));
+    if (to->headers.count && !transport->takes_headers)
+        return sb_fail_field(err, "Headers", SB_INVALID,
+                             "headers are not for %s; --header '' takes them away",
+                             transport->title);
+    SB_TRY(sb_destination_set_options(to, &edited->names, &edited->values, err));
+    SB_TRY(check_options(to, edited, err));
+    return transport->check ? transport->check(to, err) : SB_OK;
+}
+
+enum sb_status sb_destination_edit(struct sb_subscription *to, const char *format,
+                                   const struct sb_strings *names, const struct sb_strings *values,
+                                   struct sb_error *err)
+{
+    struct edited_options edited = {0};
+    enum sb_status status = edit_options(to->options, names, values, &edited, err);
+
+    if (status == SB_OK)
+        status = apply(to, format, &edited, err);
+    sb_strings_free(&edited.names);
+    sb_strings_free(&edited.values);
+    sb_strings_free(&edited.given);
+    return status;
+}
+
+unsigned sb_mix(const struct sb_subscription *to)
+{
+    if (!sb_expression_is_open(to->expression) && !sb_expression_topic(to->expression, 1))
+        return 1;
+
+    const struct sb_transport_info *transport = sb_transport_info_of(to->url);
+    if (!transport || sb_destination_is_single(to))
+        return 1;
+    for (const struct sb_option *const *option = transport->options; option && *option; option++)
+        if (*option == &sb_mix_topics_option)
+            return (unsigned)sb_option_number(to->options, *option);
+    return 1;
 }

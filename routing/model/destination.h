@@ -1,24 +1,65 @@
-/* destination.h - whether a subscription's URL, format, headers and options make sense together. */
+/* destination.h - where a subscription sends its events: its URL, format, headers and options.
+ *
+ * The URL selects a transport. The transport and the format each bring their own options and
+ * checks (see model/outputs.h). This file holds the rules that apply to all of them, and the
+ * options that the retry engine itself reads.
+ */
 #ifndef SB_ROUTING_MODEL_DESTINATION_H
 #define SB_ROUTING_MODEL_DESTINATION_H
 
-#include "routing/model/options.h"
+#include "routing/model/outputs.h"
 
-/* The format for a subscription whose URL or template has changed, when none was asked for. */
-enum sb_format_kind sb_destination_format(const struct sb_subscription *subscription);
+/* The URL of a subscription that is pulled. A pull point's has a ':' and its id after this. */
+#define SB_PULL "pull"
 
-/* Never SB_USUAL_COMPRESSION. */
-enum sb_compression sb_destination_compression(const struct sb_subscription *subscription);
+enum { SB_CONCURRENCY_MAX = 64, SB_MIX_DEFAULT = 100, SB_MIX_MAX = 1000 };
 
-enum sb_status sb_destination_check(const struct sb_subscription *subscription,
-                                    struct sb_error *err);
+/* A transport lists those of these that it supports. */
+extern const struct sb_option sb_max_age_option, sb_concurrency_option, sb_mix_topics_option;
 
-bool sb_pem_has_certificate(const char *pem);
+/* SB_INVALID unless a transport has the URL's scheme and accepts the URL. No error quotes it. */
+enum sb_status sb_url_check_destination(const char *url, struct sb_error *err);
 
-/* Refuses any of the named options whose value cannot mean what it seems to. Those that are stored
- * are not judged. */
-enum sb_status sb_destination_check_new_options(const struct sb_options *options,
-                                                const struct sb_strings *names,
-                                                struct sb_error *err);
+/* Without a final '/', so it may be empty. */
+struct sb_bytes sb_url_path(const char *url);
+
+/* The format to use when none is asked for. `current` is the one so far, or 0. `option_names` are
+ * the options that are set. */
+unsigned sb_destination_default_format(const char *url, unsigned current,
+                                       const struct sb_strings *option_names);
+uint32_t sb_destination_default_batch(unsigned format);
+
+/* Replaces all the options, once the URL and the format are set. It skips the names that neither
+ * the transport nor the format has, since a newer version may have stored them. */
+enum sb_status sb_destination_set_options(struct sb_subscription *to,
+                                          const struct sb_strings *names,
+                                          const struct sb_strings *values, struct sb_error *err);
+
+/* Applies what a user asks for, once the URL and the headers are set, and checks the whole. The
+ * format may be NULL. Each named option gets its value, and a blank value removes it. */
+enum sb_status sb_destination_edit(struct sb_subscription *to, const char *format,
+                                   const struct sb_strings *names, const struct sb_strings *values,
+                                   struct sb_error *err);
+
+/* Whether its format puts only one event in a request. */
+static inline bool sb_destination_is_single(const struct sb_subscription *to)
+{
+    return to->unwrapped || sb_format_info(to->format)->single;
+}
+
+/* How many requests of one channel may be in flight. */
+static inline unsigned sb_concurrency(const struct sb_subscription *to)
+{
+    return (unsigned)sb_option_number(to->options, &sb_concurrency_option);
+}
+
+/* How many requests of one priority may be in flight, from all its channels. */
+static inline unsigned sb_places(const struct sb_subscription *to)
+{
+    return SB_MAX(sb_concurrency(to), 4);
+}
+
+/* How many channels may share a request. 1 for a subscription that names only one topic. */
+unsigned sb_mix(const struct sb_subscription *to);
 
 #endif

@@ -14,8 +14,6 @@ const char *const sb_tier_names[] = {"transient", "durable", "persistent", "auto
 const char *const sb_kind_names[] = {"topic", "subscription", "principal", "service",
                                      "node",  "source",       NULL};
 const char *const sb_on_full_names[] = {"block", "skip", NULL};
-const char *const sb_format_names[] = {"ndjson",     "soap",     "raw",    "cloudevents", "splunk",
-                                       "opensearch", "template", "syslog", NULL};
 const char *const sb_role_names[] = {
     "plain", "viewer", "operator", "administrator", "local-administrator", NULL};
 const char *const sb_given_role_names[] = {"plain", "viewer", "operator", "administrator", NULL};
@@ -227,11 +225,8 @@ size_t sb_entity_bulk(const struct sb_entity *entity)
         return bytes + strlen(sb_xsd_text(topic->xsd)) + bulk_of(&topic->publishers) +
                bulk_of(&topic->subscribers) + bulk_of(&topic->former_publishers);
     case SB_SUBSCRIPTION:
-        for (int i = 0; i < SB_OPTIONS; i++) {
-            const char *text = sb_option_text(entity->subscription.options, i);
-
-            bytes += text ? strlen(text) : 0;
-        }
+        for (size_t i = 0; i < sb_options_count(entity->subscription.options); i++)
+            bytes += strlen(sb_options_at(entity->subscription.options, i)->text);
         return bytes + filter_bulk(entity->subscription.filter) +
                bulk_of(&entity->subscription.headers);
     case SB_SERVICE:

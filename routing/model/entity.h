@@ -36,16 +36,6 @@ enum sb_kind {
 enum { SB_KINDS = SB_UNKNOWN_KIND };
 
 enum sb_on_full { SB_BLOCK, SB_SKIP };
-enum sb_format_kind {
-    SB_FORMAT_NDJSON,
-    SB_FORMAT_SOAP,
-    SB_FORMAT_RAW,
-    SB_FORMAT_CLOUDEVENTS,
-    SB_FORMAT_SPLUNK,
-    SB_FORMAT_OPENSEARCH,
-    SB_FORMAT_TEMPLATE,
-    SB_FORMAT_SYSLOG
-};
 enum sb_role {
     SB_ROLE_PLAIN,
     SB_ROLE_VIEWER,
@@ -62,7 +52,7 @@ extern const char *const sb_priority_names[];
 extern const char *const sb_tier_names[];
 extern const char *const sb_kind_names[];
 extern const char *const sb_on_full_names[];
-extern const char *const sb_format_names[];
+extern const char *sb_format_names[]; /* Filled in when the program starts. See outputs.h. */
 extern const char *const sb_role_names[];
 extern const char *const sb_given_role_names[]; /* All but SB_ROLE_LOCAL. */
 
@@ -162,12 +152,12 @@ struct sb_subscription {
     char *url; /* NULL in a tail subscription, and in a partial copy, which also lacks headers and
                   options. */
     const struct sb_options *options; /* NULL if it has none. */
-    enum sb_format_kind format;
-    uint32_t batch;            /* The most events in a POST. */
-    struct sb_strings headers; /* "Name: value". The values are secrets. */
-    bool soap12;               /* The format soap uses version 1.2. */
-    bool unwrapped;            /* The format soap sends each payload as a Body of its own. */
-    bool leased;               /* It ends with its lease, which its home keeps. */
+    unsigned format;                  /* An index into sb_format_names. */
+    uint32_t batch;                   /* The most events in a POST. */
+    struct sb_strings headers;        /* "Name: value". The values are secrets. */
+    bool soap12;                      /* The format soap uses version 1.2. */
+    bool unwrapped;                   /* The format soap sends each payload as a Body of its own. */
+    bool leased;                      /* It ends with its lease, which its home keeps. */
     char *reference; /* SOAP headers that the receiver wants back, as XML; or NULL. Secret. */
 };
 

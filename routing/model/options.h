@@ -1,101 +1,111 @@
-/* options.h - the settings by which a subscription suits its receiver.
+/* options.h - named settings that a module declares for itself, and sets of their values.
  *
- * One table gives each option its name, its kind and the destinations that it is for. Storing,
- * showing and the client's flags follow from it. A set of options is immutable and
- * reference-counted, and NULL is the empty one. No error quotes a secret.
+ * A module, such as an output, describes each of its options in one constant row: the name, type,
+ * range, default, secrecy and help. Parsing, storage, flags, YAML and the console's forms all work
+ * from those rows. Code asks for a value by the address of its row.
+ *
+ * Once it is shared, a set of values never changes, and any thread may hold a reference. NULL is
+ * the empty set. No error quotes a secret.
  */
 #ifndef SB_ROUTING_MODEL_OPTIONS_H
 #define SB_ROUTING_MODEL_OPTIONS_H
 
-#include "routing/model/entity.h"
+#include "base/units.h"
 #include "routing/transform/template.h"
 
-enum { SB_CONCURRENCY_MAX = 64, SB_MIX_DEFAULT = 100, SB_MIX_MAX = 1000, SB_SIGNING_KEYS_MAX = 4 };
+#define SB_YEAR_SECONDS (UINT64_C(365) * 86400)
 
-/* How events leave, as a subscription's URL says. */
-enum sb_way { SB_WAY_HTTP, SB_WAY_PULL, SB_WAY_SYSLOG, SB_WAY_ARCHIVE };
-
-#define SB_PULL "pull" /* Alone, or with a ':' and the id of a pull point. */
-#define SB_ARCHIVE "archive:"
-
-enum sb_way sb_way_of(const char *url);
-bool sb_url_is_secured(const char *url);      /* By TLS. */
-struct sb_bytes sb_url_path(const char *url); /* Without a final '/', so it may be empty. */
-
-enum sb_option {
-    SB_OPT_MAX_AGE,
-    SB_OPT_CONCURRENCY,
-    SB_OPT_MIX_TOPICS,
-    SB_OPT_TIMEOUT,
-    SB_OPT_CONNECT_TIMEOUT,
-    SB_OPT_COMPRESSION,
-    SB_OPT_PROXY,
-    SB_OPT_CA,
-    SB_OPT_CERT,
-    SB_OPT_KEY,
-    SB_OPT_SECRET,
-    SB_OPT_TEMPLATE,
-    SB_OPT_INDEX,
-    SB_OPT_SOURCETYPE,
-    SB_OPT_SOURCE,
-    SB_OPT_HOST,
-    SB_OPT_TIME,
-    SB_OPT_FRAMING,
-    SB_OPT_MAX_SIZE,
-    SB_OPT_ROTATE_SIZE,
-    SB_OPT_ROTATE_AGE,
-    SB_OPTIONS
+enum sb_option_type {
+    SB_OPTION_COUNT,
+    SB_OPTION_DURATION, /* Its number is in seconds. */
+    SB_OPTION_SIZE,     /* Its number is in bytes. */
+    SB_OPTION_CHOICE,   /* Its number is an index into the choices. */
+    SB_OPTION_TEXT,
+    SB_OPTION_URL,    /* It is shown without its password, path and query. */
+    SB_OPTION_FIELDS, /* Text with {{fields}} that are filled in from each event. */
+    SB_OPTION_JSON_TEMPLATE,
+    SB_OPTION_PEM
 };
 
-/* Choices. The first is what an option that is not set gives. */
-enum sb_compression { SB_USUAL_COMPRESSION, SB_UNCOMPRESSED, SB_GZIP, SB_ZSTD };
-enum sb_syslog_framing { SB_FRAMED_BY_COUNT, SB_FRAMED_BY_NEWLINE };
-extern const char *const sb_compression_names[];
-extern const char *const sb_syslog_framing_names[];
+enum sb_secrecy {
+    SB_SHOWN,
+    SB_HIDDEN, /* It is read from a file, with the flag --NAME-file, and is never shown. */
+    SB_SECRET  /* Hidden too, and it must be given again when the URL moves to another host. */
+};
 
-const char *sb_option_name(enum sb_option option);
+struct sb_option {
+    const char *name;
+    enum sb_option_type type;
+    const char *placeholder; /* Stands for the value in help, such as "SIZE". */
+    const char *help;
+    uint64_t least, most;       /* The range of a number. For a text, `most` is its bytes. */
+    const char *const *choices; /* Ends with NULL. */
 
-/* Whether its value is a file's contents. These may hold secrets, and are never shown. */
-bool sb_option_is_file(enum sb_option option);
+    /* The rest may be left zero. */
+    uint64_t default_number;  /* Applies while the option is not set. */
+    const char *default_help; /* Describes a default that is not a number. */
+    enum sb_secrecy secrecy;
+    const char *restricted; /* If only an administrator may set it: what it is, as in "a proxy". */
+    const char *capability; /* If older versions of its module lack it. See capability.h. */
+
+    /* Judges a value that a user gives now. Stored values are not judged again. */
+    enum sb_status (*check)(const char *text, struct sb_error *err);
+
+    /* For a text with a structure of its own, which is then parsed only once. */
+    enum sb_status (*parse)(const char *text, void **parsed, struct sb_error *err);
+    void (*free_parsed)(void *parsed);
+};
+
+struct sb_option_value {
+    const struct sb_option *option;
+    char *text;
+    uint64_t number;
+    struct sb_template *template;
+    void *parsed;
+};
+
+static inline bool sb_option_is_file(const struct sb_option *option)
+{
+    return option->secrecy != SB_SHOWN;
+}
+
+/* The row with this name in a list that ends with NULL; or NULL. The list may be NULL. */
+const struct sb_option *sb_option_named(const struct sb_option *const *list, const char *name);
+
+/* Appends the help, and the default if there is one. */
+void sb_option_add_help(struct sb_buf *out, const struct sb_option *option);
 
 /* Whether two texts are the same number or choice for it, such as 7d and 168h. */
-bool sb_option_amounts_equal(enum sb_option option, const char *a, const char *b);
+bool sb_option_amounts_equal(const struct sb_option *option, const char *a, const char *b);
 
-/* Replaces *options with a set in which each name has its value. An empty value takes one away. */
-enum sb_status sb_options_edit(const struct sb_options **options, const struct sb_strings *names,
-                               const struct sb_strings *values, struct sb_error *err);
+/* A `check` for long durations. It refuses "6M", which may be meant as months. */
+enum sb_status sb_option_check_long_duration(const char *text, struct sb_error *err);
+
+struct sb_options;
+
+/* Parses a value into a set that is not yet shared, and makes the set if it is NULL. A blank text
+ * adds nothing. After a failure the set must still be released. */
+enum sb_status sb_options_add(struct sb_options **options, const struct sb_option *option,
+                              const char *text, struct sb_error *err);
+
+/* Refuses a value that a user gives now, if it cannot mean what it seems to. */
+enum sb_status sb_option_check_new(const struct sb_option_value *value, struct sb_error *err);
 
 const struct sb_options *sb_options_ref(const struct sb_options *options);
 void sb_options_unref(const struct sb_options *options);
 
-/* Each gives NULL or 0 for an option that is not set. A duration is in seconds. */
-const char *sb_option_text(const struct sb_options *options, enum sb_option option);
-uint64_t sb_option_number(const struct sb_options *options, enum sb_option option);
+/* The values that are set, in the order in which they were added. */
+size_t sb_options_count(const struct sb_options *options);
+const struct sb_option_value *sb_options_at(const struct sb_options *options, size_t index);
+
+/* The text of the option with this name; or NULL. */
+const char *sb_options_find(const struct sb_options *options, const char *name);
+
+/* For an option that is not set, the first gives its default, and the others NULL. */
+uint64_t sb_option_number(const struct sb_options *options, const struct sb_option *option);
+const char *sb_option_text(const struct sb_options *options, const struct sb_option *option);
 const struct sb_template *sb_option_template(const struct sb_options *options,
-                                             enum sb_option option);
-
-/* The secret's lines: the one that the receiver knows us by, or NULL; and the keys that sign each
- * POST, in base64. */
-const char *sb_options_credential(const struct sb_options *options);
-const struct sb_strings *sb_options_signing_keys(const struct sb_options *options);
-
-/* How many POSTs of one channel may be under way. */
-static inline unsigned sb_concurrency(const struct sb_subscription *subscription)
-{
-    return (unsigned)SB_MAX(sb_option_number(subscription->options, SB_OPT_CONCURRENCY), 1);
-}
-
-/* And of one priority, from all its channels. */
-static inline unsigned sb_places(const struct sb_subscription *subscription)
-{
-    return SB_MAX(sb_concurrency(subscription), 4);
-}
-
-/* How many channels may share a POST. 1 for a subscription that names only one topic. */
-unsigned sb_mix(const struct sb_subscription *subscription);
-
-/* SB_INVALID if one is not for a destination that has this way and format. */
-enum sb_status sb_options_suit(const struct sb_options *options, enum sb_way way,
-                               enum sb_format_kind format, struct sb_error *err);
+                                             const struct sb_option *option);
+const void *sb_option_parsed(const struct sb_options *options, const struct sb_option *option);
 
 #endif

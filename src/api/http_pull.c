@@ -145,7 +145,7 @@ static enum sb_status ask(struct pull_call *call, struct sb_error *err)
     struct sb_pull request = {
         .pull_endpoint = subscription->family,
         .subscriptions = &members,
-        .most = call->format->single ? 1 : (uint32_t)SB_MIN(call->most, subscription->batch),
+        .most = call->format->info.single ? 1 : (uint32_t)SB_MIN(call->most, subscription->batch),
         .wait = (int64_t)call->wait * SB_SECOND,
         .is_abandoned = is_abandoned,
         .add = add,

@@ -7,6 +7,7 @@
 #include "cli/commands/list.h"
 #include "cli/framework/help.h"
 #include "cli/framework/print.h"
+#include "output/outputs.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 
@@ -82,6 +83,7 @@ int main(int argc, char **argv)
 
     /* Every write is checked where it is made. */
     signal(SIGPIPE, SIG_IGN);
+    sb_outputs_register();
 
     int status = run_line(commands, argc - 1, argv + 1);
     free(commands);

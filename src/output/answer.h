@@ -40,6 +40,12 @@ struct sb_answer {
     size_t rejection_count;
 };
 
+/* Whether the receiver has found no fault with the request or with any event in it. */
+static inline bool sb_answer_is_success(const struct sb_answer *answer)
+{
+    return answer->meaning == SB_TAKEN && answer->rejection_count == 0;
+}
+
 /* For a POST of `count` events. The answer must be freed. */
 void sb_answer_read(const struct sb_reply *reply, const struct sb_subscription *from, size_t count,
                     struct sb_answer *answer);

@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "output/retry/merge.h"
 #include "output/transports.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 
 /* A subscription's deliveries are spread over the workers from this size. For smaller ones, waking
  * another thread costs more than it gains. */
@@ -26,7 +26,7 @@ struct worker {
 
 struct sb_dispatcher {
     struct sb_sink sink;
-    struct sb_archives *archives;
+    struct sb_shared_transports shared;
     struct worker *workers;
     size_t count, next;
 };
@@ -231,10 +231,9 @@ static void send_delivery(struct sb_sink *sink, struct sb_delivery *delivery)
     const struct sb_entity *subscription = delivery->subscription;
     struct job *job = SB_NEW(struct job);
 
-    /* Deliveries can share a request only at one worker. Syslog's order is that of one connection,
-     * and a connection belongs to one worker. */
+    /* Deliveries can share a request only at one worker. A connection belongs to one worker too. */
     bool stays = sb_mix(&subscription->subscription) > 1 ||
-                 subscription->subscription.format == SB_FORMAT_SYSLOG ||
+                 sb_transport_of(&subscription->subscription)->keeps_to_one_worker ||
                  delivery->run.bytes < SPREAD_FROM;
 
     job->worker =
@@ -312,7 +311,7 @@ void sb_dispatcher_test(struct sb_dispatcher *dispatcher, const struct sb_entity
     struct test *test = SB_NEW(struct test);
 
     *test = (struct test){.request = {.subscription = sb_entity_ref(subscription),
-                                      .test_delivery_seconds = SB_TEST_DELIVERY_SECONDS,
+                                      .test_seconds = SB_TEST_DELIVERY_SECONDS,
                                       .done = on_test_answer},
                           .worker = dispatcher->workers,
                           .test_delivery = test_delivery,
@@ -326,14 +325,14 @@ struct sb_dispatcher *sb_dispatcher_new(size_t worker_count, const char *data)
     struct sb_dispatcher *dispatcher = SB_NEW(struct sb_dispatcher);
 
     dispatcher->sink = (struct sb_sink){.send = send_delivery, .cancel = cancel_requests};
-    dispatcher->archives = sb_archives_open(data);
+    sb_transports_start(&dispatcher->shared, data);
     dispatcher->count = worker_count;
     dispatcher->workers = sb_calloc(worker_count, sizeof *dispatcher->workers);
     for (size_t i = 0; i < worker_count; i++) {
         struct worker *worker = &dispatcher->workers[i];
 
         worker->loop = sb_loop_new("delivery");
-        worker->transports = sb_transports_new(worker->loop, dispatcher->archives);
+        worker->transports = sb_transports_new(worker->loop, &dispatcher->shared);
         sb_loop_start(worker->loop);
     }
     return dispatcher;
@@ -361,14 +360,18 @@ void sb_dispatcher_free(struct sb_dispatcher *dispatcher)
 {
     if (!dispatcher)
         return;
-    sb_archives_close(dispatcher->archives);
+    for (size_t i = 0; i < dispatcher->count; i++) {
+        sb_loop_stop(dispatcher->workers[i].loop);
+        sb_transports_free(dispatcher->workers[i].transports);
+    }
+
+    /* A transport's own thread may still be waking a worker's loop, so the loops are freed last. */
+    sb_transports_stop(&dispatcher->shared);
     for (size_t i = 0; i < dispatcher->count; i++) {
         struct worker *worker = &dispatcher->workers[i];
 
-        sb_loop_stop(worker->loop);
         SB_ASSERT(worker->queues.entries.count == 0);
         sb_map_free(&worker->queues);
-        sb_transports_free(worker->transports);
         sb_loop_free(worker->loop);
         while (worker->spare_count)
             sb_encoded_request_free(&worker->spare[--worker->spare_count]);

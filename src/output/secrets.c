@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "routing/model/options.h"
+#include "output/credential.h"
 
 /* Shorter ones would match ordinary words. */
 enum { SECRET_MIN = 4, PATH_SECRET_MIN = 12, SECRET_START_MIN = 16 };
@@ -108,13 +108,19 @@ static void note_end(struct sb_strings *secrets, const char *text, char separato
 static struct sb_strings secrets_of(const struct sb_subscription *of)
 {
     const char *credential = sb_options_credential(of->options);
-    const char *proxy = sb_option_text(of->options, SB_OPT_PROXY);
     struct sb_strings secrets = {0};
 
     if (of->url)
         note_url(&secrets, of->url);
-    if (proxy)
-        note_url(&secrets, proxy);
+    for (size_t i = 0; i < sb_options_count(of->options); i++) {
+        const struct sb_option_value *value = sb_options_at(of->options, i);
+        const struct sb_option *option = value->option;
+
+        if (option->type == SB_OPTION_URL)
+            note_url(&secrets, value->text);
+        else if (option->type == SB_OPTION_TEXT && option->secrecy == SB_SECRET && !option->parse)
+            note(&secrets, sb_text_trim(sb_bytes_of(value->text)), SECRET_MIN);
+    }
     for (size_t i = 0; i < of->headers.count; i++)
         note_header(&secrets, of->headers.items[i]);
     if (credential) {

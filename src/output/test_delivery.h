@@ -27,6 +27,12 @@ struct sb_test_delivery {
 void sb_test_delivery_pack(struct sb_test_delivery *test_delivery,
                            const struct sb_entity *subscription, const char *node, const char *by,
                            struct sb_encoded_request *encoded);
+
+/* For a transport's `explain_test`. The name is static. */
+void sb_test_delivery_add_step(struct sb_test_delivery *test_delivery, const char *name,
+                               bool passed, const char *format, ...) SB_PRINTF(4, 5);
+
+/* Fills in the steps and the advice. */
 void sb_test_delivery_judge(struct sb_test_delivery *test_delivery,
                             const struct sb_subscription *to, const struct sb_answer *answer);
 

@@ -72,10 +72,10 @@ static json_t *pack_options(const struct sb_options *options)
 {
     json_t *object = json_object();
 
-    for (int i = 0; i < SB_OPTIONS; i++) {
-        const char *text = sb_option_text(options, i);
+    for (size_t i = 0; i < sb_options_count(options); i++) {
+        const struct sb_option_value *value = sb_options_at(options, i);
 
-        if (text && json_object_set_new(object, sb_option_name(i), json_string(text)) != 0) {
+        if (json_object_set_new(object, value->option->name, json_string(value->text)) != 0) {
             json_decref(object);
             return NULL;
         }

@@ -5,7 +5,7 @@
  */
 #include "base/alloc.h"
 #include "base/text.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 #include "routing/transform/rules.h"
 #include "table/body_fields.h"
 
@@ -168,20 +168,21 @@ static void unpack_topic(struct reader in, struct sb_topic *topic)
         note(in, &err);
 }
 
-static void unpack_options(struct reader in, const struct sb_options **options)
+static void unpack_options(struct reader in, struct sb_subscription *sub)
 {
     struct sb_strings names = {0}, values = {0};
     struct sb_error err;
 
-    for (int i = 0; i < SB_OPTIONS; i++) {
-        const char *text = json_string_value(json_object_get(in.object, sb_option_name(i)));
+    for (size_t i = 0; i < sb_output_option_count(); i++) {
+        const char *name = sb_output_option(i)->name;
+        const char *text = json_string_value(json_object_get(in.object, name));
 
         if (text) {
-            sb_strings_add(&names, sb_option_name(i));
+            sb_strings_add(&names, name);
             sb_strings_add(&values, text);
         }
     }
-    if (sb_options_edit(options, &names, &values, &err) != SB_OK)
+    if (sb_destination_set_options(sub, &names, &values, &err) != SB_OK)
         note(in, &err);
     sb_strings_free(&names);
     sb_strings_free(&values);
@@ -197,7 +198,7 @@ static void unpack_destination(struct reader in, struct sb_subscription *sub)
     sub->unwrapped = is_set(in, "unwrapped");
     sub->leased = is_set(in, "leased");
     sub->headers = get_strings(in, "headers");
-    unpack_options(within(in, json_object_get(in.object, "options")), &sub->options);
+    unpack_options(within(in, json_object_get(in.object, "options")), sub);
 }
 
 /* What cannot be read is taken to match everything, so that no event misses its home. */

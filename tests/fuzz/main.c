@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "content/xml/xml.h"
 #include "fuzz.h"
+#include "output/outputs.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -35,6 +36,7 @@ static const struct target *chosen;
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
+    sb_outputs_register();
     for (size_t i = 0; *argc > 1 && i < SB_COUNT(targets); i++)
         if (strcmp((*argv)[1], targets[i].flag) == 0)
             chosen = &targets[i];

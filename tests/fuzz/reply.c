@@ -131,9 +131,9 @@ void fuzz_reply(struct sb_bytes input)
     const char *type = take_line(&input);
     struct sb_reply reply = {
         .status = (unsigned)status, .error = "", .whole = true, .type = type, .body = input};
-    struct sb_entity *to = new_destination(format);
+    struct sb_entity *to = new_destination(sb_format_names[format]);
 
-    SB_ASSERT(set_option(to, SB_OPT_SECRET, SECRET, &err) == SB_OK);
+    SB_ASSERT(set_option(to, "secret", SECRET, &err) == SB_OK);
     deliver(to, &reply, count);
     test(&to->subscription, &reply);
     sb_entity_unref(to);

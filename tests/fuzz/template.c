@@ -29,12 +29,13 @@ static bool may_have_markup(const struct sb_template *template)
 
 static void check_body(const struct sb_subscription *to, const struct sb_event *event)
 {
-    const struct sb_template *template = sb_option_template(to->options, SB_OPT_TEMPLATE);
+    const struct sb_option *option = sb_format_info(to->format)->main_option;
+    const struct sb_template *template = sb_option_template(to->options, option);
     struct sb_buf body = {0}, shape = {0}, wanted = {0};
 
     if (!template)
         return;
-    sb_fill(&body, to, SB_OPT_TEMPLATE, event);
+    sb_fill(&body, to, option, event);
     SB_ASSERT(is_json(sb_buf_bytes(&body)) && sb_utf8_valid(sb_buf_bytes(&body)));
     add_shape(&shape, sb_buf_text(&body));
     add_shape(&wanted, template->text);
@@ -58,11 +59,11 @@ static void check_lines(const struct sb_subscription *to, const struct sb_event 
     for (struct sb_bytes rest = sb_text_trim(sb_buf_bytes(&encoded.body));
          sb_text_split(&rest, '\n', &line); count++)
         SB_ASSERT(is_deep || is_json(line));
-    SB_ASSERT(count == (to->format == SB_FORMAT_OPENSEARCH ? 2 : 1));
+    SB_ASSERT(count == (strcmp(sb_format_names[to->format], "opensearch") == 0 ? 2 : 1));
     sb_encoded_request_free(&encoded);
 }
 
-static void try_as(enum sb_format_kind format, enum sb_option option, const char *text,
+static void try_as(const char *format, const char *option, const char *text,
                    const struct sb_event *event)
 {
     struct sb_entity *to = new_destination(format);
@@ -72,7 +73,7 @@ static void try_as(enum sb_format_kind format, enum sb_option option, const char
     if (status != SB_OK)
         check_refusal(status, &err);
     else
-        (option == SB_OPT_TEMPLATE ? check_body : check_lines)(&to->subscription, event);
+        (strcmp(option, "template") == 0 ? check_body : check_lines)(&to->subscription, event);
     sb_entity_unref(to);
 }
 
@@ -94,9 +95,9 @@ void fuzz_template(struct sb_bytes input)
                              .origin = "shop",
                              .attributes = exact_copy(sb_buf_bytes(&attributes)),
                              .payload = input};
-    try_as(SB_FORMAT_TEMPLATE, SB_OPT_TEMPLATE, text, &event);
-    try_as(SB_FORMAT_OPENSEARCH, SB_OPT_INDEX, text, &event);
-    try_as(SB_FORMAT_SPLUNK, SB_OPT_HOST, text, &event);
-    try_as(SB_FORMAT_SPLUNK, SB_OPT_TIME, text, &event);
+    try_as("template", "template", text, &event);
+    try_as("opensearch", "index", text, &event);
+    try_as("splunk", "host", text, &event);
+    try_as("splunk", "time", text, &event);
     sb_buf_free(&attributes);
 }

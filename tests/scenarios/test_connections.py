@@ -154,7 +154,7 @@ def test_options_that_do_not_suit_are_refused_with_the_cause(to, subscriber):
         (["tcp://127.0.0.1"], "tcp://HOST:PORT"),
         (["udp://127.0.0.1:514"], "with tcp:// or tls://, for syslog"),
         (["archive:../up"], "archive"),
-        (["pull", "--max-age", "1m"], "not pulled"),
+        (["pull", "--max-age", "1m"], "max-age is only for HTTP, syslog and archives"),
     ]:
         error = to.node.run("subscribe", "auth", *arguments, expect=1).stderr
         assert cause in error and "hunter2" not in error

@@ -2,7 +2,7 @@
 
 #include "api/config/entry.h"
 #include "base/text.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 
 static bool has_all(const json_t *list, const json_t *items)
 {
@@ -20,7 +20,7 @@ static bool same(const struct sb_config_field *field, const json_t *a, const jso
     if (field->type == SB_CONFIG_LIST && json_array_size(a) == json_array_size(b))
         return json_equal(a, b) || (has_all(a, b) && has_all(b, a));
     if (field->flags & SB_CONFIG_OPTION &&
-        sb_option_amounts_equal((enum sb_option)field->member, json_string_value(a),
+        sb_option_amounts_equal(sb_output_option(field->member), json_string_value(a),
                                 json_string_value(b)))
         return true;
     if (!json_is_string(a) || field->flags & SB_CONFIG_VERBATIM)

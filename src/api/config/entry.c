@@ -44,8 +44,8 @@ static json_t *get(struct sb_change *at, const struct sb_config_field *field, co
     if (field->get)
         return field->get(at, item);
     if (field->flags & SB_CONFIG_OPTION)
-        return json_string(sb_option_text(((const struct sb_entity *)item)->subscription.options,
-                                          (enum sb_option)field->member));
+        return json_string(
+            sb_options_find(((const struct sb_entity *)item)->subscription.options, field->key));
     switch (field->storage) {
     case SB_IN_CHARS:
         return json_string(member);

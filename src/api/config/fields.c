@@ -10,7 +10,7 @@
 #include "routing/access/acl.h"
 #include "routing/access/token.h"
 #include "routing/match/path.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 
 const char *sb_config_text(const json_t *entry, const char *key)
 {
@@ -181,11 +181,15 @@ static const char *the_root(struct sb_change *at, const json_t *entry)
 
 static const char *usual_format(struct sb_change *at, const json_t *entry)
 {
-    if (sb_way_of(sb_config_text(entry, "url")) == SB_WAY_SYSLOG)
-        return sb_format_names[SB_FORMAT_SYSLOG];
-    return sb_format_names[json_object_get(entry, sb_option_name(SB_OPT_TEMPLATE))
-                               ? SB_FORMAT_TEMPLATE
-                               : SB_FORMAT_NDJSON];
+    struct sb_strings options = {0};
+
+    for (size_t i = 0; i < sb_output_option_count(); i++)
+        if (json_object_get(entry, sb_output_option(i)->name))
+            sb_strings_add(&options, sb_output_option(i)->name);
+
+    unsigned format = sb_destination_default_format(sb_config_text(entry, "url"), 0, &options);
+    sb_strings_free(&options);
+    return sb_format_names[format];
 }
 
 static const char *usual_on_full(struct sb_change *at, const json_t *entry)
@@ -435,16 +439,16 @@ bool sb_config_field(const struct sb_config_shape *shape, size_t index, struct s
         *out = shape->fields[index];
         return true;
     }
-    if (!shape->has_options || index - shape->count >= SB_OPTIONS)
+    if (!shape->has_options || index - shape->count >= sb_output_option_count())
         return false;
 
-    enum sb_option option = (enum sb_option)(index - shape->count);
+    const struct sb_option *option = sb_output_option(index - shape->count);
     *out = (struct sb_config_field){
-        TEXT(sb_option_name(option), SB_CONFIG_OPTION | (sb_option_is_file(option) ? SECRET : 0)),
-        .member = option};
-    if (option == SB_OPT_PROXY) {
+        TEXT(option->name, SB_CONFIG_OPTION | (sb_option_is_file(option) ? SECRET : 0)),
+        .member = index - shape->count};
+    if (option->type == SB_OPTION_URL) {
         out->flags |= SB_CONFIG_FILED;
-        out->check = sb_url_check_proxy;
+        out->check = option->check;
         out->hides = url_hides;
     }
     return true;

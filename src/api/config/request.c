@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "routing/access/token.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 
 #define HEX "0123456789abcdef"
 
@@ -216,11 +216,13 @@ static enum sb_status put_subscription(struct enacting *enacting, void *filled,
     struct sb_strings *names = new_list(enacting), *values = new_list(enacting);
     struct sb_strings *headers = new_list(enacting);
 
-    for (enum sb_option option = 0; option < SB_OPTIONS; option++) {
-        if (!json_object_get(enacting->edits, sb_option_name(option)))
+    for (size_t i = 0; i < sb_output_option_count(); i++) {
+        const char *name = sb_output_option(i)->name;
+
+        if (!json_object_get(enacting->edits, name))
             continue;
-        sb_strings_add(names, sb_option_name(option));
-        sb_strings_add(values, sb_config_text(enacting->edits, sb_option_name(option)));
+        sb_strings_add(names, name);
+        sb_strings_add(values, sb_config_text(enacting->edits, name));
     }
     request->option_names = *names;
     request->option_values = *values;

@@ -1,6 +1,4 @@
 /* subscriptions.c - the operations on subscriptions. No reply holds a secret of theirs. */
-#include <strings.h>
-
 #include "api/platform/bus_report.h"
 #include "api/platform/operations.h"
 #include "api/platform/url.h"
@@ -25,10 +23,6 @@ static enum sb_status read_options(struct sb_codec *codec, const struct sb__Subs
             return sb_fail(err, SB_INVALID, "an Option lacks its Name or its Value");
         out->option_names.items[i] = option->Name;
         out->option_values.items[i] = option->Value;
-        if (strcasecmp(option->Name, sb_option_name(SB_OPT_PROXY)) == 0 && option->Value[0])
-            SB_TRY_FIELD(err, "Option/proxy",
-                         sb_url_check_proxy(
-                             sb_codec_text(codec, sb_text_trim(sb_bytes_of(option->Value))), err));
     }
     return SB_OK;
 }
@@ -163,15 +157,14 @@ enum sb_status sb_reply_test(struct sb_call *call, void *response, struct sb_err
 static void describe_options(struct sb_codec *codec, const struct sb_options *options,
                              struct sb__Subscription *out)
 {
-    SB_VALUE_NEW(codec, out->Option, options ? SB_OPTIONS : 0);
-    for (int i = 0; i < SB_OPTIONS; i++) {
-        const char *text = sb_option_text(options, i);
+    SB_VALUE_NEW(codec, out->Option, sb_options_count(options));
+    for (size_t i = 0; i < sb_options_count(options); i++) {
+        const struct sb_option_value *value = sb_options_at(options, i);
+        const char *shown = sb_option_is_file(value->option) ? SB_MASK : value->text;
 
-        if (text)
-            out->Option[out->__sizeOption++] = (struct sb__Option){
-                sb_value_text(codec, sb_option_name(i)),
-                i == SB_OPT_PROXY ? sb_value_url(codec, text)
-                                  : sb_value_text(codec, sb_option_is_file(i) ? SB_MASK : text)};
+        out->Option[out->__sizeOption++] = (struct sb__Option){
+            sb_value_text(codec, value->option->name),
+            (value->option->type == SB_OPTION_URL ? sb_value_url : sb_value_text)(codec, shown)};
     }
 }
 

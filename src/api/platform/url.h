@@ -1,14 +1,13 @@
-/* url.h - a subscription's URL, read by the library that will deliver to it.
+/* url.h - checks of the URLs of nodes and of sources' producers.
  *
  * A URL may hold a password, so errors never quote one.
  */
 #ifndef SB_API_PLATFORM_URL_H
 #define SB_API_PLATFORM_URL_H
 
-#include "output/secrets.h"
-
-/* SB_INVALID unless it is a whole http or https URL. */
-enum sb_status sb_url_check(const char *url, struct sb_error *err);
+#include "base/url_secrets.h"
+#include "net/url.h"
+#include "routing/model/entity.h"
 
 bool sb_url_is_secure(const char *url);
 
@@ -18,11 +17,7 @@ enum { SB_NODE_URLS_MAX = 8 };
  * '/' at their ends. All must have one scheme. */
 enum sb_status sb_url_read_node(const char *text, struct sb_strings *urls, struct sb_error *err);
 
-/* As sb_url_check, for any that a subscription may have, and for its proxy. */
-enum sb_status sb_url_check_destination(const char *url, struct sb_error *err);
-enum sb_status sb_url_check_proxy(const char *url, struct sb_error *err);
-
-/* The same for a source's producer, and its callback. */
+/* As sb_url_check, for a source's producer and its callback. */
 enum sb_status sb_url_check_producer(const char *url, struct sb_error *err);
 
 #endif

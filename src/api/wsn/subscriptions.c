@@ -42,7 +42,7 @@ static enum sb_status make(struct sb_change *change, const struct sb_rpc *rpc, s
                                               .expression = words[EXPRESSION],
                                               .xpath = words[XPATH],
                                               .url = words[URL],
-                                              .format = sb_format_names[SB_FORMAT_SOAP],
+                                              .format = "soap",
                                               .soap12 = strcmp(words[SOAP], "1.2") == 0,
                                               .unwrapped = strcmp(words[WRAPPING], "raw") == 0,
                                               .leased = strcmp(words[TERM], "leased") == 0,

@@ -340,10 +340,10 @@ void sb_inflight_read_more(struct sb_inflight *inflight)
 static uint32_t batch_of(const struct sb_consumer *consumer)
 {
     const struct sb_subscription *subscription = &consumer->entity->subscription;
-    bool single = subscription->format == SB_FORMAT_RAW ||
-                  subscription->format == SB_FORMAT_TEMPLATE || subscription->unwrapped;
 
-    return single ? 1 : SB_MIN(subscription->batch, consumer->receiver.limit.events);
+    return sb_destination_is_single(subscription)
+               ? 1
+               : SB_MIN(subscription->batch, consumer->receiver.limit.events);
 }
 
 /* The window's bytes are not yet limited by the pool. */

@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "bus/state.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 
 #define HOUR (3600 * SB_SECOND)
 
@@ -32,9 +32,10 @@ int64_t sb_reader_age(const struct sb_reader *reader, int64_t now)
 
 bool sb_consumer_is_metered(const struct sb_consumer *consumer)
 {
-    const char *url = consumer->entity->subscription.url;
+    const struct sb_transport_info *transport =
+        sb_transport_info_of(consumer->entity->subscription.url);
 
-    return consumer->kind != SB_CONSUMER_ATTACHED && !(url && sb_way_of(url) == SB_WAY_ARCHIVE);
+    return consumer->kind != SB_CONSUMER_ATTACHED && !(transport && transport->is_local);
 }
 
 static void describe(struct sb_load *load, const struct sb_channel *channel)

@@ -17,7 +17,9 @@ struct call {
 
 bool sb_is_pulled(const struct sb_subscription *subscription)
 {
-    return subscription->url && sb_way_of(subscription->url) == SB_WAY_PULL;
+    const struct sb_transport_info *transport = sb_transport_info_of(subscription->url);
+
+    return transport && transport->is_pulled;
 }
 
 struct sb_sink *sb_consumer_sink(const struct sb_consumer *consumer)

@@ -7,7 +7,7 @@
 #define SB_BUS_DISPATCH_PULL_CREDIT_H
 
 #include "bus/dispatch/sink.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 
 bool sb_is_pulled(const struct sb_subscription *subscription);
 

@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "bus/state.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 
 struct sb_reader *sb_reader_new(struct sb_consumer *consumer, struct sb_channel *channel,
                                 uint64_t cursor)

@@ -9,7 +9,7 @@
 #include "cli/commands/common.h"
 #include "cli/framework/print.h"
 #include "content/escape.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 #include "wire/view.h"
 
 #define FILE_MAX (512 * SB_KIB)
@@ -45,47 +45,6 @@ static const struct sb_flag since_flag = {
     "--since", SB_FLAG_TEXT,
     "where to start: 2h for two hours ago, 2026-01-31T08:00Z, or a local time", "TIME",
     .required = true};
-static const struct sb_flag option_flags[SB_OPTIONS] = {
-    {"--max-age", SB_FLAG_DURATION, .help = "drop events that have waited longer, and count them",
-     .may_be_empty = true, .value_name = "DURATION"},
-    {"--concurrency", SB_FLAG_NUMBER, .help = "POSTs at once, out of order; by default 1", .min = 1,
-     .max = SB_CONCURRENCY_MAX, .may_be_empty = true, .value_name = "N"},
-    {"--mix-topics", SB_FLAG_NUMBER, .help = "topics whose events may share a POST; by default 100",
-     .min = 1, .max = SB_MIX_MAX, .may_be_empty = true, .value_name = "N"},
-    {"--timeout", SB_FLAG_DURATION, .help = "how long the other end may take; by default 30s",
-     .may_be_empty = true, .value_name = "DURATION"},
-    {"--connect-timeout", SB_FLAG_DURATION, .help = "to connect; by default 10s",
-     .may_be_empty = true, .value_name = "DURATION"},
-    {"--compression", SB_FLAG_CHOICE, .help = "by default none for a POST, and zstd for an archive",
-     .choices = sb_compression_names, .may_be_empty = true, .value_name = "KIND"},
-    {"--proxy", SB_FLAG_TEXT, .help = "an HTTP or SOCKS proxy to go through, or @FILE",
-     .value_name = "URL"},
-    {"--ca-file", SB_FLAG_FILE, .help = "the other end's authorities, in place of the system's",
-     .value_name = "FILE"},
-    {"--cert-file", SB_FLAG_FILE, .help = "a certificate to show to the receiver",
-     .value_name = "FILE"},
-    {"--key-file", SB_FLAG_FILE, .help = "its key", .value_name = "FILE"},
-    {"--secret-file", SB_FLAG_FILE,
-     .help = "a SIEM's token, or whsec_ keys to sign with, one a line", .value_name = "FILE"},
-    {"--template-file", SB_FLAG_FILE, .help = "a JSON body, with {{fields}} to fill in",
-     .value_name = "FILE"},
-    {"--index", SB_FLAG_TEXT, .help = "for splunk and opensearch, such as 'logs-{{topic}}'",
-     .value_name = "NAME"},
-    {"--sourcetype", SB_FLAG_TEXT, .help = "for splunk; by default, the token's",
-     .value_name = "NAME"},
-    {"--source", SB_FLAG_TEXT, .help = "for splunk; by default, the path", .value_name = "NAME"},
-    {"--host", SB_FLAG_TEXT, .help = "for splunk; by default, the event's host or sender",
-     .value_name = "NAME"},
-    {"--time", SB_FLAG_TEXT, .help = "for splunk and opensearch, such as '{{json.timestamp}}'",
-     .value_name = "FIELD"},
-    {"--framing", SB_FLAG_CHOICE, .help = "for syslog; by default count",
-     .choices = sb_syslog_framing_names, .may_be_empty = true, .value_name = "KIND"},
-    {"--max-size", SB_FLAG_SIZE, .help = "of a syslog message; by default 8096B",
-     .may_be_empty = true, .value_name = "SIZE"},
-    {"--rotate-size", SB_FLAG_SIZE, .help = "of an archive's file; by default 64MiB",
-     .may_be_empty = true, .value_name = "SIZE"},
-    {"--rotate-age", SB_FLAG_DURATION, .help = "of an archive's file; by default 1h",
-     .may_be_empty = true, .value_name = "DURATION"}};
 
 static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
                                                 {"EXPRESSION", "expression", SB_AS_IS},
@@ -165,10 +124,33 @@ static enum sb_status read_text(const char *file, const char *if_empty, struct s
     return status;
 }
 
+static struct sb_flag flag_of(const struct sb_option *option)
+{
+    struct sb_flag flag = {.type = option->type == SB_OPTION_COUNT      ? SB_FLAG_NUMBER
+                                   : option->type == SB_OPTION_DURATION ? SB_FLAG_DURATION
+                                   : option->type == SB_OPTION_SIZE     ? SB_FLAG_SIZE
+                                   : option->type == SB_OPTION_CHOICE   ? SB_FLAG_CHOICE
+                                   : sb_option_is_file(option)          ? SB_FLAG_FILE
+                                                                        : SB_FLAG_TEXT,
+                           .help = option->help,
+                           .value_name = option->placeholder,
+                           .choices = option->choices,
+                           .min = option->least,
+                           .max = option->most,
+                           .may_be_empty = true};
+
+    snprintf(flag.name, sizeof flag.name, "--%s%s", option->name,
+             sb_option_is_file(option) ? "-file" : "");
+    return flag;
+}
+
 static void add_option_flags(struct sb_flags *flags)
 {
-    for (enum sb_option option = 0; option < SB_OPTIONS; option++)
-        sb_flags_add(flags, &option_flags[option]);
+    for (size_t i = 0; i < sb_output_option_count(); i++) {
+        const struct sb_flag flag = flag_of(sb_output_option(i));
+
+        sb_flags_add(flags, &flag);
+    }
 }
 
 static enum sb_status read_files(struct sb_invocation *invocation,
@@ -185,16 +167,19 @@ static enum sb_status read_files(struct sb_invocation *invocation,
             read_text(header_file, "no header; to send none, use --header ''", texts, &text, err));
         sb_strings_split(header_lines, text, '\n');
     }
-    for (enum sb_option option = 0; option < SB_OPTIONS; option++) {
-        text = sb_flag_text(invocation, &option_flags[option]);
+    for (size_t i = 0; i < sb_output_option_count(); i++) {
+        const struct sb_option *option = sb_output_option(i);
+        const struct sb_flag flag = flag_of(option);
+
+        text = sb_flag_text(invocation, &flag);
         if (text && text[0] && sb_option_is_file(option))
             SB_TRY(read_text(text, "nothing; to take the option away, give '' as its file", texts,
                              &text, err));
-        else if (text && text[0] == '@' && option == SB_OPT_PROXY)
+        else if (text && text[0] == '@' && option->type == SB_OPTION_URL)
             SB_TRY(read_text(text + 1, "no URL", texts, &text, err));
         if (text)
             request->Option[request->__sizeOption++] =
-                (struct sb__Option){(char *)sb_option_name(option), text};
+                (struct sb__Option){(char *)option->name, text};
     }
     return SB_OK;
 }
@@ -206,7 +191,7 @@ static const void *send_change(struct sb_invocation *invocation,
 {
     const struct sb_flag_value *header = sb_flag_value(invocation, &header_flag);
     struct sb_strings header_lines = sb_strings_copy(&header->items);
-    struct sb__Option options[SB_OPTIONS];
+    struct sb__Option options[SB_OUTPUT_OPTIONS_MAX];
     struct sb_strings texts = {0};
     const void *result = NULL;
 

@@ -14,12 +14,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/list.h"
 #include "base/log.h"
-#include "output/format/compress.h"
-
-#define ROTATE_SIZE (64 * SB_MIB)
-#define ROTATE_SECONDS 3600
 
 /* The queues share the volume, and need some space even to drain. */
 #define VOLUME_RESERVE (64 * SB_MIB)
@@ -33,6 +30,13 @@ struct sb_archives {
     struct sb_loop *loop;
     char *folder;
     struct sb_list files;
+};
+
+/* A write on its way to the archives' thread. */
+struct job {
+    struct sb_archive_write request;
+    struct sb_archives *archives;
+    struct sb_task task;
 };
 
 /* The one that an archive is writing. */
@@ -113,31 +117,29 @@ static void recover(void *arg)
 }
 
 /* Names sort by time, and have no ':', which some tools take for a host. */
-static void add_file_name(struct sb_buf *path, const struct sb_deposit *deposit)
+static void add_file_name(struct sb_buf *path, const struct job *job)
 {
     char time[SB_TIME_TEXT];
 
-    sb_buf_printf(path, "/%s-", deposit->name);
+    sb_buf_printf(path, "/%s-", job->request.name);
     for (const char *c = sb_time_format(sb_wall_time(), time); *c; c++)
         if (*c != ':' && *c != '-')
             sb_buf_putc(path, *c);
-    sb_buf_puts(path, suffixes[deposit->compression]);
+    sb_buf_puts(path, suffixes[job->request.compression]);
 }
 
-static enum sb_status create(struct file *file, const struct sb_deposit *deposit,
-                             struct sb_error *err)
+static enum sb_status create(struct file *file, const struct job *job, struct sb_error *err)
 {
     char folder[PATH_MAX];
 
-    snprintf(folder, sizeof folder, "%s/%s", deposit->archives->folder, deposit->name);
+    snprintf(folder, sizeof folder, "%s/%s", job->archives->folder, job->request.name);
     SB_TRY(sb_file_make_folder(folder, err));
     sb_buf_puts(&file->path, folder);
-    add_file_name(&file->path, deposit);
+    add_file_name(&file->path, job);
     file->fd = open(sb_buf_text(&file->path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file->fd < 0)
         return sb_fail(err, SB_IO, "cannot make a file in the archive: %m");
-    sb_timer_set(file->timer,
-                 (int64_t)(deposit->rotate_age ? deposit->rotate_age : ROTATE_SECONDS) * SB_SECOND);
+    sb_timer_set(file->timer, (int64_t)job->request.rotate_age * SB_SECOND);
     return sb_file_sync_folder(folder, err);
 }
 
@@ -150,14 +152,15 @@ static bool is_deleted(const struct file *file)
 }
 
 /* A new one has no descriptor yet. */
-static struct file *file_for(const struct sb_deposit *deposit)
+static struct file *file_for(const struct job *job)
 {
-    struct sb_archives *archives = deposit->archives;
+    struct sb_archives *archives = job->archives;
 
     SB_LIST_EACH (link, &archives->files) {
         struct file *file = SB_OWNER(link, struct file, link);
 
-        if (strcmp(file->name, deposit->name) != 0 || file->compression != deposit->compression)
+        if (strcmp(file->name, job->request.name) != 0 ||
+            file->compression != job->request.compression)
             continue;
         if (!is_deleted(file))
             return file;
@@ -165,29 +168,29 @@ static struct file *file_for(const struct sb_deposit *deposit)
     }
 
     struct file *file = SB_NEW(struct file);
-    snprintf(file->name, sizeof file->name, "%s", deposit->name);
-    file->compression = deposit->compression;
+    snprintf(file->name, sizeof file->name, "%s", job->request.name);
+    file->compression = job->request.compression;
     file->fd = -1;
     file->timer = sb_timer_new(archives->loop, close_file, file);
     sb_list_append(&archives->files, &file->link);
     return file;
 }
 
-static enum sb_status append(struct file *file, const struct sb_deposit *deposit,
-                             struct sb_error *err)
+static enum sb_status append(struct file *file, const struct job *job, struct sb_error *err)
 {
     struct statvfs volume;
 
     if (file->fd < 0)
-        SB_TRY(create(file, deposit, err));
+        SB_TRY(create(file, job, err));
     if (fstatvfs(file->fd, &volume) == 0 && volume.f_bavail * volume.f_frsize < VOLUME_RESERVE)
         return sb_fail(err, SB_FULL, "the archive's volume has less than 64 MiB free");
 
     errno = ENOSPC; /* What a short write means. */
-    if (write(file->fd, deposit->frame.data, deposit->frame.len) != (ssize_t)deposit->frame.len ||
+    if (write(file->fd, job->request.frame.data, job->request.frame.len) !=
+            (ssize_t)job->request.frame.len ||
         fdatasync(file->fd) != 0)
         return sb_fail(err, SB_IO, "cannot write to the archive: %m");
-    file->size += deposit->frame.len;
+    file->size += job->request.frame.len;
     return SB_OK;
 }
 
@@ -195,19 +198,22 @@ static enum sb_status append(struct file *file, const struct sb_deposit *deposit
  */
 static void store(void *arg)
 {
-    struct sb_deposit *deposit = arg;
-    struct file *file = file_for(deposit);
+    struct job *job = arg;
+    struct file *file = file_for(job);
+    struct sb_error err = {0};
 
-    if (append(file, deposit, &deposit->error) != SB_OK ||
-        file->size >= (deposit->rotate_size ? deposit->rotate_size : ROTATE_SIZE))
+    if (append(file, job, &err) != SB_OK || file->size >= job->request.rotate_size)
         close_file(file);
-    sb_loop_post(deposit->done.loop, &deposit->task, deposit->done.run, deposit->done.arg);
+    job->request.done(job->request.arg, &err);
+    free(job);
 }
 
-void sb_archives_add(struct sb_archives *archives, struct sb_deposit *deposit)
+void sb_archives_write(struct sb_archives *archives, const struct sb_archive_write *request)
 {
-    deposit->archives = archives;
-    sb_loop_post(archives->loop, &deposit->task, store, deposit);
+    struct job *job = SB_NEW(struct job);
+
+    *job = (struct job){.request = *request, .archives = archives};
+    sb_loop_post(archives->loop, &job->task, store, job);
 }
 
 struct sb_archives *sb_archives_open(const char *data)

@@ -26,4 +26,10 @@ static void end(struct sb_buf *body)
 }
 
 const struct sb_format sb_cloudevents_format = {
-    .headers = add_headers, .begin = begin, .add = add, .end = end};
+    .info = {.name = "cloudevents", .help = "a JSON array of CloudEvents"},
+    .can_be_pulled = true,
+    .headers = add_headers,
+    .begin = begin,
+    .add = add,
+    .end = end,
+};

@@ -33,9 +33,25 @@ static void add_zstd(struct sb_buf *out, struct sb_bytes text)
     ZSTD_freeCCtx(context);
 }
 
-void sb_compress(struct sb_buf *out, struct sb_bytes text, enum sb_compression kind)
+const char *const sb_compression_names[] = {"default", "none", "gzip", "zstd", NULL};
+
+enum sb_compression sb_compression_of(const struct sb_options *options,
+                                      const struct sb_option *option)
 {
-    (kind == SB_GZIP ? add_gzip : add_zstd)(out, text);
+    uint64_t chosen = sb_option_number(options, option);
+
+    return (enum sb_compression)(chosen == SB_DEFAULT_COMPRESSION ? option->default_number
+                                                                  : chosen);
+}
+
+void sb_compress_in_place(struct sb_buf *text, enum sb_compression kind)
+{
+    struct sb_buf frame = {0};
+
+    (kind == SB_GZIP ? add_gzip : add_zstd)(&frame, sb_buf_bytes(text));
+    text->len = 0;
+    sb_buf_add(text, frame.data, frame.len);
+    sb_buf_free(&frame);
 }
 
 static size_t gzip_length(struct sb_bytes frames)

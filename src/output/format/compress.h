@@ -5,8 +5,16 @@
 
 #include "routing/model/options.h"
 
-/* `kind` is SB_GZIP or SB_ZSTD. Appends one frame. */
-void sb_compress(struct sb_buf *out, struct sb_bytes text, enum sb_compression kind);
+/* The choices of an option named "compression". The first stands for its row's default. */
+enum sb_compression { SB_DEFAULT_COMPRESSION, SB_UNCOMPRESSED, SB_GZIP, SB_ZSTD };
+extern const char *const sb_compression_names[];
+
+/* The value of such an option. Never SB_DEFAULT_COMPRESSION. */
+enum sb_compression sb_compression_of(const struct sb_options *options,
+                                      const struct sb_option *option);
+
+/* Replaces the buffer's text with one frame that holds it. `kind` is SB_GZIP or SB_ZSTD. */
+void sb_compress_in_place(struct sb_buf *text, enum sb_compression kind);
 
 /* How many bytes at the start are whole, sound frames. */
 size_t sb_compressed_length(struct sb_bytes frames, enum sb_compression kind);

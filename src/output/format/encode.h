@@ -10,7 +10,9 @@ struct sb_encoded_request {
     struct sb_buf headers, body; /* As they go on the wire. */
     size_t count;
     size_t plain_len; /* Of the body, before it was compressed. */
-    bool oversized;   /* Its one event is more than the receiver takes, so it must not be sent. */
+
+    /* Set if its one event is more than the receiver takes, so that it must not be sent. Static. */
+    const char *oversized;
 };
 
 /* Packs as many of the `most` events as fit in a body of `limit` bytes, and at least one. */

@@ -8,6 +8,7 @@
 #include "content/escape.h"
 #include "content/json/json.h"
 #include "content/xml/flat_tree.h"
+#include "output/credential.h"
 #include "routing/match/severity.h"
 
 #define ELLIPSIS "\u2026"
@@ -312,7 +313,7 @@ static void fill_place(struct sb_buf *out, struct filling *filling,
     sb_buf_free(&text);
 }
 
-void sb_fill(struct sb_buf *out, const struct sb_subscription *to, enum sb_option option,
+void sb_fill(struct sb_buf *out, const struct sb_subscription *to, const struct sb_option *option,
              const struct sb_event *event)
 {
     const struct sb_template *template = sb_option_template(to->options, option);
@@ -330,13 +331,31 @@ void sb_fill(struct sb_buf *out, const struct sb_subscription *to, enum sb_optio
     sb_flat_tree_free(filling.flat_tree);
 }
 
+static enum sb_status check_time_option(const char *text, struct sb_error *err)
+{
+    if (!strstr(text, "{{"))
+        return sb_fail(err, SB_INVALID,
+                       "it names no field; write one in braces, such as '{{json.timestamp}}'");
+    return SB_OK;
+}
+
+const struct sb_option sb_time_option = {
+    .name = "time",
+    .type = SB_OPTION_FIELDS,
+    .placeholder = "FIELD",
+    .help = "the event's time, such as '{{json.timestamp}}'",
+    .most = SB_FIELDS_OPTION_MAX,
+    .default_help = "when it was accepted",
+    .check = check_time_option,
+};
+
 int64_t sb_fill_time(const struct sb_subscription *to, const struct sb_event *event)
 {
     struct sb_buf text = {0};
     int64_t time = 0;
     char *end = NULL;
 
-    sb_fill(&text, to, SB_OPT_TIME, event);
+    sb_fill(&text, to, &sb_time_option, event);
     if (text.len == 0)
         return event->time;
 

@@ -7,13 +7,19 @@
 #define SB_OUTPUT_FORMAT_FILL_H
 
 #include "event/event.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 
 /* Once a filled template is this long, its other places are left empty. */
 #define SB_FILLED_MAX (4 * SB_MIB)
 
+/* The longest value of an option that names something, such as an index, with {{fields}}. */
+enum { SB_FIELDS_OPTION_MAX = 2048 };
+
+/* For the formats that give each event a time. See sb_fill_time. */
+extern const struct sb_option sb_time_option;
+
 /* Appends the option's template, filled in; or nothing if the option is not set. */
-void sb_fill(struct sb_buf *out, const struct sb_subscription *to, enum sb_option option,
+void sb_fill(struct sb_buf *out, const struct sb_subscription *to, const struct sb_option *option,
              const struct sb_event *event);
 
 /* The time that the option `time` gives, as RFC 3339 or as a count since 1970 whose size shows its

@@ -1,17 +1,27 @@
-/* format.h - how events become a body, and what the receiver's reply says of them. Each format is
- * one small file behind this table. No I/O. */
+/* format.h - the interface of a format: how events become the body of a request, and what the
+ * receiver's reply says about them.
+ *
+ * A format is one constant descriptor in a file of its own, listed in output/outputs.c. It does no
+ * I/O. The members about headers, the path and the reply are used only over HTTP.
+ */
 #ifndef SB_OUTPUT_FORMAT_FORMAT_H
 #define SB_OUTPUT_FORMAT_FORMAT_H
 
 #include "event/event.h"
 #include "net/http/headers.h"
 #include "output/answer.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 
 struct sb_format {
-    bool single;        /* One event a POST. */
-    bool retries_alone; /* After a failure, one event goes first, by itself. */
-    bool itemises;      /* The reply speaks of each event, so it grows with the POST. */
+    struct sb_format_info info;
+
+    bool can_be_pulled;
+    bool sends_credential; /* Its headers carry the token or password of the option `secret`. */
+    bool retries_alone;    /* After a failure, one event goes first, by itself. */
+    bool itemises;         /* The reply speaks of each event, so it grows with the POST. */
+
+    /* Another descriptor to encode with for this subscription; or NULL. May be NULL. */
+    const struct sb_format *(*variant)(const struct sb_subscription *to);
 
     /* Appends what the URL's path lacks, given that path. May be NULL. */
     void (*complete_path)(struct sb_buf *url, struct sb_bytes path);
@@ -26,17 +36,14 @@ struct sb_format {
                 const struct sb_event *event);
     void (*end)(struct sb_buf *body);
 
-    /* Whether what add wrote for one event is more than the receiver takes. May be NULL. */
-    bool (*is_oversized)(const struct sb_subscription *to, struct sb_bytes written);
+    /* Says why what add wrote for one event is more than the receiver takes, or returns NULL. May
+     * be NULL. */
+    const char *(*check_size)(const struct sb_subscription *to, struct sb_bytes written);
 
     /* Corrects what the status alone has made of a reply to `count` events. May be NULL. */
     void (*read)(const struct sb_reply *reply, const struct sb_subscription *from, size_t count,
                  struct sb_answer *answer);
 };
-
-extern const struct sb_format sb_ndjson_format, sb_signed_ndjson_format, sb_soap_format,
-    sb_unwrapped_format, sb_raw_format, sb_cloudevents_format, sb_splunk_format,
-    sb_opensearch_format, sb_template_format, sb_syslog_format;
 
 const struct sb_format *sb_format_of(const struct sb_subscription *subscription);
 

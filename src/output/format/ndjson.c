@@ -1,4 +1,5 @@
 /* ndjson.c - a CloudEvents JSON object a line. */
+#include "output/credential.h"
 #include "output/format/cloudevent.h"
 #include "output/format/format.h"
 
@@ -14,8 +15,19 @@ static void add(struct sb_buf *body, const struct sb_subscription *to, const str
     sb_buf_putc(body, '\n');
 }
 
-const struct sb_format sb_ndjson_format = {.headers = add_headers, .add = add};
-
 /* The libraries that verify a signature also parse the body as one JSON value. */
-const struct sb_format sb_signed_ndjson_format = {
-    .single = true, .headers = add_headers, .add = add};
+static const struct sb_format *variant(const struct sb_subscription *to)
+{
+    static const struct sb_format one_line = {
+        .info.single = true, .headers = add_headers, .add = add};
+
+    return sb_options_signing_keys(to->options)->count ? &one_line : NULL;
+}
+
+const struct sb_format sb_ndjson_format = {
+    .info = {.name = "ndjson", .help = "one CloudEvents JSON object a line"},
+    .can_be_pulled = true,
+    .variant = variant,
+    .headers = add_headers,
+    .add = add,
+};

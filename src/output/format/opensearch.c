@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "content/json/json.h"
+#include "output/credential.h"
 #include "output/format/cloudevent.h"
 #include "output/format/fill.h"
 #include "output/format/format.h"
@@ -32,6 +33,17 @@ static const struct cause {
     {"validation_exception", "make room for a new index's shards"},
     {"action_request_validation_exception", "name the index with --index"},
 };
+
+static const struct sb_option index_option = {
+    .name = "index",
+    .type = SB_OPTION_FIELDS,
+    .placeholder = "NAME",
+    .help = "the index",
+    .most = SB_FIELDS_OPTION_MAX,
+    .default_help = "the URL's, or one for each topic and day",
+};
+
+static const struct sb_option *const options[] = {&index_option, &sb_time_option, NULL};
 
 static bool ends_with_bulk(struct sb_bytes path)
 {
@@ -93,8 +105,8 @@ static void add_action(struct sb_buf *body, const struct sb_subscription *to,
     struct sb_buf name = {0};
 
     sb_buf_printf(body, "{\"create\":{\"_id\":\"%s\"", sb_event_id_format(event->id, id));
-    if (sb_option_text(to->options, SB_OPT_INDEX)) {
-        sb_fill(&name, to, SB_OPT_INDEX, event);
+    if (sb_option_text(to->options, &index_option)) {
+        sb_fill(&name, to, &index_option, event);
         add_index_name(body, &name);
     } else if (!url_names_index(to->url)) {
         const char *topic = event->path + strspn(event->path, "_");
@@ -233,8 +245,14 @@ static void read_reply(const struct sb_reply *reply, const struct sb_subscriptio
     }
 }
 
-const struct sb_format sb_opensearch_format = {.itemises = true,
-                                               .complete_path = complete_path,
-                                               .headers = add_headers,
-                                               .add = add,
-                                               .read = read_reply};
+const struct sb_format sb_opensearch_format = {
+    .info = {.name = "opensearch",
+             .help = "for the _bulk API of OpenSearch and Elasticsearch",
+             .options = options},
+    .sends_credential = true,
+    .itemises = true,
+    .complete_path = complete_path,
+    .headers = add_headers,
+    .add = add,
+    .read = read_reply,
+};

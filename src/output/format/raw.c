@@ -33,4 +33,9 @@ static void add(struct sb_buf *body, const struct sb_subscription *to, const str
     sb_buf_add(body, event->payload.data, event->payload.len);
 }
 
-const struct sb_format sb_raw_format = {.single = true, .headers = add_headers, .add = add};
+const struct sb_format sb_raw_format = {
+    .info = {.name = "raw", .help = "one payload, byte for byte", .single = true},
+    .can_be_pulled = true,
+    .headers = add_headers,
+    .add = add,
+};

@@ -140,11 +140,24 @@ static void end(struct sb_buf *body)
     sb_envelope_end(body);
 }
 
-const struct sb_format sb_soap_format = {
-    .headers = add_headers, .begin = begin, .add = add, .end = end};
+static const struct sb_format *variant(const struct sb_subscription *to)
+{
+    static const struct sb_format unwrapped = {.info.single = true,
+                                               .can_be_pulled = true,
+                                               .headers = add_headers,
+                                               .begin = begin_envelope,
+                                               .add = add,
+                                               .end = sb_envelope_end};
 
-const struct sb_format sb_unwrapped_format = {.single = true,
-                                              .headers = add_headers,
-                                              .begin = begin_envelope,
-                                              .add = add,
-                                              .end = sb_envelope_end};
+    return to->unwrapped ? &unwrapped : NULL;
+}
+
+const struct sb_format sb_soap_format = {
+    .info = {.name = "soap", .help = "a WS-Notification Notify"},
+    .can_be_pulled = true,
+    .variant = variant,
+    .headers = add_headers,
+    .begin = begin,
+    .add = add,
+    .end = end,
+};

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "content/json/json.h"
+#include "output/credential.h"
 #include "output/format/cloudevent.h"
 #include "output/format/fill.h"
 #include "output/format/format.h"
@@ -47,6 +48,45 @@ static const struct code {
     {16, TOKEN_IN_URL},
 };
 
+static const struct sb_option index_option = {
+    .name = "index",
+    .type = SB_OPTION_FIELDS,
+    .placeholder = "NAME",
+    .help = "the index, such as 'logs-{{topic}}'",
+    .most = SB_FIELDS_OPTION_MAX,
+    .default_help = "the token's",
+};
+
+static const struct sb_option sourcetype_option = {
+    .name = "sourcetype",
+    .type = SB_OPTION_FIELDS,
+    .placeholder = "NAME",
+    .help = "the source type",
+    .most = SB_FIELDS_OPTION_MAX,
+    .default_help = "the token's",
+};
+
+static const struct sb_option source_option = {
+    .name = "source",
+    .type = SB_OPTION_FIELDS,
+    .placeholder = "NAME",
+    .help = "the source",
+    .most = SB_FIELDS_OPTION_MAX,
+    .default_help = "the event's path",
+};
+
+static const struct sb_option host_option = {
+    .name = "host",
+    .type = SB_OPTION_FIELDS,
+    .placeholder = "NAME",
+    .help = "the host",
+    .most = SB_FIELDS_OPTION_MAX,
+    .default_help = "the event's host or sender",
+};
+
+static const struct sb_option *const options[] = {&index_option, &sourcetype_option, &source_option,
+                                                  &host_option,  &sb_time_option,    NULL};
+
 static void complete_path(struct sb_buf *url, struct sb_bytes path)
 {
     if (path.len == 0)
@@ -68,14 +108,14 @@ static void add_headers(struct sb_buf *headers, const struct sb_subscription *to
 
 /* With neither a value nor a fallback, the token's own default holds. */
 static void add_setting(struct sb_buf *body, const struct sb_subscription *to,
-                        enum sb_option option, const struct sb_event *event, const char *fallback)
+                        const struct sb_option *option, const struct sb_event *event,
+                        const char *fallback)
 {
     struct sb_buf value = {0};
 
     sb_fill(&value, to, option, event);
     if (value.len || fallback[0])
-        sb_cloudevent_member(body, sb_option_name(option),
-                             value.len ? sb_buf_text(&value) : fallback);
+        sb_cloudevent_member(body, option->name, value.len ? sb_buf_text(&value) : fallback);
     sb_buf_free(&value);
 }
 
@@ -96,10 +136,10 @@ static void add(struct sb_buf *body, const struct sb_subscription *to, const str
     int64_t time = sb_fill_time(to, event);
 
     sb_buf_printf(body, "{\"time\":%" PRId64 ".%06" PRId64, time / SB_SECOND, time % SB_SECOND);
-    add_setting(body, to, SB_OPT_INDEX, event, "");
-    add_setting(body, to, SB_OPT_SOURCETYPE, event, "");
-    add_setting(body, to, SB_OPT_SOURCE, event, event->path);
-    add_setting(body, to, SB_OPT_HOST, event, host ? host : event->sender);
+    add_setting(body, to, &index_option, event, "");
+    add_setting(body, to, &sourcetype_option, event, "");
+    add_setting(body, to, &source_option, event, event->path);
+    add_setting(body, to, &host_option, event, host ? host : event->sender);
     sb_buf_puts(body, ",\"fields\":{");
     sb_cloudevent_context(event, add_indexed_field, body);
     sb_buf_puts(body, "},\"event\":");
@@ -174,8 +214,12 @@ static void read_reply(const struct sb_reply *reply, const struct sb_subscriptio
     sb_buf_free(&words);
 }
 
-const struct sb_format sb_splunk_format = {.retries_alone = true,
-                                           .complete_path = complete_path,
-                                           .headers = add_headers,
-                                           .add = add,
-                                           .read = read_reply};
+const struct sb_format sb_splunk_format = {
+    .info = {.name = "splunk", .help = "for Splunk's HTTP Event Collector", .options = options},
+    .sends_credential = true,
+    .retries_alone = true,
+    .complete_path = complete_path,
+    .headers = add_headers,
+    .add = add,
+    .read = read_reply,
+};

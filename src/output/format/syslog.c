@@ -11,13 +11,29 @@
 
 enum { HOST_MAX = 255, APPLICATION_MAX = 48, PROCID_MAX = 128, MSGID_MAX = 32 };
 
-/* By default, rsyslog cuts or splits a longer message, and the sender cannot tell. */
-enum { RSYSLOG_MESSAGE_MAX = 8096 };
+enum { FRAMED_BY_COUNT, FRAMED_BY_NEWLINE };
 
-static void add_headers(struct sb_buf *headers, const struct sb_subscription *to,
-                        const struct sb_event *first)
-{
-}
+static const struct sb_option framing_option = {
+    .name = "framing",
+    .type = SB_OPTION_CHOICE,
+    .placeholder = "KIND",
+    .help = "what marks the end of a message",
+    .choices = (const char *const[]){"count", "newline", NULL},
+    .default_number = FRAMED_BY_COUNT,
+};
+
+/* By default, rsyslog cuts or splits a longer message, and the sender cannot tell. */
+static const struct sb_option max_size_option = {
+    .name = "max-size",
+    .type = SB_OPTION_SIZE,
+    .placeholder = "SIZE",
+    .help = "the longest message",
+    .least = SB_KIB,
+    .most = 8 * SB_MIB,
+    .default_number = 8096,
+};
+
+static const struct sb_option *const options[] = {&framing_option, &max_size_option, NULL};
 
 /* A field of the header is printable ASCII, with no space. */
 static void add_field(struct sb_buf *out, const struct sb_event *event, const char *attribute,
@@ -82,7 +98,7 @@ static void add(struct sb_buf *body, const struct sb_subscription *to, const str
     struct sb_buf message = {0};
 
     add_message(&message, event);
-    if (sb_option_number(to->options, SB_OPT_FRAMING) == SB_FRAMED_BY_NEWLINE) {
+    if (sb_option_number(to->options, &framing_option) == FRAMED_BY_NEWLINE) {
         add_as_line(body, sb_buf_bytes(&message));
     } else {
         sb_buf_printf(body, "%zu ", message.len);
@@ -91,19 +107,22 @@ static void add(struct sb_buf *body, const struct sb_subscription *to, const str
     sb_buf_free(&message);
 }
 
-static bool is_oversized(const struct sb_subscription *to, struct sb_bytes frame)
+static const char *check_size(const struct sb_subscription *to, struct sb_bytes frame)
 {
-    uint64_t chosen = sb_option_number(to->options, SB_OPT_MAX_SIZE);
-    size_t escaped = frame.len;
-
-    if (chosen)
-        return frame.len > chosen;
+    size_t len = frame.len;
 
     /* rsyslog applies its limit again once it has escaped the control characters. */
-    for (size_t i = 0; i < frame.len; i++)
-        escaped += (unsigned char)frame.data[i] < ' ' ? strlen("#011") - 1 : 0;
-    return escaped > RSYSLOG_MESSAGE_MAX;
+    if (!sb_option_text(to->options, &max_size_option))
+        for (size_t i = 0; i < frame.len; i++)
+            len += (unsigned char)frame.data[i] < ' ' ? strlen("#011") - 1 : 0;
+    if (len <= sb_option_number(to->options, &max_size_option))
+        return NULL;
+    return "its message is longer than --max-size, which by default is what rsyslog keeps whole; "
+           "raise the receiver's limit and --max-size, then retry";
 }
 
 const struct sb_format sb_syslog_format = {
-    .headers = add_headers, .add = add, .is_oversized = is_oversized};
+    .info = {.name = "syslog", .help = "RFC 5424 messages", .options = options},
+    .add = add,
+    .check_size = check_size,
+};

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "output/connection.h"
 #include "output/format/format.h"
 #include "output/retry/batch_limit.h"
 #include "output/retry/blame.h"
@@ -60,7 +61,7 @@ static void stop(struct sb_delivery_attempt *attempt, enum sb_verdict verdict)
 /* Events in a request, unless a search or a forecast makes it fewer. */
 static size_t batch_max(const struct sb_delivery_attempt *attempt)
 {
-    return attempt->format->single
+    return attempt->format->info.single
                ? 1
                : SB_MIN(attempt->to->batch, attempt->delivery->receiver.limit.events);
 }
@@ -183,7 +184,8 @@ static void deliver(struct sb_delivery_attempt *attempt, size_t count)
 /* Events from before this time are too old. */
 static int64_t expiry_of(const struct sb_delivery_attempt *attempt, int64_t now)
 {
-    int64_t max_age = (int64_t)sb_option_number(attempt->to->options, SB_OPT_MAX_AGE) * SB_SECOND;
+    int64_t max_age =
+        (int64_t)sb_option_number(attempt->to->options, &sb_max_age_option) * SB_SECOND;
 
     return max_age && !attempt->delivery->replays ? now - max_age : INT64_MIN;
 }
@@ -309,7 +311,7 @@ bool sb_delivery_attempt_may_share(const struct sb_delivery_attempt *attempt)
 {
     const struct sb_delivery *delivery = attempt->delivery;
 
-    return !attempt->format->single && !attempt->search_range && !delivery->failures &&
+    return !attempt->format->info.single && !attempt->search_range && !delivery->failures &&
            !delivery->history.timed_out_events && !delivery->history.forecast.word_count &&
            !delivery->history.forecast.mean_gap && !delivery->is_deferred &&
            !is_overtaking(attempt) && !is_burying(attempt);
@@ -360,9 +362,9 @@ static unsigned shortened_timeout(const struct sb_delivery_attempt *attempt)
     uint64_t seconds = (uint64_t)(2 * likely / SB_SECOND + 1)
                        << (has_strike_coming ? 0 : history->short_timeouts);
 
-    uint64_t full = sb_option_number(attempt->to->options, SB_OPT_TIMEOUT);
+    uint64_t full = sb_option_number(attempt->to->options, &sb_timeout_option);
 
-    return seconds < (full ? full : SB_STALL_SECONDS) ? (unsigned)seconds : 0;
+    return seconds < full ? (unsigned)seconds : 0;
 }
 
 unsigned sb_delivery_attempt_timeout(const struct sb_delivery_attempt *attempt)

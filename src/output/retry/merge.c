@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "routing/model/options.h"
+#include "routing/model/destination.h"
 
 /* What the members would send, in a row. */
 struct contents {

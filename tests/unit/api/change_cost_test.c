@@ -1,6 +1,7 @@
 /* What a change costs, from the file that is applied to the child that confirms it. Work is counted
  * in references taken and in look-ups, which every walk over the table makes. */
 #include "api/config/plan.h"
+#include "output/outputs.h"
 #include "routing/tree/matrix.h"
 #include "tests/unit/support/unit.h"
 
@@ -187,5 +188,6 @@ int main(void)
         TEST(apply_is_linear_in_nodes),
     };
 
+    sb_outputs_register();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

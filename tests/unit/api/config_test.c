@@ -6,6 +6,7 @@
 #include "api/config/plan.h"
 #include "api/config/writer.h"
 #include "base/alloc.h"
+#include "output/outputs.h"
 #include "routing/access/token.h"
 #include "tests/unit/support/unit.h"
 
@@ -543,5 +544,6 @@ int main(void)
                                        TEST(a_mistake_has_its_line_and_changes_nothing),
                                        TEST(aliases_cannot_swell_it_without_end)};
 
+    sb_outputs_register();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

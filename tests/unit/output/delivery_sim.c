@@ -355,17 +355,16 @@ static int64_t play_round(struct story *story, const struct sb_entity *subscript
 
 static struct sb_entity *new_subscription(const struct story *story)
 {
-    struct sb_entity *entity =
-        new_destination_of("auth|ids", story->itemises        ? SB_FORMAT_OPENSEARCH
-                                       : story->retries_alone ? SB_FORMAT_SPLUNK
-                                                              : SB_FORMAT_NDJSON);
+    struct sb_entity *entity = new_destination_of("auth|ids", story->itemises        ? "opensearch"
+                                                              : story->retries_alone ? "splunk"
+                                                                                     : "ndjson");
     struct sb_error err;
     char mix[16];
 
     entity->subscription.batch = story->batch;
     snprintf(mix, sizeof mix, "%u", SB_MAX(story->mix, 1));
-    assert_int_equal(set_option(entity, SB_OPT_MAX_AGE, "1m", &err), SB_OK);
-    assert_int_equal(set_option(entity, SB_OPT_MIX_TOPICS, mix, &err), SB_OK);
+    assert_int_equal(set_option(entity, "max-age", "1m", &err), SB_OK);
+    assert_int_equal(set_option(entity, "mix-topics", mix, &err), SB_OK);
     return entity;
 }
 

@@ -3,16 +3,17 @@
 
 #include <stdlib.h>
 
+#include "output/credential.h"
 #include "tests/unit/support/destination.h"
 #include "tests/unit/support/unit.h"
 
 static void file_holds_one_credential_and_some_keys(void **state)
 {
-    struct sb_entity *to = new_destination(SB_FORMAT_SPLUNK);
+    struct sb_entity *to = new_destination("splunk");
     struct sb_error err;
 
     assert_int_equal(
-        set_option(to, SB_OPT_SECRET, "\r\nwhsec_AAAA \r\n\r\n me:pass word\t\r\nwhsec_AQ==", &err),
+        set_option(to, "secret", "\r\nwhsec_AAAA \r\n\r\n me:pass word\t\r\nwhsec_AQ==", &err),
         SB_OK);
 
     const struct sb_strings *keys = sb_options_signing_keys(to->subscription.options);
@@ -21,7 +22,7 @@ static void file_holds_one_credential_and_some_keys(void **state)
     assert_string_equal(keys->items[0], "AAAA");
     assert_string_equal(keys->items[1], "AQ==");
 
-    assert_int_equal(set_option(to, SB_OPT_SECRET, "", &err), SB_OK);
+    assert_int_equal(set_option(to, "secret", "", &err), SB_OK);
     assert_null(sb_options_credential(to->subscription.options));
     assert_int_equal(sb_options_signing_keys(to->subscription.options)->count, 0);
     sb_entity_unref(to);
@@ -36,12 +37,12 @@ static void bad_file_changes_nothing_and_is_not_quoted(void **state)
         {"whsec_", "not base64"},
         {"whsec_AAAA\nwhsec_AAAA\nwhsec_AAAA\nwhsec_AAAA\nwhsec_AAAA", "more than 4 keys"},
     };
-    struct sb_entity *to = new_destination(SB_FORMAT_SPLUNK);
+    struct sb_entity *to = new_destination("splunk");
     struct sb_error err;
 
-    assert_int_equal(set_option(to, SB_OPT_SECRET, "old", &err), SB_OK);
+    assert_int_equal(set_option(to, "secret", "old", &err), SB_OK);
     for (size_t i = 0; i < SB_COUNT(rows); i++) {
-        assert_int_equal(set_option(to, SB_OPT_SECRET, rows[i][0], &err), SB_INVALID);
+        assert_int_equal(set_option(to, "secret", rows[i][0], &err), SB_INVALID);
         assert_contains(err.text, rows[i][1]);
         assert_null(strstr(err.text, "hunter2"));
         assert_string_equal(sb_options_credential(to->subscription.options), "old");
@@ -49,7 +50,7 @@ static void bad_file_changes_nothing_and_is_not_quoted(void **state)
     sb_entity_unref(to);
 }
 
-static struct sb_entity *at_url(enum sb_format_kind format, const char *url)
+static struct sb_entity *at_url(const char *format, const char *url)
 {
     struct sb_entity *to = new_destination(format);
 
@@ -106,7 +107,7 @@ static void an_origin_is_the_scheme_the_host_and_the_port(void **state)
 
 static void a_path_that_is_an_ordinary_word_is_masked_only_as_a_path(void **state)
 {
-    struct sb_entity *to = at_url(SB_FORMAT_NDJSON, "http://h/events");
+    struct sb_entity *to = at_url("ndjson", "http://h/events");
     struct sb_buf masked = {0};
 
     sb_secrets_mask(&masked, &to->subscription, sb_bytes_of("no events at /events"), 100);
@@ -134,15 +135,15 @@ static void secrets_are_masked_however_a_receiver_repeats_them(void **state)
         {"<p>to/ken+&quot;1&#34;&#x3D;</p>", "<p>***</p>"},
         {"to/ken and head-secre%7", "to/ken and head-secre%7"},
     };
-    struct sb_entity *to = at_url(SB_FORMAT_TEMPLATE,
-                                  "http://me:pass%40word@h/hooks/long-path-segment?s=sig%2Fnature");
+    struct sb_entity *to =
+        at_url("template", "http://me:pass%40word@h/hooks/long-path-segment?s=sig%2Fnature");
     struct sb_buf masked = {0};
     struct sb_error err;
 
     sb_strings_add(&to->subscription.headers, "Authorization: Bearer head-secret");
     sb_strings_add(&to->subscription.headers, "Cookie: a=first-cookie; b=last-cookie");
-    assert_int_equal(set_option(to, SB_OPT_SECRET, "to/ken+\"1\"=", &err), SB_OK);
-    assert_int_equal(set_option(to, SB_OPT_PROXY, "http://via:proxy-pass@p:1", &err), SB_OK);
+    assert_int_equal(set_option(to, "secret", "to/ken+\"1\"=", &err), SB_OK);
+    assert_int_equal(set_option(to, "proxy", "http://via:proxy-pass@p:1", &err), SB_OK);
     for (size_t i = 0; i < SB_COUNT(rows); i++) {
         masked.len = 0;
         sb_secrets_mask(&masked, &to->subscription, sb_bytes_of(rows[i][0]), 100);

@@ -23,32 +23,37 @@ static struct sb_event event_of(const char *payload)
                              .payload = sb_bytes_of(payload)};
 }
 
-static struct sb_entity *with(enum sb_option option, const char *template)
+static const char *format_with(const char *option)
 {
-    struct sb_entity *to = new_destination(SB_FORMAT_TEMPLATE);
+    return strcmp(option, "template") == 0 ? "template" : "splunk";
+}
+
+static struct sb_entity *with(const char *option, const char *template)
+{
+    struct sb_entity *to = new_destination(format_with(option));
     struct sb_error err;
 
-    assert_int_equal(set_option(to, SB_OPT_SECRET, "<key>", &err), SB_OK);
+    assert_int_equal(set_option(to, "secret", "<key>", &err), SB_OK);
     if (set_option(to, option, template, &err) != SB_OK)
         fail_msg("%s: %s", template, err.text);
     return to;
 }
 
 /* Lasts until the next. */
-static const char *fill(enum sb_option option, const char *template, const char *payload)
+static const char *fill(const char *option, const char *template, const char *payload)
 {
     struct sb_entity *to = with(option, template);
     struct sb_event event = event_of(payload);
 
     filled.len = 0;
-    sb_fill(&filled, &to->subscription, option, &event);
+    sb_fill(&filled, &to->subscription, option_of(to, option), &event);
     sb_entity_unref(to);
     return sb_buf_text(&filled);
 }
 
-static void assert_refused(enum sb_option option, const char *template, const char *words)
+static void assert_refused(const char *option, const char *template, const char *words)
 {
-    struct sb_entity *to = new_destination(SB_FORMAT_TEMPLATE);
+    struct sb_entity *to = new_destination(format_with(option));
     struct sb_error err;
 
     assert_int_not_equal(set_option(to, option, template, &err), SB_OK);
@@ -78,14 +83,14 @@ static void each_field_is_found(void **state)
     };
 
     for (size_t i = 0; i < SB_COUNT(rows); i++)
-        assert_string_equal(fill(SB_OPT_HOST, rows[i][0], rows[i][1]), rows[i][2]);
+        assert_string_equal(fill("host", rows[i][0], rows[i][1]), rows[i][2]);
 }
 
 static void text_stays_in_its_string(void **state)
 {
-    assert_string_equal(fill(SB_OPT_TEMPLATE, "[\"{{text plain}}\"]", "\",\"<a>\\\n{{secret}}"),
+    assert_string_equal(fill("template", "[\"{{text plain}}\"]", "\",\"<a>\\\n{{secret}}"),
                         "[\"\\\",\\\"<a>\\\\\\n{{secret}}\"]");
-    assert_string_equal(fill(SB_OPT_TEMPLATE, "\"{{secret}} {{json.a or '*b*'}}\"", ""),
+    assert_string_equal(fill("template", "\"{{secret}} {{json.a or '*b*'}}\"", ""),
                         "\"<key> *b*\"");
 }
 
@@ -109,7 +114,7 @@ static void markup_gets_twins_and_other_text_is_left(void **state)
     };
 
     for (size_t i = 0; i < SB_COUNT(rows); i++) {
-        fill(SB_OPT_TEMPLATE, "\"{{text}}\"", rows[i][0]);
+        fill("template", "\"{{text}}\"", rows[i][0]);
         filled.len--;
         assert_string_equal(sb_buf_text(&filled) + 1, rows[i][1] ? rows[i][1] : rows[i][0]);
     }
@@ -132,7 +137,7 @@ static void time_is_taken_as_events_write_it(void **state)
                 {"-5", ACCEPTED},
                 {"inf", ACCEPTED},
                 {"2023-02-30T00:00:00Z", ACCEPTED}};
-    struct sb_entity *to = with(SB_OPT_TIME, "{{text}}");
+    struct sb_entity *to = with("time", "{{text}}");
 
     for (size_t i = 0; i < SB_COUNT(rows); i++) {
         struct sb_event event = event_of(rows[i].text);
@@ -160,8 +165,8 @@ static void mistake_is_named_with_its_line(void **state)
     };
 
     for (size_t i = 0; i < SB_COUNT(rows); i++)
-        assert_refused(SB_OPT_TEMPLATE, rows[i][0], rows[i][1]);
-    assert_refused(SB_OPT_INDEX, "{{path or secret}}", "only a template may hold {{secret}}");
+        assert_refused("template", rows[i][0], rows[i][1]);
+    assert_refused("index", "{{path or secret}}", "only a template may hold {{secret}}");
 }
 
 static void assert_limit(const char *start, const char *part, size_t most, const char *end,
@@ -175,9 +180,9 @@ static void assert_limit(const char *start, const char *part, size_t most, const
             sb_buf_puts(&text, part);
         sb_buf_puts(&text, end);
         if (count == most)
-            sb_entity_unref(with(SB_OPT_TEMPLATE, sb_buf_text(&text)));
+            sb_entity_unref(with("template", sb_buf_text(&text)));
         else
-            assert_refused(SB_OPT_TEMPLATE, sb_buf_text(&text), words);
+            assert_refused("template", sb_buf_text(&text), words);
         sb_buf_free(&text);
     }
 }

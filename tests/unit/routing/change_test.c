@@ -12,6 +12,7 @@
 #include "base/buf.h"
 #include "routing/access/token.h"
 #include "routing/change/change.h"
+#include "tests/unit/support/stub_outputs.h"
 
 #define URL "http://receiver.invalid/"
 #define LIST(...)                                                                                  \

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "routing/tree/tombstones.h"
+#include "tests/unit/support/stub_outputs.h"
 #include "tree_sim.h"
 
 #define STEP (40 * SB_MILLISECOND)

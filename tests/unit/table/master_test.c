@@ -12,6 +12,7 @@
 #include "table/master.h"
 #include "table/stored.h"
 #include "tests/unit/support/scratch.h"
+#include "tests/unit/support/stub_outputs.h"
 
 struct fixture {
     enum sb_sql_dialect backend;
@@ -119,7 +120,7 @@ static struct sb_entity *new_subscription(uint64_t id, const char *header)
                                     .tier = SB_PERSISTENT,
                                     .on_full = SB_BLOCK,
                                     .url = sb_strdup("https://siem.example/in?a='b'"),
-                                    .format = SB_FORMAT_RAW,
+                                    .format = STUB_FORMAT_RAW,
                                     .batch = 17};
     expect_ok(sb_expression_parse("auth//.|door/*", &sub->expression, &err));
     expect_ok(sb_filter_compile("json.a = 1", "//b", &sub->filter, &err));
@@ -208,7 +209,7 @@ static void subscription_and_principal_keep_every_field(void **state)
     assert_int_equal(sub->tier, SB_PERSISTENT);
     assert_int_equal(sub->on_full, SB_BLOCK);
     assert_string_equal(sub->url, "https://siem.example/in?a='b'");
-    assert_int_equal(sub->format, SB_FORMAT_RAW);
+    assert_int_equal(sub->format, STUB_FORMAT_RAW);
     assert_int_equal(sub->batch, 17);
     expect_strings(&sub->headers, "X-Key: \"bl\xc3\xa5\" \\ '); --");
     assert_int_equal(get(f, 2)->principal.role, SB_ROLE_ADMINISTRATOR);

@@ -1,0 +1,85 @@
+/* transport.h - the interface of a transport: the code that carries encoded events to one kind of
+ * receiver, such as an HTTP server or an archive on disk.
+ *
+ * A transport is one constant descriptor, listed in outputs.c. It sends one request and reports one
+ * answer. It never retries, splits or reorders: the retry engine does that for every transport.
+ * Each worker thread opens its own instance, and makes all calls to that instance on its own loop.
+ */
+#ifndef SB_OUTPUT_TRANSPORT_H
+#define SB_OUTPUT_TRANSPORT_H
+
+#include "base/loop.h"
+#include "output/answer.h"
+#include "output/format/encode.h"
+#include "routing/model/destination.h"
+
+struct sb_test_delivery;
+
+/* It does not move, and all that it points to lasts, until it is done. */
+struct sb_outgoing_request {
+    const struct sb_entity *subscription;
+    enum sb_priority priority;
+    struct sb_encoded_request encoded;
+    bool reconnects;          /* Use a new connection, and look the host's name up again. */
+    unsigned timeout_seconds; /* A shorter time-out that the transport may apply; or 0. */
+    unsigned test_seconds;    /* If set, this is a test, with its own connection and time limit. */
+
+    /* The transport calls this once, on the worker's loop, and never from within `send`. The answer
+     * need only last for the call. */
+    void (*done)(struct sb_outgoing_request *request, const struct sb_answer *answer);
+
+    /* For sb_request_finish. */
+    struct sb_loop *loop;
+    struct sb_task task;
+    struct sb_answer answer;
+};
+
+/* Calls `done` for a transport that has only an outcome and perhaps an error to report. It may be
+ * called from any thread, and from within `send`. The subscription's secrets are masked. */
+void sb_request_finish(struct sb_outgoing_request *request, enum sb_meaning meaning,
+                       const char *error);
+
+struct sb_transport {
+    struct sb_transport_info info;
+
+    /* Starts to send. `instance` is what `open` returned, or else what `start` did, or NULL. Only a
+     * transport that is pulled has none. */
+    void (*send)(void *instance, struct sb_outgoing_request *request);
+
+    /* The rest may be left zero. */
+    bool keeps_to_one_worker; /* A subscription's requests must share their connections. */
+
+    /* Makes and frees what all the workers share. `data` is the node's data folder. */
+    void *(*start)(const char *data);
+    void (*stop)(void *shared);
+
+    /* Makes and frees one worker's instance. It is freed with no request in flight. */
+    void *(*open)(struct sb_loop *loop, void *shared);
+    void (*close)(void *instance);
+
+    /* Fails the requests in flight soon, because the node is stopping. */
+    void (*abort)(void *instance, const char *why);
+
+    /* Fails one request in flight without waiting for the receiver. It may call `done` itself. */
+    void (*cancel)(void *instance, const struct sb_outgoing_request *request, const char *why);
+
+    /* Completes a request once the format has written its body: adds headers, signs, compresses. */
+    void (*wrap)(struct sb_encoded_request *encoded, const struct sb_subscription *to,
+                 const struct sb_event *events);
+
+    /* Tells the steps of `subscription test`, and what to change if it failed. Without this, a test
+     * has the one step "send". */
+    void (*explain_test)(struct sb_test_delivery *test_delivery, const struct sb_subscription *to,
+                         const struct sb_answer *answer);
+};
+
+/* The subscription must have a URL. */
+static inline const struct sb_transport *sb_transport_of(const struct sb_subscription *to)
+{
+    const struct sb_transport_info *info = sb_transport_info_of(to->url);
+
+    SB_ASSERT(info);
+    return (const struct sb_transport *)info;
+}
+
+#endif
