@@ -14,7 +14,7 @@ enum { REPEATS = 5 };
 /* A search waits for some back-offs, since most failures end by themselves, and one that ends in
  * the middle of a search changes the order. Four back-offs take 3 s, and seven 25 s; but a
  * silence has taken longer than that by itself. A quiet subscription has few other events to pass,
- * so a strike for each deferred event will do, if nothing casts doubt on the receiver for long. */
+ * so a strike for each deferred event will do, if the event goes on failing for long. */
 static const struct rule {
     unsigned back_offs;
     unsigned strikes;
