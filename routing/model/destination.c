@@ -271,7 +271,7 @@ enum sb_status sb_destination_edit(struct sb_subscription *to, const char *forma
     return status;
 }
 
-unsigned sb_mix(const struct sb_subscription *to)
+unsigned sb_topics_per_request(const struct sb_subscription *to)
 {
     if (!sb_expression_is_open(to->expression) && !sb_expression_topic(to->expression, 1))
         return 1;

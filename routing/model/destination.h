@@ -54,12 +54,12 @@ static inline unsigned sb_concurrency(const struct sb_subscription *to)
 }
 
 /* How many requests of one priority may be in flight, from all its channels. */
-static inline unsigned sb_places(const struct sb_subscription *to)
+static inline unsigned sb_requests_max(const struct sb_subscription *to)
 {
     return SB_MAX(sb_concurrency(to), 4);
 }
 
 /* How many channels may share a request. 1 for a subscription that names only one topic. */
-unsigned sb_mix(const struct sb_subscription *to);
+unsigned sb_topics_per_request(const struct sb_subscription *to);
 
 #endif

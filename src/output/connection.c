@@ -140,37 +140,37 @@ static double milliseconds(int64_t from, int64_t to)
 }
 
 /* False if it ended there. */
-static bool add_connection_steps(struct sb_test_delivery *test_delivery,
-                                 const struct sb_subscription *to, const struct sb_answer *answer)
+static bool add_connection_steps(struct sb_test_delivery *test, const struct sb_subscription *to,
+                                 const struct sb_result *result)
 {
-    const struct sb_dial_trace *trace = &answer->trace;
-    enum sb_connect_error trouble = answer->status ? SB_CONNECT_OK : trace->trouble;
+    const struct sb_dial_trace *trace = &result->trace;
+    enum sb_connect_error error = result->code ? SB_CONNECT_OK : trace->trouble;
     const char *whose =
         sb_option_text(to->options, &sb_proxy_option) ? "the proxy" : "the receiver";
     const char *step = "dns";
 
-    if (trouble != SB_NO_SUCH_HOST) {
-        sb_test_delivery_add_step(test_delivery, step, true, "found %s in %.1f ms", whose,
+    if (error != SB_NO_SUCH_HOST) {
+        sb_test_delivery_add_step(test, step, true, "found %s in %.1f ms", whose,
                                   milliseconds(0, trace->resolved));
         step = "connect";
     }
-    if (trouble == SB_CONNECT_OK || trouble > SB_PROXY_REFUSED) {
-        sb_test_delivery_add_step(test_delivery, step, true, "reached %s at %s port %u in %.1f ms",
-                                  whose, trace->address, trace->port,
+    if (error == SB_CONNECT_OK || error > SB_PROXY_REFUSED) {
+        sb_test_delivery_add_step(test, step, true, "reached %s at %s port %u in %.1f ms", whose,
+                                  trace->address, trace->port,
                                   milliseconds(trace->resolved, trace->connected));
         step = "tls";
     }
-    if (trouble != SB_CONNECT_OK && trouble <= SB_NO_HANDSHAKE) {
-        sb_test_delivery_add_step(test_delivery, step, false, "%s", answer->words);
+    if (error != SB_CONNECT_OK && error <= SB_NO_HANDSHAKE) {
+        sb_test_delivery_add_step(test, step, false, "%s", result->text);
         return false;
     }
     if (uses_tls(to))
-        sb_test_delivery_add_step(test_delivery, step, true, "verified its certificate in %.1f ms",
+        sb_test_delivery_add_step(test, step, true, "verified its certificate in %.1f ms",
                                   milliseconds(trace->connected, trace->secured));
     return true;
 }
 
-const char *sb_output_connection_advice(enum sb_connect_error trouble)
+const char *sb_output_connection_advice(enum sb_connect_error error)
 {
     static const char *const advice[] = {
         [SB_CONNECT_OK] = "try again",
@@ -188,18 +188,18 @@ const char *sb_output_connection_advice(enum sb_connect_error trouble)
         [SB_HUNG_UP] = "see whether the port wants TLS, a client certificate, or another protocol",
     };
 
-    return advice[trouble];
+    return advice[error];
 }
 
-bool sb_output_explain_connection(struct sb_test_delivery *test_delivery,
-                                  const struct sb_subscription *to, const struct sb_answer *answer)
+bool sb_output_explain_connection(struct sb_test_delivery *test, const struct sb_subscription *to,
+                                  const struct sb_result *result)
 {
-    if (answer->status || answer->meaning == SB_TAKEN)
-        return add_connection_steps(test_delivery, to, answer);
-    test_delivery->advice = sb_output_connection_advice(answer->trace.trouble);
+    if (result->code || result->kind == SB_RESULT_DELIVERED)
+        return add_connection_steps(test, to, result);
+    test->advice = sb_output_connection_advice(result->trace.trouble);
 
     /* With no error of the connection's, the node itself gave up. */
-    if (answer->trace.trouble == SB_CONNECT_OK || add_connection_steps(test_delivery, to, answer))
-        sb_test_delivery_add_step(test_delivery, "send", false, "%s", answer->words);
+    if (result->trace.trouble == SB_CONNECT_OK || add_connection_steps(test, to, result))
+        sb_test_delivery_add_step(test, "send", false, "%s", result->text);
     return false;
 }

@@ -21,9 +21,9 @@ void sb_output_audit_if_barred(const struct sb_outgoing_request *request,
 
 /* Adds the test's steps dns, connect and tls. If the request failed with no reply, it also adds the
  * step that failed and the advice, and returns false. */
-bool sb_output_explain_connection(struct sb_test_delivery *test_delivery,
-                                  const struct sb_subscription *to, const struct sb_answer *answer);
+bool sb_output_explain_connection(struct sb_test_delivery *test, const struct sb_subscription *to,
+                                  const struct sb_result *result);
 
-const char *sb_output_connection_advice(enum sb_connect_error trouble);
+const char *sb_output_connection_advice(enum sb_connect_error error);
 
 #endif

@@ -41,7 +41,7 @@ struct queue {
     struct queue_key key;
     struct sb_list waiting;
     struct sb_list in_flight; /* Requests. */
-    bool is_due;              /* Its task is posted. */
+    bool is_posted;           /* Its task is posted. */
     struct sb_task task;
 };
 
@@ -67,7 +67,7 @@ struct cancellation {
 struct test {
     struct sb_outgoing_request request;
     struct worker *worker;
-    struct sb_test_delivery *test_delivery;
+    struct sb_test_delivery *report;
     struct sb_done done;
 };
 
@@ -107,9 +107,9 @@ static void free_request(struct merged_request *merged)
     free(merged);
 }
 
-static void on_answer(struct sb_outgoing_request *request, const struct sb_answer *answer);
+static void on_result(struct sb_outgoing_request *request, const struct sb_result *result);
 
-static void send_next(struct queue *queue, struct sb_list *over)
+static void send_next(struct queue *queue, struct sb_list *finished)
 {
     struct worker *worker = queue->worker;
     struct merged_request *merged = SB_NEW(struct merged_request);
@@ -118,7 +118,7 @@ static void send_next(struct queue *queue, struct sb_list *over)
     merged->queue = queue;
     if (worker->spare_count)
         request->encoded = worker->spare[--worker->spare_count];
-    if (!sb_merge_encode(&queue->waiting, &merged->members, over,
+    if (!sb_merge_encode(&queue->waiting, &merged->members, finished,
                          (struct sb_merge_time){sb_wall_time(), sb_steady_time()},
                          &request->encoded)) {
         free_request(merged);
@@ -131,20 +131,20 @@ static void send_next(struct queue *queue, struct sb_list *over)
     request->priority = delivery->priority;
     request->reconnects = sb_delivery_attempt_is_retry(attempt);
     request->timeout_seconds = sb_delivery_attempt_timeout(attempt);
-    request->done = on_answer;
+    request->done = on_result;
     sb_list_append(&queue->in_flight, &merged->link);
     sb_transports_send(worker->transports, request);
 }
 
-/* Sends what it may, and ends the jobs that are over. The queue is freed if it is then idle. */
-static void serve(struct queue *queue, struct sb_list *over)
+/* Sends what it may, and ends the jobs that are finished. The queue is freed if it is then idle. */
+static void send_waiting(struct queue *queue, struct sb_list *finished)
 {
     while (queue->waiting.count &&
            queue->in_flight.count <
-               sb_places(&first_delivery(&queue->waiting)->subscription->subscription))
-        send_next(queue, over);
-    end_jobs(over);
-    if (queue->in_flight.count || queue->is_due)
+               sb_requests_max(&first_delivery(&queue->waiting)->subscription->subscription))
+        send_next(queue, finished);
+    end_jobs(finished);
+    if (queue->in_flight.count || queue->is_posted)
         return;
     sb_map_remove(&queue->worker->queues, &queue->key, sizeof queue->key);
     free(queue);
@@ -152,42 +152,43 @@ static void serve(struct queue *queue, struct sb_list *over)
 
 /* The bus knows how long to hold them. No queue is left idle, since none has any waiting unless it
  * has a request in flight or is due. */
-static void take_all_waiting(const struct worker *worker, uint64_t subscription,
-                             struct sb_list *over)
+static void finish_all_waiting(const struct worker *worker, uint64_t subscription,
+                               struct sb_list *finished)
 {
     for (uint64_t priority = 0; priority < SB_PRIORITIES; priority++) {
         const struct queue_key key = {subscription, priority};
         struct queue *queue = sb_map_get(&worker->queues, &key, sizeof key);
 
         while (queue && queue->waiting.count)
-            sb_list_append(over, queue->waiting.first);
+            sb_list_append(finished, queue->waiting.first);
     }
 }
 
-static void on_answer(struct sb_outgoing_request *request, const struct sb_answer *answer)
+static void on_result(struct sb_outgoing_request *request, const struct sb_result *result)
 {
     struct merged_request *merged = SB_OWNER(request, struct merged_request, request);
     struct queue *queue = merged->queue;
-    struct sb_list over = {0};
+    struct sb_list finished = {0};
 
-    sb_merge_hear(&merged->members, answer, sb_steady_time());
+    sb_merge_apply_result(&merged->members, result, sb_steady_time());
     SB_LIST_EACH (link, &merged->members)
-        sb_list_append(sb_delivery_attempt_is_over(job_at(link)->member.attempt) ? &over
-                                                                                 : &queue->waiting,
+        sb_list_append(sb_delivery_attempt_is_finished(job_at(link)->member.attempt)
+                           ? &finished
+                           : &queue->waiting,
                        link);
-    if (answer->meaning == SB_GONE || (answer->meaning == SB_NOT_NOW && answer->retry_after))
-        take_all_waiting(queue->worker, queue->key.subscription, &over);
+    if (result->kind == SB_RESULT_GONE || (result->kind == SB_RESULT_RETRY && result->retry_after))
+        finish_all_waiting(queue->worker, queue->key.subscription, &finished);
     sb_list_remove(&merged->link);
     free_request(merged);
-    serve(queue, &over);
+    send_waiting(queue, &finished);
 }
 
-static void on_due(void *arg)
+static void on_posted(void *arg)
 {
     struct queue *queue = arg;
 
-    queue->is_due = false;
-    serve(queue, &(struct sb_list){0});
+    queue->is_posted = false;
+    send_waiting(queue, &(struct sb_list){0});
 }
 
 static struct queue *queue_for(struct worker *worker, const struct sb_delivery *delivery)
@@ -210,18 +211,18 @@ static void begin_job(void *arg)
     struct sb_delivery *delivery = job->member.delivery;
 
     job->member.attempt = sb_delivery_attempt_begin(delivery);
-    if (sb_delivery_attempt_is_over(job->member.attempt)) {
+    if (sb_delivery_attempt_is_finished(job->member.attempt)) {
         end_job(job);
         return;
     }
 
     struct queue *queue = queue_for(job->worker, delivery);
     sb_list_append(&queue->waiting, &job->member.link);
-    if (sb_mix(&delivery->subscription->subscription) == 1) {
-        serve(queue, &(struct sb_list){0});
-    } else if (!queue->is_due) { /* Behind the deliveries that were granted with this one. */
-        queue->is_due = true;
-        sb_loop_post(job->worker->loop, &queue->task, on_due, queue);
+    if (sb_topics_per_request(&delivery->subscription->subscription) == 1) {
+        send_waiting(queue, &(struct sb_list){0});
+    } else if (!queue->is_posted) { /* Behind the deliveries that were granted with this one. */
+        queue->is_posted = true;
+        sb_loop_post(job->worker->loop, &queue->task, on_posted, queue);
     }
 }
 
@@ -232,12 +233,12 @@ static void send_delivery(struct sb_sink *sink, struct sb_delivery *delivery)
     struct job *job = SB_NEW(struct job);
 
     /* Deliveries can share a request only at one worker. A connection belongs to one worker too. */
-    bool stays = sb_mix(&subscription->subscription) > 1 ||
-                 sb_transport_of(&subscription->subscription)->keeps_to_one_worker ||
-                 delivery->run.bytes < SPREAD_FROM;
+    bool needs_one_worker = sb_topics_per_request(&subscription->subscription) > 1 ||
+                            sb_transport_of(&subscription->subscription)->keeps_to_one_worker ||
+                            delivery->run.bytes < SPREAD_FROM;
 
-    job->worker =
-        &dispatcher->workers[(stays ? subscription->id : dispatcher->next++) % dispatcher->count];
+    job->worker = &dispatcher->workers[(needs_one_worker ? subscription->id : dispatcher->next++) %
+                                       dispatcher->count];
     job->member.delivery = delivery;
     sb_loop_post(job->worker->loop, &delivery->task, begin_job, job);
 }
@@ -286,11 +287,11 @@ static void cancel_requests(struct sb_sink *sink, uint64_t subscription)
     }
 }
 
-static void on_test_answer(struct sb_outgoing_request *request, const struct sb_answer *answer)
+static void on_test_result(struct sb_outgoing_request *request, const struct sb_result *result)
 {
     struct test *test = SB_OWNER(request, struct test, request);
 
-    sb_test_delivery_judge(test->test_delivery, &request->subscription->subscription, answer);
+    sb_test_delivery_explain(test->report, &request->subscription->subscription, result);
     sb_entity_unref(request->subscription);
     sb_encoded_request_free(&request->encoded);
     sb_done_call(test->done);
@@ -305,18 +306,18 @@ static void begin_test(void *arg)
 }
 
 void sb_dispatcher_test(struct sb_dispatcher *dispatcher, const struct sb_entity *subscription,
-                        const char *node, const char *by, struct sb_test_delivery *test_delivery,
+                        const char *node, const char *by, struct sb_test_delivery *report,
                         struct sb_done done)
 {
     struct test *test = SB_NEW(struct test);
 
     *test = (struct test){.request = {.subscription = sb_entity_ref(subscription),
                                       .test_seconds = SB_TEST_DELIVERY_SECONDS,
-                                      .done = on_test_answer},
+                                      .done = on_test_result},
                           .worker = dispatcher->workers,
-                          .test_delivery = test_delivery,
+                          .report = report,
                           .done = done};
-    sb_test_delivery_pack(test_delivery, subscription, node, by, &test->request.encoded);
+    sb_test_delivery_encode(report, subscription, node, by, &test->request.encoded);
     sb_loop_call(test->worker->loop, begin_test, test);
 }
 

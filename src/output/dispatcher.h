@@ -1,7 +1,12 @@
-/* dispatcher.h - the sink that pushes: it runs each delivery's attempt on one of its workers.
+/* dispatcher.h - sends the events of every subscription that is not pulled, on a pool of worker
+ * threads.
  *
- * A worker has a queue for each subscription and priority. Attempts wait there until the
- * subscription may start another request, and those that wait together then share it.
+ * The bus hands the dispatcher a delivery, which is a run of one channel's events. A worker runs
+ * the retry engine on it (retry/attempt.h), sends each request through the subscription's
+ * transport, and returns the delivery to the bus with its outcome.
+ *
+ * Each worker has a queue for each subscription and priority. Deliveries wait there until the
+ * subscription may start another request, and those that wait together share that request.
  */
 #ifndef SB_OUTPUT_DISPATCHER_H
 #define SB_OUTPUT_DISPATCHER_H
@@ -18,10 +23,10 @@ struct sb_sink *sb_dispatcher_sink(struct sb_dispatcher *dispatcher);
 /* From any thread: sends the subscription one marked event from this node, past its queue, and
  * fills *test delivery. `node` and `by` are names, for the event. */
 void sb_dispatcher_test(struct sb_dispatcher *dispatcher, const struct sb_entity *subscription,
-                        const char *node, const char *by, struct sb_test_delivery *test_delivery,
+                        const char *node, const char *by, struct sb_test_delivery *report,
                         struct sb_done done);
 
-/* From any thread: cuts short the POSTs under way and fails all later ones, so that the bus can
+/* From any thread: cuts short the POSTs in flight and fails all later ones, so that the bus can
  * finish draining. Their events stay queued. */
 void sb_dispatcher_give_up(struct sb_dispatcher *dispatcher);
 

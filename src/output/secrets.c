@@ -12,7 +12,7 @@
 /* Shorter ones would match ordinary words. */
 enum { SECRET_MIN = 4, PATH_SECRET_MIN = 12, SECRET_START_MIN = 16 };
 
-static void note(struct sb_strings *secrets, struct sb_bytes secret, size_t least)
+static void add_secret(struct sb_strings *secrets, struct sb_bytes secret, size_t least)
 {
     if (secret.len >= least)
         SB_PUSH(secrets->items, secrets->count, sb_strndup(secret.data, secret.len));
@@ -26,14 +26,14 @@ static void add_unescaped(struct sb_buf *out, struct sb_bytes part)
     curl_free(plain);
 }
 
-static void note_both_ways(struct sb_strings *secrets, struct sb_bytes part)
+static void add_raw_and_unescaped(struct sb_strings *secrets, struct sb_bytes part)
 {
     struct sb_buf plain = {0};
 
     add_unescaped(&plain, part);
-    note(secrets, sb_buf_bytes(&plain), SECRET_MIN);
+    add_secret(secrets, sb_buf_bytes(&plain), SECRET_MIN);
     sb_buf_free(&plain);
-    note(secrets, part, SECRET_MIN);
+    add_secret(secrets, part, SECRET_MIN);
 }
 
 /* Such as "events", which a receiver's sentence may well hold. */
@@ -45,64 +45,65 @@ static bool is_ordinary_word(struct sb_bytes text)
     return text.len < PATH_SECRET_MIN;
 }
 
-static void note_part(void *secrets, struct sb_bytes part, enum sb_url_part kind)
+static void add_url_part(void *secrets, struct sb_bytes part, enum sb_url_part kind)
 {
     struct sb_bytes segment;
 
     if (kind == SB_URL_PUBLIC)
         return;
     if (kind == SB_URL_SECRET_PATH && is_ordinary_word(part))
-        note(secrets, (struct sb_bytes){part.data - 1, part.len + 1}, SECRET_MIN); /* With its /. */
+        add_secret(secrets, (struct sb_bytes){part.data - 1, part.len + 1},
+                   SECRET_MIN); /* With its /. */
     else
-        note_both_ways(secrets, part);
+        add_raw_and_unescaped(secrets, part);
     while (sb_text_split(&part, '/', &segment))
         if (!is_ordinary_word(segment))
-            note_both_ways(secrets, segment);
+            add_raw_and_unescaped(secrets, segment);
 }
 
-static void note_as_basic(struct sb_strings *secrets, struct sb_bytes credential)
+static void add_as_basic_auth(struct sb_strings *secrets, struct sb_bytes credential)
 {
     struct sb_buf basic = {0};
 
     sb_text_base64(&basic, credential);
-    note(secrets, sb_buf_bytes(&basic), SECRET_MIN);
+    add_secret(secrets, sb_buf_bytes(&basic), SECRET_MIN);
     sb_buf_free(&basic);
 }
 
-static void note_url(struct sb_strings *secrets, const char *url)
+static void add_url(struct sb_strings *secrets, const char *url)
 {
     struct sb_bytes user = sb_url_userinfo(url);
     struct sb_buf credential = {0};
 
-    sb_url_split(url, note_part, secrets);
+    sb_url_split(url, add_url_part, secrets);
     if (user.len == 0)
         return;
     add_unescaped(&credential, user);
     sb_buf_puts(&credential, memchr(user.data, ':', user.len) ? "" : ":");
-    note_as_basic(secrets, sb_buf_bytes(&credential));
+    add_as_basic_auth(secrets, sb_buf_bytes(&credential));
     sb_buf_free(&credential);
 }
 
 /* Any word of it may be the secret, as in "Cookie: a=SECRET; b=1", but for a scheme's name. */
-static void note_header(struct sb_strings *secrets, const char *header)
+static void add_header(struct sb_strings *secrets, const char *header)
 {
     const char *space = strchr(header, ' '), *at = space ? space + 1 : header;
 
     if (strcasestr(header, "Authorization: ") && strchr(at, ' '))
         at = strchr(at, ' ') + 1;
-    note(secrets, sb_bytes_of(at), SECRET_MIN);
+    add_secret(secrets, sb_bytes_of(at), SECRET_MIN);
     for (size_t len = 0; *at; at += len + (at[len] != '\0')) {
         len = strcspn(at, " ;,=\"");
-        note(secrets, (struct sb_bytes){at, len}, SECRET_MIN);
+        add_secret(secrets, (struct sb_bytes){at, len}, SECRET_MIN);
     }
 }
 
 /* Of "Bearer TOKEN" or "user:password", it is the end that matters. */
-static void note_end(struct sb_strings *secrets, const char *text, char separator)
+static void add_last_part(struct sb_strings *secrets, const char *text, char separator)
 {
     const char *last = strrchr(text, separator);
 
-    note(secrets, sb_bytes_of(last ? last + 1 : text), SECRET_MIN);
+    add_secret(secrets, sb_bytes_of(last ? last + 1 : text), SECRET_MIN);
 }
 
 static struct sb_strings secrets_of(const struct sb_subscription *of)
@@ -111,21 +112,21 @@ static struct sb_strings secrets_of(const struct sb_subscription *of)
     struct sb_strings secrets = {0};
 
     if (of->url)
-        note_url(&secrets, of->url);
+        add_url(&secrets, of->url);
     for (size_t i = 0; i < sb_options_count(of->options); i++) {
         const struct sb_option_value *value = sb_options_at(of->options, i);
         const struct sb_option *option = value->option;
 
         if (option->type == SB_OPTION_URL)
-            note_url(&secrets, value->text);
+            add_url(&secrets, value->text);
         else if (option->type == SB_OPTION_TEXT && option->secrecy == SB_SECRET && !option->parse)
-            note(&secrets, sb_text_trim(sb_bytes_of(value->text)), SECRET_MIN);
+            add_secret(&secrets, sb_text_trim(sb_bytes_of(value->text)), SECRET_MIN);
     }
     for (size_t i = 0; i < of->headers.count; i++)
-        note_header(&secrets, of->headers.items[i]);
+        add_header(&secrets, of->headers.items[i]);
     if (credential) {
-        note_end(&secrets, credential, strchr(credential, ':') ? ':' : ' ');
-        note_as_basic(&secrets, sb_bytes_of(credential));
+        add_last_part(&secrets, credential, strchr(credential, ':') ? ':' : ' ');
+        add_as_basic_auth(&secrets, sb_bytes_of(credential));
     }
     return secrets;
 }
@@ -148,7 +149,7 @@ static size_t escape_length(struct sb_bytes text, unsigned char c)
     return 0;
 }
 
-/* How much of the text's start is the secret. A long start of it counts, since words get cut. */
+/* How much of the text's start is the secret. A long start of it counts, since replies get cut. */
 static size_t match(struct sb_bytes text, const char *secret, bool escaped)
 {
     size_t at = 0, count = 0;

@@ -1,5 +1,6 @@
-/* secrets.h - keeps a subscription's secrets out of the words of a receiver, which may repeat
- * what it was sent. */
+/* secrets.h - masks a subscription's secrets in a receiver's reply, before that reply is shown or
+ * stored. A receiver may repeat the URL, a header or a token in its error message.
+ */
 #ifndef SB_OUTPUT_SECRETS_H
 #define SB_OUTPUT_SECRETS_H
 

@@ -6,9 +6,8 @@
 #include "base/clock.h"
 #include "output/transport.h"
 
-void sb_test_delivery_pack(struct sb_test_delivery *test_delivery,
-                           const struct sb_entity *subscription, const char *node, const char *by,
-                           struct sb_encoded_request *encoded)
+void sb_test_delivery_encode(struct sb_test_delivery *test, const struct sb_entity *subscription,
+                             const char *node, const char *by, struct sb_encoded_request *encoded)
 {
     const char *topic = sb_expression_topic(subscription->subscription.expression, 0);
     struct sb_buf path = {0}, attributes = {0}, payload = {0};
@@ -32,20 +31,20 @@ void sb_test_delivery_pack(struct sb_test_delivery *test_delivery,
     sb_system_random.fill(&sb_system_random, event.id, sizeof event.id);
     event.id[6] = (event.id[6] & 0x0f) | 0x80; /* A UUID of version 8, as any event's is. */
     event.id[8] = (event.id[8] & 0x3f) | 0x80;
-    sb_event_id_format(event.id, test_delivery->event);
+    sb_event_id_format(event.id, test->event);
     sb_encode_request(encoded, &subscription->subscription, &event, 1, SB_POST_MAX);
     sb_buf_free(&path);
     sb_buf_free(&attributes);
     sb_buf_free(&payload);
 }
 
-void sb_test_delivery_add_step(struct sb_test_delivery *test_delivery, const char *name,
-                               bool passed, const char *format, ...)
+void sb_test_delivery_add_step(struct sb_test_delivery *test, const char *name, bool passed,
+                               const char *format, ...)
 {
-    struct sb_test_delivery_step *step = &test_delivery->steps[test_delivery->step_count++];
+    struct sb_test_delivery_step *step = &test->steps[test->step_count++];
     va_list args;
 
-    SB_ASSERT(test_delivery->step_count <= SB_TEST_DELIVERY_STEPS);
+    SB_ASSERT(test->step_count <= SB_TEST_DELIVERY_STEPS);
     step->name = name;
     step->passed = passed;
     va_start(args, format);
@@ -53,21 +52,21 @@ void sb_test_delivery_add_step(struct sb_test_delivery *test_delivery, const cha
     va_end(args);
 }
 
-void sb_test_delivery_judge(struct sb_test_delivery *test_delivery,
-                            const struct sb_subscription *to, const struct sb_answer *answer)
+void sb_test_delivery_explain(struct sb_test_delivery *test, const struct sb_subscription *to,
+                              const struct sb_result *result)
 {
     const struct sb_transport *transport = sb_transport_of(to);
-    bool delivered = sb_answer_is_success(answer);
+    bool delivered = sb_result_is_success(result);
 
     if (transport->explain_test)
-        transport->explain_test(test_delivery, to, answer);
+        transport->explain_test(test, to, result);
     else
-        sb_test_delivery_add_step(test_delivery, "send", delivered, "%s",
-                                  delivered ? "delivered" : answer->words);
+        sb_test_delivery_add_step(test, "send", delivered, "%s",
+                                  delivered ? "delivered" : result->text);
     if (delivered)
-        test_delivery->advice = NULL;
-    else if (answer->advice)
-        test_delivery->advice = answer->advice;
-    else if (!test_delivery->advice)
-        test_delivery->advice = "see the detail of the step that failed";
+        test->advice = NULL;
+    else if (result->advice)
+        test->advice = result->advice;
+    else if (!test->advice)
+        test->advice = "see the detail of the step that failed";
 }

@@ -2,15 +2,15 @@
  * receiver, such as an HTTP server or an archive on disk.
  *
  * A transport is one constant descriptor, listed in outputs.c. It sends one request and reports one
- * answer. It never retries, splits or reorders: the retry engine does that for every transport.
+ * result. It never retries, splits or reorders: the retry engine does that for every transport.
  * Each worker thread opens its own instance, and makes all calls to that instance on its own loop.
  */
 #ifndef SB_OUTPUT_TRANSPORT_H
 #define SB_OUTPUT_TRANSPORT_H
 
 #include "base/loop.h"
-#include "output/answer.h"
 #include "output/format/encode.h"
+#include "output/result.h"
 #include "routing/model/destination.h"
 
 struct sb_test_delivery;
@@ -24,19 +24,19 @@ struct sb_outgoing_request {
     unsigned timeout_seconds; /* A shorter time-out that the transport may apply; or 0. */
     unsigned test_seconds;    /* If set, this is a test, with its own connection and time limit. */
 
-    /* The transport calls this once, on the worker's loop, and never from within `send`. The answer
+    /* The transport calls this once, on the worker's loop, and never from within `send`. The result
      * need only last for the call. */
-    void (*done)(struct sb_outgoing_request *request, const struct sb_answer *answer);
+    void (*done)(struct sb_outgoing_request *request, const struct sb_result *result);
 
     /* For sb_request_finish. */
     struct sb_loop *loop;
     struct sb_task task;
-    struct sb_answer answer;
+    struct sb_result result;
 };
 
 /* Calls `done` for a transport that has only an outcome and perhaps an error to report. It may be
  * called from any thread, and from within `send`. The subscription's secrets are masked. */
-void sb_request_finish(struct sb_outgoing_request *request, enum sb_meaning meaning,
+void sb_request_finish(struct sb_outgoing_request *request, enum sb_result_kind kind,
                        const char *error);
 
 struct sb_transport {
@@ -48,6 +48,10 @@ struct sb_transport {
 
     /* The rest may be left zero. */
     bool keeps_to_one_worker; /* A subscription's requests must share their connections. */
+
+    /* Comes before a result's code in status, as in "HTTP 503". Needed if its results have codes.
+     */
+    const char *code_name;
 
     /* Makes and frees what all the workers share. `data` is the node's data folder. */
     void *(*start)(const char *data);
@@ -69,8 +73,8 @@ struct sb_transport {
 
     /* Tells the steps of `subscription test`, and what to change if it failed. Without this, a test
      * has the one step "send". */
-    void (*explain_test)(struct sb_test_delivery *test_delivery, const struct sb_subscription *to,
-                         const struct sb_answer *answer);
+    void (*explain_test)(struct sb_test_delivery *test, const struct sb_subscription *to,
+                         const struct sb_result *result);
 };
 
 /* The subscription must have a URL. */

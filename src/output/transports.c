@@ -45,17 +45,17 @@ struct sb_transports *sb_transports_new(struct sb_loop *loop,
 static void on_finished(void *arg)
 {
     struct sb_outgoing_request *request = arg;
-    const struct sb_answer answer = request->answer; /* `done` may free the request. */
+    const struct sb_result result = request->result; /* `done` may free the request. */
 
-    request->done(request, &answer);
+    request->done(request, &result);
 }
 
-void sb_request_finish(struct sb_outgoing_request *request, enum sb_meaning meaning,
+void sb_request_finish(struct sb_outgoing_request *request, enum sb_result_kind kind,
                        const char *error)
 {
-    request->answer = (struct sb_answer){.meaning = meaning};
+    request->result = (struct sb_result){.kind = kind};
     if (error && error[0])
-        sb_answer_quote(request->answer.words, &request->subscription->subscription,
+        sb_result_quote(request->result.text, &request->subscription->subscription,
                         sb_bytes_of(error));
     sb_loop_post(request->loop, &request->task, on_finished, request);
 }
@@ -76,9 +76,9 @@ void sb_transports_send(struct sb_transports *transports, struct sb_outgoing_req
 
     request->loop = transports->loop;
     if (transports->closed)
-        sb_request_finish(request, SB_NOT_NOW, transports->closed);
+        sb_request_finish(request, SB_RESULT_RETRY, transports->closed);
     else if (request->encoded.oversized)
-        sb_request_finish(request, SB_TOO_BIG, request->encoded.oversized);
+        sb_request_finish(request, SB_RESULT_TOO_LARGE, request->encoded.oversized);
     else
         transport->send(instance_of(transports, transport), request);
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "fuzz.h"
+#include "output/http/reply.h"
 #include "output/retry/merge.h"
 #include "output/test_delivery.h"
 #include "tests/unit/support/destination.h"
@@ -23,19 +24,19 @@ static void check_words(const char *words)
     SB_ASSERT(!strstr(words, SECRET));
 }
 
-static void check_answer(const struct sb_answer *answer, const struct sb_reply *reply, size_t count)
+static void check_result(const struct sb_result *result, const struct sb_reply *reply, size_t count)
 {
-    check_words(answer->words);
-    SB_ASSERT(answer->dealt_with <= count);
-    for (size_t i = 0; i < answer->rejection_count; i++) {
-        check_words(answer->rejections[i].words);
-        SB_ASSERT(answer->rejections[i].index < answer->dealt_with);
-        SB_ASSERT(i == 0 || answer->rejections[i - 1].index < answer->rejections[i].index);
+    check_words(result->text);
+    SB_ASSERT(result->handled <= count);
+    for (size_t i = 0; i < result->rejection_count; i++) {
+        check_words(result->rejections[i].text);
+        SB_ASSERT(result->rejections[i].index < result->handled);
+        SB_ASSERT(i == 0 || result->rejections[i - 1].index < result->rejections[i].index);
     }
 
     /* Whatever the body says, a receiver that is down or wants a credential loses us nothing. */
     if (reply->status == 401 || reply->status == 403 || reply->status == 429 || reply->status > 500)
-        SB_ASSERT(answer->meaning == SB_NOT_NOW && answer->dealt_with == 0);
+        SB_ASSERT(result->kind == SB_RESULT_RETRY && result->handled == 0);
 }
 
 static void load(struct sb_delivery *delivery, size_t count)
@@ -75,7 +76,7 @@ static void deliver(const struct sb_entity *to, const struct sb_reply *reply, si
     const struct sb_outcome *outcome = &delivery.outcome;
     struct sb_list waiting = {0}, members = {0}, over = {0};
     struct sb_encoded_request encoded = {0};
-    struct sb_answer answer;
+    struct sb_result result;
 
     load(&delivery, count);
 
@@ -86,10 +87,10 @@ static void deliver(const struct sb_entity *to, const struct sb_reply *reply, si
          sb_merge_encode(&waiting, &members, &over, (struct sb_merge_time){0, now}, &encoded);
          now++) {
         SB_ASSERT((size_t)now <= 8 * count);
-        sb_answer_read(reply, &to->subscription, encoded.count, &answer);
-        check_answer(&answer, reply, encoded.count);
-        sb_merge_hear(&members, &answer, now);
-        sb_answer_free(&answer);
+        sb_http_read_reply(reply, &to->subscription, encoded.count, &result);
+        check_result(&result, reply, encoded.count);
+        sb_merge_apply_result(&members, &result, now);
+        sb_result_free(&result);
         sb_list_append(&waiting, &member.link);
     }
     sb_delivery_attempt_end(member.attempt);
@@ -106,15 +107,15 @@ static void deliver(const struct sb_entity *to, const struct sb_reply *reply, si
 static void test(const struct sb_subscription *to, const struct sb_reply *reply)
 {
     struct sb_test_delivery test_delivery = {0};
-    struct sb_answer answer;
+    struct sb_result result;
 
-    sb_answer_read(reply, to, 1, &answer);
-    sb_test_delivery_judge(&test_delivery, to, &answer);
+    sb_http_read_reply(reply, to, 1, &result);
+    sb_test_delivery_explain(&test_delivery, to, &result);
     SB_ASSERT(test_delivery.step_count &&
               test_delivery.steps[test_delivery.step_count - 1].passed == !test_delivery.advice);
     for (size_t i = 0; i < test_delivery.step_count; i++)
         check_words(test_delivery.steps[i].detail);
-    sb_answer_free(&answer);
+    sb_result_free(&result);
 }
 
 void fuzz_reply(struct sb_bytes input)

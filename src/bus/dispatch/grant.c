@@ -55,7 +55,7 @@ static struct sb_reader *pick(struct sb_consumer *consumer)
         has_own_budget(consumer) || (consumer->meter && !node->budget) ? consumer->meter : node;
     unsigned places = consumer->kind == SB_CONSUMER_LINK
                           ? LINK_PLACES
-                          : sb_places(&consumer->entity->subscription);
+                          : sb_requests_max(&consumer->entity->subscription);
     struct sb_reader *best = NULL;
 
     if (sb_consumer_is_halted(consumer) || consumer->held_until || !sb_consumer_sink(consumer))

@@ -53,7 +53,7 @@ void sb_reader_recall(struct sb_reader *reader)
 static size_t connections_of(const struct sb_consumer *consumer)
 {
     unsigned places =
-        sb_consumer_is_pushed(consumer) ? sb_places(&consumer->entity->subscription) : 0;
+        sb_consumer_is_pushed(consumer) ? sb_requests_max(&consumer->entity->subscription) : 0;
     size_t connections = 0;
 
     for (int priority = 0; priority < SB_PRIORITIES; priority++)
@@ -107,7 +107,7 @@ bool sb_inflight_admits(struct sb_reader *reader)
     struct sb_consumer *consumer = reader->consumer;
     unsigned busy = consumer->busy[reader->priority];
     struct sb_pool_need need = {
-        {least_bytes(reader), busy < sb_places(&consumer->entity->subscription)}, busy == 0};
+        {least_bytes(reader), busy < sb_requests_max(&consumer->entity->subscription)}, busy == 0};
 
     return !sb_consumer_is_pushed(consumer) ||
            sb_pool_admit(&consumer->bus->pool, &consumer->pooled, need, sb_steady_time());
@@ -394,7 +394,7 @@ static int parts_for(const struct sb_reader *reader, struct sb_window window)
         consumer->bus->meter.budget)
         return SB_PLACE_PARTS;
 
-    double least = 1.0 / sb_mix(&consumer->entity->subscription);
+    double least = 1.0 / sb_topics_per_request(&consumer->entity->subscription);
     double filled = SB_MAX((double)window.events / batch_of(consumer),
                            likely_bytes(reader, window) / (double)consumer->receiver.limit.bytes);
     return (int)(SB_MIN(SB_MAX(filled, least), 1) * SB_PLACE_PARTS);

@@ -51,7 +51,7 @@ struct file {
 };
 
 /* If this fails, the file stays writable, and the next start tries again. */
-static void finish(int fd, const char *path, uint64_t size)
+static void finish_file(int fd, const char *path, uint64_t size)
 {
     if (size == 0 ? unlink(path) != 0
                   : ftruncate(fd, (off_t)size) != 0 || fsync(fd) != 0 || fchmod(fd, S_IRUSR) != 0)
@@ -63,7 +63,7 @@ static void close_file(void *arg)
     struct file *file = arg;
 
     if (file->fd >= 0) {
-        finish(file->fd, file->path.data, file->size);
+        finish_file(file->fd, file->path.data, file->size);
         close(file->fd);
     }
     sb_list_remove(&file->link);
@@ -72,7 +72,7 @@ static void close_file(void *arg)
     free(file);
 }
 
-static void mend(const char *path, size_t size, enum sb_compression compression)
+static void repair(const char *path, size_t size, enum sb_compression compression)
 {
     int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
     void *bytes = fd >= 0 && size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : NULL;
@@ -80,17 +80,17 @@ static void mend(const char *path, size_t size, enum sb_compression compression)
     if (fd < 0 || bytes == MAP_FAILED) {
         sb_log(SB_ERROR, "cannot check %s: %m", path);
     } else {
-        size_t sound = size ? sb_compressed_length((struct sb_bytes){bytes, size}, compression) : 0;
-        struct sb_bytes rest = {size ? (const char *)bytes + sound : "", size - sound};
+        size_t valid = size ? sb_compressed_length((struct sb_bytes){bytes, size}, compression) : 0;
+        struct sb_bytes rest = {size ? (const char *)bytes + valid : "", size - valid};
         bool is_torn = rest.len <= TORN_MAX && !sb_compressed_follows(rest, compression);
 
         if (size)
             munmap(bytes, size);
         if (!is_torn)
-            sb_log(SB_ERROR, "%s is corrupt at byte %zu, and is left as it is", path, sound);
+            sb_log(SB_ERROR, "%s is corrupt at byte %zu, and is left as it is", path, valid);
         else if (rest.len)
             sb_log(SB_WARNING, "cut a torn write of %zu bytes off %s", rest.len, path);
-        finish(fd, path, is_torn ? sound : size);
+        finish_file(fd, path, is_torn ? valid : size);
     }
     if (fd >= 0)
         close(fd);
@@ -109,7 +109,7 @@ static void recover(void *arg)
             const char *suffix = strstr(entry->fts_name, suffixes[kind]);
 
             if (suffix && strcmp(suffix, suffixes[kind]) == 0)
-                mend(entry->fts_path, (size_t)entry->fts_statp->st_size, kind);
+                repair(entry->fts_path, (size_t)entry->fts_statp->st_size, kind);
         }
     }
     if (walk)
@@ -128,7 +128,7 @@ static void add_file_name(struct sb_buf *path, const struct job *job)
     sb_buf_puts(path, suffixes[job->request.compression]);
 }
 
-static enum sb_status create(struct file *file, const struct job *job, struct sb_error *err)
+static enum sb_status create_file(struct file *file, const struct job *job, struct sb_error *err)
 {
     char folder[PATH_MAX];
 
@@ -181,7 +181,7 @@ static enum sb_status append(struct file *file, const struct job *job, struct sb
     struct statvfs volume;
 
     if (file->fd < 0)
-        SB_TRY(create(file, job, err));
+        SB_TRY(create_file(file, job, err));
     if (fstatvfs(file->fd, &volume) == 0 && volume.f_bavail * volume.f_frsize < VOLUME_RESERVE)
         return sb_fail(err, SB_FULL, "the archive's volume has less than 64 MiB free");
 

@@ -1,8 +1,10 @@
-/* archive.h - folders of compressed NDJSON under DATA/archive, written by a thread of their own.
+/* archive.h - writes archives: folders of compressed NDJSON files under DATA/archive. One thread
+ * does all the writing.
  *
- * Each write is one whole frame, appended and synced, so a crash can tear only a frame whose
- * events are still queued. A file that is finished is made read-only. One that is still writable at
- * the next start loses its torn end, and is finished then. Nothing is ever deleted.
+ * Each write appends one whole compressed frame and syncs it. So a crash can cut short only a frame
+ * whose events are still queued. A finished file is made read-only. If a file is still writable at
+ * the next start, its incomplete last frame is removed and it is finished. No file that holds
+ * events is ever deleted.
  */
 #ifndef SB_OUTPUT_ARCHIVE_ARCHIVE_H
 #define SB_OUTPUT_ARCHIVE_ARCHIVE_H

@@ -69,7 +69,8 @@ static void wrap(struct sb_encoded_request *encoded, const struct sb_subscriptio
 
 static void on_written(void *request, const struct sb_error *err)
 {
-    sb_request_finish(request, err->status == SB_OK ? SB_TAKEN : SB_NOT_NOW, err->text);
+    sb_request_finish(request, err->status == SB_OK ? SB_RESULT_DELIVERED : SB_RESULT_RETRY,
+                      err->text);
 }
 
 static void send_request(void *archives, struct sb_outgoing_request *request)
@@ -87,14 +88,14 @@ static void send_request(void *archives, struct sb_outgoing_request *request)
                           .arg = request});
 }
 
-static void explain_test(struct sb_test_delivery *test_delivery, const struct sb_subscription *to,
-                         const struct sb_answer *answer)
+static void explain_test(struct sb_test_delivery *test, const struct sb_subscription *to,
+                         const struct sb_result *result)
 {
-    bool delivered = sb_answer_is_success(answer);
+    bool delivered = sb_result_is_success(result);
 
-    sb_test_delivery_add_step(test_delivery, "write", delivered, "%s",
-                              delivered ? "written and synced" : answer->words);
-    test_delivery->advice = "free some space in the data folder, or fix its permissions";
+    sb_test_delivery_add_step(test, "write", delivered, "%s",
+                              delivered ? "written and synced" : result->text);
+    test->advice = "free some space in the data folder, or fix its permissions";
 }
 
 const struct sb_transport sb_archive_transport = {

@@ -148,7 +148,7 @@ void sb_cloudevent_member(void *out, const char *name, const char *value)
     sb_json_quote(out, sb_bytes_of(value));
 }
 
-static size_t write_head(struct sb_buf *out, const struct sb_event *event)
+static size_t write_prefix(struct sb_buf *out, const struct sb_event *event)
 {
     sb_buf_puts(out, "{\"specversion\":\"1.0\"");
 
@@ -162,7 +162,7 @@ void sb_cloudevent_write(struct sb_buf *out, const struct sb_event *event)
 {
     static _Thread_local struct sb_prefix_cache prefix_cache;
 
-    sb_prefix_cache_write(&prefix_cache, write_head, out, event);
+    sb_prefix_cache_write(&prefix_cache, write_prefix, out, event);
     if (event->type == SB_JSON) {
         sb_buf_puts(out, ",\"data\":");
         sb_json_one_line(out, event->payload);

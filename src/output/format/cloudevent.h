@@ -1,4 +1,6 @@
-/* cloudevent.h - an event as CloudEvents 1.0 sees it. */
+/* cloudevent.h - describes an event with the attributes of CloudEvents 1.0, and writes it as a
+ * CloudEvents JSON object. Several formats use this, so that they name things alike.
+ */
 #ifndef SB_OUTPUT_FORMAT_CLOUDEVENT_H
 #define SB_OUTPUT_FORMAT_CLOUDEVENT_H
 

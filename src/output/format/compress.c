@@ -58,7 +58,7 @@ static size_t gzip_length(struct sb_bytes frames)
 {
     z_stream stream = {.next_in = (const Bytef *)frames.data, .avail_in = (uInt)frames.len};
     Bytef scratch[SCRATCH];
-    size_t sound = 0;
+    size_t valid = 0;
 
     SB_ASSERT(inflateInit2(&stream, GZIP_WINDOW) == Z_OK);
     for (int code = Z_OK; code == Z_OK;) {
@@ -66,12 +66,12 @@ static size_t gzip_length(struct sb_bytes frames)
         stream.avail_out = sizeof scratch;
         code = inflate(&stream, Z_NO_FLUSH);
         if (code == Z_STREAM_END) {
-            sound = (size_t)((const char *)stream.next_in - frames.data);
+            valid = (size_t)((const char *)stream.next_in - frames.data);
             code = inflateReset(&stream);
         }
     }
     inflateEnd(&stream);
-    return sound;
+    return valid;
 }
 
 static size_t zstd_length(struct sb_bytes frames)
@@ -79,19 +79,19 @@ static size_t zstd_length(struct sb_bytes frames)
     ZSTD_DCtx *context = ZSTD_createDCtx();
     ZSTD_inBuffer in = {frames.data, frames.len, 0};
     char scratch[SCRATCH];
-    size_t sound = 0;
+    size_t valid = 0;
 
     SB_ASSERT(context);
-    for (bool moving = true; moving;) {
+    for (bool is_advancing = true; is_advancing;) {
         ZSTD_outBuffer out = {scratch, sizeof scratch, 0};
         size_t before = in.pos, code = ZSTD_decompressStream(context, &out, &in);
 
         if (code == 0)
-            sound = in.pos;
-        moving = !ZSTD_isError(code) && (in.pos > before || out.pos > 0);
+            valid = in.pos;
+        is_advancing = !ZSTD_isError(code) && (in.pos > before || out.pos > 0);
     }
     ZSTD_freeDCtx(context);
-    return sound;
+    return valid;
 }
 
 size_t sb_compressed_length(struct sb_bytes frames, enum sb_compression kind)
@@ -101,10 +101,10 @@ size_t sb_compressed_length(struct sb_bytes frames, enum sb_compression kind)
 
 bool sb_compressed_follows(struct sb_bytes damaged, enum sb_compression kind)
 {
-    const char *mark = kind == SB_GZIP ? "\x1f\x8b\x08" : "\x28\xb5\x2f\xfd";
+    const char *magic = kind == SB_GZIP ? "\x1f\x8b\x08" : "\x28\xb5\x2f\xfd";
     const char *end = damaged.data + damaged.len;
 
-    for (const char *at = damaged.data; (at = memmem(at, (size_t)(end - at), mark, strlen(mark)));
+    for (const char *at = damaged.data; (at = memmem(at, (size_t)(end - at), magic, strlen(magic)));
          at++)
         if (sb_compressed_length((struct sb_bytes){at, (size_t)(end - at)}, kind))
             return true;

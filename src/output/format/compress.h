@@ -1,5 +1,6 @@
-/* compress.h - frames of gzip or zstd. Each is whole and has a checksum, and a run of them reads as
- * one text. */
+/* compress.h - compresses a text into one gzip or zstd frame, and checks files of such frames. Each
+ * frame has a checksum, and frames that are joined decompress as one text.
+ */
 #ifndef SB_OUTPUT_FORMAT_COMPRESS_H
 #define SB_OUTPUT_FORMAT_COMPRESS_H
 
@@ -16,10 +17,10 @@ enum sb_compression sb_compression_of(const struct sb_options *options,
 /* Replaces the buffer's text with one frame that holds it. `kind` is SB_GZIP or SB_ZSTD. */
 void sb_compress_in_place(struct sb_buf *text, enum sb_compression kind);
 
-/* How many bytes at the start are whole, sound frames. */
+/* How many bytes at the start are whole, valid frames. */
 size_t sb_compressed_length(struct sb_bytes frames, enum sb_compression kind);
 
-/* Whether a sound frame starts anywhere in bytes that begin with a bad one. */
+/* Whether a valid frame starts anywhere in bytes that begin with a bad one. */
 bool sb_compressed_follows(struct sb_bytes damaged, enum sb_compression kind);
 
 #endif

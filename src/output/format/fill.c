@@ -14,7 +14,7 @@
 #define ELLIPSIS "\u2026"
 #define LAST_SECOND 253402300799.0 /* Of the year 9999. */
 
-struct filling {
+struct fill_context {
     const struct sb_subscription *to;
     const struct sb_event *event;
     struct sb_flat_tree *flat_tree; /* Made when first needed. */
@@ -120,11 +120,11 @@ static void add_time(struct sb_buf *out, int64_t time, enum sb_template_field fi
 }
 
 /* NULL for a field that is not simply at hand. */
-static const char *ready_field(const struct filling *filling, enum sb_template_field field)
+static const char *ready_field(const struct fill_context *context, enum sb_template_field field)
 {
     static const char *const levels[] = {"critical", "critical", "critical",
                                          "error",    "warning",  "info"};
-    const struct sb_event *event = filling->event;
+    const struct sb_event *event = context->event;
 
     switch (field) {
     case SB_FIELD_PATH:
@@ -140,17 +140,17 @@ static const char *ready_field(const struct filling *filling, enum sb_template_f
     case SB_FIELD_LEVEL:
         return levels[SB_MIN((size_t)sb_event_severity(event), SB_COUNT(levels) - 1)];
     case SB_FIELD_SECRET:
-        return sb_options_credential(filling->to->options);
+        return sb_options_credential(context->to->options);
     default:
         return NULL;
     }
 }
 
-static void add_field(struct sb_buf *out, struct filling *filling,
+static void add_field(struct sb_buf *out, struct fill_context *context,
                       const struct sb_template_choice *choice)
 {
-    const struct sb_event *event = filling->event;
-    const char *ready = ready_field(filling, choice->field);
+    const struct sb_event *event = context->event;
+    const char *ready = ready_field(context, choice->field);
     char id[SB_ID_TEXT];
 
     if (ready) {
@@ -170,9 +170,9 @@ static void add_field(struct sb_buf *out, struct filling *filling,
     } else if (choice->field == SB_FIELD_JSON && event->type == SB_JSON) {
         add_json(out, event->payload, choice->key);
     } else if (choice->field == SB_FIELD_XML && event->type == SB_XML) {
-        if (!filling->flat_tree)
-            filling->flat_tree = sb_flat_tree_make(event->payload);
-        add_xml(out, filling->flat_tree, choice->key);
+        if (!context->flat_tree)
+            context->flat_tree = sb_flat_tree_make(event->payload);
+        add_xml(out, context->flat_tree, choice->key);
     }
 }
 
@@ -199,7 +199,7 @@ static size_t skip(struct sb_bytes text, size_t at, int (*is_kind)(int))
 /* Whether Slack's markup or Markdown could give the character a meaning. What lies beyond either
  * end of the text could be anything. `first` is the first that is not a space, and `after_number`
  * follows any digits there. */
-static bool is_active(struct sb_bytes text, size_t at, size_t first, size_t after_number)
+static bool is_markup(struct sb_bytes text, size_t at, size_t first, size_t after_number)
 {
     if (at == after_number && at > first && is_one_of(text, at, ".)")) /* A numbered list. */
         return is_one_of(text, at + 1, " ");
@@ -230,16 +230,17 @@ static bool is_active(struct sb_bytes text, size_t at, size_t first, size_t afte
     }
 }
 
-/* Puts each such character's full-width twin in its place, which people read the same. */
-static void defuse(struct sb_buf *out, struct sb_bytes text)
+/* Puts each such character's full-width form in its place, which people read the same. */
+static void neutralise_markup(struct sb_buf *out, struct sb_bytes text)
 {
     size_t first = skip(text, 0, isspace), after_number = skip(text, first, isdigit);
 
     for (size_t at = 0; at < text.len; at++) {
-        unsigned twin = 0xfee0U + (unsigned char)text.data[at];
+        unsigned full_width = 0xfee0U + (unsigned char)text.data[at];
 
-        if (is_active(text, at, first, after_number))
-            sb_buf_printf(out, "\xef%c%c", 0x80 | (twin >> 6 & 0x3f), 0x80 | (twin & 0x3f));
+        if (is_markup(text, at, first, after_number))
+            sb_buf_printf(out, "\xef%c%c", 0x80 | (full_width >> 6 & 0x3f),
+                          0x80 | (full_width & 0x3f));
         else
             sb_buf_putc(out, text.data[at]);
     }
@@ -272,14 +273,14 @@ static void shorten(struct sb_buf *text, size_t most)
 
 void sb_fill_string(struct sb_buf *out, struct sb_bytes text)
 {
-    struct sb_buf mended = {0};
+    struct sb_buf escaped = {0};
 
     if (!sb_utf8_valid(text)) {
-        sb_text_printable(&mended, text);
-        text = sb_buf_bytes(&mended);
+        sb_text_printable(&escaped, text);
+        text = sb_buf_bytes(&escaped);
     }
     sb_json_quote(out, text);
-    sb_buf_free(&mended);
+    sb_buf_free(&escaped);
 }
 
 static void add_without_quotes(struct sb_buf *out, struct sb_bytes text)
@@ -291,7 +292,7 @@ static void add_without_quotes(struct sb_buf *out, struct sb_bytes text)
     memmove(out->data + start, out->data + start + 1, out->len - start);
 }
 
-static void fill_place(struct sb_buf *out, struct filling *filling,
+static void fill_place(struct sb_buf *out, struct fill_context *context,
                        const struct sb_template_place *place, bool in_json)
 {
     enum sb_template_field field = SB_FIELD_QUOTED;
@@ -299,16 +300,17 @@ static void fill_place(struct sb_buf *out, struct filling *filling,
 
     for (size_t i = 0; i < place->choice_count && text.len == 0; i++) {
         field = place->choices[i].field;
-        add_field(&text, filling, &place->choices[i]);
+        add_field(&text, context, &place->choices[i]);
     }
 
-    bool is_read = in_json && !place->plain && field != SB_FIELD_SECRET && field != SB_FIELD_QUOTED;
-    if (is_read || !sb_utf8_valid(sb_buf_bytes(&text)))
+    bool may_be_markup =
+        in_json && !place->plain && field != SB_FIELD_SECRET && field != SB_FIELD_QUOTED;
+    if (may_be_markup || !sb_utf8_valid(sb_buf_bytes(&text)))
         rewrite(&text, sb_text_printable);
     if (place->most)
         shorten(&text, place->most);
-    if (is_read)
-        rewrite(&text, defuse);
+    if (may_be_markup)
+        rewrite(&text, neutralise_markup);
     (in_json ? add_without_quotes : add_bytes)(out, sb_buf_bytes(&text));
     sb_buf_free(&text);
 }
@@ -317,7 +319,7 @@ void sb_fill(struct sb_buf *out, const struct sb_subscription *to, const struct 
              const struct sb_event *event)
 {
     const struct sb_template *template = sb_option_template(to->options, option);
-    struct filling filling = {.to = to, .event = event};
+    struct fill_context context = {.to = to, .event = event};
 
     if (!template)
         return;
@@ -325,10 +327,10 @@ void sb_fill(struct sb_buf *out, const struct sb_subscription *to, const struct 
     for (size_t i = 0, start = out->len; i < template->count; i++) {
         add_bytes(out, template->places[i].before);
         if (out->len - start <= SB_FILLED_MAX)
-            fill_place(out, &filling, &template->places[i], template->is_json);
+            fill_place(out, &context, &template->places[i], template->is_json);
     }
     add_bytes(out, template->after);
-    sb_flat_tree_free(filling.flat_tree);
+    sb_flat_tree_free(context.flat_tree);
 }
 
 static enum sb_status check_time_option(const char *text, struct sb_error *err)

@@ -1,7 +1,8 @@
-/* fill.h - an event's fields, put in the places of a template.
+/* fill.h - fills in the {{fields}} of a template from an event.
  *
- * The result is UTF-8, whatever the event holds. In a JSON template, a field stays inside its
- * string, and unless its place is plain, it can be neither markup nor a mention.
+ * The output is UTF-8, whatever the event holds. In a JSON template, a value cannot end its string.
+ * Unless the field is marked as plain, a chat program cannot read the value as markup or as a
+ * mention.
  */
 #ifndef SB_OUTPUT_FORMAT_FILL_H
 #define SB_OUTPUT_FORMAT_FILL_H

@@ -8,8 +8,9 @@
 #define SB_OUTPUT_FORMAT_FORMAT_H
 
 #include "event/event.h"
+#include "net/client/http_client.h"
 #include "net/http/headers.h"
-#include "output/answer.h"
+#include "output/result.h"
 #include "routing/model/destination.h"
 
 struct sb_format {
@@ -17,8 +18,8 @@ struct sb_format {
 
     bool can_be_pulled;
     bool sends_credential; /* Its headers carry the token or password of the option `secret`. */
-    bool retries_alone;    /* After a failure, one event goes first, by itself. */
-    bool itemises;         /* The reply speaks of each event, so it grows with the POST. */
+    bool retries_one_event_first; /* After a failure, one event goes first, by itself. */
+    bool reports_each_event;      /* The reply speaks of each event, so it grows with the POST. */
 
     /* Another descriptor to encode with for this subscription; or NULL. May be NULL. */
     const struct sb_format *(*variant)(const struct sb_subscription *to);
@@ -42,7 +43,7 @@ struct sb_format {
 
     /* Corrects what the status alone has made of a reply to `count` events. May be NULL. */
     void (*read)(const struct sb_reply *reply, const struct sb_subscription *from, size_t count,
-                 struct sb_answer *answer);
+                 struct sb_result *result);
 };
 
 const struct sb_format *sb_format_of(const struct sb_subscription *subscription);

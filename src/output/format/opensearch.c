@@ -14,6 +14,7 @@
 #include "output/format/cloudevent.h"
 #include "output/format/fill.h"
 #include "output/format/format.h"
+#include "output/format/json_reply.h"
 
 #define BULK "/_bulk"
 #define NOT_INDEXED "failure_store: not indexed; the data stream's failure store has the reason"
@@ -144,66 +145,66 @@ static void add(struct sb_buf *body, const struct sb_subscription *to, const str
 
 /* Quotes the error in an item or a whole reply, and returns its row, or NULL. */
 static const struct cause *read_error(struct sb_bytes holder, const struct sb_subscription *from,
-                                      char words[SB_WORDS_TEXT])
+                                      char text[SB_RESULT_TEXT])
 {
     const struct cause *found = NULL;
-    struct sb_buf said = {0};
+    struct sb_buf message = {0};
     struct sb_bytes error;
 
     if (!sb_json_member(holder, sb_bytes_of("error"), &error) || error.data[0] != '{')
         return NULL;
-    sb_reply_add_text(&said, error, "type");
+    sb_reply_add_text(&message, error, "type");
     for (size_t i = 0; i < SB_COUNT(causes); i++)
-        if (sb_text_equals(sb_buf_bytes(&said), causes[i].type))
+        if (sb_text_equals(sb_buf_bytes(&message), causes[i].type))
             found = &causes[i];
-    sb_buf_puts(&said, ": ");
-    sb_reply_add_text(&said, error, "reason");
-    sb_answer_quote(words, from, sb_buf_bytes(&said));
-    sb_buf_free(&said);
+    sb_buf_puts(&message, ": ");
+    sb_reply_add_text(&message, error, "reason");
+    sb_result_quote(text, from, sb_buf_bytes(&message));
+    sb_buf_free(&message);
     return found;
 }
 
 /* Elasticsearch answers 201 for a document that a data stream has refused and set aside. */
-static bool is_in_failure_store(struct sb_bytes result)
+static bool is_in_failure_store(struct sb_bytes action)
 {
     struct sb_bytes use;
 
-    return sb_json_member(result, sb_bytes_of("failure_store"), &use) &&
+    return sb_json_member(action, sb_bytes_of("failure_store"), &use) &&
            sb_text_equals(use, "\"used\"");
 }
 
 /* False if it ends what the reply settles. */
 static bool read_item(struct sb_bytes item, const struct sb_subscription *from,
-                      struct sb_answer *answer)
+                      struct sb_result *result)
 {
-    struct sb_bytes name, result = item;
+    struct sb_bytes name, action = item;
     long status =
-        sb_json_next_member(&item, &name, &result) ? sb_reply_number(result, "status") : -1;
+        sb_json_next_member(&item, &name, &action) ? sb_reply_number(action, "status") : -1;
 
     if ((status >= 200 && status < 300) || status == ALREADY_STORED) {
-        if (is_in_failure_store(result)) {
-            struct sb_rejection rejection = {answer->dealt_with, (unsigned)status, NOT_INDEXED};
+        if (is_in_failure_store(action)) {
+            struct sb_rejection rejection = {result->handled, (unsigned)status, NOT_INDEXED};
 
-            SB_PUSH(answer->rejections, answer->rejection_count, rejection);
+            SB_PUSH(result->rejections, result->rejection_count, rejection);
         }
         return true;
     }
 
-    struct sb_rejection rejection = {answer->dealt_with, (unsigned)SB_MAX(status, 0), ""};
-    const struct cause *cause = read_error(result, from, rejection.words);
+    struct sb_rejection rejection = {result->handled, (unsigned)SB_MAX(status, 0), ""};
+    const struct cause *cause = read_error(action, from, rejection.text);
     if (status == 400 && !cause) {
-        SB_PUSH(answer->rejections, answer->rejection_count, rejection);
+        SB_PUSH(result->rejections, result->rejection_count, rejection);
         return true;
     }
-    answer->meaning = SB_NOT_NOW;
-    answer->status = status > 0 ? rejection.status : answer->status;
-    answer->advice = cause ? cause->advice : NULL;
-    memcpy(answer->words, rejection.words, sizeof answer->words);
+    result->kind = SB_RESULT_RETRY;
+    result->code = status > 0 ? rejection.code : result->code;
+    result->advice = cause ? cause->advice : NULL;
+    memcpy(result->text, rejection.text, sizeof result->text);
     return false;
 }
 
 static void read_items(struct sb_bytes items, const struct sb_subscription *from, size_t count,
-                       struct sb_answer *answer)
+                       struct sb_result *result)
 {
     struct sb_bytes rest = items, item;
     size_t found = 0;
@@ -211,37 +212,37 @@ static void read_items(struct sb_bytes items, const struct sb_subscription *from
     while (sb_json_next_flat(&rest, &item))
         found += item.data[0] == '{' ? 1 : count + 1;
     if (found != count) {
-        answer->meaning = SB_NOT_NOW;
-        answer->advice =
+        result->kind = SB_RESULT_RETRY;
+        result->advice =
             "use no filter_path, and see that no proxy changes the request or the reply";
-        sb_answer_quote(answer->words, from, sb_bytes_of("its items do not match the events"));
+        sb_result_quote(result->text, from, sb_bytes_of("its items do not match the events"));
         return;
     }
-    while (sb_json_next_flat(&items, &item) && read_item(item, from, answer))
-        answer->dealt_with++;
+    while (sb_json_next_flat(&items, &item) && read_item(item, from, result))
+        result->handled++;
 }
 
 static void read_reply(const struct sb_reply *reply, const struct sb_subscription *from,
-                       size_t count, struct sb_answer *answer)
+                       size_t count, struct sb_result *result)
 {
     struct sb_bytes object, errors, items = sb_bytes_of("[]");
 
     if (!sb_reply_object(reply, &object))
         object = sb_bytes_of("{}");
-    if (answer->meaning != SB_TAKEN) {
-        const struct cause *cause = read_error(object, from, answer->words);
+    if (result->kind != SB_RESULT_DELIVERED) {
+        const struct cause *cause = read_error(object, from, result->text);
 
-        answer->advice = cause ? cause->advice : NULL;
-        if (answer->advice && answer->meaning == SB_REFUSED)
-            answer->meaning = SB_NOT_NOW;
+        result->advice = cause ? cause->advice : NULL;
+        if (result->advice && result->kind == SB_RESULT_REJECTED)
+            result->kind = SB_RESULT_RETRY;
     } else if (!sb_json_member(object, sb_bytes_of("errors"), &errors)) {
         /* A 200 could hide anything, so only the right one is believed. */
-        answer->meaning = SB_NOT_NOW;
-        answer->advice = "this is no reply of _bulk's: use the URL of the REST API";
+        result->kind = SB_RESULT_RETRY;
+        result->advice = "this is no reply of _bulk's: use the URL of the REST API";
     } else {
         /* Even with "errors":false, an item may be missing or in the failure store. */
         sb_json_member(object, sb_bytes_of("items"), &items);
-        read_items(items, from, count, answer);
+        read_items(items, from, count, result);
     }
 }
 
@@ -250,7 +251,7 @@ const struct sb_format sb_opensearch_format = {
              .help = "for the _bulk API of OpenSearch and Elasticsearch",
              .options = options},
     .sends_credential = true,
-    .itemises = true,
+    .reports_each_event = true,
     .complete_path = complete_path,
     .headers = add_headers,
     .add = add,

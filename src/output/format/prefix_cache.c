@@ -1,22 +1,22 @@
 #include "output/format/prefix_cache.h"
 
-static bool fits(const struct sb_event *model, const struct sb_event *event)
+static bool has_same_prefix(const struct sb_event *event_copy, const struct sb_event *event)
 {
-    return event->time == model->time && event->priority == model->priority &&
-           event->tier == model->tier && event->type == model->type &&
-           event->attributes.len == model->attributes.len &&
-           (!event->attributes.len ||
-            memcmp(event->attributes.data, model->attributes.data, event->attributes.len) == 0) &&
-           strcmp(event->path, model->path) == 0 &&
-           strcmp(event->publisher, model->publisher) == 0 &&
-           strcmp(event->sender, model->sender) == 0 && strcmp(event->origin, model->origin) == 0;
+    return event->time == event_copy->time && event->priority == event_copy->priority &&
+           event->tier == event_copy->tier && event->type == event_copy->type &&
+           event->attributes.len == event_copy->attributes.len &&
+           (!event->attributes.len || memcmp(event->attributes.data, event_copy->attributes.data,
+                                             event->attributes.len) == 0) &&
+           strcmp(event->path, event_copy->path) == 0 &&
+           strcmp(event->publisher, event_copy->publisher) == 0 &&
+           strcmp(event->sender, event_copy->sender) == 0 &&
+           strcmp(event->origin, event_copy->origin) == 0;
 }
 
 /* Copies *text to *at, and points it there. False if there is no space. */
-static bool keep(const struct sb_prefix_cache *prefix_cache, char **at, const char **text,
-                 size_t len)
+static bool copy_text(const struct sb_prefix_cache *cache, char **at, const char **text, size_t len)
 {
-    if (len > (size_t)(prefix_cache->texts + sizeof prefix_cache->texts - *at))
+    if (len > (size_t)(cache->texts + sizeof cache->texts - *at))
         return false;
     if (len)
         *text = memcpy(*at, *text, len);
@@ -24,37 +24,37 @@ static bool keep(const struct sb_prefix_cache *prefix_cache, char **at, const ch
     return true;
 }
 
-static void cut(struct sb_prefix_cache *prefix_cache, const struct sb_event *event,
-                struct sb_bytes head)
+static void remember(struct sb_prefix_cache *cache, const struct sb_event *event,
+                     struct sb_bytes prefix)
 {
-    struct sb_event *model = &prefix_cache->model;
-    const char **texts[] = {&model->path, &model->publisher, &model->sender, &model->origin};
-    char *at = prefix_cache->texts;
+    struct sb_event *event_copy = &cache->event_copy;
+    const char **texts[] = {&event_copy->path, &event_copy->publisher, &event_copy->sender,
+                            &event_copy->origin};
+    char *at = cache->texts;
 
-    *model = *event;
-    prefix_cache->len = 0;
+    *event_copy = *event;
+    cache->len = 0;
     for (size_t i = 0; i < SB_COUNT(texts); i++)
-        if (!keep(prefix_cache, &at, texts[i], strlen(*texts[i]) + 1))
+        if (!copy_text(cache, &at, texts[i], strlen(*texts[i]) + 1))
             return;
-    if (head.len > sizeof prefix_cache->head ||
-        !keep(prefix_cache, &at, &model->attributes.data, model->attributes.len))
+    if (prefix.len > sizeof cache->prefix ||
+        !copy_text(cache, &at, &event_copy->attributes.data, event_copy->attributes.len))
         return;
-    memcpy(prefix_cache->head, head.data, head.len);
-    prefix_cache->len = head.len;
+    memcpy(cache->prefix, prefix.data, prefix.len);
+    cache->len = prefix.len;
 }
 
-void sb_prefix_cache_write(struct sb_prefix_cache *prefix_cache, sb_head_writer *write,
+void sb_prefix_cache_write(struct sb_prefix_cache *cache, sb_prefix_writer *write,
                            struct sb_buf *out, const struct sb_event *event)
 {
     size_t start = out->len;
     char id[SB_ID_TEXT];
 
-    if (prefix_cache->len && fits(&prefix_cache->model, event)) {
-        sb_buf_add(out, prefix_cache->head, prefix_cache->len);
-        memcpy(out->data + start + prefix_cache->id_at, sb_event_id_format(event->id, id),
-               sizeof id - 1);
+    if (cache->len && has_same_prefix(&cache->event_copy, event)) {
+        sb_buf_add(out, cache->prefix, cache->len);
+        memcpy(out->data + start + cache->id_at, sb_event_id_format(event->id, id), sizeof id - 1);
         return;
     }
-    prefix_cache->id_at = write(out, event) - start;
-    cut(prefix_cache, event, (struct sb_bytes){out->data + start, out->len - start});
+    cache->id_at = write(out, event) - start;
+    remember(cache, event, (struct sb_bytes){out->data + start, out->len - start});
 }

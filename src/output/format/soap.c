@@ -106,7 +106,7 @@ void sb_soap_add_payload(struct sb_buf *body, const struct sb_event *event)
     }
 }
 
-static size_t add_head(struct sb_buf *body, const struct sb_event *event)
+static size_t add_prefix(struct sb_buf *body, const struct sb_event *event)
 {
     sb_buf_puts(body, "<wsnt:NotificationMessage>");
     add_topic(body, event);
@@ -124,7 +124,7 @@ void sb_soap_add_message(struct sb_buf *body, const struct sb_event *event)
 {
     static _Thread_local struct sb_prefix_cache prefix_cache;
 
-    sb_prefix_cache_write(&prefix_cache, add_head, body, event);
+    sb_prefix_cache_write(&prefix_cache, add_prefix, body, event);
     sb_soap_add_payload(body, event);
     sb_buf_puts(body, "</wsnt:Message></wsnt:NotificationMessage>");
 }

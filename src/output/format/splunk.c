@@ -15,10 +15,11 @@
 #include "output/format/cloudevent.h"
 #include "output/format/fill.h"
 #include "output/format/format.h"
+#include "output/format/json_reply.h"
 
 #define SCHEME "Splunk "
 
-/* With the last two, the collector has taken the events, and warns that a queue is filling. */
+/* With the last two, the collector has accepted the events, and warns that a queue is filling. */
 enum { SUCCESS = 0, INCORRECT_INDEX = 7, QUEUE_NEARLY_FULL = 24, ACKS_NEARLY_FULL = 25 };
 
 #define BAD_TOKEN "give a token that is enabled, with --secret-file"
@@ -150,23 +151,23 @@ static void add(struct sb_buf *body, const struct sb_subscription *to, const str
     sb_buf_puts(body, "}\n");
 }
 
-static void obey_code(const struct code *code, long number, size_t count, struct sb_answer *answer)
+static void apply_code(const struct code *code, long number, size_t count, struct sb_result *result)
 {
     /* An event is numbered from 0, but for a wrong index it has been counted already. */
     long index = number - (code->number == INCORRECT_INDEX);
     bool is_known = index >= 0 && (size_t)index < count;
 
     if (code->advice) {
-        answer->meaning = SB_NOT_NOW;
-        answer->advice = code->advice;
-        answer->dealt_with = is_known && code->number == INCORRECT_INDEX ? (size_t)index : 0;
+        result->kind = SB_RESULT_RETRY;
+        result->advice = code->advice;
+        result->handled = is_known && code->number == INCORRECT_INDEX ? (size_t)index : 0;
     } else if (is_known || count == 1) {
-        struct sb_rejection rejection = {count == 1 ? 0 : (size_t)index, answer->status, ""};
+        struct sb_rejection rejection = {count == 1 ? 0 : (size_t)index, result->code, ""};
 
-        memcpy(rejection.words, answer->words, sizeof rejection.words);
-        SB_PUSH(answer->rejections, answer->rejection_count, rejection);
-        answer->meaning = SB_TAKEN;
-        answer->dealt_with = rejection.index + 1;
+        memcpy(rejection.text, result->text, sizeof rejection.text);
+        SB_PUSH(result->rejections, result->rejection_count, rejection);
+        result->kind = SB_RESULT_DELIVERED;
+        result->handled = rejection.index + 1;
     }
 }
 
@@ -180,10 +181,10 @@ static bool is_success(struct sb_bytes object, long code)
 }
 
 static void read_reply(const struct sb_reply *reply, const struct sb_subscription *from,
-                       size_t count, struct sb_answer *answer)
+                       size_t count, struct sb_result *result)
 {
     struct sb_bytes object;
-    struct sb_buf words = {0};
+    struct sb_buf text = {0};
 
     if (!sb_reply_object(reply, &object))
         object = sb_bytes_of("{}");
@@ -191,33 +192,33 @@ static void read_reply(const struct sb_reply *reply, const struct sb_subscriptio
     /* Under a status that says "not now", no event counts as taken, whatever the body says. */
     long number = sb_reply_number(object, "code");
     long event =
-        answer->meaning == SB_NOT_NOW ? -1 : sb_reply_number(object, "invalid-event-number");
+        result->kind == SB_RESULT_RETRY ? -1 : sb_reply_number(object, "invalid-event-number");
     for (const struct code *code = codes; code < codes + SB_COUNT(codes); code++) {
-        if (code->number != number || answer->meaning == SB_TOO_BIG || answer->meaning == SB_GONE ||
-            (!code->advice && answer->meaning == SB_NOT_NOW))
+        if (code->number != number || result->kind == SB_RESULT_TOO_LARGE ||
+            result->kind == SB_RESULT_GONE || (!code->advice && result->kind == SB_RESULT_RETRY))
             continue;
-        sb_reply_add_text(&words, object, "text");
-        sb_buf_printf(&words, " (code %ld)", number);
-        sb_answer_quote(answer->words, from, sb_buf_bytes(&words));
-        sb_buf_free(&words);
-        answer->meaning = SB_REFUSED;
-        obey_code(code, event, count, answer);
+        sb_reply_add_text(&text, object, "text");
+        sb_buf_printf(&text, " (code %ld)", number);
+        sb_result_quote(result->text, from, sb_buf_bytes(&text));
+        sb_buf_free(&text);
+        result->kind = SB_RESULT_REJECTED;
+        apply_code(code, event, count, result);
         return;
     }
-    if (answer->meaning != SB_TAKEN || is_success(object, number))
+    if (result->kind != SB_RESULT_DELIVERED || is_success(object, number))
         return;
-    answer->meaning = SB_NOT_NOW;
-    answer->advice = NOT_THE_COLLECTOR;
-    sb_buf_puts(&words, "not the HTTP Event Collector's reply of success: ");
-    sb_buf_add(&words, reply->body.data, reply->body.len);
-    sb_answer_quote(answer->words, from, sb_buf_bytes(&words));
-    sb_buf_free(&words);
+    result->kind = SB_RESULT_RETRY;
+    result->advice = NOT_THE_COLLECTOR;
+    sb_buf_puts(&text, "not the HTTP Event Collector's reply of success: ");
+    sb_buf_add(&text, reply->body.data, reply->body.len);
+    sb_result_quote(result->text, from, sb_buf_bytes(&text));
+    sb_buf_free(&text);
 }
 
 const struct sb_format sb_splunk_format = {
     .info = {.name = "splunk", .help = "for Splunk's HTTP Event Collector", .options = options},
     .sends_credential = true,
-    .retries_alone = true,
+    .retries_one_event_first = true,
     .complete_path = complete_path,
     .headers = add_headers,
     .add = add,

@@ -8,6 +8,7 @@
 #include "output/credential.h"
 #include "output/format/compress.h"
 #include "output/format/format.h"
+#include "output/http/reply.h"
 #include "output/http/signature.h"
 #include "output/test_delivery.h"
 
@@ -153,14 +154,14 @@ static void on_reply(void *arg, const struct sb_reply *reply)
 {
     struct sb_outgoing_request *request = arg;
     const struct sb_subscription *from = &request->subscription->subscription;
-    struct sb_answer answer;
+    struct sb_result result;
 
     sb_output_audit_if_barred(request, &reply->trace, reply->error);
-    sb_answer_read(reply, from, request->encoded.count, &answer);
-    if (request->test_seconds && !answer.words[0])
-        sb_answer_quote(answer.words, from, reply->body);
-    request->done(request, &answer);
-    sb_answer_free(&answer);
+    sb_http_read_reply(reply, from, request->encoded.count, &result);
+    if (request->test_seconds && !result.text[0])
+        sb_result_quote(result.text, from, reply->body);
+    request->done(request, &result);
+    sb_result_free(&result);
 }
 
 static const char *complete_url(struct instance *instance, const struct sb_subscription *to)
@@ -196,9 +197,10 @@ static void send_request(void *arg, struct sb_outgoing_request *request)
                           .done = on_reply,
                           .arg = request,
                           .dial = dial,
-                          .reply_max = SB_REPLY_KEPT + (sb_format_of(to)->itemises ? items : 0),
+                          .reply_max =
+                              SB_REPLY_KEPT + (sb_format_of(to)->reports_each_event ? items : 0),
                           .limit = request->test_seconds,
-                          .is_failure = sb_status_is_not_now,
+                          .is_failure = sb_http_status_means_retry,
                           .once = request->test_seconds != 0,
                           .wants_details = request->test_seconds != 0});
 }
@@ -232,20 +234,18 @@ static const char *advice_on_status(unsigned status)
     }
 }
 
-static void explain_test(struct sb_test_delivery *test_delivery, const struct sb_subscription *to,
-                         const struct sb_answer *answer)
+static void explain_test(struct sb_test_delivery *test, const struct sb_subscription *to,
+                         const struct sb_result *result)
 {
-    bool delivered = sb_answer_is_success(answer);
-    unsigned status = answer->rejection_count ? answer->rejections->status : answer->status;
-    const char *words = answer->rejection_count ? answer->rejections->words : answer->words;
+    bool delivered = sb_result_is_success(result);
+    unsigned status = result->rejection_count ? result->rejections->code : result->code;
+    const char *text = result->rejection_count ? result->rejections->text : result->text;
 
-    if (!sb_output_explain_connection(test_delivery, to, answer))
+    if (!sb_output_explain_connection(test, to, result))
         return;
-    sb_test_delivery_add_step(test_delivery, "status", delivered || status < 300, "HTTP %u",
-                              status);
-    sb_test_delivery_add_step(test_delivery, "answer", delivered, "%s",
-                              words[0] ? words : "(no words)");
-    test_delivery->advice = advice_on_status(status);
+    sb_test_delivery_add_step(test, "status", delivered || status < 300, "HTTP %u", status);
+    sb_test_delivery_add_step(test, "answer", delivered, "%s", text[0] ? text : "(no words)");
+    test->advice = advice_on_status(status);
 }
 
 const struct sb_transport sb_http_transport = {
@@ -258,6 +258,7 @@ const struct sb_transport sb_http_transport = {
              .takes_headers = true,
              .check_url = check_url,
              .check = check},
+    .code_name = "HTTP",
     .open = open_instance,
     .close = close_instance,
     .cancel = cancel_request,

@@ -1,6 +1,7 @@
 /* A pull endpoint exists while a request waits there, or a receipt is out. Only while a request
- * waits does it invite deliveries, and it answers once the bus has no more on their way, so that an
- * urgent event which must be read from disk is not passed over for another that was in the cache.
+ * waits does it give the bus credit for deliveries, and it answers once the bus has no more on
+ * their way, so that an urgent event which must be read from disk is not passed over for another
+ * that was in the cache.
  */
 #include "output/pull/pull.h"
 
@@ -10,21 +11,22 @@
 #include "bus/dispatch/pull_credit.h"
 
 /* How long an answer is kept waiting for deliveries that are on their way. */
-#define PATIENCE SB_SECOND
+#define HOLD_TIME SB_SECOND
 
 /* And how much longer if it would be empty while a tier is being read, since a consumer takes an
  * empty answer to mean that nothing is waiting. */
-#define READING_PATIENCE (4 * SB_SECOND)
+#define READING_HOLD_TIME (4 * SB_SECOND)
 
 /* A read that fails brings no delivery, so the bus is asked again this soon. */
-#define SURVEY_INTERVAL (20 * SB_MILLISECOND)
+#define RECHECK_INTERVAL (20 * SB_MILLISECOND)
 
 struct sb_pulls {
     struct sb_sink sink;
     struct sb_loop *loop;
     struct sb_bus *bus;
-    struct sb_map pull_endpoints; /* By id. */
-    struct sb_map inviting; /* The same, by the id of each subscription that they have invited. */
+    struct sb_map endpoints;       /* By id. */
+    struct sb_map by_subscription; /* The same, by the id of each subscription that they have given
+                                      credit for. */
     bool stopped;
 };
 
@@ -33,12 +35,12 @@ struct held {
     struct sb_pulls *pulls;
     struct sb_delivery *delivery;
     struct sb_run_walk walk;
-    struct sb_event next; /* The first that is wanted and not handed over, */
+    struct sb_event next; /* The first that is wanted and not sent, */
     uint64_t number;      /* and its number; or the run's end. */
-    uint64_t handed;
+    uint64_t sent;
 };
 
-struct pull_endpoint {
+struct endpoint {
     struct sb_pulls *pulls;
     uint64_t id;
     struct sb_timer *timer;
@@ -46,13 +48,13 @@ struct pull_endpoint {
     uint64_t receipt; /* Or 0. */
 
     /* While a request waits. */
-    bool asking;
+    bool has_request;
     struct sb_pull request;
     struct sb_entities subscriptions;
-    int64_t deadline, patient_until; /* Steady times. */
+    int64_t deadline, hold_until; /* Steady times. */
 
-    struct sb_pull_pending prospect; /* The bus's own while `surveying`. */
-    bool surveying, outdated;
+    struct sb_pull_pending pending; /* The bus writes it while `is_checking`. */
+    bool is_checking, must_recheck;
 };
 
 /* Deliveries */
@@ -68,14 +70,14 @@ static void find_next(struct held *held)
         held->number++;
 }
 
-/* Unless it is `settled`, all that was owed is still owed. */
-static void give_back(struct held *held, bool settled)
+/* Unless it is `settled`, all its events are still queued. */
+static void return_delivery(struct held *held, bool settled)
 {
     struct sb_outcome *outcome = &held->delivery->outcome;
 
     if (settled) {
         outcome->settled = held->number;
-        outcome->delivered = held->handed;
+        outcome->delivered = held->sent;
     }
     sb_list_remove(&held->link);
     sb_delivery_return(held->delivery);
@@ -94,12 +96,12 @@ static bool goes_before(const struct held *one, const struct held *other)
     return one->next.time < other->next.time;
 }
 
-/* The delivery whose event is to be handed over next, or NULL. */
-static struct held *choose(const struct pull_endpoint *pull_endpoint)
+/* The delivery whose event is to be sent next, or NULL. */
+static struct held *choose(const struct endpoint *endpoint)
 {
     struct held *best = NULL;
 
-    SB_LIST_EACH (link, &pull_endpoint->held) {
+    SB_LIST_EACH (link, &endpoint->held) {
         struct held *held = held_at(link);
 
         if (has_next(held) && !held->delivery->recalled && (!best || goes_before(held, best)))
@@ -110,42 +112,41 @@ static struct held *choose(const struct pull_endpoint *pull_endpoint)
 
 /* Pull endpoints */
 
-static void give_all_back(struct pull_endpoint *pull_endpoint, bool settled)
+static void return_deliveries(struct endpoint *endpoint, bool settled)
 {
-    SB_LIST_EACH (link, &pull_endpoint->held)
-        give_back(held_at(link), settled);
-    pull_endpoint->receipt = 0;
-    sb_timer_cancel(pull_endpoint->timer);
+    SB_LIST_EACH (link, &endpoint->held)
+        return_delivery(held_at(link), settled);
+    endpoint->receipt = 0;
+    sb_timer_cancel(endpoint->timer);
 }
 
-static void free_if_idle(struct pull_endpoint *pull_endpoint)
+static void free_if_idle(struct endpoint *endpoint)
 {
-    if (pull_endpoint->asking || pull_endpoint->surveying || pull_endpoint->receipt)
+    if (endpoint->has_request || endpoint->is_checking || endpoint->receipt)
         return;
-    sb_map_remove(&pull_endpoint->pulls->pull_endpoints, &pull_endpoint->id,
-                  sizeof pull_endpoint->id);
-    sb_timer_free(pull_endpoint->timer);
-    free(pull_endpoint);
+    sb_map_remove(&endpoint->pulls->endpoints, &endpoint->id, sizeof endpoint->id);
+    sb_timer_free(endpoint->timer);
+    free(endpoint);
 }
 
-static void stop_asking(struct pull_endpoint *pull_endpoint)
+static void end_request(struct endpoint *endpoint)
 {
-    sb_bus_withdraw_credit(pull_endpoint->pulls->bus, &pull_endpoint->subscriptions);
-    for (size_t i = 0; i < pull_endpoint->subscriptions.count; i++)
-        sb_map_remove(&pull_endpoint->pulls->inviting, &pull_endpoint->subscriptions.items[i]->id,
+    sb_bus_withdraw_credit(endpoint->pulls->bus, &endpoint->subscriptions);
+    for (size_t i = 0; i < endpoint->subscriptions.count; i++)
+        sb_map_remove(&endpoint->pulls->by_subscription, &endpoint->subscriptions.items[i]->id,
                       sizeof(uint64_t));
-    sb_entities_free(&pull_endpoint->subscriptions);
-    pull_endpoint->asking = false;
-    sb_timer_cancel(pull_endpoint->timer);
+    sb_entities_free(&endpoint->subscriptions);
+    endpoint->has_request = false;
+    sb_timer_cancel(endpoint->timer);
 }
 
-static void hand_over(struct pull_endpoint *pull_endpoint)
+static void add_events(struct endpoint *endpoint)
 {
-    const struct sb_pull *request = &pull_endpoint->request;
+    const struct sb_pull *request = &endpoint->request;
     size_t bytes = 0;
 
     for (uint32_t count = 0; count < request->most && bytes < SB_POST_MAX; count++) {
-        struct held *held = choose(pull_endpoint);
+        struct held *held = choose(endpoint);
 
         if (!held)
             return;
@@ -153,81 +154,80 @@ static void hand_over(struct pull_endpoint *pull_endpoint)
         size_t added = request->add(request->arg, &held->next);
         bytes += added;
         held->delivery->outcome.sent_bytes += added;
-        held->handed++;
+        held->sent++;
         held->number++;
         find_next(held);
     }
 }
 
-static void answer(struct pull_endpoint *pull_endpoint, bool with_events)
+static void answer(struct endpoint *endpoint, bool with_events)
 {
-    const struct sb_pull *request = &pull_endpoint->request;
+    const struct sb_pull *request = &endpoint->request;
 
     /* First, or the deliveries that go back would be granted again. */
-    stop_asking(pull_endpoint);
+    end_request(endpoint);
     if (with_events && !request->is_abandoned(request->arg))
-        hand_over(pull_endpoint);
-    SB_LIST_EACH (link, &pull_endpoint->held)
-        if (request->acknowledged || held_at(link)->handed == 0)
-            give_back(held_at(link), true);
-    if (pull_endpoint->held.count) {
-        pull_endpoint->receipt = sb_random_id(&sb_system_random);
-        sb_timer_set(pull_endpoint->timer, SB_RECEIPT_TIME);
+        add_events(endpoint);
+    SB_LIST_EACH (link, &endpoint->held)
+        if (request->acknowledged || held_at(link)->sent == 0)
+            return_delivery(held_at(link), true);
+    if (endpoint->held.count) {
+        endpoint->receipt = sb_random_id(&sb_system_random);
+        sb_timer_set(endpoint->timer, SB_RECEIPT_TIME);
     }
-    request->answer(request->arg, pull_endpoint->receipt);
+    request->answer(request->arg, endpoint->receipt);
 }
 
-static void on_surveyed(void *arg);
+static void on_checked(void *arg);
 
-static void survey(struct pull_endpoint *pull_endpoint)
+static void check_bus(struct endpoint *endpoint)
 {
-    struct sb_pulls *pulls = pull_endpoint->pulls;
+    struct sb_pulls *pulls = endpoint->pulls;
 
-    pull_endpoint->outdated = pull_endpoint->surveying;
-    if (pull_endpoint->surveying)
+    endpoint->must_recheck = endpoint->is_checking;
+    if (endpoint->is_checking)
         return;
-    pull_endpoint->surveying = true;
-    sb_bus_give_credit(pulls->bus, &pull_endpoint->subscriptions, &pulls->sink,
-                       &pull_endpoint->prospect,
-                       (struct sb_done){pulls->loop, on_surveyed, pull_endpoint});
+    endpoint->is_checking = true;
+    sb_bus_give_credit(pulls->bus, &endpoint->subscriptions, &pulls->sink, &endpoint->pending,
+                       (struct sb_done){pulls->loop, on_checked, endpoint});
 }
 
-static void decide(struct pull_endpoint *pull_endpoint)
+static void decide(struct endpoint *endpoint)
 {
     int64_t now = sb_steady_time();
-    bool has_events = pull_endpoint->held.count > 0;
-    bool coming = pull_endpoint->outdated || pull_endpoint->prospect.reading ||
-                  (pull_endpoint->prospect.waiting && !has_events);
-    bool due = has_events || now >= pull_endpoint->deadline;
-    int64_t longer = pull_endpoint->prospect.reading && !has_events ? READING_PATIENCE : 0;
+    bool has_events = endpoint->held.count > 0;
+    bool more_is_coming = endpoint->must_recheck || endpoint->pending.reading ||
+                          (endpoint->pending.waiting && !has_events);
+    bool due = has_events || now >= endpoint->deadline;
+    int64_t extra_time = endpoint->pending.reading && !has_events ? READING_HOLD_TIME : 0;
 
-    if (due && (!coming || now >= pull_endpoint->patient_until + longer))
-        answer(pull_endpoint, true);
-    else if (pull_endpoint->outdated)
-        survey(pull_endpoint);
+    if (due && (!more_is_coming || now >= endpoint->hold_until + extra_time))
+        answer(endpoint, true);
+    else if (endpoint->must_recheck)
+        check_bus(endpoint);
     else
-        sb_timer_set(pull_endpoint->timer, due ? SURVEY_INTERVAL : pull_endpoint->deadline - now);
+        sb_timer_set(endpoint->timer, due ? RECHECK_INTERVAL : endpoint->deadline - now);
 }
 
-static void on_surveyed(void *arg)
+static void on_checked(void *arg)
 {
-    struct pull_endpoint *pull_endpoint = arg;
+    struct endpoint *endpoint = arg;
 
-    pull_endpoint->surveying = false;
-    if (pull_endpoint->asking)
-        decide(pull_endpoint);
-    free_if_idle(pull_endpoint);
+    endpoint->is_checking = false;
+    if (endpoint->has_request)
+        decide(endpoint);
+    free_if_idle(endpoint);
 }
 
 static void on_timer(void *arg)
 {
-    struct pull_endpoint *pull_endpoint = arg;
+    struct endpoint *endpoint = arg;
 
-    if (pull_endpoint->asking)
-        survey(pull_endpoint);
+    if (endpoint->has_request)
+        check_bus(endpoint);
     else
-        give_all_back(pull_endpoint, false);
-    free_if_idle(pull_endpoint);
+        return_deliveries(endpoint, false);
+    free_if_idle(endpoint);
 }
 
 /* The sink */
@@ -236,10 +236,10 @@ static void on_delivery(void *arg)
 {
     struct held *held = arg;
     const struct sb_delivery *delivery = held->delivery;
-    struct pull_endpoint *pull_endpoint =
-        sb_map_get(&held->pulls->inviting, &delivery->subscription->id, sizeof(uint64_t));
+    struct endpoint *endpoint =
+        sb_map_get(&held->pulls->by_subscription, &delivery->subscription->id, sizeof(uint64_t));
 
-    bool usable = pull_endpoint && !delivery->recalled;
+    bool usable = endpoint && !delivery->recalled;
 
     held->walk.run = &delivery->run;
     held->number = delivery->run.first;
@@ -247,16 +247,16 @@ static void on_delivery(void *arg)
         find_next(held);
     if (usable && has_next(held) && delivery->deferred_ahead) { /* From when it was pushed. */
         held->delivery->outcome.verdict = SB_DEFERRED_FIRST;
-        give_back(held, true);
+        return_delivery(held, true);
     } else if (usable && has_next(held)) {
-        if (pull_endpoint->held.count == 0)
-            pull_endpoint->patient_until = sb_steady_time() + PATIENCE;
-        sb_list_append(&pull_endpoint->held, &held->link);
+        if (endpoint->held.count == 0)
+            endpoint->hold_until = sb_steady_time() + HOLD_TIME;
+        sb_list_append(&endpoint->held, &held->link);
     } else {
-        give_back(held, usable);
+        return_delivery(held, usable);
     }
-    if (pull_endpoint)
-        survey(pull_endpoint);
+    if (endpoint)
+        check_bus(endpoint);
 }
 
 static void send_delivery(struct sb_sink *sink, struct sb_delivery *delivery)
@@ -268,9 +268,9 @@ static void send_delivery(struct sb_sink *sink, struct sb_delivery *delivery)
     sb_loop_post(held->pulls->loop, &delivery->task, on_delivery, held);
 }
 
-static bool holds_recalled(const struct pull_endpoint *pull_endpoint)
+static bool holds_recalled(const struct endpoint *endpoint)
 {
-    SB_LIST_EACH (link, &pull_endpoint->held)
+    SB_LIST_EACH (link, &endpoint->held)
         if (held_at(link)->delivery->recalled)
             return true;
     return false;
@@ -280,15 +280,15 @@ static void on_recall(void *arg)
 {
     const struct sb_pulls *pulls = arg;
 
-    SB_MAP_EACH (entry, &pulls->pull_endpoints) {
-        struct pull_endpoint *pull_endpoint = sb_map_value(entry);
+    SB_MAP_EACH (entry, &pulls->endpoints) {
+        struct endpoint *endpoint = sb_map_value(entry);
 
-        if (!holds_recalled(pull_endpoint))
+        if (!holds_recalled(endpoint))
             continue;
-        give_all_back(pull_endpoint, false);
-        if (pull_endpoint->asking)
-            survey(pull_endpoint);
-        free_if_idle(pull_endpoint);
+        return_deliveries(endpoint, false);
+        if (endpoint->has_request)
+            check_bus(endpoint);
+        free_if_idle(endpoint);
     }
 }
 
@@ -310,37 +310,37 @@ struct sb_pulls *sb_pulls_new(struct sb_loop *loop, struct sb_bus *bus)
 void sb_pulls_stop(struct sb_pulls *pulls)
 {
     pulls->stopped = true;
-    SB_MAP_EACH (entry, &pulls->pull_endpoints) {
-        struct pull_endpoint *pull_endpoint = sb_map_value(entry);
+    SB_MAP_EACH (entry, &pulls->endpoints) {
+        struct endpoint *endpoint = sb_map_value(entry);
 
-        if (pull_endpoint->asking)
-            answer(pull_endpoint, false);
-        give_all_back(pull_endpoint, false);
-        free_if_idle(pull_endpoint);
+        if (endpoint->has_request)
+            answer(endpoint, false);
+        return_deliveries(endpoint, false);
+        free_if_idle(endpoint);
     }
 }
 
 void sb_pulls_free(struct sb_pulls *pulls)
 {
-    sb_map_free(&pulls->pull_endpoints);
-    sb_map_free(&pulls->inviting);
+    sb_map_free(&pulls->endpoints);
+    sb_map_free(&pulls->by_subscription);
     free(pulls);
 }
 
 /* Requests */
 
-static struct pull_endpoint *open_pull_endpoint(struct sb_pulls *pulls, uint64_t id)
+static struct endpoint *open_endpoint(struct sb_pulls *pulls, uint64_t id)
 {
-    struct pull_endpoint *pull_endpoint = sb_map_get(&pulls->pull_endpoints, &id, sizeof id);
+    struct endpoint *endpoint = sb_map_get(&pulls->endpoints, &id, sizeof id);
 
-    if (pull_endpoint)
-        return pull_endpoint;
-    pull_endpoint = SB_NEW(struct pull_endpoint);
-    pull_endpoint->pulls = pulls;
-    pull_endpoint->id = id;
-    pull_endpoint->timer = sb_timer_new(pulls->loop, on_timer, pull_endpoint);
-    sb_map_put(&pulls->pull_endpoints, &id, sizeof id, pull_endpoint);
-    return pull_endpoint;
+    if (endpoint)
+        return endpoint;
+    endpoint = SB_NEW(struct endpoint);
+    endpoint->pulls = pulls;
+    endpoint->id = id;
+    endpoint->timer = sb_timer_new(pulls->loop, on_timer, endpoint);
+    sb_map_put(&pulls->endpoints, &id, sizeof id, endpoint);
+    return endpoint;
 }
 
 enum sb_status sb_pull_ask(struct sb_pulls *pulls, const struct sb_pull *request,
@@ -349,45 +349,43 @@ enum sb_status sb_pull_ask(struct sb_pulls *pulls, const struct sb_pull *request
     if (pulls->stopped)
         return sb_fail(err, SB_UNAVAILABLE, "the node is stopping");
 
-    struct pull_endpoint *pull_endpoint = open_pull_endpoint(pulls, request->pull_endpoint);
-    if (pull_endpoint->asking)
-        answer(pull_endpoint, pull_endpoint->request.acknowledged);
-    give_all_back(pull_endpoint, false);
+    struct endpoint *endpoint = open_endpoint(pulls, request->pull_endpoint);
+    if (endpoint->has_request)
+        answer(endpoint, endpoint->request.acknowledged);
+    return_deliveries(endpoint, false);
 
-    pull_endpoint->asking = true;
-    pull_endpoint->request = *request;
-    pull_endpoint->subscriptions = sb_entities_copy(request->subscriptions);
-    pull_endpoint->deadline = sb_steady_time() + request->wait;
-    pull_endpoint->patient_until = SB_MAX(pull_endpoint->deadline, sb_steady_time() + PATIENCE);
-    for (size_t i = 0; i < pull_endpoint->subscriptions.count; i++)
-        sb_map_put(&pulls->inviting, &pull_endpoint->subscriptions.items[i]->id, sizeof(uint64_t),
-                   pull_endpoint);
-    survey(pull_endpoint);
+    endpoint->has_request = true;
+    endpoint->request = *request;
+    endpoint->subscriptions = sb_entities_copy(request->subscriptions);
+    endpoint->deadline = sb_steady_time() + request->wait;
+    endpoint->hold_until = SB_MAX(endpoint->deadline, sb_steady_time() + HOLD_TIME);
+    for (size_t i = 0; i < endpoint->subscriptions.count; i++)
+        sb_map_put(&pulls->by_subscription, &endpoint->subscriptions.items[i]->id, sizeof(uint64_t),
+                   endpoint);
+    check_bus(endpoint);
     return SB_OK;
 }
 
-void sb_pull_dismiss(struct sb_pulls *pulls, uint64_t pull_endpoint_id)
+void sb_pull_dismiss(struct sb_pulls *pulls, uint64_t endpoint_id)
 {
-    struct pull_endpoint *pull_endpoint =
-        sb_map_get(&pulls->pull_endpoints, &pull_endpoint_id, sizeof pull_endpoint_id);
+    struct endpoint *endpoint = sb_map_get(&pulls->endpoints, &endpoint_id, sizeof endpoint_id);
 
-    if (!pull_endpoint || !pull_endpoint->asking)
+    if (!endpoint || !endpoint->has_request)
         return;
-    answer(pull_endpoint, false);
-    free_if_idle(pull_endpoint);
+    answer(endpoint, false);
+    free_if_idle(endpoint);
 }
 
-enum sb_status sb_pull_acknowledge(struct sb_pulls *pulls, uint64_t pull_endpoint_id,
-                                   uint64_t receipt, struct sb_error *err)
+enum sb_status sb_pull_acknowledge(struct sb_pulls *pulls, uint64_t endpoint_id, uint64_t receipt,
+                                   struct sb_error *err)
 {
-    struct pull_endpoint *pull_endpoint =
-        sb_map_get(&pulls->pull_endpoints, &pull_endpoint_id, sizeof pull_endpoint_id);
+    struct endpoint *endpoint = sb_map_get(&pulls->endpoints, &endpoint_id, sizeof endpoint_id);
 
-    if (!pull_endpoint || !receipt || pull_endpoint->receipt != receipt)
+    if (!endpoint || !receipt || endpoint->receipt != receipt)
         return sb_fail(err, SB_CONFLICT,
                        "that receipt has lapsed, or was acknowledged before; pull again, and "
                        "whatever is unacknowledged comes under the same ids");
-    give_all_back(pull_endpoint, true);
-    free_if_idle(pull_endpoint);
+    return_deliveries(endpoint, true);
+    free_if_idle(endpoint);
     return SB_OK;
 }

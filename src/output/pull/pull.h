@@ -1,9 +1,9 @@
 /* pull.h - the sink for consumers that ask for their events.
  *
  * A consumer asks at a pull endpoint, which serves one or more subscriptions and is named by any id
- * of the caller's. Events are handed over with the most urgent first, and then the oldest. They
+ * of the caller's. Events are sent with the most urgent first, and then the oldest. They
  * count as delivered only once the receipt for them is acknowledged. Until then they stay in their
- * tier, and are handed over again at the next request. A receipt lapses with that request, after
+ * tier, and are sent again at the next request. A receipt expires with that request, after
  * SB_RECEIPT_TIME, when the bus recalls one of its deliveries, and at a stop.
  *
  * Threads: every call, and every callback, is on the loop given to sb_pulls_new.
@@ -35,8 +35,8 @@ struct sb_pull {
     /* Whether the consumer has gone, and so must be given nothing. */
     bool (*is_abandoned)(void *arg);
 
-    /* Is lent each event, and returns how many bytes that adds to the answer. No more are given
-     * once those come to SB_POST_MAX. */
+    /* Is called with each event, and returns how many bytes that adds to the answer. No more are
+     * given once those come to SB_POST_MAX. */
     size_t (*add)(void *arg, const struct sb_event *event);
 
     /* Comes last, and once. The receipt is 0 if there is nothing to acknowledge. */
@@ -49,10 +49,10 @@ enum sb_status sb_pull_ask(struct sb_pulls *pulls, const struct sb_pull *request
                            struct sb_error *err);
 
 /* Answers the request that waits at the pull endpoint, if one does, with no events. */
-void sb_pull_dismiss(struct sb_pulls *pulls, uint64_t pull_endpoint_id);
+void sb_pull_dismiss(struct sb_pulls *pulls, uint64_t endpoint_id);
 
-/* SB_CONFLICT if the receipt has lapsed, or has been acknowledged already. */
-enum sb_status sb_pull_acknowledge(struct sb_pulls *pulls, uint64_t pull_endpoint_id,
-                                   uint64_t receipt, struct sb_error *err);
+/* SB_CONFLICT if the receipt has expired, or has been acknowledged already. */
+enum sb_status sb_pull_acknowledge(struct sb_pulls *pulls, uint64_t endpoint_id, uint64_t receipt,
+                                   struct sb_error *err);
 
 #endif

@@ -19,7 +19,7 @@ static size_t batch_max(const struct sb_delivery_attempt *attempt)
 
 /* The beginning */
 
-static void take_wanted_events(struct sb_delivery_attempt *attempt)
+static void decode_wanted_events(struct sb_delivery_attempt *attempt)
 {
     const struct sb_delivery *delivery = attempt->delivery;
     struct sb_bytes records = sb_buf_bytes(&delivery->gathered.records);
@@ -73,7 +73,7 @@ struct sb_delivery_attempt *sb_delivery_attempt_begin(struct sb_delivery *delive
     attempt->outcome = &delivery->outcome;
     attempt->to = &delivery->subscription->subscription;
     attempt->format = sb_format_of(attempt->to);
-    take_wanted_events(attempt);
+    decode_wanted_events(attempt);
     note_sparseness(attempt);
     if (attempt->count && delivery->must_wait)
         stop(attempt, SB_DEFERRED_FIRST);
@@ -110,17 +110,18 @@ static void expire(struct sb_delivery_attempt *attempt, int64_t expiry)
 }
 
 /* One event is the quickest test of whether the receiver takes any, and the least that can
- * overtake. But a receiver that answers for each event may find a good one far into a batch. */
+ * overtake. But a receiver that reports on each event may find a good one far into a batch. */
 static bool must_go_alone(const struct sb_delivery_attempt *attempt)
 {
     const struct sb_delivery *delivery = attempt->delivery;
 
     if (is_overtaking(attempt) && !(delivery->history.last_passed && attempt->sent))
-        return !(attempt->format->itemises && delivery->failures && !attempt->sent);
+        return !(attempt->format->reports_each_event && delivery->failures && !attempt->sent);
     if (attempt->outcome->delivered)
         return false;
     return delivery->is_deferred || is_burying(attempt) ||
-           (delivery->failures && (attempt->search_range || attempt->format->retries_alone));
+           (delivery->failures &&
+            (attempt->search_range || attempt->format->retries_one_event_first));
 }
 
 /* Whether a request of `size` events should take the next one too, for `left_out`. */
@@ -149,14 +150,14 @@ static size_t request_size(const struct sb_delivery_attempt *attempt, int64_t ex
     if (history->timed_out_events)
         most = SB_MIN(most, SB_MIN(history->step, history->timed_out_events));
 
-    size_t cut = sb_forecast_end(&history->forecast, next, most);
-    cut += should_add_expected(attempt, cut, most);
-    while (size < cut && !is_expired(&next[size], expiry))
+    size_t forecast_size = sb_forecast_request_size(&history->forecast, next, most);
+    forecast_size += should_add_expected(attempt, forecast_size, most);
+    while (size < forecast_size && !is_expired(&next[size], expiry))
         size++;
     return size;
 }
 
-static size_t offer_others(struct sb_delivery_attempt *attempt, int64_t expiry)
+static size_t collect_all_but_left_out(struct sb_delivery_attempt *attempt, int64_t expiry)
 {
     const struct sb_forecast *forecast = &attempt->delivery->history.forecast;
     const struct sb_event *next = &attempt->events[attempt->settled];
@@ -172,12 +173,12 @@ static size_t offer_others(struct sb_delivery_attempt *attempt, int64_t expiry)
     return size;
 }
 
-/* Never in a search, whose progress would be lost. With a concurrency, a delivery that goes back
+/* Never in a search, whose progress would be lost. With a concurrency, a delivery that is returned
  * unfinished would have those beside it sent again. */
-static bool should_go_back(const struct sb_delivery_attempt *attempt)
+static bool should_return_delivery(const struct sb_delivery_attempt *attempt)
 {
     const struct sb_history *history = &attempt->delivery->history;
-    bool has_probe_passed =
+    bool has_probe_succeeded =
         history->only_probe_passed || (is_overtaking(attempt) && history->last_passed);
 
     if (attempt->search_range)
@@ -185,10 +186,10 @@ static bool should_go_back(const struct sb_delivery_attempt *attempt)
     if (attempt->outcome->sent_bytes > attempt->delivery->allowance / 2)
         return true;
     return sb_concurrency(attempt->to) == 1 &&
-           (attempt->is_overdue || (has_probe_passed && attempt->sent));
+           (attempt->has_run_too_long || (has_probe_succeeded && attempt->sent));
 }
 
-bool sb_delivery_attempt_is_over(const struct sb_delivery_attempt *attempt)
+bool sb_delivery_attempt_is_finished(const struct sb_delivery_attempt *attempt)
 {
     return attempt->is_stopped || attempt->settled == attempt->count;
 }
@@ -198,7 +199,7 @@ bool sb_delivery_attempt_is_retry(const struct sb_delivery_attempt *attempt)
     return attempt->delivery->failures && attempt->sent_at == attempt->began_at;
 }
 
-bool sb_delivery_attempt_may_share(const struct sb_delivery_attempt *attempt)
+bool sb_delivery_attempt_may_merge(const struct sb_delivery_attempt *attempt)
 {
     const struct sb_delivery *delivery = attempt->delivery;
 
@@ -208,13 +209,13 @@ bool sb_delivery_attempt_may_share(const struct sb_delivery_attempt *attempt)
            !is_overtaking(attempt) && !is_burying(attempt);
 }
 
-size_t sb_delivery_attempt_offer(struct sb_delivery_attempt *attempt, int64_t wall_time,
-                                 const struct sb_event **events)
+size_t sb_delivery_attempt_next_events(struct sb_delivery_attempt *attempt, int64_t wall_time,
+                                       const struct sb_event **events)
 {
     int64_t expiry = expiry_of(attempt, wall_time);
 
     if (attempt->left_out.index) {
-        size_t count = offer_others(attempt, expiry);
+        size_t count = collect_all_but_left_out(attempt, expiry);
 
         *events = attempt->others;
         return count;
@@ -228,7 +229,7 @@ size_t sb_delivery_attempt_offer(struct sb_delivery_attempt *attempt, int64_t wa
     }
     if (!attempt->is_stopped)
         expire(attempt, expiry);
-    if (sb_delivery_attempt_is_over(attempt) || should_go_back(attempt))
+    if (sb_delivery_attempt_is_finished(attempt) || should_return_delivery(attempt))
         return 0;
     *events = &attempt->events[attempt->settled];
     return request_size(attempt, expiry);

@@ -1,6 +1,6 @@
-/* attempt_state.h - the state of one attempt, for attempt.c and attempt_answer.c alone.
+/* attempt_state.h - the state of one attempt, for attempt.c and attempt_result.c alone.
  *
- * attempt.c chooses the events of each request. attempt_answer.c settles them by the answer, and
+ * attempt.c chooses the events of each request. attempt_result.c settles them by the result, and
  * leaves here what the next choice depends on.
  */
 #ifndef SB_OUTPUT_RETRY_ATTEMPT_STATE_H
@@ -10,7 +10,7 @@
 #include "output/format/format.h"
 #include "output/retry/attempt.h"
 
-/* After a time-out, each request that passes is followed by one of so many times its size. */
+/* After a time-out, each request that succeeds is followed by one of so many times its size. */
 enum { SEARCH_GROWTH = 4 };
 
 struct sb_delivery_attempt {
@@ -22,9 +22,9 @@ struct sb_delivery_attempt {
     struct sb_event *events; /* Those of the delivery that the subscription wants. */
     uint64_t *numbers;
     size_t count;
-    size_t settled;     /* Events before this one are delivered, dead, deferred or expired. */
-    size_t passed_from; /* Those from here up to `settled` were all delivered. */
-    size_t deferred;    /* How many it has deferred. */
+    size_t settled;        /* Events before this one are delivered, dead, deferred or expired. */
+    size_t delivered_from; /* Those from here up to `settled` were all delivered. */
+    size_t deferred;       /* How many it has deferred. */
     struct sb_buf dead_records, deferred_records; /* That are in no batch yet. */
 
     /* The last request: its events, those of them that are this attempt's, and its size. */
@@ -32,17 +32,17 @@ struct sb_delivery_attempt {
     int64_t sent_at, began_at;
     unsigned timeout; /* In seconds, if it is shortened; or 0. */
 
-    size_t search_range;   /* One of this many next events has made a request fail; or 0. */
-    bool passed_in_search; /* A request has passed since then. */
-    bool is_overdue, is_stopped;
+    size_t search_range;      /* One of this many next events has made a request fail; or 0. */
+    bool succeeded_in_search; /* A request has succeeded since then. */
+    bool has_run_too_long, is_stopped;
 
     /* The first deferred event has failed again, and the second is being tried. That one may be
      * good, and then no later event must overtake it. */
     bool tries_second;
 
     /* A request was rejected that ended in an event which the forecast expects to be bad. If the
-     * next, which leaves that event out and goes on beyond it, passes, the event was the cause.
-     * That takes no request for the event alone, and only an event that has failed is passed. */
+     * next, which leaves that event out and goes on beyond it, succeeds, the event was the cause.
+     * That takes no request for the event alone, and only an event that has failed is overtaken. */
     struct sb_rejection left_out; /* Its index counts from `settled`, and is 0 for none. */
     struct sb_event *others;      /* That next request. */
 };
@@ -62,7 +62,7 @@ static inline void end_batch(struct sb_buf *records, struct sb_batch ***batches,
 static inline const struct sb_event *skip_next(struct sb_delivery_attempt *attempt)
 {
     attempt->delivery->history.timed_out_events = 0;
-    attempt->passed_from = attempt->settled + 1;
+    attempt->delivered_from = attempt->settled + 1;
     return &attempt->events[attempt->settled++];
 }
 

@@ -23,7 +23,7 @@ void sb_batch_limit_timed_out(struct sb_batch_limit *limit, size_t events, int64
     limit->full_requests = 0;
 }
 
-void sb_batch_limit_passed(struct sb_batch_limit *limit, size_t events, int64_t took)
+void sb_batch_limit_succeeded(struct sb_batch_limit *limit, size_t events, int64_t took)
 {
     limit->left_to_pass -= SB_MIN(limit->left_to_pass, events);
     if (limit->left_to_pass || events < limit->events || limit->events == SB_BATCH_MAX)

@@ -1,5 +1,7 @@
-/* batch_limit.h - how large a request suits a receiver. It shrinks after a 413 or a time-out, and
- * after a time-out it grows again as far as the receiver's speed allows. No I/O. */
+/* batch_limit.h - adapts the size of requests to a receiver. The limit shrinks when a request is
+ * too large or times out. After a time-out it grows again, as far as the receiver's speed allows.
+ * No I/O.
+ */
 #ifndef SB_OUTPUT_RETRY_BATCH_LIMIT_H
 #define SB_OUTPUT_RETRY_BATCH_LIMIT_H
 
@@ -8,6 +10,6 @@
 /* Each is told of one request: its size before compression, or its events and how long it took. */
 void sb_batch_limit_too_large(struct sb_batch_limit *limit, size_t bytes);
 void sb_batch_limit_timed_out(struct sb_batch_limit *limit, size_t events, int64_t took);
-void sb_batch_limit_passed(struct sb_batch_limit *limit, size_t events, int64_t took);
+void sb_batch_limit_succeeded(struct sb_batch_limit *limit, size_t events, int64_t took);
 
 #endif

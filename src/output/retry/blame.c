@@ -5,16 +5,16 @@
 enum { FALSE_ALARMS_MAX = 3 };
 
 /* This doubles with each back-off, so that a stretch of bad events gets through. */
-enum { DEFERRED_AT_FIRST = 4 };
+enum { DEFERRED_INITIAL_MAX = 4 };
 
-/* A receiver that fails in a fixed rhythm could give every pass to the later events. So a deferred
- * event is tried so many more times in a row before it is a dead letter. */
+/* A receiver that fails in a fixed rhythm could give every success to the later events. So a
+ * deferred event is tried so many more times in a row before it is a dead letter. */
 enum { REPEATS = 5 };
 
 /* A search waits for some back-offs, since most failures end by themselves, and one that ends in
  * the middle of a search changes the order. Four back-offs take 3 s, and seven 25 s; but a
- * silence has taken longer than that by itself. A quiet subscription has few other events to pass,
- * so a strike for each deferred event will do, if the event goes on failing for long. */
+ * silence has taken longer than that by itself. A quiet subscription has few other events to
+ * deliver, so a strike for each deferred event will do, if the event goes on failing for long. */
 static const struct rule {
     unsigned back_offs;
     unsigned strikes;
@@ -27,7 +27,7 @@ static const struct rule {
     [SB_BLAME_SILENCE] = {0, 8, 10, 2},
 };
 
-/* They are forgotten once requests have passed for this long without one. */
+/* They are forgotten once requests have succeeded for this long without one. */
 #define FALSE_ALARM_MEMORY (600 * SB_SECOND)
 
 static unsigned false_alarms(const struct sb_receiver *receiver)
@@ -37,51 +37,44 @@ static unsigned false_alarms(const struct sb_receiver *receiver)
                : 0;
 }
 
-enum sb_blame sb_blame_of(const struct sb_answer *answer)
+enum sb_blame sb_blame_of(const struct sb_result *result)
 {
-    const unsigned status = answer->status;
-
-    if (answer->meaning == SB_REFUSED)
+    if (result->kind == SB_RESULT_REJECTED)
         return SB_BLAME_EVENT;
-    if (answer->retry_after || !(status || answer->was_sent))
-        return SB_BLAME_RECEIVER;
-    if (status == 0 && answer->trace.trouble == SB_SILENCE)
-        return SB_BLAME_SILENCE;
-    if (status == 0 || status == 408 || status == 429 || (status >= 502 && status <= 504))
-        return SB_BLAME_OVERLOAD;
-    return SB_BLAME_EITHER;
+    return result->retry_after ? SB_BLAME_RECEIVER : result->blame;
 }
 
-bool sb_blame_is_rejection(const struct sb_receiver *receiver, const struct sb_answer *answer)
+bool sb_blame_is_rejection(const struct sb_receiver *receiver, const struct sb_result *result)
 {
-    enum sb_blame blame = sb_blame_of(answer);
+    enum sb_blame blame = sb_blame_of(result);
 
     return blame == SB_BLAME_EVENT ||
-           (blame == SB_BLAME_EITHER && answer->status == receiver->rejects_with.status &&
-            answer->advice == receiver->rejects_with.advice);
+           (blame == SB_BLAME_EITHER && result->code == receiver->rejects_with.status &&
+            result->advice == receiver->rejects_with.advice);
 }
 
-bool sb_blame_should_search(const struct sb_receiver *receiver, const struct sb_answer *answer,
+bool sb_blame_should_search(const struct sb_receiver *receiver, const struct sb_result *result,
                             unsigned failures)
 {
-    enum sb_blame blame = sb_blame_of(answer);
+    enum sb_blame blame = sb_blame_of(result);
 
-    return sb_blame_is_rejection(receiver, answer) ||
+    return sb_blame_is_rejection(receiver, result) ||
            (blame != SB_BLAME_RECEIVER &&
             failures >= rules[blame].back_offs + false_alarms(receiver));
 }
 
-size_t sb_blame_deferred_max(const struct sb_answer *answer, unsigned failures)
+size_t sb_blame_deferred_max(const struct sb_result *result, unsigned failures)
 {
-    enum sb_blame blame = sb_blame_of(answer);
+    enum sb_blame blame = sb_blame_of(result);
 
     if (blame == SB_BLAME_RECEIVER)
         return 0;
     failures -= SB_MIN(failures, rules[blame].back_offs);
-    return (size_t)DEFERRED_AT_FIRST << SB_MIN(failures, rules[blame].doublings_max);
+    return (size_t)DEFERRED_INITIAL_MAX << SB_MIN(failures, rules[blame].doublings_max);
 }
 
-static bool another_has_passed(const struct sb_receiver *receiver, const struct sb_history *history)
+static bool another_has_succeeded(const struct sb_receiver *receiver,
+                                  const struct sb_history *history)
 {
     return history->failed_at && receiver->passed_at >= history->failed_at;
 }
@@ -89,38 +82,38 @@ static bool another_has_passed(const struct sb_receiver *receiver, const struct 
 static void count_strike(const struct sb_receiver *receiver, struct sb_history *history,
                          enum sb_blame blame, int64_t sent_at)
 {
-    const bool has_passed = another_has_passed(receiver, history);
+    const bool has_succeeded = another_has_succeeded(receiver, history);
     const int64_t known = history->doubted_at ? history->doubted_at : history->failed_at;
     const bool is_doubted = blame != SB_BLAME_EVENT && receiver->doubted_at > known;
 
-    if (has_passed && history->strikes == 0)
+    if (has_succeeded && history->strikes == 0)
         history->first_strike_at = sent_at;
-    if (has_passed && !is_doubted)
+    if (has_succeeded && !is_doubted)
         history->strikes++;
-    if (is_doubted && !has_passed && history->strikes)
+    if (is_doubted && !has_succeeded && history->strikes)
         history->strikes--;
     history->doubted_at = SB_MAX(known, receiver->doubted_at);
 
-    /* Only a pass moves the time on, since a request that was sent earlier may yet pass. */
-    if (has_passed || !history->failed_at) {
+    /* Only a success moves the time on, since a request that was sent earlier may yet succeed. */
+    if (has_succeeded || !history->failed_at) {
         history->failed_at = sent_at;
         history->short_timeouts = 0;
     }
 }
 
-static bool has_all_strikes(const struct sb_delivery *delivery, const struct sb_answer *answer)
+static bool has_all_strikes(const struct sb_delivery *delivery, const struct sb_result *result)
 {
     const struct sb_receiver *receiver = &delivery->receiver;
-    const enum sb_blame blame = sb_blame_of(answer);
-    unsigned doubt = blame == SB_BLAME_EVENT ? 1 : 1 + false_alarms(receiver);
+    const enum sb_blame blame = sb_blame_of(result);
+    unsigned factor = blame == SB_BLAME_EVENT ? 1 : 1 + false_alarms(receiver);
 
     /* The first proof that a status blames events is trusted afterwards, so it must be strong. */
-    bool is_first = blame == SB_BLAME_EITHER && !sb_blame_is_rejection(receiver, answer);
+    bool is_first = blame == SB_BLAME_EITHER && !sb_blame_is_rejection(receiver, result);
 
-    return delivery->history.strikes >= rules[blame].strikes * doubt * (is_first ? 2 : 1);
+    return delivery->history.strikes >= rules[blame].strikes * factor * (is_first ? 2 : 1);
 }
 
-/* Whether at least as many events have passed as keep failing, and none has cast doubt since. */
+/* Whether at least as many events have succeeded as keep failing, and none has cast doubt since. */
 static bool has_enough_strikes_if_long(const struct sb_delivery *delivery)
 {
     const struct sb_receiver *receiver = &delivery->receiver;
@@ -131,7 +124,7 @@ static bool has_enough_strikes_if_long(const struct sb_delivery *delivery)
 }
 
 /* The strikes count against the events behind it too, unless this may be the outage again. */
-static enum sb_judgement make_dead_letter(struct sb_delivery *delivery, enum sb_blame blame)
+static enum sb_deferred_action make_dead_letter(struct sb_delivery *delivery, enum sb_blame blame)
 {
     struct sb_history *history = &delivery->history;
 
@@ -143,11 +136,11 @@ static enum sb_judgement make_dead_letter(struct sb_delivery *delivery, enum sb_
     return SB_DEAD_LETTER;
 }
 
-enum sb_judgement sb_blame_deferred_failed(struct sb_delivery *delivery,
-                                           const struct sb_answer *answer, int64_t sent_at)
+enum sb_deferred_action sb_blame_deferred_failed(struct sb_delivery *delivery,
+                                                 const struct sb_result *result, int64_t sent_at)
 {
     struct sb_history *history = &delivery->history;
-    const enum sb_blame blame = sb_blame_of(answer);
+    const enum sb_blame blame = sb_blame_of(result);
     const enum sb_full_try full_try = history->full_try;
     const unsigned repeats = history->repeats;
 
@@ -157,7 +150,7 @@ enum sb_judgement sb_blame_deferred_failed(struct sb_delivery *delivery,
         return SB_KEEP_DEFERRED;
     count_strike(&delivery->receiver, history, blame, sent_at);
 
-    const bool is_proven = has_all_strikes(delivery, answer);
+    const bool is_proven = has_all_strikes(delivery, result);
     const bool is_likely = has_enough_strikes_if_long(delivery);
     const bool is_long =
         sent_at - history->first_strike_at >= rules[blame].long_seconds * SB_SECOND;
@@ -176,14 +169,14 @@ enum sb_judgement sb_blame_deferred_failed(struct sb_delivery *delivery,
         return SB_TRY_AGAIN_NOW;
     }
     if (is_proven && blame == SB_BLAME_EITHER)
-        delivery->receiver.rejects_with = (struct sb_failure_cause){answer->status, answer->advice};
+        delivery->receiver.rejects_with = (struct sb_failure_cause){result->code, result->advice};
     return make_dead_letter(delivery, blame);
 }
 
-void sb_blame_deferred_passed(struct sb_receiver *receiver, struct sb_history *history)
+void sb_blame_deferred_succeeded(struct sb_receiver *receiver, struct sb_history *history)
 {
     if (history->first_strike_at ||
-        (!history->last_passed && another_has_passed(receiver, history))) {
+        (!history->last_passed && another_has_succeeded(receiver, history))) {
         receiver->false_alarms = SB_MIN(false_alarms(receiver) + 1, FALSE_ALARMS_MAX);
         receiver->false_alarm_at = receiver->passed_at;
     }

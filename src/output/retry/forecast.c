@@ -91,10 +91,10 @@ bool sb_forecast_expects(const struct sb_forecast *forecast, const struct sb_eve
     return false;
 }
 
-size_t sb_forecast_end(const struct sb_forecast *forecast, const struct sb_event *events,
-                       size_t count)
+size_t sb_forecast_request_size(const struct sb_forecast *forecast, const struct sb_event *events,
+                                size_t count)
 {
-    /* A request of this size passes about half the time, and so its answer tells the most. */
+    /* A request of this size passes about half the time, and so its result tells the most. */
     if (forecast->mean_gap)
         count = SB_MIN(count, SB_MAX(forecast->mean_gap, forecast->passed) * 2 / 3 + 1);
     for (size_t i = 0; i < count && forecast->word_count; i++)
@@ -103,7 +103,8 @@ size_t sb_forecast_end(const struct sb_forecast *forecast, const struct sb_event
     return count;
 }
 
-void sb_forecast_passed(struct sb_forecast *forecast, const struct sb_event *events, size_t count)
+void sb_forecast_delivered(struct sb_forecast *forecast, const struct sb_event *events,
+                           size_t count)
 {
     if (!forecast->is_active)
         return;
@@ -114,9 +115,9 @@ void sb_forecast_passed(struct sb_forecast *forecast, const struct sb_event *eve
 }
 
 void sb_forecast_rejected(struct sb_forecast *forecast, const struct sb_event *event,
-                          size_t passed_before)
+                          size_t delivered_before)
 {
-    size_t neighbours = SB_MIN(passed_before, NEIGHBOURS_READ_MAX);
+    size_t neighbours = SB_MIN(delivered_before, NEIGHBOURS_READ_MAX);
     uint32_t gap = forecast->passed;
 
     forecast->is_active = true;

@@ -23,8 +23,8 @@ static struct sb_merge_member *member_at(const struct sb_list_node *link)
 static bool has_space(const struct contents *contents, const struct sb_merge_member *member)
 {
     return !contents->is_closed && member->delivery->subscription == contents->subscription &&
-           sb_delivery_attempt_may_share(member->attempt) &&
-           contents->member_count < sb_mix(&contents->subscription->subscription) &&
+           sb_delivery_attempt_may_merge(member->attempt) &&
+           contents->member_count < sb_topics_per_request(&contents->subscription->subscription) &&
            contents->count + member->count <= contents->events_max;
 }
 
@@ -49,7 +49,7 @@ static void add(struct contents *contents, const struct sb_merge_member *member,
         contents->subscription = delivery->subscription;
         contents->events_max =
             SB_MIN(delivery->subscription->subscription.batch, delivery->receiver.limit.events);
-        contents->is_closed = !sb_delivery_attempt_may_share(member->attempt);
+        contents->is_closed = !sb_delivery_attempt_may_merge(member->attempt);
     }
     contents->count += member->count;
     contents->bytes_max = SB_MIN(contents->bytes_max, delivery->receiver.limit.bytes);
@@ -57,7 +57,7 @@ static void add(struct contents *contents, const struct sb_merge_member *member,
 }
 
 /* Each is charged for the body by its events. Those that did not fit stay where they were. */
-static void take_members(struct sb_list *waiting, struct sb_list *members,
+static void move_members(struct sb_list *waiting, struct sb_list *members,
                          const struct sb_encoded_request *request, int64_t now)
 {
     const size_t wire_len = request->oversized ? 0 : request->body.len;
@@ -74,7 +74,7 @@ static void take_members(struct sb_list *waiting, struct sb_list *members,
     }
 }
 
-bool sb_merge_encode(struct sb_list *waiting, struct sb_list *members, struct sb_list *over,
+bool sb_merge_encode(struct sb_list *waiting, struct sb_list *members, struct sb_list *finished,
                      struct sb_merge_time now, struct sb_encoded_request *request)
 {
     struct contents contents = {.bytes_max = SB_POST_MAX};
@@ -85,9 +85,9 @@ bool sb_merge_encode(struct sb_list *waiting, struct sb_list *members, struct sb
 
         member->count = member->delivery->recalled
                             ? 0
-                            : sb_delivery_attempt_offer(member->attempt, now.wall, &events);
+                            : sb_delivery_attempt_next_events(member->attempt, now.wall, &events);
         if (member->count == 0)
-            sb_list_append(over, link);
+            sb_list_append(finished, link);
         else if (contents.member_count == 0 || has_space(&contents, member))
             add(&contents, member, events);
         else
@@ -98,48 +98,48 @@ bool sb_merge_encode(struct sb_list *waiting, struct sb_list *members, struct sb
     sb_encode_request(request, &contents.subscription->subscription, contents.events,
                       contents.count, SB_MIN(contents.bytes_max, contents.allowance));
     free(contents.copies);
-    take_members(waiting, members, request, now.steady);
+    move_members(waiting, members, request, now.steady);
     return true;
 }
 
-/* The receiver has dealt with so many of the member's events, which start at `first`. */
-static void hear_own_part(const struct sb_merge_member *member, size_t first, size_t dealt_with,
-                          const struct sb_answer *answer, int64_t now)
+/* The receiver has handled so many of the member's events, which start at `first`. */
+static void apply_own_part(const struct sb_merge_member *member, size_t first, size_t handled,
+                           const struct sb_result *result, int64_t now)
 {
-    struct sb_answer own = *answer;
+    struct sb_result own = *result;
 
-    own.meaning = dealt_with == member->count ? SB_TAKEN : answer->meaning;
-    own.dealt_with = dealt_with;
+    own.kind = handled == member->count ? SB_RESULT_DELIVERED : result->kind;
+    own.handled = handled;
     own.rejections = NULL;
     own.rejection_count = 0;
-    for (size_t i = 0; i < answer->rejection_count; i++) {
-        struct sb_rejection rejection = answer->rejections[i];
+    for (size_t i = 0; i < result->rejection_count; i++) {
+        struct sb_rejection rejection = result->rejections[i];
 
-        if (rejection.index >= first && rejection.index < first + dealt_with) {
+        if (rejection.index >= first && rejection.index < first + handled) {
             rejection.index -= first;
             SB_PUSH(own.rejections, own.rejection_count, rejection);
         }
     }
-    sb_delivery_attempt_hear(member->attempt, &own, now);
-    sb_answer_free(&own);
+    sb_delivery_attempt_apply_result(member->attempt, &own, now);
+    sb_result_free(&own);
 }
 
-void sb_merge_hear(const struct sb_list *members, const struct sb_answer *answer,
-                   int64_t steady_time)
+void sb_merge_apply_result(const struct sb_list *members, const struct sb_result *result,
+                           int64_t steady_time)
 {
-    const bool took_all = answer->meaning == SB_TAKEN && !answer->dealt_with;
+    const bool accepted_all = result->kind == SB_RESULT_DELIVERED && !result->handled;
     size_t first = 0;
 
     SB_LIST_EACH (link, members) {
         const struct sb_merge_member *member = member_at(link);
-        size_t own = SB_MIN(answer->dealt_with - SB_MIN(first, answer->dealt_with), member->count);
+        size_t own = SB_MIN(result->handled - SB_MIN(first, result->handled), member->count);
 
-        if (took_all || answer->dealt_with > answer->rejection_count)
-            sb_delivery_attempt_note_pass(member->attempt);
-        if (!answer->dealt_with)
-            sb_delivery_attempt_hear(member->attempt, answer, steady_time);
-        else if (own || answer->meaning != SB_TAKEN)
-            hear_own_part(member, first, own, answer, steady_time);
+        if (accepted_all || result->handled > result->rejection_count)
+            sb_delivery_attempt_note_success(member->attempt);
+        if (!result->handled)
+            sb_delivery_attempt_apply_result(member->attempt, result, steady_time);
+        else if (own || result->kind != SB_RESULT_DELIVERED)
+            apply_own_part(member, first, own, result, steady_time);
         first += member->count;
     }
 }

@@ -1,8 +1,10 @@
-/* merge.h - one request from the attempts that wait, and each member's part of the answer. No I/O.
+/* merge.h - puts the events of several attempts into one request, and gives each attempt its part
+ * of the result.
  *
- * The attempts are of one subscription and priority. Often a request has only one member. An
- * attempt that is looking for a rejected event goes alone, and so after a rejection they all do,
- * until each has cleared what it had sent.
+ * The attempts, called the request's members, belong to one subscription and priority. Often there
+ * is only one. An attempt that is searching for a rejected event is never merged. So after a
+ * rejection each member sends alone, until it has settled the events that it had in that request.
+ * No I/O.
  */
 #ifndef SB_OUTPUT_RETRY_MERGE_H
 #define SB_OUTPUT_RETRY_MERGE_H
@@ -22,11 +24,11 @@ struct sb_merge_time {
 };
 
 /* Encodes a request from the head of `waiting`, and moves those who are in it to `members`. Those
- * whose attempts are over move to `over`. False if none had anything to send. */
-bool sb_merge_encode(struct sb_list *waiting, struct sb_list *members, struct sb_list *over,
+ * whose attempts are finished move to `finished`. False if none had anything to send. */
+bool sb_merge_encode(struct sb_list *waiting, struct sb_list *members, struct sb_list *finished,
                      struct sb_merge_time now, struct sb_encoded_request *request);
 
-void sb_merge_hear(const struct sb_list *members, const struct sb_answer *answer,
-                   int64_t steady_time);
+void sb_merge_apply_result(const struct sb_list *members, const struct sb_result *result,
+                           int64_t steady_time);
 
 #endif

@@ -55,12 +55,14 @@ static void close_instance(void *lines)
 static void on_written(void *arg, const char *error, const struct sb_dial_trace *trace)
 {
     struct sb_outgoing_request *request = arg;
-    struct sb_answer answer = {.meaning = error[0] ? SB_NOT_NOW : SB_TAKEN, .trace = *trace};
+    struct sb_result result = {.kind = error[0] ? SB_RESULT_RETRY : SB_RESULT_DELIVERED,
+                               .timed_out = trace->trouble == SB_SILENCE,
+                               .trace = *trace};
 
     sb_output_audit_if_barred(request, trace, error);
     if (error[0])
-        sb_answer_quote(answer.words, &request->subscription->subscription, sb_bytes_of(error));
-    request->done(request, &answer);
+        sb_result_quote(result.text, &request->subscription->subscription, sb_bytes_of(error));
+    request->done(request, &result);
 }
 
 /* A connection for each priority keeps each channel's order, and lets an urgent event pass a
@@ -79,11 +81,11 @@ static void send_request(void *lines, struct sb_outgoing_request *request)
                                         .arg = request});
 }
 
-static void explain_test(struct sb_test_delivery *test_delivery, const struct sb_subscription *to,
-                         const struct sb_answer *answer)
+static void explain_test(struct sb_test_delivery *test, const struct sb_subscription *to,
+                         const struct sb_result *result)
 {
-    if (sb_output_explain_connection(test_delivery, to, answer))
-        sb_test_delivery_add_step(test_delivery, "send", true,
+    if (sb_output_explain_connection(test, to, result))
+        sb_test_delivery_add_step(test, "send", true,
                                   "its host has the bytes; syslog has no acknowledgement");
 }
 

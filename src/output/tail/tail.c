@@ -33,7 +33,7 @@ struct tail {
     void *answer_arg;
 };
 
-static void give_back(struct held *held)
+static void return_delivery(struct held *held)
 {
     struct sb_delivery *delivery = held->delivery;
 
@@ -54,7 +54,7 @@ static void answer_poll(struct tail *tail)
         struct held *held = SB_OWNER(sb_list_pop(&tail->held), struct held, link);
 
         sb_buf_add(&records, held->records.data, held->records.len);
-        give_back(held);
+        return_delivery(held);
     }
     tail->answer = NULL;
     sb_timer_set(tail->timer, SB_TAIL_LEASE);
@@ -67,7 +67,7 @@ static void end_tail(struct tail *tail)
     answer_poll(tail);
     sb_bus_detach(tail->tails->bus, tail->subscription, (struct sb_done){0});
     while (tail->held.count)
-        give_back(SB_OWNER(sb_list_pop(&tail->held), struct held, link));
+        return_delivery(SB_OWNER(sb_list_pop(&tail->held), struct held, link));
     sb_map_remove(&tail->tails->by_id, &tail->subscription->id, sizeof(uint64_t));
     sb_timer_free(tail->timer);
     sb_entity_unref(tail->subscription);
@@ -100,7 +100,7 @@ static void on_delivery(void *arg)
         }
     }
     if (!tail || held->records.len == 0) {
-        give_back(held);
+        return_delivery(held);
         return;
     }
     tail->dropped = delivery->dropped;

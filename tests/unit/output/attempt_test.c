@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "bus/dispatch/backoff.h"
 #include "delivery_sim.h"
-#include "output/answer.h"
+#include "output/result.h"
 #include "output/retry/blame.h"
 
 #define MINUTE (60 * SB_SECOND)
@@ -277,7 +277,7 @@ static void replay_sends_old_events(void **state)
 
 static void long_error_is_cut_between_characters(void **state)
 {
-    char words[SB_WORDS_TEXT] = "x";
+    char words[SB_RESULT_TEXT] = "x";
 
     for (size_t at = 1; at + 2 < sizeof words; at += 2)
         memcpy(words + at, "\u00e9", 3);
@@ -497,7 +497,7 @@ static void back_off_runs_from_a_fifth_of_a_second_to_thirty(void **state)
 
 static void a_pass_counts_though_a_retry_was_sent_before_its_answer_came(void **state)
 {
-    const struct sb_answer refused = {.meaning = SB_REFUSED, .status = 400};
+    const struct sb_result refused = {.kind = SB_RESULT_REJECTED, .code = 400};
     struct sb_delivery delivery = {.history.failed_at = 10};
 
     assert_int_equal(sb_blame_deferred_failed(&delivery, &refused, 30), SB_KEEP_DEFERRED);

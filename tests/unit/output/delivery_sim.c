@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "bus/dispatch/backoff.h"
+#include "output/http/reply.h"
 #include "output/retry/merge.h"
 #include "tests/unit/support/destination.h"
 
@@ -33,14 +34,13 @@ struct channel {
 
 /* The receiver */
 
-static struct sb_answer failure(const struct story *story, unsigned status)
+static struct sb_result failure(const struct story *story, unsigned status)
 {
-    struct sb_answer answer = {.meaning = status == 400 ? SB_REFUSED : SB_NOT_NOW,
-                               .status = status == HANG_UP ? 0 : status,
-                               .was_sent = true};
+    struct sb_result result = {.kind = status == 400 ? SB_RESULT_REJECTED : SB_RESULT_RETRY,
+                               .code = status == HANG_UP ? 0 : status};
 
-    sb_text_copy(answer.words, sizeof answer.words, sb_bytes_of(story->words ? story->words : ""));
-    return answer;
+    sb_text_copy(result.text, sizeof result.text, sb_bytes_of(story->words ? story->words : ""));
+    return result;
 }
 
 static void take(struct story *story, int event)
@@ -57,26 +57,26 @@ static void take(struct story *story, int event)
     story->last_taken_at = story->now;
 }
 
-static struct sb_answer itemise(struct story *story, const int *events, size_t count)
+static struct sb_result itemise(struct story *story, const int *events, size_t count)
 {
-    struct sb_answer answer = {.meaning = SB_TAKEN, .status = 200};
+    struct sb_result result = {.kind = SB_RESULT_DELIVERED, .code = 200};
 
     for (size_t i = 0; i < count; i++) {
         char kind = story->kinds[events[i]];
 
         if (kind == 'b') {
-            answer.status = story->bad_status ? story->bad_status : 400;
-            answer.meaning = failure(story, answer.status).meaning;
+            result.code = story->bad_status ? story->bad_status : 400;
+            result.kind = failure(story, result.code).kind;
             break;
         }
         if (kind == 'n')
-            SB_PUSH(answer.rejections, answer.rejection_count,
+            SB_PUSH(result.rejections, result.rejection_count,
                     (struct sb_rejection){i, 400, "named"});
         else
             take(story, events[i]);
-        answer.dealt_with++;
+        result.handled++;
     }
-    return answer;
+    return result;
 }
 
 static bool is_in_outage(struct story *story)
@@ -89,7 +89,7 @@ static bool is_in_outage(struct story *story)
     return story->requests <= story->broken_for || story->now < story->broken_until;
 }
 
-static struct sb_answer answer_to(struct story *story, const int *events, size_t count,
+static struct sb_result answer_to(struct story *story, const int *events, size_t count,
                                   int64_t timeout)
 {
     int64_t takes = SB_MAX(story->latency, 100) + (int64_t)count * story->latency_per_event;
@@ -105,23 +105,22 @@ static struct sb_answer answer_to(struct story *story, const int *events, size_t
     story->now += SB_MIN(takes, timeout);
     if (takes > timeout) {
         story->time_outs += timeout == TIME_OUT;
-        return (struct sb_answer){
-            .meaning = SB_NOT_NOW, .was_sent = true, .trace.trouble = SB_SILENCE};
+        return (struct sb_result){.kind = SB_RESULT_RETRY, .trace.trouble = SB_SILENCE};
     }
     if (story->flaky && roll(&story->dice, story->flaky) == 0)
         return failure(story, story->flaky_status ? story->flaky_status : 503);
     if (large)
-        return (struct sb_answer){.meaning = SB_TOO_BIG, .status = 413};
+        return (struct sb_result){.kind = SB_RESULT_TOO_LARGE, .code = 413};
     if (bad || is_broken)
         return failure(story, story->bad_status ? story->bad_status : 400);
     if (story->itemises)
         return itemise(story, events, count);
     for (size_t i = 0; i < count; i++)
         take(story, events[i]);
-    return (struct sb_answer){.meaning = SB_TAKEN, .status = 200};
+    return (struct sb_result){.kind = SB_RESULT_DELIVERED, .code = 200};
 }
 
-static struct sb_answer receive(struct story *story, struct sb_bytes body, unsigned timeout_seconds)
+static struct sb_result receive(struct story *story, struct sb_bytes body, unsigned timeout_seconds)
 {
     static int events[STORY_EVENTS_MAX];
     const char *end = body.data + body.len;
@@ -134,10 +133,11 @@ static struct sb_answer receive(struct story *story, struct sb_bytes body, unsig
     story->received_bytes += body.len;
     story->last_request = count;
 
-    struct sb_answer answer =
+    struct sb_result result =
         answer_to(story, events, count, timeout_seconds ? timeout_seconds * SB_SECOND : TIME_OUT);
-    story->failed_alone[events[0]] |= count == 1 && answer.meaning != SB_TAKEN;
-    return answer;
+    sb_http_set_blame(&result, true);
+    story->failed_alone[events[0]] |= count == 1 && result.kind != SB_RESULT_DELIVERED;
+    return result;
 }
 
 /* The bus */
@@ -310,13 +310,13 @@ static void send_all(struct story *story, struct sb_list *waiting)
     while (sb_merge_encode(waiting, &members, &over, (struct sb_merge_time){WALL_TIME, story->now},
                            &request)) {
         const struct sb_merge_member *first = SB_OWNER(members.first, struct sb_merge_member, link);
-        struct sb_answer answer = receive(story, sb_buf_bytes(&request.body),
+        struct sb_result result = receive(story, sb_buf_bytes(&request.body),
                                           sb_delivery_attempt_timeout(first->attempt));
 
         assert_in_range(members.count, 1, SB_MAX(story->mix, 1));
         story->shared_requests += members.count > 1;
-        sb_merge_hear(&members, &answer, story->now);
-        sb_answer_free(&answer);
+        sb_merge_apply_result(&members, &result, story->now);
+        sb_result_free(&result);
         SB_LIST_EACH (link, &members)
             sb_list_append(waiting, link);
     }

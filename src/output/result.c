@@ -1,0 +1,23 @@
+#include "output/result.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "output/secrets.h"
+
+void sb_result_quote(char text[SB_RESULT_TEXT], const struct sb_subscription *from,
+                     struct sb_bytes message)
+{
+    struct sb_buf masked = {0};
+
+    sb_secrets_mask(&masked, from, sb_text_trim(message), SB_RESULT_TEXT);
+    sb_text_summary(text, SB_RESULT_TEXT, sb_buf_bytes(&masked));
+    sb_buf_free(&masked);
+}
+
+void sb_result_free(struct sb_result *result)
+{
+    free(result->rejections);
+    result->rejections = NULL;
+    result->rejection_count = 0;
+}
