@@ -10,7 +10,6 @@
 #define SB_API_PLATFORM_CALL_H
 
 #include "api/audit_diff.h"
-#include "api/home.h"
 #include "api/operation_state.h"
 #include "api/rpc/send.h"
 #include "wire/platform.h"
@@ -46,11 +45,6 @@ struct sb_call {
     sb_rpc_finish *finish;
     void *arg;
 };
-
-static inline void *sb_call_state(struct sb_call *call, const struct sb_state_type *type)
-{
-    return sb_state_get(&call->state, type);
-}
 
 /* Records the call if it is audited, sends its response, and frees it. `arg` is the call. */
 void sb_call_reply(void *arg);

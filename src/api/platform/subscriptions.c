@@ -1,4 +1,5 @@
 /* subscriptions.c - the operations on subscriptions. No reply holds a secret of theirs. */
+#include "api/home.h"
 #include "api/platform/bus_report.h"
 #include "api/platform/operations.h"
 #include "api/platform/url.h"
@@ -132,13 +133,13 @@ enum sb_status sb_op_test_subscription(struct sb_call *call, const void *request
                        "this node sends nothing to \"%s\", so there is nothing to test",
                        subject->name);
     sb_dispatcher_test(setup->dispatcher, subject, setup->node, call->change.caller->name,
-                       sb_call_state(call, &test_delivery_type), call->done);
+                       sb_state_get(&call->state, &test_delivery_type), call->done);
     return SB_OK;
 }
 
 enum sb_status sb_reply_test(struct sb_call *call, void *response, struct sb_error *err)
 {
-    const struct sb_test_delivery *test_delivery = sb_call_state(call, &test_delivery_type);
+    const struct sb_test_delivery *test_delivery = sb_state_get(&call->state, &test_delivery_type);
     struct sb__TestResult *out = response;
     struct sb_codec *codec = call->codec;
 
