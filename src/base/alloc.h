@@ -1,8 +1,8 @@
-/* alloc.h - memory that is there, and counts of who shares it.
+/* alloc.h - memory allocation that never returns NULL, and reference counts.
  *
- * These calls never fail. When the system refuses one, the reserve is given up and it is tried
- * again; memory is then short, and the node takes no new events until the reserve is back. If that
- * was not enough, the process aborts, and the next start recovers as from any crash.
+ * When the system refuses an allocation, a reserve is freed and the allocation is tried again. The
+ * node then refuses new events until it has the reserve back. If the reserve was not enough, the
+ * process aborts, and the next start recovers as from any crash.
  */
 #ifndef SB_BASE_ALLOC_H
 #define SB_BASE_ALLOC_H

@@ -7,14 +7,14 @@
 #include "base/clock.h"
 #include "base/limits.h"
 #include "base/log.h"
-#include "base/repeats.h"
+#include "base/refusal_counter.h"
 #include "base/text.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const char *this_node = "";
 static struct sb_list waiting;
 static struct sb_done watcher;
-static struct sb_repeats repeats;
+static struct sb_refusal_counter counter;
 static uint64_t bytes_held, lost;
 
 static void put_text(json_t *record, const char *key, const char *text)
@@ -27,7 +27,7 @@ static void put_text(json_t *record, const char *key, const char *text)
     json_object_set_new(record, key, json_string(printable));
 }
 
-static json_t *new_record(const char *kind, const struct sb_audit_action *audit_action)
+static json_t *new_record(const char *kind, const struct sb_audit_action *by)
 {
     json_t *record = json_object();
     char time[SB_TIME_TEXT];
@@ -35,14 +35,12 @@ static json_t *new_record(const char *kind, const struct sb_audit_action *audit_
     put_text(record, "kind", kind);
     put_text(record, "time", sb_time_format(sb_wall_time(), time));
     put_text(record, "node", this_node);
-    put_text(record, "who", audit_action->who);
-    put_text(record, "role", audit_action->role);
-    put_text(record, "claims", audit_action->claims);
-    put_text(record, "address", audit_action->address);
-    put_text(record, "at",
-             audit_action->at && strcmp(audit_action->at, this_node) != 0 ? audit_action->at
-                                                                          : NULL);
-    put_text(record, "action", audit_action->action);
+    put_text(record, "who", by->who);
+    put_text(record, "role", by->role);
+    put_text(record, "claims", by->resembles);
+    put_text(record, "address", by->address);
+    put_text(record, "at", by->at && strcmp(by->at, this_node) != 0 ? by->at : NULL);
+    put_text(record, "action", by->action);
     return record;
 }
 
@@ -74,16 +72,16 @@ static void post(json_t *record, uint64_t space)
     free(entry.text);
 }
 
-static void post_refusal(void *arg, const struct sb_repeat *repeat)
+static void post_refusal(void *arg, const struct sb_counted_refusal *counted)
 {
-    json_t *record = new_record("refusal", &repeat->audit_action);
+    json_t *record = new_record("refusal", &counted->by);
     char time[SB_TIME_TEXT];
 
-    put_text(record, "cause", repeat->cause);
-    put_text(record, "reason", repeat->reason);
-    json_object_set_new(record, "count", json_integer((json_int_t)repeat->count));
-    if (repeat->span)
-        put_text(record, "since", sb_time_format(sb_wall_time() - repeat->span, time));
+    put_text(record, "cause", counted->cause);
+    put_text(record, "reason", counted->reason);
+    json_object_set_new(record, "count", json_integer((json_int_t)counted->count));
+    if (counted->span)
+        put_text(record, "since", sb_time_format(sb_wall_time() - counted->span, time));
     post(record, SB_AUDIT_QUEUE_MAX / 4);
 }
 
@@ -113,9 +111,9 @@ static void abridge(json_t *record)
     json_object_set_new(record, "abridged", json_true());
 }
 
-void sb_audit_change(const struct sb_audit_action *audit_action, json_t *facts)
+void sb_audit_change(const struct sb_audit_action *by, json_t *facts)
 {
-    json_t *record = new_record("change", audit_action);
+    json_t *record = new_record("change", by);
 
     SB_ASSERT(json_object_update_new(record, facts) == 0);
     if (!fits_an_event(record))
@@ -125,15 +123,16 @@ void sb_audit_change(const struct sb_audit_action *audit_action, json_t *facts)
     pthread_mutex_unlock(&lock);
 }
 
-void sb_audit_refusal(const struct sb_audit_action *audit_action, const struct sb_error *why)
+void sb_audit_refusal(const struct sb_audit_action *by, const struct sb_error *why)
 {
     const char *cause = why->status == SB_FORBIDDEN         ? "forbidden"
                         : why->status == SB_UNAUTHENTICATED ? "unauthenticated"
                                                             : "throttled";
 
     pthread_mutex_lock(&lock);
-    sb_repeats_add(&repeats, &(struct sb_repeat){*audit_action, cause, why->text, .count = 1},
-                   sb_steady_time(), post_refusal, NULL);
+    sb_refusal_counter_add(&counter,
+                           &(struct sb_counted_refusal){*by, cause, why->text, .count = 1},
+                           sb_steady_time(), post_refusal, NULL);
     pthread_mutex_unlock(&lock);
 }
 
@@ -164,7 +163,7 @@ void sb_audit_watch(struct sb_done ready)
 void sb_audit_review(bool all)
 {
     pthread_mutex_lock(&lock);
-    sb_repeats_review(&repeats, sb_steady_time(), all, post_refusal, NULL);
+    sb_refusal_counter_review(&counter, sb_steady_time(), all, post_refusal, NULL);
     if (lost && bytes_held < SB_AUDIT_QUEUE_MAX / 8) {
         json_t *record = new_record("loss", &(struct sb_audit_action){0});
 

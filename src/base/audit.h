@@ -2,7 +2,8 @@
  *
  * Any thread may post, and posting never waits or fails. Records wait in one bounded queue for
  * whoever stores them. One that does not fit goes to the log, and is counted as lost. Refusals may
- * take only a quarter of the queue, so that strangers cannot crowd out the record of a change.
+ * take only a quarter of the queue, so that unauthenticated callers cannot crowd out the record of
+ * a change.
  */
 #ifndef SB_BASE_AUDIT_H
 #define SB_BASE_AUDIT_H
@@ -18,17 +19,17 @@
 /* Any text will do but a secret. What is NULL or empty is left out of the record. */
 struct sb_audit_action {
     const char *who, *role;
-    const char *claims;  /* Whose token a stranger's resembles. */
-    const char *address; /* That the request came from, */
-    const char *at;      /* and the node that it was sent to, if that is another. */
+    const char *resembles; /* The principal whose token an unauthenticated caller's resembles. */
+    const char *address;   /* That the request came from, */
+    const char *at;        /* and the node that it was sent to, if that is another. */
     const char *action;
 };
 
-/* Takes over `facts`, an object, whose members follow the audit action's. */
-void sb_audit_change(const struct sb_audit_action *audit_action, json_t *facts);
+/* Takes over `facts`, an object, whose members follow the those that say who acted. */
+void sb_audit_change(const struct sb_audit_action *by, json_t *facts);
 
-/* Only the first of many that are alike is recorded at once. See repeats.h. */
-void sb_audit_refusal(const struct sb_audit_action *audit_action, const struct sb_error *why);
+/* Only the first of many that are alike is recorded at once. See refusal_counter.h. */
+void sb_audit_refusal(const struct sb_audit_action *by, const struct sb_error *why);
 
 /* Runs `done` once all that has been posted is stored, or is known to be held up. */
 void sb_audit_await(struct sb_done done);

@@ -1,8 +1,8 @@
-/* error.h - how a call says that it failed.
+/* error.h - status codes, error messages and assertions.
  *
- * Bad luck (bad input, a full disk, a dead peer) returns a status and fills a caller-owned
- * sb_error with words for an operator. Each layer may add context; the one that decides what
- * happens logs it, once. A bug aborts, in release builds too.
+ * A call that meets bad input, a full disk or a dead peer returns a status, and fills the caller's
+ * sb_error with a message for an operator. Each layer may add context. The layer that decides what
+ * happens logs the message, once. A bug aborts, in release builds too.
  */
 #ifndef SB_BASE_ERROR_H
 #define SB_BASE_ERROR_H

@@ -1,4 +1,6 @@
-/* host.h - what a host's name or address says by itself. Nothing is looked up. */
+/* host.h - tells from its text alone whether a host name or address is loopback. Nothing is looked
+ * up.
+ */
 #ifndef SB_BASE_HOST_H
 #define SB_BASE_HOST_H
 

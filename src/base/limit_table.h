@@ -1,8 +1,9 @@
 /* limit_table.h - the limits that are settings: their names, ranges and defaults, and the values in
- * force. docs/reference/limits.md states each of them, and base/limits.h has those that are fixed.
+ * force. Fixed limits are in base/limits.h, and docs/reference/limits.md states both kinds.
  *
- * They judge only what is new. What is stored, or was accepted by another node, is read within the
- * fixed limits, so lowering a setting strands nothing. Any thread may read the values in force.
+ * A setting applies only to new input. Data that is stored, or that another node has accepted, is
+ * read within the fixed limits, so lowering a setting makes nothing unreadable. Any thread may read
+ * the values in force.
  */
 #ifndef SB_BASE_LIMIT_TABLE_H
 #define SB_BASE_LIMIT_TABLE_H

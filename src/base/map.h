@@ -1,7 +1,7 @@
 /* map.h - a hash table from bytes to pointers, visited in the order of insertion.
  *
  * A zeroed map is ready, and must not move once it has entries. It copies its keys and never frees
- * its values. The hash is not keyed, so keep out keys that strangers choose; looking such keys up
+ * its values. The hash is not keyed, so keep out keys that outsiders choose; looking such keys up
  * is fine.
  */
 #ifndef SB_BASE_MAP_H

@@ -1,7 +1,8 @@
-/* notice.h - what a module wants said on the topics _status and _control. Any thread may post.
+/* notice.h - the queue of events that the node publishes about itself, on the topics _status and
+ * _control.
  *
- * Notices wait in one bounded queue for whoever publishes them. Posting never waits for that and
- * never fails: when the queue is full, the notice is counted as lost.
+ * Any thread may post a notice, and posting never waits or fails. The queue is bounded: when it is
+ * full, the notice is counted as lost. node/status_publisher.h empties it.
  */
 #ifndef SB_BASE_NOTICE_H
 #define SB_BASE_NOTICE_H

@@ -1,6 +1,6 @@
 #include "content/escape.h"
 
-#include "base/plain.h"
+#include "base/ascii.h"
 #include "base/text.h"
 
 size_t sb_xml_character_length(struct sb_bytes text)
@@ -17,7 +17,7 @@ bool sb_xml_can_carry(struct sb_bytes text)
 {
     const char *at = text.data, *end = text.data + text.len;
 
-    for (size_t len; (at = sb_pass_plain(at, end, 0, 0, 0)) < end; at += len) {
+    for (size_t len; (at = sb_skip_ascii(at, end, 0, 0, 0)) < end; at += len) {
         len = sb_xml_character_length((struct sb_bytes){at, (size_t)(end - at)});
         if (len == 0)
             return false;
@@ -32,7 +32,7 @@ static inline void replace(struct sb_buf *out, struct sb_bytes text, const char 
 {
     const char *plain = text.data, *end = text.data + text.len;
 
-    for (const char *at = plain; (at = sb_pass_plain(at, end, marks[0], marks[1], marks[2])) < end;
+    for (const char *at = plain; (at = sb_skip_ascii(at, end, marks[0], marks[1], marks[2])) < end;
          at++) {
         const char *replacement = table[(unsigned char)*at];
 

@@ -1,7 +1,7 @@
-/* batch.h - records that travel together, and runs of them as a reader sees them.
+/* batch.h - batches of event records, and runs of consecutive events that are read from a log.
  *
- * A batch is immutable and reference-counted, so that tiers, caches and deliveries on any thread
- * share one copy. A run is consecutive events of one log, made of slices of batches.
+ * A batch is immutable and reference-counted, so tiers, caches and deliveries on any thread share
+ * one copy. A run is made of slices of batches.
  */
 #ifndef SB_EVENT_BATCH_H
 #define SB_EVENT_BATCH_H

@@ -1,8 +1,9 @@
-/* receipt.h - the proof that one append holds some events of a publish with an idempotency key.
+/* receipt.h - the stored record of which events of a publish with an Idempotency-Key one append
+ * holds.
  *
- * A tier stores a receipt in the same write as its batch, so after any failure the receipts say
- * exactly which events landed where. A receipt is immutable and reference-counted, and is kept as
- * it is stored; docs/guides/operations/storage.md gives the layout.
+ * A tier stores a receipt in the same write as its batch. So after any failure, the receipts say
+ * exactly which events were stored, and a retry adds only the rest. A receipt is immutable and
+ * reference-counted. docs/guides/operations/storage.md gives its layout.
  */
 #ifndef SB_EVENT_RECEIPT_H
 #define SB_EVENT_RECEIPT_H

@@ -18,12 +18,12 @@
 #include "node/folder.h"
 #include "table/stored.h"
 
-enum { ATTEMPTS_FOR_A_STILL_TABLE = 5 };
+enum { ATTEMPTS_MAX = 5 };
 
 struct backup {
     struct sb_databases databases;
-    struct sb_masters masters;
-    struct sb_tier_snapshot cut;
+    struct sb_master_copies masters;
+    struct sb_tier_snapshot snapshot;
     struct sb_buf token;
     struct sb_staging staging;
     struct sb_manifest manifest;
@@ -32,33 +32,33 @@ struct backup {
 
 /* A subscription that is made between the two moments has no cursor in the backup, and would be
  * sent what its topic retains from before. That loses nothing, but is worth a few more tries. */
-static enum sb_status fix(struct backup *backup, struct sb_error *err)
+static enum sb_status freeze_once(struct backup *backup, struct sb_error *err)
 {
     struct sb_databases *databases = &backup->databases;
 
     for (int attempt = 1;; attempt++) {
-        struct sb_masters before;
+        struct sb_master_copies before;
 
         SB_TRY(sb_databases_masters(databases, &before, err));
         if (!databases->unused)
-            SB_TRY(sb_tier_snapshot_take(&backup->cut, databases->folder, err));
+            SB_TRY(sb_tier_snapshot_take(&backup->snapshot, databases->folder, err));
         SB_TRY(sb_databases_freeze(databases, err));
         SB_TRY(sb_databases_masters(databases, &backup->masters, err));
-        if (before.changes == backup->masters.changes || attempt == ATTEMPTS_FOR_A_STILL_TABLE)
+        if (before.changes == backup->masters.changes || attempt == ATTEMPTS_MAX)
             return SB_OK;
         SB_TRY(sb_databases_thaw(databases, err));
     }
 }
 
-static enum sb_status fix_node(struct backup *backup, struct sb_data_location node,
-                               struct sb_error *err)
+static enum sb_status freeze_node(struct backup *backup, struct sb_data_location node,
+                                  struct sb_error *err)
 {
     char path[PATH_MAX];
 
     SB_TRY(sb_folder_check_use(node.data, err));
     SB_TRY(sb_databases_open_local(&backup->databases, err));
     SB_TRY(sb_databases_open_events(&backup->databases, node.database, err));
-    SB_TRY(fix(backup, err));
+    SB_TRY(freeze_once(backup, err));
 
     enum sb_status status =
         sb_file_read(sb_folder_path(path, node.data, SB_TOKEN_FILE), SB_KIB, &backup->token, err);
@@ -68,7 +68,7 @@ static enum sb_status fix_node(struct backup *backup, struct sb_data_location no
 static enum sb_status copy_routing(void *arg, struct sb_sql *to, struct sb_error *err)
 {
     struct backup *backup = arg;
-    const struct sb_masters *from = &backup->masters;
+    const struct sb_master_copies *from = &backup->masters;
 
     SB_TRY(sb_stored_claim(to, backup->databases.identity, SB_SQLITE, err));
     SB_TRY(sb_rows_copy(from->entities, to, SB_ENTITY_ROWS, &backup->result->entities, err));
@@ -93,7 +93,7 @@ static enum sb_status copy(struct backup *backup, struct sb_error *err)
     SB_TRY(sb_staging_fill(staging, SB_PART_ROUTING, copy_routing, backup, err));
     SB_TRY(sb_staging_fill(staging, SB_PART_EVENTS, copy_events, backup, err));
     sb_databases_close(&backup->databases);
-    SB_TRY(sb_tier_snapshot_copy(&backup->cut, staging, err));
+    SB_TRY(sb_tier_snapshot_copy(&backup->snapshot, staging, err));
     if (backup->token.len)
         SB_TRY(sb_staging_write(staging, SB_TOKEN_FILE, sb_buf_bytes(&backup->token), err));
     snprintf(backup->manifest.owner, sizeof backup->manifest.owner, "%s", sb_owner_name());
@@ -111,7 +111,7 @@ enum sb_status sb_back_up(struct sb_data_location node, const char *path,
     SB_TRY(sb_owner_choose(node.data, err));
     sb_act_as_owner();
 
-    enum sb_status status = fix_node(&backup, node, err);
+    enum sb_status status = freeze_node(&backup, node, err);
     sb_act_as_caller();
     if (status == SB_OK)
         status = sb_staging_place(&backup.staging, path, err);
@@ -120,7 +120,7 @@ enum sb_status sb_back_up(struct sb_data_location node, const char *path,
     out->child = backup.databases.child;
     out->bytes = backup.manifest.bytes;
     sb_databases_close(&backup.databases);
-    sb_tier_snapshot_free(&backup.cut);
+    sb_tier_snapshot_free(&backup.snapshot);
     sb_buf_free(&backup.token);
     free(backup.manifest.files);
     return status;

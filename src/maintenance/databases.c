@@ -13,7 +13,7 @@ static enum sb_status open_file(const struct sb_databases *databases, enum sb_pa
 
     sb_folder_path(path, databases->folder, sb_part_files[part]);
     return databases->live ? sb_sqlite_open_live(path, out, err)
-                           : sb_sqlite_open_still(path, out, err);
+                           : sb_sqlite_open_offline(path, out, err);
 }
 
 static enum sb_status check_part(struct sb_sql *sql, enum sb_part part, struct sb_error *err)
@@ -134,8 +134,8 @@ enum sb_status sb_has_rows(struct sb_sql *sql, const char *table, bool *any, str
     return SB_OK;
 }
 
-enum sb_status sb_databases_masters(const struct sb_databases *databases, struct sb_masters *out,
-                                    struct sb_error *err)
+enum sb_status sb_databases_masters(const struct sb_databases *databases,
+                                    struct sb_master_copies *out, struct sb_error *err)
 {
     enum { LATEST, SUM, COLUMNS };
     const struct sb_query query = {
@@ -151,8 +151,8 @@ enum sb_status sb_databases_masters(const struct sb_databases *databases, struct
 
     /* As a node would: the copy counts only if the server has gone back in time. */
     bool from_server = theirs[SUM] && (failover || theirs[LATEST] >= ours[LATEST]);
-    *out = (struct sb_masters){from_server ? databases->events : databases->local,
-                               failover ? databases->events : databases->local,
-                               ours[SUM] + theirs[SUM]};
+    *out = (struct sb_master_copies){from_server ? databases->events : databases->local,
+                                     failover ? databases->events : databases->local,
+                                     ours[SUM] + theirs[SUM]};
     return SB_OK;
 }

@@ -32,13 +32,13 @@ enum sb_status sb_databases_freeze(struct sb_databases *databases, struct sb_err
 enum sb_status sb_databases_thaw(struct sb_databases *databases, struct sb_error *err);
 
 /* Where the routing table and the controls are at their latest. */
-struct sb_masters {
+struct sb_master_copies {
     struct sb_sql *entities, *controls;
     uint64_t changes; /* Differs whenever the table has changed. */
 };
 
-enum sb_status sb_databases_masters(const struct sb_databases *databases, struct sb_masters *out,
-                                    struct sb_error *err);
+enum sb_status sb_databases_masters(const struct sb_databases *databases,
+                                    struct sb_master_copies *out, struct sb_error *err);
 
 /* Sets *any if the table is there and has a row. */
 enum sb_status sb_has_rows(struct sb_sql *sql, const char *table, bool *any, struct sb_error *err);

@@ -98,7 +98,7 @@ enum sb_status sb_destination_fill(struct sb_sql *server, uint64_t identity,
                                    const struct sb_databases *from,
                                    struct sb_maintenance_result *out, struct sb_error *err)
 {
-    server->patience = 0; /* The commit may have a whole backlog to replicate. */
+    server->timeout_seconds = 0; /* The commit may have a whole backlog to replicate. */
     SB_TRY(sb_sql_begin(server, err));
     return sb_sql_end(server, fill(server, identity, from, out, err), err);
 }

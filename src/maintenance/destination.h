@@ -1,7 +1,9 @@
-/* destination.h - an empty PostgreSQL database, filled with a node's rows in one transaction.
+/* destination.h - fills an empty PostgreSQL database with a node's rows in one transaction, for
+ * restore and migrate.
  *
  * The rows go in under an identity that the caller has chosen and stored beforehand. So after a
- * crash it can tell its own earlier attempt, which it may replace, from anything else.
+ * crash the caller can tell its own earlier attempt, which it may replace, from anybody else's
+ * data.
  */
 #ifndef SB_MAINTENANCE_DESTINATION_H
 #define SB_MAINTENANCE_DESTINATION_H

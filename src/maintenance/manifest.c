@@ -26,7 +26,8 @@ static const char *const needed[] = {"routing.db", "events.db", IN_DURABLE "jour
                                      IN_DURABLE "journal.1"};
 
 /* Fills in the size and the checksum. */
-static enum sb_status weigh(struct sb_listed *listed, const char *folder, struct sb_error *err)
+static enum sb_status checksum_file(struct sb_manifest_file *listed, const char *folder,
+                                    struct sb_error *err)
 {
     unsigned char piece[64 * SB_KIB];
     char path[PATH_MAX];
@@ -48,12 +49,12 @@ static enum sb_status weigh(struct sb_listed *listed, const char *folder, struct
     return status;
 }
 
-enum sb_status sb_manifest_check(const struct sb_listed *listed, const char *folder,
+enum sb_status sb_manifest_check(const struct sb_manifest_file *listed, const char *folder,
                                  struct sb_error *err)
 {
-    struct sb_listed found = *listed;
+    struct sb_manifest_file found = *listed;
 
-    SB_TRY(weigh(&found, folder, err));
+    SB_TRY(checksum_file(&found, folder, err));
     if (found.size != listed->size)
         return sb_fail(err, SB_CORRUPT, "%s/%s has %" PRIu64 " bytes, and had %" PRIu64, folder,
                        listed->name, found.size, listed->size);
@@ -65,7 +66,7 @@ enum sb_status sb_manifest_check(const struct sb_listed *listed, const char *fol
 
 static void add(struct sb_manifest *manifest, const char *prefix, const char *name)
 {
-    struct sb_listed listed = {0};
+    struct sb_manifest_file listed = {0};
 
     snprintf(listed.name, sizeof listed.name, "%s%s", prefix, name);
     SB_PUSH(manifest->files, manifest->count, listed);
@@ -92,7 +93,7 @@ static enum sb_status list(struct sb_manifest *manifest, const char *folder, str
         sb_disk_result(disk, disk->ops->list(disk, add_durable, manifest), "list", "", err);
     sb_disk_close(disk);
     for (size_t i = 0; status == SB_OK && i < manifest->count; i++) {
-        status = weigh(&manifest->files[i], folder, err);
+        status = checksum_file(&manifest->files[i], folder, err);
         manifest->bytes += manifest->files[i].size;
     }
     return status;

@@ -1,6 +1,5 @@
-/* manifest.h - the file by which a folder is a backup: what it is, and each file's checksum.
- *
- * docs/reference/formats.md describes it.
+/* manifest.h - a backup's manifest: the file that marks a folder as a finished backup, and lists
+ * each file's checksum. docs/reference/formats.md describes it.
  */
 #ifndef SB_MAINTENANCE_MANIFEST_H
 #define SB_MAINTENANCE_MANIFEST_H
@@ -12,7 +11,7 @@
 
 #define SB_BACKUP_VERSION 1
 
-struct sb_listed {
+struct sb_manifest_file {
     char name[96]; /* Within the backup, and one that a backup may have. */
     uint64_t size;
     uint32_t checksum;
@@ -22,7 +21,7 @@ struct sb_listed {
 struct sb_manifest {
     int64_t taken;
     char owner[LOGIN_NAME_MAX]; /* Of the data folder. */
-    struct sb_listed *files;
+    struct sb_manifest_file *files;
     size_t count;
     uint64_t bytes;
 };
@@ -37,7 +36,7 @@ enum sb_status sb_manifest_read(struct sb_manifest *manifest, const char *folder
                                 struct sb_error *err);
 
 /* Reads the whole file. SB_CORRUPT unless it is as listed. */
-enum sb_status sb_manifest_check(const struct sb_listed *listed, const char *folder,
+enum sb_status sb_manifest_check(const struct sb_manifest_file *listed, const char *folder,
                                  struct sb_error *err);
 
 #endif

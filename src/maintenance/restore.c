@@ -43,8 +43,8 @@ static enum sb_status check_backup(struct restore *restore, struct sb_error *err
     return sb_databases_open_events(&restore->backup, NULL, err);
 }
 
-static enum sb_status copy_file(const struct restore *restore, const struct sb_listed *listed,
-                                struct sb_error *err)
+static enum sb_status copy_file(const struct restore *restore,
+                                const struct sb_manifest_file *listed, struct sb_error *err)
 {
     char path[PATH_MAX];
 

@@ -20,52 +20,52 @@
 enum { ATTEMPTS_MAX = 1000 };
 
 struct held {
-    struct sb_framed file;
+    struct sb_frame_file file;
     struct sb_log_key key;
     uint64_t first, size;
     ino_t inode;
     unsigned attempt; /* The last that found it in the folder. */
 };
 
-static void let_go(struct sb_tier_snapshot *cut, struct held *held)
+static void release(struct sb_tier_snapshot *snapshot, struct held *held)
 {
-    sb_map_remove(&cut->segments, held->file.name, strlen(held->file.name));
-    sb_framed_close(&held->file);
+    sb_map_remove(&snapshot->segments, held->file.name, strlen(held->file.name));
+    sb_frame_file_close(&held->file);
     free(held);
 }
 
 /* Sets *out to NULL if the file has just been removed. One that an earlier attempt opened is kept,
  * so that a node with very many segments cannot finish a generation during every attempt. */
-static enum sb_status hold(struct sb_tier_snapshot *cut, struct held wanted, struct held **out,
+static enum sb_status hold(struct sb_tier_snapshot *snapshot, struct held wanted, struct held **out,
                            struct sb_error *err)
 {
     const char *name = wanted.file.name;
-    struct held *held = sb_map_get(&cut->segments, name, strlen(name));
+    struct held *held = sb_map_get(&snapshot->segments, name, strlen(name));
     uint64_t first = 0;
 
     *out = held;
     if (held && held->inode == wanted.inode) {
-        held->attempt = cut->attempt;
+        held->attempt = snapshot->attempt;
         return SB_OK;
     }
     if (held)
-        let_go(cut, held);
+        release(snapshot, held);
     *out = NULL;
 
-    int code = cut->disk->ops->open(cut->disk, name, false, &wanted.file.file);
+    int code = snapshot->disk->ops->open(snapshot->disk, name, false, &wanted.file.file);
     if (code)
-        return sb_disk_result(cut->disk, code == ENOENT ? 0 : code, "open", name, err);
+        return sb_disk_result(snapshot->disk, code == ENOENT ? 0 : code, "open", name, err);
     *out = held = SB_NEW(struct held);
     *held = wanted;
-    sb_map_put(&cut->segments, name, strlen(name), held);
+    sb_map_put(&snapshot->segments, name, strlen(name), held);
     return sb_header_read(&held->file, SB_SEGMENT_MAGIC, &first, err);
 }
 
 /* `lasts` has the last segment that is held of each log. Only with `extend` does it move on. */
-static enum sb_status hold_entry(struct sb_tier_snapshot *cut, const struct dirent *entry,
+static enum sb_status hold_entry(struct sb_tier_snapshot *snapshot, const struct dirent *entry,
                                  struct sb_map *lasts, bool extend, struct sb_error *err)
 {
-    struct held wanted = {.inode = entry->d_ino, .attempt = cut->attempt}, *held = NULL;
+    struct held wanted = {.inode = entry->d_ino, .attempt = snapshot->attempt}, *held = NULL;
 
     if (!sb_segment_parse_name(entry->d_name, &wanted.key, &wanted.first))
         return SB_OK;
@@ -74,8 +74,8 @@ static enum sb_status hold_entry(struct sb_tier_snapshot *cut, const struct dire
     if (!extend && (!last || wanted.first > *last))
         return SB_OK;
     wanted.file =
-        sb_segment_file(cut->disk, &wanted.key, &(struct sb_segment){.first = wanted.first});
-    SB_TRY(hold(cut, wanted, &held, err));
+        sb_segment_file(snapshot->disk, &wanted.key, &(struct sb_segment){.first = wanted.first});
+    SB_TRY(hold(snapshot, wanted, &held, err));
     if (!last) {
         last = SB_NEW(uint64_t);
         sb_map_put(lasts, &wanted.key, sizeof wanted.key, last);
@@ -84,16 +84,16 @@ static enum sb_status hold_entry(struct sb_tier_snapshot *cut, const struct dire
     return SB_OK;
 }
 
-static enum sb_status hold_listed(struct sb_tier_snapshot *cut, struct sb_map *lasts, bool extend,
-                                  struct sb_error *err)
+static enum sb_status hold_listed(struct sb_tier_snapshot *snapshot, struct sb_map *lasts,
+                                  bool extend, struct sb_error *err)
 {
     struct dirent **entries = NULL;
-    int count = scandir(cut->disk->path, &entries, NULL, alphasort);
-    enum sb_status status = sb_disk_result(cut->disk, count < 0 ? errno : 0, "list", "", err);
+    int count = scandir(snapshot->disk->path, &entries, NULL, alphasort);
+    enum sb_status status = sb_disk_result(snapshot->disk, count < 0 ? errno : 0, "list", "", err);
 
     for (int i = 0; i < count; i++) {
         if (status == SB_OK)
-            status = hold_entry(cut, entries[i], lasts, extend, err);
+            status = hold_entry(snapshot, entries[i], lasts, extend, err);
         free(entries[i]);
     }
     free(entries);
@@ -102,13 +102,13 @@ static enum sb_status hold_listed(struct sb_tier_snapshot *cut, struct sb_map *l
 
 /* Of two segments that are begun during a listing, it may show only the later. Recovery would not
  * fill such a gap, so a second listing does. */
-static enum sb_status hold_segments(struct sb_tier_snapshot *cut, struct sb_error *err)
+static enum sb_status hold_segments(struct sb_tier_snapshot *snapshot, struct sb_error *err)
 {
     struct sb_map lasts = {0};
-    enum sb_status status = hold_listed(cut, &lasts, true, err);
+    enum sb_status status = hold_listed(snapshot, &lasts, true, err);
 
     if (status == SB_OK)
-        status = hold_listed(cut, &lasts, false, err);
+        status = hold_listed(snapshot, &lasts, false, err);
     SB_MAP_EACH (entry, &lasts)
         free(sb_map_value(entry));
     sb_map_free(&lasts);
@@ -116,7 +116,7 @@ static enum sb_status hold_segments(struct sb_tier_snapshot *cut, struct sb_erro
 }
 
 /* Sets *generation to 0 if neither file has one. A file that is missing stays closed. */
-static enum sb_status find_generation(struct sb_framed files[2], uint64_t *generation,
+static enum sb_status find_generation(struct sb_frame_file files[2], uint64_t *generation,
                                       struct sb_error *err)
 {
     *generation = 0;
@@ -134,129 +134,133 @@ static enum sb_status find_generation(struct sb_framed files[2], uint64_t *gener
 /* A read that races a write may see a frame half written and a later one whole, which would pass
  * for corruption. But all that lies before a frame that has been seen is written, and so a second
  * read, up to there, is steady. */
-static enum sb_status read_generation(const struct sb_framed *file, struct sb_buf *out,
+static enum sb_status read_generation(const struct sb_frame_file *file, struct sb_buf *out,
                                       struct sb_error *err)
 {
-    struct sb_scan scan = {.framed = file, .at = SB_DISK_BLOCK, .limit = UINT64_MAX};
+    struct sb_frame_scan scan = {.frames = file, .at = SB_DISK_BLOCK, .limit = UINT64_MAX};
     struct sb_frame frame;
     uint64_t end = SB_DISK_BLOCK;
     enum sb_status status;
 
-    while ((status = sb_scan_next(&scan, &frame, err)) == SB_OK)
+    while ((status = sb_frame_scan_next(&scan, &frame, err)) == SB_OK)
         end = scan.at;
-    sb_scan_free(&scan);
+    sb_frame_scan_free(&scan);
     SB_TRY(status == SB_NOT_FOUND ? SB_OK : status);
-    return sb_framed_read(file, 0, end, out, err);
+    return sb_frame_file_read(file, 0, end, out, err);
 }
 
-static enum sb_status read_journals(struct sb_tier_snapshot *cut, const struct sb_framed files[2],
-                                    uint64_t generation, struct sb_error *err)
+static enum sb_status read_journals(struct sb_tier_snapshot *snapshot,
+                                    const struct sb_frame_file files[2], uint64_t generation,
+                                    struct sb_error *err)
 {
     for (uint64_t i = 0; i < 2; i++) {
-        struct sb_buf *bytes = &cut->journals[i];
+        struct sb_buf *bytes = &snapshot->journals[i];
 
         bytes->len = 0;
         if (generation && generation % 2 == i)
             SB_TRY(read_generation(&files[i], bytes, err));
         else if (files[i].file >= 0)
-            SB_TRY(sb_framed_read(&files[i], 0, SB_HEADER_SIZE, bytes, err));
+            SB_TRY(sb_frame_file_read(&files[i], 0, SB_HEADER_SIZE, bytes, err));
     }
     return SB_OK;
 }
 
 /* A segment may by now hold more than the generation that was read, as it may after a crash. */
-static enum sb_status measure_segments(struct sb_tier_snapshot *cut, struct sb_error *err)
+static enum sb_status measure_segments(struct sb_tier_snapshot *snapshot, struct sb_error *err)
 {
-    SB_MAP_EACH (entry, &cut->segments) {
+    SB_MAP_EACH (entry, &snapshot->segments) {
         struct held *held = sb_map_value(entry);
         struct stat found;
 
-        if (held->attempt != cut->attempt)
-            let_go(cut, held);
+        if (held->attempt != snapshot->attempt)
+            release(snapshot, held);
         else if (fstat(held->file.file, &found) == 0)
             held->size = (uint64_t)found.st_size;
         else
-            return sb_disk_result(cut->disk, errno, "measure", held->file.name, err);
+            return sb_disk_result(snapshot->disk, errno, "measure", held->file.name, err);
     }
     return SB_OK;
 }
 
-static enum sb_status take(struct sb_tier_snapshot *cut, struct sb_framed files[2],
+static enum sb_status take(struct sb_tier_snapshot *snapshot, struct sb_frame_file files[2],
                            struct sb_error *err)
 {
     for (int i = 0; i < 2; i++) {
-        int file = -1, code = cut->disk->ops->open(cut->disk, files[i].name, false, &file);
+        int file = -1,
+            code = snapshot->disk->ops->open(snapshot->disk, files[i].name, false, &file);
 
-        SB_TRY(sb_disk_result(cut->disk, code == ENOENT ? 0 : code, "open", files[i].name, err));
+        SB_TRY(
+            sb_disk_result(snapshot->disk, code == ENOENT ? 0 : code, "open", files[i].name, err));
         files[i].file = code ? -1 : file;
     }
     for (int attempts = 0; attempts < ATTEMPTS_MAX; attempts++) {
         uint64_t before = 0, after = 0;
 
-        cut->attempt++;
+        snapshot->attempt++;
         SB_TRY(find_generation(files, &before, err));
-        SB_TRY(hold_segments(cut, err));
-        SB_TRY(read_journals(cut, files, before, err));
+        SB_TRY(hold_segments(snapshot, err));
+        SB_TRY(read_journals(snapshot, files, before, err));
         SB_TRY(find_generation(files, &after, err));
         if (before == after)
-            return measure_segments(cut, err);
+            return measure_segments(snapshot, err);
     }
     return sb_fail(err, SB_UNAVAILABLE,
                    "%s changes faster than it can be read; a higher --disk-limit would slow that",
-                   cut->disk->path);
+                   snapshot->disk->path);
 }
 
-enum sb_status sb_tier_snapshot_take(struct sb_tier_snapshot *cut, const char *data,
+enum sb_status sb_tier_snapshot_take(struct sb_tier_snapshot *snapshot, const char *data,
                                      struct sb_error *err)
 {
-    struct sb_framed files[2];
+    struct sb_frame_file files[2];
     char path[PATH_MAX];
 
-    if (!cut->disk)
-        SB_TRY(
-            sb_disk_open_to_read(sb_folder_path(path, data, SB_DURABLE_FOLDER), &cut->disk, err));
-    cut->disk->listener = sb_folder_ignore_damage;
+    if (!snapshot->disk)
+        SB_TRY(sb_disk_open_to_read(sb_folder_path(path, data, SB_DURABLE_FOLDER), &snapshot->disk,
+                                    err));
+    snapshot->disk->listener = sb_folder_ignore_damage;
     for (int i = 0; i < 2; i++) {
-        files[i] = (struct sb_framed){cut->disk, sb_frame_suits_journal, .file = -1};
+        files[i] = (struct sb_frame_file){snapshot->disk, sb_frame_suits_journal, .file = -1};
         snprintf(files[i].name, sizeof files[i].name, "%s", sb_journal_files[i]);
     }
 
-    enum sb_status status = take(cut, files, err);
+    enum sb_status status = take(snapshot, files, err);
     for (int i = 0; i < 2; i++)
-        sb_framed_close(&files[i]);
+        sb_frame_file_close(&files[i]);
     return status;
 }
 
-enum sb_status sb_tier_snapshot_copy(struct sb_tier_snapshot *cut, struct sb_staging *to,
+enum sb_status sb_tier_snapshot_copy(struct sb_tier_snapshot *snapshot, struct sb_staging *to,
                                      struct sb_error *err)
 {
     char name[PATH_MAX], path[PATH_MAX];
 
     for (int i = 0; i < 2; i++) {
-        struct sb_buf *bytes = &cut->journals[i];
+        struct sb_buf *bytes = &snapshot->journals[i];
 
         sb_buf_zeros(bytes, sb_block_up(SB_MAX(bytes->len, 1)) - bytes->len);
         snprintf(name, sizeof name, SB_DURABLE_FOLDER "/journal.%d", i);
         SB_TRY(sb_staging_write(to, name, sb_buf_bytes(bytes), err));
     }
-    SB_MAP_EACH (entry, &cut->segments) {
+    SB_MAP_EACH (entry, &snapshot->segments) {
         struct held *held = sb_map_value(entry);
-        struct sb_original original = {
-            held->file.file, sb_folder_path(path, cut->disk->path, held->file.name), held->size};
+        struct sb_original original = {held->file.file,
+                                       sb_folder_path(path, snapshot->disk->path, held->file.name),
+                                       held->size};
 
         SB_TRY(sb_staging_copy(to, sb_folder_path(name, SB_DURABLE_FOLDER, held->file.name),
                                original, err));
-        let_go(cut, held);
+        release(snapshot, held);
     }
     return SB_OK;
 }
 
-void sb_tier_snapshot_free(struct sb_tier_snapshot *cut)
+void sb_tier_snapshot_free(struct sb_tier_snapshot *snapshot)
 {
-    SB_MAP_EACH (entry, &cut->segments)
-        let_go(cut, sb_map_value(entry));
-    sb_map_free(&cut->segments);
+    SB_MAP_EACH (entry, &snapshot->segments)
+        release(snapshot, sb_map_value(entry));
+    sb_map_free(&snapshot->segments);
     for (int i = 0; i < 2; i++)
-        sb_buf_free(&cut->journals[i]);
-    sb_disk_close(cut->disk);
+        sb_buf_free(&snapshot->journals[i]);
+    sb_disk_close(snapshot->disk);
 }

@@ -1,10 +1,10 @@
-/* snapshot.h - the durable tier's files as they were at one moment, taken from under a running
- * node.
+/* snapshot.h - a consistent copy of the durable tier's files, taken for a backup while the node
+ * runs.
  *
- * A cut is a state that a crash could have left, so ordinary recovery opens a copy of it. It has
- * every event that was acknowledged before it was taken, unless the node had removed that already.
- * The node is not asked and never waits. Its files are held open, so they keep their space on the
- * disk until they are copied.
+ * A snapshot is a state that a crash could have left, so ordinary recovery opens it. It has every
+ * event that was acknowledged before it was taken, unless the node had removed that already. The
+ * node never waits for it. The files are held open, so they keep their space on the disk until they
+ * are copied.
  */
 #ifndef SB_MAINTENANCE_SNAPSHOT_H
 #define SB_MAINTENANCE_SNAPSHOT_H
@@ -22,12 +22,12 @@ struct sb_tier_snapshot {
 };
 
 /* `data` is the data folder. Taking it again moves it to the present. */
-enum sb_status sb_tier_snapshot_take(struct sb_tier_snapshot *cut, const char *data,
+enum sb_status sb_tier_snapshot_take(struct sb_tier_snapshot *snapshot, const char *data,
                                      struct sb_error *err);
 
-/* Once only. A cut that was never taken gives a tier with nothing in it. */
-enum sb_status sb_tier_snapshot_copy(struct sb_tier_snapshot *cut, struct sb_staging *to,
+/* Once only. A snapshot that was never taken gives a tier with nothing in it. */
+enum sb_status sb_tier_snapshot_copy(struct sb_tier_snapshot *snapshot, struct sb_staging *to,
                                      struct sb_error *err);
-void sb_tier_snapshot_free(struct sb_tier_snapshot *cut);
+void sb_tier_snapshot_free(struct sb_tier_snapshot *snapshot);
 
 #endif

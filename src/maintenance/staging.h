@@ -1,8 +1,8 @@
-/* staging.h - a folder that is being made: a backup, or the data of a node that is being restored.
+/* staging.h - a folder that is being filled, as a backup or as the data of a restored node.
  *
- * From before its first file until all are synced, it holds the file SB_UNFINISHED, for which every
- * command refuses it. A folder that has that file may be begun again. Only the names that a staging
- * folder could have made are ever removed.
+ * From before its first file until all are synced, the folder holds the file SB_UNFINISHED, and
+ * every command refuses it. Such a folder may be begun again. Only files with names that this
+ * module could have made are ever removed.
  */
 #ifndef SB_MAINTENANCE_STAGING_H
 #define SB_MAINTENANCE_STAGING_H

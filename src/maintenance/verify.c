@@ -15,57 +15,59 @@
 #include "store/journal/verify.h"
 #include "table/stored.h"
 
-static void add(struct sb_verify_result *verdict, bool damage, uint64_t lost, const char *text)
+static void add(struct sb_verify_result *result, bool damage, uint64_t lost, const char *text)
 {
-    struct sb_remark remark = {.damage = damage, .lost = lost};
+    struct sb_verify_note remark = {.damage = damage, .lost = lost};
 
     sb_text_summary(remark.text, sizeof remark.text, sb_bytes_of(text));
-    verdict->damage += damage;
-    verdict->lost += lost;
-    if (verdict->remark_count < SB_REMARKS_MAX)
-        SB_PUSH(verdict->remarks, verdict->remark_count, remark);
+    result->damage += damage;
+    result->lost += lost;
+    if (result->note_count < SB_VERIFY_NOTES_MAX)
+        SB_PUSH(result->notes, result->note_count, remark);
 }
 
-void sb_verdict_damage(struct sb_verify_result *verdict, uint64_t lost, const char *format, ...)
+void sb_verify_add_damage(struct sb_verify_result *result, uint64_t lost, const char *format, ...)
 {
-    char text[2 * sizeof verdict->remarks->text];
+    char text[2 * sizeof result->notes->text];
     va_list arguments;
 
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    add(verdict, true, lost, text);
+    add(result, true, lost, text);
 }
 
 /* Takes a part's failure as damage with that consequence, unless the data is not to blame. */
-static enum sb_status judge(struct sb_verify_result *verdict, enum sb_status status,
-                            const char *consequence, const struct sb_error *err)
+static enum sb_status note_failure(struct sb_verify_result *result, enum sb_status status,
+                                   const char *consequence, const struct sb_error *err)
 {
     if (status != SB_CORRUPT && status != SB_IO && status != SB_NOT_FOUND)
         return status;
-    sb_verdict_damage(verdict, 0, "%s; %s", err->text, consequence);
+    sb_verify_add_damage(result, 0, "%s; %s", err->text, consequence);
     return SB_OK;
 }
 
-static enum sb_status check_manifest(const char *folder, struct sb_verify_result *verdict,
+static enum sb_status check_manifest(const char *folder, struct sb_verify_result *result,
                                      struct sb_error *err)
 {
     static const char refused[] = "the backup cannot be restored";
     struct sb_manifest manifest = {0};
-    enum sb_status status = judge(verdict, sb_manifest_read(&manifest, folder, err), refused, err);
+    enum sb_status status =
+        note_failure(result, sb_manifest_read(&manifest, folder, err), refused, err);
 
     for (size_t i = 0; status == SB_OK && i < manifest.count; i++)
-        status = judge(verdict, sb_manifest_check(&manifest.files[i], folder, err), refused, err);
+        status =
+            note_failure(result, sb_manifest_check(&manifest.files[i], folder, err), refused, err);
     free(manifest.files);
     return status;
 }
 
-static void take_damage_report(void *verdict, const struct sb_damage_report *damage_report)
+static void take_damage_report(void *result, const struct sb_damage_report *report)
 {
-    add(verdict, damage_report->kind != SB_FOUND_TORN, damage_report->lost, damage_report->text);
+    add(result, report->kind != SB_DAMAGE_TORN, report->lost, report->text);
 }
 
-static enum sb_status check_durable(const char *folder, struct sb_verify_result *verdict,
+static enum sb_status check_durable(const char *folder, struct sb_verify_result *result,
                                     struct sb_error *err)
 {
     char path[PATH_MAX];
@@ -74,58 +76,59 @@ static enum sb_status check_durable(const char *folder, struct sb_verify_result 
 
     SB_TRY(sb_disk_open_to_read(sb_folder_path(path, folder, SB_DURABLE_FOLDER), &disk, err));
 
-    enum sb_status status = sb_durable_verify(disk, take_damage_report, verdict, &totals, err);
-    verdict->durable_events = totals.events;
+    enum sb_status status = sb_durable_verify(disk, take_damage_report, result, &totals, err);
+    result->durable_events = totals.events;
     sb_disk_close(disk);
     return status;
 }
 
 struct inspection {
     const struct sb_sql *sql;
-    struct sb_verify_result *verdict;
+    struct sb_verify_result *result;
 };
 
-static void take_complaint(void *arg, const struct sb_sql_value *row)
+static void take_integrity_error(void *arg, const struct sb_sql_value *row)
 {
     const struct inspection *inspection = arg;
 
     if (!sb_text_equals(row->bytes, "ok"))
-        sb_verdict_damage(inspection->verdict, 0, "%s is corrupt: %.*s", inspection->sql->name,
-                          (int)row->bytes.len, row->bytes.data);
+        sb_verify_add_damage(inspection->result, 0, "%s is corrupt: %.*s", inspection->sql->name,
+                             (int)row->bytes.len, row->bytes.data);
 }
 
-static enum sb_status check_integrity(struct sb_sql *sql, struct sb_verify_result *verdict,
+static enum sb_status check_integrity(struct sb_sql *sql, struct sb_verify_result *result,
                                       struct sb_error *err)
 {
-    struct inspection inspection = {sql, verdict};
+    struct inspection inspection = {sql, result};
     struct sb_query query = {
-        .text = "PRAGMA integrity_check(10)", .visit = take_complaint, .arg = &inspection};
+        .text = "PRAGMA integrity_check(10)", .visit = take_integrity_error, .arg = &inspection};
 
     if (sql->dialect != SB_SQLITE)
         return SB_OK;
-    return judge(verdict, sb_sql_run(sql, &query, err), "a node may fail on it", err);
+    return note_failure(result, sb_sql_run(sql, &query, err), "a node may fail on it", err);
 }
 
 static enum sb_status check_entities(struct sb_sql *sql, struct sb_table *table,
-                                     struct sb_verify_result *verdict, struct sb_error *err)
+                                     struct sb_verify_result *result, struct sb_error *err)
 {
     struct sb_stamp latest;
 
-    return judge(verdict, sb_stored_load(sql, table, &latest, err), "a node will not start", err);
+    return note_failure(result, sb_stored_load(sql, table, &latest, err), "a node will not start",
+                        err);
 }
 
 static enum sb_status check_events(struct sb_databases *databases, const char *url,
-                                   struct sb_table *table, struct sb_verify_result *verdict,
+                                   struct sb_table *table, struct sb_verify_result *result,
                                    struct sb_error *err)
 {
     bool has_file = sb_folder_has(databases->folder, sb_part_files[SB_PART_EVENTS]);
 
     if (databases->unused && has_file) {
-        sb_verdict_damage(verdict, 0, "%s has lost its row of sb_node", databases->local->name);
+        sb_verify_add_damage(result, 0, "%s has lost its row of sb_node", databases->local->name);
         databases->unused = false;
     }
     if ((databases->on_server || databases->unused) && !url) {
-        add(verdict, false, 0, "its rows in PostgreSQL were not checked; give --database for that");
+        add(result, false, 0, "its rows in PostgreSQL were not checked; give --database for that");
         return SB_OK;
     }
 
@@ -137,52 +140,52 @@ static enum sb_status check_events(struct sb_databases *databases, const char *u
     SB_TRY(status);
     if (url) { /* Another folder's node may be using the server. */
         SB_TRY(sb_databases_freeze(databases, err));
-        SB_TRY(check_entities(databases->events, table, verdict, err));
+        SB_TRY(check_entities(databases->events, table, result, err));
     }
-    SB_TRY(check_integrity(databases->events, verdict, err));
-    return sb_verify_rows(databases->events, table, verdict, err);
+    SB_TRY(check_integrity(databases->events, result, err));
+    return sb_verify_rows(databases->events, table, result, err);
 }
 
 static enum sb_status check_databases(struct sb_databases *databases, const char *url,
-                                      struct sb_table *table, struct sb_verify_result *verdict,
+                                      struct sb_table *table, struct sb_verify_result *result,
                                       struct sb_error *err)
 {
     enum sb_status status = sb_databases_open_local(databases, err);
 
     if (status == SB_OK) {
-        SB_TRY(check_integrity(databases->local, verdict, err));
-        SB_TRY(check_entities(databases->local, table, verdict, err));
+        SB_TRY(check_integrity(databases->local, result, err));
+        SB_TRY(check_entities(databases->local, table, result, err));
     } else {
-        SB_TRY(judge(verdict, status, "the routing table cannot be read", err));
+        SB_TRY(note_failure(result, status, "the routing table cannot be read", err));
         if (!sb_folder_has(databases->folder, sb_part_files[SB_PART_EVENTS]))
             return SB_OK;
         url = NULL;
     }
-    return judge(verdict, check_events(databases, url, table, verdict, err),
-                 "persistent events cannot be read", err);
+    return note_failure(result, check_events(databases, url, table, result, err),
+                        "persistent events cannot be read", err);
 }
 
-static enum sb_status check(struct sb_data_location place, struct sb_verify_result *verdict,
+static enum sb_status check(struct sb_data_location place, struct sb_verify_result *result,
                             struct sb_error *err)
 {
-    if (verdict->backup)
-        SB_TRY(check_manifest(place.data, verdict, err));
+    if (result->backup)
+        SB_TRY(check_manifest(place.data, result, err));
     SB_TRY(sb_folder_check_formats(place.data, err));
 
     struct sb_databases databases = {.folder = place.data};
     struct sb_table *table = sb_table_new();
     enum sb_status status =
-        check_databases(&databases, verdict->backup ? NULL : place.database, table, verdict, err);
+        check_databases(&databases, result->backup ? NULL : place.database, table, result, err);
     struct sb_entities all = sb_table_all(table);
 
-    verdict->entities = all.count;
+    result->entities = all.count;
     sb_entities_free(&all);
     sb_table_free(table);
     sb_databases_close(&databases);
     if (status != SB_OK || (databases.unused && !sb_folder_has(place.data, SB_DURABLE_FOLDER)))
         return status;
-    return judge(verdict, check_durable(place.data, verdict, err), "durable events cannot be read",
-                 err);
+    return note_failure(result, check_durable(place.data, result, err),
+                        "durable events cannot be read", err);
 }
 
 enum sb_status sb_verify(struct sb_data_location place, struct sb_verify_result *out,

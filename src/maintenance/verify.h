@@ -7,21 +7,21 @@
 #include "store/sql/sql.h"
 
 /* More are counted, and not kept. */
-#define SB_REMARKS_MAX 1000
+#define SB_VERIFY_NOTES_MAX 1000
 
-struct sb_remark {
+struct sb_verify_note {
     bool damage;   /* Otherwise it is harmless. */
     uint64_t lost; /* The events that it is known to cost. */
     char text[sizeof((struct sb_error *)0)->text];
 };
 
-/* Starts zeroed. Free `remarks`, even after a failure. */
+/* Starts zeroed. Free `notes`, even after a failure. */
 struct sb_verify_result {
     bool backup;
     uint64_t entities, durable_events, persistent_events; /* That are sound. */
     uint64_t damage, lost;
-    struct sb_remark *remarks;
-    size_t remark_count;
+    struct sb_verify_note *notes;
+    size_t note_count;
 };
 
 /* SB_OK means that the check ran, whatever it found. It fails if a node is running on the folder,
@@ -31,7 +31,7 @@ enum sb_status sb_verify(struct sb_data_location place, struct sb_verify_result 
 
 /* For the parts of the check. */
 
-void sb_verdict_damage(struct sb_verify_result *verdict, uint64_t lost, const char *format, ...)
+void sb_verify_add_damage(struct sb_verify_result *result, uint64_t lost, const char *format, ...)
     SB_PRINTF(3, 4);
 
 /* Checks the events part of a database. The table gives topics their names. */

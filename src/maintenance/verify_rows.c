@@ -18,12 +18,12 @@ struct log {
     bool dropped;
 };
 
-struct survey {
+struct scan {
     const struct sb_sql *sql;
     struct sb_table *table;
-    struct sb_verify_result *verdict;
-    struct sb_map logs; /* By id. */
-    uint64_t strays;    /* Rows of no log. */
+    struct sb_verify_result *result;
+    struct sb_map logs;   /* By id. */
+    uint64_t orphan_rows; /* Rows of no log. */
     struct sb_buf record;
 };
 
@@ -35,31 +35,31 @@ static const char select_logs[] = "SELECT id, topic, dead_for, first, dropped,"
 
 static void take_log(void *arg, const struct sb_sql_value *row)
 {
-    struct survey *survey = arg;
+    struct scan *scan = arg;
     struct log *log = SB_NEW(struct log);
 
     *log = (struct log){row[ID].number,    row[TOPIC].number,           row[DEAD_FOR].number,
                         row[FIRST].number, row[FURTHEST_CURSOR].number, row[DROPPED].number != 0};
-    free(sb_map_put(&survey->logs, &log->id, sizeof log->id, log));
+    free(sb_map_put(&scan->logs, &log->id, sizeof log->id, log));
 }
 
-static void report_loss(struct survey *survey, const struct log *log, uint64_t until)
+static void report_loss(struct scan *scan, const struct log *log, uint64_t until)
 {
     if (until <= log->next || log->dropped)
         return;
 
-    const struct sb_entity *topic = sb_table_get(survey->table, log->topic);
+    const struct sb_entity *topic = sb_table_get(scan->table, log->topic);
     const char *what = log->dead_for & SB_DEFERRED ? "deferred events"
                        : log->dead_for             ? "dead letters"
                                                    : "events";
     char id[sizeof "0123456789abcdef"];
 
     snprintf(id, sizeof id, "%016" PRIx64, log->topic);
-    sb_verdict_damage(survey->verdict, until - log->next,
-                      "%s is corrupt: %s %" PRIu64 " to %" PRIu64 " of log %" PRIu64
-                      " (topic %s) are damaged or missing",
-                      survey->sql->name, what, log->next, until - 1, log->id,
-                      topic ? topic->name : id);
+    sb_verify_add_damage(scan->result, until - log->next,
+                         "%s is corrupt: %s %" PRIu64 " to %" PRIu64 " of log %" PRIu64
+                         " (topic %s) are damaged or missing",
+                         scan->sql->name, what, log->next, until - 1, log->id,
+                         topic ? topic->name : id);
     sb_entity_unref(topic);
 }
 
@@ -78,61 +78,61 @@ static bool is_sound(struct sb_buf *record, const struct sb_sql_value *row)
 
 static void take_event(void *arg, const struct sb_sql_value *row)
 {
-    struct survey *survey = arg;
-    struct log *log = sb_map_get(&survey->logs, &row[SB_EVENT_LOG].number, sizeof(uint64_t));
+    struct scan *scan = arg;
+    struct log *log = sb_map_get(&scan->logs, &row[SB_EVENT_LOG].number, sizeof(uint64_t));
     uint64_t sequence = row[SB_EVENT_SEQUENCE].number;
 
-    survey->strays += !log;
+    scan->orphan_rows += !log;
     if (!log || log->dropped || sequence < log->next)
         return;
     log->end = SB_MAX(log->end, sequence + 1);
-    if (!is_sound(&survey->record, row))
+    if (!is_sound(&scan->record, row))
         return;
-    report_loss(survey, log, sequence);
+    report_loss(scan, log, sequence);
     log->next = sequence + 1;
-    survey->verdict->persistent_events++;
+    scan->result->persistent_events++;
 }
 
 static void take_receipt(void *arg, const struct sb_sql_value *row)
 {
-    const struct survey *survey = arg;
+    const struct scan *scan = arg;
 
     if (!sb_receipts_are_whole(row[1].bytes))
-        sb_verdict_damage(survey->verdict, 0,
-                          "%s: row %" PRIu64
-                          " of sb_receipts is corrupt; a retry may be stored twice",
-                          survey->sql->name, row[0].number);
+        sb_verify_add_damage(scan->result, 0,
+                             "%s: row %" PRIu64
+                             " of sb_receipts is corrupt; a retry may be stored twice",
+                             scan->sql->name, row[0].number);
 }
 
-static enum sb_status survey_all(struct survey *survey, struct sb_sql *sql, struct sb_error *err)
+static enum sb_status scan_all(struct scan *scan, struct sb_sql *sql, struct sb_error *err)
 {
-    struct sb_query logs = {.text = select_logs, .visit = take_log, .arg = survey};
+    struct sb_query logs = {.text = select_logs, .visit = take_log, .arg = scan};
     struct sb_query receipts = {
-        .text = "SELECT number, receipt FROM sb_receipts", .visit = take_receipt, .arg = survey};
+        .text = "SELECT number, receipt FROM sb_receipts", .visit = take_receipt, .arg = scan};
 
     SB_TRY(sb_sql_run(sql, &logs, err));
-    SB_TRY(sb_rows_each_event(sql, take_event, survey, err));
-    SB_MAP_EACH (entry, &survey->logs) {
+    SB_TRY(sb_rows_each_event(sql, take_event, scan, err));
+    SB_MAP_EACH (entry, &scan->logs) {
         const struct log *log = sb_map_value(entry);
 
-        report_loss(survey, log, log->end);
+        report_loss(scan, log, log->end);
     }
-    if (survey->strays)
-        sb_verdict_damage(survey->verdict, survey->strays,
-                          "%s is corrupt: sb_logs lacks the log of %" PRIu64 " of its events",
-                          sql->name, survey->strays);
+    if (scan->orphan_rows)
+        sb_verify_add_damage(scan->result, scan->orphan_rows,
+                             "%s is corrupt: sb_logs lacks the log of %" PRIu64 " of its events",
+                             sql->name, scan->orphan_rows);
     return sb_sql_run(sql, &receipts, err);
 }
 
 enum sb_status sb_verify_rows(struct sb_sql *sql, struct sb_table *table,
                               struct sb_verify_result *out, struct sb_error *err)
 {
-    struct survey survey = {.sql = sql, .table = table, .verdict = out};
-    enum sb_status status = survey_all(&survey, sql, err);
+    struct scan scan = {.sql = sql, .table = table, .result = out};
+    enum sb_status status = scan_all(&scan, sql, err);
 
-    SB_MAP_EACH (entry, &survey.logs)
+    SB_MAP_EACH (entry, &scan.logs)
         free(sb_map_value(entry));
-    sb_map_free(&survey.logs);
-    sb_buf_free(&survey.record);
+    sb_map_free(&scan.logs);
+    sb_buf_free(&scan.record);
     return status;
 }

@@ -21,7 +21,7 @@ struct sb_connection_counter {
     uint64_t descriptors; /* That connections may have. */
     pthread_mutex_t lock;
     uint64_t count;
-    void *origins; /* A tree, because strangers choose the keys. */
+    void *origins; /* A tree, because outsiders choose the keys. */
 };
 
 /* Descriptors belong to the process, so these do too. */
@@ -46,18 +46,18 @@ static enum sb_status out_of_descriptors(struct sb_error *err)
 
 struct sb_connection_counter *sb_connection_counter_new(void)
 {
-    struct sb_connection_counter *connection_counter = SB_NEW(struct sb_connection_counter);
+    struct sb_connection_counter *counter = SB_NEW(struct sb_connection_counter);
 
-    connection_counter->descriptors = descriptors_allowed();
-    pthread_mutex_init(&connection_counter->lock, NULL);
-    return connection_counter;
+    counter->descriptors = descriptors_allowed();
+    pthread_mutex_init(&counter->lock, NULL);
+    return counter;
 }
 
-void sb_connection_counter_free(struct sb_connection_counter *connection_counter)
+void sb_connection_counter_free(struct sb_connection_counter *counter)
 {
-    SB_ASSERT(connection_counter->count == 0);
-    pthread_mutex_destroy(&connection_counter->lock);
-    free(connection_counter);
+    SB_ASSERT(counter->count == 0);
+    pthread_mutex_destroy(&counter->lock);
+    free(counter);
 }
 
 static int by_key(const void *one, const void *other)
@@ -67,7 +67,7 @@ static int by_key(const void *one, const void *other)
 }
 
 /* Makes it if there is none. */
-static struct origin *origin_of(struct sb_connection_counter *connection_counter, const char *peer)
+static struct origin *origin_of(struct sb_connection_counter *counter, const char *peer)
 {
     struct origin *fresh = SB_NEW(struct origin);
 
@@ -76,57 +76,56 @@ static struct origin *origin_of(struct sb_connection_counter *connection_counter
     else
         inet_pton(AF_INET, peer, fresh->key + IPV6_PREFIX_BYTES);
 
-    struct origin **found = tsearch(fresh, &connection_counter->origins, by_key);
+    struct origin **found = tsearch(fresh, &counter->origins, by_key);
     SB_ASSERT(found);
     if (*found != fresh)
         free(fresh);
     return *found; /* NOLINT(clang-analyzer-unix.Malloc): the tree has it. */
 }
 
-static enum sb_status enter(struct sb_connection_counter *connection_counter, const char *peer,
+static enum sb_status enter(struct sb_connection_counter *counter, const char *peer,
                             enum sb_limit *met, struct sb_error *err)
 {
     *met = SB_LIMIT_CONNECTIONS;
-    if (connection_counter->count >= sb_limit(*met))
+    if (counter->count >= sb_limit(*met))
         return sb_fail(err, SB_UNAVAILABLE, "the node's connections are at the limit of %s",
                        SB_CITE(*met));
-    if (descriptors_taken >= connection_counter->descriptors)
+    if (descriptors_taken >= counter->descriptors)
         return out_of_descriptors(err);
 
-    struct origin *origin = origin_of(connection_counter, peer);
+    struct origin *origin = origin_of(counter, peer);
     *met = SB_LIMIT_CONNECTIONS_PER_ADDRESS;
     if (origin->count >= sb_limit(*met))
         return sb_fail(err, SB_UNAVAILABLE, "this address's connections are at the limit of %s",
                        SB_CITE(*met));
     origin->count++;
-    connection_counter->count++;
+    counter->count++;
     descriptors_taken++;
     return SB_OK;
 }
 
-enum sb_status sb_connection_counter_enter(struct sb_connection_counter *connection_counter,
-                                           const char *peer, enum sb_limit *met,
-                                           struct sb_error *err)
+enum sb_status sb_connection_counter_enter(struct sb_connection_counter *counter, const char *peer,
+                                           enum sb_limit *met, struct sb_error *err)
 {
-    pthread_mutex_lock(&connection_counter->lock);
+    pthread_mutex_lock(&counter->lock);
 
-    enum sb_status status = enter(connection_counter, peer, met, err);
-    pthread_mutex_unlock(&connection_counter->lock);
+    enum sb_status status = enter(counter, peer, met, err);
+    pthread_mutex_unlock(&counter->lock);
     return status;
 }
 
-void sb_connection_counter_leave(struct sb_connection_counter *connection_counter, const char *peer)
+void sb_connection_counter_leave(struct sb_connection_counter *counter, const char *peer)
 {
-    pthread_mutex_lock(&connection_counter->lock);
+    pthread_mutex_lock(&counter->lock);
 
-    struct origin *origin = origin_of(connection_counter, peer);
-    connection_counter->count--;
+    struct origin *origin = origin_of(counter, peer);
+    counter->count--;
     descriptors_taken--;
     if (--origin->count == 0) {
-        tdelete(origin, &connection_counter->origins, by_key);
+        tdelete(origin, &counter->origins, by_key);
         free(origin);
     }
-    pthread_mutex_unlock(&connection_counter->lock);
+    pthread_mutex_unlock(&counter->lock);
 }
 
 enum sb_status sb_connection_counter_enter_stream(struct sb_error *err)

@@ -12,15 +12,12 @@ struct sb_connection_counter;
 
 /* Keeps some of the process's descriptors for the node's files and its own connections. */
 struct sb_connection_counter *sb_connection_counter_new(void);
-void sb_connection_counter_free(
-    struct sb_connection_counter *connection_counter); /* Once all have left. */
+void sb_connection_counter_free(struct sb_connection_counter *counter); /* Once all have left. */
 
 /* Counts a connection from the address; or else gives SB_UNAVAILABLE and the limit that it met. */
-enum sb_status sb_connection_counter_enter(struct sb_connection_counter *connection_counter,
-                                           const char *peer, enum sb_limit *met,
-                                           struct sb_error *err);
-void sb_connection_counter_leave(struct sb_connection_counter *connection_counter,
-                                 const char *peer);
+enum sb_status sb_connection_counter_enter(struct sb_connection_counter *counter, const char *peer,
+                                           enum sb_limit *met, struct sb_error *err);
+void sb_connection_counter_leave(struct sb_connection_counter *counter, const char *peer);
 
 /* The same for a connection that carries a stream of syslog. These have a max-connections of their
  * own, and leave some descriptors to HTTP, so that senders cannot lock an administrator out. */

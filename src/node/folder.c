@@ -65,7 +65,7 @@ static enum sb_status check_schema(const char *folder, enum sb_part part, struct
     struct sb_sql *sql = NULL;
     uint64_t version = 0;
 
-    SB_TRY(sb_sqlite_open_still(sb_folder_path(path, folder, sb_part_files[part]), &sql, err));
+    SB_TRY(sb_sqlite_open_offline(sb_folder_path(path, folder, sb_part_files[part]), &sql, err));
 
     enum sb_status status = sb_schema_version(sql, part, &version, err);
     sb_sql_close(&sql);
@@ -82,7 +82,7 @@ const char *sb_folder_magic(const char *name)
     return sb_segment_parse_name(name, &key, &first) ? SB_SEGMENT_MAGIC : NULL;
 }
 
-void sb_folder_ignore_damage(void *arg, const struct sb_damage_report *damage_report)
+void sb_folder_ignore_damage(void *arg, const struct sb_damage_report *report)
 {
 }
 
@@ -95,16 +95,16 @@ struct headers {
 static void check_header(void *arg, const char *name, uint64_t size)
 {
     struct headers *headers = arg;
-    struct sb_framed file = {.disk = headers->disk};
+    struct sb_frame_file file = {.disk = headers->disk};
     const char *magic = sb_folder_magic(name);
     uint64_t number = 0;
 
     if (headers->newer || !magic)
         return;
     snprintf(file.name, sizeof file.name, "%s", name);
-    headers->newer = sb_framed_open(&file, false, headers->err) == SB_OK &&
+    headers->newer = sb_frame_file_open(&file, false, headers->err) == SB_OK &&
                      sb_header_read(&file, magic, &number, headers->err) == SB_UNSUPPORTED;
-    sb_framed_close(&file);
+    sb_frame_file_close(&file);
 }
 
 /* Recovery would not look at the header of a segment that the journal vouches for. */

@@ -44,7 +44,7 @@ static enum sb_status connect_server(struct sb_leader_lease *leader_lease, struc
     if (!leader_lease->admitted)
         SB_TRY(sb_schema_prepare_failover(setup->data, setup->database, err));
     SB_TRY(sb_postgresql_open(setup->database, &leader_lease->sql, err));
-    leader_lease->sql->patience = TERM_SECONDS;
+    leader_lease->sql->timeout_seconds = TERM_SECONDS;
 
     /* The row stays locked while a commit waits for a replica. A session that waits for it does not
      * notice that its client has left, so each attempt would use up another of the server's. */

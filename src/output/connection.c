@@ -113,7 +113,7 @@ struct sb_dial sb_output_dial(const struct sb_outgoing_request *request, unsigne
         .cert = sb_option_text(options, &sb_cert_option),
         .key = sb_option_text(options, &sb_key_option),
         .proxy = sb_option_text(options, &sb_proxy_option),
-        .policed = true,
+        .checks_egress = true,
         .fresh = request->reconnects,
         .reuse_seconds = reuse_seconds,
         .connect_seconds = (unsigned)sb_option_number(options, &sb_connect_timeout_option),
@@ -126,7 +126,7 @@ void sb_output_audit_if_barred(const struct sb_outgoing_request *request,
     const struct sb_entity *entity = request->subscription;
     struct sb_error why;
 
-    if (trace->trouble != SB_BARRED)
+    if (trace->error != SB_EGRESS_DENIED)
         return;
     sb_error_set(&why, SB_FORBIDDEN, "subscription \"%s\": %s", entity->name, error);
     sb_audit_refusal(
@@ -144,7 +144,7 @@ static bool add_connection_steps(struct sb_test_delivery *test, const struct sb_
                                  const struct sb_result *result)
 {
     const struct sb_dial_trace *trace = &result->trace;
-    enum sb_connect_error error = result->code ? SB_CONNECT_OK : trace->trouble;
+    enum sb_connect_error error = result->code ? SB_CONNECT_OK : trace->error;
     const char *whose =
         sb_option_text(to->options, &sb_proxy_option) ? "the proxy" : "the receiver";
     const char *step = "dns";
@@ -175,7 +175,8 @@ const char *sb_output_connection_advice(enum sb_connect_error error)
     static const char *const advice[] = {
         [SB_CONNECT_OK] = "try again",
         [SB_NO_SUCH_HOST] = "correct the host's name, or the DNS of the home node",
-        [SB_BARRED] = "use another address, or add it to the home node's setting callback-allow",
+        [SB_EGRESS_DENIED] =
+            "use another address, or add it to the home node's setting callback-allow",
         [SB_NO_CONNECTION] = "see that the receiver listens on that port and that no firewall is "
                              "in the way; if the home node needs a proxy, give --proxy",
         [SB_PROXY_REFUSED] = "let the proxy reach the receiver, or put a user and password in "
@@ -196,10 +197,10 @@ bool sb_output_explain_connection(struct sb_test_delivery *test, const struct sb
 {
     if (result->code || result->kind == SB_RESULT_DELIVERED)
         return add_connection_steps(test, to, result);
-    test->advice = sb_output_connection_advice(result->trace.trouble);
+    test->advice = sb_output_connection_advice(result->trace.error);
 
     /* With no error of the connection's, the node itself gave up. */
-    if (result->trace.trouble == SB_CONNECT_OK || add_connection_steps(test, to, result))
+    if (result->trace.error == SB_CONNECT_OK || add_connection_steps(test, to, result))
         sb_test_delivery_add_step(test, "send", false, "%s", result->text);
     return false;
 }

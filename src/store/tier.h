@@ -1,10 +1,10 @@
-/* tier.h - the table of operations that the three tiers stand behind.
+/* tier.h - the interface that the three storage tiers share: memory, files and the database.
  *
- * A tier keeps logs. A log is events numbered from 1 up, appended at the end and removed from
- * the start, with a cursor for each of its readers. It comes into being with its first write.
+ * A tier keeps logs. A log holds events numbered from 1 up, appended at the end and removed from
+ * the start, and a cursor for each of its readers. A log is created by its first write.
  *
- * Threads: a tier starts none. `read` may run on one thread while the other operations run on
- * another. All of them may block. Tiers tell store/damage.h of the damage that they pass over.
+ * A tier starts no threads. `read` may run on one thread while the other operations run on another,
+ * and all of them may block. A tier reports the damage that it skips to store/damage.h.
  */
 #ifndef SB_STORE_TIER_H
 #define SB_STORE_TIER_H
@@ -105,7 +105,7 @@ struct sb_read {
     struct sb_log_key key;
     uint64_t from;
     struct sb_window window;
-    uint64_t hint[2]; /* The tier's own. Zero at first; hand it back to resume cheaply. */
+    uint64_t hint[2]; /* The tier's own. Zero to begin with; hand it back to resume cheaply. */
 
     /* Set by the tier, on success. run.first is `from`, or later if events were removed or are
      * damaged; the run is empty only if the log has nothing more, and then starts at its end.
@@ -136,7 +136,7 @@ struct sb_tier_ops {
 
     /* Called about once a second while the tier is open. Lets go of what idle logs hold, and
      * fails, as a write would, if the storage has gone away. */
-    enum sb_status (*tend)(struct sb_tier *tier, struct sb_error *err);
+    enum sb_status (*maintain)(struct sb_tier *tier, struct sb_error *err);
 
     /* The bytes that the tier takes on this machine's disk, beyond its records. Must be cheap. */
     uint64_t (*overhead)(struct sb_tier *tier);

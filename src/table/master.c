@@ -222,7 +222,7 @@ enum sb_status sb_master_connect(struct sb_master *master, struct sb_entities *g
 {
     SB_TRY(sb_schema_open(master->data, master->url, master->holder, SB_PART_ROUTING, &master->sql,
                           err));
-    master->sql->patience = PATIENCE_SECONDS;
+    master->sql->timeout_seconds = PATIENCE_SECONDS;
 
     struct sb_table *stored = sb_table_new();
     enum sb_status status = agree_on_epoch(master, err);
@@ -320,7 +320,7 @@ enum sb_status sb_master_remove(struct sb_master *master, const struct sb_entiti
 enum sb_status sb_master_check(struct sb_master *master, bool ask, struct sb_error *err)
 {
     struct sb_sql *sql = master->sql;
-    enum sb_status status = ask ? sb_sql_ping(sql, err) : sql->ops->tend(sql, err);
+    enum sb_status status = ask ? sb_sql_ping(sql, err) : sql->ops->maintain(sql, err);
 
     if (status != SB_OK)
         sb_sql_close(&master->sql);

@@ -143,7 +143,7 @@ struct sb_audit_action sb_signin_audit_action(const struct sb_signin *signin, co
 {
     const struct sb_entity *caller = signin->caller;
     struct sb_audit_action audit_action = {
-        .claims = signin->claims, .address = signin->address, .action = action};
+        .resembles = signin->claims, .address = signin->address, .action = action};
 
     if (caller) {
         audit_action.who = caller->name;

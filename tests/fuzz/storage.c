@@ -91,18 +91,18 @@ static struct sb_log_key key_of(uint64_t log)
 
 static void find_frames(int index)
 {
-    struct sb_framed file = {
+    struct sb_frame_file file = {
         .disk = &original->disk, .is_well_formed = sb_frame_suits_journal, .file = index};
-    struct sb_scan scan = {.framed = &file, .limit = UINT64_MAX};
+    struct sb_frame_scan scan = {.frames = &file, .limit = UINT64_MAX};
     struct sb_frame frame;
     struct sb_error err;
     uint64_t number;
     bool is_journal = strstr(original->files[index].name, "journal");
 
     sb_header_read(&file, is_journal ? "SBJOURNL" : SB_SEGMENT_MAGIC, &number, &err);
-    while (sb_scan_next(&scan, &frame, &err) == SB_OK)
+    while (sb_frame_scan_next(&scan, &frame, &err) == SB_OK)
         SB_PUSH(places, place_count, (struct place){index, file.salt, frame});
-    sb_scan_free(&scan);
+    sb_frame_scan_free(&scan);
 }
 
 static void write_original(void)

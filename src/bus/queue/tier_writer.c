@@ -120,13 +120,13 @@ enum sb_status sb_tier_writer_open(struct sb_tier_writer *tier_writer, struct sb
     return SB_OK;
 }
 
-static void tend(void *arg)
+static void maintain(void *arg)
 {
     struct sb_tier_writer *tier_writer = arg;
     struct sb_tier *tier = tier_writer->setup.tier;
     struct sb_error err;
 
-    if (tier_writer->open && tier->ops->tend(tier, &err) != SB_OK)
+    if (tier_writer->open && tier->ops->maintain(tier, &err) != SB_OK)
         close_tier(tier_writer, &err);
     if (!tier_writer->open && sb_tier_writer_open(tier_writer, &err) == SB_OK) {
         sb_log(SB_INFO, "the %s tier is open again", sb_tier_names[tier_writer->setup.kind]);
@@ -262,7 +262,7 @@ struct sb_tier_writer *sb_tier_writer_new(const struct sb_tier_writer_setup *set
     tier_writer->setup = *setup;
     tier_writer->writer = loop_for(setup, "write");
     tier_writer->reader = loop_for(setup, "read");
-    tier_writer->timer = sb_timer_new(tier_writer->writer, tend, tier_writer);
+    tier_writer->timer = sb_timer_new(tier_writer->writer, maintain, tier_writer);
     tier_writer->queue_end = &tier_writer->queue;
     pthread_mutex_init(&tier_writer->lock, NULL);
     return tier_writer;

@@ -178,8 +178,8 @@ static void print_verdict(const struct job *job, const char *folder,
 {
     json_t *findings = json_array();
 
-    for (size_t i = 0; i < verdict->remark_count; i++) {
-        const struct sb_remark *remark = &verdict->remarks[i];
+    for (size_t i = 0; i < verdict->note_count; i++) {
+        const struct sb_verify_note *remark = &verdict->notes[i];
 
         json_array_append_new(findings, json_pack("{sb sI ss}", "damage", remark->damage, "lost",
                                                   (json_int_t)remark->lost, "text", remark->text));
@@ -210,7 +210,7 @@ static enum sb_status verify(const struct job *job, struct sb_error *err)
 
     if (status == SB_OK)
         print_verdict(job, place.data, &verdict);
-    free(verdict.remarks);
+    free(verdict.notes);
     if (status != SB_OK || verdict.damage == 0)
         return status;
     if (verdict.lost == 0)

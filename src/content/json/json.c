@@ -5,8 +5,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "base/ascii.h"
 #include "base/limit_table.h"
-#include "base/plain.h"
 #include "base/text.h"
 
 struct scan {
@@ -85,7 +85,7 @@ static bool take_escape(struct scan *scan)
 
 static unsigned char peek_past_plain(struct scan *scan)
 {
-    scan->at = sb_pass_plain(scan->at, scan->end, '"', '\\', 0);
+    scan->at = sb_skip_ascii(scan->at, scan->end, '"', '\\', 0);
     return peek(scan);
 }
 

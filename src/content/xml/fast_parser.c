@@ -8,8 +8,8 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/ascii.h"
 #include "base/limits.h"
-#include "base/plain.h"
 #include "base/text.h"
 #include "content/escape.h"
 #include "content/xml/token_buffer.h"
@@ -110,7 +110,7 @@ static const char *take_reference(const struct reader *reader, const char *at, c
 static const char *take_literal(const struct reader *reader, const char *at, char quote)
 {
     for (size_t len = 0;; at += len) {
-        at = sb_pass_plain(at, reader->end, '<', '&', (char)(quote ? quote : ']'));
+        at = sb_skip_ascii(at, reader->end, '<', '&', (char)(quote ? quote : ']'));
         if (at == reader->end)
             return NULL;
         if (*at == '<' || *at == '&' || *at == '\r' || (quote && (*at == quote || is_space(*at))))
@@ -156,7 +156,7 @@ static const char *take_decoded(struct reader *reader, const char *at, char quot
 static inline const char *take_characters(struct reader *reader, const char *at, char quote,
                                           struct sb_bytes *text)
 {
-    const char *after = sb_pass_plain(at, reader->end, '<', '&', (char)(quote ? quote : ']'));
+    const char *after = sb_skip_ascii(at, reader->end, '<', '&', (char)(quote ? quote : ']'));
     const char stop = (char)(quote ? quote : '<');
 
     if (after == reader->end || *after != stop)

@@ -57,7 +57,7 @@ enum sb_refusal sb_refusal_of(const struct sb_reply *reply, const char *operatio
     }
     if (reply->status == 0 || (reply->status == 200 && !reply->whole)) {
         sb_buf_puts(why, reply->error);
-        if (reply->trace.trouble == SB_UNTRUSTED)
+        if (reply->trace.error == SB_UNTRUSTED)
             sb_buf_puts(why, "; give the producer's own certificate, or its authority's, with "
                              "--ca-file");
         return SB_ANSWER_LOST;

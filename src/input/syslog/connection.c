@@ -268,10 +268,10 @@ static void read_some(void *arg)
         end(connection, SB_FRAMER_CLOSED);
     } else if (connection->closing && (len == 0 || len > connection->allowance)) {
         end(connection, SB_FRAMER_BROKEN);
-    } else if (connection->closing || state != SB_STREAM_DRY) {
+    } else if (connection->closing || state != SB_STREAM_WANTS_READ) {
         take_messages(connection, SB_FRAMER_FLOWING);
         connection->allowance -= SB_MIN(len, connection->allowance);
-        sb_timer_set(connection->again, state == SB_STREAM_CLOGGED ? CLOGGED_PAUSE : 0);
+        sb_timer_set(connection->again, state == SB_STREAM_WANTS_WRITE ? CLOGGED_PAUSE : 0);
     } else {
         take_messages(connection, connection->overdue ? SB_FRAMER_OVERDUE : SB_FRAMER_PAUSED);
     }

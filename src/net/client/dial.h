@@ -1,4 +1,6 @@
-/* dial.h - how to reach the other end of a connection, and how far an attempt got. */
+/* dial.h - the options of an outgoing connection (TLS, proxy, time-outs), and a trace of how far an
+ * attempt got.
+ */
 #ifndef SB_NET_CLIENT_DIAL_H
 #define SB_NET_CLIENT_DIAL_H
 
@@ -24,7 +26,7 @@ struct sb_dial {
     const char *cert, *key; /* PEM, to show if the other end asks. */
     const char *proxy;      /* A URL. */
     const struct sb_pinning *pinning;
-    bool policed;           /* Each address, once resolved, must pass the warden. */
+    bool checks_egress;     /* Each address, once resolved, must pass the egress policy. */
     bool fresh;             /* Use a new connection, and look the name up again. */
     unsigned reuse_seconds; /* A connection that is older is not used again. */
     unsigned connect_seconds;
@@ -35,7 +37,7 @@ struct sb_dial {
 enum sb_connect_error {
     SB_CONNECT_OK,
     SB_NO_SUCH_HOST,
-    SB_BARRED, /* The node's policy denies the address. */
+    SB_EGRESS_DENIED, /* The node's policy denies the address. */
     SB_NO_CONNECTION,
     SB_PROXY_REFUSED,
     SB_UNTRUSTED, /* The other end's certificate. */
@@ -45,7 +47,7 @@ enum sb_connect_error {
 };
 
 struct sb_dial_trace {
-    enum sb_connect_error trouble;
+    enum sb_connect_error error;
     char address[48]; /* That was reached; or empty. */
     unsigned port;
     int64_t resolved, connected, secured, ended; /* Microseconds from the start; 0 for never. */

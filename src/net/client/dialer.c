@@ -39,9 +39,9 @@ struct watch {
 };
 
 /* Of several addresses, one that is merely down says more than one that is denied. */
-static bool is_barred(const struct sb_transfer *transfer)
+static bool is_denied(const struct sb_transfer *transfer)
 {
-    return transfer->barred.status != SB_OK && !transfer->admitted;
+    return transfer->denial.status != SB_OK && !transfer->admitted;
 }
 
 static void act(struct sb_dialer *dialer, curl_socket_t fd, int what)
@@ -57,9 +57,9 @@ static void act(struct sb_dialer *dialer, curl_socket_t fd, int what)
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, (char **)&transfer);
         if (result == CURLE_PEER_FAILED_VERIFICATION)
             sb_pinning_explain(transfer->easy, transfer->error);
-        if (is_barred(transfer))
+        if (is_denied(transfer))
             sb_text_copy(transfer->error, sizeof transfer->error,
-                         sb_bytes_of(transfer->barred.text));
+                         sb_bytes_of(transfer->denial.text));
         if (!transfer->error[0])
             sb_text_copy(transfer->error, sizeof transfer->error,
                          sb_bytes_of(curl_easy_strerror(result)));
@@ -194,7 +194,7 @@ static curl_socket_t open_if_allowed(void *arg, curlsocktype purpose, struct cur
 
     memcpy(&start, &to->addr, sizeof start);
     sb_address_format(&to->addr, address);
-    if (sb_egress_admit(address, ntohs(start.sin_port), &transfer->barred) != SB_OK)
+    if (sb_egress_admit(address, ntohs(start.sin_port), &transfer->denial) != SB_OK)
         return CURL_SOCKET_BAD;
     transfer->admitted = true;
     return socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
@@ -205,18 +205,20 @@ static int send_if_allowed(void *arg, char *address, char *own_address, int port
 {
     struct sb_transfer *transfer = arg;
 
-    if (!transfer->admitted && sb_egress_admit(address, (unsigned)port, &transfer->barred) != SB_OK)
+    if (!transfer->admitted && sb_egress_admit(address, (unsigned)port, &transfer->denial) != SB_OK)
         return CURL_PREREQFUNC_ABORT;
     return CURL_PREREQFUNC_OK;
 }
 
-static void set_policing(struct sb_transfer *transfer, bool policed)
+static void set_egress_check(struct sb_transfer *transfer, bool checks_egress)
 {
-    transfer->barred.status = SB_OK;
+    transfer->denial.status = SB_OK;
     transfer->admitted = false;
-    curl_easy_setopt(transfer->easy, CURLOPT_OPENSOCKETFUNCTION, policed ? open_if_allowed : NULL);
+    curl_easy_setopt(transfer->easy, CURLOPT_OPENSOCKETFUNCTION,
+                     checks_egress ? open_if_allowed : NULL);
     curl_easy_setopt(transfer->easy, CURLOPT_OPENSOCKETDATA, transfer);
-    curl_easy_setopt(transfer->easy, CURLOPT_PREREQFUNCTION, policed ? send_if_allowed : NULL);
+    curl_easy_setopt(transfer->easy, CURLOPT_PREREQFUNCTION,
+                     checks_egress ? send_if_allowed : NULL);
     curl_easy_setopt(transfer->easy, CURLOPT_PREREQDATA, transfer);
 }
 
@@ -235,7 +237,7 @@ void sb_dialer_add(struct sb_dialer *dialer, struct sb_transfer *transfer, const
 
     transfer->error[0] = '\0';
     transfer->socket = CURL_SOCKET_BAD;
-    set_policing(transfer, dial->policed);
+    set_egress_check(transfer, dial->checks_egress);
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_easy_setopt(easy, CURLOPT_PROXY, dial->proxy ? dial->proxy : "");
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT,
@@ -282,13 +284,13 @@ static int64_t time_of(const struct sb_transfer *transfer, CURLINFO which)
     return time;
 }
 
-static enum sb_connect_error trouble_of(const struct sb_transfer *transfer, CURLcode result)
+static enum sb_connect_error connect_error_of(const struct sb_transfer *transfer, CURLcode result)
 {
     long tunnel = 0;
 
     curl_easy_getinfo(transfer->easy, CURLINFO_HTTP_CONNECTCODE, &tunnel);
-    if (is_barred(transfer))
-        return SB_BARRED;
+    if (is_denied(transfer))
+        return SB_EGRESS_DENIED;
     if (tunnel >= 300)
         return SB_PROXY_REFUSED;
     switch (result) {
@@ -324,7 +326,7 @@ void sb_transfer_trace(const struct sb_transfer *transfer, CURLcode result,
 
     curl_easy_getinfo(transfer->easy, CURLINFO_PRIMARY_IP, &address);
     curl_easy_getinfo(transfer->easy, CURLINFO_PRIMARY_PORT, &port);
-    *trace = (struct sb_dial_trace){.trouble = trouble_of(transfer, result),
+    *trace = (struct sb_dial_trace){.error = connect_error_of(transfer, result),
                                     .port = (unsigned)SB_MAX(port, 0),
                                     .resolved = time_of(transfer, CURLINFO_NAMELOOKUP_TIME_T),
                                     .connected = time_of(transfer, CURLINFO_CONNECT_TIME_T),

@@ -19,7 +19,7 @@ struct sb_transfer {
     CURL *easy;
     void (*done)(struct sb_transfer *transfer, CURLcode result);
     char error[CURL_ERROR_SIZE];
-    struct sb_error barred; /* The warden's last refusal. */
+    struct sb_error denial; /* The egress policy's last refusal. */
     bool admitted;          /* It has let the transfer try some address. */
     curl_socket_t socket;   /* That it waits on, or CURL_SOCKET_BAD. */
 };

@@ -1,4 +1,6 @@
-/* egress.h - the policy on callback addresses that is in force in this process. Any thread. */
+/* egress.h - holds the egress policy (egress_policy.h) that is in force in this process, and checks
+ * addresses against it. Any thread may call.
+ */
 #ifndef SB_NET_CLIENT_EGRESS_H
 #define SB_NET_CLIENT_EGRESS_H
 

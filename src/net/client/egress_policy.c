@@ -105,8 +105,8 @@ static bool is_wildcard(const struct in6_addr *address)
 }
 
 /* Connecting to a wildcard reaches loopback, all of which is this host's. */
-static bool hears(const struct sb_egress_policy_rule *listener, const struct in6_addr *address,
-                  bool (*is_local)(const struct in6_addr *))
+static bool listens_on(const struct sb_egress_policy_rule *listener, const struct in6_addr *address,
+                       bool (*is_local)(const struct in6_addr *))
 {
     if (is_wildcard(address) || sb_range_holds(&listener->range, address))
         return true;
@@ -115,7 +115,7 @@ static bool hears(const struct sb_egress_policy_rule *listener, const struct in6
             is_local(address));
 }
 
-static unsigned strength(const struct sb_egress_policy_rule *rule)
+static unsigned precedence(const struct sb_egress_policy_rule *rule)
 {
     return (rule->range.bits * 2 + (rule->port != 0)) * SB_EGRESS_POLICY_LISTENER + rule->kind;
 }
@@ -131,9 +131,9 @@ const char *sb_egress_policy_denial(const struct sb_egress_policy *reach, struct
         if (rule->port && rule->port != port)
             continue;
         if (rule->kind == SB_EGRESS_POLICY_LISTENER)
-            listener = hears(rule, &address, is_local) ? rule : listener;
+            listener = listens_on(rule, &address, is_local) ? rule : listener;
         else if (sb_range_holds(&rule->range, &address) &&
-                 (!best || strength(rule) > strength(best)))
+                 (!best || precedence(rule) > precedence(best)))
             best = rule;
     }
     if (listener && !(best && best->port))

@@ -15,7 +15,7 @@ enum { WHOLE_POST_SECONDS = 600 };
 /* For a post with `silence_seconds`: the slowest that a proxy is taken to pass its bytes on, and
  * how long it may be silent once its connection is suspect. */
 enum { SLOWEST_BYTES_A_SECOND = 1000 };
-#define SUSPECT_SILENCE (2 * SB_SECOND)
+#define DISTRUSTED_SILENCE (2 * SB_SECOND)
 
 /* libcurl cannot be told to drop its idle connections, except together with their dialer. */
 struct connections {
@@ -27,14 +27,14 @@ struct connections {
 struct sb_http_client {
     struct sb_loop *loop;
     struct connections *connections;
-    struct sb_list suspects;        /* Earlier ones. */
-    struct sb_timer *suspect_timer; /* Closes those, outside their own callbacks. */
+    struct sb_list distrusted;       /* Earlier ones. */
+    struct sb_timer *distrust_timer; /* Closes those, outside their own callbacks. */
     struct sb_list active, spare;
 };
 
-struct posting {
+struct request {
     struct sb_list_node link;
-    struct sb_http_client *http_client;
+    struct sb_http_client *client;
     struct connections *connections;
     struct sb_transfer transfer;
     struct curl_slist *headers;
@@ -42,61 +42,61 @@ struct posting {
     struct sb_buf reply;
     curl_off_t moved; /* Bytes, both ways. */
     int64_t moved_at; /* Steady time. */
-    int64_t patience; /* For more to move. */
+    int64_t timeout;  /* For more to move. */
 };
 
-static bool is_suspect(const struct posting *posting)
+static bool is_distrusted(const struct request *request)
 {
-    return posting->connections != posting->http_client->connections;
+    return request->connections != request->client->connections;
 }
 
-static void free_posting(struct posting *posting)
+static void free_request(struct request *request)
 {
-    sb_list_remove(&posting->link);
-    curl_easy_cleanup(posting->transfer.easy);
-    sb_buf_free(&posting->reply);
-    free(posting);
+    sb_list_remove(&request->link);
+    curl_easy_cleanup(request->transfer.easy);
+    sb_buf_free(&request->reply);
+    free(request);
 }
 
-static int64_t date_of(const struct posting *posting)
+static int64_t date_of(const struct request *request)
 {
     struct curl_header *header = NULL;
 
-    if (!posting->post.wants_details ||
-        curl_easy_header(posting->transfer.easy, "Date", 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
+    if (!request->post.wants_details ||
+        curl_easy_header(request->transfer.easy, "Date", 0, CURLH_HEADER, -1, &header) != CURLHE_OK)
         return 0;
 
     time_t date = curl_getdate(header->value, NULL);
     return SB_MAX(date, 0) * SB_SECOND;
 }
 
-static void finish(struct posting *posting, struct sb_reply *reply)
+static void finish(struct request *request, struct sb_reply *reply)
 {
-    struct sb_http_client *http_client = posting->http_client;
+    struct sb_http_client *client = request->client;
     long sent = 0;
 
-    curl_easy_getinfo(posting->transfer.easy, CURLINFO_REQUEST_SIZE, &sent);
+    curl_easy_getinfo(request->transfer.easy, CURLINFO_REQUEST_SIZE, &sent);
     reply->sent = sent > 0;
     reply->peer = reply->trace.address;
-    reply->body = sb_buf_bytes(&posting->reply);
-    sb_dialer_remove(posting->connections->dialer, &posting->transfer);
-    if (--posting->connections->posts == 0 && is_suspect(posting))
-        sb_timer_set(http_client->suspect_timer, 0);
-    curl_slist_free_all(posting->headers);
-    sb_list_remove(&posting->link);
-    posting->post.done(posting->post.arg, reply);
+    reply->body = sb_buf_bytes(&request->reply);
+    sb_dialer_remove(request->connections->dialer, &request->transfer);
+    if (--request->connections->posts == 0 && is_distrusted(request))
+        sb_timer_set(client->distrust_timer, 0);
+    curl_slist_free_all(request->headers);
+    sb_list_remove(&request->link);
+    request->post.done(request->post.arg, reply);
 
-    if (http_client->spare.count < SPARE_POSTS && posting->reply.cap <= SPARE_REPLY_MAX &&
-        !posting->post.dial.ca && !posting->post.dial.cert)
-        sb_list_append(&http_client->spare, &posting->link);
+    if (client->spare.count < SPARE_POSTS && request->reply.cap <= SPARE_REPLY_MAX &&
+        !request->post.dial.ca && !request->post.dial.cert)
+        sb_list_append(&client->spare, &request->link);
     else
-        free_posting(posting);
+        free_request(request);
 }
 
 /* A status counts even if its body was cut short: the receiver has said what it did. */
 static void on_done(struct sb_transfer *transfer, CURLcode result)
 {
-    struct posting *posting = SB_OWNER(transfer, struct posting, transfer);
+    struct request *request = SB_OWNER(transfer, struct request, transfer);
     char error[CURL_ERROR_SIZE + 16];
     struct sb_reply reply = {.whole = result == CURLE_OK, .error = error};
     long status = 0;
@@ -104,23 +104,23 @@ static void on_done(struct sb_transfer *transfer, CURLcode result)
 
     if (result == CURLE_ABORTED_BY_CALLBACK) {
         result = CURLE_OPERATION_TIMEDOUT;
-        reply.went_silent = !is_suspect(posting);
+        reply.went_silent = !is_distrusted(request);
         snprintf(transfer->error, sizeof transfer->error, "the other end was silent for %d s",
-                 (int)((sb_steady_time() - posting->moved_at) / SB_SECOND));
+                 (int)((sb_steady_time() - request->moved_at) / SB_SECOND));
     }
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &retry_after);
     curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_TYPE, &reply.type);
     reply.status = status >= 200 ? (unsigned)status : 0;
     reply.retry_after = SB_MAX(SB_MIN(retry_after, INT32_MAX), 0) * SB_SECOND;
-    reply.date = status ? date_of(posting) : 0;
+    reply.date = status ? date_of(request) : 0;
     error[0] = '\0';
     if (!reply.whole)
         snprintf(error, sizeof error, "%s%s",
                  result == CURLE_OPERATION_TIMEDOUT ? "timed out: " : "", transfer->error);
-    if (posting->post.wants_details || !reply.whole)
+    if (request->post.wants_details || !reply.whole)
         sb_transfer_trace(transfer, result, &reply.trace);
-    finish(posting, &reply);
+    finish(request, &reply);
 }
 
 static struct connections *new_connections(struct sb_loop *loop)
@@ -131,11 +131,11 @@ static struct connections *new_connections(struct sb_loop *loop)
     return connections;
 }
 
-static void close_unused_suspects(void *arg)
+static void close_unused_distrusted(void *arg)
 {
-    struct sb_http_client *http_client = arg;
+    struct sb_http_client *client = arg;
 
-    SB_LIST_EACH (link, &http_client->suspects) {
+    SB_LIST_EACH (link, &client->distrusted) {
         struct connections *connections = SB_OWNER(link, struct connections, link);
 
         if (connections->posts)
@@ -146,54 +146,54 @@ static void close_unused_suspects(void *arg)
     }
 }
 
-void sb_http_client_distrust_connections(struct sb_http_client *http_client)
+void sb_http_client_distrust_connections(struct sb_http_client *client)
 {
-    sb_list_append(&http_client->suspects, &http_client->connections->link);
-    http_client->connections = new_connections(http_client->loop);
-    sb_timer_set(http_client->suspect_timer, 0);
+    sb_list_append(&client->distrusted, &client->connections->link);
+    client->connections = new_connections(client->loop);
+    sb_timer_set(client->distrust_timer, 0);
 }
 
 struct sb_http_client *sb_http_client_new(struct sb_loop *loop)
 {
-    struct sb_http_client *http_client = SB_NEW(struct sb_http_client);
+    struct sb_http_client *client = SB_NEW(struct sb_http_client);
 
-    http_client->loop = loop;
-    http_client->connections = new_connections(loop);
-    http_client->suspect_timer = sb_timer_new(loop, close_unused_suspects, http_client);
-    return http_client;
+    client->loop = loop;
+    client->connections = new_connections(loop);
+    client->distrust_timer = sb_timer_new(loop, close_unused_distrusted, client);
+    return client;
 }
 
 /* Taking less than is offered ends the transfer, so an endless body cannot hold us. */
 static size_t take_reply(char *data, size_t size, size_t count, void *arg)
 {
-    struct posting *posting = arg;
-    size_t most = posting->post.reply_max ? posting->post.reply_max : SB_REPLY_KEPT;
-    size_t len = SB_MIN(size * count, most - posting->reply.len);
+    struct request *request = arg;
+    size_t most = request->post.reply_max ? request->post.reply_max : SB_REPLY_KEPT;
+    size_t len = SB_MIN(size * count, most - request->reply.len);
 
-    sb_buf_add(&posting->reply, data, len);
+    sb_buf_add(&request->reply, data, len);
     return len;
 }
 
 /* Behind a load balancer, a connection leads to one backend, which may be the only sick one. */
 static size_t check_status(const char *line, size_t size, size_t count, void *arg)
 {
-    const struct posting *posting = arg;
+    const struct request *request = arg;
     long status = 0;
 
-    if (posting->post.is_failure &&
-        curl_easy_getinfo(posting->transfer.easy, CURLINFO_RESPONSE_CODE, &status) == CURLE_OK &&
-        status >= 300 && posting->post.is_failure((unsigned)status))
-        curl_easy_setopt(posting->transfer.easy, CURLOPT_FORBID_REUSE, 1L);
+    if (request->post.is_failure &&
+        curl_easy_getinfo(request->transfer.easy, CURLINFO_RESPONSE_CODE, &status) == CURLE_OK &&
+        status >= 300 && request->post.is_failure((unsigned)status))
+        curl_easy_setopt(request->transfer.easy, CURLOPT_FORBID_REUSE, 1L);
     return size * count;
 }
 
-static int64_t patience_of(const struct posting *posting, curl_off_t got, curl_off_t sent)
+static int64_t timeout_of(const struct request *request, curl_off_t got, curl_off_t sent)
 {
-    if (!posting->post.silence_seconds)
-        return posting->patience;
-    if (is_suspect(posting))
-        return SUSPECT_SILENCE;
-    return posting->patience + (got ? 0 : SB_MAX(sent, 0) * SB_SECOND / SLOWEST_BYTES_A_SECOND);
+    if (!request->post.silence_seconds)
+        return request->timeout;
+    if (is_distrusted(request))
+        return DISTRUSTED_SILENCE;
+    return request->timeout + (got ? 0 : SB_MAX(sent, 0) * SB_SECOND / SLOWEST_BYTES_A_SECOND);
 }
 
 /* libcurl's own check goes by a mean over several seconds, so it is late by as many. It is left on,
@@ -201,57 +201,56 @@ static int64_t patience_of(const struct posting *posting, curl_off_t got, curl_o
 static int check_progress(void *arg, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
                           curl_off_t sent)
 {
-    struct posting *posting = arg;
+    struct request *request = arg;
 
-    if (posting->post.silence_seconds && sent)
-        sent -= (curl_off_t)sb_transfer_unacknowledged(&posting->transfer);
-    if (got + sent == posting->moved)
-        return posting->moved &&
-               sb_steady_time() > posting->moved_at + patience_of(posting, got, sent);
-    posting->moved = got + sent;
-    posting->moved_at = sb_steady_time();
+    if (request->post.silence_seconds && sent)
+        sent -= (curl_off_t)sb_transfer_unacknowledged(&request->transfer);
+    if (got + sent == request->moved)
+        return request->moved &&
+               sb_steady_time() > request->moved_at + timeout_of(request, got, sent);
+    request->moved = got + sent;
+    request->moved_at = sb_steady_time();
     return 0;
 }
 
-static struct posting *new_posting(struct sb_http_client *http_client)
+static struct request *new_request(struct sb_http_client *client)
 {
-    struct posting *posting = SB_NEW(struct posting);
+    struct request *request = SB_NEW(struct request);
 
-    posting->http_client = http_client;
-    sb_transfer_open(&posting->transfer, on_done);
+    request->client = client;
+    sb_transfer_open(&request->transfer, on_done);
 
-    CURL *easy = posting->transfer.easy;
+    CURL *easy = request->transfer.easy;
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_reply);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, posting);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, request);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, check_status);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, posting);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, request);
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(easy, CURLOPT_XFERINFOFUNCTION, check_progress);
-    curl_easy_setopt(easy, CURLOPT_XFERINFODATA, posting);
+    curl_easy_setopt(easy, CURLOPT_XFERINFODATA, request);
     curl_easy_setopt(easy, CURLOPT_NOPROGRESS, 0L);
 
     /* One connection for each POST, so that an urgent one never queues behind a large one. */
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    return posting;
+    return request;
 }
 
-void sb_http_client_send(struct sb_http_client *http_client, const struct sb_post *post)
+void sb_http_client_send(struct sb_http_client *client, const struct sb_post *post)
 {
-    struct sb_list_node *spare = sb_list_pop(&http_client->spare);
-    struct posting *posting =
-        spare ? SB_OWNER(spare, struct posting, link) : new_posting(http_client);
-    CURL *easy = posting->transfer.easy;
+    struct sb_list_node *spare = sb_list_pop(&client->spare);
+    struct request *request = spare ? SB_OWNER(spare, struct request, link) : new_request(client);
+    CURL *easy = request->transfer.easy;
     unsigned stall = post->dial.stall_seconds ? post->dial.stall_seconds : SB_STALL_SECONDS;
 
-    posting->post = *post;
-    posting->post.dial.fresh |= post->once;
-    posting->reply.len = 0;
-    posting->moved = 0;
-    posting->patience =
+    request->post = *post;
+    request->post.dial.fresh |= post->once;
+    request->reply.len = 0;
+    request->moved = 0;
+    request->timeout =
         ((int64_t)(post->silence_seconds ? post->silence_seconds : stall) + post->wait) * SB_SECOND;
-    posting->headers = curl_slist_append(NULL, "Expect:"); /* No waiting for 100 Continue. */
+    request->headers = curl_slist_append(NULL, "Expect:"); /* No waiting for 100 Continue. */
     for (size_t at = 0; at < post->headers.len; at += strlen(post->headers.data + at) + 1)
-        SB_ASSERT(curl_slist_append(posting->headers, post->headers.data + at));
+        SB_ASSERT(curl_slist_append(request->headers, post->headers.data + at));
 
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME,
                      (long)(post->silence_seconds ? WHOLE_POST_SECONDS : stall) + post->wait);
@@ -264,42 +263,42 @@ void sb_http_client_send(struct sb_http_client *http_client, const struct sb_pos
     /* Without ONLY, libcurl would send an empty body to be challenged, which may never happen. */
     curl_easy_setopt(easy, CURLOPT_HTTPAUTH,
                      post->username ? CURLAUTH_DIGEST | CURLAUTH_ONLY : CURLAUTH_BASIC);
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, posting->headers);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, request->headers);
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)post->body.len);
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, post->body.data);
     curl_easy_setopt(easy, post->get ? CURLOPT_HTTPGET : CURLOPT_POST, 1L);
-    sb_list_append(&http_client->active, &posting->link);
-    posting->connections = http_client->connections;
-    posting->connections->posts++;
-    sb_dialer_add(posting->connections->dialer, &posting->transfer, post->url, &posting->post.dial);
+    sb_list_append(&client->active, &request->link);
+    request->connections = client->connections;
+    request->connections->posts++;
+    sb_dialer_add(request->connections->dialer, &request->transfer, post->url, &request->post.dial);
 }
 
-void sb_http_client_cancel(struct sb_http_client *http_client, const void *arg, const char *why)
+void sb_http_client_cancel(struct sb_http_client *client, const void *arg, const char *why)
 {
-    SB_LIST_EACH (link, &http_client->active) {
-        struct posting *posting = SB_OWNER(link, struct posting, link);
+    SB_LIST_EACH (link, &client->active) {
+        struct request *request = SB_OWNER(link, struct request, link);
 
-        if (posting->post.arg == arg) {
-            finish(posting, &(struct sb_reply){.error = why});
+        if (request->post.arg == arg) {
+            finish(request, &(struct sb_reply){.error = why});
             return;
         }
     }
 }
 
-void sb_http_client_abort(struct sb_http_client *http_client, const char *why)
+void sb_http_client_abort(struct sb_http_client *client, const char *why)
 {
-    while (http_client->active.count)
-        finish(SB_OWNER(sb_list_pop(&http_client->active), struct posting, link),
+    while (client->active.count)
+        finish(SB_OWNER(sb_list_pop(&client->active), struct request, link),
                &(struct sb_reply){.error = why});
 }
 
-void sb_http_client_free(struct sb_http_client *http_client)
+void sb_http_client_free(struct sb_http_client *client)
 {
-    SB_ASSERT(http_client->active.count == 0);
-    SB_LIST_EACH (link, &http_client->spare)
-        free_posting(SB_OWNER(link, struct posting, link));
-    sb_list_append(&http_client->suspects, &http_client->connections->link);
-    close_unused_suspects(http_client);
-    sb_timer_free(http_client->suspect_timer);
-    free(http_client);
+    SB_ASSERT(client->active.count == 0);
+    SB_LIST_EACH (link, &client->spare)
+        free_request(SB_OWNER(link, struct request, link));
+    sb_list_append(&client->distrusted, &client->connections->link);
+    close_unused_distrusted(client);
+    sb_timer_free(client->distrust_timer);
+    free(client);
 }

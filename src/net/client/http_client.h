@@ -8,7 +8,7 @@
 
 #include "base/loop.h"
 #include "net/client/dial.h"
-#include "net/http/headers.h"
+#include "net/headers.h"
 
 enum { SB_REPLY_KEPT = 64 * 1024 };
 
@@ -19,7 +19,7 @@ struct sb_reply {
     unsigned status;      /* 0 if none came. */
     const char *error;    /* Why none came. */
     bool sent;            /* The request may have reached the other end. */
-    bool went_silent;     /* It timed out, on a connection that was not yet suspect. */
+    bool went_silent;     /* It timed out, on a connection that was not yet distrusted. */
     bool whole;           /* The body is all that there was. */
     const char *type;     /* Its Content-Type, or NULL. */
     int64_t retry_after;  /* Microseconds, or 0. */
@@ -59,17 +59,17 @@ struct sb_post {
 struct sb_http_client *sb_http_client_new(struct sb_loop *loop);
 
 /* `done` runs exactly once, and never from within this call. */
-void sb_http_client_send(struct sb_http_client *http_client, const struct sb_post *post);
+void sb_http_client_send(struct sb_http_client *client, const struct sb_post *post);
 
 /* The path may have lost its connections, so none is used again. Each POST under way that has
  * `silence_seconds` goes on only while its bytes move. */
-void sb_http_client_distrust_connections(struct sb_http_client *http_client);
+void sb_http_client_distrust_connections(struct sb_http_client *client);
 
 /* Ends the POST that has this `arg`, if there is one, with no status. */
-void sb_http_client_cancel(struct sb_http_client *http_client, const void *arg, const char *why);
+void sb_http_client_cancel(struct sb_http_client *client, const void *arg, const char *why);
 
 /* Ends every POST that is under way, with no status. */
-void sb_http_client_abort(struct sb_http_client *http_client, const char *why);
-void sb_http_client_free(struct sb_http_client *http_client); /* With no POST under way. */
+void sb_http_client_abort(struct sb_http_client *client, const char *why);
+void sb_http_client_free(struct sb_http_client *client); /* With no POST under way. */
 
 #endif

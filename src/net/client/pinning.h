@@ -1,4 +1,6 @@
-/* pinning.h - what a dial may ask of the other end's certificate, beyond libcurl's own checks. */
+/* pinning.h - extra checks of a server's certificate, beyond libcurl's own: a pinned authority, a
+ * node's name, or a device's own certificate.
+ */
 #ifndef SB_NET_CLIENT_PINNING_H
 #define SB_NET_CLIENT_PINNING_H
 

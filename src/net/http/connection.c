@@ -1,9 +1,9 @@
 /* connection.c - carries one connection's bytes: requests in, one at a time, and their answers out.
  *
  * A connection has one level-triggered event, which stays as it is while requests and answers
- * simply alternate, so those cost one read and one write each. A turn takes at most one request and
- * a few calls, and then the loop's other work comes first. Only its own turn and the watch close a
- * connection.
+ * simply alternate, so those cost one read and one write each. Each wake takes at most one request
+ * and a few system calls, and then the loop's other work comes first. Only its own callback and the
+ * time-out sweep close a connection.
  */
 #include <ctype.h>
 #include <errno.h>
@@ -17,7 +17,7 @@
 #define READ_MAX (256 * SB_KIB)
 #define DISCARDED_MAX (4 * SB_MIB)
 
-enum { CALLS_A_TURN = 8 };
+enum { CALLS_A_WAKE = 8 };
 
 /* What a turn leaves a connection waiting for is libevent's flags, or one of these. */
 enum { NOTHING = 0, OVER = -1 };
@@ -44,7 +44,7 @@ static ssize_t transmit(struct sb_connection *connection, struct sb_bytes bytes)
 
 static bool is_reading(const struct sb_connection *connection)
 {
-    return connection->watch.stage < SB_BEING_SERVED;
+    return connection->timeout.stage < SB_BEING_SERVED;
 }
 
 static bool has_output(const struct sb_connection *connection)
@@ -78,7 +78,7 @@ void sb_connection_reject(struct sb_connection *connection, unsigned status, con
     drop_exchange(connection);
     sb_response_problem(&answer, status, cause, why);
     sb_response_put(&answer, NULL, &connection->output);
-    sb_timeout_stage(connection, SB_LEAVING);
+    sb_connection_set_stage(connection, SB_CLOSING);
     sb_connection_wake(connection);
 }
 
@@ -103,17 +103,17 @@ static void refuse(struct sb_connection *connection, const struct sb_http_error 
 
 static void hand_over(struct sb_connection *connection)
 {
-    sb_timeout_stage(connection, SB_BEING_SERVED);
+    sb_connection_set_stage(connection, SB_BEING_SERVED);
     if (sb_exchange_hand_over(connection->exchange))
         return;
     drop_exchange(connection);
-    sb_timeout_stage(connection, SB_LEAVING);
+    sb_connection_set_stage(connection, SB_CLOSING);
 }
 
 static void begin_request(struct sb_connection *connection, struct sb_head *head)
 {
     connection->exchange = sb_exchange_new(connection, head);
-    sb_timeout_stage(connection, SB_IN_BODY);
+    sb_connection_set_stage(connection, SB_IN_BODY);
     if (!sb_exchange_admit(connection->exchange))
         hand_over(connection);
     else if (head->awaits_continue)
@@ -121,7 +121,7 @@ static void begin_request(struct sb_connection *connection, struct sb_head *head
 }
 
 /* Uses up *input, or as much of it as ends a request. */
-static void digest(struct sb_connection *connection, struct sb_bytes *input)
+static void parse_input(struct sb_connection *connection, struct sb_bytes *input)
 {
     struct sb_http_read_result found;
     struct sb_error err;
@@ -134,19 +134,19 @@ static void digest(struct sb_connection *connection, struct sb_bytes *input)
         else if (found.kind == SB_FOUND_ERROR)
             refuse(connection, found.error);
         else if (sb_exchange_take(connection->exchange, found.piece, &err) != SB_OK)
-            sb_timeout_dismiss(connection, SB_LIMIT_BODY, 413, "too-large", err.text);
+            sb_connection_reject_at_limit(connection, SB_LIMIT_BODY, 413, "too-large", err.text);
     }
-    if (connection->watch.stage == SB_BETWEEN_REQUESTS &&
+    if (connection->timeout.stage == SB_BETWEEN_REQUESTS &&
         sb_http_reader_has_begun(&connection->reader))
-        sb_timeout_stage(connection, SB_IN_HEADERS);
+        sb_connection_set_stage(connection, SB_IN_HEADERS);
 }
 
-static void digest_ahead(struct sb_connection *connection)
+static void parse_read_ahead(struct sb_connection *connection)
 {
     struct sb_bytes input = {connection->ahead.data + connection->ahead_used,
                              connection->ahead.len - connection->ahead_used};
 
-    digest(connection, &input);
+    parse_input(connection, &input);
     connection->ahead_used = input.len ? connection->ahead.len - input.len : 0;
     if (input.len == 0)
         sb_buf_free(&connection->ahead);
@@ -156,10 +156,10 @@ static void digest_ahead(struct sb_connection *connection)
 static bool read_some(struct sb_connection *connection)
 {
     if (connection->ahead.len) {
-        digest_ahead(connection);
+        parse_read_ahead(connection);
         return true;
     }
-    for (int calls = 0; calls < CALLS_A_TURN && is_reading(connection); calls++) {
+    for (int calls = 0; calls < CALLS_A_WAKE && is_reading(connection); calls++) {
         size_t len = SB_MIN(connection->reader.left, READ_MAX);
         char *into = len ? sb_exchange_space(connection->exchange, &len) : NULL;
 
@@ -170,14 +170,14 @@ static bool read_some(struct sb_connection *connection)
 
         ssize_t got = receive(connection, into, len);
         if (got == 0 && calls == 0 && connection->session &&
-            connection->watch.stage == SB_BETWEEN_REQUESTS)
-            sb_timeout_stage(connection, SB_IN_HEADERS); /* Part of a record has come. */
+            connection->timeout.stage == SB_BETWEEN_REQUESTS)
+            sb_connection_set_stage(connection, SB_IN_HEADERS); /* Part of a record has come. */
         if (got <= 0)
             return got == 0;
 
         struct sb_bytes input = {into, (size_t)got};
-        connection->watch.idle = 0;
-        digest(connection, &input);
+        connection->timeout.idle = 0;
+        parse_input(connection, &input);
         sb_buf_add(&connection->ahead, input.data, input.len);
         if ((size_t)got < SB_MIN(len, sizeof connection->worker->read_buffer) &&
             !has_input(connection))
@@ -189,13 +189,13 @@ static bool read_some(struct sb_connection *connection)
 /* Likewise. */
 static bool write_some(struct sb_connection *connection)
 {
-    for (int calls = 0; calls < CALLS_A_TURN && has_output(connection); calls++) {
+    for (int calls = 0; calls < CALLS_A_WAKE && has_output(connection); calls++) {
         sb_loop_release_wakes(); /* The writer works while answers go out. */
 
         ssize_t sent = transmit(connection, sb_send_buffer_next(&connection->output));
         if (sent <= 0)
             return sent == 0;
-        connection->watch.idle = 0;
+        connection->timeout.idle = 0;
         sb_send_buffer_advance(&connection->output, (size_t)sent);
     }
     return true;
@@ -203,7 +203,7 @@ static bool write_some(struct sb_connection *connection)
 
 static void send_close_notify(struct sb_connection *connection)
 {
-    if (connection->session && !connection->shaking_hands && !connection->sent_close_notify)
+    if (connection->session && !connection->in_handshake && !connection->sent_close_notify)
         sb_https_session_end(connection->session);
     connection->sent_close_notify = true;
 }
@@ -219,21 +219,21 @@ static int linger(struct sb_connection *connection)
 
     ssize_t got = recv(connection->fd, connection->worker->read_buffer,
                        sizeof connection->worker->read_buffer, 0);
-    if (got == 0 || (got < 0 && errno != EAGAIN) || !connection->watch.counted)
+    if (got == 0 || (got < 0 && errno != EAGAIN) || !connection->timeout.counted)
         return OVER;
-    connection->watch.bytes += (uint64_t)SB_MAX(got, 0);
-    return connection->watch.bytes > DISCARDED_MAX ? OVER : EV_READ;
+    connection->timeout.bytes += (uint64_t)SB_MAX(got, 0);
+    return connection->timeout.bytes > DISCARDED_MAX ? OVER : EV_READ;
 }
 
 /* A method starts with a capital, and no record of TLS does. */
-static int shake_hands(struct sb_connection *connection)
+static int handshake(struct sb_connection *connection)
 {
     unsigned char first = 0;
 
-    if (connection->watch.stage == SB_LEAVING)
+    if (connection->timeout.stage == SB_CLOSING)
         return OVER;
     if (!connection->session && recv(connection->fd, &first, 1, MSG_PEEK) == 1 && isupper(first)) {
-        connection->shaking_hands = false;
+        connection->in_handshake = false;
         sb_connection_reject(
             connection, 400, "invalid",
             "this address speaks only TLS, so use https://; the request was sent in the clear");
@@ -241,42 +241,43 @@ static int shake_hands(struct sb_connection *connection)
     }
     if (!connection->session)
         connection->session =
-            sb_https_session_new(connection->worker->server_state->setup->https, connection->fd);
+            sb_https_session_new(connection->worker->shared->setup->https, connection->fd);
 
     enum sb_https_stage stage = sb_https_session_handshake(connection->session);
     if (stage == SB_HTTPS_FAILED)
         return OVER;
-    connection->shaking_hands = stage != SB_HTTPS_ESTABLISHED;
+    connection->in_handshake = stage != SB_HTTPS_ESTABLISHED;
     if (stage == SB_HTTPS_WRITING)
         return EV_WRITE;
     return has_input(connection) ? EV_READ | EV_WRITE : EV_READ;
 }
 
-static int take_turn(struct sb_connection *connection)
+static int make_progress(struct sb_connection *connection)
 {
-    bool was_being_served = connection->watch.stage == SB_BEING_SERVED;
+    bool was_being_served = connection->timeout.stage == SB_BEING_SERVED;
 
-    if (connection->shaking_hands)
-        return shake_hands(connection);
+    if (connection->in_handshake)
+        return handshake(connection);
     if (is_reading(connection) && !has_output(connection) && !read_some(connection))
         return OVER;
-    if (connection->watch.stage == SB_BEING_SERVED) {
+    if (connection->timeout.stage == SB_BEING_SERVED) {
         /* A client that sends more meanwhile, or hangs up, is not heard again until its answer. */
         if (!sb_exchange_collect(connection->exchange)) {
             write_some(connection); /* A heartbeat. If that fails, so will the answer. */
             return was_being_served ? NOTHING : EV_READ;
         }
-        sb_timeout_stage(connection, SB_BEING_ANSWERED);
+        sb_connection_set_stage(connection, SB_BEING_ANSWERED);
     }
     if (!write_some(connection))
         return OVER;
     if (has_output(connection))
         return EV_WRITE;
-    if (connection->watch.stage == SB_BEING_ANSWERED) {
+    if (connection->timeout.stage == SB_BEING_ANSWERED) {
         drop_exchange(connection);
-        sb_timeout_stage(connection, connection->is_last_answer ? SB_LEAVING : SB_BETWEEN_REQUESTS);
+        sb_connection_set_stage(connection,
+                                connection->is_last_answer ? SB_CLOSING : SB_BETWEEN_REQUESTS);
     }
-    if (connection->watch.stage == SB_LEAVING)
+    if (connection->timeout.stage == SB_CLOSING)
         return linger(connection);
 
     /* Waiting to write brings the next turn at once, unless the client leaves its answers unread.
@@ -292,7 +293,7 @@ static void on_ready(evutil_socket_t fd, short what, void *arg)
     if (is_reading(connection))
         sb_loop_hold_wakes();
 
-    int awaited = take_turn(connection);
+    int awaited = make_progress(connection);
     if (awaited == OVER) {
         sb_connection_close(connection);
     } else if (awaited != connection->awaited) {
@@ -311,8 +312,8 @@ void sb_connection_begin(struct sb_server_worker *worker, int fd, const char pee
     connection->worker = worker;
     connection->fd = fd;
     memcpy(connection->peer, peer, sizeof connection->peer);
-    connection->shaking_hands = worker->server_state->setup->https != NULL;
-    connection->reader.most = worker->server_state->most_headers;
+    connection->in_handshake = worker->shared->setup->https != NULL;
+    connection->reader.most = worker->shared->most_headers;
     connection->awaited = EV_READ;
     connection->event =
         event_new(sb_loop_base(worker->loop), fd, EV_READ | EV_PERSIST, on_ready, connection);

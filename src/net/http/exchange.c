@@ -28,7 +28,7 @@ struct sb_exchange {
     uint64_t received;
     struct sb_buf body;
     size_t counted, counted_unauthenticated;
-    enum sb_auth_state standing;
+    enum sb_auth_state auth_state;
     struct sb_error *refusal;
     bool held, awaited;
     bool over_limit; /* Its answer is counted though there was no space for it. */
@@ -147,13 +147,13 @@ void sb_exchange_send_heartbeat(struct sb_exchange *exchange, const char *conten
 
 enum sb_auth_state sb_exchange_auth_state(struct sb_exchange *exchange)
 {
-    const struct sb_server_setup *setup = exchange->worker->server_state->setup;
+    const struct sb_server_setup *setup = exchange->worker->shared->setup;
     struct sb_bytes start = sb_buf_bytes(&exchange->body);
 
     start.len = SB_MIN(start.len, UNCOUNTED);
-    if (exchange->standing == SB_FROM_UNAUTHENTICATED)
-        exchange->standing = setup->recognise(setup->arg, exchange, start);
-    return exchange->standing;
+    if (exchange->auth_state == SB_FROM_UNAUTHENTICATED)
+        exchange->auth_state = setup->recognise(setup->arg, exchange, start);
+    return exchange->auth_state;
 }
 
 /* Makes *share, which is part of *total, so many bytes. False, with no change, if it would grow and
@@ -170,16 +170,16 @@ static bool resize_share(atomic_size_t *total, size_t *share, size_t bytes, uint
     return true;
 }
 
-/* Every sender passes for a stranger while there is space for strangers, so that as a rule no
+/* Every sender counts as unauthenticated while that share has space, so that as a rule no
  * credential is checked twice. */
 static enum sb_status make_space(struct sb_exchange *exchange, size_t len, struct sb_error *err)
 {
-    struct sb_server_state *server_state = exchange->worker->server_state;
-    atomic_size_t *strangers = &server_state->buffered_unauthenticated;
+    struct sb_server_state *shared = exchange->worker->shared;
+    atomic_size_t *strangers = &shared->buffered_unauthenticated;
     size_t bytes = len - SB_MIN(len, UNCOUNTED);
     uint64_t most = sb_limit(SB_LIMIT_BUFFERED);
 
-    if (exchange->standing != SB_FROM_UNAUTHENTICATED ||
+    if (exchange->auth_state != SB_FROM_UNAUTHENTICATED ||
         !resize_share(strangers, &exchange->counted_unauthenticated, bytes,
                       most / UNAUTHENTICATED_SHARE)) {
         if (sb_exchange_auth_state(exchange) == SB_FROM_UNAUTHENTICATED)
@@ -190,11 +190,10 @@ static enum sb_status make_space(struct sb_exchange *exchange, size_t len, struc
         resize_share(strangers, &exchange->counted_unauthenticated, 0, most);
 
         /* Or it could never be served. */
-        if (bytes > most &&
-            server_state->buffered - exchange->counted <= most / UNAUTHENTICATED_SHARE)
+        if (bytes > most && shared->buffered - exchange->counted <= most / UNAUTHENTICATED_SHARE)
             most = UINT64_MAX;
     }
-    if (resize_share(&server_state->buffered, &exchange->counted, bytes, most))
+    if (resize_share(&shared->buffered, &exchange->counted, bytes, most))
         return SB_OK;
     return sb_fail(err, SB_UNAVAILABLE,
                    "the requests and answers under way hold all of the limit of %s",
@@ -203,15 +202,15 @@ static enum sb_status make_space(struct sb_exchange *exchange, size_t len, struc
 
 static void drop_body(struct sb_exchange *exchange)
 {
-    struct sb_server_state *server_state = exchange->worker->server_state;
+    struct sb_server_state *shared = exchange->worker->shared;
 
-    resize_share(&server_state->buffered_unauthenticated, &exchange->counted_unauthenticated, 0, 0);
-    resize_share(&server_state->buffered, &exchange->counted, 0, 0);
+    resize_share(&shared->buffered_unauthenticated, &exchange->counted_unauthenticated, 0, 0);
+    resize_share(&shared->buffered, &exchange->counted, 0, 0);
     sb_buf_free(&exchange->body);
 }
 
 /* The answer to a GET can be asked for again, so it is refused if there is no space. Any other may
- * be the only word of what was done, so it is kept, and the watch gives it less time. */
+ * be the only word of what was done, so it is kept, and the time-out sweep gives it less time. */
 static void count_answer(struct sb_exchange *exchange)
 {
     struct sb_response *answer = &exchange->answer;
@@ -228,7 +227,7 @@ static void count_answer(struct sb_exchange *exchange)
         sb_response_problem(answer, 503, "unavailable", err.text);
     } else {
         drop_body(exchange);
-        resize_share(&exchange->worker->server_state->buffered, &exchange->counted, len - UNCOUNTED,
+        resize_share(&exchange->worker->shared->buffered, &exchange->counted, len - UNCOUNTED,
                      UINT64_MAX);
         exchange->over_limit = true;
     }
@@ -249,8 +248,7 @@ bool sb_exchange_collect(struct sb_exchange *exchange)
 
 bool sb_exchange_is_over_limit(const struct sb_exchange *exchange)
 {
-    return exchange->over_limit &&
-           exchange->worker->server_state->buffered > sb_limit(SB_LIMIT_BUFFERED);
+    return exchange->over_limit && exchange->worker->shared->buffered > sb_limit(SB_LIMIT_BUFFERED);
 }
 
 enum sb_status sb_exchange_replace_body(struct sb_exchange *exchange, struct sb_buf *body,
@@ -291,7 +289,7 @@ static enum sb_status check_size(struct sb_exchange *exchange, uint64_t len, str
 
 /* An early answer closes the connection, and a client that is still sending may never read it. So a
  * refused body is read and thrown away, unless it is absurd. */
-static bool is_absurd(uint64_t len)
+static bool is_too_large_to_discard(uint64_t len)
 {
     return len > 8 * SB_MAX(sb_limit(SB_LIMIT_BODY), SB_MIB);
 }
@@ -313,10 +311,11 @@ enum sb_status sb_exchange_take(struct sb_exchange *exchange, struct sb_bytes pi
     struct sb_buf *body = &exchange->body;
 
     exchange->received += piece.len;
-    exchange->connection->watch.bytes += piece.len;
+    exchange->connection->timeout.bytes += piece.len;
     if (exchange->refusal)
-        return is_absurd(exchange->received) ? check_size(exchange, exchange->received, err)
-                                             : SB_OK;
+        return is_too_large_to_discard(exchange->received)
+                   ? check_size(exchange, exchange->received, err)
+                   : SB_OK;
 
     if (!body->data) /* Most bodies then grow once. */
         sb_buf_space(body, SB_MIN(exchange->head->length, 8 * piece.len));
@@ -330,37 +329,37 @@ enum sb_status sb_exchange_take(struct sb_exchange *exchange, struct sb_bytes pi
     return SB_OK;
 }
 
-void sb_server_state_release(struct sb_server_state *server_state)
+void sb_server_state_release(struct sb_server_state *shared)
 {
-    if (sb_ref_drop(&server_state->holds))
-        sb_done_call(server_state->when_drained);
+    if (sb_ref_drop(&shared->holds))
+        sb_done_call(shared->when_drained);
 }
 
 /* False once the server has drained, after which nothing may be started. */
-static bool take_hold(struct sb_server_state *server_state)
+static bool take_hold(struct sb_server_state *shared)
 {
-    unsigned holds = atomic_load(&server_state->holds);
+    unsigned holds = atomic_load(&shared->holds);
 
     while (holds)
-        if (atomic_compare_exchange_weak(&server_state->holds, &holds, holds + 1))
+        if (atomic_compare_exchange_weak(&shared->holds, &holds, holds + 1))
             return true;
     return false;
 }
 
 bool sb_exchange_hand_over(struct sb_exchange *exchange)
 {
-    struct sb_server_state *server_state = exchange->worker->server_state;
+    struct sb_server_state *shared = exchange->worker->shared;
 
-    exchange->held = take_hold(server_state);
+    exchange->held = take_hold(shared);
     if (!exchange->held)
         return false;
-    if (server_state->draining) {
+    if (shared->draining) {
         sb_error_set(refusal_of(exchange), SB_UNAVAILABLE, "the node is stopping");
         exchange->answer.is_last = true;
     }
     exchange->request.body = sb_buf_bytes(&exchange->body);
     exchange->request.refusal = exchange->refusal;
-    server_state->setup->handle(server_state->setup->arg, exchange);
+    shared->setup->handle(shared->setup->arg, exchange);
     exchange->awaited = true;
     return true;
 }
@@ -379,7 +378,8 @@ bool sb_exchange_admit(struct sb_exchange *exchange)
         return true;
     } else {
         *refusal_of(exchange) = err;
-        if (!is_absurd(head->length) && !sb_head_value(head, "Expect")) /* It waits to be asked. */
+        if (!is_too_large_to_discard(head->length) &&
+            !sb_head_value(head, "Expect")) /* It waits to be asked. */
             return true;
     }
     exchange->answer.is_last = true;
@@ -405,7 +405,7 @@ void sb_exchange_free(struct sb_exchange *exchange)
         return;
     drop_body(exchange);
     if (exchange->held)
-        sb_server_state_release(exchange->worker->server_state);
+        sb_server_state_release(exchange->worker->shared);
     sb_response_free(&exchange->answer);
     sb_head_free(exchange->head);
     free(exchange->refusal);

@@ -31,10 +31,10 @@ struct sb_server {
     struct sb_timer *listen_again;
     struct sb_server_worker *workers; /* One for each loop. */
     size_t next_worker;
-    struct sb_server_state server_state;
+    struct sb_server_state shared;
 };
 
-struct arrival {
+struct accepted {
     struct sb_server_worker *worker;
     int fd;
     char peer[INET6_ADDRSTRLEN];
@@ -42,22 +42,22 @@ struct arrival {
 
 static void add_connection(void *arg)
 {
-    struct arrival *arrival = arg;
+    struct accepted *accepted = arg;
 
-    sb_connection_begin(arrival->worker, arrival->fd, arrival->peer);
-    free(arrival);
+    sb_connection_begin(accepted->worker, accepted->fd, accepted->peer);
+    free(accepted);
 }
 
 static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *address,
                       int len, void *arg)
 {
     struct sb_server *server = arg;
-    struct arrival *arrival = SB_NEW(struct arrival);
+    struct accepted *accepted = SB_NEW(struct accepted);
 
-    arrival->worker = &server->workers[server->next_worker++ % server->setup.loop_count];
-    arrival->fd = fd;
-    sb_address_format(address, arrival->peer);
-    sb_loop_call(arrival->worker->loop, add_connection, arrival);
+    accepted->worker = &server->workers[server->next_worker++ % server->setup.loop_count];
+    accepted->fd = fd;
+    sb_address_format(address, accepted->peer);
+    sb_loop_call(accepted->worker->loop, add_connection, accepted);
 }
 
 /* Most likely out of descriptors. The connection stays queued, and trying at once would spin. */
@@ -195,14 +195,14 @@ enum sb_status sb_server_open(const struct sb_server_setup *setup, struct sb_ser
 
     struct sb_server *server = SB_NEW(struct sb_server);
     server->setup = *setup;
-    server->server_state.setup = &server->setup;
-    server->server_state.connection_counter = sb_connection_counter_new();
-    server->server_state.most_headers = sb_limit(SB_LIMIT_HEADERS);
-    atomic_init(&server->server_state.holds, 1);
+    server->shared.setup = &server->setup;
+    server->shared.counter = sb_connection_counter_new();
+    server->shared.most_headers = sb_limit(SB_LIMIT_HEADERS);
+    atomic_init(&server->shared.holds, 1);
     snprintf(server->url, sizeof server->url, "%s://%s", setup->https ? "https" : "http", bound);
     server->workers = sb_calloc(setup->loop_count, sizeof *server->workers);
     for (size_t i = 0; i < setup->loop_count; i++) {
-        server->workers[i].server_state = &server->server_state;
+        server->workers[i].shared = &server->shared;
         server->workers[i].loop = setup->loops[i];
         sb_timeout_open(&server->workers[i]);
     }
@@ -230,13 +230,13 @@ static void stop_listening(void *arg)
     struct sb_server *server = arg;
 
     close_acceptors(server);
-    sb_server_state_release(&server->server_state);
+    sb_server_state_release(&server->shared);
 }
 
 void sb_server_drain(struct sb_server *server, struct sb_done done)
 {
-    server->server_state.when_drained = done;
-    server->server_state.draining = true;
+    server->shared.when_drained = done;
+    server->shared.draining = true;
     sb_loop_call(server->setup.loops[0], stop_listening, server);
 }
 
@@ -252,7 +252,7 @@ void sb_server_free(struct sb_server *server)
         sb_loop_drain(server->workers[i].loop);
         sb_timeout_close(&server->workers[i]);
     }
-    sb_connection_counter_free(server->server_state.connection_counter);
+    sb_connection_counter_free(server->shared.counter);
     free(server->workers);
     free(server);
 }

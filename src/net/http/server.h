@@ -12,8 +12,9 @@
 struct sb_https;
 struct sb_server;
 
-/* Who sends a request, as far as can be told at once. Strangers share a quarter of max-buffered. A
- * child carries what was accepted elsewhere, so no setting refuses its body as large or slow. */
+/* Who sends a request, as far as can be told at once. Unauthenticated senders share a quarter of
+ * max-buffered. A child carries what was accepted elsewhere, so no setting refuses its body as
+ * large or slow. */
 enum sb_auth_state { SB_FROM_UNAUTHENTICATED, SB_FROM_KNOWN, SB_FROM_CHILD };
 
 struct sb_server_setup {

@@ -1,5 +1,7 @@
-/* server_state.h - where a server (server.c), its connections (connection.c), their exchanges
- * (exchange.c) and the watch on them (timeout.c) meet. Nothing outside net includes it. */
+/* server_state.h - the HTTP server's private state, shared by the server (server.c), its
+ * connections (connection.c), their requests (exchange.c) and the time-out sweep (timeout.c). Only
+ * this folder includes it.
+ */
 #ifndef SB_NET_HTTP_SERVER_STATE_H
 #define SB_NET_HTTP_SERVER_STATE_H
 
@@ -16,7 +18,7 @@
 /* What all the exchanges of one server share. */
 struct sb_server_state {
     const struct sb_server_setup *setup;
-    struct sb_connection_counter *connection_counter;
+    struct sb_connection_counter *counter;
     uint64_t most_headers; /* As it was at the start. */
     atomic_size_t buffered, buffered_unauthenticated;
     atomic_uint holds; /* One for each exchange with the handler, and one until we drain. */
@@ -25,34 +27,34 @@ struct sb_server_state {
 };
 
 /* Calls when_drained if the hold was the last. */
-void sb_server_state_release(struct sb_server_state *server_state);
+void sb_server_state_release(struct sb_server_state *shared);
 
 /* What the connections on one loop share. */
 struct sb_server_worker {
-    struct sb_server_state *server_state;
+    struct sb_server_state *shared;
     struct sb_loop *loop;
     struct sb_list connections;
-    struct sb_timer *round_timer;
-    uint64_t rounds, quiet_until[SB_LIMITS];
+    struct sb_timer *sweep_timer;
+    uint64_t sweeps, quiet_until[SB_LIMITS];
     char read_buffer[16 *
                      1024]; /* For one read. Its size bounds how far a connection is read ahead. */
 };
 
-enum sb_stage {
+enum sb_connection_stage {
     SB_BETWEEN_REQUESTS,
     SB_IN_HEADERS,
     SB_IN_BODY,
     SB_BEING_SERVED, /* The handler has its exchange, so nothing may close it. */
     SB_BEING_ANSWERED,
-    SB_LEAVING
+    SB_CLOSING
 };
 
 struct sb_timeout {
     struct sb_list_node link;
     bool counted; /* By the connection counter. */
-    enum sb_stage stage;
-    uint64_t age, bytes; /* Rounds, and what has arrived, in this stage. */
-    uint64_t idle;       /* Rounds since a byte came or went. */
+    enum sb_connection_stage stage;
+    uint64_t age, bytes; /* Sweeps, and what has arrived, in this stage. */
+    uint64_t idle;       /* Sweeps since a byte came or went. */
 };
 
 /* One connection, from its arrival to its end. */
@@ -60,10 +62,10 @@ struct sb_connection {
     struct sb_server_worker *worker;
     int fd;
     char peer[INET6_ADDRSTRLEN];
-    struct sb_timeout watch;
+    struct sb_timeout timeout;
     struct event *event;
     short awaited;
-    bool shaking_hands, is_last_answer, sent_close_notify;
+    bool in_handshake, is_last_answer, sent_close_notify;
     struct sb_https_session *session; /* NULL without TLS. */
 
     struct sb_http_reader reader;
@@ -96,15 +98,16 @@ void sb_timeout_close(struct sb_server_worker *worker); /* And every connection.
 void sb_timeout_begin(struct sb_connection *connection);
 void sb_timeout_end(struct sb_connection *connection);
 
-static inline void sb_timeout_stage(struct sb_connection *connection, enum sb_stage stage)
+static inline void sb_connection_set_stage(struct sb_connection *connection,
+                                           enum sb_connection_stage stage)
 {
-    connection->watch.stage = stage;
-    connection->watch.age = connection->watch.bytes = connection->watch.idle = 0;
+    connection->timeout.stage = stage;
+    connection->timeout.age = connection->timeout.bytes = connection->timeout.idle = 0;
 }
 
 /* Turns the connection away for the limit, and logs that. */
-void sb_timeout_dismiss(struct sb_connection *connection, enum sb_limit limit, unsigned status,
-                        const char *cause, const char *why);
+void sb_connection_reject_at_limit(struct sb_connection *connection, enum sb_limit limit,
+                                   unsigned status, const char *cause, const char *why);
 
 /* exchange.c */
 
@@ -112,7 +115,7 @@ void sb_timeout_dismiss(struct sb_connection *connection, enum sb_limit limit, u
 struct sb_exchange *sb_exchange_new(struct sb_connection *connection, struct sb_head *head);
 void sb_exchange_free(struct sb_exchange *exchange); /* Accepts NULL. */
 
-/* Judges the head. False if the request is to be handed over without waiting for its body. */
+/* Checks the head. False if the request is to be handed over without waiting for its body. */
 bool sb_exchange_admit(struct sb_exchange *exchange);
 
 /* Where up to *len bytes of the body may be read, so that taking them copies nothing. Lowers *len

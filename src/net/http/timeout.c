@@ -1,6 +1,6 @@
-/* timeout.c - turns away connections that are too many, and cuts off those that are too slow.
+/* timeout.c - refuses connections that are too many, and closes those that are too slow.
  *
- * A round once a second looks at each connection. Time is counted in rounds: a request reads no
+ * A sweep once a second looks at each connection. Time is counted in sweeps, so a request reads no
  * clock and sets no timer, and a loop that was held up does not blame its clients.
  */
 #include "base/alloc.h"
@@ -8,23 +8,23 @@
 #include "base/log.h"
 #include "net/http/server_state.h"
 
-/* In rounds. */
-enum { HANDSHAKE_MAX = 10, IDLE_MAX = 120, LEAVING_MAX = 2, OVER_LIMIT_MAX = 5, LOG_EVERY = 60 };
+/* In sweeps. */
+enum { HANDSHAKE_MAX = 10, IDLE_MAX = 120, CLOSING_MAX = 2, OVER_LIMIT_MAX = 5, LOG_EVERY = 60 };
 
 static void log_closing(const struct sb_connection *connection, enum sb_limit limit,
                         const char *why)
 {
     struct sb_server_worker *worker = connection->worker;
 
-    if (worker->rounds >= worker->quiet_until[limit]) {
-        worker->quiet_until[limit] = worker->rounds + LOG_EVERY;
+    if (worker->sweeps >= worker->quiet_until[limit]) {
+        worker->quiet_until[limit] = worker->sweeps + LOG_EVERY;
         sb_log(SB_WARNING, "closed a connection from %s: %s; this is logged once a minute",
                connection->peer, why);
     }
 }
 
-void sb_timeout_dismiss(struct sb_connection *connection, enum sb_limit limit, unsigned status,
-                        const char *cause, const char *why)
+void sb_connection_reject_at_limit(struct sb_connection *connection, enum sb_limit limit,
+                                   unsigned status, const char *cause, const char *why)
 {
     log_closing(connection, limit, why);
     sb_connection_reject(connection, status, cause, why);
@@ -36,51 +36,49 @@ void sb_timeout_begin(struct sb_connection *connection)
     enum sb_limit met;
     struct sb_error err;
 
-    sb_timeout_stage(connection, SB_IN_HEADERS);
-    sb_list_append(&worker->connections, &connection->watch.link);
-    connection->watch.counted =
-        sb_connection_counter_enter(worker->server_state->connection_counter, connection->peer,
-                                    &met, &err) == SB_OK;
-    if (!connection->watch.counted)
-        sb_timeout_dismiss(connection, met, 503, "unavailable", err.text);
+    sb_connection_set_stage(connection, SB_IN_HEADERS);
+    sb_list_append(&worker->connections, &connection->timeout.link);
+    connection->timeout.counted =
+        sb_connection_counter_enter(worker->shared->counter, connection->peer, &met, &err) == SB_OK;
+    if (!connection->timeout.counted)
+        sb_connection_reject_at_limit(connection, met, 503, "unavailable", err.text);
 }
 
 void sb_timeout_end(struct sb_connection *connection)
 {
-    if (connection->watch.counted)
-        sb_connection_counter_leave(connection->worker->server_state->connection_counter,
-                                    connection->peer);
-    sb_list_remove(&connection->watch.link);
+    if (connection->timeout.counted)
+        sb_connection_counter_leave(connection->worker->shared->counter, connection->peer);
+    sb_list_remove(&connection->timeout.link);
 }
 
 static void time_headers(struct sb_connection *connection)
 {
     struct sb_error err;
 
-    if (connection->watch.age <= sb_limit(SB_LIMIT_HEADER_TIMEOUT))
+    if (connection->timeout.age <= sb_limit(SB_LIMIT_HEADER_TIMEOUT))
         return;
     sb_error_set(&err, SB_INVALID, "the request's headers took longer than the limit of %s",
                  SB_CITE(SB_LIMIT_HEADER_TIMEOUT));
-    sb_timeout_dismiss(connection, SB_LIMIT_HEADER_TIMEOUT, 408, "too-slow", err.text);
+    sb_connection_reject_at_limit(connection, SB_LIMIT_HEADER_TIMEOUT, 408, "too-slow", err.text);
 }
 
 /* Each period stands alone, so a quick start buys no time. A child's line may really be slow. */
 static void time_body(struct sb_connection *connection)
 {
-    struct sb_timeout *watch = &connection->watch;
+    struct sb_timeout *timeout = &connection->timeout;
     uint64_t period = sb_limit(SB_LIMIT_BODY_TIMEOUT);
     struct sb_error err;
 
-    if (watch->age <= period)
+    if (timeout->age <= period)
         return;
-    if (watch->bytes >= period * sb_limit(SB_LIMIT_BODY_RATE) ||
+    if (timeout->bytes >= period * sb_limit(SB_LIMIT_BODY_RATE) ||
         sb_exchange_auth_state(connection->exchange) == SB_FROM_CHILD) {
-        watch->age = watch->bytes = 0;
+        timeout->age = timeout->bytes = 0;
         return;
     }
     sb_error_set(&err, SB_INVALID, "the request's body came at less than %s a second, for %s",
                  SB_CITE(SB_LIMIT_BODY_RATE), SB_CITE(SB_LIMIT_BODY_TIMEOUT));
-    sb_timeout_dismiss(connection, SB_LIMIT_BODY_TIMEOUT, 408, "too-slow", err.text);
+    sb_connection_reject_at_limit(connection, SB_LIMIT_BODY_TIMEOUT, 408, "too-slow", err.text);
 }
 
 /* Part of the answer has gone, so the client cannot be told why. */
@@ -88,7 +86,8 @@ static void time_answer(struct sb_connection *connection)
 {
     struct sb_error err;
 
-    if (connection->watch.age <= OVER_LIMIT_MAX || !sb_exchange_is_over_limit(connection->exchange))
+    if (connection->timeout.age <= OVER_LIMIT_MAX ||
+        !sb_exchange_is_over_limit(connection->exchange))
         return;
     sb_error_set(&err, SB_UNAVAILABLE, "its answer was still unread, beyond the limit of %s",
                  SB_CITE(SB_LIMIT_BUFFERED));
@@ -96,48 +95,48 @@ static void time_answer(struct sb_connection *connection)
     sb_connection_close(connection);
 }
 
-static bool has_outstayed(const struct sb_connection *connection)
+static bool has_timed_out(const struct sb_connection *connection)
 {
-    const struct sb_timeout *watch = &connection->watch;
+    const struct sb_timeout *timeout = &connection->timeout;
 
-    if (watch->stage == SB_LEAVING)
-        return watch->age > LEAVING_MAX;
-    if (connection->shaking_hands)
-        return watch->age > HANDSHAKE_MAX;
-    return watch->stage != SB_BEING_SERVED && watch->idle > IDLE_MAX;
+    if (timeout->stage == SB_CLOSING)
+        return timeout->age > CLOSING_MAX;
+    if (connection->in_handshake)
+        return timeout->age > HANDSHAKE_MAX;
+    return timeout->stage != SB_BEING_SERVED && timeout->idle > IDLE_MAX;
 }
 
-static void make_round(void *arg)
+static void sweep(void *arg)
 {
     struct sb_server_worker *worker = arg;
 
-    worker->rounds++;
+    worker->sweeps++;
     SB_LIST_EACH (link, &worker->connections) {
-        struct sb_connection *connection = SB_OWNER(link, struct sb_connection, watch.link);
+        struct sb_connection *connection = SB_OWNER(link, struct sb_connection, timeout.link);
 
-        connection->watch.age++;
-        connection->watch.idle++;
-        if (connection->watch.stage == SB_IN_HEADERS)
+        connection->timeout.age++;
+        connection->timeout.idle++;
+        if (connection->timeout.stage == SB_IN_HEADERS)
             time_headers(connection);
-        else if (connection->watch.stage == SB_IN_BODY)
+        else if (connection->timeout.stage == SB_IN_BODY)
             time_body(connection);
-        if (has_outstayed(connection))
+        if (has_timed_out(connection))
             sb_connection_close(connection);
-        else if (connection->watch.stage == SB_BEING_ANSWERED)
+        else if (connection->timeout.stage == SB_BEING_ANSWERED)
             time_answer(connection);
     }
-    sb_timer_set(worker->round_timer, SB_SECOND);
+    sb_timer_set(worker->sweep_timer, SB_SECOND);
 }
 
 void sb_timeout_open(struct sb_server_worker *worker)
 {
-    worker->round_timer = sb_timer_new(worker->loop, make_round, worker);
-    sb_timer_set(worker->round_timer, SB_SECOND);
+    worker->sweep_timer = sb_timer_new(worker->loop, sweep, worker);
+    sb_timer_set(worker->sweep_timer, SB_SECOND);
 }
 
 void sb_timeout_close(struct sb_server_worker *worker)
 {
     SB_LIST_EACH (link, &worker->connections)
-        sb_connection_close(SB_OWNER(link, struct sb_connection, watch.link));
-    sb_timer_free(worker->round_timer);
+        sb_connection_close(SB_OWNER(link, struct sb_connection, timeout.link));
+    sb_timer_free(worker->sweep_timer);
 }

@@ -95,9 +95,9 @@ static enum sb_stream_state read_tls(struct sb_stream *stream, char *out, size_t
 
     switch (SSL_get_error(stream->ssl, 0)) {
     case SSL_ERROR_WANT_READ:
-        return SB_STREAM_DRY;
+        return SB_STREAM_WANTS_READ;
     case SSL_ERROR_WANT_WRITE:
-        return SB_STREAM_CLOGGED;
+        return SB_STREAM_WANTS_WRITE;
     case SSL_ERROR_ZERO_RETURN:
         return SB_STREAM_ENDED;
     default:
@@ -122,7 +122,7 @@ enum sb_stream_state sb_stream_read(struct sb_stream *stream, char *out, size_t 
         return SB_STREAM_BROKEN;
     }
     *len = (size_t)SB_MAX(got, 0);
-    return *len == size ? SB_STREAM_MORE : SB_STREAM_DRY;
+    return *len == size ? SB_STREAM_MORE : SB_STREAM_WANTS_READ;
 }
 
 size_t sb_stream_unread(const struct sb_stream *stream)

@@ -27,9 +27,9 @@ struct sb_stream {
 
 /* What follows the bytes that a read gave. */
 enum sb_stream_state {
-    SB_STREAM_MORE,    /* Read again, without waiting for the socket. */
-    SB_STREAM_DRY,     /* Wait until the socket is readable. */
-    SB_STREAM_CLOGGED, /* The handshake cannot write for now. Try again shortly. */
+    SB_STREAM_MORE,        /* Read again, without waiting for the socket. */
+    SB_STREAM_WANTS_READ,  /* Wait until the socket is readable. */
+    SB_STREAM_WANTS_WRITE, /* The handshake cannot write for now. Try again shortly. */
     SB_STREAM_ENDED,
     SB_STREAM_BROKEN /* err says why: SB_UNAUTHENTICATED if it lacks a good certificate. */
 };

@@ -9,7 +9,7 @@
 
 #include "event/event.h"
 #include "net/client/http_client.h"
-#include "net/http/headers.h"
+#include "net/headers.h"
 #include "output/result.h"
 #include "routing/model/destination.h"
 

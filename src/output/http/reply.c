@@ -29,7 +29,7 @@ void sb_http_set_blame(struct sb_result *result, bool was_sent)
     const unsigned status = result->code;
 
     if (status == 0) {
-        result->timed_out = result->trace.trouble == SB_SILENCE;
+        result->timed_out = result->trace.error == SB_SILENCE;
         result->blame = !was_sent           ? SB_BLAME_RECEIVER
                         : result->timed_out ? SB_BLAME_SILENCE
                                             : SB_BLAME_OVERLOAD;

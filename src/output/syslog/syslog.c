@@ -3,7 +3,7 @@
  * Syslog has no acknowledgement, so events count as delivered once the receiver's host has the
  * bytes. The format syslog writes and frames the messages.
  */
-#include "net/client/lines.h"
+#include "net/client/stream_client.h"
 #include "net/url.h"
 #include "output/connection.h"
 #include "output/test_delivery.h"
@@ -34,29 +34,29 @@ static enum sb_status check_url(const char *url, struct sb_error *err)
 
 static void *open_instance(struct sb_loop *loop, void *shared)
 {
-    return sb_lines_new(loop);
+    return sb_stream_client_new(loop);
 }
 
 static void abort_requests(void *lines, const char *why)
 {
-    sb_lines_abort(lines, why);
+    sb_stream_client_abort(lines, why);
 }
 
 static void cancel_request(void *lines, const struct sb_outgoing_request *request, const char *why)
 {
-    sb_lines_cancel(lines, request, why);
+    sb_stream_client_cancel(lines, request, why);
 }
 
 static void close_instance(void *lines)
 {
-    sb_lines_free(lines);
+    sb_stream_client_free(lines);
 }
 
 static void on_written(void *arg, const char *error, const struct sb_dial_trace *trace)
 {
     struct sb_outgoing_request *request = arg;
     struct sb_result result = {.kind = error[0] ? SB_RESULT_RETRY : SB_RESULT_DELIVERED,
-                               .timed_out = trace->trouble == SB_SILENCE,
+                               .timed_out = trace->error == SB_SILENCE,
                                .trace = *trace};
 
     sb_output_audit_if_barred(request, trace, error);
@@ -71,14 +71,14 @@ static void send_request(void *lines, struct sb_outgoing_request *request)
 {
     const struct sb_entity *entity = request->subscription;
 
-    sb_lines_write(lines,
-                   &(struct sb_writing){.key = {entity->id, entity->revision, request->priority},
-                                        .url = entity->subscription.url,
-                                        .dial = sb_output_dial(request, REUSE_SECONDS),
-                                        .body = sb_buf_bytes(&request->encoded.body),
-                                        .limit = request->test_seconds,
-                                        .done = on_written,
-                                        .arg = request});
+    sb_stream_client_write(
+        lines, &(struct sb_stream_write){.key = {entity->id, entity->revision, request->priority},
+                                         .url = entity->subscription.url,
+                                         .dial = sb_output_dial(request, REUSE_SECONDS),
+                                         .body = sb_buf_bytes(&request->encoded.body),
+                                         .limit = request->test_seconds,
+                                         .done = on_written,
+                                         .arg = request});
 }
 
 static void explain_test(struct sb_test_delivery *test, const struct sb_subscription *to,

@@ -1,7 +1,8 @@
-/* catalog.h - what the durable tier knows of its logs, and how the journal's frames say it.
+/* catalog.h - the durable tier's index in memory: each log's segments, cursors and marks, and how
+ * the journal's frames encode them.
  *
- * The catalog is a short cut: all of it but the cursors, and the marks and receipts of events
- * that are gone, can be rebuilt from the segments. Nothing here touches a file or a lock.
+ * The catalog only saves time. All of it can be rebuilt from the segments, except the cursors, and
+ * the marks and receipts of events that have been removed. Nothing here touches a file or a lock.
  */
 #ifndef SB_STORE_JOURNAL_CATALOG_H
 #define SB_STORE_JOURNAL_CATALOG_H
@@ -33,8 +34,8 @@ struct sb_durable_log {
     bool dropped;
 
     /* The last segment, as its writer sees it. */
-    struct sb_framed tail;
-    uint64_t synced_size, synced_next, hurried_size;
+    struct sb_frame_file tail;
+    uint64_t synced_size, synced_next, writeback_size;
     int64_t begun_at, written_at; /* Steady time. */
     bool sealed;                  /* It is damaged, so the next append starts another. */
     struct sb_list_node open_link, unsynced_link;

@@ -20,8 +20,8 @@ struct group {
     struct sb_spool *spool;
     struct sb_list touched;
     struct sb_buf notes;
-    struct sb_framed *doomed; /* Files to remove once the notes that disown them are safe. */
-    size_t doomed_count;
+    struct sb_frame_file *obsolete; /* Files to remove once the notes that disown them are safe. */
+    size_t obsolete_count;
     bool has_drop;
 };
 
@@ -186,7 +186,7 @@ static enum sb_status trim(struct group *group, struct sb_durable_log *log, stru
         if (segment->next > rule.below || (segment->newest > rule.expired && removed >= rule.bytes))
             break;
         removed += segment->bytes;
-        SB_PUSH(group->doomed, group->doomed_count,
+        SB_PUSH(group->obsolete, group->obsolete_count,
                 sb_segment_file(group->spool->setup.disk, &log->key, segment));
     }
     sb_segment_forget(group->spool, log, count);
@@ -249,7 +249,7 @@ static void publish(struct group *group)
  * that has emptied the log, neither is so until the commit. */
 static bool needs_next_commit(const struct group *group, const struct sb_write *write)
 {
-    if (group->doomed_count == 0 && !group->has_drop)
+    if (group->obsolete_count == 0 && !group->has_drop)
         return false;
 
     const struct sb_durable_log *log = sb_catalog_find(&group->spool->catalog, &write->key);
@@ -270,8 +270,8 @@ static enum sb_status commit(struct group *group, struct sb_write **writes, stru
     SB_TRY(sb_journal_commit(&spool->journal, err));
 
     publish(group);
-    for (size_t i = 0; i < group->doomed_count; i++)
-        SB_TRY(sb_segment_remove(spool, &group->doomed[i], err));
+    for (size_t i = 0; i < group->obsolete_count; i++)
+        SB_TRY(sb_segment_remove(spool, &group->obsolete[i], err));
 
     /* A restored root can bring a deleted topic back, and no generation may hold two logs with one
      * key. */
@@ -296,7 +296,7 @@ enum sb_status sb_spool_write(struct sb_spool *spool, struct sb_write *writes, s
 
         status = commit(&group, &writes, err);
         sb_buf_free(&group.notes);
-        free(group.doomed);
+        free(group.obsolete);
     }
     return status;
 }

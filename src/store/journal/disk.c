@@ -111,7 +111,7 @@ static int real_truncate(struct sb_disk *disk, int file, uint64_t size)
     return code_of(ftruncate(file, (off_t)size));
 }
 
-static void real_hurry(struct sb_disk *disk, int file, uint64_t at, uint64_t len)
+static void real_start_writeback(struct sb_disk *disk, int file, uint64_t at, uint64_t len)
 {
     sync_file_range(file, (off_t)at, (off_t)len, SYNC_FILE_RANGE_WRITE);
 }
@@ -161,7 +161,7 @@ static const struct sb_disk_ops real_ops = {
     .write = real_write,
     .write_blocks = real_write_blocks,
     .truncate = real_truncate,
-    .hurry = real_hurry,
+    .start_writeback = real_start_writeback,
     .sync = real_sync,
     .uncache = real_uncache,
     .evict = real_evict,

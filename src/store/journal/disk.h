@@ -1,4 +1,5 @@
-/* disk.h - the files of one folder, behind a table that a test can replace.
+/* disk.h - the file operations on one folder, behind a table that a test can replace with a
+ * simulated disk.
  *
  * Each operation returns 0, or an errno value. A write is safe only after `sync`, and a file's
  * creation or removal only after `sync_folder`.
@@ -19,7 +20,7 @@ struct sb_disk;
 struct sb_damage_report;
 
 typedef void sb_disk_visitor(void *arg, const char *name, uint64_t size);
-typedef void sb_damage_report_listener(void *arg, const struct sb_damage_report *damage_report);
+typedef void sb_damage_report_listener(void *arg, const struct sb_damage_report *report);
 
 struct sb_disk_ops {
     int (*list)(struct sb_disk *disk, sb_disk_visitor *visit, void *arg);
@@ -36,7 +37,7 @@ struct sb_disk_ops {
     int (*truncate)(struct sb_disk *disk, int file, uint64_t size);
 
     /* Starts writing a range out, so that a later sync has less to wait for. Promises nothing. */
-    void (*hurry)(struct sb_disk *disk, int file, uint64_t at, uint64_t len);
+    void (*start_writeback)(struct sb_disk *disk, int file, uint64_t at, uint64_t len);
     int (*sync)(struct sb_disk *disk, int file);
 
     /* After a failed sync the kernel may go on showing bytes that it has given up writing. This

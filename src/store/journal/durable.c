@@ -45,7 +45,7 @@ static enum sb_status durable_open(struct sb_tier *tier, struct sb_inventory *ou
     spool->lock = &durable->lock;
     spool->incarnation = sb_random_id(durable->setup.random);
 
-    enum sb_status status = sb_spool_survey(spool, err);
+    enum sb_status status = sb_spool_scan(spool, err);
     if (status == SB_OK)
         status = sb_spool_restore(spool, err);
     if (status != SB_OK) {
@@ -94,8 +94,8 @@ static bool locate(struct durable *durable, struct sb_read *read, struct sb_read
     return found;
 }
 
-/* Has the next `tend` fail, and so brings on a recovery, unless the generation or the segment has
- * gone since it was located. The read is to be tried again in either case. */
+/* Has the next `maintain` fail, and so brings on a recovery, unless the generation or the segment
+ * has gone since it was located. The read is to be tried again in either case. */
 static enum sb_status ask_for_recovery(struct durable *durable, const struct sb_log_key *key,
                                        const struct sb_readable *readable, struct sb_error *err)
 {
@@ -105,7 +105,7 @@ static enum sb_status ask_for_recovery(struct durable *durable, const struct sb_
 
     if (after && log->segments[after - 1].salt == readable->segment.salt &&
         log->journaled == readable->journaled)
-        durable->spool->harm = *err;
+        durable->spool->read_error = *err;
     pthread_mutex_unlock(&durable->lock);
     return sb_fail(err, SB_IO, "the durable tier cannot read these events until it has recovered");
 }
@@ -155,7 +155,7 @@ static enum sb_status durable_seek(struct sb_tier *tier, const struct sb_log_key
     return SB_OK;
 }
 
-static enum sb_status durable_tend(struct sb_tier *tier, struct sb_error *err)
+static enum sb_status durable_maintain(struct sb_tier *tier, struct sb_error *err)
 {
     struct durable *durable = (struct durable *)tier;
     const struct sb_clock *clock = durable->setup.clock;
@@ -163,9 +163,9 @@ static enum sb_status durable_tend(struct sb_tier *tier, struct sb_error *err)
     sb_segments_close_idle(durable->spool, clock->steady(clock) - SB_SECOND);
 
     pthread_mutex_lock(&durable->lock);
-    enum sb_status status = durable->spool->harm.status;
+    enum sb_status status = durable->spool->read_error.status;
     if (status != SB_OK)
-        *err = durable->spool->harm;
+        *err = durable->spool->read_error;
     pthread_mutex_unlock(&durable->lock);
     return status;
 }
@@ -192,7 +192,7 @@ struct sb_tier *sb_durable_tier_new(const struct sb_durable_setup *setup)
                                            .write = durable_write,
                                            .read = durable_read,
                                            .seek = durable_seek,
-                                           .tend = durable_tend,
+                                           .maintain = durable_maintain,
                                            .overhead = durable_overhead,
                                            .close = durable_close};
     struct durable *durable = SB_NEW(struct durable);

@@ -1,8 +1,9 @@
-/* durable.h - the durable tier: one journal whose sync acknowledges, and segments for each log.
+/* durable.h - the durable tier, which keeps events in files: one journal, whose sync acknowledges
+ * them, and segment files for each log.
  *
- * It survives a crash or a power cut at any moment. Its unit is the segment. It touches the world
- * only through the three tables below. docs/guides/operations/storage.md describes the files and
- * the order of syncs.
+ * It survives a crash or a power cut at any moment, and removes events a segment at a time. Its
+ * disk, clock and randomness are passed in, so tests can simulate them.
+ * docs/guides/operations/storage.md describes the files and the order of syncs.
  */
 #ifndef SB_STORE_JOURNAL_DURABLE_H
 #define SB_STORE_JOURNAL_DURABLE_H

@@ -27,54 +27,54 @@ enum {
 
 static const unsigned char frame_magic[4] = {0xf5, 'S', 'B', 'f'};
 
-enum sb_status sb_framed_open(struct sb_framed *framed, bool create, struct sb_error *err)
+enum sb_status sb_frame_file_open(struct sb_frame_file *frames, bool create, struct sb_error *err)
 {
-    int code = framed->disk->ops->open(framed->disk, framed->name, create, &framed->file);
+    int code = frames->disk->ops->open(frames->disk, frames->name, create, &frames->file);
 
     if (code)
-        framed->file = -1;
-    return sb_disk_result(framed->disk, code, "open", framed->name, err);
+        frames->file = -1;
+    return sb_disk_result(frames->disk, code, "open", frames->name, err);
 }
 
-void sb_framed_close(struct sb_framed *framed)
+void sb_frame_file_close(struct sb_frame_file *frames)
 {
-    if (framed->file >= 0)
-        framed->disk->ops->close(framed->disk, framed->file);
-    framed->file = -1;
+    if (frames->file >= 0)
+        frames->disk->ops->close(frames->disk, frames->file);
+    frames->file = -1;
 }
 
-enum sb_status sb_framed_read(const struct sb_framed *framed, uint64_t at, size_t len,
-                              struct sb_buf *out, struct sb_error *err)
+enum sb_status sb_frame_file_read(const struct sb_frame_file *frames, uint64_t at, size_t len,
+                                  struct sb_buf *out, struct sb_error *err)
 {
     size_t got = 0;
     int code =
-        framed->disk->ops->read(framed->disk, framed->file, at, sb_buf_space(out, len), len, &got);
+        frames->disk->ops->read(frames->disk, frames->file, at, sb_buf_space(out, len), len, &got);
 
     out->len += got;
-    return sb_disk_result(framed->disk, code, "read", framed->name, err);
+    return sb_disk_result(frames->disk, code, "read", frames->name, err);
 }
 
-enum sb_status sb_framed_write(const struct sb_framed *framed, uint64_t at, struct sb_bytes data,
-                               struct sb_error *err)
+enum sb_status sb_frame_file_write(const struct sb_frame_file *frames, uint64_t at,
+                                   struct sb_bytes data, struct sb_error *err)
 {
-    int code = framed->disk->ops->write(framed->disk, framed->file, at, data.data, data.len);
+    int code = frames->disk->ops->write(frames->disk, frames->file, at, data.data, data.len);
 
-    return sb_disk_result(framed->disk, code, "write", framed->name, err);
+    return sb_disk_result(frames->disk, code, "write", frames->name, err);
 }
 
-enum sb_status sb_framed_truncate(const struct sb_framed *framed, uint64_t size,
-                                  struct sb_error *err)
+enum sb_status sb_frame_file_truncate(const struct sb_frame_file *frames, uint64_t size,
+                                      struct sb_error *err)
 {
-    int code = framed->disk->ops->truncate(framed->disk, framed->file, size);
+    int code = frames->disk->ops->truncate(frames->disk, frames->file, size);
 
-    return sb_disk_result(framed->disk, code, "truncate", framed->name, err);
+    return sb_disk_result(frames->disk, code, "truncate", frames->name, err);
 }
 
-enum sb_status sb_framed_sync(const struct sb_framed *framed, struct sb_error *err)
+enum sb_status sb_frame_file_sync(const struct sb_frame_file *frames, struct sb_error *err)
 {
-    int code = framed->disk->ops->sync(framed->disk, framed->file);
+    int code = frames->disk->ops->sync(frames->disk, frames->file);
 
-    return sb_disk_result(framed->disk, code, "sync", framed->name, err);
+    return sb_disk_result(frames->disk, code, "sync", frames->name, err);
 }
 
 uint32_t sb_crc32c(struct sb_bytes data)
@@ -82,25 +82,25 @@ uint32_t sb_crc32c(struct sb_bytes data)
     return ~crc32_iscsi((unsigned char *)data.data, (int)data.len, ~0U);
 }
 
-enum sb_status sb_header_write(const struct sb_framed *framed, const char *magic, uint64_t number,
-                               struct sb_error *err)
+enum sb_status sb_header_write(const struct sb_frame_file *frames, const char *magic,
+                               uint64_t number, struct sb_error *err)
 {
     char header[SB_HEADER_SIZE];
 
     memcpy(header, magic, HEADER_VERSION);
     sb_put32(header + HEADER_VERSION, FORMAT_VERSION);
-    sb_put64(header + HEADER_SALT, framed->salt);
+    sb_put64(header + HEADER_SALT, frames->salt);
     sb_put64(header + HEADER_NUMBER, number);
     sb_put32(header + HEADER_CRC, sb_crc32c((struct sb_bytes){header, HEADER_CRC}));
     memcpy(header + HEADER_COPY, header, HEADER_COPY);
-    return sb_framed_write(framed, 0, (struct sb_bytes){header, sizeof header}, err);
+    return sb_frame_file_write(frames, 0, (struct sb_bytes){header, sizeof header}, err);
 }
 
-enum sb_status sb_header_read(struct sb_framed *framed, const char *magic, uint64_t *number,
+enum sb_status sb_header_read(struct sb_frame_file *frames, const char *magic, uint64_t *number,
                               struct sb_error *err)
 {
     struct sb_buf header = {0};
-    enum sb_status status = sb_framed_read(framed, 0, SB_HEADER_SIZE, &header, err);
+    enum sb_status status = sb_frame_file_read(frames, 0, SB_HEADER_SIZE, &header, err);
 
     *number = 0;
     for (size_t at = 0; status == SB_OK && at + HEADER_COPY <= header.len; at += HEADER_COPY) {
@@ -111,21 +111,22 @@ enum sb_status sb_header_read(struct sb_framed *framed, const char *magic, uint6
             sb_get32(copy + HEADER_CRC) != sb_crc32c((struct sb_bytes){copy, HEADER_CRC}))
             continue;
         if (version != FORMAT_VERSION) {
-            sb_found(framed->disk,
-                     (struct sb_damage_report){.kind = SB_FOUND_NEWER, .file = framed->name},
-                     "it has format version %" PRIu32, version);
+            sb_report_damage(
+                frames->disk,
+                (struct sb_damage_report){.kind = SB_DAMAGE_NEWER, .file = frames->name},
+                "it has format version %" PRIu32, version);
             status = sb_fail(err, SB_UNSUPPORTED,
                              "%s/%s has format version %" PRIu32 ", and this Signalbox reads %d",
-                             framed->disk->path, framed->name, version, FORMAT_VERSION);
+                             frames->disk->path, frames->name, version, FORMAT_VERSION);
         }
-        framed->salt = sb_get64(copy + HEADER_SALT);
+        frames->salt = sb_get64(copy + HEADER_SALT);
         *number = sb_get64(copy + HEADER_NUMBER);
     }
     if (status == SB_OK && *number && header.len == SB_HEADER_SIZE &&
         memcmp(header.data, header.data + HEADER_COPY, HEADER_COPY) != 0)
-        sb_found(framed->disk,
-                 (struct sb_damage_report){.kind = SB_FOUND_CORRUPT, .file = framed->name},
-                 "one copy of its header is bad; using the other");
+        sb_report_damage(frames->disk,
+                         (struct sb_damage_report){.kind = SB_DAMAGE_CORRUPT, .file = frames->name},
+                         "one copy of its header is bad; using the other");
     sb_buf_free(&header);
     return status;
 }
@@ -154,7 +155,7 @@ void sb_frame_seal(const struct sb_frame *frame, uint64_t salt, char *head)
 }
 
 /* Points *view at the bytes from scan->at on: at least `need`, or SB_NOT_FOUND. */
-static enum sb_status look(struct sb_scan *scan, size_t need, struct sb_bytes *view,
+static enum sb_status look(struct sb_frame_scan *scan, size_t need, struct sb_bytes *view,
                            struct sb_error *err)
 {
     struct sb_buf *window = &scan->window;
@@ -170,7 +171,7 @@ static enum sb_status look(struct sb_scan *scan, size_t need, struct sb_bytes *v
             memmove(window->data, window->data + window->len - kept, kept);
         window->len = kept;
         scan->window_at = scan->at;
-        SB_TRY(sb_framed_read(scan->framed, scan->at + kept, wanted - kept, window, err));
+        SB_TRY(sb_frame_file_read(scan->frames, scan->at + kept, wanted - kept, window, err));
     }
 
     size_t start = scan->at - scan->window_at;
@@ -181,18 +182,19 @@ static enum sb_status look(struct sb_scan *scan, size_t need, struct sb_bytes *v
 }
 
 /* Moves on to the next place where a frame might start. */
-static void search(struct sb_scan *scan, struct sb_bytes view)
+static void search(struct sb_frame_scan *scan, struct sb_bytes view)
 {
     const char *next = memchr(view.data + 1, frame_magic[0], view.len - 1);
     size_t skipped = next ? (size_t)(next - view.data) : view.len;
 
     /* Padding is a zero followed by its like. */
-    if (!scan->passed_junk)
-        scan->passed_junk = view.data[0] || memcmp(view.data, view.data + 1, skipped - 1) != 0;
+    if (!scan->passed_garbage)
+        scan->passed_garbage = view.data[0] || memcmp(view.data, view.data + 1, skipped - 1) != 0;
     scan->at += skipped;
 }
 
-enum sb_status sb_scan_next(struct sb_scan *scan, struct sb_frame *frame, struct sb_error *err)
+enum sb_status sb_frame_scan_next(struct sb_frame_scan *scan, struct sb_frame *frame,
+                                  struct sb_error *err)
 {
     for (;;) {
         struct sb_bytes view;
@@ -201,7 +203,7 @@ enum sb_status sb_scan_next(struct sb_scan *scan, struct sb_frame *frame, struct
         size_t length = sb_get32(view.data + AT_LENGTH);
         if (memcmp(view.data, frame_magic, sizeof frame_magic) != 0 || length > SB_FRAME_BODY_MAX ||
             sb_get32(view.data + AT_HEAD_CRC) !=
-                head_crc(view.data, scan->framed->salt, scan->at)) {
+                head_crc(view.data, scan->frames->salt, scan->at)) {
             search(scan, view);
             continue;
         }
@@ -217,37 +219,38 @@ enum sb_status sb_scan_next(struct sb_scan *scan, struct sb_frame *frame, struct
                                    .body_crc = sb_get32(view.data + AT_BODY_CRC),
                                    .offset = scan->at};
         scan->at += SB_FRAME_HEAD + length;
-        if (sb_crc32c(frame->body) == frame->body_crc && scan->framed->is_well_formed(frame))
+        if (sb_crc32c(frame->body) == frame->body_crc && scan->frames->is_well_formed(frame))
             return SB_OK;
         scan->bad_body = true;
     }
 }
 
-void sb_scan_free(struct sb_scan *scan)
+void sb_frame_scan_free(struct sb_frame_scan *scan)
 {
     sb_buf_free(&scan->window);
 }
 
 /* Raises replay->synced to the most that any frame from `at` on claims. */
-static enum sb_status learn_synced(struct sb_replay *replay, uint64_t at, struct sb_error *err)
+static enum sb_status learn_synced(struct sb_frame_replay *replay, uint64_t at,
+                                   struct sb_error *err)
 {
-    struct sb_scan scan = {.framed = replay->framed, .at = at, .limit = UINT64_MAX};
+    struct sb_frame_scan scan = {.frames = replay->frames, .at = at, .limit = UINT64_MAX};
     struct sb_frame frame;
     enum sb_status status;
 
-    while ((status = sb_scan_next(&scan, &frame, err)) == SB_OK)
+    while ((status = sb_frame_scan_next(&scan, &frame, err)) == SB_OK)
         replay->synced = SB_MAX(replay->synced, frame.synced);
-    sb_scan_free(&scan);
+    sb_frame_scan_free(&scan);
     return status == SB_NOT_FOUND ? SB_OK : status;
 }
 
-static enum sb_status replay_frames(struct sb_replay *replay, struct sb_scan *scan,
+static enum sb_status replay_frames(struct sb_frame_replay *replay, struct sb_frame_scan *scan,
                                     struct sb_error *err)
 {
     struct sb_frame frame;
 
     for (;;) {
-        SB_TRY(sb_scan_next(scan, &frame, err));
+        SB_TRY(sb_frame_scan_next(scan, &frame, err));
         if (frame.number != replay->next) {
             if (replay->synced < frame.number - 1)
                 SB_TRY(learn_synced(replay, frame.offset, err));
@@ -256,28 +259,28 @@ static enum sb_status replay_frames(struct sb_replay *replay, struct sb_scan *sc
                 return SB_NOT_FOUND;
             replay->corrupt = true;
             if (!replay->quiet)
-                sb_found(replay->framed->disk,
-                         (struct sb_damage_report){.kind = SB_FOUND_CORRUPT,
-                                                   .file = replay->framed->name,
-                                                   .offset = replay->at},
-                         "nothing can be read from byte %" PRIu64 " to %" PRIu64, replay->at,
-                         frame.offset);
+                sb_report_damage(replay->frames->disk,
+                                 (struct sb_damage_report){.kind = SB_DAMAGE_CORRUPT,
+                                                           .file = replay->frames->name,
+                                                           .offset = replay->at},
+                                 "nothing can be read from byte %" PRIu64 " to %" PRIu64,
+                                 replay->at, frame.offset);
         }
         SB_TRY(replay->take(replay->arg, &frame, err));
         replay->next = frame.number + frame.count;
         replay->at = scan->at;
-        scan->passed_junk = scan->bad_body = false;
+        scan->passed_garbage = scan->bad_body = false;
     }
 }
 
-enum sb_status sb_replay_run(struct sb_replay *replay, struct sb_error *err)
+enum sb_status sb_frame_replay_run(struct sb_frame_replay *replay, struct sb_error *err)
 {
-    struct sb_scan scan = {.framed = replay->framed, .at = replay->at, .limit = UINT64_MAX};
+    struct sb_frame_scan scan = {.frames = replay->frames, .at = replay->at, .limit = UINT64_MAX};
     enum sb_status status = replay_frames(replay, &scan, err);
 
     replay->torn |= scan.bad_body;
-    replay->junk = replay->torn || scan.passed_junk;
+    replay->garbage = replay->torn || scan.passed_garbage;
     replay->torn |= scan.cut_short;
-    sb_scan_free(&scan);
+    sb_frame_scan_free(&scan);
     return status == SB_NOT_FOUND ? SB_OK : status;
 }

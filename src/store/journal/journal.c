@@ -40,8 +40,8 @@ static enum sb_status fill(struct sb_journal *journal, int which, struct sb_erro
     struct sb_bytes zeros = sb_buf_bytes(&journal->group);
     journal->group.len = 0;
     journal->sizes[which] = SB_MAX(journal->sizes[which], zeros.len);
-    SB_TRY(sb_framed_write(&journal->files[which], 0, zeros, err));
-    return sb_framed_sync(&journal->files[which], err);
+    SB_TRY(sb_frame_file_write(&journal->files[which], 0, zeros, err));
+    return sb_frame_file_sync(&journal->files[which], err);
 }
 
 /* Recovery deletes segments and overwrites the older generation on the word of what it reads here.
@@ -50,12 +50,12 @@ static enum sb_status fill(struct sb_journal *journal, int which, struct sb_erro
  */
 static enum sb_status find_generation(struct sb_journal *journal, int which, struct sb_error *err)
 {
-    struct sb_framed *file = &journal->files[which];
+    struct sb_frame_file *file = &journal->files[which];
     struct sb_disk *disk = file->disk;
     uint64_t generation = 0;
 
-    SB_TRY(sb_framed_open(file, false, err));
-    SB_TRY(sb_framed_sync(file, err));
+    SB_TRY(sb_frame_file_open(file, false, err));
+    SB_TRY(sb_frame_file_sync(file, err));
     SB_TRY(sb_disk_result(disk, disk->ops->uncache(disk, file->file), "read", file->name, err));
     SB_TRY(sb_header_read(file, SB_JOURNAL_MAGIC, &generation, err));
     if (generation % 2 == (uint64_t)which)
@@ -67,7 +67,7 @@ static enum sb_status find_generation(struct sb_journal *journal, int which, str
 static enum sb_status prepare(struct sb_journal *journal, int which, bool listed,
                               struct sb_error *err)
 {
-    struct sb_framed *file = &journal->files[which];
+    struct sb_frame_file *file = &journal->files[which];
     uint64_t size = journal->sizes[which];
 
     if (journal->generation &&
@@ -75,15 +75,15 @@ static enum sb_status prepare(struct sb_journal *journal, int which, bool listed
         return SB_OK;
     if (journal->generation) {
         journal->damaged = true;
-        sb_found(file->disk,
-                 (struct sb_damage_report){.kind = listed ? SB_FOUND_TRUNCATED : SB_FOUND_MISSING,
-                                           .file = file->name,
-                                           .offset = size},
-                 "it is %s; events may be delivered again",
-                 listed ? "shorter than it was" : "missing");
+        sb_report_damage(
+            file->disk,
+            (struct sb_damage_report){.kind = listed ? SB_DAMAGE_TRUNCATED : SB_DAMAGE_MISSING,
+                                      .file = file->name,
+                                      .offset = size},
+            "it is %s; events may be delivered again", listed ? "shorter than it was" : "missing");
     }
     if (!listed)
-        SB_TRY(sb_framed_open(file, true, err));
+        SB_TRY(sb_frame_file_open(file, true, err));
     return fill(journal, which, err);
 }
 
@@ -94,8 +94,8 @@ enum sb_status sb_journal_open(struct sb_journal *journal, struct sb_disk *disk,
 
     *journal = (struct sb_journal){.generation_bytes = generation_bytes};
     for (int i = 0; i < 2; i++) {
-        journal->files[i] =
-            (struct sb_framed){.disk = disk, .is_well_formed = sb_frame_suits_journal, .file = -1};
+        journal->files[i] = (struct sb_frame_file){
+            .disk = disk, .is_well_formed = sb_frame_suits_journal, .file = -1};
         snprintf(journal->files[i].name, SB_FILE_NAME, "%s", sb_journal_files[i]);
     }
     SB_TRY(sb_disk_result(disk, disk->ops->list(disk, note_size, &opening), "list", "", err));
@@ -111,11 +111,11 @@ void sb_journal_close(struct sb_journal *journal)
 {
     for (int i = 0; i < 2; i++)
         if (journal->files[i].disk)
-            sb_framed_close(&journal->files[i]);
+            sb_frame_file_close(&journal->files[i]);
     sb_buf_free(&journal->group);
 }
 
-static const struct sb_framed *file_of(const struct sb_journal *journal)
+static const struct sb_frame_file *file_of(const struct sb_journal *journal)
 {
     return &journal->files[journal->generation % 2];
 }
@@ -139,32 +139,33 @@ enum sb_status sb_journal_replay(struct sb_journal *journal, bool quiet,
                                                         struct sb_error *err),
                                  void *arg, struct sb_error *err)
 {
-    const struct sb_framed *file = file_of(journal);
+    const struct sb_frame_file *file = file_of(journal);
     struct reading reading = {.take = take, .arg = arg};
-    struct sb_replay replay = {.framed = file,
-                               .at = SB_DISK_BLOCK,
-                               .next = 1,
-                               .quiet = quiet,
-                               .take = pass_on,
-                               .arg = &reading};
+    struct sb_frame_replay replay = {.frames = file,
+                                     .at = SB_DISK_BLOCK,
+                                     .next = 1,
+                                     .quiet = quiet,
+                                     .take = pass_on,
+                                     .arg = &reading};
 
     if (journal->generation == 0)
         return SB_OK;
-    SB_TRY(sb_replay_run(&replay, err));
+    SB_TRY(sb_frame_replay_run(&replay, err));
     journal->damaged |= replay.corrupt || !reading.past_snapshot;
     if (quiet)
         return SB_OK;
     if (!reading.past_snapshot && !replay.corrupt)
-        sb_found(file->disk,
-                 (struct sb_damage_report){
-                     .kind = SB_FOUND_CORRUPT, .file = file->name, .offset = replay.at},
-                 "its snapshot breaks off at byte %" PRIu64 "; events may be delivered again",
-                 replay.at);
+        sb_report_damage(file->disk,
+                         (struct sb_damage_report){
+                             .kind = SB_DAMAGE_CORRUPT, .file = file->name, .offset = replay.at},
+                         "its snapshot breaks off at byte %" PRIu64
+                         "; events may be delivered again",
+                         replay.at);
     else if (replay.torn)
-        sb_found(file->disk,
-                 (struct sb_damage_report){
-                     .kind = SB_FOUND_TORN, .file = file->name, .offset = replay.at},
-                 "ignoring a torn write after byte %" PRIu64, replay.at);
+        sb_report_damage(file->disk,
+                         (struct sb_damage_report){
+                             .kind = SB_DAMAGE_TORN, .file = file->name, .offset = replay.at},
+                         "ignoring a torn write after byte %" PRIu64, replay.at);
     return SB_OK;
 }
 
@@ -220,24 +221,24 @@ void sb_journal_end_frame(struct sb_journal *journal, size_t start, struct sb_fr
 /* Makes the generation whose snapshot has just been synced the newest. */
 static enum sb_status enter_generation(struct sb_journal *journal, struct sb_error *err)
 {
-    const struct sb_framed *file = file_of(journal);
+    const struct sb_frame_file *file = file_of(journal);
     uint64_t *size = &journal->sizes[journal->generation % 2];
     uint64_t needed = journal->at + sb_block_up(journal->generation_bytes) + growth(journal);
 
     if (*size > needed) { /* One huge group has stretched it. */
-        SB_TRY(sb_framed_truncate(file, needed, err));
+        SB_TRY(sb_frame_file_truncate(file, needed, err));
         *size = needed;
     }
     SB_TRY(sb_header_write(file, SB_JOURNAL_MAGIC, journal->generation, err));
     journal->generation_start = journal->at;
     journal->in_snapshot = false;
-    return sb_framed_sync(file, err);
+    return sb_frame_file_sync(file, err);
 }
 
 /* Moves the group to an aligned address, within its buffer. */
 static enum sb_status write_group(struct sb_journal *journal, struct sb_error *err)
 {
-    const struct sb_framed *file = file_of(journal);
+    const struct sb_frame_file *file = file_of(journal);
     struct sb_buf *group = &journal->group;
 
     sb_buf_space(group, SB_DISK_BLOCK);
@@ -262,7 +263,7 @@ enum sb_status sb_journal_commit(struct sb_journal *journal, struct sb_error *er
     SB_TRY(write_group(journal, err));
 
     /* This is the sync that acknowledgements wait for. */
-    SB_TRY(sb_framed_sync(file_of(journal), err));
+    SB_TRY(sb_frame_file_sync(file_of(journal), err));
 
     *size = SB_MAX(*size, written_end);
     journal->at = end;

@@ -17,7 +17,7 @@
 extern const char *const sb_journal_files[2];
 
 struct sb_journal {
-    struct sb_framed files[2];
+    struct sb_frame_file files[2];
     uint64_t sizes[2];
     uint64_t generation;       /* 0 if no generation has been found or begun. */
     uint64_t generation_bytes; /* How long a generation should be, beyond its snapshot. */

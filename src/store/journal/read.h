@@ -1,4 +1,6 @@
-/* read.h - events back out of one segment. Checks every frame, so no wrong byte gets through. */
+/* read.h - reads events from one segment file. Every frame's checksum is checked, so no wrong byte
+ * gets through.
+ */
 #ifndef SB_STORE_JOURNAL_READ_H
 #define SB_STORE_JOURNAL_READ_H
 
@@ -23,7 +25,7 @@ enum sb_status sb_segment_skip_missing(struct sb_disk *disk, const struct sb_rea
                                        struct sb_read *read, struct sb_error *err);
 
 /* Reports the loss of a segment whose file should be there. */
-void sb_segment_found_missing(struct sb_disk *disk, const struct sb_log_key *key,
-                              const struct sb_segment *segment);
+void sb_segment_report_missing(struct sb_disk *disk, const struct sb_log_key *key,
+                               const struct sb_segment *segment);
 
 #endif

@@ -37,7 +37,7 @@ struct place {
     struct sb_catalog *catalog;
     struct sb_durable_log *log;
     struct sb_segment *segment;
-    const struct sb_framed *file;
+    const struct sb_frame_file *file;
 };
 
 static enum sb_status count_frame(void *arg, const struct sb_frame *frame, struct sb_error *err)
@@ -47,11 +47,11 @@ static enum sb_status count_frame(void *arg, const struct sb_frame *frame, struc
     struct sb_events_head head;
 
     if (frame->number > segment->next)
-        sb_found_loss(place->file->disk,
-                      (struct sb_damage_report){.kind = SB_FOUND_CORRUPT,
-                                                .file = place->file->name,
-                                                .offset = SB_MAX(segment->size, SB_HEADER_SIZE)},
-                      segment->next, frame->number);
+        sb_report_loss(place->file->disk,
+                       (struct sb_damage_report){.kind = SB_DAMAGE_CORRUPT,
+                                                 .file = place->file->name,
+                                                 .offset = SB_MAX(segment->size, SB_HEADER_SIZE)},
+                       segment->next, frame->number);
     sb_catalog_take_frame(place->catalog, place->log, frame->body);
     segment->bytes += sb_events_head_read(frame->body, &head).len;
     segment->newest = SB_MAX(segment->newest, head.newest);
@@ -62,7 +62,7 @@ static enum sb_status count_frame(void *arg, const struct sb_frame *frame, struc
 
 /* After a failed sync the kernel may show us bytes that it has given up writing, and a second
  * sync would not write them either. Writing them again does. */
-static enum sb_status write_again(const struct sb_framed *file, uint64_t at, uint64_t end,
+static enum sb_status write_again(const struct sb_frame_file *file, uint64_t at, uint64_t end,
                                   struct sb_error *err)
 {
     struct sb_buf piece = {0};
@@ -70,16 +70,16 @@ static enum sb_status write_again(const struct sb_framed *file, uint64_t at, uin
 
     for (; status == SB_OK && at < end; at += SB_MIB) {
         piece.len = 0;
-        status = sb_framed_read(file, at, SB_MIN(end - at, SB_MIB), &piece, err);
+        status = sb_frame_file_read(file, at, SB_MIN(end - at, SB_MIB), &piece, err);
         if (status == SB_OK)
-            status = sb_framed_write(file, at, sb_buf_bytes(&piece), err);
+            status = sb_frame_file_write(file, at, sb_buf_bytes(&piece), err);
     }
     sb_buf_free(&piece);
     return status;
 }
 
 /* Counts in the frames that the catalog does not know of. A segment with none keeps size 0. */
-static enum sb_status scan_segment(struct sb_framed *file, struct place place, bool last,
+static enum sb_status scan_segment(struct sb_frame_file *file, struct place place, bool last,
                                    struct sb_error *err)
 {
     struct sb_segment *segment = place.segment;
@@ -94,23 +94,23 @@ static enum sb_status scan_segment(struct sb_framed *file, struct place place, b
         segment->salt = file->salt;
     }
 
-    struct sb_replay replay = {.framed = file,
-                               .at = SB_MAX(known, SB_HEADER_SIZE),
-                               .next = segment->next,
-                               .synced = last ? 0 : UINT64_MAX,
-                               .quiet = true,
-                               .take = count_frame,
-                               .arg = &place};
-    SB_TRY(sb_replay_run(&replay, err));
+    struct sb_frame_replay replay = {.frames = file,
+                                     .at = SB_MAX(known, SB_HEADER_SIZE),
+                                     .next = segment->next,
+                                     .synced = last ? 0 : UINT64_MAX,
+                                     .quiet = true,
+                                     .take = count_frame,
+                                     .arg = &place};
+    SB_TRY(sb_frame_replay_run(&replay, err));
     if (!last)
         return SB_OK;
     if (found > replay.at) {
-        sb_found(file->disk,
-                 (struct sb_damage_report){
-                     .kind = SB_FOUND_TORN, .file = file->name, .offset = replay.at},
-                 "cutting a %s end at byte %" PRIu64 "; the journal restores it",
-                 replay.junk ? "corrupt or torn" : "torn", replay.at);
-        SB_TRY(sb_framed_truncate(file, replay.at, err));
+        sb_report_damage(file->disk,
+                         (struct sb_damage_report){
+                             .kind = SB_DAMAGE_TORN, .file = file->name, .offset = replay.at},
+                         "cutting a %s end at byte %" PRIu64 "; the journal restores it",
+                         replay.garbage ? "corrupt or torn" : "torn", replay.at);
+        SB_TRY(sb_frame_file_truncate(file, replay.at, err));
     }
     return write_again(file, known, segment->size, err);
 }
@@ -118,27 +118,27 @@ static enum sb_status scan_segment(struct sb_framed *file, struct place place, b
 static enum sb_status recover_segment(struct sb_spool *spool, struct sb_durable_log *log,
                                       struct sb_segment *segment, struct sb_error *err)
 {
-    struct sb_framed file = sb_segment_file(spool->setup.disk, &log->key, segment);
+    struct sb_frame_file file = sb_segment_file(spool->setup.disk, &log->key, segment);
     bool last = segment == sb_log_last(log);
 
-    log->synced_size = log->hurried_size = segment->size;
+    log->synced_size = log->writeback_size = segment->size;
     log->synced_next = segment->next;
     log->sealed = segment->found_size <= segment->size;
     if (!segment->found_size)
-        sb_segment_found_missing(file.disk, &log->key, segment);
+        sb_segment_report_missing(file.disk, &log->key, segment);
     else if (log->sealed)
-        sb_found(file.disk,
-                 (struct sb_damage_report){.kind = SB_FOUND_TRUNCATED,
-                                           .file = file.name,
-                                           .offset = segment->found_size - 1},
-                 "it is shorter than it was");
+        sb_report_damage(file.disk,
+                         (struct sb_damage_report){.kind = SB_DAMAGE_TRUNCATED,
+                                                   .file = file.name,
+                                                   .offset = segment->found_size - 1},
+                         "it is shorter than it was");
     if (log->sealed || segment->found_size - 1 <= sb_block_up(segment->size))
         return SB_OK;
 
-    SB_TRY(sb_framed_open(&file, false, err));
+    SB_TRY(sb_frame_file_open(&file, false, err));
     enum sb_status status =
         scan_segment(&file, (struct place){&spool->catalog, log, segment, &file}, last, err);
-    sb_framed_close(&file);
+    sb_frame_file_close(&file);
     if (last && segment->size)
         sb_list_append(&spool->unsynced_logs, &log->unsynced_link);
     return status;
@@ -147,7 +147,8 @@ static enum sb_status recover_segment(struct sb_spool *spool, struct sb_durable_
 static enum sb_status remove_segment(struct sb_spool *spool, struct sb_durable_log *log,
                                      size_t index, struct sb_error *err)
 {
-    struct sb_framed file = sb_segment_file(spool->setup.disk, &log->key, &log->segments[index]);
+    struct sb_frame_file file =
+        sb_segment_file(spool->setup.disk, &log->key, &log->segments[index]);
 
     memmove(&log->segments[index], &log->segments[index + 1],
             (--log->segment_count - index) * sizeof *log->segments);
@@ -165,9 +166,10 @@ static enum sb_status settle_empty(struct sb_spool *spool, struct sb_durable_log
     if (index + 1 == log->segment_count && spool->journal.generation)
         return remove_segment(spool, log, index, err);
 
-    struct sb_framed file = sb_segment_file(spool->setup.disk, &log->key, segment);
-    sb_found(file.disk, (struct sb_damage_report){.kind = SB_FOUND_CORRUPT, .file = file.name},
-             "none of it can be read");
+    struct sb_frame_file file = sb_segment_file(spool->setup.disk, &log->key, segment);
+    sb_report_damage(file.disk,
+                     (struct sb_damage_report){.kind = SB_DAMAGE_CORRUPT, .file = file.name},
+                     "none of it can be read");
     segment->next = segment->first + 1;
     segment->size = SB_MAX(segment->found_size - 1, 1);
     return SB_OK;
@@ -234,13 +236,13 @@ static void report_gaps(struct sb_disk *disk, const struct sb_durable_log *log)
         if (log->segments[i].first <= next)
             continue;
 
-        struct sb_framed file = sb_segment_file(disk, &log->key, &log->segments[i]);
-        sb_found(disk,
-                 (struct sb_damage_report){.kind = SB_FOUND_MISSING,
-                                           .file = file.name,
-                                           .lost = log->segments[i].first - next},
-                 "events %" PRIu64 " to %" PRIu64 ", which should come before it, are lost", next,
-                 log->segments[i].first - 1);
+        struct sb_frame_file file = sb_segment_file(disk, &log->key, &log->segments[i]);
+        sb_report_damage(disk,
+                         (struct sb_damage_report){.kind = SB_DAMAGE_MISSING,
+                                                   .file = file.name,
+                                                   .lost = log->segments[i].first - next},
+                         "events %" PRIu64 " to %" PRIu64 ", which should come before it, are lost",
+                         next, log->segments[i].first - 1);
     }
 }
 
@@ -279,7 +281,7 @@ static void forget_drops(struct sb_catalog *catalog)
     }
 }
 
-enum sb_status sb_spool_survey(struct sb_spool *spool, struct sb_error *err)
+enum sb_status sb_spool_scan(struct sb_spool *spool, struct sb_error *err)
 {
     struct sb_disk *disk = spool->setup.disk;
     struct sb_journal *journal = &spool->journal;
@@ -291,9 +293,10 @@ enum sb_status sb_spool_survey(struct sb_spool *spool, struct sb_error *err)
     SB_TRY(sb_disk_result(disk, disk->ops->list(disk, take_file, spool), "list", "", err));
     if (journal->generation == 0 && spool->catalog.logs.entries.count) {
         journal->damaged = true;
-        sb_found(disk, (struct sb_damage_report){.kind = SB_FOUND_MISSING, .file = "journal.*"},
-                 "neither file holds a lap; rebuilding from the segments, whose events will be "
-                 "delivered again");
+        sb_report_damage(
+            disk, (struct sb_damage_report){.kind = SB_DAMAGE_MISSING, .file = "journal.*"},
+            "neither file holds a lap; rebuilding from the segments, whose events will be "
+            "delivered again");
     }
 
     /* The journal's names may be new. And a segment that a killed recovery removed must not come

@@ -10,12 +10,12 @@
 enum { OPEN_SEGMENTS_MAX = 256 };
 
 /* Writing out as we go keeps a checkpoint short. */
-#define HURRY_BYTES SB_MIB
+#define WRITEBACK_BYTES SB_MIB
 
-struct sb_framed sb_segment_file(struct sb_disk *disk, const struct sb_log_key *key,
-                                 const struct sb_segment *segment)
+struct sb_frame_file sb_segment_file(struct sb_disk *disk, const struct sb_log_key *key,
+                                     const struct sb_segment *segment)
 {
-    struct sb_framed file = {
+    struct sb_frame_file file = {
         .disk = disk, .is_well_formed = sb_frame_suits_segment, .file = -1, .salt = segment->salt};
 
     snprintf(file.name, sizeof file.name,
@@ -36,21 +36,21 @@ bool sb_segment_parse_name(const char *name, struct sb_log_key *key, uint64_t *f
         at = *end ? end + 1 : end;
     }
 
-    struct sb_framed file = sb_segment_file(NULL, key, &(struct sb_segment){.first = *first});
+    struct sb_frame_file file = sb_segment_file(NULL, key, &(struct sb_segment){.first = *first});
     return strcmp(name, file.name) == 0 && key->priority<SB_PRIORITIES && * first> 0;
 }
 
 void sb_segment_evict(struct sb_disk *disk, const struct sb_log_key *key,
                       const struct sb_segment *segment)
 {
-    struct sb_framed file = sb_segment_file(disk, key, segment);
+    struct sb_frame_file file = sb_segment_file(disk, key, segment);
 
     disk->ops->evict(disk, file.name);
 }
 
 static void close_tail(struct sb_durable_log *log)
 {
-    sb_framed_close(&log->tail);
+    sb_frame_file_close(&log->tail);
     sb_list_remove(&log->open_link);
 }
 
@@ -61,7 +61,7 @@ static enum sb_status open_tail(struct sb_spool *spool, struct sb_durable_log *l
         if (spool->open_logs.count >= OPEN_SEGMENTS_MAX)
             close_tail(SB_OWNER(spool->open_logs.first, struct sb_durable_log, open_link));
         log->tail = sb_segment_file(spool->setup.disk, &log->key, sb_log_last(log));
-        SB_TRY(sb_framed_open(&log->tail, create, err));
+        SB_TRY(sb_frame_file_open(&log->tail, create, err));
     }
     log->written_at = spool->setup.clock->steady(spool->setup.clock);
     sb_list_append(&spool->open_logs, &log->open_link);
@@ -74,7 +74,7 @@ enum sb_status sb_segment_begin(struct sb_spool *spool, struct sb_durable_log *l
     /* Recovery repairs only the last segment, so the one before must be safe, name and all. */
     if (log->unsynced_link.list) {
         SB_TRY(open_tail(spool, log, false, err));
-        SB_TRY(sb_framed_sync(&log->tail, err));
+        SB_TRY(sb_frame_file_sync(&log->tail, err));
         if (spool->folder_changed)
             SB_TRY(sb_disk_sync_folder(spool->setup.disk, err));
     }
@@ -91,7 +91,7 @@ enum sb_status sb_segment_begin(struct sb_spool *spool, struct sb_durable_log *l
 
     spool->catalog.framing += SB_HEADER_SIZE;
     spool->folder_changed = true;
-    log->synced_size = log->hurried_size = 0;
+    log->synced_size = log->writeback_size = 0;
     log->synced_next = first;
     log->sealed = false;
     SB_TRY(open_tail(spool, log, true, err));
@@ -113,13 +113,14 @@ void sb_segment_count(struct sb_spool *spool, struct sb_durable_log *log, uint32
     log->bytes += bytes;
 }
 
-static void hurry(struct sb_durable_log *log, uint64_t end)
+static void start_writeback(struct sb_durable_log *log, uint64_t end)
 {
     struct sb_disk *disk = log->tail.disk;
 
-    if (end > log->hurried_size) {
-        disk->ops->hurry(disk, log->tail.file, log->hurried_size, end - log->hurried_size);
-        log->hurried_size = end;
+    if (end > log->writeback_size) {
+        disk->ops->start_writeback(disk, log->tail.file, log->writeback_size,
+                                   end - log->writeback_size);
+        log->writeback_size = end;
     }
 }
 
@@ -134,7 +135,7 @@ enum sb_status sb_segment_append(struct sb_spool *spool, struct sb_durable_log *
     frame.offset = segment->size == log->synced_size ? sb_block_up(segment->size) : segment->size;
     frame.synced = log->synced_next - 1;
     sb_frame_seal(&frame, segment->salt, head);
-    SB_TRY(sb_framed_write(&log->tail, frame.offset, whole, err));
+    SB_TRY(sb_frame_file_write(&log->tail, frame.offset, whole, err));
 
     struct sb_events_head events;
     size_t records = sb_events_head_read(frame.body, &events).len;
@@ -143,8 +144,8 @@ enum sb_status sb_segment_append(struct sb_spool *spool, struct sb_durable_log *
     pthread_mutex_lock(spool->lock);
     segment->size = frame.offset + whole.len;
     pthread_mutex_unlock(spool->lock);
-    if (segment->size - log->hurried_size >= HURRY_BYTES)
-        hurry(log, segment->size / SB_DISK_BLOCK * SB_DISK_BLOCK);
+    if (segment->size - log->writeback_size >= WRITEBACK_BYTES)
+        start_writeback(log, segment->size / SB_DISK_BLOCK * SB_DISK_BLOCK);
     return SB_OK;
 }
 
@@ -168,7 +169,7 @@ void sb_segment_forget(struct sb_spool *spool, struct sb_durable_log *log, size_
     pthread_mutex_unlock(spool->lock);
 }
 
-enum sb_status sb_segment_remove(struct sb_spool *spool, const struct sb_framed *file,
+enum sb_status sb_segment_remove(struct sb_spool *spool, const struct sb_frame_file *file,
                                  struct sb_error *err)
 {
     int code = file->disk->ops->remove(file->disk, file->name);
@@ -184,14 +185,14 @@ enum sb_status sb_segments_sync(struct sb_spool *spool, struct sb_error *err)
         struct sb_durable_log *log = SB_OWNER(link, struct sb_durable_log, unsynced_link);
 
         SB_TRY(open_tail(spool, log, false, err));
-        hurry(log, sb_log_last(log)->size);
+        start_writeback(log, sb_log_last(log)->size);
     }
     SB_LIST_EACH (link, &spool->unsynced_logs) {
         struct sb_durable_log *log = SB_OWNER(link, struct sb_durable_log, unsynced_link);
 
         SB_TRY(open_tail(spool, log, false, err));
-        SB_TRY(sb_framed_sync(&log->tail, err));
-        log->synced_size = log->hurried_size = sb_log_last(log)->size;
+        SB_TRY(sb_frame_file_sync(&log->tail, err));
+        log->synced_size = log->writeback_size = sb_log_last(log)->size;
         log->synced_next = sb_log_next(log);
         sb_list_remove(link);
     }

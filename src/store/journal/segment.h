@@ -12,8 +12,8 @@
 #define SB_SEGMENT_MAGIC "SBSEGMNT"
 
 /* The segment's file, not yet open. */
-struct sb_framed sb_segment_file(struct sb_disk *disk, const struct sb_log_key *key,
-                                 const struct sb_segment *segment);
+struct sb_frame_file sb_segment_file(struct sb_disk *disk, const struct sb_log_key *key,
+                                     const struct sb_segment *segment);
 
 /* False if name is not a segment's. */
 bool sb_segment_parse_name(const char *name, struct sb_log_key *key, uint64_t *first);
@@ -42,7 +42,7 @@ enum sb_status sb_segment_append(struct sb_spool *spool, struct sb_durable_log *
 void sb_segment_forget(struct sb_spool *spool, struct sb_durable_log *log, size_t count);
 
 /* Removes the file, if it is there. */
-enum sb_status sb_segment_remove(struct sb_spool *spool, const struct sb_framed *file,
+enum sb_status sb_segment_remove(struct sb_spool *spool, const struct sb_frame_file *file,
                                  struct sb_error *err);
 
 /* Syncs every segment that needs it, and the folder. */

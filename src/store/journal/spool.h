@@ -1,6 +1,7 @@
-/* spool.h - one opening of the durable tier's files, shared by the parts of the tier.
+/* spool.h - the state of the durable tier while its files are open, shared by the files of this
+ * folder.
  *
- * A spool lasts from a recovery until the next. The writer's thread owns it. The reader's thread
+ * A spool lasts from one recovery until the next. The writer's thread owns it. The reader's thread
  * looks only at the catalog's map, and at each log's first, readable, journaled and segments; the
  * writer changes those under *lock.
  */
@@ -22,13 +23,14 @@ struct sb_spool {
     struct sb_list open_logs;     /* Whose tail is open, least recently written first. */
     struct sb_list unsynced_logs; /* Whose tail holds what only the journal has synced. */
     bool folder_changed;
-    struct sb_error harm; /* That the reader has met, and a recovery would mend. Under *lock. */
-    uint64_t restored;    /* Events that recovery took from the journal. */
+    struct sb_error
+        read_error;    /* That the reader has met, and a recovery would repair. Under *lock. */
+    uint64_t restored; /* Events that recovery took from the journal. */
 };
 
 /* recover.c: the two halves of recovery. The first fills an empty spool from the files, and cuts
  * what is torn. The second puts back what only the journal has, and begins a generation. */
-enum sb_status sb_spool_survey(struct sb_spool *spool, struct sb_error *err);
+enum sb_status sb_spool_scan(struct sb_spool *spool, struct sb_error *err);
 enum sb_status sb_spool_restore(struct sb_spool *spool, struct sb_error *err);
 
 /* durable.c: leaves only the catalog. */

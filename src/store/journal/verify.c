@@ -17,7 +17,7 @@ struct check {
     sb_damage_report_listener *listener;
     void *arg;
     struct sb_durable_totals *totals;
-    struct sb_map told; /* The findings, by their text. */
+    struct sb_map reported; /* The reports, by their text. */
 };
 
 static struct sb_disk *real_of(const struct sb_disk *disk)
@@ -63,7 +63,7 @@ static int no_truncate(struct sb_disk *disk, int file, uint64_t size)
     return 0;
 }
 
-static void no_hurry(struct sb_disk *disk, int file, uint64_t at, uint64_t len)
+static void no_writeback(struct sb_disk *disk, int file, uint64_t at, uint64_t len)
 {
 }
 
@@ -94,7 +94,7 @@ static const struct sb_disk_ops pretence = {
     .write = no_write,
     .write_blocks = no_write,
     .truncate = no_truncate,
-    .hurry = no_hurry,
+    .start_writeback = no_writeback,
     .sync = no_sync,
     .uncache = no_sync,
     .evict = no_evict,
@@ -102,28 +102,29 @@ static const struct sb_disk_ops pretence = {
     .sync_folder = no_sync_folder,
 };
 
-static void hear(void *arg, const struct sb_damage_report *damage_report)
+static void on_damage(void *arg, const struct sb_damage_report *report)
 {
     struct check *check = arg;
 
-    if (sb_map_put(&check->told, damage_report->text, strlen(damage_report->text), check))
+    if (sb_map_put(&check->reported, report->text, strlen(report->text), check))
         return;
-    check->totals->damage_reports[damage_report->kind]++;
-    check->totals->lost += damage_report->lost;
-    check->listener(check->arg, damage_report);
+    check->totals->damage_reports[report->kind]++;
+    check->totals->lost += report->lost;
+    check->listener(check->arg, report);
 }
 
 /* A node needs a header only when it has lost the journal, and so may never look at it. */
-static enum sb_status check_header(struct sb_framed file, uint64_t first, struct sb_error *err)
+static enum sb_status check_header(struct sb_frame_file file, uint64_t first, struct sb_error *err)
 {
     uint64_t number = 0;
 
-    SB_TRY(sb_framed_open(&file, false, err));
+    SB_TRY(sb_frame_file_open(&file, false, err));
     enum sb_status status = sb_header_read(&file, SB_SEGMENT_MAGIC, &number, err);
-    sb_framed_close(&file);
+    sb_frame_file_close(&file);
     if (status == SB_OK && number != first)
-        sb_found(file.disk, (struct sb_damage_report){.kind = SB_FOUND_CORRUPT, .file = file.name},
-                 "it has lost its header");
+        sb_report_damage(file.disk,
+                         (struct sb_damage_report){.kind = SB_DAMAGE_CORRUPT, .file = file.name},
+                         "it has lost its header");
     return status;
 }
 
@@ -151,7 +152,7 @@ static enum sb_status check_segment(struct check *check, const struct sb_log_key
 
 static enum sb_status check_spool(struct check *check, struct sb_spool *spool, struct sb_error *err)
 {
-    SB_TRY(sb_spool_survey(spool, err));
+    SB_TRY(sb_spool_scan(spool, err));
     SB_MAP_EACH (entry, &spool->catalog.logs) {
         const struct sb_durable_log *log = sb_map_value(entry);
 
@@ -168,7 +169,7 @@ static enum sb_status check_spool(struct check *check, struct sb_spool *spool, s
 enum sb_status sb_durable_verify(struct sb_disk *disk, sb_damage_report_listener *listener,
                                  void *arg, struct sb_durable_totals *totals, struct sb_error *err)
 {
-    struct check check = {.disk = {&pretence, disk->path, hear, &check},
+    struct check check = {.disk = {&pretence, disk->path, on_damage, &check},
                           .real = disk,
                           .listener = listener,
                           .arg = arg,
@@ -182,6 +183,6 @@ enum sb_status sb_durable_verify(struct sb_disk *disk, sb_damage_report_listener
     enum sb_status status = check_spool(&check, &spool, err);
     sb_spool_close_files(&spool);
     sb_catalog_free(&spool.catalog);
-    sb_map_free(&check.told);
+    sb_map_free(&check.reported);
     return status;
 }

@@ -17,8 +17,8 @@ struct sb_durable_totals {
     uint64_t damage_reports[SB_DAMAGE_REPORT_KINDS];
 };
 
-/* Gives each finding to `listener`, once. SB_OK means that the check ran, whatever it found. It
- * ends early with SB_IO if a file cannot be read, and with SB_UNSUPPORTED after a finding of a
+/* Gives each damage report to `listener`, once. SB_OK means that the check ran, whatever it found.
+ * It ends early with SB_IO if a file cannot be read, and with SB_UNSUPPORTED after a report of a
  * newer format. The disk may come from sb_disk_open_to_read. */
 enum sb_status sb_durable_verify(struct sb_disk *disk, sb_damage_report_listener *listener,
                                  void *arg, struct sb_durable_totals *totals, struct sb_error *err);

@@ -188,7 +188,7 @@ static enum sb_status memory_read(struct sb_tier *tier, struct sb_read *read, st
     return SB_OK;
 }
 
-static enum sb_status memory_tend(struct sb_tier *tier, struct sb_error *err)
+static enum sb_status memory_maintain(struct sb_tier *tier, struct sb_error *err)
 {
     return SB_OK;
 }
@@ -209,7 +209,7 @@ struct sb_tier *sb_memory_tier_new(struct sb_random *random)
     static const struct sb_tier_ops ops = {.open = memory_open,
                                            .write = memory_write,
                                            .read = memory_read,
-                                           .tend = memory_tend,
+                                           .maintain = memory_maintain,
                                            .overhead = memory_overhead,
                                            .close = memory_close};
     struct memory *memory = SB_NEW(struct memory);

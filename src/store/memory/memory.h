@@ -1,6 +1,8 @@
-/* memory.h - the transient tier. It survives nothing, and never fails.
+/* memory.h - the transient tier, which keeps events in memory. It never fails, and survives no
+ * restart.
  *
- * Unlike the other tiers, it must be read on the thread that writes it. Its unit is the batch.
+ * Unlike the other tiers, it must be read on the thread that writes it. It removes events a batch
+ * at a time.
  */
 #ifndef SB_STORE_MEMORY_MEMORY_H
 #define SB_STORE_MEMORY_MEMORY_H

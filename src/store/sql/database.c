@@ -22,8 +22,8 @@ struct log {
     struct sb_extent extent;
     uint64_t start; /* The bytes that have been trimmed from it. */
     struct sb_marks marks;
-    size_t listed;             /* Its place in the inventory, during `open`. */
-    struct sb_list_node dying; /* On `dropped`. */
+    size_t listed;                  /* Its place in the inventory, during `open`. */
+    struct sb_list_node is_dropped; /* On `dropped`. */
 };
 
 struct database {
@@ -66,7 +66,7 @@ static void shut(struct database *db)
         free_log(sb_map_value(entry));
     sb_map_free(&db->logs);
     while (db->dropped.count)
-        free_log(SB_OWNER(sb_list_pop(&db->dropped), struct log, dying));
+        free_log(SB_OWNER(sb_list_pop(&db->dropped), struct log, is_dropped));
     sb_receipt_rows_free(&db->receipts);
     db->bytes = 0;
     db->append_count = 0;
@@ -161,7 +161,7 @@ static void list_log(void *arg, const struct sb_sql_value *row)
     db->last_id = SB_MAX(db->last_id, log->id);
 
     if (row[LOG_DROPPED].number) {
-        sb_list_append(&db->dropped, &log->dying);
+        sb_list_append(&db->dropped, &log->is_dropped);
         return;
     }
     db->bytes += log->extent.bytes;
@@ -369,12 +369,12 @@ static enum sb_status sweep(struct database *db, struct log *log, struct sb_erro
     if (log->extent.first < log->extent.next)
         return SB_OK;
     SB_TRY(change(db, "DELETE FROM sb_logs WHERE id = $1", log, 0, 0, err));
-    sb_list_remove(&log->dying);
+    sb_list_remove(&log->is_dropped);
     free_log(log);
     return SB_OK;
 }
 
-/* A long log is only marked here. `tend` deletes the rest of its rows, a little at a time. */
+/* A long log is only marked here. `maintain` deletes the rest of its rows, a little at a time. */
 static enum sb_status drop(struct database *db, const struct sb_log_key *key, struct sb_error *err)
 {
     struct log *log = sb_map_remove(&db->logs, key, sizeof *key);
@@ -382,7 +382,7 @@ static enum sb_status drop(struct database *db, const struct sb_log_key *key, st
     if (!log)
         return SB_OK;
     db->bytes -= log->extent.bytes;
-    sb_list_append(&db->dropped, &log->dying);
+    sb_list_append(&db->dropped, &log->is_dropped);
     SB_TRY(change(db, "DELETE FROM sb_cursors WHERE log = $1", log, 0, 0, err));
     SB_TRY(change(db, "DELETE FROM sb_marks WHERE log = $1", log, 0, 0, err));
     SB_TRY(change(db, "UPDATE sb_logs SET dropped = 1 WHERE id = $1", log, 0, 0, err));
@@ -457,25 +457,26 @@ static enum sb_status database_write(struct sb_tier *tier, struct sb_write *writ
     return settle(db, resize_trims(db, commit(db, writes, err)));
 }
 
-static enum sb_status tend(struct database *db, struct sb_error *err)
+static enum sb_status maintain(struct database *db, struct sb_error *err)
 {
     struct sb_sql *sql = db->writer;
 
     SB_TRY(sb_sql_ping(sql, err));
-    SB_TRY(sql->ops->tend(sql, err));
+    SB_TRY(sql->ops->maintain(sql, err));
     SB_TRY(sb_receipt_rows_sweep(&db->receipts, sql, sb_wall_time(), err));
     if (db->dropped.count == 0)
         return SB_OK;
     SB_TRY(sb_sql_begin(sql, err));
-    return sb_sql_end(sql, sweep(db, SB_OWNER(db->dropped.first, struct log, dying), err), err);
+    return sb_sql_end(sql, sweep(db, SB_OWNER(db->dropped.first, struct log, is_dropped), err),
+                      err);
 }
 
-static enum sb_status database_tend(struct sb_tier *tier, struct sb_error *err)
+static enum sb_status database_maintain(struct sb_tier *tier, struct sb_error *err)
 {
     struct database *db = database_of(tier);
 
     SB_TRY(check_open(db, err));
-    return settle(db, resize_trims(db, tend(db, err)));
+    return settle(db, resize_trims(db, maintain(db, err)));
 }
 
 /* Reading */
@@ -516,7 +517,7 @@ static enum sb_status database_seek(struct sb_tier *tier, const struct sb_log_ke
 
     *from = 1;
     SB_TRY(sb_schema_connect(db->data, db->url, SB_PART_EVENTS, &sql, err));
-    sql->patience *= 8;
+    sql->timeout_seconds *= 8;
 
     enum sb_status status = sb_sql_numbers(sql, &query, from, 1, err);
     sb_sql_close(&sql);
@@ -547,7 +548,7 @@ struct sb_tier *sb_database_tier_new(const char *data, const char *url, uint64_t
                                            .write = database_write,
                                            .read = database_read,
                                            .seek = database_seek,
-                                           .tend = database_tend,
+                                           .maintain = database_maintain,
                                            .overhead = database_overhead,
                                            .close = database_close};
     struct database *db = SB_NEW(struct database);

@@ -1,6 +1,6 @@
-/* database.h - the persistent tier: a row for each event, in SQLite or PostgreSQL.
+/* database.h - the persistent tier, which keeps a row for each event in SQLite or PostgreSQL.
  *
- * It survives whatever the database's commit survives. Its unit is the row.
+ * It survives whatever the database's commit survives, and removes events a row at a time.
  */
 #ifndef SB_STORE_SQL_DATABASE_H
 #define SB_STORE_SQL_DATABASE_H

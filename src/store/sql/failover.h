@@ -1,10 +1,12 @@
-/* failover.h - the lease in PostgreSQL by which a node's processes take turns, and its fence.
+/* failover.h - the leader lease in PostgreSQL, which lets only one of a node's processes be active,
+ * and the locks that keep the others from writing.
  *
  * The lease is one row. Its holder, a random number for each process, keeps it by raising `beat`.
- * It holds no time, so no clocks need agree: node/leader_lease.h says when another may take it.
+ * The row holds no time, so no clocks need agree: node/leader_lease.h decides when another process
+ * may take it.
  *
- * Safety does not rest on that judgement. Every write goes through a connection that holds its
- * part's lock, and was given it while its process held the lease. A new holder ends those
+ * Safety does not depend on that timing. Every write goes through a connection that holds an
+ * advisory lock, which it was given while its process held the lease. A new holder ends those
  * connections before it reads anything, and their process cannot get others.
  */
 #ifndef SB_STORE_SQL_FAILOVER_H

@@ -1,7 +1,8 @@
-/* lost_database.h - what a data folder shows of an SQLite database that it used to hold.
+/* lost_database.h - notices that an SQLite database, or part of its write-ahead log, has gone
+ * missing from a data folder.
  *
- * SQLite takes a missing or empty file for a new database, and a damaged log for a shorter one,
- * and says nothing of either. What was there can only be told from the files beside it.
+ * SQLite takes a missing or empty file for a new database, and a damaged log for a shorter one, and
+ * reports neither. The loss shows only in the files beside the database.
  */
 #ifndef SB_STORE_SQL_LOST_DATABASE_H
 #define SB_STORE_SQL_LOST_DATABASE_H

@@ -15,7 +15,7 @@
 #include "store/sql/sql.h"
 
 enum { OID_BYTEA = 17, OID_BIGINT = 20, OID_TEXT = 25, BINARY = 1 };
-enum { PATIENCE_SECONDS = 20, NAME_SIZE = 24 };
+enum { TIMEOUT_SECONDS = 20, NAME_SIZE = 24 };
 
 #define COPY_PIECE (128 * SB_KIB)
 
@@ -35,7 +35,7 @@ static const char settings[] =
     /* Only remote_apply promises more than "on". */
     "SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit')"
     "  WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);"
-    /* Or `hear_notice` would not learn of a commit that no replica has. */
+    /* Or `on_notice` would not learn of a commit that no replica has. */
     "SET client_min_messages = warning;"
     /* The server must notice a node that has vanished, or the node's locks would outlive it. */
     "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 2;"
@@ -111,7 +111,7 @@ static enum sb_status await(struct postgresql *pg, bool answer, struct sb_error 
             return SB_OK;
 
         struct pollfd socket = {PQsocket(pg->conn), unsent ? POLLIN | POLLOUT : POLLIN, 0};
-        int ready = poll(&socket, 1, pg->sql.patience ? pg->sql.patience * 1000 : -1);
+        int ready = poll(&socket, 1, pg->sql.timeout_seconds ? pg->sql.timeout_seconds * 1000 : -1);
 
         if (ready == 0)
             return lose(pg, "the server does not answer", err);
@@ -316,7 +316,7 @@ static enum sb_status postgresql_lock(struct sb_sql *sql, int number, struct sb_
     return status;
 }
 
-static enum sb_status postgresql_tend(struct sb_sql *sql, struct sb_error *err)
+static enum sb_status postgresql_maintain(struct sb_sql *sql, struct sb_error *err)
 {
     struct postgresql *pg = postgresql_of(sql);
 
@@ -342,7 +342,7 @@ static void postgresql_close(struct sb_sql *sql)
 }
 
 /* A commit whose wait for a synchronous replica is cancelled only warns, and then "succeeds". */
-static void hear_notice(void *arg, const PGresult *notice)
+static void on_notice(void *arg, const PGresult *notice)
 {
     struct postgresql *pg = arg;
     const char *source = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
@@ -358,20 +358,21 @@ static enum sb_status set_up(struct postgresql *pg, const char *url, struct sb_e
     sb_buf_printf(&name, "the PostgreSQL database \"%s\" at %s:%s", PQdb(pg->conn),
                   PQhost(pg->conn), PQport(pg->conn));
     pg->sql.name = sb_buf_text(&name);
-    PQsetNoticeReceiver(pg->conn, hear_notice, pg);
+    PQsetNoticeReceiver(pg->conn, on_notice, pg);
     SB_TRY(sent(pg, PQsetnonblocking(pg->conn, true) == 0, err));
     return postgresql_script(&pg->sql, settings, err);
 }
 
 enum sb_status sb_postgresql_open(const char *url, struct sb_sql **out, struct sb_error *err)
 {
-    static const struct sb_sql_ops ops = {postgresql_script, postgresql_run,  postgresql_insert,
-                                          postgresql_lock,   postgresql_tend, postgresql_local_size,
-                                          postgresql_close};
+    static const struct sb_sql_ops ops = {
+        postgresql_script,   postgresql_run,        postgresql_insert, postgresql_lock,
+        postgresql_maintain, postgresql_local_size, postgresql_close};
     struct postgresql *pg = SB_NEW(struct postgresql);
     struct sb_sql *sql = &pg->sql;
 
-    *sql = (struct sb_sql){.ops = &ops, .dialect = SB_POSTGRESQL, .patience = PATIENCE_SECONDS};
+    *sql =
+        (struct sb_sql){.ops = &ops, .dialect = SB_POSTGRESQL, .timeout_seconds = TIMEOUT_SECONDS};
 
     enum sb_status status = set_up(pg, url, err);
     if (status == SB_OK)

@@ -82,7 +82,7 @@ static bool may_be_remote(const PQconninfoOption *given)
     return remote;
 }
 
-static PGconn *dial(const char *url, bool verify)
+static PGconn *connect_with(const char *url, bool verify)
 {
     const char *keys[SB_COUNT(defaults) + 3] = {0}, *values[SB_COUNT(defaults) + 3] = {0};
     size_t count = 0;
@@ -129,7 +129,7 @@ enum sb_status sb_postgresql_connect(const char *url, PGconn **out, struct sb_er
     bool verify = !(mode && mode[0]) && may_be_remote(given);
     PQconninfoFree(given);
 
-    PGconn *conn = dial(url, verify);
+    PGconn *conn = connect_with(url, verify);
     if (PQstatus(conn) == CONNECTION_OK) {
         *out = conn;
         return SB_OK;

@@ -1,8 +1,8 @@
-/* rows.h - events as rows of sb_events: how they go in, and how they come back as a run.
+/* rows.h - stores events as rows of the table sb_events, and reads them back.
  *
- * A row holds a record, cut where its payload starts so that SQL can reach that, and the record's
- * checksum. It also holds `start`, the bytes that were appended to its log before it, so the size
- * of any stretch of a log comes from the rows at its two ends.
+ * A row holds an event's record, split where its payload starts so that SQL can query the payload,
+ * and the record's checksum. It also holds `start`, the bytes that were appended to its log before
+ * it, so the size of any range of a log follows from the rows at its two ends.
  */
 #ifndef SB_STORE_SQL_ROWS_H
 #define SB_STORE_SQL_ROWS_H

@@ -97,16 +97,16 @@ static enum sb_status apply(struct sb_sql *sql, enum sb_part part, uint64_t vers
                             struct sb_error *err)
 {
     struct sb_buf script = {0};
-    int patience = sql->patience;
+    int timeout_seconds = sql->timeout_seconds;
 
     SB_TRY(sb_sql_begin(sql, err));
     sb_buf_printf(
         &script, "%s %s UPDATE sb_%s_schema SET version = %" PRIu64, migration(sql, part, version),
         sql->dialect == SB_POSTGRESQL ? replica_identities : "", part_names[part], version);
 
-    sql->patience = 0; /* A migration may have a whole backlog to rewrite. */
+    sql->timeout_seconds = 0; /* A migration may have a whole backlog to rewrite. */
     enum sb_status status = sb_sql_end(sql, sql->ops->script(sql, sb_buf_text(&script), err), err);
-    sql->patience = patience;
+    sql->timeout_seconds = timeout_seconds;
     sb_buf_free(&script);
     if (status != SB_OK)
         sb_error_wrap(err, "cannot bring the %s schema to version %" PRIu64, part_names[part],

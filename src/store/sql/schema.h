@@ -1,7 +1,8 @@
-/* schema.h - the parts of a node's database: where they are, their versions, and whose.
+/* schema.h - opens and migrates a node's database, and checks that it belongs to this node.
  *
- * Each part has its own migrations, lock and SQLite file, so that none waits for another. Only the
- * database of a node that fails over has the third.
+ * The database has three parts: the routing table, the events, and the leader lease of a node with
+ * --failover. Each part has its own migrations, lock and SQLite file, so that none waits for
+ * another.
  */
 #ifndef SB_STORE_SQL_SCHEMA_H
 #define SB_STORE_SQL_SCHEMA_H

@@ -1,8 +1,8 @@
-/* spare.h - space on the disk that an SQLite database keeps back, in the file PATH-spare.
+/* spare.h - disk space that is reserved for an SQLite database, in the file PATH-spare.
  *
- * SQLite needs space in order to open a database, and more to delete from one. Without a spare, a
- * volume that had once filled could never be emptied. Nothing here fails: what cannot be had is
- * gone without. Any thread may call.
+ * SQLite needs free space to open a database, and more to delete from one. Without a spare file, a
+ * volume that had filled could never be emptied. No call fails: space that cannot be reserved is
+ * done without. Any thread may call.
  */
 #ifndef SB_STORE_SQL_SPARE_H
 #define SB_STORE_SQL_SPARE_H

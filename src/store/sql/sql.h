@@ -81,7 +81,7 @@ struct sb_sql_ops {
 
     /* For about once a second. Gives back idle space, and fails if the server has hung up. It
      * never waits for the server. */
-    enum sb_status (*tend)(struct sb_sql *sql, struct sb_error *err);
+    enum sb_status (*maintain)(struct sb_sql *sql, struct sb_error *err);
 
     /* The bytes that the database takes on this machine. */
     uint64_t (*local_size)(struct sb_sql *sql);
@@ -92,8 +92,9 @@ struct sb_sql_ops {
 struct sb_sql {
     const struct sb_sql_ops *ops;
     enum sb_sql_dialect dialect;
-    char *name;   /* For messages: the file, or the database and its server. */
-    int patience; /* The seconds of silence after which a server counts as away; 0 for ever. */
+    char *name;          /* For messages: the file, or the database and its server. */
+    int timeout_seconds; /* The seconds of silence after which a server counts as away; 0 for ever.
+                          */
 };
 
 /* These set *out only on success. A file that is missing is made, with mode 0600. A URL that

@@ -33,7 +33,7 @@ struct sqlite {
     struct sb_sql sql;
     sqlite3 *db;
     struct sb_map statements; /* By their text. */
-    bool written;             /* Since the last `tend`. */
+    bool written;             /* Since the last `maintain`. */
     int waited_at;            /* The log's pages when a commit last waited for readers, or 0. */
     bool borrowing;           /* The transaction under way has the spare's space. */
 };
@@ -241,7 +241,7 @@ static uint64_t wal_size(const struct sqlite *lite)
     return file_size(sqlite3_filename_wal(sqlite3_db_filename(lite->db, "main")));
 }
 
-static enum sb_status sqlite_tend(struct sb_sql *sql, struct sb_error *err)
+static enum sb_status sqlite_maintain(struct sb_sql *sql, struct sb_error *err)
 {
     struct sqlite *lite = sqlite_of(sql);
 
@@ -381,8 +381,8 @@ typedef enum sb_status opener(struct sqlite *lite, const char *path, struct sb_e
 static enum sb_status open_by(opener *way, const char *path, struct sb_sql **out,
                               struct sb_error *err)
 {
-    static const struct sb_sql_ops ops = {sqlite_script, sqlite_run,  sqlite_insert,
-                                          sqlite_lock,   sqlite_tend, sqlite_local_size,
+    static const struct sb_sql_ops ops = {sqlite_script, sqlite_run,      sqlite_insert,
+                                          sqlite_lock,   sqlite_maintain, sqlite_local_size,
                                           sqlite_close};
     struct sqlite *lite = SB_NEW(struct sqlite);
     struct sb_sql *sql = &lite->sql;
@@ -412,7 +412,7 @@ enum sb_status sb_sqlite_open_live(const char *path, struct sb_sql **out, struct
     return open_by(set_up_live, path, out, err);
 }
 
-enum sb_status sb_sqlite_open_still(const char *path, struct sb_sql **out, struct sb_error *err)
+enum sb_status sb_sqlite_open_offline(const char *path, struct sb_sql **out, struct sb_error *err)
 {
     return open_by(set_up_still, path, out, err);
 }

@@ -12,6 +12,6 @@ enum sb_status sb_sqlite_open_live(const char *path, struct sb_sql **out, struct
 
 /* For a file that nobody is writing. It sees what a crash left in the write-ahead log, and makes,
  * changes and removes nothing, so it also works on a volume that is read-only. */
-enum sb_status sb_sqlite_open_still(const char *path, struct sb_sql **out, struct sb_error *err);
+enum sb_status sb_sqlite_open_offline(const char *path, struct sb_sql **out, struct sb_error *err);
 
 #endif

@@ -105,7 +105,7 @@ static struct sb_result answer_to(struct story *story, const int *events, size_t
     story->now += SB_MIN(takes, timeout);
     if (takes > timeout) {
         story->time_outs += timeout == TIME_OUT;
-        return (struct sb_result){.kind = SB_RESULT_RETRY, .trace.trouble = SB_SILENCE};
+        return (struct sb_result){.kind = SB_RESULT_RETRY, .trace.error = SB_SILENCE};
     }
     if (story->flaky && roll(&story->dice, story->flaky) == 0)
         return failure(story, story->flaky_status ? story->flaky_status : 503);

@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/limits.h"
-#include "base/repeats.h"
+#include "base/refusal_counter.h"
 #include "routing/access/seal.h"
 #include "routing/access/token.h"
 #include "routing/change/change.h"
@@ -122,36 +122,37 @@ struct told {
     uint64_t records, refusals, named;
 };
 
-static void tell(void *arg, const struct sb_repeat *repeat)
+static void tell(void *arg, const struct sb_counted_refusal *repeat)
 {
     struct told *told = arg;
 
     told->records++;
     told->refusals += repeat->count;
-    told->named += repeat->audit_action.who != NULL;
+    told->named += repeat->by.who != NULL;
 }
 
-static void refuse(struct sb_repeats *repeats, const char *who, unsigned host, unsigned topic,
-                   int64_t now, struct told *told)
+static void refuse(struct sb_refusal_counter *repeats, const char *who, unsigned host,
+                   unsigned topic, int64_t now, struct told *told)
 {
     char address[32], reason[32];
 
     snprintf(address, sizeof address, "2001:db8::%x", host);
     snprintf(reason, sizeof reason, "not topic %u", topic);
-    sb_repeats_add(repeats,
-                   &(struct sb_repeat){{.who = who, .address = address}, "forbidden", reason, 1, 0},
-                   now, tell, told);
+    sb_refusal_counter_add(
+        repeats,
+        &(struct sb_counted_refusal){{.who = who, .address = address}, "forbidden", reason, 1, 0},
+        now, tell, told);
 }
 
 static void repeats_are_told_soon_and_then_once_a_minute(void **state)
 {
-    struct sb_repeats repeats = {0};
+    struct sb_refusal_counter repeats = {0};
     struct told told = {0};
 
     for (int64_t second = 0; second <= 300; second++) {
         if (second <= 130)
             refuse(&repeats, "bob", 1, 1, second * SB_SECOND, &told);
-        sb_repeats_review(&repeats, second * SB_SECOND, false, tell, &told);
+        sb_refusal_counter_review(&repeats, second * SB_SECOND, false, tell, &told);
         assert_int_equal(told.records, 1 + (second >= 10) + (second >= 70) + (second >= 130));
     }
     assert_int_equal(told.refusals, 131);
@@ -160,18 +161,18 @@ static void repeats_are_told_soon_and_then_once_a_minute(void **state)
 
 static void a_flood_of_kinds_is_bounded_counted_and_hides_no_known_caller(void **state)
 {
-    struct sb_repeats repeats = {0};
+    struct sb_refusal_counter repeats = {0};
     struct told told = {0};
 
     for (unsigned i = 0; i < 1000; i++)
         refuse(&repeats, NULL, 0, i, NOW, &told);
-    assert_int_equal(told.records, SB_REPEATS_PER_ADDRESS + 1);
+    assert_int_equal(told.records, SB_REFUSALS_PER_ADDRESS + 1);
     for (unsigned i = 0; i < 1000; i++)
         refuse(&repeats, NULL, i, 0, NOW, &told);
-    assert_int_equal(told.records, SB_REPEATS_MAX + 1);
+    assert_int_equal(told.records, SB_REFUSALS_MAX + 1);
     refuse(&repeats, "bob", 0, 0, NOW, &told);
     assert_int_equal(told.named, 1);
-    sb_repeats_review(&repeats, NOW, true, tell, &told);
+    sb_refusal_counter_review(&repeats, NOW, true, tell, &told);
     assert_int_equal(told.refusals, 2001);
 }
 

@@ -87,7 +87,7 @@ static void long_log_is_trimmed_and_dropped_in_steps(void **state)
     rig_reopen(rig, true);
     append(rig, 2, 1);
     for (int i = 0; i < 2; i++)
-        expect_ok(rig->tier->ops->tend(rig->tier, &err));
+        expect_ok(rig->tier->ops->maintain(rig->tier, &err));
     assert_int_equal(number(rig, "SELECT count(*) FROM sb_events"), 2);
     assert_int_equal(number(rig, "SELECT count(*) FROM sb_logs"), 1);
 }
@@ -146,7 +146,7 @@ static void sqlite_files_are_private_bounded_and_shrink(void **state)
 
     rig_trim_fully(rig, 0, (struct sb_trim){.below = UINT64_MAX, .expired = INT64_MAX});
     for (int i = 0; i < 2; i++)
-        expect_ok(rig->tier->ops->tend(rig->tier, &err));
+        expect_ok(rig->tier->ops->maintain(rig->tier, &err));
     assert_int_equal(look_at(rig, "events.db-wal").st_size, 0);
     assert_in_range(look_at(rig, "events.db").st_size, 1, 64 * SB_KIB);
     assert_int_equal(rig->tier->ops->overhead(rig->tier), look_at(rig, "events.db").st_size);
@@ -206,7 +206,7 @@ static void postgresql_that_is_away_is_unavailable_until_it_returns(void **state
     assert_int_equal(rig->tier->ops->overhead(rig->tier), 0);
 
     scratch_disconnect(&rig->scratch, false);
-    expect_error(rig->tier->ops->tend(rig->tier, &err), SB_UNAVAILABLE, "lost the connection");
+    expect_error(rig->tier->ops->maintain(rig->tier, &err), SB_UNAVAILABLE, "lost the connection");
     expect_error(rig->tier->ops->read(rig->tier, &read, &err), SB_UNAVAILABLE, "cannot connect");
     expect_error(rig->tier->ops->open(rig->tier, &inventory, &err), SB_UNAVAILABLE,
                  "cannot connect");
@@ -259,7 +259,7 @@ static void postgresql_that_says_nothing_counts_as_away(void **state)
     struct sb_sql *sql = connect_with(rig_start(state), "connect_timeout=30");
     struct sb_error err;
 
-    sql->patience = 1;
+    sql->timeout_seconds = 1;
     expect_error(sql->ops->script(sql, "SELECT pg_sleep(600)", &err), SB_UNAVAILABLE,
                  "does not answer");
     expect_error(sb_sql_ping(sql, &err), SB_UNAVAILABLE, "lost the connection");

@@ -67,13 +67,13 @@ static uint64_t events_between(const struct sim_file *file, size_t from, size_t 
     return events;
 }
 
-enum harm { FLIP, TRUNCATE, DELETE };
+enum read_error { FLIP, TRUNCATE, DELETE };
 
 struct outcomes {
     uint64_t cases, reported, with_loss;
 };
 
-static void try_harm(const struct world *original, int index, enum harm harm, size_t at,
+static void try_harm(const struct world *original, int index, enum read_error read_error, size_t at,
                      struct outcomes *outcomes)
 {
     static const char *const names[] = {"flipped", "truncated", "deleted"};
@@ -81,18 +81,18 @@ static void try_harm(const struct world *original, int index, enum harm harm, si
     struct world *world = world_copy(original);
     struct sim_file *file = &world->sim->files[index];
 
-    if (harm == FLIP)
+    if (read_error == FLIP)
         file->bytes.data[at] = (char)(file->bytes.data[at] ^ 1 << at % 8);
-    file->bytes.len = harm == TRUNCATE ? at : file->bytes.len;
-    file->listed = harm != DELETE;
+    file->bytes.len = read_error == TRUNCATE ? at : file->bytes.len;
+    file->listed = read_error != DELETE;
     sim_file_settle(file);
 
     world_verify_and_recover(world);
-    if (world->missing > events_between(was, at, harm == FLIP ? at + 1 : SIZE_MAX))
+    if (world->missing > events_between(was, at, read_error == FLIP ? at + 1 : SIZE_MAX))
         world->broken = "more was lost than was damaged";
     if (world->missing != world->reported.lost)
         world->broken = "what was reported lost is not what was";
-    expect_well(world, was->name, names[harm], at);
+    expect_well(world, was->name, names[read_error], at);
     outcomes->cases++;
     outcomes->reported += world->reported.damage != 0;
     outcomes->with_loss += world->missing != 0;
@@ -106,14 +106,14 @@ static void try_harm(const struct world *original, int index, enum harm harm, si
         world_cut_power(world);
         if (!world_recover(world) || world->missing > missing)
             world->broken = "more was lost afterwards";
-        expect_well(world, was->name, names[harm], at);
+        expect_well(world, was->name, names[read_error], at);
     }
     world_free(world);
 }
 
 /* At every offset of each file whose name holds `part`. Of journal.1, whose generation is over,
  * only the header is ever read, so a sample will do. */
-static struct outcomes harm_files(const char *part, enum harm harm)
+static struct outcomes harm_files(const char *part, enum read_error read_error)
 {
     struct world *world = filled_world();
     struct outcomes outcomes = {0};
@@ -121,7 +121,7 @@ static struct outcomes harm_files(const char *part, enum harm harm)
 
     for (int i = 0; i < SIM_FILES; i++) {
         const struct sim_file *file = &world->sim->files[i];
-        size_t end = harm == DELETE ? 1 : file->bytes.len;
+        size_t end = read_error == DELETE ? 1 : file->bytes.len;
         size_t stride = strstr(file->name, "journal.1")
                             ? 31 * world_stride(31)
                             : world_stride(strstr(file->name, ".seg") ? 47 : 331);
@@ -130,7 +130,7 @@ static struct outcomes harm_files(const char *part, enum harm harm)
             continue;
         files++;
         for (size_t at = 0; at < end; at += stride)
-            try_harm(world, i, harm, at, &outcomes);
+            try_harm(world, i, read_error, at, &outcomes);
     }
     print_message("%d files, %" PRIu64 " cases, %" PRIu64 " reported as damage, %" PRIu64
                   " with loss\n",
@@ -186,7 +186,7 @@ static void segments_alone_give_back_every_event(void **state)
 
 static void damage_met_while_reading_is_mended_if_the_journal_can(void **state)
 {
-    for (enum harm harm = FLIP; harm <= DELETE; harm++) {
+    for (enum read_error read_error = FLIP; read_error <= DELETE; read_error++) {
         struct world *world = world_new(3);
 
         world->unit_bytes = world->generation_bytes = 16 * SB_DISK_BLOCK;
@@ -194,12 +194,12 @@ static void damage_met_while_reading_is_mended_if_the_journal_can(void **state)
         write_some(world, 0, SB_WRITE_APPEND, 3);
 
         struct sim_file *file = sim_disk_find(world->sim, ".seg");
-        file->bytes.data[SB_HEADER_SIZE] ^= harm == FLIP;
-        file->bytes.len = harm == TRUNCATE ? SB_HEADER_SIZE : file->bytes.len;
-        file->listed = harm != DELETE;
+        file->bytes.data[SB_HEADER_SIZE] ^= read_error == FLIP;
+        file->bytes.len = read_error == TRUNCATE ? SB_HEADER_SIZE : file->bytes.len;
+        file->listed = read_error != DELETE;
 
         assert_false(world_follow(world, 0));
-        assert_int_equal(world->tier->ops->tend(world->tier, &world->error), SB_CORRUPT);
+        assert_int_equal(world->tier->ops->maintain(world->tier, &world->error), SB_CORRUPT);
         assert_contains(world->error.text, ".seg is corrupt");
         assert_true(world_recover(world) && world_follow(world, 0));
         assert_null(world->broken);
@@ -231,7 +231,7 @@ static void idle_log_holds_no_descriptor(void **state)
     write_some(world, 0, SB_WRITE_APPEND, 1);
     assert_int_equal(world->sim->open_count, 3);
     world->now += 2 * SB_SECOND;
-    assert_int_equal(world->tier->ops->tend(world->tier, &world->error), SB_OK);
+    assert_int_equal(world->tier->ops->maintain(world->tier, &world->error), SB_OK);
     assert_int_equal(world->sim->open_count, 2); /* The journal's. */
     world_free(world);
 }

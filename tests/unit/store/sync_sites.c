@@ -23,7 +23,7 @@ static enum sb_status leave(enum sb_status status)
 
 #define QUOTED(line) #line
 #define SITE(line, call) (enter(__COUNTER__ - FIRST_SITE, __FILE__ ":" QUOTED(line)), leave(call))
-#define sb_framed_sync(file, err) SITE(__LINE__, sb_framed_sync(file, err))
+#define sb_frame_file_sync(file, err) SITE(__LINE__, sb_frame_file_sync(file, err))
 #define sb_disk_sync_folder(disk, err) SITE(__LINE__, sb_disk_sync_folder(disk, err))
 
 /* NOLINTBEGIN(bugprone-suspicious-include) */

@@ -366,7 +366,7 @@ static size_t receipts_found(struct rig *rig)
 {
     struct sb_error err;
 
-    expect_ok(rig->tier->ops->tend(rig->tier, &err));
+    expect_ok(rig->tier->ops->maintain(rig->tier, &err));
     rig_reopen(rig, true);
     return rig->receipts_found;
 }
@@ -482,7 +482,7 @@ static void take_step(struct walk *walk)
     } else if (choice < 190) {
         read_at_random(walk, log);
     } else if (choice < 195) {
-        expect_ok(rig->tier->ops->tend(rig->tier, &err));
+        expect_ok(rig->tier->ops->maintain(rig->tier, &err));
     } else if (choice < 197) {
         rig_drop(rig, log);
         rig_commit(rig);

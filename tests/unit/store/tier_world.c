@@ -26,7 +26,7 @@ static void count_finding(void *arg, const struct sb_damage_report *finding)
 
     if (sb_map_put(&tally->texts, finding->text, strlen(finding->text), tally))
         return;
-    if (finding->kind != SB_FOUND_TORN && tally->damage++ == 0)
+    if (finding->kind != SB_DAMAGE_TORN && tally->damage++ == 0)
         snprintf(tally->first, sizeof tally->first, "a false alarm: %s", finding->text);
     if (!strstr(finding->text, "header"))
         tally->digest += sb_crc32c(sb_bytes_of(finding->text));
@@ -465,7 +465,7 @@ bool world_tend(struct world *world)
 {
     world->now += 2 * SB_SECOND;
     world->in_tier = true;
-    bool well = world->tier->ops->tend(world->tier, &world->error) == SB_OK;
+    bool well = world->tier->ops->maintain(world->tier, &world->error) == SB_OK;
     world->in_tier = false;
     return well;
 }

@@ -1,6 +1,6 @@
 /* headers.h - a request's headers, as "Name: value" lines that each end with a NUL. */
-#ifndef SB_NET_HTTP_HEADERS_H
-#define SB_NET_HTTP_HEADERS_H
+#ifndef SB_NET_HEADERS_H
+#define SB_NET_HEADERS_H
 
 #include "base/buf.h"
 

@@ -1,5 +1,5 @@
 /* Connections to a syslog receiver, over loopback. */
-#include "net/client/lines.h"
+#include "net/client/stream_client.h"
 
 #include <arpa/inet.h>
 #include <curl/curl.h>
@@ -21,7 +21,7 @@ struct receiver {
 
 struct sender {
     struct sb_loop *loop;
-    struct sb_lines *lines;
+    struct sb_stream_client *lines;
     struct receiver *receiver;
     char url[32], message[16];
     unsigned sent;
@@ -63,11 +63,12 @@ static void send_next(void *arg, const char *error, const struct sb_dial_trace *
     }
     snprintf(sender->message, sizeof sender->message, "%u\n", sender->sent++);
     sb_buf_puts(&sender->data, sender->message);
-    sb_lines_write(sender->lines, &(struct sb_writing){.url = sender->url,
-                                                       .dial.reuse_seconds = 1,
-                                                       .body = sb_bytes_of(sender->message),
-                                                       .done = send_next,
-                                                       .arg = sender});
+    sb_stream_client_write(sender->lines,
+                           &(struct sb_stream_write){.url = sender->url,
+                                                     .dial.reuse_seconds = 1,
+                                                     .body = sb_bytes_of(sender->message),
+                                                     .done = send_next,
+                                                     .arg = sender});
 }
 
 static void busy_connection_is_replaced_once_the_receiver_has_read_it_all(void **state)
@@ -86,10 +87,10 @@ static void busy_connection_is_replaced_once_the_receiver_has_read_it_all(void *
     assert_int_equal(pthread_create(&thread, NULL, receive, &receiver), 0);
     snprintf(sender.url, sizeof sender.url, "tcp://127.0.0.1:%u", ntohs(address.sin_port));
 
-    sender.lines = sb_lines_new(sender.loop);
+    sender.lines = sb_stream_client_new(sender.loop);
     send_next(&sender, "", NULL);
     sb_loop_run(sender.loop);
-    sb_lines_free(sender.lines);
+    sb_stream_client_free(sender.lines);
     sb_loop_free(sender.loop);
     pthread_join(thread, NULL);
     close(receiver.listener);

@@ -1,12 +1,14 @@
-/* plain.h - passing over ordinary text, sixteen bytes at a time. */
-#ifndef SB_BASE_PLAIN_H
-#define SB_BASE_PLAIN_H
+/* ascii.h - skips over printable ASCII quickly, sixteen bytes at a time, for the parsers and
+ * escapers.
+ */
+#ifndef SB_BASE_ASCII_H
+#define SB_BASE_ASCII_H
 
 #include "base/buf.h"
 
 /* The first byte from `at` on that is below a space, beyond ASCII, or one of the three given; or
  * `end`. */
-static inline const char *sb_pass_plain(const char *at, const char *end, char a, char b, char c)
+static inline const char *sb_skip_ascii(const char *at, const char *end, char a, char b, char c)
 {
     typedef signed char block __attribute__((vector_size(16)));
 
