@@ -1,4 +1,4 @@
-/* escape.h - text that stays text inside XML and JSON. */
+/* escape.h - escapes users' text for XML and JSON, so that it stays text. */
 #ifndef SB_CONTENT_ESCAPE_H
 #define SB_CONTENT_ESCAPE_H
 

@@ -45,11 +45,11 @@ size_t sb_pattern_cost(const struct sb_pattern *pattern)
 
 enum { EFFORT_MAX = 20000000, REMEMBERED_MAX = 16 * SB_MIB };
 
-struct waiter {
+struct thread {
     uint32_t step, ways;
 };
 
-struct survey {
+struct analysis {
     const struct sb_pattern *pattern;
     uint64_t most, effort;
     bool too_many;
@@ -61,55 +61,55 @@ struct survey {
 
 /* Counts every way on from a step that takes no character. A loop that takes none has no end of
  * ways, and shows as a way with more forks than there are steps. */
-static void spread(struct survey *survey, size_t at, uint32_t ways, size_t forks)
+static void spread(struct analysis *analysis, size_t at, uint32_t ways, size_t forks)
 {
-    const struct sb_pattern *pattern = survey->pattern;
+    const struct sb_pattern *pattern = analysis->pattern;
 
     while (at < pattern->count && !is_taking(pattern->steps[at])) {
         struct step step = pattern->steps[at];
 
         forks += step.action == FORK;
-        survey->too_many |= forks > pattern->count || ++survey->effort > EFFORT_MAX;
-        if (survey->too_many)
+        analysis->too_many |= forks > pattern->count || ++analysis->effort > EFFORT_MAX;
+        if (analysis->too_many)
             return;
         if (step.action == FORK)
-            spread(survey, at + (size_t)step.with, ways, forks);
+            spread(analysis, at + (size_t)step.with, ways, forks);
         at += step.action == JUMP ? (size_t)step.with : 1;
     }
-    survey->ways[at] += ways;
-    survey->too_many |= survey->ways[at] > survey->most;
+    analysis->ways[at] += ways;
+    analysis->too_many |= analysis->ways[at] > analysis->most;
 }
 
-static void finish_state(struct survey *survey)
+static void finish_state(struct analysis *analysis)
 {
-    const size_t count = survey->pattern->count;
+    const size_t count = analysis->pattern->count;
     struct sb_buf state = {0};
 
     for (uint32_t i = 0; i < count; i++)
-        if (survey->ways[i])
-            sb_buf_add(&state, &(struct waiter){i, survey->ways[i]}, sizeof(struct waiter));
-    memset(survey->ways, 0, (count + 1) * sizeof *survey->ways);
-    if (state.len == 0 || sb_map_put(&survey->seen, state.data, state.len, survey)) {
+        if (analysis->ways[i])
+            sb_buf_add(&state, &(struct thread){i, analysis->ways[i]}, sizeof(struct thread));
+    memset(analysis->ways, 0, (count + 1) * sizeof *analysis->ways);
+    if (state.len == 0 || sb_map_put(&analysis->seen, state.data, state.len, analysis)) {
         sb_buf_free(&state);
     } else {
-        SB_PUSH(survey->states, survey->state_count, state);
-        survey->remembered += state.cap;
+        SB_PUSH(analysis->states, analysis->state_count, state);
+        analysis->remembered += state.cap;
     }
-    survey->effort += count;
-    survey->too_many |= survey->effort > EFFORT_MAX || survey->remembered > REMEMBERED_MAX;
+    analysis->effort += count;
+    analysis->too_many |= analysis->effort > EFFORT_MAX || analysis->remembered > REMEMBERED_MAX;
 }
 
-static void advance(struct survey *survey, struct sb_buf state, uint32_t character)
+static void advance(struct analysis *analysis, struct sb_buf state, uint32_t character)
 {
-    const struct sb_pattern *pattern = survey->pattern;
-    struct waiter waiter;
+    const struct sb_pattern *pattern = analysis->pattern;
+    struct thread thread;
 
-    for (size_t at = 0; at < state.len; at += sizeof waiter) {
-        memcpy(&waiter, state.data + at, sizeof waiter);
-        if (sb_pattern_takes(pattern, pattern->steps[waiter.step], character))
-            spread(survey, waiter.step + 1, waiter.ways, 0);
+    for (size_t at = 0; at < state.len; at += sizeof thread) {
+        memcpy(&thread, state.data + at, sizeof thread);
+        if (sb_pattern_takes(pattern, pattern->steps[thread.step], character))
+            spread(analysis, thread.step + 1, thread.ways, 0);
     }
-    finish_state(survey);
+    finish_state(analysis);
 }
 
 static bool are_alike(const struct sb_pattern *pattern, uint32_t one, uint32_t other)
@@ -139,18 +139,18 @@ static size_t choose_alphabet(const struct sb_pattern *pattern, uint32_t alphabe
 
 bool sb_pattern_is_ambiguous(const struct sb_pattern *pattern, uint64_t most)
 {
-    struct survey survey = {.pattern = pattern, .most = SB_MIN(most, INT32_MAX)};
+    struct analysis analysis = {.pattern = pattern, .most = SB_MIN(most, INT32_MAX)};
     uint32_t alphabet[ASCII];
     size_t letters = choose_alphabet(pattern, alphabet);
 
-    spread(&survey, 0, 1, 0);
-    finish_state(&survey);
-    for (size_t i = 0; i < survey.state_count; i++) {
-        for (size_t letter = 0; letter < letters && !survey.too_many; letter++)
-            advance(&survey, survey.states[i], alphabet[letter]);
-        sb_buf_free(&survey.states[i]);
+    spread(&analysis, 0, 1, 0);
+    finish_state(&analysis);
+    for (size_t i = 0; i < analysis.state_count; i++) {
+        for (size_t letter = 0; letter < letters && !analysis.too_many; letter++)
+            advance(&analysis, analysis.states[i], alphabet[letter]);
+        sb_buf_free(&analysis.states[i]);
     }
-    free(survey.states);
-    sb_map_free(&survey.seen);
-    return survey.too_many;
+    free(analysis.states);
+    sb_map_free(&analysis.seen);
+    return analysis.too_many;
 }

@@ -17,7 +17,7 @@
 enum { DEPTH_MAX = 64, BINDINGS_MAX = 64, ATTRIBUTES_MAX = 64 };
 
 /* A token buffer is usually under twice as long as its document. */
-#define TOKEN_BUFFER_AT_FIRST_MAX SB_MIB
+#define INITIAL_TOKEN_BYTES_MAX SB_MIB
 #define TOKEN_BUFFER_MAX (24 * SB_MIB)
 
 struct element {
@@ -29,13 +29,13 @@ struct reader {
     const char *end;
     unsigned most_depth, most_bindings, most_attributes;
     unsigned depth, binding_count, attribute_count;
-    struct sb_buf token_buffer;
+    struct sb_buf tokens;
     struct sb_buf decoded; /* Text that is not as it is written. */
 
     /* These are set before they are used. */
     struct element open[DEPTH_MAX];
-    struct sb_fast_parser_binding bindings[BINDINGS_MAX];
-    struct sb_fast_parser_attribute attributes[ATTRIBUTES_MAX];
+    struct sb_xml_token_binding bindings[BINDINGS_MAX];
+    struct sb_xml_token_attribute attributes[ATTRIBUTES_MAX];
     struct sb_name_table names;
 };
 
@@ -43,16 +43,16 @@ struct reader {
 static inline struct sb_xml_token *record(struct reader *reader, enum sb_xml_token_kind kind,
                                           const char *at)
 {
-    struct sb_buf *token_buffer = &reader->token_buffer;
+    struct sb_buf *tokens = &reader->tokens;
 
-    if (token_buffer->cap - token_buffer->len <= sizeof(struct sb_xml_token))
-        sb_buf_space(token_buffer, sizeof(struct sb_xml_token));
+    if (tokens->cap - tokens->len <= sizeof(struct sb_xml_token))
+        sb_buf_space(tokens, sizeof(struct sb_xml_token));
 
-    struct sb_xml_token *step = sb_step_at(token_buffer, token_buffer->len);
-    token_buffer->len += sizeof *step;
-    step->kind = kind;
-    step->at = at;
-    return step;
+    struct sb_xml_token *token = sb_xml_token_at(tokens, tokens->len);
+    tokens->len += sizeof *token;
+    token->kind = kind;
+    token->at = at;
+    return token;
 }
 
 /* Text */
@@ -173,7 +173,7 @@ static const char *take_text(struct reader *reader, const char *at)
 
     at = take_characters(reader, at, 0, &text);
     if (at)
-        record(reader, SB_STEP_TEXT, text.data)->extent = (uint32_t)text.len;
+        record(reader, SB_XML_TOKEN_TEXT, text.data)->extent = (uint32_t)text.len;
     return at;
 }
 
@@ -195,7 +195,7 @@ static bool resolve(const struct reader *reader, const char *prefix, const char 
 static bool bind(struct reader *reader, const char *prefix, struct sb_bytes value)
 {
     const struct sb_interned_name *uri =
-        sb_fast_parser_intern(&reader->names, value.data, value.len);
+        sb_name_table_intern(&reader->names, value.data, value.len);
 
     if (!uri || reader->binding_count == reader->most_bindings ||
         (prefix && (!uri->len || strncasecmp(prefix, "xml", strlen("xml")) == 0)) ||
@@ -205,7 +205,7 @@ static bool bind(struct reader *reader, const char *prefix, struct sb_bytes valu
     for (unsigned i = reader->open[reader->depth].bindings_above; i < reader->binding_count; i++)
         if (reader->bindings[i].prefix == prefix)
             return false;
-    reader->bindings[reader->binding_count++] = (struct sb_fast_parser_binding){prefix, uri->text};
+    reader->bindings[reader->binding_count++] = (struct sb_xml_token_binding){prefix, uri->text};
     return true;
 }
 
@@ -219,7 +219,7 @@ static bool add_attribute(struct reader *reader, const struct sb_interned_name *
     for (unsigned i = 0; i < reader->attribute_count; i++) /* Even if their namespaces differ. */
         if (reader->attributes[i].local == name->local)
             return false;
-    reader->attributes[reader->attribute_count++] = (struct sb_fast_parser_attribute){
+    reader->attributes[reader->attribute_count++] = (struct sb_xml_token_attribute){
         name->local, name->prefix, NULL, value.data, value.data + value.len};
     return true;
 }
@@ -248,11 +248,11 @@ static const char *take_attribute(struct reader *reader, const char *at)
 static const char *take_attributes(struct reader *reader, const char *at)
 {
     reader->attribute_count = 0;
-    while (is_space(*at) && sb_fast_parser_is_in_name(*(at = pass_space(at))))
+    while (is_space(*at) && sb_is_name_character(*(at = pass_space(at))))
         if (!(at = take_attribute(reader, at)))
             return NULL;
     for (unsigned i = 0; i < reader->attribute_count; i++) {
-        struct sb_fast_parser_attribute *attribute = &reader->attributes[i];
+        struct sb_xml_token_attribute *attribute = &reader->attributes[i];
 
         if (attribute->prefix && !resolve(reader, attribute->prefix, &attribute->uri))
             return NULL;
@@ -264,8 +264,8 @@ static const char *end_element(struct reader *reader, const char *at)
 {
     const struct element *element = &reader->open[--reader->depth];
 
-    sb_step_at(&reader->token_buffer, element->start)->extent = (uint32_t)reader->token_buffer.len;
-    record(reader, SB_STEP_END, at)->extent = (uint32_t)element->start;
+    sb_xml_token_at(&reader->tokens, element->start)->extent = (uint32_t)reader->tokens.len;
+    record(reader, SB_XML_TOKEN_END, at)->extent = (uint32_t)element->start;
     reader->binding_count = element->bindings_above;
     return at;
 }
@@ -276,22 +276,22 @@ static const char *take_start_tag(struct reader *reader, const char *at)
     const unsigned above = reader->binding_count;
     const char *uri = NULL;
 
-    if (!name || reader->depth == reader->most_depth || reader->token_buffer.len > TOKEN_BUFFER_MAX)
+    if (!name || reader->depth == reader->most_depth || reader->tokens.len > TOKEN_BUFFER_MAX)
         return NULL;
-    reader->open[reader->depth] = (struct element){reader->token_buffer.len, above};
+    reader->open[reader->depth] = (struct element){reader->tokens.len, above};
     at = take_attributes(reader, at + 1 + name->len);
     if (!at || !resolve(reader, name->prefix, &uri))
         return NULL;
     reader->depth++;
 
     const unsigned bound = reader->binding_count - above, attributes = reader->attribute_count;
-    struct sb_xml_token *step = record(reader, SB_STEP_START, at);
-    step->name = name;
-    step->uri = uri;
-    step->binding_count = (uint8_t)bound;
-    step->attribute_count = (uint8_t)attributes;
-    sb_buf_add(&reader->token_buffer, reader->bindings + above, bound * sizeof *reader->bindings);
-    sb_buf_add(&reader->token_buffer, reader->attributes, attributes * sizeof *reader->attributes);
+    struct sb_xml_token *token = record(reader, SB_XML_TOKEN_START, at);
+    token->name = name;
+    token->uri = uri;
+    token->binding_count = (uint8_t)bound;
+    token->attribute_count = (uint8_t)attributes;
+    sb_buf_add(&reader->tokens, reader->bindings + above, bound * sizeof *reader->bindings);
+    sb_buf_add(&reader->tokens, reader->attributes, attributes * sizeof *reader->attributes);
     if (*at == '>')
         return at + 1;
     at = take(reader, at, "/>");
@@ -301,7 +301,7 @@ static const char *take_start_tag(struct reader *reader, const char *at)
 static const char *take_end_tag(struct reader *reader, const char *at)
 {
     const struct sb_interned_name *name =
-        sb_step_at(&reader->token_buffer, reader->open[reader->depth - 1].start)->name;
+        sb_xml_token_at(&reader->tokens, reader->open[reader->depth - 1].start)->name;
 
     at += strlen("</");
     if ((size_t)(reader->end - at) <= name->len || memcmp(at, name->text, name->len) != 0)
@@ -313,8 +313,8 @@ static const char *take_end_tag(struct reader *reader, const char *at)
 /* The document */
 
 /* Takes ` name="value"`, with either quote. */
-static const char *take_fact(const struct reader *reader, const char *at, const char *name,
-                             const char *value)
+static const char *take_pseudo_attribute(const struct reader *reader, const char *at,
+                                         const char *name, const char *value)
 {
     if (!(at = take(reader, at, " ")) || !(at = take(reader, at, name)) ||
         !(at = take(reader, at, "=")) || !is_quote(*at))
@@ -325,13 +325,13 @@ static const char *take_fact(const struct reader *reader, const char *at, const 
 }
 
 /* Passes the fact if it is there, with one of the two values. */
-static const char *pass_fact(const struct reader *reader, const char *at, const char *name,
-                             const char *one, const char *other)
+static const char *skip_pseudo_attribute(const struct reader *reader, const char *at,
+                                         const char *name, const char *one, const char *other)
 {
-    const char *after = take_fact(reader, at, name, one);
+    const char *after = take_pseudo_attribute(reader, at, name, one);
 
     if (!after)
-        after = take_fact(reader, at, name, other);
+        after = take_pseudo_attribute(reader, at, name, other);
     return after ? after : at;
 }
 
@@ -340,10 +340,10 @@ static const char *take_prolog(const struct reader *reader, const char *at)
     const char *facts = take(reader, at, "<?xml");
 
     if (facts) {
-        if (!(at = take_fact(reader, facts, "version", "1.0")))
+        if (!(at = take_pseudo_attribute(reader, facts, "version", "1.0")))
             return NULL;
-        at = pass_fact(reader, at, "encoding", "UTF-8", "utf-8");
-        at = pass_fact(reader, at, "standalone", "yes", "no");
+        at = skip_pseudo_attribute(reader, at, "encoding", "UTF-8", "utf-8");
+        at = skip_pseudo_attribute(reader, at, "standalone", "yes", "no");
         at = take(reader, pass_space(at), "?>");
         if (!at || at == reader->end)
             return NULL;
@@ -367,7 +367,7 @@ static bool read_document(struct reader *reader, const char *at)
     return at == reader->end && reader->depth == 0;
 }
 
-bool sb_fast_parser(struct sb_bytes document, struct sb_fast_parser *fast_parser)
+bool sb_fast_parse(struct sb_bytes document, struct sb_fast_parser *fast)
 {
     struct reader reader;
 
@@ -378,16 +378,16 @@ bool sb_fast_parser(struct sb_bytes document, struct sb_fast_parser *fast_parser
 
     memset(&reader, 0, offsetof(struct reader, open));
     reader.end = document.data + document.len;
-    reader.most_depth = (unsigned)SB_MIN(DEPTH_MAX, fast_parser->most_depth);
-    reader.most_bindings = (unsigned)SB_MIN(BINDINGS_MAX, fast_parser->most_bindings);
-    reader.most_attributes = (unsigned)SB_MIN(ATTRIBUTES_MAX, fast_parser->most_attributes);
+    reader.most_depth = (unsigned)SB_MIN(DEPTH_MAX, fast->most_depth);
+    reader.most_bindings = (unsigned)SB_MIN(BINDINGS_MAX, fast->most_bindings);
+    reader.most_attributes = (unsigned)SB_MIN(ATTRIBUTES_MAX, fast->most_attributes);
     sb_name_table_begin(&reader.names);
-    sb_buf_space(&reader.token_buffer, SB_MIN(2 * document.len, TOKEN_BUFFER_AT_FIRST_MAX));
+    sb_buf_space(&reader.tokens, SB_MIN(2 * document.len, INITIAL_TOKEN_BYTES_MAX));
 
     bool is_sound = read_document(&reader, document.data);
     if (is_sound)
-        sb_token_buffer_replay(&reader.token_buffer, fast_parser);
-    sb_buf_free(&reader.token_buffer);
+        sb_token_buffer_replay(&reader.tokens, fast);
+    sb_buf_free(&reader.tokens);
     sb_buf_free(&reader.decoded);
     return is_sound;
 }

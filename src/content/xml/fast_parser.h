@@ -5,7 +5,7 @@
  * and its references are to the five built-in entities or to ASCII characters.
  *
  * All of a document is checked before any of it is reported. What is then reported is what libxml2
- * would report, though text may come in other pieces. So libxml2 alone judges what is malformed,
+ * would report, though text may come in other pieces. So libxml2 alone decides what is malformed,
  * and words the error. tests/unit/content/fast_parser_test.c and the fuzzer compare the two.
  */
 #ifndef SB_CONTENT_XML_FAST_PARSER_H
@@ -31,6 +31,6 @@ struct sb_fast_parser {
 };
 
 /* False, with no callback made, if it declines. */
-bool sb_fast_parser(struct sb_bytes document, struct sb_fast_parser *fast_parser);
+bool sb_fast_parse(struct sb_bytes document, struct sb_fast_parser *fast);
 
 #endif

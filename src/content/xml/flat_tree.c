@@ -17,7 +17,7 @@ struct binding {
 
 struct builder {
     xmlParserCtxtPtr parser;
-    struct sb_flat_tree *flat_tree;
+    struct sb_flat_tree *tree;
     struct sb_buf rest; /* What will follow the character data. */
     uint32_t open;      /* The innermost element that has not ended. */
     struct binding *bindings;
@@ -38,20 +38,20 @@ static struct sb_flat_tree_slice keep_string(struct builder *builder, const xmlC
 /* Valid until the next is added. */
 static struct sb_flat_tree_node *add_node(struct builder *builder, enum sb_flat_tree_kind kind)
 {
-    struct sb_flat_tree *flat_tree = builder->flat_tree;
+    struct sb_flat_tree *tree = builder->tree;
 
-    SB_PUSH(flat_tree->nodes, flat_tree->count,
+    SB_PUSH(tree->nodes, tree->count,
             (struct sb_flat_tree_node){.kind = kind, .parent = builder->open});
-    return &flat_tree->nodes[flat_tree->count - 1];
+    return &tree->nodes[tree->count - 1];
 }
 
 static void declare(struct builder *builder, const xmlChar *uri)
 {
-    struct sb_flat_tree *flat_tree = builder->flat_tree;
+    struct sb_flat_tree *tree = builder->tree;
 
     SB_PUSH(builder->bindings, builder->binding_count,
-            (struct binding){uri, (uint32_t)flat_tree->namespace_count, builder->open});
-    SB_PUSH(flat_tree->namespaces, flat_tree->namespace_count, keep_string(builder, uri));
+            (struct binding){uri, (uint32_t)tree->namespace_count, builder->open});
+    SB_PUSH(tree->namespaces, tree->namespace_count, keep_string(builder, uri));
 }
 
 static void set_name(struct builder *builder, struct sb_flat_tree_node *node,
@@ -75,8 +75,8 @@ static void on_start(void *arg, const xmlChar *name, const xmlChar *prefix, cons
     struct builder *builder = arg;
     struct sb_flat_tree_node *node = add_node(builder, SB_FLAT_TREE_ELEMENT);
 
-    builder->open = (uint32_t)builder->flat_tree->count - 1;
-    node->value.start = (uint32_t)builder->flat_tree->text.len;
+    builder->open = (uint32_t)builder->tree->count - 1;
+    node->value.start = (uint32_t)builder->tree->text.len;
     for (int i = 0; i < namespace_count; i++, namespaces += 2)
         declare(builder, namespaces[1]);
     set_name(builder, node, name, prefix, uri);
@@ -91,9 +91,9 @@ static void on_start(void *arg, const xmlChar *name, const xmlChar *prefix, cons
 static void on_end(void *arg, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri)
 {
     struct builder *builder = arg;
-    struct sb_flat_tree_node *node = &builder->flat_tree->nodes[builder->open];
+    struct sb_flat_tree_node *node = &builder->tree->nodes[builder->open];
 
-    node->value.len = (uint32_t)builder->flat_tree->text.len - node->value.start;
+    node->value.len = (uint32_t)builder->tree->text.len - node->value.start;
     while (builder->binding_count &&
            builder->bindings[builder->binding_count - 1].element == builder->open)
         builder->binding_count--;
@@ -104,8 +104,8 @@ static void on_end(void *arg, const xmlChar *name, const xmlChar *prefix, const 
 static void on_text(void *arg, const xmlChar *text, int len)
 {
     struct builder *builder = arg;
-    struct sb_flat_tree_node *last = &builder->flat_tree->nodes[builder->flat_tree->count - 1];
-    struct sb_flat_tree_slice piece = keep(&builder->flat_tree->text, text, (size_t)len);
+    struct sb_flat_tree_node *last = &builder->tree->nodes[builder->tree->count - 1];
+    struct sb_flat_tree_slice piece = keep(&builder->tree->text, text, (size_t)len);
 
     if (last->kind == SB_FLAT_TREE_TEXT && last->parent == builder->open)
         last->value.len += piece.len;
@@ -115,7 +115,7 @@ static void on_text(void *arg, const xmlChar *text, int len)
 
 static void on_instruction(void *arg, const xmlChar *target, const xmlChar *text)
 {
-    struct sb_flat_tree_node *node = add_node(arg, SB_FLAT_TREE_REMARK);
+    struct sb_flat_tree_node *node = add_node(arg, SB_FLAT_TREE_COMMENT);
 
     set_name(arg, node, target, NULL, NULL);
     node->value = keep_string(arg, text);
@@ -150,9 +150,9 @@ static void read_document(struct builder *builder, struct sb_bytes document)
                                             .processingInstruction = on_instruction,
                                             .serror = on_error};
 
-    if (sb_fast_parser(document, &(struct sb_fast_parser){
-                                     &callbacks, builder, SB_NESTING_MAX, SB_NAMESPACES_MAX,
-                                     .most_attributes = SB_XML_ATTRIBUTES_MAX}))
+    if (sb_fast_parse(document, &(struct sb_fast_parser){&callbacks, builder, SB_NESTING_MAX,
+                                                         SB_NAMESPACES_MAX,
+                                                         .most_attributes = SB_XML_ATTRIBUTES_MAX}))
         return;
 
     xmlParserCtxtPtr parser = builder->parser =
@@ -166,44 +166,44 @@ static void read_document(struct builder *builder, struct sb_bytes document)
     xmlFreeParserCtxt(parser);
 }
 
-static void append_rest(struct sb_flat_tree *flat_tree, struct sb_bytes rest)
+static void append_rest(struct sb_flat_tree *tree, struct sb_bytes rest)
 {
-    uint32_t shift = (uint32_t)flat_tree->text.len;
+    uint32_t shift = (uint32_t)tree->text.len;
 
-    flat_tree->content_len = flat_tree->nodes[0].value.len = shift;
-    sb_buf_add(&flat_tree->text, rest.data, rest.len);
-    for (size_t i = 0; i < flat_tree->namespace_count; i++)
-        flat_tree->namespaces[i].start += shift;
-    for (size_t i = 0; i < flat_tree->count; i++) {
-        struct sb_flat_tree_node *node = &flat_tree->nodes[i];
+    tree->content_len = tree->nodes[0].value.len = shift;
+    sb_buf_add(&tree->text, rest.data, rest.len);
+    for (size_t i = 0; i < tree->namespace_count; i++)
+        tree->namespaces[i].start += shift;
+    for (size_t i = 0; i < tree->count; i++) {
+        struct sb_flat_tree_node *node = &tree->nodes[i];
 
         node->name.start += shift;
         node->local_name.start += shift;
-        if (node->kind == SB_FLAT_TREE_ATTRIBUTE || node->kind == SB_FLAT_TREE_REMARK)
+        if (node->kind == SB_FLAT_TREE_ATTRIBUTE || node->kind == SB_FLAT_TREE_COMMENT)
             node->value.start += shift;
     }
 }
 
 struct sb_flat_tree *sb_flat_tree_make(struct sb_bytes document)
 {
-    struct builder builder = {.flat_tree = SB_NEW(struct sb_flat_tree)};
+    struct builder builder = {.tree = SB_NEW(struct sb_flat_tree)};
 
     add_node(&builder, SB_FLAT_TREE_ROOT);
     declare(&builder, NULL);
     if (document.len)
         read_document(&builder, document);
-    append_rest(builder.flat_tree, sb_buf_bytes(&builder.rest));
+    append_rest(builder.tree, sb_buf_bytes(&builder.rest));
     sb_buf_free(&builder.rest);
     free(builder.bindings);
-    return builder.flat_tree;
+    return builder.tree;
 }
 
-void sb_flat_tree_free(struct sb_flat_tree *flat_tree)
+void sb_flat_tree_free(struct sb_flat_tree *tree)
 {
-    if (!flat_tree)
+    if (!tree)
         return;
-    free(flat_tree->nodes);
-    free(flat_tree->namespaces);
-    sb_buf_free(&flat_tree->text);
-    free(flat_tree);
+    free(tree->nodes);
+    free(tree->namespaces);
+    sb_buf_free(&tree->text);
+    free(tree);
 }

@@ -13,7 +13,7 @@ enum sb_flat_tree_kind {
     SB_FLAT_TREE_ELEMENT,
     SB_FLAT_TREE_ATTRIBUTE,
     SB_FLAT_TREE_TEXT,
-    SB_FLAT_TREE_REMARK /* A comment or a processing instruction. */
+    SB_FLAT_TREE_COMMENT /* A comment or a processing instruction. */
 };
 
 /* A part of a flat tree's text. */
@@ -42,6 +42,6 @@ struct sb_flat_tree {
 
 /* The document has passed sb_xml_parse. The caller owns the result. */
 struct sb_flat_tree *sb_flat_tree_make(struct sb_bytes document);
-void sb_flat_tree_free(struct sb_flat_tree *flat_tree); /* Accepts NULL. */
+void sb_flat_tree_free(struct sb_flat_tree *tree); /* Accepts NULL. */
 
 #endif

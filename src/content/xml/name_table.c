@@ -2,30 +2,30 @@
 
 enum { LETTER = SB_STARTS_NAME | SB_IN_NAME };
 
-__extension__ const unsigned char sb_fast_parser_kinds[256] = {
+__extension__ const unsigned char sb_name_character_kinds[256] = {
     ['A' ... 'Z'] = LETTER,     ['a' ... 'z'] = LETTER, ['_'] = LETTER,
     ['0' ... ':'] = SB_IN_NAME, ['-'] = SB_IN_NAME,     ['.'] = SB_IN_NAME};
 
 void sb_name_table_begin(struct sb_name_table *names)
 {
     memset(names, 0, offsetof(struct sb_name_table, items));
-    names->last = sb_fast_parser_intern(names, "xmlns", strlen("xmlns"));
+    names->last = sb_name_table_intern(names, "xmlns", strlen("xmlns"));
     names->xmlns = names->last->text;
 }
 
-struct sb_interned_name *sb_fast_parser_intern(struct sb_name_table *names, const char *text,
-                                               size_t len)
+struct sb_interned_name *sb_name_table_intern(struct sb_name_table *names, const char *text,
+                                              size_t len)
 {
     const unsigned char *bytes = (const unsigned char *)text;
     size_t slot = len ? len * 61 + bytes[0] * 7UL + bytes[len / 2] * 13UL + bytes[len - 1] : 0;
 
-    for (; names->slots[slot %= SB_FAST_PARSER_SLOTS]; slot++) {
+    for (; names->slots[slot %= SB_NAME_TABLE_SLOTS]; slot++) {
         struct sb_interned_name *known = &names->items[names->slots[slot] - 1];
 
         if (known->len == len && memcmp(known->text, text, len) == 0)
             return known;
     }
-    if (names->count == SB_NAME_TABLE_MAX || len >= SB_FAST_PARSER_NAME_BYTES_MAX - names->bytes)
+    if (names->count == SB_NAME_TABLE_MAX || len >= SB_NAME_TABLE_BYTES - names->bytes)
         return NULL;
 
     char *copy = memcpy(names->text + names->bytes, text, len);
@@ -38,7 +38,7 @@ struct sb_interned_name *sb_fast_parser_intern(struct sb_name_table *names, cons
 
 static bool starts_name(char c)
 {
-    return sb_fast_parser_kinds[(unsigned char)c] & SB_STARTS_NAME;
+    return sb_name_character_kinds[(unsigned char)c] & SB_STARTS_NAME;
 }
 
 /* It reads the name where it is written, since reading a copy that has just been made stalls. */
@@ -55,8 +55,8 @@ static bool split(struct sb_name_table *names, struct sb_interned_name *name, co
     }
 
     const struct sb_interned_name *first =
-        sb_fast_parser_intern(names, written, (size_t)(colon - written));
-    const struct sb_interned_name *second = sb_fast_parser_intern(names, local, local_len);
+        sb_name_table_intern(names, written, (size_t)(colon - written));
+    const struct sb_interned_name *second = sb_name_table_intern(names, local, local_len);
     if (!first || !second || memchr(local, ':', local_len))
         return false;
     name->prefix = first->text;
@@ -64,13 +64,13 @@ static bool split(struct sb_name_table *names, struct sb_interned_name *name, co
     return true;
 }
 
-struct sb_interned_name *sb_fast_parser_look_up(struct sb_name_table *names, const char *at)
+struct sb_interned_name *sb_name_table_look_up(struct sb_name_table *names, const char *at)
 {
     size_t len = 0;
 
-    while (sb_fast_parser_is_in_name(at[len]))
+    while (sb_is_name_character(at[len]))
         len++;
 
-    struct sb_interned_name *name = sb_fast_parser_intern(names, at, len);
+    struct sb_interned_name *name = sb_name_table_intern(names, at, len);
     return name && (name->local || split(names, name, at)) ? name : NULL;
 }

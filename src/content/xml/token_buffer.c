@@ -1,40 +1,39 @@
 #include "content/xml/token_buffer.h"
 
 /* Returns the bytes that follow the step. */
-static size_t play_start(struct sb_xml_token *step, struct sb_fast_parser *fast_parser)
+static size_t replay_start(struct sb_xml_token *token, struct sb_fast_parser *fast)
 {
-    struct sb_fast_parser_binding *bindings = (void *)(step + 1);
-    struct sb_fast_parser_attribute *attributes = (void *)(bindings + step->binding_count);
+    struct sb_xml_token_binding *bindings = (void *)(token + 1);
+    struct sb_xml_token_attribute *attributes = (void *)(bindings + token->binding_count);
 
-    fast_parser->sax->startElementNs(
-        fast_parser->arg, (const xmlChar *)step->name->local, (const xmlChar *)step->name->prefix,
-        (const xmlChar *)step->uri, step->binding_count, (const xmlChar **)bindings,
-        step->attribute_count, 0, (const xmlChar **)attributes);
-    return step->binding_count * sizeof *bindings + step->attribute_count * sizeof *attributes;
+    fast->sax->startElementNs(fast->arg, (const xmlChar *)token->name->local,
+                              (const xmlChar *)token->name->prefix, (const xmlChar *)token->uri,
+                              token->binding_count, (const xmlChar **)bindings,
+                              token->attribute_count, 0, (const xmlChar **)attributes);
+    return token->binding_count * sizeof *bindings + token->attribute_count * sizeof *attributes;
 }
 
-void sb_token_buffer_replay(const struct sb_buf *token_buffer, struct sb_fast_parser *fast_parser)
+void sb_token_buffer_replay(const struct sb_buf *tokens, struct sb_fast_parser *fast)
 {
-    for (size_t offset = 0; offset < token_buffer->len && !fast_parser->stop;) {
-        struct sb_xml_token *step = sb_step_at(token_buffer, offset);
+    for (size_t offset = 0; offset < tokens->len && !fast->stop;) {
+        struct sb_xml_token *token = sb_xml_token_at(tokens, offset);
 
-        offset += sizeof *step;
-        if (step->kind == SB_STEP_TEXT) {
-            fast_parser->sax->characters(fast_parser->arg, (const xmlChar *)step->at,
-                                         (int)step->extent);
+        offset += sizeof *token;
+        if (token->kind == SB_XML_TOKEN_TEXT) {
+            fast->sax->characters(fast->arg, (const xmlChar *)token->at, (int)token->extent);
             continue;
         }
-        fast_parser->at = step->at;
-        fast_parser->skip = false;
-        if (step->kind == SB_STEP_END) {
-            step = sb_step_at(token_buffer, step->extent);
-            fast_parser->sax->endElementNs(fast_parser->arg, (const xmlChar *)step->name->local,
-                                           (const xmlChar *)step->name->prefix,
-                                           (const xmlChar *)step->uri);
+        fast->at = token->at;
+        fast->skip = false;
+        if (token->kind == SB_XML_TOKEN_END) {
+            token = sb_xml_token_at(tokens, token->extent);
+            fast->sax->endElementNs(fast->arg, (const xmlChar *)token->name->local,
+                                    (const xmlChar *)token->name->prefix,
+                                    (const xmlChar *)token->uri);
             continue;
         }
-        offset += play_start(step, fast_parser);
-        if (fast_parser->skip)
-            offset = step->extent;
+        offset += replay_start(token, fast);
+        if (fast->skip)
+            offset = token->extent;
     }
 }

@@ -1,6 +1,7 @@
-/* token_buffer.h - what the skimmer has read, kept until the whole document has proved sound.
+/* token_buffer.h - the tokens that the fast parser (fast_parser.h) has read, kept until the whole
+ * document has proved well-formed.
  *
- * A token buffer is a row of steps. A start is followed by its bindings and then its attributes.
+ * A start token is followed by its namespace bindings and then by its attributes.
  */
 #ifndef SB_CONTENT_XML_TOKEN_BUFFER_H
 #define SB_CONTENT_XML_TOKEN_BUFFER_H
@@ -10,20 +11,20 @@
 
 /* These two are laid out as libxml2's callbacks have them. */
 
-struct sb_fast_parser_binding {
+struct sb_xml_token_binding {
     const char *prefix, *uri;
 };
 
-struct sb_fast_parser_attribute {
+struct sb_xml_token_attribute {
     const char *local, *prefix, *uri, *value, *value_end;
 };
 
-enum sb_xml_token_kind { SB_STEP_START, SB_STEP_END, SB_STEP_TEXT };
+enum sb_xml_token_kind { SB_XML_TOKEN_START, SB_XML_TOKEN_END, SB_XML_TOKEN_TEXT };
 
 struct sb_xml_token {
     const char *at; /* The text; or what the callbacks are given as `at`. */
     uint32_t
-        extent; /* The text's length; or where on the token buffer the element's other step is. */
+        extent; /* The text's length; or where in the token buffer the element's other token is. */
     uint8_t kind;
 
     /* Only for a start. */
@@ -32,12 +33,12 @@ struct sb_xml_token {
     const char *uri;
 };
 
-static inline struct sb_xml_token *sb_step_at(const struct sb_buf *token_buffer, size_t offset)
+static inline struct sb_xml_token *sb_xml_token_at(const struct sb_buf *tokens, size_t offset)
 {
-    return (struct sb_xml_token *)(void *)(token_buffer->data + offset);
+    return (struct sb_xml_token *)(void *)(tokens->data + offset);
 }
 
 /* Makes the callbacks. */
-void sb_token_buffer_replay(const struct sb_buf *token_buffer, struct sb_fast_parser *fast_parser);
+void sb_token_buffer_replay(const struct sb_buf *tokens, struct sb_fast_parser *fast);
 
 #endif

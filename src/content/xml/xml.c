@@ -18,7 +18,7 @@ struct binding {
 };
 
 struct sb_xml {
-    struct sb_fast_parser fast_parser;
+    struct sb_fast_parser fast;
     xmlParserCtxtPtr parser; /* NULL while the document is being skimmed. */
     struct sb_bytes document;
     const char *counted; /* The line ends up to here, which are so many. */
@@ -125,7 +125,7 @@ bool sb_xml_is(const struct sb_xml_element *element, const char *ns, const char 
 static const char *position(const struct sb_xml *xml)
 {
     if (!xml->parser)
-        return xml->fast_parser.at;
+        return xml->fast.at;
 
     size_t consumed = sb_libxml_offset(xml->parser);
     SB_ASSERT(consumed > 0 && consumed <= xml->document.len);
@@ -136,8 +136,8 @@ static unsigned line_reached(struct sb_xml *xml)
 {
     if (xml->parser)
         return (unsigned)xmlSAX2GetLineNumber(xml->parser);
-    xml->line_ends += sb_line_ends(xml->counted, xml->fast_parser.at);
-    xml->counted = xml->fast_parser.at;
+    xml->line_ends += sb_line_ends(xml->counted, xml->fast.at);
+    xml->counted = xml->fast.at;
     return 1 + xml->line_ends;
 }
 
@@ -145,7 +145,7 @@ static unsigned line_reached(struct sb_xml *xml)
 static void give_up(struct sb_xml *xml)
 {
     xml->status = sb_error_wrap(xml->err, "line %u", line_reached(xml));
-    xml->fast_parser.stop = true;
+    xml->fast.stop = true;
     if (xml->parser)
         xmlStopParser(xml->parser);
 }
@@ -187,7 +187,7 @@ static enum sb_status exceed(const char *what, enum sb_limit limit, uint64_t mos
 static enum sb_status too_many_attributes(const struct sb_xml *xml)
 {
     return exceed("an XML element has more attributes", SB_LIMIT_ATTRIBUTES,
-                  xml->fast_parser.most_attributes, xml->err);
+                  xml->fast.most_attributes, xml->err);
 }
 
 /* libxml2's table of names stops growing, and each lookup is then slower than the last. */
@@ -209,14 +209,13 @@ static enum sb_status enter(struct sb_xml *xml, int count, const xmlChar **names
                             int attribute_count)
 {
     SB_TRY(count_names(xml));
-    if ((unsigned)attribute_count > xml->fast_parser.most_attributes)
+    if ((unsigned)attribute_count > xml->fast.most_attributes)
         return too_many_attributes(xml);
-    if (xml->depth == xml->fast_parser.most_depth)
-        return exceed("XML nesting is deeper", SB_LIMIT_NESTING, xml->fast_parser.most_depth,
-                      xml->err);
-    if (xml->binding_count + (unsigned)count > xml->fast_parser.most_bindings)
+    if (xml->depth == xml->fast.most_depth)
+        return exceed("XML nesting is deeper", SB_LIMIT_NESTING, xml->fast.most_depth, xml->err);
+    if (xml->binding_count + (unsigned)count > xml->fast.most_bindings)
         return exceed("more XML namespaces are in scope", SB_LIMIT_NAMESPACES,
-                      xml->fast_parser.most_bindings, xml->err);
+                      xml->fast.most_bindings, xml->err);
     xml->bindings_above[xml->depth++] = xml->binding_count;
     for (int i = 0; i < count; i++, namespaces += 2)
         xml->bindings[xml->binding_count++] =
@@ -249,7 +248,7 @@ static void on_start(void *arg, const xmlChar *name, const xmlChar *prefix, cons
     xml->attribute_count = attribute_count;
     if (xml->handler->start(xml->handler->arg, xml, &element, xml->err) != SB_OK)
         give_up(xml);
-    xml->fast_parser.skip = xml->hiding && !xml->text;
+    xml->fast.skip = xml->hiding && !xml->text;
 }
 
 static void on_end(void *arg, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri)
@@ -371,17 +370,16 @@ static enum sb_status parse(struct sb_bytes utf8, const struct sb_xml_handler *h
                             struct sb_error *err)
 {
     struct sb_xml xml = {
-        .fast_parser = {&callbacks, &xml,
-                        .most_depth = is_new ? sb_limit(SB_LIMIT_NESTING) : SB_NESTING_MAX,
-                        .most_bindings = is_new ? sb_limit(SB_LIMIT_NAMESPACES) : SB_NAMESPACES_MAX,
-                        .most_attributes =
-                            is_new ? sb_limit(SB_LIMIT_ATTRIBUTES) : SB_XML_ATTRIBUTES_MAX},
+        .fast = {&callbacks, &xml,
+                 .most_depth = is_new ? sb_limit(SB_LIMIT_NESTING) : SB_NESTING_MAX,
+                 .most_bindings = is_new ? sb_limit(SB_LIMIT_NAMESPACES) : SB_NAMESPACES_MAX,
+                 .most_attributes = is_new ? sb_limit(SB_LIMIT_ATTRIBUTES) : SB_XML_ATTRIBUTES_MAX},
         .document = utf8,
         .counted = utf8.data,
         .handler = handler,
         .err = err};
 
-    return sb_fast_parser(utf8, &xml.fast_parser) ? xml.status : parse_in_full(&xml);
+    return sb_fast_parse(utf8, &xml.fast) ? xml.status : parse_in_full(&xml);
 }
 
 enum sb_status sb_xml_parse(struct sb_bytes utf8, const struct sb_xml_handler *handler,

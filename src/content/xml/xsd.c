@@ -27,7 +27,7 @@ struct sb_xsd {
 struct reading {
     struct sb_bytes text;
     unsigned first_line;
-    const char *verdict;
+    const char *on_invalid;
     struct sb_error *err;
     bool failed;
 };
@@ -82,7 +82,7 @@ static void fail(struct reading *reading, const xmlNode *node, const char *messa
     reading->failed = true;
     sb_text_summary(summary, sizeof summary, sb_bytes_of(message));
     sb_error_set(reading->err, SB_INVALID, "line %u: %s: %s", line_of(reading, node),
-                 reading->verdict, summary);
+                 reading->on_invalid, summary);
 }
 
 static void on_error(void *arg, sb_libxml_error *error)
@@ -150,7 +150,7 @@ static void compile(struct sb_xsd *xsd, struct reading *reading)
 
 enum sb_status sb_xsd_compile(const char *text, const struct sb_xsd **out, struct sb_error *err)
 {
-    struct reading reading = {.first_line = 1, .verdict = "bad schema", .err = err};
+    struct reading reading = {.first_line = 1, .on_invalid = "bad schema", .err = err};
 
     *out = NULL;
     if (strlen(text) > SB_XSD_MAX)
@@ -215,7 +215,7 @@ enum sb_status sb_xsd_check(const struct sb_xsd *xsd, struct sb_bytes document, 
 {
     struct reading reading = {.text = document,
                               .first_line = first_line,
-                              .verdict = "the XML does not fit the schema",
+                              .on_invalid = "the XML does not fit the schema",
                               .err = err};
 
     if (!xsd)

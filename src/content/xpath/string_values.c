@@ -8,31 +8,31 @@
 
 /* One question on its way through the slices of one text. */
 struct pass {
-    const struct sb_string_test *question;
+    const struct sb_string_test *test;
     struct sb_bytes text;
     size_t content_len;
-    const uint32_t *squeezed_at; /* NULL if the text is the flat tree's own. */
-    uint32_t *characters_before; /* For lengths. */
+    const uint32_t *normalized_at; /* NULL if the text is the flat tree's own. */
+    uint32_t *characters_before;   /* For lengths. */
     bool searched;
     size_t found; /* Where the last search of the content found the literal, or content_len. */
 };
 
-static void squeeze(struct sb_node_strings *strings)
+static void normalize_space(struct sb_node_strings *strings)
 {
     struct sb_bytes text = sb_buf_bytes(&strings->flat_tree->text);
-    char *out = sb_buf_space(&strings->squeezed, text.len);
+    char *out = sb_buf_space(&strings->normalized, text.len);
     uint32_t len = 0;
 
-    strings->squeezed_at = sb_calloc(text.len + 1, sizeof *strings->squeezed_at);
+    strings->normalized_at = sb_calloc(text.len + 1, sizeof *strings->normalized_at);
     for (size_t i = 0; i < text.len; i++) {
         /* XML has no other characters this low. */
         if ((unsigned char)text.data[i] > ' ')
             out[len++] = text.data[i];
         else if (len == 0 || out[len - 1] != ' ')
             out[len++] = ' ';
-        strings->squeezed_at[i + 1] = len;
+        strings->normalized_at[i + 1] = len;
     }
-    strings->squeezed.len = len;
+    strings->normalized.len = len;
 }
 
 static uint32_t *count_characters(struct sb_bytes text)
@@ -44,38 +44,37 @@ static uint32_t *count_characters(struct sb_bytes text)
     return before;
 }
 
-static struct pass begin_pass(struct sb_node_strings *strings,
-                              const struct sb_string_test *question)
+static struct pass begin_pass(struct sb_node_strings *strings, const struct sb_string_test *test)
 {
-    struct pass pass = {.question = question,
+    struct pass pass = {.test = test,
                         .text = sb_buf_bytes(&strings->flat_tree->text),
                         .content_len = strings->flat_tree->content_len};
 
-    if (question->normalized || question->asking == SB_ASK_NUMBER) {
-        if (!strings->squeezed_at)
-            squeeze(strings);
-        pass.text = sb_buf_bytes(&strings->squeezed);
-        pass.squeezed_at = strings->squeezed_at;
-        pass.content_len = pass.squeezed_at[pass.content_len];
+    if (test->normalized || test->asking == SB_ASK_NUMBER) {
+        if (!strings->normalized_at)
+            normalize_space(strings);
+        pass.text = sb_buf_bytes(&strings->normalized);
+        pass.normalized_at = strings->normalized_at;
+        pass.content_len = pass.normalized_at[pass.content_len];
     }
-    if (question->asking == SB_ASK_LENGTH)
+    if (test->asking == SB_ASK_LENGTH)
         pass.characters_before = count_characters(pass.text);
     return pass;
 }
 
 static struct sb_bytes string_of(const struct pass *pass, struct sb_flat_tree_slice slice)
 {
-    if (!pass->squeezed_at)
+    if (!pass->normalized_at)
         return (struct sb_bytes){pass->text.data + slice.start, slice.len};
 
-    uint32_t start = pass->squeezed_at[slice.start],
-             end = pass->squeezed_at[slice.start + slice.len];
+    uint32_t start = pass->normalized_at[slice.start],
+             end = pass->normalized_at[slice.start + slice.len];
     return sb_text_trim((struct sb_bytes){pass->text.data + start, end - start});
 }
 
 static bool contains(struct pass *pass, struct sb_bytes string)
 {
-    struct sb_bytes literal = pass->question->literal;
+    struct sb_bytes literal = pass->test->literal;
     size_t start = (size_t)(string.data - pass->text.data);
 
     if (literal.len == 0 || literal.len > string.len)
@@ -97,12 +96,12 @@ static bool contains(struct pass *pass, struct sb_bytes string)
 
 static double answer(struct pass *pass, struct sb_flat_tree_slice slice)
 {
-    struct sb_bytes string = string_of(pass, slice), literal = pass->question->literal;
+    struct sb_bytes string = string_of(pass, slice), literal = pass->test->literal;
     size_t start = (size_t)(string.data - pass->text.data);
 
     if (pass->characters_before)
         return pass->characters_before[start + string.len] - pass->characters_before[start];
-    switch (pass->question->asking) {
+    switch (pass->test->asking) {
     case SB_ASK_EQUALS:
         return string.len == literal.len && memcmp(string.data, literal.data, literal.len) == 0;
     case SB_ASK_STARTS:
@@ -133,17 +132,17 @@ static struct sb_flat_tree_slice slice_of(const struct sb_flat_tree_node *node,
     return property == SB_LOCAL_NAME ? node->local_name : node->name;
 }
 
-double *sb_node_strings_ask(struct sb_node_strings *strings, const struct sb_string_test *question)
+double *sb_node_strings_ask(struct sb_node_strings *strings, const struct sb_string_test *test)
 {
     const struct sb_flat_tree *flat_tree = strings->flat_tree;
     double *answers = sb_calloc(flat_tree->count + 1, sizeof *answers);
-    struct pass pass = begin_pass(strings, question);
+    struct pass pass = begin_pass(strings, test);
 
-    if (question->property == SB_NAMESPACE_URI)
+    if (test->property == SB_NAMESPACE_URI)
         ask_namespaces(&pass, flat_tree, answers);
     else
         for (size_t i = 0; i < flat_tree->count; i++)
-            answers[i] = answer(&pass, slice_of(&flat_tree->nodes[i], question->property));
+            answers[i] = answer(&pass, slice_of(&flat_tree->nodes[i], test->property));
     answers[flat_tree->count] = answer(&pass, (struct sb_flat_tree_slice){0});
     free(pass.characters_before);
     return answers;
@@ -151,6 +150,6 @@ double *sb_node_strings_ask(struct sb_node_strings *strings, const struct sb_str
 
 void sb_node_strings_free(struct sb_node_strings *strings)
 {
-    sb_buf_free(&strings->squeezed);
-    free(strings->squeezed_at);
+    sb_buf_free(&strings->normalized);
+    free(strings->normalized_at);
 }

@@ -29,13 +29,13 @@ struct sb_string_test {
 /* Set flat tree and zero the rest, which is made when it is first needed. */
 struct sb_node_strings {
     const struct sb_flat_tree *flat_tree;
-    struct sb_buf squeezed; /* The flat tree's text, with each run of white space as one space. */
-    uint32_t *squeezed_at;  /* Where each offset has moved to. */
+    struct sb_buf normalized; /* The flat tree's text, with each run of white space as one space. */
+    uint32_t *normalized_at;  /* Where each offset has moved to. */
 };
 
 /* Returns an answer for each node, and one more for the empty string. Yes and no are 1 and 0.
  * The caller frees them. */
-double *sb_node_strings_ask(struct sb_node_strings *strings, const struct sb_string_test *question);
+double *sb_node_strings_ask(struct sb_node_strings *strings, const struct sb_string_test *test);
 void sb_node_strings_free(struct sb_node_strings *strings);
 
 #endif

@@ -1,4 +1,5 @@
-/* The skimmer may decline anything. What it takes, libxml2 must take too, and read in the same way.
+/* The fast parser may decline anything. What it takes, libxml2 must take too, and read in the same
+ * way.
  */
 #include <stdlib.h>
 

@@ -83,7 +83,7 @@ static inline bool transcribe(struct sb_bytes document, struct sb_buf *skimmed,
                               .fast_parser = {&callbacks, &ours, SB_NESTING_MAX, SB_NAMESPACES_MAX,
                                               .most_attributes = SB_XML_ATTRIBUTES_MAX}};
 
-    if (!sb_fast_parser(document, &ours.fast_parser)) {
+    if (!sb_fast_parse(document, &ours.fast_parser)) {
         SB_ASSERT(ours.text.len == 0);
         return false;
     }
