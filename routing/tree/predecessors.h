@@ -13,6 +13,9 @@
 #include "base/map.h"
 #include "routing/model/table.h"
 
+/* The `since` of a successor that has the stamps of all its predecessors. No event's is lower. */
+#define SB_SINCE_ALWAYS UINT64_C(1)
+
 /* What a subtree says of a predecessor. They are sent, so the values are fixed. The first release
  * says SB_OWED for all but the first. */
 enum sb_drain {

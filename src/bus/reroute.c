@@ -5,6 +5,9 @@
  * toward the home does, once for all the subscriptions that lie that way.
  */
 #include "base/alloc.h"
+#include "bus/dispatch/family.h"
+#include "bus/queue/catch_up.h"
+#include "bus/queue/new_subscription.h"
 #include "bus/state.h"
 #include "routing/access/acl.h"
 #include "routing/model/subchannel.h"
@@ -39,7 +42,7 @@ static void join(struct sb_bus_topic *topic, struct sb_consumer *consumer, struc
     if (!sb_map_put(&topic->consumers, &consumer->entity->id, sizeof consumer->entity->id,
                     consumer))
         sb_channels_join(topic, consumer, waiter);
-    sb_catch_up_begin(topic, consumer, waiter);
+    sb_catch_up_follow_route(topic, consumer);
 }
 
 /* Adds a subscription to the route. True if its own consumer must read the topic. `topic` is the
@@ -142,17 +145,41 @@ void sb_topics_reroute(struct sb_bus *bus, struct sb_waiter *waiter)
     while ((link = sb_list_pop(&bus->changed_topics)))
         reroute(bus, SB_OWNER(link, struct sb_bus_topic, changed_link), waiter);
     bus->all_changed = false;
-    sb_map_free(&bus->newcomers);
+    sb_new_subscriptions_clear(bus);
 }
 
-/* `carrier` is the predecessor's own consumer, or the link toward its home. */
+/* The subscription's own consumer, or the link toward its home. */
+static uint64_t carrier_of(const struct sb_bus *bus, const struct sb_entity *subscription)
+{
+    uint64_t link = link_toward(bus, subscription->subscription.home);
+
+    return link ? link : subscription->id;
+}
+
+/* The next in a predecessor's line takes over its stamps, so it must have passed its events too. */
+static uint64_t carrier_of_next(const struct sb_bus *bus, const struct sb_entity *predecessor)
+{
+    const struct sb_consumer *consumer =
+        sb_map_get(&bus->consumers, &predecessor->id, sizeof predecessor->id);
+
+    for (const struct sb_list_node *link = consumer ? consumer->family->members.first : NULL; link;
+         link = link->next) {
+        const struct sb_entity *member = sb_family_member(link)->entity;
+
+        if (member->subscription.since == predecessor->subscription.until)
+            return carrier_of(bus, member);
+    }
+    return 0;
+}
+
 static bool channel_owes(const struct sb_channel *channel, uint64_t carrier)
 {
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
         uint64_t until = channel->key.dead_for ? channel->extent.next : channel->old_until;
 
-        if (reader->consumer->entity->id == carrier && reader->cursor < until)
+        if (reader->consumer->entity->id == carrier &&
+            (reader->cursor < until || reader->catches_up))
             return true;
     }
     return false;
@@ -160,7 +187,7 @@ static bool channel_owes(const struct sb_channel *channel, uint64_t carrier)
 
 bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor)
 {
-    uint64_t link_id = link_toward(bus, predecessor->subscription.home);
+    uint64_t carrier = carrier_of(bus, predecessor), next = carrier_of_next(bus, predecessor);
 
     for (int tier = 0; tier < SB_TIERS; tier++)
         if (!bus->marks_known[tier])
@@ -176,10 +203,13 @@ bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor)
          * which a publish may be on its way to a tier. */
         if (topic->account->refs > 2)
             return true;
-        SB_LIST_EACH (link, &topic->channels)
-            if (channel_owes(SB_OWNER(link, struct sb_channel, in_topic),
-                             link_id ? link_id : predecessor->id))
+        SB_LIST_EACH (link, &topic->channels) {
+            const struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
+
+            if (channel_owes(channel, carrier) ||
+                (!channel->key.dead_for && channel_owes(channel, next)))
                 return true;
+        }
     }
     return false;
 }

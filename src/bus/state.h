@@ -71,9 +71,11 @@ struct sb_channel {
     struct sb_map unclaimed; /* Stored cursors that have no reader, by id. */
     struct sb_marks marks;
     uint64_t old_until; /* Events from here on are not stamped before the topic's cut. */
-    struct sb_arrival_index arrivals; /* Only on a child. */
-    int64_t known_since;              /* Steady time: the index lacks what came before. */
-    bool has_catch_ups;               /* Or has had. */
+    struct sb_arrival_index arrivals;     /* Only on a child. */
+    int64_t known_since;                  /* Steady time: the index lacks what came before. */
+    uint64_t kept_from, stored_kept_from; /* See new_subscription.h. */
+    struct sb_map coverage;               /* The sb_coverage_sets, by their consumers' ids. */
+    bool has_catch_ups;
     bool trimming;
     struct sb_flow flow; /* Under the node's meter. */
     struct sb_list_node in_topic, untidy_link;
@@ -149,13 +151,13 @@ struct sb_reader {
     struct sb_lane lane;
     uint64_t incarnation; /* Of the last events settled. */
 
-    uint64_t filtered_until;      /* It has passed over no event from here on as unwanted. */
-    uint64_t sent_until;          /* No delivery that is no longer out had events from here on. */
-    const void *search;           /* It waits for this, to learn where it starts. */
-    struct sb_entities newcomers; /* A catch-up's: the subscriptions that it reads for. */
+    uint64_t filtered_until; /* It has passed over no event from here on as unwanted. */
+    uint64_t sent_until;     /* No delivery that is back has sent an event from here on. */
+    const void *search;      /* It waits for this, to learn where it starts. */
+    bool catches_up;
 
     bool replays;     /* Its end is fixed: it is a replay or a catch-up. */
-    uint64_t overlap; /* Where the consumer's own cursor was when a replay or a catch-up began. */
+    uint64_t overlap; /* Where the consumer's own cursor was when a replay began. */
 
     struct sb_flow flow;   /* Under its link's meter. */
     double yield;          /* Bytes sent lately, for each byte of records. */
@@ -170,11 +172,6 @@ struct sb_reader {
     int64_t retry_after;
     struct sb_list_node in_channel, in_consumer, turn;
 };
-
-static inline bool sb_reader_catches_up(const struct sb_reader *reader)
-{
-    return reader->newcomers.count > 0;
-}
 
 struct sb_bus {
     /* Any thread may use these. */
@@ -193,7 +190,9 @@ struct sb_bus {
     struct sb_list shadowed; /* Orphan topics whose name another has. */
     struct sb_list orphan_topics;
     struct sb_map orphan_subscriptions; /* Their entities or tombstones, by id. */
-    struct sb_map newcomers; /* The ids of the new subscriptions, until they are routed. */
+    struct sb_map newcomers;       /* The ids of the new subscriptions, until they are routed. */
+    struct sb_map deleted_cursors; /* Of the deleted subscriptions, for as long. */
+    struct sb_map deleted_subscriptions; /* Their tombstones at the start, by id. */
     struct sb_upstream upstream;
     int64_t first_wall_clock; /* Wall time less steady time, when the process began. */
     struct sb_table *nodes;
@@ -243,7 +242,8 @@ void sb_channel_store_cursors(struct sb_channel *channel, struct sb_waiter *wait
 void sb_channel_store_retry(struct sb_channel *channel, struct sb_waiter *waiter);
 void sb_channel_write_cursor(struct sb_channel *channel, struct sb_cursor cursor,
                              struct sb_waiter *waiter);
-uint64_t sb_channel_claim_cursor(struct sb_channel *channel, uint64_t reader); /* Or 0. */
+void sb_channel_offer_cursor(struct sb_channel *channel, struct sb_cursor cursor); /* To claim. */
+uint64_t sb_channel_claim_cursor(struct sb_channel *channel, uint64_t reader);     /* Or 0. */
 void sb_channel_dismiss(struct sb_reader *reader); /* And forgets its stored cursor. */
 void sb_channel_call_off(
     struct sb_reader *reader); /* Likewise; what it lacks counts as filtered. */
@@ -299,24 +299,6 @@ void sb_replays_tidy(struct sb_channel *channel);
 /* The time after which the persistent tier still has what it was given of the channel's events. */
 int64_t sb_replay_copied_after(const struct sb_channel *channel);
 
-/* bus/queue/catch_up.c. The first three are for a new subscription, in this order. */
-#define SB_CATCH_UP_CURSOR(id) ((id) ^ UINT64_C(1) << 60)
-void sb_catch_up_note(struct sb_bus *bus, const struct sb_entity *entity);
-void sb_catch_up_rewind(struct sb_reader *reader); /* One that has just been seated. */
-void sb_catch_up_begin(struct sb_bus_topic *topic, struct sb_consumer *consumer,
-                       struct sb_waiter *waiter);
-struct sb_reader *sb_catch_up_attach(struct sb_channel *channel, struct sb_consumer *consumer,
-                                     const struct sb_entities *newcomers, uint64_t cursor,
-                                     uint64_t end);
-void sb_catch_up_resume(struct sb_channel *channel,
-                        struct sb_consumer *consumer);                    /* If one is stored. */
-void sb_catch_up_store_end(const struct sb_reader *reader, uint64_t end); /* 0 forgets it. */
-void sb_catch_up_end(const struct sb_reader *reader);                     /* Before it leaves. */
-bool sb_catch_up_delays(const struct sb_reader *reader); /* It may have no delivery for now. */
-
-/* After one of the consumer's readers has ceased to delay the other. */
-void sb_catch_up_review(const struct sb_channel *channel, const struct sb_consumer *consumer);
-
 /* bus/queue/takeover.c: orphan topics and their adopters. */
 void sb_takeover_review_topics(struct sb_bus *bus);
 void sb_takeover_end(struct sb_bus_topic *topic);
@@ -335,6 +317,9 @@ bool sb_takeover_replaces(const struct sb_bus_topic *topic, const struct sb_cons
 uint64_t sb_takeover_owner(const struct sb_channel *dead_letters); /* The id of their reader. */
 void sb_takeover_review_dead_letters(struct sb_bus_topic *topic);
 
+/* For a clone's dead letters: the subscriptions for which the uplink has carried such events. */
+struct sb_entities sb_takeover_crossed_for(const struct sb_channel *dead_letters);
+
 /* The adopter's reader that would take the orphan's backlog; or NULL. */
 struct sb_reader *sb_takeover_reader(const struct sb_channel *channel, uint64_t subscription);
 void sb_takeover_backlog(struct sb_channel *channel, uint64_t subscription, uint64_t cursor);
@@ -345,6 +330,8 @@ struct sb_pool_amount sb_inflight_limits(void);
 bool sb_inflight_admits(struct sb_reader *reader); /* If not, its consumer waits for the pool. */
 void sb_inflight_grant(struct sb_reader *reader);
 void sb_reader_recall(struct sb_reader *reader);
+uint64_t
+sb_reader_sent_until(const struct sb_reader *reader); /* With the deliveries that are out. */
 
 /* bus/queue/deferred.c. A `reader` is one whose events may go to a deferred queue. */
 struct sb_log_key sb_deferred_key(const struct sb_reader *reader);
@@ -407,6 +394,8 @@ void sb_consumer_inherit(struct sb_consumer *successor);
 struct sb_bus_topic *sb_topic_get(struct sb_bus *bus, uint64_t id); /* Finds it, or makes it. */
 void sb_topic_free(struct sb_bus *bus, struct sb_bus_topic *topic);
 bool sb_is_deleted(const struct sb_bus *bus, uint64_t id);
+const struct sb_entity *sb_subscription_as_last_known(const struct sb_bus *bus,
+                                                      uint64_t id); /* Or NULL. */
 void sb_topic_part(struct sb_bus_topic *topic, struct sb_consumer *consumer);
 void sb_topic_retire(struct sb_bus_topic *topic); /* Once it is deleted. */
 

@@ -9,11 +9,21 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "bus/dispatch/family.h"
+#include "bus/queue/new_subscription.h"
 #include "routing/model/subchannel.h"
 
 bool sb_is_deleted(const struct sb_bus *bus, uint64_t id)
 {
     return sb_map_get(&bus->tombstones, &id, sizeof id) != NULL;
+}
+
+const struct sb_entity *sb_subscription_as_last_known(const struct sb_bus *bus, uint64_t id)
+{
+    const struct sb_consumer *consumer = sb_map_get(&bus->consumers, &id, sizeof id);
+
+    return consumer && consumer->kind == SB_CONSUMER_TABLE
+               ? consumer->entity
+               : sb_map_get(&bus->deleted_subscriptions, &id, sizeof id);
 }
 
 struct sb_bus_topic *sb_topic_get(struct sb_bus *bus, uint64_t id)
@@ -355,8 +365,10 @@ void sb_topics_take(struct sb_bus *bus, const struct sb_entity *entity, struct s
 {
     if (entity->kind == SB_SUBSCRIPTION && !sink) {
         sb_takeover_note(bus, entity);
-        if (!entity->deleted && !sb_map_get(&bus->consumers, &entity->id, sizeof entity->id))
-            sb_catch_up_note(bus, entity);
+        sb_new_subscriptions_note(bus, entity);
+        if (!bus->started && entity->deleted && entity->subscription.expression)
+            sb_entity_unref(sb_map_put(&bus->deleted_subscriptions, &entity->id, sizeof entity->id,
+                                       (void *)sb_entity_ref(entity)));
     }
     if (entity->deleted && !sink)
         sb_map_put(&bus->tombstones, &entity->id, sizeof entity->id, bus);
@@ -374,6 +386,7 @@ void sb_topics_take(struct sb_bus *bus, const struct sb_entity *entity, struct s
 void sb_topics_free(struct sb_bus *bus)
 {
     sb_takeover_free(bus);
+    sb_new_subscriptions_clear(bus);
 
     /* Readers go quietly first: their cursors must stay as they are stored. */
     SB_MAP_EACH (entry, &bus->consumers) {
@@ -393,6 +406,9 @@ void sb_topics_free(struct sb_bus *bus)
     sb_families_collect(bus);
     sb_map_free(&bus->families);
     sb_map_free(&bus->tombstones);
+    SB_MAP_EACH (entry, &bus->deleted_subscriptions)
+        sb_entity_unref(sb_map_value(entry));
+    sb_map_free(&bus->deleted_subscriptions);
     sb_map_free(&bus->consumers_naming);
     for (int tier = 0; tier < SB_TIERS; tier++)
         sb_map_free(&bus->channels[tier]);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "routing/model/capability.h"
 #include "table/admin.h"
-#include "table/body.h"
+#include "table/deleted_subscription.h"
 
 enum sb_status sb_stored_claim(struct sb_sql *sql, uint64_t epoch, enum sb_sql_dialect backend,
                                struct sb_error *err)
@@ -82,7 +82,7 @@ static void load_row(void *arg, const struct sb_sql_value *row)
 
     if (loading->damage.status != SB_OK)
         return;
-    if (sb_body_decode(&entry, &entity, &loading->damage) != SB_OK) {
+    if (sb_row_body_decode(&entry, &entity, &loading->damage) != SB_OK) {
         blame_row(loading, entry.id, &loading->damage);
         return;
     }
@@ -151,7 +151,7 @@ enum sb_status sb_stored_save(struct sb_sql *sql, const struct sb_entities *enti
     for (size_t i = 0; i < entities->count && status == SB_OK; i++) {
         struct sb_buf body = {0};
 
-        status = sb_body_encode(entities->items[i], &body, err);
+        status = sb_row_body_encode(entities->items[i], &body, err);
         if (status == SB_OK)
             status = save_row(sql, entities->items[i], sb_buf_text(&body), err);
         sb_buf_free(&body);

@@ -196,21 +196,14 @@ def test_a_kill_explains_only_one_rewind_and_only_at_once(after, sound):
     assert story.broken() == unless(sound, "no duplicates")
 
 
-@pytest.mark.parametrize("killed", [None, "north", "depot"])
-@pytest.mark.parametrize("subscribed", [None, "before", "meanwhile"])
-def test_a_link_may_repeat_only_for_a_new_subscription_and_after_a_fault(killed, subscribed):
+def test_neither_a_new_subscription_nor_a_fault_lets_a_link_repeat():
     story = Story()
-    if subscribed == "before":
-        story.suffer("replace subscription", "table")
     event = story.publish(at="shop")
     story.arrive(event)
-    if killed:
-        story.suffer("kill", killed)
-    if subscribed == "meanwhile":
-        story.suffer("replace subscription", "table")
+    story.suffer("kill", "north")
+    story.suffer("replace subscription", "table")
     story.arrive(event)
-    sound = (killed, subscribed) == ("north", "meanwhile")
-    assert story.broken() == unless(sound, "no duplicates")
+    assert story.broken() == unless(False, "no duplicates")
 
 
 def test_a_kill_is_not_spent_on_a_repeat_that_has_another_cause():
@@ -247,12 +240,10 @@ def test_counters_add_up_and_agree_with_the_receiver(report, sound):
 
 
 @pytest.mark.parametrize("among", ["subscriptions", "links"])
-@pytest.mark.parametrize("late", [None, "sub", "other"])
-def test_only_a_subscription_made_under_load_and_the_links_may_drop(among, late):
-    story = Story(late=late == "sub")
-    story.add("other", late=late == "other")
+def test_nothing_may_be_dropped_even_for_a_subscription_made_under_load(among):
+    story = Story(late=True)
     story.report(among=among, offered=1, dropped=1)
-    assert story.broken() == unless(late == "sub" or (late and among == "links"), "counters")
+    assert story.broken() == unless(False, "counters")
 
 
 @pytest.mark.parametrize("other", [{}, {"priority": "high"}, {"path": "door"}, {"at": "depot"}])

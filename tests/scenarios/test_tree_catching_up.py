@@ -1,5 +1,7 @@
 """A new subscription gets what a cut-off node accepted after it was made."""
 
+import shutil
+
 import pytest
 
 from harness import PRIORITY_OF, clock, numbered, wait_for
@@ -89,20 +91,21 @@ def test_below_a_cut_nothing_goes_for_being_unwanted(tree, levels, subscriber, t
 
     root.run("topic", "set", "auth", "--retention", "0")
     learn(tree, branch)
-    wait_for(lambda: branch.topic("auth")["tiers"]["durable"]["events"] == 0, "the first to go")
     tree.cut(region)
     root.subscribe("auth//.", subscriber)
     uptime = branch.status()["uptime_seconds"]
     branch.publish("auth/ssh", numbered(3), priority=PRIORITY_OF[tier], token=tree.sensor)
     wait_for(lambda: branch.status()["uptime_seconds"] > uptime + 1, "a sweep")
-    assert held() == 3
+    assert held() == 3 + (tier == "durable")  # With the first event.
 
     region.wire.restore()
     assert finish(tree, branch, subscriber, priority=PRIORITY_OF[tier]) == numbered(3)
-    wait_for(lambda: held() == 0, "the retention to apply again")
+    if tier == "durable":  # It takes 20 s.
+        wait_for(lambda: held() == 0, "the retention to apply again")
 
 
-def test_what_had_to_make_room_counts_as_dropped(tree, subscriber):
+@pytest.mark.parametrize("restart", [False, True])
+def test_what_had_to_make_room_counts_as_dropped(tree, subscriber, restart):
     root, shop = tree.root, tree.add("shop")
     root.run("topic", "set", "auth", "--quota", "1MiB")
     learn(tree, shop)
@@ -110,11 +113,15 @@ def test_what_had_to_make_room_counts_as_dropped(tree, subscriber):
     root.subscribe("auth//.", subscriber)
     for _ in range(15):
         shop.publish("auth/ssh", ["x" * 10_000] * 10, token=tree.sensor)
+    if restart:
+        shop.restart(kill=True)
     shop.wire.restore()
 
     arrived = len(finish(tree, shop, subscriber))
-    assert 0 < arrived < 150 and shop.link()["dropped"] == 150 - arrived
-    assert f"{150 - arrived} dropped" in root.run("status", "--tree").stdout
+    dropped = shop.link()["dropped"]
+    assert 0 < arrived < 150
+    assert dropped == 150 - arrived + restart  # A restart forgets when the first event came.
+    assert f"{dropped} dropped" in root.run("status", "--tree").stdout
 
 
 @pytest.mark.parametrize("during, after", [(3600, 3600), (-3600, -3600), (-3600, 0)])
@@ -163,7 +170,8 @@ def publish_both_kinds(tree, node, **options):
     return [[f"{kind} {number}" for number in range(3)] for kind in ("ssh", "door")]
 
 
-def test_a_link_that_was_trying_to_send_repeats_nothing(tree, make_subscriber):
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_link_that_was_trying_to_send_keeps_the_order(tree, make_subscriber, restart):
     root, shop = tree.root, tree.add("shop")
     doors, new = make_subscriber(), make_subscriber()
     root.subscribe("auth/door", doors, name="doors")
@@ -172,8 +180,11 @@ def test_a_link_that_was_trying_to_send_repeats_nothing(tree, make_subscriber):
     shop.restart()
     root.subscribe("auth//.", new)
     ssh, door = publish_both_kinds(tree, shop)
+    if restart:
+        shop.wait_for_link(state="retrying")
+        shop.restart()
     shop.wire.restore()
-    assert sorted(finish(tree, shop, new)) == door + ssh
+    assert finish(tree, shop, new) == [text for pair in zip(ssh, door) for text in pair]
     doors.wait_for_events(len(door))
     assert doors.texts == door
 
@@ -259,4 +270,121 @@ def test_it_gets_what_lay_between_events_whose_answer_was_lost(tree, levels, mak
     region.wire.restore()
     tree.wait_until_connected(region)
     branch.wire.restore()
-    assert set(finish(tree, branch, new)) == {"first", *ssh, *door}
+    assert sorted(finish(tree, branch, new)) == sorted(["first", *ssh, *door])
+    assert doors.texts == ["first", *door]
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_what_crossed_for_a_deleted_subscription_does_not_cross_again(
+    tree, levels, make_subscriber, kill
+):
+    root, region, branch = levels
+    doors, new = make_subscriber(), make_subscriber()
+    root.subscribe("auth/door", doors, name="doors", home="region")
+    learn(tree, branch)
+    tree.cut(region)
+    branch.restart()
+    root.subscribe("auth//.", new)
+    root.run("subscription", "delete", "doors", "--discard")
+    ssh, door = publish_both_kinds(tree, branch)
+    doors.wait_for_events(3)
+    branch.wait_for_link(queued=0)
+    if kill:
+        branch.wire.deafen(b"POST /soap/routing/push")
+    region.wire.restore()
+    if kill:
+        new.wait_for_events(6)
+        branch.kill()
+        branch.wire.restore()
+        branch.start()
+    assert sorted(finish(tree, branch, new)) == door + ssh
+
+
+def test_an_older_subscription_that_is_admitted_again_costs_it_nothing(tree, make_subscriber):
+    root, shop = tree.root, tree.add("shop")
+    new = make_subscriber()
+    guard = root.create_principal("guard")
+    root.run("topic", "set", "auth", "--subscribers", "guard")
+    root.subscribe("auth//.", make_subscriber(), name="older", token=guard)
+    root.subscribe("auth/door", make_subscriber(), name="doors")
+    root.run("topic", "set", "auth", "--subscribers", "sensor")
+    learn(tree, shop)
+    shop.wait_for_link(queued=0)
+    tree.cut(shop)
+    shop.restart()
+    root.subscribe("auth/ssh", new)
+    shop.publish("auth/ssh", numbered(3), token=tree.sensor)
+    shop.wait_for_link(queued=0)  # It has passed over them.
+    root.run("topic", "set", "auth", "--subscribers", "guard")
+    shop.wire.restore()
+    assert finish(tree, shop, new) == numbered(3)
+
+
+@pytest.mark.parametrize("home", ["region", "branch"])
+def test_a_crash_just_after_the_table_is_stored_costs_it_nothing(
+    tree, levels, make_subscriber, tmp_path, home
+):
+    root, region, branch = levels
+    new = make_subscriber(dead=True)
+    root.subscribe("auth/door", make_subscriber(), name="doors", home="branch")
+    learn(tree, region)
+    tree.cut(branch)
+    tree.cut(region)
+    root.subscribe("auth/ssh", new, home=home, tier="persistent")
+    region.publish("auth/ssh", numbered(3), token=tree.sensor)
+    region.wait_for_link("branch", queued=0)
+    region.stop()
+    shutil.copytree(region.data / "durable", tmp_path / "before")
+    region.wire.restore()
+    tree.wait_until_connected(region.start())
+    region.stop()
+
+    shutil.rmtree(region.data / "durable")
+    shutil.copytree(tmp_path / "before", region.data / "durable")
+    new.revive()
+    region.start()
+    branch.wire.restore()
+    new.wait_for_events(4)
+    assert new.texts == ["before", *numbered(3)]
+
+
+def test_a_link_that_has_gone_silent_costs_it_nothing(tree, subscriber):
+    root, shop = tree.root, tree.add("shop")
+    low = PRIORITY_OF["transient"]
+    learn(tree, shop)
+    shop.wire.freeze()
+    root.subscribe("auth//.", subscriber)
+    uptime = shop.status()["uptime_seconds"]
+    shop.publish("auth/ssh", numbered(3), priority=low, token=tree.sensor)
+    wait_for(lambda: shop.status()["uptime_seconds"] > uptime + 1, "a sweep")
+    shop.wire.restore()
+    assert finish(tree, shop, subscriber, priority=low)[-3:] == numbered(3)
+    assert shop.link()["dropped"] == 0
+
+
+@pytest.mark.parametrize("before, after", [("root", "root"), ("shop", "shop"), ("shop", "root")])
+def test_a_site_from_a_backup_older_than_a_deleted_predecessor_loses_nothing(
+    tree, subscriber, tmp_path, before, after
+):
+    root, shop = tree.root, tree.add("shop")
+    root.subscribe("auth//.", subscriber, home=before)
+    learn(tree, shop)
+    subscriber.wait_for_events(1)
+    shop.stop()
+    shutil.copytree(shop.data, tmp_path / "backup")
+    tree.wait_until_connected(shop.start())
+    root.run("subscription", "set", "sub", "--where", 'text != "x"', "--home", after)
+    wait_for(lambda: len(root.ask("subscription", "list")) == 1, "its predecessor to go")
+
+    shop.stop()
+    shutil.rmtree(shop.data)
+    shutil.copytree(tmp_path / "backup", shop.data)
+    shop.wire.cut()
+    shop.start()
+    if before == "shop":
+        shop.run("subscription", "pause", "sub")
+    shop.publish("auth/ssh", numbered(3), token=tree.sensor)
+    shop.wire.restore()
+    tree.settle()
+    root.run("subscription", "resume", "sub")
+    assert finish(tree, shop, subscriber) == ["before", *numbered(3)]

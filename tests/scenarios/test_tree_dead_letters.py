@@ -5,7 +5,7 @@ from harness import wait_for
 
 
 @pytest.mark.parametrize("restart", [False, True])
-def test_one_that_is_refused_again_behind_a_full_topic_is_not_lost(tree, make_subscriber, restart):
+def test_a_full_topic_delays_no_other_and_none_is_lost_or_repeated(tree, make_subscriber, restart):
     root, subscriber = tree.root, make_subscriber()
     root.run("topic", "create", "full", "--publishers", "sensor", "--quota", "64KiB")
     region = tree.add("region", None, "--pin", "auth,full")
@@ -38,7 +38,7 @@ def test_one_that_is_refused_again_behind_a_full_topic_is_not_lost(tree, make_su
     tree.settle()
     wait_for(lambda: root.publish("full", "x" * 1000, expect=None).status == 429, "a full topic")
     region.run("dead-letters", "retry", "_uplink")
-    region.wait_for_link(state="retrying")
+    region.wait_for_link(state="retrying", queued=1, dead_letters=1)
     subscriber.wait_for_events(1)
 
     if restart:
@@ -51,6 +51,4 @@ def test_one_that_is_refused_again_behind_a_full_topic_is_not_lost(tree, make_su
     region.run("dead-letters", "retry", "_uplink")
     wait_for(lambda: "from the shop" in subscriber.texts, "the event that was refused again")
     region.wait_for_link(queued=0, dead_letters=0)
-    assert subscriber.texts[:2] == ["from the region", "from the shop"]
-    assert len({event.id for event in subscriber.events}) == 2
-    assert restart or len(subscriber.events) == 2
+    assert subscriber.texts == ["from the region", "from the shop"]

@@ -114,6 +114,42 @@ def test_a_clone_sends_the_original_what_it_held_for_the_subscriptions_there(tre
     assert local.texts == numbered(3)
 
 
+@pytest.mark.parametrize("tier", ["auto", "persistent"])
+def test_a_clone_sends_the_original_its_deferred_events_and_dead_letters(
+    tree, make_subscriber, tier
+):
+    root, shop = tree.root, tree.add("shop")
+    local, doors = make_subscriber(), make_subscriber()
+    root.subscribe("auth//.", local, home="shop", tier=tier)
+    root.subscribe("auth/door", doors, name="doors")
+    shop.publish("auth/ssh", "known", token=tree.sensor)
+    shop.wait_for_subscription(delivered=1)
+    tree.settle()
+    shop.stop()
+    clone = tree.machine("shop", root, shop.token_file.read_text())
+    shutil.copytree(shop.data, clone.data, dirs_exist_ok=True)
+    clone.wire.cut()
+    local.answer = 400
+    clone.start().publish("auth/ssh", "dead", token=tree.sensor)
+    clone.run("dead-letters", "bury", "sub")
+    clone.wait_for_subscription(dead_letters=1, queued=0)
+    clone.publish("auth/door", "door", token=tree.sensor)
+    clone.publish("auth/ssh", numbered(9), token=tree.sensor)
+    clone.wait_for_subscription(state="retrying", queued=10)
+    clone.stop()
+
+    local.answer = 200
+    tree.wait_until_connected(shop.start())
+    clone = come_back(tree, clone, "shop2", root)
+    clone.wait_for_link(queued=0, dead_letters=1)
+    clone.run("dead-letters", "retry", "_uplink")
+    clone.wait_for_link(queued=0, dead_letters=0)
+    root.wait_for_link("shop", queued=0)
+    shop.wait_for_subscription(queued=0)
+    assert sorted(local.texts) == sorted(["known", "dead", "door", *numbered(9)])
+    assert doors.texts == ["door"]
+
+
 @pytest.fixture
 def old_tree(make_node, release):
     with Tree(make_node, program=release) as tree:

@@ -48,6 +48,18 @@ void sb_reader_recall(struct sb_reader *reader)
     }
 }
 
+uint64_t sb_reader_sent_until(const struct sb_reader *reader)
+{
+    uint64_t until = SB_MAX(reader->sent_until, reader->scan);
+
+    SB_LIST_EACH (link, &reader->inflight) {
+        const struct sb_run *run = &sb_inflight_at(link)->delivery.run;
+
+        until = SB_MAX(until, run->first + run->count);
+    }
+    return until;
+}
+
 /* What is held */
 
 static size_t connections_of(const struct sb_consumer *consumer)
@@ -131,7 +143,8 @@ void sb_inflight_free(struct sb_inflight *inflight)
     sb_run_clear(&inflight->fetch.read.run);
     sb_entity_unref(delivery->subscription);
     sb_route_unref(delivery->route);
-    sb_entities_free(&delivery->newcomers);
+    sb_coverages_free(&delivery->coverage);
+    sb_entities_free(&delivery->crossed_for);
     sb_buf_free(&delivery->gathered.records);
     free(delivery->gathered.numbers);
     unref_all(delivery->outcome.dead, delivery->outcome.dead_count);
@@ -212,6 +225,23 @@ static void lend(struct sb_inflight *inflight)
     inflight->sink->send(inflight->sink, delivery);
 }
 
+static void describe_for_link(struct sb_delivery *delivery, const struct sb_reader *reader)
+{
+    const struct sb_channel *channel = reader->channel;
+    const struct sb_coverage_set *set = sb_coverage_find(channel, reader->consumer->entity->id);
+
+    if (delivery->dead_letters) {
+        /* The first release's shared log keeps the stream that it had. */
+        delivery->stream = channel->key.dead_for == SB_UPLINK ? 0 : ~channel->key.dead_for;
+        delivery->crossed_for = sb_takeover_crossed_for(channel);
+        return;
+    }
+    delivery->route = sb_route_ref(channel->topic->route);
+    if (set && reader->scan < set->uniform_from)
+        delivery->coverage = sb_coverages_copy(&set->all);
+    delivery->stream = channel->topic->id ^ sb_coverages_stream(&delivery->coverage);
+}
+
 static void lend_first_run(struct sb_inflight *inflight)
 {
     struct sb_reader *reader = inflight->reader;
@@ -227,11 +257,10 @@ static void lend_first_run(struct sb_inflight *inflight)
     delivery->deferred_ahead = sb_deferred_ahead_of(reader);
     delivery->must_wait = delivery->deferred_ahead && !reader->may_overtake;
     delivery->leads = reader->inflight.count == 1;
-    delivery->cursor = reader->cursor;
     delivery->lane = &reader->lane;
     delivery->outcome.settled = reader->scan;
-    if (consumer->kind == SB_CONSUMER_LINK && !delivery->dead_letters)
-        delivery->route = sb_route_ref(reader->channel->topic->route);
+    if (consumer->kind == SB_CONSUMER_LINK)
+        describe_for_link(delivery, reader);
     set_charge(inflight, (struct sb_window){run->count, run->bytes},
                (double)run->bytes * reader->yield);
     inflight->sent_at = sb_steady_time();
@@ -324,6 +353,48 @@ static void read_run(struct sb_inflight *inflight, struct sb_window window)
                          (struct sb_done){channel->bus->loop, on_fetched, inflight});
 }
 
+static struct sb_coverage_set *unsynced_coverage(const struct sb_reader *reader)
+{
+    struct sb_coverage_set *set =
+        reader->consumer->kind == SB_CONSUMER_LINK
+            ? sb_coverage_find(reader->channel, reader->consumer->entity->id)
+            : NULL;
+
+    return set && set->is_unsynced ? set : NULL;
+}
+
+/* A change of the coverage meanwhile has recalled the delivery. */
+static void on_coverage_synced(void *arg)
+{
+    struct sb_inflight *inflight = arg;
+    struct sb_bus *bus = inflight->reader->consumer->bus;
+
+    inflight->fetch.error = inflight->coverage_sync.error;
+    if (inflight->delivery.recalled || inflight->fetch.error.status != SB_OK) {
+        on_read(inflight);
+    } else {
+        unsynced_coverage(inflight->reader)->is_unsynced = false;
+        read_run(inflight, inflight->fetch.read.window);
+    }
+    sb_dispatch(bus);
+}
+
+static void read_first_run(struct sb_inflight *inflight, struct sb_window window)
+{
+    struct sb_coverage_set *set = unsynced_coverage(inflight->reader);
+
+    if (!set) {
+        read_run(inflight, window);
+        return;
+    }
+    inflight->reader->reading = true;
+    inflight->fetch.read.window = window;
+    sb_waiter_begin(&inflight->coverage_sync,
+                    (struct sb_done){set->channel->bus->loop, on_coverage_synced, inflight});
+    sb_coverage_sync(set, &inflight->coverage_sync);
+    sb_waiter_release(&inflight->coverage_sync);
+}
+
 void sb_inflight_read_more(struct sb_inflight *inflight)
 {
     const struct sb_reader *reader = inflight->reader;
@@ -406,13 +477,14 @@ static void describe(struct sb_delivery *delivery, const struct sb_reader *reade
 
     delivery->priority = reader->priority;
     delivery->tier = channel->tier;
-    delivery->is_deferred = sb_log_is_deferred(&channel->key);
+    delivery->is_deferred =
+        sb_log_is_deferred(&channel->key) && reader->consumer->kind != SB_CONSUMER_LINK;
     delivery->dead_letters = channel->key.dead_for && !delivery->is_deferred;
     delivery->failures = reader->failures;
     delivery->bury_until = reader->bury_until;
     delivery->directory = &channel->bus->directory;
-    delivery->replays = reader->replays && !sb_reader_catches_up(reader);
-    delivery->newcomers = sb_entities_copy(&reader->newcomers);
+    delivery->replays = reader->replays && !reader->catches_up;
+    delivery->catches_up = reader->catches_up;
     delivery->usual_tier = sb_tier_used(reader->consumer->entity->subscription.tier,
                                         channel->bus->setup.leader_lease != NULL);
     delivery->overlaps = reader->scan >= reader->overlap;
@@ -456,5 +528,5 @@ void sb_inflight_grant(struct sb_reader *reader)
         SB_MAX(SB_MIN(available, SB_POST_MAX),
                sb_consumer_is_pushed(consumer) ? least_bytes(reader) : SMALL_WINDOW);
     window.bytes = SB_MIN(window.bytes, inflight->reserved);
-    read_run(inflight, window);
+    read_first_run(inflight, window);
 }

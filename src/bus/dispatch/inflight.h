@@ -22,6 +22,7 @@ struct sb_inflight {
     struct sb_receiver lent; /* What the delivery was told. */
     bool back;               /* It waits for the earlier ones to be settled. */
 
+    struct sb_waiter coverage_sync; /* A link's delivery may wait for this, before it is read. */
     struct sb_fetch fetch;
     struct sb_delivery delivery;
     struct sb_waiter waiter; /* For its dead letters and deferred events to be stored. */

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "bus/dispatch/inflight.h"
+#include "bus/queue/catch_up.h"
 
 /* Keeps a turn from overshooting by much, when events stop compressing or being filtered out. */
 #define YIELD_MIN 0.125
@@ -38,6 +39,8 @@ static void obey(struct sb_reader *reader)
 
     reader->halted = reader->reading = false;
     sb_reader_rewind(reader);
+    if (verdict == SB_BACK_OFF && consumer->kind == SB_CONSUMER_LINK)
+        sb_catch_up_note_back_off(reader);
     if (verdict == SB_DEFERRED_FIRST)
         sb_deferred_wait(reader);
     if (verdict == SB_BACK_OFF || verdict == SB_TRY_OTHERS)
@@ -204,14 +207,24 @@ static void append(struct sb_inflight *inflight, struct sb_log_key key, struct s
     sb_tier_writer_submit(bus->tier_writers[inflight->reader->channel->tier], job);
 }
 
+/* The uplink's must outlive their topics. Each topic has a log, so that none delays another. */
+static struct sb_log_key dead_letter_key(const struct sb_reader *reader)
+{
+    const struct sb_log_key *key = &reader->channel->key;
+
+    if (reader->consumer->kind != SB_CONSUMER_LINK)
+        return (struct sb_log_key){key->topic, reader->consumer->entity->id, key->priority};
+    return key->topic == SB_UPLINK_DEAD_LETTERS
+               ? *key
+               : (struct sb_log_key){SB_UPLINK_DEAD_LETTERS, key->topic, key->priority};
+}
+
 static void store_failed_events(struct sb_inflight *inflight)
 {
     const struct sb_outcome *outcome = &inflight->delivery.outcome;
     const struct sb_reader *reader = inflight->reader;
     const struct sb_consumer *consumer = reader->consumer;
-    const struct sb_log_key dead = {consumer->kind == SB_CONSUMER_LINK ? SB_UPLINK_DEAD_LETTERS
-                                                                       : reader->channel->topic->id,
-                                    consumer->entity->id, reader->channel->key.priority};
+    const struct sb_log_key dead = dead_letter_key(reader);
 
     inflight->back = false;
     sb_waiter_begin(&inflight->waiter,
@@ -251,6 +264,9 @@ void sb_inflight_settle(void *arg)
     struct sb_bus *bus = consumer->bus;
 
     inflight->back = true;
+    if (inflight->delivery.outcome.sent_bytes)
+        reader->sent_until =
+            SB_MAX(reader->sent_until, inflight->delivery.run.first + inflight->delivery.run.count);
     SB_LIST_EACH (link, &reader->inflight) {
         sb_inflight_note_age(sb_inflight_at(link));
         if (!sb_inflight_at(link)->back || !conclude(sb_inflight_at(link)))

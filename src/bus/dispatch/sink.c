@@ -54,56 +54,86 @@ static bool must_cross(const struct sb_delivery *delivery, const struct sb_event
     return false;
 }
 
-static bool is_older(const struct sb_entity *subscription, const struct sb_entities *others)
+/* Whether the usual reader serves some subscription with the event, or a finished catch-up has. */
+static bool is_covered(const struct sb_delivery *delivery, uint64_t number,
+                       const struct sb_event *event, struct sb_facts *facts)
 {
-    for (size_t i = 0; i < others->count; i++)
-        if (subscription->subscription.created >= others->items[i]->subscription.created)
-            return false;
-    return true;
+    for (size_t i = 0; i < delivery->coverage.count; i++) {
+        const struct sb_coverage *coverage = &delivery->coverage.items[i];
+        bool has_caught_up = delivery->catches_up && coverage->state == SB_CAUGHT_UP;
+
+        if (number >= (has_caught_up ? coverage->start : coverage->from) && number < coverage->to &&
+            is_for(delivery, coverage->subscription, event, facts))
+            return true;
+    }
+    return false;
 }
 
-/* A catch-up leaves out what a usual reader has sent or will send: a copy in the subscription's own
- * tier, or what has crossed the link for an older subscription. A tail does not count as one, since
- * it may have begun while this node was cut off. */
-static bool was_missed(const struct sb_delivery *delivery, const struct sb_event *event,
-                       struct sb_facts *facts)
+static bool is_caught_up_on(const struct sb_delivery *delivery, uint64_t number,
+                            const struct sb_event *event, struct sb_facts *facts)
 {
-    const struct sb_entities *newcomers = &delivery->newcomers;
-    const struct sb_hop *hop =
-        delivery->route ? sb_route_hop(delivery->route, delivery->subscription->id) : NULL;
+    for (size_t i = 0; i < delivery->coverage.count; i++) {
+        const struct sb_coverage *coverage = &delivery->coverage.items[i];
+
+        if (coverage->state == SB_CATCH_UP_RUNS && number >= coverage->start &&
+            number < coverage->from && (is_drawn(delivery, event) || coverage->takes_copies) &&
+            is_for(delivery, coverage->subscription, event, facts))
+            return !is_covered(delivery, number, event, facts);
+    }
+    return false;
+}
+
+static bool has_crossed(const struct sb_delivery *delivery, const struct sb_event *event,
+                        struct sb_facts *facts)
+{
+    for (size_t i = 0; i < delivery->crossed_for.count; i++) {
+        const struct sb_entity *other = delivery->crossed_for.items[i];
+
+        if (other->subscription.created <= event->time && is_for(delivery, other, event, facts))
+            return true;
+    }
+    return false;
+}
+
+bool sb_delivery_must_cross(const struct sb_delivery *delivery, uint64_t number,
+                            const struct sb_event *event)
+{
+    struct sb_facts facts = {0};
     bool wanted = false;
 
-    if (event->tier != delivery->tier)
+    if (event->via == delivery->subscription->id)
         return false;
-    if (!delivery->route)
-        return !(event->copies & 1U << delivery->usual_tier) &&
-               is_for(delivery, delivery->subscription, event, facts);
-    for (size_t i = 0; hop && event->via != hop->link && i < hop->beyond.count; i++) {
-        const struct sb_entity *subscription = hop->beyond.items[i];
-
-        if (subscription->subscription.tail_subscription ||
-            !is_for(delivery, subscription, event, facts))
-            continue;
-        if (is_older(subscription, newcomers))
-            return false;
-        wanted = true;
-    }
+    if (delivery->dead_letters)
+        wanted = !has_crossed(delivery, event, &facts);
+    else if (delivery->catches_up)
+        wanted = is_caught_up_on(delivery, number, event, &facts);
+    else if (delivery->coverage.count)
+        wanted = is_drawn(delivery, event) && is_covered(delivery, number, event, &facts);
+    else
+        return sb_delivery_wants(delivery, event);
+    sb_facts_free(&facts);
     return wanted;
+}
+
+/* A catch-up leaves out the events that have a copy in the subscription's own tier. */
+static bool lacks_copy(const struct sb_delivery *delivery, const struct sb_event *event)
+{
+    return event->tier == delivery->tier && !(event->copies & 1U << delivery->usual_tier);
 }
 
 bool sb_delivery_wants(const struct sb_delivery *delivery, const struct sb_event *event)
 {
-    bool goes_back = delivery->newcomers.count && !delivery->overlaps;
     struct sb_facts facts = {0};
 
     if (delivery->dead_letters || delivery->is_deferred)
         return true;
-    if (!goes_back && !(delivery->replays ? is_replayed : is_drawn)(delivery, event))
+    if (!(delivery->catches_up ? lacks_copy
+          : delivery->replays  ? is_replayed
+                               : is_drawn)(delivery, event))
         return false;
 
-    bool wanted = goes_back         ? was_missed(delivery, event, &facts)
-                  : delivery->route ? must_cross(delivery, event, &facts)
-                                    : is_for(delivery, delivery->subscription, event, &facts);
+    bool wanted = delivery->route ? must_cross(delivery, event, &facts)
+                                  : is_for(delivery, delivery->subscription, event, &facts);
     if (facts.flat_tree)
         sb_facts_free(&facts);
     return wanted;

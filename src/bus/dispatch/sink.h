@@ -13,6 +13,7 @@
 
 #include "base/loop.h"
 #include "bus/dispatch/retry.h"
+#include "bus/queue/coverage.h"
 #include "bus/route.h"
 #include "event/batch.h"
 #include "routing/tree/position.h"
@@ -83,15 +84,17 @@ struct sb_delivery {
     int64_t since;
     int64_t copied_after; /* Older events may be gone from the persistent tier. */
 
-    /* Only for a catch-up: the subscriptions that the node did not know when the events came. */
-    struct sb_entities newcomers;
+    /* Only for a catch-up. */
+    bool catches_up;
     enum sb_tier_kind usual_tier; /* The one that the subscription's usual reader draws from. */
 
     /* Only for a link. */
-    const struct sb_route *route; /* Of its channel's topic. NULL for dead letters. */
-    bool leads;                   /* No earlier delivery of the channel is out. */
-    uint64_t cursor;      /* All events before this number were settled when it was granted. */
-    struct sb_lane *lane; /* The sink's own, shared by the channel's deliveries. */
+    const struct sb_route *route;   /* Of its channel's topic. NULL for dead letters. */
+    bool leads;                     /* No earlier delivery of the channel is out. */
+    uint64_t stream;                /* Sets its stream apart from the others of the tier. */
+    struct sb_coverages coverage;   /* Empty if the route alone decides what it wants. */
+    struct sb_entities crossed_for; /* Dead letters that these take are left out. */
+    struct sb_lane *lane;           /* The sink's own, shared by the channel's deliveries. */
 
     atomic_bool recalled; /* Set by the bus: start nothing new, and return the delivery. */
 
@@ -104,6 +107,10 @@ struct sb_delivery {
 
 /* Whether the event is for the delivery's subscription, from this tier. */
 bool sb_delivery_wants(const struct sb_delivery *delivery, const struct sb_event *event);
+
+/* The same for a link, given the event's number in its log. */
+bool sb_delivery_must_cross(const struct sb_delivery *delivery, uint64_t number,
+                            const struct sb_event *event);
 
 /* From any thread. The sink must not touch the delivery afterwards. */
 void sb_delivery_return(struct sb_delivery *delivery);

@@ -209,7 +209,7 @@ static void add_queue(const struct count *count, struct span *span, const struct
         .delivery = {.subscription = sb_entity_ref(consumer->entity),
                      .tier = channel->tier,
                      .directory = &count->bus->directory,
-                     .replays = reader->replays && !sb_reader_catches_up(reader),
+                     .replays = reader->replays && !reader->catches_up,
                      .since = consumer->replay_since,
                      .copied_after = reader->replays ? sb_replay_copied_after(channel) : 0}};
     if (consumer->kind == SB_CONSUMER_LINK) {

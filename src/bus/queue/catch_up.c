@@ -1,20 +1,14 @@
-/* catch_up.c - giving a new subscription the events that came before this node heard of it.
- *
- * A consumer that is new to a channel simply starts that far back. But a link may have been reading
- * the channel already, and have passed over what nobody wanted then. And a subscription that names
- * a tier has no copies there of those events. For these there is a catch-up: a second reader, whose
- * end is fixed like a replay's. bus/dispatch/sink.c picks its events.
- *
- * A link may also have sent events and had no answer. The other end's mark may then lie beyond the
- * link's cursor, and hide what is sent again. So the catch-up sends that part in the link's place.
- *
- * Whenever the place is in doubt, the earlier one is taken. Events that are gone from there count
- * as dropped.
+/* A consumer has one catch-up at a time in a channel. It serves all the subscriptions that waited
+ * when it began, and those that come later wait for the next. So each event keeps to one stream of
+ * a link, however often it is sent, and the mark at the other end knows it for a repeat.
  */
+#include "bus/queue/catch_up.h"
+
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "bus/queue/new_subscription.h"
 #include "bus/state.h"
 
 static struct sb_reader *reader_at(const struct sb_list_node *link)
@@ -26,307 +20,439 @@ static struct sb_reader *catch_up_of(const struct sb_channel *channel,
                                      const struct sb_consumer *consumer)
 {
     SB_LIST_EACH (link, &channel->readers)
-        if (reader_at(link)->consumer == consumer && sb_reader_catches_up(reader_at(link)))
+        if (reader_at(link)->consumer == consumer && reader_at(link)->catches_up)
             return reader_at(link);
     return NULL;
 }
 
-/* The usual reader that a link's catch-up takes turns with; or NULL. */
-static struct sb_reader *link_reader(const struct sb_channel *channel,
-                                     const struct sb_consumer *consumer)
+/* The consumer, while it reads the set's topic; or NULL. */
+static struct sb_consumer *consumer_of(const struct sb_coverage_set *set)
 {
-    return consumer->kind == SB_CONSUMER_LINK ? sb_channel_reader(channel, consumer) : NULL;
+    return sb_map_get(&set->channel->topic->consumers, &set->consumer, sizeof set->consumer);
 }
 
-/* Which subscriptions are new */
+/* The second reader */
 
-void sb_catch_up_note(struct sb_bus *bus, const struct sb_entity *entity)
+static bool has_any(const struct sb_coverage_set *set, enum sb_catch_up_state state)
 {
-    const struct sb_subscription *wish = &entity->subscription;
-
-    /* A successor's predecessor takes the earlier events. */
-    if (bus->started && bus->setup.has_parent && wish->created > 0 && !wish->since &&
-        !wish->tail_subscription && !entity->orphan && !sb_is_deleted(bus, entity->id))
-        sb_map_put(&bus->newcomers, &entity->id, sizeof entity->id, bus);
+    for (size_t i = 0; i < set->all.count; i++)
+        if (set->all.items[i].state == state)
+            return true;
+    return false;
 }
 
-/* The subscriptions that the consumer reads the topic for. */
-static struct sb_entities served_by(const struct sb_bus_topic *topic,
-                                    const struct sb_consumer *consumer)
+static void advance(struct sb_coverage_set *set, enum sb_catch_up_state from,
+                    enum sb_catch_up_state to)
 {
-    const struct sb_hop *hop =
-        topic->route ? sb_route_hop(topic->route, consumer->entity->id) : NULL;
-    struct sb_entities served = hop ? sb_entities_copy(&hop->beyond) : (struct sb_entities){0};
+    for (size_t i = 0; i < set->all.count; i++) {
+        struct sb_coverage *coverage = &set->all.items[i];
 
-    if (consumer->kind == SB_CONSUMER_TABLE)
-        sb_entities_add(&served, consumer->entity);
-    return served;
-}
-
-/* Adds the consumer's new subscriptions to *out. Returns the steady time when the first was made.
- */
-static int64_t find_newcomers(const struct sb_bus_topic *topic, const struct sb_consumer *consumer,
-                              struct sb_entities *out)
-{
-    const struct sb_bus *bus = consumer->bus;
-    int64_t since = INT64_MAX;
-
-    if (!bus->newcomers.entries.count || !topic->entity)
-        return since;
-
-    struct sb_entities served = served_by(topic, consumer);
-    for (size_t i = 0; i < served.count; i++) {
-        const struct sb_entity *entity = served.items[i];
-
-        /* One that replaces an orphan has had its events by the orphan. */
-        if (!sb_map_get(&bus->newcomers, &entity->id, sizeof entity->id) ||
-            sb_takeover_replaces(topic, consumer))
-            continue;
-        sb_entities_add(out, entity);
-        since = SB_MIN(since, SB_MIN(entity->subscription.created, SB_ROOT_TIME_MAX) -
-                                  bus->upstream.root_clock);
+        if (coverage->state == from && !coverage->search)
+            coverage->state = coverage->start < coverage->from ? to : SB_CAUGHT_UP;
     }
-    sb_entities_free(&served);
-    return since;
+    sb_coverage_store(set);
 }
 
-/* Where to start */
-
-/* For a time before this process began, that is the start of the log, until a search has ended. */
-static uint64_t start_of(const struct sb_channel *channel, int64_t since)
+static void start_reader(struct sb_coverage_set *set, struct sb_consumer *consumer)
 {
-    uint64_t start = sb_arrival_index_find(&channel->arrivals, since, channel->extent.next);
+    struct sb_channel *channel = set->channel;
+    uint64_t stored = sb_channel_claim_cursor(channel, SB_CATCH_UP_CURSOR(set->consumer));
+    uint64_t start = UINT64_MAX, end = 0;
 
-    return SB_MIN(start,
-                  since < channel->known_since ? channel->extent.first : channel->extent.next);
+    if (stored && !has_any(set, SB_CATCH_UP_RUNS)) { /* A crash came just as that one ended. */
+        sb_channel_write_cursor(
+            channel, (struct sb_cursor){.reader = SB_CATCH_UP_CURSOR(set->consumer)}, NULL);
+        stored = 0;
+    }
+    if (!has_any(set, SB_CATCH_UP_RUNS))
+        advance(set, SB_CATCH_UP_WAITS, SB_CATCH_UP_RUNS);
+    for (size_t i = 0; i < set->all.count; i++) {
+        if (set->all.items[i].state != SB_CATCH_UP_RUNS)
+            continue;
+        start = SB_MIN(start, set->all.items[i].start);
+        end = SB_MAX(end, set->all.items[i].from);
+    }
+    if (!end)
+        return;
+
+    struct sb_reader *reader = sb_channel_resume(channel, consumer, SB_MAX(start, stored), end);
+    reader->replays = reader->catches_up = true;
+    reader->stored = stored;
+    sb_channel_touch(channel);
 }
 
-struct search {
-    struct sb_bus *bus;
-    enum sb_tier_kind tier;
-    int64_t since;
-    struct sb_fetch fetch;
+static void keep_going(struct sb_coverage_set *set)
+{
+    struct sb_consumer *consumer = consumer_of(set);
+    struct sb_reader *reader = consumer ? catch_up_of(set->channel, consumer) : NULL;
+
+    if (!consumer || (reader && reader->cursor < reader->end))
+        return;
+    if (reader) {
+        sb_channel_store_cursors(set->channel, NULL);
+        advance(set, SB_CATCH_UP_RUNS, SB_CAUGHT_UP);
+        sb_channel_dismiss(reader);
+    }
+    start_reader(set, consumer);
+    sb_catch_up_review(set->channel, consumer);
+}
+
+static void on_start_found(struct sb_channel *channel, const void *search, uint64_t start)
+{
+    SB_MAP_EACH (entry, &channel->coverage) {
+        struct sb_coverage_set *set = sb_map_value(entry);
+        const struct sb_consumer *consumer = consumer_of(set);
+        const struct sb_reader *usual = consumer ? sb_channel_reader(channel, consumer) : NULL;
+
+        for (size_t i = 0; i < set->all.count; i++) {
+            struct sb_coverage *coverage = &set->all.items[i];
+
+            if (coverage->search != search)
+                continue;
+            coverage->search = NULL;
+            coverage->start =
+                SB_MIN(start, usual ? SB_MIN(usual->cursor, coverage->from) : coverage->from);
+        }
+        sb_coverage_store(set);
+        keep_going(set);
+    }
+}
+
+/* Following the route */
+
+/* A change of the consumer's subscriptions, while it is being recorded. */
+struct change {
+    struct sb_coverage_set *set;
+    const struct sb_consumer *consumer;
+    struct sb_reader *usual; /* Or NULL. */
+    uint64_t at;             /* The usual reader may have sent the events before this. */
+    bool is_first_look;      /* The channel has just been opened. */
+    bool had_records;
+    int64_t search_since; /* For the records that have this change as their `search`. */
+    uint64_t earliest;    /* Of the new records' starts. */
 };
 
-static void pass_unread(struct sb_reader *reader, uint64_t to)
-{
-    if (to <= reader->cursor)
-        return;
-    reader->consumer->counters.filtered += to - reader->cursor;
-    reader->cursor = reader->scan = reader->filtered_until = to;
-    sb_channel_touch(reader->channel);
-}
-
-static void on_found(void *arg)
-{
-    struct search *search = arg;
-    const struct sb_read *read = &search->fetch.read;
-    struct sb_channel *channel = sb_channel_find(search->bus, search->tier, &read->key);
-
-    for (const struct sb_list_node *link = channel ? channel->readers.first : NULL; link;
-         link = link->next) {
-        struct sb_reader *reader = reader_at(link);
-        uint64_t arrived = sb_arrival_index_find(&channel->arrivals, search->since, reader->end);
-
-        if (reader->search != search)
-            continue;
-        reader->search = NULL;
-        if (sb_reader_catches_up(reader))
-            arrived = SB_MIN(arrived, reader->overlap);
-        if (search->fetch.error.status == SB_OK)
-            pass_unread(reader, SB_MIN(SB_MIN(read->from, arrived), reader->end));
-        sb_reader_review(reader);
-    }
-    sb_dispatch(search->bus);
-    free(search);
-}
-
-/* What an earlier process stored has only its dates to go by. If the wall clock has been set since
- * this process began, either reading may be the one that dated them. */
-static void search_if_needed(struct sb_reader *reader, int64_t since)
-{
-    const struct sb_channel *channel = reader->channel;
-    struct sb_bus *bus = channel->bus;
-
-    if (since >= channel->known_since || reader->cursor > channel->extent.first)
-        return;
-
-    struct search *search = SB_NEW(struct search);
-    *search = (struct search){
-        .bus = bus, .tier = channel->tier, .since = since, .fetch.read.key = channel->key};
-    reader->search = search;
-    sb_tier_writer_find(bus->tier_writers[channel->tier], &search->fetch,
-                        since + SB_MIN(bus->first_wall_clock, sb_wall_time() - sb_steady_time()),
-                        (struct sb_done){bus->loop, on_found, search});
-}
-
-void sb_catch_up_rewind(struct sb_reader *reader)
-{
-    struct sb_entities newcomers = {0};
-    int64_t since = find_newcomers(reader->channel->topic, reader->consumer, &newcomers);
-
-    if (newcomers.count && !reader->channel->key.dead_for && !reader->stored) {
-        sb_reader_move_back(reader, start_of(reader->channel, since));
-        search_if_needed(reader, since);
-        sb_reader_review(reader);
-    }
-    sb_entities_free(&newcomers);
-}
-
-/* The second reader. Its end is stored once for each subscription that it reads for. */
-
-static uint64_t end_id(const struct sb_consumer *consumer, const struct sb_entity *subscription)
-{
-    return ((consumer->entity->id + subscription->id) & INT64_MAX) ^ UINT64_C(1) << 59;
-}
-
-void sb_catch_up_store_end(const struct sb_reader *reader, uint64_t end)
-{
-    for (size_t i = 0; i < reader->newcomers.count; i++)
-        sb_channel_write_cursor(
-            reader->channel,
-            (struct sb_cursor){end_id(reader->consumer, reader->newcomers.items[i]), end}, NULL);
-}
-
-struct sb_reader *sb_catch_up_attach(struct sb_channel *channel, struct sb_consumer *consumer,
-                                     const struct sb_entities *newcomers, uint64_t cursor,
-                                     uint64_t end)
-{
-    struct sb_reader *reader = sb_channel_resume(channel, consumer, cursor, end);
-
-    reader->replays = true;
-    reader->overlap = UINT64_MAX;
-    reader->newcomers = sb_entities_copy(newcomers);
-    channel->has_catch_ups = true;
-    sb_channel_touch(channel);
-    sb_catch_up_review(channel, consumer);
-    return reader;
-}
-
-void sb_catch_up_end(const struct sb_reader *reader)
-{
-    struct sb_reader *usual = link_reader(reader->channel, reader->consumer);
-
-    if (!usual || usual->inflight.count)
-        return;
-    pass_unread(usual, SB_MIN(reader->cursor, usual->end));
-    sb_channel_store_cursors(reader->channel, NULL);
-}
-
-/* A consumer has one catch-up in a channel, so this replaces any other with one that covers both.
- */
-static struct sb_reader *extend(struct sb_channel *channel, struct sb_consumer *consumer,
-                                const struct sb_entities *newcomers, uint64_t cursor, uint64_t end)
-{
-    struct sb_reader *earlier = catch_up_of(channel, consumer);
-    struct sb_entities all = sb_entities_copy(newcomers);
-
-    if (earlier && earlier->cursor < earlier->end) {
-        for (size_t i = 0; i < earlier->newcomers.count; i++)
-            sb_entities_add(&all, earlier->newcomers.items[i]);
-        cursor = SB_MIN(cursor, earlier->cursor);
-        end = SB_MAX(end, earlier->end);
-    }
-    if (earlier)
-        sb_channel_call_off(earlier);
-
-    struct sb_reader *reader = sb_catch_up_attach(channel, consumer, &all, cursor, end);
-    sb_entities_free(&all);
-    return reader;
-}
-
-static void resume_stored(struct sb_channel *channel, struct sb_consumer *consumer)
-{
-    uint64_t id = SB_CATCH_UP_CURSOR(consumer->entity->id), end = 0;
-    uint64_t cursor = sb_channel_claim_cursor(channel, id);
-
-    if (!cursor)
-        return;
-
-    struct sb_entities served = served_by(channel->topic, consumer), newcomers = {0};
-    for (size_t i = 0; i < served.count; i++) {
-        uint64_t stored = sb_channel_claim_cursor(channel, end_id(consumer, served.items[i]));
-
-        if (stored)
-            sb_entities_add(&newcomers, served.items[i]);
-        end = SB_MAX(end, stored);
-    }
-    if (newcomers.count)
-        sb_catch_up_attach(channel, consumer, &newcomers, cursor, end)->stored = cursor;
-    else
-        sb_channel_write_cursor(channel, (struct sb_cursor){.reader = id}, NULL);
-    sb_entities_free(&newcomers);
-    sb_entities_free(&served);
-}
-
 /* A clone that has taken a name of its own is no longer the home of the original's subscriptions.
- * The uplink carries what they were still owed here. */
-static void forward_backlogs(struct sb_channel *channel, struct sb_consumer *uplink)
+ * The uplink carries what they were still owed here, from the channels that they read. */
+static bool forward_backlog(const struct change *change, struct sb_coverage *coverage)
 {
-    const struct sb_reader *usual = sb_channel_reader(channel, uplink);
-    struct sb_entities served = served_by(channel->topic, uplink);
+    struct sb_channel *channel = change->set->channel;
+    const struct sb_entity *subscription = coverage->subscription;
+    const struct sb_cursor *owed =
+        sb_map_get(&channel->unclaimed, &subscription->id, sizeof subscription->id);
 
-    for (size_t i = 0; usual && i < served.count; i++) {
-        const uint64_t *owed =
-            sb_map_get(&channel->unclaimed, &served.items[i]->id, sizeof(uint64_t));
-
-        if (!owed || *owed >= usual->cursor)
-            continue;
-        extend(channel, uplink, &(struct sb_entities){&served.items[i], 1}, *owed, usual->cursor);
-        sb_channel_store_cursors(channel, NULL);
-    }
-    sb_entities_free(&served);
+    if (change->set->consumer != SB_UPLINK ||
+        (!owed && !sb_coverage_was_local(channel, subscription->id)))
+        return false;
+    coverage->start = owed ? owed->next : channel->extent.next;
+    coverage->from = SB_MAX(coverage->start, change->at);
+    coverage->takes_copies = subscription->subscription.tier != SB_TIER_AUTO;
+    return true;
 }
 
-void sb_catch_up_resume(struct sb_channel *channel, struct sb_consumer *consumer)
+static void choose_start(struct change *change, struct sb_coverage *coverage)
 {
-    resume_stored(channel, consumer);
-    if (consumer->entity->id == SB_UPLINK && !channel->key.dead_for)
-        forward_backlogs(channel, consumer);
-}
+    const struct sb_channel *channel = change->set->channel;
+    const struct sb_reader *usual = change->usual;
+    bool is_link = change->consumer->kind == SB_CONSUMER_LINK;
 
-static void begin_in(struct sb_channel *channel, struct sb_consumer *consumer,
-                     const struct sb_entities *newcomers, int64_t since, struct sb_waiter *waiter)
-{
-    const struct sb_reader *usual = sb_channel_reader(channel, consumer);
-    uint64_t cursor = start_of(channel, since), end = channel->extent.next;
-
-    /* Deliveries that are out, or had no answer, were filled by the old route. */
-    if (usual) {
-        end = usual->inflight.count ? usual->scan : usual->filtered_until;
-        if (consumer->kind == SB_CONSUMER_LINK && usual->sent_until > usual->cursor)
-            end = SB_MAX(end, usual->sent_until);
-        if (cursor >= usual->filtered_until)
-            cursor = SB_MAX(cursor, usual->cursor);
-    }
-    if (cursor >= end)
+    if (coverage->subscription->subscription.tail_subscription || (usual && !is_link) ||
+        (change->is_first_look && forward_backlog(change, coverage)))
         return;
-    if (usual)
-        cursor = SB_MIN(cursor, usual->cursor);
 
-    const struct sb_reader *earlier = catch_up_of(channel, consumer);
-    bool is_alone = !earlier || earlier->cursor == earlier->end;
-    struct sb_reader *reader = extend(channel, consumer, newcomers, cursor, end);
+    /* The log is new, or new to the link, or an earlier release wrote it. */
+    if (change->is_first_look && is_link && !change->had_records) {
+        coverage->start = coverage->from = 1;
+        return;
+    }
 
-    if (is_alone)
-        search_if_needed(reader, since);
-    sb_reader_review(reader);
-    sb_channel_store_cursors(channel, waiter);
+    struct sb_start start = change->is_first_look && coverage->slot == 0
+                                ? sb_start_after_crash(channel, coverage->subscription)
+                                : sb_start_for(channel, change->consumer, coverage->subscription);
+    if (usual && start.next >= usual->filtered_until)
+        start = (struct sb_start){usual->cursor};
+    coverage->start = SB_MIN(start.next, change->at);
+    if (start.needs_search && coverage->start < change->at) {
+        coverage->search = change;
+        change->search_since = SB_MIN(change->search_since, start.since);
+    }
 }
 
-void sb_catch_up_begin(struct sb_bus_topic *topic, struct sb_consumer *consumer,
-                       struct sb_waiter *waiter)
+static void add_record(struct change *change, const struct sb_entity *subscription)
 {
-    struct sb_entities newcomers = {0};
-    int64_t since = find_newcomers(topic, consumer, &newcomers);
+    struct sb_coverage *coverage = sb_coverage_add(change->set, subscription);
 
+    coverage->start = coverage->from = change->at;
+    choose_start(change, coverage);
+    if (coverage->start < coverage->from)
+        coverage->state = SB_CATCH_UP_WAITS;
+    change->earliest = SB_MIN(change->earliest, coverage->start);
+}
+
+/* A catch-up that has begun goes on, since its stream depends on all the subscriptions in it. */
+static void close_record(struct sb_coverage *coverage, uint64_t at)
+{
+    coverage->to = SB_MAX(at, coverage->from);
+    coverage->closed_at = sb_steady_time();
+    coverage->search = NULL;
+    if (coverage->state != SB_CATCH_UP_WAITS)
+        return;
+    coverage->state = SB_CAUGHT_UP;
+    coverage->start = coverage->from;
+}
+
+/* True if anything but the subscriptions' own fields has changed. */
+static bool take_subscriptions(struct change *change, const struct sb_entities *served)
+{
+    struct sb_coverages *all = &change->set->all;
+    struct sb_map unrecorded = {0};
+    bool changed = false;
+
+    for (size_t i = 0; i < served->count; i++)
+        sb_map_put(&unrecorded, &served->items[i]->id, sizeof(uint64_t), (void *)served->items[i]);
+    for (size_t i = 0; i < all->count; i++) {
+        struct sb_coverage *coverage = &all->items[i];
+
+        if (coverage->to != SB_COVERAGE_OPEN)
+            continue;
+
+        const struct sb_entity *current =
+            sb_map_remove(&unrecorded, &coverage->subscription->id, sizeof(uint64_t));
+        if (current) {
+            sb_entity_ref(current);
+            sb_entity_unref(coverage->subscription);
+            coverage->subscription = current;
+        } else {
+            close_record(coverage, change->at);
+            changed = true;
+        }
+    }
+    changed |= unrecorded.entries.count > 0;
+    SB_MAP_EACH (entry, &unrecorded)
+        add_record(change, sb_map_value(entry));
+    sb_map_free(&unrecorded);
+    return changed;
+}
+
+/* The link had left the channel, perhaps with events unanswered. If a catch-up will go over those,
+ * the link first takes up its work where it left off. Otherwise they count as not sent. */
+static void rejoin(const struct change *change)
+{
+    struct sb_coverage_set *set = change->set;
+    bool resumes = change->earliest < set->uniform_from;
+    uint64_t left_at = SB_MAX(set->left_at, set->channel->extent.first);
+
+    if (resumes && left_at < SB_MIN(set->uniform_from, change->usual->cursor)) {
+        sb_reader_move_back(change->usual, left_at);
+        change->usual->filtered_until = change->at;
+        sb_channel_store_cursors(set->channel, NULL);
+    }
+    for (size_t i = 0; !resumes && i < set->all.count; i++) {
+        struct sb_coverage *coverage = &set->all.items[i];
+
+        if (coverage->to == SB_COVERAGE_OPEN)
+            continue;
+        coverage->to = SB_MIN(coverage->to, SB_MAX(left_at, coverage->from));
+        if (coverage->state != SB_CAUGHT_UP)
+            coverage->start = coverage->from;
+        coverage->state = SB_CAUGHT_UP;
+    }
+    set->left_at = 0;
+}
+
+static void start_search(const struct change *change)
+{
+    struct sb_coverages *all = &change->set->all;
+    const void *search =
+        sb_start_search(change->set->channel, change->search_since, on_start_found);
+
+    for (size_t i = 0; i < all->count; i++)
+        if (all->items[i].search == change)
+            all->items[i].search = search;
+}
+
+static bool keeps_records(const struct sb_channel *channel, const struct sb_consumer *consumer)
+{
+    return channel->bus->setup.has_parent && !channel->key.dead_for &&
+           (consumer->kind == SB_CONSUMER_LINK ||
+            (consumer->kind == SB_CONSUMER_TABLE &&
+             consumer->entity->subscription.tier != SB_TIER_AUTO));
+}
+
+static uint64_t place_of_change(const struct sb_coverage_set *set, const struct sb_reader *usual)
+{
+    return usual ? SB_MAX(sb_reader_sent_until(usual), set->uniform_from)
+                 : set->channel->extent.next;
+}
+
+static void follow_route(struct sb_channel *channel, const struct sb_consumer *consumer,
+                         bool is_first_look)
+{
+    const struct sb_hop *hop = consumer->kind == SB_CONSUMER_LINK
+                                   ? sb_route_hop(channel->topic->route, consumer->entity->id)
+                                   : NULL;
+    const struct sb_entity *own = consumer->entity;
+    struct sb_coverage_set *set = sb_coverage_open(channel, own->id);
+    struct sb_reader *usual = sb_channel_reader(channel, consumer);
+
+    if (is_first_look && usual && set->sent_until)
+        usual->sent_until = set->sent_until;
+    if (is_first_look)
+        sb_coverage_store(set);
+
+    struct change change = {.set = set,
+                            .consumer = consumer,
+                            .usual = usual,
+                            .at = place_of_change(set, usual),
+                            .is_first_look = is_first_look,
+                            .had_records = set->all.count > 0,
+                            .search_since = INT64_MAX,
+                            .earliest = UINT64_MAX};
+    bool changed = take_subscriptions(&change, hop ? &hop->beyond : &(struct sb_entities){&own, 1});
+
+    if (change.search_since != INT64_MAX)
+        start_search(&change);
+    if (hop && set->left_at)
+        rejoin(&change);
+    sb_coverage_store(set);
+
+    /* What is being read would otherwise go by records that are not yet safe. */
+    if (changed && hop && usual->reading)
+        sb_reader_recall(usual);
+    keep_going(set);
+}
+
+void sb_catch_up_follow_route(struct sb_bus_topic *topic, struct sb_consumer *consumer)
+{
     SB_LIST_EACH (link, &topic->channels) {
         struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
 
-        if (newcomers.count && !channel->key.dead_for)
-            begin_in(channel, consumer, &newcomers, since, waiter);
+        if (keeps_records(channel, consumer))
+            follow_route(channel, consumer, false);
     }
-    sb_entities_free(&newcomers);
+}
+
+/* Leaving */
+
+static void close_set(struct sb_coverage_set *set, uint64_t cursor, uint64_t sent_until)
+{
+    for (size_t i = 0; i < set->all.count; i++)
+        if (set->all.items[i].to == SB_COVERAGE_OPEN)
+            close_record(&set->all.items[i], sent_until);
+    set->left_at = cursor;
+    sb_coverage_store(set);
+}
+
+void sb_catch_up_leave(struct sb_channel *channel, const struct sb_consumer *consumer)
+{
+    struct sb_coverage_set *set = sb_coverage_find(channel, consumer->entity->id);
+    const struct sb_reader *usual = sb_channel_reader(channel, consumer);
+
+    if (set && consumer->kind == SB_CONSUMER_LINK && !consumer->deleted)
+        close_set(set, usual->cursor, place_of_change(set, usual));
+    else if (set)
+        sb_coverage_drop(set);
+}
+
+void sb_catch_up_hand_over(struct sb_channel *channel, const struct sb_consumer *from,
+                           const struct sb_consumer *to)
+{
+    struct sb_coverage_set *set = sb_coverage_find(channel, from->entity->id);
+
+    if (set)
+        sb_coverage_hand_over(set, to->entity->id);
+}
+
+/* Finds the records of a link that had ceased to read the channel, or was about to. */
+static void open_idle_link(struct sb_channel *channel, uint64_t link)
+{
+    const struct sb_cursor *cursor = sb_map_get(&channel->unclaimed, &link, sizeof link);
+    struct sb_coverage_set *set = sb_coverage_open(channel, link);
+
+    if (set->all.count)
+        close_set(set, cursor ? cursor->next : SB_MAX(set->left_at, 1), channel->extent.next);
+    else
+        sb_coverage_drop(set);
+}
+
+void sb_catch_up_open(struct sb_channel *channel)
+{
+    SB_MAP_EACH (entry, &channel->topic->consumers)
+        if (keeps_records(channel, sb_map_value(entry)))
+            follow_route(channel, sb_map_value(entry), true);
+    if (channel->unclaimed.entries.count == 0)
+        return;
+    SB_MAP_EACH (entry, &channel->bus->consumers) {
+        const struct sb_consumer *consumer = sb_map_value(entry);
+
+        if (consumer->kind == SB_CONSUMER_LINK && keeps_records(channel, consumer) &&
+            !sb_coverage_find(channel, consumer->entity->id))
+            open_idle_link(channel, consumer->entity->id);
+    }
+}
+
+/* A closed record matters only to a subscription that was made before it was closed. */
+static void forget_closed_records(struct sb_coverage_set *set)
+{
+    const struct sb_consumer *consumer = consumer_of(set);
+    const struct sb_reader *usual = consumer ? sb_channel_reader(set->channel, consumer) : NULL;
+    int64_t known_until = sb_subscriptions_known_until(set->channel->bus);
+    size_t before = set->all.count;
+
+    if (consumer && set->is_behind)
+        return;
+    for (size_t i = before; i--;) {
+        const struct sb_coverage *coverage = &set->all.items[i];
+
+        if (coverage->to != SB_COVERAGE_OPEN && coverage->closed_at < known_until &&
+            (!usual || usual->cursor >= coverage->to))
+            sb_coverage_remove(set, i);
+    }
+    if (!consumer && set->all.count == 0)
+        sb_coverage_drop(set);
+    else if (set->all.count < before)
+        sb_coverage_store(set);
+}
+
+void sb_catch_up_tidy(struct sb_channel *channel)
+{
+    channel->has_catch_ups = false;
+    SB_MAP_EACH (entry, &channel->coverage) {
+        struct sb_coverage_set *set = sb_map_value(entry);
+
+        channel->has_catch_ups |= set->is_behind;
+        if (set->is_behind)
+            keep_going(set);
+        forget_closed_records(set);
+    }
+}
+
+uint64_t sb_catch_up_first_needed(const struct sb_channel *channel, bool blocking_only)
+{
+    uint64_t first = UINT64_MAX;
+
+    if (!channel->has_catch_ups)
+        return first;
+    SB_MAP_EACH (entry, &channel->coverage) {
+        const struct sb_coverage_set *set = sb_map_value(entry);
+
+        for (size_t i = 0; set->is_behind && i < set->all.count; i++) {
+            const struct sb_coverage *coverage = &set->all.items[i];
+
+            if (coverage->state == SB_CATCH_UP_WAITS &&
+                (!blocking_only || coverage->subscription->subscription.on_full == SB_BLOCK))
+                first = SB_MIN(first, coverage->start);
+        }
+    }
+    return SB_MAX(first, channel->extent.first);
+}
+
+void sb_catch_up_note_back_off(const struct sb_reader *reader)
+{
+    struct sb_coverage_set *set = sb_coverage_find(reader->channel, reader->consumer->entity->id);
+
+    if (set && !reader->catches_up)
+        sb_coverage_store_sent_until(set, sb_reader_sent_until(reader));
 }
 
 /* Taking turns. A link's two readers share a barrier at the other end, so only one sends at a time.
@@ -336,28 +462,19 @@ bool sb_catch_up_delays(const struct sb_reader *reader)
 {
     if (reader->search)
         return true;
-    if (!reader->channel->has_catch_ups || reader->consumer->kind != SB_CONSUMER_LINK)
+    if (reader->consumer->kind != SB_CONSUMER_LINK)
         return false;
-    if (!sb_reader_catches_up(reader))
-        return catch_up_of(reader->channel, reader->consumer) != NULL;
+    if (reader->catches_up)
+        return sb_channel_reader(reader->channel, reader->consumer)->inflight.count > 0;
 
-    const struct sb_reader *usual = sb_channel_reader(reader->channel, reader->consumer);
-    return usual && usual->inflight.count;
+    const struct sb_coverage_set *set =
+        sb_coverage_find(reader->channel, reader->consumer->entity->id);
+    return set && set->is_behind;
 }
 
 void sb_catch_up_review(const struct sb_channel *channel, const struct sb_consumer *consumer)
 {
-    if (!channel->has_catch_ups)
-        return;
-
-    const struct sb_reader *usual = link_reader(channel, consumer);
-    SB_LIST_EACH (link, &channel->readers) {
-        struct sb_reader *reader = reader_at(link);
-
-        if (reader->consumer != consumer)
-            continue;
-        if (usual && sb_reader_catches_up(reader))
-            reader->overlap = usual->cursor;
-        sb_reader_review(reader);
-    }
+    SB_LIST_EACH (link, &channel->readers)
+        if (reader_at(link)->consumer == consumer)
+            sb_reader_review(reader_at(link));
 }

@@ -6,6 +6,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "bus/admit/quota.h"
+#include "bus/queue/catch_up.h"
+#include "bus/queue/new_subscription.h"
 
 /* How soon a moved cursor is stored, and so about how much a crash makes us send again. */
 #define TIDY_DELAY (100 * SB_MILLISECOND)
@@ -45,7 +47,7 @@ static uint64_t cursor_id(const struct sb_reader *reader)
 
     if (reader->channel->key.dead_for)
         return sb_log_owner(&reader->channel->key);
-    if (sb_reader_catches_up(reader))
+    if (reader->catches_up)
         return SB_CATCH_UP_CURSOR(id);
     return reader->replays ? SB_REPLAY_CURSOR(id) : id;
 }
@@ -57,8 +59,6 @@ static void store_cursor(struct sb_reader *reader, struct sb_waiter *waiter)
     if (reader->consumer->kind == SB_CONSUMER_ATTACHED || reader->channel->tier == SB_TRANSIENT ||
         reader->stored == cursor)
         return;
-    if (!reader->stored)
-        sb_catch_up_store_end(reader, reader->end);
     reader->stored = cursor;
     sb_channel_write_cursor(reader->channel, (struct sb_cursor){cursor_id(reader), cursor}, waiter);
 }
@@ -88,7 +88,8 @@ void sb_channel_touch(struct sb_channel *channel)
 
 uint64_t sb_channel_passed(const struct sb_channel *channel, bool blocking_only)
 {
-    uint64_t passed = channel->extent.next;
+    uint64_t passed =
+        SB_MIN(channel->extent.next, sb_catch_up_first_needed(channel, blocking_only));
 
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = reader_at(link);
@@ -115,17 +116,12 @@ void sb_channel_dismiss(struct sb_reader *reader)
     struct sb_channel *channel = reader->channel;
     const struct sb_consumer *consumer = reader->consumer;
 
-    if (sb_reader_catches_up(reader))
-        sb_catch_up_end(reader);
     if (reader->stored || reader->replays)
         sb_channel_write_cursor(channel, (struct sb_cursor){.reader = cursor_id(reader)}, NULL);
-    if (sb_reader_catches_up(reader))
-        sb_catch_up_store_end(reader, 0);
-    else if (reader->replays)
+    if (reader->replays && !reader->catches_up)
         sb_channel_write_cursor(
             channel, (struct sb_cursor){.reader = SB_REPLAY_END(consumer->entity->id)}, NULL);
     sb_reader_leave(reader);
-    sb_catch_up_review(channel, consumer);
 }
 
 void sb_channel_call_off(struct sb_reader *reader)
@@ -149,6 +145,7 @@ void sb_channels_leave(struct sb_bus_topic *topic, struct sb_consumer *consumer)
     SB_LIST_EACH (link, &topic->channels) {
         struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
 
+        sb_catch_up_leave(channel, consumer);
         SB_LIST_EACH (place, &channel->readers)
             if (reader_at(place)->consumer == consumer)
                 sb_channel_dismiss(reader_at(place));
@@ -162,16 +159,14 @@ void sb_channels_hand_over(struct sb_bus_topic *topic, struct sb_consumer *from,
     SB_LIST_EACH (link, &topic->channels) {
         struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
 
+        sb_catch_up_hand_over(channel, from, to);
         SB_LIST_EACH (place, &channel->readers) {
             struct sb_reader *reader = reader_at(place);
 
             if (reader->consumer != from)
                 continue;
-            store_cursor(sb_reader_catches_up(reader)
-                             ? sb_catch_up_attach(channel, to, &reader->newcomers, reader->cursor,
-                                                  reader->end)
-                             : sb_channel_resume(channel, to, reader->cursor, reader->end),
-                         NULL);
+            if (!reader->catches_up) /* Which starts again from its records. */
+                store_cursor(sb_channel_resume(channel, to, reader->cursor, reader->end), NULL);
             reader->end = reader->cursor;
         }
     }
@@ -214,6 +209,7 @@ struct sb_reader *sb_channel_resume(struct sb_channel *channel, struct sb_consum
 
     reader->end = SB_MAX(reader->cursor, SB_MIN(end, channel->extent.next));
     reader->floor = channel->extent.first;
+    reader->sent_until = reader->end; /* An earlier reader may have sent any of them. */
     *(channel->bus->inventoried[channel->tier] ? &counters->offered
                                                : &counters->backlog_at_start) +=
         reader->end - reader->cursor;
@@ -224,11 +220,19 @@ struct sb_reader *sb_channel_resume(struct sb_channel *channel, struct sb_consum
 /* Takes a stored cursor out of those that no reader has claimed. 0 if there is none. */
 uint64_t sb_channel_claim_cursor(struct sb_channel *channel, uint64_t reader)
 {
-    uint64_t *stored = sb_map_remove(&channel->unclaimed, &reader, sizeof reader);
-    uint64_t next = stored ? *stored : 0;
+    struct sb_cursor *stored = sb_map_remove(&channel->unclaimed, &reader, sizeof reader);
+    uint64_t next = stored ? stored->next : 0;
 
     free(stored);
     return next;
+}
+
+void sb_channel_offer_cursor(struct sb_channel *channel, struct sb_cursor cursor)
+{
+    struct sb_cursor *copy = SB_NEW(struct sb_cursor);
+
+    *copy = cursor;
+    sb_map_put(&channel->unclaimed, &cursor.reader, sizeof cursor.reader, copy);
 }
 
 /* Only dead letters wait to be asked for. */
@@ -248,7 +252,6 @@ struct sb_reader *sb_channel_attach(struct sb_channel *channel, struct sb_consum
     struct sb_reader *reader = sb_channel_resume(channel, consumer, stored ? stored : start, end);
 
     reader->stored = stored;
-    reader->sent_until = stored ? end : 0; /* An earlier process may have sent any of them. */
     return reader;
 }
 
@@ -265,7 +268,7 @@ void sb_channels_join(struct sb_bus_topic *topic, struct sb_consumer *consumer,
             continue;
 
         struct sb_reader *reader = sb_channel_attach(channel, consumer, channel->extent.next);
-        sb_catch_up_rewind(reader);
+        sb_start_reader(reader);
 
         /* With no stored cursor, a restart would take it to want all that the channel retains. */
         store_cursor(reader, waiter);
@@ -279,12 +282,9 @@ static void seat_all(struct sb_channel *channel, const struct sb_log_state *log)
 {
     const struct sb_bus *bus = channel->bus;
 
-    for (size_t i = 0; i < log->cursor_count; i++) {
-        uint64_t *next = SB_NEW(uint64_t);
-
-        *next = log->cursors[i].next;
-        sb_map_put(&channel->unclaimed, &log->cursors[i].reader, sizeof(uint64_t), next);
-    }
+    for (size_t i = 0; i < log->cursor_count; i++)
+        sb_channel_offer_cursor(channel, log->cursors[i]);
+    sb_kept_events_open(channel);
     SB_MAP_EACH (entry, &channel->topic->consumers) {
         struct sb_consumer *consumer = sb_map_value(entry);
 
@@ -294,11 +294,10 @@ static void seat_all(struct sb_channel *channel, const struct sb_log_state *log)
                                                                      : log->extent.first);
         else if (!channel->key.dead_for)
             sb_replay_remainder(channel, consumer);
-        if (log->cursor_count) {
+        if (log->cursor_count)
             sb_replay_resume(channel, consumer);
-            sb_catch_up_resume(channel, consumer);
-        }
     }
+    sb_catch_up_open(channel);
     for (size_t i = 0; channel->topic->entity && i < log->cursor_count; i++) {
         uint64_t id = log->cursors[i].reader;
         bool known = sb_is_deleted(bus, id) || sb_map_get(&bus->consumers, &id, sizeof id);
@@ -337,6 +336,7 @@ void sb_channel_free(struct sb_channel *channel)
     SB_MAP_EACH (entry, &channel->unclaimed)
         free(sb_map_value(entry));
     sb_map_free(&channel->unclaimed);
+    sb_coverage_free_all(channel);
     free(channel->marks.items);
     free(channel->arrivals.items);
     sb_meter_remove(&channel->flow);
@@ -380,6 +380,7 @@ static void reconcile(struct sb_channel *channel, const struct sb_log_state *log
         sb_channel_resume(channel, places[i].consumer, places[i].cursor,
                           holds_dead_letters(channel) ? 0 : extent.next);
     free(places);
+    sb_coverage_store_again(channel);
     sb_channel_touch(channel);
 }
 

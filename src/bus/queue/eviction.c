@@ -3,6 +3,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "bus/admit/quota.h"
+#include "bus/queue/catch_up.h"
+#include "bus/queue/new_subscription.h"
 
 /* Removing more than is needed spares the next publishes the wait. */
 #define SPARE_MAX (32 * SB_MIB)
@@ -88,6 +90,7 @@ void sb_space_trim(struct sb_channel *channel, struct sb_trim rule, struct sb_wa
 {
     /* Cursors go first, or a crash could make delivered events look as if they were dropped. */
     sb_channel_store_cursors(channel, NULL);
+    sb_kept_events_before_trim(channel, rule.below);
     channel->trimming = true;
     sb_channel_submit(channel, (struct sb_write){.kind = SB_WRITE_TRIM, .trim = rule}, waiter);
 }
@@ -168,6 +171,10 @@ void sb_space_review(struct sb_bus *bus)
 
 void sb_space_tidy(struct sb_channel *channel)
 {
+    if (channel->bus->drained)
+        return;
+    sb_catch_up_tidy(channel);
+    sb_kept_events_review(channel);
     if (channel->trimming || !can_trim(channel))
         return;
     if (channel->tier == SB_TRANSIENT && channel->extent.bytes > SB_TRANSIENT_CHANNEL_MAX) {
@@ -175,10 +182,6 @@ void sb_space_tidy(struct sb_channel *channel)
                                        channel->extent.bytes - SB_TRANSIENT_CHANNEL_MAX});
         return;
     }
-
-    /* The root may have a subscription that wants them. They still go when space is short. */
-    if (channel->bus->upstream.cut_off && !channel->key.dead_for)
-        return;
 
     /* Only a stored tier retains, and only a topic's own events. With no retention the clock has
      * no say: an event may be dated ahead of it, by another node or before it was put back. */
@@ -189,7 +192,8 @@ void sb_space_tidy(struct sb_channel *channel)
     if (channel->extent.unit_time > expired)
         return;
 
-    uint64_t passed = sb_channel_passed(channel, false);
+    /* The root may have a subscription that wants the latest. They still go when space is short. */
+    uint64_t passed = SB_MIN(sb_channel_passed(channel, false), channel->kept_from);
     if (passed >= channel->extent.unit_next)
         trim(channel, (struct sb_trim){passed, expired, 0});
 }

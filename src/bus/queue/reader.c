@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "bus/queue/catch_up.h"
 #include "bus/state.h"
 #include "routing/model/destination.h"
 
@@ -34,7 +35,6 @@ void sb_reader_leave(struct sb_reader *reader)
     sb_list_remove(&reader->turn);
     sb_meter_remove(&reader->flow);
     sb_deferred_release(reader, false);
-    sb_entities_free(&reader->newcomers);
     reader->channel = NULL;
     if (reader->inflight.count)
         sb_reader_recall(reader);
@@ -46,7 +46,7 @@ bool sb_reader_blocks(const struct sb_reader *reader)
 {
     const struct sb_consumer *consumer = reader->consumer;
 
-    if (reader->replays && !sb_reader_catches_up(reader))
+    if (reader->replays && !reader->catches_up)
         return false;
     if (consumer->kind != SB_CONSUMER_LINK || reader->channel->key.dead_for)
         return consumer->entity->subscription.on_full == SB_BLOCK;
@@ -60,7 +60,6 @@ bool sb_reader_blocks(const struct sb_reader *reader)
 
 void sb_reader_rewind(struct sb_reader *reader)
 {
-    reader->sent_until = SB_MAX(reader->sent_until, reader->scan);
     reader->scan = reader->cursor;
 }
 
@@ -87,10 +86,11 @@ static bool may_overlap(const struct sb_reader *reader)
 {
     const struct sb_consumer *consumer = reader->consumer;
 
-    /* A budget cuts deliveries short, and what follows a short one is sent again. */
+    /* A budget cuts deliveries short, and what follows a short one is sent again. So does a change
+     * of topic, in the log of dead letters that the first release shared among all topics. */
     bool has_space =
         consumer->kind == SB_CONSUMER_LINK
-            ? !reader->history.slow_start
+            ? !reader->history.slow_start && reader->channel->key.dead_for != SB_UPLINK
             : reader->inflight.count < sb_concurrency(&consumer->entity->subscription) &&
                   !consumer->bus->meter.budget && !reader->history.is_sparse &&
                   !reader->channel->key.dead_for;

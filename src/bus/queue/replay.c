@@ -54,10 +54,7 @@ void sb_replay_resume(struct sb_channel *channel, struct sb_consumer *consumer)
 /* In the tier, and among the cursors that wait for their readers. */
 static void plant_cursor(struct sb_channel *channel, struct sb_cursor cursor)
 {
-    uint64_t *next = SB_NEW(uint64_t);
-
-    *next = cursor.next;
-    sb_map_put(&channel->unclaimed, &cursor.reader, sizeof cursor.reader, next);
+    sb_channel_offer_cursor(channel, cursor);
     sb_channel_write_cursor(channel, cursor, NULL);
 }
 
@@ -81,7 +78,7 @@ void sb_replays_tidy(struct sb_channel *channel)
     SB_LIST_EACH (link, &channel->readers) {
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
 
-        if (reader->replays && reader->cursor == reader->end)
+        if (reader->replays && !reader->catches_up && reader->cursor == reader->end)
             sb_channel_dismiss(reader);
     }
 }
@@ -100,7 +97,7 @@ static void call_off(struct sb_consumer *consumer)
     SB_LIST_EACH (link, &consumer->readers) {
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
 
-        if (reader->replays && !sb_reader_catches_up(reader))
+        if (reader->replays && !reader->catches_up)
             sb_channel_call_off(reader);
     }
 }

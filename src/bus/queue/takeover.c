@@ -168,8 +168,42 @@ static struct sb_consumer *adopter_of(const struct sb_bus *bus, const struct sb_
     return adopter && (orphan->deleted || !adopter->entity->orphan) ? adopter : NULL;
 }
 
+/* A clone that has taken a name of its own is no longer the home of the original's subscriptions.
+ * The uplink takes over their dead letters and deferred events. */
+static bool belongs_to_uplink(const struct sb_channel *channel)
+{
+    const struct sb_bus_topic *topic = channel->topic;
+    const struct sb_hop *hop =
+        topic->entity && topic->route ? sb_route_hop(topic->route, SB_UPLINK) : NULL;
+
+    for (size_t i = 0; hop && i < hop->beyond.count; i++)
+        if (hop->beyond.items[i]->id == sb_log_owner(&channel->key))
+            return true;
+    return topic->id == SB_UPLINK_DEAD_LETTERS;
+}
+
+struct sb_entities sb_takeover_crossed_for(const struct sb_channel *dead_letters)
+{
+    uint64_t id = sb_log_owner(&dead_letters->key);
+    const struct sb_consumer *owner = sb_map_get(&dead_letters->bus->consumers, &id, sizeof id);
+    const struct sb_route *route = dead_letters->topic->route;
+    const struct sb_hop *hop = owner && route ? sb_route_hop(route, SB_UPLINK) : NULL;
+    struct sb_entities others = {0};
+
+    for (size_t i = 0; hop && i < hop->beyond.count; i++) {
+        const struct sb_subscription *other = &hop->beyond.items[i]->subscription;
+
+        if (!other->tail_subscription && strcmp(other->home, owner->entity->subscription.home) != 0)
+            sb_entities_add(&others, hop->beyond.items[i]);
+    }
+    return others;
+}
+
 uint64_t sb_takeover_owner(const struct sb_channel *dead_letters)
 {
+    if (belongs_to_uplink(dead_letters))
+        return SB_UPLINK;
+
     uint64_t id = sb_log_owner(&dead_letters->key);
     const struct sb_consumer *adopter = adopter_of(dead_letters->bus, dead_letters->topic, id);
 
@@ -205,8 +239,15 @@ void sb_takeover_review_dead_letters(struct sb_bus_topic *topic)
     SB_LIST_EACH (link, &topic->channels) {
         struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
         uint64_t id = sb_log_owner(&channel->key);
+        struct sb_reader *reader =
+            id && channel->readers.count
+                ? SB_OWNER(channel->readers.first, struct sb_reader, in_channel)
+                : NULL;
 
-        if (sb_map_get(&channel->bus->orphan_subscriptions, &id, sizeof id))
+        if (reader && reader->consumer->kind == SB_CONSUMER_LINK && !belongs_to_uplink(channel))
+            sb_channel_dismiss(reader);
+        if (sb_map_get(&channel->bus->orphan_subscriptions, &id, sizeof id) ||
+            (id && belongs_to_uplink(channel)))
             pass_dead_letters(channel);
     }
 }

@@ -67,7 +67,7 @@ static void add_member(struct sb_subscription_report *report, const struct sb_co
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
 
         has_backlog |= reader->cursor < reader->end;
-        if (reader->replays && !sb_reader_catches_up(reader))
+        if (reader->replays && !reader->catches_up)
             report->replaying += reader->end - reader->cursor;
     }
 

@@ -13,36 +13,12 @@ enum { BATCHES_PER_QUOTA = 16 };
 struct sb_link_delivery {
     struct sb_link_sender *link_sender;
     struct sb_delivery *delivery;
-    struct sb_list parts; /* Those of one topic are in the order of their events. */
+    struct sb_list parts; /* In the order of their events. */
     size_t unfinished;
+    uint64_t end; /* Of the events that it deals with. */
 };
 
-static struct sb_map *refused_again_in(const struct sb_link_delivery *link_delivery)
-{
-    return &link_delivery->link_sender
-                ->refused_again[link_delivery->delivery->tier][link_delivery->delivery->priority];
-}
-
 /* The way back */
-
-/* The delivery may yet fail at an earlier dead letter, of another topic. The parent's mark would
- * then take these for repeats, if by then it no longer refused them. */
-static void remember_refusals(const struct sb_link_part *part)
-{
-    struct sb_map *refused = refused_again_in(part->link_delivery);
-
-    for (size_t at = 0; at < part->refused.len; at += sizeof(uint32_t)) {
-        uint32_t index = sb_get32(part->refused.data + at);
-
-        if (index >= part->packet.count)
-            return;
-
-        struct sb_position key = {part->packet.end.stream, part->packet.numbers[index]};
-        if (!sb_map_get(refused, &key, sizeof key))
-            sb_map_put(refused, &key, sizeof key,
-                       memcpy(SB_NEW(struct sb_position), &key, sizeof key));
-    }
-}
 
 static void add_dead_letters(struct sb_outcome *outcome, const struct sb_link_part *part)
 {
@@ -85,7 +61,7 @@ static void finish(struct sb_link_delivery *link_delivery)
     struct sb_delivery *delivery = link_delivery->delivery;
     struct sb_outcome *outcome = &delivery->outcome;
 
-    outcome->settled = delivery->run.first + delivery->run.count;
+    outcome->settled = link_delivery->end;
     SB_LIST_EACH (link, &link_delivery->parts) {
         const struct sb_link_part *part = SB_OWNER(link, struct sb_link_part, in_link_delivery);
 
@@ -135,8 +111,6 @@ void sb_part_settle(struct sb_link_part *part, struct sb_bytes refused, unsigned
         sb_buf_add(&part->refused, refused.data, refused.len);
         sb_buf_add(&part->reason, reason.data, reason.len);
     }
-    if (part->delivery->dead_letters)
-        remember_refusals(part);
     sb_part_withdraw(part);
 }
 
@@ -166,117 +140,34 @@ struct sb_link_part *sb_part_front(struct sb_link_part *part, size_t bytes)
     return front;
 }
 
-static void free_values(struct sb_map *map)
+/* The bus does not know the topic of dead letters, which go by its name. */
+static size_t size_limit_for(struct sb_table *table, const char *name)
 {
-    SB_MAP_EACH (entry, map)
-        free(sb_map_value(entry));
-    sb_map_free(map);
-}
+    const struct sb_entity *topic = sb_table_find(table, SB_TOPIC, name);
+    size_t limit = topic && topic->topic.quota ? topic->topic.quota / BATCHES_PER_QUOTA : SIZE_MAX;
 
-static void forget_settled_refusals(const struct sb_link_delivery *link_delivery)
-{
-    struct sb_map *refused = refused_again_in(link_delivery);
-
-    SB_MAP_EACH (entry, refused) {
-        const struct sb_position *position = sb_map_value(entry);
-
-        if (position->next < link_delivery->delivery->cursor)
-            free(sb_map_remove(refused, position, sizeof *position));
-    }
-}
-
-/* Moves the events that were refused again to a part that has ended, as dead letters. */
-static void take_out_refused(struct sb_link_delivery *link_delivery, struct sb_packet *packet)
-{
-    struct sb_packet whole = *packet, refused = {0};
-    struct sb_bytes rest = sb_buf_bytes(&whole.records);
-    struct sb_event event;
-
-    packet->records = (struct sb_buf){0};
-    packet->numbers = NULL;
-    packet->count = 0;
-    for (const uint64_t *number = whole.numbers; sb_event_decode(&rest, &event); number++) {
-        struct sb_position key = {whole.end.stream, *number};
-        struct sb_packet *into =
-            sb_map_get(refused_again_in(link_delivery), &key, sizeof key) ? &refused : packet;
-
-        sb_event_encode(&event, &into->records);
-        SB_PUSH(into->numbers, into->count, *number);
-    }
-    sb_packet_free(&whole);
-    if (refused.count == 0)
-        return;
-
-    struct sb_link_part *part = add_part(link_delivery, refused);
-    for (uint32_t i = 0; i < refused.count; i++)
-        sb_put32(sb_buf_zeros(&part->refused, sizeof i), i);
-    sb_buf_puts(&part->reason, "the parent refused it again, while earlier dead letters waited");
-    part->stored = true;
-    part->status = 403;
-    link_delivery->unfinished--;
-}
-
-static void prepare_dead_letters(struct sb_link_part *part, struct sb_map *lanes,
-                                 struct sb_table *table)
-{
-    struct sb_packet *packet = &part->packet;
-    const struct sb_entity *topic = sb_table_find(table, SB_TOPIC, packet->name);
-    struct sb_lane *lane = sb_map_get(lanes, packet->name, strlen(packet->name));
-
-    if (!lane) {
-        lane = SB_NEW(struct sb_lane);
-        sb_map_put(lanes, packet->name, strlen(packet->name), lane);
-    }
-    packet->follows = sb_lane_next(lane, false, packet->end);
-    if (topic && topic->topic.quota)
-        part->size_limit = topic->topic.quota / BATCHES_PER_QUOTA;
     sb_entity_unref(topic);
+    return limit;
 }
 
 void sb_link_delivery_begin(struct sb_link_sender *link_sender, struct sb_delivery *delivery,
                             struct sb_list *parts)
 {
-    struct sb_map *lanes = &link_sender->dead_letter_lanes[delivery->tier][delivery->priority];
     struct sb_link_delivery *link_delivery = SB_NEW(struct sb_link_delivery);
-    struct sb_packet *packets = NULL;
-    size_t count = 0;
+    struct sb_packet packet =
+        sb_packet_gather(delivery, link_sender->table,
+                         delivery->subscription->id == SB_UPLINK ? link_sender->node : NULL);
 
-    *link_delivery = (struct sb_link_delivery){.link_sender = link_sender, .delivery = delivery};
-    sb_packets_gather(delivery, link_sender->table,
-                      delivery->subscription->id == SB_UPLINK ? link_sender->node : NULL, &packets,
-                      &count);
-    if (delivery->dead_letters && delivery->leads)
-        free_values(lanes);
-    if (delivery->dead_letters)
-        forget_settled_refusals(link_delivery);
-    for (size_t i = 0; i < count; i++) {
-        if (delivery->dead_letters) {
-            packets[i].end.stream ^= link_sender->session;
-            take_out_refused(link_delivery, &packets[i]);
-        }
-        if (packets[i].count == 0)
-            continue;
-
-        struct sb_link_part *part = add_part(link_delivery, packets[i]);
-
-        if (delivery->dead_letters)
-            prepare_dead_letters(part, lanes, link_sender->table);
-        else
-            part->packet.follows = sb_lane_next(delivery->lane, delivery->leads, part->packet.end);
-        sb_list_append(parts, &part->link);
-    }
-    free(packets);
-    if (link_delivery->unfinished == 0) {
-        sb_lane_next(delivery->lane, delivery->leads, (struct sb_position){0});
+    *link_delivery = (struct sb_link_delivery){link_sender, delivery, .end = packet.end.next};
+    packet.follows = sb_lane_next(delivery->lane, delivery->leads,
+                                  packet.count ? packet.end : (struct sb_position){0});
+    if (packet.count == 0) {
         finish(link_delivery);
+        return;
     }
-}
 
-void sb_link_sender_free(struct sb_link_sender *link_sender)
-{
-    for (int tier = 0; tier < SB_TIERS; tier++)
-        for (int priority = 0; priority < SB_PRIORITIES; priority++) {
-            free_values(&link_sender->dead_letter_lanes[tier][priority]);
-            free_values(&link_sender->refused_again[tier][priority]);
-        }
+    struct sb_link_part *part = add_part(link_delivery, packet);
+    if (delivery->dead_letters)
+        part->size_limit = size_limit_for(link_sender->table, packet.name);
+    sb_list_append(parts, &part->link);
 }

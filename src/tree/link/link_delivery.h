@@ -7,7 +7,6 @@
 #ifndef SB_TREE_LINK_LINK_DELIVERY_H
 #define SB_TREE_LINK_LINK_DELIVERY_H
 
-#include "base/map.h"
 #include "tree/link/counters.h"
 #include "tree/link/packet.h"
 
@@ -32,19 +31,7 @@ struct sb_link_sender {
     struct sb_table *table;
     struct sb_link_counter_table *counter_table;
     const char *node; /* This node's name, if it has a parent. */
-
-    /* Of this process. Dead letters cross in a stream of their own for each, because a restart
-     * forgets `refused_again`, and the parent's old mark would take those for repeats. */
-    uint64_t session;
-
-    /* The uplink's dead letters share a log, but need a lane for each topic. By name. */
-    struct sb_map dead_letter_lanes[SB_TIERS][SB_PRIORITIES];
-
-    /* Those that the parent has refused again, until the bus has settled them. By position. */
-    struct sb_map refused_again[SB_TIERS][SB_PRIORITIES];
 };
-
-void sb_link_sender_free(struct sb_link_sender *link_sender);
 
 /* Appends the delivery's parts to the list. With nothing to send, it returns the delivery at once.
  */

@@ -218,7 +218,6 @@ struct sb_links *sb_links_new(const struct sb_links_setup *setup)
     sb_link_counter_table_init(&links->counter_table);
     links->link_sender =
         (struct sb_link_sender){.table = sb_live_table(setup->live),
-                                .session = setup->session,
                                 .counter_table = &links->counter_table,
                                 .node = setup->parent ? sb_token_node(setup->token) : NULL};
     sb_uplink_open(links);
@@ -250,7 +249,7 @@ void sb_links_free(struct sb_links *links)
 {
     sb_loop_drain(links->loop);
     sb_uplink_close(links);
-    sb_link_sender_free(&links->link_sender);
+
     sb_link_counter_table_free(&links->counter_table);
     ZSTD_freeCCtx(links->compressor);
     ZSTD_freeDCtx(links->decompressor);

@@ -37,18 +37,6 @@ void sb_packet_free(struct sb_packet *packet)
     *packet = (struct sb_packet){0};
 }
 
-/* All of a tier's logs share an incarnation, and two of them may feed one of the receiver's. A
- * catch-up sends events that lie below the receiver's mark for the log's usual stream. */
-static uint64_t stream_of(const struct sb_delivery *delivery)
-{
-    uint64_t stream =
-        delivery->run.incarnation ^ (delivery->route ? delivery->route->topic->id : 0);
-
-    for (size_t i = 0; i < delivery->newcomers.count; i++)
-        stream ^= delivery->newcomers.items[i]->id;
-    return stream;
-}
-
 static void encode_with_origin(struct sb_event event, const char *origin, struct sb_buf *out)
 {
     struct sb_buf attributes = {0};
@@ -63,69 +51,52 @@ static void encode_with_origin(struct sb_event event, const char *origin, struct
     sb_buf_free(&attributes);
 }
 
-struct gathering {
-    const struct sb_delivery *delivery;
-    struct sb_packet *packets;
-    size_t count;
-};
-
-static struct sb_packet *add_packet(struct gathering *gathering, struct sb_bytes name)
+/* All of a tier's logs share an incarnation, and several of them may feed one of the receiver's. */
+static struct sb_packet empty_packet(const struct sb_delivery *delivery)
 {
-    const struct sb_delivery *delivery = gathering->delivery;
     const struct sb_route *route = delivery->route;
-    struct sb_packet packet = {
+    const struct sb_run *run = &delivery->run;
+
+    return (struct sb_packet){
         .topic = route && !route->by_name ? route->topic->id : 0,
         .stamp = route ? route->stamp : (struct sb_stamp){0},
         .priority = delivery->priority,
         .tier = delivery->tier,
-        .end = {stream_of(delivery), delivery->run.first + delivery->run.count}};
-
-    sb_text_copy(packet.name, sizeof packet.name, name);
-    if (route)
-        sb_buf_space(&packet.records, delivery->run.bytes);
-    SB_PUSH(gathering->packets, gathering->count, packet);
-    return &gathering->packets[gathering->count - 1];
+        .end = {run->incarnation ^ delivery->stream, run->first + run->count}};
 }
 
-static struct sb_packet *packet_for(struct gathering *gathering, const struct sb_event *event)
-{
-    if (gathering->count && gathering->delivery->route)
-        return gathering->packets;
-
-    struct sb_bytes name = sb_path_topic(event->path);
-    for (size_t i = gathering->count; i--;)
-        if (sb_text_equals(name, gathering->packets[i].name))
-            return &gathering->packets[i];
-    return add_packet(gathering, name);
-}
-
-void sb_packets_gather(const struct sb_delivery *delivery, struct sb_table *table,
-                       const char *child, struct sb_packet **packets, size_t *count)
+struct sb_packet sb_packet_gather(const struct sb_delivery *delivery, struct sb_table *table,
+                                  const char *child)
 {
     const char *allowed = child; /* Most events have the origin of the one before. */
-    struct gathering gathering = {.delivery = delivery};
+    struct sb_packet packet = empty_packet(delivery);
     struct sb_run_walk walk = {.run = &delivery->run};
     struct sb_event event;
 
     for (uint64_t number = delivery->run.first; sb_run_next(&walk, &event); number++) {
-        if (!sb_delivery_wants(delivery, &event))
+        if (!sb_delivery_must_cross(delivery, number, &event))
             continue;
-
-        struct sb_packet *packet = packet_for(&gathering, &event);
+        if (packet.count == 0) {
+            sb_text_copy(packet.name, sizeof packet.name, sb_path_topic(event.path));
+            sb_buf_space(&packet.records, delivery->run.bytes);
+        } else if (!delivery->route && !sb_text_equals(sb_path_topic(event.path), packet.name)) {
+            packet.end.next = number;
+            break;
+        }
         if (!delivery->route)
             event.attributes = sb_event_living_attributes(&event);
         event.via = event.copies = 0;
+        event.tier = delivery->tier; /* A clone may have only a copy. */
         if (!child || strcmp(event.origin, allowed) == 0 ||
             sb_topology_speaks_for(table, child, event.origin)) {
             allowed = event.origin;
-            sb_event_encode(&event, &packet->records);
+            sb_event_encode(&event, &packet.records);
         } else {
-            encode_with_origin(event, child, &packet->records);
+            encode_with_origin(event, child, &packet.records);
         }
-        SB_PUSH(packet->numbers, packet->count, number);
+        SB_PUSH(packet.numbers, packet.count, number);
     }
-    *packets = gathering.packets;
-    *count = gathering.count;
+    return packet;
 }
 
 bool sb_packet_split(struct sb_packet *packet, size_t bytes, struct sb_packet *front)

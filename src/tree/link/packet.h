@@ -31,13 +31,13 @@ struct sb_packet {
 
 void sb_packet_free(struct sb_packet *packet);
 
-/* Makes packets of the events that a link's delivery wants: one for each topic, so only dead
- * letters make several. The caller sets what each follows, and frees the array.
+/* Makes a packet of the events that a link's delivery wants, which may be none. It ends early at a
+ * dead letter of another topic. The caller sets what it follows.
  *
  * `child` is this node's name if they go up, and otherwise NULL. An event whose origin the parent
  * would not take from it, as from before this node was renamed, gets that name instead. */
-void sb_packets_gather(const struct sb_delivery *delivery, struct sb_table *table,
-                       const char *child, struct sb_packet **packets, size_t *count);
+struct sb_packet sb_packet_gather(const struct sb_delivery *delivery, struct sb_table *table,
+                                  const char *child);
 
 /* Moves the first events, up to `bytes` but at least one, to *front, which the packet then follows.
  * False, with no change, if none would be left. */

@@ -143,15 +143,13 @@ static struct sb_link_part *detach(struct sb_link_batch *batch, size_t index)
 static void fail_part(struct sb_link_batch *batch, size_t index, const char *why)
 {
     const struct sb_lane *lane = batch->parts[index]->delivery->lane;
-    const char *topic = batch->parts[index]->packet.name;
 
     withdraw_channel(&batch->queue->waiting[batch->priority], lane);
     for (const struct sb_list_node *link = batch->link.next; link; link = link->next) {
         struct sb_link_batch *later = SB_OWNER(link, struct sb_link_batch, link);
 
         for (size_t i = 0; i < later->count; i++)
-            if (later->parts[i] && later->parts[i]->delivery->lane == lane &&
-                strcmp(later->parts[i]->packet.name, topic) == 0)
+            if (later->parts[i] && later->parts[i]->delivery->lane == lane)
                 sb_part_withdraw(detach(later, i));
     }
     sb_part_fail(detach(batch, index), why);

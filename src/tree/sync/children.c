@@ -264,7 +264,9 @@ static enum sb_status turn_away(struct child *child, enum sb_hearing hearing, co
     const char *name = child->entity->name;
 
     if (hearing == SB_OVERTAKEN)
-        return sb_fail(err, SB_UNAVAILABLE, "a later poll has come");
+        return sb_fail(
+            err, SB_UNAVAILABLE,
+            "this poll came twice or late, so a connection broke on the way; poll again");
     answer_poll(child, true);
     if (hearing == SB_PROBING)
         return sb_fail(err, SB_UNAVAILABLE, "waiting to see if another process is still \"%s\"",
@@ -316,7 +318,9 @@ static enum sb_status hear(struct sb_child_request *visit, const struct rt__Poll
     if (hearing != SB_HEARD && hearing != SB_REPORT)
         return turn_away(child, hearing, sb_exchange_request(visit->exchange)->peer, err);
 
-    refuse_poll(child, "a later poll has come");
+    refuse_poll(child, poll->session == child->session
+                           ? "the node has sent its next poll, which replaces this one"
+                           : "another process has connected under this node's name");
     child->contact.heard_at = sb_wall_time();
     child->polled_at = sb_steady_time();
     child->reports_cut_off = request->CutOff != NULL;

@@ -12,6 +12,7 @@
 #include "bus/dispatch/backoff.h"
 #include "output/secrets.h"
 #include "routing/access/revocation.h"
+#include "table/deleted_subscription.h"
 #include "tree/state.h"
 
 #define RETRY_MAX (3 * SB_SECOND)
@@ -21,12 +22,14 @@
 enum { POLLS_WITHOUT_HEARTBEAT_MAX = 2 };
 #define SHORT_POLLS_TIME (3600 * SB_SECOND)
 
-static void keep_revocations(struct sb_table *table, struct sb_entities *entities)
+static void merge_with_held(struct sb_table *table, struct sb_entities *entities)
 {
     for (size_t i = 0; i < entities->count; i++) {
         const struct sb_entity *sent = entities->items[i], *held = sb_table_get(table, sent->id);
+        const struct sb_entity *merged = sb_revocations_merge(sent, held, sb_wall_time());
 
-        entities->items[i] = sb_revocations_merge(sent, held, sb_wall_time());
+        entities->items[i] = sb_deleted_subscription_merge(merged, held);
+        sb_entity_unref(merged);
         sb_entity_unref(sent);
         sb_entity_unref(held);
     }
@@ -35,7 +38,7 @@ static void keep_revocations(struct sb_table *table, struct sb_entities *entitie
 enum sb_status sb_parent_keep(struct sb_tree *tree, struct sb_entities *entities,
                               struct sb_done done, struct sb_error *err)
 {
-    keep_revocations(tree->table, entities);
+    merge_with_held(tree->table, entities);
 
     enum sb_status status = sb_live_keep(tree->setup.live, entities, done, err);
 

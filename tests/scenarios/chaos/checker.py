@@ -96,23 +96,18 @@ def ids(arrivals):
 
 
 def counters(history):
-    """Only bad events may be refused, and a count that was never reset must be true.
-
-    Nothing may be dropped, except for a subscription that is made under load: it and the links to
-    it count the events that a node had removed before it heard of it.
-    """
-    late = {route.name for route in history.routes.values() if route.late}
+    """Only bad events may be refused, and a count that was never reset must be true. Nothing may
+    be dropped."""
     picky = {bad.route for bad in history.bad_events}
     taken = collections.Counter(delivery.route for delivery in history.deliveries)
     disturbed = {fault.target for fault in history.faults if fault.target in history.routes}
     restarted = {death.target for death in history.deaths()}
     for report in history.reports:
-        may_drop = late and late | {link["name"] for link in report.status["links"]}
         for queue in report.status["subscriptions"] + report.status["links"]:
             where, route = f"{queue['name']} at {report.node}", history.routes.get(queue["name"])
             if queue["backlog_at_start"] + queue["offered"] != sum(queue[end] for end in ENDS):
                 yield f"the counters of {where} do not add up: {queue}"
-            if queue["dropped"] and queue["name"] not in may_drop:
+            if queue["dropped"]:
                 yield f"{where} dropped events: {queue}"
             if queue["dead_lettered"] and queue["name"] not in picky:
                 yield f"{where} made dead letters of good events: {queue}"
@@ -127,7 +122,7 @@ def counters(history):
 
 def disorder(history, arrivals):
     """First arrivals count. An event that was not acknowledged has no place in the order, and one
-    that was deferred may come late."""
+    that was deferred, or is older than its subscription, may come late."""
     seen, latest, deaths = set(), {}, history.deaths()
     for delivery, event in arrivals:
         if event.outcome != ACKNOWLEDGED or (delivery.route, event.serial) in seen:
@@ -140,6 +135,8 @@ def disorder(history, arrivals):
             latest[key] = event.serial
             continue
         if (delivery.route, event.serial) in history.deferrable:
+            continue
+        if event.time < history.routes[delivery.route].made:
             continue
         # One node may lose a transient event, and then another forget that it has passed it on.
         ended = sum(death.overlaps(event.time, delivery.time) for death in deaths)

@@ -54,7 +54,9 @@ def is_overdue(history, bad, now):
 
 def blocked(history, route, origin, home):
     """Yields (start, end) for each fault in the way."""
-    nodes, links = way(origin, home)
+    up, down = ancestry(origin), ancestry(home)
+    links = set(up) ^ set(down)  # Each is named by its child.
+    nodes = links | {next(node for node in up if node in down)}
     for fault in list(history.faults):
         if fault.kind == "silent connections":
             end = min(fault.end, fault.start + SILENCE)
@@ -69,13 +71,6 @@ def blocked(history, route, origin, home):
             or (fault.target == route.label and fault.kind not in NO_EXCUSE)
         ):
             yield fault.start, end
-
-
-def way(origin, home):
-    """The nodes from one to the other, and the links, each of which is named by its child."""
-    up, down = ancestry(origin), ancestry(home)
-    links = set(up) ^ set(down)
-    return links | {next(node for node in up if node in down)}, links
 
 
 def ancestry(node):

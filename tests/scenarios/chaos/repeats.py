@@ -3,29 +3,23 @@
 A home reads each channel as a log, and after a fault of its own it may go back, and read on from
 there. So what a receiver gets must be one sequence without repeats, read with such rewinds. An
 event that a link stored twice shows as a step back that no fault explains, or as a step forward.
-
-The one exception is a link that goes back for a new subscription. It may send again what had
-crossed just before a crash or without an answer.
 """
 
 import collections
 import math
 
-from .deadlines import OF_LINKS, OF_NODES, way
 from .history import TIER_OF, Fault
 
 
 def unexplained(history, arrivals):
     """`arrivals` are (Delivery, Sent), in order. Yields a text for each repeat without a cause."""
     channels, takers = collections.defaultdict(list), {}
-    excused = sent_again_by_links(history, arrivals)
     for delivery, event in arrivals:
         route = history.routes[delivery.route]
         home = event.origin if route.home == "origin" else route.home
         in_sequence = not route.edited and (route.label, event.serial) not in history.deferrable
         key = route.label, home, event.topic, event.priority, in_sequence
-        if (route.label, event.serial) not in excused:
-            channels[key].append((delivery, event))
+        channels[key].append((delivery, event))
         taker = takers.setdefault((route.name, event.serial), route.label)
         if taker != route.label:
             yield f"both {taker} and {route.label} got {event}"
@@ -38,26 +32,6 @@ def unexplained(history, arrivals):
             yield from in_storage(channel, causes)
         else:
             yield from in_any_order(channel, causes)
-
-
-def sent_again_by_links(history, arrivals):
-    """(label, serial) of the repeats that met both a new subscription and a fault of a link."""
-    seen, excused = set(), set()
-    changes = [fault for fault in history.faults if fault.kind == "replace subscription"]
-    for delivery, event in arrivals:
-        key, home = (delivery.route, event.serial), history.routes[delivery.route].home
-        if key in seen and home not in ("origin", event.origin):
-            nodes, links = way(event.origin, home)
-            for fault in history.faults:
-                targets = (
-                    nodes if fault.kind in OF_NODES else links if fault.kind in OF_LINKS else ()
-                )
-                if fault.target in targets and fault.overlaps(event.time, delivery.time):
-                    since = min(fault.start, event.time)
-                    if any(change.overlaps(since, delivery.time) for change in changes):
-                        excused.add(key)
-        seen.add(key)
-    return excused
 
 
 def causes_of_rewinds(history, route, home, priority):
