@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import program
+from harness.camera import Camera
 from harness.node import SANITIZER_REPORT
 from harness.terminal import Terminal, with_free_ports
 
@@ -20,6 +21,7 @@ GUIDES = [
 PROVIDED = {
     "DATABASE_URL": lambda fixture: fixture("postgres").create_database(),
     "CAMERA_URL": lambda fixture: fixture("make_camera")().url,
+    "CAMERA_PASSWORD": lambda fixture: Camera.password,
 }
 
 
