@@ -2,7 +2,7 @@
  *
  * A filter is compiled once, and is then immutable and reference-counted, so any thread may use it.
  * Matching cannot fail, and takes time in proportion to the event's size times the filter's.
- * docs/guides/outputs/rules.md gives the language.
+ * docs/reference/conditions.md gives the language.
  */
 #ifndef SB_ROUTING_MATCH_FILTER_H
 #define SB_ROUTING_MATCH_FILTER_H

@@ -2,7 +2,7 @@
  *
  * Every way of matching is followed at once, so nothing backtracks. No C library in Debian offers
  * both that bound and the position of a mistake. A compiled pattern is immutable, so any thread
- * may search with it. docs/guides/outputs/rules.md gives the syntax.
+ * may search with it. docs/reference/conditions.md gives the syntax.
  */
 #ifndef SB_CONTENT_REGEX_PATTERN_H
 #define SB_CONTENT_REGEX_PATTERN_H

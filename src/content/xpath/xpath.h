@@ -2,7 +2,7 @@
  *
  * libxml2's evaluator is quadratic on paths as plain as a//b. What cannot be done in linear time is
  * refused when it is compiled. Names match in any namespace. A compiled XPath is immutable, so any
- * thread may use it. docs/guides/outputs/rules.md gives the subset.
+ * thread may use it. docs/reference/conditions.md gives the subset.
  */
 #ifndef SB_CONTENT_XPATH_XPATH_H
 #define SB_CONTENT_XPATH_XPATH_H
