@@ -388,3 +388,20 @@ def test_a_site_from_a_backup_older_than_a_deleted_predecessor_loses_nothing(
     tree.settle()
     root.run("subscription", "resume", "sub")
     assert finish(tree, shop, subscriber) == ["before", *numbered(3)]
+
+
+def test_a_link_that_had_lost_its_last_subscription_goes_back_too(tree, levels, make_subscriber):
+    root, region, branch = levels
+    doors, new = make_subscriber(), make_subscriber()
+    root.subscribe("auth/door", doors, name="doors")
+    learn(tree, branch)
+    branch.publish("auth/door", "old", token=tree.sensor)
+    doors.wait_for_events(1)
+    root.run("subscription", "delete", "doors", "--discard")
+    tree.settle()
+    tree.cut(branch)
+    branch.restart()
+    root.subscribe("auth//.", new)
+    branch.publish("auth/door", numbered(3), token=tree.sensor)
+    branch.wire.restore()
+    assert finish(tree, branch, new) == numbered(3)

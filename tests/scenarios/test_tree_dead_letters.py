@@ -52,3 +52,29 @@ def test_a_full_topic_delays_no_other_and_none_is_lost_or_repeated(tree, make_su
     wait_for(lambda: "from the shop" in subscriber.texts, "the event that was refused again")
     region.wait_for_link(queued=0, dead_letters=0)
     assert subscriber.texts == ["from the region", "from the shop"]
+
+
+def test_those_that_the_last_release_stored_in_one_log_cross_once(tree, release, subscriber):
+    root, topics = tree.root, ["auth", "door"]
+    root.create_topic("door", publishers="sensor")
+    root.subscribe("auth|door", subscriber)
+    shop = tree.add("shop", None, "--pin", "auth,door", program=release)
+    tree.settle()
+    expected = [f"{topic} {number}" for number in range(2) for topic in topics]
+    for count, text in enumerate(expected, 1):
+        topic = text.split()[0]
+        tree.cut(shop)
+        root.run("topic", "set", topic, "--publishers", "sensor,node:elsewhere")
+        shop.publish(topic, text, token=tree.sensor)
+        shop.wire.restore()
+        shop.wait_for_link(dead_letters=count, queued=0)
+        root.run("topic", "set", topic, "--publishers", "sensor")
+        tree.settle()
+
+    shop.stop()
+    shop.program = None
+    tree.wait_until_connected(shop.start())
+    shop.run("dead-letters", "retry", "_uplink")
+    shop.wait_for_link(dead_letters=0, queued=0)
+    root.wait_for_subscription(queued=0)
+    assert sorted(subscriber.texts) == sorted(expected)
