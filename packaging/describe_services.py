@@ -82,6 +82,9 @@ def describe_type(definition: Element) -> Iterator[str]:
         mark = marks[element.get("minOccurs") == "0", element.get("maxOccurs", "1") != "1"]
         parts.append(f"`{element.attrib['name']}{mark}` {link(element.attrib['type'])}")
     yield f"Elements: {', '.join(parts) or 'none'}."
+    if explained := [e for e in definition.iterfind(".//{*}element") if words(e)]:
+        yield ""
+        yield from (f"- `{element.attrib['name']}`: {words(element)}" for element in explained)
 
 
 def page() -> Iterator[str]:

@@ -1,14 +1,12 @@
 /* change.c - who may touch what, and the steps that changes of every kind share. */
 #include "routing/change/change.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "routing/access/acl.h"
 #include "routing/access/seal.h"
 #include "routing/change/steps.h"
 #include "routing/match/path.h"
@@ -175,43 +173,4 @@ enum sb_status sb_change_need_node(struct sb_change *change, const char *name, s
         return SB_OK;
     return sb_table_unknown(change->table, SB_NODE, name,
                             sb_change_by_administrator(change) && !change->terse, err);
-}
-
-static void hint_at_strangers(struct sb_change *change, const struct sb_strings *acl)
-{
-    for (size_t i = 0, hints = 0; i < acl->count && hints < SB_HINTS_MAX; i++) {
-        const char *name = acl->items[i], *node = sb_acl_node(name);
-        struct sb_error unknown;
-
-        if (node ? sb_change_need_node(change, node, &unknown) == SB_OK
-                 : sb_change_look_up(change, SB_PRINCIPAL, name) != NULL)
-            continue;
-        if (!node)
-            sb_table_unknown(change->table, SB_PRINCIPAL, name, true, &unknown);
-        sb_change_hint(change, "the ACL names a %s that does not exist yet (%s)",
-                       node ? "node" : "principal", unknown.text);
-        hints++;
-    }
-}
-
-enum sb_status sb_change_set_acl(struct sb_change *change, const char *list, struct sb_strings *acl,
-                                 const struct sb_strings *wanted, struct sb_error *err)
-{
-    if (!wanted)
-        return SB_OK;
-    if (sb_acl_check(wanted, err) != SB_OK) {
-        sb_error_blame(err, "%c%s", toupper((unsigned char)list[0]), list + 1);
-        return sb_error_wrap(err, "%s", list);
-    }
-
-    sb_strings_free(acl);
-    for (size_t i = 0; i < wanted->count; i++)
-        if (!sb_strings_contain(acl, wanted->items[i]))
-            sb_strings_add(acl, wanted->items[i]);
-    hint_at_strangers(change, acl);
-    if (!sb_acl_admits_node(acl, change->node))
-        sb_change_hint(change,
-                       "the %s list nodes, but not node:%s, so none is admitted on that node", list,
-                       change->node);
-    return SB_OK;
 }

@@ -3,14 +3,16 @@
  * Each call takes the table, a caller and a request, and gives either an error or the entities to
  * commit, with hints for the person who asked. Nothing here changes the table, or does I/O.
  *
- * In a request, a field that is NULL was not given: it takes its default in a new entity, and
- * stays as it is in an existing one. Requests are only borrowed.
+ * A request is a JSON object of values, as model/field.h describes. A field that it leaves out
+ * takes its default in a new entity, and stays as it is in an existing one. Requests are only
+ * borrowed.
  */
 #ifndef SB_ROUTING_CHANGE_CHANGE_H
 #define SB_ROUTING_CHANGE_CHANGE_H
 
 #include "base/map.h"
 #include "routing/access/access_rule.h"
+#include "routing/model/field.h"
 #include "routing/model/table.h"
 #include "routing/transform/rules.h"
 #include "routing/tree/predecessors.h"
@@ -73,19 +75,11 @@ enum sb_status sb_change_check_reader(struct sb_change *change,
 enum sb_status sb_change_check_publisher(struct sb_change *change, const struct sb_source *source,
                                          struct sb_error *err);
 
-/* Topics. */
+/* Topics. A request's "rules", each a request for a new rule, replace all that there were. */
 
-struct sb_topic_request {
-    const char *name, *tier;
-    const struct sb_strings *publishers, *subscribers;
-    const int64_t *retention, *quota, *weight;
-    const char *schema; /* Empty for none. */
-    const struct sb_strings *holds;
-};
-
-enum sb_status sb_change_create_topic(struct sb_change *change,
-                                      const struct sb_topic_request *request, struct sb_error *err);
-enum sb_status sb_change_set_topic(struct sb_change *change, const struct sb_topic_request *request,
+enum sb_status sb_change_create_topic(struct sb_change *change, const json_t *request,
+                                      struct sb_error *err);
+enum sb_status sb_change_set_topic(struct sb_change *change, const json_t *request,
                                    struct sb_error *err);
 enum sb_status sb_change_delete_topic(struct sb_change *change, const char *name,
                                       struct sb_error *err);
@@ -98,45 +92,22 @@ enum sb_status sb_change_release_hold(struct sb_change *change, const char *topi
 
 /* Rules. The subject is their topic. */
 
-struct sb_rule_request {
-    const char *topic, *name;
-    struct sb_rule_words words;
-    const char *before; /* The rule that it goes ahead of. A new one goes last by default. */
-};
-
-enum sb_status sb_change_add_rule(struct sb_change *change, const struct sb_rule_request *request,
+enum sb_status sb_change_add_rule(struct sb_change *change, const json_t *request,
                                   struct sb_error *err);
-enum sb_status sb_change_set_rule(struct sb_change *change, const struct sb_rule_request *request,
+enum sb_status sb_change_set_rule(struct sb_change *change, const json_t *request,
                                   struct sb_error *err);
 enum sb_status sb_change_delete_rule(struct sb_change *change, const char *topic, const char *name,
                                      struct sb_error *err);
 
-/* Gives these, in their order, to the topic that the change has just made or changed. */
-enum sb_status sb_change_replace_rules(struct sb_change *change,
-                                       const struct sb_rule_request *requests, size_t count,
-                                       struct sb_error *err);
-
 /* Subscriptions. Whoever calls has checked the URL's form. */
 
-struct sb_subscription_request {
-    const char *name, *expression, *url, *format, *tier, *on_full, *home;
-    const char *where, *xpath; /* Empty for none. */
-    const int64_t *batch;
-    bool soap12, unwrapped, leased, suspended; /* These count only in a new one. */
-    const char *reference, *owner; /* So do these. The owner is the caller by default. */
-    const struct sb_strings *headers;
-    struct sb_strings option_names, option_values; /* In pairs. An empty value takes one away. */
-};
-
 /* Needs an expression and a URL. */
-enum sb_status sb_change_subscribe(struct sb_change *change,
-                                   const struct sb_subscription_request *request,
+enum sb_status sb_change_subscribe(struct sb_change *change, const json_t *request,
                                    struct sb_error *err);
 
 /* Needs a name. A new expression, filter, tier or home makes a successor. A URL at another host
  * needs each secret again, and keeps the reference parameters only if the request has them. */
-enum sb_status sb_change_set_subscription(struct sb_change *change,
-                                          const struct sb_subscription_request *request,
+enum sb_status sb_change_set_subscription(struct sb_change *change, const json_t *request,
                                           struct sb_error *err);
 enum sb_status sb_change_unsubscribe(struct sb_change *change, const char *name,
                                      struct sb_error *err);
@@ -158,8 +129,7 @@ enum sb_status sb_change_retire(struct sb_change *change, struct sb_retirement r
 #define SB_TAIL_SUBSCRIPTION_PREFIX "_tail-"
 #define SB_TAIL_SUBSCRIPTIONS_MAX                                                                  \
     500 /* Of one node. More than its tails, since each ends after its tail. */
-enum sb_status sb_change_add_tail_subscription(struct sb_change *change,
-                                               const struct sb_subscription_request *request,
+enum sb_status sb_change_add_tail_subscription(struct sb_change *change, const json_t *request,
                                                struct sb_error *err);
 enum sb_status sb_change_end_tail_subscription(struct sb_change *change, const char *name,
                                                struct sb_error *err);
@@ -195,35 +165,18 @@ enum sb_status sb_change_set_lifetime(struct sb_change *change, int64_t seconds,
 
 /* Principals. */
 
-struct sb_principal_request {
-    const char *name, *role;
-    const int64_t *lifetime; /* Of a new one's tokens. */
-    const struct sb_strings *certificates;
-};
-
-enum sb_status sb_change_create_principal(struct sb_change *change,
-                                          const struct sb_principal_request *request, char *token,
-                                          struct sb_error *err);
-enum sb_status sb_change_set_principal(struct sb_change *change,
-                                       const struct sb_principal_request *request,
+enum sb_status sb_change_create_principal(struct sb_change *change, const json_t *request,
+                                          char *token, struct sb_error *err);
+enum sb_status sb_change_set_principal(struct sb_change *change, const json_t *request,
                                        struct sb_error *err);
 enum sb_status sb_change_delete_principal(struct sb_change *change, const char *name,
                                           struct sb_error *err);
 
 /* Services. Whoever calls has checked the URLs' form. */
 
-struct sb_service_request {
-    const char *name, *node;
-    const struct sb_strings *actions, *urls; /* In pairs. They replace all that there were. */
-    const struct sb_strings *callers;
-    const int64_t *timeout;
-};
-
-enum sb_status sb_change_create_service(struct sb_change *change,
-                                        const struct sb_service_request *request,
+enum sb_status sb_change_create_service(struct sb_change *change, const json_t *request,
                                         struct sb_error *err);
-enum sb_status sb_change_set_service(struct sb_change *change,
-                                     const struct sb_service_request *request,
+enum sb_status sb_change_set_service(struct sb_change *change, const json_t *request,
                                      struct sb_error *err);
 enum sb_status sb_change_delete_service(struct sb_change *change, const char *name,
                                         struct sb_error *err);
@@ -231,18 +184,10 @@ enum sb_status sb_change_delete_service(struct sb_change *change, const char *na
 /* Sources. Whoever calls has checked the URLs' form. `token` is set only for one that has no
  * producer, and only when it is new or replaced. */
 
-struct sb_source_request {
-    const char *name, *path, *home, *publisher, *priority;
-    const char *texts[SB_PRODUCER_TEXTS]; /* All but the token. */
-    const char *mode, *protocol, *auth;
-    const int64_t *lease;
-};
-
-enum sb_status sb_change_create_source(struct sb_change *change,
-                                       const struct sb_source_request *request, char *token,
+enum sb_status sb_change_create_source(struct sb_change *change, const json_t *request, char *token,
                                        struct sb_error *err);
-enum sb_status sb_change_set_source(struct sb_change *change,
-                                    const struct sb_source_request *request, struct sb_error *err);
+enum sb_status sb_change_set_source(struct sb_change *change, const json_t *request,
+                                    struct sb_error *err);
 enum sb_status sb_change_replace_source_token(struct sb_change *change, const char *name,
                                               char *token, struct sb_error *err);
 enum sb_status sb_change_delete_source(struct sb_change *change, const char *name,
@@ -250,17 +195,9 @@ enum sb_status sb_change_delete_source(struct sb_change *change, const char *nam
 
 /* Nodes. Whoever calls has checked the settings' names and values. */
 
-struct sb_node_request {
-    const char *name;
-    const char *parent; /* Of a new one. By default, where the request was made. */
-    const bool *trusted;
-    const int64_t *lifetime;           /* Of a new one's tokens. */
-    const struct sb_strings *settings; /* "name=value", or "name=" to take one back. */
-};
-
-enum sb_status sb_change_add_node(struct sb_change *change, const struct sb_node_request *request,
-                                  char *token, struct sb_error *err);
-enum sb_status sb_change_set_node(struct sb_change *change, const struct sb_node_request *request,
+enum sb_status sb_change_add_node(struct sb_change *change, const json_t *request, char *token,
+                                  struct sb_error *err);
+enum sb_status sb_change_set_node(struct sb_change *change, const json_t *request,
                                   struct sb_error *err);
 enum sb_status sb_change_delete_node(struct sb_change *change, const char *name,
                                      struct sb_error *err);

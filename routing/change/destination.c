@@ -10,7 +10,14 @@
 #include "routing/model/destination.h"
 #include "routing/model/headers.h"
 
-static bool gives(const struct sb_subscription_request *request, const struct sb_option *option)
+/* The parts of a request that are about the destination. NULL is for what it leaves out. */
+struct destination_request {
+    const char *url, *format, *reference;
+    const struct sb_strings *headers;
+    struct sb_strings option_names, option_values; /* In pairs. */
+};
+
+static bool gives(const struct destination_request *request, const struct sb_option *option)
 {
     for (size_t i = 0; i < request->option_names.count; i++)
         if (strcasecmp(request->option_names.items[i], option->name) == 0)
@@ -21,8 +28,7 @@ static bool gives(const struct sb_subscription_request *request, const struct sb
 /* Some reach what the policy on addresses cannot see, or the node's own disk. */
 static enum sb_status may_choose(const struct sb_change *change,
                                  const struct sb_subscription *subscription,
-                                 const struct sb_subscription_request *request,
-                                 struct sb_error *err)
+                                 const struct destination_request *request, struct sb_error *err)
 {
     const struct sb_transport_info *transport = sb_transport_info_of(request->url);
     char action[128];
@@ -46,7 +52,7 @@ static enum sb_status may_choose(const struct sb_change *change,
 }
 
 /* What `show` gives in place of a secret must never be stored as one. */
-static enum sb_status check_unmasked(const struct sb_subscription_request *request,
+static enum sb_status check_unmasked(const struct destination_request *request,
                                      struct sb_error *err)
 {
     static const char advice[] = SB_MASK " stands for a secret that the node does not show; give "
@@ -79,7 +85,7 @@ static enum sb_status check_unmasked(const struct sb_subscription_request *reque
  * sent to a server of their own. */
 static enum sb_status leave_secrets_behind(struct sb_change *change,
                                            struct sb_subscription *subscription,
-                                           const struct sb_subscription_request *request,
+                                           const struct destination_request *request,
                                            struct sb_error *err)
 {
     struct sb_buf missing = {0};
@@ -108,13 +114,11 @@ static enum sb_status leave_secrets_behind(struct sb_change *change,
     return sb_error_blame(err, "Url");
 }
 
-enum sb_status sb_change_set_destination(struct sb_change *change,
-                                         struct sb_subscription *subscription,
-                                         const struct sb_subscription_request *request,
-                                         struct sb_error *err)
+static enum sb_status set_destination(struct sb_change *change,
+                                      struct sb_subscription *subscription,
+                                      const struct destination_request *request,
+                                      struct sb_error *err)
 {
-    const bool is_new = !subscription->url;
-
     SB_TRY(may_choose(change, subscription, request, err));
     SB_TRY(check_unmasked(request, err));
     if (request->url) {
@@ -130,9 +134,27 @@ enum sb_status sb_change_set_destination(struct sb_change *change,
         return sb_fail(err, SB_INVALID, "it serves a tail, and has no destination");
     if (request->headers)
         SB_TRY_FIELD(err, "Headers", sb_headers_set(&subscription->headers, request->headers, err));
-    SB_TRY(sb_destination_edit(subscription, request->format, &request->option_names,
-                               &request->option_values, err));
-    if (is_new && !request->batch)
-        subscription->batch = sb_destination_default_batch(subscription->format);
-    return SB_OK;
+    return sb_destination_edit(subscription, request->format, &request->option_names,
+                               &request->option_values, err);
+}
+
+enum sb_status sb_change_set_destination(struct sb_change *change,
+                                         struct sb_subscription *subscription,
+                                         const json_t *request, struct sb_error *err)
+{
+    const json_t *header = json_object_get(request, "header");
+    const json_t *options = json_object_get(request, "options");
+    struct sb_strings headers = sb_strings_from_json(header, NULL);
+    struct destination_request parts = {.url = sb_fields_text(request, "url"),
+                                        .format = sb_fields_text(request, "format"),
+                                        .reference = sb_fields_text(request, "reference"),
+                                        .headers = header ? &headers : NULL,
+                                        .option_names = sb_strings_from_json(options, "name"),
+                                        .option_values = sb_strings_from_json(options, "value")};
+    enum sb_status status = set_destination(change, subscription, &parts, err);
+
+    sb_strings_free(&headers);
+    sb_strings_free(&parts.option_names);
+    sb_strings_free(&parts.option_values);
+    return status;
 }

@@ -18,11 +18,12 @@ static const struct sb_entity *a_child_of(struct sb_change *change, const char *
 }
 
 /* An administrator's token passes through every node between the root and where it is used. */
-static enum sb_status set_trust(struct sb_change *change, struct sb_entity *entity, bool trusted,
-                                struct sb_error *err)
+static enum sb_status check_trust(struct sb_change *change, const struct sb_entity *entity,
+                                  struct sb_error *err)
 {
     const struct sb_entity *child = a_child_of(change, entity->name);
     const char *parent = entity->node.parent;
+    bool trusted = entity->node.trusted;
 
     if (trusted && parent[0] && !sb_topology_trusted(change->table, parent))
         return sb_fail_field(err, "Trusted", SB_CONFLICT,
@@ -32,7 +33,6 @@ static enum sb_status set_trust(struct sb_change *change, struct sb_entity *enti
         return sb_fail_field(err, "Trusted", SB_CONFLICT,
                              "\"%s\" must stay trusted while its child \"%s\" is", entity->name,
                              child->name);
-    entity->node.trusted = trusted;
     return SB_OK;
 }
 
@@ -52,19 +52,39 @@ static void set_setting(struct sb_strings *settings, const char *setting)
 }
 
 static enum sb_status set_fields(struct sb_change *change, struct sb_entity *entity,
-                                 const struct sb_node_request *request, struct sb_error *err)
+                                 const json_t *request, struct sb_error *err)
 {
-    for (size_t i = 0; request->settings && i < request->settings->count; i++) {
-        set_setting(&entity->node.settings, request->settings->items[i]);
+    const json_t *settings = json_object_get(request, "settings");
+
+    for (size_t i = 0; i < json_array_size(settings); i++) {
+        set_setting(&entity->node.settings, json_string_value(json_array_get(settings, i)));
         entity->node.refusal[0] = '\0';
     }
-    return request->trusted ? set_trust(change, entity, *request->trusted, err) : SB_OK;
+    SB_TRY(sb_change_edit_fields(change, entity, request, err));
+    return json_object_get(request, "trusted") ? check_trust(change, entity, err) : SB_OK;
 }
 
-enum sb_status sb_change_add_node(struct sb_change *change, const struct sb_node_request *request,
-                                  char *token, struct sb_error *err)
+/* The entity has its default parent so far. The root is stored as an empty name. */
+static enum sb_status set_parent(struct sb_change *change, struct sb_entity *entity,
+                                 const char *given, struct sb_error *err)
 {
-    const char *name = request->name, *parent = request->parent ? request->parent : change->node;
+    char *parent = entity->node.parent;
+
+    SB_TRY_FIELD(err, "Parent", sb_change_need_node(change, given ? given : parent, err));
+    if (given)
+        sb_text_copy(parent, sizeof entity->node.parent, sb_bytes_of(given));
+    if (sb_topology_depth(change->table, parent) == SB_TREE_DEPTH_MAX)
+        return sb_fail_field(err, "Parent", SB_INVALID, "a tree may be at most %d deep",
+                             SB_TREE_DEPTH_MAX);
+    if (strcmp(parent, change->self) == 0)
+        parent[0] = '\0';
+    return SB_OK;
+}
+
+enum sb_status sb_change_add_node(struct sb_change *change, const json_t *request, char *token,
+                                  struct sb_error *err)
+{
+    const char *name = sb_request_name(request);
     struct sb_entity *entity = NULL;
     enum sb_status status = sb_change_create(change, SB_NODE, name, &entity, err);
 
@@ -78,15 +98,10 @@ enum sb_status sb_change_add_node(struct sb_change *change, const struct sb_node
     if (strcmp(name, change->self) == 0 || strcmp(name, SB_ORIGIN) == 0)
         return sb_fail_field(err, "Name", SB_CONFLICT, "\"%s\" is %s", name,
                              strcmp(name, SB_ORIGIN) == 0 ? "a reserved name" : "the root's name");
-    SB_TRY_FIELD(err, "Parent", sb_change_need_node(change, parent, err));
-    if (sb_topology_depth(change->table, parent) == SB_TREE_DEPTH_MAX)
-        return sb_fail_field(err, "Parent", SB_INVALID, "a tree may be at most %d deep",
-                             SB_TREE_DEPTH_MAX);
-    if (strcmp(parent, change->self) != 0)
-        sb_text_copy(entity->node.parent, sizeof entity->node.parent, sb_bytes_of(parent));
+    sb_change_set_defaults(change, entity, request);
+    SB_TRY(set_parent(change, entity, sb_fields_text(request, "parent"), err));
     entity->node.seal = sb_change_seal(change);
-    SB_TRY(sb_change_issue_token(
-        change, entity, (struct sb_token_terms){.lifetime = request->lifetime}, token, err));
+    SB_TRY(sb_change_issue_first_token(change, entity, request, token, err));
     return set_fields(change, entity, request, err);
 }
 
@@ -99,15 +114,15 @@ static enum sb_status edit(struct sb_change *change, const char *name, struct sb
     return sb_change_edit(change, SB_NODE, name, out, err);
 }
 
-enum sb_status sb_change_set_node(struct sb_change *change, const struct sb_node_request *request,
+enum sb_status sb_change_set_node(struct sb_change *change, const json_t *request,
                                   struct sb_error *err)
 {
     struct sb_entity *entity = NULL;
 
-    SB_TRY(edit(change, request->name, &entity, err));
-    if (request->lifetime)
+    SB_TRY(edit(change, sb_request_name(request), &entity, err));
+    if (json_object_get(request, "token-lifetime"))
         return sb_fail(err, SB_INVALID, "only a new token can be given a lifetime");
-    if (request->parent)
+    if (json_object_get(request, "parent"))
         return sb_fail(err, SB_INVALID, "a node cannot move; delete it, and add it again");
     return set_fields(change, entity, request, err);
 }

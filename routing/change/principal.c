@@ -1,7 +1,6 @@
 /* principal.c - making and deleting principals, and giving them roles. */
 #include <string.h>
 
-#include "base/text.h"
 #include "routing/access/assertion.h"
 #include "routing/change/steps.h"
 
@@ -20,31 +19,31 @@ void sb_change_edit_subscriptions(struct sb_change *change, uint64_t owner)
     sb_entities_free(&all);
 }
 
-static enum sb_status set_fields(struct sb_principal *principal,
-                                 const struct sb_principal_request *request, struct sb_error *err)
+static enum sb_status set_fields(struct sb_change *change, struct sb_entity *entity,
+                                 const json_t *request, struct sb_error *err)
 {
-    int role = (int)principal->role;
+    const json_t *certificates = json_object_get(request, "certificates");
 
-    if (request->role)
-        SB_TRY_FIELD(err, "Role",
-                     sb_text_choose("role", request->role, sb_given_role_names, &role, err));
-    principal->role = (enum sb_role)role;
-    if (request->certificates)
-        SB_TRY_FIELD(err, "Certificates",
-                     sb_certificates_set(&principal->certificates, request->certificates, err));
-    return SB_OK;
+    SB_TRY(sb_change_edit_fields(change, entity, request, err));
+    if (!certificates)
+        return SB_OK;
+
+    struct sb_strings given = sb_strings_from_json(certificates, NULL);
+    enum sb_status status = sb_certificates_set(&entity->principal.certificates, &given, err);
+
+    sb_strings_free(&given);
+    return status == SB_OK ? SB_OK : sb_error_blame(err, "Certificates");
 }
 
-enum sb_status sb_change_create_principal(struct sb_change *change,
-                                          const struct sb_principal_request *request, char *token,
-                                          struct sb_error *err)
+enum sb_status sb_change_create_principal(struct sb_change *change, const json_t *request,
+                                          char *token, struct sb_error *err)
 {
     struct sb_entity *entity = NULL;
 
-    SB_TRY(sb_change_create(change, SB_PRINCIPAL, request->name, &entity, err));
-    SB_TRY(set_fields(&entity->principal, request, err));
-    return sb_change_issue_token(
-        change, entity, (struct sb_token_terms){.lifetime = request->lifetime}, token, err);
+    SB_TRY(sb_change_create(change, SB_PRINCIPAL, sb_request_name(request), &entity, err));
+    sb_change_set_defaults(change, entity, request);
+    SB_TRY(set_fields(change, entity, request, err));
+    return sb_change_issue_first_token(change, entity, request, token, err);
 }
 
 /* Nodes that lack the principal go by the role that its subscriptions carry. */
@@ -64,18 +63,17 @@ static void pass_on_role(struct sb_change *change, const struct sb_entity *owner
                        "has been used elsewhere, rotate it");
 }
 
-enum sb_status sb_change_set_principal(struct sb_change *change,
-                                       const struct sb_principal_request *request,
+enum sb_status sb_change_set_principal(struct sb_change *change, const json_t *request,
                                        struct sb_error *err)
 {
     struct sb_entity *entity = NULL;
 
-    SB_TRY(sb_change_edit(change, SB_PRINCIPAL, request->name, &entity, err));
-    if (request->lifetime)
+    SB_TRY(sb_change_edit(change, SB_PRINCIPAL, sb_request_name(request), &entity, err));
+    if (json_object_get(request, "token-lifetime"))
         return sb_fail(err, SB_INVALID, "only a new token can be given a lifetime");
 
     enum sb_role old = entity->principal.role;
-    SB_TRY(set_fields(&entity->principal, request, err));
+    SB_TRY(set_fields(change, entity, request, err));
     if (sb_change_is_admin(entity) && entity->principal.certificates.count)
         return sb_fail(err, SB_FORBIDDEN,
                        "\"admin\" cannot be revoked, so it takes no certificate; give one to "

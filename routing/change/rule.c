@@ -33,13 +33,15 @@ static void move(struct sb_rules *rules, size_t from, size_t to)
 }
 
 static enum sb_status edit(struct sb_change *change, struct sb_entity *topic, size_t index,
-                           const struct sb_rule_request *request, struct sb_error *err)
+                           const json_t *request, struct sb_error *err)
 {
     struct sb_rule *rule = &topic->topic.rules.items[index];
+    const char *next = sb_fields_text(request, "before");
     size_t before = 0;
 
-    SB_TRY(sb_rule_set(rule, &request->words, err));
-    if (request->words.where || request->words.xpath) {
+    SB_TRY(sb_change_set_fields(change, sb_rule_fields, rule, request, 0, err));
+    SB_TRY(sb_rule_check(rule, err));
+    if (json_object_get(request, "where") || json_object_get(request, "xpath")) {
         SB_TRY(sb_filter_check_new(rule->filter, err));
         SB_TRY(sb_filter_check_topic(rule->filter, topic->name, err));
     }
@@ -48,58 +50,58 @@ static enum sb_status edit(struct sb_change *change, struct sb_entity *topic, si
                        rule->name);
     if (rule->sets_priority && rule->priority == SB_LOW && topic->topic.tier == SB_TIER_AUTO)
         sb_change_hint(change, "low events wait in memory, and are lost if the node stops");
-    if (!request->before)
+    if (!next)
         return SB_OK;
-    SB_TRY_FIELD(err, "Before", find(topic, request->before, &before, err));
+    SB_TRY_FIELD(err, "Before", find(topic, next, &before, err));
     move(&topic->topic.rules, index, before - (before > index));
     return SB_OK;
 }
 
-static enum sb_status add(struct sb_change *change, struct sb_entity *topic,
-                          const struct sb_rule_request *request, struct sb_error *err)
+static enum sb_status add(struct sb_change *change, struct sb_entity *topic, const json_t *request,
+                          struct sb_error *err)
 {
     struct sb_rule rule = {0};
     size_t index = 0;
 
-    SB_TRY_FIELD(err, "Name", sb_name_check("rule", request->name, err));
-    if (find(topic, request->name, &index, err) == SB_OK)
+    SB_TRY_FIELD(err, "Name", sb_name_check("rule", sb_request_name(request), err));
+    if (find(topic, sb_request_name(request), &index, err) == SB_OK)
         return sb_fail_field(err, "Name", SB_CONFLICT, "topic \"%s\" already has a rule \"%s\"",
-                             topic->name, request->name);
+                             topic->name, sb_request_name(request));
     if (index == SB_RULES_MAX)
         return sb_fail(err, SB_INVALID, "a topic may have at most %d rules", SB_RULES_MAX);
-    sb_text_copy(rule.name, sizeof rule.name, sb_bytes_of(request->name));
+    sb_fields_init(sb_rule_fields, &rule);
+    sb_text_copy(rule.name, sizeof rule.name, sb_bytes_of(sb_request_name(request)));
     SB_PUSH(topic->topic.rules.items, topic->topic.rules.count, rule);
     return edit(change, topic, index, request, err);
 }
 
-enum sb_status sb_change_add_rule(struct sb_change *change, const struct sb_rule_request *request,
+enum sb_status sb_change_add_rule(struct sb_change *change, const json_t *request,
                                   struct sb_error *err)
 {
     struct sb_entity *topic = NULL;
 
-    SB_TRY(sb_change_edit(change, SB_TOPIC, request->topic, &topic, err));
+    SB_TRY(sb_change_edit(change, SB_TOPIC, sb_fields_text(request, "topic"), &topic, err));
     return add(change, topic, request, err);
 }
 
-enum sb_status sb_change_replace_rules(struct sb_change *change,
-                                       const struct sb_rule_request *requests, size_t count,
-                                       struct sb_error *err)
+enum sb_status sb_change_replace_rules(struct sb_change *change, struct sb_entity *topic,
+                                       const json_t *requests, struct sb_error *err)
 {
-    sb_rules_free(&change->entities[0]->topic.rules);
-    for (size_t i = 0; i < count; i++)
-        if (add(change, change->entities[0], &requests[i], err) != SB_OK)
-            return sb_error_wrap(err, "rule \"%s\"", requests[i].name);
+    sb_rules_free(&topic->topic.rules);
+    for (size_t i = 0; i < json_array_size(requests); i++)
+        if (add(change, topic, json_array_get(requests, i), err) != SB_OK)
+            return sb_error_wrap(err, "rule \"%s\"", sb_request_name(json_array_get(requests, i)));
     return SB_OK;
 }
 
-enum sb_status sb_change_set_rule(struct sb_change *change, const struct sb_rule_request *request,
+enum sb_status sb_change_set_rule(struct sb_change *change, const json_t *request,
                                   struct sb_error *err)
 {
     struct sb_entity *topic = NULL;
     size_t index = 0;
 
-    SB_TRY(sb_change_edit(change, SB_TOPIC, request->topic, &topic, err));
-    SB_TRY(find(topic, request->name, &index, err));
+    SB_TRY(sb_change_edit(change, SB_TOPIC, sb_fields_text(request, "topic"), &topic, err));
+    SB_TRY(find(topic, sb_request_name(request), &index, err));
     return edit(change, topic, index, request, err);
 }
 
@@ -114,6 +116,6 @@ enum sb_status sb_change_delete_rule(struct sb_change *change, const char *topic
 
     struct sb_rules *rules = &entity->topic.rules;
     move(rules, index, rules->count - 1);
-    sb_filter_unref(rules->items[--rules->count].filter);
+    sb_fields_clear(sb_rule_fields, &rules->items[--rules->count], 0);
     return SB_OK;
 }

@@ -1,5 +1,4 @@
 /* service.c - making, changing and deleting services. */
-#include "base/text.h"
 #include "base/url_secrets.h"
 #include "routing/change/steps.h"
 
@@ -15,14 +14,15 @@ static const char *url_shown_as(const struct sb_service *old, const char *action
 
 /* `old` is the service as the table has it, or NULL. */
 static enum sb_status set_actions(struct sb_service *service, const struct sb_service *old,
-                                  const struct sb_service_request *request, struct sb_error *err)
+                                  const json_t *actions, struct sb_error *err)
 {
-    if (request->actions->count == 0 || request->actions->count > SB_ACTIONS_MAX)
+    if (json_array_size(actions) == 0 || json_array_size(actions) > SB_ACTIONS_MAX)
         return sb_fail(err, SB_INVALID, "a service needs from 1 to %d actions", SB_ACTIONS_MAX);
     sb_strings_free(&service->actions);
     sb_strings_free(&service->urls);
-    for (size_t i = 0; i < request->actions->count; i++) {
-        const char *action = request->actions->items[i], *url = request->urls->items[i];
+    for (size_t i = 0; i < json_array_size(actions); i++) {
+        const char *action = sb_request_name(json_array_get(actions, i));
+        const char *url = sb_fields_text(json_array_get(actions, i), "url");
 
         if (!action[0] || strlen(action) > SB_ACTION_MAX || strlen(url) > SB_URL_MAX)
             return sb_fail(err, SB_INVALID, "an action needs 1 to %d bytes, and its URL at most %d",
@@ -39,46 +39,37 @@ static enum sb_status set_actions(struct sb_service *service, const struct sb_se
     return SB_OK;
 }
 
-static enum sb_status set_fields(struct sb_change *change, struct sb_service *service,
-                                 const struct sb_service_request *request, struct sb_error *err)
+static enum sb_status set_fields(struct sb_change *change, struct sb_entity *entity,
+                                 const json_t *request, struct sb_error *err)
 {
-    const struct sb_entity *old = sb_change_look_up(change, SB_SERVICE, request->name);
+    const struct sb_entity *old = sb_change_look_up(change, SB_SERVICE, entity->name);
+    const json_t *actions = json_object_get(request, "actions");
 
-    if (request->actions)
-        SB_TRY_FIELD(err, "Action", set_actions(service, old ? &old->service : NULL, request, err));
-    if (request->node && request->node[0])
-        SB_TRY_FIELD(err, "RelayNode", sb_change_need_node(change, request->node, err));
-    if (request->node)
-        sb_text_copy(service->node, sizeof service->node, sb_bytes_of(request->node));
-    if (request->timeout) {
-        if (*request->timeout < 1 || *request->timeout > SB_SERVICE_SECONDS_MAX)
-            return sb_fail_field(err, "TimeoutSeconds", SB_INVALID,
-                                 "the time-out must be from 1 to %d seconds",
-                                 SB_SERVICE_SECONDS_MAX);
-        service->timeout = (uint64_t)*request->timeout;
-    }
-    return sb_change_set_acl(change, "callers", &service->callers, request->callers, err);
+    if (actions)
+        SB_TRY_FIELD(err, "Action",
+                     set_actions(&entity->service, old ? &old->service : NULL, actions, err));
+    return sb_change_edit_fields(change, entity, request, err);
 }
 
-enum sb_status sb_change_create_service(struct sb_change *change,
-                                        const struct sb_service_request *request,
+enum sb_status sb_change_create_service(struct sb_change *change, const json_t *request,
                                         struct sb_error *err)
 {
     struct sb_entity *service = NULL;
 
-    SB_TRY(sb_change_create(change, SB_SERVICE, request->name, &service, err));
-    if (!request->actions)
+    SB_TRY(sb_change_create(change, SB_SERVICE, sb_request_name(request), &service, err));
+    if (!json_object_get(request, "actions"))
         return sb_fail_field(err, "Action", SB_INVALID, "a service needs at least one action");
-    return set_fields(change, &service->service, request, err);
+    sb_change_set_defaults(change, service, request);
+    return set_fields(change, service, request, err);
 }
 
-enum sb_status sb_change_set_service(struct sb_change *change,
-                                     const struct sb_service_request *request, struct sb_error *err)
+enum sb_status sb_change_set_service(struct sb_change *change, const json_t *request,
+                                     struct sb_error *err)
 {
     struct sb_entity *service = NULL;
 
-    SB_TRY(sb_change_edit(change, SB_SERVICE, request->name, &service, err));
-    return set_fields(change, &service->service, request, err);
+    SB_TRY(sb_change_edit(change, SB_SERVICE, sb_request_name(request), &service, err));
+    return set_fields(change, service, request, err);
 }
 
 enum sb_status sb_change_delete_service(struct sb_change *change, const char *name,

@@ -11,32 +11,18 @@
 #include "routing/model/pem.h"
 #include "routing/tree/topology.h"
 
-enum { LEASE_MIN = 2 };
-
 static bool has_producer(const struct sb_source *source)
 {
     return source->producer.texts[SB_PRODUCER_URL] != NULL;
 }
 
-/* Leaves *choice as it is if there is no word. */
-static enum sb_status choose(const char *what, const char *word, const char *const *names,
-                             unsigned *choice, struct sb_error *err)
-{
-    int index = (int)*choice;
-
-    if (word)
-        SB_TRY(sb_text_choose(what, word, names, &index, err));
-    *choice = (unsigned)index;
-    return SB_OK;
-}
-
 /* The password was given for one device, and is not sent to another. */
-static enum sb_status check_move(const struct sb_producer *producer,
-                                 const struct sb_source_request *request, struct sb_error *err)
+static enum sb_status check_move(const struct sb_producer *producer, const json_t *request,
+                                 struct sb_error *err)
 {
-    const char *url = request->texts[SB_PRODUCER_URL];
+    const char *url = sb_fields_text(request, "url");
 
-    if (url && producer->texts[SB_PRODUCER_PASSWORD] && !request->texts[SB_PRODUCER_PASSWORD] &&
+    if (url && producer->texts[SB_PRODUCER_PASSWORD] && !json_object_get(request, "password") &&
         !sb_url_same_origin(producer->texts[SB_PRODUCER_URL], url))
         return sb_fail(err, SB_INVALID,
                        "a password does not follow a source to another host, port or scheme; give "
@@ -57,46 +43,12 @@ static enum sb_status check_ca(const struct sb_producer *producer, struct sb_err
     return SB_OK;
 }
 
-static enum sb_status set_producer(struct sb_producer *producer,
-                                   const struct sb_source_request *request, struct sb_error *err)
+static enum sb_status need_no_producer(const json_t *request, struct sb_error *err)
 {
-    SB_TRY(check_move(producer, request, err));
-    for (int which = 0; which < SB_PRODUCER_TEXTS; which++) {
-        const char *text = request->texts[which];
-        size_t most = which == SB_PRODUCER_CA ? SB_PRODUCER_CA_MAX : SB_URL_MAX;
+    bool given = json_object_get(request, "url") != NULL;
 
-        if (text && strlen(text) > most)
-            return sb_fail(err, SB_INVALID, "the %s may have at most %zu bytes",
-                           sb_producer_text_names[which], most);
-        if (text && (which == SB_PRODUCER_URL || which == SB_PRODUCER_CALLBACK)) {
-            if (sb_endpoint_is_shown_as(producer->texts[which], text))
-                continue;
-            SB_TRY(sb_url_check_unmasked(text, err));
-        }
-        if (text)
-            sb_producer_set(producer, which, text);
-    }
-    SB_TRY(check_ca(producer, err));
-    if (request->lease && (*request->lease < LEASE_MIN || *request->lease > SB_SOURCE_LEASE_MAX))
-        return sb_fail(err, SB_INVALID, "the lease must be from %d to %d seconds", LEASE_MIN,
-                       SB_SOURCE_LEASE_MAX);
-    if (request->lease)
-        producer->lease = (uint64_t)*request->lease;
-    if (producer->texts[SB_PRODUCER_PASSWORD] && !producer->texts[SB_PRODUCER_USERNAME])
-        return sb_fail(err, SB_INVALID, "a password needs a username");
-    SB_TRY(choose("mode", request->mode, sb_source_mode_names, &producer->mode, err));
-    SB_TRY(
-        choose("protocol", request->protocol, sb_source_protocol_names, &producer->protocol, err));
-    return choose("way to sign in", request->auth, sb_source_auth_names, &producer->auth, err);
-}
-
-static enum sb_status need_no_producer(const struct sb_source_request *request,
-                                       struct sb_error *err)
-{
-    bool given = request->mode || request->protocol || request->auth || request->lease;
-
-    for (int which = 0; which < SB_PRODUCER_TEXTS; which++)
-        given |= request->texts[which] != NULL;
+    for (const struct sb_field *field = sb_fields_of(SB_SOURCE); field->name; field++)
+        given |= field->flags & SB_FIELD_NEEDS_URL && json_object_get(request, field->name);
     if (given)
         return sb_fail(err, SB_INVALID,
                        "those settings are for a source that is made with a producer's URL; this "
@@ -136,22 +88,23 @@ enum sb_status sb_change_check_publisher(struct sb_change *change, const struct 
     return sb_acl_may_publish(topic, principal, source->home, err);
 }
 
-static enum sb_status set_fields(struct sb_change *change, struct sb_source *source,
-                                 const struct sb_source_request *request, struct sb_error *err)
+static enum sb_status set_fields(struct sb_change *change, struct sb_entity *entity,
+                                 const json_t *request, struct sb_error *err)
 {
-    if (request->path)
-        SB_TRY(set_path(source, request->path, err));
-    if (request->home) {
-        SB_TRY(sb_change_need_node(change, request->home, err));
-        sb_text_copy(source->home, sizeof source->home, sb_bytes_of(request->home));
-    }
-    if (request->publisher) {
-        SB_TRY(sb_name_check("principal", request->publisher, err));
-        sb_text_copy(source->publisher, sizeof source->publisher, sb_bytes_of(request->publisher));
-    }
-    SB_TRY(choose("priority", request->priority, sb_priority_names, &source->priority, err));
-    SB_TRY(has_producer(source) ? set_producer(&source->producer, request, err)
-                                : need_no_producer(request, err));
+    const char *path = sb_fields_text(request, "path");
+    const char *publisher = sb_fields_text(request, "publisher");
+    struct sb_source *source = &entity->source;
+    char *const *texts = source->producer.texts;
+
+    if (path)
+        SB_TRY(set_path(source, path, err));
+    if (publisher)
+        SB_TRY(sb_name_check("principal", publisher, err));
+    SB_TRY(check_move(&source->producer, request, err));
+    SB_TRY(sb_change_edit_fields(change, entity, request, err));
+    SB_TRY(check_ca(&source->producer, err));
+    if (texts[SB_PRODUCER_PASSWORD] && !texts[SB_PRODUCER_USERNAME])
+        return sb_fail(err, SB_INVALID, "a password needs a username");
     return change->lenient ? SB_OK : sb_change_check_publisher(change, source, err);
 }
 
@@ -166,28 +119,18 @@ static void issue_token(struct sb_change *change, struct sb_entity *entity, char
     token[0] = '\0';
 }
 
-enum sb_status sb_change_create_source(struct sb_change *change,
-                                       const struct sb_source_request *request, char *token,
+enum sb_status sb_change_create_source(struct sb_change *change, const json_t *request, char *token,
                                        struct sb_error *err)
 {
-    const char *url = request->texts[SB_PRODUCER_URL];
     struct sb_entity *entity = NULL;
 
-    SB_TRY(sb_change_create(change, SB_SOURCE, request->name, &entity, err));
-    if (!request->path)
+    SB_TRY(sb_change_create(change, SB_SOURCE, sb_request_name(request), &entity, err));
+    if (!json_object_get(request, "path"))
         return sb_fail(err, SB_INVALID, "a source needs a path for its events");
-
-    struct sb_source *source = &entity->source;
-    source->priority = SB_NORMAL;
-    sb_text_copy(source->home, sizeof source->home, sb_bytes_of(change->node));
-    memcpy(source->publisher, change->caller->name, sizeof source->publisher);
-    if (url) {
-        SB_TRY(sb_url_check_unmasked(url, err));
-        source->producer.lease = SB_SOURCE_LEASE_DEFAULT;
-        source->producer.protocol = strcasestr(url, "/onvif") ? SB_ONVIF : SB_PLAIN_WSN;
-        sb_producer_set(&source->producer, SB_PRODUCER_URL, url);
-    }
-    SB_TRY(set_fields(change, source, request, err));
+    if (!json_object_get(request, "url"))
+        SB_TRY(need_no_producer(request, err));
+    sb_change_set_defaults(change, entity, request);
+    SB_TRY(set_fields(change, entity, request, err));
     issue_token(change, entity, token);
     return SB_OK;
 }
@@ -204,14 +147,16 @@ static void hint_at_delay(struct sb_change *change, const char *home)
     sb_entity_unref(node);
 }
 
-enum sb_status sb_change_set_source(struct sb_change *change,
-                                    const struct sb_source_request *request, struct sb_error *err)
+enum sb_status sb_change_set_source(struct sb_change *change, const json_t *request,
+                                    struct sb_error *err)
 {
     struct sb_entity *entity = NULL;
 
-    SB_TRY(sb_change_edit(change, SB_SOURCE, request->name, &entity, err));
+    SB_TRY(sb_change_edit(change, SB_SOURCE, sb_request_name(request), &entity, err));
     hint_at_delay(change, entity->source.home);
-    return set_fields(change, &entity->source, request, err);
+    if (!has_producer(&entity->source))
+        SB_TRY(need_no_producer(request, err));
+    return set_fields(change, entity, request, err);
 }
 
 enum sb_status sb_change_replace_source_token(struct sb_change *change, const char *name,

@@ -30,14 +30,18 @@ enum sb_status sb_change_issue_token(struct sb_change *change, struct sb_entity 
                                      struct sb_token_terms terms, char *token,
                                      struct sb_error *err);
 
+/* The same for a new one, with the lifetime that its request gives. */
+enum sb_status sb_change_issue_first_token(struct sb_change *change, struct sb_entity *holder,
+                                           const json_t *request, char *token,
+                                           struct sb_error *err);
+
 /* Whether it is "admin", whom the root itself looks after: nobody can lock the tree out. */
 bool sb_change_is_admin(const struct sb_entity *entity);
 
 /* Gives it the request's URL, options, headers and format, and checks them together. */
 enum sb_status sb_change_set_destination(struct sb_change *change,
                                          struct sb_subscription *subscription,
-                                         const struct sb_subscription_request *request,
-                                         struct sb_error *err);
+                                         const json_t *request, struct sb_error *err);
 
 /* Adds a copy of each subscription that has this owner. They follow what was added before. */
 void sb_change_edit_subscriptions(struct sb_change *change, uint64_t owner);
@@ -45,10 +49,29 @@ void sb_change_edit_subscriptions(struct sb_change *change, uint64_t owner);
 /* Removes every subscription that has this owner; or with 0, this home. */
 void sb_change_remove_subscriptions(struct sb_change *change, uint64_t owner, const char *home);
 
-/* Replaces an ACL, if `wanted` is not NULL, and hints at its mistakes. `list` is what it is called.
- */
-enum sb_status sb_change_set_acl(struct sb_change *change, const char *list, struct sb_strings *acl,
-                                 const struct sb_strings *wanted, struct sb_error *err);
+/* NULL if it has none. */
+static inline const char *sb_request_name(const json_t *request)
+{
+    return sb_fields_text(request, "name");
+}
+
+/* Gives a new entity the defaults that depend on its request. */
+void sb_change_set_defaults(struct sb_change *change, struct sb_entity *entity,
+                            const json_t *request);
+
+/* Checks and sets each field that the request gives, unless it has the flag SB_FIELD_CUSTOM or one
+ * of those that are `skipped`. An error blames the field's element. */
+enum sb_status sb_change_set_fields(struct sb_change *change, const struct sb_field *fields,
+                                    void *item, const json_t *request, unsigned skipped,
+                                    struct sb_error *err);
+
+/* The same for an entity. If the table has it already, what is only for a new one is skipped. */
+enum sb_status sb_change_edit_fields(struct sb_change *change, struct sb_entity *entity,
+                                     const json_t *request, struct sb_error *err);
+
+/* Takes an array of requests for new rules. */
+enum sb_status sb_change_replace_rules(struct sb_change *change, struct sb_entity *topic,
+                                       const json_t *requests, struct sb_error *err);
 
 /* SB_NOT_FOUND unless the name is a node's, or the root's own. */
 enum sb_status sb_change_need_node(struct sb_change *change, const char *name,

@@ -76,41 +76,27 @@ static void invent_name(struct sb_change *change, const char *expression,
         snprintf(name, SB_NAME_MAX + 1, "%s-%u", stem, n);
 }
 
-/* Those that may change during a subscription's life. */
-static enum sb_status set_fields(struct sb_change *change, struct sb_subscription *subscription,
-                                 const struct sb_subscription_request *request,
-                                 struct sb_error *err)
+/* Those that a predecessor shares with its successor. */
+static enum sb_status set_delivery(struct sb_change *change, struct sb_entity *entity,
+                                   const json_t *request, struct sb_error *err)
 {
-    int choice = 0;
-
-    if (request->on_full) {
-        SB_TRY_FIELD(
-            err, "OnFull",
-            sb_text_choose("on-full choice", request->on_full, sb_on_full_names, &choice, err));
-        if (choice == SB_BLOCK)
-            SB_TRY(
-                sb_change_need_administrator(change, "let a subscription block publishers", err));
-        subscription->on_full = (enum sb_on_full)choice;
-    }
-    if (request->batch) {
-        if (*request->batch < 1 || *request->batch > SB_BATCH_MAX)
-            return sb_fail_field(err, "Batch", SB_INVALID, "the batch must be from 1 to %d events",
-                                 SB_BATCH_MAX);
-        subscription->batch = (uint32_t)*request->batch;
-    }
-    return sb_change_set_destination(change, subscription, request, err);
+    SB_TRY(sb_change_set_fields(change, sb_fields_of(SB_SUBSCRIPTION), entity, request,
+                                SB_FIELD_SUCCESSOR | SB_FIELD_FIXED | SB_FIELD_INITIAL, err));
+    return sb_change_set_destination(change, &entity->subscription, request, err);
 }
 
 static void hint_at_expiry(struct sb_change *change, const struct sb_subscription *subscription,
-                           const struct sb_subscription_request *request)
+                           const json_t *request)
 {
     const char *max_age = sb_option_text(subscription->options, &sb_max_age_option);
+    struct sb_strings given = sb_strings_from_json(json_object_get(request, "options"), "name");
 
-    if (max_age && sb_strings_contain(&request->option_names, sb_max_age_option.name))
+    if (max_age && sb_strings_contain(&given, sb_max_age_option.name))
         sb_change_hint(change,
                        "with max-age, this subscription gives up at-least-once delivery: "
                        "it drops the events that have waited longer than %.40s",
                        max_age);
+    sb_strings_free(&given);
 }
 
 static void hint_at_skipping(struct sb_change *change)
@@ -133,28 +119,10 @@ static enum sb_status check_paths(const struct sb_subscription *subscription, st
     return status;
 }
 
-/* Those that are fixed for a subscription's life. */
-static enum sb_status set_fixed_fields(struct sb_change *change,
-                                       struct sb_subscription *subscription,
-                                       const struct sb_subscription_request *request,
-                                       struct sb_error *err)
+static enum sb_status set_home(struct sb_change *change, struct sb_subscription *subscription,
+                               const char *home, struct sb_error *err)
 {
-    int tier = (int)subscription->tier;
-
-    if (request->expression) {
-        sb_expression_free(subscription->expression);
-        SB_TRY_FIELD(err, "Expression",
-                     sb_expression_parse(request->expression, &subscription->expression, err));
-    }
-    SB_TRY(sb_filter_edit(&subscription->filter, request->where, request->xpath, err));
-    if (request->where || request->xpath)
-        SB_TRY(sb_filter_check_new(subscription->filter, err));
-    if (request->where || request->expression)
-        SB_TRY(check_paths(subscription, err));
-    if (request->tier)
-        SB_TRY_FIELD(err, "Tier", sb_text_choose("tier", request->tier, sb_tier_names, &tier, err));
-    subscription->tier = (enum sb_tier_kind)tier;
-    if (!request->home || strcmp(request->home, subscription->home) == 0)
+    if (!home || strcmp(home, subscription->home) == 0)
         return SB_OK;
     SB_TRY_FIELD(err, "Home",
                  sb_change_need_administrator(change, "choose a subscription's home", err));
@@ -163,9 +131,27 @@ static enum sb_status set_fixed_fields(struct sb_change *change,
             err, SB_CONFLICT,
             "node \"%s\" keeps this subscription's lease, so it cannot have another home",
             subscription->home);
-    if (strcmp(request->home, SB_ORIGIN) != 0)
-        SB_TRY_FIELD(err, "Home", sb_change_need_node(change, request->home, err));
-    sb_text_copy(subscription->home, sizeof subscription->home, sb_bytes_of(request->home));
+    if (strcmp(home, SB_ORIGIN) != 0)
+        SB_TRY_FIELD(err, "Home", sb_change_need_node(change, home, err));
+    sb_text_copy(subscription->home, sizeof subscription->home, sb_bytes_of(home));
+    return SB_OK;
+}
+
+/* All but the destination. */
+static enum sb_status set_fields(struct sb_change *change, struct sb_entity *entity,
+                                 const json_t *request, struct sb_error *err)
+{
+    struct sb_subscription *subscription = &entity->subscription;
+    const json_t *where = json_object_get(request, "where");
+
+    SB_TRY(sb_change_edit_fields(change, entity, request, err));
+    if (where || json_object_get(request, "xpath"))
+        SB_TRY(sb_filter_check_new(subscription->filter, err));
+    if (where || json_object_get(request, "expression"))
+        SB_TRY(check_paths(subscription, err));
+    SB_TRY(set_home(change, subscription, sb_fields_text(request, "home"), err));
+    if (json_object_get(request, "on-full") && subscription->on_full == SB_BLOCK)
+        return sb_change_need_administrator(change, "let a subscription block publishers", err);
     return SB_OK;
 }
 
@@ -193,13 +179,11 @@ static enum sb_status start(struct sb_change *change, const struct sb_subscripti
     return SB_OK;
 }
 
-static void give_to(const struct sb_change *change, const struct sb_entity *owner,
-                    struct sb_subscription *subscription)
+static void give_to(const struct sb_entity *owner, struct sb_subscription *subscription)
 {
     subscription->owner = owner->id;
     subscription->owner_role = owner->principal.role;
     memcpy(subscription->owner_name, owner->name, sizeof subscription->owner_name);
-    sb_text_copy(subscription->home, sizeof subscription->home, sb_bytes_of(change->node));
 }
 
 static enum sb_status check_count(const struct sb_change *change, struct sb_error *err)
@@ -222,38 +206,34 @@ static enum sb_status check_count(const struct sb_change *change, struct sb_erro
     return SB_OK;
 }
 
-enum sb_status sb_change_subscribe(struct sb_change *change,
-                                   const struct sb_subscription_request *request,
+enum sb_status sb_change_subscribe(struct sb_change *change, const json_t *request,
                                    struct sb_error *err)
 {
     struct sb_entity *entity = NULL;
     char invented[SB_NAME_MAX + 1] = "";
 
-    if (!request->name)
-        invent_name(change, request->expression, invented);
-    SB_TRY(sb_change_create(change, SB_SUBSCRIPTION, request->name ? request->name : invented,
-                            &entity, err));
+    if (!sb_request_name(request))
+        invent_name(change, sb_fields_text(request, "expression"), invented);
+    SB_TRY(sb_change_create(change, SB_SUBSCRIPTION,
+                            sb_request_name(request) ? sb_request_name(request) : invented, &entity,
+                            err));
 
     struct sb_subscription *subscription = &entity->subscription;
     const struct sb_entity *owner = change->caller;
-    if (request->owner) {
+    const char *owner_name = sb_fields_text(request, "owner");
+    if (owner_name) {
         SB_TRY(sb_change_need_administrator(change, "subscribe for another", err));
-        owner = sb_change_look_up(change, SB_PRINCIPAL, request->owner);
+        owner = sb_change_look_up(change, SB_PRINCIPAL, owner_name);
     }
     if (!owner)
-        return sb_table_unknown(change->table, SB_PRINCIPAL, request->owner, true, err);
-    give_to(change, owner, subscription);
+        return sb_table_unknown(change->table, SB_PRINCIPAL, owner_name, true, err);
+    sb_change_set_defaults(change, entity, request);
+    give_to(owner, subscription);
     subscription->created = change->now;
-    subscription->suspended = request->suspended;
-    subscription->soap12 = request->soap12;
-    subscription->unwrapped = request->unwrapped;
-    subscription->leased = request->leased;
-    subscription->reference = request->reference ? sb_strdup(request->reference) : NULL;
-    subscription->on_full = sb_change_by_administrator(change) ? SB_BLOCK : SB_SKIP;
-    SB_TRY(set_fixed_fields(change, subscription, request, err));
+    SB_TRY(set_fields(change, entity, request, err));
     SB_TRY(start(change, subscription, err));
     SB_TRY(check_count(change, err));
-    SB_TRY(set_fields(change, subscription, request, err));
+    SB_TRY(sb_change_set_destination(change, subscription, request, err));
     hint_at_expiry(change, subscription, request);
     if (subscription->on_full == SB_SKIP)
         hint_at_skipping(change);
@@ -274,12 +254,20 @@ void sb_subscription_family(struct sb_table *table, const struct sb_entity *subs
     sb_entities_free(&all);
 }
 
-static bool needs_successor(const struct sb_subscription *old, const struct sb_subscription *new)
+static bool needs_successor(const struct sb_entity *old, const struct sb_entity *new)
 {
-    return strcmp(sb_expression_text(old->expression), sb_expression_text(new->expression)) != 0 ||
-           strcmp(sb_filter_where(old->filter), sb_filter_where(new->filter)) != 0 ||
-           strcmp(sb_filter_xpath(old->filter), sb_filter_xpath(new->filter)) != 0 ||
-           old->tier != new->tier || strcmp(old->home, new->home) != 0;
+    bool differs = false;
+
+    for (const struct sb_field *field = sb_fields_of(SB_SUBSCRIPTION); field->name; field++) {
+        if (!(field->flags & SB_FIELD_SUCCESSOR))
+            continue;
+
+        json_t *before = sb_field_get(field, old), *after = sb_field_get(field, new);
+        differs |= !json_equal(before, after);
+        json_decref(before);
+        json_decref(after);
+    }
+    return differs;
 }
 
 /* Makes `successor`, which is an edited copy of `old`, an entity of its own. Returns the other. */
@@ -300,28 +288,29 @@ static struct sb_entity *succeed(struct sb_change *change, const struct sb_entit
 /* A backlog follows the receiver to its new URL, unless another node would have to reach it. A
  * predecessor that stays at another host must not be given the successor's secrets. */
 static bool follows(const struct sb_subscription *predecessor,
-                    const struct sb_subscription *successor,
-                    const struct sb_subscription_request *request)
+                    const struct sb_subscription *successor, const json_t *request)
 {
     return strcmp(predecessor->home, successor->home) == 0 &&
-           (request->url ||
+           (json_object_get(request, "url") ||
             (predecessor->url && sb_url_same_origin(predecessor->url, successor->url)));
 }
 
-static bool bears_on_predecessors(const struct sb_subscription_request *request)
+static bool bears_on_predecessors(const json_t *request)
 {
-    return request->url || request->format || request->on_full || request->batch ||
-           request->headers || request->option_names.count;
+    for (const struct sb_field *field = sb_fields_of(SB_SUBSCRIPTION); field->name; field++)
+        if (field->flags & SB_FIELD_GIVEN && field->accessor &&
+            !(field->flags & SB_FIELD_SUCCESSOR) && json_object_get(request, field->name))
+            return true;
+    return false;
 }
 
 /* family ends with the subscription as it was. */
 static enum sb_status change_family(struct sb_change *change, struct sb_entity *entity,
-                                    const struct sb_entities *family,
-                                    const struct sb_subscription_request *request,
+                                    const struct sb_entities *family, const json_t *request,
                                     struct sb_error *err)
 {
     const struct sb_entity *old = family->items[family->count - 1];
-    bool succeeds = needs_successor(&old->subscription, &entity->subscription);
+    bool succeeds = needs_successor(old, entity);
 
     if (succeeds && old->subscription.until)
         return sb_fail(err, SB_INVALID, "\"%s\" is only draining; change its successor", old->name);
@@ -333,36 +322,45 @@ static enum sb_status change_family(struct sb_change *change, struct sb_entity *
                                                : sb_change_add(change, sb_entity_copy(member));
 
         if (follows(&copy->subscription, &entity->subscription, request) &&
-            set_fields(change, &copy->subscription, request, err) != SB_OK)
+            set_delivery(change, copy, request, err) != SB_OK)
             return sb_error_wrap(err, "its predecessor \"%s\"", copy->name);
     }
     return succeeds ? start(change, &entity->subscription, err) : SB_OK;
 }
 
-enum sb_status sb_change_set_subscription(struct sb_change *change,
-                                          const struct sb_subscription_request *request,
-                                          struct sb_error *err)
+static enum sb_status edit(struct sb_change *change, struct sb_entity *entity,
+                           const json_t *request, struct sb_error *err)
 {
-    struct sb_subscription_request wanted = *request;
-    struct sb_entity *entity = NULL;
     struct sb_entities family = {0};
 
-    SB_TRY(sb_change_edit(change, SB_SUBSCRIPTION, wanted.name, &entity, err));
-
-    /* A URL that comes back as it was shown stands for the one in force. */
-    if (wanted.url && strstr(wanted.url, SB_MASK) &&
-        sb_endpoint_is_shown_as(entity->subscription.url, wanted.url))
-        wanted.url = NULL;
-    SB_TRY(set_fixed_fields(change, &entity->subscription, &wanted, err));
-    SB_TRY(set_fields(change, &entity->subscription, &wanted, err));
+    SB_TRY(set_fields(change, entity, request, err));
+    SB_TRY(sb_change_set_destination(change, &entity->subscription, request, err));
     hint_at_expiry(change, &entity->subscription, request);
-    if (wanted.on_full && entity->subscription.on_full == SB_SKIP)
+    if (json_object_get(request, "on-full") && entity->subscription.on_full == SB_SKIP)
         hint_at_skipping(change);
-    sb_subscription_family(change->table, sb_change_look_up(change, SB_SUBSCRIPTION, wanted.name),
+    sb_subscription_family(change->table, sb_change_look_up(change, SB_SUBSCRIPTION, entity->name),
                            &family);
 
-    enum sb_status status = change_family(change, entity, &family, &wanted, err);
+    enum sb_status status = change_family(change, entity, &family, request, err);
     sb_entities_free(&family);
+    return status;
+}
+
+enum sb_status sb_change_set_subscription(struct sb_change *change, const json_t *request,
+                                          struct sb_error *err)
+{
+    const char *url = sb_fields_text(request, "url");
+    struct sb_entity *entity = NULL;
+
+    SB_TRY(sb_change_edit(change, SB_SUBSCRIPTION, sb_request_name(request), &entity, err));
+
+    /* A URL that comes back as it was shown stands for the one in force. */
+    json_t *wanted = json_deep_copy(request);
+    if (url && strstr(url, SB_MASK) && sb_endpoint_is_shown_as(entity->subscription.url, url))
+        json_object_del(wanted, "url");
+
+    enum sb_status status = edit(change, entity, wanted, err);
+    json_decref(wanted);
     return status;
 }
 
@@ -429,11 +427,10 @@ static enum sb_status check_tail_subscriptions(const struct sb_change *change, s
     return SB_OK;
 }
 
-enum sb_status sb_change_add_tail_subscription(struct sb_change *change,
-                                               const struct sb_subscription_request *request,
+enum sb_status sb_change_add_tail_subscription(struct sb_change *change, const json_t *request,
                                                struct sb_error *err)
 {
-    const char *name = request->name;
+    const char *name = sb_request_name(request);
 
     SB_TRY(sb_name_check("beacon", name, err));
     if (strncmp(name, SB_TAIL_SUBSCRIPTION_PREFIX, strlen(SB_TAIL_SUBSCRIPTION_PREFIX)) != 0 ||
@@ -445,8 +442,10 @@ enum sb_status sb_change_add_tail_subscription(struct sb_change *change,
         change, sb_entity_new(SB_SUBSCRIPTION, sb_change_new_id(change, SB_SUBSCRIPTION), name));
     change->subject = tail_subscription;
     tail_subscription->subscription.tail_subscription = true;
-    give_to(change, change->caller, &tail_subscription->subscription);
-    SB_TRY(set_fixed_fields(change, &tail_subscription->subscription, request, err));
+    sb_change_set_defaults(change, tail_subscription, request);
+    tail_subscription->subscription.on_full = SB_SKIP;
+    give_to(change->caller, &tail_subscription->subscription);
+    SB_TRY(set_fields(change, tail_subscription, request, err));
     return start(change, &tail_subscription->subscription, err);
 }
 

@@ -80,6 +80,16 @@ static enum sb_status edit(struct sb_change *change, enum sb_kind kind, const ch
     return SB_OK;
 }
 
+enum sb_status sb_change_issue_first_token(struct sb_change *change, struct sb_entity *holder,
+                                           const json_t *request, char *token, struct sb_error *err)
+{
+    const json_t *given = json_object_get(request, "token-lifetime");
+    int64_t lifetime = json_integer_value(given);
+
+    return sb_change_issue_token(change, holder, (struct sb_token_terms){given ? &lifetime : NULL},
+                                 token, err);
+}
+
 enum sb_status sb_change_replace_token(struct sb_change *change, enum sb_kind kind,
                                        const char *name, struct sb_token_terms terms, char *token,
                                        struct sb_error *err)

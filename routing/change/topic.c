@@ -1,72 +1,25 @@
 /* topic.c - making, changing, holding and deleting topics. */
-#include "base/text.h"
 #include "content/xml/xsd_pattern.h"
 #include "routing/access/acl.h"
 #include "routing/change/steps.h"
 #include "routing/match/path.h"
 
 #define USUAL_HOLD "hold"
-#define RETENTION_DAYS_MAX 36500
-#define QUOTA_MAX ((int64_t)SB_QUOTA_NONE)
 
-static enum sb_status set_schema(struct sb_topic *topic, const char *text, struct sb_error *err)
+static enum sb_status set_fields(struct sb_change *change, struct sb_entity *entity,
+                                 const json_t *request, struct sb_error *err)
 {
-    sb_xsd_unref(topic->xsd);
-    topic->xsd = NULL;
-    if (!text[0])
-        return SB_OK;
-    SB_TRY(sb_xsd_compile(text, &topic->xsd, err));
-    return sb_xsd_check_patterns(topic->xsd, err);
-}
+    const struct sb_topic *topic = &entity->topic;
+    const json_t *rules = json_object_get(request, "rules");
 
-static enum sb_status set_holds(struct sb_topic *topic, const struct sb_strings *holds,
-                                struct sb_error *err)
-{
-    if (holds->count > SB_HOLDS_MAX)
+    SB_TRY(sb_change_edit_fields(change, entity, request, err));
+    if (topic->holds.count > SB_HOLDS_MAX)
         return sb_fail(err, SB_INVALID, "a topic may have at most %d holds", SB_HOLDS_MAX);
-    for (size_t i = 0; i < holds->count; i++)
-        SB_TRY(sb_name_check("hold", holds->items[i], err));
-    sb_strings_free(&topic->holds);
-    topic->holds = sb_strings_copy(holds);
-    return SB_OK;
-}
-
-static enum sb_status set_fields(struct sb_change *change, struct sb_topic *topic,
-                                 const struct sb_topic_request *request, struct sb_error *err)
-{
-    if (request->tier) {
-        int tier = 0;
-
-        SB_TRY_FIELD(err, "Tier", sb_text_choose("tier", request->tier, sb_tier_names, &tier, err));
-        topic->tier = (enum sb_tier_kind)tier;
-    }
-    if (request->retention) {
-        if (*request->retention < 0 || *request->retention > RETENTION_DAYS_MAX * INT64_C(86400))
-            return sb_fail_field(err, "RetentionSeconds", SB_INVALID,
-                                 "the retention must be from 0 to %d days", RETENTION_DAYS_MAX);
-        topic->retention = (uint64_t)*request->retention;
-    }
-    if (request->quota) {
-        char least[SB_UNIT_TEXT], most[SB_UNIT_TEXT];
-
-        if (*request->quota < (int64_t)SB_QUOTA_MIN || *request->quota > QUOTA_MAX)
-            return sb_fail_field(err, "QuotaBytes", SB_INVALID, "the quota must be from %s to %s",
-                                 sb_size_format(SB_QUOTA_MIN, least),
-                                 sb_size_format(QUOTA_MAX, most));
-        topic->quota = (uint64_t)*request->quota;
-    }
-    if (request->weight) {
-        if (*request->weight < 1 || *request->weight > SB_WEIGHT_MAX)
-            return sb_fail_field(err, "Weight", SB_INVALID, "the weight must be from 1 to %d",
-                                 SB_WEIGHT_MAX);
-        topic->weight = (uint64_t)*request->weight;
-    }
-    if (request->holds)
-        SB_TRY(set_holds(topic, request->holds, err));
-    if (request->schema)
-        SB_TRY_FIELD(err, "Schema", set_schema(topic, request->schema, err));
-    SB_TRY(sb_change_set_acl(change, "publishers", &topic->publishers, request->publishers, err));
-    return sb_change_set_acl(change, "subscribers", &topic->subscribers, request->subscribers, err);
+    for (size_t i = 0; i < topic->holds.count; i++)
+        SB_TRY(sb_name_check("hold", topic->holds.items[i], err));
+    if (topic->xsd && json_object_get(request, "schema"))
+        SB_TRY_FIELD(err, "Schema", sb_xsd_check_patterns(topic->xsd, err));
+    return rules ? sb_change_replace_rules(change, entity, rules, err) : SB_OK;
 }
 
 static void hint_at_subscriptions(struct sb_change *change, const char *topic, const char *fate)
@@ -83,21 +36,23 @@ static void hint_at_subscriptions(struct sb_change *change, const char *topic, c
     sb_entities_free(&all);
 }
 
-enum sb_status sb_change_create_topic(struct sb_change *change,
-                                      const struct sb_topic_request *request, struct sb_error *err)
+enum sb_status sb_change_create_topic(struct sb_change *change, const json_t *request,
+                                      struct sb_error *err)
 {
     struct sb_entity *topic = NULL;
-    enum sb_status status = sb_change_create(change, SB_TOPIC, request->name, &topic, err);
+    enum sb_status status =
+        sb_change_create(change, SB_TOPIC, sb_request_name(request), &topic, err);
 
-    if (status == SB_INVALID && strchr(request->name, '/'))
+    if (status == SB_INVALID && strchr(sb_request_name(request), '/'))
         return sb_fail_field(
             err, "Name", SB_INVALID,
             "\"%.80s\" is a path: create only its first segment, which is the topic; "
             "the rest needs no declaring",
-            request->name);
+            sb_request_name(request));
     SB_TRY(status);
     hint_at_subscriptions(change, topic->name, "applies again");
-    return set_fields(change, &topic->topic, request, err);
+    sb_change_set_defaults(change, topic, request);
+    return set_fields(change, topic, request, err);
 }
 
 /* Keeps as many as an ACL can hold, and forgets those that left it first. */
@@ -119,15 +74,20 @@ static void remember_publishers(struct sb_topic *topic, const struct sb_strings 
     sb_strings_free(&all);
 }
 
-enum sb_status sb_change_set_topic(struct sb_change *change, const struct sb_topic_request *request,
+enum sb_status sb_change_set_topic(struct sb_change *change, const json_t *request,
                                    struct sb_error *err)
 {
     struct sb_entity *topic = NULL;
 
-    SB_TRY(sb_change_edit(change, SB_TOPIC, request->name, &topic, err));
-    if (request->publishers)
-        remember_publishers(&topic->topic, request->publishers);
-    return set_fields(change, &topic->topic, request, err);
+    SB_TRY(sb_change_edit(change, SB_TOPIC, sb_request_name(request), &topic, err));
+    if (json_object_get(request, "publishers")) {
+        struct sb_strings staying =
+            sb_strings_from_json(json_object_get(request, "publishers"), NULL);
+
+        remember_publishers(&topic->topic, &staying);
+        sb_strings_free(&staying);
+    }
+    return set_fields(change, topic, request, err);
 }
 
 enum sb_status sb_change_delete_topic(struct sb_change *change, const char *name,

@@ -1,9 +1,8 @@
 #include "routing/model/capability.h"
 
-#include <stdlib.h>
-
 #include "base/alloc.h"
 #include "routing/model/destination.h"
+#include "routing/model/field_body.h"
 
 static bool has_revocations(const struct sb_entity *entity)
 {
@@ -82,7 +81,7 @@ struct sb_strings sb_entity_requires(const struct sb_entity *entity, enum sb_sco
 bool sb_entity_is_extended(const struct sb_entity *entity)
 {
     struct sb_strings at_home = sb_entity_requires(entity, SB_AT_HOME);
-    bool extended = entity->received || at_home.count;
+    bool extended = entity->received || at_home.count || sb_entity_has_additions(entity);
 
     sb_strings_free(&at_home);
     for (size_t i = 0; i < SB_COUNT(capabilities) && !extended; i++)
@@ -104,17 +103,15 @@ enum sb_status sb_entity_need_support(const struct sb_entity *entity, enum sb_sc
                    sb_entity_kind_name(entity), entity->name, why);
 }
 
-void sb_subscription_disable(struct sb_subscription *subscription, bool partial)
+void sb_subscription_disable(struct sb_entity *entity)
 {
-    free(subscription->url);
-    free(subscription->reference);
-    sb_strings_free(&subscription->headers);
-    sb_options_unref(subscription->options);
-    subscription->options = NULL;
-    subscription->reference = NULL;
+    struct sb_subscription *subscription = &entity->subscription;
+
+    sb_fields_clear(sb_fields_of(SB_SUBSCRIPTION), entity, SB_FIELD_WITHHELD);
     subscription->format = 0;
 
     /* Without a URL, its home would keep no events for it. */
-    subscription->url = partial || subscription->tail_subscription ? NULL : sb_strdup(SB_PULL);
+    subscription->url =
+        entity->partial || subscription->tail_subscription ? NULL : sb_strdup(SB_PULL);
     subscription->suspended |= subscription->url != NULL;
 }

@@ -38,6 +38,6 @@ enum sb_status sb_entity_need_support(const struct sb_entity *entity, enum sb_sc
                                       struct sb_error *err);
 
 /* Makes a subscription keep its events at its home, and deliver none. */
-void sb_subscription_disable(struct sb_subscription *subscription, bool partial);
+void sb_subscription_disable(struct sb_entity *entity);
 
 #endif

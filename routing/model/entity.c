@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "routing/model/field.h"
 #include "routing/model/options.h"
-#include "routing/transform/rules.h"
 
 const char *const sb_priority_names[] = {"low", "normal", "high", NULL};
 const char *const sb_tier_names[] = {"transient", "durable", "persistent", "auto", NULL};
@@ -75,30 +75,10 @@ struct sb_entity *sb_entity_new(enum sb_kind kind, uint64_t id, const char *name
     entity->kind = kind;
     entity->id = id;
     SB_ASSERT(sb_text_copy(entity->name, sizeof entity->name, sb_bytes_of(name)));
-    if (kind == SB_TOPIC)
-        entity->topic = (struct sb_topic){
-            .tier = SB_TIER_AUTO, .retention = 86400, .quota = SB_QUOTA_NONE, .weight = 1};
+    sb_fields_init(sb_fields_of(kind), entity);
     if (kind == SB_SUBSCRIPTION)
-        entity->subscription = (struct sb_subscription){
-            .family = id, .tier = SB_TIER_AUTO, .on_full = SB_SKIP, .batch = SB_BATCH_DEFAULT};
-    if (kind == SB_SERVICE)
-        entity->service.timeout = SB_SERVICE_SECONDS_DEFAULT;
+        entity->subscription.family = id;
     return entity;
-}
-
-static void copy_subscription(struct sb_subscription *to, const struct sb_subscription *from)
-{
-    struct sb_error err;
-
-    *to = *from;
-    sb_filter_ref(to->filter);
-    sb_options_ref(to->options);
-    to->url = from->url ? sb_strdup(from->url) : NULL;
-    to->reference = from->reference ? sb_strdup(from->reference) : NULL;
-    to->headers = sb_strings_copy(&from->headers);
-    if (from->expression)
-        SB_ASSERT(sb_expression_parse(sb_expression_text(from->expression), &to->expression,
-                                      &err) == SB_OK);
 }
 
 static struct sb_received *copy_received(const struct sb_received *from)
@@ -130,6 +110,7 @@ void sb_received_free(struct sb_received *received)
 struct sb_entity *sb_entity_copy(const struct sb_entity *entity)
 {
     struct sb_entity *copy = sb_entity_new(entity->kind, entity->id, entity->name);
+    const size_t fields = offsetof(struct sb_entity, topic); /* The union comes last. */
 
     copy->stamp = entity->stamp;
     copy->revision = entity->revision;
@@ -140,42 +121,8 @@ struct sb_entity *sb_entity_copy(const struct sb_entity *entity)
     copy->received = entity->received ? copy_received(entity->received) : NULL;
     for (size_t i = 0; i < entity->revoked.count; i++)
         SB_PUSH(copy->revoked.items, copy->revoked.count, entity->revoked.items[i]);
-    switch (entity->kind) {
-    case SB_TOPIC:
-        copy->topic = entity->topic;
-        copy->topic.publishers = sb_strings_copy(&entity->topic.publishers);
-        copy->topic.subscribers = sb_strings_copy(&entity->topic.subscribers);
-        copy->topic.former_publishers = sb_strings_copy(&entity->topic.former_publishers);
-        copy->topic.holds = sb_strings_copy(&entity->topic.holds);
-        copy->topic.rules = sb_rules_copy(&entity->topic.rules);
-        sb_xsd_ref(copy->topic.xsd);
-        break;
-    case SB_SUBSCRIPTION:
-        copy_subscription(&copy->subscription, &entity->subscription);
-        break;
-    case SB_PRINCIPAL:
-        copy->principal = entity->principal;
-        copy->principal.certificates = sb_strings_copy(&entity->principal.certificates);
-        break;
-    case SB_SERVICE:
-        copy->service = entity->service;
-        copy->service.actions = sb_strings_copy(&entity->service.actions);
-        copy->service.urls = sb_strings_copy(&entity->service.urls);
-        copy->service.callers = sb_strings_copy(&entity->service.callers);
-        break;
-    case SB_NODE:
-        copy->node = entity->node;
-        copy->node.settings = sb_strings_copy(&entity->node.settings);
-        copy->node.former_nodes = sb_strings_copy(&entity->node.former_nodes);
-        break;
-    case SB_SOURCE:
-        copy->source = entity->source;
-        copy->source.path = entity->source.path ? sb_strdup(entity->source.path) : NULL;
-        copy->source.producer = sb_producer_copy(&entity->source.producer);
-        break;
-    case SB_UNKNOWN_KIND:
-        break;
-    }
+    memcpy((char *)copy + fields, (const char *)entity + fields, sizeof *entity - fields);
+    sb_fields_retain(sb_fields_of(copy->kind), copy);
     return copy;
 }
 
@@ -218,25 +165,24 @@ size_t sb_entity_bulk(const struct sb_entity *entity)
 
     if (entity->received)
         return strlen(entity->received->body);
-    switch (entity->kind) {
-    case SB_TOPIC:
+    for (const struct sb_field *field = sb_fields_of(entity->kind); field->name; field++) {
+        const void *member = (const char *)entity + field->offset;
+
+        if (field->accessor == &sb_strings_accessor)
+            bytes += bulk_of(member);
+        else if (field->accessor == &sb_string_accessor && *(char *const *)member)
+            bytes += strlen(*(char *const *)member);
+    }
+    if (entity->kind == SB_TOPIC) {
         for (size_t i = 0; i < topic->rules.count; i++)
             bytes += filter_bulk(topic->rules.items[i].filter);
-        return bytes + strlen(sb_xsd_text(topic->xsd)) + bulk_of(&topic->publishers) +
-               bulk_of(&topic->subscribers) + bulk_of(&topic->former_publishers);
-    case SB_SUBSCRIPTION:
+        bytes += strlen(sb_xsd_text(topic->xsd));
+    } else if (entity->kind == SB_SUBSCRIPTION) {
         for (size_t i = 0; i < sb_options_count(entity->subscription.options); i++)
             bytes += strlen(sb_options_at(entity->subscription.options, i)->text);
-        return bytes + filter_bulk(entity->subscription.filter) +
-               bulk_of(&entity->subscription.headers);
-    case SB_SERVICE:
-        return bulk_of(&entity->service.actions) + bulk_of(&entity->service.urls) +
-               bulk_of(&entity->service.callers);
-    case SB_NODE:
-        return bulk_of(&entity->node.settings) + bulk_of(&entity->node.former_nodes);
-    default:
-        return 0;
+        bytes += filter_bulk(entity->subscription.filter);
     }
+    return bytes;
 }
 
 enum sb_status sb_topic_need_no_hold(const struct sb_entity *topic, const char *fate,
@@ -260,42 +206,7 @@ void sb_entity_unref(const struct sb_entity *entity)
 
     if (!held || !sb_ref_drop(&held->refs))
         return;
-    switch (held->kind) {
-    case SB_TOPIC:
-        sb_strings_free(&held->topic.publishers);
-        sb_strings_free(&held->topic.subscribers);
-        sb_strings_free(&held->topic.former_publishers);
-        sb_strings_free(&held->topic.holds);
-        sb_rules_free(&held->topic.rules);
-        sb_xsd_unref(held->topic.xsd);
-        break;
-    case SB_SUBSCRIPTION:
-        sb_expression_free(held->subscription.expression);
-        sb_filter_unref(held->subscription.filter);
-        sb_options_unref(held->subscription.options);
-        free(held->subscription.url);
-        free(held->subscription.reference);
-        sb_strings_free(&held->subscription.headers);
-        break;
-    case SB_PRINCIPAL:
-        sb_strings_free(&held->principal.certificates);
-        break;
-    case SB_SERVICE:
-        sb_strings_free(&held->service.actions);
-        sb_strings_free(&held->service.urls);
-        sb_strings_free(&held->service.callers);
-        break;
-    case SB_NODE:
-        sb_strings_free(&held->node.settings);
-        sb_strings_free(&held->node.former_nodes);
-        break;
-    case SB_SOURCE:
-        free(held->source.path);
-        sb_producer_free(&held->source.producer);
-        break;
-    case SB_UNKNOWN_KIND:
-        break;
-    }
+    sb_fields_clear(sb_fields_of(held->kind), held, 0);
     sb_received_free(held->received);
     free(held->revoked.items);
     free(held);

@@ -3,6 +3,9 @@
  * An entity has a name, an id that is never reused, and an update stamp. Its maker fills it in;
  * once it is shared it never changes, and any thread may hold a reference. An update is a new
  * entity with the same id, and a deletion is one marked as a tombstone.
+ *
+ * Each member of a kind's struct has a row in entity_fields.c, by which it is copied, freed,
+ * stored, shown and changed.
  */
 #ifndef SB_ROUTING_MODEL_ENTITY_H
 #define SB_ROUTING_MODEL_ENTITY_H

@@ -8,8 +8,6 @@
 const char *const sb_source_mode_names[] = {"pull", "push", NULL};
 const char *const sb_source_protocol_names[] = {"onvif", "wsn", NULL};
 const char *const sb_source_auth_names[] = {"digest", "http-digest", "text", NULL};
-const char *const sb_producer_text_names[] = {"url",      "username", "password", "topics",
-                                              "callback", "token",    "ca",       NULL};
 
 const char *sb_producer_text(const struct sb_producer *producer, enum sb_producer_text which)
 {

@@ -32,8 +32,6 @@ enum sb_producer_text {
 };
 enum { SB_PRODUCER_TEXTS = 7, SB_PRODUCER_CA_MAX = 256 * 1024 };
 
-extern const char *const sb_producer_text_names[];
-
 /* Zeroed is none. */
 struct sb_producer {
     char *texts[SB_PRODUCER_TEXTS];

@@ -3,52 +3,10 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/text.h"
+#include "routing/model/field.h"
 
-enum sb_status sb_filter_edit(const struct sb_filter **filter, const char *where, const char *xpath,
-                              struct sb_error *err)
+enum sb_status sb_rule_check(const struct sb_rule *rule, struct sb_error *err)
 {
-    const struct sb_filter *edited = NULL;
-
-    if (!where && !xpath)
-        return SB_OK;
-    SB_TRY(sb_filter_compile(where ? where : sb_filter_where(*filter),
-                             xpath ? xpath : sb_filter_xpath(*filter), &edited, err));
-    sb_filter_unref(*filter);
-    *filter = edited;
-    return SB_OK;
-}
-
-static enum sb_status set_keep(struct sb_rule *rule, const struct sb_strings *keep,
-                               struct sb_error *err)
-{
-    const char *const tiers[] = {sb_tier_names[SB_TRANSIENT], sb_tier_names[SB_DURABLE],
-                                 sb_tier_names[SB_PERSISTENT], NULL};
-    int tier = 0;
-
-    rule->keep = 0;
-    for (size_t i = 0; i < keep->count; i++) {
-        SB_TRY(sb_text_choose("tier", keep->items[i], tiers, &tier, err));
-        rule->keep |= 1U << tier;
-    }
-    return SB_OK;
-}
-
-enum sb_status sb_rule_set(struct sb_rule *rule, const struct sb_rule_words *words,
-                           struct sb_error *err)
-{
-    int priority = (int)rule->priority;
-
-    SB_TRY(sb_filter_edit(&rule->filter, words->where, words->xpath, err));
-    if (words->priority)
-        rule->sets_priority = words->priority[0] != '\0';
-    if (words->priority && rule->sets_priority)
-        SB_TRY_FIELD(
-            err, "Priority",
-            sb_text_choose("priority", words->priority, sb_priority_names, &priority, err));
-    rule->priority = (enum sb_priority)priority;
-    if (words->keep)
-        SB_TRY_FIELD(err, "Keep", set_keep(rule, words->keep, err));
     if (!rule->sets_priority && !rule->keep)
         return sb_fail_field(err, "Priority", SB_INVALID,
                              "a rule must set a priority, or name tiers to keep copies");
@@ -76,7 +34,7 @@ struct sb_rules sb_rules_copy(const struct sb_rules *rules)
 
     for (size_t i = 0; i < rules->count; i++) {
         SB_PUSH(copy.items, copy.count, rules->items[i]);
-        sb_filter_ref(rules->items[i].filter);
+        sb_fields_retain(sb_rule_fields, &copy.items[i]);
     }
     return copy;
 }
@@ -84,7 +42,7 @@ struct sb_rules sb_rules_copy(const struct sb_rules *rules)
 void sb_rules_free(struct sb_rules *rules)
 {
     for (size_t i = 0; i < rules->count; i++)
-        sb_filter_unref(rules->items[i].filter);
+        sb_fields_clear(sb_rule_fields, &rules->items[i], 0);
     free(rules->items);
     *rules = (struct sb_rules){0};
 }

@@ -4,6 +4,7 @@
 
 #include "routing/access/acl.h"
 #include "routing/model/capability.h"
+#include "routing/model/field_body.h"
 #include "routing/transform/rules.h"
 
 /* No revision that a root draws has this bit. */
@@ -52,25 +53,21 @@ static void fail_closed(struct sb_entity *copy, bool everywhere)
         close_topic(&copy->topic);
         break;
     case SB_SUBSCRIPTION:
-        sb_subscription_disable(&copy->subscription, copy->partial);
+        sb_subscription_disable(copy);
         if (everywhere) {
             sb_filter_unref(copy->subscription.filter);
             copy->subscription.filter = NULL;
         }
-        break;
-    case SB_PRINCIPAL:
-        copy->partial = true;
-        copy->principal.tokens = (struct sb_tokens){0};
         break;
     case SB_SERVICE:
         sb_strings_free(&copy->service.urls);
         if (everywhere)
             sb_strings_free(&copy->service.actions);
         break;
+    case SB_PRINCIPAL:
     case SB_SOURCE:
         copy->partial = true;
-        sb_producer_free(&copy->source.producer);
-        copy->source.tokens = (struct sb_tokens){0};
+        sb_fields_clear(sb_fields_of(copy->kind), copy, SB_FIELD_WITHHELD);
         break;
     case SB_NODE: /* It must stay connected, to be given the whole of its entity later. */
     case SB_UNKNOWN_KIND:
@@ -95,10 +92,7 @@ const struct sb_entity *sb_legacy_copy(const struct sb_entity *entity)
     copy->received = NULL;
     free(copy->revoked.items);
     copy->revoked = (struct sb_revocations){0};
-    if (copy->kind == SB_SUBSCRIPTION)
-        copy->subscription.created = 0;
-    if (copy->kind == SB_NODE)
-        sb_strings_free(&copy->node.former_nodes);
+    sb_entity_drop_additions(copy);
     return copy;
 }
 

@@ -1,9 +1,8 @@
 #include "routing/tree/visibility.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "routing/model/options.h"
+#include "routing/model/field.h"
 #include "routing/tree/topology.h"
 
 const struct sb_entity *sb_key_find(struct sb_table *table, const struct sb_key *key)
@@ -99,21 +98,7 @@ void sb_visibility_add(struct sb_table *table, const struct sb_entity *child,
 
     struct sb_entity *copy = sb_entity_copy(entity);
     copy->partial = true;
-    if (copy->kind == SB_SUBSCRIPTION) {
-        free(copy->subscription.url);
-        free(copy->subscription.reference);
-        copy->subscription.url = copy->subscription.reference = NULL;
-        sb_strings_free(&copy->subscription.headers);
-        sb_options_unref(copy->subscription.options);
-        copy->subscription.options = NULL;
-    } else if (copy->kind == SB_SOURCE) {
-        sb_producer_free(&copy->source.producer);
-        copy->source.tokens = (struct sb_tokens){0};
-    } else if (copy->kind == SB_SERVICE) {
-        sb_strings_free(&copy->service.urls);
-    } else if (copy->kind == SB_PRINCIPAL) {
-        copy->principal.tokens = (struct sb_tokens){0};
-    }
+    sb_fields_clear(sb_fields_of(copy->kind), copy, SB_FIELD_WITHHELD);
     sb_entities_add(out, copy);
     sb_entity_unref(copy);
 }

@@ -24,59 +24,18 @@ json_t *sb_audit_diff_facts(const char *entity, const char *name, json_t *before
                      after);
 }
 
-/* Has the reply to a call about it written, and takes the description out of that. */
-static json_t *view(struct sb_call *call)
-{
-    struct sb_error err;
-    union {
-        struct sb__TopicResult topic;
-        struct sb__SubscriptionResult subscription;
-        struct sb__PrincipalResult principal;
-        struct sb__ServiceResult service;
-        struct sb__NodeResult node;
-        struct sb__SourceResult source;
-    } *out = sb_codec_alloc(call->codec, 1, sizeof *out);
-
-    switch (call->change.subject->kind) {
-    case SB_TOPIC:
-        sb_reply_topic(call, out, &err);
-        return sb_view_topic(out->topic.Topic);
-    case SB_SUBSCRIPTION:
-        sb_reply_subscription(call, out, &err);
-        return sb_view_subscription(out->subscription.Subscription);
-    case SB_PRINCIPAL:
-        sb_reply_principal(call, out, &err);
-        return sb_view_principal(out->principal.Principal);
-    case SB_SERVICE:
-        sb_reply_service(call, out, &err);
-        return sb_view_service(out->service.Service);
-    case SB_NODE:
-        sb_reply_node(call, out, &err);
-        return sb_view_node(out->node.TreeNode);
-    case SB_SOURCE:
-        sb_reply_source(call, out, &err);
-        return sb_view_source(out->source.Source);
-    case SB_UNKNOWN_KIND:
-        break;
-    }
-    return NULL;
-}
-
 /* NULL if there is none. */
-static json_t *describe(struct sb_api *api, const struct sb_entity *entity)
+static json_t *describe(const struct sb_entity *entity)
 {
-    if (!entity || entity->deleted)
+    if (!entity || entity->deleted || entity->kind == SB_UNKNOWN_KIND)
         return NULL;
 
-    struct sb_call call = {.api = api,
-                           .operation = &(struct sb_operation){0},
-                           .codec = sb_codec_new(),
-                           .change = {.table = api->table, .subject = entity}};
-    json_t *description = view(&call);
+    json_t *values = sb_fields_view(sb_fields_of(entity->kind), entity);
+    json_t *description = sb_view_entity(entity->kind, values);
 
-    sb_codec_free(call.codec);
-    json_object_del(description, "status"); /* These two are not the entity's own. */
-    json_object_del(description, "subscriptions");
+    json_decref(values);
+    json_object_del(description, "subscriptions"); /* They are not the entity's own. */
+    json_object_del(description, "schema");        /* Its size is enough. */
     if (entity->kind == SB_SUBSCRIPTION)
         json_object_set_new(description, "suspended", json_boolean(entity->subscription.suspended));
     return description;
@@ -120,7 +79,7 @@ enum sb_status sb_audit_diff_commit(struct sb_api *api, const struct sb_change *
             continue;
 
         json_t *facts = sb_audit_diff_facts(sb_kind_names[after->kind], after->name,
-                                            describe(api, before.items[i]), describe(api, after));
+                                            describe(before.items[i]), describe(after));
         if (status == SB_IO)
             json_object_set_new(facts, "uncertain", json_true());
         sb_audit_change(action, facts);

@@ -20,14 +20,6 @@
 
 static const char *const copy_keys[] = {"revision", "partial", "orphan", "revoked", "collected"};
 
-/* The first release has its secrets among the other fields, and must find them there. */
-static const char *const *const plain_secret_keys[SB_UNKNOWN_KIND + 1] = {
-    [SB_SUBSCRIPTION] = (const char *const[]){"url", "reference", "headers", "options", NULL},
-    [SB_PRINCIPAL] = (const char *const[]){"tokens", NULL},
-    [SB_SERVICE] = (const char *const[]){"urls", NULL},
-    [SB_SOURCE] = (const char *const[]){"tokens", "url", "username", "password", "topics",
-                                        "callback", "token", NULL}};
-
 /* Encoding */
 
 static void add_requirements(json_t *body, const struct sb_entity *entity, enum sb_scope scope)
@@ -47,12 +39,12 @@ static void add_requirements(json_t *body, const struct sb_entity *entity, enum 
     sb_strings_free(&names);
 }
 
-/* As this version would write it. NULL if a text is not UTF-8. */
+/* As this version would write it. */
 static json_t *pack_own(const struct sb_entity *entity)
 {
     json_t *body = sb_body_pack(entity);
 
-    for (int scope = 0; body && scope < SB_SCOPES; scope++)
+    for (int scope = 0; scope < SB_SCOPES; scope++)
         add_requirements(body, entity, scope);
     return body;
 }
@@ -65,9 +57,13 @@ static json_t *pack_received(const struct sb_entity *entity)
     if (entity->partial) {
         json_t *emptied = sb_body_pack(entity);
 
-        for (const char *const *key = plain_secret_keys[entity->kind]; key && *key; key++)
-            if (json_object_set(body, *key, json_object_get(emptied, *key)) != 0)
-                json_object_del(body, *key);
+        /* The first release has its secrets among the other fields, and must find them there. */
+        for (const struct sb_field *field = sb_fields_of(entity->kind); field->name; field++) {
+            struct sb_field_name key = sb_field_stored_key(field);
+
+            if (field->flags & SB_FIELD_WITHHELD && json_object_get(emptied, key.text))
+                json_object_set(body, key.text, json_object_get(emptied, key.text));
+        }
         json_decref(emptied);
     }
     return body;
@@ -90,9 +86,6 @@ enum sb_status sb_body_encode(const struct sb_entity *entity, struct sb_buf *out
 {
     json_t *body = entity->received ? pack_received(entity) : pack_own(entity);
 
-    if (!body)
-        return sb_fail(err, SB_INVALID, "%s \"%s\" holds text that is not UTF-8",
-                       sb_entity_kind_name(entity), entity->name);
     json_object_set_new(body, "revision", json_integer((json_int_t)entity->revision));
     if (entity->partial) {
         json_object_set_new(body, "partial", json_true());
@@ -108,10 +101,12 @@ enum sb_status sb_body_encode(const struct sb_entity *entity, struct sb_buf *out
                                       "last", (json_int_t)entity->collected.last));
 
     char *text = json_dumps(body, JSON_COMPACT | JSON_ENSURE_ASCII);
-    SB_ASSERT(text);
+    json_decref(body);
+    if (!text)
+        return sb_fail(err, SB_INVALID, "%s \"%s\" holds text that is not UTF-8",
+                       sb_entity_kind_name(entity), entity->name);
     sb_buf_puts(out, text);
     free(text);
-    json_decref(body);
     return SB_OK;
 }
 
@@ -199,7 +194,7 @@ static void disable_if_unsupported(struct sb_entity *entity)
         entity->subscription.filter = NULL;
     }
     if (sb_entity_unsupported(entity, SB_EVERYWHERE) || sb_entity_unsupported(entity, SB_AT_HOME))
-        sb_subscription_disable(&entity->subscription, entity->partial);
+        sb_subscription_disable(entity);
 }
 
 static void read_body(json_t *body, struct sb_bytes kind, struct sb_entity *entity)

@@ -2,14 +2,8 @@
 #ifndef SB_TABLE_BODY_FIELDS_H
 #define SB_TABLE_BODY_FIELDS_H
 
-#include <jansson.h>
+#include "routing/model/field_body.h"
 
-#include "routing/model/entity.h"
-
-/* The key of every secret that the first release does not have. */
-#define SB_BODY_SECRETS "secrets"
-
-/* NULL if a text is not UTF-8. */
 json_t *sb_body_pack(const struct sb_entity *entity);
 
 /* Fills in as much of a new entity as can be read, which is always enough to route by it. For each

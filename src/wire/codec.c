@@ -30,6 +30,7 @@ struct sb_codec {
     struct sb_bytes input; /* What is still to be read. */
     struct sb_buf *output;
     bool tolerant;
+    json_t *kept; /* An array, or NULL. */
 };
 
 static size_t take_input(struct soap *soap, char *to, size_t space)
@@ -80,6 +81,7 @@ void sb_codec_free(struct sb_codec *codec)
         return;
     soap_end(codec->soap);
     soap_free(codec->soap);
+    json_decref(codec->kept);
     free(codec);
 }
 
@@ -100,6 +102,14 @@ char *sb_codec_text(struct sb_codec *codec, struct sb_bytes text)
 
     sb_text_copy(copy, text.len + 1, text);
     return copy;
+}
+
+json_t *sb_codec_keep(struct sb_codec *codec, json_t *value)
+{
+    if (!codec->kept)
+        codec->kept = json_array();
+    SB_ASSERT(json_array_append_new(codec->kept, value) == 0);
+    return value;
 }
 
 static enum sb_status explain(const struct soap *soap, const struct sb_message *message,

@@ -8,6 +8,7 @@
 #ifndef SB_WIRE_CODEC_H
 #define SB_WIRE_CODEC_H
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -50,6 +51,9 @@ void sb_codec_free(struct sb_codec *codec); /* Accepts NULL. */
 /* Zeroed memory, and a copy of text. */
 void *sb_codec_alloc(struct sb_codec *codec, size_t count, size_t size) SB_NEVER_NULL;
 char *sb_codec_text(struct sb_codec *codec, struct sb_bytes text) SB_NEVER_NULL;
+
+/* Takes over the value, and returns it. */
+json_t *sb_codec_keep(struct sb_codec *codec, json_t *value);
 
 /* xml is one well-formed element, as sb_envelope_read gives it. After SB_OK, *out is the message's
  * struct, with every required element in it. A string in a list is NULL if it was sent as nil. */

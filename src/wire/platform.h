@@ -4,6 +4,7 @@
  * gSOAP turns the schema's type T into struct sb__T. An optional element is a pointer, and a
  * repeated element E is an array beside the count __sizeE. Every response starts with the members
  * of struct sb__Result.
+ * Entities and their requests differ: see entity_xml.h.
  */
 #ifndef SB_WIRE_PLATFORM_H
 #define SB_WIRE_PLATFORM_H

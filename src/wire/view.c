@@ -53,16 +53,6 @@ static void put_stamp(json_t *object, const struct sb__Stamp *stamp)
     put_number(out, "counter", stamp->Counter);
 }
 
-static json_t *new_entity(const char *name, const char *id, const struct sb__Stamp *stamp)
-{
-    json_t *out = json_object();
-
-    put_text(out, "name", name);
-    put_text(out, "id", id);
-    put_stamp(out, stamp);
-    return out;
-}
-
 json_t *sb_view_topic_status(const struct sb__TopicStatus *status)
 {
     json_t *out = json_object();
@@ -137,44 +127,127 @@ json_t *sb_view_subscription_status(const struct sb__SubscriptionStatus *status)
     return out;
 }
 
-json_t *sb_view_rules(const struct sb__Topic *topic)
+/* Puts NAME=VALUE under its name. */
+static void put_setting(json_t *settings, const char *setting)
 {
+    const char *equals = setting ? strchr(setting, '=') : NULL;
+
+    if (equals)
+        json_object_setn_new(settings, setting, (size_t)(equals - setting), text_of(equals + 1));
+}
+
+static json_t *view_fields(const struct sb_field *fields, const json_t *values);
+
+/* An absent value is empty or false. For an amount or a record, that is NULL. */
+static json_t *view_field(const struct sb_field *field, const json_t *value)
+{
+    if (field->type == SB_FIELD_RECORD)
+        return value ? view_fields(field->members, value) : NULL;
+    if (sb_field_is_amount(field))
+        return json_deep_copy(value);
+    if (field->type == SB_FIELD_BOOLEAN)
+        return json_boolean(json_is_true(value));
+    if (field->type < SB_FIELD_LIST)
+        return text_of(json_string_value(value));
+
     json_t *list = json_array();
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const json_t *item = json_array_get(value, i);
 
-    for (int i = 0; i < topic->__sizeRule; i++) {
-        const struct sb__Rule *rule = &topic->Rule[i];
-        json_t *out = json_object();
-
-        put_text(out, "name", rule->Name);
-        put_text(out, "where", rule->Where);
-        put_text(out, "xpath", rule->XPath);
-        put_text(out, "priority", rule->Priority);
-        put_list(out, "keep", rule->Keep->Tier, rule->Keep->__sizeTier);
-        json_array_append_new(list, out);
+        json_array_append_new(list, field->members ? view_fields(field->members, item)
+                                                   : json_deep_copy(item));
     }
     return list;
 }
 
+static json_t *view_fields(const struct sb_field *fields, const json_t *values)
+{
+    json_t *out = json_object();
+
+    for (const struct sb_field *field = fields; field->name; field++) {
+        json_t *value = field->flags & SB_FIELD_SHOWN
+                            ? view_field(field, json_object_get(values, field->name))
+                            : NULL;
+
+        if (value)
+            put(out, sb_field_json_key(field).text, value);
+    }
+    return out;
+}
+
+/* These put a few fields in the irregular forms that scripts know. */
+
+static void reshape_topic(json_t *topic)
+{
+    const json_t *rules = json_object_get(topic, "rules");
+    json_t *names = put_new(topic, "rule_names", json_array());
+
+    for (size_t i = 0; i < json_array_size(rules); i++)
+        json_array_append(names, json_object_get(json_array_get(rules, i), "name"));
+    if (!json_string_length(json_object_get(topic, "schema")))
+        json_object_del(topic, "schema");
+}
+
+static void reshape_options(json_t *subscription)
+{
+    const json_t *list = json_object_get(subscription, "options");
+    json_t *options = json_object();
+
+    for (size_t i = 0; i < json_array_size(list); i++)
+        put_text(options, sb_fields_text(json_array_get(list, i), "name"),
+                 sb_fields_text(json_array_get(list, i), "value"));
+    put(subscription, "options", options);
+}
+
+static void reshape_settings(json_t *node)
+{
+    const json_t *list = json_object_get(node, "settings");
+    json_t *settings = json_object();
+
+    for (size_t i = 0; i < json_array_size(list); i++)
+        put_setting(settings, json_string_value(json_array_get(list, i)));
+    put(node, "settings", settings);
+}
+
+static void reshape_tokens(json_t *holder)
+{
+    const json_t *tokens = json_object_get(holder, "tokens");
+    json_t *list = json_object_get(tokens, "token_info");
+    size_t count = json_array_size(list);
+
+    put_number(holder, "token_count", (int64_t)count);
+    put_number(holder, "token_lifetime_seconds",
+               json_integer_value(json_object_get(tokens, "lifetime_seconds")));
+    put_text(holder, "expires",
+             count ? sb_fields_text(json_array_get(list, count - 1), "expires") : NULL);
+    put(holder, "tokens", list ? json_incref(list) : json_array());
+}
+
+json_t *sb_view_entity(enum sb_kind kind, const json_t *values)
+{
+    json_t *out = view_fields(sb_fields_of(kind), values);
+
+    if (kind == SB_TOPIC)
+        reshape_topic(out);
+    if (kind == SB_SUBSCRIPTION)
+        reshape_options(out);
+    if (kind == SB_NODE)
+        reshape_settings(out);
+    if (kind == SB_NODE || kind == SB_PRINCIPAL)
+        reshape_tokens(out);
+    return out;
+}
+
+json_t *sb_view_rules(const struct sb__Topic *topic)
+{
+    return view_field(sb_field_named(sb_fields_of(SB_TOPIC), "rules"),
+                      json_object_get(topic->fields, "rules"));
+}
+
 json_t *sb_view_topic(const struct sb__Topic *topic)
 {
-    json_t *out = new_entity(topic->Name, topic->Id, topic->Stamp);
+    json_t *out = sb_view_entity(SB_TOPIC, topic->fields);
 
-    put_text(out, "tier", topic->Tier);
-    put_list(out, "publishers", topic->Publishers->Entry, topic->Publishers->__sizeEntry);
-    put_list(out, "subscribers", topic->Subscribers->Entry, topic->Subscribers->__sizeEntry);
-    put_number(out, "retention_seconds", topic->RetentionSeconds);
-    put_number(out, "quota_bytes", topic->QuotaBytes);
-    put_list(out, "subscriptions", topic->Subscription, topic->__sizeSubscription);
-    put_number(out, "weight", topic->Weight);
-    put(out, "rules", sb_view_rules(topic));
-
-    json_t *names = put_new(out, "rule_names", json_array());
-    for (int i = 0; i < topic->__sizeRule; i++)
-        json_array_append_new(names, text_of(topic->Rule[i].Name));
-    put_list(out, "holds", topic->Hold, topic->__sizeHold);
-    put_number(out, "schema_bytes", topic->SchemaBytes);
-    if (topic->Schema)
-        put_text(out, "schema", topic->Schema);
     if (topic->Status)
         put(out, "status", sb_view_topic_status(topic->Status));
     return out;
@@ -182,117 +255,35 @@ json_t *sb_view_topic(const struct sb__Topic *topic)
 
 json_t *sb_view_subscription(const struct sb__Subscription *subscription)
 {
-    json_t *out = new_entity(subscription->Name, subscription->Id, subscription->Stamp);
+    json_t *out = sb_view_entity(SB_SUBSCRIPTION, subscription->fields);
 
-    put_text(out, "expression", subscription->Expression);
-    put_text(out, "where", subscription->Where);
-    put_text(out, "xpath", subscription->XPath);
-    put_text(out, "url", subscription->Url);
-    put_text(out, "format", subscription->Format);
-    put_text(out, "tier", subscription->Tier);
-    put_text(out, "on_full", subscription->OnFull);
-    put_number(out, "batch", subscription->Batch);
-    put_text(out, "owner", subscription->Owner);
-    put_text(out, "home", subscription->Home);
-    put_flag(out, "draining",
-             subscription->Draining ? *subscription->Draining : xsd__boolean__false_);
-    put_list(out, "headers", subscription->HeaderName, subscription->__sizeHeaderName);
-
-    json_t *options = put_new(out, "options", json_object());
-    for (int i = 0; i < subscription->__sizeOption; i++)
-        put_text(options, subscription->Option[i].Name, subscription->Option[i].Value);
     if (subscription->Status)
         put(out, "status", sb_view_subscription_status(subscription->Status));
     return out;
 }
 
-static void put_tokens(json_t *object, const struct sb__Tokens *tokens)
-{
-    json_t *list = put_new(object, "tokens", json_array());
-
-    for (int i = 0; tokens && i < tokens->__sizeTokenInfo; i++)
-        json_array_append_new(list, json_pack("{so so}", "id", text_of(tokens->TokenInfo[i].Id),
-                                              "expires", text_of(tokens->TokenInfo[i].Expires)));
-    put_number(object, "token_count", tokens ? tokens->__sizeTokenInfo : 0);
-    put_number(object, "token_lifetime_seconds", tokens ? tokens->LifetimeSeconds : 0);
-    put_text(object, "expires",
-             tokens && tokens->__sizeTokenInfo
-                 ? tokens->TokenInfo[tokens->__sizeTokenInfo - 1].Expires
-                 : NULL);
-}
-
-json_t *sb_view_principal(const struct sb__Principal *principal)
-{
-    json_t *out = new_entity(principal->Name, principal->Id, principal->Stamp);
-
-    put_text(out, "role", principal->Role);
-    put_tokens(out, principal->Tokens);
-    put_list(out, "certificates", principal->Certificates->Entry,
-             principal->Certificates->__sizeEntry);
-    return out;
-}
-
-json_t *sb_view_service(const struct sb__Service *service)
-{
-    json_t *out = new_entity(service->Name, service->Id, service->Stamp);
-    json_t *actions = put_new(out, "actions", json_array());
-
-    for (int i = 0; i < service->__sizeAction; i++)
-        json_array_append_new(actions,
-                              json_pack("{so so}", "name", text_of(service->Action[i].Name), "url",
-                                        text_of(service->Action[i].Url)));
-    put_list(out, "callers", service->Callers->Entry, service->Callers->__sizeEntry);
-    put_text(out, "node", service->RelayNode);
-    put_number(out, "timeout_seconds", service->TimeoutSeconds);
-    return out;
-}
-
 json_t *sb_view_source(const struct sb__Source *source)
 {
-    json_t *out = new_entity(source->Name, source->Id, source->Stamp);
+    json_t *out = sb_view_entity(SB_SOURCE, source->fields);
 
-    put_text(out, "path", source->Path);
-    put_text(out, "home", source->Home);
-    put_text(out, "publisher", source->Publisher);
-    put_text(out, "priority", source->Priority);
-    put_text(out, "url", source->Url);
-    put_text(out, "mode", source->Mode);
-    put_text(out, "protocol", source->Protocol);
-    put_text(out, "auth", source->Auth);
-    put_text(out, "username", source->Username);
-    put_text(out, "expression", source->Topics);
-    put_text(out, "callback", source->Callback);
-    put_text(out, "ca", source->Ca);
-    if (source->LeaseSeconds)
-        put_number(out, "lease_seconds", *source->LeaseSeconds);
     if (source->Status)
         put(out, "status", inlet_status(source->Status));
     return out;
 }
 
-static void put_settings(json_t *object, char *const *settings, int count)
+json_t *sb_view_principal(const struct sb__Principal *principal)
 {
-    json_t *out = put_new(object, "settings", json_object());
+    return sb_view_entity(SB_PRINCIPAL, principal->fields);
+}
 
-    for (int i = 0; i < count; i++) {
-        const char *equals = settings[i] ? strchr(settings[i], '=') : NULL;
-
-        if (equals)
-            json_object_setn_new(out, settings[i], (size_t)(equals - settings[i]),
-                                 text_of(equals + 1));
-    }
+json_t *sb_view_service(const struct sb__Service *service)
+{
+    return sb_view_entity(SB_SERVICE, service->fields);
 }
 
 json_t *sb_view_node(const struct sb__TreeNode *node)
 {
-    json_t *out = new_entity(node->Name, node->Id, node->Stamp);
-
-    put_text(out, "parent", node->Parent);
-    put_flag(out, "trusted", node->Trusted);
-    put_settings(out, node->Setting, node->__sizeSetting);
-    put_text(out, "refusal", node->Refusal);
-    put_tokens(out, node->Tokens);
-    return out;
+    return sb_view_entity(SB_NODE, node->fields);
 }
 
 static void put_contact(json_t *object, const struct sb__Contact *contact)
@@ -566,7 +557,10 @@ json_t *sb_view_status(const struct sb__StatusResult *status)
     json_t *meters = put_new(out, "meters", json_array());
     for (int i = 0; i < status->__sizeMeter; i++)
         json_array_append_new(meters, meter_status(&status->Meter[i]));
-    put_settings(out, status->Setting, status->__sizeSetting);
+
+    json_t *settings = put_new(out, "settings", json_object());
+    for (int i = 0; i < status->__sizeSetting; i++)
+        put_setting(settings, status->Setting[i]);
     put_list(out, "orphans", status->Orphan, status->__sizeOrphan);
     put_support(out, status);
     return out;

@@ -4,9 +4,11 @@
 
 #include <jansson.h>
 
+#include "routing/model/field.h"
 #include "wire/platform.h"
 
 /* The caller owns the result. */
+json_t *sb_view_entity(enum sb_kind kind, const json_t *values);
 json_t *sb_view_topic(const struct sb__Topic *topic);
 json_t *sb_view_topic_status(const struct sb__TopicStatus *status);
 json_t *sb_view_subscription_status(const struct sb__SubscriptionStatus *status);

@@ -30,10 +30,17 @@ def test_the_platform_contract_is_what_the_list_of_operations_gives():
     assert committed.splitlines() == made.splitlines(), "run ./dev reference"
 
 
+def test_the_schema_of_the_entities_is_what_the_tables_of_fields_give():
+    command = [program(), "reference", "schema"]
+    made = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    committed = (TOP / "schemas/entities.xsd").read_text()
+    assert committed.splitlines() == made.splitlines(), "run ./dev reference"
+
+
 def test_the_list_of_operations_knows_each_request_that_has_a_stamp_or_a_discard():
     """The node would ignore an IfStamp or a Discard that the row of its type leaves out."""
-    schema = ElementTree.parse(TOP / "schemas/platform.xsd")
-    types = {f"sb:{each.get('name')}": each for each in schema.iterfind("{*}complexType")}
+    schemas = [ElementTree.parse(TOP / f"schemas/{name}.xsd") for name in ("platform", "entities")]
+    types = {f"sb:{t.get('name')}": t for each in schemas for t in each.iterfind("{*}complexType")}
 
     def elements(name):
         own = {each.get("name") for each in types[name].iterfind(".//{*}element")}

@@ -2,7 +2,6 @@
 
 #include "api/config/entry.h"
 #include "base/text.h"
-#include "routing/model/destination.h"
 
 static bool has_all(const json_t *list, const json_t *items)
 {
@@ -13,17 +12,18 @@ static bool has_all(const json_t *list, const json_t *items)
 }
 
 /* A list's order, a unit, or a file's last line end is no reason to change anything. */
-static bool same(const struct sb_config_field *field, const json_t *a, const json_t *b)
+static bool same(const struct sb_field *field, const json_t *a, const json_t *b)
 {
     if (!a || !b)
         return a == b;
-    if (field->type == SB_CONFIG_LIST && json_array_size(a) == json_array_size(b))
+    if (field->type == SB_FIELD_LIST && json_is_array(a) &&
+        json_array_size(a) == json_array_size(b))
         return json_equal(a, b) || (has_all(a, b) && has_all(b, a));
     if (field->flags & SB_CONFIG_OPTION &&
-        sb_option_amounts_equal(sb_output_option(field->member), json_string_value(a),
+        sb_option_amounts_equal(sb_config_option(field), json_string_value(a),
                                 json_string_value(b)))
         return true;
-    if (!json_is_string(a) || field->flags & SB_CONFIG_VERBATIM)
+    if (!json_is_string(a) || field->flags & SB_FIELD_VERBATIM)
         return json_equal(a, b);
 
     struct sb_bytes left = sb_text_trim(sb_bytes_of(json_string_value(a)));
@@ -31,25 +31,25 @@ static bool same(const struct sb_config_field *field, const json_t *a, const jso
     return left.len == right.len && memcmp(left.data, right.data, left.len) == 0;
 }
 
-static json_t *emptiness(const struct sb_config_field *field)
+static json_t *emptiness(const struct sb_field *field)
 {
-    if (field->type == SB_CONFIG_PAIRS)
+    if (field->flags & SB_FIELD_MAPPING)
         return json_object();
-    return field->type >= SB_CONFIG_LIST ? json_array() : json_string("");
+    return field->type >= SB_FIELD_LIST ? json_array() : json_string("");
 }
 
 json_t *sb_config_edits(const struct sb_config_shape *shape, const json_t *before,
                         const json_t *wanted)
 {
     json_t *edits = json_object();
-    struct sb_config_field field;
+    struct sb_field field;
 
     SB_CONFIG_EACH (field, shape) {
-        json_t *value = json_object_get(wanted, field.key);
+        json_t *value = json_object_get(wanted, field.name);
 
-        if ((!before || !(field.flags & SB_CONFIG_INITIAL)) &&
-            !same(&field, json_object_get(before, field.key), value))
-            json_object_set_new(edits, field.key, value ? json_incref(value) : emptiness(&field));
+        if ((!before || !(field.flags & SB_FIELD_INITIAL)) &&
+            !same(&field, json_object_get(before, field.name), value))
+            json_object_set_new(edits, field.name, value ? json_incref(value) : emptiness(&field));
     }
     if (before && json_object_size(edits) == 0) {
         json_decref(edits);
@@ -85,16 +85,16 @@ static void write_value(struct sb_buf *out, json_t *value)
 }
 
 /* `other` says that an earlier value is shown beside it. */
-static json_t *shown(const struct sb_config_field *field, const json_t *entry, bool other)
+static json_t *shown(const struct sb_field *field, const json_t *entry, bool other)
 {
-    json_t *value = json_object_get(entry, field->key);
+    json_t *value = json_object_get(entry, field->name);
     struct sb_buf text = {0};
 
     if (!value)
         return NULL;
     if (sb_config_is_secret(field, entry))
         return json_string(other ? "(another secret)" : "(a secret)");
-    if (field->flags & SB_CONFIG_FILED && !field->hides)
+    if (field->flags & SB_FIELD_FROM_FILE && !(field->flags & SB_FIELD_URL))
         return json_sprintf("(%s%zu bytes)", other ? "another, of " : "",
                             json_string_length(value));
     write_value(&text, value);
@@ -107,15 +107,15 @@ json_t *sb_config_difference(struct sb_change *at, const struct sb_config_shape 
                              const json_t *before, const json_t *after)
 {
     json_t *fields = json_array();
-    struct sb_config_field field;
+    struct sb_field field;
 
     SB_CONFIG_EACH (field, shape) {
-        json_t *old = before ? json_incref(json_object_get(before, field.key))
+        json_t *old = before ? json_incref(json_object_get(before, field.name))
                              : sb_config_usual(at, &field, after);
-        bool hidden = field.flags & SB_CONFIG_INITIAL && field.type != SB_CONFIG_BOOLEAN;
+        bool hidden = field.flags & SB_FIELD_INITIAL && field.type != SB_FIELD_BOOLEAN;
 
-        if (!hidden && !same(&field, old, json_object_get(after, field.key)))
-            json_array_append_new(fields, json_pack("{ss so* so*}", "name", field.key, "before",
+        if (!hidden && !same(&field, old, json_object_get(after, field.name)))
+            json_array_append_new(fields, json_pack("{ss so* so*}", "name", field.name, "before",
                                                     shown(&field, before, false), "after",
                                                     shown(&field, after, before && old)));
         json_decref(old);

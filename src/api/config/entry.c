@@ -1,68 +1,89 @@
 #include "api/config/entry.h"
 
-#include <inttypes.h>
-
+#include "base/url_secrets.h"
 #include "routing/access/acl.h"
-#include "routing/model/options.h"
 
-json_t *sb_config_amount(enum sb_config_type type, uint64_t amount)
+json_t *sb_config_amount(const struct sb_field *field, uint64_t amount)
 {
-    static const struct {
-        const char *name;
-        uint64_t bytes;
-    } units[] = {{"TiB", 1024 * SB_GIB}, {"TB", 1000000000000}, {"GiB", SB_GIB}, {"GB", 1000000000},
-                 {"MiB", SB_MIB},        {"MB", 1000000},       {"KiB", SB_KIB}};
     char text[SB_UNIT_TEXT];
 
-    if (type == SB_CONFIG_DURATION)
-        return json_string(sb_duration_format(amount, text));
-    if (type == SB_CONFIG_SIZE && amount == SB_SIZE_OFF)
-        return json_string(sb_size_limit_format(amount, text));
-    for (size_t i = 0; type == SB_CONFIG_SIZE && amount && i < SB_COUNT(units); i++)
-        if (amount % units[i].bytes == 0)
-            return json_sprintf("%" PRIu64 "%s", amount / units[i].bytes, units[i].name);
-    return json_sprintf("%" PRIu64, amount);
+    return json_string(sb_field_format(field, amount, text));
 }
 
-static bool applies(const struct sb_config_field *field, const json_t *entry)
+/* The items are records with a URL, or texts of the form NAME=VALUE. */
+static json_t *as_mapping(const json_t *items)
 {
-    return !(field->flags & SB_CONFIG_PRODUCER) || json_object_get(entry, "url");
-}
+    json_t *pairs = json_object();
 
-json_t *sb_config_usual(struct sb_change *at, const struct sb_config_field *field,
-                        const json_t *entry)
-{
-    if (!applies(field, entry))
-        return NULL;
-    return json_string(field->find_usual ? field->find_usual(at, entry) : field->usual);
-}
+    for (size_t i = 0; i < json_array_size(items); i++) {
+        const json_t *item = json_array_get(items, i);
+        const char *text = json_string_value(item), *equals = text ? strchr(text, '=') : NULL;
 
-static json_t *get(struct sb_change *at, const struct sb_config_field *field, const void *item)
-{
-    const void *member = (const char *)item + field->member;
-
-    if (field->get)
-        return field->get(at, item);
-    if (field->flags & SB_CONFIG_OPTION)
-        return json_string(
-            sb_options_find(((const struct sb_entity *)item)->subscription.options, field->key));
-    switch (field->storage) {
-    case SB_IN_CHARS:
-        return json_string(member);
-    case SB_IN_POINTER:
-        return json_string(*(char *const *)member);
-    case SB_IN_BOOL:
-        return json_string(*(const bool *)member ? "true" : "false");
-    case SB_IN_32_BITS:
-        return field->choices ? json_string(field->choices[*(const uint32_t *)member])
-                              : sb_config_amount(field->type, *(const uint32_t *)member);
-    case SB_IN_64_BITS:
-        return sb_config_amount(field->type, *(const uint64_t *)member);
-    case SB_IN_STRINGS:
-        return sb_config_list(member);
-    default:
-        return NULL;
+        if (equals)
+            json_object_setn_new(pairs, text, (size_t)(equals - text), json_string(equals + 1));
+        else
+            json_object_set(pairs, sb_config_text(item, "name"), json_object_get(item, "url"));
     }
+    return pairs;
+}
+
+static json_t *as_lines(const json_t *items)
+{
+    struct sb_buf lines = {0};
+
+    for (size_t i = 0; i < json_array_size(items); i++)
+        sb_buf_printf(&lines, "%s\n", json_string_value(json_array_get(items, i)));
+
+    json_t *text = json_string(sb_buf_text(&lines));
+    sb_buf_free(&lines);
+    return text;
+}
+
+/* Takes over a field's value, which may be NULL, and returns it as an entry holds it. */
+static json_t *spell(const struct sb_field *field, json_t *value)
+{
+    json_t *spelled = NULL;
+
+    if (json_is_boolean(value))
+        spelled = json_string(json_is_true(value) ? "true" : "false");
+    else if (json_is_integer(value))
+        spelled = sb_config_amount(field, (uint64_t)json_integer_value(value));
+    else if (field->flags & SB_FIELD_MAPPING)
+        spelled = as_mapping(value);
+    else if (json_is_array(value) && field->type == SB_FIELD_STRING)
+        spelled = as_lines(value);
+    else
+        return value;
+    json_decref(value);
+    return spelled;
+}
+
+/* A configuration means the same whoever hands it in, and wherever. */
+json_t *sb_config_usual(struct sb_change *at, const struct sb_field *field, const json_t *entry)
+{
+    struct sb_field_context context = {at->table, SB_ADMIN, at->self};
+    json_t *value = sb_field_default(field, &context, entry);
+
+    return value ? spell(field, value) : NULL;
+}
+
+static json_t *get(struct sb_change *at, const struct sb_field *field, const void *item)
+{
+    const struct sb_entity *entity = item;
+
+    if (field->flags & SB_CONFIG_OPTION)
+        return json_string(sb_options_find(entity->subscription.options, field->name));
+    if (field->members != sb_rule_fields)
+        return spell(field, sb_field_get(field, item));
+
+    json_t *rules = json_array();
+    for (size_t i = 0; i < entity->topic.rules.count; i++) {
+        const struct sb_rule *rule = &entity->topic.rules.items[i];
+
+        json_array_append_new(rules,
+                              sb_config_describe(at, &sb_config_rule_shape, rule, rule->name));
+    }
+    return rules;
 }
 
 void sb_config_put(json_t *entry, const char *key, json_t *value)
@@ -83,39 +104,44 @@ static bool is_former_root(const struct sb_change *at, const char *name)
 
 void sb_config_complete(struct sb_change *at, const struct sb_config_shape *shape, json_t *entry)
 {
-    struct sb_config_field field;
+    struct sb_field field;
 
     SB_CONFIG_EACH (field, shape)
-        if (!json_object_get(entry, field.key))
-            sb_config_put(entry, field.key, sb_config_usual(at, &field, entry));
+        if (!json_object_get(entry, field.name))
+            sb_config_put(entry, field.name, sb_config_usual(at, &field, entry));
 }
 
 json_t *sb_config_describe(struct sb_change *at, const struct sb_config_shape *shape,
                            const void *item, const char *name)
 {
     json_t *entry = json_pack("{ss}", "name", name);
-    struct sb_config_field field;
+    struct sb_field field;
 
     SB_CONFIG_EACH (field, shape) {
-        if (applies(&field, entry))
-            sb_config_put(entry, field.key, get(at, &field, item));
-        if (field.flags & SB_CONFIG_NODE && is_former_root(at, sb_config_text(entry, field.key)))
-            sb_config_put(entry, field.key, json_string(at->self));
+        if (sb_field_applies(&field, entry))
+            sb_config_put(entry, field.name, get(at, &field, item));
+        if (field.flags & SB_FIELD_NODE && is_former_root(at, sb_config_text(entry, field.name)))
+            sb_config_put(entry, field.name, json_string(at->self));
     }
     sb_config_complete(at, shape, entry);
     return entry;
 }
 
-bool sb_config_is_secret(const struct sb_config_field *field, const json_t *entry)
+static bool url_hides(const char *url)
 {
-    json_t *value = json_object_get(entry, field->key);
+    return !sb_endpoint_is_shown_as(url, url);
+}
 
-    if (!value || !field->hides)
-        return value && field->flags & SB_CONFIG_SECRET;
+bool sb_config_is_secret(const struct sb_field *field, const json_t *entry)
+{
+    json_t *value = json_object_get(entry, field->name);
+
+    if (!value || !(field->flags & SB_FIELD_URL))
+        return value && field->flags & SB_FIELD_MASKED;
     for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
-        if (field->hides(json_string_value(json_object_iter_value(at))))
+        if (url_hides(json_string_value(json_object_iter_value(at))))
             return true;
-    return json_is_string(value) && field->hides(json_string_value(value));
+    return json_is_string(value) && url_hides(json_string_value(value));
 }
 
 void sb_config_file_name(struct sb_buf *out, const struct sb_config_shape *shape, const char *name,
@@ -136,15 +162,15 @@ bool sb_config_covers(const struct sb_entity *entity)
 size_t sb_config_rename_node(const struct sb_config_shape *shape, json_t *entry, const char *from,
                              const char *to)
 {
-    struct sb_config_field field;
+    struct sb_field field;
     size_t count = 0;
 
     SB_CONFIG_EACH (field, shape) {
-        json_t *value = json_object_get(entry, field.key);
+        json_t *value = json_object_get(entry, field.name);
 
-        if (field.flags & SB_CONFIG_NODE && value && strcmp(json_string_value(value), from) == 0)
+        if (field.flags & SB_FIELD_NODE && value && strcmp(json_string_value(value), from) == 0)
             count += json_string_set(value, to) == 0;
-        for (size_t i = 0; field.flags & SB_CONFIG_ACL && i < json_array_size(value); i++) {
+        for (size_t i = 0; field.flags & SB_FIELD_ACL && i < json_array_size(value); i++) {
             const char *node = sb_acl_node(json_string_value(json_array_get(value, i)));
 
             if (node && strcmp(node, from) == 0)

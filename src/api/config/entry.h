@@ -9,8 +9,7 @@ json_t *sb_config_describe(struct sb_change *at, const struct sb_config_shape *s
                            const void *item, const char *name);
 
 /* The value that the field has if the entry leaves it out; or NULL. */
-json_t *sb_config_usual(struct sb_change *at, const struct sb_config_field *field,
-                        const json_t *entry);
+json_t *sb_config_usual(struct sb_change *at, const struct sb_field *field, const json_t *entry);
 
 /* Adds the usual value of each field that is left out. */
 void sb_config_complete(struct sb_change *at, const struct sb_config_shape *shape, json_t *entry);
@@ -18,11 +17,11 @@ void sb_config_complete(struct sb_change *at, const struct sb_config_shape *shap
 /* Takes over the value, and leaves it out if it is NULL or empty. */
 void sb_config_put(json_t *entry, const char *key, json_t *value);
 
-/* Exact, in the largest unit that allows that. */
-json_t *sb_config_amount(enum sb_config_type type, uint64_t amount);
+/* As an entry holds it. */
+json_t *sb_config_amount(const struct sb_field *field, uint64_t amount);
 
 /* Whether the entry has a value for the field that must not be shown. */
-bool sb_config_is_secret(const struct sb_config_field *field, const json_t *entry);
+bool sb_config_is_secret(const struct sb_field *field, const json_t *entry);
 
 /* Appends the name that an export gives to the file of a secret. It is never a name that somebody
  * else chose, or a subscriber could have an administrator's files sent to it. */

@@ -113,28 +113,27 @@ static enum sb_status lacks_file(struct step *step, const char *key)
 }
 
 /* Defaults such as a source's protocol follow from the URL, so they need the real one. */
-static bool is_masked_form(const struct sb_config_field *field, const json_t *value,
-                           const json_t *old)
+static bool is_masked_form(const struct sb_field *field, const json_t *value, const json_t *old)
 {
-    return field->hides && json_is_string(value) &&
+    return field->flags & SB_FIELD_URL && json_is_string(value) &&
            sb_endpoint_is_shown_as(json_string_value(old), json_string_value(value));
 }
 
 static enum sb_status work_out(struct plan *plan, struct step *step, const json_t *before,
                                json_t *wanted)
 {
-    struct sb_config_field field;
+    struct sb_field field;
 
     SB_CONFIG_EACH (field, step->shape) {
-        json_t *value = json_object_get(wanted, field.key);
-        json_t *old = json_object_get(before, field.key);
+        json_t *value = json_object_get(wanted, field.name);
+        json_t *old = json_object_get(before, field.name);
 
         if (json_is_null(value) && !old)
-            return lacks_file(step, field.key);
+            return lacks_file(step, field.name);
         if (json_is_null(value) || is_masked_form(&field, value, old))
-            json_object_set(wanted, field.key, old);
-        if (field.flags & SB_CONFIG_KEPT)
-            sb_config_put(wanted, field.key, with_kept_items(plan, old, value));
+            json_object_set(wanted, field.name, old);
+        if (field.flags & SB_FIELD_KEPT)
+            sb_config_put(wanted, field.name, with_kept_items(plan, old, value));
     }
     sb_config_complete(&plan->at, step->shape, wanted);
     return SB_OK;
@@ -142,14 +141,14 @@ static enum sb_status work_out(struct plan *plan, struct step *step, const json_
 
 static enum sb_status check_fixed(struct step *step, const json_t *edits)
 {
-    struct sb_config_field field;
+    struct sb_field field;
 
     SB_CONFIG_EACH (field, step->shape) {
-        if (field.flags & SB_CONFIG_FIXED && json_object_get(edits, field.key)) {
-            step->key = field.key;
+        if (field.flags & SB_FIELD_FIXED && json_object_get(edits, field.name)) {
+            step->key = field.name;
             return sb_fail(&step->error, SB_CONFLICT,
                            "its %s cannot change; delete it first, or give it another name",
-                           field.key);
+                           field.name);
         }
     }
     return SB_OK;
@@ -159,13 +158,13 @@ static enum sb_status check_fixed(struct step *step, const json_t *edits)
  * count as given, even if they have not changed. */
 static void repeat_given_secrets(const struct step *step, json_t *edits)
 {
-    struct sb_config_field field;
+    struct sb_field field;
 
     SB_CONFIG_EACH (field, step->shape) {
-        json_t *given = json_object_get(step->entry, field.key);
+        json_t *given = json_object_get(step->entry, field.name);
 
-        if (field.flags & SB_CONFIG_SECRET && json_is_string(given))
-            json_object_set(edits, field.key, given);
+        if (field.flags & SB_FIELD_MASKED && json_is_string(given))
+            json_object_set(edits, field.name, given);
     }
 }
 
@@ -176,13 +175,13 @@ static const char *offender(struct plan *plan, const struct step *step, const st
                             json_t *edits)
 {
     const char *suspect = NULL, *required = NULL;
-    struct sb_config_field field;
+    struct sb_field field;
 
     SB_CONFIG_EACH (field, step->shape) {
-        if (!json_object_get(edits, field.key) || !json_object_get(step->entry, field.key))
+        if (!json_object_get(edits, field.name) || !json_object_get(step->entry, field.name))
             continue;
-        if (field.flags & SB_CONFIG_REQUIRED) {
-            required = field.key;
+        if (field.flags & SB_FIELD_REQUIRED) {
+            required = field.name;
             continue;
         }
 
@@ -190,16 +189,16 @@ static const char *offender(struct plan *plan, const struct step *step, const st
         json_t *fewer = json_copy(edits);
         struct sb_error err;
 
-        json_object_del(fewer, field.key);
+        json_object_del(fewer, field.name);
 
         enum sb_status status =
             sb_config_request(&test_delivery, step->shape, old, fewer, plan->judge, &err);
         sb_change_free(&test_delivery);
         json_decref(fewer);
         if (status == SB_OK)
-            return field.key;
+            return field.name;
         if (!suspect && strcmp(err.text, step->error.text) != 0)
-            suspect = field.key;
+            suspect = field.name;
     }
     return suspect ? suspect : step->name[0] == '_' ? NULL : required;
 }
@@ -381,15 +380,11 @@ static void blame_steps(struct plan *plan)
 
 /* SB_OK for an entity that does not exist. */
 static enum sb_status resolve(struct sb_change *at, const struct sb_config_shape *shape,
-                              const char *name, const struct sb_config_field *field,
-                              struct sb_error *err)
+                              const char *name, const struct sb_field *field, struct sb_error *err)
 {
     const struct sb_entity *entity = sb_table_find(at->table, shape->kind, name);
-    json_t *entry = entity ? sb_config_describe(at, shape, entity, name) : NULL;
-    enum sb_status status =
-        entity ? field->resolves(at, entity, json_object_get(entry, field->key), err) : SB_OK;
+    enum sb_status status = entity ? sb_config_resolve(at, entity, field, err) : SB_OK;
 
-    json_decref(entry);
     sb_entity_unref(entity);
     return status;
 }
@@ -400,7 +395,7 @@ static void check_names(struct plan *plan, struct sb_change *earlier,
 {
     const char *name = sb_config_text(entry, "name");
     const struct sb_entity *entity = sb_table_find(plan->at.table, shape->kind, name);
-    struct sb_config_field field;
+    struct sb_field field;
     struct sb_error now, then;
 
     sb_entity_unref(entity);
@@ -411,11 +406,10 @@ static void check_names(struct plan *plan, struct sb_change *earlier,
     if (strcmp(sb_config_text(entry, SB_CONFIG_DANGLING), "true") == 0)
         return;
     SB_CONFIG_EACH (field, shape)
-        if (field.resolves && resolve(&plan->at, shape, name, &field, &now) != SB_OK &&
-            !is_an_echo(plan, &now) &&
+        if (resolve(&plan->at, shape, name, &field, &now) != SB_OK && !is_an_echo(plan, &now) &&
             (resolve(earlier, shape, name, &field, &then) == SB_OK ||
              strncmp(now.text, then.text, strcspn(now.text, ";")) != 0))
-            sb_config_blame(plan->config, sb_config_line(entry, field.key), "%s \"%s\": %s%s",
+            sb_config_blame(plan->config, sb_config_line(entry, field.name), "%s \"%s\": %s%s",
                             shape->noun, name, now.text,
                             strchr(now.text, ';') ? ""
                                                   : "; if that is meant, add \"dangling: true\"");

@@ -75,42 +75,42 @@ static enum sb_status read_choice(const char *const *choices, const char *text, 
     return SB_INVALID;
 }
 
-static enum sb_status read_word(const struct sb_config_field *field, const char *text, json_t **out,
-                                struct sb_error *err)
+static enum sb_status read_word(enum sb_kind kind, const struct sb_field *field, const char *text,
+                                json_t **out, struct sb_error *err)
 {
     uint64_t amount = 0;
 
     switch (field->type) {
-    case SB_CONFIG_CHOICE:
+    case SB_FIELD_CHOICE:
         return read_choice(field->choices, text, out, err);
-    case SB_CONFIG_BOOLEAN:
+    case SB_FIELD_BOOLEAN:
         return read_boolean(text, out, err);
-    case SB_CONFIG_NUMBER:
-        SB_TRY(sb_count_parse(text, 1, INT32_MAX, &amount, err));
+    case SB_FIELD_NUMBER:
+        SB_TRY(sb_count_parse(text, field->min ? 1 : 0, INT32_MAX, &amount, err));
         break;
-    case SB_CONFIG_SIZE:
+    case SB_FIELD_SIZE:
         SB_TRY(sb_size_limit_parse(text, &amount, err));
         break;
-    case SB_CONFIG_DURATION:
+    case SB_FIELD_DURATION:
         SB_TRY(sb_duration_parse_strictly(text, &amount, err));
         break;
     default:
         *out = json_string(text);
-        return field->check ? field->check(text, err) : SB_OK;
+        return sb_config_check(kind, field, text, err);
     }
-    *out = sb_config_amount(field->type, amount);
+    *out = sb_config_amount(field, amount);
     return SB_OK;
 }
 
 /* *out stays NULL for an empty text. A schema keeps its blank lines, as a file of them does. */
-static enum sb_status read_scalar(const struct sb_config_field *field, const char *text,
+static enum sb_status read_scalar(enum sb_kind kind, const struct sb_field *field, const char *text,
                                   json_t **out, struct sb_error *err)
 {
-    bool keeps_ends =
-        field->flags & SB_CONFIG_VERBATIM || (field->flags & SB_CONFIG_FILED && !field->hides);
+    bool keeps_ends = field->flags & SB_FIELD_VERBATIM ||
+                      (field->flags & SB_FIELD_FROM_FILE && !(field->flags & SB_FIELD_URL));
     struct sb_bytes kept = keeps_ends ? sb_bytes_of(text) : sb_text_trim(sb_bytes_of(text));
     char *word = sb_strndup(kept.data, kept.len);
-    enum sb_status status = kept.len ? read_word(field, word, out, err) : SB_OK;
+    enum sb_status status = kept.len ? read_word(kind, field, word, out, err) : SB_OK;
 
     free(word);
     return status;
@@ -132,11 +132,11 @@ static enum sb_status read_list(const struct sb_yaml *node, struct sb_strings *o
     return SB_OK;
 }
 
-static enum sb_status add_pair(const struct sb_config_field *field, json_t *pairs, const char *name,
-                               const char *text, struct sb_error *err)
+static enum sb_status add_pair(enum sb_kind kind, const struct sb_field *field, json_t *pairs,
+                               const char *name, const char *text, struct sb_error *err)
 {
     json_t *value = NULL;
-    enum sb_status status = read_scalar(field, text, &value, err);
+    enum sb_status status = read_scalar(kind, field, text, &value, err);
 
     if (json_object_get(pairs, name))
         status = sb_fail(err, SB_INVALID, "it is given twice");
@@ -145,8 +145,9 @@ static enum sb_status add_pair(const struct sb_config_field *field, json_t *pair
 }
 
 /* A list as a pair's value is its items with commas between. Sets *line to that of a mistake. */
-static enum sb_status read_pairs(const struct sb_config_field *field, const struct sb_yaml *node,
-                                 json_t *pairs, size_t *line, struct sb_error *err)
+static enum sb_status read_pairs(enum sb_kind kind, const struct sb_field *field,
+                                 const struct sb_yaml *node, json_t *pairs, size_t *line,
+                                 struct sb_error *err)
 {
     enum sb_status status = SB_OK;
 
@@ -164,7 +165,7 @@ static enum sb_status read_pairs(const struct sb_config_field *field, const stru
         for (size_t n = 0; n < items.count; n++)
             sb_buf_printf(&text, "%s%s", n ? "," : "", items.items[n]);
         if (status == SB_OK)
-            status = add_pair(field, pairs, pair->key, sb_buf_text(&text), err);
+            status = add_pair(kind, field, pairs, pair->key, sb_buf_text(&text), err);
         if (status != SB_OK)
             *line = pair->line;
         sb_strings_free(&items);
@@ -173,8 +174,8 @@ static enum sb_status read_pairs(const struct sb_config_field *field, const stru
     return status;
 }
 
-static enum sb_status read_lines_of_pairs(const struct sb_config_field *field, const char *text,
-                                          json_t *pairs, struct sb_error *err)
+static enum sb_status read_lines_of_pairs(enum sb_kind kind, const struct sb_field *field,
+                                          const char *text, json_t *pairs, struct sb_error *err)
 {
     struct sb_strings lines = {0};
     enum sb_status status = SB_OK;
@@ -185,34 +186,35 @@ static enum sb_status read_lines_of_pairs(const struct sb_config_field *field, c
 
         if (equals)
             *equals = '\0';
-        status = equals ? add_pair(field, pairs, lines.items[i], equals + 1, err)
+        status = equals ? add_pair(kind, field, pairs, lines.items[i], equals + 1, err)
                         : sb_fail(err, SB_INVALID, "each line must have the form ACTION=URL");
     }
     sb_strings_free(&lines);
     return status;
 }
 
-static enum sb_status read_contents(const struct sb_config_field *field, const char *name,
-                                    struct sb_buf *text, json_t **out, struct sb_error *err)
+static enum sb_status read_contents(enum sb_kind kind, const struct sb_field *field,
+                                    const char *name, struct sb_buf *text, json_t **out,
+                                    struct sb_error *err)
 {
-    while (field->flags & SB_CONFIG_VERBATIM && text->len &&
+    while (field->flags & SB_FIELD_VERBATIM && text->len &&
            strchr("\r\n", text->data[text->len - 1]))
         text->len--;
     if (!sb_xml_can_carry(sb_buf_bytes(text)))
         return sb_fail(err, SB_INVALID, "%s holds a control character, or is not UTF-8", name);
     if (sb_text_trim(sb_buf_bytes(text)).len == 0)
         return sb_fail(err, SB_INVALID, "%s is empty", name);
-    if (field->flags & SB_CONFIG_VERBATIM && strpbrk(sb_buf_text(text), "\r\n"))
+    if (field->flags & SB_FIELD_VERBATIM && strpbrk(sb_buf_text(text), "\r\n"))
         return sb_fail(err, SB_INVALID, "%s must have one line", name);
-    if (field->type != SB_CONFIG_PAIRS)
-        return read_scalar(field, sb_buf_text(text), out, err);
+    if (!(field->flags & SB_FIELD_MAPPING))
+        return read_scalar(kind, field, sb_buf_text(text), out, err);
     *out = json_object();
-    return read_lines_of_pairs(field, sb_buf_text(text), *out, err);
+    return read_lines_of_pairs(kind, field, sb_buf_text(text), *out, err);
 }
 
-static enum sb_status read_file(struct reading *reading, const struct sb_config_field *field,
-                                const char *name, const char *exported_name, json_t **out,
-                                struct sb_error *err)
+static enum sb_status read_file(struct reading *reading, enum sb_kind kind,
+                                const struct sb_field *field, const char *name,
+                                const char *exported_name, json_t **out, struct sb_error *err)
 {
     struct sb_buf text = {0};
     enum sb_status status = SB_OK;
@@ -225,7 +227,7 @@ static enum sb_status read_file(struct reading *reading, const struct sb_config_
                          (int)(SB_CONFIG_MAX / SB_MIB));
     } else if (status == SB_OK) {
         status = sb_text_decode_file(&text, err) == SB_OK
-                     ? read_contents(field, name, &text, out, err)
+                     ? read_contents(kind, field, name, &text, out, err)
                      : sb_error_wrap(err, "%s", name);
     } else if (status == SB_NOT_FOUND && strcmp(name, exported_name) == 0) {
         *out = json_null();
@@ -238,34 +240,35 @@ static enum sb_status read_file(struct reading *reading, const struct sb_config_
 static json_t *read_entries(struct reading *reading, const struct sb_config_shape *shape,
                             const struct sb_yaml *node);
 
-static enum sb_status read_value(struct reading *reading, const struct sb_config_field *field,
-                                 const struct sb_yaml *node, json_t **out, size_t *line,
-                                 struct sb_error *err)
+static enum sb_status read_value(struct reading *reading, enum sb_kind kind,
+                                 const struct sb_field *field, const struct sb_yaml *node,
+                                 json_t **out, size_t *line, struct sb_error *err)
 {
     struct sb_strings items = {0};
     enum sb_status status = SB_OK;
 
-    if (field->flags & SB_CONFIG_SECRET)
+    if (field->flags & SB_FIELD_MASKED)
         return sb_fail(err, SB_INVALID,
                        "it may be a secret, so put it in a file, and name that with %s%s",
-                       field->key, SB_CONFIG_FILE_SUFFIX);
+                       field->name, SB_CONFIG_FILE_SUFFIX);
+    if (field->flags & SB_FIELD_MAPPING) {
+        *out = json_object();
+        return read_pairs(kind, field, node, *out, line, err);
+    }
     switch (field->type) {
-    case SB_CONFIG_RULES:
+    case SB_FIELD_RECORDS:
         *out = read_entries(reading, &sb_config_rule_shape, node);
         return SB_OK;
-    case SB_CONFIG_PAIRS:
-        *out = json_object();
-        return read_pairs(field, node, *out, line, err);
-    case SB_CONFIG_LIST:
+    case SB_FIELD_LIST:
         status = read_list(node, &items, err);
-        *out = sb_config_list(&items);
+        *out = sb_strings_to_json(&items);
         sb_strings_free(&items);
         return status;
     default:
         if (node->form != SB_YAML_TEXT)
             return sb_fail(err, SB_INVALID,
                            "it takes one value; put quotes around one that starts with [ or {");
-        return read_scalar(field, node->text, out, err);
+        return read_scalar(kind, field, node->text, out, err);
     }
 }
 
@@ -273,24 +276,24 @@ static enum sb_status read_value(struct reading *reading, const struct sb_config
 
 /* Sets *filed if the key is that of the field's file. */
 static enum sb_status find_field(const struct sb_config_shape *shape, const char *key,
-                                 struct sb_config_field *field, bool *filed, struct sb_error *err)
+                                 struct sb_field *field, bool *filed, struct sb_error *err)
 {
     struct sb_strings keys = {0};
     struct sb_closest closest = {.word = key};
     char file_key[SB_NAME_MAX];
 
     SB_CONFIG_EACH (*field, shape) {
-        size_t len = strlen(field->key);
+        size_t len = strlen(field->name);
 
-        *filed = field->flags & SB_CONFIG_FILED && strncmp(key, field->key, len) == 0 &&
+        *filed = field->flags & SB_FIELD_FROM_FILE && strncmp(key, field->name, len) == 0 &&
                  strcmp(key + len, SB_CONFIG_FILE_SUFFIX) == 0;
-        if (*filed || strcmp(key, field->key) == 0)
+        if (*filed || strcmp(key, field->name) == 0)
             return SB_OK;
     }
     SB_CONFIG_EACH (*field, shape) {
-        snprintf(file_key, sizeof file_key, "%s" SB_CONFIG_FILE_SUFFIX, field->key);
-        sb_strings_add(&keys, field->key);
-        if (field->flags & SB_CONFIG_FILED)
+        snprintf(file_key, sizeof file_key, "%s" SB_CONFIG_FILE_SUFFIX, field->name);
+        sb_strings_add(&keys, field->name);
+        if (field->flags & SB_FIELD_FROM_FILE)
             sb_strings_add(&keys, file_key);
     }
     for (size_t i = 0; i < keys.count; i++)
@@ -314,7 +317,7 @@ static void read_field(struct reading *reading, const struct sb_config_shape *sh
                        const struct sb_yaml *node)
 {
     json_t *lines = json_object_get(entry, LINES), *value = NULL;
-    struct sb_config_field field;
+    struct sb_field field;
     struct sb_buf exported_name = {0};
     struct sb_error err;
     size_t line = node->line;
@@ -324,36 +327,36 @@ static void read_field(struct reading *reading, const struct sb_config_shape *sh
         sb_config_blame(reading->config, line, "%s", err.text);
         return;
     }
-    if (json_object_get(lines, field.key)) {
-        sb_config_blame(reading->config, line, "%s is given twice, first on line %zu", field.key,
-                        sb_config_line(entry, field.key));
+    if (json_object_get(lines, field.name)) {
+        sb_config_blame(reading->config, line, "%s is given twice, first on line %zu", field.name,
+                        sb_config_line(entry, field.name));
         return;
     }
-    json_object_set_new(lines, field.key, json_integer((json_int_t)line));
+    json_object_set_new(lines, field.name, json_integer((json_int_t)line));
 
     /* Most likely a variable was not filled in, and the default would be a surprise. */
-    if (is_blank(node) && (filed || field.usual || field.find_usual)) {
+    if (is_blank(node) && (filed || sb_field_has_default(&field))) {
         sb_config_blame(reading->config, line, "%s has no value; for the default, leave it out",
                         node->key);
         return;
     }
     if (node->form == SB_YAML_NOTHING)
         return;
-    if (field.flags & SB_CONFIG_SECRET || field.hides)
-        sb_config_file_name(&exported_name, shape, sb_config_text(entry, "name"), field.key);
+    if (field.flags & SB_FIELD_MASKED || field.flags & SB_FIELD_URL)
+        sb_config_file_name(&exported_name, shape, sb_config_text(entry, "name"), field.name);
 
     enum sb_status status =
-        !filed ? read_value(reading, &field, node, &value, &line, &err)
-        : node->text
-            ? read_file(reading, &field, node->text, sb_buf_text(&exported_name), &value, &err)
-            : sb_fail(&err, SB_INVALID, "it takes the name of one file");
+        !filed       ? read_value(reading, shape->kind, &field, node, &value, &line, &err)
+        : node->text ? read_file(reading, shape->kind, &field, node->text,
+                                 sb_buf_text(&exported_name), &value, &err)
+                     : sb_fail(&err, SB_INVALID, "it takes the name of one file");
 
     if (status != SB_OK)
         sb_config_blame(reading->config, line, "%s: %s", node->key, err.text);
     if (json_is_null(value))
-        json_object_set(entry, field.key, value);
+        json_object_set(entry, field.name, value);
     else
-        sb_config_put(entry, field.key, value);
+        sb_config_put(entry, field.name, value);
     sb_buf_free(&exported_name);
 }
 
@@ -362,16 +365,16 @@ static json_t *read_entry(struct reading *reading, const struct sb_config_shape 
 {
     json_t *entry = json_pack("{ss s{sI}}", "name", name, LINES, "", (json_int_t)node->line);
     size_t mistakes = reading->config->mistakes.count;
-    struct sb_config_field field;
+    struct sb_field field;
 
     for (size_t i = 0; node->form == SB_YAML_MAPPING && i < node->count; i++)
         if (node->key || strcmp(node->items[i].key, "name") != 0)
             read_field(reading, shape, entry, &node->items[i]);
     SB_CONFIG_EACH (field, shape)
-        if (field.flags & SB_CONFIG_REQUIRED && !json_object_get(entry, field.key) &&
+        if (field.flags & SB_FIELD_REQUIRED && !json_object_get(entry, field.name) &&
             reading->config->mistakes.count == mistakes)
             sb_config_blame(reading->config, node->line, "%s \"%s\" lacks its %s", shape->noun,
-                            name, field.key);
+                            name, field.name);
     return entry;
 }
 

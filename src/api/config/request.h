@@ -7,8 +7,8 @@
 
 /* Judges the settings that are being pushed to the node which is the change's subject. */
 struct sb_settings_judge {
-    enum sb_status (*check)(void *arg, const struct sb_change *change,
-                            const struct sb_strings *settings, struct sb_error *err);
+    enum sb_status (*check)(void *arg, const struct sb_change *change, const json_t *settings,
+                            struct sb_error *err);
     void *arg;
 };
 

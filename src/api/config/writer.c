@@ -10,12 +10,11 @@
 static void mark_dangling(struct sb_change *at, const struct sb_config_shape *shape,
                           const struct sb_entity *entity, json_t *entry)
 {
-    struct sb_config_field field;
+    struct sb_field field;
     struct sb_error ignored;
 
     SB_CONFIG_EACH (field, shape)
-        if (field.resolves &&
-            field.resolves(at, entity, json_object_get(entry, field.key), &ignored) != SB_OK)
+        if (sb_config_resolve(at, entity, &field, &ignored) != SB_OK)
             sb_config_put(entry, SB_CONFIG_DANGLING, json_string("true"));
 }
 
@@ -24,23 +23,23 @@ static json_t *abridge(struct sb_change *at, const struct sb_config_shape *shape
                        const json_t *entry, struct sb_strings *files)
 {
     json_t *out = json_object();
-    struct sb_config_field field;
+    struct sb_field field;
 
     SB_CONFIG_EACH (field, shape) {
-        json_t *value = json_object_get(entry, field.key);
+        json_t *value = json_object_get(entry, field.name);
         json_t *usual = sb_config_usual(at, &field, entry);
 
         if (sb_config_is_secret(&field, entry)) {
             struct sb_buf file = {0};
             char key[SB_NAME_MAX];
 
-            snprintf(key, sizeof key, "%s" SB_CONFIG_FILE_SUFFIX, field.key);
-            sb_config_file_name(&file, shape, sb_config_text(entry, "name"), field.key);
+            snprintf(key, sizeof key, "%s" SB_CONFIG_FILE_SUFFIX, field.name);
+            sb_config_file_name(&file, shape, sb_config_text(entry, "name"), field.name);
             sb_config_put(out, key, json_string(sb_buf_text(&file)));
             sb_strings_add(files, sb_buf_text(&file));
             sb_buf_free(&file);
         } else if (value && !json_equal(value, usual)) {
-            json_object_set(out, field.key, value);
+            json_object_set(out, field.name, value);
         }
         json_decref(usual);
     }
@@ -108,13 +107,11 @@ static int add_scalar(yaml_document_t *document, const char *text, bool is_text)
 /* Whether some field of that name holds a number or a truth, which are best left unquoted. */
 static bool is_typed(const char *key)
 {
-    for (const struct sb_config_shape *shape = sb_config_shapes;
-         shape < sb_config_shapes + SB_KINDS; shape++)
-        for (size_t i = 0; i < shape->count; i++)
-            if (strcmp(shape->fields[i].key, key) == 0)
-                return shape->fields[i].type >= SB_CONFIG_BOOLEAN &&
-                       shape->fields[i].type <= SB_CONFIG_DURATION;
-    return false;
+    for (int kind = 0; kind < SB_KINDS; kind++)
+        for (const struct sb_field *field = sb_fields_of(kind); field->name; field++)
+            if (field->flags & SB_FIELD_YAML && strcmp(field->name, key) == 0)
+                return field->type == SB_FIELD_BOOLEAN || sb_field_is_amount(field);
+    return strcmp(key, SB_CONFIG_DANGLING) == 0;
 }
 
 static int add_value(yaml_document_t *document, const char *key, json_t *value)

@@ -7,20 +7,15 @@
 #include "base/text.h"
 #include "input/syslog/spec.h"
 
-static enum sb_status read_request(struct sb_call *call, const struct sb__NodeRequest *in,
-                                   struct sb_node_request *out, struct sb_error *err)
+static enum sb_status check_settings(const struct sb_api *api, const json_t *settings,
+                                     struct sb_error *err)
 {
-    static const bool answers[] = {false, true};
+    for (size_t i = 0; i < json_array_size(settings); i++) {
+        const char *setting = json_string_value(json_array_get(settings, i));
 
-    *out = (struct sb_node_request){
-        .name = in->Name,
-        .parent = in->Parent,
-        .lifetime = in->LifetimeSeconds,
-        .trusted = in->Trusted ? &answers[*in->Trusted != xsd__boolean__false_] : NULL,
-        .settings = sb_value_strings(call->codec, in->Setting, in->__sizeSetting)};
-    for (size_t i = 0; i < out->settings->count; i++)
-        if (call->api->setup.settings.check(out->settings->items[i], err) != SB_OK)
-            return sb_error_blame(err, "Setting/%s", out->settings->items[i]);
+        if (api->setup.settings.check(setting, err) != SB_OK)
+            return sb_error_blame(err, "Setting/%s", setting);
+    }
     return SB_OK;
 }
 
@@ -46,16 +41,19 @@ static enum sb_status check_listener(const struct sb_change *change, const char 
 }
 
 /* Only those that are being set: nothing must stand in the way of taking a node's trust away. */
-static enum sb_status check_listeners(const struct sb_change *change,
-                                      const struct sb_strings *settings, struct sb_error *err)
+static enum sb_status check_listeners(const struct sb_change *change, const json_t *settings,
+                                      struct sb_error *err)
 {
     static const char prefix[] = "syslog=";
     struct sb_strings urls = {0};
     enum sb_status status = SB_OK;
 
-    for (size_t i = 0; i < settings->count && !change->subject->node.trusted; i++)
-        if (strncmp(settings->items[i], prefix, strlen(prefix)) == 0)
-            sb_strings_split(&urls, settings->items[i] + strlen(prefix), ',');
+    for (size_t i = 0; i < json_array_size(settings) && !change->subject->node.trusted; i++) {
+        const char *setting = json_string_value(json_array_get(settings, i));
+
+        if (strncmp(setting, prefix, strlen(prefix)) == 0)
+            sb_strings_split(&urls, setting + strlen(prefix), ',');
+    }
     for (size_t i = 0; i < urls.count && status == SB_OK; i++)
         status = check_listener(change, urls.items[i], err);
     sb_strings_free(&urls);
@@ -63,10 +61,9 @@ static enum sb_status check_listeners(const struct sb_change *change,
 }
 
 enum sb_status sb_check_pushed_settings(void *api, const struct sb_change *change,
-                                        const struct sb_strings *settings, struct sb_error *err)
+                                        const json_t *settings, struct sb_error *err)
 {
-    for (size_t i = 0; i < settings->count; i++)
-        SB_TRY(((const struct sb_api *)api)->setup.settings.check(settings->items[i], err));
+    SB_TRY(check_settings(api, settings, err));
     return check_listeners(change, settings, err);
 }
 
@@ -79,12 +76,13 @@ static void ask_parent_for_address(void *arg)
 
 enum sb_status sb_op_add_node(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    struct sb_node_request wanted;
+    json_t *wanted = sb_value_fields(request);
+    const json_t *settings = json_object_get(wanted, "settings");
 
-    SB_TRY(read_request(call, request, &wanted, err));
+    SB_TRY(check_settings(call->api, settings, err));
     call->done.run = ask_parent_for_address;
-    SB_TRY(sb_change_add_node(&call->change, &wanted, sb_new_token_of(call)->text, err));
-    return check_listeners(&call->change, wanted.settings, err);
+    SB_TRY(sb_change_add_node(&call->change, wanted, sb_new_token_of(call)->text, err));
+    return check_listeners(&call->change, settings, err);
 }
 
 enum sb_status sb_op_replace_node_token(struct sb_call *call, const void *request,
@@ -138,13 +136,14 @@ static void confirm_settings(void *arg)
 
 enum sb_status sb_op_set_node(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    struct sb_node_request wanted;
+    json_t *wanted = sb_value_fields(request);
+    const json_t *settings = json_object_get(wanted, "settings");
 
-    SB_TRY(read_request(call, request, &wanted, err));
-    if (wanted.settings->count)
+    SB_TRY(check_settings(call->api, settings, err));
+    if (settings)
         call->done.run = confirm_settings;
-    SB_TRY(sb_change_set_node(&call->change, &wanted, err));
-    return check_listeners(&call->change, wanted.settings, err);
+    SB_TRY(sb_change_set_node(&call->change, wanted, err));
+    return check_listeners(&call->change, settings, err);
 }
 
 enum sb_status sb_op_delete_node(struct sb_call *call, const void *request, struct sb_error *err)
@@ -197,20 +196,6 @@ enum sb_status sb_reply_count(struct sb_call *call, void *response, struct sb_er
     return err->status;
 }
 
-static struct sb__TreeNode describe(struct sb_codec *codec, const struct sb_entity *entity)
-{
-    struct sb__TreeNode out = {.Name = sb_value_text(codec, entity->name),
-                               .Id = sb_value_id(codec, entity->id),
-                               .Stamp = sb_value_stamp(codec, entity->stamp),
-                               .Parent = sb_value_optional(codec, entity->node.parent),
-                               .Trusted = sb_value_boolean(entity->node.trusted),
-                               .Refusal = sb_value_optional(codec, entity->node.refusal),
-                               .Tokens = sb_value_tokens(codec, entity)};
-
-    out.Setting = sb_value_list(codec, &entity->node.settings, &out.__sizeSetting);
-    return out;
-}
-
 static void describe_joining(struct sb_call *call, struct sb__NodeResult *out)
 {
     const struct sb_api_setup *setup = &call->api->setup;
@@ -236,7 +221,8 @@ enum sb_status sb_reply_node(struct sb_call *call, void *response, struct sb_err
 {
     struct sb__NodeResult *out = response;
 
-    *SB_VALUE_NEW(call->codec, out->TreeNode, 1) = describe(call->codec, call->change.subject);
+    SB_VALUE_NEW(call->codec, out->TreeNode, 1)->fields =
+        sb_value_entity(call->codec, call->change.subject);
     if (sb_new_token_find(call))
         describe_joining(call, out);
     return SB_OK;
@@ -249,7 +235,7 @@ enum sb_status sb_reply_nodes(struct sb_call *call, void *response, struct sb_er
 
     SB_VALUE_NEW(call->codec, out->TreeNode, all.count);
     for (size_t i = 0; i < all.count; i++)
-        out->TreeNode[out->__sizeTreeNode++] = describe(call->codec, all.items[i]);
+        out->TreeNode[out->__sizeTreeNode++].fields = sb_value_entity(call->codec, all.items[i]);
     sb_entities_free(&all);
     return SB_OK;
 }

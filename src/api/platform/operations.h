@@ -18,6 +18,6 @@ enum sb_status sb_operation_find(const char *name, const struct sb_operation **o
 
 /* nodes.c: as an sb_settings_judge, of api/config/request.h. */
 enum sb_status sb_check_pushed_settings(void *api, const struct sb_change *change,
-                                        const struct sb_strings *settings, struct sb_error *err);
+                                        const json_t *settings, struct sb_error *err);
 
 #endif

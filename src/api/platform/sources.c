@@ -6,37 +6,13 @@
 #include "api/platform/operations.h"
 #include "api/platform/url.h"
 #include "api/platform/values.h"
-#include "base/text.h"
-#include "base/url_secrets.h"
 
-static enum sb_status read_url(struct sb_codec *codec, const char *written, const char **out,
-                               struct sb_error *err)
+static enum sb_status check_urls(json_t *request, struct sb_error *err)
 {
-    *out = sb_codec_text(codec, sb_text_trim(sb_bytes_of(written)));
-    return sb_url_check_producer(*out, err);
-}
-
-static enum sb_status read_request(struct sb_codec *codec, const struct sb__SourceRequest *in,
-                                   struct sb_source_request *out, struct sb_error *err)
-{
-    *out = (struct sb_source_request){.name = in->Name,
-                                      .path = in->Path,
-                                      .home = in->Home,
-                                      .publisher = in->Publisher,
-                                      .priority = in->Priority,
-                                      .texts = {[SB_PRODUCER_USERNAME] = in->Username,
-                                                [SB_PRODUCER_PASSWORD] = in->Password,
-                                                [SB_PRODUCER_TOPICS] = in->Topics,
-                                                [SB_PRODUCER_CALLBACK] = in->Callback,
-                                                [SB_PRODUCER_CA] = in->Ca},
-                                      .mode = in->Mode,
-                                      .protocol = in->Protocol,
-                                      .auth = in->Auth,
-                                      .lease = in->LeaseSeconds};
-    if (in->Callback && in->Callback[0] &&
-        read_url(codec, in->Callback, &out->texts[SB_PRODUCER_CALLBACK], err) != SB_OK)
+    if (json_string_length(json_object_get(request, "callback")) &&
+        sb_url_take(SB_SOURCE, request, "callback", err) != SB_OK)
         return sb_error_wrap(err, "the callback");
-    return in->Url ? read_url(codec, in->Url, &out->texts[SB_PRODUCER_URL], err) : SB_OK;
+    return json_object_get(request, "url") ? sb_url_take(SB_SOURCE, request, "url", err) : SB_OK;
 }
 
 static void ask_home_for_address(void *arg)
@@ -51,19 +27,19 @@ static void ask_home_for_address(void *arg)
 
 enum sb_status sb_op_create_source(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    struct sb_source_request wanted;
+    json_t *wanted = sb_value_fields(request);
 
-    SB_TRY(read_request(call->codec, request, &wanted, err));
+    SB_TRY(check_urls(wanted, err));
     call->done.run = ask_home_for_address;
-    return sb_change_create_source(&call->change, &wanted, sb_new_token_of(call)->text, err);
+    return sb_change_create_source(&call->change, wanted, sb_new_token_of(call)->text, err);
 }
 
 enum sb_status sb_op_set_source(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    struct sb_source_request wanted;
+    json_t *wanted = sb_value_fields(request);
 
-    SB_TRY(read_request(call->codec, request, &wanted, err));
-    return sb_change_set_source(&call->change, &wanted, err);
+    SB_TRY(check_urls(wanted, err));
+    return sb_change_set_source(&call->change, wanted, err);
 }
 
 enum sb_status sb_op_replace_source_secret(struct sb_call *call, const void *request,
@@ -105,32 +81,6 @@ enum sb_status sb_op_get_source(struct sb_call *call, const void *request, struc
     return SB_OK;
 }
 
-static struct sb__Source describe(struct sb_codec *codec, const struct sb_entity *entity)
-{
-    const struct sb_source *source = &entity->source;
-    const struct sb_producer *producer = &source->producer;
-    struct sb__Source out = {.Name = sb_value_text(codec, entity->name),
-                             .Id = sb_value_id(codec, entity->id),
-                             .Stamp = sb_value_stamp(codec, entity->stamp),
-                             .Path = sb_value_text(codec, source->path),
-                             .Home = sb_value_text(codec, source->home),
-                             .Publisher = sb_value_text(codec, source->publisher),
-                             .Priority = sb_value_text(codec, sb_priority_names[source->priority]),
-                             .Url = sb_value_url(codec, producer->texts[SB_PRODUCER_URL])};
-
-    if (!out.Url)
-        return out;
-    out.Mode = sb_value_text(codec, sb_source_mode_names[producer->mode]);
-    out.Protocol = sb_value_text(codec, sb_source_protocol_names[producer->protocol]);
-    out.Auth = sb_value_text(codec, sb_source_auth_names[producer->auth]);
-    out.Username = sb_value_optional(codec, sb_producer_text(producer, SB_PRODUCER_USERNAME));
-    out.Topics = sb_value_optional(codec, sb_producer_text(producer, SB_PRODUCER_TOPICS));
-    out.Callback = sb_value_url(codec, producer->texts[SB_PRODUCER_CALLBACK]);
-    out.Ca = sb_value_optional(codec, producer->texts[SB_PRODUCER_CA] ? SB_MASK : "");
-    *SB_VALUE_NEW(codec, out.LeaseSeconds, 1) = (int64_t)producer->lease;
-    return out;
-}
-
 struct listing {
     struct sb_codec *codec;
     struct sb__Source *sources; /* By name. */
@@ -139,7 +89,7 @@ struct listing {
 
 static int compare_name(const void *name, const void *source)
 {
-    return strcmp(name, ((const struct sb__Source *)source)->Name);
+    return strcmp(name, sb_fields_text(((const struct sb__Source *)source)->fields, "name"));
 }
 
 static void add_status(void *arg, const struct sb_input_status *input)
@@ -168,7 +118,8 @@ enum sb_status sb_reply_source(struct sb_call *call, void *response, struct sb_e
     const struct sb_new_token *token = sb_new_token_find(call);
     char path[sizeof SB_SOURCE_PATH + SB_TOKEN_TEXT];
 
-    *SB_VALUE_NEW(call->codec, out->Source, 1) = describe(call->codec, call->change.subject);
+    SB_VALUE_NEW(call->codec, out->Source, 1)->fields =
+        sb_value_entity(call->codec, call->change.subject);
     add_statuses(call, out->Source, 1);
     if (!token)
         return SB_OK;
@@ -185,7 +136,7 @@ enum sb_status sb_reply_sources(struct sb_call *call, void *response, struct sb_
 
     SB_VALUE_NEW(call->codec, out->Source, all.count);
     for (size_t i = 0; i < all.count; i++)
-        out->Source[out->__sizeSource++] = describe(call->codec, all.items[i]);
+        out->Source[out->__sizeSource++].fields = sb_value_entity(call->codec, all.items[i]);
     add_statuses(call, out->Source, all.count);
     sb_entities_free(&all);
     return SB_OK;

@@ -4,72 +4,37 @@
 #include "api/platform/operations.h"
 #include "api/platform/url.h"
 #include "api/platform/values.h"
-#include "base/text.h"
-#include "base/url_secrets.h"
 #include "bus/dispatch/pull_credit.h"
 #include "output/dispatcher.h"
 #include "output/test_delivery.h"
 
-static enum sb_status read_options(struct sb_codec *codec, const struct sb__SubscriptionRequest *in,
-                                   struct sb_subscription_request *out, struct sb_error *err)
+static enum sb_status check_url(json_t *request, struct sb_error *err)
 {
-    size_t count = out->option_names.count = out->option_values.count = (size_t)in->__sizeOption;
-
-    SB_VALUE_NEW(codec, out->option_names.items, count);
-    SB_VALUE_NEW(codec, out->option_values.items, count);
-    for (size_t i = 0; i < count; i++) {
-        const struct sb__Option *option = &in->Option[i];
-
-        if (!option->Name || !option->Value)
-            return sb_fail(err, SB_INVALID, "an Option lacks its Name or its Value");
-        out->option_names.items[i] = option->Name;
-        out->option_values.items[i] = option->Value;
-    }
-    return SB_OK;
-}
-
-static enum sb_status read_request(struct sb_codec *codec, const struct sb__SubscriptionRequest *in,
-                                   struct sb_subscription_request *out, struct sb_error *err)
-{
-    *out = (struct sb_subscription_request){.name = in->Name,
-                                            .expression = in->Expression,
-                                            .format = in->Format,
-                                            .tier = in->Tier,
-                                            .on_full = in->OnFull,
-                                            .home = in->Home,
-                                            .where = in->Where,
-                                            .xpath = in->XPath,
-                                            .batch = in->Batch};
-    if (in->Headers)
-        out->headers = sb_value_strings(codec, in->Headers->Header, in->Headers->__sizeHeader);
-    SB_TRY(read_options(codec, in, out, err));
-    if (!in->Url)
-        return SB_OK;
-    out->url = sb_codec_text(codec, sb_text_trim(sb_bytes_of(in->Url)));
-    SB_TRY_FIELD(err, "Url", sb_url_check_destination(out->url, err));
+    if (json_object_get(request, "url"))
+        SB_TRY_FIELD(err, "Url", sb_url_take(SB_SUBSCRIPTION, request, "url", err));
     return SB_OK;
 }
 
 enum sb_status sb_op_subscribe(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    struct sb_subscription_request wanted;
+    json_t *wanted = sb_value_fields(request);
 
-    SB_TRY(read_request(call->codec, request, &wanted, err));
-    if (!wanted.expression || !wanted.url)
+    SB_TRY(check_url(wanted, err));
+    if (!json_object_get(wanted, "expression") || !json_object_get(wanted, "url"))
         return sb_fail(err, SB_INVALID, "CreateSubscription lacks the element %s",
-                       wanted.expression ? "Url" : "Expression");
-    return sb_change_subscribe(&call->change, &wanted, err);
+                       json_object_get(wanted, "expression") ? "Url" : "Expression");
+    return sb_change_subscribe(&call->change, wanted, err);
 }
 
 enum sb_status sb_op_set_subscription(struct sb_call *call, const void *request,
                                       struct sb_error *err)
 {
-    struct sb_subscription_request wanted;
+    json_t *wanted = sb_value_fields(request);
 
-    SB_TRY(read_request(call->codec, request, &wanted, err));
-    if (!wanted.name)
+    SB_TRY(check_url(wanted, err));
+    if (!json_object_get(wanted, "name"))
         return sb_fail(err, SB_INVALID, "SetSubscription lacks the element Name");
-    return sb_change_set_subscription(&call->change, &wanted, err);
+    return sb_change_set_subscription(&call->change, wanted, err);
 }
 
 enum sb_status sb_op_unsubscribe(struct sb_call *call, const void *request, struct sb_error *err)
@@ -155,51 +120,13 @@ enum sb_status sb_reply_test(struct sb_call *call, void *response, struct sb_err
     return SB_OK;
 }
 
-static void describe_options(struct sb_codec *codec, const struct sb_options *options,
-                             struct sb__Subscription *out)
-{
-    SB_VALUE_NEW(codec, out->Option, sb_options_count(options));
-    for (size_t i = 0; i < sb_options_count(options); i++) {
-        const struct sb_option_value *value = sb_options_at(options, i);
-        const char *shown = sb_option_is_file(value->option) ? SB_MASK : value->text;
-
-        out->Option[out->__sizeOption++] = (struct sb__Option){
-            sb_value_text(codec, value->option->name),
-            (value->option->type == SB_OPTION_URL ? sb_value_url : sb_value_text)(codec, shown)};
-    }
-}
-
 /* With its status, if the call has a report on it. */
 static struct sb__Subscription describe(const struct sb_call *call, const struct sb_entity *entity)
 {
-    const struct sb_subscription *subscription = &entity->subscription;
     const struct sb_report *report = sb_call_report(call);
     struct sb_codec *codec = call->codec;
-    struct sb__Subscription out = {
-        .Name = sb_value_text(codec, entity->name),
-        .Id = sb_value_id(codec, entity->id),
-        .Stamp = sb_value_stamp(codec, entity->stamp),
-        .Expression = sb_value_text(codec, sb_expression_text(subscription->expression)),
-        .Url = sb_value_url(codec, subscription->url),
-        .Format = sb_value_text(codec, sb_format_names[subscription->format]),
-        .Tier = sb_value_text(codec, sb_tier_names[subscription->tier]),
-        .OnFull = sb_value_text(codec, sb_on_full_names[subscription->on_full]),
-        .Batch = subscription->batch,
-        .Owner = sb_value_text(codec, subscription->owner_name),
-        .Home = sb_value_text(codec, subscription->home),
-        .Where = sb_value_verbatim(codec, sb_filter_where(subscription->filter)),
-        .XPath = sb_value_verbatim(codec, sb_filter_xpath(subscription->filter))};
+    struct sb__Subscription out = {sb_value_entity(codec, entity)};
 
-    describe_options(codec, subscription->options, &out);
-    if (subscription->until)
-        *SB_VALUE_NEW(codec, out.Draining, 1) = sb_value_boolean(true);
-    SB_VALUE_NEW(codec, out.HeaderName, subscription->headers.count);
-    for (size_t i = 0; i < subscription->headers.count; i++) {
-        const char *header = subscription->headers.items[i];
-
-        out.HeaderName[out.__sizeHeaderName++] =
-            sb_codec_text(codec, (struct sb_bytes){header, strcspn(header, ":")});
-    }
     for (size_t i = 0; i < report->subscription_count && !out.Status; i++)
         if (report->subscriptions[i].id == entity->id)
             out.Status = sb_value_subscription_status(codec, &report->subscriptions[i]);

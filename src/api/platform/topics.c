@@ -6,31 +6,14 @@
 #include "base/log.h"
 #include "routing/model/subchannel.h"
 
-static struct sb_topic_request read_request(struct sb_codec *codec,
-                                            const struct sb__TopicRequest *in)
-{
-    return (struct sb_topic_request){.name = in->Name,
-                                     .tier = in->Tier,
-                                     .publishers = sb_value_acl_given(codec, in->Publishers),
-                                     .subscribers = sb_value_acl_given(codec, in->Subscribers),
-                                     .retention = in->RetentionSeconds,
-                                     .quota = in->QuotaBytes,
-                                     .weight = in->Weight,
-                                     .schema = in->Schema};
-}
-
 enum sb_status sb_op_create_topic(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    struct sb_topic_request wanted = read_request(call->codec, request);
-
-    return sb_change_create_topic(&call->change, &wanted, err);
+    return sb_change_create_topic(&call->change, sb_value_fields(request), err);
 }
 
 enum sb_status sb_op_set_topic(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    struct sb_topic_request wanted = read_request(call->codec, request);
-
-    return sb_change_set_topic(&call->change, &wanted, err);
+    return sb_change_set_topic(&call->change, sb_value_fields(request), err);
 }
 
 enum sb_status sb_op_delete_topic(struct sb_call *call, const void *request, struct sb_error *err)
@@ -83,27 +66,14 @@ enum sb_status sb_op_release_hold(struct sb_call *call, const void *request, str
     return sb_change_release_hold(&call->change, in->Topic, in->Name, err);
 }
 
-static struct sb_rule_request read_rule(struct sb_codec *codec, const struct sb__RuleRequest *in)
-{
-    const struct sb_strings *keep =
-        in->Keep ? sb_value_strings(codec, in->Keep->Tier, in->Keep->__sizeTier) : NULL;
-
-    return (struct sb_rule_request){
-        in->Topic, in->Name, {in->Where, in->XPath, in->Priority, keep}, in->Before};
-}
-
 enum sb_status sb_op_add_rule(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    struct sb_rule_request wanted = read_rule(call->codec, request);
-
-    return sb_change_add_rule(&call->change, &wanted, err);
+    return sb_change_add_rule(&call->change, sb_value_fields(request), err);
 }
 
 enum sb_status sb_op_set_rule(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    struct sb_rule_request wanted = read_rule(call->codec, request);
-
-    return sb_change_set_rule(&call->change, &wanted, err);
+    return sb_change_set_rule(&call->change, sb_value_fields(request), err);
 }
 
 enum sb_status sb_op_delete_rule(struct sb_call *call, const void *request, struct sb_error *err)
@@ -115,48 +85,19 @@ enum sb_status sb_op_delete_rule(struct sb_call *call, const void *request, stru
     return sb_change_delete_rule(&call->change, in->Topic, in->Name, err);
 }
 
-static struct sb__Rule describe_rule(struct sb_codec *codec, const struct sb_rule *rule)
+static json_t *describe(const struct sb_call *call, const struct sb_entity *topic)
 {
-    struct sb_strings keep = sb_rule_keep(rule);
-    struct sb__Rule out = {.Name = sb_value_text(codec, rule->name),
-                           .Where = sb_value_verbatim(codec, sb_filter_where(rule->filter)),
-                           .XPath = sb_value_verbatim(codec, sb_filter_xpath(rule->filter)),
-                           .Priority = sb_value_optional(codec, sb_rule_priority(rule))};
+    struct sb_entities subscriptions = sb_table_naming(call->change.table, topic->name);
+    json_t *fields = sb_value_entity(call->codec, topic), *names = json_array();
 
-    SB_VALUE_NEW(codec, out.Keep, 1);
-    out.Keep->Tier = sb_value_list(codec, &keep, &out.Keep->__sizeTier);
-    sb_strings_free(&keep);
-    return out;
-}
-
-static struct sb__Topic describe(const struct sb_call *call, const struct sb_entity *entity)
-{
-    struct sb_codec *codec = call->codec;
-    struct sb_entities subscriptions = sb_table_naming(call->change.table, entity->name);
-    const struct sb_topic *topic = &entity->topic;
-    struct sb_strings naming = {0};
-    struct sb__Topic out = {.Name = sb_value_text(codec, entity->name),
-                            .Id = sb_value_id(codec, entity->id),
-                            .Stamp = sb_value_stamp(codec, entity->stamp),
-                            .Tier = sb_value_text(codec, sb_tier_names[topic->tier]),
-                            .Publishers = sb_value_acl(codec, &topic->publishers),
-                            .Subscribers = sb_value_acl(codec, &topic->subscribers),
-                            .RetentionSeconds = (int64_t)topic->retention,
-                            .QuotaBytes = (int64_t)topic->quota,
-                            .Weight = (int64_t)topic->weight,
-                            .SchemaBytes = (int64_t)strlen(sb_xsd_text(topic->xsd))};
-
-    out.Hold = sb_value_list(codec, &topic->holds, &out.__sizeHold);
-    SB_VALUE_NEW(codec, out.Rule, topic->rules.count);
-    for (size_t i = 0; i < topic->rules.count; i++)
-        out.Rule[out.__sizeRule++] = describe_rule(codec, &topic->rules.items[i]);
     for (size_t i = 0; i < subscriptions.count; i++)
         if (!subscriptions.items[i]->subscription.tail_subscription)
-            sb_strings_add(&naming, subscriptions.items[i]->name);
-    out.Subscription = sb_value_list(codec, &naming, &out.__sizeSubscription);
-    sb_strings_free(&naming);
+            json_array_append_new(names, json_string(subscriptions.items[i]->name));
+    json_object_set_new(fields, "subscriptions", names);
+    if (call->operation->signature != &sb_GetTopic)
+        json_object_del(fields, "schema");
     sb_entities_free(&subscriptions);
-    return out;
+    return fields;
 }
 
 enum sb_status sb_reply_topic(struct sb_call *call, void *response, struct sb_error *err)
@@ -164,11 +105,7 @@ enum sb_status sb_reply_topic(struct sb_call *call, void *response, struct sb_er
     struct sb__TopicResult *out = response;
     const struct sb_report *report = sb_call_report(call);
 
-    SB_VALUE_NEW(call->codec, out->Topic, 1);
-    *out->Topic = describe(call, call->change.subject);
-    if (call->operation->signature == &sb_GetTopic)
-        out->Topic->Schema =
-            sb_value_verbatim(call->codec, sb_xsd_text(call->change.subject->topic.xsd));
+    SB_VALUE_NEW(call->codec, out->Topic, 1)->fields = describe(call, call->change.subject);
     if (report->topic_count)
         out->Topic->Status = sb_value_topic_status(call->codec, report->topics);
     return SB_OK;
@@ -181,7 +118,7 @@ enum sb_status sb_reply_topics(struct sb_call *call, void *response, struct sb_e
 
     SB_VALUE_NEW(call->codec, out->Topic, topics.count);
     for (size_t i = 0; i < topics.count; i++)
-        out->Topic[out->__sizeTopic++] = describe(call, topics.items[i]);
+        out->Topic[out->__sizeTopic++].fields = describe(call, topics.items[i]);
     sb_entities_free(&topics);
     return SB_OK;
 }

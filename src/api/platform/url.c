@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "routing/model/destination.h"
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -64,7 +65,7 @@ enum sb_status sb_url_read_node(const char *text, struct sb_strings *urls, struc
     return SB_OK;
 }
 
-enum sb_status sb_url_check_producer(const char *url, struct sb_error *err)
+static enum sb_status check_producer(const char *url, struct sb_error *err)
 {
     SB_TRY(sb_url_check(url, err));
     SB_TRY(sb_url_check_literal(url, err));
@@ -73,4 +74,18 @@ enum sb_status sb_url_check_producer(const char *url, struct sb_error *err)
     if (memchr(host, '@', strcspn(host, "/?#")))
         return sb_fail(err, SB_INVALID, "give the username and the password apart from the URL");
     return SB_OK;
+}
+
+enum sb_status sb_url_check_for(enum sb_kind kind, const char *url, struct sb_error *err)
+{
+    if (kind == SB_SUBSCRIPTION)
+        return sb_url_check_destination(url, err);
+    return kind == SB_SOURCE ? check_producer(url, err) : sb_url_check(url, err);
+}
+
+enum sb_status sb_url_take(enum sb_kind kind, json_t *request, const char *name,
+                           struct sb_error *err)
+{
+    sb_fields_trim(request, name);
+    return sb_url_check_for(kind, sb_fields_text(request, name), err);
 }

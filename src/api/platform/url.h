@@ -7,7 +7,7 @@
 
 #include "base/url_secrets.h"
 #include "net/url.h"
-#include "routing/model/entity.h"
+#include "routing/model/field.h"
 
 bool sb_url_is_secure(const char *url);
 
@@ -17,7 +17,11 @@ enum { SB_NODE_URLS_MAX = 8 };
  * '/' at their ends. All must have one scheme. */
 enum sb_status sb_url_read_node(const char *text, struct sb_strings *urls, struct sb_error *err);
 
-/* As sb_url_check, for a source's producer and its callback. */
-enum sb_status sb_url_check_producer(const char *url, struct sb_error *err);
+/* Checks a URL that a user gives to a subscription, a service or a source. */
+enum sb_status sb_url_check_for(enum sb_kind kind, const char *url, struct sb_error *err);
+
+/* Trims the URL that a request has under that name, and checks it. One that is absent is empty. */
+enum sb_status sb_url_take(enum sb_kind kind, json_t *request, const char *name,
+                           struct sb_error *err);
 
 #endif

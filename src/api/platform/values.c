@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "base/url_secrets.h"
 #include "content/escape.h"
+#include "routing/model/field.h"
 
 char *sb_value_text(struct sb_codec *codec, const char *text)
 {
@@ -45,15 +45,14 @@ struct sb__Stamp *sb_value_stamp(struct sb_codec *codec, struct sb_stamp stamp)
     return out;
 }
 
-const struct sb_strings *sb_value_strings(struct sb_codec *codec, char *const *items, int count)
+json_t *sb_value_fields(const void *request)
 {
-    struct sb_strings *strings = sb_codec_alloc(codec, 1, sizeof *strings);
+    return *(json_t *const *)request;
+}
 
-    strings->count = (size_t)count;
-    SB_VALUE_NEW(codec, strings->items, strings->count);
-    for (int i = 0; i < count; i++)
-        strings->items[i] = items[i] ? items[i] : "";
-    return strings;
+json_t *sb_value_entity(struct sb_codec *codec, const struct sb_entity *entity)
+{
+    return sb_codec_keep(codec, sb_fields_view(sb_fields_of(entity->kind), entity));
 }
 
 struct sb__TopicStatus *sb_value_topic_status(struct sb_codec *codec,
@@ -143,32 +142,6 @@ struct sb__Event sb_value_event(struct sb_codec *codec, const struct sb_event *e
                               .Payload = sb_value_binary(event->payload)};
 }
 
-const struct sb_strings *sb_value_acl_given(struct sb_codec *codec, const struct sb__Acl *acl)
-{
-    return acl ? sb_value_strings(codec, acl->Entry, acl->__sizeEntry) : NULL;
-}
-
-struct sb__Acl *sb_value_acl(struct sb_codec *codec, const struct sb_strings *acl)
-{
-    struct sb__Acl *out = sb_codec_alloc(codec, 1, sizeof *out);
-
-    out->Entry = sb_value_list(codec, acl, &out->__sizeEntry);
-    return out;
-}
-
-char *sb_value_url(struct sb_codec *codec, const char *url)
-{
-    struct sb_buf masked = {0};
-
-    if (!url)
-        return NULL;
-    sb_endpoint_mask(&masked, url);
-
-    char *text = sb_value_text(codec, sb_buf_text(&masked));
-    sb_buf_free(&masked);
-    return text;
-}
-
 enum xsd__boolean sb_value_boolean(bool value)
 {
     return value ? xsd__boolean__true_ : xsd__boolean__false_;
@@ -184,23 +157,6 @@ char *sb_value_verbatim(struct sb_codec *codec, const char *text)
     if (text[0] && sb_xml_can_carry(sb_bytes_of(text)))
         return sb_codec_text(codec, sb_bytes_of(text));
     return sb_value_optional(codec, text);
-}
-
-struct sb__Tokens *sb_value_tokens(struct sb_codec *codec, const struct sb_entity *holder)
-{
-    enum { ID_DIGITS = 8 };
-    const struct sb_tokens *tokens = sb_tokens_of(holder);
-    struct sb__Tokens *out = sb_codec_alloc(codec, 1, sizeof *out);
-    char time[SB_TIME_TEXT];
-
-    out->LifetimeSeconds = (int64_t)tokens->lifetime;
-    SB_VALUE_NEW(codec, out->TokenInfo, tokens->count);
-    for (const struct sb_token *token = tokens->items; token < tokens->items + tokens->count;
-         token++)
-        out->TokenInfo[out->__sizeTokenInfo++] = (struct sb__TokenInfo){
-            sb_codec_text(codec, (struct sb_bytes){token->hash, ID_DIGITS}),
-            sb_value_optional(codec, token->expires ? sb_time_format(token->expires, time) : "")};
-    return holder->partial ? NULL : out;
 }
 
 struct sb__NameAtRequest sb_value_name_at(const void *request)

@@ -14,23 +14,18 @@ char **sb_value_list(struct sb_codec *codec, const struct sb_strings *strings, i
 char *sb_value_id(struct sb_codec *codec, uint64_t id);
 struct sb__Stamp *sb_value_stamp(struct sb_codec *codec, struct sb_stamp stamp);
 
-/* A request's list, borrowed, with "" for each nil. */
-const struct sb_strings *sb_value_strings(struct sb_codec *codec, char *const *items, int count);
+/* The values in a request that creates or changes an entity or a rule. They last as long as it. */
+json_t *sb_value_fields(const void *request);
 
-/* NULL if the request has none. */
-const struct sb_strings *sb_value_acl_given(struct sb_codec *codec, const struct sb__Acl *acl);
-struct sb__Acl *sb_value_acl(struct sb_codec *codec, const struct sb_strings *acl);
+/* What is shown of an entity, for the member `fields` of its struct in a response. */
+json_t *sb_value_entity(struct sb_codec *codec, const struct sb_entity *entity);
 
 enum xsd__boolean sb_value_boolean(bool value);
 char *sb_value_optional(struct sb_codec *codec, const char *text); /* NULL if it is empty. */
-char *sb_value_url(struct sb_codec *codec, const char *url);       /* Masked. Accepts NULL. */
 
-/* For text that is to be read back, such as a filter. As it is, if XML can carry it; NULL if empty.
+/* For text that is to be read back. As it is, if XML can carry it; NULL if empty.
  */
 char *sb_value_verbatim(struct sb_codec *codec, const char *text);
-
-/* NULL for a partial copy, which does not know them. */
-struct sb__Tokens *sb_value_tokens(struct sb_codec *codec, const struct sb_entity *holder);
 
 /* The start of a request whose type extends NameAtRequest. */
 struct sb__NameAtRequest sb_value_name_at(const void *request);

@@ -15,16 +15,16 @@ struct sb_tail_subscriptions {
 static enum sb_status add(struct sb_change *change, const struct sb_rpc *rpc, struct sb_error *err)
 {
     struct sb_bytes body = sb_buf_bytes(&rpc->body);
-    char *expression = sb_strndup(body.data, body.len);
-    struct sb_subscription_request request = {.name = rpc->subject, .expression = expression};
+    json_t *request = json_pack("{so}", "expression", json_stringn_nocheck(body.data, body.len));
 
+    sb_fields_set_text(request, "name", rpc->subject);
     if (rpc->words.count == 2) {
-        request.where = rpc->words.items[0];
-        request.xpath = rpc->words.items[1];
+        sb_fields_set_text(request, "where", rpc->words.items[0]);
+        sb_fields_set_text(request, "xpath", rpc->words.items[1]);
     }
 
-    enum sb_status status = sb_change_add_tail_subscription(change, &request, err);
-    free(expression);
+    enum sb_status status = sb_change_add_tail_subscription(change, request, err);
+    json_decref(request);
     return status;
 }
 

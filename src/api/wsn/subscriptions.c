@@ -37,19 +37,19 @@ static enum sb_status make(struct sb_change *change, const struct sb_rpc *rpc, s
         SB_TRY(sb_url_check(words[URL], err));
     SB_TRY(check_reference(body, err));
 
-    char *reference = body.len ? sb_strndup(body.data, body.len) : NULL;
-    struct sb_subscription_request request = {.name = rpc->subject,
-                                              .expression = words[EXPRESSION],
-                                              .xpath = words[XPATH],
-                                              .url = words[URL],
-                                              .format = "soap",
-                                              .soap12 = strcmp(words[SOAP], "1.2") == 0,
-                                              .unwrapped = strcmp(words[WRAPPING], "raw") == 0,
-                                              .leased = strcmp(words[TERM], "leased") == 0,
-                                              .reference = reference};
-    enum sb_status status = sb_change_subscribe(change, &request, err);
+    json_t *request = json_pack(
+        "{ss sb sb sb}", "format", "soap", "soap12", strcmp(words[SOAP], "1.2") == 0, "unwrapped",
+        strcmp(words[WRAPPING], "raw") == 0, "leased", strcmp(words[TERM], "leased") == 0);
 
-    free(reference);
+    sb_fields_set_text(request, "name", rpc->subject);
+    sb_fields_set_text(request, "expression", words[EXPRESSION]);
+    sb_fields_set_text(request, "xpath", words[XPATH]);
+    sb_fields_set_text(request, "url", words[URL]);
+    if (body.len)
+        json_object_set_new(request, "reference", json_stringn_nocheck(body.data, body.len));
+
+    enum sb_status status = sb_change_subscribe(change, request, err);
+    json_decref(request);
     return status;
 }
 

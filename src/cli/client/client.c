@@ -383,9 +383,3 @@ json_t *sb_client_status_of(struct sb_client *client, const char *node, struct s
 
     return result ? sb_view_status(result) : NULL;
 }
-
-struct sb__Acl *sb_client_acl(const struct sb_flag_value *flag, struct sb__Acl *acl)
-{
-    *acl = (struct sb__Acl){(int)flag->items.count, flag->items.items};
-    return flag->given ? acl : NULL;
-}

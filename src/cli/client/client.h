@@ -66,7 +66,4 @@ const void *sb_client_call_on(struct sb_client *client, const struct sb_signatur
 /* The status of a node, as JSON; or NULL. */
 json_t *sb_client_status_of(struct sb_client *client, const char *node, struct sb_error *err);
 
-/* Fills *acl and returns it; or returns NULL if the flag was not given. */
-struct sb__Acl *sb_client_acl(const struct sb_flag_value *flag, struct sb__Acl *acl);
-
 #endif

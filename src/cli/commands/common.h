@@ -4,6 +4,7 @@
 
 #include "cli/client/client.h"
 #include "cli/publish/guess.h"
+#include "routing/model/field.h"
 
 #define SB_EXPRESSIONS_NOTE                                                                        \
     "Expressions: auth/ssh is that path alone, auth//. the topic and all below it, auth/* one\n"   \
@@ -24,6 +25,11 @@ extern const struct sb_flag sb_discard_flag;
  * refuse the element. */
 enum xsd__boolean *sb_flag_boolean(const struct sb_invocation *invocation,
                                    const struct sb_flag *flag);
+
+/* A request with the value of each flag that is named after one of the fields, if it is given.
+ * Its name is the first operand. */
+json_t *sb_request_from_flags(const struct sb_invocation *invocation,
+                              const struct sb_field *fields);
 
 /* SB_INPUT_UNKNOWN unless --type is given. */
 enum sb_input_type sb_flag_input_type(const struct sb_invocation *invocation);

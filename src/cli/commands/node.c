@@ -81,7 +81,6 @@ change(struct sb_invocation *invocation, const struct sb_signature *operation, s
 {
     bool trusted = sb_flag_given(invocation, &trusted_flag);
     bool untrusted = sb_flag_given(invocation, &untrusted_flag);
-    enum xsd__boolean trust = trusted ? xsd__boolean__true_ : xsd__boolean__false_;
     struct sb_strings settings = {0};
 
     if (trusted && untrusted) {
@@ -90,16 +89,15 @@ change(struct sb_invocation *invocation, const struct sb_signature *operation, s
     }
     add_settings(invocation, &settings);
 
-    struct sb__NodeRequest request = {.Name = invocation->operands[0],
-                                      .Parent = sb_flag_text(invocation, &parent_flag),
-                                      .Trusted = trusted || untrusted ? &trust : NULL,
-                                      .__sizeSetting = (int)settings.count,
-                                      .Setting = settings.items,
-                                      .LifetimeSeconds =
-                                          sb_flag_number(invocation, &sb_expires_flag)};
+    struct sb__NodeRequest request = {sb_request_from_flags(invocation, sb_fields_of(SB_NODE))};
+    json_object_set_new(request.fields, "settings", sb_strings_to_json(&settings));
+    if (untrusted)
+        json_object_set_new(request.fields, "trusted", json_false());
+
     const struct sb__NodeResult *result =
         sb_client_call(invocation->client, operation, &request, err);
     sb_strings_free(&settings);
+    json_decref(request.fields);
     return result;
 }
 
@@ -131,7 +129,7 @@ static void print_command(const struct sb__NodeResult *result)
         return;
     }
     at += strlen(flag);
-    name_token_file(result->TreeNode->Name, file);
+    name_token_file(sb_fields_text(result->TreeNode->fields, "name"), file);
     sb_print_remark("hint", "put the token in %s at the site, and run there:", file);
     sb_print_remark(NULL, "%.*s%s%s", (int)(at - command), command, file, at + strcspn(at, " "));
 }
@@ -143,7 +141,8 @@ static enum sb_status print_token(const struct sb_invocation *invocation,
     if (!result)
         return err->status;
 
-    const char *name = result->TreeNode->Name, *token = result->Token ? result->Token : "";
+    const char *name = sb_fields_text(result->TreeNode->fields, "name"),
+               *token = result->Token ? result->Token : "";
     json_t *value = sb_view_node(result->TreeNode);
 
     print_command(result);
@@ -200,7 +199,7 @@ static enum sb_status set_node(struct sb_invocation *invocation, struct sb_error
     if (!result)
         return err->status;
     return sb_print_line(invocation, sb_view_node(result->TreeNode), "changed node %s",
-                         result->TreeNode->Name);
+                         sb_fields_text(result->TreeNode->fields, "name"));
 }
 
 static enum sb_status list_nodes(struct sb_invocation *invocation, struct sb_error *err)

@@ -30,44 +30,38 @@ static enum sb_status print_new_token(struct sb_invocation *invocation,
     if (!result)
         return err->status;
 
-    json_t *value = json_pack("{ss ss}", "name", result->Principal->Name, "token", result->Token);
+    json_t *value = json_pack("{ss ss}", "name", sb_fields_text(result->Principal->fields, "name"),
+                              "token", result->Token);
     return sb_print_line(invocation, value, "%s", result->Token);
 }
 
-static struct sb__PrincipalRequest read_flags(struct sb_invocation *invocation,
-                                              struct sb__ClientCertificates *listed)
+static struct sb__PrincipalRequest read_flags(struct sb_invocation *invocation)
 {
-    const struct sb_flag_value *certificates = sb_flag_value(invocation, &certificates_flag);
-
-    *listed =
-        (struct sb__ClientCertificates){(int)certificates->items.count, certificates->items.items};
-    return (struct sb__PrincipalRequest){.Name = invocation->operands[0],
-                                         .Role = sb_flag_text(invocation, &role_flag),
-                                         .LifetimeSeconds =
-                                             sb_flag_number(invocation, &sb_expires_flag),
-                                         .Certificates = certificates->given ? listed : NULL,
-                                         .Discard = sb_flag_boolean(invocation, &sb_discard_flag)};
+    return (struct sb__PrincipalRequest){
+        sb_request_from_flags(invocation, sb_fields_of(SB_PRINCIPAL)),
+        .Discard = sb_flag_boolean(invocation, &sb_discard_flag)};
 }
 
 static enum sb_status create_principal(struct sb_invocation *invocation, struct sb_error *err)
 {
-    struct sb__ClientCertificates listed;
-    struct sb__PrincipalRequest request = read_flags(invocation, &listed);
+    struct sb__PrincipalRequest request = read_flags(invocation);
+    enum sb_status status = print_new_token(invocation, &sb_CreatePrincipal, &request, err);
 
-    return print_new_token(invocation, &sb_CreatePrincipal, &request, err);
+    json_decref(request.fields);
+    return status;
 }
 
 static enum sb_status set_principal(struct sb_invocation *invocation, struct sb_error *err)
 {
-    struct sb__ClientCertificates listed;
-    struct sb__PrincipalRequest request = read_flags(invocation, &listed);
+    struct sb__PrincipalRequest request = read_flags(invocation);
     const struct sb__PrincipalResult *result =
         sb_client_call(invocation->client, &sb_SetPrincipal, &request, err);
 
+    json_decref(request.fields);
     if (!result)
         return err->status;
     return sb_print_line(invocation, sb_view_principal(result->Principal), "changed principal %s",
-                         request.Name);
+                         invocation->operands[0]);
 }
 
 static enum sb_status rotate_principal(struct sb_invocation *invocation, struct sb_error *err)

@@ -23,24 +23,21 @@ static enum sb_status call(const struct sb_invocation *invocation,
     if (!result)
         return err->status;
     return sb_print_line(invocation, sb_view_rules(result->Topic), "%s rule %s of topic %s", done,
-                         invocation->operands[1], result->Topic->Name);
+                         invocation->operands[1], sb_fields_text(result->Topic->fields, "name"));
 }
 
 static enum sb_status change(const struct sb_invocation *invocation,
                              const struct sb_signature *operation, const char *done,
                              struct sb_error *err)
 {
-    struct sb__Tiers keep = {(int)sb_flag_value(invocation, &keep_flag)->items.count,
-                             sb_flag_value(invocation, &keep_flag)->items.items};
-    struct sb__RuleRequest request = {.Topic = invocation->operands[0],
-                                      .Name = invocation->operands[1],
-                                      .Where = sb_flag_text(invocation, &sb_where_flag),
-                                      .XPath = sb_flag_text(invocation, &sb_xpath_flag),
-                                      .Priority = sb_flag_text(invocation, &sb_priority_flag),
-                                      .Keep = sb_flag_given(invocation, &keep_flag) ? &keep : NULL,
-                                      .Before = sb_flag_text(invocation, &before_flag)};
+    struct sb__RuleRequest request = {sb_request_from_flags(invocation, sb_rule_fields)};
 
-    return call(invocation, operation, &request, done, err);
+    sb_fields_set_text(request.fields, "topic", invocation->operands[0]);
+    sb_fields_set_text(request.fields, "name", invocation->operands[1]);
+
+    enum sb_status status = call(invocation, operation, &request, done, err);
+    json_decref(request.fields);
+    return status;
 }
 
 static enum sb_status add_rule(struct sb_invocation *invocation, struct sb_error *err)

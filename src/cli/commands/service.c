@@ -35,7 +35,7 @@ static const struct sb_column action_columns[] = {
     {"ACTION", "name", SB_AS_IS}, {"URL", "url", SB_AS_IS}, {0}};
 
 /* Cuts each in two where it lies. An action is often a URI, and may hold a '=' of its own. */
-static enum sb_status read_actions(const struct sb_strings *written, struct sb__Action *actions,
+static enum sb_status read_actions(const struct sb_strings *written, json_t *actions,
                                    struct sb_error *err)
 {
     for (size_t i = 0; i < written->count; i++) {
@@ -47,7 +47,7 @@ static enum sb_status read_actions(const struct sb_strings *written, struct sb__
             return sb_fail(err, SB_INVALID, "--action %zu does not have the form ACTION=URL",
                            i + 1);
         *equals = '\0';
-        actions[i] = (struct sb__Action){written->items[i], equals + 1};
+        json_array_append_new(actions, sb_record_new(written->items[i], "url", equals + 1));
     }
     return SB_OK;
 }
@@ -57,22 +57,18 @@ static enum sb_status change(struct sb_invocation *invocation, const struct sb_s
 {
     const struct sb_strings *written = &sb_flag_value(invocation, &action_flag)->items;
     const struct sb__ServiceResult *result = NULL;
-    struct sb__Acl callers;
     struct sb__ServiceRequest request = {
-        .Name = invocation->operands[0],
-        .__sizeAction = (int)written->count,
-        .Action = sb_calloc(written->count + 1, sizeof *request.Action),
-        .Callers = sb_client_acl(sb_flag_value(invocation, &callers_flag), &callers),
-        .RelayNode = sb_flag_text(invocation, &sb_node_flag),
-        .TimeoutSeconds = sb_flag_number(invocation, &timeout_flag)};
+        sb_request_from_flags(invocation, sb_fields_of(SB_SERVICE))};
+    json_t *actions = json_array();
 
-    if (read_actions(written, request.Action, err) == SB_OK)
+    json_object_set_new(request.fields, "actions", actions);
+    if (read_actions(written, actions, err) == SB_OK)
         result = sb_client_call(invocation->client, operation, &request, err);
-    free(request.Action);
+    json_decref(request.fields);
     if (!result)
         return err->status;
     return sb_print_line(invocation, sb_view_service(result->Service), "%s service %s", done,
-                         result->Service->Name);
+                         sb_fields_text(result->Service->fields, "name"));
 }
 
 static enum sb_status create_service(struct sb_invocation *invocation, struct sb_error *err)

@@ -86,7 +86,8 @@ static enum sb_status report(const struct sb_invocation *invocation,
 
     json_t *value = sb_view_source(result->Source);
     if (!result->PublishPath)
-        return sb_print_line(invocation, value, "%s source %s", done, result->Source->Name);
+        return sb_print_line(invocation, value, "%s source %s", done,
+                             sb_fields_text(result->Source->fields, "name"));
 
     json_t *url = json_sprintf("%s%s", result->HomeUrl ? result->HomeUrl : "http://HOME:7420",
                                result->PublishPath);
@@ -134,28 +135,18 @@ static enum sb_status change(struct sb_invocation *invocation, const struct sb_s
                *ca_file = sb_flag_text(invocation, &ca_file_flag);
     const struct sb__SourceResult *result = NULL;
     struct sb_buf password = {0}, ca = {0};
-    struct sb__SourceRequest request = {.Name = invocation->operands[0],
-                                        .Url = sb_operand(invocation, 1),
-                                        .Path = sb_flag_text(invocation, &path_flag),
-                                        .Home = sb_flag_text(invocation, &home_flag),
-                                        .Publisher = sb_flag_text(invocation, &publisher_flag),
-                                        .Priority = sb_flag_text(invocation, &sb_priority_flag),
-                                        .Mode = sb_flag_text(invocation, &mode_flag),
-                                        .Protocol = sb_flag_text(invocation, &protocol_flag),
-                                        .Auth = sb_flag_text(invocation, &auth_flag),
-                                        .Username = sb_flag_text(invocation, &username_flag),
-                                        .Topics = sb_flag_text(invocation, &expression_flag),
-                                        .Callback = sb_flag_text(invocation, &callback_flag),
-                                        .LeaseSeconds = sb_flag_number(invocation, &lease_flag)};
+    struct sb__SourceRequest request = {sb_request_from_flags(invocation, sb_fields_of(SB_SOURCE))};
 
+    sb_fields_set_text(request.fields, "url", sb_operand(invocation, 1));
     if ((!file || !file[0] || read_password(file, &password, err) == SB_OK) &&
         (!ca_file || !ca_file[0] || read_ca(ca_file, &ca, err) == SB_OK)) {
-        request.Ca = ca_file ? sb_buf_text(&ca) : NULL;
-        request.Password = file ? sb_buf_text(&password) : NULL;
+        sb_fields_set_text(request.fields, "ca", ca_file ? sb_buf_text(&ca) : NULL);
+        sb_fields_set_text(request.fields, "password", file ? sb_buf_text(&password) : NULL);
         result = sb_client_call(invocation->client, operation, &request, err);
     }
     sb_buf_free(&password);
     sb_buf_free(&ca);
+    json_decref(request.fields);
     return report(invocation, result, done, err);
 }
 

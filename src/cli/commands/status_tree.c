@@ -5,6 +5,7 @@
 #include "cli/client/client.h"
 #include "cli/commands/balance.h"
 #include "cli/framework/print.h"
+#include "routing/model/field.h"
 #include "routing/tree/topology.h"
 
 static const struct sb_column node_columns[] = {{"NODE", "name", SB_AS_IS},
@@ -156,13 +157,13 @@ enum sb_status sb_status_show_tree(struct sb_invocation *invocation, struct sb_e
                             json_array(),       json_array(),  json_array()};
     json_t *top = json_string(result->Node), *above = NULL;
     for (int i = 0; i < result->__sizeTreeNode; i++) {
-        const struct sb__TreeNode *node = &result->TreeNode[i];
+        const char *name = sb_fields_text(result->TreeNode[i].fields, "name");
+        const char *parent = sb_fields_text(result->TreeNode[i].fields, "parent");
 
-        if (strcmp(node->Name, result->Node) == 0 && !above)
-            above = json_string(node->Parent ? node->Parent : SB_NAMELESS_ROOT);
+        if (strcmp(name, result->Node) == 0 && !above)
+            above = json_string(parent ? parent : SB_NAMELESS_ROOT);
         else
-            json_object_set_new(report.parents, node->Name,
-                                json_string(node->Parent ? node->Parent : result->Node));
+            json_object_set_new(report.parents, name, json_string(parent ? parent : result->Node));
     }
     add_subtree(&report, json_string_value(top), json_string_value(above), 0);
     json_decref(top);

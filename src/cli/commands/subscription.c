@@ -102,7 +102,8 @@ static enum sb_status report(const struct sb_invocation *invocation,
     if (!result)
         return err->status;
     return sb_print_line(invocation, sb_view_subscription(result->Subscription),
-                         "%s subscription %s", done, result->Subscription->Name);
+                         "%s subscription %s", done,
+                         sb_fields_text(result->Subscription->fields, "name"));
 }
 
 /* Adds the file's text to `texts`, which then owns *out. */
@@ -153,15 +154,18 @@ static void add_option_flags(struct sb_flags *flags)
     }
 }
 
-static enum sb_status read_files(struct sb_invocation *invocation,
-                                 struct sb__SubscriptionRequest *request, struct sb_strings *texts,
-                                 struct sb_strings *header_lines, struct sb_error *err)
+static enum sb_status read_files(struct sb_invocation *invocation, json_t *request,
+                                 struct sb_strings *texts, struct sb_strings *header_lines,
+                                 struct sb_error *err)
 {
     const char *header_file = sb_flag_text(invocation, &header_file_flag);
-    char *text = NULL;
+    char *url = sb_operand(invocation, 1), *text = NULL;
+    json_t *options = json_array();
 
-    if (request->Url && request->Url[0] == '@')
-        SB_TRY(read_text(request->Url + 1, "no URL", texts, &request->Url, err));
+    json_object_set_new(request, "options", options);
+    if (url && url[0] == '@')
+        SB_TRY(read_text(url + 1, "no URL", texts, &url, err));
+    sb_fields_set_text(request, "url", url);
     if (header_file) {
         SB_TRY(
             read_text(header_file, "no header; to send none, use --header ''", texts, &text, err));
@@ -178,58 +182,47 @@ static enum sb_status read_files(struct sb_invocation *invocation,
         else if (text && text[0] == '@' && option->type == SB_OPTION_URL)
             SB_TRY(read_text(text + 1, "no URL", texts, &text, err));
         if (text)
-            request->Option[request->__sizeOption++] =
-                (struct sb__Option){(char *)option->name, text};
+            json_array_append_new(options, sb_record_new(option->name, "value", text));
     }
     return SB_OK;
 }
 
-/* Adds the flags to a request that has the operands, and sends it. */
+/* Takes over a request that has the plain flags, adds the others, and sends it. */
 static const void *send_change(struct sb_invocation *invocation,
-                               const struct sb_signature *operation,
-                               struct sb__SubscriptionRequest request, struct sb_error *err)
+                               const struct sb_signature *operation, json_t *request,
+                               struct sb_error *err)
 {
     const struct sb_flag_value *header = sb_flag_value(invocation, &header_flag);
     struct sb_strings header_lines = sb_strings_copy(&header->items);
-    struct sb__Option options[SB_OUTPUT_OPTIONS_MAX];
     struct sb_strings texts = {0};
     const void *result = NULL;
 
-    request.Option = options;
-    request.Where = sb_flag_text(invocation, &sb_where_flag);
-    request.XPath = sb_flag_text(invocation, &sb_xpath_flag);
-    request.Format = sb_flag_text(invocation, &format_flag);
-    request.Tier = sb_flag_text(invocation, &tier_flag);
-    request.Home = sb_flag_text(invocation, &home_flag);
-    request.OnFull = sb_flag_text(invocation, &on_full_flag);
-    request.Batch = sb_flag_number(invocation, &batch_flag);
-    if (read_files(invocation, &request, &texts, &header_lines, err) == SB_OK) {
-        struct sb__Headers headers = {(int)header_lines.count, header_lines.items};
-
-        request.Headers = header->given || headers.__sizeHeader ? &headers : NULL;
-        result = sb_client_call(invocation->client, operation, &request, err);
+    if (read_files(invocation, request, &texts, &header_lines, err) == SB_OK) {
+        if (header_lines.count)
+            json_object_set_new(request, "header", sb_strings_to_json(&header_lines));
+        result = sb_client_call(invocation->client, operation,
+                                &(struct sb__SubscriptionRequest){request}, err);
     }
     sb_strings_free(&texts);
     sb_strings_free(&header_lines);
+    json_decref(request);
     return result;
 }
 
 static enum sb_status subscribe(struct sb_invocation *invocation, struct sb_error *err)
 {
-    struct sb__SubscriptionRequest request = {.Name = sb_flag_text(invocation, &name_flag),
-                                              .Expression = invocation->operands[0],
-                                              .Url = invocation->operands[1]};
+    json_t *request = sb_request_from_flags(invocation, sb_fields_of(SB_SUBSCRIPTION));
 
+    json_object_del(request, "name");
+    sb_fields_set_text(request, "name", sb_flag_text(invocation, &name_flag));
+    sb_fields_set_text(request, "expression", invocation->operands[0]);
     return report(invocation, send_change(invocation, &sb_CreateSubscription, request, err),
                   "created", err);
 }
 
 static enum sb_status set_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
-    struct sb__SubscriptionRequest request = {.Name = invocation->operands[0],
-                                              .Expression =
-                                                  sb_flag_text(invocation, &expression_flag),
-                                              .Url = sb_operand(invocation, 1)};
+    json_t *request = sb_request_from_flags(invocation, sb_fields_of(SB_SUBSCRIPTION));
 
     return report(invocation, send_change(invocation, &sb_SetSubscription, request, err), "changed",
                   err);

@@ -92,7 +92,7 @@ static enum sb_status report(const struct sb_invocation *invocation,
     if (!result)
         return err->status;
     return sb_print_line(invocation, sb_view_topic(result->Topic), "%s topic %s", done,
-                         result->Topic->Name);
+                         sb_fields_text(result->Topic->fields, "name"));
 }
 
 static enum sb_status change(struct sb_invocation *invocation, const struct sb_signature *operation,
@@ -100,23 +100,16 @@ static enum sb_status change(struct sb_invocation *invocation, const struct sb_s
 {
     const char *file = sb_flag_text(invocation, &schema_flag);
     const struct sb__TopicResult *result = NULL;
-    struct sb__Acl publishers, subscribers;
     struct sb_buf schema = {0};
-    struct sb__TopicRequest request = {
-        .Name = invocation->operands[0],
-        .Tier = sb_flag_text(invocation, &tier_flag),
-        .Publishers = sb_client_acl(sb_flag_value(invocation, &publishers_flag), &publishers),
-        .Subscribers = sb_client_acl(sb_flag_value(invocation, &subscribers_flag), &subscribers),
-        .RetentionSeconds = sb_flag_number(invocation, &retention_flag),
-        .QuotaBytes = sb_flag_number(invocation, &quota_flag),
-        .Weight = sb_flag_number(invocation, &weight_flag),
-        .Discard = sb_flag_boolean(invocation, &sb_discard_flag)};
+    struct sb__TopicRequest request = {sb_request_from_flags(invocation, sb_fields_of(SB_TOPIC)),
+                                       .Discard = sb_flag_boolean(invocation, &sb_discard_flag)};
 
     if (!file || !file[0] || read_schema(file, &schema, err) == SB_OK) {
-        request.Schema = file ? sb_buf_text(&schema) : NULL;
+        sb_fields_set_text(request.fields, "schema", file ? sb_buf_text(&schema) : NULL);
         result = sb_client_call(invocation->client, operation, &request, err);
     }
     sb_buf_free(&schema);
+    json_decref(request.fields);
     return report(invocation, result, done, err);
 }
 

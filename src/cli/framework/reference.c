@@ -9,6 +9,7 @@
 #include "cli/framework/invocation.h"
 #include "cli/framework/page.h"
 #include "node/setting_table.h"
+#include "wire/entity_types.h"
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -149,14 +150,23 @@ static void print_man_page(const struct sb_command *commands)
     sb_page_paragraph(SB_ROFF, "The manual, which the package puts in /usr/share/doc/signalbox.");
 }
 
-enum { MAN_PAGE, COMMANDS_PAGE, SETTINGS_PAGE, METRICS_PAGE };
+enum { MAN_PAGE, COMMANDS_PAGE, SETTINGS_PAGE, METRICS_PAGE, SCHEMA_PAGE };
 
-static const char *const page_names[] = {"man", "commands", "settings", "metrics", NULL};
+static const char *const page_names[] = {"man", "commands", "settings", "metrics", "schema", NULL};
 
 static void print_title(int page, const char *title, const char *guide)
 {
     printf("# %s\n\n`signalbox reference %s` prints this page. [The guide](../%s) explains more.\n",
            title, page_names[page], guide);
+}
+
+static void print_schema(void)
+{
+    struct sb_buf schema = {0};
+
+    sb_entity_schema_write(&schema);
+    fputs(sb_buf_text(&schema), stdout);
+    sb_buf_free(&schema);
 }
 
 static enum sb_status check_page(struct sb_invocation *invocation, struct sb_error *err)
@@ -177,6 +187,8 @@ static enum sb_status print_page(struct sb_invocation *invocation, struct sb_err
     } else if (page == SETTINGS_PAGE) {
         print_title(page, "Settings", "guides/operations/node.md");
         describe_settings(SB_MARKDOWN);
+    } else if (page == SCHEMA_PAGE) {
+        print_schema();
     } else {
         print_title(page, "Metrics", "guides/operations/monitoring.md");
         describe_metrics(SB_MARKDOWN);
@@ -186,5 +198,6 @@ static enum sb_status print_page(struct sb_invocation *invocation, struct sb_err
 
 const struct sb_command sb_reference_commands[] = {
     {"reference", NULL, "PAGE", "print the man page, or a reference in Markdown", print_page,
-     .note = "PAGE is man, commands, settings or metrics.", .check = check_page, .offline = true},
+     .note = "PAGE is man, commands, settings or metrics; or schema, for the XSD of the entities.",
+     .check = check_page, .offline = true},
     {0}};

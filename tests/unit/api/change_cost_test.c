@@ -34,8 +34,8 @@ static struct dice dice;
 static uint64_t counter;
 static struct sb_buf text;
 
-static enum sb_status take_any(void *arg, const struct sb_change *change,
-                               const struct sb_strings *settings, struct sb_error *err)
+static enum sb_status take_any(void *arg, const struct sb_change *change, const json_t *settings,
+                               struct sb_error *err)
 {
     return SB_OK;
 }

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "output/outputs.h"
 #include "routing/access/token.h"
+#include "tests/unit/support/request.h"
 #include "tests/unit/support/unit.h"
 
 #define HASH "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -154,8 +155,8 @@ static enum sb_status load(void *arg, const char *name, struct sb_buf *out, stru
     return sb_fail(err, SB_NOT_FOUND, "cannot read %s", name);
 }
 
-static enum sb_status take_any(void *arg, const struct sb_change *change,
-                               const struct sb_strings *settings, struct sb_error *err)
+static enum sb_status take_any(void *arg, const struct sb_change *change, const json_t *settings,
+                               struct sb_error *err)
 {
     return SB_OK;
 }
@@ -270,11 +271,14 @@ static int tear_down(void **state)
 
 static void every_field_comes_back_as_it_went_in(void **state)
 {
+    struct sb_field field;
     char key[SB_NAME_MAX];
 
     for (int kind = 0; kind < SB_KINDS; kind++) {
-        for (size_t i = 0; i < sb_config_shapes[kind].count; i++) {
-            snprintf(key, sizeof key, "    %s", sb_config_shapes[kind].fields[i].key);
+        SB_CONFIG_EACH (field, &sb_config_shapes[kind]) {
+            if (field.flags & SB_CONFIG_OPTION)
+                continue;
+            snprintf(key, sizeof key, "    %s", field.name);
             assert_contains(whole, key);
         }
     }
@@ -301,14 +305,15 @@ static void the_usual_values_are_those_of_the_commands(void **state)
     struct sb_error err;
 
     change.node = first.name;
-    assert_int_equal(sb_change_create_topic(&change, &(struct sb_topic_request){.name = "t"}, &err),
-                     SB_OK);
+    assert_int_equal(sb_change_create_topic(&change, REQUEST(GIVE("name", "t")), &err), SB_OK);
     sb_table_put(first.table, change.subject);
     sb_change_create_service(
-        &change, &(struct sb_service_request){"s", .actions = &one, .urls = &one}, &err);
-    sb_change_subscribe(&change, &(struct sb_subscription_request){"s", "t", .url = "pull"}, &err);
-    sb_change_create_source(&change, &(struct sb_source_request){"s", "t", .texts = {one.items[0]}},
-                            token, &err);
+        &change, REQUEST(GIVE("name", "s"), GIVE("actions", actions_of(&one, &one))), &err);
+    sb_change_subscribe(
+        &change, REQUEST(GIVE("name", "s"), GIVE("expression", "t"), GIVE("url", "pull")), &err);
+    sb_change_create_source(
+        &change, REQUEST(GIVE("name", "s"), GIVE("path", "t"), GIVE("url", one.items[0])), token,
+        &err);
     commit(&first, &change);
     assert_string_equal(export(&first),
                         "topics:\n  t: {}\n"

@@ -12,19 +12,11 @@
 #include "base/buf.h"
 #include "routing/access/token.h"
 #include "routing/change/change.h"
+#include "tests/unit/support/request.h"
 #include "tests/unit/support/stub_outputs.h"
 
 #define URL "http://receiver.invalid/"
-#define LIST(...)                                                                                  \
-    (&(struct sb_strings){(char *[]){__VA_ARGS__},                                                 \
-                          sizeof((char *[]){__VA_ARGS__}) / sizeof(char *)})
-#define NUMBER(value) (&(int64_t){value})
-#define TOPIC(...) (&(struct sb_topic_request){__VA_ARGS__})
-#define SUBSCRIPTION(...) (&(struct sb_subscription_request){__VA_ARGS__})
-#define PRINCIPAL(...) (&(struct sb_principal_request){__VA_ARGS__})
 #define AT_ONCE ((struct sb_token_terms){0})
-#define NODE(...) (&(struct sb_node_request){__VA_ARGS__})
-#define SERVICE(...) (&(struct sb_service_request){__VA_ARGS__})
 
 /* Each test starts with admin, alice and bob, and the topics auth, which alice may read, and fw. */
 static struct sb_table *table;
@@ -89,8 +81,8 @@ static bool hinted(const char *part)
 
 static enum sb_status subscribe(const char *caller, const char *expression)
 {
-    return sb_change_subscribe(as(caller), SUBSCRIPTION(.expression = expression, .url = URL),
-                               &err);
+    return sb_change_subscribe(as(caller),
+                               REQUEST(GIVE("expression", expression), GIVE("url", URL)), &err);
 }
 
 static int set_up(void **state)
@@ -101,10 +93,11 @@ static int set_up(void **state)
     admin->principal.role = SB_ROLE_ADMINISTRATOR;
     sb_table_put(table, admin);
     sb_entity_unref(admin);
-    commit(sb_change_create_principal(as("admin"), PRINCIPAL(.name = "bob"), token, &err));
-    commit(sb_change_create_principal(as("admin"), PRINCIPAL(.name = "alice"), token, &err));
-    commit(sb_change_create_topic(as("admin"), TOPIC("auth", .subscribers = LIST("alice")), &err));
-    commit(sb_change_create_topic(as("admin"), TOPIC(.name = "fw"), &err));
+    commit(sb_change_create_principal(as("admin"), REQUEST(GIVE("name", "bob")), token, &err));
+    commit(sb_change_create_principal(as("admin"), REQUEST(GIVE("name", "alice")), token, &err));
+    commit(sb_change_create_topic(
+        as("admin"), REQUEST(GIVE("name", "auth"), GIVE("subscribers", LIST("alice"))), &err));
+    commit(sb_change_create_topic(as("admin"), REQUEST(GIVE("name", "fw")), &err));
     return 0;
 }
 
@@ -120,10 +113,12 @@ static void only_administrators_manage_topics_and_principals(void **state)
 {
     const char *cause = "only an administrator";
 
-    refused(sb_change_create_topic(as("alice"), TOPIC(.name = "x"), &err), SB_FORBIDDEN, cause);
-    refused(sb_change_set_topic(as("alice"), TOPIC(.name = "auth"), &err), SB_FORBIDDEN, cause);
+    refused(sb_change_create_topic(as("alice"), REQUEST(GIVE("name", "x")), &err), SB_FORBIDDEN,
+            cause);
+    refused(sb_change_set_topic(as("alice"), REQUEST(GIVE("name", "auth")), &err), SB_FORBIDDEN,
+            cause);
     refused(sb_change_delete_topic(as("alice"), "unknown", &err), SB_FORBIDDEN, cause);
-    refused(sb_change_create_principal(as("alice"), PRINCIPAL(.name = "x"), token, &err),
+    refused(sb_change_create_principal(as("alice"), REQUEST(GIVE("name", "x")), token, &err),
             SB_FORBIDDEN, cause);
     refused(sb_change_replace_token(as("alice"), SB_PRINCIPAL, "alice", AT_ONCE, token, &err),
             SB_FORBIDDEN, cause);
@@ -132,13 +127,16 @@ static void only_administrators_manage_topics_and_principals(void **state)
 
 static void names_are_valid_free_and_not_reserved(void **state)
 {
-    refused(sb_change_create_topic(as("admin"), TOPIC(.name = "fw"), &err), SB_CONFLICT, "exists");
-    refused(sb_change_create_topic(as("admin"), TOPIC(.name = "_x"), &err), SB_INVALID, "reserved");
-    refused(sb_change_create_topic(as("admin"), TOPIC(.name = "a/b"), &err), SB_INVALID, "segment");
-    refused(sb_change_create_principal(as("admin"), PRINCIPAL(.name = "a b"), token, &err),
+    refused(sb_change_create_topic(as("admin"), REQUEST(GIVE("name", "fw")), &err), SB_CONFLICT,
+            "exists");
+    refused(sb_change_create_topic(as("admin"), REQUEST(GIVE("name", "_x")), &err), SB_INVALID,
+            "reserved");
+    refused(sb_change_create_topic(as("admin"), REQUEST(GIVE("name", "a/b")), &err), SB_INVALID,
+            "segment");
+    refused(sb_change_create_principal(as("admin"), REQUEST(GIVE("name", "a b")), token, &err),
             SB_INVALID, "not a valid");
     assert_string_equal(
-        commit(sb_change_create_principal(as("admin"), PRINCIPAL(.name = "fw"), token, &err)),
+        commit(sb_change_create_principal(as("admin"), REQUEST(GIVE("name", "fw")), token, &err)),
         "principal:fw");
 }
 
@@ -153,8 +151,10 @@ static void set_changes_only_what_is_given(void **state)
 {
     uint64_t id = find(SB_TOPIC, "auth")->id;
 
-    commit(sb_change_set_topic(as("admin"), TOPIC("auth", .retention = NUMBER(0)), &err));
-    commit(sb_change_set_topic(as("admin"), TOPIC("auth", .publishers = LIST("bob", "bob")), &err));
+    commit(sb_change_set_topic(as("admin"), REQUEST(GIVE("name", "auth"), GIVE("retention", 0)),
+                               &err));
+    commit(sb_change_set_topic(
+        as("admin"), REQUEST(GIVE("name", "auth"), GIVE("publishers", LIST("bob", "bob"))), &err));
 
     const struct sb_topic *topic = &find(SB_TOPIC, "auth")->topic;
     assert_int_equal(find(SB_TOPIC, "auth")->id, id);
@@ -164,37 +164,41 @@ static void set_changes_only_what_is_given(void **state)
     assert_int_equal(topic->subscribers.count, 1);
 
     const struct sb_strings nobody = {0};
-    commit(sb_change_set_topic(as("admin"), TOPIC("auth", .subscribers = &nobody), &err));
+    commit(sb_change_set_topic(as("admin"),
+                               REQUEST(GIVE("name", "auth"), GIVE("subscribers", &nobody)), &err));
     assert_int_equal(find(SB_TOPIC, "auth")->topic.subscribers.count, 0);
 }
 
 static void a_topics_fields_have_limits(void **state)
 {
     const struct {
-        struct sb_topic_request request;
+        const json_t *request;
         const char *cause;
-    } cases[] = {{{"fw", .tier = "disk"}, "unknown tier"},
-                 {{"fw", .retention = NUMBER(-1)}, "retention"},
-                 {{"fw", .retention = NUMBER(INT64_MAX)}, "retention"},
-                 {{"fw", .quota = NUMBER(SB_QUOTA_MIN - 1)}, "quota"},
-                 {{"fw", .quota = NUMBER(INT64_MAX)}, "quota"},
-                 {{"fw", .publishers = LIST("a b")}, "publishers"},
-                 {{"fw", .subscribers = LIST("node:")}, "subscribers"}};
+    } cases[] = {{REQUEST(GIVE("name", "fw"), GIVE("tier", "disk")), "unknown tier"},
+                 {REQUEST(GIVE("name", "fw"), GIVE("retention", -1)), "retention"},
+                 {REQUEST(GIVE("name", "fw"), GIVE("retention", INT64_MAX)), "retention"},
+                 {REQUEST(GIVE("name", "fw"), GIVE("quota", SB_QUOTA_MIN - 1)), "quota"},
+                 {REQUEST(GIVE("name", "fw"), GIVE("quota", INT64_MAX)), "quota"},
+                 {REQUEST(GIVE("name", "fw"), GIVE("publishers", LIST("a b"))), "publishers"},
+                 {REQUEST(GIVE("name", "fw"), GIVE("subscribers", LIST("node:"))), "subscribers"}};
 
     for (size_t i = 0; i < SB_COUNT(cases); i++)
-        refused(sb_change_set_topic(as("admin"), &cases[i].request, &err), SB_INVALID,
+        refused(sb_change_set_topic(as("admin"), cases[i].request, &err), SB_INVALID,
                 cases[i].cause);
-    commit(sb_change_set_topic(as("admin"), TOPIC("fw", .quota = NUMBER(SB_QUOTA_MIN)), &err));
+    commit(sb_change_set_topic(as("admin"),
+                               REQUEST(GIVE("name", "fw"), GIVE("quota", SB_QUOTA_MIN)), &err));
 }
 
 static void an_acl_may_name_strangers_with_a_hint(void **state)
 {
-    commit(sb_change_set_topic(as("admin"), TOPIC("fw", .publishers = LIST("alcie", "node:far")),
-                               &err));
+    commit(sb_change_set_topic(
+        as("admin"), REQUEST(GIVE("name", "fw"), GIVE("publishers", LIST("alcie", "node:far"))),
+        &err));
     assert_true(hinted("closest is \"alice\""));
     assert_true(hinted("not node:here"));
-    commit(sb_change_set_topic(as("admin"), TOPIC("fw", .publishers = LIST("alice", "node:here")),
-                               &err));
+    commit(sb_change_set_topic(
+        as("admin"), REQUEST(GIVE("name", "fw"), GIVE("publishers", LIST("alice", "node:here"))),
+        &err));
     assert_int_equal(change.hints.count, 0);
 }
 
@@ -245,10 +249,11 @@ static void only_administrators_block(void **state)
     assert_int_equal(change.subject->subscription.on_full, SB_SKIP);
     assert_true(hinted("at-least-once"));
 
-    const struct sb_subscription_request blocking = {"auth", "auth//.", URL, .on_full = "block"};
-    refused(sb_change_set_subscription(as("alice"), &blocking, &err), SB_FORBIDDEN, "block");
+    const json_t *blocking = REQUEST(GIVE("name", "auth"), GIVE("expression", "auth//."),
+                                     GIVE("url", URL), GIVE("on-full", "block"));
+    refused(sb_change_set_subscription(as("alice"), blocking, &err), SB_FORBIDDEN, "block");
     commit(sb_change_unsubscribe(as("alice"), "auth", &err));
-    refused(sb_change_subscribe(as("alice"), &blocking, &err), SB_FORBIDDEN, "block");
+    refused(sb_change_subscribe(as("alice"), blocking, &err), SB_FORBIDDEN, "block");
 }
 
 static void doubtful_subscriptions_earn_hints(void **state)
@@ -257,16 +262,19 @@ static void doubtful_subscriptions_earn_hints(void **state)
     assert_true(hinted("\"auth//.\""));
     commit(subscribe("admin", "*"));
     assert_true(hinted("\"*//.\""));
-    commit(sb_change_subscribe(as("admin"), SUBSCRIPTION("t", "fw//.", URL, .tier = "transient"),
+    commit(sb_change_subscribe(as("admin"),
+                               REQUEST(GIVE("name", "t"), GIVE("expression", "fw//."),
+                                       GIVE("url", URL), GIVE("tier", "transient")),
                                &err));
     assert_true(hinted("at-least-once"));
-    commit(sb_change_set_subscription(as("admin"), SUBSCRIPTION("all", .on_full = "skip"), &err));
+    commit(sb_change_set_subscription(as("admin"),
+                                      REQUEST(GIVE("name", "all"), GIVE("on-full", "skip")), &err));
     assert_true(hinted("at-least-once"));
 }
 
 static void a_subscription_is_for_its_owner_and_administrators(void **state)
 {
-    const struct sb_subscription_request *smaller = SUBSCRIPTION("auth", .batch = NUMBER(5));
+    const json_t *smaller = REQUEST(GIVE("name", "auth"), GIVE("batch", 5));
 
     commit(subscribe("alice", "auth//."));
     refused(sb_change_find(as("bob"), SB_SUBSCRIPTION, "auth", &err), SB_FORBIDDEN, "another");
@@ -289,32 +297,37 @@ static void a_subscriptions_fields_have_limits(void **state)
         many[i] = "K: secret";
 
     const struct {
-        struct sb_subscription_request request;
+        const json_t *request;
         const char *cause;
-    } cases[] = {{{"fw", .expression = "fw/a b"}, "segment"},
-                 {{"fw", .tier = "lasting"}, "lasting"},
-                 {{"fw", .format = "csv"}, "unknown format"},
-                 {{"fw", .batch = NUMBER(0)}, "batch"},
-                 {{"fw", .batch = NUMBER(SB_BATCH_MAX + 1)}, "batch"},
-                 {{"fw", .url = huge}, "URL"},
-                 {{"fw", .headers = LIST("A: b", "secret")}, "header 2"},
-                 {{"fw", .headers = LIST("Bearer secret: x")}, "header 1"},
-                 {{"fw", .headers = LIST(": secret")}, "header 1"},
-                 {{"fw", .headers = LIST("K: ")}, "no value"},
-                 {{"fw", .headers = LIST("K: secret\r\nHost: x")}, "control character"},
-                 {{"fw", .headers = LIST("content-LENGTH: secret")}, "the node's"},
-                 {{"fw", .headers = LIST(huge)}, "longer"},
-                 {{"fw", .headers = &(struct sb_strings){many, SB_COUNT(many)}}, "at most"}};
+    } cases[] = {
+        {REQUEST(GIVE("name", "fw"), GIVE("expression", "fw/a b")), "segment"},
+        {REQUEST(GIVE("name", "fw"), GIVE("tier", "lasting")), "lasting"},
+        {REQUEST(GIVE("name", "fw"), GIVE("format", "csv")), "unknown format"},
+        {REQUEST(GIVE("name", "fw"), GIVE("batch", 0)), "batch"},
+        {REQUEST(GIVE("name", "fw"), GIVE("batch", SB_BATCH_MAX + 1)), "batch"},
+        {REQUEST(GIVE("name", "fw"), GIVE("url", huge)), "URL"},
+        {REQUEST(GIVE("name", "fw"), GIVE("header", LIST("A: b", "secret"))), "header 2"},
+        {REQUEST(GIVE("name", "fw"), GIVE("header", LIST("Bearer secret: x"))), "header 1"},
+        {REQUEST(GIVE("name", "fw"), GIVE("header", LIST(": secret"))), "header 1"},
+        {REQUEST(GIVE("name", "fw"), GIVE("header", LIST("K: "))), "no value"},
+        {REQUEST(GIVE("name", "fw"), GIVE("header", LIST("K: secret\r\nHost: x"))),
+         "control character"},
+        {REQUEST(GIVE("name", "fw"), GIVE("header", LIST("content-LENGTH: secret"))), "the node's"},
+        {REQUEST(GIVE("name", "fw"), GIVE("header", LIST(huge))), "longer"},
+        {REQUEST(GIVE("name", "fw"), GIVE("header", &(struct sb_strings){many, SB_COUNT(many)})),
+         "at most"}};
 
     commit(subscribe("admin", "fw//."));
     for (size_t i = 0; i < SB_COUNT(cases); i++) {
-        refused(sb_change_set_subscription(as("admin"), &cases[i].request, &err), SB_INVALID,
+        refused(sb_change_set_subscription(as("admin"), cases[i].request, &err), SB_INVALID,
                 cases[i].cause);
         assert_null(strstr(err.text, "secret"));
     }
-    commit(sb_change_set_subscription(
-        as("admin"), SUBSCRIPTION("fw", "fw//.", .tier = "auto", .headers = LIST(" K:a: b ")),
-        &err));
+    commit(
+        sb_change_set_subscription(as("admin"),
+                                   REQUEST(GIVE("name", "fw"), GIVE("expression", "fw//."),
+                                           GIVE("tier", "auto"), GIVE("header", LIST(" K:a: b "))),
+                                   &err));
     assert_string_equal(change.subject->subscription.headers.items[0], "K: a: b");
 }
 
@@ -344,7 +357,7 @@ static void a_principal_takes_its_subscriptions_with_it(void **state)
 
 /* Successors */
 
-static enum sb_status set(const char *caller, const struct sb_subscription_request *request)
+static enum sb_status set(const char *caller, const json_t *request)
 {
     return sb_change_set_subscription(as(caller), request, &err);
 }
@@ -356,7 +369,8 @@ static const struct sb_subscription *wish(const char *name)
 
 static enum sb_status add_node(const char *name, const char *parent)
 {
-    return sb_change_add_node(as("admin"), NODE(.name = name, .parent = parent), token, &err);
+    return sb_change_add_node(as("admin"), REQUEST(GIVE("name", name), GIVE("parent", parent)),
+                              token, &err);
 }
 
 static void a_successor_takes_the_name_and_the_events_from_then_on(void **state)
@@ -364,8 +378,9 @@ static void a_successor_takes_the_name_and_the_events_from_then_on(void **state)
     commit(subscribe("admin", "auth"));
 
     uint64_t id = find(SB_SUBSCRIPTION, "auth")->id;
-    assert_string_equal(commit(set("admin", SUBSCRIPTION("auth", .expression = "fw"))),
-                        "subscription:auth subscription:auth~100 topic:auth topic:fw");
+    assert_string_equal(
+        commit(set("admin", REQUEST(GIVE("name", "auth"), GIVE("expression", "fw")))),
+        "subscription:auth subscription:auth~100 topic:auth topic:fw");
     assert_int_equal(find(SB_SUBSCRIPTION, "auth~100")->id, id);
     assert_int_equal(wish("auth~100")->until, 100);
     assert_string_equal(sb_expression_text(wish("auth~100")->expression), "auth");
@@ -379,30 +394,37 @@ static void only_a_new_expression_tier_or_home_makes_a_successor(void **state)
 {
     commit(subscribe("alice", "auth"));
     assert_string_equal(
-        commit(set("alice", SUBSCRIPTION("auth", .expression = "auth", .url = URL "2",
-                                         .tier = "auto", .home = "here"))),
+        commit(set("alice",
+                   REQUEST(GIVE("name", "auth"), GIVE("expression", "auth"), GIVE("url", URL "2"),
+                           GIVE("tier", "auto"), GIVE("home", "here")))),
         "subscription:auth");
-    refused(set("alice", SUBSCRIPTION("auth", .expression = "fw")), SB_FORBIDDEN, "subscribers");
-    refused(set("admin", SUBSCRIPTION("auth", .expression = "fw")), SB_FORBIDDEN, "\"alice\"");
-    refused(set("alice", SUBSCRIPTION("auth", .home = SB_ORIGIN)), SB_FORBIDDEN, "administrator");
-    refused(set("admin", SUBSCRIPTION("auth", .home = "nowhere")), SB_NOT_FOUND, "unknown node");
-    commit(set("alice", SUBSCRIPTION("auth", .tier = "persistent")));
+    refused(set("alice", REQUEST(GIVE("name", "auth"), GIVE("expression", "fw"))), SB_FORBIDDEN,
+            "subscribers");
+    refused(set("admin", REQUEST(GIVE("name", "auth"), GIVE("expression", "fw"))), SB_FORBIDDEN,
+            "\"alice\"");
+    refused(set("alice", REQUEST(GIVE("name", "auth"), GIVE("home", SB_ORIGIN))), SB_FORBIDDEN,
+            "administrator");
+    refused(set("admin", REQUEST(GIVE("name", "auth"), GIVE("home", "nowhere"))), SB_NOT_FOUND,
+            "unknown node");
+    commit(set("alice", REQUEST(GIVE("name", "auth"), GIVE("tier", "persistent"))));
     assert_int_equal(wish("auth~100")->tier, SB_TIER_AUTO);
-    refused(set("alice", SUBSCRIPTION("auth~100", .tier = "durable")), SB_INVALID, "draining");
+    refused(set("alice", REQUEST(GIVE("name", "auth~100"), GIVE("tier", "durable"))), SB_INVALID,
+            "draining");
 }
 
 static void a_backlog_follows_a_new_url_only_at_the_same_home(void **state)
 {
     commit(add_node("east", NULL));
     commit(subscribe("admin", "auth"));
-    commit(set("admin", SUBSCRIPTION("auth", .url = URL "2", .tier = "durable")));
+    commit(
+        set("admin", REQUEST(GIVE("name", "auth"), GIVE("url", URL "2"), GIVE("tier", "durable"))));
     assert_string_equal(wish("auth~100")->url, URL "2");
-    commit(set("admin", SUBSCRIPTION("auth", .url = URL "3")));
+    commit(set("admin", REQUEST(GIVE("name", "auth"), GIVE("url", URL "3"))));
     assert_string_equal(wish("auth~100")->url, URL "3");
 
     as("admin")->counter = 200;
-    commit(sb_change_set_subscription(&change, SUBSCRIPTION("auth", .url = URL "4", .home = "east"),
-                                      &err));
+    commit(sb_change_set_subscription(
+        &change, REQUEST(GIVE("name", "auth"), GIVE("url", URL "4"), GIVE("home", "east")), &err));
     assert_string_equal(wish("auth")->url, URL "4");
     assert_string_equal(wish("auth~200")->url, URL "3");
     assert_string_equal(wish("auth~100")->url, URL "3");
@@ -415,7 +437,8 @@ static void predecessors_are_unlimited_and_go_with_their_successor(void **state)
         as("admin")->counter += (uint64_t)i;
 
         enum sb_status status = sb_change_set_subscription(
-            &change, SUBSCRIPTION("auth", .expression = i % 2 ? "auth" : "fw"), &err);
+            &change, REQUEST(GIVE("name", "auth"), GIVE("expression", i % 2 ? "auth" : "fw")),
+            &err);
         assert_int_equal(change.count, 4); /* The two topics, and no earlier predecessor. */
         commit(status);
     }
@@ -429,12 +452,14 @@ static void predecessors_are_unlimited_and_go_with_their_successor(void **state)
 
 static enum sb_status trust(const char *name, bool trusted)
 {
-    return sb_change_set_node(as("admin"), NODE(.name = name, .trusted = &trusted), &err);
+    return sb_change_set_node(as("admin"), REQUEST(GIVE("name", name), GIVE("trusted", trusted)),
+                              &err);
 }
 
 static enum sb_status configure(const struct sb_strings *settings)
 {
-    return sb_change_set_node(as("admin"), NODE(.name = "east", .settings = settings), &err);
+    return sb_change_set_node(as("admin"),
+                              REQUEST(GIVE("name", "east"), GIVE("settings", settings)), &err);
 }
 
 static void a_node_joins_where_it_was_added_unless_told_otherwise(void **state)
@@ -443,7 +468,7 @@ static void a_node_joins_where_it_was_added_unless_told_otherwise(void **state)
     assert_string_equal(find(SB_NODE, "east")->node.parent, "");
     assert_string_equal(sb_token_node(token), "east");
     as("admin")->node = "east";
-    commit(sb_change_add_node(&change, NODE(.name = "shop"), token, &err));
+    commit(sb_change_add_node(&change, REQUEST(GIVE("name", "shop")), token, &err));
     assert_string_equal(find(SB_NODE, "shop")->node.parent, "east");
     commit(add_node("till", "shop"));
     assert_string_equal(find(SB_NODE, "till")->node.parent, "shop");
@@ -453,7 +478,8 @@ static void a_node_joins_where_it_was_added_unless_told_otherwise(void **state)
     refused(add_node(SB_ORIGIN, NULL), SB_CONFLICT, "reserved");
     refused(add_node("x", "nowhere"), SB_NOT_FOUND, "unknown node");
     refused(add_node("x", "x"), SB_NOT_FOUND, "unknown node");
-    refused(sb_change_set_node(as("admin"), NODE(.name = "till", .parent = "east"), &err),
+    refused(sb_change_set_node(as("admin"), REQUEST(GIVE("name", "till"), GIVE("parent", "east")),
+                               &err),
             SB_INVALID, "cannot move");
     refused(trust("here", true), SB_INVALID, "is the root");
 }
@@ -462,13 +488,16 @@ static void only_administrators_manage_nodes_and_services(void **state)
 {
     const char *cause = "only an administrator";
 
-    refused(sb_change_add_node(as("alice"), NODE(.name = "x"), token, &err), SB_FORBIDDEN, cause);
-    refused(sb_change_set_node(as("alice"), NODE(.name = "x"), &err), SB_FORBIDDEN, cause);
+    refused(sb_change_add_node(as("alice"), REQUEST(GIVE("name", "x")), token, &err), SB_FORBIDDEN,
+            cause);
+    refused(sb_change_set_node(as("alice"), REQUEST(GIVE("name", "x")), &err), SB_FORBIDDEN, cause);
     refused(sb_change_replace_token(as("alice"), SB_NODE, "x", AT_ONCE, token, &err), SB_FORBIDDEN,
             cause);
     refused(sb_change_delete_node(as("alice"), "x", &err), SB_FORBIDDEN, cause);
-    refused(sb_change_create_service(as("alice"), SERVICE(.name = "x"), &err), SB_FORBIDDEN, cause);
-    refused(sb_change_set_service(as("alice"), SERVICE(.name = "x"), &err), SB_FORBIDDEN, cause);
+    refused(sb_change_create_service(as("alice"), REQUEST(GIVE("name", "x")), &err), SB_FORBIDDEN,
+            cause);
+    refused(sb_change_set_service(as("alice"), REQUEST(GIVE("name", "x")), &err), SB_FORBIDDEN,
+            cause);
     refused(sb_change_delete_service(as("alice"), "x", &err), SB_FORBIDDEN, cause);
 }
 
@@ -540,11 +569,12 @@ static enum sb_status create_interface(const char *node)
 {
     return sb_change_create_service(
         as("admin"),
-        SERVICE("door", .node = node, .actions = LIST("Open", "Shut"), .urls = LIST(URL, URL "2")),
+        REQUEST(GIVE("name", "door"), GIVE("node", node),
+                GIVE("actions", actions_of(LIST("Open", "Shut"), LIST(URL, URL "2")))),
         &err);
 }
 
-static enum sb_status set_service(const struct sb_service_request *request)
+static enum sb_status set_service(const json_t *request)
 {
     return sb_change_set_service(as("admin"), request, &err);
 }
@@ -555,8 +585,10 @@ static void a_node_goes_with_its_subscriptions_once_nothing_else_needs_it(void *
     commit(add_node("shop", "east"));
     commit(create_interface("shop"));
     commit(subscribe("admin", "fw"));
-    commit(sb_change_subscribe(
-        as("admin"), SUBSCRIPTION("s", .expression = "auth", .url = URL, .home = "shop"), &err));
+    commit(sb_change_subscribe(as("admin"),
+                               REQUEST(GIVE("name", "s"), GIVE("expression", "auth"),
+                                       GIVE("url", URL), GIVE("home", "shop")),
+                               &err));
     refused(sb_change_delete_node(as("admin"), "east", &err), SB_CONFLICT, "the child \"shop\"");
     refused(sb_change_delete_node(as("admin"), "shop", &err), SB_CONFLICT, "the service \"door\"");
     assert_string_equal(commit(sb_change_delete_service(as("admin"), "door", &err)),
@@ -592,8 +624,10 @@ static void the_nodes_above_remember_the_latest_deleted_ones(void **state)
 static void a_services_actions_are_replaced_whole_and_the_rest_stays(void **state)
 {
     commit(create_interface("here"));
-    commit(set_service(SERVICE("door", .callers = LIST("alice"), .timeout = NUMBER(5))));
-    commit(set_service(SERVICE("door", .actions = LIST("Lock"), .urls = LIST(URL "3"))));
+    commit(set_service(
+        REQUEST(GIVE("name", "door"), GIVE("callers", LIST("alice")), GIVE("timeout", 5))));
+    commit(set_service(
+        REQUEST(GIVE("name", "door"), GIVE("actions", actions_of(LIST("Lock"), LIST(URL "3"))))));
 
     const struct sb_service *interface = &find(SB_SERVICE, "door")->service;
     assert_true(sb_strings_equal(&interface->actions, LIST("Lock")));
@@ -601,7 +635,7 @@ static void a_services_actions_are_replaced_whole_and_the_rest_stays(void **stat
     assert_true(sb_strings_equal(&interface->callers, LIST("alice")));
     assert_string_equal(interface->node, "here");
     assert_int_equal(interface->timeout, 5);
-    commit(set_service(SERVICE("door", .node = "")));
+    commit(set_service(REQUEST(GIVE("name", "door"), GIVE("node", ""))));
     assert_string_equal(find(SB_SERVICE, "door")->service.node, "");
 }
 
@@ -609,19 +643,22 @@ static void a_services_fields_have_limits(void **state)
 {
     const struct sb_strings none = {0};
 
-    refused(sb_change_create_service(as("admin"), SERVICE(.name = "door"), &err), SB_INVALID,
+    refused(sb_change_create_service(as("admin"), REQUEST(GIVE("name", "door")), &err), SB_INVALID,
             "at least one action");
     refused(create_interface("nowhere"), SB_NOT_FOUND, "unknown node");
     commit(create_interface(NULL));
-    refused(set_service(SERVICE("door", .actions = &none, .urls = &none)), SB_INVALID, "from 1 to");
-    refused(set_service(SERVICE("door", .actions = LIST(""), .urls = LIST(URL))), SB_INVALID,
-            "an action needs");
-    refused(set_service(SERVICE("door", .actions = LIST("a", "a"), .urls = LIST(URL, URL))),
+    refused(set_service(REQUEST(GIVE("name", "door"), GIVE("actions", actions_of(&none, &none)))),
+            SB_INVALID, "from 1 to");
+    refused(set_service(
+                REQUEST(GIVE("name", "door"), GIVE("actions", actions_of(LIST(""), LIST(URL))))),
+            SB_INVALID, "an action needs");
+    refused(set_service(REQUEST(GIVE("name", "door"),
+                                GIVE("actions", actions_of(LIST("a", "a"), LIST(URL, URL))))),
             SB_INVALID, "twice");
-    refused(set_service(SERVICE("door", .timeout = NUMBER(0))), SB_INVALID, "time-out");
-    refused(set_service(SERVICE("door", .timeout = NUMBER(SB_SERVICE_SECONDS_MAX + 1))), SB_INVALID,
-            "time-out");
-    commit(set_service(SERVICE("door", .timeout = NUMBER(SB_SERVICE_SECONDS_MAX))));
+    refused(set_service(REQUEST(GIVE("name", "door"), GIVE("timeout", 0))), SB_INVALID, "time-out");
+    refused(set_service(REQUEST(GIVE("name", "door"), GIVE("timeout", SB_SERVICE_SECONDS_MAX + 1))),
+            SB_INVALID, "time-out");
+    commit(set_service(REQUEST(GIVE("name", "door"), GIVE("timeout", SB_SERVICE_SECONDS_MAX))));
 }
 
 static enum sb_status add_tail_subscription(const char *owner, const char *node, int number)
@@ -630,7 +667,8 @@ static enum sb_status add_tail_subscription(const char *owner, const char *node,
 
     snprintf(name, sizeof name, SB_TAIL_SUBSCRIPTION_PREFIX "%d", number);
     as(owner)->node = node;
-    return sb_change_add_tail_subscription(&change, SUBSCRIPTION(name, .expression = "auth"), &err);
+    return sb_change_add_tail_subscription(
+        &change, REQUEST(GIVE("name", name), GIVE("expression", "auth")), &err);
 }
 
 static void a_site_cannot_fill_the_table_with_tail_subscriptions(void **state)
@@ -648,8 +686,8 @@ static void a_site_cannot_fill_the_table_with_tail_subscriptions(void **state)
         char name[SB_NAME_MAX];
 
         snprintf(name, sizeof name, "admin%d", count);
-        commit(sb_change_create_principal(as("admin"), PRINCIPAL(name, .role = "administrator"),
-                                          token, &err));
+        commit(sb_change_create_principal(
+            as("admin"), REQUEST(GIVE("name", name), GIVE("role", "administrator")), token, &err));
         commit(add_tail_subscription(name, "east", count++));
     }
     refused(add_tail_subscription("alice", "east", -1), SB_FULL,

@@ -9,6 +9,7 @@
 
 #include "routing/access/token.h"
 #include "routing/change/change.h"
+#include "tests/unit/support/request.h"
 #include "tree_sim.h"
 
 /* Nodes near the root, which have large subtrees and can soon become trusted. */
@@ -157,31 +158,35 @@ static const struct sb_strings *any_acl(struct request *request, size_t list, bo
 static enum sb_status put_topic(struct request *request, const char *name, bool exists)
 {
     bool with_nodes = sim_roll(request->sim, 3) == 0;
-    struct sb_topic_request topic = {.name = name};
+    const struct sb_strings *publishers = any_acl(request, 0, with_nodes);
+    const struct sb_strings *subscribers =
+        any_acl(request, 1, with_nodes && sim_roll(request->sim, 2));
+    const json_t *topic = REQUEST(GIVE("name", name), GIVE("publishers", publishers),
+                                  GIVE("subscribers", subscribers));
 
-    topic.publishers = any_acl(request, 0, with_nodes);
-    topic.subscribers = any_acl(request, 1, with_nodes && sim_roll(request->sim, 2));
-    return (exists ? sb_change_set_topic : sb_change_create_topic)(&request->change, &topic,
+    return (exists ? sb_change_set_topic : sb_change_create_topic)(&request->change, topic,
                                                                    &request->err);
 }
 
 static enum sb_status put_subscription(struct request *request, const char *name, bool exists)
 {
     struct sim *sim = request->sim;
-    struct sb_subscription_request wish = {.name = name, .url = "http://receiver.invalid/"};
+    const char *chosen = NULL, *home = NULL;
     struct sb_key one = any_key(sim, SB_TOPIC);
     struct sb_key other = any_key(sim, SB_TOPIC);
     char expression[3 * SB_NAME_MAX];
 
-    sb_strings_add(&request->lists[0], "Authorization: secret");
-    wish.headers = &request->lists[0];
     snprintf(expression, sizeof expression, "%s//.|%s//.", one.name,
              sim_roll(sim, 2) ? one.name : other.name);
     if (!exists || sim_roll(sim, 2)) {
-        wish.expression = sim_roll(sim, 10) ? expression : "*//.";
-        wish.home = sim_roll(sim, 3) ? any_node(sim, SIM_NODES)->name : SB_ORIGIN;
+        chosen = sim_roll(sim, 10) ? expression : "*//.";
+        home = sim_roll(sim, 3) ? any_node(sim, SIM_NODES)->name : SB_ORIGIN;
     }
-    return (exists ? sb_change_set_subscription : sb_change_subscribe)(&request->change, &wish,
+
+    const json_t *wish = REQUEST(GIVE("name", name), GIVE("expression", chosen), GIVE("home", home),
+                                 GIVE("url", "http://receiver.invalid/"),
+                                 GIVE("header", LIST("Authorization: secret")));
+    return (exists ? sb_change_set_subscription : sb_change_subscribe)(&request->change, wish,
                                                                        &request->err);
 }
 
@@ -190,22 +195,20 @@ static enum sb_status put_principal(struct request *request, const char *name, b
     if (exists)
         return sb_change_replace_token(&request->change, SB_PRINCIPAL, name,
                                        (struct sb_token_terms){0}, request->token, &request->err);
-    return sb_change_create_principal(&request->change,
-                                      &(struct sb_principal_request){.name = name}, request->token,
+    return sb_change_create_principal(&request->change, REQUEST(GIVE("name", name)), request->token,
                                       &request->err);
 }
 
 static enum sb_status put_service(struct request *request, const char *name, bool exists)
 {
     struct sim *sim = request->sim;
-    struct sb_service_request service = {
-        .name = name, .actions = &request->lists[0], .urls = &request->lists[1]};
+    const char *node = sim_roll(sim, 2) ? any_node(sim, SIM_FOUNDERS)->name : "";
+    const struct sb_strings *callers = any_acl(request, 2, sim_roll(sim, 2));
+    const json_t *service =
+        REQUEST(GIVE("name", name), GIVE("node", node), GIVE("callers", callers),
+                GIVE("actions", actions_of(LIST("Open"), LIST("http://door.invalid/"))));
 
-    sb_strings_add(&request->lists[0], "Open");
-    sb_strings_add(&request->lists[1], "http://door.invalid/");
-    service.node = sim_roll(sim, 2) ? any_node(sim, SIM_FOUNDERS)->name : "";
-    service.callers = any_acl(request, 2, sim_roll(sim, 2));
-    return (exists ? sb_change_set_service : sb_change_create_service)(&request->change, &service,
+    return (exists ? sb_change_set_service : sb_change_create_service)(&request->change, service,
                                                                        &request->err);
 }
 
@@ -228,9 +231,9 @@ static void put(struct sim *sim, const struct sb_key *key)
 static void add_node(struct sim *sim, struct sim_node *node)
 {
     struct request request = begin(sim);
-    const struct sb_node_request wanted = {.name = node->name, .parent = node->parent->name};
+    const json_t *wanted = REQUEST(GIVE("name", node->name), GIVE("parent", node->parent->name));
 
-    end(&request, sb_change_add_node(&request.change, &wanted, request.token, &request.err));
+    end(&request, sb_change_add_node(&request.change, wanted, request.token, &request.err));
 }
 
 /* None comes or goes while there is a backup: a restored root would need its operator for that. */
@@ -246,10 +249,10 @@ static void change_node(struct sim *sim)
     }
 
     struct request request = begin(sim);
-    const struct sb_node_request wanted = {.name = any_node(sim, ELDERS)->name,
-                                           .trusted = &trusted};
+    const char *name = any_node(sim, ELDERS)->name;
+    const json_t *wanted = REQUEST(GIVE("name", name), GIVE("trusted", trusted));
     end(&request, reshape ? sb_change_delete_node(&request.change, leaf->name, &request.err)
-                          : sb_change_set_node(&request.change, &wanted, &request.err));
+                          : sb_change_set_node(&request.change, wanted, &request.err));
 }
 
 void sim_edit_filter(struct sim *sim, const char *name)
@@ -260,8 +263,8 @@ void sim_edit_filter(struct sim *sim, const char *name)
     request.change.lenient = true; /* Its topics may have gone. */
     snprintf(where, sizeof where, "not text ~ \"noise%" PRIu64 "\"", request.change.counter);
 
-    const struct sb_subscription_request wish = {.name = name, .where = where};
-    if (sb_change_set_subscription(&request.change, &wish, &request.err) != SB_OK)
+    const json_t *wish = REQUEST(GIVE("name", name), GIVE("where", where));
+    if (sb_change_set_subscription(&request.change, wish, &request.err) != SB_OK)
         sim_fail(sim->nodes, "refuses a new filter: %s", request.err.text);
     end(&request, SB_OK);
 }

@@ -150,8 +150,9 @@ static void topic_keeps_every_field(void **state)
         (struct sb_topic){.tier = SB_DURABLE, .retention = 7, .quota = UINT64_MAX, .weight = 3};
     SB_PUSH(made->topic.rules.items, made->topic.rules.count,
             (struct sb_rule){.name = "alarm", .keep = 1U << SB_PERSISTENT});
-    expect_ok(sb_rule_set(made->topic.rules.items,
-                          &(struct sb_rule_words){"text ~ 'a\\d'", "/a", "high", NULL}, &err));
+    made->topic.rules.items->sets_priority = true;
+    made->topic.rules.items->priority = SB_HIGH;
+    expect_ok(sb_filter_compile("text ~ 'a\\d'", "/a", &made->topic.rules.items->filter, &err));
     expect_ok(sb_xsd_compile(schema, &made->topic.xsd, &err));
     sb_strings_add(&made->topic.holds, "case-7");
     sb_strings_add(&made->topic.publishers, "gate");

@@ -42,10 +42,9 @@ static void *decode(const struct sb_message *message, const char *inside)
 
 static void a_message_comes_back_as_it_went(void **state)
 {
-    int64_t quota = INT64_MAX;
-    struct sb__TopicRequest sent = {.Name = "<\xc3\xa9&]]>\xf0\x9f\x94\x92",
-                                    .Publishers = &(struct sb__Acl){0},
-                                    .QuotaBytes = &quota};
+    struct sb__TopicRequest sent = {sb_codec_keep(
+        codec, json_pack("{ss s[] sI ss}", "name", "<\xc3\xa9&]]>\xf0\x9f\x94\x92", "publishers",
+                         "quota", (json_int_t)INT64_MAX, "schema", ""))};
     void *value = NULL;
 
     sb_codec_encode(codec, &sb_SetTopic.request, &sent, &xml);
@@ -54,11 +53,7 @@ static void a_message_comes_back_as_it_went(void **state)
                      SB_OK);
 
     const struct sb__TopicRequest *got = value;
-    assert_string_equal(got->Name, sent.Name);
-    assert_int_equal(*got->QuotaBytes, INT64_MAX);
-    assert_int_equal(got->Publishers->__sizeEntry, 0);
-    assert_null(got->Subscribers);
-    assert_null(got->RetentionSeconds);
+    assert_true(json_equal(got->fields, sent.fields));
 }
 
 static void a_bad_request_is_refused_by_the_name_of_its_element(void **state)
@@ -91,9 +86,8 @@ static void a_request_may_be_loosely_written(void **state)
                                         "<Tier i:nil='true'/><Name><![CDATA[a]]>&#98;</Name>\n");
 
     assert_non_null(got);
-    assert_string_equal(got->Name, "ab");
-    assert_int_equal(*got->QuotaBytes, 7);
-    assert_null(got->Tier);
+    assert_true(json_equal(got->fields,
+                           sb_codec_keep(codec, json_pack("{ss si}", "name", "ab", "quota", 7))));
     assert_non_null(decode(&sb_ListTopics.request, ""));
 }
 
@@ -103,7 +97,7 @@ static void one_element_cannot_stand_for_another(void **state)
         decode(&sb_CreateTopic.request, "<Name href='#t'/><Tier id='t'>auto</Tier>");
 
     assert_non_null(got);
-    assert_string_equal(got->Name, "");
+    assert_string_equal(json_string_value(json_object_get(got->fields, "name")), "");
 }
 
 static void a_response_may_hold_what_a_newer_node_adds(void **state)

@@ -1,0 +1,311 @@
+/* entity_fields.c - the fields of each kind of entity, in the order that users see them in.
+ *
+ * To add a field, add its member in entity.h and its row here, and run "./dev reference". If a node
+ * that ignores the field would do harm, also add a row to capability.c.
+ */
+#include "routing/model/irregular_fields.h"
+
+/* clang-format off */
+
+/* Where a field appears. A new one is usually EVERYWHERE. */
+#define STORED SB_FIELD_STORED
+#define GIVEN SB_FIELD_GIVEN
+#define SHOWN SB_FIELD_SHOWN
+#define YAML SB_FIELD_YAML
+#define EVERYWHERE (STORED | GIVEN | SHOWN | YAML)
+#define FIRST (STORED | SB_FIELD_ALWAYS_STORED) /* Only for the fields of the first release. */
+
+#define FOR_HOME (SB_FIELD_WITHHELD | SB_FIELD_AT_HOME)
+#define SECRET (FOR_HOME | SB_FIELD_MASKED | SB_FIELD_FROM_FILE)
+#define URL (FOR_HOME | SB_FIELD_URL | SB_FIELD_FROM_FILE)
+#define PRODUCER (FOR_HOME | SB_FIELD_NEEDS_URL)
+
+/* Its member: one of a plain type, or one with an accessor of its own. */
+#define IN_STRUCT(type, path, its_accessor)                                                        \
+    .accessor = (its_accessor), .offset = offsetof(type, path), .size = sizeof(((type *)0)->path)
+#define MEMBER_AS(path, its_accessor) IN_STRUCT(struct sb_entity, path, &(its_accessor))
+#define MEMBER(path) IN_STRUCT(struct sb_entity, path, PLAIN_ACCESSOR(struct sb_entity, path))
+#define RULE_MEMBER(path) IN_STRUCT(struct sb_rule, path, PLAIN_ACCESSOR(struct sb_rule, path))
+#define PLAIN_ACCESSOR(type, path)                                                                 \
+    _Generic(&((type *)0)->path,                                                                   \
+             bool *: &sb_integer_accessor,                                                         \
+             uint32_t *: &sb_integer_accessor,                                                     \
+             uint64_t *: &sb_integer_accessor,                                                     \
+             int64_t *: &sb_integer_accessor,                                                      \
+             char (*)[SB_NAME_MAX + 1]: &sb_chars_accessor,                                        \
+             char **: &sb_string_accessor,                                                         \
+             struct sb_strings *: &sb_strings_accessor)
+
+/* Rows that several kinds have. */
+#define IDENTITY                                                                                   \
+    {"name", SB_FIELD_STRING, GIVEN | SHOWN, .compute = sb_compute_name},                            \
+    {"id", SB_FIELD_STRING, SHOWN, .compute = sb_compute_id},                                        \
+    {"stamp", SB_FIELD_RECORD, SHOWN, .compute = sb_compute_stamp, .members = stamp_fields,        \
+     .xml_type = "Stamp"}
+#define ACL(name, path, who)                                                                       \
+    {name, SB_FIELD_LIST, EVERYWHERE | FIRST | SB_FIELD_ACL, MEMBER(path), .xml_type = "Acl",      \
+     .help = who ", beside administrators", .value_name = "A,B,node:N"}
+#define FILTER(type, path, flags)                                                                  \
+    {"where", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_CODE | (flags),                         \
+     IN_STRUCT(type, path, &sb_where_accessor),                                                    \
+     .help = "only the events that meet the condition", .value_name = "COND"},                     \
+    {"xpath", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_CODE | (flags),                         \
+     IN_STRUCT(type, path, &sb_xpath_accessor), .element = "XPath",                                \
+     .help = "only the XML events for which it is true", .value_name = "EXPR"}
+#define TOKENS(kind, flags)                                                                        \
+    {"tokens", SB_FIELD_RECORD, FIRST | (flags), MEMBER_AS(kind.tokens, sb_tokens_accessor),       \
+     .compute = sb_compute_tokens, .members = tokens_fields, .xml_type = "Tokens"}
+#define TOKEN_LIFETIME(kind)                                                                       \
+    {"token-lifetime", SB_FIELD_DURATION, GIVEN | YAML | SB_FIELD_CUSTOM,                          \
+     MEMBER(kind.tokens.lifetime), .flag = "expires", .element = "LifetimeSeconds",                \
+     .help = "how long each of its tokens lasts; 0 is for ever"}
+
+/* Records. */
+
+static const struct sb_field stamp_fields[] = {
+    {"epoch", SB_FIELD_STRING, SHOWN},
+    {"counter", SB_FIELD_NUMBER, SHOWN},
+    {0}};
+
+static const struct sb_field token_fields[] = {
+    {"id", SB_FIELD_STRING, SHOWN},
+    {"expires", SB_FIELD_STRING, SHOWN},
+    {0}};
+
+static const struct sb_field tokens_fields[] = {
+    {"token-info", SB_FIELD_RECORDS, SHOWN, .members = token_fields, .xml_type = "TokenInfo"},
+    {"lifetime", SB_FIELD_DURATION, SHOWN},
+    {0}};
+
+static const struct sb_field option_fields[] = {
+    {"name", SB_FIELD_STRING, GIVEN | SHOWN},
+    {"value", SB_FIELD_STRING, GIVEN | SHOWN},
+    {0}};
+
+static const struct sb_field action_fields[] = {
+    {"name", SB_FIELD_STRING, GIVEN | SHOWN},
+    {"url", SB_FIELD_STRING, GIVEN | SHOWN | SB_FIELD_URL},
+    {0}};
+
+const struct sb_field sb_rule_fields[] = {
+    {"topic", SB_FIELD_STRING, GIVEN},
+    {"name", SB_FIELD_STRING, FIRST | GIVEN | SHOWN | SB_FIELD_CUSTOM, RULE_MEMBER(name)},
+    FILTER(struct sb_rule, filter, 0),
+    {"priority", SB_FIELD_CHOICE, EVERYWHERE | FIRST | SB_FIELD_OPTIONAL,
+     .accessor = &sb_rule_priority_accessor, .choices = sb_priority_names,
+     .help = "the priority that it gives to the events that match"},
+    {"keep", SB_FIELD_LIST, EVERYWHERE | FIRST, .accessor = &sb_rule_keep_accessor,
+     .xml_type = "Tiers",
+     .help = "further tiers that keep a copy", .value_name = "TIER,..."},
+    {"before", SB_FIELD_STRING, GIVEN, .default_help = "a new rule goes last",
+     .help = "the rule that it goes ahead of", .value_name = "RULE"},
+    {0}};
+
+/* Entities. */
+
+static const struct sb_field topic_fields[] = {
+    IDENTITY,
+    {"tier", SB_FIELD_CHOICE, EVERYWHERE | FIRST, MEMBER(topic.tier), .choices = sb_tier_names,
+     .default_value = SB_TIER_AUTO, .help = "where events wait; auto goes by their priority"},
+    ACL("publishers", topic.publishers, "who may publish"),
+    ACL("subscribers", topic.subscribers, "who may subscribe"),
+    {"retention", SB_FIELD_DURATION, EVERYWHERE | FIRST, MEMBER(topic.retention),
+     .default_value = 86400, .max = UINT64_C(36500) * 86400,
+     .help = "how long delivered events are kept"},
+    {"quota", SB_FIELD_SIZE, EVERYWHERE | FIRST, MEMBER(topic.quota),
+     .default_value = SB_QUOTA_NONE, .min = SB_QUOTA_MIN, .max = SB_QUOTA_NONE,
+     .help = "the most that the topic may store; off leaves it its share of the disk"},
+    {"weight", SB_FIELD_NUMBER, EVERYWHERE | FIRST, MEMBER(topic.weight),
+     .default_value = 1, .min = 1, .max = SB_WEIGHT_MAX,
+     .help = "its share of scarce bandwidth, relative to other topics"},
+    {"holds", SB_FIELD_LIST, FIRST | SHOWN | YAML | SB_FIELD_KEPT | SB_FIELD_REPEATED,
+     MEMBER(topic.holds), .element = "Hold",
+     .help = "while it has one, nothing leaves the persistent tier"},
+    {"rules", SB_FIELD_RECORDS, FIRST | SHOWN | YAML | SB_FIELD_CUSTOM,
+     MEMBER_AS(topic.rules, sb_rules_accessor), .compute = sb_compute_rules,
+     .members = sb_rule_fields, .element = "Rule", .xml_type = "Rule"},
+    {"schema", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_CODE | SB_FIELD_FROM_FILE,
+     MEMBER_AS(topic.xsd, sb_xsd_accessor), .flag = "schema",
+     .help = "an XSD that every event must satisfy"},
+    {"schema-bytes", SB_FIELD_NUMBER, SHOWN, .compute = sb_compute_schema_bytes},
+    {"subscriptions", SB_FIELD_LIST, SHOWN | SB_FIELD_REPEATED, .element = "Subscription",
+     .help = "the subscriptions that name the topic"},
+    {"former-publishers", SB_FIELD_LIST, FIRST, MEMBER(topic.former_publishers)},
+    {0}};
+
+static const struct sb_field subscription_fields[] = {
+    IDENTITY,
+    {"expression", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_REQUIRED | SB_FIELD_SUCCESSOR,
+     MEMBER_AS(subscription.expression, sb_expression_accessor),
+     .help = "the paths that it matches", .value_name = "EXPRESSION"},
+    FILTER(struct sb_entity, subscription.filter, SB_FIELD_SUCCESSOR),
+    {"url", SB_FIELD_STRING, EVERYWHERE | FIRST | URL | SB_FIELD_REQUIRED | SB_FIELD_CUSTOM,
+     MEMBER(subscription.url), .help = "where the events go", .value_name = "URL"},
+    {"format", SB_FIELD_CHOICE, EVERYWHERE | FIRST | SB_FIELD_AT_HOME | SB_FIELD_CUSTOM,
+     MEMBER(subscription.format), .choices = sb_format_names,
+     .find_default = sb_default_format, .default_help = "ndjson, unless the URL needs another",
+     .help = "how the events are written"},
+    {"owner", SB_FIELD_STRING, FIRST | SHOWN | YAML | SB_FIELD_FIXED | SB_FIELD_CUSTOM,
+     MEMBER(subscription.owner_name), .stored_key = "owner_name",
+     .find_default = sb_default_caller, .default_help = "the caller",
+     .help = "the principal whose rights it has"},
+    {"home", SB_FIELD_STRING,
+     EVERYWHERE | FIRST | SB_FIELD_NODE | SB_FIELD_SUCCESSOR | SB_FIELD_CUSTOM,
+     MEMBER(subscription.home),
+     .find_default = sb_default_node, .default_help = "the node that is called",
+     .help = "the node that delivers it; origin is whichever accepted the event",
+     .value_name = "NODE|origin"},
+    {"tier", SB_FIELD_CHOICE, EVERYWHERE | FIRST | SB_FIELD_SUCCESSOR, MEMBER(subscription.tier),
+     .choices = sb_tier_names, .default_value = SB_TIER_AUTO,
+     .help = "where its events wait; auto is each event's own tier"},
+    {"on-full", SB_FIELD_CHOICE, EVERYWHERE | FIRST, MEMBER(subscription.on_full),
+     .choices = sb_on_full_names, .noun = "on-full choice",
+     .default_value = SB_SKIP, .find_default = sb_default_on_full,
+     .default_help = "block for an administrator, and otherwise skip",
+     .help = "at the quota, refuse publishers or lose the oldest events"},
+    {"batch", SB_FIELD_NUMBER, EVERYWHERE | FIRST | SB_FIELD_AT_HOME, MEMBER(subscription.batch),
+     .default_value = SB_BATCH_DEFAULT, .find_default = sb_default_batch,
+     .min = 1, .max = SB_BATCH_MAX,
+     .help = "the most events in a POST"},
+    {"header", SB_FIELD_LIST, FIRST | GIVEN | YAML | SECRET | SB_FIELD_CUSTOM,
+     MEMBER(subscription.headers), .stored_key = "headers", .element = "Headers",
+     .xml_type = "Headers",
+     .help = "sent with each POST, and never shown", .value_name = "'K: V'"},
+    {"header-names", SB_FIELD_LIST, SHOWN | SB_FIELD_REPEATED, .compute = sb_compute_header_names,
+     .element = "HeaderName", .json_key = "headers"},
+    {"options", SB_FIELD_RECORDS, FIRST | GIVEN | SHOWN | FOR_HOME | SB_FIELD_CUSTOM,
+     MEMBER_AS(subscription.options, sb_options_accessor), .compute = sb_compute_options,
+     .members = option_fields, .element = "Option", .xml_type = "Option"},
+    {"soap12", SB_FIELD_BOOLEAN, FIRST | YAML | SB_FIELD_AT_HOME | SB_FIELD_FIXED,
+     MEMBER(subscription.soap12)},
+    {"unwrapped", SB_FIELD_BOOLEAN, FIRST | YAML | SB_FIELD_AT_HOME | SB_FIELD_FIXED,
+     MEMBER(subscription.unwrapped)},
+    {"reference", SB_FIELD_STRING, FIRST | YAML | SECRET | SB_FIELD_FIXED,
+     MEMBER(subscription.reference)},
+    {"suspended", SB_FIELD_BOOLEAN, FIRST | YAML | SB_FIELD_INITIAL,
+     MEMBER(subscription.suspended)},
+    {"leased", SB_FIELD_BOOLEAN, FIRST | SB_FIELD_AT_HOME | SB_FIELD_FIXED,
+     MEMBER(subscription.leased)},
+    {"draining", SB_FIELD_BOOLEAN, SHOWN, .compute = sb_compute_draining,
+     .help = "it has a successor, and goes once its events are delivered"},
+    {"owner-id", SB_FIELD_NUMBER, FIRST, MEMBER(subscription.owner), .stored_key = "owner"},
+    {"owner-role", SB_FIELD_CHOICE, FIRST, MEMBER(subscription.owner_role),
+     .choices = sb_role_names},
+    {"family", SB_FIELD_NUMBER, FIRST, MEMBER(subscription.family)},
+    {"since", SB_FIELD_NUMBER, FIRST, MEMBER(subscription.since)},
+    {"until", SB_FIELD_NUMBER, FIRST, MEMBER(subscription.until)},
+    {"tail-subscription", SB_FIELD_BOOLEAN, FIRST, MEMBER(subscription.tail_subscription),
+     .stored_key = "beacon"},
+    {"created", SB_FIELD_NUMBER, STORED, MEMBER(subscription.created)},
+    {0}};
+
+static const struct sb_field principal_fields[] = {
+    IDENTITY,
+    {"role", SB_FIELD_CHOICE, EVERYWHERE | FIRST, MEMBER_AS(principal.role, sb_role_accessor),
+     .choices = sb_given_role_names, .default_value = SB_ROLE_PLAIN,
+     .help = "what it may do beyond publishing and subscribing"},
+    {"certificates", SB_FIELD_LIST, EVERYWHERE | FIRST | SB_FIELD_CUSTOM,
+     MEMBER(principal.certificates), .xml_type = "ClientCertificates",
+     .help = "which client certificates with its name may sign in",
+     .value_name = "any|sha256:HEX,..."},
+    TOKEN_LIFETIME(principal),
+    TOKENS(principal, SHOWN | SB_FIELD_WITHHELD),
+    {0}};
+
+static const struct sb_field service_fields[] = {
+    IDENTITY,
+    {"actions", SB_FIELD_RECORDS,
+     EVERYWHERE | FIRST | SB_FIELD_URL | SB_FIELD_FROM_FILE | SB_FIELD_MAPPING |
+         SB_FIELD_REQUIRED | SB_FIELD_CUSTOM,
+     MEMBER(service.actions), .compute = sb_compute_actions, .members = action_fields,
+     .flag = "action", .element = "Action", .xml_type = "Action",
+     .help = "a SOAP action or Body element, and its endpoint", .value_name = "ACTION=URL"},
+    ACL("callers", service.callers, "who may call it"),
+    {"node", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_NODE | SB_FIELD_OPTIONAL,
+     MEMBER(service.node), .element = "RelayNode", .default_help = "any",
+     .help = "the node that can reach its endpoints", .value_name = "NODE"},
+    {"timeout", SB_FIELD_DURATION, EVERYWHERE | FIRST, MEMBER(service.timeout), .noun = "time-out",
+     .default_value = 30, .min = 1, .max = SB_SERVICE_SECONDS_MAX,
+     .help = "how long an endpoint may take"},
+    {"urls", SB_FIELD_LIST, FIRST | FOR_HOME, MEMBER(service.urls)},
+    {0}};
+
+static const struct sb_field node_fields[] = {
+    IDENTITY,
+    {"parent", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_NODE | SB_FIELD_FIXED | SB_FIELD_CUSTOM,
+     MEMBER(node.parent),
+     .find_default = sb_default_node, .default_help = "the node that is called",
+     .help = "the node that it connects to", .value_name = "NODE"},
+    {"trusted", SB_FIELD_BOOLEAN, EVERYWHERE | FIRST, MEMBER(node.trusted),
+     .help = "let administrators, operators and viewers sign in there"},
+    {"settings", SB_FIELD_LIST,
+     EVERYWHERE | FIRST | SB_FIELD_MAPPING | SB_FIELD_REPEATED | SB_FIELD_CUSTOM,
+     MEMBER(node.settings), .element = "Setting",
+     .help = "NAME=VALUE, which wins over the node's own setting"},
+    {"refusal", SB_FIELD_STRING, FIRST | SHOWN, MEMBER_AS(node.refusal, sb_chars_accessor),
+     .help = "why the last settings were rolled back"},
+    TOKEN_LIFETIME(node),
+    TOKENS(node, SHOWN),
+    {"seal", SB_FIELD_NUMBER, FIRST, MEMBER(node.seal)},
+    {"former-nodes", SB_FIELD_LIST, STORED, MEMBER(node.former_nodes)},
+    {0}};
+
+#define PRODUCER_TEXT(which) MEMBER(source.producer.texts[which]), .max = SB_URL_MAX
+
+static const struct sb_field source_fields[] = {
+    IDENTITY,
+    {"path", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_REQUIRED | SB_FIELD_CUSTOM,
+     MEMBER(source.path), .help = "its events go beneath it", .value_name = "PATH"},
+    {"publisher", SB_FIELD_STRING, EVERYWHERE | FIRST, MEMBER(source.publisher),
+     .find_default = sb_default_caller, .default_help = "the caller",
+     .help = "whom it publishes as", .value_name = "PRINCIPAL"},
+    {"home", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_NODE, MEMBER(source.home),
+     .find_default = sb_default_node, .default_help = "the node that is called",
+     .help = "the node that takes its events in", .value_name = "NODE"},
+    {"priority", SB_FIELD_CHOICE, EVERYWHERE | FIRST, MEMBER(source.priority),
+     .choices = sb_priority_names, .default_value = SB_NORMAL, .help = "of its events"},
+    {"url", SB_FIELD_STRING, EVERYWHERE | FIRST | URL, PRODUCER_TEXT(SB_PRODUCER_URL),
+     .help = "the producer to subscribe to", .value_name = "URL"},
+    {"protocol", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER, MEMBER(source.producer.protocol),
+     .choices = sb_source_protocol_names, .find_default = sb_default_protocol,
+     .default_help = "onvif if the URL contains /onvif, and otherwise wsn",
+     .help = "what the producer speaks"},
+    {"mode", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER, MEMBER(source.producer.mode),
+     .choices = sb_source_mode_names, .default_value = SB_BY_PULL,
+     .help = "whether the node asks for events, or the producer posts them"},
+    {"expression", SB_FIELD_STRING, EVERYWHERE | FIRST | PRODUCER, PRODUCER_TEXT(SB_PRODUCER_TOPICS),
+     .noun = "topics", .element = "Topics", .stored_key = "topics",
+     .help = "which events to ask for, in the producer's terms", .value_name = "EXPRESSION"},
+    {"username", SB_FIELD_STRING, EVERYWHERE | FIRST | PRODUCER | SB_FIELD_VERBATIM,
+     PRODUCER_TEXT(SB_PRODUCER_USERNAME), .help = "at the producer", .value_name = "NAME"},
+    {"password", SB_FIELD_STRING, FIRST | GIVEN | YAML | PRODUCER | SECRET | SB_FIELD_VERBATIM,
+     PRODUCER_TEXT(SB_PRODUCER_PASSWORD), .help = "the password at the producer"},
+    {"ca", SB_FIELD_STRING, EVERYWHERE | PRODUCER | SECRET,
+     MEMBER(source.producer.texts[SB_PRODUCER_CA]), .max = SB_PRODUCER_CA_MAX,
+     .help = "the producer's certificate or authorities, as PEM, in place of the system's"},
+    {"auth", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER, MEMBER(source.producer.auth),
+     .choices = sb_source_auth_names, .noun = "way to sign in", .default_value = SB_ANY_DIGEST,
+     .help = "how to sign in"},
+    {"callback", SB_FIELD_STRING, EVERYWHERE | FIRST | PRODUCER | URL,
+     PRODUCER_TEXT(SB_PRODUCER_CALLBACK),
+     .help = "for push: the node's address, as the producer reaches it", .value_name = "URL"},
+    {"lease", SB_FIELD_DURATION, EVERYWHERE | FIRST | PRODUCER, MEMBER(source.producer.lease),
+     .default_value = 60, .min = 2, .max = SB_SOURCE_LEASE_MAX,
+     .help = "the lease to ask for, which is renewed half-way"},
+    {"token", SB_FIELD_STRING, FIRST | FOR_HOME, PRODUCER_TEXT(SB_PRODUCER_TOKEN)},
+    TOKENS(source, SB_FIELD_WITHHELD),
+    {0}};
+
+/* clang-format on */
+
+const struct sb_field *sb_fields_of(enum sb_kind kind)
+{
+    static const struct sb_field none[] = {{0}};
+    static const struct sb_field *const tables[] = {
+        [SB_TOPIC] = topic_fields,         [SB_SUBSCRIPTION] = subscription_fields,
+        [SB_PRINCIPAL] = principal_fields, [SB_SERVICE] = service_fields,
+        [SB_NODE] = node_fields,           [SB_SOURCE] = source_fields,
+        [SB_UNKNOWN_KIND] = none};
+
+    return tables[kind];
+}
