@@ -11,11 +11,10 @@ bool sb_change_is_admin(const struct sb_entity *entity)
 
 void sb_change_edit_subscriptions(struct sb_change *change, uint64_t owner)
 {
-    struct sb_entities all = sb_table_list(change->table, SB_SUBSCRIPTION);
+    struct sb_entities all = sb_table_owned_by(change->table, owner);
 
     for (size_t i = 0; i < all.count; i++)
-        if (all.items[i]->subscription.owner == owner)
-            sb_change_add(change, sb_entity_copy(all.items[i]));
+        sb_change_add(change, sb_entity_copy(all.items[i]));
     sb_entities_free(&all);
 }
 
@@ -90,18 +89,13 @@ enum sb_status sb_change_set_principal(struct sb_change *change, const json_t *r
 /* ACLs hold names, so they would admit whoever is given this name next. */
 static void hint_at_acls(struct sb_change *change, const char *name)
 {
-    struct sb_entities all = sb_table_list(change->table, SB_TOPIC);
+    struct sb_entities all = sb_table_listing(change->table, name);
 
-    for (size_t i = 0; i < all.count; i++) {
-        const struct sb_topic *topic = &all.items[i]->topic;
-
-        if (sb_strings_contain(&topic->publishers, name) ||
-            sb_strings_contain(&topic->subscribers, name))
-            sb_change_hint(change,
-                           "topic \"%s\" still lists \"%s\", and would admit a new principal of "
-                           "that name",
-                           all.items[i]->name, name);
-    }
+    for (size_t i = 0; i < all.count; i++)
+        sb_change_hint(change,
+                       "topic \"%s\" still lists \"%s\", and would admit a new principal of that "
+                       "name",
+                       all.items[i]->name, name);
     sb_entities_free(&all);
 }
 

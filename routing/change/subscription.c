@@ -191,13 +191,13 @@ static enum sb_status check_count(const struct sb_change *change, struct sb_erro
     if (sb_change_by_administrator(change))
         return SB_OK;
 
-    struct sb_entities all = sb_table_gather(change->table, SB_SUBSCRIPTION);
+    struct sb_entities all = sb_table_owned_by(change->table, change->caller->id);
     uint64_t owned = 0;
 
     for (size_t i = 0; i < all.count; i++) {
         const struct sb_subscription *other = &all.items[i]->subscription;
 
-        owned += other->owner == change->caller->id && !other->tail_subscription && !other->until;
+        owned += !other->tail_subscription && !other->until;
     }
     sb_entities_free(&all);
     if (owned >= sb_limit(SB_LIMIT_SUBSCRIPTIONS))
@@ -372,14 +372,14 @@ void sb_change_remove_subscription(struct sb_change *change, const struct sb_ent
 
 void sb_change_remove_subscriptions(struct sb_change *change, uint64_t owner, const char *home)
 {
-    struct sb_entities all = owner ? sb_table_list(change->table, SB_SUBSCRIPTION)
-                                   : sb_table_at_home(change->table, home);
+    struct sb_entities all =
+        owner ? sb_table_owned_by(change->table, owner) : sb_table_at_home(change->table, home);
     const struct sb_entity *subject = change->subject;
 
     for (size_t i = 0; i < all.count; i++) {
         const struct sb_subscription *subscription = &all.items[i]->subscription;
 
-        if (all.items[i]->kind != SB_SUBSCRIPTION || (owner && subscription->owner != owner))
+        if (all.items[i]->kind != SB_SUBSCRIPTION)
             continue;
         sb_change_remove_subscription(change, all.items[i]);
         if (!subscription->tail_subscription)

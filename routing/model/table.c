@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "base/text.h"
 
-enum index { BY_TOPIC, BY_FAMILY, BY_HOME, BY_PARENT, BY_RELAY, INDEXES };
+enum index { BY_TOPIC, BY_FAMILY, BY_HOME, BY_PARENT, BY_RELAY, BY_OWNER, BY_ACL, INDEXES };
 
 /* The topic under which open subscriptions are indexed. No topic can have this name. */
 #define OPEN "*"
@@ -82,6 +82,7 @@ static void set_subscription_indexed(struct sb_map *indexes, const struct sb_ent
     const char *topic;
 
     set_member(&indexes[BY_HOME], sb_bytes_of(wish->home), entity, indexed);
+    set_member(&indexes[BY_OWNER], id_key(&wish->owner), entity, indexed);
     if (wish->until)
         set_member(&indexes[BY_FAMILY], id_key(&wish->family), entity, indexed);
     if (!wish->expression)
@@ -92,6 +93,13 @@ static void set_subscription_indexed(struct sb_map *indexes, const struct sb_ent
         set_member(&indexes[BY_TOPIC], sb_bytes_of(topic), entity, indexed);
 }
 
+static void set_acl_indexed(struct sb_map *index, const struct sb_strings *acl,
+                            const struct sb_entity *topic, bool indexed)
+{
+    for (size_t i = 0; i < acl->count; i++)
+        set_member(index, sb_bytes_of(acl->items[i]), topic, indexed);
+}
+
 /* The entity may be NULL. */
 static void set_indexed(struct sb_table *table, const struct sb_entity *entity, bool indexed)
 {
@@ -99,6 +107,10 @@ static void set_indexed(struct sb_table *table, const struct sb_entity *entity, 
         return;
     if (entity->kind == SB_SUBSCRIPTION)
         set_subscription_indexed(table->indexes, entity, indexed);
+    if (entity->kind == SB_TOPIC) {
+        set_acl_indexed(&table->indexes[BY_ACL], &entity->topic.publishers, entity, indexed);
+        set_acl_indexed(&table->indexes[BY_ACL], &entity->topic.subscribers, entity, indexed);
+    }
     if (entity->kind == SB_SOURCE)
         set_member(&table->indexes[BY_HOME], sb_bytes_of(entity->source.home), entity, indexed);
     if (entity->kind == SB_SERVICE)
@@ -295,6 +307,16 @@ struct sb_entities sb_table_open(struct sb_table *table)
 struct sb_entities sb_table_predecessors(struct sb_table *table, uint64_t family)
 {
     return group_of(table, BY_FAMILY, id_key(&family));
+}
+
+struct sb_entities sb_table_owned_by(struct sb_table *table, uint64_t principal)
+{
+    return group_of(table, BY_OWNER, id_key(&principal));
+}
+
+struct sb_entities sb_table_listing(struct sb_table *table, const char *principal)
+{
+    return group_of(table, BY_ACL, sb_bytes_of(principal));
 }
 
 struct sb_entities sb_table_at_home(struct sb_table *table, const char *home)

@@ -49,6 +49,8 @@ struct sb_entities sb_table_gather(struct sb_table *table, enum sb_kind kind);
  *   naming        the subscriptions that name a topic, whether or not it exists
  *   open          those whose expression is open
  *   predecessors  those of a family that have a successor
+ *   owned_by      those of a principal
+ *   listing       the topics whose publishers or subscribers list a principal
  *   at_home       the subscriptions and the sources that have a home
  *   relayed_by    the services that a node relays
  *   children      the nodes that have a parent, which is "" for the root
@@ -56,6 +58,8 @@ struct sb_entities sb_table_gather(struct sb_table *table, enum sb_kind kind);
 struct sb_entities sb_table_naming(struct sb_table *table, const char *topic);
 struct sb_entities sb_table_open(struct sb_table *table);
 struct sb_entities sb_table_predecessors(struct sb_table *table, uint64_t family);
+struct sb_entities sb_table_owned_by(struct sb_table *table, uint64_t principal);
+struct sb_entities sb_table_listing(struct sb_table *table, const char *principal);
 struct sb_entities sb_table_at_home(struct sb_table *table, const char *home);
 struct sb_entities sb_table_relayed_by(struct sb_table *table, const char *node);
 struct sb_entities sb_table_children(struct sb_table *table, const char *parent);

@@ -129,7 +129,7 @@ static uint64_t work_of_subscribing_and_deleting(void)
     return work;
 }
 
-/* None is collected here, as none of another kind would be. */
+/* They are of every kind, and none is collected here. */
 static void a_change_costs_the_same_after_40000_deletions(void **state)
 {
     apply(BASE);
@@ -139,7 +139,7 @@ static void a_change_costs_the_same_after_40000_deletions(void **state)
     uint64_t fresh = work_of_subscribing_and_deleting();
     for (int i = 0; i < 40000; i++) {
         struct sb_entity *tombstone =
-            sb_entity_new(SB_SUBSCRIPTION, sb_random_id(&dice.random), "gone");
+            sb_entity_new(i % SB_UNKNOWN_KIND, sb_random_id(&dice.random), "gone");
 
         tombstone->deleted = true;
         commit(tombstone);
@@ -179,6 +179,52 @@ static void apply_is_linear_in_nodes(void **state)
     assert_in_range(many, 9 * few, 11 * few);
 }
 
+/* Each team has a principal, a topic, a source, a service and a subscription. */
+static uint64_t work_of_adding_and_pruning_teams(int teams, const char *kept)
+{
+    static const char *const sections[] = {"principals", "topics", "sources", "services",
+                                           "subscriptions"};
+    struct sb_buf rest = {0};
+
+    text.len = 0;
+    sb_buf_puts(&rest, "nodes: {}\n");
+    for (size_t n = 0; n < SB_COUNT(sections); n++) {
+        size_t start = text.len;
+
+        sb_buf_printf(&text, "%s:\n", sections[n]);
+        for (int i = 0; i < teams; i++) {
+            sb_buf_printf(&text, "  t%d: {", i);
+            if (n == 1)
+                sb_buf_printf(&text, "publishers: [t%d], subscribers: [t%d], dangling: true", i, i);
+            else if (n == 2)
+                sb_buf_printf(&text, "path: t%d, publisher: t%d", i, i);
+            else if (n == 3)
+                sb_buf_printf(&text, "actions: {a: 'http://h/'}, callers: [t%d]", i);
+            else if (n == 4)
+                sb_buf_printf(&text, "expression: t%d, url: pull, owner: t%d", i, i);
+            sb_buf_puts(&text, "}\n");
+        }
+        if (strcmp(sections[n], kept) == 0)
+            sb_buf_add(&rest, text.data + start, text.len - start);
+    }
+    work = 0;
+    apply(sb_buf_text(&text));
+    apply(sb_buf_text(&rest));
+    apply("topics: {}");
+    sb_buf_free(&rest);
+    return work;
+}
+
+static void apply_is_linear_in_every_other_kind(void **state)
+{
+    for (int keep = 0; keep < 2; keep++) {
+        uint64_t few = work_of_adding_and_pruning_teams(50, keep ? "topics" : "");
+
+        assert_in_range(work_of_adding_and_pruning_teams(500, keep ? "topics" : ""), 9 * few,
+                        11 * few);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -186,6 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_change_costs_the_same_after_40000_deletions),
         TEST(apply_is_linear_in_nodes),
+        TEST(apply_is_linear_in_every_other_kind),
     };
 
     sb_outputs_register();
