@@ -44,14 +44,17 @@ bool sb_acl_admits_node(const struct sb_strings *acl, const char *node)
     return !lists_nodes;
 }
 
+bool sb_acl_admits_owner(const struct sb_entity *topic, const struct sb_entity *subscription)
+{
+    return subscription->subscription.owner_role == SB_ROLE_ADMINISTRATOR ||
+           sb_strings_contain(&topic->topic.subscribers, subscription->subscription.owner_name);
+}
+
 bool sb_acl_admits_subscription(const struct sb_entity *topic, const struct sb_entity *subscription,
                                 const char *node)
 {
-    const struct sb_strings *acl = &topic->topic.subscribers;
-
-    return (subscription->subscription.owner_role == SB_ROLE_ADMINISTRATOR ||
-            sb_strings_contain(acl, subscription->subscription.owner_name)) &&
-           sb_acl_admits_node(acl, node);
+    return sb_acl_admits_owner(topic, subscription) &&
+           sb_acl_admits_node(&topic->topic.subscribers, node);
 }
 
 static enum sb_status admit(const struct sb_strings *acl, const char *list,

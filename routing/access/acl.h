@@ -17,7 +17,8 @@ const char *sb_acl_node(const char *entry);
 bool sb_acl_admits_principal(const struct sb_strings *acl, const struct sb_entity *principal);
 bool sb_acl_admits_node(const struct sb_strings *acl, const char *node);
 
-/* Whether the topic admits the subscription's owner, on the node that would deliver it. */
+/* Whether the topic admits the subscription's owner; and also on the node that would deliver it. */
+bool sb_acl_admits_owner(const struct sb_entity *topic, const struct sb_entity *subscription);
 bool sb_acl_admits_subscription(const struct sb_entity *topic, const struct sb_entity *subscription,
                                 const char *node);
 

@@ -117,6 +117,7 @@ struct sb_entity *sb_entity_copy(const struct sb_entity *entity)
     copy->deleted = entity->deleted;
     copy->partial = entity->partial;
     copy->orphan = entity->orphan;
+    copy->topic_problem = entity->topic_problem;
     copy->collected = entity->collected;
     copy->received = entity->received ? copy_received(entity->received) : NULL;
     for (size_t i = 0; i < entity->revoked.count; i++)

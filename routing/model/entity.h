@@ -221,6 +221,15 @@ struct sb_id_range {
     uint64_t first, last;
 };
 
+/* Why a subscription does not get a topic. They are sent, so the values are fixed. */
+enum sb_topic_problem {
+    SB_NO_TOPIC_PROBLEM,
+    SB_TOPIC_MISSING,
+    SB_HOME_DENIED,
+    SB_OWNER_DENIED,
+    SB_TOPIC_PROBLEMS
+};
+
 struct sb_entity {
     atomic_uint refs;
     enum sb_kind kind;
@@ -230,6 +239,7 @@ struct sb_entity {
     bool deleted;      /* A tombstone has nothing that is particular to its kind. */
     bool partial;      /* This copy lacks the secrets, which this node has no use for. */
     bool orphan;       /* The root does not know it. */
+    enum sb_topic_problem topic_problem; /* At a child. See routing/tree/topic_problem.h. */
     char name[SB_NAME_MAX + 1];
     struct sb_received *received;  /* NULL if the other members hold all of it. */
     struct sb_revocations revoked; /* A tombstone has them too. */

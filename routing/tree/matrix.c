@@ -51,6 +51,7 @@ void sb_matrix_free(struct sb_matrix *matrix)
         free_column(sb_map_value(entry));
     sb_map_free(&matrix->columns);
     sb_entities_free(&matrix->inherited);
+    sb_denied_wildcards_free(&matrix->denied);
     free(matrix);
 }
 
@@ -58,6 +59,12 @@ static struct column *column_for(struct sb_matrix *matrix, const struct sb_entit
 {
     struct column *column = column_of(matrix, child->id);
 
+    if (!matrix->subset && matrix->columns.entries.count == 0) {
+        struct sb_entities unused = {0};
+
+        sb_denied_wildcards_update(&matrix->denied, matrix->table, &unused);
+        sb_entities_free(&unused);
+    }
     if (!column) {
         column = SB_NEW(struct column);
         memcpy(column->name, child->name, sizeof column->name);
@@ -291,9 +298,12 @@ static void bring_back_cells(struct sb_matrix *matrix, const struct sb_entities 
 
 void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed)
 {
+    bool bears_on_wildcards = false;
+
     for (size_t i = 0; i < changed->count; i++) {
         const struct sb_entity *entity = changed->items[i];
 
+        bears_on_wildcards |= sb_denied_wildcards_depend_on(entity);
         if (!entity->orphan && entity->stamp.counter)
             note_stamp(matrix, entity->stamp);
         if (entity->kind == SB_PRINCIPAL)
@@ -310,6 +320,8 @@ void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed)
     bring_back_cells(matrix, changed);
 
     struct sb_entities touched = with_dependents(matrix->table, changed);
+    if (!matrix->subset && bears_on_wildcards)
+        sb_denied_wildcards_update(&matrix->denied, matrix->table, &touched);
     SB_MAP_EACH (entry, &matrix->columns) {
         struct column *column = sb_map_value(entry);
 

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "routing/access/seal.h"
 #include "routing/tree/matrix.h"
+#include "routing/tree/topic_problem.h"
 
 struct column {
     char name[SB_NAME_MAX + 1];
@@ -36,6 +37,8 @@ struct sb_matrix {
     /* The principals whose ids lack this seal, or 0. It takes a hash of each id to find them. */
     uint64_t seal;
     struct sb_entities inherited;
+
+    struct sb_denied_wildcards denied; /* At the root, while it has columns. */
 };
 
 static inline struct column *column_of(const struct sb_matrix *matrix, uint64_t child)

@@ -209,13 +209,32 @@ static struct survey take_survey(struct sb_matrix *matrix, const struct sb_entit
     return survey;
 }
 
+/* A child of the first release would not keep the mark, and so would never be current. */
+static enum sb_topic_problem topic_problem_for(const struct survey *survey,
+                                               const struct sb_entity *entity)
+{
+    const struct sb_matrix *matrix = survey->matrix;
+
+    if (survey->column->legacy)
+        return SB_NO_TOPIC_PROBLEM;
+    return matrix->subset ? entity->topic_problem
+                          : sb_topic_problem_of(&matrix->denied, matrix->table, entity);
+}
+
 /* Adds the copy that the child is to have, if any. */
 static void add_copy(const struct survey *survey, const struct sb_entity *entity,
                      struct sb_entities *out)
 {
+    enum sb_topic_problem problem = topic_problem_for(survey, entity);
+    struct sb_entity *marked = NULL;
     struct sb_entities copies = {0};
 
-    sb_visibility_add(survey->matrix->table, survey->child, entity, &copies);
+    if (problem != entity->topic_problem) {
+        marked = sb_entity_copy(entity);
+        marked->topic_problem = problem;
+    }
+    sb_visibility_add(survey->matrix->table, survey->child, marked ? marked : entity, &copies);
+    sb_entity_unref(marked);
     if (survey->column->legacy)
         sb_legacy_convert(&copies);
     if (copies.count)
@@ -229,7 +248,8 @@ static struct sb_held held_when_current(const struct survey *survey, const struc
     struct sb_held held = sb_held_of(entity);
     struct sb_entities copies = {0};
 
-    if (survey->column->legacy && sb_entity_is_extended(entity))
+    if ((survey->column->legacy && sb_entity_is_extended(entity)) ||
+        topic_problem_for(survey, entity) != entity->topic_problem)
         add_copy(survey, entity, &copies);
     if (copies.count)
         held = sb_held_of(copies.items[0]);

@@ -8,7 +8,8 @@ struct sb_held sb_held_of(const struct sb_entity *entity)
 {
     return (struct sb_held){entity->id, entity->stamp, entity->revision,
                             (entity->partial ? SB_HELD_PARTIAL : 0) |
-                                (entity->orphan ? SB_HELD_ORPHAN : 0)};
+                                (entity->orphan ? SB_HELD_ORPHAN : 0) |
+                                (uint64_t)entity->topic_problem * SB_HELD_TOPIC_PROBLEM};
 }
 
 bool sb_held_same(struct sb_held a, struct sb_held b)

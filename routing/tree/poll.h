@@ -14,7 +14,8 @@
 enum {
     SB_HELD_PARTIAL = 1,
     SB_HELD_ORPHAN = 2,
-    SB_HELD_NOT = 4 /* The child lacks it, and asks for it because a node below holds it. */
+    SB_HELD_NOT = 4, /* The child lacks it, and asks for it because a node below holds it. */
+    SB_HELD_TOPIC_PROBLEM = 8 /* Times the copy's enum sb_topic_problem. */
 };
 
 /* Which copy of an entity a node holds. */

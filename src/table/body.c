@@ -1,6 +1,7 @@
 /* Beside its kind's fields, a body has these keys:
  *
  *   revision, partial, orphan, revoked   describe this copy, so each node writes them afresh
+ *   topic_problem                        likewise: the root's mark on a subscription
  *   collected                            the first and last id of a range tombstone
  *   requires                             the capabilities that every node needs for it
  *   secrets                              all that only its home may know, and what that requires
@@ -18,7 +19,8 @@
 
 #define REQUIRES "requires"
 
-static const char *const copy_keys[] = {"revision", "partial", "orphan", "revoked", "collected"};
+static const char *const copy_keys[] = {"revision", "partial",       "orphan",
+                                        "revoked",  "topic_problem", "collected"};
 
 /* Encoding */
 
@@ -93,6 +95,8 @@ enum sb_status sb_body_encode(const struct sb_entity *entity, struct sb_buf *out
     }
     if (entity->orphan)
         json_object_set_new(body, "orphan", json_true());
+    if (entity->topic_problem)
+        json_object_set_new(body, "topic_problem", json_integer(entity->topic_problem));
     if (entity->revoked.count)
         json_object_set_new(body, "revoked", pack_revocations(&entity->revoked));
     if (entity->collected.last)
@@ -127,6 +131,7 @@ static void take_copy_keys(json_t *body, struct sb_entity *entity)
     entity->revision = (uint64_t)number_in(body, "revision");
     entity->partial = json_is_true(json_object_get(body, "partial"));
     entity->orphan = json_is_true(json_object_get(body, "orphan"));
+    entity->topic_problem = (uint64_t)number_in(body, "topic_problem") % SB_TOPIC_PROBLEMS;
     for (size_t i = 0; i < SB_MIN(json_array_size(revoked), SB_REVOCATIONS_MAX); i++) {
         const json_t *item = json_array_get(revoked, i);
 

@@ -158,6 +158,45 @@ def test_a_home_below_the_root_tells_a_lost_topic_from_one_that_it_does_not_hold
     assert 'no-topic: topic "door" does not exist' in root.run("status", "--tree").stdout
 
 
+def test_a_site_knows_what_is_wrong_with_topics_that_it_does_not_hold(tree, subscriber):
+    root = tree.root
+    site = tree.add("site", tree.add("region"), "--pin", "auth")
+    soc = root.create_principal("soc")
+    root.create_topic("door", subscribers="soc")
+    root.subscribe("auth|door", subscriber, name="local", home="origin")
+    site.subscribe("*//.", subscriber, name="all", token=soc)
+    tree.settle()
+    assert [row["state"] for row in site.status()["subscriptions"]] == ["healthy"] * 2
+
+    for acl, who in ("soc,node:root", 'node "site"'), ("", "its owner"):
+        root.run("topic", "set", "auth", "--subscribers", acl)
+        root.run("topic", "set", "door", "--subscribers", acl)
+        wait_for(lambda: who in site.subscription("all")["reason"], site.status)
+        assert site.subscription("all")["state"] == "denied"
+    root.run("topic", "delete", "door")
+    site.wait_for_subscription("local", state="no-topic")
+    tree.settle()
+    tree.cut(site)
+    states = {row["name"]: row["state"] for row in site.restart().status()["subscriptions"]}
+    assert states == {"local": "no-topic", "all": "denied"}
+
+    site.wire.restore()
+    root.create_topic("door", subscribers="soc")
+    for name in states:
+        site.wait_for_subscription(name, state="healthy")
+    assert "topic door" not in site.table()
+
+
+def test_a_site_of_the_last_release_is_current_with_a_denied_wildcard(tree, release, subscriber):
+    site = tree.add("site", tree.add("region"), program=release)
+    soc = tree.root.create_principal("soc")
+    tree.root.run("topic", "set", "auth", "--subscribers", "soc")
+    site.subscribe("*//.", subscriber, token=soc)
+    tree.root.run("topic", "set", "auth", "--subscribers", "", "--discard")
+    tree.settle()
+    assert "subscription sub" in site.table()
+
+
 def test_counters_include_predecessors_before_and_after_they_are_deleted(node, subscriber):
     def predecessors():
         return [row for row in node.ask("subscription", "list") if "~" in row["name"]]

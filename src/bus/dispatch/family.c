@@ -195,8 +195,20 @@ static void check_wildcard(const struct sb_consumer *consumer, struct sb_health_
         note_denial(consumer, denied, "", facts);
 }
 
+static void note_roots_word(const struct sb_consumer *consumer, struct sb_health_facts *facts)
+{
+    enum sb_topic_problem problem = consumer->entity->topic_problem;
+
+    if (problem == SB_TOPIC_MISSING && !facts->missing_topic)
+        facts->missing_topic = "";
+    if (problem > SB_TOPIC_MISSING && !facts->denied_topic) {
+        facts->denied_topic = "";
+        facts->denied_node = problem == SB_HOME_DENIED ? consumer->bus->setup.node : NULL;
+    }
+}
+
 /* The root holds every topic. A child holds those that are named by the subscriptions homed there,
- * and cannot tell whether any other exists. */
+ * and has the root's word on the others. */
 static void check_topics(const struct sb_consumer *consumer, struct sb_health_facts *facts)
 {
     const struct sb_bus *bus = consumer->bus;
@@ -214,8 +226,10 @@ static void check_topics(const struct sb_consumer *consumer, struct sb_health_fa
         else if (topic && !reads(consumer, topic))
             note_denial(consumer, topic, name, facts);
     }
-    if (sb_expression_is_open(wish->expression) && !bus->setup.has_parent &&
-        !consumer->readers.count && !facts->denied_topic)
+    if (bus->setup.has_parent)
+        note_roots_word(consumer, facts);
+    else if (sb_expression_is_open(wish->expression) && !consumer->readers.count &&
+             !facts->denied_topic)
         check_wildcard(consumer, facts);
 }
 
