@@ -45,6 +45,7 @@ struct sb_option {
     uint64_t default_number;  /* Applies while the option is not set. */
     const char *default_help; /* Describes a default that is not a number. */
     enum sb_secrecy secrecy;
+    unsigned repeats_max;   /* How often a listener's URL may give it, if more than once. */
     const char *restricted; /* If only an administrator may set it: what it is, as in "a proxy". */
     const char *capability; /* If older versions of its module lack it. See capability.h. */
 

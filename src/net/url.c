@@ -97,6 +97,17 @@ enum sb_status sb_url_check_literal(const char *url, struct sb_error *err)
     return SB_OK;
 }
 
+enum sb_status sb_url_check_anonymous(const char *url, struct sb_error *err)
+{
+    SB_TRY(sb_url_check(url, err));
+    SB_TRY(sb_url_check_literal(url, err));
+
+    const char *host = strchr(url, ':') + strlen("://");
+    if (memchr(host, '@', strcspn(host, "/?#")))
+        return sb_fail(err, SB_INVALID, "give the username and the password apart from the URL");
+    return SB_OK;
+}
+
 enum sb_status sb_url_check_host(const char *url, struct sb_error *err)
 {
     struct sb_buf web = {0};

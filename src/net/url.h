@@ -17,7 +17,10 @@ enum sb_status sb_url_check_single(const char *url, struct sb_error *err);
  * The URL must have a "://". */
 enum sb_status sb_url_check_literal(const char *url, struct sb_error *err);
 
-/* All of the above, for a URL with any scheme and a "://". */
+/* Both sb_url_check and sb_url_check_literal. The URL may not hold a username or a password. */
+enum sb_status sb_url_check_anonymous(const char *url, struct sb_error *err);
+
+/* The first three, for a URL with any scheme and a "://". */
 enum sb_status sb_url_check_host(const char *url, struct sb_error *err);
 
 #endif

@@ -1,7 +1,9 @@
-/* audit_writer.h - stores the node's audit records on _audit, in the order posted.
+/* audit_writer.h - stores the node's audit records on the topic _audit, in the order in which they
+ * were posted.
  *
- * What cannot be stored goes to the log at once, and is tried again every second. Meanwhile nobody
- * waits for it, so a full disk or a database that is away stops no command. Control loop only.
+ * A record that cannot be stored is logged at once, and retried every second. Meanwhile no caller
+ * waits for it, so a full disk or an unreachable database stops no command. Call these functions on
+ * the control loop.
  */
 #ifndef SB_NODE_AUDIT_WRITER_H
 #define SB_NODE_AUDIT_WRITER_H
@@ -13,9 +15,9 @@ struct sb_audit_writer;
 struct sb_audit_writer *sb_audit_writer_new(struct sb_loop *loop, struct sb_bus *bus);
 
 /* Done once all is stored, the summaries of refusals too, or an attempt has failed. */
-void sb_audit_writer_stop(struct sb_audit_writer *audit_writer, struct sb_done done);
+void sb_audit_writer_stop(struct sb_audit_writer *writer, struct sb_done done);
 
 /* Logs whatever has not been stored. Accepts NULL. */
-void sb_audit_writer_free(struct sb_audit_writer *audit_writer);
+void sb_audit_writer_free(struct sb_audit_writer *writer);
 
 #endif

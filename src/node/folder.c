@@ -107,7 +107,7 @@ static void check_header(void *arg, const char *name, uint64_t size)
     sb_frame_file_close(&file);
 }
 
-/* Recovery would not look at the header of a segment that the journal vouches for. */
+/* Recovery would not look at the header of a segment that the journal covers. */
 static enum sb_status check_headers(const char *path, struct sb_error *err)
 {
     struct headers headers = {.err = err};

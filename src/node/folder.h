@@ -1,6 +1,6 @@
-/* folder.h - whether a folder may be used as a node's data: its purpose, its lock and its formats.
+/* folder.h - checks whether a folder may be used as a node's data folder, and locks it.
  *
- * These calls change no byte of it, so that a folder which is refused is left as it was.
+ * The checks change nothing in the folder, so a folder that is refused stays as it was.
  */
 #ifndef SB_NODE_FOLDER_H
 #define SB_NODE_FOLDER_H
@@ -10,7 +10,7 @@
 #include "store/journal/disk.h"
 #include "store/sql/schema.h"
 
-/* A folder that has one of these files is no node's. */
+/* A folder that has one of these files is not a data folder. */
 #define SB_MANIFEST "backup.json"
 #define SB_UNFINISHED "unfinished"
 
@@ -41,7 +41,7 @@ enum sb_status sb_folder_lock(const char *folder, bool writing, int *lock, struc
  * to recovery. Nobody may be writing to the folder. */
 enum sb_status sb_folder_check_formats(const char *folder, struct sb_error *err);
 
-/* The same for its server. Any other failure is for the node to meet when it connects. */
+/* The same for its PostgreSQL database. The node reports any other failure when it connects. */
 enum sb_status sb_folder_check_server(const char *url, struct sb_error *err);
 
 /* Reports it as damage if a node has run on the folder, and every file of its durable tier is gone.

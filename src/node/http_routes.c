@@ -1,7 +1,6 @@
 #include "node/http_routes.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 
 #include "base/clock.h"
 #include "input/http/auth_state.h"
@@ -9,25 +8,86 @@
 #include "node/console.h"
 #include "routing/access/access_rule.h"
 
-static void serve_source(const struct sb_routes *routes, struct sb_exchange *exchange,
-                         const char *rest)
+/* Returns the part of the path that a final '*' matches; or NULL if the path does not match. */
+static const char *match(const char *pattern, const char *path)
 {
-    sb_sources_serve(routes->sources, exchange, rest);
+    while (*pattern && *pattern != '*' && *pattern == *path) {
+        pattern++;
+        path++;
+    }
+    return *pattern == '*' || (!*pattern && !*path) ? path : NULL;
 }
 
-static void serve_topics(const struct sb_routes *routes, struct sb_exchange *exchange,
-                         const char *rest)
+static const char *method_of(const struct sb_request *request)
 {
-    sb_http_input_publish(&routes->ingest, exchange, rest);
+    return strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
 }
 
+static void refuse_unrouted(struct sb_exchange *exchange, const char *allowed)
+{
+    const char *path = sb_exchange_request(exchange)->path;
+    struct sb_error err;
+
+    if (allowed) {
+        sb_error_set(&err, SB_INVALID, "%.100s takes %s", path, allowed);
+        sb_exchange_set_header(exchange, "Allow", allowed);
+        sb_http_problem(exchange, 405, "wrong-method", err.text);
+    } else {
+        sb_error_set(&err, SB_NOT_FOUND, "nothing is served at %.100s; publish to /topics/PATH",
+                     path);
+        sb_http_refuse(exchange, SB_NOT_SOAP, &err);
+    }
+}
+
+static void refuse_as_standby(struct sb_exchange *exchange)
+{
+    enum sb_soap_version version = SB_NOT_SOAP;
+    struct sb_media_type type;
+    struct sb_error err;
+
+    sb_http_media_type(exchange, &type);
+    if (strncmp(sb_exchange_request(exchange)->path, "/soap/", strlen("/soap/")) != 0 ||
+        sb_http_soap_type(&type, &version, &err) != SB_OK)
+        version = SB_NOT_SOAP;
+    sb_error_set(&err, SB_UNAVAILABLE, "this process is standing by; ask the node's active one");
+    sb_http_refuse(exchange, version, &err);
+}
+
+/* Serves a request that the node's own routes do not. `allowed` is a method that those would take
+ * for its path; or NULL. */
+static void serve_inputs(const struct sb_routes *routes, struct sb_exchange *exchange,
+                         const char *allowed)
+{
+    const struct sb_request *request = sb_exchange_request(exchange);
+
+    for (SB_EACH_INPUT(input)) {
+        for (const struct sb_input_route *route = input->routes; route && route->path; route++) {
+            const char *rest = match(route->path, request->path);
+
+            if (!rest)
+                continue;
+            if (strcmp(method_of(request), route->method) != 0) {
+                allowed = route->method;
+                continue;
+            }
+            if (routes->standing_by)
+                refuse_as_standby(exchange);
+            else
+                route->serve(routes->inputs, exchange, rest);
+            return;
+        }
+    }
+    refuse_unrouted(exchange, allowed);
+}
+
+/* The broker's address takes both operations and events. */
 static void serve_broker(const struct sb_routes *routes, struct sb_exchange *exchange,
                          const char *rest)
 {
     if (sb_api_is_for_broker(exchange))
         sb_api_broker(routes->api, exchange, "");
     else
-        sb_http_input_publish(&routes->ingest, exchange, NULL);
+        serve_inputs(routes, exchange, NULL);
 }
 
 static void serve_resource(const struct sb_routes *routes, struct sb_exchange *exchange,
@@ -88,7 +148,7 @@ static void serve_contract(const struct sb_routes *routes, struct sb_exchange *e
     sb_http_problem(exchange, 405, "wrong-method", "POST a SOAP request here, or GET ?wsdl");
 }
 
-static void say(struct sb_exchange *exchange, const char *text)
+static void answer_text(struct sb_exchange *exchange, const char *text)
 {
     struct sb_buf body = {0};
 
@@ -111,7 +171,7 @@ static void serve_console(const struct sb_routes *routes, struct sb_exchange *ex
 static void serve_health(const struct sb_routes *routes, struct sb_exchange *exchange,
                          const char *rest)
 {
-    say(exchange, "ok\n");
+    answer_text(exchange, "ok\n");
 }
 
 static void serve_readiness(const struct sb_routes *routes, struct sb_exchange *exchange,
@@ -125,10 +185,10 @@ static void serve_readiness(const struct sb_routes *routes, struct sb_exchange *
     else if (sb_api_check_ready(routes->api, &err) != SB_OK)
         sb_http_refuse(exchange, SB_NOT_SOAP, &err);
     else
-        say(exchange, "ready\n");
+        answer_text(exchange, "ready\n");
 }
 
-/* By this, those who have several URLs for the node find its active process. */
+/* Clients that have several URLs for the node use this to find its active process. */
 static void serve_generation(const struct sb_routes *routes, struct sb_exchange *exchange,
                              const char *rest)
 {
@@ -140,24 +200,10 @@ static void serve_generation(const struct sb_routes *routes, struct sb_exchange 
     if (refusal)
         sb_http_refuse(exchange, SB_NOT_SOAP, refusal);
     else if (!leader_state || sb_steady_time() < leader_state->until)
-        say(exchange, text);
+        answer_text(exchange, text);
     else
         sb_http_refuse(exchange, SB_NOT_SOAP,
                        &(struct sb_error){SB_UNAVAILABLE, "this process's lease has run out"});
-}
-
-static void refuse_as_standby(struct sb_exchange *exchange)
-{
-    enum sb_soap_version version = SB_NOT_SOAP;
-    struct sb_media_type type;
-    struct sb_error err;
-
-    sb_http_media_type(exchange, &type);
-    if (strncmp(sb_exchange_request(exchange)->path, "/soap/", strlen("/soap/")) != 0 ||
-        sb_http_soap_type(&type, &version, &err) != SB_OK)
-        version = SB_NOT_SOAP;
-    sb_error_set(&err, SB_UNAVAILABLE, "this process is standing by; ask the node's active one");
-    sb_http_refuse(exchange, version, &err);
 }
 
 static void serve_metrics(const struct sb_routes *routes, struct sb_exchange *exchange,
@@ -171,91 +217,55 @@ static const struct route {
     const char *path; /* A final '*' stands for the rest. */
     void (*serve)(const struct sb_routes *routes, struct sb_exchange *exchange, const char *rest);
 } table[] = {
-    {"POST", "/in/*", serve_source},
-    {"POST", "/topics/*", serve_topics},
-    {"POST", "/soap/broker", serve_broker},
-    {"POST", "/soap/broker/*", serve_resource},
-    {"GET", "/subscriptions/*", serve_pull},
-    {"POST", "/subscriptions/*", serve_acknowledgement},
-    {"POST", "/soap/platform", serve_platform},
-    {"POST", "/soap/routing", serve_routing},
-    {"POST", "/soap/routing/push", serve_link},
-    {"POST", "/soap/routing/pull", serve_link},
-    {"POST", "/services/*", serve_service},
-    {"GET", "/soap/*", serve_contract},
-    {"GET", "/metrics", serve_metrics},
-    {"GET", "/healthz", serve_health},
-    {"GET", "/readyz", serve_readiness},
-    {"GET", "/generation", serve_generation},
-    {"GET", "/console/*", serve_console},
-    {"GET", "/", serve_index},
+    {"POST", "/soap/broker", serve_broker},     {"POST", "/soap/broker/*", serve_resource},
+    {"GET", "/subscriptions/*", serve_pull},    {"POST", "/subscriptions/*", serve_acknowledgement},
+    {"POST", "/soap/platform", serve_platform}, {"POST", "/soap/routing", serve_routing},
+    {"POST", "/soap/routing/push", serve_link}, {"POST", "/soap/routing/pull", serve_link},
+    {"POST", "/services/*", serve_service},     {"GET", "/soap/*", serve_contract},
+    {"GET", "/metrics", serve_metrics},         {"GET", "/healthz", serve_health},
+    {"GET", "/readyz", serve_readiness},        {"GET", "/generation", serve_generation},
+    {"GET", "/console/*", serve_console},       {"GET", "/", serve_index},
 };
 
-/* What is left of the path, or NULL if it is not the route's. */
-static const char *match(const struct route *route, const char *path)
+static enum sb_status check_access_rule(const char *method, const char *path, struct sb_error *err)
 {
-    size_t fixed = strcspn(route->path, "*");
-
-    if (strncmp(path, route->path, fixed) != 0 || (path[fixed] && !route->path[fixed]))
-        return NULL;
-    return path + fixed;
-}
-
-/* Whoever serves a route signs its caller in. This only sees to it that the route is in the table
- * of permits, and so has been thought about. */
-static enum sb_status check_listed(const struct route *route, struct sb_error *err)
-{
-    static atomic_bool found[SB_COUNT(table)]; /* Neither table changes. */
-    const struct sb_access_rule *access_rule = NULL;
+    const struct sb_access_rule *rule = NULL;
     char name[SB_NAME_MAX];
 
-    if (found[route - table])
-        return SB_OK;
-    stpcpy(stpcpy(stpcpy(name, route->method), " "), route->path);
-    SB_TRY(sb_access_rule_find(SB_INTERFACE_HTTP, name, &access_rule, err));
-    found[route - table] = true;
+    snprintf(name, sizeof name, "%s %s", method, path);
+    return sb_access_rule_find(SB_INTERFACE_HTTP, name, &rule, err);
+}
+
+enum sb_status sb_routes_check_access_rules(struct sb_error *err)
+{
+    for (size_t i = 0; i < SB_COUNT(table); i++)
+        SB_TRY(check_access_rule(table[i].method, table[i].path, err));
+    for (SB_EACH_INPUT(input))
+        for (const struct sb_input_route *route = input->routes; route && route->path; route++)
+            SB_TRY(check_access_rule(route->method, route->path, err));
     return SB_OK;
 }
 
-static void enter(const struct route *route, const struct sb_routes *routes,
-                  struct sb_exchange *exchange, const char *rest)
+void sb_routes_serve(void *arg, struct sb_exchange *exchange)
 {
-    struct sb_error err;
-
-    if (routes->standing_by && route->serve != serve_health)
-        refuse_as_standby(exchange);
-    else if (check_listed(route, &err) == SB_OK)
-        route->serve(routes, exchange, rest);
-    else
-        sb_http_refuse(exchange, SB_NOT_SOAP, &err);
-}
-
-void sb_routes_serve(void *routes, struct sb_exchange *exchange)
-{
+    const struct sb_routes *routes = arg;
     const struct sb_request *request = sb_exchange_request(exchange);
-    const char *method = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
     const char *allowed = NULL;
-    struct sb_error err;
 
-    for (size_t i = 0; i < SB_COUNT(table); i++) {
-        const char *rest = match(&table[i], request->path);
+    for (const struct route *route = table; route < table + SB_COUNT(table); route++) {
+        const char *rest = match(route->path, request->path);
 
-        if (rest && strcmp(method, table[i].method) == 0) {
-            enter(&table[i], routes, exchange, rest);
+        if (rest && strcmp(method_of(request), route->method) == 0) {
+            if (routes->standing_by && route->serve != serve_health)
+                refuse_as_standby(exchange);
+            else
+                route->serve(routes, exchange, rest);
             return;
         }
-        if (rest && !allowed && table[i].serve != serve_contract)
-            allowed = table[i].method;
+        if (rest && !allowed && route->serve != serve_contract)
+            allowed = route->method;
     }
-    if (allowed) {
-        sb_error_set(&err, SB_INVALID, "%.100s takes %s", request->path, allowed);
-        sb_exchange_set_header(exchange, "Allow", allowed);
-        sb_http_problem(exchange, 405, "wrong-method", err.text);
-    } else {
-        sb_error_set(&err, SB_NOT_FOUND, "nothing is served at %.100s; publish to /topics/PATH",
-                     request->path);
-        sb_http_refuse(exchange, SB_NOT_SOAP, &err);
-    }
+    serve_inputs(routes, exchange, allowed);
 }
 
 enum sb_auth_state sb_routes_recognise(void *arg, const struct sb_exchange *exchange,
@@ -265,5 +275,5 @@ enum sb_auth_state sb_routes_recognise(void *arg, const struct sb_exchange *exch
 
     if (routes->standing_by)
         return SB_FROM_UNAUTHENTICATED;
-    return sb_auth_state_of(sb_live_table(routes->ingest.live), exchange, start);
+    return sb_auth_state_of(sb_live_table(routes->inputs->live), exchange, start);
 }

@@ -1,4 +1,4 @@
-/* identity.h - who a node is: its name, its token, and the address that others reach it by. */
+/* identity.h - a node's name, its token for its parent, and the URL by which others reach it. */
 #ifndef SB_NODE_IDENTITY_H
 #define SB_NODE_IDENTITY_H
 

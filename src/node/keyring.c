@@ -11,7 +11,7 @@
 #include "net/tls/policy.h"
 #include "routing/model/subchannel.h"
 
-#define REVIEW_PERIOD (60 * SB_SECOND)
+#define CHECK_INTERVAL (60 * SB_SECOND)
 #define DAY (SB_SECOND * 24 * 3600)
 
 struct sb_keyring {
@@ -27,8 +27,8 @@ struct sb_keyring {
     struct sb_pinning pinning;
 
     struct sb_timer *timer;
-    struct sb_strings warnings; /* Those that stand, each as the key that `review_one` makes. */
-    struct sb_strings warned;   /* Their files. */
+    struct sb_strings warnings; /* Those that apply, each as the key that `check_expiry` makes. */
+    struct sb_strings warned_files;
 };
 
 /* Reading. */
@@ -70,7 +70,7 @@ static enum sb_status read_own(struct sb_keyring *keyring, struct sb_error *err)
     return SB_OK;
 }
 
-/* NULL if the parent is judged by a fingerprint, or by the system's authorities. */
+/* NULL if the parent is verified by a fingerprint, or by the system's authorities. */
 static const char *parents_file(const struct sb_keyring *keyring)
 {
     const struct sb_tls_settings *tls = &keyring->settings->tls;
@@ -134,7 +134,7 @@ void sb_keyring_free(struct sb_keyring *keyring)
     sb_keys_free(keyring->own);
     sb_keys_free(keyring->parents);
     sb_strings_free(&keyring->warnings);
-    sb_strings_free(&keyring->warned);
+    sb_strings_free(&keyring->warned_files);
     free(keyring);
 }
 
@@ -153,7 +153,7 @@ const char *sb_keyring_authority(const struct sb_keyring *keyring)
     return keyring->authority;
 }
 
-/* Word of their end. */
+/* Warnings of expiry. */
 
 struct walk {
     sb_expiry_visitor *visit;
@@ -181,11 +181,11 @@ void sb_keyring_visit(void *self, sb_expiry_visitor *visit, void *arg)
 
     sb_keys_visit(keyring->own, visit_once, &walk);
     sb_keys_visit(keyring->parents, visit_once, &walk);
-    sb_syslog_visit_expiries(keyring->users.syslog, visit_once, &walk);
+    sb_listeners_visit_expiries(keyring->users.listeners, visit_once, &walk);
     sb_strings_free(&walk.seen);
 }
 
-static void tell(const struct sb_expiry *expiry, enum sb_term_state state)
+static void report_expiry(const struct sb_expiry *expiry, enum sb_term_state state)
 {
     char until[SB_TIME_TEXT];
 
@@ -201,49 +201,49 @@ static void tell(const struct sb_expiry *expiry, enum sb_term_state state)
                              expiry->name, "expires", until));
 }
 
-struct review {
+struct expiry_check {
     const struct sb_keyring *keyring;
     int64_t now;
-    struct sb_strings warnings, warned;
+    struct sb_strings warnings, warned_files;
 };
 
 /* A warning's key changes once a day, and so it is repeated. */
-static void review_one(void *arg, const struct sb_expiry *expiry)
+static void check_expiry(void *arg, const struct sb_expiry *expiry)
 {
-    struct review *review = arg;
-    enum sb_term_state state = sb_term_state(expiry->term, review->now);
+    struct expiry_check *check = arg;
+    enum sb_term_state state = sb_term_state(expiry->term, check->now);
     struct sb_buf key = {0};
 
     if (state == SB_TERM_VALID) {
-        if (sb_strings_contain(&review->keyring->warned, expiry->file))
-            tell(expiry, state);
+        if (sb_strings_contain(&check->keyring->warned_files, expiry->file))
+            report_expiry(expiry, state);
         return;
     }
     sb_buf_printf(&key, "%d %" PRId64 " %" PRId64 " %s", state, expiry->term.until,
-                  (expiry->term.until - review->now) / DAY, expiry->file);
-    if (!sb_strings_contain(&review->keyring->warnings, key.data))
-        tell(expiry, state);
-    sb_strings_add(&review->warnings, key.data);
-    sb_strings_add(&review->warned, expiry->file);
+                  (expiry->term.until - check->now) / DAY, expiry->file);
+    if (!sb_strings_contain(&check->keyring->warnings, key.data))
+        report_expiry(expiry, state);
+    sb_strings_add(&check->warnings, key.data);
+    sb_strings_add(&check->warned_files, expiry->file);
     sb_buf_free(&key);
 }
 
-static void review_all(void *arg)
+static void check_expiries(void *arg)
 {
     struct sb_keyring *keyring = arg;
-    struct review review = {.keyring = keyring, .now = sb_wall_time()};
+    struct expiry_check check = {.keyring = keyring, .now = sb_wall_time()};
 
-    sb_keyring_visit(keyring, review_one, &review);
+    sb_keyring_visit(keyring, check_expiry, &check);
     sb_strings_free(&keyring->warnings);
-    sb_strings_free(&keyring->warned);
-    keyring->warnings = review.warnings;
-    keyring->warned = review.warned;
-    sb_timer_set(keyring->timer, REVIEW_PERIOD);
+    sb_strings_free(&keyring->warned_files);
+    keyring->warnings = check.warnings;
+    keyring->warned_files = check.warned_files;
+    sb_timer_set(keyring->timer, CHECK_INTERVAL);
 }
 
-/* Putting them in force. */
+/* Installing them. */
 
-static void hand_out(struct sb_keyring *keyring)
+static void install(struct sb_keyring *keyring)
 {
     char pin[SB_KEY_PIN_TEXT];
 
@@ -263,11 +263,11 @@ static void hand_out(struct sb_keyring *keyring)
 void sb_keyring_attach(struct sb_keyring *keyring, struct sb_keyring_users users)
 {
     keyring->users = users;
-    keyring->timer = sb_timer_new(users.loop, review_all, keyring);
-    hand_out(keyring);
+    keyring->timer = sb_timer_new(users.loop, check_expiries, keyring);
+    install(keyring);
 }
 
-void sb_keyring_renew(struct sb_keyring *keyring)
+void sb_keyring_reload(struct sb_keyring *keyring)
 {
     struct sb_error parents = {0}, own = {0};
 
@@ -277,7 +277,7 @@ void sb_keyring_renew(struct sb_keyring *keyring)
         sb_log(SB_ERROR, "keeping the old authorities for the parent: %s", parents.text);
     if (keyring->https && read_own(keyring, &own) != SB_OK)
         sb_log(SB_ERROR, "keeping the old certificates: %s", own.text);
-    hand_out(keyring);
+    install(keyring);
     if (parents.status == SB_OK && own.status == SB_OK)
         sb_log(SB_INFO, "certificates reloaded");
 }

@@ -1,12 +1,12 @@
-/* keyring.h - the certificates that a node has in force, their renewal, and word of their end.
+/* keyring.h - holds the certificates that a node uses, reloads them, and warns before they expire.
  *
- * A renewal that is unreadable, out of date or another node's leaves the old one in force, and is
- * logged. Calls are for the control loop. Opening and renewing block on the disk.
+ * A new certificate that is unreadable, expired or another node's is logged, and the old one stays
+ * in use. Call these functions on the control loop. Opening and reloading block on the disk.
  */
 #ifndef SB_NODE_KEYRING_H
 #define SB_NODE_KEYRING_H
 
-#include "input/syslog/syslog.h"
+#include "input/listener/listeners.h"
 #include "node/local.h"
 #include "node/settings.h"
 #include "tree/tree.h"
@@ -18,7 +18,7 @@ enum sb_status sb_keyring_open(const struct sb_settings *settings, const char *n
                                struct sb_keyring **out, struct sb_error *err);
 void sb_keyring_free(struct sb_keyring *keyring); /* After the server and the tree. Accepts NULL. */
 
-/* Both are NULL on a node that has no certificate. The keys last until the next renewal. */
+/* Both are NULL on a node that has no certificate. The keys last until the next reload. */
 struct sb_https *sb_keyring_https(const struct sb_keyring *keyring);
 const struct sb_keys *sb_keyring_keys(const struct sb_keyring *keyring);
 
@@ -27,16 +27,16 @@ struct sb_keyring_users {
     struct sb_loop *loop;
     struct sb_local *local;
     struct sb_tree *tree;
-    struct sb_syslog *syslog;
+    struct sb_listeners *listeners;
 };
 
 /* Before the tree starts. */
 void sb_keyring_attach(struct sb_keyring *keyring, struct sb_keyring_users users);
 
-/* Reads its files again. Syslog's listeners read their own. */
-void sb_keyring_renew(struct sb_keyring *keyring);
+/* Reads its files again. Listeners read their own. */
+void sb_keyring_reload(struct sb_keyring *keyring);
 
-/* Visits each file that is in force once, syslog's included. */
+/* Visits each file that is in force once, those of listeners included. */
 void sb_keyring_visit(void *self, sb_expiry_visitor *visit, void *arg);
 
 /* The fingerprint of the authority behind the node's certificate; or empty. */

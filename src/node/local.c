@@ -71,7 +71,7 @@ struct search {
     unsigned count;
 };
 
-static void consider(struct search *search, const char *data)
+static void search_folder(struct search *search, const char *data)
 {
     struct sb_local_node node;
     char listed[sizeof node.url + 1];
@@ -98,10 +98,10 @@ enum sb_status sb_local_find(const char *url, struct sb_local_node *out, struct 
     DIR *links = registry_path(registry) ? opendir(registry) : NULL;
     enum sb_status status = SB_OK;
 
-    consider(&search, SB_DEFAULT_DATA);
+    search_folder(&search, SB_DEFAULT_DATA);
     for (const struct dirent *entry; links && (entry = readdir(links));) {
         snprintf(data, sizeof data, "%s/%s", registry, entry->d_name);
-        consider(&search, data);
+        search_folder(&search, data);
     }
     if (links)
         closedir(links);
@@ -120,16 +120,18 @@ enum sb_status sb_local_find(const char *url, struct sb_local_node *out, struct 
 
 #define OTHERS (S_IRWXG | S_IRWXO)
 
-static int close_entry(const char *path, const struct stat *found, int kind, struct FTW *place)
+static int make_entry_private(const char *path, const struct stat *found, int kind,
+                              struct FTW *place)
 {
-    /* A failure does no harm, since the folder above it is closed. */
+    /* A failure does no harm, since the folder above it is private. */
     if (kind != FTW_SL && kind != FTW_NS && found->st_mode & OTHERS)
         chmod(path, found->st_mode & S_IRWXU);
     return 0;
 }
 
-/* What a restore from a backup may have opened. Files that are not the node's are left alone. */
-static void close_contents(const char *data)
+/* A restore from a backup may have let others read them. Files that are not the node's are left
+ * alone. */
+static void make_contents_private(const char *data)
 {
     static const char *const own[] = {"lock", "*.token", "*.db", "*.db-*", "durable"};
     DIR *folder = opendir(data);
@@ -139,7 +141,7 @@ static void close_contents(const char *data)
         snprintf(path, sizeof path, "%s/%s", data, entry->d_name);
         for (size_t i = 0; i < SB_COUNT(own); i++)
             if (fnmatch(own[i], entry->d_name, 0) == 0)
-                nftw(path, close_entry, 8, FTW_PHYS);
+                nftw(path, make_entry_private, 8, FTW_PHYS);
     }
     if (folder)
         closedir(folder);
@@ -162,7 +164,7 @@ static enum sb_status make_private(const char *data, struct sb_error *err)
         sb_log(SB_WARNING, "the data folder %s was open to others (mode %o), and is now private",
                data, folder.st_mode & ACCESSPERMS);
     }
-    close_contents(data);
+    make_contents_private(data);
     return SB_OK;
 }
 
@@ -183,7 +185,7 @@ static enum sb_status lock_folder(struct sb_local *local, const char *data, stru
     return SB_OK;
 }
 
-enum sb_status sb_local_claim(const char *data, struct sb_local **out, struct sb_error *err)
+enum sb_status sb_local_lock(const char *data, struct sb_local **out, struct sb_error *err)
 {
     struct sb_local *local = SB_NEW(struct sb_local);
 
@@ -195,7 +197,7 @@ enum sb_status sb_local_claim(const char *data, struct sb_local **out, struct sb
     return status;
 }
 
-/* It never gets shorter, so one write replaces it. */
+/* The text never gets shorter, so one write replaces it. */
 static bool write_lock(const struct sb_local *local)
 {
     struct sb_buf text = {0};

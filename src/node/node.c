@@ -32,7 +32,7 @@ enum { EXIT_USAGE = 2 };
 #define DELIVERY_GRACE (3 * SB_SECOND)
 #define STOP_GRACE (20 * SB_SECOND)
 
-void sb_node_end_run(void *arg)
+void sb_node_stop_loop(void *arg)
 {
     struct sb_daemon *node = arg;
 
@@ -44,15 +44,15 @@ static void on_audit_stored(void *arg)
     struct sb_daemon *node = arg;
 
     sb_timer_set(node->delivery_timer, DELIVERY_GRACE);
-    sb_bus_drain(node->bus, sb_node_then(node, sb_node_end_run));
+    sb_bus_drain(node->bus, sb_node_callback(node, sb_node_stop_loop));
 }
 
-static void on_way_in_closed(void *arg)
+static void on_part_stopped(void *arg)
 {
     struct sb_daemon *node = arg;
 
-    if (--node->draining == 0)
-        sb_audit_writer_stop(node->audit_writer, sb_node_then(node, on_audit_stored));
+    if (--node->parts_stopping == 0)
+        sb_audit_writer_stop(node->audit_writer, sb_node_callback(node, on_audit_stored));
 }
 
 static void stop_waiting_for_receivers(void *arg)
@@ -80,17 +80,17 @@ static void stop(void *arg)
     node->stopping = true;
     sb_timer_set(node->stop_timer, STOP_GRACE);
     if (node->routes.standing_by) {
-        sb_node_end_run(node);
+        sb_node_stop_loop(node);
         return;
     }
-    node->draining = 5;
+    node->parts_stopping = 5;
     sb_tails_stop(node->tails);
     sb_api_stop(node->routes.api);
-    sb_status_publisher_stop(node->status_publisher, sb_node_then(node, on_way_in_closed));
-    sb_tree_stop(node->routes.tree, sb_node_then(node, on_way_in_closed));
-    sb_syslog_stop(node->syslog, sb_node_then(node, on_way_in_closed));
-    sb_sources_stop(node->routes.sources, sb_node_then(node, on_way_in_closed));
-    sb_server_drain(node->server, sb_node_then(node, on_way_in_closed));
+    sb_status_publisher_stop(node->status_publisher, sb_node_callback(node, on_part_stopped));
+    sb_tree_stop(node->routes.tree, sb_node_callback(node, on_part_stopped));
+    sb_listeners_stop(node->listeners, sb_node_callback(node, on_part_stopped));
+    sb_sources_stop(node->inputs.sources, sb_node_callback(node, on_part_stopped));
+    sb_server_drain(node->server, sb_node_callback(node, on_part_stopped));
 }
 
 static void on_rejected(void *arg, const struct sb_error *why)
@@ -131,7 +131,7 @@ void sb_node_announce(struct sb_daemon *node)
     sb_sd_notify("READY=1");
 }
 
-/* The first time, this is what starts the serving: no publish is judged by an unknown limit. */
+/* The first call starts the serving, so that no publish is accepted before the limit is known. */
 static void on_disk_known(void *arg)
 {
     struct sb_daemon *node = arg;
@@ -141,8 +141,8 @@ static void on_disk_known(void *arg)
         return;
     node->serving = true;
     sb_node_set_listening(node, true);
-    sb_syslog_start(node->syslog);
-    sb_sources_start(node->routes.sources);
+    sb_listeners_start(node->listeners);
+    sb_sources_start(node->inputs.sources);
     sb_node_announce(node);
 }
 
@@ -153,9 +153,8 @@ static void measure_disk(void *arg)
 
     if (statvfs(node->settings.data, &volume) != 0)
         sb_log(SB_ERROR, "cannot measure %s: %m", node->settings.data);
-    sb_bus_set_disk(node->bus, node->live_settings.in_force.disk_limit,
-                    volume.f_blocks * volume.f_frsize, volume.f_bavail * volume.f_frsize,
-                    sb_node_then(node, on_disk_known));
+    sb_bus_set_disk(node->bus, node->applier.in_force.disk_limit, volume.f_blocks * volume.f_frsize,
+                    volume.f_bavail * volume.f_frsize, sb_node_callback(node, on_disk_known));
 }
 
 static int count_cores(void)
@@ -201,8 +200,8 @@ static enum sb_status make_tiers(struct sb_daemon *node, struct sb_error *err)
 
     snprintf(folder, sizeof folder, "%s/durable", settings->data);
     SB_TRY(sb_disk_open(folder, &node->disk, err));
-    if (settings->tuning.disk_limit)
-        generation = SB_MIN(generation, settings->tuning.disk_limit / 32);
+    if (settings->live.disk_limit)
+        generation = SB_MIN(generation, settings->live.disk_limit / 32);
     node->tiers[SB_TRANSIENT] = sb_memory_tier_new(&sb_system_random);
     node->tiers[SB_DURABLE] = sb_durable_tier_new(
         &(struct sb_durable_setup){node->disk, &sb_system_clock, &sb_system_random, generation});
@@ -219,7 +218,7 @@ static void on_table_changed(void *arg, const struct sb_entities *entities)
 
     sb_tree_note(node->routes.tree, entities);
     sb_api_note(node->routes.api, entities);
-    sb_sources_note(node->routes.sources, entities);
+    sb_sources_update(node->inputs.sources, entities);
 }
 
 static void fetch(void *arg, const struct sb_key *key, struct sb_error *result, struct sb_done done)
@@ -240,11 +239,26 @@ static void visit_inputs(void *arg, sb_input_status_visitor *visit, void *visit_
 {
     const struct sb_daemon *node = arg;
 
-    sb_syslog_visit(node->syslog, visit, visit_arg);
-    sb_sources_visit(node->routes.sources, visit, visit_arg);
+    sb_listeners_visit(node->listeners, visit, visit_arg);
+    sb_sources_visit(node->inputs.sources, visit, visit_arg);
 }
 
-static void wire_up(struct sb_daemon *node)
+static void make_inputs(struct sb_daemon *node)
+{
+    node->inputs = (struct sb_input_context){.control = node->control,
+                                             .ingress = node->ingress,
+                                             .ingress_count = node->loop_count,
+                                             .bus = node->bus,
+                                             .live = node->live,
+                                             .node = node->identity.name,
+                                             .url = node->identity.url,
+                                             .cert = node->settings.tls.cert,
+                                             .key = node->settings.tls.key};
+    node->inputs.sources = sb_sources_new(&node->inputs);
+    node->listeners = sb_listeners_new(&node->inputs);
+}
+
+static void connect_parts(struct sb_daemon *node)
 {
     const struct sb_settings *settings = &node->settings;
     const char *name = node->identity.name;
@@ -274,16 +288,15 @@ static void wire_up(struct sb_daemon *node)
     memcpy(bus.tiers, node->tiers, sizeof bus.tiers);
     node->bus = sb_bus_new(&bus);
     node->tails = sb_tails_new(node->control, node->bus);
-    node->syslog = sb_syslog_new(
-        &(struct sb_syslog_setup){node->control, node->ingress, node->loop_count, node->bus,
-                                  node->live, name, settings->tls.cert, settings->tls.key});
+    make_inputs(node);
     sb_keyring_attach(node->keyring, (struct sb_keyring_users){node->control, node->local,
-                                                               routes->tree, node->syslog});
-    node->live_settings = (struct sb_live_settings){
-        .server = node->server, .syslog = node->syslog, .bus = node->bus, .tree = routes->tree};
+                                                               routes->tree, node->listeners});
+    node->applier = (struct sb_settings_applier){.server = node->server,
+                                                 .listeners = node->listeners,
+                                                 .bus = node->bus,
+                                                 .tree = routes->tree};
 
-    routes->ingest = (struct sb_http_input){node->bus, node->live};
-    routes->sources = sb_sources_new(node->control, &routes->ingest, name, node->identity.url);
+    routes->inputs = &node->inputs;
     routes->api = sb_api_new(
         &(struct sb_api_setup){.loop = node->control,
                                .live = node->live,
@@ -291,7 +304,7 @@ static void wire_up(struct sb_daemon *node)
                                .tree = routes->tree,
                                .tails = node->tails,
                                .dispatcher = node->dispatcher,
-                               .settings = sb_live_settings_values(&node->live_settings),
+                               .settings = sb_settings_applier_values(&node->applier),
                                .inputs = visit_inputs,
                                .inputs_arg = node,
                                .expiries = sb_keyring_visit,
@@ -304,18 +317,19 @@ static void wire_up(struct sb_daemon *node)
                                .database = settings->database ? "postgresql" : "sqlite"});
 }
 
-/* All that a standby has. */
-static enum sb_status open_interfaces(struct sb_daemon *node, struct sb_error *err)
+/* A standby runs only this much. */
+static enum sb_status open_server(struct sb_daemon *node, struct sb_error *err)
 {
     const struct sb_settings *settings = &node->settings;
 
     make_loops(node);
+    SB_TRY(sb_routes_check_access_rules(err));
     SB_TRY(sb_identity_read(settings, &node->identity, err));
     SB_TRY(sb_keyring_open(settings, node->identity.name, &node->keyring, err));
     sb_audit_open(node->identity.name);
     if (settings->database && sb_folder_check_server(settings->database, err) == SB_UNSUPPORTED)
         return SB_UNSUPPORTED;
-    SB_TRY(sb_local_claim(settings->data, &node->local, err));
+    SB_TRY(sb_local_lock(settings->data, &node->local, err));
     if (!settings->failover) /* A standby may have been given a token, and have no tiers yet. */
         sb_folder_report_loss(settings->data);
     SB_TRY(
@@ -348,15 +362,15 @@ struct sb_live_setup sb_node_live_setup(struct sb_daemon *node)
                                   holder(node)};
 }
 
-static enum sb_status assemble(struct sb_daemon *node, struct sb_error *err)
+static enum sb_status start_parts(struct sb_daemon *node, struct sb_error *err)
 {
     const struct sb_settings *settings = &node->settings;
     struct sb_live_setup live = sb_node_live_setup(node);
 
     SB_TRY(sb_live_open(&live, &node->live, err));
     SB_TRY(make_tiers(node, err));
-    wire_up(node);
-    SB_TRY(sb_live_settings_set_own(&node->live_settings, &settings->tuning, err));
+    connect_parts(node);
+    SB_TRY(sb_settings_applier_set_own(&node->applier, &settings->live, err));
     sb_api_start(node->routes.api);
     SB_TRY(sb_live_start_bus(node->live, node->bus, err));
     sb_tree_start(node->routes.tree, node->bus);
@@ -368,14 +382,14 @@ static enum sb_status assemble(struct sb_daemon *node, struct sb_error *err)
 /* Sets node->failure. */
 static void run(struct sb_daemon *node)
 {
-    if (open_interfaces(node, &node->failure) != SB_OK ||
+    if (open_server(node, &node->failure) != SB_OK ||
         (node->settings.failover && (sb_node_stand_by(node) != SB_OK || node->stopping)))
         return;
 
-    enum sb_status status = assemble(node, &node->failure);
+    enum sb_status status = start_parts(node, &node->failure);
     if (node->leader_lease && (status == SB_UNAVAILABLE || status == SB_IO) && node->announced) {
         sb_log(SB_WARNING, "cannot take over: %s", node->failure.text);
-        sb_leader_lease_give_way(node->leader_lease);
+        sb_leader_lease_yield(node->leader_lease);
         sb_process_restart(node->argc, node->argv);
     }
     if (status != SB_OK)
@@ -385,7 +399,7 @@ static void run(struct sb_daemon *node)
     sb_loop_run(node->control);
 }
 
-static void dismantle(struct sb_daemon *node)
+static void free_node(struct sb_daemon *node)
 {
     node->stopping = true;
     sb_node_set_listening(node, false);
@@ -396,11 +410,11 @@ static void dismantle(struct sb_daemon *node)
         continue;
 
     sb_server_free(node->server);
-    sb_syslog_free(node->syslog);
-    sb_sources_free(node->routes.sources);
+    sb_listeners_free(node->listeners);
+    sb_sources_free(node->inputs.sources);
     sb_api_free(node->routes.api);
     sb_tree_free(node->routes.tree);
-    sb_live_settings_free(&node->live_settings);
+    sb_settings_applier_free(&node->applier);
     sb_tails_free(node->tails);
     sb_audit_writer_free(node->audit_writer);
     sb_status_publisher_free(node->status_publisher);
@@ -427,7 +441,7 @@ static void dismantle(struct sb_daemon *node)
     sb_loop_free(node->control);
 }
 
-static void complain(const char *text)
+static void print_error(const char *text)
 {
     char line[1024];
 
@@ -439,16 +453,16 @@ static void complain(const char *text)
 static bool read_settings(const char *usage, int argc, char **argv, struct sb_settings *settings,
                           int *exit_status)
 {
-    struct sb_strings mistakes = {0};
-    enum sb_settings_result result = sb_settings_read(argc, argv, settings, &mistakes);
+    struct sb_strings errors = {0};
+    enum sb_settings_result result = sb_settings_read(argc, argv, settings, &errors);
 
     if (result == SB_SETTINGS_HELP) {
         printf("usage: signalbox %s\n\n", usage);
         sb_settings_help(stdout);
     }
-    for (size_t i = 0; i < mistakes.count; i++)
-        complain(mistakes.items[i]);
-    sb_strings_free(&mistakes);
+    for (size_t i = 0; i < errors.count; i++)
+        print_error(errors.items[i]);
+    sb_strings_free(&errors);
     *exit_status = result == SB_SETTINGS_BAD_FLAGS  ? EXIT_USAGE
                    : result == SB_SETTINGS_BAD_FILE ? EXIT_FAILURE
                                                     : EXIT_SUCCESS;
@@ -462,8 +476,8 @@ int sb_node_serve(int argc, char **argv)
 
     if (read_settings("serve [FLAGS]", argc, argv, &node.settings, &exit_status)) {
         sb_log_set_format(node.settings.log_format);
-        sb_log_set_level(node.settings.tuning.log_level);
-        sb_limits_enforce(&node.settings.tuning.limits);
+        sb_log_set_level(node.settings.live.log_level);
+        sb_limits_enforce(&node.settings.live.limits);
         sb_process_prepare();
         SB_ASSERT(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
         run(&node);
@@ -471,10 +485,10 @@ int sb_node_serve(int argc, char **argv)
             if (node.settings.log_format == SB_LOG_JSON)
                 sb_log(SB_ERROR, "%s", node.failure.text);
             else
-                complain(node.failure.text);
+                print_error(node.failure.text);
             exit_status = EXIT_FAILURE;
         }
-        dismantle(&node);
+        free_node(&node);
         curl_global_cleanup();
     }
     sb_settings_free(&node.settings);
@@ -490,7 +504,7 @@ int sb_node_check(int argc, char **argv)
         if (settings.config) {
             puts("the settings are valid");
         } else {
-            complain("check needs --config FILE");
+            print_error("check needs --config FILE");
             exit_status = EXIT_USAGE;
         }
     }

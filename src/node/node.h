@@ -1,4 +1,4 @@
-/* node.h - one running node: wired together, served until a signal, and stopped in order. */
+/* node.h - the commands that run a node and check its settings. */
 #ifndef SB_NODE_NODE_H
 #define SB_NODE_NODE_H
 

@@ -1,4 +1,4 @@
-/* process.h - what the node asks of the system for its process. */
+/* process.h - sets up the node's process: resource limits, memory, signals and restarting. */
 #ifndef SB_NODE_PROCESS_H
 #define SB_NODE_PROCESS_H
 

@@ -1,4 +1,4 @@
-/* reload.c - SIGHUP: the settings and certificates are read again. A mistake changes nothing. */
+/* reload.c - reads the settings and certificates again on SIGHUP. Bad settings change nothing. */
 #include "base/audit.h"
 #include "node/process.h"
 #include "node/settings_reader.h"
@@ -12,65 +12,65 @@ static bool same_text(const char *a, const char *b)
 
 static json_t *settings_in_force(struct sb_daemon *node)
 {
-    struct sb_live_values dials = sb_live_settings_values(&node->live_settings);
+    struct sb_live_values values = sb_settings_applier_values(&node->applier);
     struct sb_strings settings = {0};
     json_t *list = json_array();
 
-    dials.list(dials.arg, &settings);
+    values.list(values.arg, &settings);
     for (size_t i = 0; i < settings.count; i++)
         json_array_append_new(list, json_string(settings.items[i]));
     sb_strings_free(&settings);
     return list;
 }
 
-/* Frees them. */
-static void report_unloaded(struct sb_strings *mistakes)
+/* Frees the list. */
+static void log_errors(struct sb_strings *errors)
 {
-    for (size_t i = 0; i < mistakes->count; i++)
-        sb_log(SB_ERROR, "settings not reloaded: %s", mistakes->items[i]);
-    sb_strings_free(mistakes);
+    for (size_t i = 0; i < errors->count; i++)
+        sb_log(SB_ERROR, "settings not reloaded: %s", errors->items[i]);
+    sb_strings_free(errors);
 }
 
 static void reload(struct sb_daemon *node)
 {
     struct sb_settings *old = &node->settings, new;
-    struct sb_strings mistakes = {0};
+    struct sb_strings errors = {0};
     struct sb_error err;
 
-    if (sb_settings_read(node->argc, node->argv, &new, &mistakes) == SB_SETTINGS_OK &&
-        sb_live_settings_set_own(&node->live_settings, &new.tuning, &err) != SB_OK)
-        sb_strings_add(&mistakes, err.text);
-    if (mistakes.count == 0)
+    if (sb_settings_read(node->argc, node->argv, &new, &errors) == SB_SETTINGS_OK &&
+        sb_settings_applier_set_own(&node->applier, &new.live, &err) != SB_OK)
+        sb_strings_add(&errors, err.text);
+    if (errors.count == 0)
         sb_log(SB_INFO, "settings reloaded");
-    if (mistakes.count == 0 &&
+    if (errors.count == 0 &&
         (!same_text(old->data, new.data) || !same_text(old->listen, new.listen) ||
          !same_text(old->name, new.name) || !same_text(old->database, new.database) ||
          old->failover != new.failover || !sb_strings_equal(&old->parent, &new.parent) ||
          !same_text(old->token_file, new.token_file)))
         sb_log(SB_WARNING, "data, listen, name, parent, token-file, database and failover change "
                            "only with a restart");
-    if (mistakes.count == 0 && (old->log_format != new.log_format ||
-                                !sb_strings_equal(&old->metrics_allow, &new.metrics_allow)))
+    if (errors.count == 0 && (old->log_format != new.log_format ||
+                              !sb_strings_equal(&old->metrics_allow, &new.metrics_allow)))
         sb_log(SB_WARNING, "log-format and metrics-allow change only with a restart");
-    if (mistakes.count == 0 && !sb_tls_settings_equal(&old->tls, &new.tls))
+    if (errors.count == 0 && !sb_tls_settings_equal(&old->tls, &new.tls))
         sb_log(SB_WARNING, "the settings of TLS change only with a restart; it is the same files "
                            "that are read again");
-    if (mistakes.count)
-        sb_syslog_renew(node->syslog);
-    sb_keyring_renew(node->keyring);
-    report_unloaded(&mistakes);
+    if (errors.count)
+        sb_listeners_reload(node->listeners);
+    sb_keyring_reload(node->keyring);
+    log_errors(&errors);
     sb_settings_free(&new);
 }
 
-/* A standby has nothing to keep, so it takes up every setting by starting again. */
+/* A standby has nothing to keep, so it applies every setting by starting again. */
 static void reload_standby(struct sb_daemon *node)
 {
-    struct sb_strings mistakes = {0};
+    struct sb_strings errors = {0};
     struct sb_settings new;
 
-    if (sb_settings_read(node->argc, node->argv, &new, &mistakes) == SB_SETTINGS_OK)
+    if (sb_settings_read(node->argc, node->argv, &new, &errors) == SB_SETTINGS_OK)
         sb_process_restart(node->argc, node->argv);
-    report_unloaded(&mistakes);
+    log_errors(&errors);
     sb_settings_free(&new);
 }
 

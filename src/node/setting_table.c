@@ -6,8 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "bus/bus.h"
-#include "input/syslog/limits.h"
-#include "input/syslog/spec.h"
+#include "input/listener/spec.h"
 #include "net/client/egress_policy.h"
 #include "net/listener.h"
 #include "net/range.h"
@@ -88,12 +87,12 @@ static enum sb_status set_database(struct sb_settings *to, const char *value, st
 static enum sb_status set_disk_limit(struct sb_settings *to, const char *value,
                                      struct sb_error *err)
 {
-    char least[SB_UNIT_TEXT];
+    char min[SB_UNIT_TEXT];
 
-    SB_TRY(sb_size_parse(value, &to->tuning.disk_limit, err));
-    if (to->tuning.disk_limit < DISK_LIMIT_MIN)
+    SB_TRY(sb_size_parse(value, &to->live.disk_limit, err));
+    if (to->live.disk_limit < DISK_LIMIT_MIN)
         return sb_fail(err, SB_INVALID, "it must be at least %s",
-                       sb_size_format(DISK_LIMIT_MIN, least));
+                       sb_size_format(DISK_LIMIT_MIN, min));
     return SB_OK;
 }
 
@@ -102,7 +101,7 @@ static enum sb_status set_log_level(struct sb_settings *to, const char *value, s
     int level = 0;
 
     SB_TRY(choose("level", value, sb_log_level_names, &level, err));
-    to->tuning.log_level = level;
+    to->live.log_level = level;
     return SB_OK;
 }
 
@@ -194,32 +193,39 @@ static enum sb_status set_failover(struct sb_settings *to, const char *value, st
 
 static enum sb_status set_bandwidth(struct sb_settings *to, const char *value, struct sb_error *err)
 {
-    return sb_schedule_parse(value, &to->tuning.bandwidth, err);
+    return sb_schedule_parse(value, &to->live.bandwidth, err);
 }
 
 static enum sb_status set_uplink_bandwidth(struct sb_settings *to, const char *value,
                                            struct sb_error *err)
 {
-    return sb_schedule_parse(value, &to->tuning.uplink_bandwidth, err);
+    return sb_schedule_parse(value, &to->live.uplink_bandwidth, err);
 }
 
 static enum sb_status set_downlink_bandwidth(struct sb_settings *to, const char *value,
                                              struct sb_error *err)
 {
-    return sb_schedule_parse(value, &to->tuning.downlink_bandwidth, err);
+    return sb_schedule_parse(value, &to->live.downlink_bandwidth, err);
 }
 
-/* Only sound values join the list, so a mistake is not reported again by a later check. */
-static enum sb_status gather(struct sb_strings *list, const char *value, size_t most,
-                             enum sb_status (*check)(const char *, struct sb_error *),
-                             struct sb_error *err)
+/* Splits a value at its commas, and checks that the list has space for the pieces. */
+static enum sb_status split_list(const struct sb_strings *list, const char *value, size_t max,
+                                 struct sb_strings *pieces, struct sb_error *err)
+{
+    sb_strings_split(pieces, value, ',');
+    if (pieces->count == 0 || list->count + pieces->count > max)
+        return sb_fail(err, SB_INVALID, "it needs from 1 to %zu values", max);
+    return SB_OK;
+}
+
+/* Only valid values join the list, so a mistake is not reported again by a later check. */
+static enum sb_status append_checked(struct sb_strings *list, const char *value, size_t max,
+                                     enum sb_status (*check)(const char *, struct sb_error *),
+                                     struct sb_error *err)
 {
     struct sb_strings values = {0};
-    enum sb_status status = SB_OK;
+    enum sb_status status = split_list(list, value, max, &values, err);
 
-    sb_strings_split(&values, value, ',');
-    if (values.count == 0 || list->count + values.count > most)
-        status = sb_fail(err, SB_INVALID, "it needs from 1 to %zu values", most);
     for (size_t i = 0; i < values.count && status == SB_OK; i++) {
         status = check(values.items[i], err);
         if (status == SB_OK)
@@ -231,18 +237,29 @@ static enum sb_status gather(struct sb_strings *list, const char *value, size_t 
 
 static enum sb_status set_pin(struct sb_settings *to, const char *value, struct sb_error *err)
 {
-    return gather(&to->tuning.pins, value, SB_PINS_MAX, sb_pin_check, err);
+    return append_checked(&to->live.pins, value, SB_PINS_MAX, sb_pin_check, err);
 }
 
 static enum sb_status set_also_listen(struct sb_settings *to, const char *value,
                                       struct sb_error *err)
 {
-    return gather(&to->tuning.also_listen, value, ALSO_LISTEN_MAX, sb_listen_check, err);
+    return append_checked(&to->live.also_listen, value, ALSO_LISTEN_MAX, sb_listen_check, err);
 }
 
-static enum sb_status set_syslog(struct sb_settings *to, const char *value, struct sb_error *err)
+static enum sb_status set_listeners(size_t number, struct sb_settings *to, const char *value,
+                                    struct sb_error *err)
 {
-    return gather(&to->tuning.syslog, value, SB_SYSLOG_LISTENERS_MAX, sb_syslog_check, err);
+    struct sb_strings *list = &to->live.listeners[number], urls = {0};
+    enum sb_status status = split_list(list, value, SB_LISTENERS_MAX, &urls, err);
+
+    for (size_t i = 0; i < urls.count && status == SB_OK; i++) {
+        status = sb_listener_spec_check(sb_listener_setting(number), urls.items[i],
+                                        (struct sb_listener_host){0}, err);
+        if (status == SB_OK)
+            sb_strings_add(list, urls.items[i]);
+    }
+    sb_strings_free(&urls);
+    return status;
 }
 
 static enum sb_status check_scraper(const char *text, struct sb_error *err)
@@ -255,7 +272,7 @@ static enum sb_status check_scraper(const char *text, struct sb_error *err)
 static enum sb_status set_metrics_allow(struct sb_settings *to, const char *value,
                                         struct sb_error *err)
 {
-    SB_TRY(gather(&to->metrics_allow, value, METRICS_ALLOW_MAX, check_scraper, err));
+    SB_TRY(append_checked(&to->metrics_allow, value, METRICS_ALLOW_MAX, check_scraper, err));
     if (to->metrics_allow.count > 1 && sb_strings_contain(&to->metrics_allow, "none"))
         return sb_fail(err, SB_INVALID, "give none or ranges, not both");
     return SB_OK;
@@ -264,15 +281,15 @@ static enum sb_status set_metrics_allow(struct sb_settings *to, const char *valu
 static enum sb_status set_callback_allow(struct sb_settings *to, const char *value,
                                          struct sb_error *err)
 {
-    return gather(&to->tuning.callback_allow, value, SB_EGRESS_POLICY_RULES_MAX,
-                  sb_egress_policy_check, err);
+    return append_checked(&to->live.callback_allow, value, SB_EGRESS_POLICY_RULES_MAX,
+                          sb_egress_policy_check, err);
 }
 
 static enum sb_status set_callback_deny(struct sb_settings *to, const char *value,
                                         struct sb_error *err)
 {
-    return gather(&to->tuning.callback_deny, value, SB_EGRESS_POLICY_RULES_MAX,
-                  sb_egress_policy_check, err);
+    return append_checked(&to->live.callback_deny, value, SB_EGRESS_POLICY_RULES_MAX,
+                          sb_egress_policy_check, err);
 }
 
 static const struct setting {
@@ -286,7 +303,7 @@ static const struct setting {
     {"data", "DIR", set_data, 0, SB_DEFAULT_DATA, "the folder for everything that the node stores"},
     {"listen", "HOST:PORT", set_listen, 0, SB_DEFAULT_LISTEN,
      "the address to serve on; port 0 picks a free one"},
-    {"also-listen", "HOST:PORT,...", set_also_listen, SB_SETTING_TUNABLE | SB_SETTING_LIST, NULL,
+    {"also-listen", "HOST:PORT,...", set_also_listen, SB_SETTING_LIVE | SB_SETTING_LIST, NULL,
      "further addresses to serve on"},
     {"tls-cert", "FILE", set_tls_cert, 0, NULL,
      "the node's certificate; with it, the node serves only HTTPS"},
@@ -297,11 +314,9 @@ static const struct setting {
      "the ciphers of TLS 1.2, in OpenSSL's syntax, for every listener and connection"},
     {"allow-plaintext", "", set_allow_plaintext, SB_SETTING_SWITCH, NULL,
      "serve HTTP beyond loopback, without TLS"},
-    {"syslog", "URL,...", set_syslog, SB_SETTING_TUNABLE | SB_SETTING_LIST, NULL,
-     "syslog listeners, as tcp|udp|tls://HOST:PORT/TOPIC?principal=NAME&allow=RANGE"},
-    {"callback-allow", "RANGE[:PORT],...", set_callback_allow, SB_SETTING_TUNABLE | SB_SETTING_LIST,
+    {"callback-allow", "RANGE[:PORT],...", set_callback_allow, SB_SETTING_LIVE | SB_SETTING_LIST,
      NULL, "addresses that subscriptions may reach, even if otherwise denied"},
-    {"callback-deny", "RANGE[:PORT],...", set_callback_deny, SB_SETTING_TUNABLE | SB_SETTING_LIST,
+    {"callback-deny", "RANGE[:PORT],...", set_callback_deny, SB_SETTING_LIVE | SB_SETTING_LIST,
      NULL, "addresses that subscriptions may not reach, besides loopback, link-local and the node"},
     {"name", "NAME", set_name, 0, NULL,
      "this node's name; by default the name in its token, or root"},
@@ -312,22 +327,22 @@ static const struct setting {
      "the authority to trust for the parent; by default tls-ca, or the system's"},
     {"parent-name", "NAME", set_parent_name, 0, NULL,
      "the node that the parent's certificate must name; by default root"},
-    {"pin", "TOPIC,...", set_pin, SB_SETTING_TUNABLE | SB_SETTING_LIST | SB_SETTING_COMMON, NULL,
+    {"pin", "TOPIC,...", set_pin, SB_SETTING_LIVE | SB_SETTING_LIST | SB_SETTING_COMMON, NULL,
      "topics to fetch from the parent before they are used; service:NAME works too"},
     {"database", "URL", set_database, 0, NULL,
      "a PostgreSQL database, as postgresql://...; by default embedded SQLite"},
     {"failover", "", set_failover, SB_SETTING_SWITCH, NULL,
      "share the database with other processes: one is active, and the rest stand by"},
-    {"disk-limit", "SIZE", set_disk_limit, SB_SETTING_TUNABLE | SB_SETTING_COMMON, NULL,
+    {"disk-limit", "SIZE", set_disk_limit, SB_SETTING_LIVE | SB_SETTING_COMMON, NULL,
      "the most to store, such as 20GiB; by default 5% of the volume is left free"},
-    {"bandwidth", "BUDGET", set_bandwidth, SB_SETTING_TUNABLE | SB_SETTING_COMMON, NULL,
+    {"bandwidth", "BUDGET", set_bandwidth, SB_SETTING_LIVE | SB_SETTING_COMMON, NULL,
      "the most bytes to send per second: 1MB, or '9MB, mon-fri 08:00-18:00=1MB'; 0 is no limit"},
-    {"uplink-bandwidth", "BUDGET", set_uplink_bandwidth, SB_SETTING_TUNABLE | SB_SETTING_COMMON,
-     NULL, "the most bytes to send per second to the parent"},
+    {"uplink-bandwidth", "BUDGET", set_uplink_bandwidth, SB_SETTING_LIVE | SB_SETTING_COMMON, NULL,
+     "the most bytes to send per second to the parent"},
     {SB_DOWNLINK_SETTING, "BUDGET", set_downlink_bandwidth,
-     SB_SETTING_TUNABLE | SB_SETTING_PUSHED | SB_SETTING_COMMON, NULL,
+     SB_SETTING_LIVE | SB_SETTING_PUSHED | SB_SETTING_COMMON, NULL,
      "the most bytes per second that the parent sends to this node"},
-    {"log-level", "LEVEL", set_log_level, SB_SETTING_TUNABLE, "info",
+    {"log-level", "LEVEL", set_log_level, SB_SETTING_LIVE, "info",
      "the least severe messages to log: debug, info, warning or error", sb_log_level_names},
     {"log-format", "FORMAT", set_log_format, 0, "text", "text, or json for one object per line",
      sb_log_format_names},
@@ -336,28 +351,47 @@ static const struct setting {
      "serves only plain HTTP on loopback"},
 };
 
-/* The limits are numbered on from the table's rows. */
-enum { FIRST_LIMIT = SB_COUNT(table), SETTINGS = FIRST_LIMIT + SB_LIMITS };
-_Static_assert(SETTINGS <= SB_SETTINGS_MAX, "raise SB_SETTINGS_MAX");
+/* The settings are numbered in this order: the table's rows, the lists of listeners, the limits. */
+enum { FIRST_LISTENERS = SB_COUNT(table) };
+_Static_assert(FIRST_LISTENERS + SB_LISTENER_SETTINGS_MAX + SB_LIMITS <= SB_SETTINGS_MAX,
+               "raise SB_SETTINGS_MAX");
+
+static size_t first_limit(void)
+{
+    return FIRST_LISTENERS + sb_listener_setting_count();
+}
+
+static size_t setting_count(void)
+{
+    return first_limit() + SB_LIMITS;
+}
 
 static const char *name_of(size_t index)
 {
-    return index < FIRST_LIMIT ? table[index].name : sb_limit_rows[index - FIRST_LIMIT].name;
+    if (index < FIRST_LISTENERS)
+        return table[index].name;
+    if (index < first_limit())
+        return sb_listener_setting(index - FIRST_LISTENERS)->name;
+    return sb_limit_rows[index - first_limit()].name;
 }
 
 unsigned sb_setting_traits(size_t index)
 {
-    if (index < FIRST_LIMIT)
+    if (index < FIRST_LISTENERS)
         return table[index].traits;
-    return sb_limit_rows[index - FIRST_LIMIT].needs_restart ? 0 : SB_SETTING_TUNABLE;
+    if (index < first_limit())
+        return SB_SETTING_LIVE | SB_SETTING_LIST;
+    return sb_limit_rows[index - first_limit()].needs_restart ? 0 : SB_SETTING_LIVE;
 }
 
 enum sb_status sb_setting_set(size_t index, struct sb_settings *to, const char *value,
                               struct sb_error *err)
 {
-    if (index < FIRST_LIMIT)
+    if (index < FIRST_LISTENERS)
         return table[index].set(to, value, err);
-    return sb_limits_set(&to->tuning.limits, (enum sb_limit)(index - FIRST_LIMIT), value, err);
+    if (index < first_limit())
+        return set_listeners(index - FIRST_LISTENERS, to, value, err);
+    return sb_limits_set(&to->live.limits, (enum sb_limit)(index - first_limit()), value, err);
 }
 
 enum sb_status sb_setting_find(const char *name, const char *dashes, size_t *index,
@@ -365,13 +399,13 @@ enum sb_status sb_setting_find(const char *name, const char *dashes, size_t *ind
 {
     struct sb_closest closest = {.word = name};
 
-    for (*index = 0; *index < SETTINGS; ++*index) {
+    for (*index = 0; *index < setting_count(); ++*index) {
         if (strcmp(name, name_of(*index)) == 0)
             return SB_OK;
         sb_closest_offer(&closest, name_of(*index));
     }
     *index = SB_SETTINGS_MAX;
-    for (size_t i = 0; i < SETTINGS; i++)
+    for (size_t i = 0; i < setting_count(); i++)
         if (name_of(i) == closest.best)
             *index = i;
     if (closest.best)
@@ -385,21 +419,25 @@ void sb_settings_init(struct sb_settings *out)
     struct sb_error err;
 
     *out = (struct sb_settings){0};
-    for (size_t i = 0; i < FIRST_LIMIT; i++)
+    for (size_t i = 0; i < SB_COUNT(table); i++)
         if (table[i].default_value)
             SB_ASSERT(table[i].set(out, table[i].default_value, &err) == SB_OK);
 }
 
-static struct sb_strings *list_of(struct sb_tuning *tuning, const struct setting *setting)
+static struct sb_strings *list_of(struct sb_live_settings *live, size_t index)
 {
-    return setting->set == set_pin              ? &tuning->pins
-           : setting->set == set_syslog         ? &tuning->syslog
-           : setting->set == set_callback_allow ? &tuning->callback_allow
-           : setting->set == set_callback_deny  ? &tuning->callback_deny
-                                                : &tuning->also_listen;
+    if (index >= FIRST_LISTENERS)
+        return &live->listeners[index - FIRST_LISTENERS];
+
+    const struct setting *setting = &table[index];
+    return setting->set == set_pin              ? &live->pins
+           : setting->set == set_callback_allow ? &live->callback_allow
+           : setting->set == set_callback_deny  ? &live->callback_deny
+                                                : &live->also_listen;
 }
 
-enum sb_status sb_tuning_set(struct sb_tuning *tuning, const char *setting, struct sb_error *err)
+enum sb_status sb_live_settings_set(struct sb_live_settings *live, const char *setting,
+                                    struct sb_error *err)
 {
     struct sb_bytes value = sb_bytes_of(setting), written;
     char name[80];
@@ -408,32 +446,32 @@ enum sb_status sb_tuning_set(struct sb_tuning *tuning, const char *setting, stru
     sb_text_split(&value, '=', &written);
     sb_text_copy(name, sizeof name, written);
     SB_TRY(sb_setting_find(name, "", &index, err));
-    if (!(sb_setting_traits(index) & SB_SETTING_TUNABLE))
+    if (!(sb_setting_traits(index) & SB_SETTING_LIVE))
         return sb_fail(err, SB_INVALID, "%s can be set only on the node itself", name);
     if (!value.data || value.len > PUSHED_MAX)
         return sb_fail(err, SB_INVALID, "write %s=VALUE, with at most %d bytes", name, PUSHED_MAX);
     if (value.len == 0)
         return SB_OK;
     if (sb_setting_traits(index) & SB_SETTING_LIST)
-        sb_strings_free(list_of(tuning, &table[index]));
+        sb_strings_free(list_of(live, index));
 
-    struct sb_settings holder = {.tuning = *tuning};
+    struct sb_settings holder = {.live = *live};
     enum sb_status status = sb_setting_set(index, &holder, value.data, err);
-    *tuning = holder.tuning;
-    return status == SB_OK ? sb_tuning_check_for_child(tuning, err)
+    *live = holder.live;
+    return status == SB_OK ? sb_live_settings_check_for_child(live, err)
                            : sb_error_wrap(err, "%s", name);
 }
 
 bool sb_setting_at(size_t index, struct sb_setting *out)
 {
-    char least[SB_LIMIT_TEXT], most[SB_LIMIT_TEXT];
+    char min[SB_LIMIT_TEXT], max[SB_LIMIT_TEXT];
 
-    if (index >= SETTINGS)
+    if (index >= setting_count())
         return false;
     *out = (struct sb_setting){.name = name_of(index),
-                               .live = sb_setting_traits(index) & SB_SETTING_TUNABLE,
+                               .live = sb_setting_traits(index) & SB_SETTING_LIVE,
                                .only_pushed = sb_setting_traits(index) & SB_SETTING_PUSHED};
-    if (index < FIRST_LIMIT) {
+    if (index < FIRST_LISTENERS) {
         out->value = table[index].value_name;
         out->help = table[index].help;
         out->choices = table[index].choices;
@@ -442,15 +480,33 @@ bool sb_setting_at(size_t index, struct sb_setting *out)
                          sb_bytes_of(table[index].default_value));
         return true;
     }
+    if (index < first_limit()) {
+        out->value = "URL,...";
+        out->help = sb_listener_setting(index - FIRST_LISTENERS)->help;
+        return true;
+    }
 
-    enum sb_limit limit = (enum sb_limit)(index - FIRST_LIMIT);
+    enum sb_limit limit = (enum sb_limit)(index - first_limit());
     const struct sb_limit_row *row = &sb_limit_rows[limit];
     out->value = sb_limit_value_name(limit);
     out->help = row->help;
     sb_limit_format(limit, row->default_value, out->default_value);
-    snprintf(out->range, sizeof out->range, "%s to %s", sb_limit_format(limit, row->least, least),
-             sb_limit_format(limit, row->most, most));
+    snprintf(out->range, sizeof out->range, "%s to %s", sb_limit_format(limit, row->least, min),
+             sb_limit_format(limit, row->most, max));
     return true;
+}
+
+static void print_url_options(FILE *out, const struct sb_input_descriptor *input)
+{
+    fprintf(out, "\noptions in the URLs of %s listeners:\n", input->name);
+    for (const struct sb_option *const *row = input->options; *row; row++) {
+        struct sb_buf help = {0};
+
+        sb_option_add_help(&help, *row);
+        fprintf(out, "  %s=%-*s%s\n", (*row)->name, 28 - (int)strlen((*row)->name),
+                (*row)->placeholder, sb_buf_text(&help));
+        sb_buf_free(&help);
+    }
 }
 
 void sb_settings_help(FILE *out)
@@ -460,13 +516,16 @@ void sb_settings_help(FILE *out)
     for (size_t i = 0; sb_setting_at(i, &setting); i++) {
         if (setting.only_pushed)
             continue;
-        if (i == FIRST_LIMIT)
+        if (i == first_limit())
             fputs("\nlimits:\n", out);
         fprintf(out, "  --%s %-*s%s", setting.name,
-                (i < FIRST_LIMIT ? 26 : 30) - (int)strlen(setting.name), setting.value,
+                (i < first_limit() ? 26 : 30) - (int)strlen(setting.name), setting.value,
                 setting.help);
         if (setting.default_value[0])
             fprintf(out, " (default: %s)", setting.default_value);
         fputc('\n', out);
     }
+    for (SB_EACH_INPUT(input))
+        if (input->options)
+            print_url_options(out, input);
 }

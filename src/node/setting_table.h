@@ -1,7 +1,8 @@
-/* setting_table.h - each setting's name, check, default and help.
+/* setting_table.h - the name, check, default and help of each of the node's settings.
  *
- * Flags, the file's keys, what a parent pushes and the manual all come from this one table. The
- * limits have a table of their own, base/limit_table.h, and are numbered on from this one's rows.
+ * Flags, the keys of the settings file, pushed settings and the manual all come from this table. A
+ * setting is known by its index. The indexes also cover the settings that list listeners
+ * (input/listener/setting.h) and the limits (base/limit_table.h).
  */
 #ifndef SB_NODE_SETTING_TABLE_H
 #define SB_NODE_SETTING_TABLE_H
@@ -13,8 +14,8 @@
 #define SB_SETTINGS_MAX 128 /* Every index is below it. */
 
 enum {
-    SB_SETTING_TUNABLE = 1,
-    SB_SETTING_LIST = 2,   /* It gathers, and takes commas or a YAML list. */
+    SB_SETTING_LIVE = 1,
+    SB_SETTING_LIST = 2,   /* It takes commas, a repeated flag or a YAML list. */
     SB_SETTING_PUSHED = 4, /* The parent must know of it, so the node cannot set it. */
     SB_SETTING_SWITCH = 8, /* As a flag, it needs no value to be true. */
     SB_SETTING_COMMON = 16 /* It is often pushed, so the console does not put it under "More". */
@@ -32,7 +33,8 @@ enum sb_status sb_setting_set(size_t index, struct sb_settings *to, const char *
                               struct sb_error *err);
 
 /* Takes "name=value", as it is pushed to a child. An empty value changes nothing. */
-enum sb_status sb_tuning_set(struct sb_tuning *tuning, const char *setting, struct sb_error *err);
+enum sb_status sb_live_settings_set(struct sb_live_settings *live, const char *setting,
+                                    struct sb_error *err);
 
 /* What the manual says of a setting. A text that does not apply is empty. */
 struct sb_setting {

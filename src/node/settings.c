@@ -7,7 +7,7 @@
 #include "api/platform/url.h"
 #include "base/text.h"
 #include "bus/bus.h"
-#include "input/syslog/spec.h"
+#include "input/listener/spec.h"
 
 void sb_settings_free(struct sb_settings *settings)
 {
@@ -25,7 +25,7 @@ void sb_settings_free(struct sb_settings *settings)
     free(settings->tls.parent_name);
     free(settings->tls.ciphers);
     sb_strings_free(&settings->metrics_allow);
-    sb_tuning_free(&settings->tuning);
+    sb_live_settings_free(&settings->live);
     *settings = (struct sb_settings){0};
 }
 
@@ -46,32 +46,41 @@ bool sb_settings_have_secure_parent(const struct sb_settings *settings)
     return settings->parent.count && sb_url_is_secure(settings->parent.items[0]);
 }
 
-struct sb_tuning sb_tuning_copy(const struct sb_tuning *tuning)
+struct sb_live_settings sb_live_settings_copy(const struct sb_live_settings *live)
 {
-    struct sb_tuning copy = *tuning;
+    struct sb_live_settings copy = *live;
 
-    copy.pins = sb_strings_copy(&tuning->pins);
-    copy.also_listen = sb_strings_copy(&tuning->also_listen);
-    copy.syslog = sb_strings_copy(&tuning->syslog);
-    copy.callback_allow = sb_strings_copy(&tuning->callback_allow);
-    copy.callback_deny = sb_strings_copy(&tuning->callback_deny);
+    copy.pins = sb_strings_copy(&live->pins);
+    copy.also_listen = sb_strings_copy(&live->also_listen);
+    for (size_t i = 0; i < sb_listener_setting_count(); i++)
+        copy.listeners[i] = sb_strings_copy(&live->listeners[i]);
+    copy.callback_allow = sb_strings_copy(&live->callback_allow);
+    copy.callback_deny = sb_strings_copy(&live->callback_deny);
     return copy;
 }
 
-void sb_tuning_free(struct sb_tuning *tuning)
+void sb_live_settings_free(struct sb_live_settings *live)
 {
-    sb_strings_free(&tuning->pins);
-    sb_strings_free(&tuning->also_listen);
-    sb_strings_free(&tuning->syslog);
-    sb_strings_free(&tuning->callback_allow);
-    sb_strings_free(&tuning->callback_deny);
+    sb_strings_free(&live->pins);
+    sb_strings_free(&live->also_listen);
+    for (size_t i = 0; i < sb_listener_setting_count(); i++)
+        sb_strings_free(&live->listeners[i]);
+    sb_strings_free(&live->callback_allow);
+    sb_strings_free(&live->callback_deny);
 }
 
-enum sb_status sb_tuning_check_for_child(const struct sb_tuning *tuning, struct sb_error *err)
+enum sb_status sb_live_settings_check_for_child(const struct sb_live_settings *live,
+                                                struct sb_error *err)
 {
-    for (size_t i = 0; i < tuning->syslog.count; i++)
-        if (sb_syslog_check_for_child(tuning->syslog.items[i], err) != SB_OK)
-            return sb_error_wrap(err, "syslog");
+    for (size_t i = 0; i < sb_listener_setting_count(); i++) {
+        const struct sb_listener_setting *setting = sb_listener_setting(i);
+        const struct sb_strings *urls = &live->listeners[i];
+
+        for (size_t n = 0; n < urls->count; n++)
+            if (sb_listener_spec_check(setting, urls->items[n],
+                                       (struct sb_listener_host){.is_child = true}, err) != SB_OK)
+                return sb_error_wrap(err, "%s", setting->name);
+    }
     return SB_OK;
 }
 
@@ -119,17 +128,19 @@ static void list_limits(struct sb_strings *out, const struct sb_limits *limits)
     }
 }
 
-void sb_tuning_list(const struct sb_tuning *tuning, struct sb_strings *out)
+void sb_live_settings_list(const struct sb_live_settings *live, struct sb_strings *out)
 {
-    list_words(out, "also-listen", tuning->also_listen.items, tuning->also_listen.count);
-    list_words(out, "syslog", tuning->syslog.items, tuning->syslog.count);
-    list_words(out, "callback-allow", tuning->callback_allow.items, tuning->callback_allow.count);
-    list_words(out, "callback-deny", tuning->callback_deny.items, tuning->callback_deny.count);
-    list_words(out, "pin", tuning->pins.items, tuning->pins.count);
-    list_number(out, "disk-limit", tuning->disk_limit);
-    list_budget(out, "bandwidth", &tuning->bandwidth);
-    list_budget(out, "uplink-bandwidth", &tuning->uplink_bandwidth);
-    list_budget(out, SB_DOWNLINK_SETTING, &tuning->downlink_bandwidth);
-    list_words(out, "log-level", (char *const *)&sb_log_level_names[tuning->log_level], 1);
-    list_limits(out, &tuning->limits);
+    list_words(out, "also-listen", live->also_listen.items, live->also_listen.count);
+    for (size_t i = 0; i < sb_listener_setting_count(); i++)
+        list_words(out, sb_listener_setting(i)->name, live->listeners[i].items,
+                   live->listeners[i].count);
+    list_words(out, "callback-allow", live->callback_allow.items, live->callback_allow.count);
+    list_words(out, "callback-deny", live->callback_deny.items, live->callback_deny.count);
+    list_words(out, "pin", live->pins.items, live->pins.count);
+    list_number(out, "disk-limit", live->disk_limit);
+    list_budget(out, "bandwidth", &live->bandwidth);
+    list_budget(out, "uplink-bandwidth", &live->uplink_bandwidth);
+    list_budget(out, SB_DOWNLINK_SETTING, &live->downlink_bandwidth);
+    list_words(out, "log-level", (char *const *)&sb_log_level_names[live->log_level], 1);
+    list_limits(out, &live->limits);
 }

@@ -1,19 +1,21 @@
-/* settings.h - the values of a node's settings. */
+/* settings.h - the values of a node's settings, as read from its flags and its settings file. */
 #ifndef SB_NODE_SETTINGS_H
 #define SB_NODE_SETTINGS_H
 
 #include "base/limit_table.h"
 #include "base/log.h"
 #include "bus/meter/schedule.h"
+#include "input/listener/setting.h"
 #include "routing/model/entity.h"
 
-/* Those that can change while the node runs, by SIGHUP or from its parent. */
-struct sb_tuning {
+/* The settings that can change while the node runs, by SIGHUP or by a push from its parent. */
+struct sb_live_settings {
     uint64_t disk_limit; /* 0 to leave 5% of the volume free. */
     struct sb_schedule bandwidth, uplink_bandwidth;
-    struct sb_schedule downlink_bandwidth; /* It is the parent that keeps to this. */
+    struct sb_schedule downlink_bandwidth; /* The parent enforces this one. */
     enum sb_log_level log_level;
-    struct sb_strings pins, also_listen, syslog, callback_allow, callback_deny;
+    struct sb_strings pins, also_listen, callback_allow, callback_deny;
+    struct sb_strings listeners[SB_LISTENER_SETTINGS_MAX]; /* The URLs in each such setting. */
     struct sb_limits limits;
 };
 
@@ -39,7 +41,7 @@ struct sb_settings {
     enum sb_log_format log_format;
     struct sb_strings metrics_allow; /* Ranges, or "none". */
     struct sb_tls_settings tls;
-    struct sb_tuning tuning;
+    struct sb_live_settings live;
 };
 
 void sb_settings_free(struct sb_settings *settings);
@@ -47,13 +49,14 @@ void sb_settings_free(struct sb_settings *settings);
 bool sb_tls_settings_equal(const struct sb_tls_settings *a, const struct sb_tls_settings *b);
 bool sb_settings_have_secure_parent(const struct sb_settings *settings);
 
-struct sb_tuning sb_tuning_copy(const struct sb_tuning *tuning);
-void sb_tuning_free(struct sb_tuning *tuning);
+struct sb_live_settings sb_live_settings_copy(const struct sb_live_settings *live);
+void sb_live_settings_free(struct sb_live_settings *live);
 
-/* A child's syslog listeners must each name a principal. */
-enum sb_status sb_tuning_check_for_child(const struct sb_tuning *tuning, struct sb_error *err);
+/* Checks what only a child must keep to, such as naming each listener's principal. */
+enum sb_status sb_live_settings_check_for_child(const struct sb_live_settings *live,
+                                                struct sb_error *err);
 
 /* Adds "name=value" for each that has one. */
-void sb_tuning_list(const struct sb_tuning *tuning, struct sb_strings *out);
+void sb_live_settings_list(const struct sb_live_settings *live, struct sb_strings *out);
 
 #endif

@@ -14,8 +14,8 @@ enum sb_settings_result {
     SB_SETTINGS_BAD_FILE
 };
 
-/* Adds a message to *mistakes for each one. *out must be freed whatever the result. */
+/* Adds a message to *errors for each mistake. *out must be freed whatever the result. */
 enum sb_settings_result sb_settings_read(int argc, char **argv, struct sb_settings *out,
-                                         struct sb_strings *mistakes);
+                                         struct sb_strings *errors);
 
 #endif

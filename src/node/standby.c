@@ -1,4 +1,6 @@
-/* standby.c - a process of a node that fails over, before its turn and after it. */
+/* standby.c - what a process of a node that fails over does while it waits for the lease, and when
+ * it loses it.
+ */
 #include <inttypes.h>
 
 #include "base/audit.h"
@@ -6,7 +8,7 @@
 #include "node/state.h"
 #include "routing/model/subchannel.h"
 
-static void on_lease_taken(void *arg)
+static void on_lease_waiting(void *arg)
 {
     struct sb_daemon *node = arg;
 
@@ -31,7 +33,7 @@ static void on_lease_won(void *arg)
     const struct sb_daemon *node = arg;
 
     if (!node->stopping)
-        sb_node_end_run(arg);
+        sb_node_stop_loop(arg);
 }
 
 static void on_lease_refused(void *arg)
@@ -41,7 +43,7 @@ static void on_lease_refused(void *arg)
     if (node->stopping)
         return;
     node->failure = *sb_leader_lease_refusal(node->leader_lease);
-    sb_node_end_run(node);
+    sb_node_stop_loop(node);
 }
 
 enum sb_status sb_node_stand_by(struct sb_daemon *node)
@@ -52,9 +54,9 @@ enum sb_status sb_node_stand_by(struct sb_daemon *node)
     node->failure.status = SB_OK;
     node->leader_lease = sb_leader_lease_start(&(struct sb_leader_lease_setup){
         live.data, live.database, node->identity.name, node->identity.url,
-        .waiting = sb_node_then(node, on_lease_taken), .won = sb_node_then(node, on_lease_won),
-        .lost = sb_node_then(node, on_lease_lost),
-        .refused = sb_node_then(node, on_lease_refused)});
+        .waiting = sb_node_callback(node, on_lease_waiting),
+        .won = sb_node_callback(node, on_lease_won), .lost = sb_node_callback(node, on_lease_lost),
+        .refused = sb_node_callback(node, on_lease_refused)});
     node->routes.leader_state = sb_leader_lease_state(node->leader_lease);
     node->routes.standing_by = true;
     sb_loop_run(node->control);

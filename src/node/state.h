@@ -1,13 +1,15 @@
-/* state.h - a running node's parts, for the files of this folder alone. All of it belongs to the
- * control loop. */
+/* state.h - the parts of a running node, for the files of this folder only. All of it belongs to
+ * the control loop.
+ */
 #ifndef SB_NODE_STATE_H
 #define SB_NODE_STATE_H
 
+#include "input/source/sources.h"
 #include "node/audit_writer.h"
 #include "node/http_routes.h"
 #include "node/identity.h"
 #include "node/keyring.h"
-#include "node/live_settings.h"
+#include "node/settings_applier.h"
 #include "node/status_publisher.h"
 #include "output/dispatcher.h"
 #include "output/tail/tail.h"
@@ -19,21 +21,22 @@ struct sb_daemon {
     char **argv;
     struct sb_settings settings;
     struct sb_identity identity;
-    struct sb_live_settings live_settings;
+    struct sb_settings_applier applier;
 
     struct sb_loop *control, *ingress[SB_LOOPS_MAX];
     size_t loop_count;
     struct event *signals;
     struct sb_timer *disk_timer, *delivery_timer, *stop_timer;
     bool listening, announced, serving, stopping;
-    unsigned draining;       /* How many of the ways in have yet to close. */
+    unsigned parts_stopping; /* The parts that take in work and have yet to stop. */
     struct sb_error failure; /* Why it is ending, unless it was asked to. */
 
     struct sb_keyring *keyring;
     struct sb_local *local;
     struct sb_server *server;
     struct sb_leader_lease *leader_lease; /* NULL unless it fails over. */
-    struct sb_syslog *syslog;
+    struct sb_input_context inputs;
+    struct sb_listeners *listeners;
     struct sb_live *live;
     struct sb_disk *disk;
     struct sb_tier *tiers[SB_TIERS];
@@ -45,15 +48,15 @@ struct sb_daemon {
     struct sb_routes routes;
 };
 
-static inline struct sb_done sb_node_then(struct sb_daemon *node, void (*step)(void *))
+static inline struct sb_done sb_node_callback(struct sb_daemon *node, void (*step)(void *))
 {
     return (struct sb_done){node->control, step, node};
 }
 
 /* node.c */
-void sb_node_end_run(void *arg);                                    /* Of the control loop. */
+void sb_node_stop_loop(void *arg);                                  /* The control loop. */
 void sb_node_set_listening(struct sb_daemon *node, bool listening); /* Runs the ingress loops. */
-void sb_node_announce(struct sb_daemon *node); /* That it is ready. Only the first call counts. */
+void sb_node_announce(struct sb_daemon *node); /* Says once that the node is ready. */
 struct sb_live_setup sb_node_live_setup(struct sb_daemon *node);
 
 /* reload.c */

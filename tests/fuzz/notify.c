@@ -6,7 +6,7 @@
 #include <libxml/xpathInternals.h>
 
 #include "fuzz.h"
-#include "input/onvif/answer.h"
+#include "input/onvif/reply.h"
 #include "tests/unit/support/transcript.h"
 
 /* The linker puts this in the way of sb_publish_add. */
@@ -134,19 +134,19 @@ static void read_as_call(struct sb_bytes document, const char *charset)
 
 static void read_as_a_producers_answer(struct sb_bytes document)
 {
-    struct sb_producer_reply said = {0};
+    struct sb_producer_reply parsed = {0};
     struct sb_error err;
 
     added.len = 0;
-    sb_producer_reply_read(document, NULL, &said, &err);
-    while (sb_messages_remain(&said.messages)) {
+    sb_producer_reply_read(document, NULL, &parsed, &err);
+    while (sb_messages_remain(&parsed.messages)) {
         struct sb_error result = {0};
 
-        sb_publish_free(sb_messages_publish(&said.messages, "auth", &result));
-        SB_ASSERT(sb_messages_settle(&said.messages, &result));
+        sb_publish_free(sb_messages_publish(&parsed.messages, "auth", &result));
+        SB_ASSERT(sb_messages_take_result(&parsed.messages, &result));
     }
     check_added();
-    sb_producer_reply_free(&said);
+    sb_producer_reply_free(&parsed);
 }
 
 static void check_skimmer(struct sb_bytes document)

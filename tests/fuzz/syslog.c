@@ -2,8 +2,8 @@
  * stream. */
 #include "base/limits.h"
 #include "fuzz.h"
-#include "input/syslog/foreign.h"
 #include "input/syslog/header.h"
+#include "input/syslog/wrong_protocol.h"
 
 enum { MOST = 256 }; /* The least that max-event can be. */
 
@@ -23,7 +23,7 @@ static void take_messages(struct sb_framer *framer, enum sb_framer_input input,
 static void find_messages(struct sb_bytes stream, size_t step, enum sb_framer_input input,
                           struct sb_buf *found)
 {
-    struct sb_framer framer = {.most = MOST};
+    struct sb_framer framer = {.max_len = MOST};
 
     for (size_t at = 0; at < stream.len; at += step) {
         sb_framer_add(&framer, (struct sb_bytes){stream.data + at, SB_MIN(step, stream.len - at)});
@@ -39,7 +39,7 @@ static void check_datagram(struct sb_bytes datagram)
     struct sb_syslog_message message = sb_syslog_unwrap(datagram, SB_PAYLOAD_MAX);
     struct sb_buf attributes = {0};
 
-    if (message.text.len == 0 || sb_syslog_foreign(datagram))
+    if (message.text.len == 0 || sb_syslog_wrong_protocol(datagram))
         return;
     message.text = exact_copy(message.text);
     sb_syslog_attributes(message, "192.0.2.1", &attributes);

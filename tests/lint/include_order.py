@@ -18,7 +18,7 @@ SUBFOLDERS = {
     "store": "memory,journal,sql",
     "bus": "meter dedupe queue dispatch admit report",
     "net": "tls http,client",
-    "input": "wsn http *",
+    "input": "http,listener source *",
     "output": "format retry *",
     "tree": "link rpc sync",
     "api": "rpc config,metrics,proxy,wsn platform",

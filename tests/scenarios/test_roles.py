@@ -72,7 +72,8 @@ def test_the_table_has_every_operation_and_route_and_no_other(node):
     for service in "platform", "broker", "routing":
         contract = etree.fromstring(node.request("GET", f"/soap/{service}?wsdl", expect=200).body)
         served |= {(service, o.get("name")) for o in contract.iterfind("{*}portType/{*}operation")}
-    routes = re.findall(r'\{"([A-Z]+)", "(/.*?)"', (SOURCE / "src/node/http_routes.c").read_text())
+    files = [SOURCE / "src/node/http_routes.c", *SOURCE.glob("src/input/*/*.c")]
+    routes = re.findall(r'\{"([A-Z]+)", "(/.*?)"', "".join(file.read_text() for file in files))
     served |= {("http", " ".join(route)) for route in routes}
 
     rows = re.findall(

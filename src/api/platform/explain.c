@@ -5,16 +5,11 @@
  */
 #include "bus/admit/explain.h"
 
-#include <strings.h>
-
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
-#include "base/limit_table.h"
 #include "base/text.h"
-#include "input/http/plain.h"
-#include "input/syslog/foreign.h"
-#include "input/syslog/header.h"
-#include "input/wsn/notify.h"
+#include "bus/admit/accept.h"
+#include "input/input.h"
 #include "routing/access/token.h"
 #include "routing/match/path.h"
 #include "wire/view.h"
@@ -32,84 +27,33 @@ static void hint(struct sb_call *call, const struct sb_error *words)
     sb_strings_add(&call->change.hints, words->text);
 }
 
-static bool is_syslog(const struct sb__ExplainRequest *in)
-{
-    return in->Type && strcasecmp(in->Type, "syslog") == 0;
-}
-
-/* As a listener reads a connection, but with no sender to stand in for a missing host. */
-static enum sb_status read_syslog(struct sb_bytes body, const char *path,
-                                  struct sb_publish *publish, struct sb_error *err)
-{
-    const char *foreign = sb_syslog_foreign(body);
-    struct sb_framer framer = {.most = sb_limit(SB_LIMIT_EVENT)};
-    struct sb_syslog_message message;
-    struct sb_buf attributes = {0};
-    enum sb_status status = SB_OK;
-
-    if (foreign)
-        return sb_fail(err, SB_INVALID, "a listener would refuse this, as it is %s", foreign);
-    sb_framer_add(&framer, body);
-
-    /* The second only shows that there are several. */
-    while (status == SB_OK && sb_publish_count(publish) < 2 &&
-           sb_framer_next(&framer, SB_FRAMER_CLOSED, &message)) {
-        attributes.len = 0;
-        sb_syslog_attributes(message, NULL, &attributes);
-        status = sb_publish_add(publish,
-                                &(struct sb_event){.path = path,
-                                                   .type = SB_TEXT,
-                                                   .attributes = sb_buf_bytes(&attributes),
-                                                   .payload = message.text},
-                                err);
-    }
-    sb_buf_free(&attributes);
-    sb_framer_free(&framer);
-    return status;
-}
-
-static void note_syslog_header(struct sb_call *call, struct sb_question *question)
+static void hint_at_attributes(struct sb_call *call, const struct sb_explain_type *type,
+                               struct sb_question *question)
 {
     struct sb_bytes attributes = question->event.attributes;
     const char *name = NULL, *value = NULL;
     struct sb_buf words = {0};
 
-    sb_buf_puts(&words, "a syslog listener gives it");
+    sb_buf_printf(&words, "a %s listener gives it", type->name);
     while (attributes.len && sb_attribute_next(&attributes, &name, &value))
         sb_buf_printf(&words, " %s=%s", name, value);
-    if (!sb_event_attribute(&question->event, "host")) {
-        question->unknown_attribute = "host";
-        sb_buf_puts(&words, " host=<the sender's address>");
+    if (type->sender_attribute && !sb_event_attribute(&question->event, type->sender_attribute)) {
+        question->unknown_attribute = type->sender_attribute;
+        sb_buf_printf(&words, " %s=<the sender's address>", type->sender_attribute);
     }
     sb_strings_add(&call->change.hints, sb_buf_text(&words));
     sb_buf_free(&words);
 }
 
-static enum sb_status read_body(const struct sb__ExplainRequest *in, const char *path,
-                                struct sb_publish *publish, struct sb_error *err)
-{
-    static const char *const types[] = {"xml", "json", "ndjson", "text", "syslog", NULL};
-    static const enum sb_plain_form forms[] = {0, SB_JSON_DOCUMENT, SB_JSON_LINES, SB_TEXT_LINES};
-    struct sb_bytes body = sb_view_bytes(&in->Body);
-    struct sb_buf scratch = {0};
-    int type = 0;
-
-    SB_TRY(sb_text_choose("type", in->Type ? in->Type : "text", types, &type, err));
-    if (is_syslog(in))
-        return read_syslog(body, path, publish, err);
-    if (type)
-        return sb_plain_read(body, NULL, forms[type], path, publish, err);
-
-    enum sb_status status = sb_plain_xml(body, NULL, &scratch, &body, err);
-    if (status == SB_OK)
-        status = sb_notify_read(body, "UTF-8", path, &(struct sb_envelope){0}, publish, err);
-    sb_buf_free(&scratch);
-    return status;
-}
+/* How the request's body was read. Zeroed if there is no body. */
+struct body_reader {
+    const struct sb_explain_type *type;
+    const struct sb_input_descriptor *input;
+};
 
 static enum sb_status read_event(const struct sb__ExplainRequest *in, struct sb_buf *path,
-                                 struct sb_publish *publish, struct sb_event *out,
-                                 struct sb_error *err)
+                                 struct sb_publish *publish, struct body_reader *reader,
+                                 struct sb_event *out, struct sb_error *err)
 {
     int priority = SB_NORMAL;
 
@@ -120,7 +64,9 @@ static enum sb_status read_event(const struct sb__ExplainRequest *in, struct sb_
         SB_TRY(sb_text_choose("priority", in->Priority, sb_priority_names, &priority, err));
     out->path = sb_buf_text(path);
     if (in->Body.__size) {
-        SB_TRY(read_body(in, out->path, publish, err));
+        SB_TRY(
+            sb_explain_type_find(in->Type ? in->Type : "text", &reader->type, &reader->input, err));
+        SB_TRY(reader->type->read(sb_view_bytes(&in->Body), out->path, publish, err));
         if (sb_publish_count(publish) == 0)
             return sb_fail(err, SB_INVALID, "the body holds no events");
         *out = sb_publish_event(publish, 0);
@@ -292,12 +238,13 @@ enum sb_status sb_reply_explanation(struct sb_call *call, void *response, struct
 
     struct sb_publish *publish = sb_publish_new();
     struct sb_buf path = {0};
-    enum sb_status status = read_event(request, &path, publish, &question.event, err);
+    struct body_reader reader = {0};
+    enum sb_status status = read_event(request, &path, publish, &reader, &question.event, err);
 
     if (sb_publish_count(publish) > 1)
         sb_strings_add(&call->change.hints, "there are several events, and this is of the first");
-    if (status == SB_OK && is_syslog(request) && question.event.payload.data)
-        note_syslog_header(call, &question);
+    if (status == SB_OK && reader.input && reader.input->listener)
+        hint_at_attributes(call, reader.type, &question);
     else if (status == SB_OK && !has_a_token(question.principal))
         hint_at_token(call, question.principal);
     if (status == SB_OK)

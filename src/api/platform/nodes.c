@@ -5,7 +5,7 @@
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 #include "base/text.h"
-#include "input/syslog/spec.h"
+#include "input/listener/spec.h"
 
 static enum sb_status check_settings(const struct sb_api *api, const json_t *settings,
                                      struct sb_error *err)
@@ -19,11 +19,13 @@ static enum sb_status check_settings(const struct sb_api *api, const json_t *set
     return SB_OK;
 }
 
-static enum sb_status check_listener(const struct sb_change *change, const char *url,
+static enum sb_status check_listener(const struct sb_change *change,
+                                     const struct sb_listener_setting *setting, const char *url,
                                      struct sb_error *err)
 {
-    struct sb_syslog_spec spec;
-    enum sb_status status = sb_syslog_spec_parse(url, &spec, err);
+    struct sb_listener_spec spec;
+    enum sb_status status = sb_listener_spec_parse(
+        setting, url, (struct sb_listener_host){.is_child = true}, &spec, err);
     const struct sb_entity *principal =
         status == SB_OK && spec.principal
             ? sb_table_find(change->table, SB_PRINCIPAL, spec.principal)
@@ -36,28 +38,37 @@ static enum sb_status check_listener(const struct sb_change *change, const char 
                          change->subject->name, sb_role_names[principal->principal.role],
                          principal->name);
     sb_entity_unref(principal);
-    sb_syslog_spec_free(&spec);
+    sb_listener_spec_free(&spec);
     return status;
+}
+
+static enum sb_status check_listeners_in(const struct sb_change *change,
+                                         const struct sb_listener_setting *setting,
+                                         const json_t *settings, struct sb_error *err)
+{
+    size_t len = strlen(setting->name);
+    struct sb_strings urls = {0};
+    enum sb_status status = SB_OK;
+
+    for (size_t i = 0; i < json_array_size(settings); i++) {
+        const char *text = json_string_value(json_array_get(settings, i));
+
+        if (strncmp(text, setting->name, len) == 0 && text[len] == '=')
+            sb_strings_split(&urls, text + len + 1, ',');
+    }
+    for (size_t i = 0; i < urls.count && status == SB_OK; i++)
+        status = check_listener(change, setting, urls.items[i], err);
+    sb_strings_free(&urls);
+    return status == SB_OK ? SB_OK : sb_error_blame(err, "Setting/%s", setting->name);
 }
 
 /* Only those that are being set: nothing must stand in the way of taking a node's trust away. */
 static enum sb_status check_listeners(const struct sb_change *change, const json_t *settings,
                                       struct sb_error *err)
 {
-    static const char prefix[] = "syslog=";
-    struct sb_strings urls = {0};
-    enum sb_status status = SB_OK;
-
-    for (size_t i = 0; i < json_array_size(settings) && !change->subject->node.trusted; i++) {
-        const char *setting = json_string_value(json_array_get(settings, i));
-
-        if (strncmp(setting, prefix, strlen(prefix)) == 0)
-            sb_strings_split(&urls, setting + strlen(prefix), ',');
-    }
-    for (size_t i = 0; i < urls.count && status == SB_OK; i++)
-        status = check_listener(change, urls.items[i], err);
-    sb_strings_free(&urls);
-    return status == SB_OK ? SB_OK : sb_error_blame(err, "Setting/syslog");
+    for (size_t i = 0; i < sb_listener_setting_count() && !change->subject->node.trusted; i++)
+        SB_TRY(check_listeners_in(change, sb_listener_setting(i), settings, err));
+    return SB_OK;
 }
 
 enum sb_status sb_check_pushed_settings(void *api, const struct sb_change *change,

@@ -10,8 +10,8 @@
 #include "cli/commands/common.h"
 #include "cli/framework/print.h"
 #include "cli/publish/input.h"
+#include "input/input.h"
 #include "routing/match/path.h"
-#include "routing/match/severity.h"
 
 static const struct sb_flag as_flag = {"--as", SB_FLAG_TEXT, "who publishes the event", "PRINCIPAL",
                                        .default_help = "the caller"};
@@ -239,7 +239,16 @@ static enum sb_status read_body(const struct sb_invocation *invocation, struct s
     return status;
 }
 
-/* The first syslog listener on the request's path, as its principal if it names one; or NULL. */
+static bool can_explain(const char *input_name)
+{
+    const struct sb_explain_type *type = NULL;
+    const struct sb_input_descriptor *owner = NULL;
+
+    return sb_explain_type_find(input_name, &type, &owner, &(struct sb_error){0}) == SB_OK;
+}
+
+/* The first listener that explain can imitate, with the request's path and any principal that the
+ * request names; or NULL. */
 static const json_t *find_listener(const json_t *status, const struct sb__ExplainRequest *request)
 {
     const json_t *inputs = json_object_get(status, "inlets"), *found = NULL;
@@ -249,7 +258,7 @@ static const json_t *find_listener(const json_t *status, const struct sb__Explai
     for (size_t i = 0; !found && i < json_array_size(inputs); i++) {
         const json_t *input = json_array_get(inputs, i);
 
-        if (strcmp(text_in(input, "kind"), "syslog") == 0 &&
+        if (can_explain(text_in(input, "kind")) &&
             strcmp(text_in(input, "path"), sb_buf_text(&path)) == 0 &&
             (!request->Principal || strcmp(text_in(input, "principal"), request->Principal) == 0))
             found = input;
@@ -259,7 +268,7 @@ static const json_t *find_listener(const json_t *status, const struct sb__Explai
 }
 
 /* A listener takes any line as text, even JSON or XML, but not a document of several lines. */
-static bool may_be_syslog(const struct sb_input_body *body)
+static bool may_be_for_listener(const struct sb_input_body *body)
 {
     struct sb_bytes text = sb_text_trim(sb_buf_bytes(&body->bytes));
 
@@ -267,23 +276,24 @@ static bool may_be_syslog(const struct sb_input_body *body)
            !memchr(text.data, '\n', text.len);
 }
 
-/* A line is syslog if a listener has its path, or if it starts with a PRI. The request then borrows
- * the listener's principal and priority from the status. */
-static void consider_syslog(const json_t *status, struct sb_bytes text,
-                            struct sb__ExplainRequest *request)
+/* A line is read as a listener would if one has its path, or if an input recognises the line. The
+ * request then borrows the listener's principal and priority from the status. */
+static void consider_listeners(const json_t *status, struct sb_bytes text,
+                               struct sb__ExplainRequest *request)
 {
     const json_t *listener = find_listener(status, request);
+    const struct sb_explain_type *recognised = sb_explain_type_of(text);
     const char *published_as = request->Type;
 
-    if (!listener && sb_severity_of_message(text) == SB_NO_SEVERITY)
+    if (!listener && !recognised)
         return;
-    request->Type = "syslog";
+    request->Type = (char *)(listener ? text_in(listener, "kind") : recognised->name);
     if (!request->Principal)
         request->Principal = (char *)json_string_value(json_object_get(listener, "principal"));
     if (!request->Priority)
         request->Priority = (char *)json_string_value(json_object_get(listener, "priority"));
-    sb_print_remark("hint", "this is read as syslog, %s%s; --type %s reads it as publish would",
-                    listener ? "by " : "though no listener for it was found",
+    sb_print_remark("hint", "this is read as %s, %s%s; --type %s reads it as publish would",
+                    request->Type, listener ? "by " : "though no listener for it was found",
                     text_in(listener, "name"), published_as);
 }
 
@@ -301,10 +311,11 @@ static json_t *call_explain(const struct sb_invocation *invocation, struct sb_er
         request.Body.__ptr = (unsigned char *)body.bytes.data;
         request.Body.__size = (int)body.bytes.len;
         request.Type = body.events ? (char *)sb_input_type_names[body.type] : NULL;
-        if (body.events && may_be_syslog(&body) && !sb_flag_given(invocation, &sb_type_flag)) {
+        if (body.events && may_be_for_listener(&body) &&
+            !sb_flag_given(invocation, &sb_type_flag)) {
             status =
                 sb_client_status_of(invocation->client, request.EntersAt, &(struct sb_error){0});
-            consider_syslog(status, sb_buf_bytes(&body.bytes), &request);
+            consider_listeners(status, sb_buf_bytes(&body.bytes), &request);
         }
         result = sb_client_call(invocation->client, &sb_Explain, &request, err);
     }

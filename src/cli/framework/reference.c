@@ -89,6 +89,24 @@ static void list_settings(enum sb_markup markup, bool limits)
     }
 }
 
+static void list_url_options(enum sb_markup markup, const struct sb_input_descriptor *input)
+{
+    const char *const *titles = LIST("Option", "");
+    char text[120];
+
+    snprintf(text, sizeof text, "Options in the URLs of %s listeners", input->name);
+    sb_page_heading(markup, markup == SB_ROFF ? 2 : 1, text);
+    sb_page_list(markup, titles);
+    for (const struct sb_option *const *row = input->options; *row; row++) {
+        struct sb_buf help = {0};
+
+        snprintf(text, sizeof text, "%s=%s", (*row)->name, (*row)->placeholder);
+        sb_option_add_help(&help, *row);
+        sb_page_item(markup, titles, LIST(text, sb_buf_text(&help)));
+        sb_buf_free(&help);
+    }
+}
+
 static void describe_settings(enum sb_markup markup)
 {
     sb_page_paragraph(
@@ -97,6 +115,9 @@ static void describe_settings(enum sb_markup markup)
                 "A value that ends with ,... is a list: commas, a repeated flag, or a YAML list.\n"
                 "A live setting changes with SIGHUP, and any other with a restart.");
     list_settings(markup, false);
+    for (SB_EACH_INPUT(input))
+        if (input->options)
+            list_url_options(markup, input);
     sb_page_heading(markup, markup == SB_ROFF ? 2 : 1, "Limits");
     list_settings(markup, true);
 }

@@ -7,13 +7,13 @@
 static enum sb_auth_state of_token(struct sb_table *table, const char *token)
 {
     const struct sb_entity *holder = sb_table_get(table, sb_token_principal(token));
-    const struct sb_token *kept = holder ? sb_token_find(holder, token) : NULL;
-    enum sb_auth_state standing = SB_FROM_UNAUTHENTICATED;
+    const struct sb_token *stored = holder ? sb_token_find(holder, token) : NULL;
+    enum sb_auth_state state = SB_FROM_UNAUTHENTICATED;
 
-    if (kept && !sb_token_has_expired(kept, sb_wall_time()))
-        standing = holder->kind == SB_NODE ? SB_FROM_CHILD : SB_FROM_KNOWN;
+    if (stored && !sb_token_has_expired(stored, sb_wall_time()))
+        state = holder->kind == SB_NODE ? SB_FROM_CHILD : SB_FROM_KNOWN;
     sb_entity_unref(holder);
-    return standing;
+    return state;
 }
 
 /* A source's URL holds its token, and so does a UsernameToken. Where exactly does not matter. */
@@ -38,14 +38,14 @@ enum sb_auth_state sb_auth_state_of(struct sb_table *table, const struct sb_exch
                                     struct sb_bytes start_of_body)
 {
     const struct sb_request *request = sb_exchange_request(exchange);
-    enum sb_auth_state standing = SB_FROM_UNAUTHENTICATED;
+    enum sb_auth_state state = SB_FROM_UNAUTHENTICATED;
     struct sb_signin signin = {0};
     struct sb_error ignored;
 
     if (sb_http_credential(exchange, NULL, &signin, &ignored) == SB_OK)
-        standing = signin.asserted ? SB_FROM_KNOWN : of_token(table, signin.token);
-    if (standing == SB_FROM_UNAUTHENTICATED &&
+        state = signin.asserted ? SB_FROM_KNOWN : of_token(table, signin.token);
+    if (state == SB_FROM_UNAUTHENTICATED &&
         (holds_token(table, sb_bytes_of(request->path)) || holds_token(table, start_of_body)))
         return SB_FROM_KNOWN;
-    return standing;
+    return state;
 }

@@ -1,6 +1,7 @@
-/* auth_state.h - whether a request that is still arriving is a stranger's, told without waiting.
+/* auth_state.h - tells at once whether a request that is still arriving has a known token.
  *
- * It decides only how much of the node's space the request may use. Signing in comes later.
+ * The answer decides only how much of the node's buffer space the request may use. The sender is
+ * signed in later, when the request is whole.
  */
 #ifndef SB_INPUT_HTTP_AUTH_STATE_H
 #define SB_INPUT_HTTP_AUTH_STATE_H
@@ -8,7 +9,7 @@
 #include "net/http/server.h"
 #include "routing/model/table.h"
 
-/* On the exchange's loop. A token that the table lacks is a stranger's, until it has been used. */
+/* On the exchange's loop. A token that has not reached this node's table is unauthenticated. */
 enum sb_auth_state sb_auth_state_of(struct sb_table *table, const struct sb_exchange *exchange,
                                     struct sb_bytes start_of_body);
 

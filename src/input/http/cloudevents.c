@@ -1,5 +1,9 @@
-#include "input/http/cloudevents.h"
-
+/* cloudevents.c - the input for CloudEvents 1.0 over HTTP, in binary, structured and batch mode.
+ *
+ * Each CloudEvent becomes one event, and its data becomes the payload. The data is never split, and
+ * never taken out of an envelope. Data that is declared as JSON or XML is checked. Any other data
+ * is text, and keeps its bytes. A batch may be empty.
+ */
 #include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -7,8 +11,9 @@
 #include "base/text.h"
 #include "content/json/json.h"
 #include "content/xml/xml.h"
-#include "input/http/context.h"
+#include "input/http/cloudevent_context.h"
 #include "input/http/plain.h"
+#include "input/http/publish.h"
 
 #define MEDIA_TYPE "application/cloudevents"
 #define HEADER_PREFIX "ce-"
@@ -19,35 +24,35 @@ struct target {
 };
 
 /* One CloudEvent, on its way to the target. */
-struct reading {
+struct parser {
     const struct target *target;
-    struct sb_context context;
+    struct sb_cloudevent_context context;
     struct sb_buf name, value; /* Scratch. */
 };
 
-static void free_reading(struct reading *reading)
+static void free_parser(struct parser *parser)
 {
-    sb_context_free(&reading->context);
-    sb_buf_free(&reading->name);
-    sb_buf_free(&reading->value);
+    sb_cloudevent_context_free(&parser->context);
+    sb_buf_free(&parser->name);
+    sb_buf_free(&parser->value);
 }
 
 /* Data */
 
-static enum sb_status add(const struct reading *reading, enum sb_payload_type type,
+static enum sb_status add(const struct parser *parser, enum sb_payload_type type,
                           struct sb_bytes payload, struct sb_error *err)
 {
-    struct sb_event event = {.path = reading->target->path,
+    struct sb_event event = {.path = parser->target->path,
                              .type = type,
-                             .attributes = sb_buf_bytes(&reading->context.attributes.text),
+                             .attributes = sb_buf_bytes(&parser->context.attributes.text),
                              .payload = payload};
 
-    return sb_publish_add(reading->target->publish, &event, err);
+    return sb_publish_add(parser->target->publish, &event, err);
 }
 
-static enum sb_status add_json(void *reading, struct sb_bytes value, struct sb_error *err)
+static enum sb_status add_json(void *parser, struct sb_bytes value, struct sb_error *err)
 {
-    return add(reading, SB_JSON, value, err);
+    return add(parser, SB_JSON, value, err);
 }
 
 static enum sb_status skip_root(void *arg, struct sb_xml *xml, const struct sb_xml_element *element,
@@ -57,24 +62,24 @@ static enum sb_status skip_root(void *arg, struct sb_xml *xml, const struct sb_x
     return SB_OK;
 }
 
-static enum sb_status add_xml(const struct reading *reading, struct sb_bytes data,
+static enum sb_status add_xml(const struct parser *parser, struct sb_bytes data,
                               const char *charset, struct sb_buf *scratch, struct sb_error *err)
 {
     SB_TRY(sb_plain_xml(data, charset, scratch, &data, err));
     SB_TRY(sb_xml_parse_new(data, &(struct sb_xml_handler){.start = skip_root}, err));
-    return add(reading, SB_XML, data, err);
+    return add(parser, SB_XML, data, err);
 }
 
 /* With no charset, it may be anything, and what looks like a byte-order mark may not be one. */
-static enum sb_status add_text(const struct reading *reading, struct sb_bytes data,
+static enum sb_status add_text(const struct parser *parser, struct sb_bytes data,
                                const char *charset, struct sb_buf *scratch, struct sb_error *err)
 {
     if (charset)
         SB_TRY(sb_text_decode(data, charset, scratch, &data, err));
-    return add(reading, SB_TEXT, data, err);
+    return add(parser, SB_TEXT, data, err);
 }
 
-static enum sb_status add_bytes(struct reading *reading, struct sb_bytes data,
+static enum sb_status add_bytes(struct parser *parser, struct sb_bytes data,
                                 const struct sb_media_type *type, struct sb_error *err)
 {
     const char *charset = sb_media_charset(type);
@@ -82,11 +87,11 @@ static enum sb_status add_bytes(struct reading *reading, struct sb_bytes data,
     enum sb_status status;
 
     if (data.len && sb_media_is_json(type))
-        status = sb_plain_split(data, charset, SB_JSON_VALUE, add_json, reading, err);
+        status = sb_plain_split(data, charset, SB_JSON_VALUE, add_json, parser, err);
     else if (data.len && sb_media_is_xml(type))
-        status = add_xml(reading, data, charset, &scratch, err);
+        status = add_xml(parser, data, charset, &scratch, err);
     else
-        status = add_text(reading, data, charset, &scratch, err);
+        status = add_text(parser, data, charset, &scratch, err);
     sb_buf_free(&scratch);
     return status;
 }
@@ -117,28 +122,29 @@ static void decode_header(struct sb_buf *out, struct sb_bytes value)
 static enum sb_status take_header(void *arg, const char *name, const char *value,
                                   struct sb_error *err)
 {
-    struct reading *reading = arg;
+    struct parser *parser = arg;
     struct sb_bytes text = sb_text_trim(sb_bytes_of(value));
 
     if (strcasecmp(name, "Content-Type") == 0)
-        return sb_context_add(&reading->context, sb_bytes_of("datacontenttype"), text, err);
+        return sb_cloudevent_context_add(&parser->context, sb_bytes_of("datacontenttype"), text,
+                                         err);
 
     /* Some libraries send this one too, though Content-Type is its place. */
     if (strncasecmp(name, HEADER_PREFIX, strlen(HEADER_PREFIX)) != 0 ||
         strcasecmp(name, HEADER_PREFIX "datacontenttype") == 0)
         return SB_OK;
-    reading->value.len = 0;
-    decode_header(&reading->value, text);
-    return sb_context_add(&reading->context, sb_bytes_of(name + strlen(HEADER_PREFIX)),
-                          sb_buf_bytes(&reading->value), err);
+    parser->value.len = 0;
+    decode_header(&parser->value, text);
+    return sb_cloudevent_context_add(&parser->context, sb_bytes_of(name + strlen(HEADER_PREFIX)),
+                                     sb_buf_bytes(&parser->value), err);
 }
 
-static enum sb_status read_binary(struct reading *reading, const struct sb_exchange *exchange,
+static enum sb_status read_binary(struct parser *parser, const struct sb_exchange *exchange,
                                   const struct sb_media_type *type, struct sb_error *err)
 {
-    SB_TRY(sb_exchange_each_header(exchange, take_header, reading, err));
-    SB_TRY(sb_context_finish(&reading->context, HEADER_PREFIX, err));
-    return add_bytes(reading, sb_exchange_request(exchange)->body, type, err);
+    SB_TRY(sb_exchange_each_header(exchange, take_header, parser, err));
+    SB_TRY(sb_cloudevent_context_finish(&parser->context, HEADER_PREFIX, err));
+    return add_bytes(parser, sb_exchange_request(exchange)->body, type, err);
 }
 
 /* Structured mode */
@@ -148,13 +154,13 @@ struct data {
     struct sb_bytes plain, base64;
 };
 
-static enum sb_status take_members(struct reading *reading, struct sb_bytes object,
-                                   struct data *data, struct sb_error *err)
+static enum sb_status take_members(struct parser *parser, struct sb_bytes object, struct data *data,
+                                   struct sb_error *err)
 {
     struct sb_bytes name, value;
 
     while (sb_json_next_member(&object, &name, &value)) {
-        name = sb_json_unquote(name, &reading->name);
+        name = sb_json_unquote(name, &parser->name);
         if (sb_text_equals(name, "data"))
             data->plain = value;
         else if (sb_text_equals(value, "null"))
@@ -162,29 +168,29 @@ static enum sb_status take_members(struct reading *reading, struct sb_bytes obje
         else if (sb_text_equals(name, "data_base64"))
             data->base64 = value;
         else
-            SB_TRY(sb_context_add(
-                &reading->context, name,
-                value.data[0] == '"' ? sb_json_unquote(value, &reading->value) : value, err));
+            SB_TRY(sb_cloudevent_context_add(
+                &parser->context, name,
+                value.data[0] == '"' ? sb_json_unquote(value, &parser->value) : value, err));
     }
     return SB_OK;
 }
 
-static enum sb_status add_base64(struct reading *reading, struct sb_bytes string,
+static enum sb_status add_base64(struct parser *parser, struct sb_bytes string,
                                  const struct sb_media_type *type, struct sb_error *err)
 {
     struct sb_buf bytes = {0};
     bool decoded =
-        string.data[0] == '"' && sb_text_unbase64(&bytes, sb_json_unquote(string, &reading->value));
-    enum sb_status status = decoded ? add_bytes(reading, sb_buf_bytes(&bytes), type, err)
+        string.data[0] == '"' && sb_text_unbase64(&bytes, sb_json_unquote(string, &parser->value));
+    enum sb_status status = decoded ? add_bytes(parser, sb_buf_bytes(&bytes), type, err)
                                     : sb_fail(err, SB_INVALID, "it is not a string of base64");
 
     sb_buf_free(&bytes);
     return status == SB_OK ? SB_OK : sb_error_wrap(err, "data_base64");
 }
 
-static enum sb_status add_data(struct reading *reading, struct data data, struct sb_error *err)
+static enum sb_status add_data(struct parser *parser, struct data data, struct sb_error *err)
 {
-    const char *declared = sb_context_get(&reading->context, "datacontenttype");
+    const char *declared = sb_cloudevent_context_get(&parser->context, "datacontenttype");
     bool is_null = sb_text_equals(data.plain, "null");
     struct sb_media_type type;
 
@@ -192,22 +198,22 @@ static enum sb_status add_data(struct reading *reading, struct data data, struct
     if (data.base64.len && data.plain.len && !is_null)
         return sb_fail(err, SB_INVALID, "a CloudEvent cannot have both data and data_base64");
     if (data.base64.len)
-        return add_base64(reading, data.base64, &type, err);
+        return add_base64(parser, data.base64, &type, err);
 
     bool is_json = !declared || sb_media_is_json(&type);
     if (data.plain.len == 0 || (is_null && !is_json))
-        return add(reading, SB_TEXT, sb_bytes_of(""), err);
+        return add(parser, SB_TEXT, sb_bytes_of(""), err);
     if (is_json || data.plain.data[0] != '"')
-        return add(reading, SB_JSON, data.plain, err);
+        return add(parser, SB_JSON, data.plain, err);
 
     /* A JSON string is Unicode, whatever its text was in before. */
     sb_text_copy(type.charset, sizeof type.charset, sb_bytes_of("utf-8"));
-    if (add_bytes(reading, sb_json_unquote(data.plain, &reading->value), &type, err) != SB_OK)
+    if (add_bytes(parser, sb_json_unquote(data.plain, &parser->value), &type, err) != SB_OK)
         return sb_error_wrap(err, "data");
     return SB_OK;
 }
 
-static enum sb_status read_object(struct reading *reading, struct sb_bytes object,
+static enum sb_status read_object(struct parser *parser, struct sb_bytes object,
                                   struct sb_error *err)
 {
     struct data data = {0};
@@ -216,17 +222,17 @@ static enum sb_status read_object(struct reading *reading, struct sb_bytes objec
         return sb_fail(err, SB_INVALID,
                        "a CloudEvent must be a JSON object; an array of them is " MEDIA_TYPE
                        "-batch+json");
-    SB_TRY(take_members(reading, object, &data, err));
-    SB_TRY(sb_context_finish(&reading->context, "", err));
-    return add_data(reading, data, err);
+    SB_TRY(take_members(parser, object, &data, err));
+    SB_TRY(sb_cloudevent_context_finish(&parser->context, "", err));
+    return add_data(parser, data, err);
 }
 
 static enum sb_status take_structured(void *target, struct sb_bytes value, struct sb_error *err)
 {
-    struct reading reading = {.target = target};
-    enum sb_status status = read_object(&reading, sb_text_trim(value), err);
+    struct parser parser = {.target = target};
+    enum sb_status status = read_object(&parser, sb_text_trim(value), err);
 
-    free_reading(&reading);
+    free_parser(&parser);
     return status;
 }
 
@@ -244,21 +250,23 @@ static bool names_a_format(const struct sb_media_type *type)
     return strncmp(type->name, MEDIA_TYPE, strlen(MEDIA_TYPE)) == 0;
 }
 
-bool sb_cloudevents_in(const struct sb_exchange *exchange, const struct sb_media_type *type)
+static bool recognises(const struct sb_http_publish *request)
 {
-    return names_a_format(type) || sb_exchange_header(exchange, HEADER_PREFIX "specversion") ||
+    const struct sb_exchange *exchange = request->exchange;
+
+    return names_a_format(&request->type) ||
+           sb_exchange_header(exchange, HEADER_PREFIX "specversion") ||
            sb_exchange_header(exchange, HEADER_PREFIX "id") ||
            sb_exchange_header(exchange, HEADER_PREFIX "source") ||
            sb_exchange_header(exchange, HEADER_PREFIX "type");
 }
 
-enum sb_status sb_cloudevents_read(const struct sb_exchange *exchange,
-                                   const struct sb_media_type *type, const char *path,
-                                   struct sb_publish *publish, struct sb_error *err)
+static enum sb_status decode(struct sb_http_publish *request, struct sb_bytes body,
+                             struct sb_error *err)
 {
-    struct sb_bytes body = sb_exchange_request(exchange)->body;
+    const struct sb_media_type *type = &request->type;
     const char *charset = sb_media_charset(type);
-    struct target target = {path, publish};
+    struct target target = {sb_buf_text(&request->path), request->publish};
 
     if (strcmp(type->name, MEDIA_TYPE "+json") == 0)
         return sb_plain_split(body, charset, SB_JSON_VALUE, take_structured, &target, err);
@@ -270,8 +278,16 @@ enum sb_status sb_cloudevents_read(const struct sb_exchange *exchange,
                        "+json, or binary mode",
                        type->name);
 
-    struct reading reading = {.target = &target};
-    enum sb_status status = read_binary(&reading, exchange, type, err);
-    free_reading(&reading);
+    struct parser parser = {.target = &target};
+    enum sb_status status = read_binary(&parser, request->exchange, type, err);
+    free_parser(&parser);
     return status;
 }
+
+static const struct sb_http_input_ops ops = {.recognises = recognises,
+                                             .read_credential = sb_http_publish_read_credential,
+                                             .decode = decode,
+                                             .answer = sb_http_publish_answer,
+                                             .refuse = sb_http_publish_refuse};
+
+const struct sb_input_descriptor sb_cloudevents_input = {.name = "cloudevents", .http = &ops};

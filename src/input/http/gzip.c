@@ -9,25 +9,29 @@ enum { GZIP_WRAPPER = 16 }; /* Added to the window's bits. */
 
 #define STEP (64 * SB_KIB)
 
-bool sb_gzip_starts(struct sb_bytes body)
+enum sb_status sb_gzip_check_inflated(struct sb_bytes body, struct sb_error *err)
 {
-    return body.len >= 3 && memcmp(body.data, "\x1f\x8b\x08", 3) == 0;
+    if (body.len < 3 || memcmp(body.data, "\x1f\x8b\x08", 3) != 0)
+        return SB_OK;
+    return sb_fail(
+        err, SB_UNSUPPORTED,
+        "the body is compressed; gzip it only once, and send \"Content-Encoding: gzip\"");
 }
 
 static enum sb_status inflate_member(z_stream *stream, struct sb_buf *out, struct sb_error *err)
 {
-    const uint64_t most = sb_limit(SB_LIMIT_INFLATED);
+    const uint64_t limit = sb_limit(SB_LIMIT_INFLATED);
     int result = Z_OK;
 
-    while (result == Z_OK && out->len <= most) {
-        uInt space = (uInt)SB_MIN(STEP, most + 1 - out->len);
+    while (result == Z_OK && out->len <= limit) {
+        uInt space = (uInt)SB_MIN(STEP, limit + 1 - out->len);
 
         stream->next_out = (Bytef *)sb_buf_space(out, space);
         stream->avail_out = space;
         result = inflate(stream, Z_NO_FLUSH);
         out->len += space - stream->avail_out;
     }
-    if (out->len > most)
+    if (out->len > limit)
         return sb_fail(err, SB_TOO_LARGE,
                        "once inflated, the request is larger than the limit of %s",
                        SB_CITE(SB_LIMIT_INFLATED));

@@ -1,12 +1,11 @@
-/* gzip.h - a compressed body made whole, never to more than a request may be. */
+/* gzip.h - inflates the gzipped body of a request, up to the node's limit. */
 #ifndef SB_INPUT_HTTP_GZIP_H
 #define SB_INPUT_HTTP_GZIP_H
 
-#include <stdbool.h>
-
 #include "base/buf.h"
 
-bool sb_gzip_starts(struct sb_bytes body); /* With the mark of a gzip member. */
+/* SB_UNSUPPORTED if the body starts as gzip does, so that it is not mistaken for text. */
+enum sb_status sb_gzip_check_inflated(struct sb_bytes body, struct sb_error *err);
 
 /* Fills the empty *out with all the members in turn; the caller frees it in any case. Stops with
  * SB_TOO_LARGE as soon as they pass max-inflated-body. */

@@ -1,6 +1,7 @@
-/* http.h - what every route does with a request: learn its media type and its caller, or refuse.
+/* http.h - helpers for any HTTP route: they read a request's media type and credential, and send
+ * refusals.
  *
- * sb_http_refuse may be called from any thread, the others on the exchange's loop.
+ * Call them on the exchange's loop. Those that answer may be called from any thread.
  */
 #ifndef SB_INPUT_HTTP_HTTP_H
 #define SB_INPUT_HTTP_HTTP_H

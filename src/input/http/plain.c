@@ -4,57 +4,57 @@
 #include "content/json/json.h"
 #include "content/xml/xml.h"
 
-struct reading {
-    sb_plain_taker *take;
+struct parser {
+    sb_plain_visitor *visit;
     void *arg;
     char line_end;
     const char *end;      /* Of the text, less its final white space. */
     struct sb_bytes rest; /* After a failure, it starts on the line to blame. */
 };
 
-static enum sb_status give(struct reading *reading, struct sb_bytes payload, struct sb_error *err)
+static enum sb_status emit(struct parser *parser, struct sb_bytes payload, struct sb_error *err)
 {
-    if (reading->take(reading->arg, payload, err) == SB_OK)
+    if (parser->visit(parser->arg, payload, err) == SB_OK)
         return SB_OK;
-    reading->rest = sb_text_trim(payload);
+    parser->rest = sb_text_trim(payload);
     return err->status;
 }
 
 /* Gives all of reading->rest, which must be one value. */
-static enum sb_status read_value(struct reading *reading, struct sb_error *err)
+static enum sb_status read_value(struct parser *parser, struct sb_error *err)
 {
-    struct sb_bytes whole = reading->rest, value;
+    struct sb_bytes whole = parser->rest, value;
 
-    SB_TRY(sb_json_take_new(&reading->rest, &value, err));
-    if (reading->rest.len)
+    SB_TRY(sb_json_take_new(&parser->rest, &value, err));
+    if (parser->rest.len)
         return sb_fail(err, SB_INVALID,
                        "malformed JSON: more follows the value; for a value a line, send "
                        "application/x-ndjson");
-    return give(reading, whole, err);
+    return emit(parser, whole, err);
 }
 
-static bool take_mark(struct sb_bytes *text, char mark)
+static bool take_char(struct sb_bytes *text, char wanted)
 {
-    if (text->len == 0 || text->data[0] != mark)
+    if (text->len == 0 || text->data[0] != wanted)
         return false;
     *text = sb_text_trim((struct sb_bytes){text->data + 1, text->len - 1});
     return true;
 }
 
-static enum sb_status read_document(struct reading *reading, struct sb_error *err)
+static enum sb_status read_document(struct parser *parser, struct sb_error *err)
 {
-    struct sb_bytes inside = sb_text_trim(reading->rest), element;
+    struct sb_bytes inside = sb_text_trim(parser->rest), element;
 
-    if (!take_mark(&inside, '['))
-        return read_value(reading, err);
+    if (!take_char(&inside, '['))
+        return read_value(parser, err);
 
-    reading->rest = inside;
+    parser->rest = inside;
     for (bool more = inside.len && inside.data[0] != ']'; more;
-         more = take_mark(&reading->rest, ',')) {
-        SB_TRY(sb_json_take_new(&reading->rest, &element, err));
-        SB_TRY(give(reading, element, err));
+         more = take_char(&parser->rest, ',')) {
+        SB_TRY(sb_json_take_new(&parser->rest, &element, err));
+        SB_TRY(emit(parser, element, err));
     }
-    if (!take_mark(&reading->rest, ']') || reading->rest.len)
+    if (!take_char(&parser->rest, ']') || parser->rest.len)
         return sb_fail(err, SB_INVALID, "malformed JSON: ',' or a final ']' is expected");
     return SB_OK;
 }
@@ -73,28 +73,28 @@ static struct sb_bytes without_line_end(struct sb_bytes line)
 
 /* Checks the value that starts *line. If it is pretty-printed, *line grows to hold all of it, and
  * *later, the lines that follow, shrinks. */
-static enum sb_status take_json_line(struct reading *reading, struct sb_bytes *line,
+static enum sb_status take_json_line(struct parser *parser, struct sb_bytes *line,
                                      struct sb_bytes *later, struct sb_error *err)
 {
     struct sb_bytes value, tail;
 
-    reading->rest = *line;
-    if (sb_json_take_new(&reading->rest, &value, err) == SB_OK) {
-        tail = reading->rest;
+    parser->rest = *line;
+    if (sb_json_take_new(&parser->rest, &value, err) == SB_OK) {
+        tail = parser->rest;
     } else {
-        struct sb_bytes all = between(line->data, reading->end);
+        struct sb_bytes all = between(line->data, parser->end);
         struct sb_error further;
 
         /* A line that was cut short would otherwise be blamed on the next. */
         if (sb_json_take_new(&all, &value, &further) != SB_OK) {
             if (sb_text_trim(*line).len == 1) {
-                reading->rest = all;
+                parser->rest = all;
                 *err = further;
             }
             return err->status;
         }
-        reading->rest = *later = between(value.data + value.len, reading->end);
-        sb_text_split(later, reading->line_end, &tail);
+        parser->rest = *later = between(value.data + value.len, parser->end);
+        sb_text_split(later, parser->line_end, &tail);
         *line = between(line->data, value.data + value.len);
     }
     if (sb_text_trim(tail).len)
@@ -103,29 +103,29 @@ static enum sb_status take_json_line(struct reading *reading, struct sb_bytes *l
     return SB_OK;
 }
 
-static enum sb_status read_lines(struct reading *reading, enum sb_plain_form form,
+static enum sb_status read_lines(struct parser *parser, enum sb_plain_form form,
                                  struct sb_error *err)
 {
-    struct sb_bytes lines = reading->rest, line;
+    struct sb_bytes lines = parser->rest, line;
 
-    while (sb_text_split(&lines, reading->line_end, &line)) {
+    while (sb_text_split(&lines, parser->line_end, &line)) {
         /* Files that were joined end to end have a mark at the start of each. */
         line = without_line_end(sb_text_skip_bom(line));
         if (sb_text_trim(line).len == 0)
             continue;
         if (form == SB_JSON_LINES)
-            SB_TRY(take_json_line(reading, &line, &lines, err));
-        SB_TRY(give(reading, line, err));
+            SB_TRY(take_json_line(parser, &line, &lines, err));
+        SB_TRY(emit(parser, line, err));
     }
     return SB_OK;
 }
 
-static size_t line_number(const struct reading *reading, struct sb_bytes text)
+static size_t line_number(const struct parser *parser, struct sb_bytes text)
 {
     size_t line = 1;
 
-    for (const char *c = text.data; c < reading->rest.data; c++)
-        line += *c == reading->line_end;
+    for (const char *c = text.data; c < parser->rest.data; c++)
+        line += *c == parser->line_end;
     return line;
 }
 
@@ -140,10 +140,10 @@ static bool looks_like_utf16(struct sb_bytes text)
     return len >= 4;
 }
 
-static enum sb_status read_text(struct reading *reading, enum sb_plain_form form,
+static enum sb_status read_text(struct parser *parser, enum sb_plain_form form,
                                 struct sb_error *err)
 {
-    struct sb_bytes text = reading->rest, trimmed = sb_text_trim(text);
+    struct sb_bytes text = parser->rest, trimmed = sb_text_trim(text);
 
     /* Split at newline bytes, it would be accepted and come out as nonsense. */
     if (looks_like_utf16(text))
@@ -151,48 +151,48 @@ static enum sb_status read_text(struct reading *reading, enum sb_plain_form form
                        "the body looks like UTF-16; add \"; charset=utf-16\" to Content-Type");
     if (trimmed.len == 0)
         return sb_fail(err, SB_INVALID, "the body is empty");
-    reading->end = trimmed.data + trimmed.len;
-    reading->line_end = memchr(text.data, '\n', text.len) ? '\n' : '\r';
+    parser->end = trimmed.data + trimmed.len;
+    parser->line_end = memchr(text.data, '\n', text.len) ? '\n' : '\r';
 
-    enum sb_status status = form == SB_JSON_VALUE      ? read_value(reading, err)
-                            : form == SB_JSON_DOCUMENT ? read_document(reading, err)
-                                                       : read_lines(reading, form, err);
-    return status == SB_OK ? SB_OK : sb_error_wrap(err, "line %zu", line_number(reading, text));
+    enum sb_status status = form == SB_JSON_VALUE      ? read_value(parser, err)
+                            : form == SB_JSON_DOCUMENT ? read_document(parser, err)
+                                                       : read_lines(parser, form, err);
+    return status == SB_OK ? SB_OK : sb_error_wrap(err, "line %zu", line_number(parser, text));
 }
 
 enum sb_status sb_plain_split(struct sb_bytes body, const char *charset, enum sb_plain_form form,
-                              sb_plain_taker *take, void *arg, struct sb_error *err)
+                              sb_plain_visitor *visit, void *arg, struct sb_error *err)
 {
-    struct reading reading = {.take = take, .arg = arg};
+    struct parser parser = {.visit = visit, .arg = arg};
     struct sb_buf converted = {0};
-    enum sb_status status = sb_text_decode(body, charset, &converted, &reading.rest, err);
+    enum sb_status status = sb_text_decode(body, charset, &converted, &parser.rest, err);
 
     if (status == SB_OK)
-        status = read_text(&reading, form, err);
+        status = read_text(&parser, form, err);
     sb_buf_free(&converted);
     return status;
 }
 
-struct adding {
+struct collector {
     struct sb_publish *publish;
     struct sb_event event;
 };
 
 static enum sb_status add(void *arg, struct sb_bytes payload, struct sb_error *err)
 {
-    struct adding *adding = arg;
+    struct collector *collector = arg;
 
-    adding->event.payload = payload;
-    return sb_publish_add(adding->publish, &adding->event, err);
+    collector->event.payload = payload;
+    return sb_publish_add(collector->publish, &collector->event, err);
 }
 
 enum sb_status sb_plain_read(struct sb_bytes body, const char *charset, enum sb_plain_form form,
                              const char *path, struct sb_publish *publish, struct sb_error *err)
 {
-    struct adding adding = {publish,
-                            {.path = path, .type = form == SB_TEXT_LINES ? SB_TEXT : SB_JSON}};
+    struct collector collector = {
+        publish, {.path = path, .type = form == SB_TEXT_LINES ? SB_TEXT : SB_JSON}};
 
-    return sb_plain_split(body, charset, form, add, &adding, err);
+    return sb_plain_split(body, charset, form, add, &collector, err);
 }
 
 static struct sb_bytes from_declaration(struct sb_bytes document)

@@ -1,7 +1,7 @@
-/* plain.h - JSON and text into events. A mistake is named by its line.
+/* plain.h - splits a body of JSON or text into events. An error gives the line of the mistake.
  *
- * A byte-order mark, line ends and blank lines are framing, and belong to no event. Lines end with
- * LF or CRLF, or with CR in a body that has no LF. charset is the transport's, or NULL.
+ * A byte-order mark, line ends and blank lines belong to no event. Lines end with LF or CRLF, or
+ * with CR in a body that has no LF. Each `charset` is the one that the transport declared, or NULL.
  */
 #ifndef SB_INPUT_HTTP_PLAIN_H
 #define SB_INPUT_HTTP_PLAIN_H
@@ -15,11 +15,11 @@ enum sb_plain_form {
     SB_TEXT_LINES     /* Bytes that are not UTF-8 are kept. */
 };
 
-typedef enum sb_status sb_plain_taker(void *arg, struct sb_bytes payload, struct sb_error *err);
+typedef enum sb_status sb_plain_visitor(void *arg, struct sb_bytes payload, struct sb_error *err);
 
-/* Lends `take` each payload in turn, until it fails. */
+/* Calls `visit` with each payload in turn, until it fails. */
 enum sb_status sb_plain_split(struct sb_bytes body, const char *charset, enum sb_plain_form form,
-                              sb_plain_taker *take, void *arg, struct sb_error *err);
+                              sb_plain_visitor *visit, void *arg, struct sb_error *err);
 
 /* Adds each as an event on the path. */
 enum sb_status sb_plain_read(struct sb_bytes body, const char *charset, enum sb_plain_form form,

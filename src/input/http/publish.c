@@ -5,58 +5,55 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "input/http/cloudevents.h"
-#include "input/http/gzip.h"
-#include "input/http/http.h"
-#include "input/http/plain.h"
-#include "input/wsn/notify.h"
 #include "routing/match/path.h"
 
 enum { IDEMPOTENCY_KEY_MAX = 255 };
 
-/* Earlier publishes may wait while so much is read, to share a sync with it. */
+/* Earlier publishes may wait while a body of this size is decoded, to share a sync with it. */
 #define QUICK_BODY_MAX (256 * SB_KIB)
 
-struct posting {
-    const struct sb_http_input *ingest;
-    struct sb_exchange *exchange;
-    enum sb_soap_version version; /* How to word a refusal. */
-    struct sb_buf base;           /* The path in the URL. */
-    struct sb_media_type type;
-    bool gzipped, is_cloudevents, body_read;
-    struct sb_error result; /* Of reading the body. */
-    struct sb_signin signin;
-    struct sb_pass pass; /* Zeroed if there is none. */
-    struct sb_publisher publisher;
-    struct sb_publish *publish;
-};
+/* The defaults. */
 
-static enum sb_status plain_form(const struct sb_media_type *type, enum sb_plain_form *form,
-                                 struct sb_error *err)
+enum sb_status sb_http_publish_read_credential(struct sb_http_publish *request,
+                                               struct sb_error *err)
 {
-    static const char *const json_lines[] = {"application/x-ndjson", "application/ndjson",
-                                             "application/jsonl", "application/x-jsonlines",
-                                             "application/jsonlines"};
-
-    *form = sb_media_is_json(type) ? SB_JSON_DOCUMENT : SB_TEXT_LINES;
-    for (size_t i = 0; i < SB_COUNT(json_lines); i++)
-        if (strcmp(type->name, json_lines[i]) == 0)
-            *form = SB_JSON_LINES;
-    if (*form != SB_TEXT_LINES || strcmp(type->name, "text/plain") == 0)
-        return SB_OK;
-    return sb_fail(err, SB_UNSUPPORTED,
-                   "Content-Type \"%s\" does not say what the events are; send application/xml, "
-                   "application/json, application/x-ndjson or text/plain",
-                   type->name);
+    return sb_http_credential(request->exchange, NULL, &request->signin, err);
 }
 
-static enum sb_status read_headers(struct posting *posting, struct sb_error *err)
+void sb_http_publish_answer(const struct sb_http_publish *request, enum sb_tier_kind tier)
 {
-    const char *priority = sb_exchange_header(posting->exchange, "Signalbox-Priority");
-    const char *key = sb_exchange_header(posting->exchange, "Idempotency-Key");
-    int chosen = posting->pass.principal ? (int)posting->pass.priority : SB_NORMAL;
+    size_t accepted = sb_publish_count(request->publish);
+    char count[24];
 
-    SB_TRY(sb_http_coding(posting->exchange, &posting->gzipped, err));
+    snprintf(count, sizeof count, "%zu", accepted);
+    sb_exchange_set_header(request->exchange, "Signalbox-Accepted", count);
+    if (accepted)
+        sb_exchange_set_header(request->exchange, "Signalbox-Tier", sb_tier_names[tier]);
+    sb_exchange_answer(request->exchange, 202, NULL, NULL);
+}
+
+void sb_http_publish_refuse(const struct sb_http_publish *request, const struct sb_error *err)
+{
+    sb_http_refuse(request->exchange, request->soap_version, err);
+}
+
+/* Reading the request. */
+
+static const struct sb_http_input_ops *choose_input(const struct sb_http_publish *request)
+{
+    for (SB_EACH_INPUT(input))
+        if (input->http && input->http->recognises && input->http->recognises(request))
+            return input->http;
+    sb_panic(__FILE__, __LINE__, "one input recognises every request");
+}
+
+static enum sb_status read_headers(struct sb_http_publish *request, struct sb_error *err)
+{
+    const char *priority = sb_exchange_header(request->exchange, "Signalbox-Priority");
+    const char *key = sb_exchange_header(request->exchange, "Idempotency-Key");
+    int chosen = request->setup.principal ? (int)request->setup.priority : SB_NORMAL;
+
+    SB_TRY(sb_http_coding(request->exchange, &request->gzipped, err));
     if (key && (key[0] == '\0' || strlen(key) > IDEMPOTENCY_KEY_MAX))
         return sb_fail(err, SB_INVALID, "an Idempotency-Key must have 1 to %d bytes",
                        IDEMPOTENCY_KEY_MAX);
@@ -66,196 +63,140 @@ static enum sb_status read_headers(struct posting *posting, struct sb_error *err
         sb_text_copy(word, sizeof word, sb_text_trim(sb_bytes_of(priority)));
         SB_TRY(sb_text_choose("Signalbox-Priority", word, sb_priority_names, &chosen, err));
     }
-    posting->publisher.priority = chosen;
-    posting->publisher.idempotency_key = key;
+    request->publisher.priority = chosen;
+    request->publisher.idempotency_key = key;
     return SB_OK;
 }
 
-static enum sb_status read_xml(struct posting *posting, struct sb_bytes body,
-                               struct sb_envelope *envelope, struct sb_error *err)
+/* Reads all that is needed to sign the sender in. */
+static enum sb_status read_request(struct sb_http_publish *request, struct sb_error *err)
 {
-    struct sb_buf scratch = {0};
-    enum sb_status status =
-        sb_plain_xml(body, sb_media_charset(&posting->type), &scratch, &body, err);
+    const struct sb_error *refusal = sb_exchange_request(request->exchange)->refusal;
+    const char *path = request->setup.path;
 
-    if (status == SB_OK)
-        status =
-            sb_notify_read(body, "UTF-8", posting->base.len ? sb_buf_text(&posting->base) : NULL,
-                           envelope, posting->publish, err);
-    if (envelope->version != SB_NOT_SOAP)
-        posting->version = envelope->version;
-    sb_buf_free(&scratch);
-    return status;
-}
-
-static enum sb_status read_plain(struct posting *posting, struct sb_bytes body,
-                                 struct sb_error *err)
-{
-    enum sb_plain_form form;
-
-    SB_TRY(plain_form(&posting->type, &form, err));
-    SB_TRY(sb_plain_read(body, sb_media_charset(&posting->type), form, sb_buf_text(&posting->base),
-                         posting->publish, err));
-    if (sb_publish_count(posting->publish) == 0)
-        return sb_fail(err, SB_INVALID, "the body holds no events");
-    return SB_OK;
-}
-
-static enum sb_status read_body(struct posting *posting, struct sb_envelope *envelope,
-                                struct sb_error *err)
-{
-    const struct sb_request *request = sb_exchange_request(posting->exchange);
-
-    posting->body_read = true;
-    if (posting->gzipped || request->body.len > QUICK_BODY_MAX)
-        sb_loop_release_wakes();
-    if (posting->gzipped)
-        SB_TRY(sb_http_inflate(posting->exchange, err));
-    sb_publish_expect(posting->publish, request->body.len);
-    if (posting->is_cloudevents)
-        return sb_cloudevents_read(posting->exchange, &posting->type, sb_buf_text(&posting->base),
-                                   posting->publish, err);
-    if (sb_gzip_starts(request->body))
-        return sb_fail(
-            err, SB_UNSUPPORTED,
-            "the body is compressed; gzip it only once, and send \"Content-Encoding: gzip\"");
-    if (sb_media_is_xml(&posting->type))
-        return read_xml(posting, request->body, envelope, err);
-    return read_plain(posting, request->body, err);
-}
-
-/* XML is read first, since its envelope may hold the credential, and says how to word a refusal;
- * but a stranger is told only that it is a stranger. Nothing is inflated for one whose credential
- * is in a header. */
-static enum sb_status read_credential(struct posting *posting, struct sb_error *err)
-{
-    struct sb_envelope envelope = {0};
-
-    if (sb_media_is_xml(&posting->type) && !posting->is_cloudevents &&
-        !(posting->gzipped && sb_exchange_header(posting->exchange, "Authorization")))
-        posting->result.status = read_body(posting, &envelope, &posting->result);
-    return sb_http_credential(posting->exchange, &envelope, &posting->signin, err);
-}
-
-/* As far as the credential. */
-static enum sb_status read_request(struct posting *posting, const char *path, struct sb_error *err)
-{
-    const struct sb_request *request = sb_exchange_request(posting->exchange);
-    const struct sb_media_type *type = &posting->type;
-
-    sb_http_media_type(posting->exchange, &posting->type);
-    if (!path || strcmp(type->name, "application/soap+xml") == 0)
-        SB_TRY(sb_http_soap_type(type, &posting->version, err));
-    if (request->refusal) {
-        *err = *request->refusal;
+    if (refusal) {
+        *err = *refusal;
         return err->status;
     }
-    SB_TRY(read_headers(posting, err));
+    SB_TRY(read_headers(request, err));
     if (path && strchr(path, ':')) /* Only in a wsnt:Topic is it sure to end a prefix. */
         return sb_fail(err, SB_INVALID, "bad topic path \"%.100s\": it may not hold a ':'", path);
     if (path)
-        SB_TRY(sb_path_append(&posting->base, sb_bytes_of(path), err));
-    posting->is_cloudevents = path && sb_cloudevents_in(posting->exchange, type);
-    return posting->pass.principal ? SB_OK : read_credential(posting, err);
+        SB_TRY(sb_path_append(&request->path, sb_bytes_of(path), err));
+    return request->setup.principal ? SB_OK : request->setup.ops->read_credential(request, err);
 }
 
-static void free_posting(struct posting *posting)
+static enum sb_status decode_body(struct sb_http_publish *request, struct sb_error *err)
 {
-    sb_entity_unref(posting->signin.caller);
-    sb_publish_free(posting->publish);
-    sb_buf_free(&posting->base);
-    free(posting);
+    const struct sb_request *http = sb_exchange_request(request->exchange);
+
+    if (request->gzipped || http->body.len > QUICK_BODY_MAX)
+        sb_loop_release_wakes();
+    if (request->gzipped)
+        SB_TRY(sb_http_inflate(request->exchange, err));
+    sb_publish_expect(request->publish, http->body.len);
+    return request->setup.ops->decode(request, http->body, err);
 }
 
-static bool is_taken_over(struct posting *posting, enum sb_status refusal)
+void sb_http_publish_read_body(struct sb_http_publish *request)
 {
-    const struct sb_pass *pass = &posting->pass;
+    request->body_read = true;
+    request->body_error.status = decode_body(request, &request->body_error);
+}
+
+/* Answering. */
+
+static void free_request(struct sb_http_publish *request)
+{
+    sb_entity_unref(request->signin.caller);
+    sb_publish_free(request->publish);
+    sb_buf_free(&request->path);
+    free(request);
+}
+
+static bool is_salvaged(const struct sb_http_publish *request, enum sb_status refusal)
+{
+    const struct sb_http_publish_setup *setup = &request->setup;
     bool blames_body = refusal == SB_INVALID || refusal == SB_NOT_UNDERSTOOD ||
                        refusal == SB_TOO_LARGE || refusal == SB_UNSUPPORTED;
 
-    return pass->take_over && posting->body_read && blames_body &&
-           pass->take_over(pass->arg, posting->exchange, &posting->publisher,
-                           sb_buf_text(&posting->base));
+    return setup->salvage && request->body_read && blames_body &&
+           setup->salvage(setup->arg, request);
 }
 
-static void refuse(struct posting *posting, const struct sb_error *err)
+static void refuse(struct sb_http_publish *request, const struct sb_error *err)
 {
-    if (is_taken_over(posting, err->status)) {
-        free_posting(posting);
-        return;
+    const struct sb_http_publish_setup *setup = &request->setup;
+
+    if (!is_salvaged(request, err->status)) {
+        sb_signin_audit(&request->signin, "publish", NULL, err);
+        if (setup->done)
+            setup->done(setup->arg, 0, err);
+        setup->ops->refuse(request, err);
     }
-    sb_signin_audit(&posting->signin, "publish", NULL, err);
-    if (posting->pass.done)
-        posting->pass.done(posting->pass.arg, 0, err);
-    sb_http_refuse(posting->exchange, posting->version, err);
-    free_posting(posting);
+    free_request(request);
 }
 
-static void answer(void *arg)
+static void on_stored(void *arg)
 {
-    struct posting *posting = arg;
-    size_t accepted = sb_publish_count(posting->publish);
+    struct sb_http_publish *request = arg;
+    const struct sb_http_publish_setup *setup = &request->setup;
     struct sb_error err = {0};
     enum sb_tier_kind tier;
-    char count[24];
 
-    if (sb_publish_result(posting->publish, &tier, &err) != SB_OK) {
-        refuse(posting, &err);
+    if (sb_publish_result(request->publish, &tier, &err) != SB_OK) {
+        refuse(request, &err);
         return;
     }
-    if (posting->pass.done)
-        posting->pass.done(posting->pass.arg, accepted, &err);
-    snprintf(count, sizeof count, "%zu", accepted);
-    sb_exchange_set_header(posting->exchange, "Signalbox-Accepted", count);
-    if (accepted)
-        sb_exchange_set_header(posting->exchange, "Signalbox-Tier", sb_tier_names[tier]);
-    sb_exchange_answer(posting->exchange, 202, NULL, NULL);
-    free_posting(posting);
+    if (setup->done)
+        setup->done(setup->arg, sb_publish_count(request->publish), &err);
+    setup->ops->answer(request, tier);
+    free_request(request);
 }
 
 static void on_signed_in(void *arg)
 {
-    struct posting *posting = arg;
-    const struct sb_http_input *ingest = posting->ingest;
+    struct sb_http_publish *request = arg;
+    const struct sb_input_context *context = request->context;
+    struct sb_loop *loop = sb_exchange_request(request->exchange)->loop;
 
-    posting->publisher.principal = posting->signin.caller;
-    if (posting->signin.caller && !posting->body_read)
-        posting->result.status = read_body(posting, &(struct sb_envelope){0}, &posting->result);
-    if (!posting->signin.caller)
-        refuse(posting, &posting->signin.error);
-    else if (posting->result.status != SB_OK)
-        refuse(posting, &posting->result);
+    request->publisher.principal = request->signin.caller;
+    if (request->signin.caller && !request->body_read)
+        sb_http_publish_read_body(request);
+    if (!request->signin.caller)
+        refuse(request, &request->signin.error);
+    else if (request->body_error.status != SB_OK)
+        refuse(request, &request->body_error);
     else
-        sb_accept(ingest->bus, posting->publish, &posting->publisher,
-                  (struct sb_resolver){sb_live_resolve, ingest->live},
-                  (struct sb_done){sb_exchange_request(posting->exchange)->loop, answer, posting});
+        sb_accept(context->bus, request->publish, &request->publisher,
+                  (struct sb_resolver){sb_live_resolve, context->live},
+                  (struct sb_done){loop, on_stored, request});
 }
 
-void sb_http_input_publish_with(const struct sb_http_input *ingest, struct sb_exchange *exchange,
-                                const struct sb_pass *pass)
+void sb_http_publish(const struct sb_input_context *context, struct sb_exchange *exchange,
+                     const struct sb_http_publish_setup *setup)
 {
-    const struct sb_request *request = sb_exchange_request(exchange);
-    struct posting *posting = SB_NEW(struct posting);
+    const struct sb_request *http = sb_exchange_request(exchange);
+    struct sb_http_publish *request = SB_NEW(struct sb_http_publish);
     struct sb_error err;
 
-    posting->ingest = ingest;
-    posting->exchange = exchange;
-    posting->pass = *pass;
-    posting->signin.kind = SB_PRINCIPAL;
-    posting->signin.caller = pass->principal ? sb_entity_ref(pass->principal) : NULL;
-    posting->publisher.sender = posting->signin.address = request->peer;
-    posting->publish = sb_publish_new();
-    if (read_request(posting, pass->path, &err) != SB_OK)
-        refuse(posting, &err);
-    else if (pass->principal)
-        on_signed_in(posting);
+    request->context = context;
+    request->exchange = exchange;
+    request->setup = *setup;
+    request->signin.kind = SB_PRINCIPAL;
+    request->signin.caller = setup->principal ? sb_entity_ref(setup->principal) : NULL;
+    request->publisher.sender = request->signin.address = http->peer;
+    request->publish = sb_publish_new();
+    sb_http_media_type(exchange, &request->type);
+    if (strcmp(request->type.name, "application/soap+xml") == 0)
+        request->soap_version = SB_SOAP12;
+    if (!setup->ops)
+        request->setup.ops = choose_input(request);
+    if (read_request(request, &err) != SB_OK)
+        refuse(request, &err);
+    else if (setup->principal)
+        on_signed_in(request);
     else
-        sb_signin(ingest->live, &posting->signin,
-                  (struct sb_done){request->loop, on_signed_in, posting});
-}
-
-void sb_http_input_publish(const struct sb_http_input *ingest, struct sb_exchange *exchange,
-                           const char *path)
-{
-    sb_http_input_publish_with(ingest, exchange, &(struct sb_pass){.path = path});
+        sb_signin(context->live, &request->signin,
+                  (struct sb_done){http->loop, on_signed_in, request});
 }

@@ -12,13 +12,13 @@
 #define MESSAGE "NotificationMessage"
 
 /* These two bound the work of one turn of the loop. */
-enum { SPAN_MAX = 1000 };
+enum { BATCH_MAX = 1000 };
 #define SCOPE_MAX (64 * SB_KIB)
 
 /* Finding them */
 
 /* Moves past the end tag that matches the start tag just read. A payload may hold messages too. */
-static bool pass_nested(struct sb_tags *tags)
+static bool skip_nested(struct sb_tags *tags)
 {
     struct sb_tags ahead = *tags;
     struct sb_tag tag;
@@ -34,7 +34,7 @@ static bool pass_nested(struct sb_tags *tags)
 }
 
 /* Moves past the next end tag of a message, or up to the next start tag, or to the very end. */
-static void pass_unbalanced(struct sb_tags *tags)
+static void skip_unbalanced(struct sb_tags *tags)
 {
     const char *end = tags->rest.data + tags->rest.len;
     struct sb_tag tag;
@@ -73,10 +73,10 @@ static void split(struct sb_messages *messages)
         if (gap && gap_has_topic && tag.kind != SB_END_TAG)
             add_message(messages, gap, tag.whole.data);
         if (tag.kind == SB_START_TAG && balanced)
-            balanced = pass_nested(&tags);
+            balanced = skip_nested(&tags);
         if (tag.kind == SB_START_TAG && !balanced) {
             tags.damaged = true;
-            pass_unbalanced(&tags);
+            skip_unbalanced(&tags);
         }
         add_message(messages, gap && tag.kind == SB_END_TAG ? gap : tag.whole.data, tags.rest.data);
         gap = tags.rest.data;
@@ -125,7 +125,7 @@ void sb_messages_find(struct sb_messages *messages, struct sb_bytes document,
         sb_repair_scope(
             &messages->scope,
             (struct sb_bytes){document.data, (size_t)(messages->items[0].data - document.data)});
-    messages->span = SPAN_MAX;
+    messages->batch_size = BATCH_MAX;
 }
 
 void sb_messages_free(struct sb_messages *messages)
@@ -140,7 +140,7 @@ void sb_messages_free(struct sb_messages *messages)
 
 enum { AT_PART = 2, AT_PAYLOAD }; /* Beneath sb_repair_namespaces's element, and the message. */
 
-struct reading {
+struct parser {
     struct sb_buf topic, payload;
     bool has_topic; /* It has been read to its end. */
 };
@@ -148,16 +148,16 @@ struct reading {
 static enum sb_status on_start(void *arg, struct sb_xml *xml, const struct sb_xml_element *element,
                                struct sb_error *err)
 {
-    struct reading *reading = arg;
+    struct parser *parser = arg;
 
-    if (element->depth == AT_PAYLOAD && reading->payload.len)
+    if (element->depth == AT_PAYLOAD && parser->payload.len)
         return sb_fail(err, SB_INVALID, "it holds more than one payload");
     if (element->depth == AT_PAYLOAD)
-        sb_xml_slice(xml, &reading->payload);
+        sb_xml_slice(xml, &parser->payload);
     else if (element->depth < AT_PART || strcmp(element->name, "Message") == 0)
         sb_xml_passed_text(xml);
-    else if (strcmp(element->name, "Topic") == 0 && !reading->has_topic)
-        sb_xml_take_text(xml, &reading->topic);
+    else if (strcmp(element->name, "Topic") == 0 && !parser->has_topic)
+        sb_xml_take_text(xml, &parser->topic);
     else
         sb_xml_skip(xml);
     return SB_OK;
@@ -166,11 +166,11 @@ static enum sb_status on_start(void *arg, struct sb_xml *xml, const struct sb_xm
 static enum sb_status on_end(void *arg, struct sb_xml *xml, const struct sb_xml_element *element,
                              struct sb_error *err)
 {
-    struct reading *reading = arg;
+    struct parser *parser = arg;
 
     if (element->depth != AT_PART)
         return SB_OK;
-    reading->has_topic |= strcmp(element->name, "Topic") == 0;
+    parser->has_topic |= strcmp(element->name, "Topic") == 0;
     if (strcmp(element->name, "Message") == 0 && sb_xml_passed_text(xml))
         return sb_fail(err, SB_INVALID, "its Message holds text, not one XML element");
     return SB_OK;
@@ -194,7 +194,7 @@ static void convert(const struct sb_messages *messages, struct sb_bytes message,
 }
 
 static enum sb_status parse(const struct sb_messages *messages, struct sb_bytes message,
-                            struct reading *reading, struct sb_error *err)
+                            struct parser *parser, struct sb_error *err)
 {
     struct sb_buf converted = {0}, document = {0};
 
@@ -208,10 +208,10 @@ static enum sb_status parse(const struct sb_messages *messages, struct sb_bytes 
     sb_repair_namespaces(&document, sb_buf_bytes(&messages->scope), message);
 
     enum sb_status status = sb_xml_parse_new(
-        sb_buf_bytes(&document), &(struct sb_xml_handler){on_start, on_end, reading}, err);
+        sb_buf_bytes(&document), &(struct sb_xml_handler){on_start, on_end, parser}, err);
     sb_buf_free(&converted);
     sb_buf_free(&document);
-    if (status == SB_OK && reading->payload.len == 0)
+    if (status == SB_OK && parser->payload.len == 0)
         return sb_fail(err, SB_INVALID, "it has no Message, or an empty one");
     return status;
 }
@@ -220,30 +220,30 @@ static enum sb_status parse(const struct sb_messages *messages, struct sb_bytes 
 static enum sb_status add_event(struct sb_messages *messages, struct sb_bytes message,
                                 const char *base, struct sb_publish *publish, struct sb_error *err)
 {
-    struct reading reading = {0};
+    struct parser parser = {0};
     struct sb_buf path = {0};
-    struct sb_error mistake = {0};
+    struct sb_error error = {0};
 
-    parse(messages, message, &reading, &mistake);
+    parse(messages, message, &parser, &error);
     sb_buf_puts(&path, base);
 
-    struct sb_bytes topic = sb_text_trim(sb_buf_bytes(&reading.topic));
-    if (reading.has_topic && topic.len && sb_path_append_topic(&path, topic, &mistake) != SB_OK)
+    struct sb_bytes topic = sb_text_trim(sb_buf_bytes(&parser.topic));
+    if (parser.has_topic && topic.len && sb_path_append_topic(&path, topic, &error) != SB_OK)
         path.len = strlen(base);
 
-    bool is_xml = mistake.status == SB_OK;
+    bool is_xml = error.status == SB_OK;
     if (!is_xml)
-        messages->counts.why_text = mistake;
+        messages->counts.why_malformed = error;
 
     enum sb_status status = sb_publish_add(
         publish,
         &(struct sb_event){.path = sb_buf_text(&path),
                            .type = is_xml ? SB_XML : SB_TEXT,
-                           .payload = is_xml ? sb_buf_bytes(&reading.payload) : message},
+                           .payload = is_xml ? sb_buf_bytes(&parser.payload) : message},
         err);
     sb_buf_free(&path);
-    sb_buf_free(&reading.topic);
-    sb_buf_free(&reading.payload);
+    sb_buf_free(&parser.topic);
+    sb_buf_free(&parser.payload);
     return status;
 }
 
@@ -258,28 +258,28 @@ struct sb_publish *sb_messages_publish(struct sb_messages *messages, const char 
                                        struct sb_error *err)
 {
     struct sb_publish *publish = sb_publish_new();
-    size_t most = SB_MIN(messages->span, messages->count - messages->next), added = 0;
+    size_t limit = SB_MIN(messages->batch_size, messages->count - messages->next), added = 0;
     struct sb_error refusal = {0};
 
-    while (added < most && add_event(messages, messages->items[messages->next + added], path,
-                                     publish, &refusal) == SB_OK)
+    while (added < limit && add_event(messages, messages->items[messages->next + added], path,
+                                      publish, &refusal) == SB_OK)
         added++;
     if (added == 0)
         *err = refusal;
-    messages->span = SB_MAX(added, 1);
+    messages->batch_size = SB_MAX(added, 1);
     return publish;
 }
 
-bool sb_messages_settle(struct sb_messages *messages, const struct sb_error *result)
+bool sb_messages_take_result(struct sb_messages *messages, const struct sb_error *result)
 {
     if (result->status == SB_OK) {
-        messages->counts.accepted += messages->span;
-        messages->next += messages->span;
-        messages->span = SB_MIN(messages->span * 2, SPAN_MAX);
+        messages->counts.accepted += messages->batch_size;
+        messages->next += messages->batch_size;
+        messages->batch_size = SB_MIN(messages->batch_size * 2, BATCH_MAX);
     } else if (result->status != SB_INVALID && result->status != SB_TOO_LARGE) {
         return false;
-    } else if (messages->span > 1) {
-        messages->span /= 2;
+    } else if (messages->batch_size > 1) {
+        messages->batch_size /= 2;
     } else {
         messages->counts.dropped++;
         messages->counts.why_dropped = *result;

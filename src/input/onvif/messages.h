@@ -1,20 +1,14 @@
-/* messages.h - the NotificationMessages of one document from a producer, on their way to storage.
+/* messages.h - finds the NotificationMessages in a producer's document, and turns them into events.
+ * It does no I/O.
  *
- * Each is found by its tags and parsed by itself, so a mistake in one costs no other. One that is
- * malformed becomes a text event, with its bytes as they came. One that can never be stored is
- * found by halving the publish, and dropped alone. No I/O.
+ * Each message is found by its tags and parsed alone, so a mistake in one does not affect the
+ * others. A malformed message becomes a text event, with its bytes unchanged. A message that can
+ * never be stored is found by halving the batch, and only it is dropped.
  */
 #ifndef SB_INPUT_ONVIF_MESSAGES_H
 #define SB_INPUT_ONVIF_MESSAGES_H
 
-#include "bus/admit/accept.h"
-#include "input/http/http.h"
-
-/* What has become of some messages. */
-struct sb_message_counts {
-    size_t accepted, dropped;
-    struct sb_error why_dropped, why_text; /* For the last of each; SB_OK if there was none. */
-};
+#include "input/source/source.h"
 
 /* Zeroed is none. */
 struct sb_messages {
@@ -28,8 +22,8 @@ struct sb_messages {
     struct sb_media_type type;
     struct sb_bytes declaration;
 
-    size_t next, span; /* The first that is not stored, and how many to try at once. */
-    struct sb_message_counts counts;
+    size_t next, batch_size; /* The first that is not stored, and how many to try at once. */
+    struct sb_source_counts counts;
 };
 
 /* Copies the document, and appends to `rest`, if that is not NULL, all that is not in a message. */
@@ -45,8 +39,8 @@ bool sb_messages_remain(const struct sb_messages *messages);
 struct sb_publish *sb_messages_publish(struct sb_messages *messages, const char *path,
                                        struct sb_error *err);
 
-/* Takes the result of that publish. False if it is to be tried again later. */
-bool sb_messages_settle(struct sb_messages *messages, const struct sb_error *result);
+/* Takes the result of that publish. Returns false if it must be retried later. */
+bool sb_messages_take_result(struct sb_messages *messages, const struct sb_error *result);
 
 /* Drops all that remain. */
 void sb_messages_drop(struct sb_messages *messages, const struct sb_error *why);

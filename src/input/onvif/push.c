@@ -4,15 +4,16 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "input/onvif/messages.h"
 
 struct push {
-    const struct sb_http_input *ingest;
+    const struct sb_input_context *context;
     struct sb_exchange *exchange;
     struct sb_publisher publisher;
     char *path;
     struct sb_messages messages;
     struct sb_publish *publish;
-    sb_push_done *done;
+    sb_source_salvaged *done;
     void *arg;
 };
 
@@ -41,20 +42,20 @@ static void on_stored(void *arg);
 
 static void store_next(struct push *push)
 {
-    const struct sb_message_counts *counts = &push->messages.counts;
+    const struct sb_source_counts *counts = &push->messages.counts;
 
     while (sb_messages_remain(&push->messages)) {
         struct sb_error err = {0};
 
         push->publish = sb_messages_publish(&push->messages, push->path, &err);
         if (err.status == SB_OK) {
-            sb_accept(push->ingest->bus, push->publish, &push->publisher,
-                      (struct sb_resolver){sb_live_resolve, push->ingest->live},
+            sb_accept(push->context->bus, push->publish, &push->publisher,
+                      (struct sb_resolver){sb_live_resolve, push->context->live},
                       (struct sb_done){sb_exchange_request(push->exchange)->loop, on_stored, push});
             return;
         }
         sb_publish_free(push->publish);
-        sb_messages_settle(&push->messages, &err);
+        sb_messages_take_result(&push->messages, &err);
     }
 
     /* 202 says that every event is safe, so the producer is told of any that was dropped. */
@@ -69,30 +70,33 @@ static void on_stored(void *arg)
 
     sb_publish_result(push->publish, &tier, &result);
     sb_publish_free(push->publish);
-    if (sb_messages_settle(&push->messages, &result))
+    if (sb_messages_take_result(&push->messages, &result))
         store_next(push);
     else
         answer(push, &result);
 }
 
-bool sb_push_store(const struct sb_http_input *ingest, struct sb_exchange *exchange,
-                   const struct sb_publisher *publisher, const char *path, sb_push_done *done,
-                   void *arg)
+bool sb_push_store(const struct sb_http_publish *request, sb_source_salvaged *done, void *arg)
 {
     struct sb_messages messages = {0};
-    struct sb_media_type type;
 
-    sb_http_media_type(exchange, &type);
-    if (sb_media_is_xml(&type))
-        sb_messages_find(&messages, sb_exchange_request(exchange)->body, &type, NULL);
+    if (sb_media_is_xml(&request->type))
+        sb_messages_find(&messages, sb_exchange_request(request->exchange)->body, &request->type,
+                         NULL);
     if (messages.count == 0) {
         sb_messages_free(&messages);
         return false;
     }
 
     struct push *push = SB_NEW(struct push);
-    *push = (struct push){ingest, exchange, *publisher, sb_strdup(path), messages, NULL, done, arg};
-    push->publisher.principal = sb_entity_ref(publisher->principal);
+    *push = (struct push){.context = request->context,
+                          .exchange = request->exchange,
+                          .publisher = request->publisher,
+                          .path = sb_strndup(request->path.data, request->path.len),
+                          .messages = messages,
+                          .done = done,
+                          .arg = arg};
+    push->publisher.principal = sb_entity_ref(request->publisher.principal);
     push->publisher.idempotency_key = NULL; /* A key stands for one publish, and these are many. */
     store_next(push);
     return true;

@@ -1,20 +1,14 @@
-/* push.h - a producer's Notify that was refused as a whole, stored message by message.
+/* push.h - stores a pushed Notify message by message, after it was refused as a whole.
  *
- * A camera does not send a Notify again, so refusing it for one message would lose the others.
+ * A camera does not send a Notify again, so refusing it for one bad message would lose the others.
  */
 #ifndef SB_INPUT_ONVIF_PUSH_H
 #define SB_INPUT_ONVIF_PUSH_H
 
-#include "input/http/publish.h"
-#include "input/onvif/messages.h"
+#include "input/source/source.h"
 
-/* Called on the exchange's loop, just before the answer. */
-typedef void sb_push_done(void *arg, const struct sb_message_counts *counts,
-                          const struct sb_error *result);
-
-/* On the exchange's loop. False if the body holds no message, and nothing has been done. */
-bool sb_push_store(const struct sb_http_input *ingest, struct sb_exchange *exchange,
-                   const struct sb_publisher *publisher, const char *path, sb_push_done *done,
-                   void *arg);
+/* The `salvage` function of the descriptor. Returns false, having done nothing, if the body holds
+ * no message. */
+bool sb_push_store(const struct sb_http_publish *request, sb_source_salvaged *done, void *arg);
 
 #endif

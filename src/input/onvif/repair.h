@@ -1,6 +1,6 @@
-/* repair.h - the mistakes that devices make in XML, put right so that a parser can read the rest.
+/* repair.h - corrects the mistakes that devices make in XML, so that a parser can read it.
  *
- * These calls never fail, and change nothing that is well-formed. No I/O.
+ * These functions never fail, change nothing that is well-formed, and do no I/O.
  */
 #ifndef SB_INPUT_ONVIF_REPAIR_H
 #define SB_INPUT_ONVIF_REPAIR_H

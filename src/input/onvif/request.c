@@ -32,18 +32,18 @@ static enum sb_session_step request_of(enum sb_session_step step)
 static const struct operation *operation_of(const struct sb_session *session)
 {
     static const struct operation plain[] = {
-        [SB_ASK_TIME] = {"GetSystemDateAndTime", NS_DEVICE, NS_DEVICE "/GetSystemDateAndTime"},
-        [SB_ASK_SERVICES] = {"GetCapabilities", NS_DEVICE, NS_DEVICE "/GetCapabilities"},
-        [SB_MAKE_POINT] = {"CreatePullPoint", SB_NS_WSNT,
-                           WSN_ACTION "CreatePullPoint/CreatePullPointRequest"},
+        [SB_GET_TIME] = {"GetSystemDateAndTime", NS_DEVICE, NS_DEVICE "/GetSystemDateAndTime"},
+        [SB_GET_SERVICES] = {"GetCapabilities", NS_DEVICE, NS_DEVICE "/GetCapabilities"},
+        [SB_CREATE_PULL_POINT] = {"CreatePullPoint", SB_NS_WSNT,
+                                  WSN_ACTION "CreatePullPoint/CreatePullPointRequest"},
         [SB_SUBSCRIBE] = {"Subscribe", SB_NS_WSNT,
                           WSN_ACTION "NotificationProducer/SubscribeRequest"},
         [SB_PULL] = {"GetMessages", SB_NS_WSNT, WSN_ACTION "PullPoint/GetMessagesRequest"},
         [SB_RENEW] = {"Renew", SB_NS_WSNT, WSN_ACTION "SubscriptionManager/RenewRequest"},
         [SB_UNSUBSCRIBE] = {"Unsubscribe", SB_NS_WSNT,
                             WSN_ACTION "SubscriptionManager/UnsubscribeRequest"},
-        [SB_DESTROY_POINT] = {"DestroyPullPoint", SB_NS_WSNT,
-                              WSN_ACTION "PullPoint/DestroyPullPointRequest"}};
+        [SB_DESTROY_PULL_POINT] = {"DestroyPullPoint", SB_NS_WSNT,
+                                   WSN_ACTION "PullPoint/DestroyPullPointRequest"}};
     static const struct operation create = {"CreatePullPointSubscription", NS_EVENTS,
                                             NS_EVENTS
                                             "/EventPortType/CreatePullPointSubscriptionRequest"};
@@ -64,13 +64,13 @@ const char *sb_session_operation(const struct sb_session *session)
     return operation_of(session)->name;
 }
 
-struct sb_endpoint *sb_session_endpoint(struct sb_session *session)
+struct sb_epr *sb_session_endpoint(struct sb_session *session)
 {
-    bool at_point = session->step == SB_DESTROY_POINT ||
-                    (session->step == SB_PULL && session->point.address.len);
+    bool at_pull_point = session->step == SB_DESTROY_PULL_POINT ||
+                         (session->step == SB_PULL && session->pull_point.address.len);
 
-    if (at_point)
-        return &session->point;
+    if (at_pull_point)
+        return &session->pull_point;
     if (session->step == SB_PULL_OLD || session->step == SB_UNSUBSCRIBE_OLD)
         return &session->old_manager;
     return request_of(session->step) >= SB_PULL ? &session->manager : &session->service;
@@ -123,7 +123,7 @@ static void add_security(struct sb_buf *out, const struct sb_session *session)
 
     /* A digest cannot be made until the time is known, which is why anyone may ask for it. */
     if (!producer->texts[SB_PRODUCER_USERNAME] || producer->auth == SB_HTTP_DIGEST ||
-        session->step == SB_ASK_TIME)
+        session->step == SB_GET_TIME)
         return;
     sb_buf_puts(out,
                 "<wsse:Security xmlns:wsse=\"" WSS "wssecurity-secext-1.0.xsd\" xmlns:wsu=\"" WSS
@@ -157,13 +157,14 @@ static void add_filter(struct sb_buf *out, const struct sb_producer *producer)
 
 static void add_consumer(struct sb_buf *out, const struct sb_session *session)
 {
-    const struct sb_endpoint *point = &session->point;
+    const struct sb_epr *pull_point = &session->pull_point;
 
     sb_buf_puts(out, "<op:ConsumerReference>");
-    add_element(out, "wsa:Address", point->address.len ? point->address.data : session->callback);
-    if (point->headers.len)
+    add_element(out, "wsa:Address",
+                pull_point->address.len ? pull_point->address.data : session->callback);
+    if (pull_point->headers.len)
         sb_buf_printf(out, "<wsa:ReferenceParameters>%.*s</wsa:ReferenceParameters>",
-                      (int)point->headers.len, point->headers.data);
+                      (int)pull_point->headers.len, pull_point->headers.data);
     sb_buf_puts(out, "</op:ConsumerReference>");
 }
 
@@ -190,7 +191,7 @@ static unsigned pull_timeout(const struct sb_session *session)
 
     int64_t seconds = session->ending || session->step == SB_PULL_OLD
                           ? 1
-                          : (until - session->asked_at) / SB_SECOND;
+                          : (until - session->requested_at) / SB_SECOND;
     return (unsigned)SB_MIN(SB_MAX(seconds, 1), session->pull_seconds);
 }
 
@@ -200,7 +201,7 @@ static void add_arguments(struct sb_session_request *out, const struct sb_sessio
     enum sb_session_step step = request_of(session->step);
     struct sb_buf *body = &out->body;
 
-    if (step == SB_ASK_SERVICES) {
+    if (step == SB_GET_SERVICES) {
         add_element(body, "op:Category", "All");
     } else if (step == SB_SUBSCRIBE) {
         if (is_wsn)
@@ -219,7 +220,7 @@ static void add_arguments(struct sb_session_request *out, const struct sb_sessio
 }
 
 static void add_header(struct sb_session_request *out, const struct sb_session *session,
-                       const struct sb_endpoint *endpoint)
+                       const struct sb_epr *endpoint)
 {
     unsigned char id[SB_ID_SIZE];
     char text[SB_ID_TEXT];
@@ -236,19 +237,19 @@ static void add_header(struct sb_session_request *out, const struct sb_session *
     sb_buf_puts(&out->body, "</s:Header>");
 }
 
-void sb_session_ask(struct sb_session *session, struct sb_session_request *out)
+void sb_session_make_request(struct sb_session *session, struct sb_session_request *out)
 {
     const struct operation *operation = operation_of(session);
     const struct sb_producer *producer = session->producer;
-    const struct sb_endpoint *endpoint = sb_session_endpoint(session);
+    const struct sb_epr *endpoint = sb_session_endpoint(session);
     bool is_12 = session->version == SB_SOAP12;
 
-    /* A refusal of the time is passed over, so a doubtful password is not spent on asking it. */
+    /* The session can do without the time, so it does not risk a refused sign-in for it. */
     out->http_digest = producer->texts[SB_PRODUCER_USERNAME] &&
                        producer->auth != SB_TOKEN_TEXT_PASSWORD &&
-                       !(session->step == SB_ASK_TIME && session->password_refusals);
-    session->asked_at = session->clock->steady(session->clock);
-    sb_endpoint_url(endpoint, producer->texts[SB_PRODUCER_URL], &out->url);
+                       !(session->step == SB_GET_TIME && session->password_refusals);
+    session->requested_at = session->clock->steady(session->clock);
+    sb_epr_url(endpoint, producer->texts[SB_PRODUCER_URL], &out->url);
     sb_buf_printf(&out->headers, "Content-Type: %s", sb_soap_content_type(session->version));
     if (is_12)
         sb_buf_printf(&out->headers, "; action=\"%s\"%c", operation->action, '\0');
@@ -263,7 +264,7 @@ void sb_session_ask(struct sb_session *session, struct sb_session_request *out)
     sb_buf_printf(&out->body, "<s:Body><op:%s xmlns:op=\"%s\">", operation->name, operation->ns);
     add_arguments(out, session);
     sb_buf_printf(&out->body, "</op:%s></s:Body></s:Envelope>", operation->name);
-    session->asked_wait = out->wait;
+    session->requested_wait = out->wait;
 }
 
 void sb_session_request_free(struct sb_session_request *request)

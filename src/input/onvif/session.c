@@ -28,9 +28,9 @@ static int64_t now_of(const struct sb_session *session)
 }
 
 static int64_t producers_time(const struct sb_session *session,
-                              const struct sb_producer_reply *said)
+                              const struct sb_producer_reply *parsed)
 {
-    return said->now ? said->now : session->clock->wall(session->clock) + session->skew;
+    return parsed->now ? parsed->now : session->clock->wall(session->clock) + session->skew;
 }
 
 static const char *own_url(const struct sb_session *session)
@@ -46,8 +46,8 @@ static bool is_onvif_pull(const struct sb_session *session)
 static enum sb_session_step first_step(const struct sb_producer *producer)
 {
     if (producer->protocol == SB_ONVIF)
-        return SB_ASK_TIME;
-    return producer->mode == SB_BY_PULL ? SB_MAKE_POINT : SB_SUBSCRIBE;
+        return SB_GET_TIME;
+    return producer->mode == SB_BY_PULL ? SB_CREATE_PULL_POINT : SB_SUBSCRIBE;
 }
 
 void sb_session_begin(struct sb_session *session)
@@ -61,10 +61,10 @@ void sb_session_begin(struct sb_session *session)
 
 void sb_session_free(struct sb_session *session)
 {
-    sb_endpoint_free(&session->service);
-    sb_endpoint_free(&session->point);
-    sb_endpoint_free(&session->manager);
-    sb_endpoint_free(&session->old_manager);
+    sb_epr_free(&session->service);
+    sb_epr_free(&session->pull_point);
+    sb_epr_free(&session->manager);
+    sb_epr_free(&session->old_manager);
     sb_buf_free(&session->services_refusal);
 }
 
@@ -81,8 +81,8 @@ static void start_over(struct sb_session *session)
         session->step = SB_UNSUBSCRIBE;
     else if (session->ending && session->old_manager.address.len)
         session->step = SB_UNSUBSCRIBE_OLD;
-    else if (session->point.address.len)
-        session->step = SB_DESTROY_POINT;
+    else if (session->pull_point.address.len)
+        session->step = SB_DESTROY_PULL_POINT;
     else
         session->step = session->ending ? SB_SESSION_OVER : first_step(session->producer);
 }
@@ -93,7 +93,8 @@ void sb_session_end(struct sb_session *session, bool drain)
 
     session->ending = true;
     if (drain && sb_session_is_subscribed(session) && producer->mode == SB_BY_PULL &&
-        (session->flowing || session->old_has_messages || producer->protocol == SB_PLAIN_WSN)) {
+        (session->last_pull_had_messages || session->old_has_messages ||
+         producer->protocol == SB_PLAIN_WSN)) {
         session->drain_until = now_of(session) + DRAIN_TIME;
         session->step = session->old_has_messages ? SB_PULL_OLD : SB_PULL;
     } else {
@@ -111,7 +112,7 @@ bool sb_session_must_renew(struct sb_session *session)
 }
 
 /* Sets the next step of a session that is subscribed, and returns the wait. */
-static int64_t carry_on(struct sb_session *session, int64_t pause)
+static int64_t schedule_next(struct sb_session *session, int64_t pause)
 {
     int64_t left = session->lease.renew_at - now_of(session);
 
@@ -123,81 +124,82 @@ static int64_t carry_on(struct sb_session *session, int64_t pause)
     return session->step == SB_PULL ? pause : SB_MAX(left, 0);
 }
 
-/* Answers that were asked for */
+/* Successful replies */
 
 static void read_clock(struct sb_session *session, const struct sb_reply *reply,
-                       const struct sb_producer_reply *said)
+                       const struct sb_producer_reply *parsed)
 {
-    int64_t theirs = said->now || session->skew_is_stated ? said->now : reply->date;
+    int64_t remote = parsed->now || session->skew_is_stated ? parsed->now : reply->date;
 
-    if (theirs)
-        session->skew = theirs - session->clock->wall(session->clock);
-    session->skew_is_stated |= said->now != 0;
+    if (remote)
+        session->skew = remote - session->clock->wall(session->clock);
+    session->skew_is_stated |= parsed->now != 0;
 }
 
 /* It is renewed at least as often as was asked, since that is also how a reboot is noticed. */
-static void take_lease(struct sb_session *session, const struct sb_producer_reply *said)
+static void take_lease(struct sb_session *session, const struct sb_producer_reply *parsed)
 {
     int64_t asked = (int64_t)SB_MIN(session->lease_seconds, session->producer->lease) * SB_SECOND;
-    int64_t stated = said->ends - producers_time(session, said);
+    int64_t stated = parsed->ends - producers_time(session, parsed);
     int64_t granted = stated >= SB_SECOND ? stated : asked, now = now_of(session);
 
-    session->lease = (struct sb_session_lease){.renew_at = now + SB_MIN(granted, asked) / 2,
-                                               .ends_at = now + granted,
-                                               .stated_end = stated >= SB_SECOND ? said->ends : 0};
+    session->lease =
+        (struct sb_session_lease){.renew_at = now + SB_MIN(granted, asked) / 2,
+                                  .ends_at = now + granted,
+                                  .stated_end = stated >= SB_SECOND ? parsed->ends : 0};
 }
 
 /* ONVIF has each pull keep its subscription for at least the pull's Timeout, and Renew is optional.
  * Some devices do neither, which shows when a pull's Timeout reaches past an end that stays put.
  * Devices round their times, so a move of one second is none. */
-static void take_lease_from_pull(struct sb_session *session, const struct sb_producer_reply *said)
+static void take_lease_from_pull(struct sb_session *session, const struct sb_producer_reply *parsed)
 {
     struct sb_session_lease *lease = &session->lease;
-    int64_t held_until = session->asked_at + session->asked_wait * SB_SECOND;
+    int64_t held_until = session->requested_at + session->requested_wait * SB_SECOND;
     bool refused = lease->renewal_refused;
 
-    if (said->now && lease->stated_end && said->ends > lease->stated_end + SB_SECOND) {
-        take_lease(session, said);
-        lease->stated_end = said->ends;
+    if (parsed->now && lease->stated_end && parsed->ends > lease->stated_end + SB_SECOND) {
+        take_lease(session, parsed);
+        lease->stated_end = parsed->ends;
         lease->extended = true;
         lease->renewal_refused = refused;
         lease->renew_at = refused ? NEVER : lease->renew_at;
-    } else if (refused && session->asked_at > lease->ends_at) {
+    } else if (refused && session->requested_at > lease->ends_at) {
         lease->extended = true;
         lease->ends_at = held_until;
-    } else if (refused && !lease->extended && said->ends && lease->stated_end &&
+    } else if (refused && !lease->extended && parsed->ends && lease->stated_end &&
                held_until > lease->ends_at + 2 * SB_SECOND) {
         session->pulls_never_extend = true;
         lease->renew_at = now_of(session);
     }
 }
 
-static bool take_endpoint(struct sb_endpoint *endpoint, struct sb_producer_reply *said)
+static bool take_endpoint(struct sb_epr *endpoint, struct sb_producer_reply *parsed)
 {
-    if (said->address.len == 0 || said->address.len > SB_URL_MAX ||
-        said->headers.len > SB_ATTRIBUTES_MAX * 8)
+    if (parsed->address.len == 0 || parsed->address.len > SB_URL_MAX ||
+        parsed->headers.len > SB_ATTRIBUTES_MAX * 8)
         return false;
-    sb_endpoint_free(endpoint);
-    *endpoint = (struct sb_endpoint){.address = said->address, .headers = said->headers};
+    sb_epr_free(endpoint);
+    *endpoint = (struct sb_epr){.address = parsed->address, .headers = parsed->headers};
     sb_buf_text(&endpoint->address);
-    said->address = said->headers = (struct sb_buf){0};
+    parsed->address = parsed->headers = (struct sb_buf){0};
     return true;
 }
 
-/* It is ended once there is a new one. */
+/* The subscription is ended once there is a new one. */
 static void retire_subscription(struct sb_session *session)
 {
-    sb_endpoint_free(&session->old_manager);
+    sb_epr_free(&session->old_manager);
     session->old_manager = session->manager;
     session->old_has_messages = is_onvif_pull(session);
-    session->manager = (struct sb_endpoint){0};
+    session->manager = (struct sb_epr){0};
 }
 
-static bool take_subscription(struct sb_session *session, struct sb_producer_reply *said)
+static bool take_subscription(struct sb_session *session, struct sb_producer_reply *parsed)
 {
-    struct sb_endpoint manager = {0};
+    struct sb_epr manager = {0};
 
-    if (!take_endpoint(&manager, said))
+    if (!take_endpoint(&manager, parsed))
         return false;
     if (session->step == SB_REPLACE)
         retire_subscription(session);
@@ -205,78 +207,80 @@ static bool take_subscription(struct sb_session *session, struct sb_producer_rep
     session->manager.at_given_port = session->service.at_given_port;
 
     /* After a reboot, a camera gives out the same addresses again. */
-    if (sb_endpoint_equals(&session->manager, &session->old_manager)) {
-        sb_endpoint_free(&session->old_manager);
+    if (sb_epr_equals(&session->manager, &session->old_manager)) {
+        sb_epr_free(&session->old_manager);
         session->old_has_messages = false;
     }
-    take_lease(session, said);
+    take_lease(session, parsed);
     return true;
 }
 
 /* False if the answer lacks the address that was asked for. */
-static bool advance(struct sb_session *session, struct sb_producer_reply *said, int64_t *wait)
+static bool advance(struct sb_session *session, struct sb_producer_reply *parsed, int64_t *wait)
 {
     int64_t pause = 0;
 
     switch (session->step) {
-    case SB_ASK_TIME:
-        session->step = SB_ASK_SERVICES;
+    case SB_GET_TIME:
+        session->step = SB_GET_SERVICES;
         return true;
-    case SB_ASK_SERVICES:
-    case SB_MAKE_POINT:
+    case SB_GET_SERVICES:
+    case SB_CREATE_PULL_POINT:
         if (session->forwarding != SB_FORWARDED)
             session->forwarding =
-                sb_forwarding_of(own_url(session), sb_buf_text(&said->device_address));
-        if (!take_endpoint(session->step == SB_MAKE_POINT ? &session->point : &session->service,
-                           said))
+                sb_forwarding_of(own_url(session), sb_buf_text(&parsed->device_address));
+        if (!take_endpoint(session->step == SB_CREATE_PULL_POINT ? &session->pull_point
+                                                                 : &session->service,
+                           parsed))
             return false;
         session->step = SB_SUBSCRIBE;
         return true;
     case SB_SUBSCRIBE:
     case SB_REPLACE:
-        if (!take_subscription(session, said))
+        if (!take_subscription(session, parsed))
             return false;
         break;
     case SB_RENEW:
-        take_lease(session, said);
+        take_lease(session, parsed);
         break;
     default:
-        take_lease_from_pull(session, said);
-        if (!said->messages.count)
-            pause = SB_MAX(session->asked_at + POLL_INTERVAL - now_of(session), 0);
+        take_lease_from_pull(session, parsed);
+        if (!parsed->messages.count)
+            pause = SB_MAX(session->requested_at + POLL_INTERVAL - now_of(session), 0);
     }
 
     /* A subscription that is refused as soon as it is used must not reset the back-off. */
     if (session->step != SB_SUBSCRIBE || session->producer->mode == SB_BY_PUSH)
         session->failures = session->password_refusals = 0;
     session->services_refusal.len = 0;
-    *wait = carry_on(session, pause);
+    *wait = schedule_next(session, pause);
     return true;
 }
 
-/* Other ways to put a request that was refused */
+/* Other forms of a request that was refused */
 
-static bool adopt_pull_limits(struct sb_session *session, const struct sb_producer_reply *said)
+static bool adopt_pull_limits(struct sb_session *session, const struct sb_producer_reply *parsed)
 {
-    bool fewer = said->max_messages && said->max_messages < session->pull_messages;
-    bool shorter = said->has_max_timeout && said->max_timeout < session->pull_seconds;
+    bool fewer = parsed->max_messages && parsed->max_messages < session->pull_messages;
+    bool shorter = parsed->has_max_timeout && parsed->max_timeout < session->pull_seconds;
 
     if (fewer)
-        session->pull_messages = said->max_messages;
+        session->pull_messages = parsed->max_messages;
     if (shorter)
-        session->pull_seconds = said->max_timeout;
+        session->pull_seconds = parsed->max_timeout;
     return fewer || shorter;
 }
 
 /* Two seconds within the limit, since its times are rounded and the request takes a while. */
-static bool adopt_lease_limits(struct sb_session *session, const struct sb_producer_reply *said)
+static bool adopt_lease_limits(struct sb_session *session, const struct sb_producer_reply *parsed)
 {
-    int64_t theirs = producers_time(session, said), seconds = (int64_t)session->lease_seconds;
-    int64_t least = (said->earliest_end - theirs) / SB_SECOND + 2;
-    int64_t most = SB_MAX((said->latest_end - theirs) / SB_SECOND - 2, 2);
+    int64_t remote = producers_time(session, parsed), seconds = (int64_t)session->lease_seconds;
+    int64_t shortest = (parsed->earliest_end - remote) / SB_SECOND + 2;
+    int64_t longest = SB_MAX((parsed->latest_end - remote) / SB_SECOND - 2, 2);
 
-    seconds = said->earliest_end ? SB_MIN(SB_MAX(seconds, least), SB_SOURCE_LEASE_MAX) : seconds;
-    seconds = said->latest_end > theirs ? SB_MIN(seconds, most) : seconds;
+    seconds =
+        parsed->earliest_end ? SB_MIN(SB_MAX(seconds, shortest), SB_SOURCE_LEASE_MAX) : seconds;
+    seconds = parsed->latest_end > remote ? SB_MIN(seconds, longest) : seconds;
     if (session->tried_other_lease || (uint64_t)seconds == session->lease_seconds)
         return false;
     session->tried_other_lease = true;
@@ -297,27 +301,27 @@ static bool change_time_form(struct sb_session *session)
 static bool move_to_given_port(struct sb_session *session, const struct sb_reply *reply,
                                enum sb_refusal refusal)
 {
-    struct sb_endpoint *endpoint = sb_session_endpoint(session);
+    struct sb_epr *endpoint = sb_session_endpoint(session);
     bool is_absent = refusal == SB_NO_SUCH_PATH ||
                      (refusal == SB_NO_SUCH_OPERATION && session->step != SB_RENEW);
     bool fails_again = session->forwarding == SB_NOT_FORWARDED && session->failures && reply->sent;
 
     if (endpoint->at_given_port || endpoint->has_answered || session->forwarding == SB_FORWARDED ||
-        !(is_absent || fails_again) || !sb_endpoint_has_other_port(endpoint, own_url(session)))
+        !(is_absent || fails_again) || !sb_epr_has_other_port(endpoint, own_url(session)))
         return false;
     endpoint->at_given_port = true;
     return true;
 }
 
-static bool ask_another_way(struct sb_session *session, const struct sb_reply *reply,
-                            const struct sb_producer_reply *said, enum sb_refusal refusal)
+static bool retry_differently(struct sb_session *session, const struct sb_reply *reply,
+                              const struct sb_producer_reply *parsed, enum sb_refusal refusal)
 {
     bool asks_lease =
         session->step == SB_SUBSCRIBE || session->step == SB_RENEW || session->step == SB_REPLACE;
 
-    if (asks_lease ? adopt_lease_limits(session, said) : adopt_pull_limits(session, said))
+    if (asks_lease ? adopt_lease_limits(session, parsed) : adopt_pull_limits(session, parsed))
         return true;
-    if (asks_lease && refusal >= SB_SENDER_BLAMED && change_time_form(session))
+    if (asks_lease && refusal >= SB_SENDER_FAULT && change_time_form(session))
         return true;
     return move_to_given_port(session, reply, refusal);
 }
@@ -325,19 +329,19 @@ static bool ask_another_way(struct sb_session *session, const struct sb_reply *r
 /* Failures */
 
 /* Whether the subscription is gone, or only Renew is missing, the next request will show. */
-static int64_t do_without_renewal(struct sb_session *session, enum sb_refusal refusal)
+static int64_t continue_without_renewal(struct sb_session *session, enum sb_refusal refusal)
 {
     struct sb_session_lease *lease = &session->lease;
     int64_t now = now_of(session), left = lease->ends_at - now;
-    bool may_pass = refusal != SB_PASSWORD_REFUSED && refusal != SB_NO_SUCH_OPERATION;
+    bool is_temporary = refusal != SB_PASSWORD_REFUSED && refusal != SB_NO_SUCH_OPERATION;
 
     if (!is_onvif_pull(session) || session->pulls_never_extend) {
         session->step = SB_REPLACE;
         return 0;
     }
     lease->renewal_refused = true;
-    lease->renew_at = may_pass && left > SB_SECOND * 2 * PULL_SECONDS ? now + left / 2 : NEVER;
-    return carry_on(session, 0);
+    lease->renew_at = is_temporary && left > SB_SECOND * 2 * PULL_SECONDS ? now + left / 2 : NEVER;
+    return schedule_next(session, 0);
 }
 
 static void mask(char *text, const char *secret)
@@ -396,14 +400,15 @@ static bool is_device_service(const struct sb_session *session)
 
 /* A device that tells the time to anyone, and then refuses two different requests in the same
  * words, objects to their credentials, in whatever language it says so. */
-static bool blames_password(struct sb_session *session, enum sb_refusal refusal, const char *why)
+static bool is_password_refusal(struct sb_session *session, enum sb_refusal refusal,
+                                const char *why)
 {
     bool is_repeated = session->step == SB_SUBSCRIBE && is_device_service(session) &&
                        session->skew_is_stated &&
                        strcmp(sb_buf_text(&session->services_refusal), why) == 0;
 
     return session->producer->texts[SB_PRODUCER_USERNAME] &&
-           (refusal == SB_PASSWORD_REFUSED || (refusal == SB_SENDER_BLAMED && is_repeated));
+           (refusal == SB_PASSWORD_REFUSED || (refusal == SB_SENDER_FAULT && is_repeated));
 }
 
 static int64_t fail(struct sb_session *session, enum sb_refusal refusal, const char *why)
@@ -412,9 +417,9 @@ static int64_t fail(struct sb_session *session, enum sb_refusal refusal, const c
     int64_t left = lease->ends_at - now_of(session);
     int64_t wait = sb_backoff(++session->failures, sb_random_id(session->random));
     bool was_subscribed = sb_session_is_subscribed(session);
-    bool is_password = blames_password(session, refusal, why);
+    bool is_password = is_password_refusal(session, refusal, why);
 
-    if (was_subscribed && refusal == SB_ANSWER_LOST && left > 0) {
+    if (was_subscribed && refusal == SB_NO_REPLY && left > 0) {
         note_error(session, why, 0);
         return SB_MIN(wait, left / 2 + SB_BACKOFF_FIRST);
     }
@@ -436,20 +441,21 @@ static int64_t fail(struct sb_session *session, enum sb_refusal refusal, const c
 
     /* A reboot may have moved the clock and the services. */
     session->skew_is_stated = false;
-    sb_endpoint_free(&session->service);
+    sb_epr_free(&session->service);
     start_over(session);
     return wait;
 }
 
-static bool may_pass_over(struct sb_session *session, enum sb_refusal refusal, const char *why)
+static bool may_skip_step(struct sb_session *session, enum sb_refusal refusal, const char *why)
 {
-    if (refusal == SB_ANSWER_LOST || session->step > SB_ASK_SERVICES)
+    if (refusal == SB_NO_REPLY || session->step > SB_GET_SERVICES)
         return false;
-    return session->step == SB_ASK_TIME || !blames_password(session, refusal, why) ||
+    return session->step == SB_GET_TIME || !is_password_refusal(session, refusal, why) ||
            !is_device_service(session);
 }
 
-/* As some cameras do with a request that they lack. If they answer pulls meanwhile, it is clear. */
+/* Some cameras close the connection on a request that they do not implement. That is the likely
+ * cause if they answer pulls meanwhile. */
 static bool hangs_up_on_renewal(const struct sb_session *session)
 {
     if (is_onvif_pull(session))
@@ -459,35 +465,35 @@ static bool hangs_up_on_renewal(const struct sb_session *session)
 
 static int64_t take_refusal(struct sb_session *session, enum sb_refusal refusal, const char *why)
 {
-    if (may_pass_over(session, refusal, why)) {
-        if (session->step == SB_ASK_SERVICES)
+    if (may_skip_step(session, refusal, why)) {
+        if (session->step == SB_GET_SERVICES)
             sb_buf_puts(&session->services_refusal, why);
-        session->step = session->step == SB_ASK_TIME ? SB_ASK_SERVICES : SB_SUBSCRIBE;
+        session->step = session->step == SB_GET_TIME ? SB_GET_SERVICES : SB_SUBSCRIBE;
         return 0;
     }
     if (session->step != SB_RENEW ||
-        (!is_onvif_pull(session) && blames_password(session, refusal, why)))
+        (!is_onvif_pull(session) && is_password_refusal(session, refusal, why)))
         return fail(session, refusal, why);
-    if (refusal != SB_ANSWER_LOST || hangs_up_on_renewal(session))
-        return do_without_renewal(session, refusal);
+    if (refusal != SB_NO_REPLY || hangs_up_on_renewal(session))
+        return continue_without_renewal(session, refusal);
     if (!is_onvif_pull(session))
         return fail(session, refusal, why);
     session->lease.renewal_lost = true;
     session->lease.renew_at = now_of(session) + SB_SECOND;
-    return carry_on(session, 0);
+    return schedule_next(session, 0);
 }
 
 /* A failure of these steps does no harm, since the lease will end what they could not. */
-static int64_t clean_up(struct sb_session *session, const struct sb_producer_reply *said)
+static int64_t clean_up(struct sb_session *session, const struct sb_producer_reply *parsed)
 {
     if (session->step == SB_PULL_OLD)
-        session->old_has_messages = said->messages.count >= session->pull_messages;
+        session->old_has_messages = parsed->messages.count >= session->pull_messages;
     else
-        sb_endpoint_free(sb_session_endpoint(session));
+        sb_epr_free(sb_session_endpoint(session));
     session->old_has_messages &= session->old_manager.address.len > 0;
 
     if (sb_session_is_subscribed(session) && !session->ending)
-        return carry_on(session, 0);
+        return schedule_next(session, 0);
     if (session->step == SB_PULL_OLD)
         session->step = session->old_has_messages && now_of(session) < session->drain_until
                             ? SB_PULL_OLD
@@ -497,50 +503,50 @@ static int64_t clean_up(struct sb_session *session, const struct sb_producer_rep
     return 0;
 }
 
-static int64_t take_reply(struct sb_session *session, enum sb_refusal refusal,
-                          struct sb_producer_reply *said, const char *why)
+static int64_t handle_reply(struct sb_session *session, enum sb_refusal refusal,
+                            struct sb_producer_reply *parsed, const char *why)
 {
     int64_t wait = 0;
 
     if (session->step >= SB_PULL_OLD)
-        return clean_up(session, said);
+        return clean_up(session, parsed);
     if (session->step == SB_PULL)
-        session->flowing = said->messages.count > 0;
+        session->last_pull_had_messages = parsed->messages.count > 0;
     if (session->ending) {
-        if (!session->flowing || now_of(session) > session->drain_until)
+        if (!session->last_pull_had_messages || now_of(session) > session->drain_until)
             start_over(session);
         return 0;
     }
     if (refusal != SB_NOT_REFUSED)
         return take_refusal(session, refusal, why);
-    if (advance(session, said, &wait))
+    if (advance(session, parsed, &wait))
         return wait;
     return fail(session, SB_OTHER_REFUSAL,
-                session->step == SB_ASK_SERVICES
+                session->step == SB_GET_SERVICES
                     ? "the device has no event service"
                     : "the answer has no address, or one that is too long");
 }
 
-int64_t sb_session_hear(struct sb_session *session, const struct sb_reply *reply,
-                        struct sb_producer_reply *said)
+int64_t sb_session_take_reply(struct sb_session *session, const struct sb_reply *reply,
+                              struct sb_producer_reply *parsed)
 {
-    struct sb_endpoint *endpoint = sb_session_endpoint(session);
+    struct sb_epr *endpoint = sb_session_endpoint(session);
     struct sb_buf why = {0};
-    enum sb_refusal refusal = sb_refusal_of(reply, sb_session_operation(session), said, &why);
+    enum sb_refusal refusal = sb_refusal_of(reply, sb_session_operation(session), parsed, &why);
     int64_t wait = 0;
 
-    read_clock(session, reply, said);
+    read_clock(session, reply, parsed);
     if (refusal == SB_NOT_REFUSED && session->step < SB_PULL_OLD) {
         endpoint->has_answered = true;
-        if (!endpoint->at_given_port && sb_endpoint_has_other_port(endpoint, own_url(session)))
+        if (!endpoint->at_given_port && sb_epr_has_other_port(endpoint, own_url(session)))
             session->forwarding = SB_FORWARDED;
     }
-    if (refusal == SB_NOT_REFUSED || blames_password(session, refusal, sb_buf_text(&why)) ||
-        !ask_another_way(session, reply, said, refusal)) {
+    if (refusal == SB_NOT_REFUSED || is_password_refusal(session, refusal, sb_buf_text(&why)) ||
+        !retry_differently(session, reply, parsed, refusal)) {
         if (refusal != SB_NOT_REFUSED && session->tried_other_time)
             change_time_form(session);
         session->tried_other_time = session->tried_other_lease = false;
-        wait = take_reply(session, refusal, said, sb_buf_text(&why));
+        wait = handle_reply(session, refusal, parsed, sb_buf_text(&why));
     }
     sb_buf_free(&why);
     return wait;

@@ -1,18 +1,19 @@
-/* session.h - one source's dealings with its producer: what to ask next, and when.
+/* session.h - the state machine of one source's subscription at its producer. It decides which
+ * request to send next, and when.
  *
- * A lost answer is asked for again while the lease may last, since the producer keeps events for
- * it meanwhile. A refused request is put in another way if there is one. Otherwise the session
- * starts over, as after a reboot. Requests only ever go to the host in the source's URL, whatever
- * addresses the producer gives out.
+ * A request that gets no reply is repeated while the lease may still last, since the producer keeps
+ * the events meanwhile. A refused request is retried in another form if there is one. Otherwise the
+ * session starts over, as it does after the producer reboots. Requests go only to the host in the
+ * source's URL, whatever addresses the producer gives out.
  *
- * No I/O, and no clock of its own.
+ * It does no I/O, and is given its clock.
  */
 #ifndef SB_INPUT_ONVIF_SESSION_H
 #define SB_INPUT_ONVIF_SESSION_H
 
 #include "base/clock.h"
-#include "input/onvif/answer.h"
-#include "input/onvif/endpoint.h"
+#include "input/onvif/epr.h"
+#include "input/onvif/reply.h"
 #include "net/client/http_client.h"
 #include "wire/envelope.h"
 
@@ -20,9 +21,9 @@ enum { SB_SESSION_ERROR_TEXT = SB_FAULT_TEXT + 512 };
 
 /* In the order taken. Each protocol and mode leaves some out. */
 enum sb_session_step {
-    SB_ASK_TIME,
-    SB_ASK_SERVICES,
-    SB_MAKE_POINT,
+    SB_GET_TIME,
+    SB_GET_SERVICES,
+    SB_CREATE_PULL_POINT,
     SB_SUBSCRIBE,
     SB_PULL,
     SB_RENEW,
@@ -30,7 +31,7 @@ enum sb_session_step {
     SB_PULL_OLD,
     SB_UNSUBSCRIBE_OLD,
     SB_UNSUBSCRIBE,
-    SB_DESTROY_POINT,
+    SB_DESTROY_PULL_POINT,
     SB_SESSION_OVER
 };
 
@@ -49,12 +50,12 @@ struct sb_session {
     struct sb_random *random;
 
     enum sb_session_step step;
-    int64_t asked_at;    /* Steady time. */
-    unsigned asked_wait; /* Seconds that the producer may hold the request. */
-    struct sb_endpoint service, point, manager, old_manager;
+    int64_t requested_at;    /* Steady time. */
+    unsigned requested_wait; /* Seconds that the producer may hold the request. */
+    struct sb_epr service, pull_point, manager, old_manager;
     struct sb_session_lease lease;
     bool old_has_messages;
-    bool flowing; /* The last pull brought messages. */
+    bool last_pull_had_messages;
     bool ending;
     int64_t drain_until;
 
@@ -68,12 +69,12 @@ struct sb_session {
     uint64_t lease_seconds;
     unsigned pull_seconds, pull_messages;
 
-    /* The other ways in which this step's request has been put. */
+    /* The other forms in which this step's request has been tried. */
     bool tried_other_time, tried_other_lease;
 
     unsigned failures, password_refusals; /* In a row. */
     char error[SB_SESSION_ERROR_TEXT];    /* The last. Printable. */
-    struct sb_buf services_refusal;       /* It was passed over, and may explain the next. */
+    struct sb_buf services_refusal;       /* It was ignored, and may explain the next refusal. */
 };
 
 /* Set the first four members, and zero the rest. */
@@ -90,17 +91,17 @@ struct sb_session_request {
 };
 
 /* For the step that the session is at, which must not be SB_SESSION_OVER. */
-void sb_session_ask(struct sb_session *session, struct sb_session_request *out);
+void sb_session_make_request(struct sb_session *session, struct sb_session_request *out);
 void sb_session_request_free(struct sb_session_request *request);
 
 /* The name of that step's request, such as "PullMessages", and where it goes. */
 const char *sb_session_operation(const struct sb_session *session);
-struct sb_endpoint *sb_session_endpoint(struct sb_session *session);
+struct sb_epr *sb_session_endpoint(struct sb_session *session);
 
-/* Takes the reply, adds any messages to *said, and returns how long to wait before the next step.
+/* Takes the reply, adds any messages to *parsed, and returns how long to wait before the next step.
  */
-int64_t sb_session_hear(struct sb_session *session, const struct sb_reply *reply,
-                        struct sb_producer_reply *said);
+int64_t sb_session_take_reply(struct sb_session *session, const struct sb_reply *reply,
+                              struct sb_producer_reply *parsed);
 
 /* For when there is no space for more messages. If true, the next step is not a pull. */
 bool sb_session_must_renew(struct sb_session *session);

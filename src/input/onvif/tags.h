@@ -1,7 +1,7 @@
-/* tags.h - the tags of a document that may be malformed, found without a parser.
+/* tags.h - scans the tags of an XML document that may be malformed, without a parser.
  *
- * For well-formed XML they are exactly its tags. Nothing is checked, nothing fails, and the time
- * taken is linear. The text must be in an encoding that extends ASCII. No I/O.
+ * For well-formed XML it finds exactly the document's tags. It checks nothing, never fails, takes
+ * linear time and does no I/O. The text must be in an encoding that extends ASCII.
  */
 #ifndef SB_INPUT_ONVIF_TAGS_H
 #define SB_INPUT_ONVIF_TAGS_H

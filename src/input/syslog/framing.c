@@ -15,7 +15,7 @@ enum {
     SEARCH_STEP = 512
 };
 
-enum answer { NO, YES, TOO_EARLY };
+enum verdict { NO, YES, TOO_EARLY };
 
 /* The bytes that are held, and what follows them. All offsets are into these. */
 struct view {
@@ -35,7 +35,7 @@ struct frame {
     bool counted, miscounted, ends_in_frames;
     bool cut_off;    /* The rest never came. */
     bool unfinished; /* The rest is to be skipped. */
-    size_t owed;
+    size_t remaining;
 };
 
 /* Syntax. */
@@ -45,11 +45,12 @@ static bool is_trailer(char c)
     return c == '\n' || c == '\r' || c == '\0';
 }
 
-static size_t digits_at(struct view view, size_t at, size_t most)
+static size_t digits_at(struct view view, size_t at, size_t max_len)
 {
     size_t count = 0;
 
-    while (count < most && at + count < view.len && isdigit((unsigned char)view.data[at + count]))
+    while (count < max_len && at + count < view.len &&
+           isdigit((unsigned char)view.data[at + count]))
         count++;
     return count;
 }
@@ -63,7 +64,7 @@ static size_t number_at(struct view view, size_t at, size_t digits)
     return number;
 }
 
-static inline enum answer pri_at(struct view view, size_t at)
+static inline enum verdict pri_at(struct view view, size_t at)
 {
     if (at < view.len && view.data[at] != '<')
         return NO;
@@ -75,7 +76,7 @@ static inline enum answer pri_at(struct view view, size_t at)
 }
 
 /* Whether a count and a space are there. */
-static inline enum answer header_at(struct view view, size_t at, struct header *out)
+static inline enum verdict header_at(struct view view, size_t at, struct header *out)
 {
     size_t digits = digits_at(view, at, COUNT_DIGITS_MAX), space = at + digits;
 
@@ -84,7 +85,7 @@ static inline enum answer header_at(struct view view, size_t at, struct header *
     if (!digits || view.data[space] != ' ')
         return NO;
 
-    enum answer pri = pri_at(view, space + 1);
+    enum verdict pri = pri_at(view, space + 1);
     if (pri == TOO_EARLY)
         return TOO_EARLY;
     *out = (struct header){number_at(view, at, digits), space + 1, pri == YES};
@@ -134,7 +135,7 @@ static size_t find_before_pri(struct view view, size_t *from, size_t limit,
         if (!open)
             break;
 
-        enum answer pri = fits(view.data, *from) ? pri_at(view, *from + 1) : NO;
+        enum verdict pri = fits(view.data, *from) ? pri_at(view, *from + 1) : NO;
         if (pri != NO)
             return pri == YES ? *from : NONE;
     }
@@ -169,7 +170,8 @@ static size_t find_new_line(struct sb_framer *framer, struct view view, size_t l
  * the count is 57 if the header after it is about that far away. */
 static size_t start_of_header(struct sb_framer *framer, struct view view, size_t space)
 {
-    size_t *from = &framer->searched.second_header, body = space + 1, limit = body + framer->most;
+    size_t *from = &framer->searched.second_header, body = space + 1,
+           limit = body + framer->max_len;
 
     *from = SB_MAX(*from, body);
 
@@ -224,11 +226,11 @@ static size_t find_inner_frames(struct view view, const struct frame *frame)
 /* Whether to believe a count. */
 
 /* For a frame that has not all arrived, or is too long to hold. */
-static enum answer judge_unfinished(struct sb_framer *framer, struct view view, struct header own)
+static enum verdict check_unfinished(struct sb_framer *framer, struct view view, struct header own)
 {
-    size_t limit = own.body + SB_MIN(own.count, framer->most + MARGIN);
+    size_t limit = own.body + SB_MIN(own.count, framer->max_len + MARGIN);
     bool among_counts = framer->framing == SB_FRAMING_COUNTS && own.has_pri;
-    bool suspect = view.input >= SB_FRAMER_OVERDUE || own.count > framer->most + MARGIN;
+    bool suspect = view.input >= SB_FRAMER_OVERDUE || own.count > framer->max_len + MARGIN;
 
     if ((suspect || framer->framing == SB_FRAMING_LINES) &&
         find_new_line(framer, view, limit) != NONE)
@@ -244,38 +246,38 @@ static enum answer judge_unfinished(struct sb_framer *framer, struct view view, 
 
 /* A frame with a header inside either quotes one, or has swallowed its successors and ends among
  * the digits of a later count. In that case, what is left of that count is wrong. */
-static enum answer judge_by_successor(const struct sb_framer *framer, struct view view,
-                                      size_t start, struct header successor)
+static enum verdict check_by_successor(const struct sb_framer *framer, struct view view,
+                                       size_t start, struct header successor)
 {
     size_t end = successor.body + successor.count, next = after_trailer(view, end);
     struct header third = {0};
 
-    if (successor.count > framer->most || (view.data[start] == '0' && view.data[0] != '0'))
+    if (successor.count > framer->max_len || (view.data[start] == '0' && view.data[0] != '0'))
         return NO;
     if (header_at(view, next, &third) == TOO_EARLY)
         return view.input == SB_FRAMER_FLOWING ? TOO_EARLY : YES;
     return third.body || next > end || view.data[next] == '<' ? YES : NO;
 }
 
-static enum answer judge_count(struct sb_framer *framer, struct view view, struct header own)
+static enum verdict check_count(struct sb_framer *framer, struct view view, struct header own)
 {
     size_t end = own.body + own.count, next = after_trailer(view, end);
     struct header following = {0};
 
     if (own.count == 0)
         return NO;
-    if (end > view.len || own.count > framer->most + MARGIN)
-        return judge_unfinished(framer, view, own);
+    if (end > view.len || own.count > framer->max_len + MARGIN)
+        return check_unfinished(framer, view, own);
 
-    enum answer header = header_at(view, next, &following);
+    enum verdict header = header_at(view, next, &following);
     if (framer->framing == SB_FRAMING_LINES && find_new_line(framer, view, end - 1) != NONE)
         return NO;
     if (following.has_pri && own.has_pri)
         return find_header(framer, view, own, end) == NONE
                    ? YES
-                   : judge_by_successor(framer, view, next, following);
+                   : check_by_successor(framer, view, next, following);
 
-    enum answer pri = pri_at(view, next);
+    enum verdict pri = pri_at(view, next);
     bool nothing_follows = header == TOO_EARLY || pri == TOO_EARLY;
     if (nothing_follows && view.input == SB_FRAMER_FLOWING)
         return TOO_EARLY;
@@ -309,7 +311,7 @@ static bool end_at_header(struct sb_framer *framer, struct view view, size_t spa
 static bool search_for_end(struct sb_framer *framer, struct view view, struct header own,
                            struct frame *frame)
 {
-    size_t limit = own.body + framer->most + MARGIN;
+    size_t limit = own.body + framer->max_len + MARGIN;
     size_t line_end = find_line_end(view, &framer->searched.line_end);
     bool too_long = line_end >= limit && reaches(view, limit);
     bool among_counts = framer->framing == SB_FRAMING_COUNTS ||
@@ -350,13 +352,14 @@ static bool find_frame(struct sb_framer *framer, struct view view, struct frame 
     if (!own.has_pri && framer->framing != SB_FRAMING_COUNTS)
         own = (struct header){0};
 
-    enum answer believed = judge_count(framer, view, own);
+    enum verdict believed = check_count(framer, view, own);
     if (believed != YES)
         return believed == NO && search_for_end(framer, view, own, frame);
 
-    size_t kept = SB_MIN(own.count, SB_MIN(view.len - own.body, framer->most + MARGIN));
-    *frame = (struct frame){own.body, own.body + kept, .counted = true, .owed = own.count - kept};
-    frame->cut_off = frame->unfinished = frame->owed > 0;
+    size_t kept = SB_MIN(own.count, SB_MIN(view.len - own.body, framer->max_len + MARGIN));
+    *frame =
+        (struct frame){own.body, own.body + kept, .counted = true, .remaining = own.count - kept};
+    frame->cut_off = frame->unfinished = frame->remaining > 0;
 
     size_t inner = frame->unfinished ? NONE : find_inner_frames(view, frame);
     frame->miscounted = inner != NONE && framer->has_miscounted;
@@ -369,35 +372,35 @@ static bool find_frame(struct sb_framer *framer, struct view view, struct frame 
 /* The rest of a truncated message. Its count may be wrong too, so any new frame ends it. */
 static bool find_rest(struct sb_framer *framer, struct view view, struct frame *frame)
 {
-    size_t owed = framer->owed ? framer->owed : NONE;
-    size_t line_end = framer->owed ? find_new_line(framer, view, owed)
-                                   : find_line_end(view, &framer->searched.line_end);
+    size_t remaining = framer->remaining ? framer->remaining : NONE;
+    size_t line_end = framer->remaining ? find_new_line(framer, view, remaining)
+                                        : find_line_end(view, &framer->searched.line_end);
     size_t space = framer->framing == SB_FRAMING_LINES
                        ? NONE
-                       : find_header(framer, view, (struct header){0}, SB_MIN(line_end, owed));
+                       : find_header(framer, view, (struct header){0}, SB_MIN(line_end, remaining));
 
     if (space != NONE)
         return end_at_header(framer, view, space, frame);
-    frame->end = line_end == NONE ? owed : line_end + 1;
-    if (line_end != NONE || (framer->owed && reaches(view, owed)))
+    frame->end = line_end == NONE ? remaining : line_end + 1;
+    if (line_end != NONE || (framer->remaining && reaches(view, remaining)))
         return true;
     if (view.len <= 2 * (size_t)MARGIN)
         return false;
     frame->end = view.len - 2 * (size_t)MARGIN;
-    frame->owed = framer->owed ? owed - frame->end : 0;
+    frame->remaining = framer->remaining ? remaining - frame->end : 0;
     frame->unfinished = true;
     return true;
 }
 
-struct sb_syslog_message sb_syslog_unwrap(struct sb_bytes frame, size_t most)
+struct sb_syslog_message sb_syslog_unwrap(struct sb_bytes frame, size_t max_len)
 {
     frame = sb_text_skip_bom(frame);
     while (frame.len && is_trailer(frame.data[frame.len - 1]))
         frame.len--;
     if (sb_text_trim(frame).len == 0)
         frame.len = 0;
-    return (struct sb_syslog_message){{frame.data, SB_MIN(frame.len, most)},
-                                      .truncated = frame.len > most};
+    return (struct sb_syslog_message){{frame.data, SB_MIN(frame.len, max_len)},
+                                      .truncated = frame.len > max_len};
 }
 
 /* What is left of a miscounted message has no PRI, and says nothing of the sender's framing. */
@@ -435,12 +438,12 @@ bool sb_framer_next(struct sb_framer *framer, enum sb_framer_input input,
             break;
         framer->start += frame.end;
         framer->skipping = frame.unfinished;
-        framer->owed = frame.owed;
+        framer->remaining = frame.remaining;
         memset(&framer->searched, 0, sizeof framer->searched);
         if (skipped)
             continue;
         *out = sb_syslog_unwrap((struct sb_bytes){held.data + frame.begin, frame.end - frame.begin},
-                                framer->most);
+                                framer->max_len);
         if (out->text.len == 0)
             continue;
         out->truncated |= frame.cut_off || frame.unfinished;

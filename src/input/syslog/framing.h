@@ -1,10 +1,13 @@
-/* framing.h - finds the messages in a stream, by both of RFC 6587's framings. No I/O.
+/* framing.h - splits a TCP stream into syslog messages. It does no I/O.
  *
- * A count is believed only if a frame can start where it ends. Otherwise the message runs to the
- * next frame header, "COUNT <PRI>", or to the end of its line, so a mistake does not spread. A
- * count that ends where a later frame starts cannot be told from the right count of a message that
- * quotes frames. It is believed unless the sender has miscounted before, because otherwise text in
- * an honest message could forge an event. Blank messages are framing.
+ * RFC 6587 has two framings: a line end after each message, or a count of bytes before it. Senders
+ * get counts wrong, so a count is believed only if a frame can start where it ends. Otherwise the
+ * message runs to the next frame header, "COUNT <PRI>", or to the end of its line. So one wrong
+ * count does not damage later messages.
+ *
+ * A wrong count that ends exactly where a later frame starts looks like the right count of a
+ * message that quotes frames. It is believed unless the sender has miscounted before, because
+ * otherwise text in an honest message could forge an event. Blank messages are skipped.
  *
  * A framer holds at most two messages of the largest size, and the input that was last added.
  */
@@ -31,16 +34,16 @@ enum sb_framer_input {
     SB_FRAMER_BROKEN
 };
 
-/* Set `most`, and zero the rest. */
+/* Set `max_len`, and zero the rest. */
 struct sb_framer {
-    size_t most; /* A longer message is truncated. */
+    size_t max_len; /* A longer message is truncated. */
 
     struct sb_buf buffer;
     size_t start; /* Of the next frame, in the buffer. */
-    enum { SB_FRAMING_UNKNOWN, SB_FRAMING_LINES, SB_FRAMING_COUNTS } framing; /* Of late. */
+    enum { SB_FRAMING_UNKNOWN, SB_FRAMING_LINES, SB_FRAMING_COUNTS } framing; /* The latest. */
     bool has_miscounted;
-    bool skipping; /* The rest of a truncated message. */
-    size_t owed;   /* How long its count says that rest is; 0 for a line. */
+    bool skipping;    /* It is skipping the rest of a truncated message. */
+    size_t remaining; /* How long its count says that rest is; 0 for a line. */
 
     /* How far each search has come from `start`, so that slow input is not searched again. */
     struct {
@@ -59,7 +62,7 @@ struct sb_bytes sb_framer_held(const struct sb_framer *framer);
 void sb_framer_free(struct sb_framer *framer);
 
 /* The message in a frame or a datagram: without a byte-order mark before it or any CR, LF or NUL
- * after it, and truncated to `most` bytes. Its text is empty if it is blank. */
-struct sb_syslog_message sb_syslog_unwrap(struct sb_bytes frame, size_t most);
+ * after it, and truncated to `max_len` bytes. Its text is empty if it is blank. */
+struct sb_syslog_message sb_syslog_unwrap(struct sb_bytes frame, size_t max_len);
 
 #endif

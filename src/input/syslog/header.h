@@ -1,7 +1,7 @@
-/* header.h - what a syslog message says of itself: RFC 5424, RFC 3164, or what routers make of it.
+/* header.h - reads the header of a syslog message into attributes. It does no I/O.
  *
- * No message is a mistake. A field that is missing, or cannot be told from the text, is left out.
- * No I/O.
+ * It reads RFC 5424, RFC 3164, and the variants that routers and firewalls send. No message is
+ * refused. A field that is missing, or that cannot be told from the text, is left out.
  */
 #ifndef SB_INPUT_SYSLOG_HEADER_H
 #define SB_INPUT_SYSLOG_HEADER_H

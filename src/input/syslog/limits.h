@@ -1,25 +1,21 @@
-/* limits.h - the sizes that senders of syslog can meet. docs/guides/inputs/syslog.md states each of
- * them. */
+/* limits.h - the limits that syslog senders can meet. The guide to syslog states each of them. */
 #ifndef SB_INPUT_SYSLOG_LIMITS_H
 #define SB_INPUT_SYSLOG_LIMITS_H
 
 #include "base/units.h"
 
-#define SB_SYSLOG_LISTENERS_MAX 16
 #define SB_SYSLOG_FIELD_MAX 255 /* Of a header. */
 #define SB_SYSLOG_HANDSHAKE_SECONDS 10
 #define SB_SYSLOG_FRAME_SECONDS 2   /* Until the count of an unfinished frame is suspect. */
 #define SB_SYSLOG_FINISH_SECONDS 30 /* To finish a long message, while others wait to. */
 
-/* Of one listener. */
-#define SB_SYSLOG_RANGES_MAX 100
-#define SB_SYSLOG_UDP_SENDERS_MAX 16384 /* That have messages waiting. */
+#define SB_SYSLOG_UDP_SENDERS_MAX 16384 /* Of one listener, with messages waiting. */
 
 /* Messages that have been read, and are not yet stored. */
-#define SB_SYSLOG_LISTENER_HOLDS (32 * SB_MIB)
-#define SB_SYSLOG_CONNECTION_HOLDS (2 * SB_MIB)
-#define SB_SYSLOG_CONNECTION_SHARE (8 * SB_KIB) /* However much the others hold. */
-#define SB_SYSLOG_UDP_SENDER_HOLDS (8 * SB_MIB)
-#define SB_SYSLOG_UDP_URGENT_HOLDS (8 * SB_MIB) /* Beyond those, for high priority alone. */
+#define SB_SYSLOG_LISTENER_BUFFER (32 * SB_MIB)
+#define SB_SYSLOG_CONNECTION_BUFFER (2 * SB_MIB)
+#define SB_SYSLOG_CONNECTION_RESERVE (8 * SB_KIB) /* However much the others hold. */
+#define SB_SYSLOG_UDP_SENDER_BUFFER (8 * SB_MIB)
+#define SB_SYSLOG_UDP_URGENT_BUFFER (8 * SB_MIB) /* Beyond those, for high priority alone. */
 
 #endif

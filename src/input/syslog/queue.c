@@ -1,30 +1,32 @@
-/* queue.c - one sender's messages on their way through sb_accept, a batch at a time.
+/* queue.c - passes one sender's messages to sb_accept, one batch at a time.
  *
- * They go in the order of their arrival until a batch is refused. They are then sorted by the
- * priority that the rules give them, because the topic may still have space for urgent ones. Each
- * priority keeps its order.
+ * Messages go in the order of their arrival until a batch is refused. They are then sorted into one
+ * FIFO for each priority, because the topic may still have space for urgent ones.
  *
- * A refusal that may pass pauses a lane, which then tries one message, so that waiting is cheap.
- * One that cannot pass halves the batch, until the message at fault is alone and is dropped.
+ * A temporary refusal pauses a FIFO. It then retries with one message, so that waiting is cheap. A
+ * permanent refusal halves the batch, until the bad message is alone and is dropped.
  *
- * Datagrams cannot be held back, so they do not wait for space: a batch that finds none is
- * published again as transient, for the subscriptions that keep up.
+ * A UDP sender cannot be slowed down, so datagrams do not wait for space. A batch that finds none
+ * is published again as transient, for the subscriptions that keep up.
  */
+#include "input/syslog/queue.h"
+
 #include <stdlib.h>
 
 #include "base/audit.h"
 #include "base/limit_table.h"
+#include "input/listener/options.h"
 #include "input/syslog/header.h"
-#include "input/syslog/state.h"
 #include "routing/transform/rules.h"
+#include "table/live.h"
 
 #define BATCH_BYTES SB_MIB
-#define RETRY_SOONEST (10 * SB_MILLISECOND)
-#define RETRY_LATEST (500 * SB_MILLISECOND)
+#define RETRY_MIN (10 * SB_MILLISECOND)
+#define RETRY_MAX (500 * SB_MILLISECOND)
 
 enum { BATCH_MESSAGES = 8192 };
 
-/* Lanes. Each message follows four bytes: twice its length, plus one if it is truncated. */
+/* FIFOs. Each message follows four bytes: twice its length, plus one if it is truncated. */
 
 struct chunk {
     struct sb_list_node link;
@@ -40,78 +42,78 @@ static struct sb_syslog_message take_message(const struct sb_buf *messages, size
     return (struct sb_syslog_message){text, .truncated = prefix % 2};
 }
 
-static void append(struct sb_queue *queue, struct sb_syslog_lane *lane,
+static void append(struct sb_syslog_queue *queue, struct sb_syslog_fifo *fifo,
                    struct sb_syslog_message message)
 {
     char prefix[sizeof(uint32_t)];
 
-    if (lane->back.len && lane->back.len + sizeof prefix + message.text.len >= BATCH_BYTES) {
+    if (fifo->back.len && fifo->back.len + sizeof prefix + message.text.len >= BATCH_BYTES) {
         struct chunk *chunk = SB_NEW(struct chunk);
 
-        chunk->messages = lane->back;
-        lane->back = (struct sb_buf){0};
-        sb_list_append(&lane->middle, &chunk->link);
+        chunk->messages = fifo->back;
+        fifo->back = (struct sb_buf){0};
+        sb_list_append(&fifo->middle, &chunk->link);
     }
     sb_put32(prefix, (uint32_t)message.text.len * 2 + message.truncated);
-    sb_buf_add(&lane->back, prefix, sizeof prefix);
-    sb_buf_add(&lane->back, message.text.data, message.text.len);
+    sb_buf_add(&fifo->back, prefix, sizeof prefix);
+    sb_buf_add(&fifo->back, message.text.data, message.text.len);
     queue->held += sizeof prefix + message.text.len;
     queue->listener->held += sizeof prefix + message.text.len;
 }
 
-static void release(struct sb_queue *queue, struct sb_syslog_lane *lane, size_t bytes)
+static void release(struct sb_syslog_queue *queue, struct sb_syslog_fifo *fifo, size_t bytes)
 {
     queue->held -= bytes;
     queue->listener->held -= bytes;
-    lane->front_gone += bytes;
-    if (lane->front_gone == lane->front.len) {
-        sb_buf_free(&lane->front);
-        lane->front_gone = 0;
+    fifo->front_consumed += bytes;
+    if (fifo->front_consumed == fifo->front.len) {
+        sb_buf_free(&fifo->front);
+        fifo->front_consumed = 0;
     }
 }
 
-/* False if the lane is empty. */
-static bool fill_front(struct sb_syslog_lane *lane)
+/* False if the FIFO is empty. */
+static bool fill_front(struct sb_syslog_fifo *fifo)
 {
-    if (lane->front.len == 0 && lane->middle.count) {
-        struct chunk *chunk = SB_OWNER(sb_list_pop(&lane->middle), struct chunk, link);
+    if (fifo->front.len == 0 && fifo->middle.count) {
+        struct chunk *chunk = SB_OWNER(sb_list_pop(&fifo->middle), struct chunk, link);
 
-        lane->front = chunk->messages;
+        fifo->front = chunk->messages;
         free(chunk);
-    } else if (lane->front.len == 0) {
-        lane->front = lane->back;
-        lane->back = (struct sb_buf){0};
+    } else if (fifo->front.len == 0) {
+        fifo->front = fifo->back;
+        fifo->back = (struct sb_buf){0};
     }
-    return lane->front.len > 0;
+    return fifo->front.len > 0;
 }
 
-void sb_queue_add(struct sb_queue *queue, struct sb_syslog_message message)
+void sb_syslog_queue_add(struct sb_syslog_queue *queue, struct sb_syslog_message message)
 {
     append(queue, &queue->arrivals, message);
     if (message.miscounted)
-        sb_listener_note(queue->listener, SB_PROBLEM_SENDER,
+        sb_listener_warn(queue->listener->base, SB_LISTENER_BAD_SENDER,
                          "a frame from %s had the wrong length, which must count bytes; its "
                          "message is kept",
                          queue->sender);
     if (message.ends_in_frames)
-        sb_listener_note(queue->listener, SB_PROBLEM_SENDER,
+        sb_listener_warn(queue->listener->base, SB_LISTENER_BAD_SENDER,
                          "a message from %s ends with whole frames, and is kept as one event; "
                          "unless it quotes them, its length is wrong",
                          queue->sender);
     if (!message.truncated)
         return;
-    sb_listener_note(queue->listener, SB_PROBLEM_DROP,
+    sb_listener_warn(queue->listener->base, SB_LISTENER_DROPS,
                      "a message from %s was cut short, or was longer than %s; its start is kept",
                      queue->sender, SB_CITE(SB_LIMIT_EVENT));
-    queue->listener->dropped++;
+    queue->listener->base->dropped++;
 }
 
-size_t sb_queue_held(const struct sb_queue *queue)
+size_t sb_syslog_queue_held(const struct sb_syslog_queue *queue)
 {
     return queue->held;
 }
 
-bool sb_queue_can_be_overtaken(const struct sb_queue *queue)
+bool sb_syslog_queue_can_be_overtaken(const struct sb_syslog_queue *queue)
 {
     return queue->refused && queue->lacks_space && queue->has_urgent_rule &&
            !queue->sorted[SB_HIGH].refused;
@@ -119,16 +121,17 @@ bool sb_queue_can_be_overtaken(const struct sb_queue *queue)
 
 /* Sorting. */
 
-static const struct sb_entity *find_topic(const struct sb_listener *listener)
+static const struct sb_entity *find_topic(const struct sb_syslog_listener *listener)
 {
-    return sb_table_find(sb_live_table(listener->setup->live), SB_TOPIC, listener->spec.topic);
+    return sb_table_find(sb_live_table(listener->base->context->live), SB_TOPIC,
+                         listener->base->spec.topic);
 }
 
-static enum sb_priority apply_rules(const struct sb_listener *listener,
+static enum sb_priority apply_rules(const struct sb_syslog_listener *listener,
                                     const struct sb_entity *topic, const char *sender,
                                     struct sb_syslog_message message)
 {
-    const struct sb_syslog_spec *spec = &listener->spec;
+    const struct sb_listener_spec *spec = &listener->base->spec;
     struct sb_buf attributes = {0};
 
     if (!topic || topic->topic.rules.count == 0)
@@ -137,9 +140,9 @@ static enum sb_priority apply_rules(const struct sb_listener *listener,
 
     struct sb_facts facts =
         sb_event_facts(&(struct sb_event){.path = spec->path,
-                                          .publisher = sb_syslog_spec_principal(spec),
+                                          .publisher = spec->principal,
                                           .sender = sender,
-                                          .origin = listener->setup->node,
+                                          .origin = listener->base->context->node,
                                           .priority = spec->priority,
                                           .attributes = sb_buf_bytes(&attributes),
                                           .type = SB_TEXT,
@@ -152,8 +155,8 @@ static enum sb_priority apply_rules(const struct sb_listener *listener,
     return priority;
 }
 
-enum sb_priority sb_listener_priority_of(const struct sb_listener *listener, const char *sender,
-                                         struct sb_syslog_message message)
+enum sb_priority sb_syslog_priority_of(const struct sb_syslog_listener *listener,
+                                       const char *sender, struct sb_syslog_message message)
 {
     const struct sb_entity *topic = find_topic(listener);
     enum sb_priority priority = apply_rules(listener, topic, sender, message);
@@ -173,18 +176,18 @@ static bool has_urgent_rule(const struct sb_entity *topic)
     return false;
 }
 
-static void sort_arrivals(struct sb_queue *queue)
+static void sort_arrivals(struct sb_syslog_queue *queue)
 {
     const struct sb_entity *topic = find_topic(queue->listener);
-    struct sb_syslog_lane *arrivals = &queue->arrivals;
+    struct sb_syslog_fifo *arrivals = &queue->arrivals;
 
     while (fill_front(arrivals)) {
-        size_t at = arrivals->front_gone;
+        size_t at = arrivals->front_consumed;
         struct sb_syslog_message message = take_message(&arrivals->front, &at);
 
         append(queue, &queue->sorted[apply_rules(queue->listener, topic, queue->sender, message)],
                message);
-        release(queue, arrivals, at - arrivals->front_gone);
+        release(queue, arrivals, at - arrivals->front_consumed);
     }
     arrivals->refused = arrivals->paused = false;
     arrivals->window = BATCH_MESSAGES;
@@ -193,7 +196,7 @@ static void sort_arrivals(struct sb_queue *queue)
 }
 
 /* NULL if nothing can go now. */
-static struct sb_syslog_lane *choose_lane(struct sb_queue *queue)
+static struct sb_syslog_fifo *choose_fifo(struct sb_syslog_queue *queue)
 {
     bool sorting = queue->arrivals.refused;
 
@@ -210,9 +213,9 @@ static struct sb_syslog_lane *choose_lane(struct sb_queue *queue)
 
 /* Storing. */
 
-static void set_refused(struct sb_queue *queue, bool refused)
+static void set_refused(struct sb_syslog_queue *queue, bool refused)
 {
-    struct sb_listener *listener = queue->listener;
+    struct sb_syslog_listener *listener = queue->listener;
 
     if (queue->refused == refused)
         return;
@@ -220,36 +223,38 @@ static void set_refused(struct sb_queue *queue, bool refused)
     if (refused)
         listener->refused_queues++;
     else if (--listener->refused_queues == 0)
-        sb_listener_clear_obstacle(listener, SB_OBSTACLE_STORING);
+        sb_syslog_set_store_error(listener, NULL);
 }
 
-static void pause_queue(struct sb_queue *queue, const struct sb_error *why)
+static void pause_queue(struct sb_syslog_queue *queue, const struct sb_error *why)
 {
-    struct sb_listener *listener = queue->listener;
+    struct sb_syslog_listener *listener = queue->listener;
 
     sb_list_append(&listener->paused, &queue->link);
     if (why->status == SB_FORBIDDEN)
-        sb_audit_refusal(&(struct sb_audit_action){.who = listener->spec.principal,
-                                                   .address = queue->sender,
-                                                   .action = "syslog"},
-                         why);
+        sb_audit_refusal(
+            &(struct sb_audit_action){
+                .who = sb_option_text(listener->base->spec.options, &sb_listener_principal_option),
+                .address = queue->sender,
+                .action = "syslog"},
+            why);
     set_refused(queue, true);
-    sb_listener_set_obstacle(listener, SB_OBSTACLE_STORING, why);
-    sb_listener_note(listener, SB_PROBLEM_WAIT, "messages wait: %s", why->text);
+    sb_syslog_set_store_error(listener, why);
+    sb_listener_warn(listener->base, SB_LISTENER_WAITS, "messages wait: %s", why->text);
     if (sb_timer_pending(listener->retry))
         return;
-    listener->retry_delay = SB_MIN(SB_MAX(2 * listener->retry_delay, RETRY_SOONEST), RETRY_LATEST);
+    listener->retry_delay = SB_MIN(SB_MAX(2 * listener->retry_delay, RETRY_MIN), RETRY_MAX);
     sb_timer_set(listener->retry,
-                 SB_MIN(listener->retry_delay, listener->patient_until - sb_steady_time()));
+                 SB_MIN(listener->retry_delay, listener->base->drain_deadline - sb_steady_time()));
 }
 
 /* The batch has been stored, or dropped. */
-static void release_batch(struct sb_queue *queue)
+static void release_batch(struct sb_syslog_queue *queue)
 {
     bool refused = false;
 
-    release(queue, queue->batch_lane, queue->batch_bytes);
-    queue->batch_lane->refused = false;
+    release(queue, queue->batch_fifo, queue->batch_bytes);
+    queue->batch_fifo->refused = false;
     for (int priority = 0; priority < SB_PRIORITIES; priority++)
         refused |= queue->sorted[priority].refused;
     set_refused(queue, refused);
@@ -257,78 +262,79 @@ static void release_batch(struct sb_queue *queue)
         sb_list_remove(&queue->link);
 }
 
-static enum sb_pressure pressure_on(const struct sb_queue *queue, const struct sb_syslog_lane *lane)
+static enum sb_pressure pressure_on(const struct sb_syslog_queue *queue,
+                                    const struct sb_syslog_fifo *fifo)
 {
-    if (queue->listener->transport->socket_type != SOCK_DGRAM)
+    if (queue->listener->base->spec.scheme->socket_type != SOCK_DGRAM)
         return SB_SENDER_WAITS;
-    return lane->overflows ? SB_SENDER_OVERFLOWS : SB_SENDER_CANNOT_WAIT;
+    return fifo->overflows ? SB_SENDER_OVERFLOWS : SB_SENDER_CANNOT_WAIT;
 }
 
 /* Arrivals are sorted first, since the urgent among them may still be stored. */
-static void overflow(struct sb_queue *queue, struct sb_syslog_lane *lane,
+static void overflow(struct sb_syslog_queue *queue, struct sb_syslog_fifo *fifo,
                      const struct sb_error *why)
 {
-    if (lane == &queue->arrivals) {
-        lane->refused = true;
+    if (fifo == &queue->arrivals) {
+        fifo->refused = true;
         return;
     }
-    lane->overflows = true;
-    sb_listener_note_unstored(queue->listener, why);
+    fifo->overflows = true;
+    sb_syslog_note_transient(queue->listener, why);
 }
 
-static void on_answer(void *arg)
+static void on_stored(void *arg)
 {
-    struct sb_queue *queue = arg;
-    struct sb_listener *listener = queue->listener;
-    struct sb_syslog_lane *lane = queue->batch_lane;
+    struct sb_syslog_queue *queue = arg;
+    struct sb_syslog_listener *listener = queue->listener;
+    struct sb_syslog_fifo *fifo = queue->batch_fifo;
     size_t count = sb_publish_count(queue->publish);
     enum sb_tier_kind tier;
     struct sb_error err;
     enum sb_status status = sb_publish_result(queue->publish, &tier, &err);
     bool lacks_space = sb_publish_lacked_space(queue->publish);
-    bool overflows = lacks_space && pressure_on(queue, lane) == SB_SENDER_CANNOT_WAIT;
+    bool overflows = lacks_space && pressure_on(queue, fifo) == SB_SENDER_CANNOT_WAIT;
 
-    lane->overflows = false;
+    fifo->overflows = false;
     sb_publish_free(queue->publish);
     sb_entity_unref(queue->principal);
     queue->publish = NULL;
     if (status == SB_OK) {
         release_batch(queue);
-        lane->window = SB_MIN(2 * lane->window, BATCH_MESSAGES);
-        listener->accepted += count;
-        listener->last_event = sb_wall_time();
+        fifo->window = SB_MIN(2 * fifo->window, BATCH_MESSAGES);
+        listener->base->accepted += count;
+        listener->base->last_event = sb_wall_time();
         listener->retry_delay = 0;
     } else if (overflows) {
-        overflow(queue, lane, &err);
+        overflow(queue, fifo, &err);
     } else if (status != SB_INVALID && status != SB_TOO_LARGE) {
-        lane->refused = lane->paused = true;
-        lane->window = 1;
+        fifo->refused = fifo->paused = true;
+        fifo->window = 1;
         queue->lacks_space = lacks_space;
         pause_queue(queue, &err);
     } else if (count > 1) {
-        lane->window = count / 2;
+        fifo->window = count / 2;
     } else {
         release_batch(queue);
-        sb_listener_note(listener, SB_PROBLEM_DROP, "dropped a message from %s: %s", queue->sender,
-                         err.text);
-        listener->dropped++;
+        sb_listener_warn(listener->base, SB_LISTENER_DROPS, "dropped a message from %s: %s",
+                         queue->sender, err.text);
+        listener->base->dropped++;
     }
-    if (lane->paused && sb_steady_time() >= listener->patient_until)
+    if (fifo->paused && sb_steady_time() >= listener->base->drain_deadline)
         return; /* The retry is due, and gives up on a queue that has no batch under way. */
-    sb_queue_push(queue);
+    sb_syslog_queue_push(queue);
     queue->drained(queue);
 }
 
-static void make_batch(struct sb_queue *queue, struct sb_syslog_lane *lane)
+static void make_batch(struct sb_syslog_queue *queue, struct sb_syslog_fifo *fifo)
 {
-    struct sb_event event = {.path = queue->listener->spec.path, .type = SB_TEXT};
+    struct sb_event event = {.path = queue->listener->base->spec.path, .type = SB_TEXT};
     struct sb_buf attributes = {0};
     struct sb_error err;
-    size_t at = lane->front_gone;
+    size_t at = fifo->front_consumed;
 
     queue->publish = sb_publish_new();
-    for (size_t count = 0; count < lane->window && at < lane->front.len; count++) {
-        struct sb_syslog_message message = take_message(&lane->front, &at);
+    for (size_t count = 0; count < fifo->window && at < fifo->front.len; count++) {
+        struct sb_syslog_message message = take_message(&fifo->front, &at);
 
         attributes.len = 0;
         sb_syslog_attributes(message, queue->sender, &attributes);
@@ -339,53 +345,53 @@ static void make_batch(struct sb_queue *queue, struct sb_syslog_lane *lane)
         enum sb_status added = sb_publish_add(queue->publish, &event, &err);
         SB_ASSERT(added == SB_OK);
     }
-    queue->batch_lane = lane;
-    queue->batch_bytes = at - lane->front_gone;
+    queue->batch_fifo = fifo;
+    queue->batch_bytes = at - fifo->front_consumed;
     sb_buf_free(&attributes);
 }
 
-void sb_queue_push(struct sb_queue *queue)
+void sb_syslog_queue_push(struct sb_syslog_queue *queue)
 {
-    const struct sb_listener *listener = queue->listener;
+    const struct sb_syslog_listener *listener = queue->listener;
     struct sb_error err;
 
     if (queue->publish || queue->held == 0)
         return;
-    queue->principal = sb_listener_principal(listener, &err);
+    queue->principal = sb_listener_principal(listener->base, &err);
     if (!queue->principal) {
         if (!queue->link.list)
             pause_queue(queue, &err);
         return;
     }
 
-    struct sb_syslog_lane *lane = choose_lane(queue);
-    if (!lane) {
+    struct sb_syslog_fifo *fifo = choose_fifo(queue);
+    if (!fifo) {
         sb_entity_unref(queue->principal);
         return;
     }
-    make_batch(queue, lane);
-    sb_accept(listener->setup->bus, queue->publish,
+    make_batch(queue, fifo);
+    sb_accept(listener->base->context->bus, queue->publish,
               &(struct sb_publisher){.principal = queue->principal,
                                      .sender = queue->sender,
-                                     .priority = listener->spec.priority,
-                                     .pressure = pressure_on(queue, lane)},
-              (struct sb_resolver){sb_live_resolve, listener->setup->live},
-              (struct sb_done){listener->loop, on_answer, queue});
+                                     .priority = listener->base->spec.priority,
+                                     .pressure = pressure_on(queue, fifo)},
+              (struct sb_resolver){sb_live_resolve, listener->base->context->live},
+              (struct sb_done){listener->base->loop, on_stored, queue});
 }
 
-static void drop_all(struct sb_queue *queue, struct sb_syslog_lane *lane)
+static void drop_all(struct sb_syslog_queue *queue, struct sb_syslog_fifo *fifo)
 {
-    while (fill_front(lane)) {
-        size_t at = lane->front_gone;
+    while (fill_front(fifo)) {
+        size_t at = fifo->front_consumed;
 
-        take_message(&lane->front, &at);
-        release(queue, lane, at - lane->front_gone);
-        queue->listener->dropped++;
+        take_message(&fifo->front, &at);
+        release(queue, fifo, at - fifo->front_consumed);
+        queue->listener->base->dropped++;
     }
-    lane->refused = false;
+    fifo->refused = false;
 }
 
-static void give_up(struct sb_queue *queue)
+static void give_up(struct sb_syslog_queue *queue)
 {
     drop_all(queue, &queue->arrivals);
     for (int priority = 0; priority < SB_PRIORITIES; priority++)
@@ -394,27 +400,29 @@ static void give_up(struct sb_queue *queue)
     queue->drained(queue);
 }
 
-void sb_queues_retry(void *listener)
+void sb_syslog_queues_retry(void *listener)
 {
-    struct sb_listener *self = listener;
-    bool patient = sb_steady_time() < self->patient_until;
+    struct sb_syslog_listener *self = listener;
+    bool before_deadline = sb_steady_time() < self->base->drain_deadline;
 
     for (size_t left = self->paused.count; left; left--) {
-        struct sb_queue *queue = SB_OWNER(sb_list_pop(&self->paused), struct sb_queue, link);
+        struct sb_syslog_queue *queue =
+            SB_OWNER(sb_list_pop(&self->paused), struct sb_syslog_queue, link);
 
         for (int priority = 0; priority < SB_PRIORITIES; priority++)
             queue->sorted[priority].paused = false;
-        if (patient)
-            sb_queue_push(queue);
+        if (before_deadline)
+            sb_syslog_queue_push(queue);
         else if (!queue->publish)
             give_up(queue);
     }
 }
 
-void sb_queue_open(struct sb_queue *queue, struct sb_listener *listener,
-                   const struct sockaddr *sender, void (*drained)(struct sb_queue *queue))
+void sb_syslog_queue_open(struct sb_syslog_queue *queue, struct sb_syslog_listener *listener,
+                          const struct sockaddr *sender,
+                          void (*drained)(struct sb_syslog_queue *queue))
 {
-    *queue = (struct sb_queue){.listener = listener, .drained = drained};
+    *queue = (struct sb_syslog_queue){.listener = listener, .drained = drained};
     queue->arrivals.window = BATCH_MESSAGES;
     for (int priority = 0; priority < SB_PRIORITIES; priority++)
         queue->sorted[priority].window = 1;
@@ -422,8 +430,8 @@ void sb_queue_open(struct sb_queue *queue, struct sb_listener *listener,
     listener->queues++;
 }
 
-void sb_queue_close(struct sb_queue *queue)
+void sb_syslog_queue_close(struct sb_syslog_queue *queue)
 {
-    SB_ASSERT(sb_queue_held(queue) == 0);
-    sb_listener_queue_closed(queue->listener);
+    SB_ASSERT(sb_syslog_queue_held(queue) == 0);
+    sb_syslog_queue_closed(queue->listener);
 }

@@ -1,6 +1,6 @@
 /* tcp.c - accepts a listener's connections, with or without TLS.
  *
- * Those past the limit wait in the kernel's queue, where what they have sent is kept.
+ * Connections beyond the limit wait in the kernel's queue, which keeps what they have sent.
  */
 #include <errno.h>
 #include <event2/event.h>
@@ -11,16 +11,16 @@
 #include "input/syslog/connection.h"
 #include "net/connection_counter.h"
 
-enum { ACCEPTS_A_TURN = 64, KEEPALIVE_SECONDS = 120 };
+enum { ACCEPTS_PER_EVENT = 64, KEEPALIVE_SECONDS = 120 };
 
 struct acceptor {
-    struct sb_listener *listener;
-    struct event *knock;
-    struct sb_timer *reopen;
+    struct sb_syslog_listener *listener;
+    struct event *readable;
+    struct sb_timer *resume;
     struct sb_syslog_connections *connections;
 };
 
-/* A sender may be silent for days, so only this frees the place of one that has vanished. */
+/* A sender may be silent for days, so only a keep-alive detects one that has vanished. */
 static void keep_alive(int fd)
 {
     const int on = 1, seconds = KEEPALIVE_SECONDS;
@@ -38,9 +38,9 @@ static enum sb_status accept_one(struct acceptor *acceptor, struct sb_error *err
 
     SB_TRY(sb_connection_counter_enter_stream(err));
 
-    int fd = accept4(acceptor->listener->fd, (struct sockaddr *)&sender, &len,
+    int fd = accept4(acceptor->listener->base->fd, (struct sockaddr *)&sender, &len,
                      SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd >= 0 && sb_listener_admits(acceptor->listener, (struct sockaddr *)&sender)) {
+    if (fd >= 0 && sb_listener_admits(acceptor->listener->base, (struct sockaddr *)&sender)) {
         keep_alive(fd);
         sb_syslog_connections_add(acceptor->connections, fd, (struct sockaddr *)&sender);
         return SB_OK;
@@ -55,51 +55,52 @@ static enum sb_status accept_one(struct acceptor *acceptor, struct sb_error *err
     return status;
 }
 
-/* False if the first must be left in the kernel's queue. Only that one is known to be there. */
-static bool accept_some(struct acceptor *acceptor, int most, struct sb_error *err)
+/* Returns false if the first cannot be accepted now. No later one is known to be waiting. */
+static bool accept_some(struct acceptor *acceptor, int limit, struct sb_error *err)
 {
     enum sb_status status = accept_one(acceptor, err);
 
     if (status == SB_UNAVAILABLE)
         return false;
-    while (--most && status == SB_OK)
+    while (--limit && status == SB_OK)
         status = accept_one(acceptor, err);
     return true;
 }
 
-static void on_knock(evutil_socket_t fd, short what, void *arg)
+static void on_readable(evutil_socket_t fd, short what, void *arg)
 {
     struct acceptor *acceptor = arg;
     struct sb_error err;
 
-    if (accept_some(acceptor, ACCEPTS_A_TURN, &err)) {
-        sb_listener_clear_obstacle(acceptor->listener, SB_OBSTACLE_ACCEPTING);
+    if (accept_some(acceptor, ACCEPTS_PER_EVENT, &err)) {
+        sb_syslog_set_accept_error(acceptor->listener, NULL);
         return;
     }
-    sb_listener_set_obstacle(acceptor->listener, SB_OBSTACLE_ACCEPTING, &err);
-    sb_listener_note(acceptor->listener, SB_PROBLEM_SENDER, "new senders wait: %s", err.text);
-    event_del(acceptor->knock);
-    sb_timer_set(acceptor->reopen, 100 * SB_MILLISECOND);
+    sb_syslog_set_accept_error(acceptor->listener, &err);
+    sb_listener_warn(acceptor->listener->base, SB_LISTENER_BAD_SENDER, "new senders wait: %s",
+                     err.text);
+    event_del(acceptor->readable);
+    sb_timer_set(acceptor->resume, 100 * SB_MILLISECOND);
 }
 
-static void reopen(void *arg)
+static void resume(void *arg)
 {
     const struct acceptor *acceptor = arg;
 
-    SB_ASSERT(event_add(acceptor->knock, NULL) == 0);
+    SB_ASSERT(event_add(acceptor->readable, NULL) == 0);
 }
 
-static void *open_acceptor(struct sb_listener *listener)
+static void *open_acceptor(struct sb_syslog_listener *listener)
 {
     struct acceptor *acceptor = SB_NEW(struct acceptor);
 
     acceptor->listener = listener;
     acceptor->connections = sb_syslog_connections_new(listener);
-    acceptor->reopen = sb_timer_new(listener->loop, reopen, acceptor);
-    acceptor->knock = event_new(sb_loop_base(listener->loop), listener->fd, EV_READ | EV_PERSIST,
-                                on_knock, acceptor);
-    SB_ASSERT(acceptor->knock);
-    reopen(acceptor);
+    acceptor->resume = sb_timer_new(listener->base->loop, resume, acceptor);
+    acceptor->readable = event_new(sb_loop_base(listener->base->loop), listener->base->fd,
+                                   EV_READ | EV_PERSIST, on_readable, acceptor);
+    SB_ASSERT(acceptor->readable);
+    resume(acceptor);
     return acceptor;
 }
 
@@ -108,9 +109,9 @@ static void close_acceptor(void *self)
 {
     struct acceptor *acceptor = self;
 
-    event_free(acceptor->knock);
-    sb_timer_free(acceptor->reopen);
-    if (!acceptor->listener->succeeded)
+    event_free(acceptor->readable);
+    sb_timer_free(acceptor->resume);
+    if (!acceptor->listener->base->has_successor)
         accept_some(acceptor, SOMAXCONN, &(struct sb_error){0});
     sb_syslog_connections_close(acceptor->connections);
 }
@@ -123,5 +124,4 @@ static void free_acceptor(void *self)
     free(acceptor);
 }
 
-const struct sb_transport sb_tcp_transport = {SOCK_STREAM, open_acceptor, close_acceptor,
-                                              free_acceptor};
+const struct sb_syslog_transport sb_syslog_tcp = {open_acceptor, close_acceptor, free_acceptor};

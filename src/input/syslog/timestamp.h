@@ -1,6 +1,6 @@
-/* timestamp.h - the ways in which syslog headers give the time. No I/O.
+/* timestamp.h - recognises the forms of timestamp in syslog headers. It does no I/O.
  *
- * They are only stepped over: an event's time is when it was accepted.
+ * A timestamp is only skipped. An event's time is the time when the node accepted it.
  */
 #ifndef SB_INPUT_SYSLOG_TIMESTAMP_H
 #define SB_INPUT_SYSLOG_TIMESTAMP_H

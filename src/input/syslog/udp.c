@@ -1,7 +1,8 @@
-/* udp.c - a listener's datagrams, each of which is one message.
+/* udp.c - reads a listener's datagrams. Each datagram is one message.
  *
- * Nothing can hold a sender back, so the socket is always read, and what finds no space is counted.
- * An event has one sender, so each has a queue for as long as it has messages waiting.
+ * A UDP sender cannot be slowed down, so the socket is always read, and a datagram for which there
+ * is no space is counted as dropped. A publish has one sender, so each sender has its own queue
+ * while it has messages waiting.
  */
 #include <event2/event.h>
 #include <linux/sock_diag.h>
@@ -9,112 +10,113 @@
 
 #include "base/limit_table.h"
 #include "base/map.h"
-#include "input/syslog/foreign.h"
-#include "input/syslog/state.h"
+#include "input/syslog/queue.h"
+#include "input/syslog/wrong_protocol.h"
 
 #define DATAGRAM_MAX (64 * SB_KIB) /* UDP carries none larger. */
 
-enum { DATAGRAMS_A_READ = 64, READS_A_TURN = 8, READS_AT_CLOSE = 1024 };
+enum { DATAGRAMS_PER_READ = 64, READS_PER_EVENT = 8, READS_AT_CLOSE = 1024 };
 
-struct inbox {
-    struct sb_listener *listener;
+struct receiver {
+    struct sb_syslog_listener *listener;
     struct event *readable;
     struct sb_map senders; /* By address. */
-    struct sb_list heard;  /* Those with messages from this turn. */
+    struct sb_list active; /* The senders with messages that have just been read. */
     uint32_t kernel_drops; /* Counted so far. */
 
-    struct mmsghdr headers[DATAGRAMS_A_READ];
-    struct iovec vectors[DATAGRAMS_A_READ];
-    struct sockaddr_in6 addresses[DATAGRAMS_A_READ];
-    char datagrams[DATAGRAMS_A_READ][DATAGRAM_MAX];
+    struct mmsghdr headers[DATAGRAMS_PER_READ];
+    struct iovec vectors[DATAGRAMS_PER_READ];
+    struct sockaddr_in6 addresses[DATAGRAMS_PER_READ];
+    char datagrams[DATAGRAMS_PER_READ][DATAGRAM_MAX];
 };
 
 struct sender {
-    struct sb_queue queue;
+    struct sb_syslog_queue queue;
     struct sb_list_node link;
-    struct inbox *inbox;
+    struct receiver *receiver;
     struct in6_addr address;
 };
 
-static void on_drained(struct sb_queue *queue)
+static void on_drained(struct sb_syslog_queue *queue)
 {
     struct sender *sender = SB_OWNER(queue, struct sender, queue);
 
-    if (sb_queue_held(queue))
+    if (sb_syslog_queue_held(queue))
         return;
-    sb_map_remove(&sender->inbox->senders, &sender->address, sizeof sender->address);
-    sb_queue_close(queue);
+    sb_map_remove(&sender->receiver->senders, &sender->address, sizeof sender->address);
+    sb_syslog_queue_close(queue);
     free(sender);
 }
 
 /* Urgent messages have space of their own, so that routine ones cannot crowd them out. */
-static bool has_space(const struct sb_listener *listener, const struct sender *sender,
+static bool has_space(const struct sb_syslog_listener *listener, const struct sender *sender,
                       const struct sockaddr *from, struct sb_syslog_message message)
 {
-    size_t held = sender ? sb_queue_held(&sender->queue) : 0;
+    size_t held = sender ? sb_syslog_queue_held(&sender->queue) : 0;
     char address[INET6_ADDRSTRLEN];
 
-    if (listener->held < SB_SYSLOG_LISTENER_HOLDS && held < SB_SYSLOG_UDP_SENDER_HOLDS &&
+    if (listener->held < SB_SYSLOG_LISTENER_BUFFER && held < SB_SYSLOG_UDP_SENDER_BUFFER &&
         (sender || listener->queues < SB_SYSLOG_UDP_SENDERS_MAX))
         return true;
-    if (listener->held >= SB_SYSLOG_LISTENER_HOLDS + SB_SYSLOG_UDP_URGENT_HOLDS ||
-        held >= SB_SYSLOG_UDP_SENDER_HOLDS + SB_SYSLOG_UDP_URGENT_HOLDS / 4 ||
+    if (listener->held >= SB_SYSLOG_LISTENER_BUFFER + SB_SYSLOG_UDP_URGENT_BUFFER ||
+        held >= SB_SYSLOG_UDP_SENDER_BUFFER + SB_SYSLOG_UDP_URGENT_BUFFER / 4 ||
         (!sender && listener->queues >= 2 * SB_SYSLOG_UDP_SENDERS_MAX))
         return false;
     sb_address_format(from, address);
-    return sb_listener_priority_of(listener, address, message) == SB_HIGH;
+    return sb_syslog_priority_of(listener, address, message) == SB_HIGH;
 }
 
 /* NULL if there is no space for the message. */
-static struct sender *sender_of(struct inbox *inbox, const struct sockaddr *from,
+static struct sender *sender_of(struct receiver *receiver, const struct sockaddr *from,
                                 struct sb_syslog_message message)
 {
     struct in6_addr address = sb_range_address(from);
-    struct sender *sender = sb_map_get(&inbox->senders, &address, sizeof address);
+    struct sender *sender = sb_map_get(&receiver->senders, &address, sizeof address);
 
-    if (!has_space(inbox->listener, sender, from, message))
+    if (!has_space(receiver->listener, sender, from, message))
         return NULL;
     if (sender)
         return sender;
     sender = SB_NEW(struct sender);
-    sender->inbox = inbox;
+    sender->receiver = receiver;
     sender->address = address;
-    sb_queue_open(&sender->queue, inbox->listener, from, on_drained);
-    sb_map_put(&inbox->senders, &sender->address, sizeof address, sender);
+    sb_syslog_queue_open(&sender->queue, receiver->listener, from, on_drained);
+    sb_map_put(&receiver->senders, &sender->address, sizeof address, sender);
     return sender;
 }
 
-static bool is_syslog(struct sb_listener *listener, const struct sockaddr *from,
+static bool is_syslog(struct sb_syslog_listener *listener, const struct sockaddr *from,
                       struct sb_bytes datagram)
 {
-    const char *foreign = sb_syslog_foreign(datagram);
+    const char *protocol = sb_syslog_wrong_protocol(datagram);
     char address[INET6_ADDRSTRLEN];
 
-    if (!foreign)
+    if (!protocol)
         return true;
     sb_address_format(from, address);
-    sb_listener_refuse_protocol(listener, address, foreign);
+    sb_syslog_refuse_protocol(listener, address, protocol);
     return false;
 }
 
 /* Returns how many datagrams there were. Adds those that found no space to *dropped. */
-static int read_once(struct inbox *inbox, uint64_t *dropped)
+static int read_once(struct receiver *receiver, uint64_t *dropped)
 {
-    int count = recvmmsg(inbox->listener->fd, inbox->headers, DATAGRAMS_A_READ, 0, NULL);
+    int count =
+        recvmmsg(receiver->listener->base->fd, receiver->headers, DATAGRAMS_PER_READ, 0, NULL);
 
     for (int i = 0; i < count; i++) {
-        const struct sockaddr *from = (struct sockaddr *)&inbox->addresses[i];
-        struct sb_bytes datagram = {inbox->datagrams[i], inbox->headers[i].msg_len};
+        const struct sockaddr *from = (struct sockaddr *)&receiver->addresses[i];
+        struct sb_bytes datagram = {receiver->datagrams[i], receiver->headers[i].msg_len};
         struct sb_syslog_message message = sb_syslog_unwrap(datagram, sb_limit(SB_LIMIT_EVENT));
 
-        if (!sb_listener_admits(inbox->listener, from) || message.text.len == 0 ||
-            !is_syslog(inbox->listener, from, datagram))
+        if (!sb_listener_admits(receiver->listener->base, from) || message.text.len == 0 ||
+            !is_syslog(receiver->listener, from, datagram))
             continue;
 
-        struct sender *sender = sender_of(inbox, from, message);
+        struct sender *sender = sender_of(receiver, from, message);
         if (sender) {
-            sb_queue_add(&sender->queue, message);
-            sb_list_append(&inbox->heard, &sender->link);
+            sb_syslog_queue_add(&sender->queue, message);
+            sb_list_append(&receiver->active, &sender->link);
         } else {
             ++*dropped;
         }
@@ -122,83 +124,85 @@ static int read_once(struct inbox *inbox, uint64_t *dropped)
     return count;
 }
 
-/* Since the last call. SO_RXQ_OVFL would tell of them only with the next datagram, if one came. */
-static uint32_t take_kernel_drops(struct inbox *inbox)
+/* The drops since the last call. SO_RXQ_OVFL would report them only with the next datagram. */
+static uint32_t take_kernel_drops(struct receiver *receiver)
 {
-    uint32_t memory[SK_MEMINFO_VARS] = {0}, before = inbox->kernel_drops;
+    uint32_t memory[SK_MEMINFO_VARS] = {0}, before = receiver->kernel_drops;
     socklen_t len = sizeof memory;
 
-    if (getsockopt(inbox->listener->fd, SOL_SOCKET, SO_MEMINFO, memory, &len) == 0)
-        inbox->kernel_drops = memory[SK_MEMINFO_DROPS];
-    return inbox->kernel_drops - before;
+    if (getsockopt(receiver->listener->base->fd, SOL_SOCKET, SO_MEMINFO, memory, &len) == 0)
+        receiver->kernel_drops = memory[SK_MEMINFO_DROPS];
+    return receiver->kernel_drops - before;
 }
 
-static void take_turn(struct inbox *inbox, int reads)
+static void read_datagrams(struct receiver *receiver, int reads)
 {
-    struct sb_listener *listener = inbox->listener;
+    struct sb_syslog_listener *listener = receiver->listener;
     uint64_t dropped = 0;
 
-    while (reads-- && read_once(inbox, &dropped) == DATAGRAMS_A_READ)
+    while (reads-- && read_once(receiver, &dropped) == DATAGRAMS_PER_READ)
         continue;
     sb_loop_cork();
-    for (struct sb_list_node *link; (link = sb_list_pop(&inbox->heard));)
-        sb_queue_push(&SB_OWNER(link, struct sender, link)->queue);
+    for (struct sb_list_node *link; (link = sb_list_pop(&receiver->active));)
+        sb_syslog_queue_push(&SB_OWNER(link, struct sender, link)->queue);
     sb_loop_uncork();
 
-    uint32_t overrun = take_kernel_drops(inbox);
+    uint32_t overrun = take_kernel_drops(receiver);
     if (dropped)
-        sb_listener_note(listener, SB_PROBLEM_DROP,
+        sb_listener_warn(listener->base, SB_LISTENER_DROPS,
                          "dropping datagrams, as too many wait to be stored");
     else if (overrun)
-        sb_listener_note(listener, SB_PROBLEM_DROP,
+        sb_listener_warn(listener->base, SB_LISTENER_DROPS,
                          "the kernel dropped datagrams; a larger net.core.rmem_max may help");
     if (dropped || overrun)
         listener->last_overflow = sb_steady_time();
-    listener->dropped += dropped + overrun;
+    listener->base->dropped += dropped + overrun;
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *arg)
 {
-    sb_loop_release_wakes(); /* That HTTP's requests hold, on the same loop. */
-    take_turn(arg, READS_A_TURN);
+    sb_loop_release_wakes(); /* HTTP requests on this loop may be holding them. */
+    read_datagrams(arg, READS_PER_EVENT);
 }
 
-static void *open_inbox(struct sb_listener *listener)
+static void *open_receiver(struct sb_syslog_listener *listener)
 {
-    struct inbox *inbox = SB_NEW(struct inbox);
-    const int space = SB_SYSLOG_UDP_SENDER_HOLDS;
+    struct receiver *receiver = SB_NEW(struct receiver);
+    const int space = SB_SYSLOG_UDP_SENDER_BUFFER;
 
-    inbox->listener = listener;
-    for (int i = 0; i < DATAGRAMS_A_READ; i++) {
-        inbox->vectors[i] = (struct iovec){inbox->datagrams[i], sizeof inbox->datagrams[i]};
-        inbox->headers[i].msg_hdr = (struct msghdr){.msg_name = &inbox->addresses[i],
-                                                    .msg_namelen = sizeof inbox->addresses[i],
-                                                    .msg_iov = &inbox->vectors[i],
-                                                    .msg_iovlen = 1};
+    receiver->listener = listener;
+    for (int i = 0; i < DATAGRAMS_PER_READ; i++) {
+        receiver->vectors[i] =
+            (struct iovec){receiver->datagrams[i], sizeof receiver->datagrams[i]};
+        receiver->headers[i].msg_hdr = (struct msghdr){.msg_name = &receiver->addresses[i],
+                                                       .msg_namelen = sizeof receiver->addresses[i],
+                                                       .msg_iov = &receiver->vectors[i],
+                                                       .msg_iovlen = 1};
     }
-    setsockopt(listener->fd, SOL_SOCKET, SO_RCVBUF, &space, sizeof space); /* It may get less. */
-    if (listener->inherited)
-        take_kernel_drops(inbox);
-    inbox->readable = event_new(sb_loop_base(listener->loop), listener->fd, EV_READ | EV_PERSIST,
-                                on_readable, inbox);
-    SB_ASSERT(inbox->readable && event_add(inbox->readable, NULL) == 0);
-    return inbox;
+    setsockopt(listener->base->fd, SOL_SOCKET, SO_RCVBUF, &space,
+               sizeof space); /* It may get less. */
+    if (listener->base->has_predecessor)
+        take_kernel_drops(receiver);
+    receiver->readable = event_new(sb_loop_base(listener->base->loop), listener->base->fd,
+                                   EV_READ | EV_PERSIST, on_readable, receiver);
+    SB_ASSERT(receiver->readable && event_add(receiver->readable, NULL) == 0);
+    return receiver;
 }
 
-static void close_inbox(void *self)
+static void close_receiver(void *self)
 {
-    struct inbox *inbox = self;
+    struct receiver *receiver = self;
 
-    event_free(inbox->readable);
-    take_turn(inbox, inbox->listener->succeeded ? 0 : READS_AT_CLOSE);
+    event_free(receiver->readable);
+    read_datagrams(receiver, receiver->listener->base->has_successor ? 0 : READS_AT_CLOSE);
 }
 
-static void free_inbox(void *self)
+static void free_receiver(void *self)
 {
-    struct inbox *inbox = self;
+    struct receiver *receiver = self;
 
-    sb_map_free(&inbox->senders);
-    free(inbox);
+    sb_map_free(&receiver->senders);
+    free(receiver);
 }
 
-const struct sb_transport sb_udp_transport = {SOCK_DGRAM, open_inbox, close_inbox, free_inbox};
+const struct sb_syslog_transport sb_syslog_udp = {open_receiver, close_receiver, free_receiver};

@@ -1,4 +1,4 @@
-/* words.h - takes a syslog header apart at its spaces. For header.c and timestamp.c alone. */
+/* words.h - helpers that split a syslog header into words, for header.c and timestamp.c only. */
 #ifndef SB_INPUT_SYSLOG_WORDS_H
 #define SB_INPUT_SYSLOG_WORDS_H
 

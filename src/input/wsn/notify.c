@@ -10,7 +10,7 @@
 /* Depths: Notify, NotificationMessage, its Topic and Message, the payload. */
 enum { AT_NOTIFY, AT_MESSAGE, AT_PART, AT_PAYLOAD };
 
-struct reading {
+struct parser {
     const char *base;
     struct sb_envelope *envelope;
     struct sb_publish *publish;
@@ -22,23 +22,23 @@ struct reading {
     struct sb_buf path, path_from; /* The last that was worked out, and from which topic. */
 };
 
-static void cut_payload(struct reading *reading, struct sb_xml *xml)
+static void copy_payload(struct parser *parser, struct sb_xml *xml)
 {
-    sb_publish_at_line(reading->publish, sb_xml_line(xml));
-    sb_xml_slice(xml, &reading->payload);
+    sb_publish_at_line(parser->publish, sb_xml_line(xml));
+    sb_xml_slice(xml, &parser->payload);
 }
 
-static enum sb_status start_body(struct reading *reading, struct sb_xml *xml,
+static enum sb_status start_body(struct parser *parser, struct sb_xml *xml,
                                  const struct sb_xml_element *element, struct sb_error *err)
 {
-    bool bare = reading->envelope->version == SB_NOT_SOAP;
+    bool bare = parser->envelope->version == SB_NOT_SOAP;
 
-    if (!reading->base)
-        SB_TRY(sb_envelope_require(reading->envelope, err));
-    reading->is_notify = sb_xml_is(element, SB_NS_WSNT, "Notify");
-    if (reading->is_notify)
+    if (!parser->base)
+        SB_TRY(sb_envelope_require(parser->envelope, err));
+    parser->is_notify = sb_xml_is(element, SB_NS_WSNT, "Notify");
+    if (parser->is_notify)
         return SB_OK;
-    if (!reading->base || (!bare && strcmp(element->ns, SB_NS_WSNT) == 0))
+    if (!parser->base || (!bare && strcmp(element->ns, SB_NS_WSNT) == 0))
         return sb_fail(err, SB_INVALID,
                        "the operation {%s}%s is not served here; send {" SB_NS_WSNT "}Notify, or "
                        "see /soap/broker?wsdl for the others, which may not be compressed",
@@ -48,7 +48,7 @@ static enum sb_status start_body(struct reading *reading, struct sb_xml *xml,
     if (bare)
         sb_xml_skip(xml);
     else
-        cut_payload(reading, xml);
+        copy_payload(parser, xml);
     return SB_OK;
 }
 
@@ -59,12 +59,12 @@ static enum sb_status unexpected(const struct sb_xml_element *element, const cha
                    parent, element->ns, element->name);
 }
 
-static enum sb_status start_message(struct reading *reading, struct sb_xml *xml,
+static enum sb_status start_message(struct parser *parser, struct sb_xml *xml,
                                     const struct sb_xml_element *element, struct sb_error *err)
 {
     if (sb_xml_is(element, SB_NS_WSNT, "NotificationMessage")) {
-        reading->has_topic = false;
-        reading->topic.len = reading->attributes.len = reading->payload.len = 0;
+        parser->has_topic = false;
+        parser->topic.len = parser->attributes.len = parser->payload.len = 0;
         return SB_OK;
     }
 
@@ -75,14 +75,14 @@ static enum sb_status start_message(struct reading *reading, struct sb_xml *xml,
     return SB_OK;
 }
 
-static enum sb_status start_part(struct reading *reading, struct sb_xml *xml,
+static enum sb_status start_part(struct parser *parser, struct sb_xml *xml,
                                  const struct sb_xml_element *element, struct sb_error *err)
 {
     if (sb_xml_is(element, SB_NS_WSNT, "Message")) {
         sb_xml_passed_text(xml);
-    } else if (sb_xml_is(element, SB_NS_WSNT, "Topic") && !reading->has_topic) {
-        reading->has_topic = true;
-        sb_xml_take_text(xml, &reading->topic);
+    } else if (sb_xml_is(element, SB_NS_WSNT, "Topic") && !parser->has_topic) {
+        parser->has_topic = true;
+        sb_xml_take_text(xml, &parser->topic);
     } else if (strcmp(element->name, "Topic") == 0 || strcmp(element->name, "Message") == 0) {
         return unexpected(element, "NotificationMessage", err);
     } else {
@@ -94,34 +94,34 @@ static enum sb_status start_part(struct reading *reading, struct sb_xml *xml,
 static enum sb_status on_start(void *arg, struct sb_xml *xml, const struct sb_xml_element *element,
                                struct sb_error *err)
 {
-    struct reading *reading = arg;
+    struct parser *parser = arg;
 
     switch (element->depth) {
     case AT_NOTIFY:
-        return start_body(reading, xml, element, err);
+        return start_body(parser, xml, element, err);
     case AT_MESSAGE:
-        return start_message(reading, xml, element, err);
+        return start_message(parser, xml, element, err);
     case AT_PART:
-        return start_part(reading, xml, element, err);
+        return start_part(parser, xml, element, err);
     default:
-        if (reading->payload.len)
+        if (parser->payload.len)
             return sb_fail(err, SB_INVALID, "a NotificationMessage holds more than one payload");
-        cut_payload(reading, xml);
+        copy_payload(parser, xml);
         return SB_OK;
     }
 }
 
-static void keep_topic_uri(struct reading *reading, struct sb_bytes uri)
+static void keep_topic_uri(struct parser *parser, struct sb_bytes uri)
 {
     struct sb_buf qualified = {0}, path = {0}, declaration = {0};
     char *text = sb_strndup(uri.data, uri.len);
     struct sb_error ignored; /* The path is checked at the end of the message. */
 
-    if (uri.len && sb_path_append_topic(&path, sb_buf_bytes(&reading->topic), &ignored) == SB_OK) {
+    if (uri.len && sb_path_append_topic(&path, sb_buf_bytes(&parser->topic), &ignored) == SB_OK) {
         sb_buf_printf(&qualified, "tns:%s", sb_buf_text(&path));
         sb_xml_declare(&declaration, sb_bytes_of("tns"), text);
-        sb_attribute_add(&reading->attributes, SB_ATTR_TOPIC, sb_buf_bytes(&qualified));
-        sb_attribute_add(&reading->attributes, SB_ATTR_TOPIC_XMLNS, sb_buf_bytes(&declaration));
+        sb_attribute_add(&parser->attributes, SB_ATTR_TOPIC, sb_buf_bytes(&qualified));
+        sb_attribute_add(&parser->attributes, SB_ATTR_TOPIC_XMLNS, sb_buf_bytes(&declaration));
     }
     free(text);
     sb_buf_free(&qualified);
@@ -130,16 +130,16 @@ static void keep_topic_uri(struct reading *reading, struct sb_bytes uri)
 }
 
 /* Paths match on local names, but a SOAP subscriber gets the topic back with its namespaces. */
-static void keep_topic_namespaces(struct reading *reading, const struct sb_xml *xml)
+static void keep_topic_namespaces(struct parser *parser, const struct sb_xml *xml)
 {
-    struct sb_bytes rest = sb_text_trim(sb_buf_bytes(&reading->topic)), segment;
+    struct sb_bytes rest = sb_text_trim(sb_buf_bytes(&parser->topic)), segment;
     struct sb_buf qualified = {0}, declarations = {0}, one = {0};
     struct sb_bytes uri_part;
 
-    if (reading->base || !memchr(rest.data, ':', rest.len))
+    if (parser->base || !memchr(rest.data, ':', rest.len))
         return;
     if (sb_topic_without_uri(rest, &uri_part).len < rest.len) {
-        keep_topic_uri(reading, uri_part);
+        keep_topic_uri(parser, uri_part);
         return;
     }
     while (sb_text_split(&rest, '/', &segment)) {
@@ -159,53 +159,53 @@ static void keep_topic_namespaces(struct reading *reading, const struct sb_xml *
             sb_buf_add(&declarations, one.data, one.len);
     }
     if (declarations.len) {
-        sb_attribute_add(&reading->attributes, SB_ATTR_TOPIC, sb_buf_bytes(&qualified));
-        sb_attribute_add(&reading->attributes, SB_ATTR_TOPIC_XMLNS, sb_buf_bytes(&declarations));
+        sb_attribute_add(&parser->attributes, SB_ATTR_TOPIC, sb_buf_bytes(&qualified));
+        sb_attribute_add(&parser->attributes, SB_ATTR_TOPIC_XMLNS, sb_buf_bytes(&declarations));
     }
     sb_buf_free(&qualified);
     sb_buf_free(&declarations);
     sb_buf_free(&one);
 }
 
-static enum sb_status find_path(struct reading *reading, struct sb_error *err)
+static enum sb_status find_path(struct parser *parser, struct sb_error *err)
 {
-    struct sb_bytes topic = sb_text_trim(sb_buf_bytes(&reading->topic));
+    struct sb_bytes topic = sb_text_trim(sb_buf_bytes(&parser->topic));
 
-    if (topic.len && topic.len == reading->path_from.len &&
-        memcmp(topic.data, reading->path_from.data, topic.len) == 0)
+    if (topic.len && topic.len == parser->path_from.len &&
+        memcmp(topic.data, parser->path_from.data, topic.len) == 0)
         return SB_OK;
-    reading->path.len = reading->path_from.len = 0;
-    if (reading->base)
-        sb_buf_puts(&reading->path, reading->base);
+    parser->path.len = parser->path_from.len = 0;
+    if (parser->base)
+        sb_buf_puts(&parser->path, parser->base);
     else if (topic.len == 0)
         return sb_fail(err, SB_INVALID,
                        "the Topic is missing or empty; give one, or post to /topics/PATH");
     if (topic.len)
-        SB_TRY(sb_path_append_topic(&reading->path, topic, err));
-    if (sb_publish_count(reading->publish)) /* Most requests have no second event. */
-        sb_buf_add(&reading->path_from, topic.data, topic.len);
+        SB_TRY(sb_path_append_topic(&parser->path, topic, err));
+    if (sb_publish_count(parser->publish)) /* Most requests have no second event. */
+        sb_buf_add(&parser->path_from, topic.data, topic.len);
     return SB_OK;
 }
 
-static enum sb_status add_event(struct reading *reading, struct sb_bytes payload,
+static enum sb_status add_event(struct parser *parser, struct sb_bytes payload,
                                 struct sb_error *err)
 {
-    SB_TRY(find_path(reading, err));
-    return sb_publish_add(reading->publish,
-                          &(struct sb_event){.path = sb_buf_text(&reading->path),
+    SB_TRY(find_path(parser, err));
+    return sb_publish_add(parser->publish,
+                          &(struct sb_event){.path = sb_buf_text(&parser->path),
                                              .type = SB_XML,
-                                             .attributes = sb_buf_bytes(&reading->attributes),
+                                             .attributes = sb_buf_bytes(&parser->attributes),
                                              .payload = payload},
                           err);
 }
 
-static enum sb_status end_message(struct reading *reading, struct sb_error *err)
+static enum sb_status end_message(struct parser *parser, struct sb_error *err)
 {
-    size_t number = sb_publish_count(reading->publish) + 1;
+    size_t number = sb_publish_count(parser->publish) + 1;
 
-    if (reading->payload.len == 0)
+    if (parser->payload.len == 0)
         return sb_fail(err, SB_INVALID, "message %zu has no Message, or an empty one", number);
-    if (add_event(reading, sb_buf_bytes(&reading->payload), err) != SB_OK)
+    if (add_event(parser, sb_buf_bytes(&parser->payload), err) != SB_OK)
         return sb_error_wrap(err, "message %zu", number);
     return SB_OK;
 }
@@ -213,14 +213,14 @@ static enum sb_status end_message(struct reading *reading, struct sb_error *err)
 static enum sb_status on_end(void *arg, struct sb_xml *xml, const struct sb_xml_element *element,
                              struct sb_error *err)
 {
-    struct reading *reading = arg;
+    struct parser *parser = arg;
 
     if (element->depth == AT_MESSAGE && strcmp(element->name, "NotificationMessage") == 0)
-        return end_message(reading, err);
+        return end_message(parser, err);
     if (element->depth != AT_PART)
         return SB_OK;
-    if (strcmp(element->name, "Topic") == 0 && reading->topic.len <= SB_EXPRESSION_MAX)
-        keep_topic_namespaces(reading, xml);
+    if (strcmp(element->name, "Topic") == 0 && parser->topic.len <= SB_EXPRESSION_MAX)
+        keep_topic_namespaces(parser, xml);
     if (strcmp(element->name, "Message") == 0 && sb_xml_passed_text(xml))
         return sb_fail(err, SB_INVALID,
                        "a Message must hold one XML element, and no text beside it; post other "
@@ -228,17 +228,16 @@ static enum sb_status on_end(void *arg, struct sb_xml *xml, const struct sb_xml_
     return SB_OK;
 }
 
-static enum sb_status read_document(struct reading *reading, struct sb_bytes utf8,
+static enum sb_status read_document(struct parser *parser, struct sb_bytes utf8,
                                     struct sb_error *err)
 {
-    const struct sb_xml_handler handler = {on_start, on_end, reading};
+    const struct sb_xml_handler handler = {on_start, on_end, parser};
 
-    reading->envelope->is_new = true;
-    SB_TRY(sb_envelope_parse(utf8, reading->envelope, &handler, err));
-    if (!reading->is_notify)
-        return add_event(reading, reading->payload.len ? sb_buf_bytes(&reading->payload) : utf8,
-                         err);
-    if (sb_publish_count(reading->publish) == 0)
+    parser->envelope->is_new = true;
+    SB_TRY(sb_envelope_parse(utf8, parser->envelope, &handler, err));
+    if (!parser->is_notify)
+        return add_event(parser, parser->payload.len ? sb_buf_bytes(&parser->payload) : utf8, err);
+    if (sb_publish_count(parser->publish) == 0)
         return sb_fail(err, SB_INVALID, "the Notify holds no NotificationMessage");
     return SB_OK;
 }
@@ -247,18 +246,18 @@ enum sb_status sb_notify_read(struct sb_bytes document, const char *charset, con
                               struct sb_envelope *envelope, struct sb_publish *publish,
                               struct sb_error *err)
 {
-    struct reading reading = {.base = base, .envelope = envelope, .publish = publish};
+    struct parser parser = {.base = base, .envelope = envelope, .publish = publish};
     struct sb_buf scratch = {0};
     struct sb_bytes utf8;
     enum sb_status status = sb_xml_to_utf8(document, charset, &scratch, &utf8, err);
 
     if (status == SB_OK)
-        status = read_document(&reading, utf8, err);
+        status = read_document(&parser, utf8, err);
     sb_buf_free(&scratch);
-    sb_buf_free(&reading.topic);
-    sb_buf_free(&reading.path);
-    sb_buf_free(&reading.path_from);
-    sb_buf_free(&reading.attributes);
-    sb_buf_free(&reading.payload);
+    sb_buf_free(&parser.topic);
+    sb_buf_free(&parser.path);
+    sb_buf_free(&parser.path_from);
+    sb_buf_free(&parser.attributes);
+    sb_buf_free(&parser.payload);
     return status;
 }

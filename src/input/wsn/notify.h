@@ -1,4 +1,6 @@
-/* notify.h - XML into events: each message of a wsnt:Notify, or a document as it stands. */
+/* notify.h - reads XML into events. Each message of a WS-Notification Notify is one event, and so
+ * is any other document.
+ */
 #ifndef SB_INPUT_WSN_NOTIFY_H
 #define SB_INPUT_WSN_NOTIFY_H
 

@@ -1,8 +1,8 @@
 #include "tests/unit/support/unit.h"
 
 #include "base/text.h"
-#include "input/syslog/foreign.h"
 #include "input/syslog/framing.h"
+#include "input/syslog/wrong_protocol.h"
 
 #define BYTES(literal) ((struct sb_bytes){literal, sizeof(literal) - 1})
 
@@ -21,15 +21,15 @@ static void take(struct sb_framer *framer, enum sb_framer_input input, struct sb
     assert_in_range(sb_framer_held(framer).len, 0, 2 * MOST + 100);
 }
 
-/* The stream arrives in pieces of up to `most` bytes, each followed by `input`. */
-static struct sb_buf messages_as(struct sb_bytes stream, size_t most, struct dice *dice,
+/* The stream arrives in pieces of up to `max_len` bytes, each followed by `input`. */
+static struct sb_buf messages_as(struct sb_bytes stream, size_t max_len, struct dice *dice,
                                  enum sb_framer_input input)
 {
-    struct sb_framer framer = {.most = MOST};
+    struct sb_framer framer = {.max_len = MOST};
     struct sb_buf out = {0};
 
     for (size_t at = 0, len = 0; at < stream.len; at += len) {
-        len = dice ? 1 + roll(dice, most) : most;
+        len = dice ? 1 + roll(dice, max_len) : max_len;
         len = SB_MIN(len, stream.len - at);
         sb_framer_add(&framer, (struct sb_bytes){stream.data + at, len});
         take(&framer, input, &out);
@@ -39,15 +39,15 @@ static struct sb_buf messages_as(struct sb_bytes stream, size_t most, struct dic
     return out;
 }
 
-static struct sb_buf messages_in(struct sb_bytes stream, size_t most, struct dice *dice)
+static struct sb_buf messages_in(struct sb_bytes stream, size_t max_len, struct dice *dice)
 {
-    return messages_as(stream, most, dice, SB_FRAMER_FLOWING);
+    return messages_as(stream, max_len, dice, SB_FRAMER_FLOWING);
 }
 
 /* What has come out once the sender has paused, and then once the rest is overdue or broken off. */
 static void expect_waiting(const char *stream, enum sb_framer_input then, const char *wanted)
 {
-    struct sb_framer framer = {.most = MOST};
+    struct sb_framer framer = {.max_len = MOST};
     struct sb_buf found = {0};
 
     sb_framer_add(&framer, sb_bytes_of(stream));
@@ -128,7 +128,7 @@ static void frames_that_a_count_swallows_are_split_once_the_sender_has_miscounte
 
 static void a_message_that_ends_in_frames_is_pointed_out(void **state)
 {
-    struct sb_framer framer = {.most = MOST};
+    struct sb_framer framer = {.max_len = MOST};
     struct sb_syslog_message message;
     struct sb_buf marks = {0};
 
@@ -249,7 +249,7 @@ static void other_protocols_are_named_and_text_is_not(void **state)
     };
 
     for (size_t i = 0; i < SB_COUNT(cases); i++) {
-        const char *words = sb_syslog_foreign(cases[i].start), *name = cases[i].name;
+        const char *words = sb_syslog_wrong_protocol(cases[i].start), *name = cases[i].name;
 
         if (name ? !words || strncmp(words, name, strlen(name)) != 0 : words != NULL)
             fail_msg("case %zu: %s", i, words ? words : "syslog");
@@ -261,14 +261,14 @@ static void only_what_is_past_the_limit_is_lost(void **state)
     for (size_t over = 0; over < 3 * (size_t)MOST; over += over < 150 ? 1 : 997) {
         struct sb_buf text = {0}, stream = {0}, wanted = {0};
         const char *mark = over ? "..." : "";
-        int most = MOST;
+        int max_len = MOST;
 
         sb_buf_puts(&text, "<1>");
-        memset(sb_buf_zeros(&text, most + over - 3), '<', most + over - 3);
+        memset(sb_buf_zeros(&text, max_len + over - 3), '<', max_len + over - 3);
         sb_buf_text(&text);
         sb_buf_printf(&stream, "%s\r\n%zu %s<2>next\n", text.data, text.len, text.data);
-        sb_buf_printf(&wanted, "%.*s%s|%.*s%s|<2>next|", most, text.data, mark, most, text.data,
-                      mark);
+        sb_buf_printf(&wanted, "%.*s%s|%.*s%s|<2>next|", max_len, text.data, mark, max_len,
+                      text.data, mark);
         expect(sb_buf_bytes(&stream), wanted.data);
         sb_buf_free(&text);
         sb_buf_free(&stream);

@@ -1,4 +1,4 @@
-#include "input/onvif/answer.h"
+#include "input/onvif/reply.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -13,11 +13,11 @@ enum { AT_PART = 2, AT_BODY }; /* Beneath sb_repair_namespaces's element, and th
 enum { NUMBER_MAX = 1000000 };
 
 /* The element whose parts are being read. */
-enum within { ELSEWHERE, CLOCK, DEVICE, EVENTS, REFERENCE, PARAMETERS };
+enum section { NO_SECTION, CLOCK, DEVICE, EVENTS, REFERENCE, PARAMETERS };
 
-struct reading {
-    struct sb_producer_reply *said;
-    enum within within;
+struct parser {
+    struct sb_producer_reply *parsed;
+    enum section section;
     unsigned depth; /* Of the element that began it. */
     struct tm clock;
     struct sb_buf text;
@@ -29,14 +29,14 @@ static bool is(const struct sb_xml_element *element, const char *name)
 }
 
 /* NULL unless it is a number of ONVIF's UTCDateTime. */
-static int *clock_part(struct reading *reading, const struct sb_xml_element *element)
+static int *clock_part(struct parser *parser, const struct sb_xml_element *element)
 {
     static const char *const names[] = {"Year", "Month", "Day", "Hour", "Minute", "Second"};
-    struct tm *clock = &reading->clock;
+    struct tm *clock = &parser->clock;
     int *const parts[] = {&clock->tm_year, &clock->tm_mon, &clock->tm_mday,
                           &clock->tm_hour, &clock->tm_min, &clock->tm_sec};
 
-    for (size_t i = 0; reading->within == CLOCK && i < SB_COUNT(names); i++)
+    for (size_t i = 0; parser->section == CLOCK && i < SB_COUNT(names); i++)
         if (is(element, names[i]))
             return parts[i];
     return NULL;
@@ -48,19 +48,19 @@ static bool is_time(const struct sb_xml_element *element)
            (is(element, "CurrentTime") || is(element, "TerminationTime"));
 }
 
-static bool is_address(const struct reading *reading, const struct sb_xml_element *element)
+static bool is_address(const struct parser *parser, const struct sb_xml_element *element)
 {
-    return element->depth == reading->depth + 1 &&
-           (((reading->within == DEVICE || reading->within == EVENTS) && is(element, "XAddr")) ||
-            (reading->within == REFERENCE && is(element, "Address")));
+    return element->depth == parser->depth + 1 &&
+           (((parser->section == DEVICE || parser->section == EVENTS) && is(element, "XAddr")) ||
+            (parser->section == REFERENCE && is(element, "Address")));
 }
 
-static bool is_parameter(const struct reading *reading, const struct sb_xml_element *element)
+static bool is_parameter(const struct parser *parser, const struct sb_xml_element *element)
 {
-    return reading->within == PARAMETERS && element->depth == reading->depth + 2;
+    return parser->section == PARAMETERS && element->depth == parser->depth + 2;
 }
 
-static enum within begun_by(const struct sb_xml_element *element)
+static enum section section_of(const struct sb_xml_element *element)
 {
     if (is(element, "UTCDateTime"))
         return CLOCK;
@@ -68,32 +68,33 @@ static enum within begun_by(const struct sb_xml_element *element)
         return DEVICE;
     if (is(element, "Events"))
         return EVENTS;
-    return is(element, "SubscriptionReference") || is(element, "PullPoint") ? REFERENCE : ELSEWHERE;
+    return is(element, "SubscriptionReference") || is(element, "PullPoint") ? REFERENCE
+                                                                            : NO_SECTION;
 }
 
 static enum sb_status on_start(void *arg, struct sb_xml *xml, const struct sb_xml_element *element,
                                struct sb_error *err)
 {
-    struct reading *reading = arg;
+    struct parser *parser = arg;
 
-    reading->text.len = 0;
+    parser->text.len = 0;
     if (element->depth == AT_PART - 1 && !is(element, "Envelope"))
         return sb_fail(err, SB_INVALID, "the answer is a <%s>, not a SOAP Envelope", element->name);
-    if (element->depth == AT_BODY && !reading->said->name[0])
-        sb_text_copy(reading->said->name, sizeof reading->said->name, sb_bytes_of(element->name));
+    if (element->depth == AT_BODY && !parser->parsed->name[0])
+        sb_text_copy(parser->parsed->name, sizeof parser->parsed->name, sb_bytes_of(element->name));
     if ((element->depth == AT_PART && !is(element, "Body")) ||
         (element->depth == AT_BODY && is(element, "Fault"))) {
         sb_xml_skip(xml);
-    } else if (is_parameter(reading, element)) {
-        sb_xml_slice(xml, &reading->text);
-    } else if (is_time(element) || is_address(reading, element) || clock_part(reading, element)) {
-        sb_xml_take_text(xml, &reading->text);
-    } else if (reading->within == REFERENCE && element->depth == reading->depth + 1 &&
+    } else if (is_parameter(parser, element)) {
+        sb_xml_slice(xml, &parser->text);
+    } else if (is_time(element) || is_address(parser, element) || clock_part(parser, element)) {
+        sb_xml_take_text(xml, &parser->text);
+    } else if (parser->section == REFERENCE && element->depth == parser->depth + 1 &&
                is(element, "ReferenceParameters")) {
-        reading->within = PARAMETERS;
-    } else if (reading->within == ELSEWHERE) {
-        reading->within = begun_by(element);
-        reading->depth = element->depth;
+        parser->section = PARAMETERS;
+    } else if (parser->section == NO_SECTION) {
+        parser->section = section_of(element);
+        parser->depth = element->depth;
     }
     return SB_OK;
 }
@@ -117,62 +118,63 @@ static void add_parameter(struct sb_buf *headers, const char *parameter)
     sb_buf_puts(headers, parameter + name_end);
 }
 
-static void end_part(struct reading *reading)
+static void end_section(struct parser *parser)
 {
-    struct tm clock = reading->clock;
+    struct tm clock = parser->clock;
 
-    if (reading->within == CLOCK && clock.tm_year >= 1970) {
+    if (parser->section == CLOCK && clock.tm_year >= 1970) {
         clock.tm_year -= 1900;
         clock.tm_mon--;
-        reading->said->now = timegm(&clock) * SB_SECOND;
+        parser->parsed->now = timegm(&clock) * SB_SECOND;
     }
-    reading->within = ELSEWHERE;
+    parser->section = NO_SECTION;
 }
 
 static enum sb_status on_end(void *arg, struct sb_xml *xml, const struct sb_xml_element *element,
                              struct sb_error *err)
 {
-    struct reading *reading = arg;
-    struct sb_producer_reply *said = reading->said;
-    struct sb_bytes text = sb_text_trim(sb_buf_bytes(&reading->text));
-    int *part = clock_part(reading, element);
+    struct parser *parser = arg;
+    struct sb_producer_reply *parsed = parser->parsed;
+    struct sb_bytes text = sb_text_trim(sb_buf_bytes(&parser->text));
+    int *part = clock_part(parser, element);
 
-    if (is_parameter(reading, element)) {
-        add_parameter(&said->headers, sb_buf_text(&reading->text));
+    if (is_parameter(parser, element)) {
+        add_parameter(&parsed->headers, sb_buf_text(&parser->text));
     } else if (is_time(element)) {
-        *(is(element, "CurrentTime") ? &said->now : &said->ends) = read_time(text);
-    } else if (is_address(reading, element)) {
-        struct sb_buf *address = reading->within == DEVICE ? &said->device_address : &said->address;
+        *(is(element, "CurrentTime") ? &parsed->now : &parsed->ends) = read_time(text);
+    } else if (is_address(parser, element)) {
+        struct sb_buf *address =
+            parser->section == DEVICE ? &parsed->device_address : &parsed->address;
 
         address->len = 0;
         sb_buf_add(address, text.data, text.len);
     } else if (part) {
-        *part = (int)(strtoul(sb_buf_text(&reading->text), NULL, 10) % 10000);
-    } else if (element->depth == reading->depth) {
-        end_part(reading);
-    } else if (reading->within == PARAMETERS) {
-        reading->within = REFERENCE;
+        *part = (int)(strtoul(sb_buf_text(&parser->text), NULL, 10) % 10000);
+    } else if (element->depth == parser->depth) {
+        end_section(parser);
+    } else if (parser->section == PARAMETERS) {
+        parser->section = REFERENCE;
     }
     return SB_OK;
 }
 
-static void take_limit(struct sb_producer_reply *said, const struct sb_tag *tag,
+static void take_limit(struct sb_producer_reply *parsed, const struct sb_tag *tag,
                        struct sb_bytes text)
 {
     char number[16];
 
     sb_text_copy(number, sizeof number, text);
     if (sb_tag_is(tag, "MaxMessageLimit")) {
-        said->max_messages = (unsigned)SB_MIN(strtoul(number, NULL, 10), NUMBER_MAX);
+        parsed->max_messages = (unsigned)SB_MIN(strtoul(number, NULL, 10), NUMBER_MAX);
     } else if (sb_tag_is(tag, "MaxTimeout")) {
-        said->has_max_timeout = number[0] == 'P';
-        said->max_timeout = (unsigned)SB_MIN(read_time(text) / SB_SECOND, NUMBER_MAX);
+        parsed->has_max_timeout = number[0] == 'P';
+        parsed->max_timeout = (unsigned)SB_MIN(read_time(text) / SB_SECOND, NUMBER_MAX);
     } else if (sb_tag_is(tag, "MinimumTime")) {
-        said->earliest_end = read_time(text);
+        parsed->earliest_end = read_time(text);
     } else if (sb_tag_is(tag, "MaximumTime")) {
-        said->latest_end = read_time(text);
+        parsed->latest_end = read_time(text);
     } else if (sb_tag_is(tag, "Timestamp")) {
-        said->now = read_time(text);
+        parsed->now = read_time(text);
     }
 }
 
@@ -211,7 +213,7 @@ static void add_character_data(struct sb_buf *out, struct sb_bytes written)
 }
 
 /* By its tags, so that even a malformed fault is shown. A detail may be only an element's name. */
-static void read_fault(struct sb_producer_reply *said, struct sb_bytes document)
+static void read_fault(struct sb_producer_reply *parsed, struct sb_bytes document)
 {
     struct sb_tags tags = {.rest = document};
     struct sb_tag tag, next;
@@ -219,27 +221,27 @@ static void read_fault(struct sb_producer_reply *said, struct sb_bytes document)
 
     while (more && !sb_tag_is(&tag, "Fault"))
         more = sb_tags_next(&tags, &tag);
-    for (; more && said->fault.len < SB_FAULT_TEXT && sb_tags_next(&tags, &next); tag = next) {
+    for (; more && parsed->fault.len < SB_FAULT_TEXT && sb_tags_next(&tags, &next); tag = next) {
         const char *after = tag.whole.data + tag.whole.len;
         struct sb_bytes text =
             sb_text_trim((struct sb_bytes){after, (size_t)(next.whole.data - after)});
         bool is_named = tag.kind != SB_END_TAG && !is_fault_structure(&tag);
 
-        if (said->fault.len && (is_named || text.len))
-            sb_buf_puts(&said->fault, "; ");
+        if (parsed->fault.len && (is_named || text.len))
+            sb_buf_puts(&parsed->fault, "; ");
         if (is_named)
-            sb_buf_printf(&said->fault, "%.*s%s", (int)tag.name.len, tag.name.data,
+            sb_buf_printf(&parsed->fault, "%.*s%s", (int)tag.name.len, tag.name.data,
                           text.len ? " " : "");
-        add_character_data(&said->fault, text);
+        add_character_data(&parsed->fault, text);
         if (tag.kind == SB_START_TAG)
-            take_limit(said, &tag, text);
+            take_limit(parsed, &tag, text);
     }
 }
 
 enum sb_status sb_producer_reply_read(struct sb_bytes body, const char *type,
                                       struct sb_producer_reply *out, struct sb_error *err)
 {
-    struct reading reading = {.said = out};
+    struct parser parser = {.parsed = out};
     struct sb_buf envelope = {0}, repaired = {0}, wrapped = {0};
     struct sb_media_type media;
 
@@ -249,7 +251,7 @@ enum sb_status sb_producer_reply_read(struct sb_bytes body, const char *type,
     sb_repair_namespaces(&wrapped, sb_bytes_of(""), sb_buf_bytes(&repaired));
 
     enum sb_status status = sb_xml_parse(sb_buf_bytes(&wrapped),
-                                         &(struct sb_xml_handler){on_start, on_end, &reading}, err);
+                                         &(struct sb_xml_handler){on_start, on_end, &parser}, err);
     if (status == SB_OK && !out->name[0])
         status = sb_fail(err, SB_INVALID, "the answer has no SOAP Body, or an empty one");
     if (strcmp(out->name, "Fault") == 0)
@@ -257,16 +259,16 @@ enum sb_status sb_producer_reply_read(struct sb_bytes body, const char *type,
     sb_buf_free(&envelope);
     sb_buf_free(&repaired);
     sb_buf_free(&wrapped);
-    sb_buf_free(&reading.text);
+    sb_buf_free(&parser.text);
     return status;
 }
 
-void sb_producer_reply_free(struct sb_producer_reply *said)
+void sb_producer_reply_free(struct sb_producer_reply *parsed)
 {
-    sb_buf_free(&said->address);
-    sb_buf_free(&said->headers);
-    sb_buf_free(&said->device_address);
-    sb_buf_free(&said->fault);
-    sb_messages_free(&said->messages);
-    *said = (struct sb_producer_reply){0};
+    sb_buf_free(&parsed->address);
+    sb_buf_free(&parsed->headers);
+    sb_buf_free(&parsed->device_address);
+    sb_buf_free(&parsed->fault);
+    sb_messages_free(&parsed->messages);
+    *parsed = (struct sb_producer_reply){0};
 }

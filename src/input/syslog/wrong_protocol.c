@@ -1,4 +1,4 @@
-#include "input/syslog/foreign.h"
+#include "input/syslog/wrong_protocol.h"
 
 #include <ctype.h>
 
@@ -10,7 +10,7 @@
 enum { SAMPLE_BYTES = 256 };
 
 static const struct {
-    const char *magic, *words;
+    const char *magic, *advice;
 } signatures[] = {
     {"\x16\x03", "TLS; send it to a tls:// listener"},
     {"\x16\xfe", "DTLS; send TLS over TCP to a tls:// listener"},
@@ -115,7 +115,7 @@ static bool is_binary(struct sb_bytes text)
     return controls ? 4 * (controls + nuls + stray) > text.len : nuls > 3 && 3 * nuls > text.len;
 }
 
-const char *sb_syslog_foreign(struct sb_bytes start)
+const char *sb_syslog_wrong_protocol(struct sb_bytes start)
 {
     struct sb_bytes sample = {start.data, SB_MIN(start.len, SAMPLE_BYTES)}, message = sample;
 
@@ -126,7 +126,7 @@ const char *sb_syslog_foreign(struct sb_bytes start)
         return NULL;
     for (size_t i = 0; i < SB_COUNT(signatures); i++)
         if (skip(&sample, signatures[i].magic))
-            return signatures[i].words;
+            return signatures[i].advice;
     if (is_relp(sample))
         return "RELP; have it send plain syslog, as rsyslog's omfwd does";
     if (is_http(start))

@@ -1,7 +1,10 @@
-/* answer.h - what a producer has said. Devices are careless with XML, so elements are known by
- * their local names, and the mistakes of repair.h are put right first. No I/O. */
-#ifndef SB_INPUT_ONVIF_ANSWER_H
-#define SB_INPUT_ONVIF_ANSWER_H
+/* reply.h - parses the SOAP reply of a producer, such as a camera. It does no I/O.
+ *
+ * Devices are careless with XML. So elements are recognised by their local names, and the mistakes
+ * that repair.h describes are corrected first.
+ */
+#ifndef SB_INPUT_ONVIF_REPLY_H
+#define SB_INPUT_ONVIF_REPLY_H
 
 #include "input/onvif/messages.h"
 
@@ -26,6 +29,6 @@ struct sb_producer_reply {
 /* After a failure, *out has what came before the mistake, and every message. type may be NULL. */
 enum sb_status sb_producer_reply_read(struct sb_bytes body, const char *type,
                                       struct sb_producer_reply *out, struct sb_error *err);
-void sb_producer_reply_free(struct sb_producer_reply *said);
+void sb_producer_reply_free(struct sb_producer_reply *parsed);
 
 #endif

@@ -1,13 +1,13 @@
-#include "input/onvif/endpoint.h"
+#include "input/onvif/epr.h"
 
 #include <curl/curl.h>
 #include <strings.h>
 
-void sb_endpoint_free(struct sb_endpoint *endpoint)
+void sb_epr_free(struct sb_epr *endpoint)
 {
     sb_buf_free(&endpoint->address);
     sb_buf_free(&endpoint->headers);
-    *endpoint = (struct sb_endpoint){0};
+    *endpoint = (struct sb_epr){0};
 }
 
 static bool same_text(const struct sb_buf *a, const struct sb_buf *b)
@@ -15,7 +15,7 @@ static bool same_text(const struct sb_buf *a, const struct sb_buf *b)
     return a->len == b->len && (a->len == 0 || memcmp(a->data, b->data, a->len) == 0);
 }
 
-bool sb_endpoint_equals(const struct sb_endpoint *a, const struct sb_endpoint *b)
+bool sb_epr_equals(const struct sb_epr *a, const struct sb_epr *b)
 {
     return same_text(&a->address, &b->address) && same_text(&a->headers, &b->headers);
 }
@@ -44,36 +44,36 @@ static bool same_part(CURLU *a, CURLU *b, CURLUPart part)
     return same;
 }
 
-enum likeness { NO_URL, OTHER_HOST, OTHER_PORT, SAME_PORT };
+enum match { NO_URL, OTHER_HOST, OTHER_PORT, SAME_PORT };
 
-static enum likeness compare(const char *own, const char *given)
+static enum match compare(const char *own, const char *given)
 {
-    CURLU *ours = parse(own), *theirs = parse(given);
-    enum likeness likeness = ours && theirs ? OTHER_HOST : NO_URL;
+    CURLU *local = parse(own), *remote = parse(given);
+    enum match match = local && remote ? OTHER_HOST : NO_URL;
 
-    if (likeness != NO_URL && same_part(ours, theirs, CURLUPART_SCHEME) &&
-        same_part(ours, theirs, CURLUPART_HOST))
-        likeness = same_part(ours, theirs, CURLUPART_PORT) ? SAME_PORT : OTHER_PORT;
-    curl_url_cleanup(ours);
-    curl_url_cleanup(theirs);
-    return likeness;
+    if (match != NO_URL && same_part(local, remote, CURLUPART_SCHEME) &&
+        same_part(local, remote, CURLUPART_HOST))
+        match = same_part(local, remote, CURLUPART_PORT) ? SAME_PORT : OTHER_PORT;
+    curl_url_cleanup(local);
+    curl_url_cleanup(remote);
+    return match;
 }
 
-bool sb_endpoint_has_other_port(const struct sb_endpoint *endpoint, const char *own)
+bool sb_epr_has_other_port(const struct sb_epr *endpoint, const char *own)
 {
     return compare(own, endpoint->address.data) == OTHER_PORT;
 }
 
 enum sb_forwarding sb_forwarding_of(const char *own, const char *given)
 {
-    enum likeness likeness = compare(own, given);
+    enum match match = compare(own, given);
 
-    if (likeness == NO_URL)
+    if (match == NO_URL)
         return SB_MAYBE_FORWARDED;
-    return likeness == SAME_PORT ? SB_NOT_FORWARDED : SB_FORWARDED;
+    return match == SAME_PORT ? SB_NOT_FORWARDED : SB_FORWARDED;
 }
 
-void sb_endpoint_host(const char *url, struct sb_buf *out)
+void sb_epr_host_of(const char *url, struct sb_buf *out)
 {
     CURLU *parsed = parse(url);
     char *host = NULL;
@@ -96,20 +96,20 @@ static void copy_part(CURLU *to, CURLU *from, CURLUPart part)
     curl_free(text);
 }
 
-void sb_endpoint_url(const struct sb_endpoint *endpoint, const char *own, struct sb_buf *out)
+void sb_epr_url(const struct sb_epr *endpoint, const char *own, struct sb_buf *out)
 {
-    CURLU *url = parse(own), *theirs = parse(endpoint->address.data);
+    CURLU *url = parse(own), *remote = parse(endpoint->address.data);
     char *text = NULL;
 
-    if (url && theirs) {
-        if (endpoint->at_given_port && sb_endpoint_has_other_port(endpoint, own))
-            copy_part(url, theirs, CURLUPART_PORT);
-        copy_part(url, theirs, CURLUPART_PATH);
-        copy_part(url, theirs, CURLUPART_QUERY);
+    if (url && remote) {
+        if (endpoint->at_given_port && sb_epr_has_other_port(endpoint, own))
+            copy_part(url, remote, CURLUPART_PORT);
+        copy_part(url, remote, CURLUPART_PATH);
+        copy_part(url, remote, CURLUPART_QUERY);
         curl_url_get(url, CURLUPART_URL, &text, 0);
     }
     sb_buf_puts(out, text ? text : own);
     curl_free(text);
     curl_url_cleanup(url);
-    curl_url_cleanup(theirs);
+    curl_url_cleanup(remote);
 }

@@ -2,27 +2,38 @@
 
 #include <stdio.h>
 
-#include "input/syslog/spec.h"
+#include "input/listener/options.h"
+#include "input/listener/spec.h"
+
+static enum sb_status parse(const char *url, struct sb_listener_spec *spec, struct sb_error *err)
+{
+    size_t index = 0;
+
+    while (strcmp(sb_listener_setting(index)->name, "syslog") != 0)
+        index++;
+    return sb_listener_spec_parse(sb_listener_setting(index), url, (struct sb_listener_host){0},
+                                  spec, err);
+}
 
 static void a_url_gives_every_setting(void **state)
 {
-    struct sb_syslog_spec spec;
+    struct sb_listener_spec spec;
     struct sb_error err;
 
-    assert_int_equal(sb_syslog_spec_parse("TLS://[::1]:6514/net/core/?principal=fw&priority=high&"
-                                          "cert=/a%2Cb%20c%&key=k=1&ca=/etc/ca.pem&",
-                                          &spec, &err),
+    assert_int_equal(parse("TLS://[::1]:6514/net/core/?principal=fw&priority=high&"
+                           "cert=/a%2Cb%20c%&key=k=1&ca=/etc/ca.pem&",
+                           &spec, &err),
                      SB_OK);
-    assert_int_equal(spec.transport, SB_SYSLOG_TLS);
+    assert_string_equal(spec.scheme->name, "tls");
     assert_int_equal(spec.priority, SB_HIGH);
     assert_string_equal(spec.address, "[::1]:6514");
     assert_string_equal(spec.path, "net/core");
     assert_string_equal(spec.topic, "net");
     assert_string_equal(spec.principal, "fw");
-    assert_string_equal(spec.cert, "/a,b c%");
-    assert_string_equal(spec.key, "k=1");
-    assert_string_equal(spec.ca, "/etc/ca.pem");
-    sb_syslog_spec_free(&spec);
+    assert_string_equal(sb_option_text(spec.options, &sb_listener_cert_option), "/a,b c%");
+    assert_string_equal(sb_option_text(spec.options, &sb_listener_key_option), "k=1");
+    assert_string_equal(sb_option_text(spec.options, &sb_listener_ca_option), "/etc/ca.pem");
+    sb_listener_spec_free(&spec);
 }
 
 static void a_mistake_is_named(void **state)
@@ -38,6 +49,7 @@ static void a_mistake_is_named(void **state)
         {"udp://h:1/t:x", "':'"},
         {"udp://h:1/t?alow=::1", "alow"},
         {"udp://h:1/t?allow", "needs a value"},
+        {"udp://h:1/t?principal=%20", "needs a value"},
         {"udp://h:1/t?allow=10.0.0.0/33", "10.0.0.0/33\" is not"},
         {"udp://h:1/t?allow=example.org", "is not an address"},
         {"udp://h:1/t?priority=urgent", "high"},
@@ -48,24 +60,46 @@ static void a_mistake_is_named(void **state)
     struct sb_error err;
 
     for (size_t i = 0; i < SB_COUNT(cases); i++) {
-        assert_int_equal(sb_syslog_check(cases[i][0], &err), SB_INVALID);
+        struct sb_listener_spec spec;
+
+        assert_int_equal(parse(cases[i][0], &spec, &err), SB_INVALID);
+        sb_listener_spec_free(&spec);
         assert_contains(err.text, cases[i][1]);
     }
 }
 
+static void an_option_repeats_only_up_to_its_limit(void **state)
+{
+    struct sb_listener_spec spec;
+    struct sb_buf url = {0};
+    struct sb_error err;
+
+    sb_buf_puts(&url, "udp://h:1/t?");
+    for (int i = 0; i < 100; i++)
+        sb_buf_puts(&url, "&allow=::1");
+    assert_int_equal(parse(sb_buf_text(&url), &spec, &err), SB_OK);
+    assert_int_equal(spec.allowed_count, 100);
+    sb_listener_spec_free(&spec);
+    sb_buf_puts(&url, "&allow=::1");
+    assert_int_equal(parse(sb_buf_text(&url), &spec, &err), SB_INVALID);
+    assert_contains(err.text, "at most 100");
+    sb_listener_spec_free(&spec);
+    sb_buf_free(&url);
+}
+
 static bool allows(const char *options, const char *sender)
 {
-    struct sb_syslog_spec spec;
+    struct sb_listener_spec spec;
     struct sb_range address;
     struct sb_error err;
     char url[200];
 
     snprintf(url, sizeof url, "tls://h:1/t?cert=c&key=k&%s", options);
-    assert_int_equal(sb_syslog_spec_parse(url, &spec, &err), SB_OK);
+    assert_int_equal(parse(url, &spec, &err), SB_OK);
     assert_int_equal(sb_range_parse(sender, &address, &err), SB_OK);
 
-    bool allowed = sb_syslog_spec_allows(&spec, &address.start);
-    sb_syslog_spec_free(&spec);
+    bool allowed = sb_listener_spec_allows(&spec, &address.start);
+    sb_listener_spec_free(&spec);
     return allowed;
 }
 
@@ -94,6 +128,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_url_gives_every_setting),
         cmocka_unit_test(a_mistake_is_named),
+        cmocka_unit_test(an_option_repeats_only_up_to_its_limit),
         cmocka_unit_test(by_default_only_loopback_or_a_certificate_is_allowed),
         cmocka_unit_test(a_range_holds_just_its_addresses),
     };

@@ -1,0 +1,18 @@
+/* tls.h - the certificates of a listener that has the options cert, key, ca and sender. */
+#ifndef SB_INPUT_LISTENER_TLS_H
+#define SB_INPUT_LISTENER_TLS_H
+
+#include "input/listener/listener.h"
+#include "net/tls/stream.h"
+
+/* Checks that those options fit the scheme, the node and each other. An input can use this as the
+ * `check` of its listeners. */
+enum sb_status sb_listener_check_tls(const struct sb_listener_spec *spec,
+                                     struct sb_listener_host host, struct sb_error *err);
+
+/* Reads the files, makes *tls from them, and replaces listener->keys. An expired certificate may
+ * not replace another. Call it on the control loop. It blocks on the disk. */
+enum sb_status sb_listener_open_tls(struct sb_listener *listener, struct sb_tls **tls,
+                                    struct sb_error *err);
+
+#endif

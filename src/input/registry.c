@@ -1,0 +1,20 @@
+/* registry.c - the list of this program's inputs. */
+#include "input/input.h"
+
+/* The row NAME stands for the descriptor sb_NAME_input. The first HTTP input that recognises a
+ * request reads it, and `plain` recognises all. */
+/* clang-format off */
+#define INPUTS(ROW) \
+    ROW(cloudevents) \
+    ROW(notify) \
+    ROW(plain) \
+    ROW(syslog) \
+    ROW(publish_url) \
+    ROW(onvif)
+/* clang-format on */
+
+#define DECLARE(name) extern const struct sb_input_descriptor sb_##name##_input;
+INPUTS(DECLARE)
+
+#define ADDRESS(name) &sb_##name##_input,
+const struct sb_input_descriptor *const sb_inputs[] = {INPUTS(ADDRESS) NULL};

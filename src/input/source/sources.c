@@ -1,0 +1,163 @@
+#include "input/source/sources.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/map.h"
+#include "routing/model/capability.h"
+
+struct sb_sources {
+    const struct sb_input_context *context;
+    struct sb_map running; /* By id. */
+    size_t stopping_count;
+    bool started, stopped;
+    struct sb_done when_stopped;
+};
+
+struct sb_sources *sb_sources_new(const struct sb_input_context *context)
+{
+    struct sb_sources *sources = SB_NEW(struct sb_sources);
+
+    sources->context = context;
+    return sources;
+}
+
+void sb_sources_free(struct sb_sources *sources)
+{
+    if (sources)
+        sb_map_free(&sources->running);
+    free(sources);
+}
+
+/* At the root, a home that names no other node is the root itself, under an earlier name. */
+bool sb_source_is_here(const struct sb_input_context *context, const struct sb_entity *entity)
+{
+    if (entity->kind != SB_SOURCE || entity->deleted || entity->partial)
+        return false;
+    if (!sb_live_is_root(context->live))
+        return strcmp(entity->source.home, context->node) == 0;
+
+    const struct sb_entity *other =
+        sb_table_find(sb_live_table(context->live), SB_NODE, entity->source.home);
+    sb_entity_unref(other);
+    return !other;
+}
+
+struct sb_running_source *sb_sources_find(const struct sb_sources *sources, uint64_t id)
+{
+    return sb_map_get(&sources->running, &id, sizeof id);
+}
+
+/* NULL if the entity is not a source that this node should run. */
+static const struct sb_source_ops *ops_to_run(const struct sb_sources *sources,
+                                              const struct sb_entity *entity)
+{
+    struct sb_error unsupported;
+
+    if (!sb_source_is_here(sources->context, entity) ||
+        sb_entity_need_support(entity, SB_AT_HOME, &unsupported) != SB_OK)
+        return NULL;
+    return sb_source_ops_for(entity->source.producer.texts[SB_PRODUCER_URL]);
+}
+
+static void start_source(struct sb_sources *sources, const struct sb_source_ops *ops,
+                         const struct sb_entity *entity)
+{
+    struct sb_running_source *source = SB_NEW(struct sb_running_source);
+
+    source->context = sources->context;
+    source->ops = ops;
+    source->entity = sb_entity_ref(entity);
+    sb_map_put(&sources->running, &entity->id, sizeof entity->id, source);
+    if (ops->start)
+        ops->start(source);
+    source->reported_state = sb_source_state(source);
+}
+
+/* False if it must be restarted. Even then, it stores what it holds by the new version. */
+static bool reload_source(struct sb_running_source *source, const struct sb_entity *entity)
+{
+    const struct sb_entity *previous = source->entity;
+
+    source->entity = sb_entity_ref(entity);
+
+    bool goes_on = !source->ops->reload || source->ops->reload(source, previous);
+    sb_entity_unref(previous);
+    return goes_on;
+}
+
+static void on_source_stopped(void *arg)
+{
+    struct sb_running_source *source = arg;
+    struct sb_sources *sources = source->context->sources;
+
+    sb_entity_unref(source->entity);
+    free(source);
+    if (--sources->stopping_count == 0 && sources->stopped)
+        sb_done_call(sources->when_stopped);
+}
+
+static void stop_source(struct sb_sources *sources, struct sb_running_source *source, bool drain)
+{
+    struct sb_done done = {sources->context->control, on_source_stopped, source};
+
+    sources->stopping_count++;
+    if (source->ops->stop)
+        source->ops->stop(source, drain, done);
+    else
+        sb_done_call(done);
+}
+
+void sb_sources_update(struct sb_sources *sources, const struct sb_entities *changed)
+{
+    for (size_t i = 0; i < changed->count && sources->started && !sources->stopped; i++) {
+        const struct sb_entity *entity = changed->items[i];
+        const struct sb_source_ops *ops = ops_to_run(sources, entity);
+        struct sb_running_source *old = sb_sources_find(sources, entity->id);
+
+        if (old && ops && old->ops == ops && reload_source(old, entity))
+            continue;
+        if (old)
+            stop_source(sources, sb_map_remove(&sources->running, &entity->id, sizeof entity->id),
+                        !entity->deleted);
+        if (ops)
+            start_source(sources, ops, entity);
+    }
+}
+
+void sb_sources_start(struct sb_sources *sources)
+{
+    struct sb_entities all = sb_table_list(sb_live_table(sources->context->live), SB_SOURCE);
+
+    sources->started = true;
+    sb_sources_update(sources, &all);
+    sb_entities_free(&all);
+}
+
+void sb_sources_stop(struct sb_sources *sources, struct sb_done done)
+{
+    sources->stopped = true;
+    sources->when_stopped = done;
+    SB_MAP_EACH (entry, &sources->running)
+        stop_source(sources, sb_map_value(entry), true);
+    sb_map_free(&sources->running);
+    if (sources->stopping_count == 0)
+        sb_done_call(done);
+}
+
+void sb_sources_visit(const struct sb_sources *sources, sb_input_status_visitor *visit, void *arg)
+{
+    SB_MAP_EACH (entry, &sources->running) {
+        const struct sb_running_source *source = sb_map_value(entry);
+
+        visit(arg, &(struct sb_input_status){.kind = "source",
+                                             .name = source->entity->name,
+                                             .path = source->entity->source.path,
+                                             .state = sb_source_state(source),
+                                             .error = source->error,
+                                             .accepted = source->accepted,
+                                             .dropped = source->dropped,
+                                             .refused = source->refused,
+                                             .last_event = source->last_event});
+    }
+}
