@@ -3,16 +3,19 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "content/escape.h"
 #include "wire/entity_types.h"
 
 enum { WIDTH = 100 };
 
 static void add_documentation(struct sb_buf *out, int indent, const char *text)
 {
-    struct sb_bytes rest = sb_bytes_of(text), word;
+    struct sb_buf escaped = {0};
     size_t column = WIDTH;
 
-    SB_ASSERT(!strpbrk(text, "<&"));
+    sb_xml_escape(&escaped, sb_bytes_of(text));
+
+    struct sb_bytes rest = sb_buf_bytes(&escaped), word;
     sb_buf_printf(out, "%*s<xs:annotation><xs:documentation>", indent, "");
     while (sb_text_split(&rest, ' ', &word)) {
         if (column + 1 + word.len > WIDTH) {
@@ -23,6 +26,7 @@ static void add_documentation(struct sb_buf *out, int indent, const char *text)
         column += 1 + word.len;
     }
     sb_buf_printf(out, "\n%*s</xs:documentation></xs:annotation>\n", indent, "");
+    sb_buf_free(&escaped);
 }
 
 /* Only a request is told the range and the default. */

@@ -24,10 +24,11 @@ VARYING = (
     r"|disk.used_bytes|^/status/tiers/|_tier_stored|[/\"]_(audit|status|control)"
 )
 
-# These changed on purpose: a topic has no quota by default, and a link that is down is not healthy.
+# These changed on purpose: a topic has no quota by default, a link that is down is not healthy, and
+# a subscription that is not healthy gives a reason.
 CHANGED = (
     r"/auth/quota_bytes|quota_bytes.topic=.auth"
-    r"|/links/\w+/(state|last_error|trouble)|link_retrying"
+    r"|/links/\w+/(state|last_error|trouble)|link_retrying|/wsn/differences/"
 )
 
 # Some of these fields have no flag.
@@ -173,6 +174,7 @@ def answers(node):
         + [("source", "bare"), ("subscription", "backlog")]
     }
     others = ["rule list quiet", "dead-letters list backlog", "status", "matrix"]
+    others += ["status --tree", "explain auth"]
     return lists | shown | {command: node.json(*command.split()) for command in others}
 
 

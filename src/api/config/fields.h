@@ -33,9 +33,10 @@ bool sb_config_field(const struct sb_config_shape *shape, size_t index, struct s
 #define SB_CONFIG_EACH(field, shape)                                                               \
     for (size_t index_ = 0; sb_config_field(shape, index_, &(field)); index_++)
 
-#define SB_CONFIG_ROOT "root"         /* The key for what a configuration calls the root. */
-#define SB_CONFIG_DANGLING "dangling" /* The field that excuses an entry from sb_config_resolve.   \
-                                       */
+#define SB_CONFIG_ROOT "root" /* The key for what a configuration calls the root. */
+#define SB_CONFIG_DANGLING                                                                         \
+    "dangling" /* The field that excuses an entry from sb_config_resolve.                          \
+                */
 #define SB_CONFIG_FILE_SUFFIX "-file"
 
 /* The option that a field with SB_CONFIG_OPTION stands for. */

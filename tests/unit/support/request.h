@@ -16,9 +16,9 @@ struct given {
 };
 
 #define REQUEST(...) request_of((struct given[]){__VA_ARGS__, {0}})
-#define GIVE(name, ...) {name, AS_JSON((__VA_ARGS__))}
 
 /* clang-format off */
+#define GIVE(name, ...) {name, AS_JSON((__VA_ARGS__))}
 #define AS_JSON(value)                                                                             \
     _Generic((value),                                                                              \
              char *: json_string_nocheck, const char *: json_string_nocheck,                       \
