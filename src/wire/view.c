@@ -74,22 +74,22 @@ json_t *sb_view_topic_status(const struct sb__TopicStatus *status)
     return out;
 }
 
-static json_t *inlet_status(const struct sb__InletStatus *inlet)
+static json_t *input_status(const struct sb__InletStatus *input)
 {
     json_t *out = json_object();
 
-    put_text(out, "kind", inlet->Kind);
-    put_text(out, "name", inlet->Name);
-    put_text(out, "path", inlet->Path);
-    put_text(out, "state", inlet->State);
-    put_text(out, "error", inlet->Error);
-    put_number(out, "accepted", inlet->Accepted);
-    put_number(out, "dropped", inlet->Dropped);
-    put_number(out, "refused", inlet->Refused);
-    put_number(out, "connections", inlet->Connections);
-    put_text(out, "last_event", inlet->LastEvent);
-    put_text(out, "principal", inlet->Principal);
-    put_text(out, "priority", inlet->Priority);
+    put_text(out, "kind", input->Kind);
+    put_text(out, "name", input->Name);
+    put_text(out, "path", input->Path);
+    put_text(out, "state", input->State);
+    put_text(out, "error", input->Error);
+    put_number(out, "accepted", input->Accepted);
+    put_number(out, "dropped", input->Dropped);
+    put_number(out, "refused", input->Refused);
+    put_number(out, "connections", input->Connections);
+    put_text(out, "last_event", input->LastEvent);
+    put_text(out, "principal", input->Principal);
+    put_text(out, "priority", input->Priority);
     return out;
 }
 
@@ -267,7 +267,7 @@ json_t *sb_view_source(const struct sb__Source *source)
     json_t *out = sb_view_entity(SB_SOURCE, source->fields);
 
     if (source->Status)
-        put(out, "status", inlet_status(source->Status));
+        put(out, "status", input_status(source->Status));
     return out;
 }
 
@@ -542,9 +542,9 @@ json_t *sb_view_status(const struct sb__StatusResult *status)
     for (int i = 0; i < status->__sizeLink; i++)
         json_array_append_new(links, link_status(&status->Link[i]));
 
-    json_t *inlets = put_new(out, "inlets", json_array());
+    json_t *inputs = put_new(out, "inlets", json_array());
     for (int i = 0; i < status->__sizeInlet; i++)
-        json_array_append_new(inlets, inlet_status(&status->Inlet[i]));
+        json_array_append_new(inputs, input_status(&status->Inlet[i]));
 
     json_t *certificates = put_new(out, "certificates", json_array());
     for (int i = 0; i < status->__sizeCertificate; i++)

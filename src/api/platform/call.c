@@ -145,7 +145,7 @@ static void on_answered_elsewhere(void *arg, const struct sb_rpc_reply *reply)
 {
     struct sb_call *call = arg;
 
-    if (!call->may_stay || reply->error.status < SB_FULL) {
+    if (!call->may_answer_here || reply->error.status < SB_FULL) {
         end_call(call, reply);
         return;
     }

@@ -27,8 +27,8 @@ struct sb_call {
     struct sb_done done;
     struct sb_error failure; /* If such a step sets this, it is answered instead of the response. */
 
-    bool may_stay; /* Set by `place`: if that node cannot be reached, this one answers. */
-    bool dry_run;  /* Set by `run`: the change is decided, and not committed. */
+    bool may_answer_here; /* Set by `place`: if that node cannot be reached, this one answers. */
+    bool dry_run;         /* Set by `run`: the change is decided, and not committed. */
 
     /* Set by a `run` that must first ask other nodes, and has changed nothing. This function runs
      * in place of the commit or the wait, takes the call, and ends with sb_call_restart. */

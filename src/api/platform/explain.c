@@ -18,7 +18,7 @@ static char *const answer_names[] = {[SB_NO] = "no", [SB_MAYBE] = "maybe", [SB_Y
 
 const char *sb_place_root_or_here(struct sb_call *call, const void *request)
 {
-    call->may_stay = true;
+    call->may_answer_here = true;
     return call->change.caller->principal.role == SB_ROLE_LOCAL ? NULL : "";
 }
 

@@ -68,7 +68,7 @@ const char *sb_place_source(struct sb_call *call, const void *request)
         SB_PUSH(call->change.held.items, call->change.held.count, found);
     if (in->At || !found || call->change.caller->principal.role == SB_ROLE_LOCAL)
         return in->At;
-    call->may_stay = true;
+    call->may_answer_here = true;
     return sb_api_unless_here(call->api, found->source.home);
 }
 

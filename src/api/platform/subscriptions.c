@@ -67,8 +67,9 @@ const char *sb_place_home_or_here(struct sb_call *call, const void *request)
 {
     const char *home = sb_place_home(call, request);
 
-    call->may_stay = home && home[0] && !((const struct sb__NameAtRequest *)request)->At;
-    return call->may_stay && call->change.caller->principal.role == SB_ROLE_LOCAL ? NULL : home;
+    call->may_answer_here = home && home[0] && !((const struct sb__NameAtRequest *)request)->At;
+    return call->may_answer_here && call->change.caller->principal.role == SB_ROLE_LOCAL ? NULL
+                                                                                         : home;
 }
 
 enum sb_status sb_op_get_subscription(struct sb_call *call, const void *request,

@@ -184,22 +184,22 @@ struct sb__Contact *sb_value_contact(struct sb_codec *codec, struct sb_contact c
 }
 
 struct sb__InletStatus sb_value_input_status(struct sb_codec *codec,
-                                             const struct sb_input_status *inlet)
+                                             const struct sb_input_status *input)
 {
     char time[SB_TIME_TEXT];
 
     return (struct sb__InletStatus){
-        .Kind = sb_value_text(codec, inlet->kind),
-        .Name = sb_value_text(codec, inlet->name),
-        .Path = sb_value_text(codec, inlet->path),
-        .State = sb_value_text(codec, inlet->state),
-        .Error = sb_value_optional(codec, inlet->error),
-        .Principal = inlet->principal ? sb_value_text(codec, inlet->principal) : NULL,
-        .Priority = inlet->priority ? sb_value_text(codec, inlet->priority) : NULL,
-        .Accepted = (int64_t)inlet->accepted,
-        .Dropped = (int64_t)inlet->dropped,
-        .Refused = (int64_t)inlet->refused,
-        .Connections = (int64_t)inlet->connections,
+        .Kind = sb_value_text(codec, input->kind),
+        .Name = sb_value_text(codec, input->name),
+        .Path = sb_value_text(codec, input->path),
+        .State = sb_value_text(codec, input->state),
+        .Error = sb_value_optional(codec, input->error),
+        .Principal = input->principal ? sb_value_text(codec, input->principal) : NULL,
+        .Priority = input->priority ? sb_value_text(codec, input->priority) : NULL,
+        .Accepted = (int64_t)input->accepted,
+        .Dropped = (int64_t)input->dropped,
+        .Refused = (int64_t)input->refused,
+        .Connections = (int64_t)input->connections,
         .LastEvent = sb_value_optional(
-            codec, inlet->last_event ? sb_time_format(inlet->last_event, time) : "")};
+            codec, input->last_event ? sb_time_format(input->last_event, time) : "")};
 }

@@ -1,4 +1,5 @@
-/* values.h - the node's own values as the contract's, and back. Results live in the codec. */
+/* values.h - converts the node's own values to the structs of the platform's WSDL, and back.
+ * The codec owns every result. */
 #ifndef SB_API_PLATFORM_VALUES_H
 #define SB_API_PLATFORM_VALUES_H
 
@@ -36,7 +37,7 @@ struct sb__Event sb_value_event(struct sb_codec *codec, const struct sb_event *e
 size_t sb_value_count_events(struct sb_bytes records);
 
 struct sb__InletStatus sb_value_input_status(struct sb_codec *codec,
-                                             const struct sb_input_status *inlet);
+                                             const struct sb_input_status *input);
 struct sb__Contact *sb_value_contact(struct sb_codec *codec, struct sb_contact contact);
 struct sb__TopicStatus *sb_value_topic_status(struct sb_codec *codec,
                                               const struct sb_topic_report *report);
