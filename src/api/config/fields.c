@@ -115,7 +115,7 @@ enum sb_status sb_config_check(enum sb_kind kind, const struct sb_field *field, 
     if (field->flags & SB_CONFIG_OPTION)
         return field->flags & SB_FIELD_URL ? sb_config_option(field)->check(text, err) : SB_OK;
     if (field->flags & SB_FIELD_URL)
-        return sb_url_check_for(kind, text, err);
+        return sb_url_check_for(kind, field->name, text, err);
     if (is_named(field, "where"))
         return check_filter(text, NULL, err);
     if (is_named(field, "xpath"))

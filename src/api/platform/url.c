@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "input/source/source.h"
 #include "routing/model/destination.h"
 
 static bool starts_with(const char *text, const char *prefix)
@@ -65,27 +66,20 @@ enum sb_status sb_url_read_node(const char *text, struct sb_strings *urls, struc
     return SB_OK;
 }
 
-static enum sb_status check_producer(const char *url, struct sb_error *err)
-{
-    SB_TRY(sb_url_check(url, err));
-    SB_TRY(sb_url_check_literal(url, err));
-
-    const char *host = strchr(url, ':') + strlen("://");
-    if (memchr(host, '@', strcspn(host, "/?#")))
-        return sb_fail(err, SB_INVALID, "give the username and the password apart from the URL");
-    return SB_OK;
-}
-
-enum sb_status sb_url_check_for(enum sb_kind kind, const char *url, struct sb_error *err)
+enum sb_status sb_url_check_for(enum sb_kind kind, const char *field, const char *url,
+                                struct sb_error *err)
 {
     if (kind == SB_SUBSCRIPTION)
         return sb_url_check_destination(url, err);
-    return kind == SB_SOURCE ? check_producer(url, err) : sb_url_check(url, err);
+    if (kind != SB_SOURCE)
+        return sb_url_check(url, err);
+    return strcmp(field, "url") == 0 ? sb_source_check_url(url, err)
+                                     : sb_url_check_anonymous(url, err);
 }
 
 enum sb_status sb_url_take(enum sb_kind kind, json_t *request, const char *name,
                            struct sb_error *err)
 {
     sb_fields_trim(request, name);
-    return sb_url_check_for(kind, sb_fields_text(request, name), err);
+    return sb_url_check_for(kind, name, sb_fields_text(request, name), err);
 }

@@ -17,8 +17,9 @@ enum { SB_NODE_URLS_MAX = 8 };
  * '/' at their ends. All must have one scheme. */
 enum sb_status sb_url_read_node(const char *text, struct sb_strings *urls, struct sb_error *err);
 
-/* Checks a URL that a user gives to a subscription, a service or a source. */
-enum sb_status sb_url_check_for(enum sb_kind kind, const char *url, struct sb_error *err);
+/* Checks a URL that a user gives in that field of a subscription, a service or a source. */
+enum sb_status sb_url_check_for(enum sb_kind kind, const char *field, const char *url,
+                                struct sb_error *err);
 
 /* Trims the URL that a request has under that name, and checks it. One that is absent is empty. */
 enum sb_status sb_url_take(enum sb_kind kind, json_t *request, const char *name,
