@@ -202,3 +202,19 @@ void sb_support_visit_returned(const struct sb_subtree *subtree, int64_t now,
     sb_map_free(&holders);
     sb_entities_free(&below);
 }
+
+struct sb_entities sb_support_gather_unsupported(const struct sb_subtree *subtree)
+{
+    struct sb_entities found = {0};
+
+    /* A root holds none, since it would not have started. */
+    for (int kind = 0; kind <= SB_UNKNOWN_KIND && !subtree->is_root; kind++) {
+        struct sb_entities all = sb_table_gather(subtree->table, kind);
+
+        for (size_t i = 0; i < all.count; i++)
+            if (sb_support_lacking_here(subtree, all.items[i]))
+                sb_entities_add(&found, all.items[i]);
+        sb_entities_free(&all);
+    }
+    return found;
+}

@@ -18,6 +18,9 @@ struct sb_subtree {
 const char *sb_support_lacking_here(const struct sb_subtree *subtree,
                                     const struct sb_entity *entity);
 
+/* All the entities for which that is not NULL. The caller frees the list. */
+struct sb_entities sb_support_gather_unsupported(const struct sb_subtree *subtree);
+
 /* Visits each node that has a use for the entity and cannot honour it, or may be unable to. `why`
  * is a sentence about the node. */
 typedef void sb_unable_visitor(void *arg, const char *node, const char *why);

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "api/context.h"
-#include "api/platform/support.h"
 #include "api/token_expiry.h"
 #include "base/clock.h"
 #include "base/limit_table.h"
@@ -195,11 +194,20 @@ static double resident_bytes(void)
     return second ? strtod(second, NULL) * (double)sysconf(_SC_PAGESIZE) : 0;
 }
 
+static void count_one(void *count, const struct sb_entity *holder, const struct sb_strings *nodes)
+{
+    ++*(size_t *)count;
+}
+
 static void add_node(struct rows *rows, const struct sb_api *api, const struct sb_report *report)
 {
+    struct sb_subtree subtree = sb_tree_subtree(api->setup.tree);
+    struct sb_entities unsupported = sb_support_gather_unsupported(&subtree);
+    size_t returned = 0;
     struct sb_error unready;
     struct timespec cpu = {0};
 
+    sb_support_visit_returned(&subtree, sb_wall_time(), count_one, &returned);
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
     add(rows, "",
         (struct row){.up = sb_api_check_ready(api, &unready) == SB_OK,
@@ -207,12 +215,13 @@ static void add_node(struct rows *rows, const struct sb_api *api, const struct s
                      .cpu = (double)cpu.tv_sec + (double)cpu.tv_nsec / 1e9,
                      .memory = resident_bytes(),
                      .stamp = (double)sb_live_stamp(api->setup.live).counter,
-                     .unsupported = (double)sb_support_count_unsupported(api),
-                     .returned = (double)sb_support_count_returned(api),
+                     .unsupported = (double)unsupported.count,
+                     .returned = (double)returned,
                      .bytes = (double)report->disk_used,
                      .pinned = (double)report->disk_pinned,
                      .limit = (double)report->disk_limit,
                      .budget = (double)report->meters[0].budget});
+    sb_entities_free(&unsupported);
 }
 
 static void add_topic(struct rows *rows, const struct sb_topic_report *topic)

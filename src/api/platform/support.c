@@ -78,22 +78,6 @@ void sb_support_describe_row(const struct sb_call *call, const struct sb_entity 
     free(nodes.items);
 }
 
-static struct sb_entities unsupported_here(const struct sb_subtree *subtree)
-{
-    struct sb_entities found = {0};
-
-    /* A root holds none, since it would not have started. */
-    for (int kind = 0; kind <= SB_UNKNOWN_KIND && !subtree->is_root; kind++) {
-        struct sb_entities all = sb_table_gather(subtree->table, kind);
-
-        for (size_t i = 0; i < all.count; i++)
-            if (sb_support_lacking_here(subtree, all.items[i]))
-                sb_entities_add(&found, all.items[i]);
-        sb_entities_free(&all);
-    }
-    return found;
-}
-
 struct returned_tokens {
     struct sb_codec *codec;
     struct sb__ReturnedToken *items;
@@ -115,7 +99,7 @@ void sb_support_describe_node(const struct sb_call *call, struct sb__StatusResul
 {
     struct sb_codec *codec = call->codec;
     struct sb_subtree subtree = sb_tree_subtree(call->api->setup.tree);
-    struct sb_entities unsupported = unsupported_here(&subtree);
+    struct sb_entities unsupported = sb_support_gather_unsupported(&subtree);
     struct returned_tokens tokens = {.codec = codec};
 
     SB_VALUE_NEW(codec, out->Unsupported, unsupported.count);
@@ -135,28 +119,4 @@ void sb_support_describe_node(const struct sb_call *call, struct sb__StatusResul
     for (size_t i = 0; i < tokens.count; i++)
         out->ReturnedToken[out->__sizeReturnedToken++] = tokens.items[i];
     free(tokens.items);
-}
-
-size_t sb_support_count_unsupported(const struct sb_api *api)
-{
-    struct sb_subtree subtree = sb_tree_subtree(api->setup.tree);
-    struct sb_entities unsupported = unsupported_here(&subtree);
-    size_t count = unsupported.count;
-
-    sb_entities_free(&unsupported);
-    return count;
-}
-
-static void count_one(void *count, const struct sb_entity *holder, const struct sb_strings *nodes)
-{
-    ++*(size_t *)count;
-}
-
-size_t sb_support_count_returned(const struct sb_api *api)
-{
-    struct sb_subtree subtree = sb_tree_subtree(api->setup.tree);
-    size_t count = 0;
-
-    sb_support_visit_returned(&subtree, sb_wall_time(), count_one, &count);
-    return count;
 }

@@ -1,4 +1,4 @@
-/* support.h - adds two kinds of warning to responses and metrics: nodes whose version cannot honour
+/* support.h - adds two kinds of warning to responses: nodes whose version cannot honour
  * an entity, and revoked tokens that came back when the root was restored from a backup.
  * routing/tree/support.h finds them.
  */
@@ -13,9 +13,5 @@ void sb_support_hint(struct sb_call *call);
 void sb_support_describe_row(const struct sb_call *call, const struct sb_entity *entity,
                              struct sb__MatrixRow *out);
 void sb_support_describe_node(const struct sb_call *call, struct sb__StatusResult *out);
-
-/* How many of each sb_support_describe_node would list. */
-size_t sb_support_count_unsupported(const struct sb_api *api);
-size_t sb_support_count_returned(const struct sb_api *api);
 
 #endif

@@ -6,12 +6,12 @@
 #include <stdlib.h>
 
 #include "api/home.h"
-#include "api/platform/url.h"
 #include "api/rpc/root_change.h"
 #include "api/wsn/call.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "content/escape.h"
+#include "net/url.h"
 
 #define EVERYTHING "*//."
 
