@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "api/platform/url.h"
+#include "api/url.h"
 #include "base/text.h"
 #include "bus/bus.h"
 #include "input/listener/spec.h"

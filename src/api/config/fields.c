@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "api/platform/url.h"
+#include "api/url.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "content/xml/xml.h"

@@ -1,7 +1,7 @@
 /* services.c - the operations on services. api/proxy/proxy.c carries their calls. */
 #include "api/platform/operations.h"
-#include "api/platform/url.h"
 #include "api/platform/values.h"
+#include "api/url.h"
 
 static enum sb_status check_actions(json_t *actions, struct sb_error *err)
 {

@@ -4,8 +4,8 @@
 
 #include "api/platform/new_token.h"
 #include "api/platform/operations.h"
-#include "api/platform/url.h"
 #include "api/platform/values.h"
+#include "api/url.h"
 
 static enum sb_status check_urls(json_t *request, struct sb_error *err)
 {

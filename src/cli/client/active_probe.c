@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "api/platform/url.h"
+#include "api/url.h"
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "wire/routing.h"

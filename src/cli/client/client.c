@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "api/platform/url.h"
+#include "api/url.h"
 #include "base/clock.h"
 #include "cli/client/active_probe.h"
 #include "cli/framework/print.h"

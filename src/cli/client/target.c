@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "api/platform/url.h"
+#include "api/url.h"
 #include "base/text.h"
 #include "node/identity.h"
 #include "node/local.h"

@@ -1,4 +1,4 @@
-#include "api/platform/url.h"
+#include "api/url.h"
 
 #include <strings.h>
 

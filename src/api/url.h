@@ -2,8 +2,8 @@
  *
  * A URL may hold a password, so errors never quote one.
  */
-#ifndef SB_API_PLATFORM_URL_H
-#define SB_API_PLATFORM_URL_H
+#ifndef SB_API_URL_H
+#define SB_API_URL_H
 
 #include "base/url_secrets.h"
 #include "net/url.h"
