@@ -15,14 +15,32 @@
 #include "base/text.h"
 #include "routing/access/revocation.h"
 #include "routing/model/capability.h"
-#include "table/body_fields.h"
+#include "routing/model/field_body.h"
 
 #define REQUIRES "requires"
 
 static const char *const copy_keys[] = {"revision", "partial",       "orphan",
                                         "revoked",  "topic_problem", "collected"};
 
+/* The first release wrote 10 GiB for a topic with no quota set, and needs a number in every body.
+ * So that number means none, and a quota that was set to it is written as one byte more. */
+#define STORED_QUOTA_NONE (10 * SB_GIB)
+#define STORED_QUOTA_10_GIB (10 * SB_GIB + 1)
+
 /* Encoding */
+
+static json_t *pack_fields(const struct sb_entity *entity)
+{
+    if (entity->deleted)
+        return json_object();
+
+    json_t *body = sb_fields_save(sb_fields_of(entity->kind), entity);
+    if (entity->kind == SB_TOPIC && entity->topic.quota == SB_QUOTA_NONE)
+        json_object_set_new(body, "quota", json_integer(STORED_QUOTA_NONE));
+    else if (entity->kind == SB_TOPIC && entity->topic.quota == STORED_QUOTA_NONE)
+        json_object_set_new(body, "quota", json_integer(STORED_QUOTA_10_GIB));
+    return body;
+}
 
 static void add_requirements(json_t *body, const struct sb_entity *entity, enum sb_scope scope)
 {
@@ -44,7 +62,7 @@ static void add_requirements(json_t *body, const struct sb_entity *entity, enum 
 /* As this version would write it. */
 static json_t *pack_own(const struct sb_entity *entity)
 {
-    json_t *body = sb_body_pack(entity);
+    json_t *body = pack_fields(entity);
 
     for (int scope = 0; scope < SB_SCOPES; scope++)
         add_requirements(body, entity, scope);
@@ -57,7 +75,7 @@ static json_t *pack_received(const struct sb_entity *entity)
 
     SB_ASSERT(body);
     if (entity->partial) {
-        json_t *emptied = sb_body_pack(entity);
+        json_t *emptied = pack_fields(entity);
 
         /* The first release has its secrets among the other fields, and must find them there. */
         for (const struct sb_field *field = sb_fields_of(entity->kind); field->name; field++) {
@@ -202,6 +220,32 @@ static void disable_if_unsupported(struct sb_entity *entity)
         sb_subscription_disable(entity);
 }
 
+/* Fills in as much as can be read, which is always enough to route by. A subscription's unknown
+ * on-full choice loses no event, and its unreadable expression lets none miss its home. */
+static void unpack_fields(const json_t *body, struct sb_entity *entity,
+                          struct sb_error problems[SB_SCOPES])
+{
+    struct sb_service *service = &entity->service;
+    struct sb_error err;
+
+    if (entity->kind == SB_SUBSCRIPTION)
+        entity->subscription.on_full = SB_BLOCK;
+    sb_fields_load(sb_fields_of(entity->kind), entity, body, problems);
+    if (entity->kind == SB_SUBSCRIPTION && !entity->subscription.expression)
+        SB_ASSERT(sb_expression_parse("*//.", &entity->subscription.expression, &err) == SB_OK);
+    if (entity->kind == SB_SOURCE && !entity->source.path)
+        entity->source.path = sb_strdup("");
+    if (entity->kind == SB_TOPIC && entity->topic.quota == STORED_QUOTA_NONE)
+        entity->topic.quota = SB_QUOTA_NONE;
+    else if (entity->kind == SB_TOPIC && entity->topic.quota == STORED_QUOTA_10_GIB)
+        entity->topic.quota = STORED_QUOTA_NONE;
+    if (entity->kind == SB_SERVICE && service->urls.count &&
+        service->urls.count != service->actions.count) {
+        sb_error_set(&problems[SB_AT_HOME], SB_INVALID, "\"urls\" is missing or wrong");
+        sb_strings_free(&service->urls);
+    }
+}
+
 static void read_body(json_t *body, struct sb_bytes kind, struct sb_entity *entity)
 {
     struct sb_error problems[SB_SCOPES] = {0};
@@ -212,7 +256,7 @@ static void read_body(json_t *body, struct sb_bytes kind, struct sb_entity *enti
     else if (!entity->deleted && entity->kind == SB_UNKNOWN_KIND)
         sb_error_set(&problems[SB_EVERYWHERE], SB_UNSUPPORTED, "its kind is unknown");
     else if (!entity->deleted)
-        sb_body_unpack(body, entity, problems);
+        unpack_fields(body, entity, problems);
     if (entity->kind == SB_UNKNOWN_KIND || problems[SB_EVERYWHERE].status != SB_OK ||
         problems[SB_AT_HOME].status != SB_OK || !is_all_understood(body, entity))
         entity->received = keep_as_received(body, kind, problems);
