@@ -7,15 +7,35 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/notice.h"
-#include "bus/admit/quota.h"
+#include "bus/admit/accept.h"
+#include "bus/admit/fence.h"
+#include "bus/admit/import.h"
 #include "bus/admit/rate_limiter.h"
-#include "bus/admit/reservation.h"
-#include "routing/model/subchannel.h"
+#include "bus/apply.h"
+#include "bus/commit.h"
+#include "bus/dedupe/idempotency_index.h"
+#include "bus/dispatch/consumer_backoff.h"
+#include "bus/dispatch/controls.h"
+#include "bus/dispatch/dispatch.h"
+#include "bus/dispatch/grant.h"
+#include "bus/dispatch/inflight.h"
+#include "bus/dispatch/metering.h"
+#include "bus/dispatch/sink.h"
+#include "bus/queue/deletions.h"
+#include "bus/queue/new_subscription.h"
+#include "bus/queue/replay.h"
+#include "bus/report/announce.h"
+#include "bus/report/node_alerts.h"
+#include "bus/reroute.h"
+#include "bus/space/disk_limit.h"
+#include "bus/space/eviction.h"
+#include "bus/space/quota.h"
+#include "bus/space/reservation.h"
 
-/* With a limit of the operator's own, this much of the volume is still left for the cursors and
- * the routing table. */
-#define VOLUME_MARGIN (4 * SB_MIB)
+struct sb_lifecycle {
+    struct sb_timer *sweep_timer;
+    struct sb_done when_drained;
+};
 
 /* A call on its way to the bus. It is done once any writes that it causes are. */
 struct call {
@@ -72,10 +92,10 @@ static void take_entities(struct call *call, bool dropped_orphans)
         const struct sb_entity *entity = call->entities.items[i];
 
         if ((entity->orphan && entity->deleted) == dropped_orphans)
-            sb_topics_take(call->bus, entity, call->sink);
+            sb_apply_entity(call->bus, entity, call->sink);
     }
-    if (!dropped_orphans || call->bus->changed_topics.count)
-        sb_topics_reroute(call->bus, &call->waiter);
+    if (!dropped_orphans || call->bus->topics->changed.count)
+        sb_apply_routes(call->bus, &call->waiter);
 }
 
 /* A node that was cut off may hear at once that an orphan is dropped, and of its adopter. */
@@ -93,7 +113,7 @@ void sb_bus_apply(struct sb_bus *bus, const struct sb_entities *changed, struct 
 
 static void set_upstream(struct call *call)
 {
-    call->bus->upstream = call->upstream;
+    sb_new_subscriptions_set_upstream(call->bus, call->upstream);
 }
 
 void sb_bus_set_upstream(struct sb_bus *bus, struct sb_upstream upstream)
@@ -103,9 +123,10 @@ void sb_bus_set_upstream(struct sb_bus *bus, struct sb_upstream upstream)
 
 static void forget(struct call *call)
 {
-    sb_space_sweep(call->bus); /* Which drops their dead letters, if any are left. */
+    sb_eviction_sweep(call->bus); /* Which drops their dead letters, if any are left. */
+    sb_quota_sweep(call->bus);
     for (size_t i = 0; i < call->entities.count; i++)
-        sb_map_remove(&call->bus->tombstones, &call->entities.items[i]->id, sizeof(uint64_t));
+        sb_deletions_forget(call->bus, call->entities.items[i]->id);
 }
 
 void sb_bus_forget(struct sb_bus *bus, const struct sb_entities *tombstones)
@@ -144,16 +165,6 @@ void sb_bus_detach(struct sb_bus *bus, const struct sb_entity *subscription, str
     sb_entity_unref(tombstone);
 }
 
-enum sb_status sb_bus_check_leader_lease(struct sb_bus *bus, struct sb_error *err)
-{
-    if (!bus->setup.leader_lease ||
-        (sb_steady_time() < *bus->setup.leader_lease &&
-         sb_tier_writer_check(bus->tier_writers[SB_PERSISTENT], err) == SB_OK))
-        return SB_OK;
-    return sb_fail(err, SB_UNAVAILABLE,
-                   "the database is away, so another process may have taken this one's place");
-}
-
 enum sb_status sb_bus_check_ready(struct sb_bus *bus, struct sb_error *err)
 {
     SB_TRY(sb_bus_check_leader_lease(bus, err));
@@ -162,26 +173,22 @@ enum sb_status sb_bus_check_ready(struct sb_bus *bus, struct sb_error *err)
     for (int tier = 0; tier < SB_TIERS; tier++)
         if (sb_tier_writer_check(bus->tier_writers[tier], err) != SB_OK)
             return sb_fail(err, SB_UNAVAILABLE, "the %s tier is unavailable", sb_tier_names[tier]);
-    if (bus->disk_full)
+    if (sb_quota_is_disk_full(bus))
         return sb_fail(err, SB_UNAVAILABLE, "the node has reached its disk limit");
     return sb_reservation_check_memory(err);
 }
 
 bool sb_bus_is_watched(struct sb_bus *bus, const char *topic)
 {
-    const struct sb_route *route = sb_directory_find(&bus->directory, sb_bytes_of(topic));
-    bool watched = route && route->watched;
-
-    sb_route_unref(route);
-    return watched;
+    return sb_directory_is_watched(&bus->directory, topic);
 }
 
 static void wake(struct call *call)
 {
-    struct sb_consumer *consumer = sb_map_get(&call->bus->consumers, &call->id, sizeof call->id);
+    struct sb_consumer *consumer = sb_consumer_find(call->bus, call->id);
 
     if (consumer)
-        sb_consumer_wake(consumer);
+        sb_backoff_wake(consumer);
 }
 
 void sb_bus_wake(struct sb_bus *bus, uint64_t link)
@@ -192,10 +199,9 @@ void sb_bus_wake(struct sb_bus *bus, uint64_t link)
 static void set_bandwidth(struct call *call)
 {
     struct sb_bus *bus = call->bus;
-    const struct sb_consumer *uplink =
-        sb_map_get(&bus->consumers, &(uint64_t){SB_UPLINK}, sizeof(uint64_t));
+    const struct sb_consumer *uplink = sb_consumer_find(bus, SB_UPLINK);
 
-    sb_metering_set(bus, &bus->meter, &call->bandwidth);
+    sb_metering_set(bus, bus->meter, &call->bandwidth);
     if (uplink)
         sb_metering_set(bus, uplink->meter, &call->uplink_bandwidth);
 }
@@ -219,14 +225,8 @@ void sb_bus_report(struct sb_bus *bus, uint64_t only, struct sb_report *out, str
 
 static void set_disk(struct call *call)
 {
-    struct sb_bus *bus = call->bus;
-    uint64_t space = sb_space_on_disk(bus, bus->stored) + call->volume_free;
-    uint64_t margin = call->disk_limit ? VOLUME_MARGIN : call->volume_size / 20;
-
-    bus->disk_setting = call->disk_limit;
-    bus->volume_space = space - SB_MIN(space, margin);
-    sb_space_set_limit(bus);
-    sb_quota_judge_disk(bus);
+    sb_disk_limit_set(call->bus, call->disk_limit, call->volume_size, call->volume_free);
+    sb_quota_judge_disk(call->bus);
 }
 
 void sb_bus_set_disk(struct sb_bus *bus, uint64_t limit, uint64_t volume_size, uint64_t volume_free,
@@ -237,75 +237,51 @@ void sb_bus_set_disk(struct sb_bus *bus, uint64_t limit, uint64_t volume_size, u
         (struct call){.disk_limit = limit, .volume_size = volume_size, .volume_free = volume_free});
 }
 
-static void tidy(void *arg)
+static void flush(void *arg)
 {
     struct sb_bus *bus = arg;
-    struct sb_list_node *link;
 
     sb_loop_cork();
-    while ((link = sb_list_pop(&bus->untidy))) {
-        struct sb_channel *channel = SB_OWNER(link, struct sb_channel, untidy_link);
+    for (struct sb_channel *channel = NULL; (channel = sb_channel_next_dirty(bus));) {
 
-        sb_replays_tidy(channel);
+        sb_replay_remove_finished(channel);
         sb_channel_store_cursors(channel, NULL);
-        sb_cache_release(&bus->cache, &channel->shelf, sb_channel_passed(channel, false));
-        sb_space_tidy(channel);
+        sb_channel_release_cache(channel);
+        sb_eviction_review(channel);
     }
     sb_loop_uncork();
     sb_dispatch(bus);
-}
-
-/* The reserve is taken again only after its loss has been told, so no shortage goes untold. */
-static void review_memory(struct sb_bus *bus)
-{
-    if (bus->short_of_memory)
-        sb_reserve_take();
-
-    bool is_short = sb_memory_is_short();
-    if (is_short == bus->short_of_memory)
-        return;
-    bus->short_of_memory = is_short;
-    if (is_short)
-        sb_log(SB_ERROR, "the node is short of memory, and refuses publishers");
-    else
-        sb_log(SB_INFO, "the node has enough memory again");
-    sb_notice_post(SB_STATUS_TOPIC, SB_NODE_ITSELF,
-                   json_pack("{ss ss}", "kind", "memory", "state", is_short ? "full" : "healthy"));
-}
-
-/* Status events are durable, and much damage is found while that tier is closed. */
-static void review_damage(struct sb_bus *bus)
-{
-    struct sb_error err;
-
-    if (sb_tier_writer_check(bus->tier_writers[SB_DURABLE], &err) != SB_OK)
-        return;
-    for (int tier = 0; tier < SB_TIERS; tier++) {
-        struct sb_damage now = sb_damage_so_far(tier), *told = &bus->damage[tier];
-
-        if (now.findings > told->findings)
-            sb_notice_post(SB_STATUS_TOPIC, SB_NODE_ITSELF,
-                           json_pack("{ss ss ss sI}", "kind", "tier", "name", sb_tier_names[tier],
-                                     "state", "corrupt", "count",
-                                     (json_int_t)(now.lost - told->lost)));
-        *told = now;
-    }
 }
 
 static void sweep(void *arg)
 {
     struct sb_bus *bus = arg;
 
-    review_memory(bus);
-    review_damage(bus);
-    sb_space_sweep(bus);
-    sb_space_review(bus);
+    sb_node_alerts_review(bus);
+    sb_eviction_sweep(bus);
+    sb_quota_sweep(bus);
+    sb_quota_review(bus);
+    sb_evict_transient(bus);
     sb_imports_review(bus);
-    sb_idempotency_index_expire(&bus->idempotency_index, sb_wall_time());
+    sb_idempotency_index_expire(bus->idempotency_index, sb_wall_time());
     sb_metering_sample(bus);
     sb_announce_changes(bus);
-    sb_timer_set(bus->sweep_timer, SB_SECOND);
+    sb_timer_set(bus->lifecycle->sweep_timer, SB_SECOND);
     sb_grants_review(bus);
+}
+
+static void store_all_cursors(struct call *call)
+{
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        SB_MAP_EACH (entry, &call->bus->channels->by_key[tier])
+            sb_channel_store_cursors(sb_map_value(entry), &call->waiter);
+}
+
+static void finish_draining(struct sb_bus *bus)
+{
+    bus->drained = true;
+    sb_timer_cancel(bus->lifecycle->sweep_timer);
+    post(bus, store_all_cursors, bus->lifecycle->when_drained, (struct call){0});
 }
 
 struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
@@ -314,29 +290,29 @@ struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
 
     sb_reserve_take();
     bus->setup = *setup;
-    bus->first_wall_clock = sb_wall_time() - sb_steady_time();
-    bus->upstream = (struct sb_upstream){setup->has_parent, bus->first_wall_clock};
     bus->loop = sb_loop_new("bus");
-    bus->tidy_timer = sb_timer_new(bus->loop, tidy, bus);
-    bus->sweep_timer = sb_timer_new(bus->loop, sweep, bus);
-    bus->turn_timer = sb_timer_new(bus->loop, sb_grants_review, bus);
-    bus->preempt_timer = sb_timer_new(bus->loop, sb_grants_preempt, bus);
-    bus->nodes = sb_table_new();
-    bus->pool.limit = sb_inflight_limits();
-    bus->rate_limiter = sb_rate_limiter_new();
-    bus->disk_limit = bus->volume_space = INT64_MAX;
     sb_directory_init(&bus->directory, setup->node);
-    sb_fences_init(&bus->fences);
-    sb_metering_open(bus);
+    bus->lifecycle = SB_NEW(struct sb_lifecycle);
+    bus->lifecycle->sweep_timer = sb_timer_new(bus->loop, sweep, bus);
+    bus->channels = sb_channels_new(bus, flush);
+    bus->disk_limit = sb_disk_limit_new();
+    bus->quotas = sb_quotas_new();
+    bus->idempotency_index = sb_idempotency_index_new();
+    bus->fences = sb_fences_new();
+    bus->rate_limiter = sb_rate_limiter_new();
+    bus->imports = sb_imports_new();
+    bus->node_alerts = sb_node_alerts_new();
+    sb_dispatch_open(bus, finish_draining);
+    sb_apply_open(bus);
     for (int tier = 0; tier < SB_TIERS; tier++)
         bus->tier_writers[tier] = sb_tier_writer_new(&(struct sb_tier_writer_setup){
-            tier, setup->tiers[tier], bus->loop, sb_channels_on_commit, bus});
+            tier, setup->tiers[tier], bus->loop, sb_bus_on_commit, bus});
     return bus;
 }
 
 static void warn_of_orphans(const struct sb_bus *bus)
 {
-    SB_MAP_EACH (entry, &bus->topics) {
+    SB_MAP_EACH (entry, &bus->topics->by_id) {
         const struct sb_bus_topic *topic = sb_map_value(entry);
 
         if (!topic->entity && topic->stored && !sb_is_deleted(bus, topic->id))
@@ -350,19 +326,19 @@ static void warn_of_orphans(const struct sb_bus *bus)
 static void begin(struct call *call)
 {
     call->bus->started = true;
-    sb_timer_set(call->bus->sweep_timer, SB_SECOND);
+    sb_timer_set(call->bus->lifecycle->sweep_timer, SB_SECOND);
 }
 
 enum sb_status sb_bus_start(struct sb_bus *bus, const struct sb_entities *table,
                             const struct sb_controls *controls, size_t control_count,
                             struct sb_error *err)
 {
-    sb_topics_add_own(bus);
+    sb_apply_built_ins(bus);
     for (size_t i = 0; i < table->count; i++)
-        sb_topics_take(bus, table->items[i], NULL);
-    sb_topics_reroute(bus, NULL);
+        sb_apply_entity(bus, table->items[i], NULL);
+    sb_apply_routes(bus, NULL);
     for (size_t i = 0; i < control_count; i++)
-        sb_consumer_take_controls(bus, &controls[i]);
+        sb_controls_restore(bus, &controls[i]);
 
     for (int tier = 0; tier < SB_TIERS; tier++) {
         enum sb_status status = sb_tier_writer_open(bus->tier_writers[tier], err);
@@ -380,30 +356,14 @@ enum sb_status sb_bus_start(struct sb_bus *bus, const struct sb_entities *table,
     return SB_OK;
 }
 
-static void store_all_cursors(struct call *call)
-{
-    for (int tier = 0; tier < SB_TIERS; tier++)
-        SB_MAP_EACH (entry, &call->bus->channels[tier])
-            sb_channel_store_cursors(sb_map_value(entry), &call->waiter);
-}
-
-void sb_bus_check_drained(struct sb_bus *bus)
-{
-    if (!bus->draining || bus->drained || bus->busy)
-        return;
-    bus->drained = true;
-    sb_timer_cancel(bus->sweep_timer);
-    post(bus, store_all_cursors, bus->when_drained, (struct call){0});
-}
-
 static void drain(struct call *call)
 {
     struct sb_bus *bus = call->bus;
 
     bus->draining = true;
-    bus->when_drained = call->done;
+    bus->lifecycle->when_drained = call->done;
     call->done = (struct sb_done){0};
-    SB_MAP_EACH (entry, &bus->consumers)
+    SB_MAP_EACH (entry, &bus->consumers->by_id)
         sb_consumer_recall(sb_map_value(entry));
 }
 
@@ -425,19 +385,21 @@ void sb_bus_free(struct sb_bus *bus)
             sb_tier_writer_stop(bus->tier_writers[tier]);
     } while (sb_loop_drain(bus->loop));
 
-    sb_topics_free(bus);
-    sb_imports_free(bus);
-    sb_idempotency_index_free(&bus->idempotency_index);
-    sb_table_free(bus->nodes);
+    sb_apply_close(bus);
+    sb_dispatch_close(bus);
+    free(bus->node_alerts);
+    sb_imports_free(bus->imports);
     sb_rate_limiter_free(bus->rate_limiter);
+    sb_fences_free(bus->fences);
+    sb_idempotency_index_free(bus->idempotency_index);
+    free(bus->quotas);
+    free(bus->disk_limit);
+    sb_channels_free(bus->channels);
     sb_directory_free(&bus->directory);
-    sb_fences_free(&bus->fences);
     for (int tier = 0; tier < SB_TIERS; tier++)
         sb_tier_writer_free(bus->tier_writers[tier]);
-    sb_timer_free(bus->tidy_timer);
-    sb_timer_free(bus->sweep_timer);
-    sb_timer_free(bus->turn_timer);
-    sb_timer_free(bus->preempt_timer);
+    sb_timer_free(bus->lifecycle->sweep_timer);
+    free(bus->lifecycle);
     sb_loop_free(bus->loop);
     free(bus);
 }

@@ -10,32 +10,12 @@
 
 #include "base/loop.h"
 #include "bus/dispatch/control_command.h"
+#include "bus/manage/dead_letters.h"
+#include "bus/manage/purge.h"
 #include "bus/report/report.h"
+#include "bus/setup.h"
 #include "routing/model/table.h"
 #include "store/tier.h"
-
-struct sb_bus;
-struct sb_sink;
-
-/* A link's id is that of the child at its lower end. To the child itself, it is this. */
-#define SB_UPLINK UINT64_C(1)
-#define SB_UPLINK_NAME "_uplink"
-
-struct sb_bus_setup {
-    const char *node;
-    bool has_parent;
-    struct sb_tier *tiers[SB_TIERS]; /* Borrowed, and not yet open. */
-    struct sb_sink *sink;            /* Delivers the subscriptions in the routing table. */
-    struct sb_sink *link_sink;
-
-    /* Set only on a node that fails over. It is the steady time until which no other process can
-     * take the node's place. Such a node keeps durable events in the persistent tier. */
-    const _Atomic int64_t *leader_lease;
-
-    /* Called on the bus's thread with an order that it has given itself, to have it stored. */
-    void (*ordered)(void *arg, const struct sb_control_command *order);
-    void *arg;
-};
 
 struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup);
 
@@ -56,15 +36,6 @@ void sb_bus_free(struct sb_bus *bus);
  * by them, and the cursors of a new subscription are stored. Takes its own references. */
 void sb_bus_apply(struct sb_bus *bus, const struct sb_entities *changed, struct sb_done done);
 
-/* What a child knows of the way to the root. */
-struct sb_upstream {
-    bool cut_off;       /* It may lack subscriptions, so it keeps the events that nobody wants. */
-    int64_t root_clock; /* The root's wall time less this node's steady time, or a little more. */
-};
-
-/* Bounds the root's times, so that sums of them cannot overflow. */
-#define SB_ROOT_TIME_MAX (INT64_MAX / 4)
-
 /* Until the first call, a child is cut off, and takes its own clock for the root's. */
 void sb_bus_set_upstream(struct sb_bus *bus, struct sb_upstream upstream);
 
@@ -84,9 +55,9 @@ enum sb_status sb_bus_check_ready(struct sb_bus *bus, struct sb_error *err);
 /* Whether anything reads the topic on this node, or through it. Answers at once. */
 bool sb_bus_is_watched(struct sb_bus *bus, const char *topic);
 
-/* Removes the topic's events and dead letters from every tier, and counts them. */
-void sb_bus_purge(struct sb_bus *bus, uint64_t topic, struct sb_count_result *out,
-                  struct sb_done done);
+/* `out` is needed only for a seek, and counts the events that the seek will read. */
+void sb_bus_control(struct sb_bus *bus, const struct sb_control_command *command,
+                    struct sb_count_result *out, struct sb_done done);
 
 /* Ends a link's back-off, because its other end is known to be there. */
 void sb_bus_wake(struct sb_bus *bus, uint64_t link);
@@ -100,27 +71,5 @@ void sb_bus_find_owed(struct sb_bus *bus, const struct sb_entities *predecessors
 
 /* Reports on the node, and on the one topic or subscription whose id is `only`; for 0, on all. */
 void sb_bus_report(struct sb_bus *bus, uint64_t only, struct sb_report *out, struct sb_done done);
-
-/* The outcome of a call about a subscription's dead letters. */
-struct sb_dead_letters {
-    struct sb_error error; /* Its status is SB_OK on success. */
-    uint64_t count;        /* Waiting (list), queued again, discarded, or made (bury). */
-    uint64_t left_to_try;  /* bury: events that may yet become dead letters, */
-    bool is_halted;        /* but only once the subscription goes on. */
-    struct sb_buf records; /* list: some of them, with the SB_ATTR_DEAD_* attributes. Free it. */
-};
-
-/* Lists at most `limit` of them, and stops after 4 MiB. *out starts zeroed. */
-void sb_bus_list_dead(struct sb_bus *bus, uint64_t subscription, uint32_t limit,
-                      struct sb_dead_letters *out, struct sb_done done);
-
-enum sb_dead_action {
-    SB_RETRY,
-    SB_DROP,
-    SB_BURY /* Each queued event that fails is a dead letter, until one passes. May take 5 s. */
-};
-
-void sb_bus_settle_dead(struct sb_bus *bus, uint64_t subscription, enum sb_dead_action action,
-                        struct sb_dead_letters *out, struct sb_done done);
 
 #endif

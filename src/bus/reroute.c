@@ -1,47 +1,18 @@
-/* reroute.c - which consumers read a topic, and the route that says so to publishers.
- *
- * A subscription applies while its expression covers the topic and the subscriber ACL admits its
- * owner at its home. If that home is here, its own consumer reads the topic; otherwise the link
- * toward the home does, once for all the subscriptions that lie that way.
- */
+#include "bus/reroute.h"
+
+#include <string.h>
+
 #include "base/alloc.h"
-#include "bus/dispatch/family.h"
+#include "bus/dispatch/consumer_backoff.h"
 #include "bus/queue/catch_up.h"
-#include "bus/queue/new_subscription.h"
-#include "bus/state.h"
+#include "bus/queue/family.h"
+#include "bus/queue/takeover.h"
 #include "routing/access/acl.h"
 #include "routing/model/subchannel.h"
-#include "routing/tree/topology.h"
-
-/* 0 for here. To the root, a home that is no other node's is its own, under an earlier name. */
-static uint64_t link_toward(const struct sb_bus *bus, const char *home)
-{
-    const struct sb_bus_setup *setup = &bus->setup;
-
-    if (strcmp(home, setup->node) == 0 || strcmp(home, SB_ORIGIN) == 0)
-        return 0;
-
-    const struct sb_entity *child =
-        sb_topology_toward(bus->nodes, setup->has_parent ? setup->node : "", home);
-    uint64_t link = child ? child->id : setup->has_parent ? SB_UPLINK : 0;
-
-    sb_entity_unref(child);
-    return link;
-}
-
-bool sb_consumer_delivers_here(const struct sb_consumer *consumer)
-{
-    const struct sb_subscription *wish = &consumer->entity->subscription;
-
-    return consumer->kind == SB_CONSUMER_TABLE && wish->url &&
-           link_toward(consumer->bus, wish->home) == 0;
-}
 
 static void join(struct sb_bus_topic *topic, struct sb_consumer *consumer, struct sb_waiter *waiter)
 {
-    if (!sb_map_put(&topic->consumers, &consumer->entity->id, sizeof consumer->entity->id,
-                    consumer))
-        sb_channels_join(topic, consumer, waiter);
+    sb_topic_add_consumer(topic, consumer, waiter);
     sb_catch_up_follow_route(topic, consumer);
 }
 
@@ -63,7 +34,7 @@ static bool plan(struct sb_bus *bus, struct sb_route *route, const struct sb_ent
     if (entity->stamp.epoch == route->stamp.epoch && !entity->orphan)
         route->stamp.counter = SB_MAX(route->stamp.counter, entity->stamp.counter);
 
-    uint64_t link = consumer->kind == SB_CONSUMER_ATTACHED ? 0 : link_toward(bus, wish->home);
+    uint64_t link = consumer->kind == SB_CONSUMER_ATTACHED ? 0 : sb_link_toward(bus, wish->home);
     if (topic->deleted) { /* What was accepted for elsewhere must become dead letters. */
         if (link == SB_UPLINK)
             sb_route_add(route, link, entity);
@@ -80,39 +51,32 @@ static bool plan(struct sb_bus *bus, struct sb_route *route, const struct sb_ent
 static void consider(struct sb_bus_topic *topic, struct sb_route *route,
                      struct sb_consumer *consumer, struct sb_waiter *waiter)
 {
-    uint64_t until = consumer->entity->subscription.until;
 
     /* The adopter's ACL must not cost the subscriptions of the old root their backlog. That goes by
      * the epoch, since a node may hear that they are orphans only after it hears of the adopter. */
-    bool is_of_old_root =
-        topic->adopter && !topic->orphan->deleted &&
-        (consumer->entity->orphan || consumer->entity->stamp.epoch == topic->orphan->stamp.epoch);
+    bool is_of_old_root = topic->takeover.adopter && !topic->takeover.orphan->deleted &&
+                          (consumer->entity->orphan ||
+                           consumer->entity->stamp.epoch == topic->takeover.orphan->stamp.epoch);
 
-    if (plan(consumer->bus, route, is_of_old_root ? topic->orphan : route->topic, consumer))
+    if (plan(consumer->bus, route, is_of_old_root ? topic->takeover.orphan : route->topic,
+             consumer))
         join(topic, consumer, waiter);
     else
-        sb_topic_part(topic, consumer);
-    if (until <= topic->cut)
-        return;
-    topic->cut = until;
-    SB_LIST_EACH (link, &topic->channels) {
-        struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
-
-        channel->old_until = channel->extent.next;
-    }
+        sb_topic_remove_consumer(topic, consumer);
+    sb_channels_note_until(topic, consumer->entity->subscription.until);
 }
 
-static void reroute(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_waiter *waiter)
+void sb_reroute(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_waiter *waiter)
 {
     struct sb_route *route =
         sb_route_new(topic->entity ? topic->entity : topic->tombstone, topic->account);
     const char *name = route->topic->name;
-    const struct sb_map *naming = sb_map_get(&bus->consumers_naming, name, strlen(name));
+    const struct sb_map *naming = sb_map_get(&bus->consumers->by_topic_name, name, strlen(name));
 
     route->fails_over = bus->setup.leader_lease != NULL;
-    route->by_name = topic->adopter && topic->orphan->deleted;
-    SB_LIST_EACH (link, &bus->open_consumers)
-        consider(topic, route, SB_OWNER(link, struct sb_consumer, open_link), waiter);
+    route->by_name = topic->takeover.adopter && topic->takeover.orphan->deleted;
+    SB_LIST_EACH (link, &bus->consumers->wildcards)
+        consider(topic, route, SB_OWNER(link, struct sb_consumer, wildcard_link), waiter);
     if (naming) {
         SB_MAP_EACH (entry, naming)
             consider(topic, route, sb_map_value(entry), waiter);
@@ -124,34 +88,22 @@ static void reroute(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_wa
         struct sb_consumer *consumer = sb_map_value(entry);
 
         if (consumer->kind == SB_CONSUMER_LINK && !sb_route_hop(route, consumer->entity->id))
-            sb_topic_part(topic, consumer);
+            sb_topic_remove_consumer(topic, consumer);
         else if (consumer->kind == SB_CONSUMER_LINK && topic->tombstone)
-            sb_consumer_wake(consumer);
+            sb_backoff_wake(consumer);
     }
     for (size_t i = 0; i < route->hop_count; i++)
-        join(topic, sb_map_get(&bus->consumers, &route->hops[i].link, sizeof(uint64_t)), waiter);
+        join(topic, sb_consumer_find(bus, route->hops[i].link), waiter);
     sb_takeover_review_dead_letters(topic);
     route->watched = topic->consumers.entries.count > 0;
     if (topic->entity && !topic->shadowed_link.list)
         sb_directory_set(&bus->directory, name, sb_route_ref(route));
 }
 
-void sb_topics_reroute(struct sb_bus *bus, struct sb_waiter *waiter)
-{
-    struct sb_list_node *link;
-
-    sb_takeover_review_topics(bus);
-    sb_topics_review_orphans(bus);
-    while ((link = sb_list_pop(&bus->changed_topics)))
-        reroute(bus, SB_OWNER(link, struct sb_bus_topic, changed_link), waiter);
-    bus->all_changed = false;
-    sb_new_subscriptions_clear(bus);
-}
-
 /* The subscription's own consumer, or the link toward its home. */
 static uint64_t carrier_of(const struct sb_bus *bus, const struct sb_entity *subscription)
 {
-    uint64_t link = link_toward(bus, subscription->subscription.home);
+    uint64_t link = sb_link_toward(bus, subscription->subscription.home);
 
     return link ? link : subscription->id;
 }
@@ -159,8 +111,7 @@ static uint64_t carrier_of(const struct sb_bus *bus, const struct sb_entity *sub
 /* The next in a predecessor's line takes over its stamps, so it must have passed its events too. */
 static uint64_t carrier_of_next(const struct sb_bus *bus, const struct sb_entity *predecessor)
 {
-    const struct sb_consumer *consumer =
-        sb_map_get(&bus->consumers, &predecessor->id, sizeof predecessor->id);
+    const struct sb_consumer *consumer = sb_consumer_find(bus, predecessor->id);
 
     for (const struct sb_list_node *link = consumer ? consumer->family->members.first : NULL; link;
          link = link->next) {
@@ -176,10 +127,10 @@ static bool channel_owes(const struct sb_channel *channel, uint64_t carrier)
 {
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
-        uint64_t until = channel->key.dead_for ? channel->extent.next : channel->old_until;
+        uint64_t until = channel->key.dead_for ? channel->extent.next : channel->predecessor_end;
 
         if (reader->consumer->entity->id == carrier &&
-            (reader->cursor < until || reader->catches_up))
+            (reader->cursor < until || reader->kind == SB_READER_CATCH_UP))
             return true;
     }
     return false;
@@ -190,9 +141,9 @@ bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor)
     uint64_t carrier = carrier_of(bus, predecessor), next = carrier_of_next(bus, predecessor);
 
     for (int tier = 0; tier < SB_TIERS; tier++)
-        if (!bus->marks_known[tier])
+        if (!bus->channels->marks_known[tier])
             return true;
-    SB_MAP_EACH (entry, &bus->topics) {
+    SB_MAP_EACH (entry, &bus->topics->by_id) {
         const struct sb_bus_topic *topic = sb_map_value(entry);
 
         if (!topic->entity || !topic->route ||

@@ -16,7 +16,7 @@ SUBFOLDERS = {
     "content": "regex,json xml xpath",
     "routing": "match transform model access tree change",
     "store": "memory,journal,sql",
-    "bus": "meter dedupe queue dispatch admit report",
+    "bus": "meter,route queue space dedupe,dispatch admit,report manage",
     "net": "tls http,client",
     "input": "http,listener source *",
     "output": "format retry *",

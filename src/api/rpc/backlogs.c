@@ -8,7 +8,7 @@
 #include "api/rpc/send.h"
 #include "base/text.h"
 #include "bus/admit/fence.h"
-#include "bus/queue/backlog.h"
+#include "bus/manage/backlog.h"
 #include "routing/tree/topology.h"
 
 /* A node waits a little less than its parent, so that the one that is silent is the one named. */

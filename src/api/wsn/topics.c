@@ -4,7 +4,7 @@
  */
 #include "api/wsn/call.h"
 #include "base/text.h"
-#include "bus/queue/latest.h"
+#include "bus/manage/latest.h"
 #include "output/format/format.h"
 #include "routing/access/acl.h"
 #include "routing/match/path.h"

@@ -2,15 +2,18 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/limit_table.h"
 #include "base/text.h"
+#include "bus/admit/fence.h"
 #include "bus/admit/rate_limiter.h"
-#include "bus/admit/reservation.h"
+#include "bus/context.h"
+#include "bus/dedupe/idempotency_index.h"
 #include "bus/dedupe/keyed_publish.h"
-#include "bus/state.h"
+#include "bus/space/reservation.h"
 #include "routing/access/acl.h"
 #include "routing/match/path.h"
 #include "routing/model/subchannel.h"
@@ -310,7 +313,7 @@ static enum sb_status route_draft(struct sb_publish *publish, struct draft *draf
                               reservation->bus->setup.node, err));
     return publish->publisher.is_node
                ? SB_OK
-               : sb_fences_check(&reservation->bus->fences, route->topic, err);
+               : sb_fences_check(reservation->bus->fences, route->topic, err);
 }
 
 static enum sb_status encode_missing(struct sb_publish *publish, struct sb_error *err)
@@ -370,7 +373,7 @@ static void advance(void *arg)
 
         derive_from_key(publish);
         publish->attempt.key_lock =
-            sb_key_lock_ask(&bus->idempotency_index, bus->loop, publish->attempt.head.key,
+            sb_key_lock_ask(bus->idempotency_index, bus->loop, publish->attempt.head.key,
                             (struct sb_done){publish->done.loop, store, publish});
     } else {
         draw_base_id(publish);
@@ -396,6 +399,16 @@ static void finish(void *arg)
                                publish->count);
     sb_keyed_publish_end(&publish->attempt);
     publish->done.run(publish->done.arg);
+}
+
+enum sb_status sb_bus_check_leader_lease(struct sb_bus *bus, struct sb_error *err)
+{
+    if (!bus->setup.leader_lease ||
+        (sb_steady_time() < *bus->setup.leader_lease &&
+         sb_tier_writer_check(bus->tier_writers[SB_PERSISTENT], err) == SB_OK))
+        return SB_OK;
+    return sb_fail(err, SB_UNAVAILABLE,
+                   "the database is away, so another process may have taken this one's place");
 }
 
 /* Here, and not as the events are added, so that every way in meets the settings as it meets any

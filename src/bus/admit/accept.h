@@ -4,8 +4,8 @@
  * been stored. With an idempotency key, doing it again stores only what is missing, and has the
  * same result. A publish belongs to one loop, where all these calls are made.
  */
-#ifndef SB_BUS_ADMIT_ACCEPT_H
-#define SB_BUS_ADMIT_ACCEPT_H
+#ifndef SB_BUS_ACCEPT_H
+#define SB_BUS_ACCEPT_H
 
 #include "base/loop.h"
 #include "event/event.h"
@@ -65,5 +65,8 @@ enum sb_status sb_publish_result(const struct sb_publish *publish, enum sb_tier_
 
 /* Once done: whether it was refused at a quota or the disk limit. */
 bool sb_publish_lacked_space(const struct sb_publish *publish);
+
+/* SB_UNAVAILABLE if the node fails over, and may have been replaced. From any thread. */
+enum sb_status sb_bus_check_leader_lease(struct sb_bus *bus, struct sb_error *err);
 
 #endif

@@ -2,11 +2,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/limit_table.h"
 #include "base/text.h"
-#include "bus/route.h"
+#include "bus/route/route.h"
 #include "routing/access/acl.h"
 #include "routing/match/path.h"
 #include "routing/model/subchannel.h"

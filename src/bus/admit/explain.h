@@ -3,8 +3,8 @@
  * It asks the same questions as accept.c and reroute.c, of the same functions, and keeps the
  * reasons. It stores nothing, and knows nothing of space, rates or whether links are up.
  */
-#ifndef SB_BUS_ADMIT_EXPLAIN_H
-#define SB_BUS_ADMIT_EXPLAIN_H
+#ifndef SB_BUS_EXPLAIN_H
+#define SB_BUS_EXPLAIN_H
 
 #include "event/event.h"
 #include "routing/model/table.h"

@@ -4,7 +4,13 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "bus/state.h"
+#include "bus/context.h"
+
+struct sb_fences {
+    pthread_mutex_t lock;
+    struct sb_list list;
+    atomic_bool any; /* So that a publish need not take the lock. */
+};
 
 struct fence {
     uint64_t id;
@@ -33,16 +39,19 @@ static void prune(struct sb_fences *fences, uint64_t id, int64_t time)
     fences->any = fences->list.count > 0;
 }
 
-void sb_fences_init(struct sb_fences *fences)
+struct sb_fences *sb_fences_new(void)
 {
-    *fences = (struct sb_fences){0};
+    struct sb_fences *fences = SB_NEW(struct sb_fences);
+
     pthread_mutex_init(&fences->lock, NULL);
+    return fences;
 }
 
 void sb_fences_free(struct sb_fences *fences)
 {
     prune(fences, 0, INT64_MAX);
     pthread_mutex_destroy(&fences->lock);
+    free(fences);
 }
 
 enum sb_status sb_fences_check(struct sb_fences *fences, const struct sb_entity *topic,
@@ -73,11 +82,11 @@ void sb_bus_raise_fence(struct sb_bus *bus, uint64_t id, const struct sb_losses 
     for (const struct sb_loss *loss = losses->items; loss < losses->items + losses->count; loss++)
         if (sb_loss_ends_publishing(loss) && sb_loss_applies_at(loss, bus->setup.node))
             sb_map_put(&fence->topics, &loss->topic, sizeof loss->topic, fence);
-    pthread_mutex_lock(&bus->fences.lock);
-    prune(&bus->fences, id, sb_steady_time());
-    sb_list_append(&bus->fences.list, &fence->link);
-    bus->fences.any = true;
-    pthread_mutex_unlock(&bus->fences.lock);
+    pthread_mutex_lock(&bus->fences->lock);
+    prune(bus->fences, id, sb_steady_time());
+    sb_list_append(&bus->fences->list, &fence->link);
+    bus->fences->any = true;
+    pthread_mutex_unlock(&bus->fences->lock);
 }
 
 struct lifting {
@@ -99,6 +108,6 @@ void sb_bus_lift_fence(struct sb_bus *bus, uint64_t id)
 {
     struct lifting *lifting = SB_NEW(struct lifting);
 
-    *lifting = (struct lifting){&bus->fences, id};
+    *lifting = (struct lifting){bus->fences, id};
     sb_loop_call(bus->loop, lift, lifting);
 }

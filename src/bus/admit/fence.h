@@ -3,8 +3,8 @@
  * Without it, an event could be acknowledged after the backlog was counted, and then be deleted.
  * A fence ends by itself, in case whoever raised it is not heard from again. Any thread may call.
  */
-#ifndef SB_BUS_ADMIT_FENCE_H
-#define SB_BUS_ADMIT_FENCE_H
+#ifndef SB_BUS_FENCE_H
+#define SB_BUS_FENCE_H
 
 #include <pthread.h>
 
@@ -15,13 +15,7 @@
 
 struct sb_bus;
 
-struct sb_fences {
-    pthread_mutex_t lock;
-    struct sb_list list;
-    atomic_bool any; /* So that a publish need not take the lock. */
-};
-
-void sb_fences_init(struct sb_fences *fences);
+struct sb_fences *sb_fences_new(void);
 void sb_fences_free(struct sb_fences *fences);
 
 /* SB_UNAVAILABLE if the topic is behind a fence. */

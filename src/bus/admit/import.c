@@ -4,8 +4,26 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "bus/state.h"
+#include "bus/queue/channel.h"
 #include "routing/match/path.h"
+
+struct sb_imports {
+    struct sb_list waiting; /* At their barrier, or for a newer route. */
+    struct sb_map barriers;
+};
+
+struct sb_imports *sb_imports_new(void)
+{
+    return SB_NEW(struct sb_imports);
+}
+
+void sb_imports_free(struct sb_imports *imports)
+{
+    SB_MAP_EACH (entry, &imports->barriers)
+        free(sb_map_value(entry));
+    sb_map_free(&imports->barriers);
+    free(imports);
+}
 
 struct sb_import_barrier {
     struct sb_barrier order;
@@ -16,11 +34,11 @@ static struct sb_import_barrier *barrier_of(struct sb_bus *bus, const struct sb_
 {
     const uint64_t key[] = {import->link, import->topic, import->priority, import->tier,
                             import->in_turn};
-    struct sb_import_barrier *barrier = sb_map_get(&bus->barriers, key, sizeof key);
+    struct sb_import_barrier *barrier = sb_map_get(&bus->imports->barriers, key, sizeof key);
 
     if (!barrier) {
         barrier = SB_NEW(struct sb_import_barrier);
-        sb_map_put(&bus->barriers, key, sizeof key, barrier);
+        sb_map_put(&bus->imports->barriers, key, sizeof key, barrier);
     }
     return barrier;
 }
@@ -29,8 +47,7 @@ static struct sb_import_barrier *barrier_of(struct sb_bus *bus, const struct sb_
  * would therefore let pass. The update is on its way in any case. */
 static const struct sb_route *fresh_route(const struct sb_bus *bus, const struct sb_import *import)
 {
-    const struct sb_bus_topic *topic =
-        sb_map_get(&bus->topics, &import->topic, sizeof import->topic);
+    const struct sb_bus_topic *topic = sb_topic_find(bus, import->topic);
     const struct sb_route *route = topic && topic->entity ? topic->route : NULL;
 
     if (!route || !import->in_turn || !bus->setup.has_parent)
@@ -68,7 +85,7 @@ static enum sb_status fill_reservation(struct sb_import *import, struct sb_error
         for (int tier = 0; *number && tier < SB_TIERS; tier++) {
             if (!(choice.tiers & 1U << tier))
                 continue;
-            if (!reservation->bus->marks_known[tier])
+            if (!reservation->bus->channels->marks_known[tier])
                 return sb_fail(err, SB_UNAVAILABLE, "the %s tier is unavailable",
                                sb_tier_names[tier]);
             if (*number >= taken[tier])
@@ -148,7 +165,7 @@ static void review(struct sb_bus *bus, struct sb_import *import)
 
 void sb_imports_review(struct sb_bus *bus)
 {
-    SB_LIST_EACH (link, &bus->imports)
+    SB_LIST_EACH (link, &bus->imports->waiting)
         review(bus, SB_OWNER(link, struct sb_import, waiting));
 }
 
@@ -159,7 +176,7 @@ static void arrive(void *arg)
 
     import->barrier = barrier_of(bus, import);
     import->deadline = sb_steady_time() + SB_IMPORT_PATIENCE_SECONDS * SB_SECOND;
-    sb_list_append(&bus->imports, &import->waiting);
+    sb_list_append(&bus->imports->waiting, &import->waiting);
     review(bus, import);
 }
 
@@ -195,11 +212,4 @@ void sb_bus_import(struct sb_bus *bus, struct sb_import *import, struct sb_done 
     import->reservation.bus = bus;
     sift(bus, import);
     sb_loop_post(bus->loop, &import->reservation.task, arrive, import);
-}
-
-void sb_imports_free(struct sb_bus *bus)
-{
-    SB_MAP_EACH (entry, &bus->barriers)
-        free(sb_map_value(entry));
-    sb_map_free(&bus->barriers);
 }

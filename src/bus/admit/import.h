@@ -3,10 +3,10 @@
  * An import is one batch from one of that node's logs. Its events keep their ids, tiers and stamps.
  * They are stored in the order of that log, and once however often they come.
  */
-#ifndef SB_BUS_ADMIT_IMPORT_H
-#define SB_BUS_ADMIT_IMPORT_H
+#ifndef SB_BUS_IMPORT_H
+#define SB_BUS_IMPORT_H
 
-#include "bus/admit/reservation.h"
+#include "bus/space/reservation.h"
 
 /* How long a batch waits for the one that it follows, or for a newer routing table. */
 #define SB_IMPORT_PATIENCE_SECONDS 10
@@ -38,5 +38,13 @@ struct sb_import {
 /* From any thread, on which it runs whatever filters it must. The import must last until `done`,
  * with all that it points to. */
 void sb_bus_import(struct sb_bus *bus, struct sb_import *import, struct sb_done done);
+
+/* The rest is for the bus itself. */
+
+struct sb_imports *sb_imports_new(void);
+void sb_imports_free(struct sb_imports *imports);
+
+/* Tries the waiting imports again. Call after the routes have changed, and once a second. */
+void sb_imports_review(struct sb_bus *bus);
 
 #endif

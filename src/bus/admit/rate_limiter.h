@@ -4,8 +4,8 @@
  * at most a second's worth, so one of any size gets its turn, and is paid for afterwards.
  * Any thread may call. Times are steady, and rates are events an hour.
  */
-#ifndef SB_BUS_ADMIT_RATE_LIMITER_H
-#define SB_BUS_ADMIT_RATE_LIMITER_H
+#ifndef SB_BUS_RATE_LIMITER_H
+#define SB_BUS_RATE_LIMITER_H
 
 #include <stddef.h>
 #include <stdint.h>

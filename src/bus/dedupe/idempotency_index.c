@@ -1,8 +1,21 @@
 #include "bus/dedupe/idempotency_index.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
+
+struct sb_idempotency_index {
+    struct sb_map keys;
+    struct sb_receipts receipts[SB_TIERS];
+    unsigned known;                   /* A bit for each tier whose receipts are all here. */
+    struct sb_map in_doubt[SB_TIERS]; /* The keys of its failed writes, which may have landed. */
+};
+
+struct sb_idempotency_index *sb_idempotency_index_new(void)
+{
+    return SB_NEW(struct sb_idempotency_index);
+}
 
 /* What is known of one key. It goes when there is nothing. */
 struct page {
@@ -71,6 +84,7 @@ void sb_idempotency_index_free(struct sb_idempotency_index *idempotency_index)
     for (int tier = 0; tier < SB_TIERS; tier++)
         forget_tier(idempotency_index, tier);
     sb_map_free(&idempotency_index->keys);
+    free(idempotency_index);
 }
 
 void sb_idempotency_index_reset(struct sb_idempotency_index *idempotency_index,

@@ -5,8 +5,8 @@
  * because the bus hears of a write before its publisher does. An idempotency index belongs to the
  * bus's thread, and does no I/O.
  */
-#ifndef SB_BUS_DEDUPE_IDEMPOTENCY_INDEX_H
-#define SB_BUS_DEDUPE_IDEMPOTENCY_INDEX_H
+#ifndef SB_BUS_IDEMPOTENCY_INDEX_H
+#define SB_BUS_IDEMPOTENCY_INDEX_H
 
 #include "base/loop.h"
 #include "base/map.h"
@@ -17,14 +17,8 @@ struct sb_idempotency_entry {
     struct sb_receipt *receipt;
 };
 
-/* Zeroed is empty, and knows no tier. */
-struct sb_idempotency_index {
-    struct sb_map keys;
-    struct sb_receipts receipts[SB_TIERS];
-    unsigned known;                   /* A bit for each tier whose receipts are all here. */
-    struct sb_map in_doubt[SB_TIERS]; /* The keys of its failed writes, which may have landed. */
-};
-
+/* A new index is empty, and knows no tier. */
+struct sb_idempotency_index *sb_idempotency_index_new(void);
 void sb_idempotency_index_free(struct sb_idempotency_index *idempotency_index);
 
 /* The tier has been opened, and holds these. */

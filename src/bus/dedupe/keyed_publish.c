@@ -1,9 +1,10 @@
 #include "bus/dedupe/keyed_publish.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
-#include "bus/state.h"
+#include "bus/space/disk_limit.h"
 
 /* Receipts must not crowd the events out of a small disk. */
 #define DISK_PER_RECEIPT (8 * SB_KIB)
@@ -112,7 +113,7 @@ enum sb_status sb_keyed_publish_sign(struct sb_keyed_publish *attempt,
                                      struct sb_reservation *reservation,
                                      const unsigned char base[SB_ID_SIZE], struct sb_error *err)
 {
-    uint64_t affordable = reservation->bus->disk_limit / DISK_PER_RECEIPT;
+    uint64_t affordable = reservation->bus->disk_limit->bytes / DISK_PER_RECEIPT;
 
     sb_reservation_seal(reservation);
     for (size_t i = 0; i < reservation->append_count; i++) {

@@ -5,11 +5,11 @@
  * and own tier that it has there, whatever the rules say by now, or a subscription would be given
  * it from two. An attempt belongs to its publisher's loop.
  */
-#ifndef SB_BUS_DEDUPE_KEYED_PUBLISH_H
-#define SB_BUS_DEDUPE_KEYED_PUBLISH_H
+#ifndef SB_BUS_KEYED_PUBLISH_H
+#define SB_BUS_KEYED_PUBLISH_H
 
-#include "bus/admit/reservation.h"
 #include "bus/dedupe/idempotency_index.h"
+#include "bus/space/reservation.h"
 
 /* Where an event is already. */
 struct sb_publish_trace {

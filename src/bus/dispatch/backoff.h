@@ -1,6 +1,6 @@
 /* backoff.h - how long to leave a receiver alone. Times are microseconds. */
-#ifndef SB_BUS_DISPATCH_BACKOFF_H
-#define SB_BUS_DISPATCH_BACKOFF_H
+#ifndef SB_BUS_BACKOFF_H
+#define SB_BUS_BACKOFF_H
 
 #include "base/clock.h"
 

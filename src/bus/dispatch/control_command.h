@@ -3,13 +3,16 @@
  *
  * An order goes straight to the bus's thread, and so never waits behind an event.
  */
-#ifndef SB_BUS_DISPATCH_CONTROL_COMMAND_H
-#define SB_BUS_DISPATCH_CONTROL_COMMAND_H
+#ifndef SB_BUS_CONTROL_COMMAND_H
+#define SB_BUS_CONTROL_COMMAND_H
 
-#include "base/loop.h"
-#include "bus/report/report.h"
+#include "routing/model/entity.h"
 
-struct sb_bus;
+/* What a subscriber says of itself. Printable. */
+struct sb_self_report {
+    char state[32], detail[256];
+    int64_t time; /* 0 if it has said nothing. */
+};
 
 enum sb_control_command_kind {
     SB_CONTROL_COMMAND_PAUSE,  /* A POST that is under way is not cut short. */
@@ -35,15 +38,5 @@ struct sb_controls {
     uint64_t rate;
     int64_t since;
 };
-
-/* The outcome of a call about many events. Starts zeroed. */
-struct sb_count_result {
-    struct sb_error error;
-    uint64_t count;
-};
-
-/* From any thread. `out` is needed only for a seek, and counts the events that it will read. */
-void sb_bus_control(struct sb_bus *bus, const struct sb_control_command *order,
-                    struct sb_count_result *out, struct sb_done done);
 
 #endif

@@ -1,13 +1,18 @@
-/* grant.c - whose turn it is. Every send in the node is granted here.
- *
- * A consumer has a few places at each priority, which its channels take in the order of their
- * shares, so a backlog cannot hold up a more urgent event. With no budget, consumers wait for each
- * other only when the pool is short. Under one, a link's meter picks among the link's channels, and
- * the node's among the consumers' picks.
- */
+#include "bus/dispatch/grant.h"
+
+#include <stdlib.h>
+
 #include "base/alloc.h"
+#include "bus/dispatch/consumer_backoff.h"
+#include "bus/dispatch/controls.h"
+#include "bus/dispatch/deferred.h"
+#include "bus/dispatch/inflight.h"
+#include "bus/dispatch/metering.h"
+#include "bus/dispatch/pool.h"
 #include "bus/dispatch/pull_credit.h"
-#include "bus/state.h"
+#include "bus/dispatch/sink.h"
+#include "bus/queue/catch_up.h"
+#include "routing/model/destination.h"
 
 /* Full-sized deliveries out at once, for one link at one priority. */
 enum { LINK_PLACES = 8 };
@@ -17,10 +22,90 @@ enum { GLANCE = 32 };
 
 #define PREEMPT_INTERVAL (250 * SB_MILLISECOND)
 
-static struct sb_reader *reader_of_turn(const struct sb_list_node *link)
+struct sb_grants {
+    struct sb_list due;     /* Consumers that may have something to send. */
+    struct sb_list waiting; /* Consumers that wait for a budget or a rate limit. */
+    struct sb_timer *timer, *preempt_timer;
+    size_t busy;
+    void (*idle)(struct sb_bus *bus);
+};
+
+struct sb_consumer_grants {
+    struct sb_consumer *consumer;
+    struct sb_list ready[SB_PRIORITIES]; /* Its readers that have something to send. */
+    struct sb_list_node link;            /* In `due` or `waiting`. */
+};
+
+static struct sb_consumer *consumer_at(const struct sb_list_node *link)
 {
-    return SB_OWNER(link, struct sb_reader, turn);
+    return SB_OWNER(link, struct sb_consumer_grants, link)->consumer;
 }
+
+/* Which readers are ready */
+
+void sb_grants_mark_due(struct sb_consumer *consumer)
+{
+    if (consumer->grants->link.list != &consumer->bus->grants->due)
+        sb_list_append(&consumer->bus->grants->due, &consumer->grants->link);
+}
+
+void sb_grants_make_ready(struct sb_reader *reader)
+{
+    sb_list_append(&reader->consumer->grants->ready[reader->priority], &reader->grant_link);
+}
+
+bool sb_grants_has_ready(const struct sb_consumer *consumer, enum sb_priority priority)
+{
+    return consumer->grants->ready[priority].count > 0;
+}
+
+bool sb_grants_is_waiting(const struct sb_consumer *consumer)
+{
+    return consumer->grants->link.list == &consumer->bus->grants->waiting;
+}
+
+/* Whether it may have another delivery, beside those that are out. */
+static bool may_overlap(const struct sb_reader *reader)
+{
+    const struct sb_consumer *consumer = reader->consumer;
+
+    /* A budget cuts deliveries short, and what follows a short one is sent again. So does a change
+     * of topic, in the log of dead letters that the first release shared among all topics. */
+    bool has_space =
+        consumer->kind == SB_CONSUMER_LINK
+            ? !reader->sending->history.slow_start && reader->channel->key.dead_for != SB_UPLINK
+            : reader->inflight.count < sb_concurrency(&consumer->entity->subscription) &&
+                  !consumer->bus->meter->budget && !reader->sending->history.is_sparse &&
+                  !reader->channel->key.dead_for;
+
+    return has_space && !reader->reading && !reader->sending->interrupted &&
+           reader->backoff->failures == 0 && reader->scan < reader->end &&
+           reader->cursor >= reader->floor && sb_deferred_ahead_of(reader) == 0;
+}
+
+void sb_grants_review_reader(struct sb_reader *reader)
+{
+    struct sb_consumer *consumer = reader->consumer;
+
+    if (reader->inflight.count && !may_overlap(reader)) {
+        sb_list_remove(&reader->grant_link);
+        return;
+    }
+    if (reader->cursor < reader->floor)
+        sb_reader_skip(reader, reader->floor, "they were removed to free space, or purged");
+    if (reader->cursor == reader->end) {
+        sb_backoff_reset(reader);
+        sb_list_remove(&reader->grant_link);
+        sb_deferred_release(reader, false);
+    } else if (sb_catch_up_delays(reader)) {
+        sb_list_remove(&reader->grant_link);
+    } else if (!reader->grant_link.list) {
+        sb_grants_make_ready(reader);
+        sb_grants_mark_due(consumer);
+    }
+}
+
+/* Which of them sends next */
 
 static bool has_own_budget(const struct sb_consumer *consumer)
 {
@@ -30,7 +115,7 @@ static bool has_own_budget(const struct sb_consumer *consumer)
 static bool is_under_budget(const struct sb_consumer *consumer)
 {
     return has_own_budget(consumer) ||
-           (consumer->bus->meter.budget && sb_consumer_is_metered(consumer));
+           (consumer->bus->meter->budget && sb_consumer_is_metered(consumer));
 }
 
 static struct sb_flow *flow_of(struct sb_reader *reader, const struct sb_meter *meter)
@@ -50,7 +135,7 @@ static struct sb_reader *prefer(struct sb_meter *meter, struct sb_reader *best,
 /* The reader that the consumer would serve next, or NULL. */
 static struct sb_reader *pick(struct sb_consumer *consumer)
 {
-    struct sb_meter *node = &consumer->bus->meter;
+    struct sb_meter *node = consumer->bus->meter;
     struct sb_meter *meter =
         has_own_budget(consumer) || (consumer->meter && !node->budget) ? consumer->meter : node;
     unsigned places = consumer->kind == SB_CONSUMER_LINK
@@ -58,23 +143,25 @@ static struct sb_reader *pick(struct sb_consumer *consumer)
                           : sb_requests_max(&consumer->entity->subscription);
     struct sb_reader *best = NULL;
 
-    if (sb_consumer_is_halted(consumer) || consumer->held_until || !sb_consumer_sink(consumer))
+    if (sb_consumer_is_halted(consumer) || consumer->backoff->held_until ||
+        !sb_consumer_sink(consumer))
         return NULL;
     for (int priority = SB_HIGH; priority >= SB_LOW; priority--) {
-        size_t left = consumer->taken[priority] >= places * SB_PLACE_PARTS ? 0
-                      : meter->budget                                      ? SIZE_MAX
-                                                                           : GLANCE;
+        size_t left = consumer->sending->slot_parts[priority] >= places * SB_SLOT_PARTS ? 0
+                      : meter->budget                                                   ? SIZE_MAX
+                                                                                        : GLANCE;
 
-        for (const struct sb_list_node *link = consumer->ready[priority].first; link && left--;
-             link = link->next) {
+        for (const struct sb_list_node *link = consumer->grants->ready[priority].first;
+             link && left--; link = link->next) {
             if (consumer->kind == SB_CONSUMER_ATTACHED)
-                return reader_of_turn(link);
-            best = prefer(meter, best, reader_of_turn(link));
+                return sb_grant_reader(link);
+            best = prefer(meter, best, sb_grant_reader(link));
         }
 
         /* One that is finding out whether the receiver is back goes alone. */
-        if (consumer->retrying[priority] ||
-            (best && (!meter->budget || (best->failures && consumer->kind != SB_CONSUMER_LINK))))
+        if (consumer->sending->probes[priority] ||
+            (best &&
+             (!meter->budget || (best->backoff->failures && consumer->kind != SB_CONSUMER_LINK))))
             break;
     }
     return best && sb_inflight_admits(best) ? best : NULL;
@@ -82,7 +169,7 @@ static struct sb_reader *pick(struct sb_consumer *consumer)
 
 static void grant(struct sb_reader *reader)
 {
-    sb_list_remove(&reader->turn);
+    sb_list_remove(&reader->grant_link);
     sb_inflight_grant(reader);
 }
 
@@ -90,7 +177,8 @@ static void grant(struct sb_reader *reader)
 static int64_t own_wait(struct sb_reader *reader, int64_t now)
 {
     struct sb_consumer *consumer = reader->consumer;
-    int64_t paced_until = consumer->rate ? sb_consumer_rate_owner(consumer)->paced_until : 0;
+    int64_t paced_until =
+        consumer->rate_limit->rate ? sb_consumer_rate_owner(consumer)->rate_limit->next_send_at : 0;
 
     if (paced_until > now)
         return paced_until - now;
@@ -103,9 +191,9 @@ static bool serve_waiting(struct sb_bus *bus)
     int64_t now = sb_steady_time(), soonest = INT64_MAX;
     struct sb_reader *best = NULL;
 
-    sb_meter_review(&bus->meter, now);
-    SB_LIST_EACH (link, &bus->waiting_consumers) {
-        struct sb_consumer *consumer = SB_OWNER(link, struct sb_consumer, due_link);
+    sb_meter_review(bus->meter, now);
+    SB_LIST_EACH (link, &bus->grants->waiting) {
+        struct sb_consumer *consumer = consumer_at(link);
 
         if (consumer->meter)
             sb_meter_review(consumer->meter, now);
@@ -118,17 +206,18 @@ static bool serve_waiting(struct sb_bus *bus)
         else if (wait)
             soonest = SB_MIN(soonest, wait);
         else
-            best = prefer(&bus->meter, best, reader);
+            best = prefer(bus->meter, best, reader);
     }
 
-    int64_t wait = best ? sb_meter_wait(&bus->meter, &best->channel->flow, now) : soonest;
+    int64_t wait = best ? sb_meter_wait(bus->meter, &best->channel->flow, now) : soonest;
     if (best && wait == 0) {
-        sb_list_append(&bus->waiting_consumers, &best->consumer->due_link); /* Behind its equals. */
+        sb_list_append(&bus->grants->waiting,
+                       &best->consumer->grants->link); /* Behind its equals. */
         grant(best);
         return true;
     }
-    if (bus->waiting_consumers.count)
-        sb_timer_set(bus->turn_timer, SB_MIN(wait, soonest));
+    if (bus->grants->waiting.count)
+        sb_timer_set(bus->grants->timer, SB_MIN(wait, soonest));
     return false;
 }
 
@@ -136,8 +225,8 @@ static bool serve_waiting(struct sb_bus *bus)
 static void keep_only_transient(struct sb_consumer *consumer)
 {
     for (int priority = 0; priority < SB_PRIORITIES; priority++)
-        SB_LIST_EACH (link, &consumer->ready[priority])
-            if (reader_of_turn(link)->channel->tier != SB_TRANSIENT)
+        SB_LIST_EACH (link, &consumer->grants->ready[priority])
+            if (sb_grant_reader(link)->channel->tier != SB_TRANSIENT)
                 sb_list_remove(link);
 }
 
@@ -148,10 +237,10 @@ static bool serve_due(struct sb_consumer *consumer)
 
     if (consumer->bus->draining)
         keep_only_transient(consumer);
-    else if (!sb_consumer_is_halted(consumer) && !consumer->held_until)
-        sb_consumer_put_urgent_first(consumer);
-    if (consumer->rate || is_under_budget(consumer)) {
-        sb_list_append(&consumer->bus->waiting_consumers, &consumer->due_link);
+    else if (!sb_consumer_is_halted(consumer) && !consumer->backoff->held_until)
+        sb_backoff_wake_urgent(consumer);
+    if (consumer->rate_limit->rate || is_under_budget(consumer)) {
+        sb_list_append(&consumer->bus->grants->waiting, &consumer->grants->link);
         return true;
     }
     while ((reader = pick(consumer)))
@@ -163,13 +252,11 @@ static bool serve_due(struct sb_consumer *consumer)
  */
 static struct sb_consumer *next_due(struct sb_bus *bus)
 {
-    struct sb_pool_member *member = sb_pool_next(&bus->pool);
+    struct sb_pool_member *member = sb_pool_next(bus->pool);
 
     if (member)
-        return SB_OWNER(member, struct sb_consumer, pooled);
-    return bus->due_consumers.count
-               ? SB_OWNER(sb_list_pop(&bus->due_consumers), struct sb_consumer, due_link)
-               : NULL;
+        return SB_OWNER(member, struct sb_consumer_sending, pooled)->consumer;
+    return bus->grants->due.count ? consumer_at(sb_list_pop(&bus->grants->due)) : NULL;
 }
 
 static void dispatch(struct sb_bus *bus, bool review_waiting)
@@ -182,9 +269,9 @@ static void dispatch(struct sb_bus *bus, bool review_waiting)
             review_waiting |= serve_due(consumer);
     } while (review_waiting && serve_waiting(bus));
     sb_loop_uncork();
-    if (sb_pool_may_preempt(&bus->pool) && !sb_timer_pending(bus->preempt_timer))
-        sb_timer_set(bus->preempt_timer, PREEMPT_INTERVAL);
-    sb_bus_check_drained(bus);
+    if (sb_pool_may_preempt(bus->pool) && !sb_timer_pending(bus->grants->preempt_timer))
+        sb_timer_set(bus->grants->preempt_timer, PREEMPT_INTERVAL);
+    sb_grants_check_idle(bus);
 }
 
 void sb_dispatch(struct sb_bus *bus)
@@ -192,14 +279,24 @@ void sb_dispatch(struct sb_bus *bus)
     dispatch(bus, false);
 }
 
-void sb_grants_review(void *arg)
+void sb_grants_review(struct sb_bus *bus)
 {
-    dispatch(arg, true);
+    dispatch(bus, true);
+}
+
+static void on_timer(void *bus)
+{
+    sb_grants_review(bus);
+}
+
+void sb_grants_review_soon(struct sb_bus *bus)
+{
+    sb_timer_set(bus->grants->timer, 0);
 }
 
 static void cancel_deliveries(struct sb_pool_member *member)
 {
-    struct sb_consumer *consumer = SB_OWNER(member, struct sb_consumer, pooled);
+    struct sb_consumer *consumer = SB_OWNER(member, struct sb_consumer_sending, pooled)->consumer;
     struct sb_sink *sink = sb_consumer_sink(consumer);
 
     sb_consumer_recall(consumer);
@@ -207,12 +304,54 @@ static void cancel_deliveries(struct sb_pool_member *member)
         sink->cancel(sink, consumer->entity->id);
 }
 
-void sb_grants_preempt(void *arg)
+static void on_preempt_timer(void *arg)
 {
     struct sb_bus *bus = arg;
 
     if (bus->draining)
         return;
-    sb_pool_preempt(&bus->pool, sb_steady_time(), cancel_deliveries);
+    sb_pool_preempt(bus->pool, sb_steady_time(), cancel_deliveries);
     sb_dispatch(bus);
+}
+
+/* Starting and stopping */
+
+struct sb_grants *sb_grants_new(struct sb_bus *bus, void (*idle)(struct sb_bus *bus))
+{
+    struct sb_grants *grants = SB_NEW(struct sb_grants);
+
+    grants->timer = sb_timer_new(bus->loop, on_timer, bus);
+    grants->preempt_timer = sb_timer_new(bus->loop, on_preempt_timer, bus);
+    grants->idle = idle;
+    return grants;
+}
+
+void sb_grants_free(struct sb_grants *grants)
+{
+    sb_timer_free(grants->timer);
+    sb_timer_free(grants->preempt_timer);
+    free(grants);
+}
+
+void sb_grants_add_consumer(struct sb_consumer *consumer)
+{
+    consumer->grants = SB_NEW(struct sb_consumer_grants);
+    consumer->grants->consumer = consumer;
+}
+
+void sb_grants_remove_consumer(struct sb_consumer *consumer)
+{
+    sb_list_remove(&consumer->grants->link);
+    free(consumer->grants);
+}
+
+void sb_grants_count_busy(struct sb_bus *bus, int change)
+{
+    bus->grants->busy += change;
+}
+
+void sb_grants_check_idle(struct sb_bus *bus)
+{
+    if (bus->draining && !bus->drained && !bus->grants->busy)
+        bus->grants->idle(bus);
 }

@@ -1,13 +1,22 @@
-/* inflight.c - a delivery's way out: its size, its part of the pool, reading its run, and lending
- * it to the sink. settle.c has its way back.
- */
 #include "bus/dispatch/inflight.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "base/alloc.h"
+#include "bus/dispatch/consumer_backoff.h"
+#include "bus/dispatch/deferred.h"
+#include "bus/dispatch/grant.h"
+#include "bus/dispatch/inflight_private.h"
+#include "bus/dispatch/metering.h"
 #include "bus/dispatch/pull_credit.h"
+#include "bus/queue/cache.h"
+#include "bus/queue/coverage.h"
+#include "bus/queue/replay.h"
+#include "bus/queue/takeover.h"
+#include "bus/space/reservation.h"
+#include "routing/model/destination.h"
 
 #define POOL_BYTES (64 * SB_MIB)
 
@@ -29,15 +38,62 @@ enum { LINK_DELIVERIES_PER_PLACE = 64 };
 /* The longest that events wait while more are gathered to fill their batch. */
 #define GATHER_TIME SB_SECOND
 
-struct sb_pool_amount sb_inflight_limits(void)
+struct sb_pool *sb_inflight_pool_new(void)
 {
+    struct sb_pool *pool = SB_NEW(struct sb_pool);
     struct rlimit files;
 
     SB_ASSERT(getrlimit(RLIMIT_NOFILE, &files) == 0);
-    return (struct sb_pool_amount){POOL_BYTES, files.rlim_cur / 2};
+    pool->limit = (struct sb_pool_amount){POOL_BYTES, files.rlim_cur / 2};
+    return pool;
 }
 
-void sb_reader_recall(struct sb_reader *reader)
+static uint32_t hash_of_host(const char *url)
+{
+    const char *end = sb_url_path(url).data;
+    uint32_t hash = 0;
+
+    for (; url != end; url++)
+        hash = hash * 31 + (unsigned char)*url;
+    return hash;
+}
+
+void sb_consumer_forget_receiver(struct sb_consumer *consumer)
+{
+    const char *url = consumer->entity->subscription.url;
+
+    consumer->sending->receiver = sb_receiver_unknown();
+    sb_pool_set_host(consumer->bus->pool, &consumer->sending->pooled, hash_of_host(url ? url : ""));
+}
+
+void sb_inflight_add_consumer(struct sb_consumer *consumer)
+{
+    consumer->sending = SB_NEW(struct sb_consumer_sending);
+    consumer->sending->consumer = consumer;
+    sb_consumer_forget_receiver(consumer);
+    consumer->bus->pool->member_count++;
+}
+
+void sb_inflight_remove_consumer(struct sb_consumer *consumer)
+{
+    sb_list_remove(&consumer->sending->pooled.link);
+    consumer->bus->pool->member_count--;
+    free(consumer->sending);
+}
+
+void sb_inflight_bury(struct sb_reader *reader)
+{
+    reader->sending->bury_until = reader->end;
+}
+
+void sb_inflight_note_deferred(struct sb_reader *reader, int64_t failed_at)
+{
+    if (reader->cursor == reader->end)
+        reader->sending->history = (struct sb_history){0};
+    reader->sending->history.failed_at = SB_MAX(reader->sending->history.failed_at, failed_at);
+}
+
+void sb_inflight_recall(struct sb_reader *reader)
 {
     SB_LIST_EACH (link, &reader->inflight) {
         struct sb_inflight *inflight = sb_inflight_at(link);
@@ -48,7 +104,17 @@ void sb_reader_recall(struct sb_reader *reader)
     }
 }
 
-uint64_t sb_reader_sent_until(const struct sb_reader *reader)
+void sb_consumer_recall(struct sb_consumer *consumer)
+{
+    SB_LIST_EACH (link, &consumer->readers) {
+        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
+
+        if (!consumer->bus->draining || reader->channel->tier != SB_TRANSIENT)
+            sb_inflight_recall(reader);
+    }
+}
+
+uint64_t sb_inflight_sent_until(const struct sb_reader *reader)
 {
     uint64_t until = SB_MAX(reader->sent_until, reader->scan);
 
@@ -69,7 +135,7 @@ static size_t connections_of(const struct sb_consumer *consumer)
     size_t connections = 0;
 
     for (int priority = 0; priority < SB_PRIORITIES; priority++)
-        connections += SB_MIN(consumer->busy[priority], places);
+        connections += SB_MIN(consumer->sending->count[priority], places);
     return connections;
 }
 
@@ -78,19 +144,19 @@ static void count_busy(const struct sb_inflight *inflight, int change)
     struct sb_consumer *consumer = inflight->reader->consumer;
     enum sb_priority priority = inflight->reader->priority;
 
-    consumer->bus->busy += change;
-    consumer->busy[priority] += change;
-    consumer->taken[priority] += change * inflight->parts;
+    sb_grants_count_busy(consumer->bus, change);
+    consumer->sending->count[priority] += change;
+    consumer->sending->slot_parts[priority] += change * inflight->parts;
     if (inflight->is_probe)
-        consumer->retrying[priority] += change;
+        consumer->sending->probes[priority] += change;
 }
 
 static void set_charge(struct sb_inflight *inflight, struct sb_window charge, double spent)
 {
     struct sb_consumer *consumer = inflight->reader->consumer;
-    size_t bytes = consumer->pooled.used.bytes + charge.bytes - inflight->charge.bytes;
+    size_t bytes = consumer->sending->pooled.used.bytes + charge.bytes - inflight->charge.bytes;
 
-    sb_pool_hold(&consumer->bus->pool, &consumer->pooled,
+    sb_pool_hold(consumer->bus->pool, &consumer->sending->pooled,
                  (struct sb_pool_amount){bytes, connections_of(consumer)}, sb_steady_time());
     sb_metering_spend(inflight->reader, spent - inflight->spent,
                       (int64_t)charge.events - inflight->charge.events);
@@ -101,28 +167,29 @@ static void set_charge(struct sb_inflight *inflight, struct sb_window charge, do
 /* The least that the reader's next delivery holds: one event. */
 static size_t least_bytes(const struct sb_reader *reader)
 {
-    return SB_MAX((size_t)sb_channel_mean_record(reader->channel), reader->next_size);
+    return SB_MAX((size_t)sb_channel_mean_record(reader->channel), reader->sending->next_size);
 }
 
 /* For a delivery that is counted as busy already. */
 static size_t available_bytes(const struct sb_reader *reader)
 {
     const struct sb_consumer *consumer = reader->consumer;
-    bool is_first = consumer->busy[reader->priority] == 1;
+    bool is_first = consumer->sending->count[reader->priority] == 1;
 
-    return sb_pool_available(&consumer->bus->pool, &consumer->pooled, is_first, sb_steady_time())
+    return sb_pool_available(consumer->bus->pool, &consumer->sending->pooled, is_first,
+                             sb_steady_time())
         .bytes;
 }
 
 bool sb_inflight_admits(struct sb_reader *reader)
 {
     struct sb_consumer *consumer = reader->consumer;
-    unsigned busy = consumer->busy[reader->priority];
+    unsigned busy = consumer->sending->count[reader->priority];
     struct sb_pool_need need = {
         {least_bytes(reader), busy < sb_requests_max(&consumer->entity->subscription)}, busy == 0};
 
     return !sb_consumer_is_pushed(consumer) ||
-           sb_pool_admit(&consumer->bus->pool, &consumer->pooled, need, sb_steady_time());
+           sb_pool_admit(consumer->bus->pool, &consumer->sending->pooled, need, sb_steady_time());
 }
 
 static void unref_all(struct sb_batch **batches, size_t count)
@@ -161,8 +228,7 @@ void sb_inflight_note_age(const struct sb_inflight *inflight)
     const struct sb_run *run = &inflight->delivery.run;
 
     if (run->count && run->first == reader->cursor)
-        reader->waiting_since =
-            SB_MAX(reader->waiting_since, sb_record_time(run->slices[0].records.data));
+        sb_metering_note_oldest(reader, sb_record_time(run->slices[0].records.data));
 }
 
 /* A run keeps the whole of each batch that it has a slice of, which the pool does not count. */
@@ -191,8 +257,8 @@ static bool may_gather(const struct sb_inflight *inflight)
 {
     const struct sb_reader *reader = inflight->reader;
     const struct sb_delivery *delivery = &inflight->delivery;
-    bool goes_alone =
-        sb_concurrency(&delivery->subscription->subscription) == 1 || reader->history.is_sparse;
+    bool goes_alone = sb_concurrency(&delivery->subscription->subscription) == 1 ||
+                      reader->sending->history.is_sparse;
 
     return delivery->run.count && reader->scan < inflight->backlog_end && delivery->leads &&
            goes_alone && !delivery->failures && !delivery->deferred_ahead &&
@@ -213,7 +279,7 @@ static void lend(struct sb_inflight *inflight)
     struct sb_reader *reader = inflight->reader;
     struct sb_delivery *delivery = &inflight->delivery;
 
-    if (sb_pool_is_tight(&reader->consumer->bus->pool))
+    if (sb_pool_is_tight(reader->consumer->bus->pool))
         copy_if_wasteful(&inflight->fetch.read.run);
     delivery->run = inflight->fetch.read.run;
     delivery->outcome.verdict = SB_GO_ON;
@@ -221,7 +287,7 @@ static void lend(struct sb_inflight *inflight)
     reader->reading = false;
     delivery->gather_bytes = may_gather(inflight) ? gather_bytes(inflight) : 0;
     sb_inflight_note_age(inflight);
-    sb_reader_review(reader);
+    sb_grants_review_reader(reader);
     inflight->sink->send(inflight->sink, delivery);
 }
 
@@ -251,20 +317,20 @@ static void lend_first_run(struct sb_inflight *inflight)
 
     delivery->subscription = sb_entity_ref(consumer->entity);
     delivery->dropped = consumer->counters.dropped;
-    delivery->receiver = inflight->lent = consumer->receiver;
-    delivery->history = reader->history;
+    delivery->receiver = inflight->lent = consumer->sending->receiver;
+    delivery->history = reader->sending->history;
     delivery->deferred_total = delivery->is_deferred ? sb_deferred_total(consumer) : 0;
     delivery->deferred_ahead = sb_deferred_ahead_of(reader);
-    delivery->must_wait = delivery->deferred_ahead && !reader->may_overtake;
+    delivery->must_wait = delivery->deferred_ahead && !sb_deferred_may_overtake(reader);
     delivery->leads = reader->inflight.count == 1;
-    delivery->lane = &reader->lane;
+    delivery->lane = &reader->sending->lane;
     delivery->outcome.settled = reader->scan;
     if (consumer->kind == SB_CONSUMER_LINK)
         describe_for_link(delivery, reader);
     set_charge(inflight, (struct sb_window){run->count, run->bytes},
-               (double)run->bytes * reader->yield);
+               (double)run->bytes * reader->metering->wire_ratio);
     inflight->sent_at = sb_steady_time();
-    reader->next_size = 0;
+    reader->sending->next_size = 0;
     lend(inflight);
 }
 
@@ -281,7 +347,7 @@ static bool is_usable(const struct sb_inflight *inflight)
     if (read->run.bytes <= inflight->reserved || !sb_consumer_is_pushed(reader->consumer) ||
         read->run.bytes <= available_bytes(reader))
         return true;
-    reader->next_size = read->run.bytes;
+    reader->sending->next_size = read->run.bytes;
     return false;
 }
 
@@ -319,7 +385,7 @@ static void on_fetched(void *arg)
     struct sb_inflight *inflight = arg;
     struct sb_reader *reader = inflight->reader;
 
-    memcpy(reader->hint, inflight->fetch.read.hint, sizeof reader->hint);
+    memcpy(reader->sending->hint, inflight->fetch.read.hint, sizeof reader->sending->hint);
     on_read(inflight);
     sb_dispatch(reader->consumer->bus);
 }
@@ -337,9 +403,9 @@ static void read_run(struct sb_inflight *inflight, struct sb_window window)
     double likely = likely_bytes(reader, window);
 
     *read = (struct sb_read){.key = channel->key, .from = reader->scan, .window = window};
-    memcpy(read->hint, reader->hint, sizeof read->hint);
+    memcpy(read->hint, reader->sending->hint, sizeof read->hint);
     reader->reading = true;
-    if (sb_cache_read(&channel->shelf, read)) {
+    if (sb_cache_read(&channel->cached, read)) {
         on_read(inflight);
         return;
     }
@@ -347,8 +413,9 @@ static void read_run(struct sb_inflight *inflight, struct sb_window window)
         SB_MIN(window.bytes, SB_MAX((size_t)likely * READ_MARGIN, READ_WINDOW_MIN));
     if (!inflight->sent_at)
         set_charge(inflight,
-                   (struct sb_window){window.events, SB_MAX(read->window.bytes, reader->next_size)},
-                   likely * reader->yield);
+                   (struct sb_window){window.events,
+                                      SB_MAX(read->window.bytes, reader->sending->next_size)},
+                   likely * reader->metering->wire_ratio);
     sb_tier_writer_fetch(channel->bus->tier_writers[channel->tier], &inflight->fetch,
                          (struct sb_done){channel->bus->loop, on_fetched, inflight});
 }
@@ -414,7 +481,7 @@ static uint32_t batch_of(const struct sb_consumer *consumer)
 
     return sb_destination_is_single(subscription)
                ? 1
-               : SB_MIN(subscription->batch, consumer->receiver.limit.events);
+               : SB_MIN(subscription->batch, consumer->sending->receiver.limit.events);
 }
 
 /* The window's bytes are not yet limited by the pool. */
@@ -434,8 +501,8 @@ static struct sb_window window_for(const struct sb_inflight *inflight, struct sb
         bytes = topic && !reader->channel->key.dead_for
                     ? SB_MIN(SB_BATCH_BYTES, sb_unit_bytes(consumer->bus, topic))
                     : SB_BATCH_BYTES;
-    if (reader->history.slow_start)
-        bytes = SB_MIN(bytes, reader->history.slow_start);
+    if (reader->sending->history.slow_start)
+        bytes = SB_MIN(bytes, reader->sending->history.slow_start);
 
     return (struct sb_window){
         (uint32_t)SB_MIN(SB_MIN(events, turn.events), inflight->backlog_end - reader->scan),
@@ -451,8 +518,8 @@ static int link_parts_for(const struct sb_reader *reader, struct sb_window windo
         likely_bytes(reader, window) / (double)SB_MAX(SB_MIN(turn.bytes, SB_BATCH_BYTES), 1);
 
     if (reader->inflight.count > 1)
-        return SB_PLACE_PARTS;
-    return (int)(SB_MIN(SB_MAX(filled, 1.0 / LINK_DELIVERIES_PER_PLACE), 1) * SB_PLACE_PARTS);
+        return SB_SLOT_PARTS;
+    return (int)(SB_MIN(SB_MAX(filled, 1.0 / LINK_DELIVERIES_PER_PLACE), 1) * SB_SLOT_PARTS);
 }
 
 /* As much of a place as it is likely to fill of a POST. But what a rate or a budget has granted
@@ -461,14 +528,15 @@ static int parts_for(const struct sb_reader *reader, struct sb_window window)
 {
     const struct sb_consumer *consumer = reader->consumer;
 
-    if (!sb_consumer_is_pushed(consumer) || reader->failures || consumer->rate ||
-        consumer->bus->meter.budget)
-        return SB_PLACE_PARTS;
+    if (!sb_consumer_is_pushed(consumer) || reader->backoff->failures ||
+        consumer->rate_limit->rate || consumer->bus->meter->budget)
+        return SB_SLOT_PARTS;
 
     double least = 1.0 / sb_topics_per_request(&consumer->entity->subscription);
-    double filled = SB_MAX((double)window.events / batch_of(consumer),
-                           likely_bytes(reader, window) / (double)consumer->receiver.limit.bytes);
-    return (int)(SB_MIN(SB_MAX(filled, least), 1) * SB_PLACE_PARTS);
+    double filled =
+        SB_MAX((double)window.events / batch_of(consumer),
+               likely_bytes(reader, window) / (double)consumer->sending->receiver.limit.bytes);
+    return (int)(SB_MIN(SB_MAX(filled, least), 1) * SB_SLOT_PARTS);
 }
 
 static void describe(struct sb_delivery *delivery, const struct sb_reader *reader)
@@ -480,11 +548,11 @@ static void describe(struct sb_delivery *delivery, const struct sb_reader *reade
     delivery->is_deferred =
         sb_log_is_deferred(&channel->key) && reader->consumer->kind != SB_CONSUMER_LINK;
     delivery->dead_letters = channel->key.dead_for && !delivery->is_deferred;
-    delivery->failures = reader->failures;
-    delivery->bury_until = reader->bury_until;
+    delivery->failures = reader->backoff->failures;
+    delivery->bury_until = reader->sending->bury_until;
     delivery->directory = &channel->bus->directory;
-    delivery->replays = reader->replays && !reader->catches_up;
-    delivery->catches_up = reader->catches_up;
+    delivery->replays = reader->kind == SB_READER_REPLAY;
+    delivery->catches_up = reader->kind == SB_READER_CATCH_UP;
     delivery->usual_tier = sb_tier_used(reader->consumer->entity->subscription.tier,
                                         channel->bus->setup.leader_lease != NULL);
     delivery->overlaps = reader->scan >= reader->overlap;
@@ -505,17 +573,18 @@ void sb_inflight_grant(struct sb_reader *reader)
 
     /* If other events have passed since, the receiver is known to be there. A link has its polls to
      * find that out, so a topic that is full at the other end holds up no other. */
-    inflight->is_probe = reader->failures && consumer->kind != SB_CONSUMER_LINK &&
-                         reader->history.full_try != SB_FULL_TRY_DUE &&
+    inflight->is_probe = reader->backoff->failures && consumer->kind != SB_CONSUMER_LINK &&
+                         reader->sending->history.full_try != SB_FULL_TRY_DUE &&
                          (consumer->failing || !sb_consumer_is_pushed(consumer));
 
     /* A second reader's delivery lies on one side of where the consumer's own cursor was. */
     inflight->backlog_end =
         reader->scan < reader->overlap ? SB_MIN(reader->overlap, reader->end) : reader->end;
     describe(&inflight->delivery, reader);
-    inflight->delivery.allowance = consumer->bus->meter.budget
-                                       ? (size_t)((double)turn.bytes * reader->yield * OVERSHOOT)
-                                       : SIZE_MAX;
+    inflight->delivery.allowance =
+        consumer->bus->meter->budget
+            ? (size_t)((double)turn.bytes * reader->metering->wire_ratio * OVERSHOOT)
+            : SIZE_MAX;
     sb_list_append(&reader->inflight, &inflight->link);
 
     struct sb_window window = window_for(inflight, turn);

@@ -1,44 +1,63 @@
-/* inflight.h - one delivery from its grant to its settling, for inflight.c and settle.c alone. */
-#ifndef SB_BUS_DISPATCH_INFLIGHT_H
-#define SB_BUS_DISPATCH_INFLIGHT_H
+/* inflight.h - a delivery, from the moment it is granted until it is settled.
+ *
+ * inflight.c sends it: it chooses the size, takes memory from the pool, reads the events and hands
+ * them to the sink. settle.c takes it back, and updates the cursor, the counters and the back-off.
+ * Only the bus's thread uses this module.
+ */
+#ifndef SB_BUS_INFLIGHT_H
+#define SB_BUS_INFLIGHT_H
 
-#include "base/alloc.h"
-#include "bus/state.h"
+#include "bus/dispatch/pool.h"
+#include "bus/dispatch/sink.h"
+#include "bus/queue/reader.h"
 
-struct sb_inflight {
-    struct sb_reader *reader;
-    struct sb_sink *sink;
-    struct sb_list_node link;
-    int parts; /* Of a place, that it takes. */
-    struct sb_window
-        charge;   /* Its events against the consumer's rate, and its bytes in the pool. */
-    double spent; /* Of the budgets. A guess, until the delivery is back. */
+/* A delivery takes one of its consumer's slots, or some parts of one if it can share a request. */
+enum { SB_SLOT_PARTS = 1 << 16 };
 
-    size_t reserved;         /* The bytes that the pool allowed it. */
-    uint32_t turn_events;    /* The events that a rate allowed it. */
-    bool is_probe;           /* It is finding out whether the receiver is back. */
-    uint64_t backlog_end;    /* Its reader's end, when it was granted. */
-    int64_t sent_at;         /* Steady time at which it first reached the sink; or 0. */
-    struct sb_receiver lent; /* What the delivery was told. */
-    bool back;               /* It waits for the earlier ones to be settled. */
-
-    struct sb_waiter coverage_sync; /* A link's delivery may wait for this, before it is read. */
-    struct sb_fetch fetch;
-    struct sb_delivery delivery;
-    struct sb_waiter waiter; /* For its dead letters and deferred events to be stored. */
+struct sb_consumer_sending {
+    struct sb_consumer *consumer;
+    struct sb_receiver receiver;
+    struct sb_pool_member pooled;
+    unsigned count[SB_PRIORITIES];      /* Of its deliveries in flight. */
+    unsigned slot_parts[SB_PRIORITIES]; /* That they take. */
+    unsigned probes[SB_PRIORITIES];     /* How many of them test whether the receiver is back. */
 };
 
-static inline struct sb_inflight *sb_inflight_at(const struct sb_list_node *link)
-{
-    return SB_OWNER(link, struct sb_inflight, link);
-}
+struct sb_reader_sending {
+    struct sb_history history;
+    struct sb_lane lane;
+    uint64_t hint[2];     /* Helps the tier to find the next event. */
+    size_t next_size;     /* Of the next event, if that was too large for the pool; or 0. */
+    uint64_t incarnation; /* Of the log from which the last events were settled. */
+    uint64_t bury_until;  /* Events before this that fail are dead letters, until one succeeds. */
 
-/* inflight.c */
-void sb_inflight_read_more(struct sb_inflight *inflight);
-void sb_inflight_note_age(const struct sb_inflight *inflight);
-void sb_inflight_free(struct sb_inflight *inflight);
+    /* A delivery came back unfinished. Its next step is taken once the others are back too. */
+    bool interrupted;
+    enum sb_verdict verdict;
+    int64_t retry_after;
+};
 
-/* settle.c: the delivery is back from the sink, or will not go there. */
-void sb_inflight_settle(void *arg);
+struct sb_pool *sb_inflight_pool_new(void); /* Release it with free(). */
+void sb_inflight_add_consumer(struct sb_consumer *consumer);
+void sb_inflight_remove_consumer(struct sb_consumer *consumer);
+void sb_consumer_forget_receiver(struct sb_consumer *consumer); /* After its entity has changed. */
+
+/* Whether the pool allows the reader a delivery. If not, its consumer now waits for the pool. */
+bool sb_inflight_admits(struct sb_reader *reader);
+void sb_inflight_grant(struct sb_reader *reader);
+
+/* These ask for deliveries to come back, without starting any more requests. While the bus drains,
+ * the second lets transient events go on. */
+void sb_inflight_recall(struct sb_reader *reader);
+void sb_consumer_recall(struct sb_consumer *consumer);
+
+/* The reader has sent no event from here on, even in the deliveries that are in flight. */
+uint64_t sb_inflight_sent_until(const struct sb_reader *reader);
+
+/* Each event that is queued now becomes a dead letter if it fails, until one succeeds. */
+void sb_inflight_bury(struct sb_reader *reader);
+
+/* Call for the reader of a deferred queue, before its end moves past more events. */
+void sb_inflight_note_deferred(struct sb_reader *reader, int64_t failed_at);
 
 #endif

@@ -10,8 +10,8 @@
  * cancelled, and they get the worst rank. The pool holds at most its limits, and a quarter more.
  * No I/O, and no clock.
  */
-#ifndef SB_BUS_DISPATCH_POOL_H
-#define SB_BUS_DISPATCH_POOL_H
+#ifndef SB_BUS_POOL_H
+#define SB_BUS_POOL_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "bus/state.h"
+#include "bus/dispatch/grant.h"
 
 struct call {
     struct sb_task task;
@@ -35,8 +35,7 @@ struct sb_sink *sb_consumer_sink(const struct sb_consumer *consumer)
 
 static struct sb_consumer *consumer_at(const struct call *call, size_t index)
 {
-    return sb_map_get(&call->bus->consumers, &call->subscriptions.items[index]->id,
-                      sizeof(uint64_t));
+    return sb_consumer_find(call->bus, call->subscriptions.items[index]->id);
 }
 
 static struct sb_pull_pending survey(const struct call *call)
@@ -48,7 +47,7 @@ static struct sb_pull_pending survey(const struct call *call)
 
         if (!consumer)
             continue;
-        prospect.waiting |= consumer->due_link.list == &call->bus->waiting_consumers;
+        prospect.waiting |= sb_grants_is_waiting(consumer);
         SB_LIST_EACH (link, &consumer->readers)
             prospect.reading |= SB_OWNER(link, struct sb_reader, in_consumer)->reading;
     }
@@ -65,7 +64,7 @@ static void run_call(void *arg)
         if (!consumer)
             continue;
         consumer->sink = call->sink;
-        sb_consumer_touch(consumer);
+        sb_grants_mark_due(consumer);
     }
     sb_dispatch(call->bus);
     if (call->out)
@@ -91,4 +90,9 @@ void sb_bus_give_credit(struct sb_bus *bus, const struct sb_entities *subscripti
 void sb_bus_withdraw_credit(struct sb_bus *bus, const struct sb_entities *subscriptions)
 {
     sb_bus_give_credit(bus, subscriptions, bus->setup.sink, NULL, (struct sb_done){0});
+}
+
+bool sb_consumer_is_pushed(const struct sb_consumer *consumer)
+{
+    return consumer->kind == SB_CONSUMER_TABLE && !sb_is_pulled(&consumer->entity->subscription);
 }

@@ -3,8 +3,8 @@
  * One is granted deliveries only while a sink has invited them. So a consumer that is not asking
  * takes no turns and no budget, and its events wait in their tier like any backlog.
  */
-#ifndef SB_BUS_DISPATCH_PULL_CREDIT_H
-#define SB_BUS_DISPATCH_PULL_CREDIT_H
+#ifndef SB_BUS_PULL_CREDIT_H
+#define SB_BUS_PULL_CREDIT_H
 
 #include "bus/dispatch/sink.h"
 #include "routing/model/destination.h"
@@ -30,5 +30,7 @@ void sb_bus_withdraw_credit(struct sb_bus *bus, const struct sb_entities *subscr
 /* For the bus itself: where the consumer's next delivery goes, or NULL if nowhere for now. */
 struct sb_consumer;
 struct sb_sink *sb_consumer_sink(const struct sb_consumer *consumer);
+
+bool sb_consumer_is_pushed(const struct sb_consumer *consumer); /* Not a link, a tail or a pull. */
 
 #endif

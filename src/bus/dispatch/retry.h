@@ -4,8 +4,8 @@
  * src/delivery. None of it is stored: after a restart it is learnt again. Times are steady times,
  * and 0 means never. No I/O.
  */
-#ifndef SB_BUS_DISPATCH_RETRY_H
-#define SB_BUS_DISPATCH_RETRY_H
+#ifndef SB_BUS_RETRY_H
+#define SB_BUS_RETRY_H
 
 #include <stdbool.h>
 #include <stddef.h>

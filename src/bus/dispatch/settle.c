@@ -3,14 +3,19 @@
  * A reader's deliveries are settled in the order granted, whatever the order in which they return.
  * Dead letters and deferred events are safe in their own logs before the cursor passes them.
  */
-#include <stdlib.h>
-
 #include "base/alloc.h"
+#include "bus/dispatch/consumer_backoff.h"
+#include "bus/dispatch/controls.h"
+#include "bus/dispatch/deferred.h"
+#include "bus/dispatch/dispatch.h"
+#include "bus/dispatch/grant.h"
 #include "bus/dispatch/inflight.h"
+#include "bus/dispatch/inflight_private.h"
+#include "bus/dispatch/metering.h"
+#include "bus/dispatch/pool.h"
+#include "bus/dispatch/sink.h"
 #include "bus/queue/catch_up.h"
-
-/* Keeps a turn from overshooting by much, when events stop compressing or being filtered out. */
-#define YIELD_MIN 0.125
+#include "bus/space/reservation.h"
 
 #define SLOW_START_BYTES (4 * SB_KIB)
 
@@ -24,35 +29,31 @@ static void halt(const struct sb_inflight *inflight, enum sb_verdict verdict)
     struct sb_reader *reader = inflight->reader;
 
     /* An answer to a recalled delivery may be about a URL that has been changed since. */
-    reader->verdict = inflight->delivery.recalled ? SB_GO_ON : verdict;
-    reader->retry_after = inflight->delivery.outcome.retry_after;
-    reader->halted = true;
+    reader->sending->verdict = inflight->delivery.recalled ? SB_GO_ON : verdict;
+    reader->sending->retry_after = inflight->delivery.outcome.retry_after;
+    reader->sending->interrupted = true;
     sb_reader_rewind(reader);
-    sb_reader_recall(reader);
+    sb_inflight_recall(reader);
 }
 
 static void obey(struct sb_reader *reader)
 {
     struct sb_consumer *consumer = reader->consumer;
-    const struct sb_bus_setup *setup = &consumer->bus->setup;
-    enum sb_verdict verdict = reader->verdict;
 
-    reader->halted = reader->reading = false;
+    enum sb_verdict verdict = reader->sending->verdict;
+
+    reader->sending->interrupted = reader->reading = false;
     sb_reader_rewind(reader);
     if (verdict == SB_BACK_OFF && consumer->kind == SB_CONSUMER_LINK)
         sb_catch_up_note_back_off(reader);
     if (verdict == SB_DEFERRED_FIRST)
         sb_deferred_wait(reader);
     if (verdict == SB_BACK_OFF || verdict == SB_TRY_OTHERS)
-        sb_consumer_rest(consumer, reader, reader->retry_after);
+        sb_backoff_begin(reader, reader->sending->retry_after);
     if (verdict == SB_TRY_OTHERS)
         sb_deferred_release(reader, true);
-    if (verdict == SB_PAUSE && !consumer->paused) {
-        consumer->paused = true;
-        setup->ordered(setup->arg,
-                       &(struct sb_control_command){.kind = SB_CONTROL_COMMAND_PAUSE,
-                                                    .subscription = consumer->entity->id});
-    }
+    if (verdict == SB_PAUSE)
+        sb_controls_pause_by_receiver(consumer);
 }
 
 static void fail(const struct sb_inflight *inflight, const struct sb_error *err)
@@ -70,17 +71,18 @@ static void learn_yield(struct sb_reader *reader, const struct sb_delivery *deli
         return;
 
     double passed = (double)run->bytes * (double)(outcome->settled - run->first) / run->count;
-    reader->yield = SB_MAX((reader->yield + (double)outcome->sent_bytes / passed) / 2, YIELD_MIN);
+    sb_metering_learn_ratio(reader, (double)outcome->sent_bytes / passed);
 }
 
 /* A topic that is full at the other end then takes little of the line, and few of the places. */
 static void update_slow_start(struct sb_reader *reader, const struct sb_outcome *outcome)
 {
     if (outcome->verdict == SB_BACK_OFF)
-        reader->history.slow_start = SLOW_START_BYTES;
+        reader->sending->history.slow_start = SLOW_START_BYTES;
     else if (outcome->delivered || outcome->dead_count)
-        reader->history.slow_start =
-            reader->history.slow_start < SB_BATCH_BYTES ? 2 * reader->history.slow_start : 0;
+        reader->sending->history.slow_start = reader->sending->history.slow_start < SB_BATCH_BYTES
+                                                  ? 2 * reader->sending->history.slow_start
+                                                  : 0;
 }
 
 static uint64_t count_events(struct sb_batch *const *batches, size_t count)
@@ -111,22 +113,22 @@ static void move_cursor(struct sb_reader *reader, const struct sb_delivery *deli
     sb_consumer_count_dropped(consumer, outcome->expired, "they were older than its max-age");
     if (deferred)
         sb_deferred_add(reader, deferred, outcome->deferred_at);
-    reader->buried += dead;
-    reader->shed += outcome->expired;
+    reader->unannounced.dead_lettered += dead;
+    reader->unannounced.dropped += outcome->expired;
     reader->cursor = outcome->settled;
     if (wanted < passed)
         reader->filtered_until = reader->cursor;
-    sb_channel_touch(reader->channel);
+    sb_channel_mark_dirty(reader->channel);
 
     /* The other end has marks for only so many streams, so a crash must not take us far back. */
-    if (consumer->kind == SB_CONSUMER_LINK && reader->incarnation != delivery->run.incarnation)
+    if (consumer->kind == SB_CONSUMER_LINK &&
+        reader->sending->incarnation != delivery->run.incarnation)
         sb_channel_store_cursors(reader->channel, NULL);
-    reader->incarnation = delivery->run.incarnation;
+    reader->sending->incarnation = delivery->run.incarnation;
 
     /* Memory that is freed at once is used again while it is still in the processor's cache. */
     if (reader->channel->readers.count <= FEW_READERS)
-        sb_cache_release(&consumer->bus->cache, &reader->channel->shelf,
-                         sb_channel_passed(reader->channel, false));
+        sb_channel_release_cache(reader->channel);
 }
 
 static void learn(const struct sb_inflight *inflight)
@@ -137,10 +139,10 @@ static void learn(const struct sb_inflight *inflight)
 
     /* After a strike, the next try soon decides whether the event is a dead letter. */
     if (outcome->delivered || outcome->dead_count ||
-        delivery->history.strikes > reader->history.strikes)
-        reader->failures = 0;
+        delivery->history.strikes > reader->sending->history.strikes)
+        sb_backoff_reset(reader);
     if (outcome->delivered) {
-        reader->bury_until = 0;
+        reader->sending->bury_until = 0;
         sb_deferred_retry_now(reader);
     }
 
@@ -149,12 +151,13 @@ static void learn(const struct sb_inflight *inflight)
         (outcome->delivered && !delivery->deferred_ahead))
         sb_consumer_note_error(reader->consumer, outcome->error);
     if (delivery->subscription == reader->consumer->entity)
-        sb_receiver_update(&reader->consumer->receiver, &inflight->lent, &delivery->receiver);
+        sb_receiver_update(&reader->consumer->sending->receiver, &inflight->lent,
+                           &delivery->receiver);
 
-    int64_t failed_at = SB_MAX(reader->history.failed_at, delivery->history.failed_at);
-    reader->history = delivery->history;
-    reader->history.failed_at = failed_at;
-    reader->may_overtake = false;
+    int64_t failed_at = SB_MAX(reader->sending->history.failed_at, delivery->history.failed_at);
+    reader->sending->history = delivery->history;
+    reader->sending->history.failed_at = failed_at;
+    sb_deferred_end_overtaking(reader);
     learn_yield(reader, delivery);
     if (reader->consumer->kind == SB_CONSUMER_LINK)
         update_slow_start(reader, outcome);
@@ -241,7 +244,7 @@ static bool conclude(struct sb_inflight *inflight)
 {
     const struct sb_outcome *outcome = &inflight->delivery.outcome;
 
-    if (!inflight->reader->channel || inflight->reader->halted)
+    if (!inflight->reader->channel || inflight->reader->sending->interrupted)
         return true;
     if ((outcome->dead_count || outcome->deferred_count) && !inflight->waiter.done.loop) {
         store_failed_events(inflight);
@@ -273,16 +276,16 @@ void sb_inflight_settle(void *arg)
             break;
         sb_inflight_free(sb_inflight_at(link));
     }
-    sb_consumer_touch(consumer);
+    sb_grants_mark_due(consumer);
     if (reader->channel) {
-        if (reader->halted && reader->inflight.count == 0)
+        if (reader->sending->interrupted && reader->inflight.count == 0)
             obey(reader);
-        sb_reader_review(reader);
+        sb_grants_review_reader(reader);
         if (consumer->kind == SB_CONSUMER_LINK && reader->inflight.count == 0)
             sb_catch_up_review(reader->channel, consumer);
     } else if (reader->inflight.count == 0) {
-        free(reader);
-        sb_consumer_release(consumer);
+        sb_dispatch_free_reader(reader);
+        sb_dispatch_release_consumer(consumer);
     }
     sb_dispatch(bus);
 }
@@ -299,7 +302,7 @@ static void on_returned(void *arg)
     if (outcome->sent_bytes || outcome->delivered) {
         int64_t now = sb_steady_time();
 
-        sb_pool_note_answer(&inflight->reader->consumer->pooled, now - inflight->sent_at,
+        sb_pool_note_answer(&inflight->reader->consumer->sending->pooled, now - inflight->sent_at,
                             outcome->delivered > 0, now);
     }
     sb_inflight_settle(inflight);

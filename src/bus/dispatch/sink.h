@@ -8,13 +8,13 @@
  * with a `concurrency`. They are sent to the sink in order, and may come back in any. When one
  * comes back unfinished, all after it count for nothing, and will be granted again.
  */
-#ifndef SB_BUS_DISPATCH_SINK_H
-#define SB_BUS_DISPATCH_SINK_H
+#ifndef SB_BUS_SINK_H
+#define SB_BUS_SINK_H
 
 #include "base/loop.h"
 #include "bus/dispatch/retry.h"
 #include "bus/queue/coverage.h"
-#include "bus/route.h"
+#include "bus/route/route.h"
 #include "event/batch.h"
 #include "routing/tree/position.h"
 

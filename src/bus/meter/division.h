@@ -4,8 +4,8 @@
  * budget, and whatever has demand gets some. Above the floors, a more urgent channel's demand is
  * met first, and equally urgent ones share by their topics' weights.
  */
-#ifndef SB_BUS_METER_DIVISION_H
-#define SB_BUS_METER_DIVISION_H
+#ifndef SB_BUS_DIVISION_H
+#define SB_BUS_DIVISION_H
 
 #include "base/clock.h"
 #include "routing/model/entity.h"

@@ -7,8 +7,8 @@
  *
  * No I/O, and no clock: times are given, in steady microseconds.
  */
-#ifndef SB_BUS_METER_METER_H
-#define SB_BUS_METER_METER_H
+#ifndef SB_BUS_METER_H
+#define SB_BUS_METER_H
 
 #include "base/list.h"
 #include "bus/meter/division.h"

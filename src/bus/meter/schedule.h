@@ -6,8 +6,8 @@
  * Sizes are bytes a second, and 0 is no limit. A period that passes midnight belongs to the day on
  * which it starts.
  */
-#ifndef SB_BUS_METER_SCHEDULE_H
-#define SB_BUS_METER_SCHEDULE_H
+#ifndef SB_BUS_SCHEDULE_H
+#define SB_BUS_SCHEDULE_H
 
 #include "base/buf.h"
 

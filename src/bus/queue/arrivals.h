@@ -3,8 +3,8 @@
  * An event's own date is by the wall clock of the node that accepted it, which may be wrong. This
  * index does not depend on any. It grows coarser with age, and so stays small. No I/O.
  */
-#ifndef SB_BUS_QUEUE_ARRIVALS_H
-#define SB_BUS_QUEUE_ARRIVALS_H
+#ifndef SB_BUS_ARRIVALS_H
+#define SB_BUS_ARRIVALS_H
 
 #include <stddef.h>
 #include <stdint.h>

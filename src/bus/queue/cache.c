@@ -31,23 +31,23 @@ static void evict(struct sb_cache *cache, struct entry *entry)
     free(entry);
 }
 
-void sb_cache_add(struct sb_cache *cache, struct sb_list *shelf, const struct sb_write *append)
+void sb_cache_add(struct sb_cache *cache, struct sb_list *cached, const struct sb_write *append)
 {
     struct entry *entry = SB_NEW(struct entry);
 
     entry->incarnation = append->incarnation;
     entry->first = append->first;
     entry->batch = sb_batch_ref(append->batch);
-    sb_list_append(shelf, &entry->on_shelf);
+    sb_list_append(cached, &entry->on_shelf);
     sb_list_append(&cache->entries, &entry->in_cache);
     cache->bytes += cost(entry);
     while (cache->bytes > CACHE_BYTES_MAX)
         evict(cache, SB_OWNER(sb_list_pop(&cache->entries), struct entry, in_cache));
 }
 
-void sb_cache_release(struct sb_cache *cache, struct sb_list *shelf, uint64_t before)
+void sb_cache_release(struct sb_cache *cache, struct sb_list *cached, uint64_t before)
 {
-    SB_LIST_EACH (link, shelf) {
+    SB_LIST_EACH (link, cached) {
         struct entry *entry = shelved(link);
 
         if (entry->first + entry->batch->count > before)
@@ -56,11 +56,11 @@ void sb_cache_release(struct sb_cache *cache, struct sb_list *shelf, uint64_t be
     }
 }
 
-bool sb_cache_read(const struct sb_list *shelf, struct sb_read *read)
+bool sb_cache_read(const struct sb_list *cached, struct sb_read *read)
 {
-    const struct sb_list_node *link = shelf->last;
+    const struct sb_list_node *link = cached->last;
 
-    if (!link || read->from < shelved(shelf->first)->first ||
+    if (!link || read->from < shelved(cached->first)->first ||
         read->from >= shelved(link)->first + shelved(link)->batch->count)
         return false;
     while (shelved(link)->first > read->from) /* Those who use the cache are near its end. */

@@ -1,8 +1,8 @@
 /* cache.h - the latest batches of the stored channels, so that readers who keep up never read
  * them back. All channels share one bound, and the oldest batch goes first. Bus thread only.
  */
-#ifndef SB_BUS_QUEUE_CACHE_H
-#define SB_BUS_QUEUE_CACHE_H
+#ifndef SB_BUS_CACHE_H
+#define SB_BUS_CACHE_H
 
 #include "base/list.h"
 #include "store/tier.h"
@@ -14,12 +14,12 @@ struct sb_cache {
 };
 
 /* Keeps the batch of an append, which must directly follow what the shelf holds. */
-void sb_cache_add(struct sb_cache *cache, struct sb_list *shelf, const struct sb_write *append);
+void sb_cache_add(struct sb_cache *cache, struct sb_list *cached, const struct sb_write *append);
 
 /* Lets go of the batches that lie wholly before an event. */
-void sb_cache_release(struct sb_cache *cache, struct sb_list *shelf, uint64_t before);
+void sb_cache_release(struct sb_cache *cache, struct sb_list *cached, uint64_t before);
 
 /* Sets read->run as a tier would. False if the shelf lacks the first event. */
-bool sb_cache_read(const struct sb_list *shelf, struct sb_read *read);
+bool sb_cache_read(const struct sb_list *cached, struct sb_read *read);
 
 #endif

@@ -4,12 +4,10 @@
  */
 #include "bus/queue/catch_up.h"
 
-#include <stdlib.h>
-
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "bus/queue/new_subscription.h"
-#include "bus/state.h"
+#include "bus/queue/reader.h"
 
 static struct sb_reader *reader_at(const struct sb_list_node *link)
 {
@@ -20,7 +18,7 @@ static struct sb_reader *catch_up_of(const struct sb_channel *channel,
                                      const struct sb_consumer *consumer)
 {
     SB_LIST_EACH (link, &channel->readers)
-        if (reader_at(link)->consumer == consumer && reader_at(link)->catches_up)
+        if (reader_at(link)->consumer == consumer && reader_at(link)->kind == SB_READER_CATCH_UP)
             return reader_at(link);
     return NULL;
 }
@@ -56,7 +54,7 @@ static void advance(struct sb_coverage_set *set, enum sb_catch_up_state from,
 static void start_reader(struct sb_coverage_set *set, struct sb_consumer *consumer)
 {
     struct sb_channel *channel = set->channel;
-    uint64_t stored = sb_channel_claim_cursor(channel, SB_CATCH_UP_CURSOR(set->consumer));
+    uint64_t stored = sb_channel_take_cursor(channel, SB_CATCH_UP_CURSOR(set->consumer));
     uint64_t start = UINT64_MAX, end = 0;
 
     if (stored && !has_any(set, SB_CATCH_UP_RUNS)) { /* A crash came just as that one ended. */
@@ -75,10 +73,10 @@ static void start_reader(struct sb_coverage_set *set, struct sb_consumer *consum
     if (!end)
         return;
 
-    struct sb_reader *reader = sb_channel_resume(channel, consumer, SB_MAX(start, stored), end);
-    reader->replays = reader->catches_up = true;
+    struct sb_reader *reader = sb_channel_add_reader(channel, consumer, SB_MAX(start, stored), end);
+    reader->kind = SB_READER_CATCH_UP;
     reader->stored = stored;
-    sb_channel_touch(channel);
+    sb_channel_mark_dirty(channel);
 }
 
 static void keep_going(struct sb_coverage_set *set)
@@ -91,7 +89,7 @@ static void keep_going(struct sb_coverage_set *set)
     if (reader) {
         sb_channel_store_cursors(set->channel, NULL);
         advance(set, SB_CATCH_UP_RUNS, SB_CAUGHT_UP);
-        sb_channel_dismiss(reader);
+        sb_channel_remove_reader(reader);
     }
     start_reader(set, consumer);
     sb_catch_up_review(set->channel, consumer);
@@ -99,7 +97,7 @@ static void keep_going(struct sb_coverage_set *set)
 
 static void on_start_found(struct sb_channel *channel, const void *search, uint64_t start)
 {
-    SB_MAP_EACH (entry, &channel->coverage) {
+    SB_MAP_EACH (entry, &channel->coverage.sets) {
         struct sb_coverage_set *set = sb_map_value(entry);
         const struct sb_consumer *consumer = consumer_of(set);
         const struct sb_reader *usual = consumer ? sb_channel_reader(channel, consumer) : NULL;
@@ -139,7 +137,7 @@ static bool forward_backlog(const struct change *change, struct sb_coverage *cov
     struct sb_channel *channel = change->set->channel;
     const struct sb_entity *subscription = coverage->subscription;
     const struct sb_cursor *owed =
-        sb_map_get(&channel->unclaimed, &subscription->id, sizeof subscription->id);
+        sb_map_get(&channel->loaded_cursors, &subscription->id, sizeof subscription->id);
 
     if (change->set->consumer != SB_UPLINK ||
         (!owed && !sb_coverage_was_local(channel, subscription->id)))
@@ -366,7 +364,7 @@ void sb_catch_up_hand_over(struct sb_channel *channel, const struct sb_consumer 
 /* Finds the records of a link that had ceased to read the channel, or was about to. */
 static void open_idle_link(struct sb_channel *channel, uint64_t link)
 {
-    const struct sb_cursor *cursor = sb_map_get(&channel->unclaimed, &link, sizeof link);
+    const struct sb_cursor *cursor = sb_map_get(&channel->loaded_cursors, &link, sizeof link);
     struct sb_coverage_set *set = sb_coverage_open(channel, link);
 
     if (set->all.count)
@@ -380,9 +378,9 @@ void sb_catch_up_open(struct sb_channel *channel)
     SB_MAP_EACH (entry, &channel->topic->consumers)
         if (keeps_records(channel, sb_map_value(entry)))
             follow_route(channel, sb_map_value(entry), true);
-    if (channel->unclaimed.entries.count == 0)
+    if (channel->loaded_cursors.entries.count == 0)
         return;
-    SB_MAP_EACH (entry, &channel->bus->consumers) {
+    SB_MAP_EACH (entry, &channel->bus->consumers->by_id) {
         const struct sb_consumer *consumer = sb_map_value(entry);
 
         if (consumer->kind == SB_CONSUMER_LINK && keeps_records(channel, consumer) &&
@@ -414,13 +412,13 @@ static void forget_closed_records(struct sb_coverage_set *set)
         sb_coverage_store(set);
 }
 
-void sb_catch_up_tidy(struct sb_channel *channel)
+void sb_catch_up_maintain(struct sb_channel *channel)
 {
-    channel->has_catch_ups = false;
-    SB_MAP_EACH (entry, &channel->coverage) {
+    channel->coverage.any_behind = false;
+    SB_MAP_EACH (entry, &channel->coverage.sets) {
         struct sb_coverage_set *set = sb_map_value(entry);
 
-        channel->has_catch_ups |= set->is_behind;
+        channel->coverage.any_behind |= set->is_behind;
         if (set->is_behind)
             keep_going(set);
         forget_closed_records(set);
@@ -431,9 +429,9 @@ uint64_t sb_catch_up_first_needed(const struct sb_channel *channel, bool blockin
 {
     uint64_t first = UINT64_MAX;
 
-    if (!channel->has_catch_ups)
+    if (!channel->coverage.any_behind)
         return first;
-    SB_MAP_EACH (entry, &channel->coverage) {
+    SB_MAP_EACH (entry, &channel->coverage.sets) {
         const struct sb_coverage_set *set = sb_map_value(entry);
 
         for (size_t i = 0; set->is_behind && i < set->all.count; i++) {
@@ -451,7 +449,7 @@ void sb_catch_up_note_back_off(const struct sb_reader *reader)
 {
     struct sb_coverage_set *set = sb_coverage_find(reader->channel, reader->consumer->entity->id);
 
-    if (set && !reader->catches_up)
+    if (set && reader->kind != SB_READER_CATCH_UP)
         sb_coverage_store_sent_until(set, sb_reader_sent_until(reader));
 }
 
@@ -464,7 +462,7 @@ bool sb_catch_up_delays(const struct sb_reader *reader)
         return true;
     if (reader->consumer->kind != SB_CONSUMER_LINK)
         return false;
-    if (reader->catches_up)
+    if (reader->kind == SB_READER_CATCH_UP)
         return sb_channel_reader(reader->channel, reader->consumer)->inflight.count > 0;
 
     const struct sb_coverage_set *set =

@@ -6,8 +6,8 @@
  * reader, whose end is fixed. It sends only what the usual reader does not, as coverage.h records
  * that.
  */
-#ifndef SB_CATCH_UP_H
-#define SB_CATCH_UP_H
+#ifndef SB_BUS_CATCH_UP_H
+#define SB_BUS_CATCH_UP_H
 
 #include "bus/queue/coverage.h"
 
@@ -29,7 +29,7 @@ void sb_catch_up_hand_over(struct sb_channel *channel, const struct sb_consumer 
                            const struct sb_consumer *to);
 
 /* Ends the catch-ups that are done, starts those that wait, and forgets old records. */
-void sb_catch_up_tidy(struct sb_channel *channel);
+void sb_catch_up_maintain(struct sb_channel *channel);
 
 /* The first event that a catch-up which has no reader yet will need; or UINT64_MAX. */
 uint64_t sb_catch_up_first_needed(const struct sb_channel *channel, bool blocking_only);

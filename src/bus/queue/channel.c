@@ -1,13 +1,15 @@
-/* channel.c - the bus's picture of each log, kept true by the news from the tiers. */
+#include "bus/queue/channel.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "bus/admit/quota.h"
 #include "bus/queue/catch_up.h"
-#include "bus/queue/new_subscription.h"
+#include "bus/queue/deletions.h"
+#include "bus/queue/replay.h"
+#include "bus/queue/takeover.h"
 
 /* How soon a moved cursor is stored, and so about how much a crash makes us send again. */
 #define TIDY_DELAY (100 * SB_MILLISECOND)
@@ -19,13 +21,29 @@ static struct sb_reader *reader_at(const struct sb_list_node *link)
     return SB_OWNER(link, struct sb_reader, in_channel);
 }
 
+struct sb_channels *sb_channels_new(struct sb_bus *bus, void (*flush)(void *bus))
+{
+    struct sb_channels *channels = SB_NEW(struct sb_channels);
+
+    channels->flush_timer = sb_timer_new(bus->loop, flush, bus);
+    return channels;
+}
+
+void sb_channels_free(struct sb_channels *channels)
+{
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        sb_map_free(&channels->by_key[tier]);
+    sb_timer_free(channels->flush_timer);
+    free(channels);
+}
+
 struct sb_channel *sb_channel_find(const struct sb_bus *bus, enum sb_tier_kind tier,
                                    const struct sb_log_key *key)
 {
-    return sb_map_get(&bus->channels[tier], key, sizeof *key);
+    return sb_map_get(&bus->channels->by_key[tier], key, sizeof *key);
 }
 
-void sb_channel_submit(struct sb_channel *channel, struct sb_write write, struct sb_waiter *waiter)
+static void submit(struct sb_channel *channel, struct sb_write write, struct sb_waiter *waiter)
 {
     struct sb_job *job = SB_NEW(struct sb_job);
 
@@ -37,8 +55,7 @@ void sb_channel_submit(struct sb_channel *channel, struct sb_write write, struct
 void sb_channel_write_cursor(struct sb_channel *channel, struct sb_cursor cursor,
                              struct sb_waiter *waiter)
 {
-    sb_channel_submit(channel, (struct sb_write){.kind = SB_WRITE_CURSOR, .cursor = cursor},
-                      waiter);
+    submit(channel, (struct sb_write){.kind = SB_WRITE_CURSOR, .cursor = cursor}, waiter);
 }
 
 static uint64_t cursor_id(const struct sb_reader *reader)
@@ -47,9 +64,9 @@ static uint64_t cursor_id(const struct sb_reader *reader)
 
     if (reader->channel->key.dead_for)
         return sb_log_owner(&reader->channel->key);
-    if (reader->catches_up)
+    if (reader->kind == SB_READER_CATCH_UP)
         return SB_CATCH_UP_CURSOR(id);
-    return reader->replays ? SB_REPLAY_CURSOR(id) : id;
+    return reader->kind != SB_READER_MAIN ? SB_REPLAY_CURSOR(id) : id;
 }
 
 static void store_cursor(struct sb_reader *reader, struct sb_waiter *waiter)
@@ -76,17 +93,17 @@ void sb_channel_store_cursors(struct sb_channel *channel, struct sb_waiter *wait
         store_cursor(reader_at(link), waiter);
 }
 
-void sb_channel_touch(struct sb_channel *channel)
+void sb_channel_mark_dirty(struct sb_channel *channel)
 {
     struct sb_bus *bus = channel->bus;
 
-    if (bus->untidy.count == 0)
-        sb_timer_set(bus->tidy_timer, TIDY_DELAY);
-    if (!channel->untidy_link.list)
-        sb_list_append(&bus->untidy, &channel->untidy_link);
+    if (bus->channels->dirty.count == 0)
+        sb_timer_set(bus->channels->flush_timer, TIDY_DELAY);
+    if (!channel->dirty_link.list)
+        sb_list_append(&bus->channels->dirty, &channel->dirty_link);
 }
 
-uint64_t sb_channel_passed(const struct sb_channel *channel, bool blocking_only)
+uint64_t sb_channel_min_cursor(const struct sb_channel *channel, bool blocking_only)
 {
     uint64_t passed =
         SB_MIN(channel->extent.next, sb_catch_up_first_needed(channel, blocking_only));
@@ -100,6 +117,19 @@ uint64_t sb_channel_passed(const struct sb_channel *channel, bool blocking_only)
     return passed;
 }
 
+struct sb_channel *sb_channel_next_dirty(struct sb_bus *bus)
+{
+    struct sb_list_node *link = sb_list_pop(&bus->channels->dirty);
+
+    return link ? SB_OWNER(link, struct sb_channel, dirty_link) : NULL;
+}
+
+void sb_channel_release_cache(struct sb_channel *channel)
+{
+    sb_cache_release(&channel->bus->channels->cache, &channel->cached,
+                     sb_channel_min_cursor(channel, false));
+}
+
 static bool consumer_reads(const struct sb_consumer *consumer, const struct sb_channel *channel)
 {
     enum sb_tier_kind tier = consumer->entity->subscription.tier;
@@ -111,31 +141,24 @@ static bool consumer_reads(const struct sb_consumer *consumer, const struct sb_c
            sb_tier_used(tier, consumer->bus->setup.leader_lease != NULL) == channel->tier;
 }
 
-void sb_channel_dismiss(struct sb_reader *reader)
+void sb_channel_remove_reader(struct sb_reader *reader)
 {
     struct sb_channel *channel = reader->channel;
     const struct sb_consumer *consumer = reader->consumer;
 
-    if (reader->stored || reader->replays)
+    if (reader->stored || reader->kind != SB_READER_MAIN)
         sb_channel_write_cursor(channel, (struct sb_cursor){.reader = cursor_id(reader)}, NULL);
-    if (reader->replays && !reader->catches_up)
+    if (reader->kind == SB_READER_REPLAY)
         sb_channel_write_cursor(
             channel, (struct sb_cursor){.reader = SB_REPLAY_END(consumer->entity->id)}, NULL);
     sb_reader_leave(reader);
-}
-
-void sb_channel_call_off(struct sb_reader *reader)
-{
-    reader->consumer->counters.filtered += reader->end - reader->cursor;
-    reader->end = reader->cursor;
-    sb_channel_dismiss(reader);
 }
 
 struct sb_reader *sb_channel_reader(const struct sb_channel *channel,
                                     const struct sb_consumer *consumer)
 {
     SB_LIST_EACH (link, &channel->readers)
-        if (reader_at(link)->consumer == consumer && !reader_at(link)->replays)
+        if (reader_at(link)->consumer == consumer && reader_at(link)->kind == SB_READER_MAIN)
             return reader_at(link);
     return NULL;
 }
@@ -148,8 +171,8 @@ void sb_channels_leave(struct sb_bus_topic *topic, struct sb_consumer *consumer)
         sb_catch_up_leave(channel, consumer);
         SB_LIST_EACH (place, &channel->readers)
             if (reader_at(place)->consumer == consumer)
-                sb_channel_dismiss(reader_at(place));
-        sb_channel_touch(channel);
+                sb_channel_remove_reader(reader_at(place));
+        sb_channel_mark_dirty(channel);
     }
 }
 
@@ -165,8 +188,8 @@ void sb_channels_hand_over(struct sb_bus_topic *topic, struct sb_consumer *from,
 
             if (reader->consumer != from)
                 continue;
-            if (!reader->catches_up) /* Which starts again from its records. */
-                store_cursor(sb_channel_resume(channel, to, reader->cursor, reader->end), NULL);
+            if (reader->kind != SB_READER_CATCH_UP) /* Which starts again from its records. */
+                store_cursor(sb_channel_add_reader(channel, to, reader->cursor, reader->end), NULL);
             reader->end = reader->cursor;
         }
     }
@@ -177,20 +200,21 @@ static void set_extent(struct sb_channel *channel, struct sb_extent extent)
     struct sb_bus *bus = channel->bus;
     uint64_t growth = extent.bytes - channel->extent.bytes; /* Modulo 2^64, so it may shrink. */
 
-    bus->stored[channel->tier] += growth;
+    bus->channels->stored[channel->tier] += growth;
     if (channel->tier != SB_TRANSIENT)
         sb_topic_add_stored(channel->topic, growth);
     if (bus->setup.tiers[channel->tier]->on_local_disk)
-        bus->disk_used += growth;
+        bus->account.disk_used += growth;
     channel->extent = extent;
 
     SB_LIST_EACH (link, &channel->readers) {
         struct sb_reader *reader = reader_at(link);
 
-        if (!channel->key.dead_for && !reader->replays) {
+        if (!channel->key.dead_for && reader->kind == SB_READER_MAIN) {
             reader->consumer->counters.offered += extent.next - reader->end;
             reader->end = extent.next;
-        } else if (!reader->replays && extent.first > SB_MAX(reader->end, reader->floor)) {
+        } else if (reader->kind == SB_READER_MAIN &&
+                   extent.first > SB_MAX(reader->end, reader->floor)) {
             sb_log(
                 SB_WARNING, "subscription \"%s\" has lost %" PRIu64 " dead letters, to make room",
                 reader->consumer->entity->name, extent.first - SB_MAX(reader->end, reader->floor));
@@ -200,8 +224,8 @@ static void set_extent(struct sb_channel *channel, struct sb_extent extent)
     }
 }
 
-struct sb_reader *sb_channel_resume(struct sb_channel *channel, struct sb_consumer *consumer,
-                                    uint64_t cursor, uint64_t end)
+struct sb_reader *sb_channel_add_reader(struct sb_channel *channel, struct sb_consumer *consumer,
+                                        uint64_t cursor, uint64_t end)
 {
     struct sb_reader *reader =
         sb_reader_new(consumer, channel, SB_MIN(cursor, channel->extent.next));
@@ -210,29 +234,28 @@ struct sb_reader *sb_channel_resume(struct sb_channel *channel, struct sb_consum
     reader->end = SB_MAX(reader->cursor, SB_MIN(end, channel->extent.next));
     reader->floor = channel->extent.first;
     reader->sent_until = reader->end; /* An earlier reader may have sent any of them. */
-    *(channel->bus->inventoried[channel->tier] ? &counters->offered
-                                               : &counters->backlog_at_start) +=
+    *(channel->bus->channels->inventoried[channel->tier] ? &counters->offered
+                                                         : &counters->backlog_at_start) +=
         reader->end - reader->cursor;
     sb_reader_review(reader);
     return reader;
 }
 
-/* Takes a stored cursor out of those that no reader has claimed. 0 if there is none. */
-uint64_t sb_channel_claim_cursor(struct sb_channel *channel, uint64_t reader)
+uint64_t sb_channel_take_cursor(struct sb_channel *channel, uint64_t reader)
 {
-    struct sb_cursor *stored = sb_map_remove(&channel->unclaimed, &reader, sizeof reader);
+    struct sb_cursor *stored = sb_map_remove(&channel->loaded_cursors, &reader, sizeof reader);
     uint64_t next = stored ? stored->next : 0;
 
     free(stored);
     return next;
 }
 
-void sb_channel_offer_cursor(struct sb_channel *channel, struct sb_cursor cursor)
+void sb_channel_add_cursor(struct sb_channel *channel, struct sb_cursor cursor)
 {
     struct sb_cursor *copy = SB_NEW(struct sb_cursor);
 
     *copy = cursor;
-    sb_map_put(&channel->unclaimed, &cursor.reader, sizeof cursor.reader, copy);
+    sb_map_put(&channel->loaded_cursors, &cursor.reader, sizeof cursor.reader, copy);
 }
 
 /* Only dead letters wait to be asked for. */
@@ -241,15 +264,15 @@ static bool holds_dead_letters(const struct sb_channel *channel)
     return channel->key.dead_for && !sb_log_is_deferred(&channel->key);
 }
 
-struct sb_reader *sb_channel_attach(struct sb_channel *channel, struct sb_consumer *consumer,
-                                    uint64_t start)
+struct sb_reader *sb_channel_restore_reader(struct sb_channel *channel,
+                                            struct sb_consumer *consumer, uint64_t start)
 {
-    uint64_t stored = sb_channel_claim_cursor(
+    uint64_t stored = sb_channel_take_cursor(
         channel, channel->key.dead_for ? sb_log_owner(&channel->key) : consumer->entity->id);
-    uint64_t end = holds_dead_letters(channel)
-                       ? sb_channel_claim_cursor(channel, channel->key.topic)
-                       : channel->extent.next;
-    struct sb_reader *reader = sb_channel_resume(channel, consumer, stored ? stored : start, end);
+    uint64_t end = holds_dead_letters(channel) ? sb_channel_take_cursor(channel, channel->key.topic)
+                                               : channel->extent.next;
+    struct sb_reader *reader =
+        sb_channel_add_reader(channel, consumer, stored ? stored : start, end);
 
     reader->stored = stored;
     return reader;
@@ -267,7 +290,8 @@ void sb_channels_join(struct sb_bus_topic *topic, struct sb_consumer *consumer,
              (sb_log_owner(&channel->key) != consumer->entity->id || channel->readers.count)))
             continue;
 
-        struct sb_reader *reader = sb_channel_attach(channel, consumer, channel->extent.next);
+        struct sb_reader *reader =
+            sb_channel_restore_reader(channel, consumer, channel->extent.next);
         sb_start_reader(reader);
 
         /* With no stored cursor, a restart would take it to want all that the channel retains. */
@@ -283,15 +307,15 @@ static void seat_all(struct sb_channel *channel, const struct sb_log_state *log)
     const struct sb_bus *bus = channel->bus;
 
     for (size_t i = 0; i < log->cursor_count; i++)
-        sb_channel_offer_cursor(channel, log->cursors[i]);
+        sb_channel_add_cursor(channel, log->cursors[i]);
     sb_kept_events_open(channel);
     SB_MAP_EACH (entry, &channel->topic->consumers) {
         struct sb_consumer *consumer = sb_map_value(entry);
 
         if (consumer_reads(consumer, channel))
-            sb_channel_attach(channel, consumer,
-                              consumer->kind == SB_CONSUMER_ATTACHED ? log->extent.next
-                                                                     : log->extent.first);
+            sb_channel_restore_reader(channel, consumer,
+                                      consumer->kind == SB_CONSUMER_ATTACHED ? log->extent.next
+                                                                             : log->extent.first);
         else if (!channel->key.dead_for)
             sb_replay_remainder(channel, consumer);
         if (log->cursor_count)
@@ -300,9 +324,9 @@ static void seat_all(struct sb_channel *channel, const struct sb_log_state *log)
     sb_catch_up_open(channel);
     for (size_t i = 0; channel->topic->entity && i < log->cursor_count; i++) {
         uint64_t id = log->cursors[i].reader;
-        bool known = sb_is_deleted(bus, id) || sb_map_get(&bus->consumers, &id, sizeof id);
+        bool known = sb_is_deleted(bus, id) || sb_consumer_find(bus, id);
 
-        if (!known || !sb_channel_claim_cursor(channel, id))
+        if (!known || !sb_channel_take_cursor(channel, id))
             continue;
         if (sb_is_deleted(bus, id)) /* A crash may have come just after an orphan was dropped. */
             sb_takeover_backlog(channel, id, log->cursors[i].next);
@@ -317,11 +341,11 @@ static struct sb_channel *open_channel(struct sb_bus *bus, enum sb_tier_kind tie
     struct sb_bus_topic *topic = sb_topic_get(bus, log->key.topic);
 
     *channel = (struct sb_channel){.bus = bus, .topic = topic, .tier = tier, .key = log->key};
-    sb_map_put(&bus->channels[tier], &log->key, sizeof log->key, channel);
+    sb_map_put(&bus->channels->by_key[tier], &log->key, sizeof log->key, channel);
     sb_list_append(&topic->channels, &channel->in_topic);
     channel->marks = sb_marks_copy(&log->marks);
-    channel->old_until = log->extent.next;
-    channel->known_since = log->extent.next > 1 ? sb_steady_time() : INT64_MIN;
+    channel->predecessor_end = log->extent.next;
+    channel->arrivals_since = log->extent.next > 1 ? sb_steady_time() : INT64_MIN;
     set_extent(channel, log->extent);
     seat_all(channel, log);
     return channel;
@@ -331,17 +355,18 @@ void sb_channel_free(struct sb_channel *channel)
 {
     SB_ASSERT(channel->readers.count == 0);
     set_extent(channel, new_log);
-    sb_cache_release(&channel->bus->cache, &channel->shelf, UINT64_MAX);
-    sb_map_remove(&channel->bus->channels[channel->tier], &channel->key, sizeof channel->key);
-    SB_MAP_EACH (entry, &channel->unclaimed)
+    sb_cache_release(&channel->bus->channels->cache, &channel->cached, UINT64_MAX);
+    sb_map_remove(&channel->bus->channels->by_key[channel->tier], &channel->key,
+                  sizeof channel->key);
+    SB_MAP_EACH (entry, &channel->loaded_cursors)
         free(sb_map_value(entry));
-    sb_map_free(&channel->unclaimed);
+    sb_map_free(&channel->loaded_cursors);
     sb_coverage_free_all(channel);
     free(channel->marks.items);
     free(channel->arrivals.items);
     sb_meter_remove(&channel->flow);
     sb_list_remove(&channel->in_topic);
-    sb_list_remove(&channel->untidy_link);
+    sb_list_remove(&channel->dirty_link);
     free(channel);
 }
 
@@ -358,8 +383,8 @@ static void reconcile(struct sb_channel *channel, const struct sb_log_state *log
 
     free(channel->marks.items);
     channel->marks = sb_marks_copy(&log->marks);
-    channel->old_until = extent.next;
-    sb_cache_release(&channel->bus->cache, &channel->shelf, UINT64_MAX);
+    channel->predecessor_end = extent.next;
+    sb_cache_release(&channel->bus->channels->cache, &channel->cached, UINT64_MAX);
     SB_LIST_EACH (link, &channel->readers) {
         struct sb_reader *reader = reader_at(link);
 
@@ -368,8 +393,8 @@ static void reconcile(struct sb_channel *channel, const struct sb_log_state *log
             continue;
 
         /* Damage has taken the log's end, whose numbers will now be used again. */
-        if (reader->replays) {
-            sb_channel_dismiss(reader);
+        if (reader->kind != SB_READER_MAIN) {
+            sb_channel_remove_reader(reader);
             continue;
         }
         SB_PUSH(places, count, (struct place){reader->consumer, reader->cursor});
@@ -377,15 +402,15 @@ static void reconcile(struct sb_channel *channel, const struct sb_log_state *log
     }
     set_extent(channel, extent);
     for (size_t i = 0; i < count; i++)
-        sb_channel_resume(channel, places[i].consumer, places[i].cursor,
-                          holds_dead_letters(channel) ? 0 : extent.next);
+        sb_channel_add_reader(channel, places[i].consumer, places[i].cursor,
+                              holds_dead_letters(channel) ? 0 : extent.next);
     free(places);
     sb_coverage_store_again(channel);
-    sb_channel_touch(channel);
+    sb_channel_mark_dirty(channel);
 }
 
-static void take_inventory(struct sb_bus *bus, enum sb_tier_kind tier,
-                           const struct sb_inventory *inventory)
+void sb_channels_take_inventory(struct sb_bus *bus, enum sb_tier_kind tier,
+                                const struct sb_inventory *inventory)
 {
     struct sb_map listed = {0};
 
@@ -399,71 +424,98 @@ static void take_inventory(struct sb_bus *bus, enum sb_tier_kind tier,
             open_channel(bus, tier, log);
         sb_map_put(&listed, &log->key, sizeof log->key, log);
     }
-    SB_MAP_EACH (entry, &bus->channels[tier]) {
+    SB_MAP_EACH (entry, &bus->channels->by_key[tier]) {
         struct sb_channel *channel = sb_map_value(entry);
 
         if (!sb_map_get(&listed, &channel->key, sizeof channel->key))
             reconcile(channel, &(struct sb_log_state){.extent = new_log});
     }
     sb_map_free(&listed);
-    sb_idempotency_index_reset(&bus->idempotency_index, tier, &inventory->receipts);
-    bus->inventoried[tier] = bus->marks_known[tier] = true;
-    sb_quota_measure(bus);
+
+    bus->channels->inventoried[tier] = bus->channels->marks_known[tier] = true;
 }
 
-static void take_write(struct sb_bus *bus, const struct sb_commit_result *news,
-                       const struct sb_write *write)
+void sb_channels_note_commit(struct sb_bus *bus, const struct sb_commit_result *result)
 {
-    struct sb_channel *channel = sb_channel_find(bus, news->tier, &write->key);
-    bool stored = news->error.status == SB_OK;
+    if (result->error.status == SB_OK)
+        bus->channels->overhead[result->tier] = result->overhead;
+    else
+        bus->channels->marks_known[result->tier] = false;
+}
 
-    if (write->receipt)
-        sb_idempotency_index_note(&bus->idempotency_index, news->tier, write, stored);
-    if (write->kind == SB_WRITE_TRIM && channel) {
-        channel->trimming = false;
-        if (!stored)
-            return;
+struct sb_channel *sb_channel_get(struct sb_bus *bus, enum sb_tier_kind tier,
+                                  const struct sb_log_key *key)
+{
+    struct sb_channel *channel = sb_channel_find(bus, tier, key);
+
+    return channel
+               ? channel
+               : open_channel(bus, tier, &(struct sb_log_state){.key = *key, .extent = new_log});
+}
+
+void sb_channel_note_append(struct sb_channel *channel, const struct sb_write *write)
+{
+    struct sb_bus *bus = channel->bus;
+
+    if (channel->tier != SB_TRANSIENT && !write->key.dead_for &&
+        (channel->readers.count || channel->cached.count))
+        sb_cache_add(&bus->channels->cache, &channel->cached, write);
+    if (write->mark.link)
+        sb_marks_advance(&channel->marks, write->mark);
+    if (write->batch->least_counter < channel->topic->latest_until)
+        channel->predecessor_end = write->extent.next;
+    if (bus->setup.has_parent)
+        sb_arrival_index_add(&channel->arrivals, write->first, sb_steady_time());
+    set_extent(channel, write->extent);
+    sb_channel_mark_dirty(channel);
+}
+
+void sb_channel_note_trim(struct sb_channel *channel, const struct sb_write *write, bool stored)
+{
+    channel->trimming = false;
+    if (stored)
         set_extent(channel, write->extent);
-        sb_space_tidy(channel);
-    } else if (write->kind == SB_WRITE_APPEND && stored) {
-        if (!channel)
-            channel = open_channel(bus, news->tier,
-                                   &(struct sb_log_state){.key = write->key, .extent = new_log});
-        if (news->tier != SB_TRANSIENT && !write->key.dead_for &&
-            (channel->readers.count || channel->shelf.count))
-            sb_cache_add(&bus->cache, &channel->shelf, write);
-        if (write->mark.link)
-            sb_marks_advance(&channel->marks, write->mark);
-        if (write->batch->least_counter < channel->topic->cut)
-            channel->old_until = write->extent.next;
-        if (!write->key.dead_for)
-            sb_metering_arrive(channel, write->batch->records.len);
-        if (bus->setup.has_parent)
-            sb_arrival_index_add(&channel->arrivals, write->first, sb_steady_time());
-        set_extent(channel, write->extent);
-        sb_channel_touch(channel);
-        if (news->tier == SB_TRANSIENT && channel->extent.bytes > SB_TRANSIENT_CHANNEL_MAX)
-            sb_space_tidy(channel);
+}
+
+void sb_channel_trim(struct sb_channel *channel, struct sb_trim rule, struct sb_waiter *waiter)
+{
+    /* Cursors go first, or a crash could make delivered events look as if they were dropped. */
+    sb_channel_store_cursors(channel, NULL);
+    sb_kept_events_before_trim(channel, rule.below);
+    channel->trimming = true;
+    submit(channel, (struct sb_write){.kind = SB_WRITE_TRIM, .trim = rule}, waiter);
+}
+
+void sb_channel_drop(struct sb_channel *channel)
+{
+    submit(channel, (struct sb_write){.kind = SB_WRITE_DROP}, NULL);
+    sb_channel_free(channel);
+}
+
+void sb_channels_note_until(struct sb_bus_topic *topic, uint64_t until)
+{
+    if (until <= topic->latest_until)
+        return;
+    topic->latest_until = until;
+    SB_LIST_EACH (link, &topic->channels) {
+        struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
+        channel->predecessor_end = channel->extent.next;
     }
 }
 
-void sb_channels_on_commit(void *arg, const struct sb_commit_result *news)
+void sb_channels_share_transient(struct sb_bus_topic *topic)
 {
-    struct sb_bus *bus = arg;
+    if (topic->has_overflowed)
+        return;
 
-    if (news->opened)
-        take_inventory(bus, news->tier, &news->inventory);
-    for (struct sb_job *job = news->jobs, *next = NULL; job; job = next) {
-        next = (struct sb_job *)job->write.next;
-        take_write(bus, news, &job->write);
-        sb_job_finish(bus, news->tier, job);
+    topic->has_overflowed = true;
+    SB_LIST_EACH (link, &topic->channels) {
+        struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
+
+        if (channel->tier != SB_TRANSIENT || channel->key.dead_for)
+            continue;
+        SB_MAP_EACH (entry, &topic->consumers)
+            if (!sb_channel_reader(channel, sb_map_value(entry)))
+                sb_channel_restore_reader(channel, sb_map_value(entry), channel->extent.next);
     }
-    if (news->error.status == SB_OK) {
-        bus->overhead[news->tier] = news->overhead;
-        sb_space_set_limit(bus);
-    } else {
-        bus->marks_known[news->tier] = false;
-    }
-    sb_space_review(bus);
-    sb_dispatch(bus);
 }

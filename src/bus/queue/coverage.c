@@ -5,7 +5,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/random.h"
-#include "bus/state.h"
+#include "bus/queue/channel.h"
+#include "bus/queue/consumer.h"
+#include "bus/queue/deletions.h"
 
 /* A record exists while its FROM does, so that is written last. The last two are the set's own. */
 enum field { START, STATE, TAKES_COPIES, TO, FROM, LEFT_AT, SENT_UNTIL };
@@ -121,7 +123,7 @@ void sb_coverage_store(struct sb_coverage_set *set)
         set->uniform_from = SB_MAX(set->uniform_from, SB_MAX(coverage->from, to));
         set->is_behind |= coverage->state != SB_CAUGHT_UP;
     }
-    set->channel->has_catch_ups |= set->is_behind;
+    set->channel->coverage.any_behind |= set->is_behind;
 }
 
 void sb_coverage_store_sent_until(struct sb_coverage_set *set, uint64_t next)
@@ -143,7 +145,7 @@ void sb_coverage_store_again(struct sb_channel *channel)
 {
     uint64_t next = channel->extent.next;
 
-    SB_MAP_EACH (entry, &channel->coverage) {
+    SB_MAP_EACH (entry, &channel->coverage.sets) {
         struct sb_coverage_set *set = sb_map_value(entry);
 
         for (size_t i = 0; i < set->all.count; i++) {
@@ -173,7 +175,7 @@ static void load_record(struct sb_coverage_set *set, uint64_t id, unsigned slot)
         return;
     for (enum field field = START; field <= FROM; field++)
         coverage.stored[field] =
-            sb_channel_claim_cursor(set->channel, cursor_id(set->consumer, id, slot, field));
+            sb_channel_take_cursor(set->channel, cursor_id(set->consumer, id, slot, field));
     coverage.from = stored[FROM];
     coverage.start = stored[START] ? stored[START] : stored[FROM];
     coverage.to = stored[TO] ? stored[TO] : SB_COVERAGE_OPEN;
@@ -195,10 +197,10 @@ static void load_set(struct sb_coverage_set *set, bool is_link)
         return;
     }
     set->left_at = set->stored_left_at =
-        sb_channel_claim_cursor(channel, cursor_id(set->consumer, 0, 0, LEFT_AT));
-    set->sent_until = sb_channel_claim_cursor(channel, cursor_id(set->consumer, 0, 0, SENT_UNTIL));
+        sb_channel_take_cursor(channel, cursor_id(set->consumer, 0, 0, LEFT_AT));
+    set->sent_until = sb_channel_take_cursor(channel, cursor_id(set->consumer, 0, 0, SENT_UNTIL));
     set->is_unsynced = set->sent_until != 0;
-    SB_MAP_EACH (entry, &channel->unclaimed)
+    SB_MAP_EACH (entry, &channel->loaded_cursors)
         SB_PUSH(ids, count, ((const struct sb_cursor *)sb_map_value(entry))->reader);
     for (unsigned slot = 0; slot < SLOTS; slot++) {
         uint64_t mask = cursor_id(set->consumer, 0, slot, FROM);
@@ -213,34 +215,33 @@ bool sb_coverage_was_local(const struct sb_channel *channel, uint64_t subscripti
 {
     uint64_t id = cursor_id(subscription, subscription, 0, FROM);
 
-    return sb_map_get(&channel->unclaimed, &id, sizeof id) != NULL;
+    return sb_map_get(&channel->loaded_cursors, &id, sizeof id) != NULL;
 }
 
 /* A set's life */
 
 struct sb_coverage_set *sb_coverage_find(const struct sb_channel *channel, uint64_t consumer)
 {
-    return sb_map_get(&channel->coverage, &consumer, sizeof consumer);
+    return sb_map_get(&channel->coverage.sets, &consumer, sizeof consumer);
 }
 
 struct sb_coverage_set *sb_coverage_open(struct sb_channel *channel, uint64_t consumer)
 {
-    const struct sb_consumer *owner =
-        sb_map_get(&channel->bus->consumers, &consumer, sizeof consumer);
+    const struct sb_consumer *owner = sb_consumer_find(channel->bus, consumer);
     struct sb_coverage_set *set = sb_coverage_find(channel, consumer);
 
     if (set)
         return set;
     set = SB_NEW(struct sb_coverage_set);
     *set = (struct sb_coverage_set){.channel = channel, .consumer = consumer};
-    sb_map_put(&channel->coverage, &consumer, sizeof consumer, set);
+    sb_map_put(&channel->coverage.sets, &consumer, sizeof consumer, set);
     load_set(set, owner->kind == SB_CONSUMER_LINK);
     return set;
 }
 
 static void free_set(struct sb_coverage_set *set)
 {
-    sb_map_remove(&set->channel->coverage, &set->consumer, sizeof set->consumer);
+    sb_map_remove(&set->channel->coverage.sets, &set->consumer, sizeof set->consumer);
     sb_coverages_free(&set->all);
     free(set);
 }
@@ -253,14 +254,14 @@ void sb_coverage_drop(struct sb_coverage_set *set)
 
 void sb_coverage_free_all(struct sb_channel *channel)
 {
-    SB_MAP_EACH (entry, &channel->coverage)
+    SB_MAP_EACH (entry, &channel->coverage.sets)
         free_set(sb_map_value(entry));
-    sb_map_free(&channel->coverage);
+    sb_map_free(&channel->coverage.sets);
 }
 
 void sb_coverage_hand_over(struct sb_coverage_set *set, uint64_t consumer)
 {
-    struct sb_map *sets = &set->channel->coverage;
+    struct sb_map *sets = &set->channel->coverage.sets;
 
     erase_set(set);
     sb_map_remove(sets, &set->consumer, sizeof set->consumer);

@@ -9,8 +9,8 @@
  * record is new, even after a crash. The root has none, since it never hears of a subscription
  * late.
  */
-#ifndef SB_COVERAGE_H
-#define SB_COVERAGE_H
+#ifndef SB_BUS_COVERAGE_H
+#define SB_BUS_COVERAGE_H
 
 #include "base/map.h"
 #include "routing/model/entity.h"
@@ -61,6 +61,12 @@ struct sb_coverage_set {
     uint64_t sent_until; /* As stored: it has sent no event from here on; or 0. */
     bool is_behind;      /* Some catch-up waits or runs. */
     bool is_unsynced;    /* It may send nothing before sb_coverage_sync has succeeded. */
+};
+
+/* The records of all consumers in one channel. */
+struct sb_channel_coverage {
+    struct sb_map sets; /* By their consumers' ids. */
+    bool any_behind;    /* Some set may be behind. */
 };
 
 struct sb_coverage_set *sb_coverage_find(const struct sb_channel *channel, uint64_t consumer);

@@ -4,8 +4,11 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "bus/queue/arrivals.h"
 #include "bus/queue/coverage.h"
-#include "bus/state.h"
+#include "bus/queue/deletions.h"
+#include "bus/queue/reader.h"
+#include "bus/queue/takeover.h"
 #include "routing/tree/predecessors.h"
 
 /* A silent link is noticed sooner than this. */
@@ -15,6 +18,27 @@
 #define KEPT_FROM_CURSOR (UINT64_C(1) << 59)
 
 static const struct sb_start no_start = {UINT64_MAX};
+
+struct sb_new_subscriptions {
+    struct sb_map ids; /* Of the new subscriptions, until the topics have their routes. */
+    struct sb_map deleted_cursors; /* Of the deleted subscriptions, for as long. */
+    struct sb_upstream upstream;
+    int64_t first_wall_clock; /* Wall time less steady time, when the process began. */
+};
+
+struct sb_new_subscriptions *sb_new_subscriptions_new(bool has_parent)
+{
+    struct sb_new_subscriptions *subscriptions = SB_NEW(struct sb_new_subscriptions);
+
+    subscriptions->first_wall_clock = sb_wall_time() - sb_steady_time();
+    subscriptions->upstream = (struct sb_upstream){has_parent, subscriptions->first_wall_clock};
+    return subscriptions;
+}
+
+void sb_new_subscriptions_set_upstream(struct sb_bus *bus, struct sb_upstream upstream)
+{
+    bus->new_subscriptions->upstream = upstream;
+}
 
 /* Which subscriptions are new */
 
@@ -26,24 +50,24 @@ struct family_key {
 
 static void note_cursor(struct sb_bus *bus, struct family_key key, uint64_t cursor)
 {
-    uint64_t *noted = sb_map_get(&bus->deleted_cursors, &key, sizeof key);
+    uint64_t *noted = sb_map_get(&bus->new_subscriptions->deleted_cursors, &key, sizeof key);
 
     if (!noted) {
         noted = SB_NEW(uint64_t);
         *noted = cursor;
-        sb_map_put(&bus->deleted_cursors, &key, sizeof key, noted);
+        sb_map_put(&bus->new_subscriptions->deleted_cursors, &key, sizeof key, noted);
     }
     *noted = SB_MIN(*noted, cursor);
 }
 
 void sb_new_subscriptions_note(struct sb_bus *bus, const struct sb_entity *entity)
 {
-    const struct sb_consumer *known = sb_map_get(&bus->consumers, &entity->id, sizeof entity->id);
+    const struct sb_consumer *known = sb_consumer_find(bus, entity->id);
 
     if (!bus->started || !bus->setup.has_parent)
         return;
     if (!known && !entity->deleted && !sb_is_deleted(bus, entity->id))
-        sb_map_put(&bus->newcomers, &entity->id, sizeof entity->id, bus);
+        sb_map_put(&bus->new_subscriptions->ids, &entity->id, sizeof entity->id, bus);
     if (!known || !entity->deleted)
         return;
 
@@ -52,17 +76,17 @@ void sb_new_subscriptions_note(struct sb_bus *bus, const struct sb_entity *entit
     SB_LIST_EACH (link, &known->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
 
-        if (!reader->replays || reader->catches_up)
+        if (reader->kind != SB_READER_REPLAY)
             note_cursor(bus, (struct family_key){reader->channel, family}, reader->cursor);
     }
 }
 
 void sb_new_subscriptions_clear(struct sb_bus *bus)
 {
-    SB_MAP_EACH (entry, &bus->deleted_cursors)
+    SB_MAP_EACH (entry, &bus->new_subscriptions->deleted_cursors)
         free(sb_map_value(entry));
-    sb_map_free(&bus->deleted_cursors);
-    sb_map_free(&bus->newcomers);
+    sb_map_free(&bus->new_subscriptions->deleted_cursors);
+    sb_map_free(&bus->new_subscriptions->ids);
 }
 
 /* Where to start */
@@ -79,7 +103,7 @@ static bool starts_by_age(const struct sb_channel *channel, const struct sb_enti
 /* Whatever was removed before this was older than any subscription that the node lacked. */
 static uint64_t earliest_start(const struct sb_channel *channel)
 {
-    return SB_MIN(channel->kept_from, channel->extent.first);
+    return SB_MIN(channel->kept.from, channel->extent.first);
 }
 
 /* How far a deleted member of the family had come, here or by a link; or UINT64_MAX. */
@@ -87,13 +111,13 @@ static uint64_t predecessor_cursor(const struct sb_channel *channel, uint64_t fa
 {
     const struct sb_bus *bus = channel->bus;
     const struct family_key key = {channel, family};
-    const uint64_t *noted = sb_map_get(&bus->deleted_cursors, &key, sizeof key);
+    const uint64_t *noted = sb_map_get(&bus->new_subscriptions->deleted_cursors, &key, sizeof key);
     uint64_t cursor = noted ? *noted : UINT64_MAX;
 
-    SB_MAP_EACH (entry, &channel->coverage) {
+    SB_MAP_EACH (entry, &channel->coverage.sets) {
         const struct sb_coverage_set *set = sb_map_value(entry);
-        const struct sb_reader *usual = sb_channel_reader(
-            channel, sb_map_get(&bus->consumers, &set->consumer, sizeof set->consumer));
+        const struct sb_reader *usual =
+            sb_channel_reader(channel, sb_consumer_find(bus, set->consumer));
 
         for (size_t i = 0; i < set->all.count; i++) {
             const struct sb_entity *member = set->all.items[i].subscription;
@@ -123,17 +147,17 @@ struct sb_start sb_start_for(const struct sb_channel *channel, const struct sb_c
     const struct family_key family = {NULL, subscription->subscription.family};
 
     /* One that replaces an orphan has had its events by the orphan. */
-    if (!sb_map_get(&bus->newcomers, &subscription->id, sizeof subscription->id) ||
+    if (!sb_map_get(&bus->new_subscriptions->ids, &subscription->id, sizeof subscription->id) ||
         sb_takeover_replaces(channel->topic, consumer))
         return no_start;
-    if (sb_map_get(&bus->deleted_cursors, &family, sizeof family))
+    if (sb_map_get(&bus->new_subscriptions->deleted_cursors, &family, sizeof family))
         return start_of_successor(channel, family.family);
     if (!starts_by_age(channel, subscription))
         return no_start;
 
-    int64_t since =
-        SB_MIN(subscription->subscription.created, SB_ROOT_TIME_MAX) - bus->upstream.root_clock;
-    if (since < channel->known_since)
+    int64_t since = SB_MIN(subscription->subscription.created, SB_ROOT_TIME_MAX) -
+                    bus->new_subscriptions->upstream.root_clock;
+    if (since < channel->arrivals_since)
         return (struct sb_start){earliest_start(channel), true, since};
     return (struct sb_start){SB_MAX(sb_arrival_index_find(&channel->arrivals, since, UINT64_MAX),
                                     earliest_start(channel))};
@@ -170,7 +194,7 @@ static void on_searched(void *arg)
                       SB_MAX(search->earliest,
                              SB_MIN(read->from, sb_arrival_index_find(&channel->arrivals,
                                                                       search->since, read->from))));
-    sb_dispatch(search->bus);
+    search->bus->hooks->dispatch(search->bus);
     free(search);
 }
 
@@ -183,9 +207,10 @@ const void *sb_start_search(const struct sb_channel *channel, int64_t since, sb_
 
     *search = (struct search){
         bus, channel->tier, since, earliest_start(channel), found, .fetch.read.key = channel->key};
-    sb_tier_writer_find(bus->tier_writers[channel->tier], &search->fetch,
-                        since + SB_MIN(bus->first_wall_clock, sb_wall_time() - sb_steady_time()),
-                        (struct sb_done){bus->loop, on_searched, search});
+    sb_tier_writer_find(
+        bus->tier_writers[channel->tier], &search->fetch,
+        since + SB_MIN(bus->new_subscriptions->first_wall_clock, sb_wall_time() - sb_steady_time()),
+        (struct sb_done){bus->loop, on_searched, search});
     return search;
 }
 
@@ -203,7 +228,7 @@ static void place_reader(struct sb_channel *channel, const void *search, uint64_
             reader->cursor = start;
         }
         sb_reader_move_back(reader, start);
-        sb_channel_touch(channel);
+        sb_channel_mark_dirty(channel);
         sb_reader_review(reader);
     }
 }
@@ -229,44 +254,44 @@ void sb_start_reader(struct sb_reader *reader)
 
 int64_t sb_subscriptions_known_until(const struct sb_bus *bus)
 {
-    return bus->upstream.cut_off ? INT64_MIN : sb_steady_time() - NOTICE_TIME;
+    return bus->new_subscriptions->upstream.cut_off ? INT64_MIN : sb_steady_time() - NOTICE_TIME;
 }
 
 static void store_kept_from(struct sb_channel *channel, uint64_t value)
 {
-    if (channel->stored_kept_from == value || channel->tier == SB_TRANSIENT)
+    if (channel->kept.stored_from == value || channel->tier == SB_TRANSIENT)
         return;
-    channel->stored_kept_from = value;
+    channel->kept.stored_from = value;
     sb_channel_write_cursor(channel, (struct sb_cursor){KEPT_FROM_CURSOR, value}, NULL);
 }
 
 void sb_kept_events_open(struct sb_channel *channel)
 {
-    uint64_t stored = sb_channel_claim_cursor(channel, KEPT_FROM_CURSOR);
+    uint64_t stored = sb_channel_take_cursor(channel, KEPT_FROM_CURSOR);
 
-    channel->stored_kept_from = stored;
+    channel->kept.stored_from = stored;
     if (channel->bus->setup.has_parent && !channel->key.dead_for)
-        channel->kept_from = stored ? stored : channel->extent.first;
+        channel->kept.from = stored ? stored : channel->extent.first;
     else
-        channel->kept_from = UINT64_MAX;
+        channel->kept.from = UINT64_MAX;
 }
 
 void sb_kept_events_review(struct sb_channel *channel)
 {
     const struct sb_bus *bus = channel->bus;
 
-    if (bus->upstream.cut_off)
+    if (bus->new_subscriptions->upstream.cut_off)
         return;
-    channel->kept_from =
-        SB_MAX(channel->kept_from,
+    channel->kept.from =
+        SB_MAX(channel->kept.from,
                sb_arrival_index_find(&channel->arrivals, sb_subscriptions_known_until(bus),
                                      channel->extent.next));
-    if (channel->kept_from >= channel->extent.first && !channel->trimming)
+    if (channel->kept.from >= channel->extent.first && !channel->trimming)
         store_kept_from(channel, 0);
 }
 
 void sb_kept_events_before_trim(struct sb_channel *channel, uint64_t below)
 {
-    if (below > channel->kept_from)
-        store_kept_from(channel, channel->kept_from);
+    if (below > channel->kept.from)
+        store_kept_from(channel, channel->kept.from);
 }

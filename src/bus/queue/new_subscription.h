@@ -5,15 +5,20 @@
  * want an event, it removes that event only to free space. It remembers where that began, so that
  * the subscription can count those events as dropped.
  */
-#ifndef SB_NEW_SUBSCRIPTION_H
-#define SB_NEW_SUBSCRIPTION_H
+#ifndef SB_BUS_NEW_SUBSCRIPTION_H
+#define SB_BUS_NEW_SUBSCRIPTION_H
 
+#include "bus/setup.h"
 #include "routing/model/entity.h"
 
-struct sb_bus;
 struct sb_channel;
 struct sb_consumer;
 struct sb_reader;
+
+/* Release it with free(), after sb_new_subscriptions_clear. */
+struct sb_new_subscriptions *sb_new_subscriptions_new(bool has_parent);
+
+void sb_new_subscriptions_set_upstream(struct sb_bus *bus, struct sb_upstream upstream);
 
 /* Call before the bus takes in a subscription of the routing table, or its tombstone. */
 void sb_new_subscriptions_note(struct sb_bus *bus, const struct sb_entity *entity);
@@ -43,7 +48,12 @@ void sb_start_reader(struct sb_reader *reader);
 /* The node has heard of every subscription that was made before this steady time. */
 int64_t sb_subscriptions_known_until(const struct sb_bus *bus);
 
-/* A channel's `kept_from` is its first event that an unknown subscription may want. */
+/* The events of one channel that a subscription may want of which the node has not heard. */
+struct sb_kept_events {
+    uint64_t from;
+    uint64_t stored_from; /* As the tier has it, or 0. */
+};
+
 void sb_kept_events_open(struct sb_channel *channel);
 void sb_kept_events_review(struct sb_channel *channel);
 void sb_kept_events_before_trim(struct sb_channel *channel, uint64_t below);

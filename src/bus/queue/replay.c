@@ -1,13 +1,8 @@
-/* replay.c - sending a subscription again what the stored tiers still hold.
- *
- * A replay has a reader of its own in each stored channel, beside the subscription's usual one. So
- * new events do not wait for it, it survives a crash, and it can read copies and tiers that the
- * subscription otherwise passes over. bus/dispatch/sink.c picks the events.
- */
+#include "bus/queue/replay.h"
+
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "bus/state.h"
 
 struct log {
     enum sb_tier_kind tier;
@@ -33,53 +28,53 @@ static struct sb_reader *seat(struct sb_channel *channel, struct sb_consumer *co
                               uint64_t cursor, uint64_t end)
 {
     const struct sb_reader *usual = sb_channel_reader(channel, consumer);
-    struct sb_reader *reader = sb_channel_resume(channel, consumer, cursor, end);
+    struct sb_reader *reader = sb_channel_add_reader(channel, consumer, cursor, end);
 
-    reader->replays = true;
+    reader->kind = SB_READER_REPLAY;
     reader->overlap = usual ? usual->cursor : end;
     return reader;
 }
 
 void sb_replay_resume(struct sb_channel *channel, struct sb_consumer *consumer)
 {
-    uint64_t cursor = sb_channel_claim_cursor(channel, SB_REPLAY_CURSOR(consumer->entity->id));
-    uint64_t end = sb_channel_claim_cursor(channel, SB_REPLAY_END(consumer->entity->id));
+    uint64_t cursor = sb_channel_take_cursor(channel, SB_REPLAY_CURSOR(consumer->entity->id));
+    uint64_t end = sb_channel_take_cursor(channel, SB_REPLAY_END(consumer->entity->id));
 
     if (!cursor)
         return;
     seat(channel, consumer, cursor, end)->stored = cursor;
-    sb_channel_touch(channel);
+    sb_channel_mark_dirty(channel);
 }
 
 /* In the tier, and among the cursors that wait for their readers. */
 static void plant_cursor(struct sb_channel *channel, struct sb_cursor cursor)
 {
-    sb_channel_offer_cursor(channel, cursor);
+    sb_channel_add_cursor(channel, cursor);
     sb_channel_write_cursor(channel, cursor, NULL);
 }
 
 void sb_replay_remainder(struct sb_channel *channel, const struct sb_consumer *consumer)
 {
-    uint64_t id = consumer->entity->id, owed = sb_channel_claim_cursor(channel, id);
+    uint64_t id = consumer->entity->id, owed = sb_channel_take_cursor(channel, id);
 
     if (!owed)
         return;
 
-    uint64_t replaying = sb_channel_claim_cursor(channel, SB_REPLAY_CURSOR(id));
-    sb_channel_claim_cursor(channel, SB_REPLAY_END(id));
+    uint64_t replaying = sb_channel_take_cursor(channel, SB_REPLAY_CURSOR(id));
+    sb_channel_take_cursor(channel, SB_REPLAY_END(id));
     plant_cursor(channel, (struct sb_cursor){SB_REPLAY_END(id), channel->extent.next});
     plant_cursor(channel, (struct sb_cursor){SB_REPLAY_CURSOR(id),
                                              replaying ? SB_MIN(replaying, owed) : owed});
     sb_channel_write_cursor(channel, (struct sb_cursor){.reader = id}, NULL);
 }
 
-void sb_replays_tidy(struct sb_channel *channel)
+void sb_replay_remove_finished(struct sb_channel *channel)
 {
     SB_LIST_EACH (link, &channel->readers) {
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
 
-        if (reader->replays && !reader->catches_up && reader->cursor == reader->end)
-            sb_channel_dismiss(reader);
+        if (reader->kind == SB_READER_REPLAY && reader->cursor == reader->end)
+            sb_channel_remove_reader(reader);
     }
 }
 
@@ -97,8 +92,10 @@ static void call_off(struct sb_consumer *consumer)
     SB_LIST_EACH (link, &consumer->readers) {
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
 
-        if (reader->replays && !reader->catches_up)
-            sb_channel_call_off(reader);
+        if (reader->kind == SB_READER_REPLAY) {
+            sb_reader_cancel(reader);
+            sb_channel_remove_reader(reader);
+        }
     }
 }
 
@@ -120,7 +117,7 @@ static void seat_all(struct search *search, struct sb_consumer *consumer)
             channel, (struct sb_cursor){SB_REPLAY_END(search->subscription), reader->end},
             &search->waiter);
         sb_channel_store_cursors(channel, &search->waiter);
-        sb_channel_touch(channel);
+        sb_channel_mark_dirty(channel);
     }
 }
 
@@ -140,8 +137,7 @@ static void on_found(void *arg);
 static void search_next(struct search *search)
 {
     struct sb_bus *bus = search->bus;
-    struct sb_consumer *consumer =
-        sb_map_get(&bus->consumers, &search->subscription, sizeof(uint64_t));
+    struct sb_consumer *consumer = sb_consumer_find(bus, search->subscription);
     bool going_well = consumer && search->out->error.status == SB_OK;
 
     if (going_well && search->at < search->count) {
@@ -163,7 +159,7 @@ static void on_found(void *arg)
     search->out->error = search->fetch.error;
     search->logs[search->at++].first = search->fetch.read.from;
     search_next(search);
-    sb_dispatch(search->bus);
+    search->bus->hooks->dispatch(search->bus);
 }
 
 void sb_replay_begin(struct sb_consumer *consumer, int64_t since, struct sb_count_result *out,
@@ -177,7 +173,7 @@ void sb_replay_begin(struct sb_consumer *consumer, int64_t since, struct sb_coun
     for (int tier = SB_DURABLE; tier <= SB_PERSISTENT; tier++) {
         if (sb_tier_writer_check(bus->tier_writers[tier], &out->error) != SB_OK)
             break;
-        SB_MAP_EACH (entry, &bus->channels[tier]) {
+        SB_MAP_EACH (entry, &bus->channels->by_key[tier]) {
             const struct sb_channel *channel = sb_map_value(entry);
 
             if (!channel->key.dead_for && channel->extent.first < channel->extent.next &&

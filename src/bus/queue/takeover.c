@@ -1,48 +1,48 @@
-/* takeover.c - a topic or a subscription takes over from an orphan of its name, and is its adopter.
- *
- * Nothing is moved or rewritten. The orphan's logs keep their keys, and the routing table keeps the
- * orphan or its tombstone, so each start finds the same adopters again.
- *
- * An orphan topic's logs go on with their readers, under the adopter's settings and quota. An
- * orphan subscription gives up its dead letters at once, and its backlog when it is dropped.
- */
+#include "bus/queue/takeover.h"
+
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
-#include "bus/state.h"
+#include "bus/queue/deletions.h"
+#include "bus/queue/reader.h"
+
+struct sb_takeovers {
+    struct sb_list topics;       /* The orphans among the topics. */
+    struct sb_map subscriptions; /* The orphan subscriptions or their tombstones, by id. */
+};
+
+struct sb_takeovers *sb_takeovers_new(void)
+{
+    return SB_NEW(struct sb_takeovers);
+}
+
+void sb_takeovers_free(struct sb_takeovers *takeovers)
+{
+    SB_MAP_EACH (entry, &takeovers->subscriptions)
+        sb_entity_unref(sb_map_value(entry));
+    sb_map_free(&takeovers->subscriptions);
+    free(takeovers);
+}
 
 /* Topics */
 
-struct sb_channel *sb_topic_next_channel(const struct sb_bus_topic *topic,
-                                         const struct sb_channel *after)
+static void end_adoption(struct sb_bus_topic *topic)
 {
-    const struct sb_bus_topic *part = after ? after->topic : topic;
-    struct sb_list_node *link = after ? after->in_topic.next : topic->channels.first;
-
-    while (!link) {
-        struct sb_list_node *next = part == topic ? topic->inherited.first : part->in_adopter.next;
-
-        if (!next)
-            return NULL;
-        part = SB_OWNER(next, struct sb_bus_topic, in_adopter);
-        link = part->channels.first;
-    }
-    return SB_OWNER(link, struct sb_channel, in_topic);
+    sb_topic_add_stored(topic->takeover.adopter, -topic->stored);
+    sb_list_remove(&topic->takeover.in_adopter);
+    topic->takeover.adopter = NULL;
 }
 
-void sb_topic_add_stored(struct sb_bus_topic *topic, uint64_t growth)
+void sb_takeover_set_orphan(struct sb_bus *bus, struct sb_bus_topic *topic,
+                            const struct sb_entity *orphan)
 {
-    for (; topic; topic = topic->adopter) {
-        topic->stored += growth;
-        topic->account->used += growth;
-    }
-}
-
-void sb_takeover_end(struct sb_bus_topic *topic)
-{
-    sb_topic_add_stored(topic->adopter, -topic->stored);
-    sb_list_remove(&topic->in_adopter);
-    topic->adopter = NULL;
+    end_adoption(topic);
+    sb_entity_unref(topic->takeover.orphan);
+    topic->takeover.orphan = orphan ? sb_entity_ref(orphan) : NULL;
+    sb_list_remove(&topic->takeover.orphan_link);
+    if (orphan)
+        sb_list_append(&bus->takeovers->topics, &topic->takeover.orphan_link);
 }
 
 /* The adopter's settings, under the orphan's id. Until it is dropped, the orphan keeps what it
@@ -65,8 +65,8 @@ static const struct sb_entity *settings_for(const struct sb_entity *orphan,
 
 static struct sb_bus_topic *find_adopter(const struct sb_bus *bus, const struct sb_bus_topic *topic)
 {
-    const char *name = topic->orphan->name;
-    struct sb_bus_topic *holder = sb_map_get(&bus->topics_by_name, name, strlen(name));
+    const char *name = topic->takeover.orphan->name;
+    struct sb_bus_topic *holder = sb_topic_named(bus, name);
 
     return holder == topic ? NULL : holder;
 }
@@ -75,33 +75,35 @@ static void review_topic(struct sb_bus *bus, struct sb_bus_topic *topic)
 {
     struct sb_bus_topic *adopter = find_adopter(bus, topic);
 
-    if (adopter && (!topic->adopter || topic->changed_link.list || adopter->changed_link.list)) {
-        if (!topic->adopter) {
-            topic->adopter = adopter;
-            sb_list_append(&adopter->inherited, &topic->in_adopter);
+    if (adopter &&
+        (!topic->takeover.adopter || topic->changed_link.list || adopter->changed_link.list)) {
+        if (!topic->takeover.adopter) {
+            topic->takeover.adopter = adopter;
+            sb_list_append(&adopter->takeover.inherited, &topic->takeover.in_adopter);
             sb_topic_add_stored(adopter, topic->stored);
         }
-        sb_topic_set_entity(bus, topic, settings_for(topic->orphan, adopter->entity));
-        sb_list_append(&bus->shadowed, &topic->shadowed_link);
+        sb_topic_set_entity(bus, topic, settings_for(topic->takeover.orphan, adopter->entity));
+        sb_topic_shadow(bus, topic);
     }
 }
 
 /* All that have lost their adopter come first, so that no adopter has an adopter meanwhile. */
 void sb_takeover_review_topics(struct sb_bus *bus)
 {
-    SB_LIST_EACH (link, &bus->orphan_topics) {
-        struct sb_bus_topic *topic = SB_OWNER(link, struct sb_bus_topic, orphan_link);
+    SB_LIST_EACH (link, &bus->takeovers->topics) {
+        struct sb_bus_topic *topic = SB_OWNER(link, struct sb_bus_topic, takeover.orphan_link);
         const struct sb_bus_topic *adopter = find_adopter(bus, topic);
 
-        if (topic->adopter != adopter)
-            sb_takeover_end(topic);
-        if (!adopter && topic->orphan != (topic->entity ? topic->entity : topic->tombstone))
-            sb_topic_set_entity(bus, topic, sb_entity_ref(topic->orphan));
+        if (topic->takeover.adopter != adopter)
+            end_adoption(topic);
+        if (!adopter &&
+            topic->takeover.orphan != (topic->entity ? topic->entity : topic->tombstone))
+            sb_topic_set_entity(bus, topic, sb_entity_ref(topic->takeover.orphan));
         if (!adopter && !topic->entity)
             sb_topic_retire(topic);
     }
-    SB_LIST_EACH (link, &bus->orphan_topics)
-        review_topic(bus, SB_OWNER(link, struct sb_bus_topic, orphan_link));
+    SB_LIST_EACH (link, &bus->takeovers->topics)
+        review_topic(bus, SB_OWNER(link, struct sb_bus_topic, takeover.orphan_link));
 }
 
 /* Subscriptions */
@@ -110,9 +112,10 @@ void sb_takeover_note(struct sb_bus *bus, const struct sb_entity *subscription)
 {
     const uint64_t *id = &subscription->id;
 
-    sb_entity_unref(sb_map_remove(&bus->orphan_subscriptions, id, sizeof *id));
+    sb_entity_unref(sb_map_remove(&bus->takeovers->subscriptions, id, sizeof *id));
     if (subscription->orphan)
-        sb_map_put(&bus->orphan_subscriptions, id, sizeof *id, (void *)sb_entity_ref(subscription));
+        sb_map_put(&bus->takeovers->subscriptions, id, sizeof *id,
+                   (void *)sb_entity_ref(subscription));
 }
 
 /* Another subscription of that name which reads the topic here, and for choice no orphan. */
@@ -158,7 +161,7 @@ static struct sb_consumer *adopter_of(const struct sb_bus *bus, const struct sb_
                                       uint64_t subscription)
 {
     const struct sb_entity *orphan =
-        sb_map_get(&bus->orphan_subscriptions, &subscription, sizeof subscription);
+        sb_map_get(&bus->takeovers->subscriptions, &subscription, sizeof subscription);
     if (!orphan)
         return NULL;
 
@@ -185,7 +188,7 @@ static bool belongs_to_uplink(const struct sb_channel *channel)
 struct sb_entities sb_takeover_crossed_for(const struct sb_channel *dead_letters)
 {
     uint64_t id = sb_log_owner(&dead_letters->key);
-    const struct sb_consumer *owner = sb_map_get(&dead_letters->bus->consumers, &id, sizeof id);
+    const struct sb_consumer *owner = sb_consumer_find(dead_letters->bus, id);
     const struct sb_route *route = dead_letters->topic->route;
     const struct sb_hop *hop = owner && route ? sb_route_hop(route, SB_UPLINK) : NULL;
     struct sb_entities others = {0};
@@ -224,13 +227,12 @@ static void pass_dead_letters(struct sb_channel *channel)
     if (!owner || (old && old->consumer == owner))
         return;
     if (!old) {
-        sb_channel_attach(channel, owner, channel->extent.first);
+        sb_channel_restore_reader(channel, owner, channel->extent.first);
         return;
     }
-    sb_channel_resume(channel, owner, SB_MAX(old->cursor, old->floor), old->end)->stored =
+    sb_channel_add_reader(channel, owner, SB_MAX(old->cursor, old->floor), old->end)->stored =
         old->stored;
-    old->consumer->counters.filtered += old->end - old->cursor;
-    old->end = old->cursor;
+    sb_reader_cancel(old);
     sb_reader_leave(old);
 }
 
@@ -245,8 +247,8 @@ void sb_takeover_review_dead_letters(struct sb_bus_topic *topic)
                 : NULL;
 
         if (reader && reader->consumer->kind == SB_CONSUMER_LINK && !belongs_to_uplink(channel))
-            sb_channel_dismiss(reader);
-        if (sb_map_get(&channel->bus->orphan_subscriptions, &id, sizeof id) ||
+            sb_channel_remove_reader(reader);
+        if (sb_map_get(&channel->bus->takeovers->subscriptions, &id, sizeof id) ||
             (id && belongs_to_uplink(channel)))
             pass_dead_letters(channel);
     }
@@ -271,9 +273,8 @@ void sb_takeover_backlog(struct sb_channel *channel, uint64_t subscription, uint
         return;
 
     /* A new reader, since the cursor of one that has deliveries out cannot be moved. */
-    sb_channel_resume(channel, reader->consumer, cursor, reader->end);
-    reader->consumer->counters.filtered += reader->end - reader->cursor;
-    reader->end = reader->cursor;
+    sb_channel_add_reader(channel, reader->consumer, cursor, reader->end);
+    sb_reader_cancel(reader);
     sb_reader_leave(reader);
     sb_channel_store_cursors(channel, NULL);
 }
@@ -286,18 +287,10 @@ void sb_takeover_from(struct sb_consumer *orphan)
 
         if (channel->key.dead_for) {
             pass_dead_letters(channel);
-        } else if (!reader->replays && sb_takeover_reader(channel, orphan->entity->id)) {
+        } else if (reader->kind == SB_READER_MAIN &&
+                   sb_takeover_reader(channel, orphan->entity->id)) {
             sb_takeover_backlog(channel, orphan->entity->id, reader->cursor);
             reader->end = reader->cursor;
         }
     }
-}
-
-void sb_takeover_free(struct sb_bus *bus)
-{
-    SB_LIST_EACH (link, &bus->orphan_topics)
-        sb_takeover_end(SB_OWNER(link, struct sb_bus_topic, orphan_link));
-    SB_MAP_EACH (entry, &bus->orphan_subscriptions)
-        sb_entity_unref(sb_map_value(entry));
-    sb_map_free(&bus->orphan_subscriptions);
 }

@@ -4,8 +4,8 @@
  * the bus hears of it first, and then those who wait for it. When the tier fails, the tier writer
  * refuses every write until it has recovered the tier, which it tries once a second.
  */
-#ifndef SB_BUS_QUEUE_TIER_WRITER_H
-#define SB_BUS_QUEUE_TIER_WRITER_H
+#ifndef SB_BUS_TIER_WRITER_H
+#define SB_BUS_TIER_WRITER_H
 
 #include "base/loop.h"
 #include "store/tier.h"

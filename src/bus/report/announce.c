@@ -1,15 +1,17 @@
-/* announce.c - what the bus says of its subscriptions and links, on the sub-channels.
- *
- * Once a second, the state of each (see health.h) is compared with what was last said. It is said
- * on the topics that the problem touches, and they then hear of each change until it is healthy. So
- * delivery pays nothing, and a receiver that flaps cannot flood _status. How the sub-channels
- * themselves are delivered is never reported.
- */
+#include "bus/report/announce.h"
+
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
+#include "base/notice.h"
 #include "base/text.h"
-#include "bus/dispatch/family.h"
+#include "bus/dispatch/consumer_backoff.h"
+#include "bus/dispatch/control_command.h"
+#include "bus/dispatch/controls.h"
+#include "bus/dispatch/metering.h"
+#include "bus/report/health.h"
+#include "bus/report/measure.h"
 #include "routing/model/subchannel.h"
 
 /* The least time between two counts of one kind of loss, for one family and topic. */
@@ -30,6 +32,12 @@ struct standing {
     bool is_affected;
     uint64_t queued;
     int64_t age;
+};
+
+/* What has been published on _status about one family. */
+struct sb_announced {
+    struct sb_health_damper damper;
+    struct sb_map topics; /* The topic_states, by name. */
 };
 
 /* One family's review. */
@@ -57,7 +65,7 @@ typedef void topic_visitor(void *arg, const struct sb_bus_topic *topic);
 static void visit_topics(const struct sb_consumer *consumer, topic_visitor *visit, void *arg)
 {
     const struct sb_expression *expression = consumer->entity->subscription.expression;
-    const struct sb_map *by_name = &consumer->bus->topics_by_name;
+    const struct sb_map *by_name = &consumer->bus->topics->by_name;
     const char *name;
 
     if (sb_expression_is_open(expression)) {
@@ -87,20 +95,21 @@ static void announce(void *arg, const struct sb_bus_topic *topic)
                    json_deep_copy(announcement->facts));
 }
 
-void sb_announce_consumer(struct sb_consumer *consumer, const char *subchannel, const json_t *facts)
+static void announce_on_topics(struct sb_consumer *consumer, const char *subchannel,
+                               const json_t *facts)
 {
-    if (sb_bus_is_watched(consumer->bus, subchannel))
+    if (sb_directory_is_watched(&consumer->bus->directory, subchannel))
         visit_topics(consumer, announce, &(struct announcement){subchannel, facts});
 }
 
 static struct standing *standing_with(struct sb_family *family, const char *topic)
 {
-    struct standing *standing = sb_map_get(&family->standings, topic, strlen(topic));
+    struct standing *standing = sb_map_get(&family->announced->topics, topic, strlen(topic));
 
     if (!standing) {
         standing = SB_NEW(struct standing);
         sb_text_copy(standing->topic, sizeof standing->topic, sb_bytes_of(topic));
-        sb_map_put(&family->standings, topic, strlen(topic), standing);
+        sb_map_put(&family->announced->topics, topic, strlen(topic), standing);
     }
     return standing;
 }
@@ -114,13 +123,13 @@ static bool is_affected(const struct sb_reader *reader, enum sb_health state)
 {
     switch (state) {
     case SB_RETRYING:
-        return reader->failures > 0;
+        return reader->backoff->failures > 0;
     case SB_STALLED:
         return reader->inflight.count > 0;
     case SB_DROPPING:
-        return reader->shed > 0;
+        return reader->unannounced.dropped > 0;
     case SB_DEAD_LETTERING:
-        return reader->buried > 0;
+        return reader->unannounced.dead_lettered > 0;
     default:
         return (state == SB_LAGGING || state >= SB_PAUSED) && sb_family_backlog(reader) > 0;
     }
@@ -136,17 +145,17 @@ static void gather(struct sb_reader *reader, enum sb_health state)
 
     const char *name = topic->entity->name;
     bool affected = is_affected(reader, state);
-    if (!affected && !reader->buried && !reader->shed &&
-        !sb_map_get(&family->standings, name, strlen(name)))
+    if (!affected && !reader->unannounced.dead_lettered && !reader->unannounced.dropped &&
+        !sb_map_get(&family->announced->topics, name, strlen(name)))
         return;
 
     struct standing *standing = standing_with(family, name);
     standing->is_affected |= affected;
     standing->queued += sb_family_backlog(reader);
     standing->age = SB_MAX(standing->age, sb_reader_age(reader, sb_wall_time()));
-    standing->dead_lettered.unpublished += reader->buried;
-    standing->dropped.unpublished += reader->shed;
-    reader->buried = reader->shed = 0;
+    standing->dead_lettered.unpublished += reader->unannounced.dead_lettered;
+    standing->dropped.unpublished += reader->unannounced.dropped;
+    reader->unannounced.dead_lettered = reader->unannounced.dropped = 0;
 }
 
 static json_t *describe(const struct review *review, const struct standing *standing,
@@ -188,7 +197,7 @@ static void publish_state(const struct review *review, struct standing *standing
 
     facts.missing_topic = unless_another(facts.missing_topic, standing);
     facts.denied_topic = unless_another(facts.denied_topic, standing);
-    sb_health_judge(&review->head->family->history, &facts, review->now, &reason);
+    sb_family_judge(review->head->family, &facts, review->now, &reason);
     if (reason.len)
         json_object_set_new(event, "reason", json_string(sb_buf_text(&reason)));
     sb_buf_free(&reason);
@@ -219,9 +228,10 @@ static void mark_lost_topic(struct sb_family *family, const char *topic)
 
 static void publish_changes(struct sb_family *family, struct review *review)
 {
-    review->state = sb_health_judge(&family->history, &review->facts, review->now, NULL);
+    review->state = sb_family_judge(family, &review->facts, review->now, NULL);
 
-    bool may_change = sb_health_damp(&family->damper, review->state, review->now) == review->state;
+    bool may_change =
+        sb_health_damp(&family->announced->damper, review->state, review->now) == review->state;
     if (review->head->kind == SB_CONSUMER_TABLE && sb_consumer_is_halted(review->head))
         visit_topics(review->head, mark_affected, family);
     mark_lost_topic(family, review->facts.missing_topic);
@@ -230,45 +240,76 @@ static void publish_changes(struct sb_family *family, struct review *review)
         SB_LIST_EACH (link, &sb_family_member(member)->readers)
             gather(SB_OWNER(link, struct sb_reader, in_consumer), review->state);
     }
-    SB_MAP_EACH (entry, &family->standings) {
+    SB_MAP_EACH (entry, &family->announced->topics) {
         struct standing *standing = sb_map_value(entry);
 
         if (!publish(review, standing, may_change))
-            free(sb_map_remove(&family->standings, standing->topic, strlen(standing->topic)));
+            free(sb_map_remove(&family->announced->topics, standing->topic,
+                               strlen(standing->topic)));
     }
 }
 
 static void pass_on_report(struct sb_consumer *consumer)
 {
-    json_t *facts =
-        json_pack("{ss ss ss ss}", "kind", "subscriber", "name", consumer->entity->name, "state",
-                  consumer->reported.state, "detail", consumer->reported.detail);
+    json_t *facts = json_pack("{ss ss ss ss}", "kind", "subscriber", "name", consumer->entity->name,
+                              "state", consumer->controls->reported.state, "detail",
+                              consumer->controls->reported.detail);
 
-    sb_announce_consumer(consumer, SB_STATUS_TOPIC, facts);
+    announce_on_topics(consumer, SB_STATUS_TOPIC, facts);
     json_decref(facts);
-    consumer->has_news = false;
+}
+
+static void forget_topics(struct sb_family *family)
+{
+    SB_MAP_EACH (entry, &family->announced->topics)
+        free(sb_map_value(entry));
+    sb_map_free(&family->announced->topics);
+}
+
+void sb_announce_forget(struct sb_family *family)
+{
+    if (family->announced)
+        forget_topics(family);
+    free(family->announced);
 }
 
 /* The state is observed even with nobody listening, since status needs its history too. */
 void sb_announce_changes(struct sb_bus *bus)
 {
-    bool watched = sb_bus_is_watched(bus, SB_STATUS_TOPIC);
+    bool watched = sb_directory_is_watched(&bus->directory, SB_STATUS_TOPIC);
 
-    sb_families_collect(bus);
-    SB_MAP_EACH (entry, &bus->families) {
+    sb_families_collect(bus, sb_announce_forget);
+    SB_MAP_EACH (entry, &bus->families->by_id) {
         struct sb_family *family = sb_map_value(entry);
         struct review review = {.head = sb_family_head(family)};
         struct sb_counters counters;
 
         if (!review.head)
             continue;
+        if (!family->announced)
+            family->announced = SB_NEW(struct sb_announced);
         sb_family_measure(review.head, &counters, &review.facts);
         review.now = sb_steady_time();
         if (watched)
             publish_changes(family, &review);
         else /* Whoever comes to listen is then told of all that is wrong. */
-            sb_family_forget_announced(family);
-        if (watched && review.head->has_news)
+            forget_topics(family);
+        if (watched && sb_controls_take_report(review.head))
             pass_on_report(review.head);
     }
+}
+
+void sb_announce_command(struct sb_consumer *consumer, const struct sb_control_command *order)
+{
+    static const char *const names[] = {"pause", "resume", "rate", "seek"};
+    json_t *facts = json_pack("{ss ss ss}", "command", names[order->kind], "subscription",
+                              consumer->entity->name, "by", order->by);
+    char time[SB_TIME_TEXT];
+
+    if (order->kind == SB_CONTROL_COMMAND_RATE)
+        json_object_set_new(facts, "events_per_hour", json_integer((json_int_t)order->rate));
+    if (order->kind == SB_CONTROL_COMMAND_SEEK)
+        json_object_set_new(facts, "since", json_string(sb_time_format(order->since, time)));
+    announce_on_topics(consumer, SB_CONTROL_TOPIC, facts);
+    json_decref(facts);
 }

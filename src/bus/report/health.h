@@ -6,8 +6,8 @@
  * A problem that shows only over time ends more slowly than it begins, so that the state does not
  * flap. No I/O, and no clock: `now` is a steady time.
  */
-#ifndef SB_BUS_REPORT_HEALTH_H
-#define SB_BUS_REPORT_HEALTH_H
+#ifndef SB_BUS_HEALTH_H
+#define SB_BUS_HEALTH_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,12 +1,20 @@
 #include "bus/report/report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "bus/admit/quota.h"
-#include "bus/dispatch/family.h"
-#include "bus/queue/eviction.h"
+#include "bus/dispatch/consumer_backoff.h"
+#include "bus/dispatch/controls.h"
+#include "bus/dispatch/metering.h"
+#include "bus/queue/family.h"
+#include "bus/report/measure.h"
+#include "bus/space/disk_limit.h"
+#include "bus/space/eviction.h"
+#include "bus/space/quota.h"
+
+enum { SHARES_REPORTED = 100 };
 
 void sb_report_free(struct sb_report *report)
 {
@@ -23,7 +31,7 @@ void sb_report_free(struct sb_report *report)
 static void add_topic(struct sb_report *out, const struct sb_bus *bus,
                       const struct sb_bus_topic *topic)
 {
-    if (!topic || !topic->entity || topic->adopter || topic->id == SB_UPLINK_DEAD_LETTERS)
+    if (!topic || !topic->entity || topic->takeover.adopter || topic->id == SB_UPLINK_DEAD_LETTERS)
         return;
     if (topic->entity->name[0] == '_' && topic->channels.count == 0)
         return;
@@ -36,8 +44,9 @@ static void add_topic(struct sb_report *out, const struct sb_bus *bus,
                                      .pinned = sb_space_backlog(bus, sb_space_topic_scope(topic)),
                                      .quota = sb_quota_limit(bus, topic)};
     memcpy(report.name, topic->entity->name, sizeof report.name);
-    SB_LIST_EACH (link, &topic->inherited) {
-        const struct sb_account *account = SB_OWNER(link, struct sb_bus_topic, in_adopter)->account;
+    SB_LIST_EACH (link, &topic->takeover.inherited) {
+        const struct sb_account *account =
+            SB_OWNER(link, struct sb_bus_topic, takeover.in_adopter)->account;
 
         report.accepted += account->accepted;
         report.unmatched += account->unmatched;
@@ -52,11 +61,11 @@ static void add_topic(struct sb_report *out, const struct sb_bus *bus,
 
 static int64_t next_attempt(const struct sb_consumer *consumer)
 {
-    int64_t at = SB_MAX(sb_timer_pending(consumer->timer) ? consumer->wake_at : 0,
-                        consumer->rate ? consumer->paced_until : 0);
+    int64_t at = SB_MAX(sb_timer_pending(consumer->backoff->timer) ? consumer->backoff->wake_at : 0,
+                        consumer->rate_limit->rate ? consumer->rate_limit->next_send_at : 0);
     int64_t wait = at - sb_steady_time();
 
-    return wait > 0 && !consumer->paused ? sb_wall_time() + wait : 0;
+    return wait > 0 && !consumer->controls->paused ? sb_wall_time() + wait : 0;
 }
 
 static void add_member(struct sb_subscription_report *report, const struct sb_consumer *member)
@@ -67,7 +76,7 @@ static void add_member(struct sb_subscription_report *report, const struct sb_co
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
 
         has_backlog |= reader->cursor < reader->end;
-        if (reader->replays && !reader->catches_up)
+        if (reader->kind == SB_READER_REPLAY)
             report->replaying += reader->end - reader->cursor;
     }
 
@@ -78,8 +87,9 @@ static void add_member(struct sb_subscription_report *report, const struct sb_co
 
 static struct sb_subscription_report describe(const struct sb_consumer *consumer)
 {
-    struct sb_subscription_report report = {
-        .id = consumer->entity->id, .rate = consumer->rate, .reported = consumer->reported};
+    struct sb_subscription_report report = {.id = consumer->entity->id,
+                                            .rate = consumer->rate_limit->rate,
+                                            .reported = consumer->controls->reported};
     struct sb_health_facts facts;
     struct sb_buf reason = {0};
 
@@ -89,7 +99,7 @@ static struct sb_subscription_report describe(const struct sb_consumer *consumer
     report.oldest = facts.oldest;
     if (facts.last_error)
         sb_text_summary(report.last_error, sizeof report.last_error, sb_bytes_of(facts.last_error));
-    report.health = sb_health_judge(&consumer->family->history, &facts, sb_steady_time(), &reason);
+    report.health = sb_family_judge(consumer->family, &facts, sb_steady_time(), &reason);
     sb_text_summary(report.reason, sizeof report.reason, sb_bytes_of(sb_buf_text(&reason)));
     sb_buf_free(&reason);
     SB_LIST_EACH (link, &consumer->family->members)
@@ -122,12 +132,59 @@ static void add_tier(struct sb_report *out, const struct sb_bus *bus, enum sb_ti
         sb_text_summary(out->tiers[tier].error, sizeof out->tiers[tier].error,
                         sb_bytes_of(err.text));
     out->tiers[tier].damage = sb_damage_so_far(tier);
-    out->tiers[tier].bytes = bus->stored[tier];
-    SB_MAP_EACH (entry, &bus->channels[tier]) {
+    out->tiers[tier].bytes = bus->channels->stored[tier];
+    SB_MAP_EACH (entry, &bus->channels->by_key[tier]) {
         const struct sb_channel *channel = sb_map_value(entry);
 
         out->tiers[tier].events += channel->extent.next - channel->extent.first;
     }
+}
+
+static void add_to(struct sb_share_report *sum, const struct sb_flow *flow)
+{
+    sum->share += flow->share;
+    sum->used += flow->load.drain;
+    sum->arriving += flow->load.arrival;
+    sum->backlog += flow->load.backlog;
+    sum->age = SB_MAX(sum->age, flow->load.age);
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    const struct sb_share_report *left = a, *right = b;
+
+    return (left->share < right->share) - (left->share > right->share);
+}
+
+static void report_meter(struct sb_report *out, const struct sb_meter *meter, const char *link)
+{
+    struct sb_meter_report report = {.budget = meter->budget,
+                                     .used = meter->used,
+                                     .cause = meter->cause,
+                                     .reason = meter->reason,
+                                     .since_division = sb_steady_time() - meter->divided_at};
+
+    sb_text_copy(report.link, sizeof report.link, sb_bytes_of(link));
+    memcpy(report.divisions, meter->divisions, sizeof report.divisions);
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        report.tiers[tier].tier = tier;
+    SB_LIST_EACH (item, &meter->flows) {
+        struct sb_flow *flow = SB_OWNER(item, struct sb_flow, link);
+        const struct sb_channel *channel = link[0] ? SB_OWNER(flow, struct sb_reader, flow)->channel
+                                                   : SB_OWNER(flow, struct sb_channel, flow);
+        const struct sb_route *route = channel->topic->route;
+        struct sb_share_report share = {.tier = flow->load.tier, .priority = flow->load.priority};
+
+        sb_text_copy(share.topic, sizeof share.topic,
+                     sb_bytes_of(route ? route->topic->name : link));
+        add_to(&share, flow);
+        add_to(&report.tiers[share.tier], flow);
+        SB_PUSH(report.channels, report.channel_count, share);
+    }
+    if (report.channel_count)
+        qsort(report.channels, report.channel_count, sizeof *report.channels, largest_first);
+    report.channel_count = SB_MIN(report.channel_count, SHARES_REPORTED);
+    SB_PUSH(out->meters, out->meter_count, report);
 }
 
 static int topics_by_name(const void *a, const void *b)
@@ -144,21 +201,21 @@ static int subscriptions_by_name(const void *a, const void *b)
 
 void sb_report_make(const struct sb_bus *bus, uint64_t only, struct sb_report *out)
 {
-    uint64_t overhead = sb_space_on_disk(bus, bus->overhead);
+    uint64_t overhead = sb_sum_on_disk(bus, bus->channels->overhead);
 
-    *out = (struct sb_report){.disk_used = sb_space_on_disk(bus, bus->stored) + overhead,
-                              .disk_limit = bus->disk_limit + overhead};
+    *out = (struct sb_report){.disk_used = sb_sum_on_disk(bus, bus->channels->stored) + overhead,
+                              .disk_limit = bus->disk_limit->bytes + overhead};
     for (int tier = 0; tier < SB_TIERS; tier++)
         add_tier(out, bus, tier);
     if (only) {
-        add_topic(out, bus, sb_map_get(&bus->topics, &only, sizeof only));
-        add_subscription(out, sb_map_get(&bus->consumers, &only, sizeof only), false);
+        add_topic(out, bus, sb_topic_find(bus, only));
+        add_subscription(out, sb_consumer_find(bus, only), false);
         return;
     }
     out->disk_pinned = sb_space_backlog(bus, sb_space_disk_scope(bus, NULL));
-    SB_MAP_EACH (entry, &bus->topics)
+    SB_MAP_EACH (entry, &bus->topics->by_id)
         add_topic(out, bus, sb_map_value(entry));
-    SB_MAP_EACH (entry, &bus->consumers)
+    SB_MAP_EACH (entry, &bus->consumers->by_id)
         add_subscription(out, sb_map_value(entry), true);
     if (out->topic_count)
         qsort(out->topics, out->topic_count, sizeof *out->topics, topics_by_name);
@@ -167,5 +224,7 @@ void sb_report_make(const struct sb_bus *bus, uint64_t only, struct sb_report *o
               subscriptions_by_name);
     if (out->link_count)
         qsort(out->links, out->link_count, sizeof *out->links, subscriptions_by_name);
-    sb_metering_report(bus, out);
+    report_meter(out, bus->meter, "");
+    for (size_t i = 0; i < out->link_count; i++)
+        report_meter(out, sb_consumer_find(bus, out->links[i].id)->meter, out->links[i].name);
 }

@@ -1,34 +1,15 @@
 /* report.h - what the bus says of itself. Counters run from the start of the process. */
-#ifndef SB_BUS_REPORT_REPORT_H
-#define SB_BUS_REPORT_REPORT_H
+#ifndef SB_BUS_REPORT_H
+#define SB_BUS_REPORT_H
 
 #include "base/error.h"
+#include "bus/dispatch/control_command.h"
 #include "bus/meter/meter.h"
+#include "bus/queue/counters.h"
 #include "bus/report/health.h"
+#include "bus/setup.h"
 #include "routing/model/entity.h"
 #include "store/damage.h"
-
-/* For each subscription and link, at any moment:
- *
- *   backlog_at_start + offered = delivered + filtered + queued + dead_lettered + dropped
- */
-struct sb_counters {
-    uint64_t backlog_at_start;
-    uint64_t offered; /* Appended to its channels, and dead letters sent again. */
-    uint64_t delivered;
-    uint64_t filtered; /* Read, and not for it: another path, or a copy made for another. */
-    uint64_t queued;   /* Not yet delivered or filtered. */
-    uint64_t dead_lettered;
-    uint64_t dropped; /* Skipped when full, damaged, or given up with a topic. */
-    uint64_t expired; /* The part of `dropped` that was past its max-age. */
-    uint64_t sent_bytes;
-};
-
-/* What a subscriber says of itself. Printable. */
-struct sb_self_report {
-    char state[32], detail[256];
-    int64_t time; /* 0 if it has said nothing. */
-};
 
 struct sb_subscription_report {
     uint64_t id;
@@ -103,5 +84,8 @@ struct sb_report {
 
 /* Frees the arrays, and leaves the report zeroed. */
 void sb_report_free(struct sb_report *report);
+
+/* On the bus's thread. Other threads call sb_bus_report, which explains `only`. */
+void sb_report_make(const struct sb_bus *bus, uint64_t only, struct sb_report *out);
 
 #endif

@@ -1,5 +1,5 @@
 /* fairness_test.c - the disk among topics, and a full topic among its senders. */
-#include "bus/admit/fairness.h"
+#include "bus/route/fairness.h"
 
 #include "tests/unit/support/unit.h"
 

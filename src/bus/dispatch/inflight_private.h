@@ -1,0 +1,44 @@
+/* inflight.h - one delivery from its grant to its settling, for inflight.c and settle.c alone. */
+#ifndef SB_BUS_INFLIGHT_PRIVATE_H
+#define SB_BUS_INFLIGHT_PRIVATE_H
+
+#include "base/alloc.h"
+#include "bus/dispatch/inflight.h"
+
+struct sb_inflight {
+    struct sb_reader *reader;
+    struct sb_sink *sink;
+    struct sb_list_node link;
+    int parts; /* Of a place, that it takes. */
+    struct sb_window
+        charge;   /* Its events against the consumer's rate, and its bytes in the pool. */
+    double spent; /* Of the budgets. A guess, until the delivery is back. */
+
+    size_t reserved;         /* The bytes that the pool allowed it. */
+    uint32_t turn_events;    /* The events that a rate allowed it. */
+    bool is_probe;           /* It is finding out whether the receiver is back. */
+    uint64_t backlog_end;    /* Its reader's end, when it was granted. */
+    int64_t sent_at;         /* Steady time at which it first reached the sink; or 0. */
+    struct sb_receiver lent; /* What the delivery was told. */
+    bool back;               /* It waits for the earlier ones to be settled. */
+
+    struct sb_waiter coverage_sync; /* A link's delivery may wait for this, before it is read. */
+    struct sb_fetch fetch;
+    struct sb_delivery delivery;
+    struct sb_waiter waiter; /* For its dead letters and deferred events to be stored. */
+};
+
+static inline struct sb_inflight *sb_inflight_at(const struct sb_list_node *link)
+{
+    return SB_OWNER(link, struct sb_inflight, link);
+}
+
+/* inflight.c */
+void sb_inflight_read_more(struct sb_inflight *inflight);
+void sb_inflight_note_age(const struct sb_inflight *inflight);
+void sb_inflight_free(struct sb_inflight *inflight);
+
+/* settle.c: the delivery is back from the sink, or will not go there. */
+void sb_inflight_settle(void *arg);
+
+#endif

@@ -1,0 +1,273 @@
+#include "bus/manage/dead_letters.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "bus/dispatch/consumer_backoff.h"
+#include "bus/dispatch/controls.h"
+#include "bus/dispatch/grant.h"
+#include "bus/dispatch/inflight.h"
+#include "bus/dispatch/pull_credit.h"
+#include "bus/queue/family.h"
+#include "bus/report/health.h"
+#include "bus/report/measure.h"
+
+#define LISTED_BYTES_MAX (4 * SB_MIB)
+
+/* How long a bury may take before it answers with what it has done so far. */
+#define BURY_PATIENCE (5 * SB_SECOND)
+#define BURY_CHECK_INTERVAL (20 * SB_MILLISECOND)
+
+/* Dead letters that are still to be listed. */
+struct stretch {
+    enum sb_tier_kind tier;
+    struct sb_log_key key;
+    uint64_t from, to;
+};
+
+struct call {
+    struct sb_bus *bus;
+    uint64_t subscription;
+    void (*visit)(struct call *call, struct sb_reader *reader);
+    struct sb_dead_letters *out;
+    struct sb_done done;
+
+    struct sb_waiter waiter; /* For the cursors of a retry or a drop. */
+    uint32_t space;          /* How many more to list. */
+    struct stretch *stretches;
+    size_t stretch_count, at;
+    struct sb_fetch fetch;
+};
+
+static void list_next(struct call *call);
+
+static void on_fetched(void *arg)
+{
+    struct call *call = arg;
+    struct stretch *stretch = &call->stretches[call->at];
+    struct sb_run *run = &call->fetch.read.run;
+
+    if (call->fetch.error.status != SB_OK)
+        call->out->error = call->fetch.error;
+    for (size_t i = 0; i < run->slice_count; i++)
+        sb_buf_add(&call->out->records, run->slices[i].records.data, run->slices[i].records.len);
+    call->space -= run->count;
+    stretch->from = run->first + run->count;
+    if (run->count == 0 || stretch->from >= stretch->to)
+        call->at++;
+    sb_run_clear(run);
+    list_next(call);
+}
+
+static void list_next(struct call *call)
+{
+    const struct sb_dead_letters *out = call->out;
+
+    if (call->at == call->stretch_count || call->space == 0 || out->error.status != SB_OK ||
+        out->records.len >= LISTED_BYTES_MAX) {
+        sb_done_call(call->done);
+        free(call->stretches);
+        free(call);
+        return;
+    }
+
+    const struct stretch *stretch = &call->stretches[call->at];
+    call->fetch.read = (struct sb_read){
+        .key = stretch->key,
+        .from = stretch->from,
+        .window = {(uint32_t)SB_MIN(call->space, stretch->to - stretch->from), SB_POST_MAX}};
+    sb_tier_writer_fetch(call->bus->tier_writers[stretch->tier], &call->fetch,
+                         (struct sb_done){call->bus->loop, on_fetched, call});
+}
+
+static void visit_to_list(struct call *call, struct sb_reader *reader)
+{
+    const struct sb_channel *channel = reader->channel;
+    uint64_t next = channel->extent.next;
+
+    SB_PUSH(
+        call->stretches, call->stretch_count,
+        (struct stretch){channel->tier, channel->key, next - sb_reader_dead_letters(reader), next});
+}
+
+static void visit_to_retry(struct call *call, struct sb_reader *reader)
+{
+    reader->consumer->counters.offered += reader->channel->extent.next - reader->end;
+    reader->end = reader->channel->extent.next;
+    sb_channel_store_retry(reader->channel, &call->waiter);
+    sb_reader_review(reader);
+}
+
+static void visit_to_drop(struct call *call, struct sb_reader *reader)
+{
+    reader->floor = reader->channel->extent.next;
+    sb_reader_review(reader);
+    sb_channel_store_cursors(reader->channel, &call->waiter);
+}
+
+static void on_stored(void *arg)
+{
+    struct call *call = arg;
+
+    if (call->waiter.error.status != SB_OK)
+        call->out->error = call->waiter.error;
+    list_next(call);
+}
+
+static void visit_readers(struct call *call, const struct sb_consumer *consumer)
+{
+    SB_LIST_EACH (link, &consumer->readers) {
+        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
+        uint64_t concerned = sb_reader_dead_letters(reader);
+
+        call->out->count += concerned;
+        if (concerned)
+            call->visit(call, reader);
+    }
+}
+
+static void run_call(void *arg)
+{
+    struct call *call = arg;
+    struct sb_bus *bus = call->bus;
+    struct sb_consumer *consumer = sb_consumer_find(bus, call->subscription);
+
+    sb_waiter_begin(&call->waiter, (struct sb_done){bus->loop, on_stored, call});
+    if (consumer) {
+        SB_LIST_EACH (link, &consumer->family->members)
+            if (sb_family_includes(consumer, sb_family_member(link)))
+                visit_readers(call, sb_family_member(link));
+    } else {
+        sb_error_set(&call->out->error, SB_NOT_FOUND, "the subscription has just been deleted");
+    }
+    sb_waiter_release(&call->waiter);
+    sb_dispatch(bus);
+}
+
+static void start(struct call call)
+{
+    struct call *copy = SB_NEW(struct call);
+
+    *copy = call;
+    sb_loop_call(call.bus->loop, run_call, copy);
+}
+
+void sb_bus_list_dead(struct sb_bus *bus, uint64_t subscription, uint32_t limit,
+                      struct sb_dead_letters *out, struct sb_done done)
+{
+    start((struct call){.bus = bus,
+                        .subscription = subscription,
+                        .visit = visit_to_list,
+                        .out = out,
+                        .done = done,
+                        .space = limit});
+}
+
+/* Burying */
+
+struct burial {
+    struct sb_bus *bus;
+    uint64_t subscription;
+    struct sb_dead_letters *out;
+    struct sb_done done;
+
+    uint64_t dead_before;
+    int64_t deadline;
+    struct sb_timer *timer;
+};
+
+static struct sb_consumer *consumer_of(const struct burial *burial)
+{
+    return sb_consumer_find(burial->bus, burial->subscription);
+}
+
+static uint64_t left_to_try(const struct sb_consumer *consumer)
+{
+    uint64_t left = 0;
+
+    SB_LIST_EACH (link, &consumer->readers) {
+        const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
+
+        left += reader->sending->bury_until - SB_MIN(reader->cursor, reader->sending->bury_until);
+    }
+    return left;
+}
+
+static uint64_t dead_lettered(const struct sb_consumer *consumer)
+{
+    struct sb_counters counters;
+    struct sb_health_facts facts;
+
+    sb_family_measure(consumer, &counters, &facts);
+    return counters.dead_lettered;
+}
+
+static void check_burial(void *arg)
+{
+    struct burial *burial = arg;
+    const struct sb_consumer *consumer = consumer_of(burial);
+    struct sb_dead_letters *out = burial->out;
+
+    if (consumer) {
+        out->count = dead_lettered(consumer) - SB_MIN(burial->dead_before, dead_lettered(consumer));
+        out->left_to_try = 0;
+        SB_LIST_EACH (link, &consumer->family->members)
+            if (sb_family_includes(consumer, sb_family_member(link)))
+                out->left_to_try += left_to_try(sb_family_member(link));
+        out->is_halted = sb_consumer_is_halted(consumer);
+    } else {
+        sb_error_set(&out->error, SB_NOT_FOUND, "the subscription has just been deleted");
+    }
+    if (consumer && out->left_to_try && !out->is_halted && !burial->bus->draining &&
+        sb_steady_time() < burial->deadline) {
+        sb_timer_set(burial->timer, BURY_CHECK_INTERVAL);
+        return;
+    }
+    sb_done_call(burial->done);
+    sb_timer_free(burial->timer);
+    free(burial);
+}
+
+static void mark_for_burial(struct sb_consumer *consumer)
+{
+    if (!sb_consumer_is_pushed(consumer))
+        return;
+    SB_LIST_EACH (link, &consumer->readers)
+        sb_inflight_bury(SB_OWNER(link, struct sb_reader, in_consumer));
+    sb_consumer_start_over(consumer);
+}
+
+static void begin_burial(void *arg)
+{
+    struct burial *burial = arg;
+    struct sb_consumer *consumer = consumer_of(burial);
+
+    if (consumer) {
+        burial->dead_before = dead_lettered(consumer);
+        SB_LIST_EACH (link, &consumer->family->members)
+            if (sb_family_includes(consumer, sb_family_member(link)))
+                mark_for_burial(sb_family_member(link));
+        sb_dispatch(burial->bus);
+    }
+    burial->deadline = sb_steady_time() + BURY_PATIENCE;
+    burial->timer = sb_timer_new(burial->bus->loop, check_burial, burial);
+    check_burial(burial);
+}
+
+void sb_bus_settle_dead(struct sb_bus *bus, uint64_t subscription, enum sb_dead_action action,
+                        struct sb_dead_letters *out, struct sb_done done)
+{
+    if (action == SB_BURY) {
+        struct burial *burial = SB_NEW(struct burial);
+
+        *burial =
+            (struct burial){.bus = bus, .subscription = subscription, .out = out, .done = done};
+        sb_loop_call(bus->loop, begin_burial, burial);
+        return;
+    }
+    start((struct call){.bus = bus,
+                        .subscription = subscription,
+                        .visit = action == SB_RETRY ? visit_to_retry : visit_to_drop,
+                        .out = out,
+                        .done = done});
+}

@@ -1,0 +1,219 @@
+#include "bus/route/route.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "routing/access/acl.h"
+#include "routing/match/path.h"
+#include "routing/model/subchannel.h"
+
+uint64_t sb_usage_ceiling(uint64_t limit, enum sb_priority priority)
+{
+    return priority == SB_HIGH ? limit : limit - limit / 10;
+}
+
+bool sb_usage_reserve(sb_usage *usage, uint64_t bytes, uint64_t ceiling)
+{
+    uint64_t seen = atomic_load(usage);
+
+    while (bytes && seen + bytes <= ceiling)
+        if (atomic_compare_exchange_weak(usage, &seen, seen + bytes))
+            return true;
+    return bytes == 0;
+}
+
+struct sb_account *sb_account_new(void)
+{
+    struct sb_account *account = SB_NEW(struct sb_account);
+
+    atomic_init(&account->refs, 1);
+    return account;
+}
+
+void sb_account_unref(struct sb_account *account)
+{
+    if (!sb_ref_drop(&account->refs))
+        return;
+    sb_senders_free(&account->senders);
+    free(account);
+}
+
+struct sb_route *sb_route_new(const struct sb_entity *topic, struct sb_account *account)
+{
+    struct sb_route *route = SB_NEW(struct sb_route);
+
+    atomic_init(&route->refs, 1);
+    route->topic = sb_entity_ref(topic);
+    route->stamp = topic->stamp;
+    route->account = account;
+    sb_ref_take(&account->refs);
+    return route;
+}
+
+const struct sb_hop *sb_route_hop(const struct sb_route *route, uint64_t link)
+{
+    for (size_t i = 0; i < route->hop_count; i++)
+        if (route->hops[i].link == link)
+            return &route->hops[i];
+    return NULL;
+}
+
+void sb_route_add(struct sb_route *route, uint64_t link, const struct sb_entity *subscription)
+{
+    const struct sb_subscription *wish = &subscription->subscription;
+
+    route->sifts |= !link && wish->filter && wish->tier != SB_TIER_AUTO;
+    if (link && !sb_route_hop(route, link))
+        SB_PUSH(route->hops, route->hop_count, (struct sb_hop){.link = link});
+    sb_entities_add(link ? &((struct sb_hop *)sb_route_hop(route, link))->beyond
+                         : &route->subscriptions,
+                    subscription);
+}
+
+const struct sb_route *sb_route_ref(const struct sb_route *route)
+{
+    sb_ref_take(&((struct sb_route *)route)->refs);
+    return route;
+}
+
+void sb_route_unref(const struct sb_route *route)
+{
+    struct sb_route *held = (struct sb_route *)route;
+
+    if (!held || !sb_ref_drop(&held->refs))
+        return;
+    sb_entity_unref(held->topic);
+    sb_entities_free(&held->subscriptions);
+    for (size_t i = 0; i < held->hop_count; i++)
+        sb_entities_free(&held->hops[i].beyond);
+    free(held->hops);
+    sb_account_unref(held->account);
+    free(held);
+}
+
+enum sb_tier_kind sb_route_tier(const struct sb_route *route, enum sb_priority priority)
+{
+    static const enum sb_tier_kind by_priority[SB_PRIORITIES] = {
+        [SB_LOW] = SB_TRANSIENT, [SB_NORMAL] = SB_DURABLE, [SB_HIGH] = SB_PERSISTENT};
+    enum sb_tier_kind fixed = route->topic->topic.tier;
+
+    return sb_tier_used(fixed == SB_TIER_AUTO ? by_priority[priority] : fixed, route->fails_over);
+}
+
+bool sb_subscription_matches(const struct sb_entity *subscription, const struct sb_event *event)
+{
+    const struct sb_subscription *wish = &subscription->subscription;
+
+    return !(event->via && strcmp(wish->home, SB_ORIGIN) == 0) &&
+           sb_expression_matches(wish->expression, event->path);
+}
+
+/* An event's stamp is fixed where it enters, so every node gives it to the same one of a
+ * predecessor and its successor, whenever each has heard of the change. */
+bool sb_subscription_takes(const struct sb_entity *subscription, const struct sb_event *event)
+{
+    const struct sb_subscription *wish = &subscription->subscription;
+
+    /* The root's counter has gone back since it stamped an orphan. */
+    if (subscription->orphan && event->stamp.epoch != subscription->stamp.epoch)
+        return !wish->until && !wish->superseded && sb_subscription_matches(subscription, event);
+    if (event->stamp.counter < wish->since || (wish->until && event->stamp.counter >= wish->until))
+        return false;
+    return sb_subscription_matches(subscription, event);
+}
+
+static bool hop_takes(const struct sb_hop *hop, const struct sb_event *event)
+{
+    for (size_t i = 0; event->via != hop->link && i < hop->beyond.count; i++)
+        if (sb_subscription_takes(hop->beyond.items[i], event))
+            return true;
+    return false;
+}
+
+struct sb_choice sb_route_choose(const struct sb_route *route, const struct sb_event *event,
+                                 struct sb_facts *facts)
+{
+    struct sb_choice choice = {.tiers = 1U << event->tier};
+
+    for (size_t i = 0; i < route->subscriptions.count; i++) {
+        const struct sb_entity *subscription = route->subscriptions.items[i];
+        const struct sb_subscription *wish = &subscription->subscription;
+        enum sb_tier_kind named = sb_tier_used(wish->tier, route->fails_over);
+        unsigned lacking = named == SB_TIER_AUTO ? 0 : 1U << named & ~choice.tiers;
+
+        if ((choice.matched && !lacking) || !sb_subscription_takes(subscription, event))
+            continue;
+        choice.matched = true;
+        if (lacking && (!facts || sb_filter_passes(wish->filter, facts)))
+            choice.tiers |= lacking;
+    }
+    for (size_t i = 0; i < route->hop_count && !choice.matched; i++)
+        choice.matched = hop_takes(&route->hops[i], event);
+    return choice;
+}
+
+void sb_directory_init(struct sb_directory *directory, const char *node)
+{
+    *directory = (struct sb_directory){.node = node};
+    pthread_rwlock_init(&directory->lock, NULL);
+}
+
+void sb_directory_free(struct sb_directory *directory)
+{
+    SB_MAP_EACH (entry, &directory->routes)
+        sb_route_unref(sb_map_value(entry));
+    sb_map_free(&directory->routes);
+    pthread_rwlock_destroy(&directory->lock);
+}
+
+void sb_directory_set(struct sb_directory *directory, const char *name,
+                      const struct sb_route *route)
+{
+    pthread_rwlock_wrlock(&directory->lock);
+    const struct sb_route *old =
+        route ? sb_map_put(&directory->routes, name, strlen(name), (void *)route)
+              : sb_map_remove(&directory->routes, name, strlen(name));
+    pthread_rwlock_unlock(&directory->lock);
+    sb_route_unref(old);
+}
+
+const struct sb_route *sb_directory_find(struct sb_directory *directory, struct sb_bytes name)
+{
+    pthread_rwlock_rdlock(&directory->lock);
+    const struct sb_route *route = sb_map_get(&directory->routes, name.data, name.len);
+    if (route)
+        sb_route_ref(route);
+    pthread_rwlock_unlock(&directory->lock);
+    return route;
+}
+
+bool sb_directory_admits(struct sb_directory *directory, const struct sb_entity *subscription,
+                         const struct sb_event *event)
+{
+    const struct sb_subscription *wish = &subscription->subscription;
+
+    if (event->path[0] != '_' || wish->owner_role == SB_ROLE_LOCAL)
+        return true;
+    if (sb_text_equals(sb_path_topic(event->path), SB_AUDIT_TOPIC))
+        return wish->owner_role == SB_ROLE_ADMINISTRATOR;
+
+    const struct sb_route *route = sb_directory_find(directory, sb_subchannel_subject(event->path));
+    bool is_here = !wish->home[0] || strcmp(wish->home, SB_ORIGIN) == 0;
+    bool admitted = route ? sb_acl_admits_subscription(route->topic, subscription,
+                                                       is_here ? directory->node : wish->home)
+                          : wish->owner_role != SB_ROLE_PLAIN;
+
+    sb_route_unref(route);
+    return admitted;
+}
+
+bool sb_directory_is_watched(struct sb_directory *directory, const char *topic)
+{
+    const struct sb_route *route = sb_directory_find(directory, sb_bytes_of(topic));
+    bool watched = route && route->watched;
+
+    sb_route_unref(route);
+    return watched;
+}

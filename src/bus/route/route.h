@@ -1,0 +1,138 @@
+/* route.h - what a publisher's thread needs to know of a topic, and may change without the bus.
+ *
+ * A route is immutable: the bus swaps in a new one when the topic or its subscriptions change.
+ * All of a topic's routes share one account, whose numbers are atomic, so that a publish reserves
+ * its space, goes to the tier's writer, and comes straight back.
+ */
+#ifndef SB_BUS_ROUTE_H
+#define SB_BUS_ROUTE_H
+
+#include <pthread.h>
+
+#include "base/map.h"
+#include "bus/route/fairness.h"
+#include "event/event.h"
+#include "routing/model/table.h"
+
+/* Bytes stored, and bytes reserved for writes that are under way. */
+typedef _Atomic uint64_t sb_usage;
+
+/* The most of `limit` that events of this priority may fill. A tenth is kept for urgent ones. */
+uint64_t sb_usage_ceiling(uint64_t limit, enum sb_priority priority);
+
+/* Adds bytes, unless that would pass the ceiling. */
+bool sb_usage_reserve(sb_usage *usage, uint64_t bytes, uint64_t ceiling);
+
+/* A figure that publishers raise as they reserve, and that the bus corrects when it measures. */
+struct sb_estimate {
+    sb_usage bytes;
+    uint64_t settled; /* The bus's own: the part that is not for writes under way. */
+};
+
+/* The whole node's use of space. Any thread may add to it. */
+struct sb_node_account {
+    sb_usage in_flight;         /* Bytes that are on their way to a tier. */
+    sb_usage disk_used;         /* Bytes that are stored or reserved on this machine's disk. */
+    struct sb_estimate backlog; /* The sum of the topics' backlogs. */
+};
+
+/* One topic's use of space, and its counters. */
+struct sb_account {
+    atomic_uint refs;
+    sb_usage used;
+    struct sb_estimate on_disk; /* The part of `used` that is on this machine's disk. */
+    struct sb_estimate backlog; /* The part of that which is undelivered or held. */
+    struct sb_senders senders;  /* The bus's own, but for the headroom. */
+    atomic_uint publishing; /* Publishes under way. Each is counted before it looks for a fence. */
+    _Atomic uint64_t accepted, unmatched, refused;
+};
+
+struct sb_account *sb_account_new(void);
+void sb_account_unref(struct sb_account *account);
+
+/* A link that some of the topic's events must cross. */
+struct sb_hop {
+    uint64_t link;
+    struct sb_entities beyond; /* The subscriptions that lie that way. */
+};
+
+/* Only the subscriptions that cover the topic, and that its ACL admits, are in it. */
+struct sb_route {
+    atomic_uint refs;
+    const struct sb_entity *topic;    /* A tombstone, while the uplink still has its events. */
+    struct sb_stamp stamp;            /* The latest of the topic's and its subscriptions'. */
+    struct sb_entities subscriptions; /* That this node delivers. */
+    struct sb_hop *hops;
+    size_t hop_count;
+    struct sb_account *account;
+    bool sifts;      /* One of its subscriptions has a filter and names a tier. */
+    bool watched;    /* Something reads the topic: a subscription, a link or a tail. */
+    bool fails_over; /* The node does. */
+    bool by_name;    /* It is a dropped orphan's, whose events go to the topic of that name. */
+};
+
+/* With no subscriptions. Its maker adds them before sharing it, with link 0 for those of here. */
+struct sb_route *sb_route_new(const struct sb_entity *topic, struct sb_account *account);
+void sb_route_add(struct sb_route *route, uint64_t link, const struct sb_entity *subscription);
+const struct sb_route *sb_route_ref(const struct sb_route *route);
+void sb_route_unref(const struct sb_route *route); /* Accepts NULL. */
+
+const struct sb_hop *sb_route_hop(const struct sb_route *route, uint64_t link); /* Or NULL. */
+
+/* The tier that serves for this one. Files cannot follow a node that fails over. */
+static inline enum sb_tier_kind sb_tier_used(enum sb_tier_kind tier, bool fails_over)
+{
+    return fails_over && tier == SB_DURABLE ? SB_PERSISTENT : tier;
+}
+
+/* The same for a bit for each tier. */
+static inline unsigned sb_tiers_used(unsigned tiers, bool fails_over)
+{
+    return fails_over && tiers & 1U << SB_DURABLE ? (tiers ^ 1U << SB_DURABLE) | 1U << SB_PERSISTENT
+                                                  : tiers;
+}
+
+/* The own tier of an event that enters the tree here. */
+enum sb_tier_kind sb_route_tier(const struct sb_route *route, enum sb_priority priority);
+
+/* These two leave out the subscription's filter. The second also asks whether the event is this
+ * one's, and not its predecessor's or successor's. */
+bool sb_subscription_matches(const struct sb_entity *subscription, const struct sb_event *event);
+bool sb_subscription_takes(const struct sb_entity *subscription, const struct sb_event *event);
+
+struct sb_choice {
+    unsigned tiers; /* A bit for each tier that must hold the event, its own included. */
+    bool matched;   /* Some subscription's expression matches it, here or elsewhere. */
+};
+
+/* Unless the route sifts, goes only by the event's path, own tier, stamp and `via`. With NULL for
+ * `facts`, every filter is taken to pass. */
+struct sb_choice sb_route_choose(const struct sb_route *route, const struct sb_event *event,
+                                 struct sb_facts *facts);
+
+/* The routes by topic name. The bus changes it, and any thread looks in it. */
+struct sb_directory {
+    const char *node;
+    pthread_rwlock_t lock;
+    struct sb_map routes;
+};
+
+void sb_directory_init(struct sb_directory *directory, const char *node);
+void sb_directory_free(struct sb_directory *directory);
+
+/* Takes over the caller's reference. NULL removes the name. */
+void sb_directory_set(struct sb_directory *directory, const char *name,
+                      const struct sb_route *route);
+
+/* A new reference, or NULL. */
+const struct sb_route *sb_directory_find(struct sb_directory *directory, struct sb_bytes name);
+
+/* Whether the subscription may have this event of a sub-channel, by the ACL of the topic that it
+ * is about, or else by its owner's role. True of any other event. */
+bool sb_directory_admits(struct sb_directory *directory, const struct sb_entity *subscription,
+                         const struct sb_event *event);
+
+/* Whether anything reads the topic on this node, or through it. */
+bool sb_directory_is_watched(struct sb_directory *directory, const char *topic);
+
+#endif

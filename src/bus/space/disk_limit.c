@@ -1,0 +1,48 @@
+#include "bus/space/disk_limit.h"
+
+#include "base/alloc.h"
+#include "base/limits.h"
+#include "bus/queue/channel.h"
+
+/* With a limit of the operator's own, this much of the volume is still left for the cursors and
+ * the routing table. */
+#define VOLUME_MARGIN (4 * SB_MIB)
+
+struct sb_disk_limit *sb_disk_limit_new(void)
+{
+    struct sb_disk_limit *limit = SB_NEW(struct sb_disk_limit);
+
+    limit->bytes = limit->volume_space = INT64_MAX;
+    return limit;
+}
+
+uint64_t sb_sum_on_disk(const struct sb_bus *bus, const uint64_t by_tier[SB_TIERS])
+{
+    uint64_t sum = 0;
+
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        sum += bus->setup.tiers[tier]->on_local_disk ? by_tier[tier] : 0;
+    return sum;
+}
+
+void sb_disk_limit_review(struct sb_bus *bus)
+{
+    uint64_t overhead = sb_sum_on_disk(bus, bus->channels->overhead),
+             limit = bus->disk_limit->volume_space;
+
+    if (bus->disk_limit->setting)
+        limit =
+            SB_MIN(limit, bus->disk_limit->setting - SB_MIN(overhead, bus->disk_limit->setting));
+    bus->disk_limit->bytes = limit;
+}
+
+void sb_disk_limit_set(struct sb_bus *bus, uint64_t setting, uint64_t volume_size,
+                       uint64_t volume_free)
+{
+    uint64_t space = sb_sum_on_disk(bus, bus->channels->stored) + volume_free;
+    uint64_t margin = setting ? VOLUME_MARGIN : volume_size / 20;
+
+    bus->disk_limit->setting = setting;
+    bus->disk_limit->volume_space = space - SB_MIN(space, margin);
+    sb_disk_limit_review(bus);
+}

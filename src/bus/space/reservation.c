@@ -1,0 +1,278 @@
+#include "bus/space/reservation.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "bus/route/fairness.h"
+#include "bus/space/disk_limit.h"
+#include "bus/space/quota.h"
+
+/* Bounds every queue between the publishers and the bus. */
+#define IN_FLIGHT_MAX (256 * SB_MIB)
+
+/* The disk limit does not bound a database on another server, so there every topic has a quota. */
+#define REMOTE_QUOTA_MIN (10 * SB_GIB)
+
+uint64_t sb_unit_bytes(const struct sb_bus *bus, const struct sb_entity *topic)
+{
+    return SB_MAX(SB_MIN(topic->topic.quota, bus->disk_limit->bytes) / 16, SB_QUOTA_MIN / 16);
+}
+
+/* A unit goes only once all of it is delivered, so even a small share must hold several. */
+static uint64_t unit_within_share(const struct sb_bus *bus, const struct sb_route *route)
+{
+    uint64_t share = sb_reservation_disk_ceilings(bus, route->account).routine;
+
+    return SB_MIN(sb_unit_bytes(bus, route->topic), SB_MAX(share, SB_QUOTA_MIN) / 8);
+}
+
+static void end_batch(struct sb_reservation *reservation, struct sb_share *share,
+                      enum sb_priority priority, enum sb_tier_kind tier)
+{
+    struct sb_buf *open = &share->open[priority][tier];
+
+    if (open->len == 0)
+        return;
+
+    struct sb_job *job = SB_NEW(struct sb_job);
+    job->write.kind = SB_WRITE_APPEND;
+    job->write.key = (struct sb_log_key){.topic = share->route->topic->id, .priority = priority};
+    job->write.batch = sb_batch_new(open);
+    job->write.unit_bytes = unit_within_share(reservation->bus, share->route);
+    job->write.mark = reservation->mark;
+    job->waiter = &reservation->waiter;
+    job->route = sb_route_ref(share->route);
+    SB_PUSH(reservation->appends, reservation->append_count, (struct sb_append){tier, job});
+}
+
+void sb_reservation_add(struct sb_reservation *reservation, struct sb_share *share,
+                        enum sb_tier_kind tier, const struct sb_event *event)
+{
+    struct sb_buf *open = &share->open[event->priority][tier];
+    size_t before = open->len;
+
+    if (before == 0 && reservation->share_count == 1 && reservation->expected > reservation->bytes)
+        sb_buf_space(open, SB_MIN(reservation->expected - reservation->bytes, 2 * SB_BATCH_BYTES));
+    sb_event_encode(event, open);
+
+    size_t bytes = open->len - before;
+    reservation->bytes += bytes;
+    *(tier == SB_TRANSIENT ? &share->transient_bytes : &share->bytes) += bytes;
+    if (reservation->bus->setup.tiers[tier]->on_local_disk) {
+        share->disk_bytes += bytes;
+        reservation->disk_bytes += bytes;
+    }
+    if (!reservation->mark.link &&
+        open->len >= SB_MIN(SB_BATCH_BYTES, sb_unit_bytes(reservation->bus, share->route->topic)))
+        end_batch(reservation, share, event->priority, tier);
+}
+
+static void free_job(struct sb_job *job)
+{
+    sb_batch_unref(job->write.batch);
+    sb_receipt_unref(job->write.receipt);
+    sb_route_unref(job->route);
+    free(job);
+}
+
+void sb_job_finish(struct sb_bus *bus, enum sb_tier_kind tier, struct sb_job *job)
+{
+    if (job->route) {
+        struct sb_account *account = job->route->account;
+        size_t bytes = job->write.batch->records.len;
+
+        bus->account.in_flight -= bytes;
+        if (tier != SB_TRANSIENT) {
+            account->used -= bytes;
+            sb_senders_note_stored(&account->senders, job->write.mark.link, bytes,
+                                   sb_steady_time());
+        }
+        if (bus->setup.tiers[tier]->on_local_disk) {
+            bus->account.disk_used -= bytes;
+            bus->account.backlog.settled += bytes;
+            account->backlog.settled += bytes;
+            account->on_disk.settled += bytes;
+        }
+    }
+    free_job(job);
+}
+
+uint64_t sb_reservation_quota(const struct sb_bus *bus, const struct sb_entity *topic)
+{
+    if (topic->topic.quota != SB_QUOTA_NONE || bus->setup.tiers[SB_PERSISTENT]->on_local_disk)
+        return topic->topic.quota;
+    return SB_MAX(bus->disk_limit->bytes, REMOTE_QUOTA_MIN);
+}
+
+struct sb_ceilings sb_reservation_disk_ceilings(const struct sb_bus *bus,
+                                                const struct sb_account *account)
+{
+    uint64_t own = account->backlog.bytes, all = bus->account.backlog.bytes;
+
+    return sb_disk_ceilings(bus->disk_limit->bytes, all - SB_MIN(own, all));
+}
+
+/* Whatever its size, a reservation may have an empty topic to itself: a link's batch has been
+ * acknowledged by another node, and cannot be refused for good. */
+static bool reserve_within(const struct sb_reservation *reservation, sb_usage *usage,
+                           struct sb_ceilings ceilings, struct sb_shortage *need)
+{
+    need->ceiling =
+        SB_MAX(sb_ceiling_for(ceilings, reservation->priority, need->share->headroom), need->bytes);
+    return sb_usage_reserve(usage, need->bytes, need->ceiling);
+}
+
+static bool reserve_share(const struct sb_reservation *reservation, const struct sb_share *share,
+                          struct sb_shortage *shortage)
+{
+    struct sb_account *account = share->route->account;
+    uint64_t quota = sb_reservation_quota(reservation->bus, share->route->topic);
+
+    *shortage = (struct sb_shortage){.limit = SB_AT_QUOTA, .share = share, .bytes = share->bytes};
+    if (!reserve_within(reservation, &account->used,
+                        (struct sb_ceilings){sb_usage_ceiling(quota, SB_NORMAL), quota}, shortage))
+        return false;
+    shortage->limit = SB_AT_DISK_SHARE;
+    shortage->bytes = share->disk_bytes;
+    if (reserve_within(reservation, &account->on_disk.bytes,
+                       sb_reservation_disk_ceilings(reservation->bus, account), shortage))
+        return true;
+    account->used -= share->bytes;
+    return false;
+}
+
+static bool reserve_disk(const struct sb_reservation *reservation, struct sb_shortage *shortage)
+{
+    struct sb_bus *bus = reservation->bus;
+
+    *shortage = (struct sb_shortage){
+        .limit = SB_AT_DISK_LIMIT,
+        .bytes = reservation->disk_bytes,
+        .ceiling = sb_usage_ceiling(bus->disk_limit->bytes, reservation->priority)};
+    if (!sb_usage_reserve(&bus->account.disk_used, shortage->bytes, shortage->ceiling))
+        return false;
+    for (size_t i = 0; i < reservation->share_count; i++)
+        reservation->shares[i].route->account->backlog.bytes += reservation->shares[i].disk_bytes;
+    bus->account.backlog.bytes += reservation->disk_bytes;
+    return true;
+}
+
+static bool reserve(const struct sb_reservation *reservation, struct sb_shortage *shortage)
+{
+    size_t taken = 0;
+
+    while (taken < reservation->share_count &&
+           reserve_share(reservation, &reservation->shares[taken], shortage))
+        taken++;
+    if (taken == reservation->share_count && reserve_disk(reservation, shortage))
+        return true;
+    while (taken--) {
+        const struct sb_share *share = &reservation->shares[taken];
+
+        share->route->account->used -= share->bytes;
+        share->route->account->on_disk.bytes -= share->disk_bytes;
+    }
+    return false;
+}
+
+bool sb_reservation_try(struct sb_reservation *reservation, struct sb_shortage *shortage)
+{
+    if (!reserve(reservation, shortage))
+        return false;
+    reservation->in_parts = reservation->append_count > 1;
+    for (size_t i = 0; i < reservation->append_count; i++)
+        sb_tier_writer_submit(reservation->bus->tier_writers[reservation->appends[i].tier],
+                              reservation->appends[i].job);
+    reservation->append_count = 0;
+    sb_waiter_release(&reservation->waiter);
+    return true;
+}
+
+void sb_reservation_refuse(struct sb_reservation *reservation)
+{
+    reservation->bus->account.in_flight -= reservation->bytes;
+    reservation->lacked_space = true;
+    for (size_t i = 0; !reservation->may_overflow && i < reservation->share_count; i++)
+        reservation->shares[i].route->account->refused += reservation->shares[i].events;
+    sb_waiter_release(&reservation->waiter);
+}
+
+enum sb_status sb_reservation_check_memory(struct sb_error *err)
+{
+    return sb_memory_is_short() ? sb_fail(err, SB_UNAVAILABLE, "the node is short of memory")
+                                : SB_OK;
+}
+
+/* What can be refused without asking for space. */
+static enum sb_status check(struct sb_reservation *reservation, struct sb_error *err)
+{
+    char size[SB_UNIT_TEXT], quota[SB_UNIT_TEXT];
+
+    for (size_t i = 0; i < reservation->share_count; i++) {
+        const struct sb_share *share = &reservation->shares[i];
+        const struct sb_entity *topic = share->route->topic;
+
+        if (!reservation->mark.link &&
+            share->bytes > sb_usage_ceiling(topic->topic.quota, reservation->priority))
+            return sb_fail(err, SB_TOO_LARGE,
+                           "these events take %s, which can never fit the %s quota of topic \"%s\"",
+                           sb_size_format(share->bytes, size),
+                           sb_size_format(topic->topic.quota, quota), topic->name);
+        if (share->transient_bytes > SB_TRANSIENT_CHANNEL_MAX)
+            return sb_fail(err, SB_TOO_LARGE,
+                           "these events take %s, and a transient channel holds %s",
+                           sb_size_format(share->transient_bytes, size),
+                           sb_size_format(SB_TRANSIENT_CHANNEL_MAX, quota));
+    }
+    for (size_t i = 0; i < reservation->append_count; i++)
+        SB_TRY(sb_tier_writer_check(reservation->bus->tier_writers[reservation->appends[i].tier],
+                                    err));
+    if (!sb_usage_reserve(&reservation->bus->account.in_flight, reservation->bytes,
+                          sb_usage_ceiling(IN_FLIGHT_MAX, reservation->priority)))
+        return sb_fail(err, SB_UNAVAILABLE, "events are arriving faster than they can be stored");
+    return SB_OK;
+}
+
+static void wait_for_space(void *arg)
+{
+    sb_quota_wait(arg);
+}
+
+void sb_reservation_seal(struct sb_reservation *reservation)
+{
+    for (size_t i = 0; i < reservation->share_count; i++)
+        for (int priority = SB_HIGH; priority >= SB_LOW; priority--)
+            for (int tier = 0; tier < SB_TIERS; tier++)
+                end_batch(reservation, &reservation->shares[i], priority, tier);
+}
+
+void sb_reservation_press(struct sb_reservation *reservation)
+{
+    struct sb_shortage shortage;
+
+    sb_reservation_seal(reservation);
+    for (size_t i = 0; i < reservation->share_count;
+         i++) /* Only the bus knows who may leave less. */
+        reservation->shares[i].headroom = reservation->shares[i].route->account->senders.headroom;
+    if (check(reservation, &reservation->waiter.error) != SB_OK)
+        sb_waiter_release(&reservation->waiter);
+    else if (!sb_reservation_try(reservation, &shortage))
+        sb_loop_post(reservation->bus->loop, &reservation->task, wait_for_space, reservation);
+}
+
+void sb_reservation_free(struct sb_reservation *reservation)
+{
+    for (size_t i = 0; i < reservation->append_count; i++)
+        free_job(reservation->appends[i].job);
+    for (size_t i = 0; i < reservation->share_count; i++) {
+        for (int priority = 0; priority < SB_PRIORITIES; priority++)
+            for (int tier = 0; tier < SB_TIERS; tier++)
+                sb_buf_free(&reservation->shares[i].open[priority][tier]);
+        sb_route_unref(reservation->shares[i].route);
+    }
+    free(reservation->appends);
+    free(reservation->shares);
+    reservation->appends = NULL;
+    reservation->shares = NULL;
+    reservation->append_count = reservation->share_count = 0;
+}

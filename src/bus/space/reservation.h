@@ -1,0 +1,91 @@
+/* reservation.h - a publish's appends, and the space that they need, on their way to the tiers.
+ *
+ * Space is reserved on the publisher's own thread. Only when there is none does a reservation go to
+ * the bus, which makes space or refuses it. The bus gives each reservation back when it hears of
+ * the append.
+ */
+#ifndef SB_BUS_RESERVATION_H
+#define SB_BUS_RESERVATION_H
+
+#include "bus/queue/tier_writer.h"
+#include "bus/route/route.h"
+
+struct sb_bus;
+
+/* The part of a reservation that is for one topic. */
+struct sb_share {
+    const struct sb_route *route;
+    uint64_t bytes; /* Toward its quota. */
+    uint64_t disk_bytes, transient_bytes;
+    uint64_t headroom; /* That its sender must leave for the topic's other senders. */
+    uint64_t events, unmatched;
+    struct sb_buf open[SB_PRIORITIES][SB_TIERS]; /* Records that are in no batch yet. */
+};
+
+struct sb_append {
+    enum sb_tier_kind tier;
+    struct sb_job *job;
+};
+
+struct sb_reservation {
+    struct sb_bus *bus;
+    enum sb_priority priority; /* Of its least urgent event. */
+    struct sb_mark mark;       /* With one, each tier gets a single append, which carries it. */
+    struct sb_share *shares;
+    size_t share_count;
+    struct sb_append *appends; /* Owned until they are submitted. */
+    size_t append_count;
+    uint64_t bytes, disk_bytes; /* In all tiers, and in those on this machine's disk. */
+    uint64_t expected;          /* About what `bytes` will come to, or 0. It only saves copying. */
+    struct sb_waiter waiter;    /* Holds the result. */
+    bool in_parts;              /* Several appends were submitted, and each may fail alone. */
+    bool may_overflow;          /* If refused, its events will come again as transient. */
+    bool lacked_space;          /* That is why it was refused. */
+
+    struct sb_task task; /* While it waits on the bus. */
+    struct sb_list_node link;
+    int64_t deadline;
+};
+
+/* The limit that a reservation does not fit. */
+struct sb_shortage {
+    enum { SB_AT_QUOTA, SB_AT_DISK_SHARE, SB_AT_DISK_LIMIT } limit;
+    const struct sb_share *share; /* NULL at the disk limit. */
+    uint64_t bytes, ceiling;
+};
+
+/* Adds the event's record to a tier. */
+void sb_reservation_add(struct sb_reservation *reservation, struct sb_share *share,
+                        enum sb_tier_kind tier, const struct sb_event *event);
+
+/* Ends the open batches, so that every record is in one of the appends. */
+void sb_reservation_seal(struct sb_reservation *reservation);
+
+/* Sees the reservation through, whose waiter has been begun: stores it or refuses it. */
+void sb_reservation_press(struct sb_reservation *reservation);
+void sb_reservation_free(struct sb_reservation *reservation); /* Leaves it empty. */
+
+/* Reserves the space and submits the appends, and then the reservation is no longer the caller's.
+ * Otherwise sets *shortage. */
+bool sb_reservation_try(struct sb_reservation *reservation, struct sb_shortage *shortage);
+
+/* The topic's quota on this node, or SB_QUOTA_NONE if its share of the disk bounds it. */
+uint64_t sb_reservation_quota(const struct sb_bus *bus, const struct sb_entity *topic);
+
+/* The topic's share of the disk, as the backlogs are now. */
+struct sb_ceilings sb_reservation_disk_ceilings(const struct sb_bus *bus,
+                                                const struct sb_account *account);
+
+/* Ends the reservation for lack of space, with the error that is in its waiter. */
+void sb_reservation_refuse(struct sb_reservation *reservation);
+
+/* On the bus: frees a job that is over, and gives back its reservation. */
+void sb_job_finish(struct sb_bus *bus, enum sb_tier_kind tier, struct sb_job *job);
+
+/* The size of unit that lets a topic's quota and the disk limit be kept closely. */
+uint64_t sb_unit_bytes(const struct sb_bus *bus, const struct sb_entity *topic);
+
+/* SB_UNAVAILABLE while no events should be taken from outside, for want of memory. */
+enum sb_status sb_reservation_check_memory(struct sb_error *err);
+
+#endif
