@@ -131,7 +131,7 @@ static const struct family {
         "Events that came by it and were stored, since the later of its two ends started."},
     QUEUE(LINK, "signalbox_link_"),
 
-    {INPUT, "signalbox_inlet_up", LEAST, AT(up), "1 while the syslog listener or source is healthy."},
+    {INPUT, "signalbox_inlet_up", LEAST, AT(up), "1 while the listener or source is healthy."},
     {INPUT, "signalbox_inlet_accepted_events_total", COUNTER, AT(accepted), "Events taken in."},
     {INPUT, "signalbox_inlet_dropped_events_total", COUNTER, AT(dropped),
         "Events that were sent to it, and lost."},
