@@ -15,6 +15,7 @@
 #define EVERYWHERE (STORED | GIVEN | SHOWN | YAML)
 #define FIRST (STORED | SB_FIELD_ALWAYS_STORED) /* Only for the fields of the first release. */
 
+#define ADVANCED SB_FIELD_ADVANCED
 #define FOR_HOME (SB_FIELD_WITHHELD | SB_FIELD_AT_HOME)
 #define SECRET (FOR_HOME | SB_FIELD_MASKED | SB_FIELD_FROM_FILE)
 #define URL (FOR_HOME | SB_FIELD_URL | SB_FIELD_FROM_FILE)
@@ -44,21 +45,25 @@
      .xml_type = "Stamp"}
 #define ACL(name, path, who)                                                                       \
     {name, SB_FIELD_LIST, EVERYWHERE | FIRST | SB_FIELD_ACL, MEMBER(path), .xml_type = "Acl",      \
-     .help = who ", beside administrators", .value_name = "A,B,node:N"}
+     .default_help = "administrators only", .help = who ", besides administrators",                \
+     .value_name = "A,B,node:N"}
+#define CONDITION (EVERYWHERE | FIRST | SB_FIELD_CODE | SB_FIELD_CONDITION)
 #define FILTER(type, path, flags)                                                                  \
-    {"where", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_CODE | (flags),                         \
-     IN_STRUCT(type, path, &sb_where_accessor),                                                    \
-     .help = "only the events that meet the condition", .value_name = "COND"},                     \
-    {"xpath", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_CODE | (flags),                         \
+    {"where", SB_FIELD_STRING, CONDITION | (flags), IN_STRUCT(type, path, &sb_where_accessor),     \
+     .default_help = "every event", .help = "only the events that meet this condition",            \
+     .value_name = "COND", .label = "Condition",                                                   \
+     .example = "text contains 'Failed' or json.score > 7"},                                       \
+    {"xpath", SB_FIELD_STRING, CONDITION | ADVANCED | (flags),                                     \
      IN_STRUCT(type, path, &sb_xpath_accessor), .element = "XPath",                                \
-     .help = "only the XML events for which it is true", .value_name = "EXPR"}
+     .help = "only the XML events for which this XPath is also true", .value_name = "EXPR",        \
+     .label = "XPath"}
 #define TOKENS(kind, flags)                                                                        \
     {"tokens", SB_FIELD_RECORD, FIRST | (flags), MEMBER_AS(kind.tokens, sb_tokens_accessor),       \
      .compute = sb_compute_tokens, .members = tokens_fields, .xml_type = "Tokens"}
 #define TOKEN_LIFETIME(kind)                                                                       \
-    {"token-lifetime", SB_FIELD_DURATION, GIVEN | YAML | SB_FIELD_CUSTOM,                          \
+    {"token-lifetime", SB_FIELD_DURATION, GIVEN | YAML | SB_FIELD_CUSTOM | SB_FIELD_WITH_TOKEN,    \
      MEMBER(kind.tokens.lifetime), .flag = "expires", .element = "LifetimeSeconds",                \
-     .help = "how long each of its tokens lasts; 0 is for ever"}
+     .help = "how long each of its tokens lasts; 0 is for ever", .example = "90d"}
 
 /* Records. */
 
@@ -93,12 +98,14 @@ const struct sb_field sb_rule_fields[] = {
     FILTER(struct sb_rule, filter, 0),
     {"priority", SB_FIELD_CHOICE, EVERYWHERE | FIRST | SB_FIELD_OPTIONAL,
      .accessor = &sb_rule_priority_accessor, .choices = sb_priority_names,
-     .help = "the priority that it gives to the events that match"},
+     .help = "the priority to give to the events that match", .default_help = "unchanged",
+     .label = "Set the priority"},
     {"keep", SB_FIELD_LIST, EVERYWHERE | FIRST, .accessor = &sb_rule_keep_accessor,
      .xml_type = "Tiers",
-     .help = "further tiers that keep a copy", .value_name = "TIER,..."},
+     .help = "further tiers that keep a copy of each event", .value_name = "TIER,...",
+     .label = "Keep copies in", .example = "durable, persistent"},
     {"before", SB_FIELD_STRING, GIVEN, .default_help = "a new rule goes last",
-     .help = "the rule that it goes ahead of", .value_name = "RULE"},
+     .help = "the rule to put this one ahead of", .value_name = "RULE", .label = "Put it ahead of"},
     {0}};
 
 /* Entities. */
@@ -106,7 +113,8 @@ const struct sb_field sb_rule_fields[] = {
 static const struct sb_field topic_fields[] = {
     IDENTITY,
     {"tier", SB_FIELD_CHOICE, EVERYWHERE | FIRST, MEMBER(topic.tier), .choices = sb_tier_names,
-     .default_value = SB_TIER_AUTO, .help = "where events wait; auto goes by their priority"},
+     .default_value = SB_TIER_AUTO,
+     .help = "where events wait; auto chooses by each event's priority"},
     ACL("publishers", topic.publishers, "who may publish"),
     ACL("subscribers", topic.subscribers, "who may subscribe"),
     {"retention", SB_FIELD_DURATION, EVERYWHERE | FIRST, MEMBER(topic.retention),
@@ -114,8 +122,9 @@ static const struct sb_field topic_fields[] = {
      .help = "how long delivered events are kept"},
     {"quota", SB_FIELD_SIZE, EVERYWHERE | FIRST, MEMBER(topic.quota),
      .default_value = SB_QUOTA_NONE, .min = SB_QUOTA_MIN, .max = SB_QUOTA_NONE,
-     .help = "the most that the topic may store; off leaves it its share of the disk"},
-    {"weight", SB_FIELD_NUMBER, EVERYWHERE | FIRST, MEMBER(topic.weight),
+     .help = "the most that the topic may store; with off, it may use its share of the disk",
+     .example = "10GiB"},
+    {"weight", SB_FIELD_NUMBER, EVERYWHERE | FIRST | ADVANCED, MEMBER(topic.weight),
      .default_value = 1, .min = 1, .max = SB_WEIGHT_MAX,
      .help = "its share of scarce bandwidth, relative to other topics"},
     {"holds", SB_FIELD_LIST, FIRST | SHOWN | YAML | SB_FIELD_KEPT | SB_FIELD_REPEATED,
@@ -124,12 +133,13 @@ static const struct sb_field topic_fields[] = {
     {"rules", SB_FIELD_RECORDS, FIRST | SHOWN | YAML | SB_FIELD_CUSTOM,
      MEMBER_AS(topic.rules, sb_rules_accessor), .compute = sb_compute_rules,
      .members = sb_rule_fields, .element = "Rule", .xml_type = "Rule"},
-    {"schema", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_CODE | SB_FIELD_FROM_FILE,
+    {"schema", SB_FIELD_STRING,
+     EVERYWHERE | FIRST | SB_FIELD_CODE | SB_FIELD_FROM_FILE | SB_FIELD_XML_FILE | ADVANCED,
      MEMBER_AS(topic.xsd, sb_xsd_accessor), .flag = "schema",
      .help = "an XSD that every event must satisfy"},
     {"schema-bytes", SB_FIELD_NUMBER, SHOWN, .compute = sb_compute_schema_bytes},
     {"subscriptions", SB_FIELD_LIST, SHOWN | SB_FIELD_REPEATED, .element = "Subscription",
-     .help = "the subscriptions that name the topic"},
+     .help = "the subscriptions that name the topic", .label = "Named by"},
     {"former-publishers", SB_FIELD_LIST, FIRST, MEMBER(topic.former_publishers)},
     {0}};
 
@@ -137,10 +147,12 @@ static const struct sb_field subscription_fields[] = {
     IDENTITY,
     {"expression", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_REQUIRED | SB_FIELD_SUCCESSOR,
      MEMBER_AS(subscription.expression, sb_expression_accessor),
-     .help = "the paths that it matches", .value_name = "EXPRESSION"},
+     .help = "the paths whose events it receives", .value_name = "EXPRESSION",
+     .example = "auth//. for a topic and all below it, or auth/ssh for one path"},
     FILTER(struct sb_entity, subscription.filter, SB_FIELD_SUCCESSOR),
     {"url", SB_FIELD_STRING, EVERYWHERE | FIRST | URL | SB_FIELD_REQUIRED | SB_FIELD_CUSTOM,
-     MEMBER(subscription.url), .help = "where the events go", .value_name = "URL"},
+     MEMBER(subscription.url),
+     .help = "where the events go", .value_name = "URL", .label = "URL"},
     {"format", SB_FIELD_CHOICE, EVERYWHERE | FIRST | SB_FIELD_AT_HOME | SB_FIELD_CUSTOM,
      MEMBER(subscription.format), .choices = sb_format_names,
      .find_default = sb_default_format, .default_help = "ndjson, unless the URL needs another",
@@ -155,22 +167,24 @@ static const struct sb_field subscription_fields[] = {
      .find_default = sb_default_node, .default_help = "the node that is called",
      .help = "the node that delivers it; origin is whichever accepted the event",
      .value_name = "NODE|origin"},
-    {"tier", SB_FIELD_CHOICE, EVERYWHERE | FIRST | SB_FIELD_SUCCESSOR, MEMBER(subscription.tier),
-     .choices = sb_tier_names, .default_value = SB_TIER_AUTO,
+    {"tier", SB_FIELD_CHOICE, EVERYWHERE | FIRST | SB_FIELD_SUCCESSOR | ADVANCED,
+     MEMBER(subscription.tier), .choices = sb_tier_names, .default_value = SB_TIER_AUTO,
      .help = "where its events wait; auto is each event's own tier"},
-    {"on-full", SB_FIELD_CHOICE, EVERYWHERE | FIRST, MEMBER(subscription.on_full),
-     .choices = sb_on_full_names, .noun = "on-full choice",
-     .default_value = SB_SKIP, .find_default = sb_default_on_full,
+    {"on-full", SB_FIELD_CHOICE, EVERYWHERE | FIRST | ADVANCED, MEMBER(subscription.on_full),
+     .choices = sb_on_full_names, .noun = "on-full choice", .default_value = SB_SKIP,
+     .find_default = sb_default_on_full,
      .default_help = "block for an administrator, and otherwise skip",
-     .help = "at the quota, refuse publishers or lose the oldest events"},
-    {"batch", SB_FIELD_NUMBER, EVERYWHERE | FIRST | SB_FIELD_AT_HOME, MEMBER(subscription.batch),
-     .default_value = SB_BATCH_DEFAULT, .find_default = sb_default_batch,
-     .min = 1, .max = SB_BATCH_MAX,
-     .help = "the most events in a POST"},
-    {"header", SB_FIELD_LIST, FIRST | GIVEN | YAML | SECRET | SB_FIELD_CUSTOM,
+     .help = "what to do at the quota: block refuses publishers, and skip drops the oldest events",
+     .label = "When full"},
+    {"batch", SB_FIELD_NUMBER, EVERYWHERE | FIRST | SB_FIELD_AT_HOME | ADVANCED,
+     MEMBER(subscription.batch), .default_value = SB_BATCH_DEFAULT,
+     .find_default = sb_default_batch, .min = 1, .max = SB_BATCH_MAX,
+     .help = "the most events in one request"},
+    {"header", SB_FIELD_LIST, FIRST | GIVEN | YAML | SECRET | SB_FIELD_CUSTOM | ADVANCED,
      MEMBER(subscription.headers), .stored_key = "headers", .element = "Headers",
      .xml_type = "Headers",
-     .help = "sent with each POST, and never shown", .value_name = "'K: V'"},
+     .help = "a header to send with each POST; its value is never shown", .value_name = "'K: V'",
+     .label = "Headers"},
     {"header-names", SB_FIELD_LIST, SHOWN | SB_FIELD_REPEATED, .compute = sb_compute_header_names,
      .element = "HeaderName", .json_key = "headers"},
     {"options", SB_FIELD_RECORDS, FIRST | GIVEN | SHOWN | FOR_HOME | SB_FIELD_CUSTOM,
@@ -203,11 +217,12 @@ static const struct sb_field principal_fields[] = {
     IDENTITY,
     {"role", SB_FIELD_CHOICE, EVERYWHERE | FIRST, MEMBER_AS(principal.role, sb_role_accessor),
      .choices = sb_given_role_names, .default_value = SB_ROLE_PLAIN,
-     .help = "what it may do beyond publishing and subscribing"},
+     .help = "beyond the ACLs, a viewer sees the tree, and an operator also pauses and retries"},
     {"certificates", SB_FIELD_LIST, EVERYWHERE | FIRST | SB_FIELD_CUSTOM,
      MEMBER(principal.certificates), .xml_type = "ClientCertificates",
-     .help = "which client certificates with its name may sign in",
-     .value_name = "any|sha256:HEX,..."},
+     .help = "which client certificates that bear its name may sign in as it",
+     .value_name = "any|sha256:HEX,...", .default_help = "none", .label = "Client certificates",
+     .example = "any, or fingerprints such as sha256:HEX"},
     TOKEN_LIFETIME(principal),
     TOKENS(principal, SHOWN | SB_FIELD_WITHHELD),
     {0}};
@@ -222,11 +237,11 @@ static const struct sb_field service_fields[] = {
      .help = "a SOAP action or Body element, and its endpoint", .value_name = "ACTION=URL"},
     ACL("callers", service.callers, "who may call it"),
     {"node", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_NODE | SB_FIELD_OPTIONAL,
-     MEMBER(service.node), .element = "RelayNode", .default_help = "any",
-     .help = "the node that can reach its endpoints", .value_name = "NODE"},
+     MEMBER(service.node), .element = "RelayNode", .default_help = "any node",
+     .help = "the node that can reach its endpoints", .value_name = "NODE", .label = "Relayed by"},
     {"timeout", SB_FIELD_DURATION, EVERYWHERE | FIRST, MEMBER(service.timeout), .noun = "time-out",
      .default_value = 30, .min = 1, .max = SB_SERVICE_SECONDS_MAX,
-     .help = "how long an endpoint may take"},
+     .help = "how long an endpoint may take", .label = "Time-out"},
     {"urls", SB_FIELD_LIST, FIRST | FOR_HOME, MEMBER(service.urls)},
     {0}};
 
@@ -237,7 +252,8 @@ static const struct sb_field node_fields[] = {
      .find_default = sb_default_node, .default_help = "the node that is called",
      .help = "the node that it connects to", .value_name = "NODE"},
     {"trusted", SB_FIELD_BOOLEAN, EVERYWHERE | FIRST, MEMBER(node.trusted),
-     .help = "let administrators, operators and viewers sign in there"},
+     .help = "let administrators, operators and viewers sign in there",
+     .negative_flag = "untrusted"},
     {"settings", SB_FIELD_LIST,
      EVERYWHERE | FIRST | SB_FIELD_MAPPING | SB_FIELD_REPEATED | SB_FIELD_CUSTOM,
      MEMBER(node.settings), .element = "Setting",
@@ -255,42 +271,51 @@ static const struct sb_field node_fields[] = {
 static const struct sb_field source_fields[] = {
     IDENTITY,
     {"path", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_REQUIRED | SB_FIELD_CUSTOM,
-     MEMBER(source.path), .help = "its events go beneath it", .value_name = "PATH"},
+     MEMBER(source.path),
+     .help = "the path that its events are published under", .value_name = "PATH"},
     {"publisher", SB_FIELD_STRING, EVERYWHERE | FIRST, MEMBER(source.publisher),
      .find_default = sb_default_caller, .default_help = "the caller",
-     .help = "whom it publishes as", .value_name = "PRINCIPAL"},
+     .help = "the principal that it publishes as", .value_name = "PRINCIPAL"},
     {"home", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_NODE, MEMBER(source.home),
      .find_default = sb_default_node, .default_help = "the node that is called",
-     .help = "the node that takes its events in", .value_name = "NODE"},
-    {"priority", SB_FIELD_CHOICE, EVERYWHERE | FIRST, MEMBER(source.priority),
-     .choices = sb_priority_names, .default_value = SB_NORMAL, .help = "of its events"},
+     .help = "the node that receives its events", .value_name = "NODE"},
+    {"priority", SB_FIELD_CHOICE, EVERYWHERE | FIRST | ADVANCED, MEMBER(source.priority),
+     .choices = sb_priority_names, .default_value = SB_NORMAL,
+     .help = "the priority of its events"},
     {"url", SB_FIELD_STRING, EVERYWHERE | FIRST | URL, PRODUCER_TEXT(SB_PRODUCER_URL),
-     .help = "the producer to subscribe to", .value_name = "URL"},
-    {"protocol", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER, MEMBER(source.producer.protocol),
-     .choices = sb_source_protocol_names, .find_default = sb_default_protocol,
+     .help = "the camera or other producer to subscribe to", .value_name = "URL", .label = "URL"},
+    {"protocol", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER | ADVANCED,
+     MEMBER(source.producer.protocol), .choices = sb_source_protocol_names,
+     .find_default = sb_default_protocol,
      .default_help = "onvif if the URL contains /onvif, and otherwise wsn",
-     .help = "what the producer speaks"},
-    {"mode", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER, MEMBER(source.producer.mode),
-     .choices = sb_source_mode_names, .default_value = SB_BY_PULL,
+     .help = "the protocol that the producer speaks"},
+    {"mode", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER | ADVANCED,
+     MEMBER(source.producer.mode), .choices = sb_source_mode_names, .default_value = SB_BY_PULL,
      .help = "whether the node asks for events, or the producer posts them"},
-    {"expression", SB_FIELD_STRING, EVERYWHERE | FIRST | PRODUCER, PRODUCER_TEXT(SB_PRODUCER_TOPICS),
-     .noun = "topics", .element = "Topics", .stored_key = "topics",
-     .help = "which events to ask for, in the producer's terms", .value_name = "EXPRESSION"},
+    {"expression", SB_FIELD_STRING, EVERYWHERE | FIRST | PRODUCER | ADVANCED,
+     PRODUCER_TEXT(SB_PRODUCER_TOPICS), .noun = "topics", .element = "Topics",
+     .stored_key = "topics",
+     .help = "which of the producer's topics to ask for", .value_name = "EXPRESSION",
+     .default_help = "all"},
     {"username", SB_FIELD_STRING, EVERYWHERE | FIRST | PRODUCER | SB_FIELD_VERBATIM,
-     PRODUCER_TEXT(SB_PRODUCER_USERNAME), .help = "at the producer", .value_name = "NAME"},
+     PRODUCER_TEXT(SB_PRODUCER_USERNAME),
+     .help = "the user name to sign in to the producer with", .value_name = "NAME"},
     {"password", SB_FIELD_STRING, FIRST | GIVEN | YAML | PRODUCER | SECRET | SB_FIELD_VERBATIM,
-     PRODUCER_TEXT(SB_PRODUCER_PASSWORD), .help = "the password at the producer"},
+     PRODUCER_TEXT(SB_PRODUCER_PASSWORD),
+     .help = "the password to sign in to the producer with"},
     {"ca", SB_FIELD_STRING, EVERYWHERE | PRODUCER | SECRET,
      MEMBER(source.producer.texts[SB_PRODUCER_CA]), .max = SB_PRODUCER_CA_MAX,
-     .help = "the producer's certificate or authorities, as PEM, in place of the system's"},
-    {"auth", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER, MEMBER(source.producer.auth),
-     .choices = sb_source_auth_names, .noun = "way to sign in", .default_value = SB_ANY_DIGEST,
-     .help = "how to sign in"},
-    {"callback", SB_FIELD_STRING, EVERYWHERE | FIRST | PRODUCER | URL,
+     .help = "the producer's certificate or authorities, as PEM, in place of the system's",
+     .label = "Certificate"},
+    {"auth", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER | ADVANCED,
+     MEMBER(source.producer.auth), .choices = sb_source_auth_names, .noun = "way to sign in",
+     .default_value = SB_ANY_DIGEST,
+     .help = "how to sign in to the producer"},
+    {"callback", SB_FIELD_STRING, EVERYWHERE | FIRST | PRODUCER | URL | ADVANCED,
      PRODUCER_TEXT(SB_PRODUCER_CALLBACK),
      .help = "for push: the node's address, as the producer reaches it", .value_name = "URL"},
-    {"lease", SB_FIELD_DURATION, EVERYWHERE | FIRST | PRODUCER, MEMBER(source.producer.lease),
-     .default_value = 60, .min = 2, .max = SB_SOURCE_LEASE_MAX,
+    {"lease", SB_FIELD_DURATION, EVERYWHERE | FIRST | PRODUCER | ADVANCED,
+     MEMBER(source.producer.lease), .default_value = 60, .min = 2, .max = SB_SOURCE_LEASE_MAX,
      .help = "the lease to ask for, which is renewed half-way"},
     {"token", SB_FIELD_STRING, FIRST | FOR_HOME, PRODUCER_TEXT(SB_PRODUCER_TOKEN)},
     TOKENS(source, SB_FIELD_WITHHELD),

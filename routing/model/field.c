@@ -345,6 +345,18 @@ json_t *sb_field_plain_default(const struct sb_field *field)
     return integer_as_value(field, field->default_value);
 }
 
+const char *sb_field_describe_default(const struct sb_field *field, char amount[SB_UNIT_TEXT])
+{
+    if (field->default_help)
+        return field->default_help;
+    if (is_empty_by_default(field))
+        return "";
+    if (field->type == SB_FIELD_BOOLEAN)
+        return field->default_value ? "yes" : "no";
+    return field->choices ? field->choices[field->default_value]
+                          : sb_field_format(field, field->default_value, amount);
+}
+
 bool sb_field_has_default(const struct sb_field *field)
 {
     return field->find_default || !is_empty_by_default(field);

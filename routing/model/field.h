@@ -63,7 +63,13 @@ enum {
     /* How it is written. */
     SB_FIELD_FROM_FILE = 1 << 21, /* NAME-file may name a file that holds it. */
     SB_FIELD_MAPPING = 1 << 22,   /* YAML writes its items as NAME: VALUE. */
-    SB_FIELD_REPEATED = 1 << 23   /* XML repeats the list's element, with no element around them. */
+    SB_FIELD_REPEATED = 1 << 23,  /* XML repeats the list's element, with no element around them. */
+
+    /* For the client and the console. */
+    SB_FIELD_WITH_TOKEN = 1 << 24, /* A request can set it only when it makes a token. */
+    SB_FIELD_CONDITION = 1 << 25,  /* Several would be joined with "and" or "or". */
+    SB_FIELD_XML_FILE = 1 << 26,   /* Its file may declare an encoding. */
+    SB_FIELD_ADVANCED = 1 << 27    /* A form shows it under "More". */
 };
 
 struct sb_field;
@@ -113,10 +119,13 @@ struct sb_field {
 
     const char *help;       /* A phrase, which leaves out the default and the range. */
     const char *value_name; /* What help calls the value; or NULL to go by the type. */
+    const char *example;    /* For a form. May be NULL. */
 
     /* Its other names, only where they do not follow from `name`. */
     const char *noun;                  /* In errors. */
     const char *flag;                  /* Without the dashes. */
+    const char *negative_flag;         /* Sets a boolean to false, in place of no-NAME. */
+    const char *label;                 /* In a form. */
     const char *element;               /* See sb_field_element. */
     const char *json_key, *stored_key; /* See sb_field_json_key and sb_field_stored_key. */
     const char *xml_type;              /* Of a record or a list. See wire/entity_types.c. */
@@ -160,6 +169,16 @@ enum sb_status sb_field_put(const struct sb_field *field, void *item, const json
 /* SB_INVALID if an amount is out of its range, a text is too long, or a choice is unknown. */
 enum sb_status sb_field_check(const struct sb_field *field, const json_t *value,
                               struct sb_error *err);
+
+/* The default as a user would type it, or else in words; or "" for none. It may be put in `amount`.
+ */
+const char *sb_field_describe_default(const struct sb_field *field, char amount[SB_UNIT_TEXT]);
+
+/* Whether the request that changes an existing entity cannot set it. */
+static inline bool sb_field_is_only_for_creation(const struct sb_field *field)
+{
+    return (field->flags & (SB_FIELD_FIXED | SB_FIELD_INITIAL | SB_FIELD_WITH_TOKEN)) != 0;
+}
 
 /* False if it is empty by default. */
 bool sb_field_has_default(const struct sb_field *field);

@@ -38,19 +38,28 @@ static const char *format_amount(const struct sb_option *option, uint64_t amount
     return text;
 }
 
+const char *sb_option_describe_default(const struct sb_option *option, char amount[SB_UNIT_TEXT])
+{
+    if (option->default_help)
+        return option->default_help;
+    if (option->type == SB_OPTION_CHOICE)
+        return option->choices[option->default_number];
+    if (!option->default_number)
+        return "";
+    if (option->type != SB_OPTION_COUNT)
+        return format_amount(option, option->default_number, amount);
+    snprintf(amount, SB_UNIT_TEXT, "%" PRIu64, option->default_number);
+    return amount;
+}
+
 void sb_option_add_help(struct sb_buf *out, const struct sb_option *option)
 {
-    char text[SB_UNIT_TEXT];
+    char amount[SB_UNIT_TEXT];
+    const char *shown_default = sb_option_describe_default(option, amount);
 
     sb_buf_puts(out, option->help);
-    if (option->default_help)
-        sb_buf_printf(out, "; by default %s", option->default_help);
-    else if (option->type == SB_OPTION_CHOICE)
-        sb_buf_printf(out, "; by default %s", option->choices[option->default_number]);
-    else if (option->default_number && option->type == SB_OPTION_COUNT)
-        sb_buf_printf(out, "; by default %" PRIu64, option->default_number);
-    else if (option->default_number)
-        sb_buf_printf(out, "; by default %s", format_amount(option, option->default_number, text));
+    if (shown_default[0])
+        sb_buf_printf(out, " (default: %s)", shown_default);
 }
 
 static enum sb_status parse_number(const struct sb_option *option, const char *text,

@@ -73,6 +73,10 @@ static inline bool sb_option_is_file(const struct sb_option *option)
 /* The row with this name in a list that ends with NULL; or NULL. The list may be NULL. */
 const struct sb_option *sb_option_named(const struct sb_option *const *list, const char *name);
 
+/* The default as a user would type it, or else in words; or "" for none. It may be put in `amount`.
+ */
+const char *sb_option_describe_default(const struct sb_option *option, char amount[SB_UNIT_TEXT]);
+
 /* Appends the help, and the default if there is one. */
 void sb_option_add_help(struct sb_buf *out, const struct sb_option *option);
 

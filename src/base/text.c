@@ -352,11 +352,3 @@ enum sb_status sb_text_decode_file(struct sb_buf *contents, struct sb_error *err
     *contents = text;
     return status;
 }
-
-void sb_text_preview(struct sb_buf *out, struct sb_bytes contents)
-{
-    struct sb_error ignored;
-
-    sb_buf_add(out, contents.data, contents.len);
-    sb_text_decode_file(out, &ignored);
-}

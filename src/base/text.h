@@ -54,9 +54,6 @@ const char *sb_text_marked_charset(struct sb_bytes start);
 /* Replaces a file's bytes with its text, as sb_text_decode gives it. */
 enum sb_status sb_text_decode_file(struct sb_buf *contents, struct sb_error *err);
 
-/* As sb_text_decode_file, into the empty `out`. Use sb_file_read_text instead. */
-void sb_text_preview(struct sb_buf *out, struct sb_bytes contents);
-
 /* Sets *piece to what comes before the first separator, and moves *rest past it. Empty pieces
  * count. False once the last piece has been taken. */
 bool sb_text_split(struct sb_bytes *rest, char separator, struct sb_bytes *piece);

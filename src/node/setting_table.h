@@ -45,6 +45,13 @@ struct sb_setting {
     bool live, only_pushed;
 };
 
+/* Whether it can be pushed, and has a flag of `node set` and a field in the console. A limit has
+ * neither. */
+static inline bool sb_setting_has_push_flag(const struct sb_setting *setting)
+{
+    return setting->live && !setting->range[0];
+}
+
 /* False past the last. */
 bool sb_setting_at(size_t index, struct sb_setting *out);
 

@@ -159,6 +159,14 @@ static struct sb_type_element *element_named(struct sb_entity_type *type, struct
 
 static void lay_out(struct sb_entity_type *type, const struct sb_field *fields);
 
+/* The type of a record, or of the element around a list; or else NULL. */
+static const char *inner_type_name(const struct sb_field *field)
+{
+    if (!field->members && (field->type != SB_FIELD_LIST || field->flags & SB_FIELD_REPEATED))
+        return NULL;
+    return field->xml_type ? field->xml_type : "List";
+}
+
 static void add_field(struct sb_entity_type *type, const struct sb_field *field)
 {
     struct sb_field_name name = sb_field_element(field);
@@ -166,8 +174,8 @@ static void add_field(struct sb_entity_type *type, const struct sb_field *field)
 
     element->field = field;
     element->repeated = field->type == SB_FIELD_RECORDS || field->flags & SB_FIELD_REPEATED;
-    if (field->members || (field->type == SB_FIELD_LIST && !element->repeated)) {
-        struct sb_entity_type *inner = find_type(field->xml_type ? field->xml_type : "List");
+    if (inner_type_name(field)) {
+        struct sb_entity_type *inner = find_type(inner_type_name(field));
 
         lay_out(inner, field->members);
         element->type = inner;
@@ -230,4 +238,11 @@ const struct sb_entity_type *sb_entity_type_named(const char *name)
 {
     sb_entity_types();
     return find_type(name);
+}
+
+const char *sb_entity_list_item(const struct sb_field *field)
+{
+    const char *wrapper = field->type == SB_FIELD_LIST ? inner_type_name(field) : NULL;
+
+    return wrapper ? sb_entity_type_named(wrapper)->released : NULL;
 }

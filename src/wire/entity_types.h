@@ -45,6 +45,9 @@ struct sb_entity_type {
 const struct sb_entity_type *sb_entity_types(void);
 const struct sb_entity_type *sb_entity_type_named(const char *name);
 
+/* The element of each item, if the field is a list with an element around its items; or NULL. */
+const char *sb_entity_list_item(const struct sb_field *field);
+
 /* Appends schemas/entities.xsd. */
 void sb_entity_schema_write(struct sb_buf *out);
 

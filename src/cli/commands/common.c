@@ -1,17 +1,6 @@
 #include "cli/commands/common.h"
 
-#include <stdio.h>
-
 #include "cli/framework/print.h"
-
-#define JOIN_CONDITIONS "join the conditions with \"and\" or \"or\""
-
-const struct sb_flag sb_where_flag = {"--where", SB_FLAG_TEXT,
-                                      "only the events that meet this condition", "COND",
-                                      .if_repeated = JOIN_CONDITIONS};
-const struct sb_flag sb_xpath_flag = {"--xpath", SB_FLAG_TEXT,
-                                      "only the XML events for which this XPath is true", "EXPR",
-                                      .if_repeated = JOIN_CONDITIONS};
 
 const struct sb_flag sb_type_flag = {"--type", SB_FLAG_CHOICE, "how to read the input",
                                      .default_help = "from the file's name or content",
@@ -41,32 +30,6 @@ enum xsd__boolean *sb_flag_boolean(const struct sb_invocation *invocation,
     static enum xsd__boolean yes = xsd__boolean__true_;
 
     return sb_flag_given(invocation, flag) ? &yes : NULL;
-}
-
-json_t *sb_request_from_flags(const struct sb_invocation *invocation, const struct sb_field *fields)
-{
-    json_t *request = json_object();
-
-    for (const struct sb_field *field = fields; field->name; field++) {
-        struct sb_flag flag = {0};
-
-        snprintf(flag.name, sizeof flag.name, "--%s", field->flag ? field->flag : field->name);
-
-        /* --url names the node to call, and an entity's URL is an operand. */
-        const struct sb_flag_value *value = sb_flag_value(invocation, &flag);
-        if (!value->given || !(field->flags & SB_FIELD_GIVEN) || strcmp(field->name, "url") == 0)
-            continue;
-        if (field->type == SB_FIELD_BOOLEAN)
-            json_object_set_new(request, field->name, json_true());
-        else if (field->type == SB_FIELD_LIST)
-            json_object_set_new(request, field->name, sb_strings_to_json(&value->items));
-        else if (!sb_field_is_amount(field))
-            sb_fields_set_text(request, field->name, value->text);
-        else if (value->text[0])
-            json_object_set_new(request, field->name, json_integer(value->number));
-    }
-    sb_fields_set_text(request, "name", sb_operand(invocation, 0));
-    return request;
 }
 
 enum sb_input_type sb_flag_input_type(const struct sb_invocation *invocation)

@@ -4,7 +4,6 @@
 
 #include "cli/client/client.h"
 #include "cli/publish/guess.h"
-#include "routing/model/field.h"
 
 #define SB_EXPRESSIONS_NOTE                                                                        \
     "Expressions: auth/ssh is that path alone, auth//. the topic and all below it, auth/* one\n"   \
@@ -16,7 +15,6 @@
 
 #define SB_NO_FLAG_GIVEN "nothing to change: give at least one flag"
 
-extern const struct sb_flag sb_where_flag, sb_xpath_flag;                       /* Filters. */
 extern const struct sb_flag sb_type_flag, sb_priority_flag;                     /* Of events. */
 extern const struct sb_flag sb_expires_flag, sb_overlap_flag, sb_previous_flag; /* Of tokens. */
 extern const struct sb_flag sb_discard_flag;
@@ -25,11 +23,6 @@ extern const struct sb_flag sb_discard_flag;
  * refuse the element. */
 enum xsd__boolean *sb_flag_boolean(const struct sb_invocation *invocation,
                                    const struct sb_flag *flag);
-
-/* A request with the value of each flag that is named after one of the fields, if it is given.
- * Its name is the first operand. */
-json_t *sb_request_from_flags(const struct sb_invocation *invocation,
-                              const struct sb_field *fields);
 
 /* SB_INPUT_UNKNOWN unless --type is given. */
 enum sb_input_type sb_flag_input_type(const struct sb_invocation *invocation);

@@ -8,17 +8,11 @@
 
 #include "cli/client/client.h"
 #include "cli/commands/common.h"
+#include "cli/commands/entity.h"
 #include "cli/framework/print.h"
 #include "node/setting_table.h"
 #include "routing/match/path.h"
 #include "wire/view.h"
-
-static const struct sb_flag parent_flag = {
-    "--parent", SB_FLAG_TEXT, .help = "by default, the node that is called", .value_name = "NODE"};
-static const struct sb_flag trusted_flag = {
-    "--trusted", SB_FLAG_SWITCH, .help = "let administrators, operators and viewers sign in there"};
-static const struct sb_flag untrusted_flag = {"--untrusted", SB_FLAG_SWITCH,
-                                              .help = "no longer let them"};
 
 static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
                                                 {"PARENT", "parent", SB_AS_IS},
@@ -28,14 +22,12 @@ static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
                                                 {"ROLLED BACK", "refusal", SB_AS_IS},
                                                 {0}};
 
-static const struct sb_column show_columns[] = {
-    {"name", "name", SB_AS_IS},           {"id", "id", SB_AS_IS},
-    {"stamp", "stamp.counter", SB_AS_IS}, {"parent", "parent", SB_AS_IS},
-    {"trusted", "trusted", SB_AS_IS},     {"settings", "settings", SB_AS_IS},
-    {"tokens", "token_count", SB_AS_IS},  {"expires", "expires", SB_AS_IS},
-    {"rolled back", "refusal", SB_AS_IS}, {0}};
+/* What `show` prints after the fields. */
+static const struct sb_column show_columns[] = {{"tokens", "token_count", SB_AS_IS},
+                                                {"expires", "expires", SB_AS_IS},
+                                                {"rolled back", "refusal", SB_AS_IS},
+                                                {0}};
 
-/* A flag for each setting that a parent can push, apart from the limits. */
 static void add_setting_flags(struct sb_flags *flags)
 {
     struct sb_setting setting;
@@ -48,9 +40,15 @@ static void add_setting_flags(struct sb_flags *flags)
                                .choices = setting.choices};
 
         snprintf(flag.name, sizeof flag.name, "--%s", setting.name);
-        if (setting.live && !setting.range[0])
+        if (sb_setting_has_push_flag(&setting))
             sb_flags_add(flags, &flag);
     }
+}
+
+static void add_flags(const struct sb_command *command, struct sb_flags *flags)
+{
+    sb_entity_add_flags(command, sb_fields_of(SB_NODE), flags);
+    add_setting_flags(flags);
 }
 
 /* Adds NAME=VALUE for each setting whose flag is given. */
@@ -79,20 +77,13 @@ static void add_settings(const struct sb_invocation *invocation, struct sb_strin
 static const struct sb__NodeResult *
 change(struct sb_invocation *invocation, const struct sb_signature *operation, struct sb_error *err)
 {
-    bool trusted = sb_flag_given(invocation, &trusted_flag);
-    bool untrusted = sb_flag_given(invocation, &untrusted_flag);
+    struct sb__NodeRequest request = {sb_entity_read_flags(invocation, sb_fields_of(SB_NODE), err)};
     struct sb_strings settings = {0};
 
-    if (trusted && untrusted) {
-        sb_error_set(err, SB_INVALID, "give --trusted or --untrusted, not both");
+    if (!request.fields)
         return NULL;
-    }
     add_settings(invocation, &settings);
-
-    struct sb__NodeRequest request = {sb_request_from_flags(invocation, sb_fields_of(SB_NODE))};
     json_object_set_new(request.fields, "settings", sb_strings_to_json(&settings));
-    if (untrusted)
-        json_object_set_new(request.fields, "trusted", json_false());
 
     const struct sb__NodeResult *result =
         sb_client_call(invocation->client, operation, &request, err);
@@ -221,7 +212,8 @@ static enum sb_status show_node(struct sb_invocation *invocation, struct sb_erro
     const struct sb__NodeResult *result =
         sb_client_call_on(invocation->client, &sb_GetNode, invocation->operands[0], err);
 
-    return result ? sb_print_result(invocation, sb_view_node(result->TreeNode), show_columns)
+    return result ? sb_entity_print(invocation, sb_fields_of(SB_NODE),
+                                    sb_view_node(result->TreeNode), show_columns)
                   : err->status;
 }
 
@@ -245,13 +237,12 @@ static enum sb_status drop_orphans(struct sb_invocation *invocation, struct sb_e
 
 const struct sb_command sb_node_commands[] = {
     {"node", "add", "NAME", "add a node to the tree, and print its token", add_node,
-     SB_FLAGS(&parent_flag, &sb_expires_flag, &trusted_flag), add_setting_flags,
+     .add_flags = add_flags,
      .note = "The command that starts the new node goes to standard error."},
     {"node", "list", "", "list the nodes", list_nodes, .flags = SB_FLAGS(&sb_node_flag)},
     {"node", "show", "NAME", "show a node, and the settings pushed to it", show_node,
      .flags = SB_FLAGS(&sb_node_flag)},
-    {"node", "set", "NAME", "push settings to a node", set_node,
-     SB_FLAGS(&trusted_flag, &untrusted_flag), add_setting_flags,
+    {"node", "set", "NAME", "push settings to a node", set_node, .add_flags = add_flags,
      .note = "A pushed setting overrides the node's own flags and file. '' removes it.",
      .if_no_change = SB_NO_FLAG_GIVEN},
     {"node", "rotate", "NAME", "replace its token, and print the new one", rotate_node,

@@ -1,15 +1,9 @@
 /* principal.c - signalbox principal create, list, set, rotate, revoke and delete. */
 #include "cli/client/client.h"
 #include "cli/commands/common.h"
+#include "cli/commands/entity.h"
 #include "cli/framework/print.h"
 #include "wire/view.h"
-
-static const struct sb_flag role_flag = {"--role", SB_FLAG_CHOICE, .help = "by default plain",
-                                         .choices = sb_given_role_names, .value_name = "ROLE"};
-static const struct sb_flag certificates_flag = {
-    "--certificates", SB_FLAG_LIST,
-    .help = "which client certificates with its name may sign in; by default none",
-    .value_name = "any|sha256:HEX,..."};
 
 static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
                                                 {"ROLE", "role", SB_AS_IS},
@@ -35,28 +29,33 @@ static enum sb_status print_new_token(struct sb_invocation *invocation,
     return sb_print_line(invocation, value, "%s", result->Token);
 }
 
-static struct sb__PrincipalRequest read_flags(struct sb_invocation *invocation)
+static void add_flags(const struct sb_command *command, struct sb_flags *flags)
 {
-    return (struct sb__PrincipalRequest){
-        sb_request_from_flags(invocation, sb_fields_of(SB_PRINCIPAL)),
-        .Discard = sb_flag_boolean(invocation, &sb_discard_flag)};
+    sb_entity_add_flags(command, sb_fields_of(SB_PRINCIPAL), flags);
 }
 
 static enum sb_status create_principal(struct sb_invocation *invocation, struct sb_error *err)
 {
-    struct sb__PrincipalRequest request = read_flags(invocation);
-    enum sb_status status = print_new_token(invocation, &sb_CreatePrincipal, &request, err);
+    struct sb__PrincipalRequest request = {
+        sb_entity_read_flags(invocation, sb_fields_of(SB_PRINCIPAL), err)};
+    if (!request.fields)
+        return err->status;
 
+    enum sb_status status = print_new_token(invocation, &sb_CreatePrincipal, &request, err);
     json_decref(request.fields);
     return status;
 }
 
 static enum sb_status set_principal(struct sb_invocation *invocation, struct sb_error *err)
 {
-    struct sb__PrincipalRequest request = read_flags(invocation);
+    struct sb__PrincipalRequest request = {
+        sb_entity_read_flags(invocation, sb_fields_of(SB_PRINCIPAL), err),
+        .Discard = sb_flag_boolean(invocation, &sb_discard_flag)};
+    if (!request.fields)
+        return err->status;
+
     const struct sb__PrincipalResult *result =
         sb_client_call(invocation->client, &sb_SetPrincipal, &request, err);
-
     json_decref(request.fields);
     if (!result)
         return err->status;
@@ -109,9 +108,9 @@ static enum sb_status delete_principal(struct sb_invocation *invocation, struct 
 
 const struct sb_command sb_principal_commands[] = {
     {"principal", "create", "NAME", "create a principal, and print its token", create_principal,
-     .flags = SB_FLAGS(&role_flag, &certificates_flag, &sb_expires_flag)},
+     .add_flags = add_flags},
     {"principal", "set", "NAME", "change a principal's settings", set_principal,
-     SB_FLAGS(&role_flag, &certificates_flag, &sb_discard_flag), .if_no_change = SB_NO_FLAG_GIVEN},
+     SB_FLAGS(&sb_discard_flag), .add_flags = add_flags, .if_no_change = SB_NO_FLAG_GIVEN},
     {"principal", "list", "", "list the principals", list_principals,
      .flags = SB_FLAGS(&sb_node_flag)},
     {"principal", "rotate", "NAME", "replace its token, and print the new one", rotate_principal,

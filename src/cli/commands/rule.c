@@ -1,13 +1,9 @@
 /* rule.c - signalbox rule add, list, set and delete. */
 #include "cli/client/client.h"
 #include "cli/commands/common.h"
+#include "cli/commands/entity.h"
 #include "cli/framework/print.h"
 #include "wire/view.h"
-
-static const struct sb_flag keep_flag = {
-    "--keep", SB_FLAG_LIST, .help = "further tiers that keep a copy", .value_name = "TIER,..."};
-static const struct sb_flag before_flag = {
-    "--before", SB_FLAG_TEXT, .help = "the rule that it goes ahead of", .value_name = "RULE"};
 
 static const struct sb_column list_columns[] = {
     {"NAME", "name", SB_AS_IS},   {"PRIORITY", "priority", SB_AS_IS}, {"KEEP", "keep", SB_AS_IS},
@@ -26,14 +22,18 @@ static enum sb_status call(const struct sb_invocation *invocation,
                          invocation->operands[1], sb_fields_text(result->Topic->fields, "name"));
 }
 
+static void add_flags(const struct sb_command *command, struct sb_flags *flags)
+{
+    sb_entity_add_flags(command, sb_rule_fields, flags);
+}
+
 static enum sb_status change(const struct sb_invocation *invocation,
                              const struct sb_signature *operation, const char *done,
                              struct sb_error *err)
 {
-    struct sb__RuleRequest request = {sb_request_from_flags(invocation, sb_rule_fields)};
-
-    sb_fields_set_text(request.fields, "topic", invocation->operands[0]);
-    sb_fields_set_text(request.fields, "name", invocation->operands[1]);
+    struct sb__RuleRequest request = {sb_entity_read_flags(invocation, sb_rule_fields, err)};
+    if (!request.fields)
+        return err->status;
 
     enum sb_status status = call(invocation, operation, &request, done, err);
     json_decref(request.fields);
@@ -69,13 +69,12 @@ static enum sb_status list_rules(struct sb_invocation *invocation, struct sb_err
 
 const struct sb_command sb_rule_commands[] = {
     {"rule", "add", "TOPIC NAME", "set the priority of some events, or keep copies", add_rule,
-     SB_FLAGS(&sb_where_flag, &sb_xpath_flag, &sb_priority_flag, &keep_flag, &before_flag),
+     .add_flags = add_flags,
      .note = "The first matching rule that has a priority sets it. Every matching rule keeps its "
              "copies.\n" SB_CONDITIONS_NOTE},
     {"rule", "list", "TOPIC", "list a topic's rules, in order", list_rules,
      .flags = SB_FLAGS(&sb_node_flag)},
-    {"rule", "set", "TOPIC NAME", "change a rule's settings", set_rule,
-     SB_FLAGS(&sb_where_flag, &sb_xpath_flag, &sb_priority_flag, &keep_flag, &before_flag),
+    {"rule", "set", "TOPIC NAME", "change a rule's settings", set_rule, .add_flags = add_flags,
      .note = "'' removes a condition, or the copies.", .if_no_change = SB_NO_FLAG_GIVEN},
     {"rule", "delete", "TOPIC NAME", "delete a rule", .run = delete_rule},
     {0}};

@@ -3,44 +3,17 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/client/client.h"
 #include "cli/commands/common.h"
+#include "cli/commands/entity.h"
+#include "cli/commands/option_flags.h"
 #include "cli/framework/print.h"
-#include "content/escape.h"
-#include "routing/model/destination.h"
+#include "routing/model/outputs.h"
 #include "wire/view.h"
 
-#define FILE_MAX (512 * SB_KIB)
-
-static const struct sb_flag name_flag = {
-    "--name", SB_FLAG_TEXT, .help = "by default, made from the expression", .value_name = "NAME"};
-static const struct sb_flag expression_flag = {
-    "--expression", SB_FLAG_TEXT, .help = "what it matches", .value_name = "EXPRESSION"};
-static const struct sb_flag format_flag = {"--format", SB_FLAG_CHOICE,
-                                           .help = "of each POST; by default ndjson",
-                                           .choices = sb_format_names, .value_name = "FORMAT"};
-static const struct sb_flag tier_flag = {"--tier", SB_FLAG_CHOICE,
-                                         .help = "where events wait; by default auto, by priority",
-                                         .choices = sb_tier_names, .value_name = "TIER"};
-static const struct sb_flag home_flag = {
-    "--home", SB_FLAG_TEXT,
-    .help = "the node that does the work; by default, the one that is called",
-    .value_name = "NODE|origin"};
-static const struct sb_flag batch_flag = {
-    "--batch", SB_FLAG_NUMBER,      .help = "the most events in a POST; by default 1000",
-    .min = 1,  .max = SB_BATCH_MAX, .value_name = "N"};
-static const struct sb_flag on_full_flag = {
-    "--on-full", SB_FLAG_CHOICE,
-    .help = "at the quota, refuse publishers or lose the oldest events",
-    .choices = sb_on_full_names, .value_name = "ACTION"};
-static const struct sb_flag header_flag = {"--header", SB_FLAG_REPEATED,
-                                           .help = "sent with each POST, and never shown",
-                                           .value_name = "'K: V'"};
-static const struct sb_flag header_file_flag = {
-    "--header-file", SB_FLAG_FILE,
-    .help = "the same, a header a line, to keep secrets off this line", .value_name = "FILE"};
+static const struct sb_flag name_flag = {"--name", SB_FLAG_TEXT, "the name of the subscription",
+                                         "NAME", .default_help = "made from the expression"};
 static const struct sb_flag since_flag = {
     "--since", SB_FLAG_TEXT,
     "where to start: 2h for two hours ago, 2026-01-31T08:00Z, or a local time", "TIME",
@@ -57,22 +30,10 @@ static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
                                                 {"REASON", "status.reason", SB_AS_IS},
                                                 {0}};
 
+/* What `show` prints after the fields. */
 static const struct sb_column show_columns[] = {
-    {"name", "name", SB_AS_IS},
-    {"id", "id", SB_AS_IS},
-    {"stamp", "stamp.counter", SB_AS_IS},
-    {"expression", "expression", SB_AS_IS},
-    {"where", "where", SB_AS_IS},
-    {"xpath", "xpath", SB_AS_IS},
-    {"url", "url", SB_AS_IS},
-    {"format", "format", SB_AS_IS},
-    {"tier", "tier", SB_AS_IS},
-    {"on full", "on_full", SB_AS_IS},
-    {"batch", "batch", SB_AS_IS},
     {"headers", "headers", SB_AS_IS},
     {"options", "options", SB_AS_IS},
-    {"owner", "owner", SB_AS_IS},
-    {"home", "home", SB_AS_IS},
     {"state", "status.state", SB_AS_IS},
     {"reason", "status.reason", SB_AS_IS},
     {"rate", "status.rate", SB_AS_IS},
@@ -106,126 +67,60 @@ static enum sb_status report(const struct sb_invocation *invocation,
                          sb_fields_text(result->Subscription->fields, "name"));
 }
 
-/* Adds the file's text to `texts`, which then owns *out. */
-static enum sb_status read_text(const char *file, const char *if_empty, struct sb_strings *texts,
-                                char **out, struct sb_error *err)
+static void add_flags(const struct sb_command *command, struct sb_flags *flags)
 {
-    struct sb_buf raw = {0}, text = {0};
-    enum sb_status status = sb_file_read(file, FILE_MAX, &raw, err);
-
-    sb_text_preview(&text, sb_buf_bytes(&raw));
-    if (status == SB_OK && !sb_xml_can_carry(sb_buf_bytes(&text)))
-        status = sb_fail(err, SB_INVALID, "%s holds a control character, or is not UTF-8", file);
-    else if (status == SB_OK && sb_text_trim(sb_buf_bytes(&text)).len == 0)
-        status = sb_fail(err, SB_INVALID, "%s holds %s", file, if_empty);
-    sb_strings_add(texts, sb_buf_text(&text));
-    *out = texts->items[texts->count - 1];
-    sb_buf_free(&raw);
-    sb_buf_free(&text);
-    return status;
+    if (!command->if_no_change)
+        sb_flags_add(flags, &name_flag);
+    sb_entity_add_flags(command, sb_fields_of(SB_SUBSCRIPTION), flags);
+    for (size_t i = 0; i < sb_output_option_count(); i++)
+        sb_option_add_flag(sb_output_option(i), flags);
 }
 
-static struct sb_flag flag_of(const struct sb_option *option)
+static void add_url_note(struct sb_buf *out)
 {
-    struct sb_flag flag = {.type = option->type == SB_OPTION_COUNT      ? SB_FLAG_NUMBER
-                                   : option->type == SB_OPTION_DURATION ? SB_FLAG_DURATION
-                                   : option->type == SB_OPTION_SIZE     ? SB_FLAG_SIZE
-                                   : option->type == SB_OPTION_CHOICE   ? SB_FLAG_CHOICE
-                                   : sb_option_is_file(option)          ? SB_FLAG_FILE
-                                                                        : SB_FLAG_TEXT,
-                           .help = option->help,
-                           .value_name = option->placeholder,
-                           .choices = option->choices,
-                           .min = option->least,
-                           .max = option->most,
-                           .may_be_empty = true};
-
-    snprintf(flag.name, sizeof flag.name, "--%s%s", option->name,
-             sb_option_is_file(option) ? "-file" : "");
-    return flag;
+    sb_buf_puts(out, "\nURL is ");
+    sb_outputs_add_url_help(out);
+    sb_buf_puts(
+        out,
+        ".\nGive it as @FILE to keep it off the command line. With pull, the consumer fetches the\n"
+        "events from GET /subscriptions/NAME/events.");
 }
 
-static void add_option_flags(struct sb_flags *flags)
+static enum sb_status read_options(const struct sb_invocation *invocation, json_t *values,
+                                   struct sb_error *err)
 {
-    for (size_t i = 0; i < sb_output_option_count(); i++) {
-        const struct sb_flag flag = flag_of(sb_output_option(i));
-
-        sb_flags_add(flags, &flag);
-    }
-}
-
-static enum sb_status read_files(struct sb_invocation *invocation, json_t *request,
-                                 struct sb_strings *texts, struct sb_strings *header_lines,
-                                 struct sb_error *err)
-{
-    const char *header_file = sb_flag_text(invocation, &header_file_flag);
-    char *url = sb_operand(invocation, 1), *text = NULL;
     json_t *options = json_array();
 
-    json_object_set_new(request, "options", options);
-    if (url && url[0] == '@')
-        SB_TRY(read_text(url + 1, "no URL", texts, &url, err));
-    sb_fields_set_text(request, "url", url);
-    if (header_file) {
-        SB_TRY(
-            read_text(header_file, "no header; to send none, use --header ''", texts, &text, err));
-        sb_strings_split(header_lines, text, '\n');
-    }
-    for (size_t i = 0; i < sb_output_option_count(); i++) {
-        const struct sb_option *option = sb_output_option(i);
-        const struct sb_flag flag = flag_of(option);
-
-        text = sb_flag_text(invocation, &flag);
-        if (text && text[0] && sb_option_is_file(option))
-            SB_TRY(read_text(text, "nothing; to take the option away, give '' as its file", texts,
-                             &text, err));
-        else if (text && text[0] == '@' && option->type == SB_OPTION_URL)
-            SB_TRY(read_text(text + 1, "no URL", texts, &text, err));
-        if (text)
-            json_array_append_new(options, sb_record_new(option->name, "value", text));
-    }
+    json_object_set_new(values, "options", options);
+    for (size_t i = 0; i < sb_output_option_count(); i++)
+        SB_TRY(sb_option_read_flag(invocation, sb_output_option(i), options, err));
     return SB_OK;
 }
 
-/* Takes over a request that has the plain flags, adds the others, and sends it. */
-static const void *send_change(struct sb_invocation *invocation,
-                               const struct sb_signature *operation, json_t *request,
-                               struct sb_error *err)
+static enum sb_status change(struct sb_invocation *invocation, const struct sb_signature *operation,
+                             const char *done, struct sb_error *err)
 {
-    const struct sb_flag_value *header = sb_flag_value(invocation, &header_flag);
-    struct sb_strings header_lines = sb_strings_copy(&header->items);
-    struct sb_strings texts = {0};
-    const void *result = NULL;
+    struct sb__SubscriptionRequest request = {
+        sb_entity_read_flags(invocation, sb_fields_of(SB_SUBSCRIPTION), err)};
+    const struct sb__SubscriptionResult *result = NULL;
 
-    if (read_files(invocation, request, &texts, &header_lines, err) == SB_OK) {
-        if (header_lines.count)
-            json_object_set_new(request, "header", sb_strings_to_json(&header_lines));
-        result = sb_client_call(invocation->client, operation,
-                                &(struct sb__SubscriptionRequest){request}, err);
-    }
-    sb_strings_free(&texts);
-    sb_strings_free(&header_lines);
-    json_decref(request);
-    return result;
+    if (!request.fields)
+        return err->status;
+    sb_fields_set_text(request.fields, "name", sb_flag_text(invocation, &name_flag));
+    if (read_options(invocation, request.fields, err) == SB_OK)
+        result = sb_client_call(invocation->client, operation, &request, err);
+    json_decref(request.fields);
+    return report(invocation, result, done, err);
 }
 
 static enum sb_status subscribe(struct sb_invocation *invocation, struct sb_error *err)
 {
-    json_t *request = sb_request_from_flags(invocation, sb_fields_of(SB_SUBSCRIPTION));
-
-    json_object_del(request, "name");
-    sb_fields_set_text(request, "name", sb_flag_text(invocation, &name_flag));
-    sb_fields_set_text(request, "expression", invocation->operands[0]);
-    return report(invocation, send_change(invocation, &sb_CreateSubscription, request, err),
-                  "created", err);
+    return change(invocation, &sb_CreateSubscription, "created", err);
 }
 
 static enum sb_status set_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
-    json_t *request = sb_request_from_flags(invocation, sb_fields_of(SB_SUBSCRIPTION));
-
-    return report(invocation, send_change(invocation, &sb_SetSubscription, request, err), "changed",
-                  err);
+    return change(invocation, &sb_SetSubscription, "changed", err);
 }
 
 static const void *call_on_operand(const struct sb_invocation *invocation,
@@ -340,7 +235,8 @@ static enum sb_status show_subscription(struct sb_invocation *invocation, struct
 
     if (!result)
         return err->status;
-    return sb_print_result(invocation, sb_view_subscription(result->Subscription), show_columns);
+    return sb_entity_print(invocation, sb_fields_of(SB_SUBSCRIPTION),
+                           sb_view_subscription(result->Subscription), show_columns);
 }
 
 static enum sb_status list_subscriptions(struct sb_invocation *invocation, struct sb_error *err)
@@ -359,23 +255,16 @@ static enum sb_status list_subscriptions(struct sb_invocation *invocation, struc
 
 const struct sb_command sb_subscription_commands[] = {
     {"subscribe", NULL, "EXPRESSION URL", "send the events that match to URL", subscribe,
-     SB_FLAGS(&name_flag, &sb_where_flag, &sb_xpath_flag, &format_flag, &tier_flag, &home_flag,
-              &batch_flag, &on_full_flag, &header_flag, &header_file_flag),
-     add_option_flags,
-     .note = SB_EXPRESSIONS_NOTE
-     "\n" SB_CONDITIONS_NOTE "\nOnly an administrator may choose block, and gets it by default."
-     "\nURL is http or https; tcp://HOST:PORT or tls://HOST:PORT for syslog; archive:NAME; or"
-     "\n@FILE, to keep it off this line. With `pull`, the consumer fetches the events from"
-     "\nGET /subscriptions/NAME/events."},
+     .add_flags = add_flags,
+     .note = SB_EXPRESSIONS_NOTE "\n" SB_CONDITIONS_NOTE
+                                 "\nOnly an administrator may choose --on-full block.",
+     .add_note = add_url_note},
     {"subscription", "list", "", "list the subscriptions", list_subscriptions,
      .flags = SB_FLAGS(&sb_node_flag)},
     {"subscription", "show", "NAME", "show a subscription and its counters", show_subscription,
      .flags = SB_FLAGS(&sb_node_flag)},
     {"subscription", "set", "NAME [URL]", "change how it is delivered, keeping its backlog",
-     set_subscription,
-     SB_FLAGS(&expression_flag, &sb_where_flag, &sb_xpath_flag, &format_flag, &tier_flag,
-              &home_flag, &batch_flag, &on_full_flag, &header_flag, &header_file_flag),
-     add_option_flags,
+     set_subscription, .add_flags = add_flags,
      .note =
          "URL is the new receiver. --header replaces all the headers, and --header '' removes\n"
          "them. '' also removes any other option. A new expression, filter, tier or home applies\n"

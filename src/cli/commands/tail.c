@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/client/client.h"
 #include "cli/commands/common.h"
+#include "cli/commands/entity.h"
 #include "cli/framework/print.h"
 #include "wire/view.h"
 
@@ -81,11 +82,26 @@ static enum sb_status follow(struct sb_invocation *invocation, char *tail, struc
     }
 }
 
+/* A tail takes the same filters as a subscription. */
+static struct sb_flag filter_flag(const char *name)
+{
+    return sb_field_flag(sb_field_named(sb_fields_of(SB_SUBSCRIPTION), name));
+}
+
+static void add_flags(const struct sb_command *command, struct sb_flags *flags)
+{
+    const struct sb_flag where = filter_flag("where"), xpath = filter_flag("xpath");
+
+    sb_flags_add(flags, &where);
+    sb_flags_add(flags, &xpath);
+}
+
 static enum sb_status open_and_follow(struct sb_invocation *invocation, struct sb_error *err)
 {
+    const struct sb_flag where = filter_flag("where"), xpath = filter_flag("xpath");
     const struct sb__OpenTailRequest request = {invocation->operands[0],
-                                                sb_flag_text(invocation, &sb_where_flag),
-                                                sb_flag_text(invocation, &sb_xpath_flag)};
+                                                sb_flag_text(invocation, &where),
+                                                sb_flag_text(invocation, &xpath)};
     struct sb_buf banner = {0};
     struct sb_error ignored;
     char tail[SB_NAME_MAX + 1];
@@ -124,6 +140,6 @@ static enum sb_status tail_events(struct sb_invocation *invocation, struct sb_er
 }
 
 const struct sb_command sb_tail_commands[] = {
-    {"tail", NULL, "EXPRESSION", "print events as they arrive", tail_events,
-     SB_FLAGS(&sb_where_flag, &sb_xpath_flag), .note = SB_EXPRESSIONS_NOTE "\n" SB_CONDITIONS_NOTE},
+    {"tail", NULL, "EXPRESSION", "print events as they arrive", tail_events, .add_flags = add_flags,
+     .note = SB_EXPRESSIONS_NOTE "\n" SB_CONDITIONS_NOTE},
     {0}};

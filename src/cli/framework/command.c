@@ -37,9 +37,9 @@ static void add_all(struct sb_flags *flags, const struct sb_flag *const *list)
 
 void sb_command_add_flags(const struct sb_command *command, struct sb_flags *flags)
 {
-    add_all(flags, command->flags);
     if (command->add_flags)
-        command->add_flags(flags);
+        command->add_flags(command, flags);
+    add_all(flags, command->flags);
 }
 
 void sb_command_add_common_flags(const struct sb_command *command, struct sb_flags *flags)
@@ -112,4 +112,12 @@ void sb_command_write_usage(struct sb_buf *out, const struct sb_command *command
         sb_buf_printf(out, " %s", command->verb);
     if (command->operands[0])
         sb_buf_printf(out, " %s", command->operands);
+}
+
+void sb_command_write_note(struct sb_buf *out, const struct sb_command *command)
+{
+    if (command->note)
+        sb_buf_puts(out, command->note);
+    if (command->add_note)
+        command->add_note(out);
 }

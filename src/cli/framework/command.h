@@ -22,9 +22,13 @@ struct sb_command {
     const char *summary;
     sb_command_run *run;
 
-    const struct sb_flag *const *flags;        /* SB_FLAGS(...), or NULL. */
-    void (*add_flags)(struct sb_flags *flags); /* Adds those that come from tables. May be NULL. */
-    const char *note;                          /* More text for its help. */
+    const struct sb_flag *const *flags; /* SB_FLAGS(...), or NULL. */
+
+    /* Adds the flags that come from tables, which help shows first. May be NULL. */
+    void (*add_flags)(const struct sb_command *command, struct sb_flags *flags);
+
+    const char *note;                     /* More text for its help. */
+    void (*add_note)(struct sb_buf *out); /* Appends a part of that which comes from a table. */
 
     /* If set, the command needs a flag or an optional operand, and this is the error. */
     const char *if_no_change;
@@ -65,7 +69,8 @@ enum sb_status sb_command_match_word(const struct sb_command *commands,
 bool sb_commands_find_flag(const struct sb_command *commands, const struct sb_command *command,
                            struct sb_bytes name, struct sb_flag *out);
 
-/* Appends "topic create NAME". */
+/* These append "topic create NAME", and the whole note, which may be empty. */
 void sb_command_write_usage(struct sb_buf *out, const struct sb_command *command);
+void sb_command_write_note(struct sb_buf *out, const struct sb_command *command);
 
 #endif

@@ -90,7 +90,7 @@ void sb_flag_write_usage(struct sb_buf *out, const struct sb_flag *flag)
 
 void sb_flag_write_help(struct sb_buf *out, const struct sb_flag *flag)
 {
-    const char *shown_default = flag->default_help ? flag->default_help : flag->default_value;
+    const char *shown_default = flag->default_help[0] ? flag->default_help : flag->default_value;
 
     sb_buf_puts(out, flag->help);
     if (flag->type == SB_FLAG_REPEATED)

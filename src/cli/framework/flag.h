@@ -10,7 +10,7 @@
 #include "base/buf.h"
 #include "routing/model/entity.h"
 
-enum { SB_FLAG_NAME_SIZE = 64 };
+enum { SB_FLAG_NAME_SIZE = 64, SB_FLAG_DEFAULT_SIZE = 128 };
 
 enum sb_flag_type {
     SB_FLAG_SWITCH, /* Takes no value. */
@@ -32,7 +32,8 @@ struct sb_flag {
     const char *value_name; /* What help calls the value. By default it follows from the type. */
 
     /* Help shows either. The first is also read as the value when the flag is not given. */
-    const char *default_value, *default_help;
+    const char *default_value;
+    char default_help[SB_FLAG_DEFAULT_SIZE];
 
     const char *const *choices; /* Of a choice. Ends with NULL. */
     uint64_t min, max;          /* Of a number. */

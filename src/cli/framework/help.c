@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-enum { COMMAND_WIDTH = 33, FLAG_WIDTH = 25, LINE_WIDTH = 100 };
+enum { COMMAND_WIDTH = 33, HELP_COLUMN = 28, LINE_WIDTH = 100 };
 
 static void print_usage(FILE *to, const struct sb_command *command)
 {
@@ -30,19 +30,35 @@ static void print_commands(FILE *to, const struct sb_invocation *invocation)
     }
 }
 
-/* The cursor is at `column`. Each word is put after a space, and no further left than `indent`. */
+/* Continues a line that has `column` characters, and starts further lines at `indent`. */
 static void print_wrapped(struct sb_bytes text, int column, int indent)
 {
     struct sb_bytes word;
 
     for (bool first = true; sb_text_split(&text, ' ', &word); first = false) {
-        if (first ? column > indent : column + 1 + (int)word.len > LINE_WIDTH) {
+        int start = first && column == 0 ? 0 : column + 1;
+
+        if (first ? start > indent : start + (int)word.len > LINE_WIDTH) {
             putchar('\n');
-            column = 0;
+            column = start = 0;
         }
-        column += printf("%*s %.*s", SB_MAX(indent - column, 0), "", (int)word.len, word.data);
+        column += printf("%*s%.*s", SB_MAX(start, indent) - column, "", (int)word.len, word.data);
     }
     putchar('\n');
+}
+
+static void print_note(const struct sb_command *command)
+{
+    struct sb_buf note = {0};
+
+    sb_command_write_note(&note, command);
+
+    struct sb_bytes rest = sb_buf_bytes(&note), line;
+    while (note.len && sb_text_split(&rest, '\n', &line))
+        print_wrapped(line, 0, 0);
+    if (note.len)
+        putchar('\n');
+    sb_buf_free(&note);
 }
 
 static void print_flags(const struct sb_command *command)
@@ -61,7 +77,7 @@ static void print_flags(const struct sb_command *command)
         int column = printf("  %s", sb_buf_text(&text));
         text.len = 0;
         sb_flag_write_help(&text, &flags.items[i]);
-        print_wrapped(sb_buf_bytes(&text), column, 2 + FLAG_WIDTH);
+        print_wrapped(sb_buf_bytes(&text), column, HELP_COLUMN);
     }
     sb_buf_free(&text);
     free(flags.items);
@@ -74,8 +90,7 @@ void sb_help_print(const struct sb_invocation *invocation)
     if (command) {
         print_usage(stdout, command);
         printf("  %s\n\n", command->summary);
-        if (command->note)
-            printf("%s\n\n", command->note);
+        print_note(command);
         print_flags(command);
         return;
     }

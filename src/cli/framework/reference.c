@@ -46,8 +46,11 @@ static void describe_command(enum sb_markup markup, const struct sb_command *com
     if (command->run_with_settings)
         sb_buf_puts(&text, " Its flags are the settings.");
     sb_page_paragraph(markup, sb_buf_text(&text));
-    if (command->note)
-        sb_page_paragraph(markup, command->note);
+
+    text.len = 0;
+    sb_command_write_note(&text, command);
+    if (text.len)
+        sb_page_paragraph(markup, sb_buf_text(&text));
     sb_command_add_flags(command, &flags);
     list_flags(markup, flags);
     sb_buf_free(&text);

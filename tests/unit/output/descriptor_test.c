@@ -35,7 +35,7 @@ static void help_and_errors_know_it(void **state)
 
     assert_int_equal(sb_output_option_find("Refuse-Over", &option, &err), SB_OK);
     assert_string_equal(option->help,
-                        "for the null output: refuse any request that is larger; by default 16MiB");
+                        "for the null output: refuse any request that is larger (default: 16MiB)");
     assert_int_equal(sb_url_check_destination("null://", &err), SB_OK);
     assert_int_equal(sb_url_check_destination("nil://", &err), SB_INVALID);
     assert_contains(err.text, "with null://, for the null output");
@@ -59,8 +59,8 @@ static void options_of_one_name_keep_their_own_defaults(void **state)
     const struct sb_option *option = NULL;
 
     assert_int_equal(sb_output_option_find("compression", &option, &err), SB_OK);
-    assert_contains(option->help, "by default none. For archives");
-    assert_contains(option->help, "by default zstd");
+    assert_contains(option->help, "(default: none). For archives");
+    assert_contains(option->help, "(default: zstd)");
 }
 
 static void only_its_home_needs_its_capability(void **state)
