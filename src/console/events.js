@@ -1,7 +1,7 @@
 // events.js - a live tail, and a form to publish a test event.
 
 import { h, patch } from "./dom.js";
-import { filterFields } from "./fields.js";
+import { entityFields } from "./entity-fields.js";
 import { makeForm } from "./form.js";
 import { drawEvent } from "./payload.js";
 import { call, publish, reasonOf } from "./platform.js";
@@ -91,7 +91,7 @@ function tail(pageSignal, expression) {
       always: true,
       hint: "*//. is every topic.",
     },
-    ...filterFields(),
+    ...entityFields("subscription").filter(({ name }) => ["Where", "XPath"].includes(name)),
   ];
   return {
     form: makeForm({ verb: "Listen", fields, submit }),

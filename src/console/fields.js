@@ -9,12 +9,22 @@ import { h, patch } from "./dom.js";
  * @property {string} [value] As first shown.
  * @property {string} [placeholder]
  * @property {string} [hint]
- * @property {string[]} [options] Makes it a choice. An empty one shows the placeholder.
+ * @property {string[]} [options] Makes it a choice. An empty one stands for the default, which the placeholder describes.
  * @property {"lines" | "password"} [kind]
  * @property {(text: string) => unknown} [parse] Gives the element's value, or throws why not.
  * @property {boolean} [required]
  * @property {boolean} [always] It is sent even if it was not changed.
  * @property {boolean} [more] It is shown under "More".
+ * @property {(textOf: TextOf) => Adaptation} [adapt] Follows the other fields, as they change.
+ */
+
+/** @typedef {(name: string) => string} TextOf What the form's field of that name now holds. */
+
+/**
+ * @typedef {object} Adaptation
+ * @property {string} [hint]
+ * @property {string} [placeholder]
+ * @property {boolean} [unused] It is hidden, unless it has a value or had one.
  */
 
 let serial = 0;
@@ -39,47 +49,11 @@ export function unmasked(text) {
   return text;
 }
 
-/**
- * @param {string} name
- * @param {SB.Acl | undefined} acl
- * @returns {Field}
- */
-export function aclField(name, acl) {
-  return {
-    name,
-    label: name,
-    value: acl?.Entry.join(", "),
-    placeholder: "administrators only",
-    hint: "Principals, parted by commas. node:NAME admits them only at that node.",
-    parse: (text) => ({ Entry: words(text) }),
-  };
-}
-
 /** @type {Field} */
 export const NAME = { name: "Name", label: "Name", required: true };
 
-/**
- * @param {{Where?: string, XPath?: string}} [filter]
- * @returns {[Field, Field]}
- */
-export function filterFields(filter) {
-  return [
-    {
-      name: "Where",
-      label: "Condition",
-      value: filter?.Where,
-      placeholder: "every event",
-      hint: "Such as: text contains 'Failed' or json.score > 7",
-    },
-    {
-      name: "XPath",
-      label: "XPath",
-      value: filter?.XPath,
-      hint: "An event must pass both.",
-      more: !filter?.XPath,
-    },
-  ];
-}
+/** @param {string} [placeholder] */
+const describeEmptyChoice = (placeholder) => (placeholder ? `default: ${placeholder}` : "default");
 
 /** @param {Field} field */
 function controlFor({ name, value, placeholder, options, kind }) {
@@ -88,7 +62,11 @@ function controlFor({ name, value, placeholder, options, kind }) {
       "select",
       { name },
       options.map((option) =>
-        h("option", { value: option, selected: option === value }, option || placeholder),
+        h(
+          "option",
+          { value: option, selected: option === value },
+          option || describeEmptyChoice(placeholder),
+        ),
       ),
     );
   const attributes = {
@@ -114,17 +92,31 @@ export function makeField(field) {
   control.id = id;
   control.setAttribute("aria-describedby", `${id}-error ${id}-hint`);
   control.required = Boolean(field.required);
+
+  const hint = h("p", { class: "quiet", id: `${id}-hint` }, field.hint);
+  const element = h(
+    "div",
+    { class: "field" },
+    h("label", { for: id }, field.label),
+    control,
+    error,
+    hint,
+  );
   return {
     ...field,
     control,
-    element: h(
-      "div",
-      { class: "field" },
-      h("label", { for: id }, field.label),
-      control,
-      error,
-      h("p", { class: "quiet", id: `${id}-hint` }, field.hint),
-    ),
+    element,
+
+    /** @param {TextOf} textOf */
+    update(textOf) {
+      if (!field.adapt) return;
+      const adapted = { ...field, ...field.adapt(textOf) };
+      const emptyChoice = control.querySelector("option[value='']");
+      element.hidden = Boolean(adapted.unused) && !first && !control.value;
+      patch(hint, adapted.hint);
+      if (emptyChoice) patch(emptyChoice, describeEmptyChoice(adapted.placeholder));
+      else control.setAttribute("placeholder", adapted.placeholder ?? "");
+    },
 
     /** Undefined if there is nothing to send. */
     read() {

@@ -90,9 +90,16 @@ export function makeForm({ verb, submit, fields: wanted = [], intro, danger, reo
     return attempt({});
   };
 
+  /** @param {string} name */
+  const textOf = (name) => fields.find((field) => field.name === name)?.control.value.trim() ?? "";
+  const update = () => {
+    for (const field of fields) field.update(textOf);
+  };
+
+  update();
   return h(
     "form",
-    { novalidate: true, onsubmit },
+    { novalidate: true, onsubmit, oninput: update, onchange: update },
     intro && h("p", {}, intro),
     fields.filter((field) => !field.more).map((field) => field.element),
     folded.length > 0 && h("details", {}, h("summary", {}, "More"), folded),

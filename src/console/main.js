@@ -1,6 +1,7 @@
 // main.js - signs in, and then shows the console.
 
 import { loadContract } from "./contract.js";
+import { loadDescriptions } from "./descriptions.js";
 import { h } from "./dom.js";
 import { makeForm } from "./form.js";
 import { Fault, reasonOf } from "./platform.js";
@@ -13,7 +14,7 @@ const app = document.getElementById("app") ?? document.body;
 
 /** @param {string} token */
 async function startSession(token) {
-  await loadContract();
+  await Promise.all([loadContract(), loadDescriptions()]);
   await signIn(token);
   if (may("viewer")) await startPolling();
   showShell(app);

@@ -1,37 +1,16 @@
 // node-forms.js - adding nodes, and changing the settings that the root pushes to them.
 
+import { asSentence, descriptions } from "./descriptions.js";
 import { h } from "./dom.js";
+import { entityFields } from "./entity-fields.js";
 import { lines, NAME } from "./fields.js";
 import { openForm, save, valuesUnder } from "./form.js";
 import { call } from "./platform.js";
 import { sites } from "./polling.js";
-import { LIFETIME, ROTATION_FIELDS, showToken } from "./tokens.js";
+import { ROTATION_FIELDS, showToken } from "./tokens.js";
 import { exactSize } from "./units.js";
 
 /** @import {Field} from "./fields.js" */
-
-/** Those with a field of their own. @type {Record<string, string>} */
-const SETTINGS = {
-  bandwidth:
-    "All that it sends, in bytes a second: 5MB, or a schedule such as 2MB, mon-fri 08:00-18:00=200KB. 0 is no limit.",
-  "uplink-bandwidth": "What it sends to its parent.",
-  "downlink-bandwidth": "What its parent sends to it.",
-  "disk-limit": "Such as 20GiB.",
-  pin: "The topics to hold before they are used, parted by commas.",
-  syslog: "Listeners, such as udp://0.0.0.0:514/net?principal=routers",
-  "also-listen": "Further addresses, as HOST:PORT.",
-  "log-level": "debug, info, warning or error.",
-};
-const SELDOM = ["syslog", "also-listen", "log-level"];
-
-/** @type {Field} */
-const TRUSTED = {
-  name: "Trusted",
-  label: "Trusted",
-  options: ["no", "yes"],
-  hint: "Whether viewers, operators and administrators may sign in there.",
-  parse: (text) => text === "yes",
-};
 
 /**
  * A size that is a bare number is given its unit.
@@ -65,12 +44,7 @@ function showNodeToken(name, result) {
 export function addNode() {
   openForm("New node", {
     verb: "Create",
-    fields: [
-      NAME,
-      { name: "Parent", label: "Parent", options: [...sites.keys()] },
-      TRUSTED,
-      LIFETIME,
-    ],
+    fields: [NAME, ...entityFields("node", undefined, { settings: () => [] })],
     submit: async (values) => showNodeToken(String(values.Name), await call("AddNode", values)),
   });
 }
@@ -94,7 +68,9 @@ export async function editNode(name, first) {
   const { TreeNode: node } = await call("GetNode", { Name: name });
   const pushed = byName(node.Setting);
   const inForce = byName(sites.get(name)?.status?.Setting ?? []);
-  const others = [...pushed.keys()].filter((setting) => !Object.hasOwn(SETTINGS, setting));
+  const others = [...pushed.keys()].filter(
+    (setting) => !descriptions.settings.some((own) => own.name === setting),
+  );
 
   /** Those that are no longer listed are taken back. @param {string} text */
   const parseOthers = (text) => {
@@ -106,7 +82,7 @@ export async function editNode(name, first) {
   };
   /** @type {Field[]} */
   const fields = [
-    ...Object.entries(SETTINGS).map(([setting, hint]) => ({
+    ...descriptions.settings.map(({ name: setting, valueName, help, common }) => ({
       name: `Setting/${setting}`,
       label: setting,
       value: pushed.get(setting),
@@ -114,10 +90,17 @@ export async function editNode(name, first) {
         inForce.has(setting) && !pushed.has(setting)
           ? `its own: ${inForce.get(setting)}`
           : "its own",
-      hint,
-      more: SELDOM.includes(setting) && !pushed.has(setting),
+      hint: asSentence(
+        valueName.includes(",")
+          ? `${help}. Write ${valueName.replace(",...", "")}, separated by commas`
+          : help,
+      ),
+      more: !common && !pushed.has(setting),
     })),
-    { ...TRUSTED, value: node.Trusted ? "yes" : "no", more: true },
+    ...entityFields("node", node, { settings: () => [] }).map((field) => ({
+      ...field,
+      more: true,
+    })),
     {
       name: "Setting/*",
       label: "Limits",

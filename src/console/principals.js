@@ -1,40 +1,22 @@
 // principals.js - the list of principals, with their roles and tokens.
 
-import { NAME, words } from "./fields.js";
+import { entityFields } from "./entity-fields.js";
+import { NAME } from "./fields.js";
 import { deleteButton, openForm, save } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
 import { may, replaceOwnToken, session } from "./session.js";
-import { describeTokens, LIFETIME, ROTATION_FIELDS, revokeButton, showToken } from "./tokens.js";
+import { describeTokens, ROTATION_FIELDS, revokeButton, showToken } from "./tokens.js";
 import { actions, button } from "./widgets.js";
 
 /** @import {PageContext} from "./live.js" */
-
-const ROLE = {
-  name: "Role",
-  label: "Role",
-  options: ["plain", "viewer", "operator", "administrator"],
-  hint: "A plain principal does what ACLs allow. A viewer also sees the tree, and an operator pauses, resumes and retries.",
-};
-
-/** @param {SB.Principal} [old] */
-function certificates(old) {
-  return {
-    name: "Certificates",
-    label: "Client certificates",
-    value: old?.Certificates.Entry.join(", "),
-    placeholder: "none",
-    hint: "Which that bear its name may sign in as it: any, or fingerprints such as sha256:HEX.",
-    parse: (/** @type {string} */ text) => ({ Entry: words(text) }),
-  };
-}
 
 const load = async () => (await call("ListPrincipals")).Principal;
 
 function createPrincipal() {
   openForm("New principal", {
     verb: "Create",
-    fields: [NAME, ROLE, LIFETIME, certificates()],
+    fields: [NAME, ...entityFields("principal")],
     submit: async (values) => showToken(String(values.Name), await call("CreatePrincipal", values)),
   });
 }
@@ -45,7 +27,7 @@ async function editPrincipal(name) {
   if (!old) throw new Error(`principal "${name}" no longer exists`);
   openForm(`Edit principal ${name}`, {
     verb: "Save",
-    fields: [{ ...ROLE, value: old.Role }, certificates(old)],
+    fields: entityFields("principal", old),
     submit: (values) => save("SetPrincipal", old, values),
     reopen: () => editPrincipal(name),
   });

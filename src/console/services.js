@@ -1,13 +1,12 @@
 // services.js - the list of services, whose calls the tree relays.
 
 import { h } from "./dom.js";
-import { aclField, lines, NAME } from "./fields.js";
+import { entityFields } from "./entity-fields.js";
+import { lines, NAME } from "./fields.js";
 import { deleteButton, openForm, save } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
-import { sites } from "./polling.js";
 import { may } from "./session.js";
-import { exactDuration, parseDuration } from "./units.js";
 import { aclOf, actions, button, code, done, quiet } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
@@ -27,34 +26,15 @@ function parseActions(text) {
  * @returns {Field[]}
  */
 function fieldsOf(old) {
-  const relays = [...new Set(["", ...sites.keys(), old?.RelayNode ?? ""])];
-  return [
-    {
-      name: "Action",
-      label: "Actions",
+  return entityFields("service", old, {
+    actions: (field) => ({
+      ...field,
       value: old?.Action.map(({ Name, Url }) => `${Name} = ${Url ?? "***"}`).join("\n"),
       kind: "lines",
-      required: true,
       parse: parseActions,
-      hint: "ACTION = URL, one a line. A URL with *** stays as it is, unless its line is changed.",
-    },
-    aclField("Callers", old?.Callers),
-    {
-      name: "RelayNode",
-      label: "Relayed by",
-      value: old?.RelayNode,
-      options: relays,
-      placeholder: "any node",
-      hint: "The node that can reach the URLs.",
-    },
-    {
-      name: "TimeoutSeconds",
-      label: "Time-out",
-      value: old && exactDuration(old.TimeoutSeconds),
-      placeholder: "30s",
-      parse: parseDuration,
-    },
-  ];
+      hint: "ACTION = URL, one per line. A URL with *** stays as it is, unless its line is changed.",
+    }),
+  });
 }
 
 function createService() {

@@ -1,113 +1,52 @@
 // subscription-forms.js - making, changing, testing and rate-limiting subscriptions.
 
+import { asSentence, descriptions } from "./descriptions.js";
 import { h } from "./dom.js";
-import { filterFields, lines, unmasked } from "./fields.js";
+import { entityFields } from "./entity-fields.js";
+import { lines, unmasked } from "./fields.js";
 import { openForm, openMessage, save, valuesUnder } from "./form.js";
+import { defaultFormat, formatOf, optionFields, transportOf } from "./output-fields.js";
 import { call } from "./platform.js";
-import { sites } from "./polling.js";
-import { may, session } from "./session.js";
-import { TIERS } from "./topic-flow.js";
+import { may } from "./session.js";
 import { parseNumber } from "./units.js";
 import { badge, done, table } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
 /** @import {Values} from "./form.js" */
 
-const FORMATS = [
-  "ndjson",
-  "soap",
-  "raw",
-  "cloudevents",
-  "splunk",
-  "opensearch",
-  "template",
-  "syslog",
-];
-const OPTIONS =
-  "max-age concurrency mix-topics timeout connect-timeout compression proxy index sourcetype source host time framing max-size rotate-size rotate-age".split(
-    " ",
-  );
-const FILE_OPTIONS = ["secret", "template", "ca", "cert", "key"];
-
-/**
- * @param {SB.Subscription} [old]
- * @returns {Field[]}
- */
-function optionFields(old) {
-  return [...FILE_OPTIONS, ...OPTIONS].map((name) => ({
-    name: `Option/${name}`,
-    label: name,
-    value: old?.Option.find((option) => option.Name === name)?.Value,
-    kind: FILE_OPTIONS.includes(name) ? "lines" : undefined,
-    parse: name === "template" ? undefined : unmasked,
-    more: true,
-  }));
-}
-
 /**
  * @param {SB.Subscription} [old]
  * @returns {Field[]}
  */
 function fieldsOf(old) {
-  const homes = [
-    ...new Set([
-      old?.Home ?? session.node,
-      ...(may("administrator") ? [...sites.keys(), "origin"] : []),
-    ]),
-  ];
-  return [
-    {
-      name: "Expression",
-      label: "Expression",
-      value: old?.Expression,
-      required: true,
-      hint: "auth//. is a topic and all below it; auth/ssh is one path.",
-    },
-    {
-      name: "Url",
-      label: "URL",
-      value: old?.Url,
-      required: !old,
-      parse: unmasked,
-      hint: "http://, https://, tcp:// or tls://; archive:NAME; or pull.",
-    },
-    {
-      name: "Format",
-      label: "Format",
-      value: old?.Format,
-      options: old ? FORMATS : ["", ...FORMATS],
-      placeholder: "the usual for the URL",
-    },
-    { name: "Home", label: "Home", options: homes, hint: "The node that delivers it." },
-    ...filterFields(old),
-    { name: "Tier", label: "Tier", value: old?.Tier, options: ["auto", ...TIERS], more: true },
-    {
-      name: "OnFull",
-      label: "When full",
-      value: old?.OnFull ?? (may("administrator") ? "block" : "skip"),
-      options: ["block", "skip"],
-      hint: "Refuse publishers, or lose its oldest events.",
-      more: true,
-    },
-    {
-      name: "Batch",
-      label: "Batch",
-      value: old?.Batch.toString(),
-      parse: parseNumber,
-      hint: "The most events in one POST.",
-      more: true,
-    },
-    {
-      name: "Headers",
-      label: "Headers",
+  const fields = entityFields("subscription", old, {
+    url: (field) => ({
+      ...field,
+      hint: asSentence(`where the events go: ${descriptions.urlHelp}`),
+    }),
+    format: (field) => ({
+      ...field,
+      adapt: (textOf) => ({
+        hint: asSentence(formatOf(textOf)?.help ?? ""),
+        placeholder: defaultFormat(textOf)?.name,
+      }),
+    }),
+    home: (field) => ({
+      ...field,
+      options: [
+        ...new Set([...(field.options ?? []), ...(may("administrator") ? ["origin"] : [])]),
+      ],
+    }),
+    header: (field) => ({
+      ...field,
       value: old?.HeaderName.map((name) => `${name}: ***`).join("\n"),
       kind: "lines",
       parse: (text) => ({ Header: lines(unmasked(text)) }),
-      hint: "Name: value, one a line.",
-      more: true,
-    },
-    ...optionFields(old),
-  ];
+      hint: `${field.hint} Write Name: value, one per line.`,
+      adapt: (textOf) => ({ unused: transportOf(textOf)?.takesHeaders === false }),
+    }),
+  });
+  return [...fields, ...optionFields(old)];
 }
 
 /** @param {Values} values */

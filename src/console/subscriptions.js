@@ -1,6 +1,7 @@
 // subscriptions.js - the list of subscriptions, and the page of each.
 
 import { h } from "./dom.js";
+import { entityFacts } from "./entity-fields.js";
 import { deleteButton } from "./form.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
@@ -66,7 +67,7 @@ function deliveryActions({ Name, Owner, Url }, { node, queue }) {
 
 /** @param {SB.Subscription} subscription */
 function drawSubscription(subscription) {
-  const { Name, Url, Where, XPath } = subscription;
+  const { Name } = subscription;
   const queues = table(
     queuesOf(subscription),
     ({ node }) => node,
@@ -92,16 +93,8 @@ function drawSubscription(subscription) {
     "Its home is out of reach.",
   );
   const settings = facts({
+    ...entityFacts("subscription", subscription),
     Expression: code(subscription.Expression),
-    URL: Url && code(Url),
-    Condition: Where && code(Where),
-    XPath: XPath && code(XPath),
-    Format: subscription.Format,
-    Tier: subscription.Tier,
-    "When full": subscription.OnFull,
-    Batch: count(subscription.Batch),
-    Home: subscription.Home,
-    Owner: subscription.Owner,
     Headers: subscription.HeaderName.join(", "),
     ...Object.fromEntries(subscription.Option.map((option) => [option.Name, option.Value])),
     Stamp: subscription.Stamp.Counter,

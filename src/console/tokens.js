@@ -10,15 +10,6 @@ import { badge, button, done, quiet } from "./widgets.js";
 /** @import {Content} from "./dom.js" */
 /** @import {Field} from "./fields.js" */
 
-/** @type {Field} */
-export const LIFETIME = {
-  name: "LifetimeSeconds",
-  label: "The token lasts",
-  placeholder: "for ever",
-  hint: "Such as 90d, or 0 for ever.",
-  parse: parseDuration,
-};
-
 /** @type {Field[]} */
 export const ROTATION_FIELDS = [
   {
@@ -28,7 +19,13 @@ export const ROTATION_FIELDS = [
     hint: "Such as 1h. By default they end at once.",
     parse: parseDuration,
   },
-  { ...LIFETIME, placeholder: "as long as the last" },
+  {
+    name: "LifetimeSeconds",
+    label: "The token lasts",
+    placeholder: "as long as the last",
+    hint: "Such as 90d, or 0 for ever.",
+    parse: parseDuration,
+  },
 ];
 
 /**

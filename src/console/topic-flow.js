@@ -8,7 +8,7 @@ import { bar, card, quiet, table } from "./widgets.js";
 
 /** @typedef {{topic: SB.Topic, meters: SB.Meter[]}} Sample */
 
-export const TIERS = ["transient", "durable", "persistent"];
+const TIERS = ["transient", "durable", "persistent"];
 
 /** @type {Record<string, string>} */
 const STORED_IN = { transient: "in memory", durable: "in files", persistent: "in the database" };

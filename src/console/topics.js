@@ -1,6 +1,7 @@
 // topics.js - the list of topics, and the page of each.
 
 import { h } from "./dom.js";
+import { entityFacts } from "./entity-fields.js";
 import { deleteButton } from "./form.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
@@ -9,7 +10,7 @@ import { sites } from "./polling.js";
 import { isLocal, may, session } from "./session.js";
 import { drawFlow, record } from "./topic-flow.js";
 import { createTopic, deleteRule, editRule, editTopic } from "./topic-forms.js";
-import { count, exactDuration, QUOTA_OFF, size } from "./units.js";
+import { count, SIZE_OFF, size } from "./units.js";
 import {
   aclOf,
   actions,
@@ -72,19 +73,14 @@ function drawRules(topic) {
 function drawSettings(topic) {
   const status = topic.Status;
   const all = facts({
-    Publishers: aclOf(topic.Publishers),
-    Subscribers: aclOf(topic.Subscribers),
+    ...entityFacts("topic", topic),
     "Named by":
       topic.Subscription.length > 0 &&
       topic.Subscription.map((name) => [link("subscriptions", name), " "]),
-    Tier: topic.Tier,
     Quota:
-      topic.QuotaBytes === QUOTA_OFF
+      topic.QuotaBytes === SIZE_OFF
         ? `off; ${size(status?.UsedBytes ?? 0)} used`
         : `${size(status?.UsedBytes ?? 0)} of ${size(topic.QuotaBytes)}`,
-    Retention: exactDuration(topic.RetentionSeconds),
-    Weight: topic.Weight,
-    Holds: topic.Hold.join(", "),
     Accepted: status && count(status.Accepted),
     Unmatched: status && count(status.Unmatched),
     Refused: status && count(status.Refused),
@@ -137,7 +133,7 @@ export function topicsPage({ signal, names: [name, node = session.node] }) {
       Tier: (topic) => topic.Tier,
       Publishers: (topic) => aclOf(topic.Publishers),
       Subscribers: (topic) => aclOf(topic.Subscribers),
-      Quota: (topic) => (topic.QuotaBytes === QUOTA_OFF ? "off" : size(topic.QuotaBytes)),
+      Quota: (topic) => (topic.QuotaBytes === SIZE_OFF ? "off" : size(topic.QuotaBytes)),
       Rules: (topic) => topic.Rule.length,
       Actions: topicActions,
     },

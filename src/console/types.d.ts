@@ -1,4 +1,5 @@
-// The parts of wsdl/platform.wsdl that the console reads, as contract.js decodes them.
+// The parts of wsdl/platform.wsdl that the console reads, as contract.js decodes them; and the
+// descriptions that src/node/descriptions.c writes.
 
 declare namespace SB {
   interface Result {
@@ -223,6 +224,67 @@ declare namespace SB {
     ParentUrl?: string;
     Authority?: string;
     JoinCommand?: string;
+  }
+
+  type Kind = "topic" | "rule" | "subscription" | "principal" | "service" | "node" | "source";
+  /** The SB_FIELD_ flags of routing/model/field.h that a form needs. */
+  type Trait =
+    | "given"
+    | "shown"
+    | "required"
+    | "optional"
+    | "secret"
+    | "url"
+    | "node"
+    | "acl"
+    | "code"
+    | "verbatim"
+    | "file"
+    | "needs-url"
+    | "advanced"
+    | "only-for-creation"
+    | "may-be-off";
+  interface FieldDescription {
+    name: string;
+    /** In a request and a response; and that of each item, if it wraps a list. */
+    element: string;
+    item?: string;
+    type:
+      | "text"
+      | "choice"
+      | "boolean"
+      | "number"
+      | "size"
+      | "duration"
+      | "list"
+      | "record"
+      | "records";
+    traits: Trait[];
+    choices: string[];
+    /** As a person would type it, or in words. Empty if there is none. */
+    default: string;
+    help: string;
+    label?: string;
+    example?: string;
+  }
+  interface OptionDescription {
+    name: string;
+    help: string;
+    choices: string[];
+    file: boolean;
+    template: boolean;
+  }
+  /** A transport or a format, with its own help and default for each option that it takes. */
+  interface OutputPart {
+    options: Record<string, { help: string; default: string }>;
+  }
+  interface Descriptions {
+    entities: Record<Kind, FieldDescription[]>;
+    transports: (OutputPart & { schemes: string[]; ownFormat?: string; takesHeaders: boolean })[];
+    formats: (OutputPart & { name: string; help: string; mainOption?: string })[];
+    options: OptionDescription[];
+    urlHelp: string;
+    settings: { name: string; valueName: string; help: string; common: boolean }[];
   }
 
   /** What each operation answers. */

@@ -55,8 +55,8 @@ function scaled(number, units) {
 /** @param {number} bytes */
 export const size = (bytes) => scaled(bytes, BINARY);
 
-/** The node's number for a quota that is off. */
-export const QUOTA_OFF = 2 ** 60;
+/** The node's number for a size limit that is off. */
+export const SIZE_OFF = 2 ** 60;
 
 /** In thousands, as budgets are usually given. @param {number} bytes */
 export const bandwidth = (bytes) => `${scaled(bytes, DECIMAL)}/s`;

@@ -1,6 +1,7 @@
 #include "node/console.h"
 
 #include "input/http/http.h"
+#include "node/descriptions.h"
 #include "wire/documents.h"
 
 /* Nothing inline, nothing from elsewhere, and no string may be turned into markup or code. */
@@ -16,6 +17,7 @@ static const char *type_of(const char *name)
         const char *suffix, *type;
     } types[] = {{".html", "text/html; charset=utf-8"},
                  {".js", "text/javascript; charset=utf-8"},
+                 {".json", "application/json"},
                  {".css", "text/css; charset=utf-8"},
                  {".svg", "image/svg+xml"}};
     const char *suffix = strrchr(name, '.');
@@ -26,15 +28,28 @@ static const char *type_of(const char *name)
     return NULL;
 }
 
-void sb_console_serve(struct sb_exchange *exchange, const char *name)
+/* False if there is no such file. */
+static bool write_file(struct sb_buf *out, const char *name)
 {
     const struct sb_document *document = sb_documents;
+
+    if (strcmp(name, "descriptions.json") == 0) {
+        sb_descriptions_write(out);
+        return true;
+    }
+    while (document->name && strcmp(document->name, name) != 0)
+        document++;
+    if (document->name)
+        sb_buf_puts(out, document->text);
+    return document->name != NULL;
+}
+
+void sb_console_serve(struct sb_exchange *exchange, const char *name)
+{
     const char *type = type_of(name);
     struct sb_buf body = {0};
 
-    while (document->name && strcmp(document->name, name) != 0)
-        document++;
-    if (!type || !document->name) {
+    if (!type || !write_file(&body, name)) {
         sb_http_problem(exchange, 404, "not-found", "the console has no such file; it is at /");
         return;
     }
@@ -42,6 +57,5 @@ void sb_console_serve(struct sb_exchange *exchange, const char *name)
     sb_exchange_set_header(exchange, "X-Content-Type-Options", "nosniff");
     sb_exchange_set_header(exchange, "Referrer-Policy", "no-referrer");
     sb_exchange_set_header(exchange, "Cache-Control", "no-cache"); /* An upgrade changes them. */
-    sb_buf_puts(&body, document->text);
     sb_exchange_answer(exchange, 200, type, &body);
 }

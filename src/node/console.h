@@ -8,7 +8,7 @@
 
 #include "net/http/exchange.h"
 
-/* Answers with the file of that name in src/console, or with 404. */
+/* Answers with the file of that name in src/console, with descriptions.json, or with 404. */
 void sb_console_serve(struct sb_exchange *exchange, const char *name);
 
 #endif

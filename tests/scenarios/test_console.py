@@ -366,3 +366,37 @@ def test_a_link_shows_its_error_only_until_it_recovers(tree, browser):
 
     root.run("topic", "set", "auth", "--quota", "1MiB")
     assert "quota" not in browser.sees("healthy", "td")
+
+
+@pytest.mark.slow
+def test_a_subscriptions_form_shows_the_options_of_its_output(node, subscriber, browser):
+    def shown():
+        script = """return [...scope.querySelectorAll('[name^="Option/"]')]
+            .filter((one) => one.checkVisibility()).map((one) => one.name.slice(7))"""
+        return set(browser.run(script))
+
+    node.create_topic("auth")
+    browser.sign_in(node, node.token)
+    browser.click("Subscriptions")
+    browser.click("New subscription")
+    browser.click("More")
+    flags = re.findall(
+        r"(?m)^  --(\S+?)(?:-file)? \S+\s+for ", node.run("help", "subscribe").stdout
+    )
+    assert len(flags) > 20 and set(flags) <= shown()
+
+    browser.fill({"Name": "out", "Expression": "auth", "URL": "archive:out"})
+    assert shown() == {"max-age", "compression", "rotate-size", "rotate-age", "template"}
+    assert browser.field("rotate-size").get_attribute("placeholder") == "64MiB"
+    assert "default: zstd" in browser.field("compression").text
+    browser.fill({"rotate-age": "5m", "URL": subscriber.url, "Format": "opensearch"})
+    assert {"index", "timeout"} <= shown() and not {"rotate-size", "sourcetype"} & shown()
+    assert "default: none" in browser.field("compression").text
+
+    # An option that no longer applies stays in sight while it has a value.
+    browser.click("Create")
+    assert "only for archives" in browser.error_beside("rotate-age")
+    browser.submit("Create", {"rotate-age": "", "index": "logs", "compression": "gzip"})
+    made = node.ask("subscription", "show", "out")
+    assert made["format"] == "opensearch"
+    assert made["options"] == {"index": "logs", "compression": "gzip"}

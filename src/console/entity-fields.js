@@ -1,0 +1,197 @@
+// entity-fields.js - turns the node's description of an entity into the fields of its form, and
+// into the list of settings on its page.
+
+import { asSentence, capitalised, descriptions } from "./descriptions.js";
+import { unmasked, words } from "./fields.js";
+import { sites } from "./polling.js";
+import { may, session } from "./session.js";
+import {
+  exactDuration,
+  exactSize,
+  parseDuration,
+  parseNumber,
+  parseSize,
+  SIZE_OFF,
+} from "./units.js";
+import { code, quiet } from "./widgets.js";
+
+/** @import {Content} from "./dom.js" */
+/** @import {Field} from "./fields.js" */
+/** @typedef {SB.FieldDescription} Description */
+
+/** @param {Description} field */
+const labelOf = ({ label, name }) => label ?? capitalised(name.replaceAll("-", " "));
+
+/** @type {(field: Description, trait: SB.Trait) => boolean} */
+const has = (field, trait) => field.traits.includes(trait);
+
+/**
+ * The entity's value, as a person would type it. Undefined if the node does not show it.
+ * @param {Description} field
+ * @param {object} entity
+ */
+function textOf(field, entity) {
+  const value = Reflect.get(entity, field.element);
+  if (value === undefined) return undefined;
+  switch (field.type) {
+    case "boolean":
+      return value ? "yes" : "no";
+    case "size":
+      return has(field, "may-be-off") && value === SIZE_OFF ? "off" : exactSize(value);
+    case "duration":
+      return exactDuration(value);
+    case "list":
+      return String((field.item ? value[field.item] : value).join(", "));
+    default:
+      return String(value);
+  }
+}
+
+/**
+ * @param {Description} field
+ * @param {string | undefined} value
+ * @returns {Partial<Field>}
+ */
+function choiceControl(field, value) {
+  const choices = field.type === "boolean" ? ["no", "yes"] : field.choices;
+  const chosen = value ?? field.default;
+  const hasEmpty = has(field, "optional") || !choices.includes(chosen);
+  return {
+    value: chosen,
+    options: hasEmpty ? ["", ...choices] : choices,
+    parse: field.type === "boolean" ? (text) => text === "yes" : undefined,
+  };
+}
+
+/**
+ * @param {Description} field
+ * @param {string | undefined} value
+ * @returns {Partial<Field>}
+ */
+function nodeControl(field, value) {
+  const optional = has(field, "optional");
+  const chosen = value ?? (optional ? "" : session.node);
+  const others = may("administrator") ? [...sites.keys()] : [];
+  return { value: chosen, options: [...new Set([optional ? "" : chosen, ...others, chosen])] };
+}
+
+/**
+ * @param {Description} field
+ * @param {boolean} exists
+ * @returns {Partial<Field>}
+ */
+function textControl(field, exists) {
+  if (has(field, "secret") && has(field, "verbatim"))
+    return { kind: "password", placeholder: exists ? "unchanged" : undefined };
+  return {
+    kind: has(field, "file") && !has(field, "url") ? "lines" : undefined,
+    parse: has(field, "secret") || has(field, "url") ? unmasked : undefined,
+  };
+}
+
+/**
+ * An amount that is emptied goes back to its default.
+ * @param {Description} field
+ * @param {string} typed
+ */
+function parseAmount(field, typed) {
+  const text = typed || field.default;
+  if (has(field, "may-be-off") && text === "off") return BigInt(SIZE_OFF).toString();
+  if (field.type === "size") return parseSize(text);
+  return field.type === "duration" ? parseDuration(text) : parseNumber(text);
+}
+
+/**
+ * @param {Description} field
+ * @param {string | undefined} value
+ * @param {boolean} exists
+ * @returns {Partial<Field>}
+ */
+function controlOf(field, value, exists) {
+  switch (field.type) {
+    case "choice":
+    case "boolean":
+      return choiceControl(field, value);
+    case "number":
+    case "size":
+    case "duration":
+      return { parse: (text) => parseAmount(field, text) };
+    case "list":
+      return {
+        parse: (text) => (field.item ? { [field.item]: words(text) } : words(text)),
+      };
+    default:
+      return has(field, "node") ? nodeControl(field, value) : textControl(field, exists);
+  }
+}
+
+/** @param {Description} field */
+function hintOf(field) {
+  return [
+    asSentence(field.help),
+    has(field, "acl") &&
+      "Principals, separated by commas; node:NAME admits them only at that node.",
+    field.example && `Example: ${field.example}`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+/**
+ * @param {Description} field
+ * @param {object | undefined} entity
+ * @returns {Field}
+ */
+function formField(field, entity) {
+  const value = entity && textOf(field, entity);
+  return {
+    name: field.element,
+    label: labelOf(field),
+    value,
+    placeholder: field.default || undefined,
+    hint: hintOf(field),
+    required: has(field, "required") && (!entity || value !== undefined),
+    more: has(field, "advanced") && !(field.type === "text" && value),
+    ...controlOf(field, value, Boolean(entity)),
+  };
+}
+
+/**
+ * The fields of the form that creates an entity, or that changes the one given.
+ * @param {SB.Kind} kind
+ * @param {object} [entity]
+ * @param {Record<string, (field: Field) => Field | Field[]>} special Adjusts or replaces fields, by name.
+ * @returns {Field[]}
+ */
+export function entityFields(kind, entity, special = {}) {
+  const applies = (/** @type {Description} */ field) =>
+    !entity ||
+    (!has(field, "only-for-creation") && (!has(field, "needs-url") || Reflect.get(entity, "Url")));
+  return descriptions.entities[kind]
+    .filter((field) => has(field, "given") && applies(field))
+    .flatMap((field) => {
+      const usual = formField(field, entity);
+      return special[field.name]?.(usual) ?? usual;
+    });
+}
+
+/**
+ * An entity's settings by their labels, for facts(). Long texts and what is off are left out.
+ * @param {SB.Kind} kind
+ * @param {object} entity
+ * @returns {Record<string, Content>}
+ */
+export function entityFacts(kind, entity) {
+  /** @type {(field: Description) => Content} */
+  const draw = (field) => {
+    const text = textOf(field, entity);
+    if (has(field, "acl")) return text || quiet(field.default);
+    if (field.type === "boolean") return text === "yes" && text;
+    return text && (has(field, "code") || has(field, "url")) ? code(text) : text;
+  };
+  return Object.fromEntries(
+    descriptions.entities[kind]
+      .filter((field) => has(field, "shown") && (has(field, "url") || !has(field, "file")))
+      .map((field) => [labelOf(field), draw(field)]),
+  );
+}
