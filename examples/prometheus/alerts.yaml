@@ -72,7 +72,7 @@ groups:
         annotations:
           summary: "the link {{ $labels.link }} of {{ $labels.instance }} is falling behind"
 
-      # Delivered events make way by themselves, so only the pinned ones count. Publishers are
+      # Delivered events are evicted as needed, so only the pinned ones count. Publishers are
       # refused at nine tenths. The limit falls when something else fills the volume.
       - alert: SignalboxDiskFilling
         expr: signalbox_disk_pinned_bytes > 0.75 * signalbox_disk_limit_bytes

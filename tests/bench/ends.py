@@ -95,10 +95,10 @@ class Rig:
         return [f"auth{number:03}" for number in range(self.work.topics)]
 
     @contextlib.contextmanager
-    def send(self, tool, stencil, **arguments):
+    def send(self, tool, template, **arguments):
         """Gives a sender's report. The sender and its connections last for the block."""
-        arguments["file"] = self.folder / "stencil"
-        arguments["file"].write_text(stencil, newline="")
+        arguments["file"] = self.folder / "template"
+        arguments["file"].write_text(template, newline="")
         if "events" not in arguments:
             arguments["milliseconds"] = round(self.options.seconds * 1000)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -20,9 +20,9 @@ XML_DETAILS = (
 
 
 def padded(start, end, size):
-    room = size - len(start) - len(end)
-    assert room >= 0, f"an event cannot be as short as {size} bytes"
-    return start + (WORDS * (room // len(WORDS) + 1))[:room] + end
+    padding = size - len(start) - len(end)
+    assert padding >= 0, f"an event cannot be as short as {size} bytes"
+    return start + (WORDS * (padding // len(WORDS) + 1))[:padding] + end
 
 
 def xml(number=0, size=SIZE):

@@ -20,7 +20,7 @@ static void find_serials(struct prefix_cache *prefix_cache, char *at, size_t len
     while ((at = memmem(at, (size_t)(end - at), BLANK, strlen(BLANK))))
         SB_PUSH(prefix_cache->serials, prefix_cache->count, ++at);
     if (prefix_cache->count == 0)
-        errx(2, "a stencil has no %s", BLANK);
+        errx(2, "a template has no %s", BLANK);
 }
 
 struct prefix_cache *prefix_caches_read(const char *file, size_t count)
@@ -31,7 +31,7 @@ struct prefix_cache *prefix_caches_read(const char *file, size_t count)
     if (sb_file_read(file, FILE_MAX, &all, &error) != SB_OK)
         errx(1, "%s", error.text);
     if (count == 0 || all.len % count != 0)
-        errx(2, "%s does not hold %zu stencils of one length", file, count);
+        errx(2, "%s does not hold %zu templates of one length", file, count);
 
     struct prefix_cache *prefix_caches = sb_calloc(count, sizeof *prefix_caches);
     size_t len = all.len / count;

@@ -56,7 +56,7 @@ bool passes_inspection(const struct sb_event *event);
 /* As SOAP and as a CloudEvent, the event is one well-formed message. */
 void check_deliverable(const struct sb_event *event);
 
-/* For an event that a way in has made: it can cross a link, and be delivered. */
+/* For an event that an input has made: it can cross a link, and be delivered. */
 void check_accepted(const struct sb_event *event);
 
 #endif

@@ -35,22 +35,22 @@ static void note_head(struct sb_buf *found, const struct sb_head *head)
 }
 
 /* False if nothing more may be read. */
-static bool note(struct account *account, const struct sb_http_read_result *finding)
+static bool note(struct account *account, const struct sb_http_read_result *result)
 {
-    if (finding->kind == SB_FOUND_ERROR) {
-        sb_buf_printf(&account->found, "error %u", finding->error->status);
+    if (result->kind == SB_FOUND_ERROR) {
+        sb_buf_printf(&account->found, "error %u", result->error->status);
         return false;
     }
-    SB_ASSERT((finding->kind == SB_FOUND_HEAD) == !account->head);
-    if (finding->kind == SB_FOUND_HEAD) {
-        account->head = finding->head;
+    SB_ASSERT((result->kind == SB_FOUND_HEAD) == !account->head);
+    if (result->kind == SB_FOUND_HEAD) {
+        account->head = result->head;
         account->received = 0;
         note_head(&account->found, account->head);
         return account->head->framing != SB_BY_UNKNOWN_CODING;
     }
-    if (finding->kind == SB_FOUND_PIECE) {
-        account->received += finding->piece.len;
-        sb_buf_add(&account->found, finding->piece.data, finding->piece.len);
+    if (result->kind == SB_FOUND_PIECE) {
+        account->received += result->piece.len;
+        sb_buf_add(&account->found, result->piece.data, result->piece.len);
         return true;
     }
     SB_ASSERT(account->head->framing == SB_BY_CHUNKS || account->received == account->head->length);
@@ -64,15 +64,15 @@ static struct sb_buf find_requests(struct sb_bytes stream, size_t step)
 {
     struct sb_http_reader reader = {.most = HEAD_MAX};
     struct account account = {0};
-    struct sb_http_read_result finding;
+    struct sb_http_read_result result;
     bool readable = true;
 
     for (size_t at = 0; readable && at < stream.len; at += step) {
         struct sb_bytes piece =
             exact_copy((struct sb_bytes){stream.data + at, SB_MIN(step, stream.len - at)});
 
-        while (readable && sb_http_reader_next(&reader, &piece, &finding))
-            readable = note(&account, &finding);
+        while (readable && sb_http_reader_next(&reader, &piece, &result))
+            readable = note(&account, &result);
         SB_ASSERT((!readable || piece.len == 0) && reader.line.len <= HEAD_MAX);
     }
     sb_head_free(account.head);

@@ -48,7 +48,7 @@ tests:
       - {series: 'signalbox_topic_quota_bytes{instance="a", topic="door"}', values: 1000x30}
 
       - {series: 'signalbox_subscription_dead_letters{instance="a", subscription="siem"}', values: 0x10 3x20}
-      - {series: 'signalbox_subscription_dead_letters{instance="a", subscription="mended"}', values: 3x20 0x10}
+      - {series: 'signalbox_subscription_dead_letters{instance="a", subscription="fixed"}', values: 3x20 0x10}
       - {series: 'signalbox_link_dead_letters{instance="a", link="_uplink"}', values: 2x30}
       - {series: 'signalbox_subscription_dropped_events_total{instance="a", subscription="long-ago"}', values: 0 9x30}
       - {series: 'signalbox_link_dropped_events_total{instance="a", link="thin"}', values: 0x25 9x5}

@@ -38,7 +38,7 @@ def test_a_filter_is_edited_again_and_again_while_a_site_is_away(tree, levels, s
             lines = [f"{node.name} {number} <{n}>" for n in {0, number - 1, number}]
             node.publish("auth", lines, token=tree.sensor)
             due.append(f"{node.name} {number} <{kept}>")
-    wait_for_predecessors(root, 8)  # Those that were made before the first wave's end stay.
+    wait_for_predecessors(root, 8)  # Those made before the first drain check ended stay.
 
     branch.wire.restore()
     root.run("node", "delete", "never-started", "--discard")

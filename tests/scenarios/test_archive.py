@@ -54,7 +54,7 @@ def test_a_crash_leaves_every_event_readable(to, compression):
         torn.write(file.read_bytes()[:100] + bytes(4096))
 
     node.start()
-    wait_for(lambda: is_finished(file), "the file to be mended")
+    wait_for(lambda: is_finished(file), "the file to be repaired")
     node.wait_for_subscription(queued=0, dropped=0)
     assert "torn write" in node.log
     events = {event["id"]: event["data"] for event in read(files_of(node), compression)}

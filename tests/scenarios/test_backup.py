@@ -28,7 +28,7 @@ from harness.format_1 import Format1
 ROUNDS = int(os.environ.get("SIGNALBOX_BACKUP_ROUNDS", 1))
 
 
-def lap(node):
+def generation(node):
     heads = [path.read_bytes()[:28] for path in node.data.glob("durable/journal.?")]
     return max(struct.unpack_from("<Q", head, 20)[0] for head in heads)
 
@@ -56,7 +56,7 @@ def pairs(events):
 def test_backups_under_load_hold_every_event_that_was_owed(
     make_node, subscriber, database, tmp_path
 ):
-    """Laps are short, segments are small, and each goes as soon as it has been delivered."""
+    """Journal generations are short, and segments are small and go once they are delivered."""
     node = make_node(database=database, disk_limit="10MiB")
     publishers = [Publisher("auth"), Publisher("door"), Publisher("vault", "high")]
     for publisher in publishers:
@@ -68,10 +68,10 @@ def test_backups_under_load_hold_every_event_that_was_owed(
     def acknowledged():
         return {(p.path, line) for p in publishers for line in list(p.acknowledged)}
 
-    def let_laps_pass():
+    def let_generations_pass():
         segments = wait_for(lambda: set(node.data.glob("durable/*-1-0-*.seg")), "a segment")
-        begun = lap(node)
-        wait_for(lambda: lap(node) >= begun + 2, "two laps")
+        begun = generation(node)
+        wait_for(lambda: generation(node) >= begun + 2, "two generations")
         wait_for(lambda: not all(map(Path.exists, segments)), "a segment to go")
 
     with under_load(node, publishers, 30):
@@ -82,7 +82,7 @@ def test_backups_under_load_hold_every_event_that_was_owed(
 
         # It has listed the segments, and neither holds them nor has read the journal.
         with held_backup(tmp_path / "listed", node, "getdents64", 2):
-            let_laps_pass()
+            let_generations_pass()
             before = acknowledged()
         owed[tmp_path / "listed"] = before - pairs(subscriber.events)
 
@@ -93,7 +93,7 @@ def test_backups_under_load_hold_every_event_that_was_owed(
         with held_backup(tmp_path / "fixed", node, "mkdir"):
             owed[tmp_path / "fixed"] = before - pairs(subscriber.events)
             subscriber.release()
-            let_laps_pass()
+            let_generations_pass()
         node.stop()
 
     assert owed[tmp_path / "fixed"]

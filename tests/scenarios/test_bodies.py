@@ -79,7 +79,7 @@ def test_each_way_of_saving_and_sending_gives_the_same_events(node, raw):
         assert [read(event.payload) for event in events] == wanted * len(requests), name
 
 
-def test_the_mark_of_utf32_is_not_taken_for_that_of_utf16(node, raw):
+def test_the_byte_order_mark_of_utf32_is_not_taken_for_that_of_utf16(node, raw):
     node.publish("auth", "café\n".encode("utf-32"), "text/plain; charset=utf-32")
     assert raw.wait_for_events(1)[0].payload == "café".encode()
 
@@ -106,7 +106,7 @@ def test_a_body_may_inflate_to_the_limit_and_no_further(node, raw):
     node.notify(member * 17, headers=GZIP, expect=413)
 
 
-def test_a_stranger_with_a_header_is_refused_before_its_body_is_inflated(node):
+def test_an_unauthenticated_caller_with_a_header_is_refused_before_its_body_is_inflated(node):
     # Had the envelope been read, the refusal would be a fault.
     body = gzip.compress(NOTIFY.encode())
     reply = node.publish("auth", body, "text/xml", headers=GZIP, token="wrong", expect=401)

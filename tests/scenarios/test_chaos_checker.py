@@ -339,7 +339,7 @@ def test_the_other_tiers_cross_while_postgres_is_away(stalls):
     assert story.broken() == unless(not stalls, "isolation")
 
 
-@pytest.mark.parametrize("kind, target", [("backlog", "central"), ("jammed lane", "root")])
+@pytest.mark.parametrize("kind, target", [("backlog", "central"), ("stalled stream", "root")])
 @pytest.mark.parametrize("passing", [0, 9, 10])
 def test_high_events_pass_a_backlog(kind, target, passing):
     story = Story(wants=lambda event: False)
@@ -384,7 +384,7 @@ def test_an_event_arrives_by_its_deadline(late):
         ("root", "silent connections", "shop", False),
     ],
 )
-def test_only_a_fault_on_its_own_way_excuses_a_late_event(home, kind, target, excused):
+def test_only_a_fault_on_its_own_route_excuses_a_late_event(home, kind, target, excused):
     story = Story(home=home)
     story.add("other", wants=lambda event: False)
     event = story.publish(at="shop")
@@ -497,12 +497,12 @@ def test_a_leak_is_not_flat_and_warming_up_is(resource, unit):
     assert not list(flatness.growth(samples(resource, lambda m: (20 + min(m, 10)) * unit)))
 
 
-@pytest.mark.parametrize("keys_at_first, flat", [(0, True), (flatness.RECEIPTS_A_TIER, False)])
-def test_receipts_explain_a_rise_in_memory_only_up_to_their_limit(keys_at_first, flat):
+@pytest.mark.parametrize("initial_keys, flat", [(0, True), (flatness.RECEIPTS_A_TIER, False)])
+def test_receipts_explain_a_rise_in_memory_only_up_to_their_limit(initial_keys, flat):
     rising = samples("memory", lambda m: 20 * flatness.MIB + 3 * 280 * flatness.RECEIPT * m)
     assert list(flatness.growth(rising))
     for minute, sample in enumerate(rising):
-        sample.keys = (keys_at_first + 280 * minute,) * 3
+        sample.keys = (initial_keys + 280 * minute,) * 3
     assert (not list(flatness.growth(rising))) == flat
 
 

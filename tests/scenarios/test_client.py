@@ -167,14 +167,14 @@ def test_the_client_takes_no_proxy_and_no_redirect(node, make_subscriber):
     elsewhere = make_subscriber()
     node.run("status", env={"http_proxy": elsewhere.url, "ALL_PROXY": elsewhere.url})
 
-    stranger = make_subscriber()
+    not_a_node = make_subscriber()
     for answer, command, cause in [
         (Answer(307, headers={"Location": elsewhere.url}), ["status"], "HTTP 307"),
         (Answer(200, "<html/>"), ["status"], "cannot read the answer"),
         (Answer(200), ["publish", "logs"], "not a node's"),
     ]:
-        stranger.answer = answer
-        assert cause in node.run(*command, "--url", stranger.url, input="<a/>", expect=1).stderr
+        not_a_node.answer = answer
+        assert cause in node.run(*command, "--url", not_a_node.url, input="<a/>", expect=1).stderr
     assert elsewhere.posts == []
     assert "http://" in node.run("status", "--url", "localhost", expect=1).stderr
 

@@ -39,7 +39,7 @@ def expect_delivered(node, subscribers, lines, dropped):
 
 
 def expect_reported(node, pager, tier, name, losses):
-    """`losses` has the events that each finding cost."""
+    """`losses` has the events that each reported damage cost."""
     logged = [line for line in node.log.splitlines() if "corrupt" in line and name in line]
     assert logged and " error: " in logged[0]
 

@@ -132,12 +132,12 @@ def test_a_second_node_on_one_database_is_refused(node, make_node):
 
 
 def test_a_folder_is_refused_with_the_wrong_database(node, make_node, postgres):
-    embedded, stranger = make_node(), make_node(database=postgres.create_database())
-    for each in node, embedded, stranger:
+    embedded, unrelated = make_node(), make_node(database=postgres.create_database())
+    for each in node, embedded, unrelated:
         each.stop()
     assert "a node on PostgreSQL" in refusal_to_start(node, None)
     assert "a node on SQLite" in refusal_to_start(embedded, node.database)
-    assert "belongs to another node" in refusal_to_start(stranger, node.database)
+    assert "belongs to another node" in refusal_to_start(unrelated, node.database)
     assert topic_names(node.start()) == ["auth"]
 
 

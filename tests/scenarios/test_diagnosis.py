@@ -9,7 +9,7 @@ def cells(rows, *keys):
     return [tuple(row[key] for key in keys) for row in rows]
 
 
-def test_explain_foretells_the_way_and_the_tree_accounts_for_it(tree, make_subscriber, tmp_path):
+def test_explain_predicts_the_route_and_the_tree_accounts_for_it(tree, make_subscriber, tmp_path):
     root, east, west = tree.root, tree.add("east"), tree.add("west")
     siem, pager, idle = make_subscriber(), make_subscriber(), make_subscriber()
     viewer = principal(root, "viewer", "viewer")

@@ -67,7 +67,7 @@ def test_a_stale_stamp_is_refused_and_a_fault_names_its_field_across_the_tree(tr
         assert blamed(ask(operation, 400, **fields)) == field
 
 
-def test_the_matrix_comes_in_pages_and_a_summary_lists_only_topics_short_of_room(tree):
+def test_the_matrix_comes_in_pages_and_a_summary_lists_only_topics_short_of_space(tree):
     root = tree.root
     for name in "door", "dns", "edge":
         call(root, root.token, "CreateTopic", Name=name, QuotaBytes=1 << 20)

@@ -385,8 +385,8 @@ def test_what_cannot_fail_over_is_refused(pair, make_node, postgres, tmp_path):
     shared = ["--database", pair[0].database]
     assert "failover needs a database" in refusal_of("--failover", folder=tmp_path / "a")
     assert "give --failover" in refusal_of(*shared, folder=tmp_path / "b")
-    stranger = refusal_of(*shared, "--failover", "--name", "other", folder=tmp_path / "c")
-    assert 'belongs to node "root", and this is "other"' in stranger
+    misnamed = refusal_of(*shared, "--failover", "--name", "other", folder=tmp_path / "c")
+    assert 'belongs to node "root", and this is "other"' in misnamed
     mixed = "http://127.0.0.1:1,https://127.0.0.1:2"
     assert "must all be https://" in refusal_of("--parent", mixed, folder=tmp_path / "d")
 

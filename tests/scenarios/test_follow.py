@@ -157,7 +157,7 @@ def test_a_crash_of_both_before_the_answer_stores_nothing_twice(log, node, deaf_
 
 def test_a_refusal_ends_it_and_loses_nothing(log, node):
     log.write("one\n")
-    error = node.run(*log.arguments(), token=node.create_principal("stranger"), expect=1).stderr
+    error = node.run(*log.arguments(), token=node.create_principal("outsider"), expect=1).stderr
     assert "the next start goes on from line 1" in error
     log.follow()
     log.expect("one")

@@ -72,7 +72,7 @@ def test_a_key_belongs_to_one_principal_and_one_request(node):
     assert stored(node) == {"durable": 6}
 
 
-def test_a_refusal_does_not_use_up_its_key_and_a_repeat_needs_no_room(node, make_subscriber):
+def test_a_refusal_does_not_use_up_its_key_and_a_repeat_needs_no_space(node, make_subscriber):
     node.create_topic("auth", quota="16KiB")
     node.subscribe("auth", make_subscriber(dead=True))
     line = "x" * 1000
@@ -148,7 +148,7 @@ def test_keys_work_while_postgresql_is_away(make_node, postgres):
     assert stored(node) == {"durable": 1}
 
 
-def test_the_oldest_keys_make_way_on_a_small_disk(make_node):
+def test_the_oldest_keys_are_evicted_on_a_small_disk(make_node):
     node = make_node(disk_limit="8MiB")
     node.create_topic("auth")
     with contextlib.closing(node.connect()) as link:

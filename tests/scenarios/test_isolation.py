@@ -1,4 +1,4 @@
-"""One subscriber's trouble is its own, and a backlog does not hold up what is urgent."""
+"""One subscriber's failure affects no other, and a backlog does not hold up what is urgent."""
 
 import contextlib
 import os
@@ -28,16 +28,16 @@ def add_hung():
 
 def test_dead_slow_and_hanging_subscribers_do_not_hold_up_another(each_tier, make_subscriber):
     node, tier = each_tier
-    troubled = {
+    failing = {
         "dead": make_subscriber(dead=True),
         "slow": make_subscriber(delay=1),
         "hanging": make_subscriber(),
     }
-    troubled["hanging"].hang()
+    failing["hanging"].hang()
     healthy = make_subscriber()
     node.create_topic("auth")
     node.subscribe("auth/ssh", healthy, name="healthy")
-    for name, subscriber in troubled.items():
+    for name, subscriber in failing.items():
         node.subscribe("auth/ssh", subscriber, name=name, batch=10)
 
     # In step: each request's events reach the healthy one before the next is sent.
@@ -55,11 +55,11 @@ def test_dead_slow_and_hanging_subscribers_do_not_hold_up_another(each_tier, mak
     assert node.subscription("hanging")["delivered"] == 0
     assert node.subscription("slow")["queued"] > 0
 
-    troubled["dead"].revive()
-    troubled["slow"].delay = 0
-    troubled["hanging"].release()
+    failing["dead"].revive()
+    failing["slow"].delay = 0
+    failing["hanging"].release()
     node.run("subscription", "resume", "dead")
-    for name, subscriber in troubled.items():
+    for name, subscriber in failing.items():
         node.wait_for_subscription(name, delivered=1000, queued=0, dropped=0, state="healthy")
         assert subscriber.texts == lines
 

@@ -311,10 +311,10 @@ def finish(links):
     return [answer_on(link) for link in links]
 
 
-def test_strangers_cannot_take_the_room_that_publishers_need(limited, dial):
+def test_unauthenticated_callers_cannot_take_the_memory_that_publishers_need(limited, dial):
     node = limited(max_buffered="4MiB")
     before = peak_memory(node.process.pid)
-    strangers = hoard(node, dial, 100, 256 * KIB, token="wrong")
+    unauthenticated = hoard(node, dial, 100, 256 * KIB, token="wrong")
     assert is_sanitized() or peak_memory(node.process.pid) - before < 12 * MIB
 
     lines = "x" + "\n" * (3 * MIB - 1)
@@ -330,12 +330,12 @@ def test_strangers_cannot_take_the_room_that_publishers_need(limited, dial):
     inflating = node.notify(gzip.compress(b" " * 2 * MIB), headers=GZIP, token=None, expect=None)
     assert inflating.status in (401, 503)
 
-    answers = finish(strangers)
+    answers = finish(unauthenticated)
     assert 1 <= [status for status, _ in answers].count(401) <= 4
     assert all("4 MiB (max-buffered)" in words for status, words in answers if status != 401)
 
 
-def test_all_bodies_together_are_limited_and_the_room_comes_back(limited, dial):
+def test_all_bodies_together_are_limited_and_the_memory_comes_back(limited, dial):
     node = limited(max_buffered="1MiB")
     answers = finish(hoard(node, dial, 8, 256 * KIB, token=node.token))
     assert 1 <= [status for status, _ in answers].count(202) <= 4
@@ -348,7 +348,7 @@ def test_all_bodies_together_are_limited_and_the_room_comes_back(limited, dial):
         202
     ] * 3
 
-    # One that is larger than all the room must not be told to try again for ever.
+    # One that is larger than the whole limit must not be told to try again for ever.
     wait_for(lambda: node.publish("auth", "x" + "\n" * 2 * MIB, expect=None).status == 202)
 
 
@@ -373,7 +373,7 @@ def leave_unread():
         yield send
 
 
-def test_strangers_unread_answers_fill_only_their_share(limited, leave_unread):
+def test_unauthenticated_callers_unread_answers_fill_only_their_share(limited, leave_unread):
     node, contract = limited(max_buffered="1MiB"), "/soap/platform?wsdl"
     request = f"GET {contract} HTTP/1.1\r\nHost: node\r\n\r\n".encode()
     links = [leave_unread(node, request) for _ in range(10)]
@@ -385,7 +385,7 @@ def test_strangers_unread_answers_fill_only_their_share(limited, leave_unread):
     node.publish("auth", "x" + "\n" * 512 * KIB)
     for link in links:
         link.close()
-    wait_for(lambda: node.request("GET", contract, token=None).status == 200, "room again")
+    wait_for(lambda: node.request("GET", contract, token=None).status == 200, "free memory")
 
 
 @pytest.mark.slow
@@ -410,7 +410,7 @@ def test_an_answer_to_a_post_is_never_refused_but_is_cut_off_if_left_unread(limi
     with pytest.raises(http.client.IncompleteRead):
         answer_on(beyond)
     assert payload in answer_on(within)[1]
-    wait_for(lambda: publish(512 * KIB).status == 202, "all the room to come back")
+    wait_for(lambda: publish(512 * KIB).status == 202, "all the memory to come back")
 
 
 def test_a_principals_subscriptions_are_limited(limited):

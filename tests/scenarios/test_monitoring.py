@@ -44,7 +44,7 @@ def readiness(node):
     return "ready" if reply.status == 200 else f"{reply.status} {json.loads(reply.body)['detail']}"
 
 
-def test_the_metrics_follow_a_tree_through_its_troubles(tree, make_subscriber):
+def test_the_metrics_follow_a_tree_through_its_failures(tree, make_subscriber):
     root = tree.root
     site = tree.add("site", root, "--syslog", "udp://127.0.0.1:0/auth?principal=sensor")
     picky = make_subscriber(

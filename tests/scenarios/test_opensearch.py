@@ -49,11 +49,11 @@ def keep_the_queue(node, server):
     node.create_topic("auth")
     node.run("subscribe", "auth", f"{server.url}/fixed", "--name", "kept", "--format", "opensearch")
     block = "/fixed/_settings", {"index.blocks.write": True}, {"index.blocks.write": False}
-    troubles = {
+    errors = {
         "index_closed_exception": (("POST", "/fixed/_close"), ("POST", "/fixed/_open")),
         "cluster_block_exception": (("PUT", block[0], block[1]), ("PUT", block[0], block[2])),
     }
-    for turn, (kind, (cause, cure)) in enumerate(troubles.items(), start=1):
+    for turn, (kind, (cause, cure)) in enumerate(errors.items(), start=1):
         server.call(*cause)
         node.publish("auth", numbered(20))
         assert kind in node.wait_for_subscription("kept", state="retrying", queued=20)["last_error"]

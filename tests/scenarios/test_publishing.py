@@ -1,4 +1,4 @@
-"""Each way in gives the same events, and each format hands them on as they were sent."""
+"""Each input gives the same events, and each format hands them on as they were sent."""
 
 import base64
 import datetime

@@ -108,7 +108,7 @@ def test_sigterm_is_not_held_up_by_a_hanging_subscriber_or_an_idle_publisher(nod
     node.wait_for_subscription(delivered=1)
 
 
-@pytest.mark.parametrize("in_journal", [True, False], ids=["mended", "lost"])
+@pytest.mark.parametrize("in_journal", [True, False], ids=["repaired", "lost"])
 def test_a_flipped_byte_is_reported_and_costs_one_write_at_most(node, make_subscriber, in_journal):
     subscriber = make_subscriber(dead=True)
     node.create_topic("auth")

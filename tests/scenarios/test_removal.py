@@ -71,7 +71,7 @@ def test_a_hold_prevents_each_removal_until_the_last_is_released(node, subscribe
     wait_for(lambda: held(node) == 0, "the retention to apply")
 
 
-def test_at_the_quota_a_hold_refuses_publishers_instead_of_making_room(node, make_subscriber):
+def test_at_the_quota_a_hold_refuses_publishers_instead_of_evicting(node, make_subscriber):
     node.create_topic("auth", tier="persistent", quota="64KiB")
     node.subscribe("auth//.", make_subscriber(dead=True), on_full="skip")
     node.run("topic", "hold", "auth")

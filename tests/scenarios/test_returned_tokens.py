@@ -54,7 +54,7 @@ def test_the_nodes_that_knew_go_on_refusing_it(tree, levels, ending):
     tree.settle()
     for node in root, unaware, branch:
         node.publish("auth", "stolen", token=tree.sensor, expect=401)
-        node.publish("auth", "mended", token=token)
+        node.publish("auth", "fixed", token=token)
     assert returned(branch) == {}
 
 

@@ -100,7 +100,7 @@ class Attempts:
         self.tokens = {role: principal(node, role, role) for role in ROLES}
         self.owner = self.tokens["owner"] = principal(node, "owner")
         self.tokens["child"] = text_in(call(node, node.token, "AddNode", Name="child"), "Token")
-        self.tokens["stranger"] = None
+        self.tokens["unauthenticated"] = None
         node.create_topic("auth", publishers="owner", subscribers="owner")
         node.run("service", "create", "door", "--action", f"a={self.url}", "--callers", "owner")
         call(node, self.owner, "CreateSubscription", Name="pulled", Expression="auth", Url="pull")
@@ -173,7 +173,7 @@ def test_each_operation_and_route_admits_only_those_that_the_table_names(make_no
         assert passed == (set(attempts.tokens) if caller == "anyone" else admitted(caller)), name
 
 
-def test_an_operator_mends_dead_letters_but_reads_no_event(node, make_subscriber):
+def test_an_operator_manages_dead_letters_but_reads_no_event(node, make_subscriber):
     receiver = make_subscriber(answer=lambda post: 400 if b"classified" in post.body else 200)
     operator, plain = principal(node, "oncall", "operator"), principal(node, "plain")
     node.create_topic("auth")
@@ -232,9 +232,9 @@ def test_a_role_counts_only_at_trusted_nodes_but_reaches_the_others(tree, subscr
         assert text_in(call(office, token, "GetStatus", At="site"), "Node") == "site"
 
         # As the site would, were it stolen and had it seen the token.
-        errand = {"Kind": "platform", "From": "site", "Subject": "GetStatus", "Token": token}
-        errand |= {"Body": "", "Seconds": 5, "Changes": "false"}
-        body = envelope("Run", "urn:signalbox:routing:1", **errand)
+        rpc = {"Kind": "platform", "From": "site", "Subject": "GetStatus", "Token": token}
+        rpc |= {"Body": "", "Seconds": 5, "Changes": "false"}
+        body = envelope("Run", "urn:signalbox:routing:1", **rpc)
         site_token = site.token_file.read_text().strip()
         reply = root.post("/soap/routing", body, "text/xml", token=site_token, expect=200)
         assert b"may not sign in" in reply.body

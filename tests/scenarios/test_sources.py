@@ -228,11 +228,11 @@ def test_a_publish_only_url_needs_no_header_and_can_be_revoked(make_node, subscr
 
 def test_mistakes_in_a_source_are_named(node, make_camera):
     node.create_topic("door")
-    node.create_principal("stranger")
+    node.create_principal("outsider")
     url = make_camera().url
     for arguments, words in [
         ([url, "--path", "dor"], 'closest is "door"'),
-        ([url, "--path", "door", "--publisher", "stranger"], "not among the publishers"),
+        ([url, "--path", "door", "--publisher", "outsider"], "not among the publishers"),
         ([url.replace("//", "//me:secret@"), "--path", "door"], "apart from the URL"),
         ([url, "--path", "door", "--lease", "1s"], "lease"),
         (["--path", "door", "--mode", "push"], "producer's URL"),

@@ -37,7 +37,7 @@ def fill(node, topic, count, size):
 
 
 def wait_until_accepted(node, topic, lines):
-    wait_for(lambda: node.publish(topic, lines, expect=None).status == 202, "room to be made")
+    wait_for(lambda: node.publish(topic, lines, expect=None).status == 202, "space to be freed")
 
 
 def test_retention_removes_only_what_is_old_and_delivered(each_stored_tier, make_subscriber):
@@ -63,7 +63,7 @@ def test_retention_removes_only_what_is_old_and_delivered(each_stored_tier, make
     assert dead.texts == numbered(20)
 
 
-def test_retained_events_make_way_at_the_quota(each_stored_tier, subscriber):
+def test_retained_events_are_evicted_at_the_quota(each_stored_tier, subscriber):
     node, tier = each_stored_tier
     node.create_topic("auth", tier=tier, quota="128KiB")
     node.subscribe("auth", subscriber)
@@ -165,7 +165,7 @@ def test_the_disk_limit_refuses_publishers_until_the_backlog_drains(
     wait_until_accepted(node, "auth", batch)
 
 
-def test_skip_makes_room_at_the_disk_limit(make_node, make_subscriber):
+def test_skip_frees_space_at_the_disk_limit(make_node, make_subscriber):
     node = make_node(disk_limit="8MiB")
     node.create_topic("auth")
     node.subscribe("auth", make_subscriber(dead=True), on_full="skip")

@@ -111,23 +111,23 @@ def test_a_subscriber_steers_and_reports_on_its_own_subscription_across_the_tree
 ):
     root, region, branch = levels
     receiver, pager = make_subscriber(), make_subscriber()
-    stranger = root.create_principal("stranger")
+    outsider = root.create_principal("outsider")
     branch.subscribe("auth//.", receiver, token=tree.sensor)
     root.subscribe("_status/auth|_control/auth", pager, name="pager", token=tree.sensor)
     tree.settle()
     branch.publish("auth", "x", token=tree.sensor)
     receiver.wait_for_events(1)
 
-    orders = [
+    invocations = [
         ("subscription", "pause", "sub"),
         ("subscription", "rate", "sub", "5/s"),
         ("replay", "sub", "--since", "1h"),
         ("subscription", "resume", "sub"),
         ("subscription", "report", "sub", "degraded", 'index <full> & "slow"'),
     ]
-    for order in orders:
-        assert "another principal" in root.run(*order, token=stranger, expect=1).stderr
-        root.run(*order, token=tree.sensor)
+    for arguments in invocations:
+        assert "another principal" in root.run(*arguments, token=outsider, expect=1).stderr
+        root.run(*arguments, token=tree.sensor)
 
     assert [event.text for event in receiver.wait_for_events(2)] == ["x", "x"]
     said = wait_until_told(pager, kind="subscriber", state="degraded", node="branch")
@@ -182,7 +182,7 @@ def test_a_predecessor_and_its_successor_keep_to_one_rate(node, subscriber):
     assert count <= 20 * (time.monotonic() - began) + 2
 
 
-def test_an_order_names_a_predecessor_that_it_does_not_reach(tree, subscriber):
+def test_a_control_command_names_a_predecessor_that_it_does_not_reach(tree, subscriber):
     tree.add("shop")
     root = tree.root
     root.subscribe("auth//.", subscriber)

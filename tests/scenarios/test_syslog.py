@@ -179,7 +179,7 @@ def test_an_urgent_message_passes_its_senders_routine_ones(serve, subscriber, ma
     assert "quota" in listener.wait_for(state="full")["error"]
     assert node.topic("logs")["tiers"]["persistent"]["events"] == len(alarms)
     subscriber.release()
-    if listener.is_udp:  # The subscriber that blocks may lose datagrams, as test_room.py shows.
+    if listener.is_udp:  # The subscriber that blocks may lose datagrams, as test_overflow.py shows.
         return
     events = subscriber.wait_for_events(len(routine + alarms))
     assert [event.text for event in events if event.text.startswith("<13>")] == routine
@@ -265,7 +265,7 @@ def test_unfinished_messages_are_bounded_and_hold_up_no_short_one(serve, subscri
 def test_a_sender_outside_the_ranges_is_refused(serve, subscriber):
     _, *both = serve(f"{TCP}?allow=127.0.0.2/31", f"{UDP}?allow=fd00::/8&allow=127.0.0.3")
     for listener in both:
-        listener.send(b"stranger", source="127.0.0.4")
+        listener.send(b"unlisted", source="127.0.0.4")
         listener.send(b"friend", source="127.0.0.3")
         assert "127.0.0.4" in listener.wait_for(refused=1, accepted=1)["error"]
     assert [event.text for event in subscriber.wait_for_events(2)] == ["friend"] * 2
@@ -278,7 +278,7 @@ def test_tls_refuses_plain_text_and_unknown_clients(serve, subscriber, tmp_path)
     tls.send(b"<13>in the clear\n")
     for identity in (None, unknown):
         with contextlib.suppress(OSError), tls.connect_tls(ours, identity) as link:
-            link.sendall(b"stranger\n")
+            link.sendall(b"unlisted\n")
     assert "TLS" in tls.wait_for(refused=3, accepted=0)["error"]
     refusal = {"action": "syslog", "cause": "unauthenticated", "address": "127.0.0.1"}
     wait_for(lambda: trail.read() and len(trail.having(**refusal)) >= 2, lambda: trail.records)

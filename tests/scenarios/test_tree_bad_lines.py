@@ -247,8 +247,8 @@ def test_a_link_that_is_down_is_not_healthy_at_either_end_though_nothing_waits(t
         node.wait_for_link(name, connected=False, state="retrying")
 
         def is_shown():  # Each try may fail in other words.
-            trouble = node.link(name)["trouble"]
-            return trouble and trouble in node.run("status").stdout
+            problem = node.link(name)["trouble"]
+            return problem and problem in node.run("status").stdout
 
         wait_for(is_shown, "the reason in the table of links")
         metrics = node.request("GET", "/metrics", expect=200).body.decode()

@@ -105,7 +105,7 @@ def test_below_a_cut_nothing_goes_for_being_unwanted(tree, levels, subscriber, t
 
 
 @pytest.mark.parametrize("restart", [False, True])
-def test_what_had_to_make_room_counts_as_dropped(tree, subscriber, restart):
+def test_what_was_evicted_counts_as_dropped(tree, subscriber, restart):
     root, shop = tree.root, tree.add("shop")
     root.run("topic", "set", "auth", "--quota", "1MiB")
     learn(tree, shop)

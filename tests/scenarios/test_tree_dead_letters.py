@@ -32,7 +32,7 @@ def test_a_full_topic_delays_no_other_and_none_is_lost_or_repeated(tree, make_su
     region.wire.restore()
     region.wait_for_link(dead_letters=3, queued=0)
 
-    # The first has no room, the second is refused again, and the third moves the root's mark.
+    # The first finds no space, the second is refused again, the third moves the root's mark.
     root.run("topic", "set", "full", "--publishers", "sensor")
     root.run("topic", "set", "auth", "--publishers", "sensor,node:region")
     tree.settle()

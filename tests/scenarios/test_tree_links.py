@@ -91,7 +91,7 @@ def test_a_cut_off_branch_keeps_working_across_a_restart(tree, levels, make_subs
     branch.publish("auth", numbered(10, start=10), token=tree.sensor)
     branch.restart(kill=True).publish("auth", numbered(10, start=20), token=tree.sensor)
     assert branch.publish("door", "x", token=tree.sensor, expect=503).headers["Retry-After"]
-    branch.publish("auth", "x", token=root.create_principal("stranger"), expect=503)
+    branch.publish("auth", "x", token=root.create_principal("outsider"), expect=503)
     wait_for(lambda: set(near.texts) == set(numbered(30)), "the local subscriber")
 
     branch.wire.restore()

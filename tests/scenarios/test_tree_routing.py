@@ -242,7 +242,9 @@ def test_a_tail_draws_events_from_the_whole_tree_and_cut_off_shows_its_own(tree,
     see(root.spawn("tail", "auth//."), branch, "from below")
     see(branch.spawn("tail", "auth//.", token=tree.sensor), root, "from above")
     assert root.json("subscription", "list") == []
-    wait_for(lambda: not any("_tail" in name for name in root.table()), "the beacons to go")
+    wait_for(
+        lambda: not any("_tail" in name for name in root.table()), "the tail subscriptions to go"
+    )
 
     tree.cut(branch)
     see(branch.spawn("tail", "auth//.", token=tree.sensor), branch, "from here")

@@ -49,7 +49,7 @@ class BackgroundFaults(Faults):
     def slow_on_batches(self, step, dice):
         """One request brings more events than the receiver can take within its time-out."""
         route = self.history.routes[step.target]
-        self.routing.recorders[step.target].pace = SECONDS_AN_EVENT
+        self.routing.recorders[step.target].slowness = SECONDS_AN_EVENT
         count = int(1.5 * route.timeout / SECONDS_AN_EVENT)
         with self._recorded(step) as fault:
             self._flooder(step, route.home).publish("burst", count, size=10)

@@ -29,7 +29,7 @@ def breaches(history):
         "payloads": altered(history, arrivals),
         "cut off": stalled(history, lambda kind: kind == "cut off"),
         "isolation": stalled(history, lambda kind: kind.endswith(OF_OTHERS)),
-        "priority": stalled(history, lambda kind: kind in ("backlog", "jammed lane")),
+        "priority": stalled(history, lambda kind: kind in ("backlog", "stalled stream")),
         "bad lines": stalled(history, lambda kind: kind in ("silent connections", "thin line")),
         "deadlines": deadlines.missed(history, arrivals),
         "answers": history.surprises,

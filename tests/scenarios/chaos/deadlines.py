@@ -1,6 +1,6 @@
 """Every event that could be delivered is, within a stated time.
 
-An event's clock starts when it is acknowledged, and stops while a fault blocks its own way: a node
+An event's clock starts when it is acknowledged, and stops while a fault blocks its own route: a node
 or link between its origin and the subscription's home, their database, or its receiver. Nothing
 else is an excuse: not a bad event before it, a hung neighbour, a full topic or an absent site.
 """
@@ -9,14 +9,14 @@ import math
 
 from .cluster import PARENT_OF
 
-# Seconds. DELIVERY leaves room for redialling, for finding a bad event and for a loaded machine.
+# Seconds. DELIVERY allows for reconnecting, for finding a bad event and for a loaded machine.
 DELIVERY, DEAD_LETTER = 30, 60
 SILENCE = 15  # A link has so long to notice that its connections are dead.
 LONGEST_BACK_OFF = 30
 
 OF_NODES = {"kill", "restart", "freeze"}
 OF_LINKS = {
-    *("cut", "black hole", "slow link", "lost receipts", "jammed lane", "cut off"),
+    *("cut", "black hole", "slow link", "lost receipts", "stalled stream", "cut off"),
     *("silent connections", "thin line", "edits while away"),
 }
 NO_EXCUSE = {"bad event", "slow on batches"}  # The receiver would take the event.

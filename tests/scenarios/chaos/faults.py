@@ -131,7 +131,7 @@ class Faults:
             self._surge(dice)
             self._last(step)
 
-    def jammed_lane(self, step, dice):
+    def stalled_stream(self, step, dice):
         with self._wire(step, reset=True) as wire:
             wire.deafen(NORMAL_AUTH)
             self._last_until_progress(step, step.target)

@@ -125,7 +125,7 @@ class History:
             return self.sent[-1]
 
     def deliver(self, events):
-        """Each is a Delivery's fields but the time. A long run has room for one copy of each."""
+        """Each is a Delivery's fields but the time. A long run has memory for one copy of each."""
         with self._lock:
             now = time.monotonic()
             for fields in events:

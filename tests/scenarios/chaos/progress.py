@@ -12,7 +12,7 @@ def lacking(history, fault):
     """The progress that was promised during the fault, and was not made. A list of texts."""
     if fault.kind == "cut off":
         return across_restart(history, fault)
-    if fault.kind == "jammed lane":
+    if fault.kind == "stalled stream":
         return not_overtaken(history, fault, fault.target, "central")
     if fault.kind == "backlog":
         return not_overtaken(history, fault, history.routes[fault.target].home, fault.target)

@@ -18,13 +18,13 @@ class Recorder(Subscriber):
     mute      it takes the events, and hangs up without a word
     holding   it takes the events of these priorities, and keeps its answer back
     delay     seconds before each answer
-    pace      seconds for each event. It takes nothing of a batch that outlasts the route's time-out
+    slowness  seconds for each event. It takes nothing of a batch that outlasts the route's time-out
     bad       the latest BadEvent. Each draws the status that ends the route's label
     """
 
     def __init__(self, history):
         self.history = history
-        self.refusing = self.pace = 0
+        self.refusing = self.slowness = 0
         self.mute = False
         self.holding = ()
         self.bad = None
@@ -43,7 +43,7 @@ class Recorder(Subscriber):
         if status := self.refusing or self._status_drawn(label, post.events):
             self._note_failure(label, post, is_outage=status == 503)
             return Answer(status)
-        work = self.pace * len(post.events)
+        work = self.slowness * len(post.events)
         if work and work > (timeout := self.history.routes[label].timeout):
             time.sleep(timeout + 1)
             return HANG_UP

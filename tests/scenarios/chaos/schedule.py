@@ -24,7 +24,7 @@ KINDS = {
     "black hole": (CHILDREN, ["wire"]),
     "slow link": (CHILDREN, ["wire"]),
     "lost receipts": (CHILDREN, ["wire"]),
-    "jammed lane": (CHILDREN, ["wire"]),
+    "stalled stream": (CHILDREN, ["wire"]),
     "silent connections": (CHILDREN, ["wire"]),
     "thin line": (CHILDREN, ["wire"]),
     "edits while away": (CHILDREN, ["wire"]),
@@ -49,7 +49,14 @@ DECK = [*KINDS, *["kill"] * 4, "cut", "lost receipts", "replace subscription"]
 # These last until persistent events have moved, so they would wait for "postgres away", and it for
 # them.
 NEED_POSTGRES = {
-    *("jammed lane", "silent connections", "thin line", "edits while away", "cut off", "backlog"),
+    *(
+        "stalled stream",
+        "silent connections",
+        "thin line",
+        "edits while away",
+        "cut off",
+        "backlog",
+    ),
     *(kind for kind in KINDS if "subscriber" in kind),
 }
 

@@ -60,6 +60,6 @@ class Clock:
             Path("/dev/shm", name).unlink(missing_ok=True)
 
     def _write(self, seconds):
-        draft = self._file.with_suffix(".new")
-        draft.write_text(f"{seconds:+d}\n")
-        draft.replace(self._file)
+        temporary = self._file.with_suffix(".new")
+        temporary.write_text(f"{seconds:+d}\n")
+        temporary.replace(self._file)

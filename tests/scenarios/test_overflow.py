@@ -74,7 +74,7 @@ def test_a_node_of_the_last_release_keeps_its_default_and_passes_quotas_on(make_
 
 
 @pytest.mark.parametrize("quota", ["off", "1GiB"])
-def test_forgotten_subscriptions_leave_other_topics_room(make_node, make_subscriber, quota):
+def test_forgotten_subscriptions_leave_other_topics_space(make_node, make_subscriber, quota):
     node = make_node(disk_limit="16MiB")
     forgotten, healthy = make_subscriber(dead=True), make_subscriber()
     for topic in "auth", "mail", "door":
@@ -99,7 +99,7 @@ def test_forgotten_subscriptions_leave_other_topics_room(make_node, make_subscri
     assert sorted(forgotten.texts) == sorted(accepted + urgent + second)
 
 
-def test_retained_events_cost_another_topics_backlog_no_room(make_node, make_subscriber):
+def test_retained_events_cost_another_topics_backlog_no_space(make_node, make_subscriber):
     node, healthy = make_node(disk_limit="8MiB"), make_subscriber()
     for topic, subscriber in {"door": healthy, "auth": make_subscriber(dead=True)}.items():
         node.create_topic(topic)
@@ -122,7 +122,7 @@ def test_busy_topics_do_not_cut_a_quiet_topics_retention(make_node):
 
 
 @pytest.mark.parametrize("on_full", ["block", "skip"])
-def test_the_larger_backlog_that_may_be_dropped_makes_way(make_node, make_subscriber, on_full):
+def test_the_larger_backlog_that_may_be_dropped_is_evicted(make_node, make_subscriber, on_full):
     node, dead = make_node(disk_limit="8MiB"), make_subscriber(dead=True)
     for topic, policy in {"large": "skip", "small": on_full}.items():
         node.create_topic(topic)
@@ -164,7 +164,7 @@ def test_datagrams_reach_the_healthy_and_are_lost_to_the_one_that_blocks(
     assert [text for text in forgotten.texts if text[0] not in "<l"] == acknowledged
     assert sum(text[0] == "<" for text in forgotten.texts) + dropped == 100
 
-    wait_for(lambda: node.publish("logs", acknowledged[:5], expect=None).status == 202, "room")
+    wait_for(lambda: node.publish("logs", acknowledged[:5], expect=None).status == 202, "space")
     node.publish("logs", "low again", priority="low")  # Its copy is not to be delivered twice.
     node.wait_for_subscription("durable", queued=0)
     assert durable.texts.count("low again") == 1
@@ -217,7 +217,7 @@ def test_links_and_local_publishers_share_a_full_topic(tree, make_subscriber, fl
                 wait_for(
                     lambda: quiet.publish("auth", lines, token=tree.sensor, expect=None).status
                     == 202,
-                    "room for the quiet sender",
+                    "space for the quiet sender",
                 )
             wait_for(lambda: count() == 300, count)
             during = subscriber.texts[before:]
