@@ -192,7 +192,7 @@ def test_the_first_page_gives_the_nodes_reason_for_a_subscriptions_state(node, s
 
 
 @pytest.mark.slow
-def test_the_first_page_says_which_site_is_behind_and_why_and_mends_it(tree, subscriber, browser):
+def test_the_first_page_says_which_site_is_behind_and_why_and_fixes_it(tree, subscriber, browser):
     root = tree.root
     north = tree.add("north", None, "--pin", "auth")
     shop = tree.add("shop", north, "--pin", "auth", "--uplink-bandwidth", "1KB")
