@@ -19,22 +19,6 @@ static void hash_token(const char *token, char out[HASH_DIGITS + 1])
     out[HASH_DIGITS] = '\0';
 }
 
-const struct sb_tokens *sb_tokens_of(const struct sb_entity *holder)
-{
-    static const struct sb_tokens none;
-
-    switch (holder->kind) {
-    case SB_PRINCIPAL:
-        return &holder->principal.tokens;
-    case SB_NODE:
-        return &holder->node.tokens;
-    case SB_SOURCE:
-        return &holder->source.tokens;
-    default:
-        return &none;
-    }
-}
-
 void sb_token_issue(struct sb_entity *holder, struct sb_random *random, char token[SB_TOKEN_TEXT])
 {
     bool is_node = holder->kind == SB_NODE;

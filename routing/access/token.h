@@ -24,9 +24,6 @@ const char *sb_token_node(const char *token);
 /* Writes stars over every token in the text, even one that is cut short. */
 void sb_token_mask(char *text);
 
-/* Empty for a tombstone, and for a kind that has none. */
-const struct sb_tokens *sb_tokens_of(const struct sb_entity *holder);
-
 /* What the holder keeps of the token, even if it has expired; or NULL. Compares in constant time.
  */
 const struct sb_token *sb_token_find(const struct sb_entity *holder, const char *token);

@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "routing/match/path.h"
-#include "routing/model/subchannel.h"
+#include "routing/match/subchannel_path.h"
 
 enum { STEPS_MAX = 32 };
 

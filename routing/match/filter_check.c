@@ -11,7 +11,7 @@
 #include "base/units.h"
 #include "routing/match/filter_terms.h"
 #include "routing/match/path.h"
-#include "routing/model/entity.h"
+#include "routing/priority.h"
 
 enum { OCTET = 8, V4_BITS = 32, V6_BITS = 128, SEVERITY_MAX = 7, ATTRIBUTE_NAME_MAX = 20 };
 

@@ -4,7 +4,7 @@
 #include "content/json/json.h"
 #include "routing/match/filter_terms.h"
 #include "routing/match/severity.h"
-#include "routing/model/entity.h"
+#include "routing/priority.h"
 
 static const char *attribute(const struct sb_facts *facts, const char *wanted)
 {

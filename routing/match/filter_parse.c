@@ -11,7 +11,7 @@
 #include "content/scanner.h"
 #include "routing/match/filter_terms.h"
 #include "routing/match/severity.h"
-#include "routing/model/entity.h"
+#include "routing/priority.h"
 
 /* What each may hold beside letters and digits. */
 static const char in_value[] = "_./*:@+-", in_key[] = "_/:@$-", in_keyword[] = "_-";

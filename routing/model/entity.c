@@ -9,63 +9,12 @@
 #include "routing/model/field.h"
 #include "routing/model/options.h"
 
-const char *const sb_priority_names[] = {"low", "normal", "high", NULL};
-const char *const sb_tier_names[] = {"transient", "durable", "persistent", "auto", NULL};
 const char *const sb_kind_names[] = {"topic", "subscription", "principal", "service",
                                      "node",  "source",       NULL};
 const char *const sb_on_full_names[] = {"block", "skip", NULL};
 const char *const sb_role_names[] = {
     "plain", "viewer", "operator", "administrator", "local-administrator", NULL};
 const char *const sb_given_role_names[] = {"plain", "viewer", "operator", "administrator", NULL};
-
-void sb_strings_add(struct sb_strings *strings, const char *text)
-{
-    SB_PUSH(strings->items, strings->count, sb_strdup(text));
-}
-
-void sb_strings_split(struct sb_strings *strings, const char *text, char separator)
-{
-    struct sb_bytes rest = sb_bytes_of(text), item;
-
-    while (sb_text_split(&rest, separator, &item)) {
-        item = sb_text_trim(item);
-        if (item.len)
-            SB_PUSH(strings->items, strings->count, sb_strndup(item.data, item.len));
-    }
-}
-
-bool sb_strings_contain(const struct sb_strings *strings, const char *text)
-{
-    for (size_t i = 0; i < strings->count; i++)
-        if (strcmp(strings->items[i], text) == 0)
-            return true;
-    return false;
-}
-
-void sb_strings_free(struct sb_strings *strings)
-{
-    for (size_t i = 0; i < strings->count; i++)
-        free(strings->items[i]);
-    free(strings->items);
-    *strings = (struct sb_strings){0};
-}
-
-struct sb_strings sb_strings_copy(const struct sb_strings *strings)
-{
-    struct sb_strings copy = {0};
-
-    for (size_t i = 0; i < strings->count; i++)
-        sb_strings_add(&copy, strings->items[i]);
-    return copy;
-}
-
-bool sb_strings_equal(const struct sb_strings *a, const struct sb_strings *b)
-{
-    for (size_t i = 0; a->count == b->count && i < a->count; i++)
-        if (strcmp(a->items[i], b->items[i]) != 0)
-            return false;
-    return a->count == b->count;
-}
 
 struct sb_entity *sb_entity_new(enum sb_kind kind, uint64_t id, const char *name)
 {
@@ -79,6 +28,25 @@ struct sb_entity *sb_entity_new(enum sb_kind kind, uint64_t id, const char *name
     if (kind == SB_SUBSCRIPTION)
         entity->subscription.family = id;
     return entity;
+}
+
+struct sb_rules sb_rules_copy(const struct sb_rules *rules)
+{
+    struct sb_rules copy = {0};
+
+    for (size_t i = 0; i < rules->count; i++) {
+        SB_PUSH(copy.items, copy.count, rules->items[i]);
+        sb_fields_retain(sb_rule_fields, &copy.items[i]);
+    }
+    return copy;
+}
+
+void sb_rules_free(struct sb_rules *rules)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        sb_fields_clear(sb_rule_fields, &rules->items[i], 0);
+    free(rules->items);
+    *rules = (struct sb_rules){0};
 }
 
 static struct sb_received *copy_received(const struct sb_received *from)
@@ -143,6 +111,22 @@ struct sb_entity *sb_entity_tombstone(const struct sb_entity *entity)
 const char *sb_entity_kind_name(const struct sb_entity *entity)
 {
     return entity->kind == SB_UNKNOWN_KIND ? entity->received->kind : sb_kind_names[entity->kind];
+}
+
+const struct sb_tokens *sb_tokens_of(const struct sb_entity *holder)
+{
+    static const struct sb_tokens none;
+
+    switch (holder->kind) {
+    case SB_PRINCIPAL:
+        return &holder->principal.tokens;
+    case SB_NODE:
+        return &holder->node.tokens;
+    case SB_SOURCE:
+        return &holder->source.tokens;
+    default:
+        return &none;
+    }
 }
 
 static size_t bulk_of(const struct sb_strings *strings)

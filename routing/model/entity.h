@@ -17,15 +17,12 @@
 
 #include "base/limits.h"
 #include "base/random.h"
+#include "base/string_list.h"
 #include "content/xml/xsd.h"
 #include "routing/match/expression.h"
 #include "routing/match/filter.h"
 #include "routing/model/source.h"
-
-/* Stored data holds the values of these two, so they are fixed. Tiers go from weak to strong. */
-enum sb_priority { SB_LOW, SB_NORMAL, SB_HIGH };
-enum sb_tier_kind { SB_TRANSIENT, SB_DURABLE, SB_PERSISTENT, SB_TIER_AUTO };
-enum { SB_PRIORITIES = 3, SB_TIERS = 3 };
+#include "routing/transform/rules.h"
 
 enum sb_kind {
     SB_TOPIC,
@@ -51,8 +48,6 @@ enum sb_role {
 #define SB_ADMIN "admin"
 
 /* The names that users type, indexed by value, with NULL at the end. See sb_text_choose. */
-extern const char *const sb_priority_names[];
-extern const char *const sb_tier_names[];
 extern const char *const sb_kind_names[];
 extern const char *const sb_on_full_names[];
 extern const char *sb_format_names[]; /* Filled in when the program starts. See outputs.h. */
@@ -63,21 +58,6 @@ extern const char *const sb_given_role_names[]; /* All but SB_ROLE_LOCAL. */
 struct sb_stamp {
     uint64_t epoch, counter;
 };
-
-/* Owned strings. Zeroed is empty. */
-struct sb_strings {
-    char **items;
-    size_t count;
-};
-
-void sb_strings_add(struct sb_strings *strings, const char *text);
-
-/* Adds each piece between separators, trimmed, unless it is empty. */
-void sb_strings_split(struct sb_strings *strings, const char *text, char separator);
-struct sb_strings sb_strings_copy(const struct sb_strings *strings);
-bool sb_strings_equal(const struct sb_strings *a, const struct sb_strings *b);
-bool sb_strings_contain(const struct sb_strings *strings, const char *text);
-void sb_strings_free(struct sb_strings *strings);
 
 enum { SB_TOKENS_MAX = 4 };
 
@@ -103,20 +83,6 @@ struct sb_revocation {
 /* Latest last. Zeroed is empty. */
 struct sb_revocations {
     struct sb_revocation *items;
-    size_t count;
-};
-
-struct sb_rule {
-    char name[SB_NAME_MAX + 1];
-    const struct sb_filter *filter;
-    bool sets_priority;
-    enum sb_priority priority;
-    unsigned keep; /* A bit for each tier that is to hold a copy. */
-};
-
-/* Zeroed is empty. */
-struct sb_rules {
-    struct sb_rule *items;
     size_t count;
 };
 
@@ -259,8 +225,14 @@ struct sb_entity *sb_entity_new(enum sb_kind kind, uint64_t id, const char *name
 struct sb_entity *sb_entity_copy(const struct sb_entity *entity);
 struct sb_entity *sb_entity_tombstone(const struct sb_entity *entity);
 
+struct sb_rules sb_rules_copy(const struct sb_rules *rules);
+void sb_rules_free(struct sb_rules *rules);
+
 /* Also of a kind that this version does not know. */
 const char *sb_entity_kind_name(const struct sb_entity *entity);
+
+/* Empty for a tombstone, and for a kind that has none. */
+const struct sb_tokens *sb_tokens_of(const struct sb_entity *holder);
 
 /* Renames a subscription whose successor takes the name, at the change with this counter. */
 void sb_predecessor_rename(struct sb_entity *predecessor, uint64_t counter);

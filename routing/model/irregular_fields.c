@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/url_secrets.h"
-#include "routing/access/token.h"
 #include "routing/model/destination.h"
 #include "routing/model/field_body.h"
 #include "routing/model/table.h"

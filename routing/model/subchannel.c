@@ -1,30 +1,20 @@
 #include "routing/model/subchannel.h"
 
-#include "base/text.h"
-#include "routing/match/path.h"
+#include "base/buf.h"
 
 /* Stored. The bus has the ids below it. */
 enum { FIRST_ID = 3 };
 
 #define DAY UINT64_C(86400)
 
-const char *const sb_subchannel_names[] = {SB_STATUS_TOPIC, SB_CONTROL_TOPIC, SB_AUDIT_TOPIC, NULL};
-
-/* In that order. The first two are durable, so that they can tell of a database that is away. */
+/* In the order of sb_subchannel_names. The first two are durable, so that they can report a
+ * database that is down. */
 static const struct {
     enum sb_tier_kind tier;
     uint64_t retention, quota;
 } policies[] = {{SB_DURABLE, DAY, 64 * SB_MIB},
                 {SB_DURABLE, DAY, 64 * SB_MIB},
                 {SB_PERSISTENT, 400 * DAY, SB_GIB}};
-
-bool sb_is_subchannel(struct sb_bytes topic)
-{
-    for (size_t i = 0; sb_subchannel_names[i]; i++)
-        if (sb_text_equals(topic, sb_subchannel_names[i]))
-            return true;
-    return false;
-}
 
 struct sb_entity *sb_subchannel_new(const char *name)
 {
@@ -40,14 +30,4 @@ struct sb_entity *sb_subchannel_new(const char *name)
         return entity;
     }
     return NULL;
-}
-
-struct sb_bytes sb_subchannel_subject(const char *path)
-{
-    struct sb_bytes topic = sb_path_topic(path);
-
-    if (!sb_is_subchannel(topic) || sb_text_equals(topic, SB_AUDIT_TOPIC) || !path[topic.len] ||
-        path[topic.len + 1] == '_')
-        return sb_bytes_of("");
-    return sb_path_topic(path + topic.len + 1);
 }

@@ -1,10 +1,5 @@
 #include "routing/transform/rules.h"
 
-#include <stdlib.h>
-
-#include "base/alloc.h"
-#include "routing/model/field.h"
-
 enum sb_status sb_rule_check(const struct sb_rule *rule, struct sb_error *err)
 {
     if (!rule->sets_priority && !rule->keep)
@@ -28,41 +23,22 @@ struct sb_strings sb_rule_keep(const struct sb_rule *rule)
     return names;
 }
 
-struct sb_rules sb_rules_copy(const struct sb_rules *rules)
-{
-    struct sb_rules copy = {0};
-
-    for (size_t i = 0; i < rules->count; i++) {
-        SB_PUSH(copy.items, copy.count, rules->items[i]);
-        sb_fields_retain(sb_rule_fields, &copy.items[i]);
-    }
-    return copy;
-}
-
-void sb_rules_free(struct sb_rules *rules)
-{
-    for (size_t i = 0; i < rules->count; i++)
-        sb_fields_clear(sb_rule_fields, &rules->items[i], 0);
-    free(rules->items);
-    *rules = (struct sb_rules){0};
-}
-
 struct sb_rule_result sb_rules_apply(const struct sb_rules *rules, enum sb_priority asked,
                                      struct sb_facts *facts)
 {
-    struct sb_rule_result rule_result = {.priority = asked};
+    struct sb_rule_result result = {.priority = asked};
     bool decided = false;
 
     for (size_t i = 0; i < rules->count; i++) {
         const struct sb_rule *rule = &rules->items[i];
         bool decides = rule->sets_priority && !decided;
 
-        if (!(decides || rule->keep & ~rule_result.keep) || !sb_filter_passes(rule->filter, facts))
+        if (!(decides || rule->keep & ~result.keep) || !sb_filter_passes(rule->filter, facts))
             continue;
-        rule_result.keep |= rule->keep;
+        result.keep |= rule->keep;
         if (decides)
-            rule_result.priority = rule->priority;
+            result.priority = rule->priority;
         decided |= decides;
     }
-    return rule_result;
+    return result;
 }

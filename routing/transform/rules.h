@@ -1,17 +1,34 @@
-/* rules.h - a topic's rules: what they are made from, and what they decide about an event. */
+/* rules.h - a topic's rules. Each rule has a filter. For an event that passes the filter, the rule
+ * sets the priority, or names tiers that must keep a copy. Rules run once, at the node that accepts
+ * the event.
+ */
 #ifndef SB_ROUTING_TRANSFORM_RULES_H
 #define SB_ROUTING_TRANSFORM_RULES_H
 
-#include "routing/model/entity.h"
+#include "base/limits.h"
+#include "base/string_list.h"
+#include "routing/match/filter.h"
+#include "routing/priority.h"
+
+struct sb_rule {
+    char name[SB_NAME_MAX + 1];
+    const struct sb_filter *filter;
+    bool sets_priority;
+    enum sb_priority priority;
+    unsigned keep; /* A bit for each tier that is to hold a copy. */
+};
+
+/* Zeroed is empty. routing/model/entity.h copies and frees them. */
+struct sb_rules {
+    struct sb_rule *items;
+    size_t count;
+};
 
 /* SB_INVALID if the rule would do nothing. */
 enum sb_status sb_rule_check(const struct sb_rule *rule, struct sb_error *err);
 
 const char *sb_rule_priority(const struct sb_rule *rule); /* Empty if it sets none. */
 struct sb_strings sb_rule_keep(const struct sb_rule *rule);
-
-struct sb_rules sb_rules_copy(const struct sb_rules *rules);
-void sb_rules_free(struct sb_rules *rules);
 
 struct sb_rule_result {
     enum sb_priority priority; /* By the first rule that matches and sets one. */
