@@ -1,5 +1,6 @@
 /* filter_match.c - whether a condition holds for an event. A test of what the event lacks is false.
  */
+#include "base/limits.h"
 #include "base/text.h"
 #include "content/json/json.h"
 #include "routing/match/filter_terms.h"

@@ -8,6 +8,8 @@
 #ifndef SB_ROUTING_MATCH_SUBCHANNEL_PATH_H
 #define SB_ROUTING_MATCH_SUBCHANNEL_PATH_H
 
+#include <stdbool.h>
+
 #include "base/buf.h"
 
 #define SB_STATUS_TOPIC "_status"

@@ -1,23 +1,16 @@
-/* messages.h - the node's own values as those of wsdl/routing.wsdl, and back.
+/* messages.h - converts polls, updates, entities and RPCs to and from the SOAP types of
+ * wsdl/routing.wsdl, in which nodes exchange them. The WSDL calls an RPC an Errand.
  *
- * What is written borrows from its source, or lives in the codec. What is read is a copy.
+ * A message that is written borrows from its source, or lives in the codec. A value that is read is
+ * a copy.
  */
 #ifndef SB_TREE_MESSAGES_H
 #define SB_TREE_MESSAGES_H
 
 #include "routing/tree/poll.h"
+#include "tree/protocol.h"
 #include "tree/rpc/rpc.h"
 #include "wire/routing.h"
-
-/* The versions of the protocol that this program speaks. Each release keeps the one before it, so
- * that a tree can be upgraded one node at a time. */
-enum { SB_PROTOCOL_OLDEST = 1, SB_PROTOCOL_NEWEST = 2 };
-
-/* The versions that brought these. */
-enum { SB_PROTOCOL_BUNDLES = 2, SB_PROTOCOL_HEARTBEATS = 2 };
-
-/* A parent that holds a request sends something this often, and a child waits this long for it. */
-enum { SB_HEARTBEAT_SECONDS = 7, SB_SILENCE_SECONDS = 10 };
 
 /* NULL for false, which is left out. */
 enum xsd__boolean *sb_flag_write(bool value);

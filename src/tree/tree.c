@@ -1,33 +1,91 @@
 #include "tree/tree.h"
 
-#include <openssl/crypto.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 #include "routing/tree/topology.h"
-#include "tree/state.h"
+#include "tree/routing_service.h"
 #include "tree/sync/collector.h"
+#include "tree/sync/parent_rpc.h"
 
-void sb_rpc_free(struct sb_rpc *rpc)
+struct sb_tree {
+    struct sb_tree_setup setup;
+    struct sb_table *table;
+    struct sb_matrix *matrix;
+    struct sb_reports *reports;
+    struct sb_links *links;
+    struct sb_children *children;
+    struct sb_routing_service service;
+    struct sb_collector *collector; /* NULL unless the tree is running. */
+
+    /* NULL on the root. */
+    struct sb_subset *subset;
+    struct sb_parent *parent;
+    struct sb_lookups *lookups;
+};
+
+static void on_events_waiting(void *arg, uint64_t child)
 {
-    sb_entity_unref(rpc->caller);
-    sb_strings_free(&rpc->words);
-    sb_buf_free(&rpc->body);
-    OPENSSL_cleanse(rpc, sizeof *rpc);
+    const struct sb_tree *tree = arg;
+
+    sb_children_notify(tree->children, child);
 }
 
-const char *sb_rpc_action(const struct sb_rpc *rpc)
+static void on_uplink_failure(void *arg)
 {
-    return strcmp(rpc->kind, SB_RPC_PLATFORM) == 0 ? rpc->subject : rpc->kind;
+    const struct sb_tree *tree = arg;
+
+    sb_parent_check_connection(tree->parent);
 }
 
-void sb_rpc_end(sb_rpc_finish *finish, void *arg, const struct sb_error *result)
+static void on_uplink_silence(void *arg)
 {
-    struct sb_rpc_reply reply = {.body = sb_bytes_of("")};
+    const struct sb_tree *tree = arg;
 
-    if (result)
-        reply.error = *result;
-    finish(arg, &reply);
+    sb_parent_reconnect(tree->parent);
+}
+
+static void on_cut_off_change(void *arg)
+{
+    const struct sb_tree *tree = arg;
+
+    sb_children_schedule_updates(tree->children);
+}
+
+static void on_subset_change(void *tree)
+{
+    sb_tree_note(tree, &(struct sb_entities){0});
+}
+
+static void on_rejected(void *arg, const struct sb_error *why)
+{
+    const struct sb_tree *tree = arg;
+
+    if (!sb_tree_has_joined(tree))
+        tree->setup.rejected(tree->setup.arg, why);
+}
+
+static void add_parent(struct sb_tree *tree)
+{
+    const struct sb_tree_setup *setup = &tree->setup;
+
+    tree->parent =
+        sb_parent_new(&(struct sb_parent_setup){.loop = setup->loop,
+                                                .live = setup->live,
+                                                .name = setup->name,
+                                                .token = setup->token,
+                                                .urls = setup->parent,
+                                                .leader_lease = setup->leader_lease,
+                                                .subset = tree->subset,
+                                                .links = tree->links,
+                                                .reports = tree->reports,
+                                                .rpc_handler = {setup->serve, setup->arg},
+                                                .on_cut_off_change = on_cut_off_change,
+                                                .on_subset_change = on_subset_change,
+                                                .on_rejected = on_rejected,
+                                                .arg = tree});
+    tree->lookups = sb_lookups_new(setup->loop, tree->table, tree->subset, tree->parent);
 }
 
 struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
@@ -36,25 +94,32 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
     uint64_t session = sb_random_id(&sb_system_random);
 
     tree->setup = *setup;
-    tree->session = (int64_t)session;
     tree->table = sb_live_table(setup->live);
-    tree->last_ticket = session / 2; /* So that no reply is taken for one to an earlier process. */
-    tree->review_timer = sb_timer_new(setup->loop, sb_children_review, tree);
-    if (setup->parent)
-        tree->parent = sb_parent_new(tree, session);
-    tree->matrix =
-        sb_matrix_new(tree->table, tree->parent ? tree->parent->subset : NULL, &sb_system_random);
-    sb_reports_begin(tree);
+    tree->subset = setup->parent ? sb_subset_new(tree->table, session) : NULL;
+    tree->matrix = sb_matrix_new(tree->table, tree->subset, &sb_system_random);
+    tree->reports = sb_reports_new(&(struct sb_reports_setup){
+        setup->loop, tree->table, tree->matrix, tree->subset, setup->name, setup->data});
     tree->links = sb_links_new(
         &(struct sb_links_setup){.control = setup->loop,
                                  .live = setup->live,
                                  .parent = setup->parent ? setup->parent->items[0] : NULL,
                                  .token = setup->token,
                                  .session = session,
-                                 .ring = sb_children_ring,
-                                 .doubt = sb_parent_doubt,
-                                 .reconnect = sb_parent_reconnect,
+                                 .on_events_waiting = on_events_waiting,
+                                 .on_uplink_failure = on_uplink_failure,
+                                 .on_uplink_silence = on_uplink_silence,
                                  .arg = tree});
+    if (setup->parent)
+        add_parent(tree);
+    tree->children = sb_children_new(&(struct sb_children_setup){
+        setup->loop, setup->live, session, tree->matrix, tree->links, tree->reports, tree->parent});
+    tree->service = (struct sb_routing_service){.loop = setup->loop,
+                                                .live = setup->live,
+                                                .name = setup->name,
+                                                .matrix = tree->matrix,
+                                                .links = tree->links,
+                                                .children = tree->children,
+                                                .rpc_handler = {setup->serve, setup->arg}};
     return tree;
 }
 
@@ -65,30 +130,27 @@ struct sb_sink *sb_tree_sink(struct sb_tree *tree)
 
 void sb_tree_start(struct sb_tree *tree, struct sb_bus *bus)
 {
-    tree->bus = bus;
     tree->collector = sb_collector_new(tree->setup.loop, tree->setup.live, tree->matrix, bus);
     sb_links_start(tree->links, bus);
     if (tree->parent)
-        sb_parent_probe_start(tree->parent->parent_probe);
-    sb_parent_review(tree);
+        sb_parent_start(tree->parent, bus);
 }
 
 void sb_tree_set_trust(struct sb_tree *tree, const char *authorities,
                        const struct sb_pinning *pinning)
 {
-    free(tree->parent->authorities);
-    tree->parent->authorities = authorities ? sb_strdup(authorities) : NULL;
-    tree->parent->dial = (struct sb_dial){.ca = tree->parent->authorities, .pinning = pinning};
+    sb_parent_set_trust(tree->parent, authorities, pinning);
     sb_links_set_trust(tree->links, authorities, pinning);
 }
 
 void sb_tree_stop(struct sb_tree *tree, struct sb_done done)
 {
-    tree->stopped = true;
+    tree->service.stopped = true;
     sb_collector_free(tree->collector);
     tree->collector = NULL;
-    sb_children_stop(tree);
-    sb_parent_stop(tree);
+    sb_children_stop(tree->children);
+    if (tree->parent)
+        sb_parent_stop(tree->parent);
     sb_links_stop(tree->links, done);
 }
 
@@ -109,27 +171,34 @@ void sb_tree_free(struct sb_tree *tree)
         return;
     sb_collector_free(tree->collector);
     sb_links_free(tree->links);
-    sb_reports_free(tree);
-    sb_matrix_free(tree->matrix);
     sb_parent_free(tree->parent);
-    sb_timer_free(tree->review_timer);
+    sb_lookups_free(tree->lookups);
+    sb_children_free(tree->children);
+    sb_reports_free(tree->reports);
+    sb_matrix_free(tree->matrix);
+    sb_subset_free(tree->subset);
     free(tree);
 }
 
 void sb_tree_note(struct sb_tree *tree, const struct sb_entities *changed)
 {
     sb_matrix_note(tree->matrix, changed);
-    sb_collector_note(tree->collector, changed);
-    sb_children_note(tree, changed);
-    sb_timer_set(tree->review_timer, 0);
+    sb_collector_on_change(tree->collector, changed);
+    sb_children_on_change(tree->children, changed);
+}
+
+void sb_tree_fetch(struct sb_tree *tree, const struct sb_key *key, struct sb_error *result,
+                   struct sb_done done)
+{
+    sb_lookups_find(tree->lookups, key, result, done);
 }
 
 void sb_tree_pin(struct sb_tree *tree, const struct sb_strings *pins)
 {
     if (!tree->parent)
         return;
-    sb_subset_pin(tree->parent->subset, 0, pins);
-    sb_parent_review(tree);
+    sb_subset_pin(tree->subset, 0, pins);
+    sb_parent_report_changes(tree->parent);
 }
 
 enum sb_status sb_tree_drop_orphans(struct sb_tree *tree, uint64_t *count, struct sb_done done,
@@ -147,33 +216,77 @@ enum sb_status sb_tree_drop_orphans(struct sb_tree *tree, uint64_t *count, struc
 
         struct sb_entity *tombstone = sb_entity_tombstone(all.items[i]);
         tombstone->stamp = all.items[i]->stamp;
-        tombstone->revision = sb_random_id(&sb_system_random); /* So that children are due it. */
+        tombstone->revision =
+            sb_random_id(&sb_system_random); /* So that the children are sent it. */
         tombstone->orphan = true;
         SB_PUSH(tombstones.items, tombstones.count, tombstone);
     }
     sb_entities_free(&all);
     *count = tombstones.count;
-    return sb_parent_keep(tree, &tombstones, done, err);
+    return sb_parent_store(tree->parent, &tombstones, done, err);
 }
 
-static const char *self(const struct sb_tree *tree)
+void sb_tree_serve(struct sb_tree *tree, struct sb_exchange *exchange, bool events)
+{
+    sb_routing_service_serve(&tree->service, exchange, events);
+}
+
+void sb_tree_send_up(struct sb_tree *tree, const struct sb_rpc *rpc, sb_rpc_finish *finish,
+                     void *arg)
+{
+    sb_parent_rpc_send(tree->parent, tree->lookups, rpc, finish, arg);
+}
+
+void sb_tree_send_down(struct sb_tree *tree, const struct sb_entity *entity,
+                       const struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg)
+{
+    sb_children_send_rpc(tree->children, entity, rpc, finish, arg);
+}
+
+bool sb_tree_has_joined(const struct sb_tree *tree)
+{
+    if (!tree->setup.parent)
+        return true;
+
+    const struct sb_entity *self = sb_table_get(tree->table, sb_token_principal(tree->setup.token));
+
+    sb_entity_unref(self);
+    return self != NULL;
+}
+
+const char *sb_tree_data_folder(const struct sb_tree *tree, const char *node)
+{
+    return sb_reports_data_folder(tree->reports, node);
+}
+
+struct sb_subtree sb_tree_subtree(const struct sb_tree *tree)
+{
+    return sb_reports_subtree(tree->reports);
+}
+
+static const char *own_name(const struct sb_tree *tree)
 {
     return tree->parent ? tree->setup.name : "";
 }
 
 const struct sb_entity *sb_tree_toward(const struct sb_tree *tree, const char *name)
 {
-    return sb_topology_toward(tree->table, self(tree), name);
+    return sb_topology_toward(tree->table, own_name(tree), name);
 }
 
 struct sb_entities sb_tree_children(const struct sb_tree *tree)
 {
-    return sb_table_children(tree->table, self(tree));
+    return sb_table_children(tree->table, own_name(tree));
 }
 
 struct sb_contact sb_tree_parent(const struct sb_tree *tree)
 {
-    return tree->parent->contact;
+    return sb_parent_contact(tree->parent);
+}
+
+struct sb_contact sb_tree_child(struct sb_tree *tree, uint64_t id)
+{
+    return sb_children_contact(tree->children, id);
 }
 
 struct sb_contact sb_tree_complete_report(struct sb_tree *tree, struct sb_subscription_report *link)

@@ -1,7 +1,10 @@
-/* tree.h - this node among the others: its parent, its children, and the links to them.
+/* tree.h - this node's place in the tree of nodes: its parent, its children, and the links that
+ * carry events to and from them. This is the only header of src/tree that the rest of the program
+ * needs.
  *
- * The child always dials. It keeps one long poll open, which brings it routing updates, RPCs,
- * and word that events are waiting.
+ * Only a child opens connections. It keeps one long poll open to its parent, which brings it
+ * changes to the routing table, RPCs, and notice that events are waiting. sync/ has the polls, rpc/
+ * the RPCs, and link/ the events.
  *
  * Threads: every call and callback is on the control loop, except where said otherwise.
  */
@@ -12,6 +15,7 @@
 #include "net/http/server.h"
 #include "routing/tree/support.h"
 #include "table/live.h"
+#include "tree/contact.h"
 #include "tree/link/counters.h"
 #include "tree/rpc/rpc.h"
 
@@ -29,7 +33,7 @@ struct sb_tree_setup {
     /* Runs an RPC that has arrived. It lasts until `finish`, which must be called once. */
     void (*serve)(void *arg, struct sb_rpc *rpc, sb_rpc_finish *finish, void *finish_arg);
 
-    /* The parent has turned away a node that has never joined, and waiting will not help. */
+    /* The parent has rejected a node that has never joined, and waiting will not help. */
     void (*rejected)(void *arg, const struct sb_error *why);
     void *arg;
 };
@@ -39,7 +43,8 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup);
 struct sb_sink *sb_tree_sink(struct sb_tree *tree);
 void sb_tree_start(struct sb_tree *tree, struct sb_bus *bus);
 
-/* Whom a child takes for its parent from now on. Copies `authorities`, which is PEM or NULL. */
+/* Which certificates a child accepts from its parent from now on. Copies `authorities`, which is
+ * PEM or NULL. */
 void sb_tree_set_trust(struct sb_tree *tree, const char *authorities,
                        const struct sb_pinning *pinning);
 
@@ -52,7 +57,7 @@ void sb_tree_give_up(struct sb_tree *tree);
 void sb_tree_halt(struct sb_tree *tree);
 void sb_tree_free(struct sb_tree *tree);
 
-/* For sb_live_setup. */
+/* The callbacks `changed` and `fetch` of sb_live_setup. */
 void sb_tree_note(struct sb_tree *tree, const struct sb_entities *changed);
 void sb_tree_fetch(struct sb_tree *tree, const struct sb_key *key, struct sb_error *result,
                    struct sb_done done);
@@ -84,17 +89,8 @@ bool sb_tree_has_joined(const struct sb_tree *tree);
 /* On the root: the data folder that the node last reported; or NULL. Do not keep it. */
 const char *sb_tree_data_folder(const struct sb_tree *tree, const char *node);
 
-/* By name. */
+/* Sorted by name. */
 struct sb_entities sb_tree_children(const struct sb_tree *tree);
-
-/* How it stands with the parent, or with a child. */
-struct sb_contact {
-    bool connected;
-    int64_t heard_at; /* Wall time; 0 if never since the start. */
-    unsigned version; /* Of the protocol; 0 until then. */
-    uint64_t entries, lookups;
-    const char *trouble; /* Empty if there is none. */
-};
 
 struct sb_contact sb_tree_parent(const struct sb_tree *tree);
 struct sb_contact sb_tree_child(struct sb_tree *tree, uint64_t id);

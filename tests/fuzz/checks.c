@@ -83,7 +83,7 @@ bool passes_inspection(const struct sb_event *event)
     static struct sb_table *table;
     struct sb_event sent = published_at_shop(*event);
     struct sb_packet packet = {0};
-    struct sb_refusals refusals = {0};
+    struct sb_refused_events refusals = {0};
 
     if (!table) {
         table = new_tree();
@@ -91,8 +91,8 @@ bool passes_inspection(const struct sb_event *event)
     }
     sb_event_encode(&sent, &packet.records);
     SB_PUSH(packet.numbers, packet.count, 1);
-    sb_inspect(table, named(table, SB_NODE, "east"), named(table, SB_TOPIC, "auth"), &packet,
-               &refusals);
+    sb_packet_inspect(table, named(table, SB_NODE, "east"), named(table, SB_TOPIC, "auth"), &packet,
+                      &refusals);
 
     bool passed = packet.numbers[0] != 0;
     SB_ASSERT(passed == (refusals.indexes.len == 0));

@@ -71,14 +71,14 @@ static bool read_back(struct sb_buf *wire, struct sb_packet *packet)
 
 static void check_receipt(struct sb_bytes wire, bool in_bundle)
 {
-    struct sb_packet_ack receipt;
+    struct sb_packet_ack ack;
     struct sb_buf again = {0};
 
-    if (!sb_packet_ack_read(wire, in_bundle, &receipt))
+    if (!sb_packet_ack_read(wire, in_bundle, &ack))
         return;
-    SB_ASSERT(receipt.refused.len % sizeof(uint32_t) == 0);
-    sb_packet_ack_write(receipt, in_bundle, &again);
-    if (in_bundle && !receipt.stored) /* Any byte but 1 says so. */
+    SB_ASSERT(ack.refused.len % sizeof(uint32_t) == 0);
+    sb_packet_ack_write(ack, in_bundle, &again);
+    if (in_bundle && !ack.stored) /* Any byte but 1 says so. */
         again.data[0] = wire.data[0];
     SB_ASSERT(same_bytes(sb_buf_bytes(&again), wire));
     sb_buf_free(&again);

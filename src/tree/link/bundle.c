@@ -6,7 +6,8 @@
 
 enum { LENGTH_SIZE = 4, INDEX_SIZE = 4 };
 
-/* No packet starts with a NUL, nor does the text that a pull may hold in place of a receipt. */
+/* No packet starts with a NUL, nor does the text that a pull may hold in place of an
+ * acknowledgement. */
 static const char magic[4] = {'\0', 'S', 'B', 'B'};
 
 static struct sb_bytes take(struct sb_bytes *rest, size_t len)
@@ -67,14 +68,14 @@ enum sb_status sb_bundle_read(struct sb_bytes wire, struct sb_bytes items[SB_BUN
     return SB_OK;
 }
 
-void sb_packet_ack_write(struct sb_packet_ack receipt, bool in_bundle, struct sb_buf *out)
+void sb_packet_ack_write(struct sb_packet_ack ack, bool in_bundle, struct sb_buf *out)
 {
-    SB_ASSERT(in_bundle || receipt.stored);
+    SB_ASSERT(in_bundle || ack.stored);
     if (in_bundle)
-        sb_buf_putc(out, (char)receipt.stored);
-    sb_put32(sb_buf_zeros(out, LENGTH_SIZE), (uint32_t)(receipt.refused.len / INDEX_SIZE));
-    sb_buf_add(out, receipt.refused.data, receipt.refused.len);
-    sb_buf_add(out, receipt.reason.data, receipt.reason.len);
+        sb_buf_putc(out, (char)ack.stored);
+    sb_put32(sb_buf_zeros(out, LENGTH_SIZE), (uint32_t)(ack.refused.len / INDEX_SIZE));
+    sb_buf_add(out, ack.refused.data, ack.refused.len);
+    sb_buf_add(out, ack.reason.data, ack.reason.len);
 }
 
 bool sb_packet_ack_read(struct sb_bytes wire, bool in_bundle, struct sb_packet_ack *out)

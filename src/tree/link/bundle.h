@@ -1,6 +1,7 @@
-/* bundle.h - several packets in one push or pull, and the receipt that answers for each of them.
+/* bundle.h - the format that puts several packets of events (packet.h) in one request between
+ * nodes, and the acknowledgement that says what became of each packet.
  *
- * A lone packet is never wrapped, so it is the same in every version of the protocol.
+ * A single packet is never wrapped in a bundle, so it is the same in every version of the protocol.
  * docs/internals/protocol.md gives the layouts. No I/O.
  */
 #ifndef SB_TREE_LINK_BUNDLE_H
@@ -13,7 +14,7 @@
 
 enum { SB_BUNDLE_PACKETS_MAX = 256 };
 
-/* A bundle, or its receipt, is a head and then items. */
+/* A bundle, or its acknowledgement, is a head and then items. */
 void sb_bundle_begin(struct sb_buf *out);
 
 /* Whatever is added to `out` between these two is one item. Pass the first's result to the second.
@@ -34,8 +35,9 @@ struct sb_packet_ack {
     struct sb_bytes reason;  /* Why it was not stored, or why the first event was refused. */
 };
 
-/* A lone packet's receipt can only say that it was stored. Reading borrows from the wire. */
-void sb_packet_ack_write(struct sb_packet_ack receipt, bool in_bundle, struct sb_buf *out);
+/* A lone packet's acknowledgement can only say that it was stored. Reading borrows from the wire.
+ */
+void sb_packet_ack_write(struct sb_packet_ack ack, bool in_bundle, struct sb_buf *out);
 bool sb_packet_ack_read(struct sb_bytes wire, bool in_bundle, struct sb_packet_ack *out);
 
 #endif

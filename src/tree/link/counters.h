@@ -1,7 +1,7 @@
-/* counters.h - the events that have crossed each link, counted so that its two ends agree.
+/* counters.h - counts the events that have crossed each link to the parent or a child.
  *
- * Each end starts again from zero when it meets a new process at the other. So both count from the
- * later of their starts. Any thread may make these calls.
+ * Each end starts again from zero when a new process connects at the other end. So both count from
+ * the later of their starts, and their counts agree. Any thread may make these calls.
  */
 #ifndef SB_TREE_LINK_COUNTERS_H
 #define SB_TREE_LINK_COUNTERS_H
@@ -19,17 +19,17 @@ struct sb_link_counters {
 
 struct sb_link_counter_table {
     pthread_mutex_t lock;
-    struct sb_map pages; /* By the link's id. */
+    struct sb_map by_link; /* By the link's id. */
 };
 
-void sb_link_counter_table_init(struct sb_link_counter_table *counter_table);
-void sb_link_counter_table_free(struct sb_link_counter_table *counter_table);
+void sb_link_counter_table_init(struct sb_link_counter_table *table);
+void sb_link_counter_table_free(struct sb_link_counter_table *table);
 
-void sb_link_counter_table_meet(struct sb_link_counter_table *counter_table, uint64_t link,
-                                uint64_t session);
-void sb_link_counter_table_add(struct sb_link_counter_table *counter_table, uint64_t link,
+void sb_link_counter_table_set_session(struct sb_link_counter_table *table, uint64_t link,
+                                       uint64_t session);
+void sb_link_counter_table_add(struct sb_link_counter_table *table, uint64_t link,
                                struct sb_link_counters more);
-struct sb_link_counters sb_link_counter_table_read(struct sb_link_counter_table *counter_table,
+struct sb_link_counters sb_link_counter_table_read(struct sb_link_counter_table *table,
                                                    uint64_t link);
 
 #endif

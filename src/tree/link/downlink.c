@@ -1,37 +1,47 @@
-/* downlink.c - a parent's end of its links: it takes each child's pushes, and answers its pulls. */
+#include "tree/link/downlink.h"
+
 #include <stdlib.h>
 
+#include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "input/http/http.h"
 #include "tree/link/bundle.h"
-#include "tree/link/state.h"
+#include "tree/link/push_pull.h"
+#include "tree/link/send_queue.h"
 
-/* How long a child may take to start pulling, and to send a batch's receipt. For a batch it also
- * gets the time to download it at this rate. */
-#define RING_PATIENCE (15 * SB_SECOND)
-#define RECEIPT_PATIENCE (30 * SB_SECOND)
+/* How long a child may take to start pulling, and to send a batch's acknowledgement. For a batch it
+ * also gets the time to download it at this rate. */
+#define FIRST_PULL_TIMEOUT (15 * SB_SECOND)
+#define ACK_TIMEOUT (30 * SB_SECOND)
 enum { SLOWEST_BYTES_A_SECOND = 1000 };
 
 /* Slots that only urgent batches may take. */
 enum { URGENT_SLOTS = 1, PUSHES_MAX = 64 };
 
+struct sb_downlinks {
+    struct sb_downlinks_setup setup;
+    struct sb_map by_child; /* By the child's id. */
+    bool stopped;
+};
+
 struct slot {
     struct downlink *downlink;
     struct sb_exchange *pull;    /* That waits for a batch; or */
-    struct sb_link_batch *batch; /* that waits for its receipt. */
-    uint64_t ticket;
+    struct sb_link_batch *batch; /* that waits for its acknowledgement. */
+    uint64_t batch_id;
     struct sb_timer *timer; /* Ends either wait. */
 };
 
 struct downlink {
-    struct sb_links *links;
+    struct sb_downlinks *downlinks;
     uint64_t child, session;
     struct slot slots[SB_SLOTS];
     struct sb_send_queue queue;
-    struct sb_timer *pump_timer; /* Lets the deliveries that were granted together share a batch. */
-    struct sb_timer *ring_timer; /* Pending while the child has been rung for. */
+    struct sb_timer *send_timer; /* Lets the deliveries that were granted together share a batch. */
+    struct sb_timer *notify_timer; /* Pending from a notification until the child pulls. */
     size_t pushes;
-    bool gone; /* It is freed with its last push. */
+    bool removed; /* It is freed with its last push. */
 };
 
 static void answer(struct sb_exchange *exchange, struct sb_buf *body)
@@ -46,27 +56,27 @@ static void end_pull(struct slot *slot)
     slot->pull = NULL;
 }
 
-static void lose_batch(struct slot *slot, const char *why)
+static void fail_batch(struct slot *slot, const char *why)
 {
     if (slot->batch)
-        sb_link_batch_lose(slot->batch, why);
+        sb_link_batch_fail(slot->batch, why);
     slot->batch = NULL;
 }
 
-struct ringing {
-    struct sb_links_setup *setup;
+struct notification {
+    struct sb_downlinks_setup *setup;
     uint64_t child;
 };
 
-static void ring(void *arg)
+static void notify_child(void *arg)
 {
-    struct ringing *ringing = arg;
+    struct notification *notification = arg;
 
-    ringing->setup->ring(ringing->setup->arg, ringing->child);
-    free(ringing);
+    notification->setup->on_events_waiting(notification->setup->arg, notification->child);
+    free(notification);
 }
 
-static size_t slots_taken(const struct downlink *downlink)
+static size_t slots_in_use(const struct downlink *downlink)
 {
     size_t taken = 0;
 
@@ -75,53 +85,53 @@ static size_t slots_taken(const struct downlink *downlink)
     return taken;
 }
 
-static void lend(struct slot *slot, enum sb_priority least)
+static void send_batch(struct slot *slot, enum sb_priority least)
 {
     struct downlink *downlink = slot->downlink;
     struct sb_buf body = {0};
 
     sb_buf_zeros(&body, SB_PULLED_HEAD);
-    slot->batch = sb_send_queue_take(&downlink->queue, least, downlink->links->compressor,
+    slot->batch = sb_send_queue_take(&downlink->queue, least, downlink->downlinks->setup.compressor,
                                      SB_PULLED_HEAD + SB_PULLED_FRAMING, &body);
     if (!slot->batch) {
         sb_buf_free(&body);
         return;
     }
-    slot->ticket = sb_random_id(&sb_system_random);
-    sb_put64(body.data, slot->ticket);
+    slot->batch_id = sb_random_id(&sb_system_random);
+    sb_put64(body.data, slot->batch_id);
     body.data[SB_PULLED_MORE] = (char)sb_send_queue_is_ready(&downlink->queue, SB_LOW);
-    sb_timer_set(slot->timer,
-                 RECEIPT_PATIENCE + (int64_t)body.len * SB_SECOND / SLOWEST_BYTES_A_SECOND);
+    sb_timer_set(slot->timer, ACK_TIMEOUT + (int64_t)body.len * SB_SECOND / SLOWEST_BYTES_A_SECOND);
     answer(slot->pull, &body);
     slot->pull = NULL;
 }
 
-static void pump(void *arg)
+static void send_batches(void *arg)
 {
     struct downlink *downlink = arg;
     const struct sb_send_queue *queue = &downlink->queue;
 
     for (struct slot *slot = downlink->slots; slot < downlink->slots + SB_SLOTS; slot++) {
-        enum sb_priority least = slots_taken(downlink) < SB_SLOTS - URGENT_SLOTS ? SB_LOW : SB_HIGH;
+        enum sb_priority least =
+            slots_in_use(downlink) < SB_SLOTS - URGENT_SLOTS ? SB_LOW : SB_HIGH;
 
         if (!slot->pull || !sb_send_queue_is_ready(queue, least))
             continue;
         if (sb_exchange_is_abandoned(slot->pull))
             end_pull(slot);
         else
-            lend(slot, least);
+            send_batch(slot, least);
     }
 
     /* A child that has a batch comes back by itself, though too late for an urgent one. */
-    size_t taken = slots_taken(downlink);
+    size_t taken = slots_in_use(downlink);
     if (taken == SB_SLOTS || !sb_send_queue_is_ready(queue, taken ? SB_HIGH : SB_LOW)) {
-        sb_timer_cancel(downlink->ring_timer);
-    } else if (!sb_timer_pending(downlink->ring_timer)) {
-        struct ringing *ringing = SB_NEW(struct ringing);
+        sb_timer_cancel(downlink->notify_timer);
+    } else if (!sb_timer_pending(downlink->notify_timer)) {
+        struct notification *notification = SB_NEW(struct notification);
 
-        *ringing = (struct ringing){&downlink->links->setup, downlink->child};
-        sb_loop_call(ringing->setup->control, ring, ringing);
-        sb_timer_set(downlink->ring_timer, RING_PATIENCE);
+        *notification = (struct notification){&downlink->downlinks->setup, downlink->child};
+        sb_loop_call(notification->setup->control, notify_child, notification);
+        sb_timer_set(downlink->notify_timer, FIRST_PULL_TIMEOUT);
     }
 }
 
@@ -130,93 +140,109 @@ static void on_slot_timer(void *arg)
     struct slot *slot = arg;
 
     end_pull(slot);
-    lose_batch(slot, "the child has sent no receipt");
-    pump(slot->downlink);
+    fail_batch(slot, "the child has sent no acknowledgement");
+    send_batches(slot->downlink);
 }
 
-static void on_ring_timer(void *arg)
+static void on_notify_timeout(void *arg)
 {
     struct downlink *downlink = arg;
 
     sb_send_queue_fail(&downlink->queue, "the child does not come for its events");
 }
 
-static struct downlink *find(const struct sb_links *links, uint64_t child)
+static struct downlink *find(const struct sb_downlinks *downlinks, uint64_t child)
 {
-    return sb_map_get(&links->downlinks, &child, sizeof child);
+    return sb_map_get(&downlinks->by_child, &child, sizeof child);
 }
 
-void sb_downlink_send(struct sb_links *links, uint64_t child, struct sb_list *parts)
+void sb_downlinks_send(struct sb_downlinks *downlinks, uint64_t child, struct sb_list *parts)
 {
-    struct downlink *downlink = find(links, child);
+    struct downlink *downlink = find(downlinks, child);
 
     if (!downlink) {
-        SB_LIST_EACH (link, parts)
-            sb_part_fail(SB_OWNER(link, struct sb_link_part, link), "the child is not connected");
+        SB_LIST_EACH (item, parts)
+            sb_link_part_fail(SB_OWNER(item, struct sb_link_part, in_list),
+                              "the child is not connected");
         return;
     }
     sb_send_queue_add(&downlink->queue, parts);
-    sb_timer_set(downlink->pump_timer, 0);
+    sb_timer_set(downlink->send_timer, 0);
 }
 
 static void remove_downlink(struct downlink *downlink, const char *why)
 {
-    sb_map_remove(&downlink->links->downlinks, &downlink->child, sizeof downlink->child);
+    sb_map_remove(&downlink->downlinks->by_child, &downlink->child, sizeof downlink->child);
     sb_send_queue_fail(&downlink->queue, why);
     for (struct slot *slot = downlink->slots; slot < downlink->slots + SB_SLOTS; slot++) {
         end_pull(slot);
-        lose_batch(slot, why);
+        fail_batch(slot, why);
         sb_timer_free(slot->timer);
     }
-    sb_timer_free(downlink->pump_timer);
-    sb_timer_free(downlink->ring_timer);
-    downlink->gone = true;
+    sb_timer_free(downlink->send_timer);
+    sb_timer_free(downlink->notify_timer);
+    downlink->removed = true;
     if (downlink->pushes == 0)
         free(downlink);
 }
 
-void sb_downlink_meet(struct sb_links *links, uint64_t child, uint64_t session, unsigned version)
+bool sb_downlinks_set_session(struct sb_downlinks *downlinks, uint64_t child, uint64_t session,
+                              unsigned version)
 {
-    struct downlink *downlink = find(links, child);
+    struct downlink *downlink = find(downlinks, child);
 
     if (downlink && downlink->session != session)
         remove_downlink(downlink,
                         session ? "the child has restarted" : "the child is not connected");
-    if (!session || links->stopped)
-        return;
-    if (!find(links, child)) {
+    if (!session || downlinks->stopped)
+        return false;
+    if (!find(downlinks, child)) {
         downlink = SB_NEW(struct downlink);
-        *downlink = (struct downlink){.links = links, .child = child, .session = session};
+        *downlink = (struct downlink){.downlinks = downlinks, .child = child, .session = session};
         for (struct slot *slot = downlink->slots; slot < downlink->slots + SB_SLOTS; slot++)
-            *slot =
-                (struct slot){downlink, .timer = sb_timer_new(links->loop, on_slot_timer, slot)};
-        downlink->pump_timer = sb_timer_new(links->loop, pump, downlink);
-        downlink->ring_timer = sb_timer_new(links->loop, on_ring_timer, downlink);
-        sb_map_put(&links->downlinks, &child, sizeof child, downlink);
+            *slot = (struct slot){
+                downlink, .timer = sb_timer_new(downlinks->setup.loop, on_slot_timer, slot)};
+        downlink->send_timer = sb_timer_new(downlinks->setup.loop, send_batches, downlink);
+        downlink->notify_timer = sb_timer_new(downlinks->setup.loop, on_notify_timeout, downlink);
+        sb_map_put(&downlinks->by_child, &child, sizeof child, downlink);
     }
-    downlink = find(links, child);
+    downlink = find(downlinks, child);
     downlink->queue.bundles = version >= SB_PROTOCOL_BUNDLES;
-    sb_timer_cancel(downlink->ring_timer); /* It may have missed the ring. */
-    pump(downlink);
-    sb_bus_wake(links->bus, child);
+    sb_timer_cancel(downlink->notify_timer); /* It may have missed the notification. */
+    send_batches(downlink);
+    return true;
 }
 
-void sb_downlinks_stop(struct sb_links *links)
+struct sb_downlinks *sb_downlinks_new(const struct sb_downlinks_setup *setup)
 {
-    SB_MAP_EACH (entry, &links->downlinks)
-        remove_downlink(sb_map_value(entry), "the node is stopping");
-    sb_map_free(&links->downlinks);
+    struct sb_downlinks *downlinks = SB_NEW(struct sb_downlinks);
+
+    downlinks->setup = *setup;
+    return downlinks;
 }
 
-static void take_receipt(struct slot *slot, struct sb_bytes pull)
+void sb_downlinks_free(struct sb_downlinks *downlinks)
+{
+    free(downlinks);
+}
+
+void sb_downlinks_stop(struct sb_downlinks *downlinks)
+{
+    downlinks->stopped = true;
+    SB_MAP_EACH (entry, &downlinks->by_child)
+        remove_downlink(sb_map_value(entry), "the node is stopping");
+    sb_map_free(&downlinks->by_child);
+}
+
+static void take_ack(struct slot *slot, struct sb_bytes pull)
 {
     struct sb_bytes rest = {pull.data + SB_PULL_HEAD, pull.len - SB_PULL_HEAD};
     struct sb_link_batch *batch = slot->batch;
     char why[256];
 
     slot->batch = NULL;
-    if (sb_get64(pull.data + SB_PULL_TICKET) != slot->ticket) {
-        sb_link_batch_lose(batch, "a batch did not reach the child");
+    if (sb_get64(pull.data + SB_PULL_BATCH_ID) != slot->batch_id) {
+        sb_link_batch_fail(batch, "a batch did not reach the child");
     } else if (rest.len == 0) {
         sb_link_batch_settle_all(batch);
     } else if (sb_is_bundle(rest) && batch->count > 1) {
@@ -237,19 +263,19 @@ static enum sb_status take_pull(struct downlink *downlink, struct sb_exchange *e
 
     struct slot *slot = &downlink->slots[(unsigned char)body.data[0]];
     if (slot->batch)
-        take_receipt(slot, body);
+        take_ack(slot, body);
     end_pull(slot);
     slot->pull = exchange;
     sb_timer_set(slot->timer, SB_PULL_SECONDS * SB_SECOND);
-    sb_timer_cancel(downlink->ring_timer);
-    pump(downlink);
+    sb_timer_cancel(downlink->notify_timer);
+    send_batches(downlink);
     return SB_OK;
 }
 
 struct push {
     struct downlink *downlink;
     struct sb_exchange *exchange;
-    const struct sb_entity *child; /* The intake's reference. */
+    const struct sb_entity *child; /* The receiver's reference. */
 };
 
 static void on_pushed(void *arg, struct sb_link_receive_result *result)
@@ -260,11 +286,11 @@ static void on_pushed(void *arg, struct sb_link_receive_result *result)
                                         .caller = push->child},
                     "link", NULL,
                     result->refusal.status != SB_OK ? &result->refusal : &result->error);
-    if (result->receipt.len)
-        answer(push->exchange, &result->receipt);
+    if (result->ack.len)
+        answer(push->exchange, &result->ack);
     else
         sb_http_refuse(push->exchange, SB_SOAP11, &result->error);
-    if (--push->downlink->pushes == 0 && push->downlink->gone)
+    if (--push->downlink->pushes == 0 && push->downlink->removed)
         free(push->downlink);
     free(push);
 }
@@ -284,14 +310,14 @@ static enum sb_status serve(struct downlink *downlink, struct sb_exchange *excha
     struct push *push = SB_NEW(struct push);
     *push = (struct push){downlink, exchange, child};
     downlink->pushes++;
-    sb_link_receive(downlink->links, request->body, child, on_pushed, push);
+    sb_link_receive(downlink->downlinks->setup.receiver, request->body, child, on_pushed, push);
     return SB_OK;
 }
 
-void sb_downlink_serve(struct sb_links *links, struct sb_exchange *exchange,
-                       const struct sb_entity *child, uint64_t session)
+void sb_downlinks_serve(struct sb_downlinks *downlinks, struct sb_exchange *exchange,
+                        const struct sb_entity *child, uint64_t session)
 {
-    struct downlink *downlink = find(links, child->id);
+    struct downlink *downlink = find(downlinks, child->id);
     struct sb_error err;
 
     if (!downlink || downlink->session != session)

@@ -119,8 +119,9 @@ static bool same_labels(const struct sb_event *a, const struct sb_event *b)
            strcmp(a->publisher, b->publisher) == 0 && strcmp(a->sender, b->sender) == 0;
 }
 
-void sb_inspect(struct sb_table *table, const struct sb_entity *child,
-                const struct sb_entity *topic, struct sb_packet *packet, struct sb_refusals *out)
+void sb_packet_inspect(struct sb_table *table, const struct sb_entity *child,
+                       const struct sb_entity *topic, struct sb_packet *packet,
+                       struct sb_refused_events *out)
 {
     struct sb_bytes rest = sb_buf_bytes(&packet->records);
     struct sb_event event, passed = {0}; /* Most events are labelled as the one before. */

@@ -1,4 +1,5 @@
-/* inspect.h - what a parent checks of each event that a child sends. No I/O.
+/* inspect.h - the checks that a parent makes of each event that a child sends, since a child may be
+ * compromised. No I/O.
  *
  * The event must come from the child's own subtree, or from a node that was deleted from it. The
  * topic must admit its node and its publisher, and it must be one that a node could have accepted:
@@ -10,13 +11,14 @@
 #include "tree/link/packet.h"
 
 /* What a parent says of a packet that it has taken. Zeroed if it took every event. */
-struct sb_refusals {
+struct sb_refused_events {
     struct sb_buf indexes; /* Of the others, rising, in 4 bytes each. */
     struct sb_error first; /* Why the first of them was refused. */
 };
 
 /* Sets the number of each event that is refused to 0. For a NULL topic, they all are. */
-void sb_inspect(struct sb_table *table, const struct sb_entity *child,
-                const struct sb_entity *topic, struct sb_packet *packet, struct sb_refusals *out);
+void sb_packet_inspect(struct sb_table *table, const struct sb_entity *child,
+                       const struct sb_entity *topic, struct sb_packet *packet,
+                       struct sb_refused_events *out);
 
 #endif

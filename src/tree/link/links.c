@@ -1,38 +1,52 @@
-/* links.c - the links' thread, and the calls that other threads post to it. */
 #include "tree/link/links.h"
 
 #include <stdlib.h>
 
-#include "base/text.h"
+#include "base/alloc.h"
 #include "routing/access/token.h"
-#include "tree/link/state.h"
+#include "tree/link/downlink.h"
+#include "tree/link/push_pull.h"
+#include "tree/link/uplink.h"
 
-struct handover {
+struct sb_links {
+    struct sb_sink sink; /* Comes first, so that a pointer to it is one to the whole. */
+    struct sb_loop *loop;
+    struct sb_bus *bus;
+    ZSTD_CCtx *compressor;
+    struct sb_link_counter_table counters;
+    struct sb_link_sender sender;
+    struct sb_link_receiver *receiver;
+    struct sb_uplink *uplink;
+    struct sb_downlinks *downlinks;
+};
+
+/* A delivery on its way to the links' thread. */
+struct posted_delivery {
     struct sb_links *links;
     struct sb_delivery *delivery;
 };
 
-static void ship(void *arg)
+static void route_delivery(void *arg)
 {
-    struct handover *handover = arg;
-    struct sb_links *links = handover->links;
-    uint64_t link = handover->delivery->subscription->id;
+    struct posted_delivery *posted_delivery = arg;
+    struct sb_links *links = posted_delivery->links;
+    uint64_t link = posted_delivery->delivery->subscription->id;
     struct sb_list parts = {0};
 
-    sb_link_delivery_begin(&links->link_sender, handover->delivery, &parts);
+    sb_link_transfer_begin(&links->sender, posted_delivery->delivery, &parts);
     if (link == SB_UPLINK)
-        sb_uplink_send(links, &parts);
+        sb_uplink_send(links->uplink, &parts);
     else
-        sb_downlink_send(links, link, &parts);
-    free(handover);
+        sb_downlinks_send(links->downlinks, link, &parts);
+    free(posted_delivery);
 }
 
 static void send_delivery(struct sb_sink *sink, struct sb_delivery *delivery)
 {
-    struct handover *handover = SB_NEW(struct handover);
+    struct posted_delivery *posted_delivery = SB_NEW(struct posted_delivery);
 
-    *handover = (struct handover){(struct sb_links *)sink, delivery};
-    sb_loop_post(handover->links->loop, &delivery->task, ship, handover);
+    *posted_delivery = (struct posted_delivery){(struct sb_links *)sink, delivery};
+    sb_loop_post(posted_delivery->links->loop, &delivery->task, route_delivery, posted_delivery);
 }
 
 /* A call on its way to the links' thread. */
@@ -41,7 +55,7 @@ struct call {
     void (*run)(const struct call *call);
     uint64_t child, session;
     unsigned version;
-    struct sb_error trouble;
+    struct sb_error error;
     struct sb_done done;
     struct sb_exchange *exchange;
     const struct sb_entity *entity;
@@ -67,28 +81,23 @@ static void post(struct call arguments)
     sb_loop_call(call->links->loop, run_call, call);
 }
 
-static void set_parent(const struct call *call)
+static void set_parent_status(const struct call *call)
 {
     struct sb_links *links = call->links;
 
-    links->parent_trouble = call->trouble;
-    if (call->trouble.status != SB_OK) {
-        sb_send_queue_fail(&links->pushes, call->trouble.text);
-        return;
-    }
-    sb_uplink_resume(links);
-    sb_bus_wake(links->bus, SB_UPLINK);
+    sb_uplink_set_status(links->uplink, &call->error);
+    if (call->error.status == SB_OK)
+        sb_bus_wake(links->bus, SB_UPLINK);
 }
 
-void sb_links_set_parent(struct sb_links *links, const struct sb_error *trouble)
+void sb_links_set_parent_status(struct sb_links *links, const struct sb_error *error)
 {
-    post((struct call){links, set_parent, .trouble = trouble ? *trouble : (struct sb_error){0}});
+    post((struct call){links, set_parent_status, .error = error ? *error : (struct sb_error){0}});
 }
 
 static void set_parent_version(const struct call *call)
 {
-    call->links->parent_version = call->version;
-    call->links->pushes.bundles = call->version >= SB_PROTOCOL_BUNDLES;
+    sb_uplink_set_version(call->links->uplink, call->version);
 }
 
 void sb_links_set_parent_version(struct sb_links *links, unsigned version)
@@ -98,7 +107,7 @@ void sb_links_set_parent_version(struct sb_links *links, unsigned version)
 
 static void reconnect(const struct call *call)
 {
-    sb_uplink_reconnect(call->links);
+    sb_uplink_reconnect(call->links->uplink);
 }
 
 void sb_links_reconnect(struct sb_links *links)
@@ -106,29 +115,19 @@ void sb_links_reconnect(struct sb_links *links)
     post((struct call){links, .run = reconnect});
 }
 
-static void follow(const struct call *call)
+static void set_parent_url(const struct call *call)
 {
-    struct sb_links *links = call->links;
-
-    sb_error_set(&links->parent_trouble, SB_UNAVAILABLE, "the parent has moved to another process");
-    sb_uplink_aim(links, call->url);
-    sb_send_queue_fail(&links->pushes, links->parent_trouble.text);
-    sb_http_client_abort(links->push_http_client, links->parent_trouble.text);
-    sb_http_client_abort(links->pull_http_client, links->parent_trouble.text);
+    sb_uplink_set_url(call->links->uplink, call->url);
 }
 
-void sb_links_follow(struct sb_links *links, const char *url)
+void sb_links_set_parent_url(struct sb_links *links, const char *url)
 {
-    post((struct call){links, follow, .url = url});
+    post((struct call){links, set_parent_url, .url = url});
 }
 
 static void set_trust(const struct call *call)
 {
-    struct sb_links *links = call->links;
-
-    free(links->authorities);
-    links->authorities = call->authorities;
-    links->dial = (struct sb_dial){.ca = links->authorities, .pinning = call->pinning};
+    sb_uplink_set_trust(call->links->uplink, call->authorities, call->pinning);
 }
 
 void sb_links_set_trust(struct sb_links *links, const char *authorities,
@@ -140,7 +139,7 @@ void sb_links_set_trust(struct sb_links *links, const char *authorities,
 
 static void pull(const struct call *call)
 {
-    sb_uplink_pull(call->links);
+    sb_uplink_pull(call->links->uplink);
 }
 
 void sb_links_pull(struct sb_links *links)
@@ -148,21 +147,24 @@ void sb_links_pull(struct sb_links *links)
     post((struct call){links, .run = pull});
 }
 
-static void meet(const struct call *call)
+static void set_child_session(const struct call *call)
 {
     if (call->session)
-        sb_link_counter_table_meet(&call->links->counter_table, call->child, call->session);
-    sb_downlink_meet(call->links, call->child, call->session, call->version);
+        sb_link_counter_table_set_session(&call->links->counters, call->child, call->session);
+    if (sb_downlinks_set_session(call->links->downlinks, call->child, call->session, call->version))
+        sb_bus_wake(call->links->bus, call->child);
 }
 
-void sb_links_meet(struct sb_links *links, uint64_t child, uint64_t session, unsigned version)
+void sb_links_set_child_session(struct sb_links *links, uint64_t child, uint64_t session,
+                                unsigned version)
 {
-    post((struct call){links, meet, .child = child, .session = session, .version = version});
+    post((struct call){links, set_child_session, .child = child, .session = session,
+                       .version = version});
 }
 
 static void serve(const struct call *call)
 {
-    sb_downlink_serve(call->links, call->exchange, call->entity, call->session);
+    sb_downlinks_serve(call->links->downlinks, call->exchange, call->entity, call->session);
 }
 
 void sb_links_serve(struct sb_links *links, struct sb_exchange *exchange,
@@ -178,12 +180,9 @@ static void stop(const struct call *call)
 {
     struct sb_links *links = call->links;
 
-    links->stopped = true;
-    links->when_stopped = call->done;
-    sb_downlinks_stop(links);
-    sb_uplink_stop(links);
-    if (links->intakes == 0)
-        sb_done_call(call->done);
+    sb_downlinks_stop(links->downlinks);
+    sb_uplink_stop(links->uplink);
+    sb_link_receiver_stop(links->receiver, call->done);
 }
 
 void sb_links_stop(struct sb_links *links, struct sb_done done)
@@ -191,18 +190,14 @@ void sb_links_stop(struct sb_links *links, struct sb_done done)
     post((struct call){links, stop, .done = done});
 }
 
-static void give_up(const struct call *call)
+static void abort_pushes(const struct call *call)
 {
-    struct sb_links *links = call->links;
-
-    sb_error_set(&links->parent_trouble, SB_UNAVAILABLE, "the node is stopping");
-    sb_send_queue_fail(&links->pushes, links->parent_trouble.text);
-    sb_http_client_abort(links->push_http_client, links->parent_trouble.text);
+    sb_uplink_abort(call->links->uplink);
 }
 
 void sb_links_give_up(struct sb_links *links)
 {
-    post((struct call){links, .run = give_up});
+    post((struct call){links, .run = abort_pushes});
 }
 
 struct sb_links *sb_links_new(const struct sb_links_setup *setup)
@@ -210,17 +205,27 @@ struct sb_links *sb_links_new(const struct sb_links_setup *setup)
     struct sb_links *links = SB_NEW(struct sb_links);
 
     links->sink.send = send_delivery;
-    links->setup = *setup;
     links->loop = sb_loop_new("links");
     links->compressor = ZSTD_createCCtx();
-    links->decompressor = ZSTD_createDCtx();
-    SB_ASSERT(links->compressor && links->decompressor);
-    sb_link_counter_table_init(&links->counter_table);
-    links->link_sender =
+    SB_ASSERT(links->compressor);
+    sb_link_counter_table_init(&links->counters);
+    links->sender =
         (struct sb_link_sender){.table = sb_live_table(setup->live),
-                                .counter_table = &links->counter_table,
+                                .counters = &links->counters,
                                 .node = setup->parent ? sb_token_node(setup->token) : NULL};
-    sb_uplink_open(links);
+    links->receiver = sb_link_receiver_new(links->loop, setup->live, &links->counters);
+    links->uplink = sb_uplink_new(&(struct sb_uplink_setup){
+        .loop = links->loop,
+        .url = setup->parent,
+        .token = setup->token,
+        .session = setup->session,
+        .compressor = links->compressor,
+        .receiver = links->receiver,
+        .on_failure = {setup->control, setup->on_uplink_failure, setup->arg},
+        .on_silence = {setup->control, setup->on_uplink_silence, setup->arg}});
+    links->downlinks = sb_downlinks_new(
+        &(struct sb_downlinks_setup){links->loop, setup->control, links->compressor,
+                                     links->receiver, setup->on_events_waiting, setup->arg});
     return links;
 }
 
@@ -231,12 +236,13 @@ struct sb_sink *sb_links_sink(struct sb_links *links)
 
 struct sb_link_counter_table *sb_links_counter_table(struct sb_links *links)
 {
-    return &links->counter_table;
+    return &links->counters;
 }
 
 void sb_links_start(struct sb_links *links, struct sb_bus *bus)
 {
     links->bus = bus;
+    sb_link_receiver_start(links->receiver, bus);
     sb_loop_start(links->loop);
 }
 
@@ -248,12 +254,12 @@ void sb_links_halt(struct sb_links *links)
 void sb_links_free(struct sb_links *links)
 {
     sb_loop_drain(links->loop);
-    sb_uplink_close(links);
+    sb_uplink_free(links->uplink);
+    sb_downlinks_free(links->downlinks);
+    sb_link_receiver_free(links->receiver);
 
-    sb_link_counter_table_free(&links->counter_table);
+    sb_link_counter_table_free(&links->counters);
     ZSTD_freeCCtx(links->compressor);
-    ZSTD_freeDCtx(links->decompressor);
     sb_loop_free(links->loop);
-    free(links->authorities);
     free(links);
 }

@@ -1,10 +1,12 @@
-/* links.h - events across the links: the sink for all of them, and the way in from them.
+/* links.h - carries events over the links between this node and its parent and children. To the bus
+ * it is one sink, which takes the deliveries for every link.
  *
- * A child pushes its batches up, and pulls its parent's down. A batch is acknowledged once the
- * receiver has stored it, and otherwise sent again; bus/admit/import.h makes that harmless.
+ * A child pushes batches up to its parent (uplink.h), and pulls the parent's batches down
+ * (downlink.h). A batch is acknowledged once the other node has stored it (receiver.h), and is
+ * otherwise sent again. bus/admit/import.h drops the events that arrive twice.
  *
- * Threads: the work is done on a thread of its own. These calls are for the control loop, except
- * where said otherwise.
+ * Threads: the work is done on a thread of its own, the links' thread. These calls are for the
+ * control loop, except where said otherwise.
  */
 #ifndef SB_TREE_LINK_LINKS_H
 #define SB_TREE_LINK_LINKS_H
@@ -24,9 +26,9 @@ struct sb_links_setup {
     uint64_t session;
 
     /* On the control loop. */
-    void (*ring)(void *arg, uint64_t child); /* Batches wait for a child that is not pulling. */
-    void (*doubt)(void *arg);                /* The parent did not answer. */
-    void (*reconnect)(void *arg);            /* A connection to the parent has gone silent. */
+    void (*on_events_waiting)(void *arg, uint64_t child); /* For a child that is not pulling. */
+    void (*on_uplink_failure)(void *arg);                 /* The parent did not answer. */
+    void (*on_uplink_silence)(void *arg); /* A connection to the parent has gone silent. */
     void *arg;
 };
 
@@ -43,23 +45,25 @@ void sb_links_give_up(struct sb_links *links);
 void sb_links_halt(struct sb_links *links);
 void sb_links_free(struct sb_links *links);
 
-/* Why the parent is away, or NULL now that it is there. */
-void sb_links_set_parent(struct sb_links *links, const struct sb_error *trouble);
+/* Why the parent cannot be reached, or NULL now that it is connected. */
+void sb_links_set_parent_status(struct sb_links *links, const struct sb_error *error);
 
 void sb_links_set_parent_version(struct sb_links *links, unsigned version); /* Of the protocol. */
 
 /* The connections to the parent may be dead, so new ones replace them. */
 void sb_links_reconnect(struct sb_links *links);
 
-/* The parent is now at this URL, which must last. It counts as away until it is said to be there.
+/* The parent is now at this URL, which must last. It counts as not connected until
+ * sb_links_set_parent_status says otherwise.
  */
-void sb_links_follow(struct sb_links *links, const char *url);
+void sb_links_set_parent_url(struct sb_links *links, const char *url);
 
 /* The parent has said that batches wait. */
 void sb_links_pull(struct sb_links *links);
 
 /* The process that now has a child's name, or 0 if the child has gone; and its protocol. */
-void sb_links_meet(struct sb_links *links, uint64_t child, uint64_t session, unsigned version);
+void sb_links_set_child_session(struct sb_links *links, uint64_t child, uint64_t session,
+                                unsigned version);
 
 /* Serves a child's push or pull. On the exchange's loop. */
 void sb_links_serve(struct sb_links *links, struct sb_exchange *exchange,

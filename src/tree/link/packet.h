@@ -1,4 +1,5 @@
-/* packet.h - a batch of events as it crosses a link: the log's own records, compressed and checked.
+/* packet.h - the format in which events of one topic, priority and tier cross a link between nodes.
+ * A packet holds the records of the sender's log, compressed and with a checksum.
  *
  * docs/internals/protocol.md gives the layout. No I/O.
  */

@@ -8,37 +8,37 @@
 #include "bus/bus.h"
 #include "tree/link/bundle.h"
 
-static struct sb_link_part *part_at(const struct sb_list_node *link)
+static struct sb_link_part *part_at(const struct sb_list_node *item)
 {
-    return SB_OWNER(link, struct sb_link_part, link);
+    return SB_OWNER(item, struct sb_link_part, in_list);
 }
 
 void sb_send_queue_add(struct sb_send_queue *queue, struct sb_list *parts)
 {
-    SB_LIST_EACH (link, parts)
-        sb_list_append(&queue->waiting[part_at(link)->packet.priority], link);
+    SB_LIST_EACH (item, parts)
+        sb_list_append(&queue->waiting[part_at(item)->packet.priority], item);
 }
 
 void sb_send_queue_fail(struct sb_send_queue *queue, const char *why)
 {
     for (int priority = 0; priority < SB_PRIORITIES; priority++)
-        SB_LIST_EACH (link, &queue->waiting[priority])
-            sb_part_fail(part_at(link), why);
+        SB_LIST_EACH (item, &queue->waiting[priority])
+            sb_link_part_fail(part_at(item), why);
 }
 
 /* They follow a part that will not be stored, so the receiver would only refuse them. */
 static void withdraw_channel(struct sb_list *waiting, const struct sb_lane *lane)
 {
-    SB_LIST_EACH (link, waiting)
-        if (part_at(link)->delivery->lane == lane)
-            sb_part_withdraw(part_at(link));
+    SB_LIST_EACH (item, waiting)
+        if (part_at(item)->delivery->lane == lane)
+            sb_link_part_withdraw(part_at(item));
 }
 
 /* Sending */
 
 static size_t request_size(const struct sb_link_part *part, const struct sb_send_window *window)
 {
-    return SB_MIN(part->size_limit, sb_window_request_size(window));
+    return SB_MIN(part->size_limit, sb_send_window_request_size(window));
 }
 
 static bool is_ready_at(const struct sb_send_queue *queue, int priority)
@@ -46,8 +46,9 @@ static bool is_ready_at(const struct sb_send_queue *queue, int priority)
     const struct sb_send_window *window = &queue->windows[priority];
     const struct sb_list_node *first = queue->waiting[priority].first;
 
-    return first && SB_MIN(part_at(first)->packet.records.len,
-                           request_size(part_at(first), window)) <= sb_window_available(window);
+    return first &&
+           SB_MIN(part_at(first)->packet.records.len, request_size(part_at(first), window)) <=
+               sb_send_window_available(window);
 }
 
 bool sb_send_queue_is_ready(const struct sb_send_queue *queue, enum sb_priority least)
@@ -64,7 +65,8 @@ static size_t take_parts(struct sb_link_batch *batch)
     struct sb_send_queue *queue = batch->queue;
     const struct sb_send_window *window = &queue->windows[batch->priority];
     struct sb_list *waiting = &queue->waiting[batch->priority];
-    size_t most = SB_MIN(sb_window_request_size(window), sb_window_available(window)), bytes = 0;
+    size_t most = SB_MIN(sb_send_window_request_size(window), sb_send_window_available(window)),
+           bytes = 0;
 
     while (waiting->count && batch->count < (queue->bundles ? SB_BUNDLE_PACKETS_MAX : 1)) {
         struct sb_link_part *part = part_at(waiting->first);
@@ -75,9 +77,9 @@ static size_t take_parts(struct sb_link_batch *batch)
         }
         if (batch->count && bytes + part->packet.records.len > SB_MIN(most, SB_BATCH_BYTES))
             break;
-        part = sb_part_front(part, request_size(part, window));
+        part = sb_link_part_split(part, request_size(part, window));
         bytes += part->packet.records.len;
-        sb_list_remove(&part->link);
+        sb_list_remove(&part->in_list);
         SB_PUSH(batch->parts, batch->count, part);
     }
     return bytes;
@@ -118,8 +120,8 @@ struct sb_link_batch *sb_send_queue_take(struct sb_send_queue *queue, enum sb_pr
             free(batch);
             continue;
         }
-        batch->use = sb_window_send(&queue->windows[priority], bytes, sb_steady_time());
-        sb_list_append(&queue->in_flight[priority], &batch->link);
+        batch->use = sb_send_window_begin(&queue->windows[priority], bytes, sb_steady_time());
+        sb_list_append(&queue->in_flight[priority], &batch->in_list);
         batch->parts[0]->delivery->outcome.sent_bytes += framing;
         write_parts(batch, compressor, wire);
         return batch;
@@ -127,7 +129,7 @@ struct sb_link_batch *sb_send_queue_take(struct sb_send_queue *queue, enum sb_pr
     return NULL;
 }
 
-/* Receipts */
+/* Acknowledgements */
 
 static struct sb_link_part *detach(struct sb_link_batch *batch, size_t index)
 {
@@ -138,21 +140,21 @@ static struct sb_link_part *detach(struct sb_link_batch *batch, size_t index)
 }
 
 /* The channel starts again only when all its deliveries are back, and its later batches may be
- * waiting at the receiver for this very part. So their receipts are not waited for. Those for dead
- * letters of other topics are, since they may name events that were refused. */
+ * waiting at the receiver for this very part. So their acknowledgements are not waited for. Those
+ * for dead letters of other topics are, since they may name events that were refused. */
 static void fail_part(struct sb_link_batch *batch, size_t index, const char *why)
 {
     const struct sb_lane *lane = batch->parts[index]->delivery->lane;
 
     withdraw_channel(&batch->queue->waiting[batch->priority], lane);
-    for (const struct sb_list_node *link = batch->link.next; link; link = link->next) {
-        struct sb_link_batch *later = SB_OWNER(link, struct sb_link_batch, link);
+    for (const struct sb_list_node *item = batch->in_list.next; item; item = item->next) {
+        struct sb_link_batch *later = SB_OWNER(item, struct sb_link_batch, in_list);
 
         for (size_t i = 0; i < later->count; i++)
             if (later->parts[i] && later->parts[i]->delivery->lane == lane)
-                sb_part_withdraw(detach(later, i));
+                sb_link_part_withdraw(detach(later, i));
     }
-    sb_part_fail(detach(batch, index), why);
+    sb_link_part_fail(detach(batch, index), why);
 }
 
 /* Fails the parts that are left. */
@@ -161,9 +163,9 @@ static void end_batch(struct sb_link_batch *batch, bool answered, const char *wh
     for (size_t i = 0; i < batch->count; i++)
         if (batch->parts[i])
             fail_part(batch, i, why);
-    sb_window_finish(&batch->queue->windows[batch->priority], batch->use, answered,
-                     sb_steady_time());
-    sb_list_remove(&batch->link);
+    sb_send_window_finish(&batch->queue->windows[batch->priority], batch->use, answered,
+                          sb_steady_time());
+    sb_list_remove(&batch->in_list);
     free(batch->parts);
     free(batch);
 }
@@ -173,40 +175,39 @@ void sb_link_batch_refuse(struct sb_link_batch *batch, const char *why)
     end_batch(batch, true, why);
 }
 
-void sb_link_batch_lose(struct sb_link_batch *batch, const char *why)
+void sb_link_batch_fail(struct sb_link_batch *batch, const char *why)
 {
     end_batch(batch, false, why);
 }
 
-static void settle_part(struct sb_link_batch *batch, size_t index, struct sb_packet_ack receipt)
+static void settle_part(struct sb_link_batch *batch, size_t index, struct sb_packet_ack ack)
 {
     struct sb_error why;
 
     if (!batch->parts[index])
         return;
-    if (receipt.stored) {
-        sb_part_settle(detach(batch, index), receipt.refused, 403, receipt.reason);
+    if (ack.stored) {
+        sb_link_part_settle(detach(batch, index), ack.refused, 403, ack.reason);
         return;
     }
     sb_error_set(&why, SB_UNAVAILABLE, "the %s says: %.*s",
                  batch->parts[index]->delivery->subscription->id == SB_UPLINK ? "parent" : "child",
-                 (int)SB_MIN(receipt.reason.len, sizeof why.text), receipt.reason.data);
+                 (int)SB_MIN(ack.reason.len, sizeof why.text), ack.reason.data);
     fail_part(batch, index, why.text);
 }
 
-void sb_link_batch_settle(struct sb_link_batch *batch, struct sb_bytes receipt)
+void sb_link_batch_settle(struct sb_link_batch *batch, struct sb_bytes ack)
 {
-    struct sb_bytes items[SB_BUNDLE_PACKETS_MAX] = {receipt};
+    struct sb_bytes items[SB_BUNDLE_PACKETS_MAX] = {ack};
     bool is_bundle = batch->count > 1;
     struct sb_packet_ack item;
     struct sb_error err;
     size_t count = 1;
 
-    if (!is_bundle ||
-        (sb_bundle_read(receipt, items, &count, &err) == SB_OK && count == batch->count))
+    if (!is_bundle || (sb_bundle_read(ack, items, &count, &err) == SB_OK && count == batch->count))
         for (size_t i = 0; i < count && sb_packet_ack_read(items[i], is_bundle, &item); i++)
             settle_part(batch, i, item);
-    end_batch(batch, true, "the receipt is malformed");
+    end_batch(batch, true, "the acknowledgement is malformed");
 }
 
 void sb_link_batch_settle_all(struct sb_link_batch *batch)

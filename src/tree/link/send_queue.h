@@ -1,4 +1,5 @@
-/* send_queue.h - the parts that wait to cross one link, and the batches that carry them.
+/* send_queue.h - the packets that wait to cross one link between nodes, and the batches that carry
+ * them. A packet with its bookkeeping is a part (transfer.h).
  *
  * A batch is the body of one push, or of one pull's answer. It takes as many of the waiting parts
  * of one priority as the window allows, whatever their topics. A refusal of one part holds back
@@ -7,7 +8,7 @@
 #ifndef SB_TREE_LINK_SEND_QUEUE_H
 #define SB_TREE_LINK_SEND_QUEUE_H
 
-#include "tree/link/link_delivery.h"
+#include "tree/link/transfer.h"
 #include "tree/link/window.h"
 
 /* Zeroed is empty. */
@@ -23,8 +24,8 @@ struct sb_link_batch {
     enum sb_priority priority;
     struct sb_link_part **parts; /* In the order of the packets. NULL for one that has ended. */
     size_t count;
-    struct sb_window_use use;
-    struct sb_list_node link;
+    struct sb_send_window_request use;
+    struct sb_list_node in_list;
 };
 
 void sb_send_queue_add(struct sb_send_queue *queue, struct sb_list *parts); /* Empties the list. */
@@ -39,10 +40,10 @@ struct sb_link_batch *sb_send_queue_take(struct sb_send_queue *queue, enum sb_pr
                                          ZSTD_CCtx *compressor, size_t framing,
                                          struct sb_buf *wire);
 
-/* Each ends the batch and its parts, and frees it. An unreadable receipt is a failure. */
-void sb_link_batch_settle(struct sb_link_batch *batch, struct sb_bytes receipt);
+/* Each ends the batch and its parts, and frees it. An unreadable acknowledgement is a failure. */
+void sb_link_batch_settle(struct sb_link_batch *batch, struct sb_bytes ack);
 void sb_link_batch_settle_all(struct sb_link_batch *batch);              /* All is stored. */
 void sb_link_batch_refuse(struct sb_link_batch *batch, const char *why); /* The other end did. */
-void sb_link_batch_lose(struct sb_link_batch *batch, const char *why);   /* No answer came. */
+void sb_link_batch_fail(struct sb_link_batch *batch, const char *why);   /* No answer came. */
 
 #endif

@@ -19,13 +19,13 @@ static size_t limit_of(const struct sb_send_window *window)
     return window->limit ? window->limit : LIMIT_FIRST;
 }
 
-/* With two in flight, the line stays busy while a receipt comes back. */
-size_t sb_window_request_size(const struct sb_send_window *window)
+/* With two in flight, the line stays busy while an acknowledgement comes back. */
+size_t sb_send_window_request_size(const struct sb_send_window *window)
 {
     return limit_of(window) / 2;
 }
 
-size_t sb_window_available(const struct sb_send_window *window)
+size_t sb_send_window_available(const struct sb_send_window *window)
 {
     if (window->requests_in_flight == 0)
         return SIZE_MAX;
@@ -34,15 +34,16 @@ size_t sb_window_available(const struct sb_send_window *window)
     return limit_of(window) - SB_MIN(limit_of(window), window->bytes_in_flight);
 }
 
-struct sb_window_use sb_window_send(struct sb_send_window *window, size_t bytes, int64_t now)
+struct sb_send_window_request sb_send_window_begin(struct sb_send_window *window, size_t bytes,
+                                                   int64_t now)
 {
     window->bytes_in_flight += bytes;
     window->requests_in_flight++;
-    return (struct sb_window_use){bytes, window->bytes_answered, now};
+    return (struct sb_send_window_request){bytes, window->bytes_answered, now};
 }
 
-void sb_window_finish(struct sb_send_window *window, struct sb_window_use use, bool answered,
-                      int64_t now)
+void sb_send_window_finish(struct sb_send_window *window, struct sb_send_window_request use,
+                           bool answered, int64_t now)
 {
     int64_t took = SB_MAX(now - use.sent_at, 1);
     size_t limit = limit_of(window);

@@ -1,4 +1,5 @@
-/* rpc.h - a call that crosses the tree, one link at a time. The tree does not look inside.
+/* rpc.h - a remote procedure call from one node of the tree to another, and its reply. It travels
+ * one link at a time. The tree only carries it; src/api/rpc gives each kind its meaning.
  *
  * An RPC is sent at most once. If its reply is lost, the sender gets SB_NO_ANSWER.
  */
@@ -27,18 +28,24 @@ void sb_rpc_free(struct sb_rpc *rpc);
 /* The one kind whose subject is an operation. */
 #define SB_RPC_PLATFORM "platform"
 
-/* What the audit trail calls it. */
+/* What the audit log calls it. */
 const char *sb_rpc_action(const struct sb_rpc *rpc);
 
 /* Lasts for the callback. */
 struct sb_rpc_reply {
     struct sb_error error;
     struct sb_bytes body;
-    unsigned status;  /* A service's, by HTTP. */
-    const char *type; /* Likewise. May be NULL. */
+    unsigned status;  /* The HTTP status of a proxied service's response. */
+    const char *type; /* Its content type. May be NULL. */
 };
 
 typedef void sb_rpc_finish(void *arg, const struct sb_rpc_reply *reply);
+
+/* Runs an RPC that has arrived. The RPC lasts until `finish`, which must be called once. */
+struct sb_rpc_handler {
+    void (*serve)(void *arg, struct sb_rpc *rpc, sb_rpc_finish *finish, void *finish_arg);
+    void *arg;
+};
 
 /* Finishes with no body. `result` may be NULL, for success. */
 void sb_rpc_end(sb_rpc_finish *finish, void *arg, const struct sb_error *result);

@@ -1,17 +1,26 @@
-/* children.c - the children's polls, each kept waiting until there is something to answer with. */
+#include "tree/sync/children.h"
+
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
-#include "tree/state.h"
+#include "base/text.h"
+#include "tree/rpc/child_queue.h"
 
 /* A child polls again as soon as it is answered. One that takes longer than this has gone. */
-#define RETURN_TIME (10 * SB_SECOND)
+#define NEXT_POLL_TIMEOUT (10 * SB_SECOND)
 
-enum { RPCS_MAX = 1024 };          /* Under way to one child. */
-#define RPC_BYTES_MAX (8 * SB_MIB) /* In one update, unless it holds only one. */
+struct sb_children {
+    struct sb_children_setup setup;
+    struct sb_table *table;
+    struct sb_map by_id; /* The children that have polled. */
+    struct sb_timer *update_timer;
+    uint64_t last_rpc_id;
+    bool started_epoch; /* This process has found that the root was restored. */
+};
 
 struct child {
-    struct sb_tree *tree;
+    struct sb_children *children;
     const struct sb_entity *entity;
     uint64_t session;
     struct sb_token token; /* That its session came with. */
@@ -19,98 +28,33 @@ struct child {
     struct sb_child_request *poll; /* That waits, or NULL. */
     struct sb_timer *timer;        /* Ends the wait. */
     struct sb_timer *heartbeat_timer;
-    int64_t expected_until; /* Steady time, while none waits. */
-    int64_t polled_at;      /* Steady time. */
-    bool ring;
+    int64_t expected_until;                 /* Steady time, while none waits. */
+    int64_t polled_at;                      /* Steady time. */
+    bool events_waiting;                    /* And the child has not been told. */
     bool reports_cut_off, believes_cut_off; /* By its latest poll. */
-    struct sb_list unsent, sent;            /* RPCs. */
+    struct sb_rpc_queue rpcs;
     struct sb_contact contact;
-    struct sb_error trouble;
+    struct sb_error error;
 };
 
-struct descent {
-    struct child *child;
-    int64_t ticket;
-    const struct sb_rpc *rpc;
-    sb_rpc_finish *finish;
-    void *arg;
-    struct sb_timer *timer;
-    struct sb_list_node link;
-};
-
-static struct child *find(const struct sb_tree *tree, uint64_t id)
+static struct child *find(const struct sb_children *children, uint64_t id)
 {
-    return sb_map_get(&tree->children, &id, sizeof id);
+    return sb_map_get(&children->by_id, &id, sizeof id);
 }
 
 /* RPCs */
 
-static void end_descent(struct descent *descent, const struct sb_rpc_reply *reply)
+void sb_children_serve_rpc_reply(struct sb_children *children, struct sb_child_request *request,
+                                 const struct rt__AnswerRequest *message)
 {
-    sb_list_remove(&descent->link);
-    sb_timer_free(descent->timer);
-    descent->finish(descent->arg, reply);
-    free(descent);
-}
-
-static void fail_descent(void *arg)
-{
-    struct descent *descent = arg;
-    const struct child *child = descent->child;
-    struct sb_rpc_reply reply = {.body = sb_bytes_of("")};
-
-    if (descent->link.list == &child->sent)
-        sb_error_set(&reply.error, SB_NO_ANSWER,
-                     "the outcome is unknown, with no answer from node \"%s\"",
-                     child->entity->name);
-    else
-        sb_error_set(&reply.error, SB_UNAVAILABLE, "node \"%s\" is not connected",
-                     child->entity->name);
-    end_descent(descent, &reply);
-}
-
-static void fail_descents(struct sb_list *descents)
-{
-    size_t left = descents->count; /* A failure's callback may add another. */
-
-    SB_LIST_EACH (link, descents) {
-        if (left-- == 0)
-            break;
-        fail_descent(SB_OWNER(link, struct descent, link));
-    }
-}
-
-static void add_rpcs(struct child *child, struct sb_codec *codec, struct rt__Update *response)
-{
-    size_t bytes = 0;
-
-    response->Errand = sb_codec_alloc(codec, child->unsent.count, sizeof *response->Errand);
-    SB_LIST_EACH (link, &child->unsent) {
-        struct descent *descent = SB_OWNER(link, struct descent, link);
-        struct rt__Errand *message = &response->Errand[response->__sizeErrand];
-
-        bytes += descent->rpc->body.len;
-        if (response->__sizeErrand && bytes > RPC_BYTES_MAX)
-            break;
-        *message = sb_rpc_write(codec, descent->rpc, false);
-        message->Ticket = &descent->ticket;
-        response->__sizeErrand++;
-        sb_list_append(&child->sent, link);
-    }
-}
-
-void sb_children_answer(struct sb_child_request *visit, const struct rt__AnswerRequest *request)
-{
-    const struct child *child = find(visit->tree, visit->signin.caller->id);
-    struct sb_rpc_reply reply = sb_rpc_reply_read(request->Reply);
-    struct sb_list_node *link = child ? child->sent.first : NULL;
+    struct child *child = find(children, request->signin.caller->id);
+    struct sb_rpc_reply reply = sb_rpc_reply_read(message->Reply);
     struct sb_codec *codec = sb_codec_new();
 
-    while (link && SB_OWNER(link, struct descent, link)->ticket != request->Ticket)
-        link = link->next;
-    if (link)
-        end_descent(SB_OWNER(link, struct descent, link), &reply);
-    sb_visit_answer(visit, codec, sb_codec_alloc(codec, 1, sb_Answer.response.type->size));
+    if (child)
+        sb_rpc_queue_finish(&child->rpcs, message->Ticket, &reply);
+    sb_child_request_answer(request, codec,
+                            sb_codec_alloc(codec, 1, sb_Answer.response.type->size));
     sb_codec_free(codec);
 }
 
@@ -122,7 +66,7 @@ static void refuse_poll(struct child *child, const char *why)
 
     sb_error_set(&err, SB_UNAVAILABLE, "%s", why);
     if (child->poll)
-        sb_visit_refuse(child->poll, &err);
+        sb_child_request_refuse(child->poll, &err);
     child->poll = NULL;
 }
 
@@ -131,54 +75,55 @@ static bool is_connected(struct child *child)
     if (child->poll && sb_exchange_is_abandoned(child->poll->exchange)) {
         refuse_poll(child, "the poll was abandoned");
         child->expected_until = 0;
-        sb_matrix_vacate(child->tree->matrix, child->entity->id);
+        sb_matrix_vacate(child->children->setup.matrix, child->entity->id);
     }
     return child->poll || sb_steady_time() < child->expected_until;
 }
 
-static bool is_cut_off(const struct sb_tree *tree)
+static bool is_cut_off(const struct sb_children *children)
 {
-    return tree->parent && tree->parent->upstream.cut_off;
+    return children->setup.parent && sb_parent_upstream(children->setup.parent).cut_off;
 }
 
-/* Its poll is believed over what it was last told, since that answer may have been overtaken. */
-static bool is_mistaken_about_root(const struct child *child)
+/* Goes by what the child says in its poll. It may have ignored the last response as out of date. */
+static bool has_stale_cut_off_state(const struct child *child)
 {
-    return child->reports_cut_off && child->believes_cut_off != is_cut_off(child->tree);
+    return child->reports_cut_off && child->believes_cut_off != is_cut_off(child->children);
 }
 
-static void send_update(struct child *child, struct sb_child_request *visit,
+static void send_update(struct child *child, struct sb_child_request *request,
                         const struct sb_update *update)
 {
     struct sb_codec *codec = sb_codec_new();
     struct rt__Update response = sb_update_write(codec, update);
-    const struct sb_parent *parent = child->tree->parent;
-    int64_t root_time = child->polled_at +
-                        (parent ? parent->upstream.root_clock : sb_wall_time() - sb_steady_time());
+    const struct sb_parent *parent = child->children->setup.parent;
+    int64_t session = (int64_t)child->children->setup.session;
+    int64_t root_time = child->polled_at + (parent ? sb_parent_upstream(parent).root_clock
+                                                   : sb_wall_time() - sb_steady_time());
 
-    response.CutOff = sb_flag_write(is_cut_off(child->tree));
+    response.CutOff = sb_flag_write(is_cut_off(child->children));
     response.RootTime = &root_time;
     response.Version = child->contact.version;
-    response.Session = &child->tree->session;
+    response.Session = &session;
     if (update->base && !update->more) {
-        response.Events = sb_flag_write(child->ring);
-        child->ring = false;
-        add_rpcs(child, codec, &response);
+        response.Events = sb_flag_write(child->events_waiting);
+        child->events_waiting = false;
+        sb_rpc_queue_write(&child->rpcs, codec, &response);
     }
     child->contact.entries += update->entries.count;
-    child->expected_until = sb_steady_time() + RETURN_TIME;
-    sb_visit_answer(visit, codec, &response);
+    child->expected_until = sb_steady_time() + NEXT_POLL_TIMEOUT;
+    sb_child_request_answer(request, codec, &response);
     sb_codec_free(codec);
 }
 
-static void answer_poll(struct child *child, bool even_with_nothing)
+static void answer_poll(struct child *child, bool even_if_empty)
 {
     struct sb_update update;
 
     if (!is_connected(child) || !child->poll)
         return;
-    if (sb_matrix_update(child->tree->matrix, child->entity, &update) || even_with_nothing ||
-        child->ring || child->unsent.count || is_mistaken_about_root(child)) {
+    if (sb_matrix_update(child->children->setup.matrix, child->entity, &update) || even_if_empty ||
+        child->events_waiting || child->rpcs.unsent.count || has_stale_cut_off_state(child)) {
         send_update(child, child->poll, &update);
         child->poll = NULL;
     }
@@ -200,51 +145,53 @@ static void send_heartbeat(void *arg)
     sb_timer_set(child->heartbeat_timer, SB_HEARTBEAT_SECONDS * SB_SECOND);
 }
 
-void sb_children_review(void *arg)
+static void send_updates(void *arg)
 {
-    struct sb_tree *tree = arg;
+    struct sb_children *children = arg;
 
     sb_loop_cork();
-    SB_MAP_EACH (entry, &tree->children)
+    SB_MAP_EACH (entry, &children->by_id)
         answer_poll(sb_map_value(entry), false);
     sb_loop_uncork();
-    sb_parent_review(tree);
+    sb_parent_report_changes(children->setup.parent);
 }
 
-static void review_token(void *arg);
+static void check_token(void *arg);
 
-static struct child *child_for(struct sb_tree *tree, const struct sb_entity *entity)
+static struct child *child_for(struct sb_children *children, const struct sb_entity *entity)
 {
-    struct child *child = find(tree, entity->id);
+    struct child *child = find(children, entity->id);
 
     if (!child) {
         child = SB_NEW(struct child);
-        child->tree = tree;
-        child->timer = sb_timer_new(tree->setup.loop, on_wait_over, child);
-        child->heartbeat_timer = sb_timer_new(tree->setup.loop, send_heartbeat, child);
-        child->token_timer = sb_timer_new(tree->setup.loop, review_token, child);
-        child->contact.trouble = child->trouble.text;
-        sb_map_put(&tree->children, &entity->id, sizeof entity->id, child);
+        child->children = children;
+        child->rpcs.loop = children->setup.loop;
+        child->timer = sb_timer_new(children->setup.loop, on_wait_over, child);
+        child->heartbeat_timer = sb_timer_new(children->setup.loop, send_heartbeat, child);
+        child->token_timer = sb_timer_new(children->setup.loop, check_token, child);
+        child->contact.trouble = child->error.text;
+        sb_map_put(&children->by_id, &entity->id, sizeof entity->id, child);
     }
     sb_entity_ref(entity);
     sb_entity_unref(child->entity);
     child->entity = entity;
+    sb_text_copy(child->rpcs.child, sizeof child->rpcs.child, sb_bytes_of(entity->name));
     return child;
 }
 
-static void note_trouble(struct child *child, const struct sb_error *err)
+static void set_error(struct child *child, const struct sb_error *err)
 {
-    if (err->status != child->trouble.status)
+    if (err->status != child->error.status)
         sb_log(SB_ERROR, "%s", err->text);
-    child->trouble = *err;
+    child->error = *err;
 }
 
-static enum sb_status choose_version(struct child *child, const struct rt__PollRequest *request,
+static enum sb_status choose_version(struct child *child, const struct rt__PollRequest *message,
                                      struct sb_error *err)
 {
-    int64_t version = SB_MIN(request->Newest, SB_PROTOCOL_NEWEST);
+    int64_t version = SB_MIN(message->Newest, SB_PROTOCOL_NEWEST);
 
-    if (version >= SB_MAX(request->Oldest, SB_PROTOCOL_OLDEST)) {
+    if (version >= SB_MAX(message->Oldest, SB_PROTOCOL_OLDEST)) {
         child->contact.version = (unsigned)version;
         return SB_OK;
     }
@@ -252,14 +199,14 @@ static enum sb_status choose_version(struct child *child, const struct rt__PollR
         err, SB_UNSUPPORTED,
         "node \"%s\" speaks versions %lld to %lld of the protocol, and its parent %d to %d; "
         "upgrade the older",
-        child->entity->name, (long long)request->Oldest, (long long)request->Newest,
+        child->entity->name, (long long)message->Oldest, (long long)message->Newest,
         SB_PROTOCOL_OLDEST, SB_PROTOCOL_NEWEST);
-    note_trouble(child, err);
+    set_error(child, err);
     return SB_UNSUPPORTED;
 }
 
-static enum sb_status turn_away(struct child *child, enum sb_hearing hearing, const char *address,
-                                struct sb_error *err)
+static enum sb_status reject_poll(struct child *child, enum sb_hearing hearing, const char *address,
+                                  struct sb_error *err)
 {
     const char *name = child->entity->name;
 
@@ -275,143 +222,136 @@ static enum sb_status turn_away(struct child *child, enum sb_hearing hearing, co
                  "two live processes have the name \"%s\", and the second, at %s, is turned away; "
                  "stop one, or give it a name and a token of its own",
                  name, address);
-    note_trouble(child, err);
+    set_error(child, err);
     return SB_CONFLICT;
 }
 
-/* Once is enough, since a restore takes a restart; and so a child cannot keep the root at it. */
-static void check_for_restore(struct sb_tree *tree, const struct sb_entity *child,
+/* A restore takes a restart, so one new epoch in each process is enough. The limit also stops a
+ * child from forcing new epochs without end. */
+static void check_for_restore(struct sb_children *children, const struct sb_entity *child,
                               const struct sb_poll *poll)
 {
-    struct sb_live *live = tree->setup.live;
+    struct sb_live *live = children->setup.live;
     struct sb_error err;
 
-    if (tree->parent || tree->renewed ||
-        !sb_matrix_shows_restore(tree->table, sb_live_stamp(live).epoch, poll))
+    if (children->setup.parent || children->started_epoch ||
+        !sb_matrix_shows_restore(children->table, sb_live_stamp(live).epoch, poll))
         return;
     sb_log(SB_WARNING,
            "node \"%s\" holds changes that this root lacks, so it must have been restored; "
            "starting a new epoch",
            child->name);
-    tree->renewed = sb_live_renew(live, &err) == SB_OK;
-    if (!tree->renewed)
+    children->started_epoch = sb_live_renew(live, &err) == SB_OK;
+    if (!children->started_epoch)
         sb_log(SB_ERROR, "cannot start a new epoch: %s", err.text);
 }
 
-static enum sb_status hear(struct sb_child_request *visit, const struct rt__PollRequest *request,
-                           struct sb_poll *poll, struct sb_error *err)
+static enum sb_status receive_poll(struct sb_children *children, struct sb_child_request *request,
+                                   const struct rt__PollRequest *message, struct sb_poll *poll,
+                                   struct sb_error *err)
 {
-    struct sb_tree *tree = visit->tree;
-
     /* It signed in on another thread, and the table may have changed since. */
-    SB_TRY(sb_signin_recheck(tree->table, visit->signin.caller, visit->signin.token, err));
+    SB_TRY(sb_signin_recheck(children->table, request->signin.caller, request->signin.token, err));
 
-    const struct sb_entity *entity = sb_table_get(tree->table, visit->signin.caller->id);
-    struct child *child = child_for(tree, entity);
+    const struct sb_entity *entity = sb_table_get(children->table, request->signin.caller->id);
+    struct child *child = child_for(children, entity);
 
     sb_entity_unref(entity);
-    SB_TRY(choose_version(child, request, err));
-    SB_TRY(sb_poll_read(request, poll, err));
+    SB_TRY(choose_version(child, message, err));
+    SB_TRY(sb_poll_read(message, poll, err));
 
     bool was_connected = is_connected(child);
-    enum sb_hearing hearing = sb_matrix_hear(tree->matrix, child->entity, poll, sb_steady_time());
+    enum sb_hearing hearing =
+        sb_matrix_hear(children->setup.matrix, child->entity, poll, sb_steady_time());
     if (hearing != SB_HEARD && hearing != SB_REPORT)
-        return turn_away(child, hearing, sb_exchange_request(visit->exchange)->peer, err);
+        return reject_poll(child, hearing, sb_exchange_request(request->exchange)->peer, err);
 
     refuse_poll(child, poll->session == child->session
                            ? "the node has sent its next poll, which replaces this one"
                            : "another process has connected under this node's name");
     child->contact.heard_at = sb_wall_time();
     child->polled_at = sb_steady_time();
-    child->reports_cut_off = request->CutOff != NULL;
-    child->believes_cut_off = sb_flag_read(request->CutOff);
-    child->token = *sb_token_find(child->entity, visit->signin.token);
+    child->reports_cut_off = message->CutOff != NULL;
+    child->believes_cut_off = sb_flag_read(message->CutOff);
+    child->token = *sb_token_find(child->entity, request->signin.token);
     if (child->token.expires)
         sb_timer_set(child->token_timer, 0);
     if (poll->session != child->session) {
         sb_log(SB_INFO, "node \"%s\" has connected, from %s", child->entity->name,
-               sb_exchange_request(visit->exchange)->peer);
+               sb_exchange_request(request->exchange)->peer);
         child->session = poll->session;
-        child->trouble = (struct sb_error){0};
-        fail_descents(&child->sent);
+        child->error = (struct sb_error){0};
+        sb_rpc_queue_fail_sent(&child->rpcs);
     }
-    if (!was_connected || request->Wait == 0 || poll->base == 0)
-        sb_links_meet(tree->links, child->entity->id, child->session, child->contact.version);
+    if (!was_connected || message->Wait == 0 || poll->base == 0)
+        sb_links_set_child_session(children->setup.links, child->entity->id, child->session,
+                                   child->contact.version);
     if (hearing == SB_REPORT) {
-        send_update(child, visit, &(struct sb_update){0});
+        send_update(child, request, &(struct sb_update){0});
         return SB_OK;
     }
-    check_for_restore(tree, child->entity, poll);
+    check_for_restore(children, child->entity, poll);
     if (poll->nodes)
-        sb_reports_hear(tree, child->entity->name, poll->nodes);
-    child->poll = visit;
-    sb_timer_set(child->timer, SB_MAX(0, SB_MIN(request->Wait, SB_POLL_SECONDS)) * SB_SECOND);
-    if (request->Wait > SB_HEARTBEAT_SECONDS)
+        sb_reports_receive(children->setup.reports, child->entity->name, poll->nodes);
+    child->poll = request;
+    sb_timer_set(child->timer, SB_MAX(0, SB_MIN(message->Wait, SB_POLL_SECONDS)) * SB_SECOND);
+    if (message->Wait > SB_HEARTBEAT_SECONDS)
         sb_timer_set(child->heartbeat_timer, SB_HEARTBEAT_SECONDS * SB_SECOND);
     else
         sb_timer_cancel(child->heartbeat_timer);
-    answer_poll(child, poll->base == 0 || request->Wait == 0);
-    sb_parent_review(tree);
+    answer_poll(child, poll->base == 0 || message->Wait == 0);
+    sb_parent_report_changes(children->setup.parent);
     return SB_OK;
 }
 
-void sb_children_poll(struct sb_child_request *visit, const struct rt__PollRequest *request)
+void sb_children_serve_poll(struct sb_children *children, struct sb_child_request *request,
+                            const struct rt__PollRequest *message)
 {
     struct sb_poll poll = {0};
     struct sb_error err;
 
-    if (hear(visit, request, &poll, &err) != SB_OK)
-        sb_visit_refuse(visit, &err);
+    if (receive_poll(children, request, message, &poll, &err) != SB_OK)
+        sb_child_request_refuse(request, &err);
     sb_poll_free(&poll);
 }
 
-void sb_children_ring(void *arg, uint64_t id)
+void sb_children_notify(struct sb_children *children, uint64_t id)
 {
-    struct sb_tree *tree = arg;
-    struct child *child = find(tree, id);
+    struct child *child = find(children, id);
 
     if (!child || !is_connected(child)) {
-        sb_links_meet(tree->links, id, 0, 0);
+        sb_links_set_child_session(children->setup.links, id, 0, 0);
         return;
     }
-    child->ring = true;
+    child->events_waiting = true;
     answer_poll(child, false);
 }
 
-void sb_tree_send_down(struct sb_tree *tree, const struct sb_entity *entity,
-                       const struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg)
+void sb_children_send_rpc(struct sb_children *children, const struct sb_entity *entity,
+                          const struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg)
 {
-    struct child *child = find(tree, entity->id);
+    struct child *child = find(children, entity->id);
     struct sb_error err;
 
-    if (!child || !is_connected(child) || child->unsent.count + child->sent.count >= RPCS_MAX) {
+    if (!child || !is_connected(child) || sb_rpc_queue_is_full(&child->rpcs)) {
         sb_error_set(&err, SB_UNAVAILABLE, "node \"%s\" is %s", entity->name,
                      child && is_connected(child) ? "too busy" : "not connected");
         sb_rpc_end(finish, arg, &err);
         return;
     }
 
-    struct descent *descent = SB_NEW(struct descent);
-    *descent = (struct descent){.child = child,
-                                .ticket = (int64_t)++tree->last_ticket,
-                                .rpc = rpc,
-                                .finish = finish,
-                                .arg = arg,
-                                .timer = sb_timer_new(tree->setup.loop, fail_descent, descent)};
-    sb_timer_set(descent->timer, rpc->seconds * SB_SECOND);
-    sb_list_append(&child->unsent, &descent->link);
+    sb_rpc_queue_add(&child->rpcs, (int64_t)++children->last_rpc_id, rpc, finish, arg);
     answer_poll(child, false);
 }
 
-/* Their coming and going */
+/* Disconnecting */
 
 static void remove_child(struct child *child, const char *why)
 {
-    sb_map_remove(&child->tree->children, &child->entity->id, sizeof child->entity->id);
-    sb_links_meet(child->tree->links, child->entity->id, 0, 0);
+    sb_map_remove(&child->children->by_id, &child->entity->id, sizeof child->entity->id);
+    sb_links_set_child_session(child->children->setup.links, child->entity->id, 0, 0);
     refuse_poll(child, why);
-    fail_descents(&child->unsent);
-    fail_descents(&child->sent);
+    sb_rpc_queue_fail_all(&child->rpcs);
     sb_timer_free(child->timer);
     sb_timer_free(child->heartbeat_timer);
     sb_timer_free(child->token_timer);
@@ -419,46 +359,71 @@ static void remove_child(struct child *child, const char *why)
     free(child);
 }
 
-/* Ends the child's poll and its link, once the token that they came with no longer holds. */
-static void review_token(void *arg)
+/* Ends the child's poll and its link, once the token that they came with is no longer valid. */
+static void check_token(void *arg)
 {
     struct child *child = arg;
     const struct sb_token *token = sb_token_by_hash(child->entity, child->token.hash);
     int64_t now = sb_wall_time();
 
     if (!token || sb_token_has_expired(token, now)) {
-        sb_matrix_vacate(child->tree->matrix, child->entity->id);
+        sb_matrix_vacate(child->children->setup.matrix, child->entity->id);
         remove_child(child, "this node's token has expired, or been revoked");
     } else if (token->expires) {
         sb_timer_set(child->token_timer, SB_MIN(token->expires - now, SB_POLL_SECONDS * SB_SECOND));
     }
 }
 
-void sb_children_note(struct sb_tree *tree, const struct sb_entities *changed)
+void sb_children_schedule_updates(struct sb_children *children)
+{
+    sb_timer_set(children->update_timer, 0);
+}
+
+void sb_children_on_change(struct sb_children *children, const struct sb_entities *changed)
 {
     for (size_t i = 0; i < changed->count; i++)
-        if (find(tree, changed->items[i]->id))
-            review_token(child_for(tree, changed->items[i]));
+        if (find(children, changed->items[i]->id))
+            check_token(child_for(children, changed->items[i]));
+    sb_children_schedule_updates(children);
 }
 
-void sb_children_stop(struct sb_tree *tree)
+void sb_children_stop(struct sb_children *children)
 {
-    SB_MAP_EACH (entry, &tree->children)
+    SB_MAP_EACH (entry, &children->by_id)
         remove_child(sb_map_value(entry), "the parent is stopping");
-    sb_map_free(&tree->children);
+    sb_map_free(&children->by_id);
 }
 
-void sb_children_count_lookup(struct sb_tree *tree, uint64_t id)
+struct sb_children *sb_children_new(const struct sb_children_setup *setup)
 {
-    struct child *child = find(tree, id);
+    struct sb_children *children = SB_NEW(struct sb_children);
+
+    children->setup = *setup;
+    children->table = sb_live_table(setup->live);
+    children->update_timer = sb_timer_new(setup->loop, send_updates, children);
+
+    /* Starts at random, so that a reply to an earlier process matches no RPC of this one. */
+    children->last_rpc_id = setup->session / 2;
+    return children;
+}
+
+void sb_children_free(struct sb_children *children)
+{
+    sb_timer_free(children->update_timer);
+    free(children);
+}
+
+void sb_children_count_lookup(struct sb_children *children, uint64_t id)
+{
+    struct child *child = find(children, id);
 
     if (child)
         child->contact.lookups++;
 }
 
-struct sb_contact sb_tree_child(struct sb_tree *tree, uint64_t id)
+struct sb_contact sb_children_contact(struct sb_children *children, uint64_t id)
 {
-    struct child *child = find(tree, id);
+    struct child *child = find(children, id);
 
     if (!child)
         return (struct sb_contact){.trouble = ""};

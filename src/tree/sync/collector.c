@@ -53,7 +53,7 @@ static enum sb_status collect(struct sb_collector *collector, size_t *needed, st
     return SB_OK;
 }
 
-static void review(struct sb_collector *collector, int64_t delay)
+static void schedule(struct sb_collector *collector, int64_t delay)
 {
     if (collector->waiting >= SB_TOMBSTONES_PER_COLLECTION && !sb_timer_pending(collector->timer))
         sb_timer_set(collector->timer, delay);
@@ -86,9 +86,9 @@ static void on_timer(void *arg)
         needed = chosen;
     }
     sb_entities_free(&collector->chosen);
-    review(collector, 0);
+    schedule(collector, 0);
     collector->waiting += needed;
-    review(collector, RETRY_TIME);
+    schedule(collector, RETRY_TIME);
 }
 
 struct sb_collector *sb_collector_new(struct sb_loop *loop, struct sb_live *live,
@@ -98,7 +98,7 @@ struct sb_collector *sb_collector_new(struct sb_loop *loop, struct sb_live *live
     struct sb_entities stored = sb_table_tombstones(sb_live_table(live));
 
     *collector = (struct sb_collector){live, matrix, bus, sb_timer_new(loop, on_timer, collector)};
-    sb_collector_note(collector, &stored);
+    sb_collector_on_change(collector, &stored);
     sb_entities_free(&stored);
     return collector;
 }
@@ -112,11 +112,11 @@ void sb_collector_free(struct sb_collector *collector)
     free(collector);
 }
 
-void sb_collector_note(struct sb_collector *collector, const struct sb_entities *changed)
+void sb_collector_on_change(struct sb_collector *collector, const struct sb_entities *changed)
 {
     if (!collector)
         return;
     for (size_t i = 0; i < changed->count; i++)
         collector->waiting += sb_tombstone_is_collectable(changed->items[i]);
-    review(collector, 0);
+    schedule(collector, 0);
 }

@@ -1,6 +1,8 @@
-/* collector.h - removes this node's tombstones, as routing/tree/tombstones.h allows.
+/* collector.h - garbage collection of the tombstones that deleted subscriptions leave in this
+ * node's routing table. It runs on a timer, once enough have built up. routing/tree/tombstones.h
+ * decides which may go.
  *
- * Threads: the control loop's.
+ * Threads: every call is on the control loop.
  */
 #ifndef SB_TREE_SYNC_COLLECTOR_H
 #define SB_TREE_SYNC_COLLECTOR_H
@@ -16,6 +18,6 @@ struct sb_collector *sb_collector_new(struct sb_loop *loop, struct sb_live *live
 void sb_collector_free(struct sb_collector *collector); /* Accepts NULL. */
 
 /* Call after these have been put in the table. Accepts NULL. */
-void sb_collector_note(struct sb_collector *collector, const struct sb_entities *changed);
+void sb_collector_on_change(struct sb_collector *collector, const struct sb_entities *changed);
 
 #endif

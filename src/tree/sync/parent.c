@@ -1,19 +1,15 @@
-/* parent.c - a child's polls, and whether it is connected.
- *
- * A poll is always under way, unless the last one failed. When there is news, a new one is sent at
- * once, and the parent ends the one before. Only the latest says anything about the link.
- *
- * The parent's heartbeats show that a held poll's connection works. Silence there, or on any other
- * request, puts all the connections in doubt, since a router forgets them together.
- */
+#include "tree/sync/parent.h"
+
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
 #include "bus/dispatch/backoff.h"
 #include "output/secrets.h"
 #include "routing/access/revocation.h"
 #include "table/deleted_subscription.h"
-#include "tree/state.h"
+#include "tree/rpc/from_parent.h"
+#include "tree/sync/parent_probe.h"
 
 #define RETRY_MAX (3 * SB_SECOND)
 
@@ -21,6 +17,31 @@
  * while, each poll is then so short that it needs none. */
 enum { POLLS_WITHOUT_HEARTBEAT_MAX = 2 };
 #define SHORT_POLLS_TIME (3600 * SB_SECOND)
+
+struct sb_parent {
+    struct sb_parent_setup setup;
+    struct sb_table *table;
+    struct sb_bus *bus; /* NULL until it is started. */
+    bool stopped;
+
+    struct sb_parent_client *client;
+    struct sb_dial dial;
+    char *authorities; /* The dial's. */
+    struct sb_parent_probe *probe;
+
+    struct sb_timer *timer; /* For the next poll. */
+    uint64_t latest;        /* The number of the last poll sent. */
+    bool awaiting_response; /* That poll asked for an answer at once, and has not had it. */
+    unsigned failures;      /* In a row. */
+    bool reconnecting;      /* After a silence, a poll on a new connection is under way. */
+    unsigned polls_without_heartbeat; /* In a row. */
+    int64_t short_polls_until;        /* Steady time. */
+    struct sb_list waiters;           /* For the table to be up to date. */
+
+    struct sb_error error;
+    struct sb_contact contact;
+    struct sb_upstream upstream;
+};
 
 static void merge_with_held(struct sb_table *table, struct sb_entities *entities)
 {
@@ -35,16 +56,16 @@ static void merge_with_held(struct sb_table *table, struct sb_entities *entities
     }
 }
 
-enum sb_status sb_parent_keep(struct sb_tree *tree, struct sb_entities *entities,
-                              struct sb_done done, struct sb_error *err)
+enum sb_status sb_parent_store(struct sb_parent *parent, struct sb_entities *entities,
+                               struct sb_done done, struct sb_error *err)
 {
-    merge_with_held(tree->table, entities);
+    merge_with_held(parent->table, entities);
 
-    enum sb_status status = sb_live_keep(tree->setup.live, entities, done, err);
+    enum sb_status status = sb_live_keep(parent->setup.live, entities, done, err);
 
     if (status == SB_OK) {
-        sb_subset_stored(tree->parent->subset, entities);
-        sb_reports_note(tree, entities);
+        sb_subset_stored(parent->setup.subset, entities);
+        sb_reports_on_stored(parent->setup.reports, entities);
     }
     for (size_t i = 0; status == SB_OK && i < entities->count; i++)
         if (entities->items[i]->orphan && !entities->items[i]->deleted)
@@ -54,94 +75,80 @@ enum sb_status sb_parent_keep(struct sb_tree *tree, struct sb_entities *entities
     return status;
 }
 
-struct wait {
-    struct sb_list_node link;
+struct waiter {
+    struct sb_list_node in_list;
     uint64_t from; /* The first poll whose answer will do. */
     sb_parent_ready *then;
     void *arg;
 };
 
-struct polling {
-    struct sb_tree *tree;
+struct pending_poll {
+    struct sb_parent *parent;
     uint64_t number;
     int64_t sent_at; /* Steady time. */
-    bool whole, events, cut_off;
+    bool complete, events, cut_off;
     struct sb_list rpcs;
 };
 
-static void end_waits(struct sb_parent *parent, uint64_t up_to, const struct sb_error *result)
+static void finish_waiters(struct sb_parent *parent, uint64_t up_to, const struct sb_error *result)
 {
     struct sb_list over = {0};
 
-    SB_LIST_EACH (link, &parent->waits)
-        if (SB_OWNER(link, struct wait, link)->from <= up_to)
-            sb_list_append(&over, link);
-    SB_LIST_EACH (link, &over) {
-        struct wait *wait = SB_OWNER(link, struct wait, link);
+    SB_LIST_EACH (item, &parent->waiters)
+        if (SB_OWNER(item, struct waiter, in_list)->from <= up_to)
+            sb_list_append(&over, item);
+    SB_LIST_EACH (item, &over) {
+        struct waiter *waiter = SB_OWNER(item, struct waiter, in_list);
 
-        wait->then(wait->arg, result);
-        free(wait);
+        waiter->then(waiter->arg, result);
+        free(waiter);
     }
 }
 
-bool sb_tree_has_joined(const struct sb_tree *tree)
+/* The children are told too, since they are then cut off from the root as well. */
+static void set_cut_off(struct sb_parent *parent, bool cut_off)
 {
-    if (!tree->setup.parent)
-        return true;
-
-    const struct sb_entity *self = sb_table_get(tree->table, sb_token_principal(tree->setup.token));
-
-    sb_entity_unref(self);
-    return self != NULL;
-}
-
-/* The children are told too, since they cannot hear the root either. */
-static void set_cut_off(struct sb_tree *tree, bool cut_off)
-{
-    if (tree->parent->upstream.cut_off == cut_off)
+    if (parent->upstream.cut_off == cut_off)
         return;
-    tree->parent->upstream.cut_off = cut_off;
-    sb_bus_set_upstream(tree->bus, tree->parent->upstream);
-    sb_timer_set(tree->review_timer, 0);
+    parent->upstream.cut_off = cut_off;
+    sb_bus_set_upstream(parent->bus, parent->upstream);
+    parent->setup.on_cut_off_change(parent->setup.arg);
 }
 
-/* The poll was sent before it came, so this errs toward a root that is ahead. A new subscription
- * then seems older than it is, and misses nothing. */
-static void set_root_clock(const struct polling *polling, int64_t root_time)
+/* The poll was sent before the root's time was read, so the root's clock seems ahead, if anything.
+ * A new subscription then seems older than it is, and misses nothing. */
+static void set_root_clock(const struct pending_poll *pending, int64_t root_time)
 {
-    struct sb_upstream *upstream = &polling->tree->parent->upstream;
+    struct sb_upstream *upstream = &pending->parent->upstream;
 
-    upstream->root_clock = SB_MAX(0, SB_MIN(root_time, SB_ROOT_TIME_MAX)) - polling->sent_at;
-    sb_bus_set_upstream(polling->tree->bus, *upstream);
+    upstream->root_clock = SB_MAX(0, SB_MIN(root_time, SB_ROOT_TIME_MAX)) - pending->sent_at;
+    sb_bus_set_upstream(pending->parent->bus, *upstream);
 }
 
-static void lose_contact(struct sb_tree *tree, const struct sb_error *cause)
+static void on_disconnected(struct sb_parent *parent, const struct sb_error *cause)
 {
-    struct sb_parent *parent = tree->parent;
     bool rejected = cause->status < SB_FULL;
     struct sb_error result;
 
-    /* One failure may be no more than a proxy that has grown tired of a long poll. */
-    if (++parent->failures == 2 || (rejected && cause->status != parent->trouble.status))
+    /* A single failure may only be a proxy that has timed out a long poll. */
+    if (++parent->failures == 2 || (rejected && cause->status != parent->error.status))
         sb_log(rejected ? SB_ERROR : SB_WARNING, "cut off from the parent: %s", cause->text);
-    parent->trouble = *cause;
-    parent->contact.connected = parent->asking = false;
-    sb_links_set_parent(tree->links, cause);
-    set_cut_off(tree, true);
-    sb_parent_probe_doubt(parent->parent_probe);
+    parent->error = *cause;
+    parent->contact.connected = parent->awaiting_response = false;
+    sb_links_set_parent_status(parent->setup.links, cause);
+    set_cut_off(parent, true);
+    sb_parent_probe_on_failure(parent->probe);
     sb_timer_set(parent->timer,
                  SB_MIN(sb_backoff(parent->failures, sb_random_id(&sb_system_random)), RETRY_MAX));
     sb_error_set(&result, SB_UNAVAILABLE, "node \"%s\" is cut off from its parent: %s",
-                 tree->setup.name, cause->text);
-    end_waits(parent, UINT64_MAX, &result);
-    if (rejected && !sb_tree_has_joined(tree))
-        tree->setup.rejected(tree->setup.arg, cause);
+                 parent->setup.name, cause->text);
+    finish_waiters(parent, UINT64_MAX, &result);
+    if (rejected)
+        parent->setup.on_rejected(parent->setup.arg, cause);
 }
 
-static void gain_contact(struct sb_tree *tree)
+static void on_connected(struct sb_parent *parent)
 {
-    struct sb_parent *parent = tree->parent;
-
     parent->reconnecting = false;
     if (parent->contact.connected)
         return;
@@ -149,112 +156,109 @@ static void gain_contact(struct sb_tree *tree)
         sb_log(SB_INFO, "connected to the parent");
     parent->contact.connected = true;
     parent->failures = 0;
-    parent->trouble = (struct sb_error){0};
-    sb_links_set_parent(tree->links, NULL);
+    parent->error = (struct sb_error){0};
+    sb_links_set_parent_status(parent->setup.links, NULL);
 }
 
-static void send_poll(struct sb_tree *tree);
+static void send_poll(struct sb_parent *parent);
 
 /* RPCs and events come after the entries that they were sent with are in force. */
 static void on_update_in_force(void *arg)
 {
-    struct polling *polling = arg;
-    struct sb_tree *tree = polling->tree;
-    struct sb_parent *parent = tree->parent;
-    bool latest = polling->number == parent->latest;
+    struct pending_poll *pending = arg;
+    struct sb_parent *parent = pending->parent;
+    bool latest = pending->number == parent->latest;
 
-    if (!tree->stopped && latest && polling->whole) {
-        gain_contact(tree);
-        set_cut_off(tree, polling->cut_off);
+    if (!parent->stopped && latest && pending->complete) {
+        on_connected(parent);
+        set_cut_off(parent, pending->cut_off);
     }
-    if (!tree->stopped && polling->events)
-        sb_links_pull(tree->links);
-    if (polling->whole)
-        end_waits(parent, polling->number, &(struct sb_error){0});
-    sb_arrivals_run(&polling->rpcs);
-    if (polling->number == parent->latest)
-        send_poll(tree);
+    if (!parent->stopped && pending->events)
+        sb_links_pull(parent->setup.links);
+    if (pending->complete)
+        finish_waiters(parent, pending->number, &(struct sb_error){0});
+    sb_rpcs_from_parent_run(&pending->rpcs);
+    if (pending->number == parent->latest)
+        send_poll(parent);
     else
-        sb_parent_review(tree);
-    free(polling);
+        sb_parent_report_changes(parent);
+    free(pending);
 }
 
-static enum sb_status take_update(struct polling *polling, const struct rt__Update *response,
+static enum sb_status take_update(struct pending_poll *pending, const struct rt__Update *response,
                                   struct sb_update *update, struct sb_error *err)
 {
-    struct sb_tree *tree = polling->tree;
-    struct sb_parent *parent = tree->parent;
-    bool was_in_step = sb_subset_was_in_step(parent->subset);
+    struct sb_parent *parent = pending->parent;
+    bool was_in_step = sb_subset_was_in_step(parent->setup.subset);
     struct sb_entities store = {0};
 
     if (response->Version < SB_PROTOCOL_OLDEST || response->Version > SB_PROTOCOL_NEWEST)
         return sb_fail(err, SB_UNSUPPORTED, "it chose a protocol that this node did not offer");
     SB_TRY(sb_update_read(response, update, err));
-    if (response->Session && polling->number == parent->latest)
-        sb_link_counter_table_meet(sb_links_counter_table(tree->links), SB_UPLINK,
-                                   (uint64_t)*response->Session);
+    if (response->Session && pending->number == parent->latest)
+        sb_link_counter_table_set_session(sb_links_counter_table(parent->setup.links), SB_UPLINK,
+                                          (uint64_t)*response->Session);
     if (parent->contact.version != response->Version)
-        sb_links_set_parent_version(tree->links, (unsigned)response->Version);
+        sb_links_set_parent_version(parent->setup.links, (unsigned)response->Version);
     parent->contact.version = (unsigned)response->Version;
-    polling->whole = sb_subset_hear(parent->subset, polling->number, update, &store);
-    polling->events = sb_flag_read(response->Events);
-    polling->cut_off = sb_flag_read(response->CutOff);
+    pending->complete = sb_subset_hear(parent->setup.subset, pending->number, update, &store);
+    pending->events = sb_flag_read(response->Events);
+    pending->cut_off = sb_flag_read(response->CutOff);
     if (response->RootTime)
-        set_root_clock(polling, *response->RootTime);
-    SB_TRY(sb_parent_keep(tree, &store,
-                          (struct sb_done){tree->setup.loop, on_update_in_force, polling}, err));
+        set_root_clock(pending, *response->RootTime);
+    SB_TRY(sb_parent_store(parent, &store,
+                           (struct sb_done){parent->setup.loop, on_update_in_force, pending}, err));
     if (update->disowned_count || !was_in_step)
-        sb_tree_note(tree, &(struct sb_entities){0});
+        parent->setup.on_subset_change(parent->setup.arg);
 
     parent->contact.heard_at = sb_wall_time();
     parent->contact.entries += update->entries.count;
     for (int i = 0; i < response->__sizeErrand; i++)
-        sb_arrivals_add(tree, &polling->rpcs, &response->Errand[i]);
+        sb_rpcs_from_parent_add(&pending->rpcs, &response->Errand[i], parent->client,
+                                &parent->setup.rpc_handler);
     return SB_OK;
 }
 
 static void on_update(void *arg, const void *response, const struct sb_error *failure)
 {
-    struct polling *polling = arg;
-    struct sb_tree *tree = polling->tree;
+    struct pending_poll *pending = arg;
+    struct sb_parent *parent = pending->parent;
     struct sb_update update = {0};
     struct sb_error err = *failure;
 
-    if (!response || take_update(polling, response, &update, &err) != SB_OK) {
-        if (polling->number == tree->parent->latest && !tree->stopped)
-            lose_contact(tree, &err);
-        free(polling);
+    if (!response || take_update(pending, response, &update, &err) != SB_OK) {
+        if (pending->number == parent->latest && !parent->stopped)
+            on_disconnected(parent, &err);
+        free(pending);
     }
     sb_update_free(&update);
 }
 
-/* The parent hears one process of a name, so this one's polls could shut out its successor. */
-static bool may_be_replaced(const struct sb_tree *tree)
+/* A parent accepts one process for each name, so this one's polls could shut out its successor. */
+static bool may_be_replaced(const struct sb_parent *parent)
 {
-    return tree->setup.leader_lease && sb_steady_time() >= *tree->setup.leader_lease;
+    return parent->setup.leader_lease && sb_steady_time() >= *parent->setup.leader_lease;
 }
 
-static void poll_waiting(struct sb_tree *tree, unsigned wait)
+static void send_poll_with_wait(struct sb_parent *parent, unsigned wait)
 {
-    struct sb_parent *parent = tree->parent;
-
-    if (tree->stopped)
+    if (parent->stopped)
         return;
-    if (may_be_replaced(tree)) {
-        sb_timer_set(parent->timer, 0); /* Callers do not expect to hear of it from within. */
+    if (may_be_replaced(parent)) {
+        sb_timer_set(parent->timer, 0); /* Callers do not expect a failure during this call. */
         return;
     }
 
-    struct polling *polling = SB_NEW(struct polling);
+    struct pending_poll *pending = SB_NEW(struct pending_poll);
     struct sb_codec *codec = sb_codec_new();
     struct sb_poll poll;
 
     sb_timer_cancel(parent->timer);
-    sb_subset_poll(parent->subset, &poll);
-    polling->tree = tree;
-    polling->sent_at = sb_steady_time();
-    polling->number = parent->latest = poll.number;
-    parent->asking = wait == 0;
+    sb_subset_poll(parent->setup.subset, &poll);
+    pending->parent = parent;
+    pending->sent_at = sb_steady_time();
+    pending->number = parent->latest = poll.number;
+    parent->awaiting_response = wait == 0;
 
     struct rt__PollRequest request = sb_poll_write(codec, &poll);
     enum xsd__boolean cut_off =
@@ -262,57 +266,54 @@ static void poll_waiting(struct sb_tree *tree, unsigned wait)
 
     request.CutOff = &cut_off;
     request.Wait = wait;
-    sb_parent_ask(tree, codec, &request,
-                  (struct sb_asking){.operation = &sb_Poll,
-                                     .wait = wait,
-                                     .expects_heartbeats =
-                                         wait && parent->contact.version >= SB_PROTOCOL_HEARTBEATS,
-                                     .done = on_update,
-                                     .arg = polling});
+    sb_parent_client_send(
+        parent->client, codec, &request,
+        (struct sb_parent_call){.operation = &sb_Poll,
+                                .wait = wait,
+                                .expects_heartbeats =
+                                    wait && parent->contact.version >= SB_PROTOCOL_HEARTBEATS,
+                                .done = on_update,
+                                .arg = pending});
     sb_codec_free(codec);
     sb_poll_free(&poll);
 }
 
-static void send_poll(struct sb_tree *tree)
+static void send_poll(struct sb_parent *parent)
 {
-    const struct sb_parent *parent = tree->parent;
     unsigned wait =
         sb_steady_time() < parent->short_polls_until ? SB_HEARTBEAT_SECONDS : SB_POLL_SECONDS;
 
-    poll_waiting(tree, parent->contact.connected && !parent->waits.count ? wait : 0);
+    send_poll_with_wait(parent, parent->contact.connected && !parent->waiters.count ? wait : 0);
 }
 
-static void on_timer(void *tree)
+static void on_timer(void *parent)
 {
-    if (may_be_replaced(tree))
-        lose_contact(tree, &(struct sb_error){SB_UNAVAILABLE, "this process's lease has run out"});
+    if (may_be_replaced(parent))
+        on_disconnected(parent,
+                        &(struct sb_error){SB_UNAVAILABLE, "this process's lease has run out"});
     else
-        send_poll(tree);
+        send_poll(parent);
 }
 
-/* A poll that is answered at once is always followed by another, so it need not be overtaken. */
-void sb_parent_review(struct sb_tree *tree)
+/* A poll that is answered at once is always followed by another, so it need not be replaced. */
+void sb_parent_report_changes(struct sb_parent *parent)
 {
-    struct sb_parent *parent = tree->parent;
-
-    if (parent && tree->bus && !parent->asking && !sb_timer_pending(parent->timer) &&
-        sb_subset_has_news(parent->subset))
+    if (parent && parent->bus && !parent->awaiting_response && !sb_timer_pending(parent->timer) &&
+        sb_subset_has_news(parent->setup.subset))
         sb_timer_set(parent->timer, 0);
 }
 
-void sb_parent_doubt(void *arg)
+void sb_parent_check_connection(struct sb_parent *parent)
 {
-    struct sb_tree *tree = arg;
-
-    if (tree->parent->contact.connected && !tree->parent->asking)
-        poll_waiting(tree, 0);
+    if (parent->contact.connected && !parent->awaiting_response)
+        send_poll_with_wait(parent, 0);
 }
 
-void sb_parent_note_heartbeats(struct sb_tree *tree, bool came)
+static void on_heartbeats(void *arg, bool arrived)
 {
-    struct sb_parent *parent = tree->parent;
+    struct sb_parent *parent = arg;
 
-    parent->polls_without_heartbeat = came ? 0 : parent->polls_without_heartbeat + 1;
+    parent->polls_without_heartbeat = arrived ? 0 : parent->polls_without_heartbeat + 1;
     if (parent->polls_without_heartbeat < POLLS_WITHOUT_HEARTBEAT_MAX)
         return;
     sb_log(
@@ -325,116 +326,150 @@ void sb_parent_note_heartbeats(struct sb_tree *tree, bool came)
 }
 
 /* The link counts as connected unless a poll on a new connection fails too. */
-void sb_parent_reconnect(void *arg)
+void sb_parent_reconnect(struct sb_parent *parent)
 {
-    struct sb_tree *tree = arg;
-    struct sb_parent *parent = tree->parent;
-
-    if (tree->stopped)
+    if (parent->stopped)
         return;
-    sb_http_client_distrust_connections(parent->http_client);
-    sb_links_reconnect(tree->links);
+    sb_parent_client_reconnect(parent->client);
+    sb_links_reconnect(parent->setup.links);
     if (!parent->contact.connected || parent->reconnecting)
         return;
     sb_log(SB_INFO, "a connection to the parent has gone silent; connecting again");
     parent->reconnecting = true;
-    poll_waiting(tree, 0);
+    send_poll_with_wait(parent, 0);
 }
 
-void sb_parent_await(struct sb_tree *tree, bool fresh, sb_parent_ready *then, void *arg)
+static void on_silence(void *parent)
 {
-    struct sb_parent *parent = tree->parent;
+    sb_parent_reconnect(parent);
+}
+
+/* With `fresh`, only a poll that is sent from now on will do. */
+static void wait_for_update(struct sb_parent *parent, bool fresh, sb_parent_ready *then, void *arg)
+{
     struct sb_error stopping;
 
-    if (tree->stopped) {
-        sb_error_set(&stopping, SB_UNAVAILABLE, "node \"%s\" is stopping", tree->setup.name);
+    if (parent->stopped) {
+        sb_error_set(&stopping, SB_UNAVAILABLE, "node \"%s\" is stopping", parent->setup.name);
         then(arg, &stopping);
         return;
     }
 
-    struct wait *wait = SB_NEW(struct wait);
-    *wait = (struct wait){
-        .from = parent->latest + (fresh || !parent->asking), .then = then, .arg = arg};
-    sb_list_append(&parent->waits, &wait->link);
-    if (!parent->asking)
-        poll_waiting(tree, 0);
+    struct waiter *waiter = SB_NEW(struct waiter);
+    *waiter = (struct waiter){
+        .from = parent->latest + (fresh || !parent->awaiting_response), .then = then, .arg = arg};
+    sb_list_append(&parent->waiters, &waiter->in_list);
+    if (!parent->awaiting_response)
+        send_poll_with_wait(parent, 0);
 }
 
-void sb_parent_reach(struct sb_tree *tree, sb_parent_ready *then, void *arg)
+void sb_parent_when_current(struct sb_parent *parent, sb_parent_ready *then, void *arg)
 {
-    if (tree->parent->contact.connected && !tree->stopped)
+    wait_for_update(parent, true, then, arg);
+}
+
+void sb_parent_when_connected(struct sb_parent *parent, sb_parent_ready *then, void *arg)
+{
+    if (parent->contact.connected && !parent->stopped)
         then(arg, &(struct sb_error){0});
     else
-        sb_parent_await(tree, false, then, arg);
+        wait_for_update(parent, false, then, arg);
 }
 
-static void aim(struct sb_parent *parent, const char *url)
+void sb_parent_send(struct sb_parent *parent, struct sb_codec *codec, const void *message,
+                    struct sb_parent_call call)
 {
-    parent->url.len = 0;
-    sb_buf_printf(&parent->url, "%s" SB_ROUTING_PATH, url);
+    sb_parent_client_send(parent->client, codec, message, call);
 }
 
-/* What is under way would wait for minutes on a process that is frozen. */
-static void follow(void *arg, const char *url)
+/* Aborts the requests to the old URL, which could wait for minutes on a frozen process. */
+static void on_moved(void *arg, const char *url)
 {
-    struct sb_tree *tree = arg;
-    struct sb_parent *parent = tree->parent;
-    struct sb_http_client *old = parent->http_client;
+    struct sb_parent *parent = arg;
+    struct sb_http_client *old = sb_parent_client_set_url(parent->client, url);
     struct sb_buf shown = {0};
 
     sb_url_mask(&shown, url);
     sb_log(SB_INFO, "following the parent to %s", sb_buf_text(&shown));
     sb_buf_free(&shown);
-    aim(parent, url);
-    sb_links_follow(tree->links, url);
-    parent->http_client = sb_http_client_new(tree->setup.loop);
+    sb_links_set_parent_url(parent->setup.links, url);
     parent->contact.connected = false;
-    poll_waiting(tree, 0);
+    send_poll_with_wait(parent, 0);
     sb_http_client_abort(old, "the parent has moved to another process");
     sb_http_client_free(old);
 }
 
-struct sb_parent *sb_parent_new(struct sb_tree *tree, uint64_t session)
+struct sb_parent *sb_parent_new(const struct sb_parent_setup *setup)
 {
     struct sb_parent *parent = SB_NEW(struct sb_parent);
 
-    parent->http_client = sb_http_client_new(tree->setup.loop);
-    parent->subset = sb_subset_new(tree->table, session);
-    parent->timer = sb_timer_new(tree->setup.loop, on_timer, tree);
-    parent->contact.trouble = parent->trouble.text;
+    parent->setup = *setup;
+    parent->table = sb_live_table(setup->live);
+    parent->client = sb_parent_client_new(
+        &(struct sb_parent_client_setup){setup->loop, setup->urls->items[0], setup->token,
+                                         &parent->dial, on_heartbeats, on_silence, parent});
+    parent->probe = sb_parent_probe_new(
+        &(struct sb_parent_probe_setup){setup->loop, setup->urls, &parent->dial, on_moved, parent});
+    parent->timer = sb_timer_new(setup->loop, on_timer, parent);
+    parent->contact.trouble = parent->error.text;
     parent->upstream = (struct sb_upstream){true, sb_wall_time() - sb_steady_time()};
-    parent->parent_probe = sb_parent_probe_new(&(struct sb_parent_probe_setup){
-        tree->setup.loop, tree->setup.parent, &parent->dial, follow, tree});
-    aim(parent, tree->setup.parent->items[0]);
-    sb_header_add(&parent->headers, "Content-Type", "text/xml");
-    sb_buf_printf(&parent->headers, "Authorization: Bearer %s%c", tree->setup.token, '\0');
     return parent;
 }
 
-void sb_parent_stop(struct sb_tree *tree)
+void sb_parent_start(struct sb_parent *parent, struct sb_bus *bus)
+{
+    parent->bus = bus;
+    sb_parent_probe_start(parent->probe);
+    sb_parent_report_changes(parent);
+}
+
+void sb_parent_set_trust(struct sb_parent *parent, const char *authorities,
+                         const struct sb_pinning *pinning)
+{
+    free(parent->authorities);
+    parent->authorities = authorities ? sb_strdup(authorities) : NULL;
+    parent->dial = (struct sb_dial){.ca = parent->authorities, .pinning = pinning};
+}
+
+void sb_parent_stop(struct sb_parent *parent)
 {
     struct sb_error stopping;
 
-    if (!tree->parent)
-        return;
-    sb_error_set(&stopping, SB_UNAVAILABLE, "node \"%s\" is stopping", tree->setup.name);
-    sb_timer_cancel(tree->parent->timer);
-    sb_parent_probe_stop(tree->parent->parent_probe);
-    sb_http_client_abort(tree->parent->http_client, stopping.text);
-    end_waits(tree->parent, UINT64_MAX, &stopping);
+    parent->stopped = true;
+    sb_error_set(&stopping, SB_UNAVAILABLE, "node \"%s\" is stopping", parent->setup.name);
+    sb_timer_cancel(parent->timer);
+    sb_parent_probe_stop(parent->probe);
+    sb_parent_client_stop(parent->client, stopping.text);
+    finish_waiters(parent, UINT64_MAX, &stopping);
 }
 
 void sb_parent_free(struct sb_parent *parent)
 {
     if (!parent)
         return;
-    sb_parent_probe_free(parent->parent_probe);
-    sb_http_client_free(parent->http_client);
-    sb_subset_free(parent->subset);
-    sb_misses_free(&parent->misses);
+    sb_parent_probe_free(parent->probe);
+    sb_parent_client_free(parent->client);
     sb_timer_free(parent->timer);
-    sb_buf_free(&parent->url);
-    sb_buf_free(&parent->headers);
     free(parent->authorities);
     free(parent);
+}
+
+void sb_parent_count_lookup(struct sb_parent *parent)
+{
+    parent->contact.lookups++;
+}
+
+struct sb_contact sb_parent_contact(const struct sb_parent *parent)
+{
+    return parent->contact;
+}
+
+struct sb_upstream sb_parent_upstream(const struct sb_parent *parent)
+{
+    return parent->upstream;
+}
+
+const char *sb_parent_node_name(const struct sb_parent *parent)
+{
+    return parent->setup.name;
 }

@@ -8,13 +8,13 @@ static struct sb_table *table;
 static const struct sb_entity *topic;
 static struct sb_event good, event;
 static struct sb_packet packet;
-static struct sb_refusals refusals;
+static struct sb_refused_events refusals;
 
 static void clear(void)
 {
     sb_packet_free(&packet);
     sb_buf_free(&refusals.indexes);
-    refusals = (struct sb_refusals){0};
+    refusals = (struct sb_refused_events){0};
 }
 
 static void add(const struct sb_event *added)
@@ -33,7 +33,7 @@ static const char *verdict(void)
     add(&good);
     add(&event);
     add(&good);
-    sb_inspect(table, named(table, SB_NODE, "east"), topic, &packet, &refusals);
+    sb_packet_inspect(table, named(table, SB_NODE, "east"), topic, &packet, &refusals);
 
     bool refused = refusals.first.status != SB_OK;
     assert_int_equal(packet.numbers[0], 1);
@@ -209,7 +209,7 @@ static void with_no_topic_all_are_refused(void **state)
 {
     add(&good);
     add(&good);
-    sb_inspect(NULL, named(table, SB_NODE, "east"), NULL, &packet, &refusals);
+    sb_packet_inspect(NULL, named(table, SB_NODE, "east"), NULL, &packet, &refusals);
     assert_int_equal(refusals.first.status, SB_NOT_FOUND);
     assert_int_equal(refusals.indexes.len, 2 * 4);
     assert_int_equal(packet.numbers[0] | packet.numbers[1], 0);

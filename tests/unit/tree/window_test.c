@@ -18,21 +18,21 @@ struct result {
 static struct result run(struct sb_send_window *window, struct line line)
 {
     const int64_t start = 60 * SB_SECOND, end = 300 * SB_SECOND;
-    struct sb_window_use uses[RING];
+    struct sb_send_window_request uses[RING];
     int64_t answer_at[RING], now = 0, line_free_at = 0, bytes = 0, slowest = 0;
 
     for (size_t sent = 0, answered = 0; now < end || answered < sent; answered++) {
-        size_t size = SB_MIN(sb_window_request_size(window), SB_BATCH_BYTES);
+        size_t size = SB_MIN(sb_send_window_request_size(window), SB_BATCH_BYTES);
 
-        for (; now < end && size <= sb_window_available(window); sent++) {
+        for (; now < end && size <= sb_send_window_available(window); sent++) {
             line_free_at = SB_MAX(line_free_at, now) + (int64_t)size * SB_SECOND / line.rate;
-            uses[sent % RING] = sb_window_send(window, size, now);
+            uses[sent % RING] = sb_send_window_begin(window, size, now);
             answer_at[sent % RING] = line_free_at + line.round_trip;
         }
 
-        struct sb_window_use use = uses[answered % RING];
+        struct sb_send_window_request use = uses[answered % RING];
         now = answer_at[answered % RING];
-        sb_window_finish(window, use, true, now);
+        sb_send_window_finish(window, use, true, now);
         if (now > start) {
             bytes += (int64_t)use.bytes;
             slowest = SB_MAX(slowest, now - use.sent_at);
@@ -69,7 +69,7 @@ static void a_line_that_becomes_thin_gets_a_small_window(void **state)
 
     run(&window, (struct line){10000000, SB_MILLISECOND});
     run(&window, (struct line){8000, SB_MILLISECOND});
-    assert_true(sb_window_request_size(&window) <= 16 * SB_KIB);
+    assert_true(sb_send_window_request_size(&window) <= 16 * SB_KIB);
 }
 
 static void small_quick_requests_do_not_open_the_window(void **state)
@@ -77,8 +77,9 @@ static void small_quick_requests_do_not_open_the_window(void **state)
     struct sb_send_window window = {0};
 
     for (int64_t now = 0; now < 1000 * SB_SECOND; now += SB_SECOND)
-        sb_window_finish(&window, sb_window_send(&window, 300, now), true, now + SB_MILLISECOND);
-    assert_true(sb_window_request_size(&window) <= 16 * SB_KIB);
+        sb_send_window_finish(&window, sb_send_window_begin(&window, 300, now), true,
+                              now + SB_MILLISECOND);
+    assert_true(sb_send_window_request_size(&window) <= 16 * SB_KIB);
 }
 
 int main(void)

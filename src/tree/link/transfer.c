@@ -1,4 +1,4 @@
-#include "tree/link/link_delivery.h"
+#include "tree/link/transfer.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,15 +10,15 @@
 /* As the bus sizes a topic's own batches. */
 enum { BATCHES_PER_QUOTA = 16 };
 
-struct sb_link_delivery {
-    struct sb_link_sender *link_sender;
+struct sb_link_transfer {
+    struct sb_link_sender *sender;
     struct sb_delivery *delivery;
     struct sb_list parts; /* In the order of their events. */
     size_t unfinished;
     uint64_t end; /* Of the events that it deals with. */
 };
 
-/* The way back */
+/* Finishing */
 
 static void add_dead_letters(struct sb_outcome *outcome, const struct sb_link_part *part)
 {
@@ -55,21 +55,22 @@ static size_t count_before(const struct sb_packet *packet, uint64_t number)
     return count;
 }
 
-/* Events that were stored beyond `settled` are sent again, and the receiver's marks skip them. */
-static void finish(struct sb_link_delivery *link_delivery)
+/* Events that were stored beyond `settled` are sent again, and the receiver's high-water marks skip
+ * them. */
+static void finish(struct sb_link_transfer *transfer)
 {
-    struct sb_delivery *delivery = link_delivery->delivery;
+    struct sb_delivery *delivery = transfer->delivery;
     struct sb_outcome *outcome = &delivery->outcome;
 
-    outcome->settled = link_delivery->end;
-    SB_LIST_EACH (link, &link_delivery->parts) {
-        const struct sb_link_part *part = SB_OWNER(link, struct sb_link_part, in_link_delivery);
+    outcome->settled = transfer->end;
+    SB_LIST_EACH (item, &transfer->parts) {
+        const struct sb_link_part *part = SB_OWNER(item, struct sb_link_part, in_transfer);
 
         if (!part->stored)
             outcome->settled = SB_MIN(outcome->settled, part->packet.numbers[0]);
     }
-    SB_LIST_EACH (link, &link_delivery->parts) {
-        struct sb_link_part *part = SB_OWNER(link, struct sb_link_part, in_link_delivery);
+    SB_LIST_EACH (item, &transfer->parts) {
+        struct sb_link_part *part = SB_OWNER(item, struct sb_link_part, in_transfer);
 
         outcome->delivered += count_before(&part->packet, outcome->settled);
         if (part->refused.len)
@@ -79,31 +80,31 @@ static void finish(struct sb_link_delivery *link_delivery)
         sb_buf_free(&part->reason);
         free(part);
     }
-    sb_link_counter_table_add(link_delivery->link_sender->counter_table, delivery->subscription->id,
+    sb_link_counter_table_add(transfer->sender->counters, delivery->subscription->id,
                               (struct sb_link_counters){.sent = outcome->delivered});
     sb_delivery_return(delivery);
-    free(link_delivery);
+    free(transfer);
 }
 
-void sb_part_withdraw(struct sb_link_part *part)
+void sb_link_part_withdraw(struct sb_link_part *part)
 {
-    sb_list_remove(&part->link);
-    if (--part->link_delivery->unfinished == 0)
-        finish(part->link_delivery);
+    sb_list_remove(&part->in_list);
+    if (--part->transfer->unfinished == 0)
+        finish(part->transfer);
 }
 
-void sb_part_fail(struct sb_link_part *part, const char *why)
+void sb_link_part_fail(struct sb_link_part *part, const char *why)
 {
     struct sb_outcome *outcome = &part->delivery->outcome;
 
     if (outcome->verdict != SB_BACK_OFF) /* Later failures only follow from the first. */
         sb_text_summary(outcome->error, sizeof outcome->error, sb_bytes_of(why));
     outcome->verdict = SB_BACK_OFF;
-    sb_part_withdraw(part);
+    sb_link_part_withdraw(part);
 }
 
-void sb_part_settle(struct sb_link_part *part, struct sb_bytes refused, unsigned status,
-                    struct sb_bytes reason)
+void sb_link_part_settle(struct sb_link_part *part, struct sb_bytes refused, unsigned status,
+                         struct sb_bytes reason)
 {
     part->stored = true;
     part->status = status;
@@ -111,32 +112,30 @@ void sb_part_settle(struct sb_link_part *part, struct sb_bytes refused, unsigned
         sb_buf_add(&part->refused, refused.data, refused.len);
         sb_buf_add(&part->reason, reason.data, reason.len);
     }
-    sb_part_withdraw(part);
+    sb_link_part_withdraw(part);
 }
 
-/* The way out */
+/* Starting */
 
-static struct sb_link_part *add_part(struct sb_link_delivery *link_delivery,
-                                     struct sb_packet packet)
+static struct sb_link_part *add_part(struct sb_link_transfer *transfer, struct sb_packet packet)
 {
     struct sb_link_part *part = SB_NEW(struct sb_link_part);
 
-    *part = (struct sb_link_part){link_delivery, link_delivery->delivery, packet,
-                                  .size_limit = SIZE_MAX};
-    sb_list_append(&link_delivery->parts, &part->in_link_delivery);
-    link_delivery->unfinished++;
+    *part = (struct sb_link_part){transfer, transfer->delivery, packet, .size_limit = SIZE_MAX};
+    sb_list_append(&transfer->parts, &part->in_transfer);
+    transfer->unfinished++;
     return part;
 }
 
-struct sb_link_part *sb_part_front(struct sb_link_part *part, size_t bytes)
+struct sb_link_part *sb_link_part_split(struct sb_link_part *part, size_t bytes)
 {
     struct sb_packet packet;
 
     if (!sb_packet_split(&part->packet, bytes, &packet))
         return part;
 
-    struct sb_link_part *front = add_part(part->link_delivery, packet);
-    sb_list_append(&part->link_delivery->parts, &part->in_link_delivery); /* Behind its front. */
+    struct sb_link_part *front = add_part(part->transfer, packet);
+    sb_list_append(&part->transfer->parts, &part->in_transfer); /* Behind its front. */
     return front;
 }
 
@@ -150,24 +149,23 @@ static size_t size_limit_for(struct sb_table *table, const char *name)
     return limit;
 }
 
-void sb_link_delivery_begin(struct sb_link_sender *link_sender, struct sb_delivery *delivery,
+void sb_link_transfer_begin(struct sb_link_sender *sender, struct sb_delivery *delivery,
                             struct sb_list *parts)
 {
-    struct sb_link_delivery *link_delivery = SB_NEW(struct sb_link_delivery);
-    struct sb_packet packet =
-        sb_packet_gather(delivery, link_sender->table,
-                         delivery->subscription->id == SB_UPLINK ? link_sender->node : NULL);
+    struct sb_link_transfer *transfer = SB_NEW(struct sb_link_transfer);
+    struct sb_packet packet = sb_packet_gather(
+        delivery, sender->table, delivery->subscription->id == SB_UPLINK ? sender->node : NULL);
 
-    *link_delivery = (struct sb_link_delivery){link_sender, delivery, .end = packet.end.next};
+    *transfer = (struct sb_link_transfer){sender, delivery, .end = packet.end.next};
     packet.follows = sb_lane_next(delivery->lane, delivery->leads,
                                   packet.count ? packet.end : (struct sb_position){0});
     if (packet.count == 0) {
-        finish(link_delivery);
+        finish(transfer);
         return;
     }
 
-    struct sb_link_part *part = add_part(link_delivery, packet);
+    struct sb_link_part *part = add_part(transfer, packet);
     if (delivery->dead_letters)
-        part->size_limit = size_limit_for(link_sender->table, packet.name);
-    sb_list_append(parts, &part->link);
+        part->size_limit = size_limit_for(sender->table, packet.name);
+    sb_list_append(parts, &part->in_list);
 }

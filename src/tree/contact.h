@@ -1,0 +1,18 @@
+/* contact.h - the state of this node's connection to its parent or to one child, as status and
+ * metrics show it.
+ */
+#ifndef SB_TREE_CONTACT_H
+#define SB_TREE_CONTACT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct sb_contact {
+    bool connected;
+    int64_t heard_at;          /* Wall time; 0 if never since the start. */
+    unsigned version;          /* Of the protocol; 0 until the other node is heard from. */
+    uint64_t entries, lookups; /* How many entities updates have carried, and how many lookups. */
+    const char *trouble;       /* The latest error. Empty if there is none. */
+};
+
+#endif

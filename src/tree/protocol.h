@@ -1,0 +1,21 @@
+/* protocol.h - the versions and the time limits of the protocol between a child node and its
+ * parent. docs/internals/protocol.md describes the protocol.
+ */
+#ifndef SB_TREE_PROTOCOL_H
+#define SB_TREE_PROTOCOL_H
+
+/* The versions of the protocol that this program speaks. Each release keeps the one before it, so
+ * that a tree can be upgraded one node at a time. */
+enum { SB_PROTOCOL_OLDEST = 1, SB_PROTOCOL_NEWEST = 2 };
+
+/* The first version that has each feature. */
+enum { SB_PROTOCOL_BUNDLES = 2, SB_PROTOCOL_HEARTBEATS = 2 };
+
+/* A parent that holds a request sends something this often, and a child waits this long for it. */
+enum { SB_HEARTBEAT_SECONDS = 7, SB_SILENCE_SECONDS = 10 };
+
+/* The longest that a parent holds a poll. It is long because an idle child costs one poll in this
+ * time. */
+enum { SB_POLL_SECONDS = 110 };
+
+#endif
