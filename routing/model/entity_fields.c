@@ -13,13 +13,17 @@
 #define SHOWN SB_FIELD_SHOWN
 #define YAML SB_FIELD_YAML
 #define EVERYWHERE (STORED | GIVEN | SHOWN | YAML)
-#define FIRST (STORED | SB_FIELD_ALWAYS_STORED) /* Only for the fields of the first release. */
+
+/* In place of STORED and EVERYWHERE, only for the fields of the first release. */
+#define FIRST (STORED | SB_FIELD_ALWAYS_STORED)
+#define FIRST_EVERYWHERE (EVERYWHERE | SB_FIELD_ALWAYS_STORED)
 
 #define ADVANCED SB_FIELD_ADVANCED
 #define FOR_HOME (SB_FIELD_WITHHELD | SB_FIELD_AT_HOME)
 #define SECRET (FOR_HOME | SB_FIELD_MASKED | SB_FIELD_FROM_FILE)
 #define URL (FOR_HOME | SB_FIELD_URL | SB_FIELD_FROM_FILE)
-#define PRODUCER (FOR_HOME | SB_FIELD_NEEDS_URL)
+#define NEEDS_URL SB_FIELD_NEEDS_URL
+#define PRODUCER (FOR_HOME | NEEDS_URL)
 
 /* Its member: one of a plain type, or one with an accessor of its own. */
 #define IN_STRUCT(type, path, its_accessor)                                                        \
@@ -39,15 +43,15 @@
 
 /* Rows that several kinds have. */
 #define IDENTITY                                                                                   \
-    {"name", SB_FIELD_STRING, GIVEN | SHOWN, .compute = sb_compute_name},                            \
-    {"id", SB_FIELD_STRING, SHOWN, .compute = sb_compute_id},                                        \
+    {"name", SB_FIELD_STRING, GIVEN | SHOWN, .compute = sb_compute_name},                          \
+    {"id", SB_FIELD_STRING, SHOWN, .compute = sb_compute_id},                                      \
     {"stamp", SB_FIELD_RECORD, SHOWN, .compute = sb_compute_stamp, .members = stamp_fields,        \
      .xml_type = "Stamp"}
 #define ACL(name, path, who)                                                                       \
-    {name, SB_FIELD_LIST, EVERYWHERE | FIRST | SB_FIELD_ACL, MEMBER(path), .xml_type = "Acl",      \
+    {name, SB_FIELD_LIST, FIRST_EVERYWHERE | SB_FIELD_ACL, MEMBER(path), .xml_type = "Acl",        \
      .default_help = "administrators only", .help = who ", besides administrators",                \
      .value_name = "A,B,node:N"}
-#define CONDITION (EVERYWHERE | FIRST | SB_FIELD_CODE | SB_FIELD_CONDITION)
+#define CONDITION (FIRST_EVERYWHERE | SB_FIELD_CODE | SB_FIELD_CONDITION)
 #define FILTER(type, path, flags)                                                                  \
     {"where", SB_FIELD_STRING, CONDITION | (flags), IN_STRUCT(type, path, &sb_where_accessor),     \
      .default_help = "every event", .help = "only the events that meet this condition",            \
@@ -96,11 +100,11 @@ const struct sb_field sb_rule_fields[] = {
     {"topic", SB_FIELD_STRING, GIVEN},
     {"name", SB_FIELD_STRING, FIRST | GIVEN | SHOWN | SB_FIELD_CUSTOM, RULE_MEMBER(name)},
     FILTER(struct sb_rule, filter, 0),
-    {"priority", SB_FIELD_CHOICE, EVERYWHERE | FIRST | SB_FIELD_OPTIONAL,
+    {"priority", SB_FIELD_CHOICE, FIRST_EVERYWHERE | SB_FIELD_OPTIONAL,
      .accessor = &sb_rule_priority_accessor, .choices = sb_priority_names,
      .help = "the priority to give to the events that match", .default_help = "unchanged",
      .label = "Set the priority"},
-    {"keep", SB_FIELD_LIST, EVERYWHERE | FIRST, .accessor = &sb_rule_keep_accessor,
+    {"keep", SB_FIELD_LIST, FIRST_EVERYWHERE, .accessor = &sb_rule_keep_accessor,
      .xml_type = "Tiers",
      .help = "further tiers that keep a copy of each event", .value_name = "TIER,...",
      .label = "Keep copies in", .example = "durable, persistent"},
@@ -112,19 +116,19 @@ const struct sb_field sb_rule_fields[] = {
 
 static const struct sb_field topic_fields[] = {
     IDENTITY,
-    {"tier", SB_FIELD_CHOICE, EVERYWHERE | FIRST, MEMBER(topic.tier), .choices = sb_tier_names,
+    {"tier", SB_FIELD_CHOICE, FIRST_EVERYWHERE, MEMBER(topic.tier), .choices = sb_tier_names,
      .default_value = SB_TIER_AUTO,
      .help = "where events wait; auto chooses by each event's priority"},
     ACL("publishers", topic.publishers, "who may publish"),
     ACL("subscribers", topic.subscribers, "who may subscribe"),
-    {"retention", SB_FIELD_DURATION, EVERYWHERE | FIRST, MEMBER(topic.retention),
+    {"retention", SB_FIELD_DURATION, FIRST_EVERYWHERE, MEMBER(topic.retention),
      .default_value = 86400, .max = UINT64_C(36500) * 86400,
      .help = "how long delivered events are kept"},
-    {"quota", SB_FIELD_SIZE, EVERYWHERE | FIRST, MEMBER(topic.quota),
+    {"quota", SB_FIELD_SIZE, FIRST_EVERYWHERE, MEMBER(topic.quota),
      .default_value = SB_QUOTA_NONE, .min = SB_QUOTA_MIN, .max = SB_QUOTA_NONE,
      .help = "the most that the topic may store; with off, it may use its share of the disk",
      .example = "10GiB"},
-    {"weight", SB_FIELD_NUMBER, EVERYWHERE | FIRST | ADVANCED, MEMBER(topic.weight),
+    {"weight", SB_FIELD_NUMBER, FIRST_EVERYWHERE | ADVANCED, MEMBER(topic.weight),
      .default_value = 1, .min = 1, .max = SB_WEIGHT_MAX,
      .help = "its share of scarce bandwidth, relative to other topics"},
     {"holds", SB_FIELD_LIST, FIRST | SHOWN | YAML | SB_FIELD_KEPT | SB_FIELD_REPEATED,
@@ -134,7 +138,7 @@ static const struct sb_field topic_fields[] = {
      MEMBER_AS(topic.rules, sb_rules_accessor), .compute = sb_compute_rules,
      .members = sb_rule_fields, .element = "Rule", .xml_type = "Rule"},
     {"schema", SB_FIELD_STRING,
-     EVERYWHERE | FIRST | SB_FIELD_CODE | SB_FIELD_FROM_FILE | SB_FIELD_XML_FILE | ADVANCED,
+     FIRST_EVERYWHERE | SB_FIELD_CODE | SB_FIELD_FROM_FILE | SB_FIELD_XML_FILE | ADVANCED,
      MEMBER_AS(topic.xsd, sb_xsd_accessor), .flag = "schema",
      .help = "an XSD that every event must satisfy"},
     {"schema-bytes", SB_FIELD_NUMBER, SHOWN, .compute = sb_compute_schema_bytes},
@@ -145,15 +149,15 @@ static const struct sb_field topic_fields[] = {
 
 static const struct sb_field subscription_fields[] = {
     IDENTITY,
-    {"expression", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_REQUIRED | SB_FIELD_SUCCESSOR,
+    {"expression", SB_FIELD_STRING, FIRST_EVERYWHERE | SB_FIELD_REQUIRED | SB_FIELD_SUCCESSOR,
      MEMBER_AS(subscription.expression, sb_expression_accessor),
      .help = "the paths whose events it receives", .value_name = "EXPRESSION",
      .example = "auth//. for a topic and all below it, or auth/ssh for one path"},
     FILTER(struct sb_entity, subscription.filter, SB_FIELD_SUCCESSOR),
-    {"url", SB_FIELD_STRING, EVERYWHERE | FIRST | URL | SB_FIELD_REQUIRED | SB_FIELD_CUSTOM,
+    {"url", SB_FIELD_STRING, FIRST_EVERYWHERE | URL | SB_FIELD_REQUIRED | SB_FIELD_CUSTOM,
      MEMBER(subscription.url),
      .help = "where the events go", .value_name = "URL", .label = "URL"},
-    {"format", SB_FIELD_CHOICE, EVERYWHERE | FIRST | SB_FIELD_AT_HOME | SB_FIELD_CUSTOM,
+    {"format", SB_FIELD_CHOICE, FIRST_EVERYWHERE | SB_FIELD_AT_HOME | SB_FIELD_CUSTOM,
      MEMBER(subscription.format), .choices = sb_format_names,
      .find_default = sb_default_format, .default_help = "ndjson, unless the URL needs another",
      .help = "how the events are written"},
@@ -162,21 +166,21 @@ static const struct sb_field subscription_fields[] = {
      .find_default = sb_default_caller, .default_help = "the caller",
      .help = "the principal whose rights it has"},
     {"home", SB_FIELD_STRING,
-     EVERYWHERE | FIRST | SB_FIELD_NODE | SB_FIELD_SUCCESSOR | SB_FIELD_CUSTOM,
+     FIRST_EVERYWHERE | SB_FIELD_NODE | SB_FIELD_SUCCESSOR | SB_FIELD_CUSTOM,
      MEMBER(subscription.home),
      .find_default = sb_default_node, .default_help = "the node that is called",
      .help = "the node that delivers it; origin is whichever accepted the event",
      .value_name = "NODE|origin"},
-    {"tier", SB_FIELD_CHOICE, EVERYWHERE | FIRST | SB_FIELD_SUCCESSOR | ADVANCED,
+    {"tier", SB_FIELD_CHOICE, FIRST_EVERYWHERE | SB_FIELD_SUCCESSOR | ADVANCED,
      MEMBER(subscription.tier), .choices = sb_tier_names, .default_value = SB_TIER_AUTO,
      .help = "where its events wait; auto is each event's own tier"},
-    {"on-full", SB_FIELD_CHOICE, EVERYWHERE | FIRST | ADVANCED, MEMBER(subscription.on_full),
+    {"on-full", SB_FIELD_CHOICE, FIRST_EVERYWHERE | ADVANCED, MEMBER(subscription.on_full),
      .choices = sb_on_full_names, .noun = "on-full choice", .default_value = SB_SKIP,
      .find_default = sb_default_on_full,
      .default_help = "block for an administrator, and otherwise skip",
      .help = "what to do at the quota: block refuses publishers, and skip drops the oldest events",
      .label = "When full"},
-    {"batch", SB_FIELD_NUMBER, EVERYWHERE | FIRST | SB_FIELD_AT_HOME | ADVANCED,
+    {"batch", SB_FIELD_NUMBER, FIRST_EVERYWHERE | SB_FIELD_AT_HOME | ADVANCED,
      MEMBER(subscription.batch), .default_value = SB_BATCH_DEFAULT,
      .find_default = sb_default_batch, .min = 1, .max = SB_BATCH_MAX,
      .help = "the most events in one request"},
@@ -215,10 +219,10 @@ static const struct sb_field subscription_fields[] = {
 
 static const struct sb_field principal_fields[] = {
     IDENTITY,
-    {"role", SB_FIELD_CHOICE, EVERYWHERE | FIRST, MEMBER_AS(principal.role, sb_role_accessor),
+    {"role", SB_FIELD_CHOICE, FIRST_EVERYWHERE, MEMBER_AS(principal.role, sb_role_accessor),
      .choices = sb_given_role_names, .default_value = SB_ROLE_PLAIN,
      .help = "beyond the ACLs, a viewer sees the tree, and an operator also pauses and retries"},
-    {"certificates", SB_FIELD_LIST, EVERYWHERE | FIRST | SB_FIELD_CUSTOM,
+    {"certificates", SB_FIELD_LIST, FIRST_EVERYWHERE | SB_FIELD_CUSTOM,
      MEMBER(principal.certificates), .xml_type = "ClientCertificates",
      .help = "which client certificates that bear its name may sign in as it",
      .value_name = "any|sha256:HEX,...", .default_help = "none", .label = "Client certificates",
@@ -230,16 +234,16 @@ static const struct sb_field principal_fields[] = {
 static const struct sb_field service_fields[] = {
     IDENTITY,
     {"actions", SB_FIELD_RECORDS,
-     EVERYWHERE | FIRST | SB_FIELD_URL | SB_FIELD_FROM_FILE | SB_FIELD_MAPPING |
+     FIRST_EVERYWHERE | SB_FIELD_URL | SB_FIELD_FROM_FILE | SB_FIELD_MAPPING |
          SB_FIELD_REQUIRED | SB_FIELD_CUSTOM,
      MEMBER(service.actions), .compute = sb_compute_actions, .members = action_fields,
      .flag = "action", .element = "Action", .xml_type = "Action",
      .help = "a SOAP action or Body element, and its endpoint", .value_name = "ACTION=URL"},
     ACL("callers", service.callers, "who may call it"),
-    {"node", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_NODE | SB_FIELD_OPTIONAL,
+    {"node", SB_FIELD_STRING, FIRST_EVERYWHERE | SB_FIELD_NODE | SB_FIELD_OPTIONAL,
      MEMBER(service.node), .element = "RelayNode", .default_help = "any node",
      .help = "the node that can reach its endpoints", .value_name = "NODE", .label = "Relayed by"},
-    {"timeout", SB_FIELD_DURATION, EVERYWHERE | FIRST, MEMBER(service.timeout), .noun = "time-out",
+    {"timeout", SB_FIELD_DURATION, FIRST_EVERYWHERE, MEMBER(service.timeout), .noun = "time-out",
      .default_value = 30, .min = 1, .max = SB_SERVICE_SECONDS_MAX,
      .help = "how long an endpoint may take", .label = "Time-out"},
     {"urls", SB_FIELD_LIST, FIRST | FOR_HOME, MEMBER(service.urls)},
@@ -247,15 +251,15 @@ static const struct sb_field service_fields[] = {
 
 static const struct sb_field node_fields[] = {
     IDENTITY,
-    {"parent", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_NODE | SB_FIELD_FIXED | SB_FIELD_CUSTOM,
+    {"parent", SB_FIELD_STRING, FIRST_EVERYWHERE | SB_FIELD_NODE | SB_FIELD_FIXED | SB_FIELD_CUSTOM,
      MEMBER(node.parent),
      .find_default = sb_default_node, .default_help = "the node that is called",
      .help = "the node that it connects to", .value_name = "NODE"},
-    {"trusted", SB_FIELD_BOOLEAN, EVERYWHERE | FIRST, MEMBER(node.trusted),
+    {"trusted", SB_FIELD_BOOLEAN, FIRST_EVERYWHERE, MEMBER(node.trusted),
      .help = "let administrators, operators and viewers sign in there",
      .negative_flag = "untrusted"},
     {"settings", SB_FIELD_LIST,
-     EVERYWHERE | FIRST | SB_FIELD_MAPPING | SB_FIELD_REPEATED | SB_FIELD_CUSTOM,
+     FIRST_EVERYWHERE | SB_FIELD_MAPPING | SB_FIELD_REPEATED | SB_FIELD_CUSTOM,
      MEMBER(node.settings), .element = "Setting",
      .help = "NAME=VALUE, which wins over the node's own setting"},
     {"refusal", SB_FIELD_STRING, FIRST | SHOWN, MEMBER_AS(node.refusal, sb_chars_accessor),
@@ -270,51 +274,51 @@ static const struct sb_field node_fields[] = {
 
 static const struct sb_field source_fields[] = {
     IDENTITY,
-    {"path", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_REQUIRED | SB_FIELD_CUSTOM,
+    {"path", SB_FIELD_STRING, FIRST_EVERYWHERE | SB_FIELD_REQUIRED | SB_FIELD_CUSTOM,
      MEMBER(source.path),
      .help = "the path that its events are published under", .value_name = "PATH"},
-    {"publisher", SB_FIELD_STRING, EVERYWHERE | FIRST, MEMBER(source.publisher),
+    {"publisher", SB_FIELD_STRING, FIRST_EVERYWHERE, MEMBER(source.publisher),
      .find_default = sb_default_caller, .default_help = "the caller",
      .help = "the principal that it publishes as", .value_name = "PRINCIPAL"},
-    {"home", SB_FIELD_STRING, EVERYWHERE | FIRST | SB_FIELD_NODE, MEMBER(source.home),
+    {"home", SB_FIELD_STRING, FIRST_EVERYWHERE | SB_FIELD_NODE, MEMBER(source.home),
      .find_default = sb_default_node, .default_help = "the node that is called",
      .help = "the node that receives its events", .value_name = "NODE"},
-    {"priority", SB_FIELD_CHOICE, EVERYWHERE | FIRST | ADVANCED, MEMBER(source.priority),
+    {"priority", SB_FIELD_CHOICE, FIRST_EVERYWHERE | ADVANCED, MEMBER(source.priority),
      .choices = sb_priority_names, .default_value = SB_NORMAL,
      .help = "the priority of its events"},
-    {"url", SB_FIELD_STRING, EVERYWHERE | FIRST | URL, PRODUCER_TEXT(SB_PRODUCER_URL),
+    {"url", SB_FIELD_STRING, FIRST_EVERYWHERE | URL, PRODUCER_TEXT(SB_PRODUCER_URL),
      .help = "the camera or other producer to subscribe to", .value_name = "URL", .label = "URL"},
-    {"protocol", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER | ADVANCED,
+    {"protocol", SB_FIELD_CHOICE, FIRST_EVERYWHERE | PRODUCER | ADVANCED,
      MEMBER(source.producer.protocol), .choices = sb_source_protocol_names,
      .find_default = sb_default_protocol,
      .default_help = "onvif if the URL contains /onvif, and otherwise wsn",
      .help = "the protocol that the producer speaks"},
-    {"mode", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER | ADVANCED,
+    {"mode", SB_FIELD_CHOICE, FIRST_EVERYWHERE | PRODUCER | ADVANCED,
      MEMBER(source.producer.mode), .choices = sb_source_mode_names, .default_value = SB_BY_PULL,
      .help = "whether the node asks for events, or the producer posts them"},
-    {"expression", SB_FIELD_STRING, EVERYWHERE | FIRST | PRODUCER | ADVANCED,
+    {"expression", SB_FIELD_STRING, FIRST_EVERYWHERE | PRODUCER | ADVANCED,
      PRODUCER_TEXT(SB_PRODUCER_TOPICS), .noun = "topics", .element = "Topics",
      .stored_key = "topics",
      .help = "which of the producer's topics to ask for", .value_name = "EXPRESSION",
      .default_help = "all"},
-    {"username", SB_FIELD_STRING, EVERYWHERE | FIRST | PRODUCER | SB_FIELD_VERBATIM,
+    {"username", SB_FIELD_STRING, FIRST_EVERYWHERE | PRODUCER | SB_FIELD_VERBATIM,
      PRODUCER_TEXT(SB_PRODUCER_USERNAME),
      .help = "the user name to sign in to the producer with", .value_name = "NAME"},
-    {"password", SB_FIELD_STRING, FIRST | GIVEN | YAML | PRODUCER | SECRET | SB_FIELD_VERBATIM,
+    {"password", SB_FIELD_STRING, FIRST | GIVEN | YAML | NEEDS_URL | SECRET | SB_FIELD_VERBATIM,
      PRODUCER_TEXT(SB_PRODUCER_PASSWORD),
      .help = "the password to sign in to the producer with"},
-    {"ca", SB_FIELD_STRING, EVERYWHERE | PRODUCER | SECRET,
+    {"ca", SB_FIELD_STRING, EVERYWHERE | NEEDS_URL | SECRET,
      MEMBER(source.producer.texts[SB_PRODUCER_CA]), .max = SB_PRODUCER_CA_MAX,
      .help = "the producer's certificate or authorities, as PEM, in place of the system's",
      .label = "Certificate"},
-    {"auth", SB_FIELD_CHOICE, EVERYWHERE | FIRST | PRODUCER | ADVANCED,
+    {"auth", SB_FIELD_CHOICE, FIRST_EVERYWHERE | PRODUCER | ADVANCED,
      MEMBER(source.producer.auth), .choices = sb_source_auth_names, .noun = "way to sign in",
      .default_value = SB_ANY_DIGEST,
      .help = "how to sign in to the producer"},
-    {"callback", SB_FIELD_STRING, EVERYWHERE | FIRST | PRODUCER | URL | ADVANCED,
+    {"callback", SB_FIELD_STRING, FIRST_EVERYWHERE | NEEDS_URL | URL | ADVANCED,
      PRODUCER_TEXT(SB_PRODUCER_CALLBACK),
      .help = "for push: the node's address, as the producer reaches it", .value_name = "URL"},
-    {"lease", SB_FIELD_DURATION, EVERYWHERE | FIRST | PRODUCER | ADVANCED,
+    {"lease", SB_FIELD_DURATION, FIRST_EVERYWHERE | PRODUCER | ADVANCED,
      MEMBER(source.producer.lease), .default_value = 60, .min = 2, .max = SB_SOURCE_LEASE_MAX,
      .help = "the lease to ask for, which is renewed half-way"},
     {"token", SB_FIELD_STRING, FIRST | FOR_HOME, PRODUCER_TEXT(SB_PRODUCER_TOKEN)},

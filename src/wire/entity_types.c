@@ -30,7 +30,8 @@ POINTER_TO(sb__InletStatus)
 #define DISCARD(T) EXTRA(T, Discard, "xs:boolean", xsd__boolean)
 #define STATUS(T, S) EXTRAS(EXTRA(T, Status, "sb:" #S, sb__##S))
 #define IDENTITY "Name! Id! Stamp! "
-#define LEFT_OUT "A field that is left out takes its default, or stays as it is if the entity exists. "
+#define LEFT_OUT                                                                                   \
+    "A field that is left out takes its default, or stays as it is if the entity exists. "
 
 static struct sb_entity_type types[] = {
     /* Entities. */

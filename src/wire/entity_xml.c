@@ -170,12 +170,14 @@ static void write_elements(struct writer out, const struct sb_entity_type *type,
 {
     for (const struct sb_type_element *element = type->elements;
          element < type->elements + type->count; element++) {
-        const json_t *value = element->field ? json_object_get(record, element->field->name) : NULL;
-
-        if (element->extra)
+        if (element->extra) {
             element->extra->write(out.soap, element->tag,
                                   (const char *)holder + element->extra->offset);
-        else if (element->repeated)
+            continue;
+        }
+
+        const json_t *value = json_object_get(record, element->field->name);
+        if (element->repeated)
             write_items(out, element, value);
         else if (value || element->required)
             write_value(out, element, value);
