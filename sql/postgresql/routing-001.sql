@@ -1,4 +1,4 @@
--- The routing table. docs/guides/operations/database.md describes the columns.
+-- The routing table. docs/reference/database-schema.md describes the columns.
 
 CREATE TABLE sb_routing_schema (version bigint NOT NULL);
 INSERT INTO sb_routing_schema VALUES (0);

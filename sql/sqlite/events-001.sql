@@ -1,4 +1,4 @@
--- The persistent tier. docs/guides/operations/database.md describes the columns.
+-- The persistent tier. docs/reference/database-schema.md describes the columns.
 
 CREATE TABLE sb_events_schema (version INTEGER NOT NULL);
 INSERT INTO sb_events_schema VALUES (0);

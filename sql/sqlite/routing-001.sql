@@ -1,4 +1,4 @@
--- The routing table, or the local copy of it. docs/guides/operations/database.md describes the columns.
+-- The routing table, or the local copy of it. docs/reference/database-schema.md describes the columns.
 
 CREATE TABLE sb_routing_schema (version INTEGER NOT NULL);
 INSERT INTO sb_routing_schema VALUES (0);

@@ -1,7 +1,7 @@
 /* event.h - an event, and the record that holds it in memory, in files and in the database.
  *
  * An sb_event owns nothing: it points into a record, or into its maker's memory.
- * docs/guides/operations/storage.md gives the record's layout.
+ * docs/reference/storage-layout.md gives the record's layout.
  */
 #ifndef SB_EVENT_EVENT_H
 #define SB_EVENT_EVENT_H

@@ -3,7 +3,7 @@
  *
  * A tier stores a receipt in the same write as its batch. So after any failure, the receipts say
  * exactly which events were stored, and a retry adds only the rest. A receipt is immutable and
- * reference-counted. docs/guides/operations/storage.md gives its layout.
+ * reference-counted. docs/reference/storage-layout.md gives its layout.
  */
 #ifndef SB_EVENT_RECEIPT_H
 #define SB_EVENT_RECEIPT_H

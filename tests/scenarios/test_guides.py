@@ -13,9 +13,7 @@ from harness.node import SANITIZER_REPORT
 from harness.terminal import Terminal, with_free_ports
 
 TOP = Path(__file__).resolve().parents[2]
-GUIDES = [
-    page for page in sorted(TOP.glob("docs/guides/**/*.md")) if "## Example" in page.read_text()
-]
+GUIDES = sorted(TOP.glob("docs/guides/**/*.md"))
 
 # What a reader must bring, by the variable that an example has for it.
 PROVIDED = {

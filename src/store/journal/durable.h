@@ -3,7 +3,7 @@
  *
  * It survives a crash or a power cut at any moment, and removes events a segment at a time. Its
  * disk, clock and randomness are passed in, so tests can simulate them.
- * docs/guides/operations/storage.md describes the files and the order of syncs.
+ * docs/reference/storage-layout.md describes the files and the order of syncs.
  */
 #ifndef SB_STORE_JOURNAL_DURABLE_H
 #define SB_STORE_JOURNAL_DURABLE_H
