@@ -1,6 +1,6 @@
 /* loss.h - which backlogs a change to the routing table would throw away.
  *
- * This only says where to look. The nodes count what waits there; see bus/queue/backlog.h.
+ * This only says where to look. The nodes count what waits there; see bus/manage/backlog.h.
  */
 #ifndef SB_ROUTING_CHANGE_LOSS_H
 #define SB_ROUTING_CHANGE_LOSS_H

@@ -148,15 +148,6 @@ static struct sb_consumer *add_link(struct sb_bus *bus, uint64_t id, const char 
     return consumer;
 }
 
-static void add_uplink(struct sb_bus *bus)
-{
-    struct sb_consumer *uplink = add_link(bus, SB_UPLINK, SB_UPLINK_NAME);
-    struct sb_bus_topic *strays = sb_topic_get(bus, SB_UPLINK_DEAD_LETTERS);
-
-    strays->entity = sb_entity_new(SB_TOPIC, SB_UPLINK_DEAD_LETTERS, SB_UPLINK_NAME);
-    sb_map_put(&strays->consumers, &uplink->entity->id, sizeof(uint64_t), uplink);
-}
-
 void sb_apply_built_ins(struct sb_bus *bus)
 {
     for (const char *const *name = sb_subchannel_names; *name; name++) {
@@ -166,7 +157,7 @@ void sb_apply_built_ins(struct sb_bus *bus)
         sb_entity_unref(entity);
     }
     if (bus->setup.has_parent)
-        add_uplink(bus);
+        sb_topic_add_uplink_dead_letters(add_link(bus, SB_UPLINK, SB_UPLINK_NAME));
 }
 
 static void set_downlink_budget(struct sb_consumer *link, const struct sb_strings *settings)
@@ -182,18 +173,11 @@ static void set_downlink_budget(struct sb_consumer *link, const struct sb_string
     sb_metering_set(link->bus, link->meter, &schedule);
 }
 
-/* A rebuilt root gives a child a new id. What waited for it under the old one is still its due. */
+/* A rebuilt root gives a child a new id. The child is still owed what waited under the old id. */
 static void hand_over(struct sb_bus *bus, struct sb_consumer *from, struct sb_consumer *to)
 {
-    SB_MAP_EACH (entry, &bus->topics->by_id) {
-        struct sb_bus_topic *topic = sb_map_value(entry);
-
-        if (!sb_map_get(&topic->consumers, &from->entity->id, sizeof(uint64_t)))
-            continue;
-        sb_map_put(&topic->consumers, &to->entity->id, sizeof(uint64_t), to);
-        sb_channels_hand_over(topic, from, to);
-        sb_topic_remove_consumer(topic, from);
-    }
+    SB_MAP_EACH (entry, &bus->topics->by_id)
+        sb_topic_hand_over(sb_map_value(entry), from, to);
     delete_consumer(bus, from);
 }
 
@@ -208,7 +192,7 @@ static void take_node(struct sb_bus *bus, const struct sb_entity *entity)
     const struct sb_entity *old = sb_table_get(bus->nodes, entity->id);
     const struct sb_entity *holder = sb_table_find(bus->nodes, SB_NODE, entity->name);
     const char *self = bus->setup.has_parent ? bus->setup.node : "";
-    struct sb_consumer *link = link_to(bus, entity), *namesake = link_to(bus, holder);
+    struct sb_consumer *link = link_to(bus, entity), *same_name = link_to(bus, holder);
 
     sb_table_put(bus->nodes, entity);
     if (link && entity->deleted) {
@@ -216,8 +200,8 @@ static void take_node(struct sb_bus *bus, const struct sb_entity *entity)
     } else if (!link && !entity->deleted && strcmp(entity->node.parent, self) == 0 &&
                (!holder || sb_entity_displaces(entity, holder))) {
         link = add_link(bus, entity->id, entity->name);
-        if (namesake)
-            hand_over(bus, namesake, link);
+        if (same_name)
+            hand_over(bus, same_name, link);
     }
     if (link && !entity->deleted)
         set_downlink_budget(link, &entity->node.settings);
@@ -286,6 +270,7 @@ static void free_topics_and_consumers(struct sb_bus *bus)
         sb_topic_free(bus, sb_map_value(entry));
     SB_MAP_EACH (entry, &bus->consumers->by_id) {
         struct sb_consumer *consumer = sb_map_value(entry);
+
         sb_consumer_mark_deleted(consumer);
         sb_consumer_unregister(consumer);
         sb_dispatch_release_consumer(consumer);

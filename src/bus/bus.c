@@ -1,4 +1,4 @@
-/* bus.c - the bus's life, and the calls that other threads make on it. */
+/* bus.c - starts and stops the bus, runs its timers, and carries out the calls of other threads. */
 #include "bus/bus.h"
 
 #include <inttypes.h>
@@ -37,7 +37,7 @@ struct sb_lifecycle {
     struct sb_done when_drained;
 };
 
-/* A call on its way to the bus. It is done once any writes that it causes are. */
+/* A call on its way to the bus's thread. It is done once the writes that it causes are stored. */
 struct call {
     struct sb_bus *bus;
     void (*run)(struct call *call);
@@ -123,7 +123,7 @@ void sb_bus_set_upstream(struct sb_bus *bus, struct sb_upstream upstream)
 
 static void forget(struct call *call)
 {
-    sb_eviction_sweep(call->bus); /* Which drops their dead letters, if any are left. */
+    sb_eviction_sweep(call->bus); /* This drops any dead letters that they have left. */
     sb_quota_sweep(call->bus);
     for (size_t i = 0; i < call->entities.count; i++)
         sb_deletions_forget(call->bus, call->entities.items[i]->id);
@@ -226,7 +226,7 @@ void sb_bus_report(struct sb_bus *bus, uint64_t only, struct sb_report *out, str
 static void set_disk(struct call *call)
 {
     sb_disk_limit_set(call->bus, call->disk_limit, call->volume_size, call->volume_free);
-    sb_quota_judge_disk(call->bus);
+    sb_quota_review_disk(call->bus);
 }
 
 void sb_bus_set_disk(struct sb_bus *bus, uint64_t limit, uint64_t volume_size, uint64_t volume_free,
@@ -243,7 +243,6 @@ static void flush(void *arg)
 
     sb_loop_cork();
     for (struct sb_channel *channel = NULL; (channel = sb_channel_next_dirty(bus));) {
-
         sb_replay_remove_finished(channel);
         sb_channel_store_cursors(channel, NULL);
         sb_channel_release_cache(channel);
@@ -377,7 +376,7 @@ void sb_bus_free(struct sb_bus *bus)
     if (!bus)
         return;
 
-    /* From here on this thread plays every part, until none has anything left to say. */
+    /* From here on this thread runs the tasks of all the loops, until none has any left. */
     sb_loop_stop(bus->loop);
     bus->drained = true;
     do {

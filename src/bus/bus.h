@@ -1,9 +1,11 @@
-/* bus.h - the thread that owns the channels, the cursors and the quotas, and grants each send.
+/* bus.h - the bus, which stores events in the tiers and hands them out for delivery.
  *
- * Events come in through bus/admit/accept.h and leave through bus/dispatch/sink.h. This header is
- * for those who run and manage the bus. Any thread may make these calls, and one thread's calls
- * take effect in the order made. Results are written to the caller's memory, which must last until
- * `done` runs.
+ * The bus has one thread, which owns the channels, the cursors and the quotas, and grants each
+ * send. Events come in through admit/accept.h and leave through dispatch/sink.h. This header is for
+ * the code that runs and manages the bus.
+ *
+ * Any thread may make these calls, and one thread's calls take effect in the order made. Results
+ * are written to the caller's memory, which must last until `done` runs.
  */
 #ifndef SB_BUS_BUS_H
 #define SB_BUS_BUS_H
@@ -19,14 +21,14 @@
 
 struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup);
 
-/* Takes in the routing table and the subscriptions' controls, recovers the tiers, and
- * starts the threads. A database that is away does not stop it. */
+/* Takes in the routing table and the subscriptions' controls, recovers the tiers, and starts the
+ * threads. It succeeds even if the database is unreachable. */
 enum sb_status sb_bus_start(struct sb_bus *bus, const struct sb_entities *table,
                             const struct sb_controls *controls, size_t control_count,
                             struct sb_error *err);
 
-/* Recalls the sends under way, and grants no more but of transient events to receivers that keep
- * taking them. Done once every delivery is back, and the cursors are stored. */
+/* Recalls the deliveries in flight. From then on only transient events are sent, and only to
+ * receivers that keep taking them. Done once every delivery is back, and the cursors are stored. */
 void sb_bus_drain(struct sb_bus *bus, struct sb_done done);
 
 /* Ends the threads and frees the bus, which must be drained or not started. Accepts NULL. */
@@ -43,8 +45,8 @@ void sb_bus_set_upstream(struct sb_bus *bus, struct sb_upstream upstream);
 void sb_bus_set_disk(struct sb_bus *bus, uint64_t limit, uint64_t volume_size, uint64_t volume_free,
                      struct sb_done done);
 
-/* The budgets for all that the node sends, and for the uplink. That for the link down to a child is
- * among the settings in the child's entity, under this name. */
+/* Sets the budgets for all that the node sends, and for the uplink. The budget for the link down to
+ * a child is a setting in the child's entity, under this name. */
 #define SB_DOWNLINK_SETTING "downlink-bandwidth"
 void sb_bus_set_bandwidth(struct sb_bus *bus, const struct sb_schedule *node,
                           const struct sb_schedule *uplink);
@@ -62,7 +64,7 @@ void sb_bus_control(struct sb_bus *bus, const struct sb_control_command *command
 /* Ends a link's back-off, because its other end is known to be there. */
 void sb_bus_wake(struct sb_bus *bus, uint64_t link);
 
-/* These tombstones have been collected. */
+/* Forgets these tombstones, which the routing table has removed. */
 void sb_bus_forget(struct sb_bus *bus, const struct sb_entities *tombstones);
 
 /* Sets owed[i] if this node may still hold an event for predecessors->items[i]. */

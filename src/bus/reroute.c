@@ -18,13 +18,13 @@ static void join(struct sb_bus_topic *topic, struct sb_consumer *consumer, struc
 
 /* Adds a subscription to the route. True if its own consumer must read the topic. `topic` is the
  * entity whose ACL decides. */
-static bool plan(struct sb_bus *bus, struct sb_route *route, const struct sb_entity *topic,
-                 const struct sb_consumer *consumer)
+static bool add_to_route(struct sb_bus *bus, struct sb_route *route, const struct sb_entity *topic,
+                         const struct sb_consumer *consumer)
 {
     const struct sb_entity *entity = consumer->entity;
-    const struct sb_subscription *wish = &entity->subscription;
+    const struct sb_subscription *spec = &entity->subscription;
 
-    if (!sb_expression_covers(wish->expression, topic->name))
+    if (!sb_expression_covers(spec->expression, topic->name))
         return false;
 
     /* A sub-channel has no stamp of its own, and its events are checked against ACLs one by one. */
@@ -34,18 +34,18 @@ static bool plan(struct sb_bus *bus, struct sb_route *route, const struct sb_ent
     if (entity->stamp.epoch == route->stamp.epoch && !entity->orphan)
         route->stamp.counter = SB_MAX(route->stamp.counter, entity->stamp.counter);
 
-    uint64_t link = consumer->kind == SB_CONSUMER_ATTACHED ? 0 : sb_link_toward(bus, wish->home);
+    uint64_t link = consumer->kind == SB_CONSUMER_ATTACHED ? 0 : sb_link_toward(bus, spec->home);
     if (topic->deleted) { /* What was accepted for elsewhere must become dead letters. */
         if (link == SB_UPLINK)
             sb_route_add(route, link, entity);
         return false;
     }
-    if (wish->owner_role != SB_ROLE_LOCAL && !is_subchannel &&
-        !sb_acl_admits_subscription(topic, entity, link ? wish->home : bus->setup.node))
+    if (spec->owner_role != SB_ROLE_LOCAL && !is_subchannel &&
+        !sb_acl_admits_subscription(topic, entity, link ? spec->home : bus->setup.node))
         return false;
-    if (consumer->kind == SB_CONSUMER_TABLE && (link || wish->url))
+    if (consumer->kind == SB_CONSUMER_TABLE && (link || spec->url))
         sb_route_add(route, link, entity);
-    return !link && (wish->url || consumer->kind == SB_CONSUMER_ATTACHED);
+    return !link && (spec->url || consumer->kind == SB_CONSUMER_ATTACHED);
 }
 
 static void consider(struct sb_bus_topic *topic, struct sb_route *route,
@@ -58,8 +58,8 @@ static void consider(struct sb_bus_topic *topic, struct sb_route *route,
                           (consumer->entity->orphan ||
                            consumer->entity->stamp.epoch == topic->takeover.orphan->stamp.epoch);
 
-    if (plan(consumer->bus, route, is_of_old_root ? topic->takeover.orphan : route->topic,
-             consumer))
+    if (add_to_route(consumer->bus, route, is_of_old_root ? topic->takeover.orphan : route->topic,
+                     consumer))
         join(topic, consumer, waiter);
     else
         sb_topic_remove_consumer(topic, consumer);
@@ -81,8 +81,7 @@ void sb_reroute(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_waiter
         SB_MAP_EACH (entry, naming)
             consider(topic, route, sb_map_value(entry), waiter);
     }
-    sb_route_unref(topic->route);
-    topic->route = route;
+    sb_topic_set_route(topic, route);
 
     SB_MAP_EACH (entry, &topic->consumers) {
         struct sb_consumer *consumer = sb_map_value(entry);
@@ -101,15 +100,16 @@ void sb_reroute(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_waiter
 }
 
 /* The subscription's own consumer, or the link toward its home. */
-static uint64_t carrier_of(const struct sb_bus *bus, const struct sb_entity *subscription)
+static uint64_t consumer_id_of(const struct sb_bus *bus, const struct sb_entity *subscription)
 {
     uint64_t link = sb_link_toward(bus, subscription->subscription.home);
 
     return link ? link : subscription->id;
 }
 
-/* The next in a predecessor's line takes over its stamps, so it must have passed its events too. */
-static uint64_t carrier_of_next(const struct sb_bus *bus, const struct sb_entity *predecessor)
+/* A predecessor's successor takes over its stamps, so it must have passed those events too. */
+static uint64_t consumer_id_of_successor(const struct sb_bus *bus,
+                                         const struct sb_entity *predecessor)
 {
     const struct sb_consumer *consumer = sb_consumer_find(bus, predecessor->id);
 
@@ -118,18 +118,18 @@ static uint64_t carrier_of_next(const struct sb_bus *bus, const struct sb_entity
         const struct sb_entity *member = sb_family_member(link)->entity;
 
         if (member->subscription.since == predecessor->subscription.until)
-            return carrier_of(bus, member);
+            return consumer_id_of(bus, member);
     }
     return 0;
 }
 
-static bool channel_owes(const struct sb_channel *channel, uint64_t carrier)
+static bool channel_owes(const struct sb_channel *channel, uint64_t consumer_id)
 {
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
         uint64_t until = channel->key.dead_for ? channel->extent.next : channel->predecessor_end;
 
-        if (reader->consumer->entity->id == carrier &&
+        if (reader->consumer->entity->id == consumer_id &&
             (reader->cursor < until || reader->kind == SB_READER_CATCH_UP))
             return true;
     }
@@ -138,7 +138,8 @@ static bool channel_owes(const struct sb_channel *channel, uint64_t carrier)
 
 bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor)
 {
-    uint64_t carrier = carrier_of(bus, predecessor), next = carrier_of_next(bus, predecessor);
+    uint64_t consumer_id = consumer_id_of(bus, predecessor),
+             next = consumer_id_of_successor(bus, predecessor);
 
     for (int tier = 0; tier < SB_TIERS; tier++)
         if (!bus->channels->marks_known[tier])
@@ -157,7 +158,7 @@ bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor)
         SB_LIST_EACH (link, &topic->channels) {
             const struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
 
-            if (channel_owes(channel, carrier) ||
+            if (channel_owes(channel, consumer_id) ||
                 (!channel->key.dead_for && channel_owes(channel, next)))
                 return true;
         }

@@ -25,12 +25,13 @@ struct sb_bus_setup {
      * take the node's place. Such a node keeps durable events in the persistent tier. */
     const _Atomic int64_t *leader_lease;
 
-    /* Called on the bus's thread with an order that it has given itself, to have it stored. */
-    void (*ordered)(void *arg, const struct sb_control_command *order);
+    /* Called on the bus's thread with a command that the bus has given itself, to have it
+     * stored. */
+    void (*store_command)(void *arg, const struct sb_control_command *command);
     void *arg;
 };
 
-/* What a child knows of the way to the root. */
+/* What a child knows of its connection to the root. */
 struct sb_upstream {
     bool cut_off;       /* It may lack subscriptions, so it keeps the events that nobody wants. */
     int64_t root_clock; /* The root's wall time less this node's steady time, or a little more. */

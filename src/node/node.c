@@ -283,7 +283,7 @@ static void connect_parts(struct sb_daemon *node)
                                .leader_lease = leader_lease,
                                .sink = sb_dispatcher_sink(node->dispatcher),
                                .link_sink = sb_tree_sink(routes->tree),
-                               .ordered = sb_live_note_control,
+                               .store_command = sb_live_note_control,
                                .arg = node->live};
     memcpy(bus.tiers, node->tiers, sizeof bus.tiers);
     node->bus = sb_bus_new(&bus);

@@ -92,7 +92,7 @@ enum sb_status sb_live_put_lease(struct sb_live *live, const struct sb_lease *le
                                  struct sb_error *err);
 enum sb_status sb_live_drop_lease(struct sb_live *live, uint64_t id, struct sb_error *err);
 
-/* For sb_bus_setup.ordered, with the sb_live as arg. From any thread. */
+/* For sb_bus_setup.store_command, with the sb_live as arg. From any thread. */
 void sb_live_note_control(void *live, const struct sb_control_command *order);
 
 /* From any thread. Sets *result and runs `done`: SB_OK once the entity is in force, SB_NOT_FOUND if

@@ -80,7 +80,7 @@ static enum sb_status act_on_dead(struct sb_call *call, const struct sb__NameAtR
     SB_TRY(find_owner(call, in->Name, &id, err));
     call->status_diff = sb_status_diff_begin(call->api, id);
     call->done.run = on_acted;
-    sb_bus_settle_dead(call->api->setup.bus, id, action, dead_letters_of(call), call->done);
+    sb_bus_act_on_dead(call->api->setup.bus, id, action, dead_letters_of(call), call->done);
     return SB_OK;
 }
 

@@ -28,17 +28,17 @@ static void hint(struct sb_call *call, const struct sb_error *words)
 }
 
 static void hint_at_attributes(struct sb_call *call, const struct sb_explain_type *type,
-                               struct sb_question *question)
+                               struct sb_explain_request *asked)
 {
-    struct sb_bytes attributes = question->event.attributes;
+    struct sb_bytes attributes = asked->event.attributes;
     const char *name = NULL, *value = NULL;
     struct sb_buf words = {0};
 
     sb_buf_printf(&words, "a %s listener gives it", type->name);
     while (attributes.len && sb_attribute_next(&attributes, &name, &value))
         sb_buf_printf(&words, " %s=%s", name, value);
-    if (type->sender_attribute && !sb_event_attribute(&question->event, type->sender_attribute)) {
-        question->unknown_attribute = type->sender_attribute;
+    if (type->sender_attribute && !sb_event_attribute(&asked->event, type->sender_attribute)) {
+        asked->unknown_attribute = type->sender_attribute;
         sb_buf_printf(&words, " %s=<the sender's address>", type->sender_attribute);
     }
     sb_strings_add(&call->change.hints, sb_buf_text(&words));
@@ -92,7 +92,7 @@ static enum sb_status find(struct sb_call *call, enum sb_kind kind, const char *
 }
 
 static enum sb_status read_parties(struct sb_call *call, const struct sb__ExplainRequest *in,
-                                   struct sb_question *out, struct sb_error *err)
+                                   struct sb_explain_request *out, struct sb_error *err)
 {
     const struct sb_entity *node = NULL;
 
@@ -147,9 +147,9 @@ static void describe_tiers(struct sb_codec *codec, const struct sb_explanation *
 static void describe_delivery(struct sb_codec *codec, const struct sb_explanation *explanation,
                               struct sb__ExplainResult *out)
 {
-    SB_VALUE_NEW(codec, out->Link, explanation->crossing_count);
-    for (size_t i = 0; i < explanation->crossing_count; i++) {
-        const struct sb_link_hop *hop = &explanation->crossings[i];
+    SB_VALUE_NEW(codec, out->Link, explanation->link_count);
+    for (size_t i = 0; i < explanation->link_count; i++) {
+        const struct sb_explained_link *hop = &explanation->links[i];
         struct sb__ExplainedLink *link = &out->Link[out->__sizeLink++];
 
         *link = (struct sb__ExplainedLink){
@@ -157,14 +157,15 @@ static void describe_delivery(struct sb_codec *codec, const struct sb_explanatio
             sb_value_boolean(hop->upward), .Crosses = answer_names[hop->crosses]};
         link->Subscription = sb_value_list(codec, &hop->subscriptions, &link->__sizeSubscription);
     }
-    SB_VALUE_NEW(codec, out->Subscription, explanation->fate_count);
-    for (size_t i = 0; i < explanation->fate_count; i++) {
-        const struct sb_fate *fate = &explanation->fates[i];
+    SB_VALUE_NEW(codec, out->Subscription, explanation->subscription_count);
+    for (size_t i = 0; i < explanation->subscription_count; i++) {
+        const struct sb_explained_subscription *explained = &explanation->subscriptions[i];
 
         out->Subscription[out->__sizeSubscription++] = (struct sb__ExplainedSubscription){
-            sb_value_text(codec, fate->subscription->name), answer_names[fate->gets],
-            sb_value_text(codec, fate->home), sb_value_text(codec, sb_tier_names[fate->tier]),
-            sb_value_text(codec, fate->reason)};
+            sb_value_text(codec, explained->subscription->name), answer_names[explained->gets],
+            sb_value_text(codec, explained->home),
+            sb_value_text(codec, sb_tier_names[explained->tier]),
+            sb_value_text(codec, explained->reason)};
     }
 }
 
@@ -186,69 +187,69 @@ static void hint_at_token(struct sb_call *call, const struct sb_entity *principa
     hint(call, &words);
 }
 
-static void add_hints(struct sb_call *call, const struct sb_question *question,
+static void add_hints(struct sb_call *call, const struct sb_explain_request *asked,
                       struct sb__ExplainResult *out)
 {
     struct sb_error words;
 
     sb_error_set(&words, SB_OK, "this goes by the part of the table that node \"%s\" holds",
-                 question->self);
-    if (!question->is_root)
+                 asked->self);
+    if (!asked->is_root)
         hint(call, &words);
     out->Hint = sb_value_list(call->codec, &call->change.hints, &out->__sizeHint);
 }
 
-static void describe(struct sb_call *call, const struct sb_question *question,
+static void describe(struct sb_call *call, const struct sb_explain_request *asked,
                      struct sb__ExplainResult *out)
 {
     struct sb_codec *codec = call->codec;
     struct sb_explanation explanation;
 
-    sb_explain(question, &explanation);
-    out->Path = sb_value_text(codec, question->event.path);
-    out->Principal = sb_value_text(codec, question->principal->name);
-    out->EntersAt = sb_value_text(codec, question->node);
+    sb_explain(asked, &explanation);
+    out->Path = sb_value_text(codec, asked->event.path);
+    out->Principal = sb_value_text(codec, asked->principal->name);
+    out->EntersAt = sb_value_text(codec, asked->node);
     out->Admitted = sb_value_boolean(explanation.acl.status == SB_OK);
     out->AclReason = sb_value_text(codec, explanation.acl.text);
     if (explanation.refusal.status == SB_OK) {
         describe_tiers(codec, &explanation, out);
         describe_delivery(codec, &explanation, out);
-        if (explanation.topic->topic.xsd && !question->event.payload.data)
+        if (explanation.topic->topic.xsd && !asked->event.payload.data)
             sb_strings_add(&call->change.hints,
                            "an event is accepted only if it satisfies the schema of the topic, "
                            "and none was given to check");
     } else {
         out->Refusal = sb_value_text(codec, explanation.refusal.text);
     }
-    add_hints(call, question, out);
+    add_hints(call, asked, out);
     sb_explanation_free(&explanation);
 }
 
 /* There is nothing to wait for, so it reads the request again rather than keep a copy. */
 enum sb_status sb_reply_explanation(struct sb_call *call, void *response, struct sb_error *err)
 {
-    struct sb_question question = {call->change.table, call->change.self,
-                                   .is_root = sb_live_is_root(call->api->setup.live),
-                                   .fails_over = sb_live_fails_over(call->api->setup.live)};
+    struct sb_explain_request asked = {call->change.table, call->change.self,
+                                       .is_root = sb_live_is_root(call->api->setup.live),
+                                       .fails_over = sb_live_fails_over(call->api->setup.live)};
     void *request = NULL;
 
     SB_TRY(sb_codec_decode(call->codec, &sb_Explain.request, sb_buf_bytes(&call->rpc->body),
                            &request, err));
-    SB_TRY(read_parties(call, request, &question, err));
+    SB_TRY(read_parties(call, request, &asked, err));
 
     struct sb_publish *publish = sb_publish_new();
     struct sb_buf path = {0};
     struct body_reader reader = {0};
-    enum sb_status status = read_event(request, &path, publish, &reader, &question.event, err);
+    enum sb_status status = read_event(request, &path, publish, &reader, &asked.event, err);
 
     if (sb_publish_count(publish) > 1)
         sb_strings_add(&call->change.hints, "there are several events, and this is of the first");
     if (status == SB_OK && reader.input && reader.input->listener)
-        hint_at_attributes(call, reader.type, &question);
-    else if (status == SB_OK && !has_a_token(question.principal))
-        hint_at_token(call, question.principal);
+        hint_at_attributes(call, reader.type, &asked);
+    else if (status == SB_OK && !has_a_token(asked.principal))
+        hint_at_token(call, asked.principal);
     if (status == SB_OK)
-        describe(call, &question, response);
+        describe(call, &asked, response);
     sb_publish_free(publish);
     sb_buf_free(&path);
     return status;

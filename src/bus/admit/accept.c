@@ -19,30 +19,31 @@
 #include "routing/model/subchannel.h"
 #include "routing/transform/rules.h"
 
-/* An event as it was handed in: its path with a NUL, attributes and payload lie in a row. */
-struct draft {
+/* An event as it was handed in. Its path (with a NUL), attributes and payload follow each other in
+ * the publish's `text`. */
+struct staged_event {
     size_t at, path_len, attributes_len, payload_len;
     enum sb_payload_type type;
     unsigned line;
-    size_t share; /* Which of the reservation's shares is for its topic. */
+    size_t part; /* The index of the reservation's part for its topic. */
 };
 
 struct sb_publish {
     struct sb_buf text;
-    struct draft *drafts;
+    struct staged_event *events;
     size_t count, largest_payload;
     unsigned line;
 
     struct sb_publisher publisher;
     struct sb_resolver resolver;
     struct sb_done done;
-    size_t routed;                /* The drafts before this one have their share. */
-    struct sb_map shares_by_name; /* To the index, for all but the first. */
+    size_t routed;               /* The events before this one have their `part`. */
+    struct sb_map parts_by_name; /* To a part's index, for all but the first. */
     char missing[SB_PATH_MAX + 1];
-    bool charged; /* To its publisher's rate. */
+    bool charged; /* Its events count against the publisher's rate limit. */
     enum sb_tier_kind weakest;
-    unsigned char base_id[SB_ID_SIZE]; /* The ids share it, and differ by their index. */
-    struct sb_keyed_publish attempt;   /* Zeroed without an idempotency key. */
+    unsigned char base_id[SB_ID_SIZE]; /* Each event's id is this plus the event's index. */
+    struct sb_keyed_publish keyed;     /* Zeroed without an idempotency key. */
     struct sb_reservation reservation;
 };
 
@@ -56,9 +57,9 @@ void sb_publish_free(struct sb_publish *publish)
     if (!publish)
         return;
     sb_reservation_free(&publish->reservation);
-    sb_map_free(&publish->shares_by_name);
+    sb_map_free(&publish->parts_by_name);
     sb_buf_free(&publish->text);
-    free(publish->drafts);
+    free(publish->events);
     free(publish);
 }
 
@@ -89,18 +90,18 @@ enum sb_status sb_publish_add(struct sb_publish *publish, const struct sb_event 
     if (publish->text.len > SB_REQUEST_STORED_MAX)
         return too_much(err);
 
-    struct draft draft = {.at = publish->text.len,
-                          .path_len = strlen(event->path) + 1,
-                          .attributes_len = event->attributes.len,
-                          .payload_len = event->payload.len,
-                          .type = event->type,
-                          .line = SB_MAX(publish->line, 1)};
-    SB_ASSERT(draft.path_len <= SB_PATH_MAX + 1);
-    sb_buf_add(&publish->text, event->path, draft.path_len);
+    struct staged_event staged = {.at = publish->text.len,
+                                  .path_len = strlen(event->path) + 1,
+                                  .attributes_len = event->attributes.len,
+                                  .payload_len = event->payload.len,
+                                  .type = event->type,
+                                  .line = SB_MAX(publish->line, 1)};
+    SB_ASSERT(staged.path_len <= SB_PATH_MAX + 1);
+    sb_buf_add(&publish->text, event->path, staged.path_len);
     sb_buf_add(&publish->text, event->attributes.data, event->attributes.len);
     sb_buf_add(&publish->text, event->payload.data, event->payload.len);
     publish->largest_payload = SB_MAX(publish->largest_payload, event->payload.len);
-    SB_PUSH(publish->drafts, publish->count, draft);
+    SB_PUSH(publish->events, publish->count, staged);
     return SB_OK;
 }
 
@@ -121,13 +122,13 @@ size_t sb_publish_count(const struct sb_publish *publish)
 
 struct sb_event sb_publish_event(const struct sb_publish *publish, size_t index)
 {
-    const struct draft *draft = &publish->drafts[index];
-    const char *path = publish->text.data + draft->at, *attributes = path + draft->path_len;
+    const struct staged_event *staged = &publish->events[index];
+    const char *path = publish->text.data + staged->at, *attributes = path + staged->path_len;
 
     return (struct sb_event){.path = path,
-                             .type = draft->type,
-                             .attributes = {attributes, draft->attributes_len},
-                             .payload = {attributes + draft->attributes_len, draft->payload_len}};
+                             .type = staged->type,
+                             .attributes = {attributes, staged->attributes_len},
+                             .payload = {attributes + staged->attributes_len, staged->payload_len}};
 }
 
 static void set_base_id(struct sb_publish *publish, const unsigned char *bits)
@@ -139,7 +140,7 @@ static void set_base_id(struct sb_publish *publish, const unsigned char *bits)
     base[8] = (base[8] & 0x3f) | 0x80;
 }
 
-static void draw_base_id(struct sb_publish *publish)
+static void make_random_base_id(struct sb_publish *publish)
 {
     static _Thread_local unsigned char pool[64 * SB_ID_SIZE];
     static _Thread_local size_t left;
@@ -156,7 +157,7 @@ static void draw_base_id(struct sb_publish *publish)
  * The ids derive from it too, so that other events under a forgotten key get ids of their own. */
 static void derive_from_key(struct sb_publish *publish)
 {
-    struct sb_receipt_head *head = &publish->attempt.head;
+    struct sb_receipt_head *head = &publish->keyed.head;
     struct sb_buf seed = {0};
     unsigned char hash[SB_HASH_SIZE];
 
@@ -168,11 +169,11 @@ static void derive_from_key(struct sb_publish *publish)
     sb_sha256(publish->text.data, publish->text.len, hash);
     sb_buf_add(&seed, hash, sizeof hash);
     sb_buf_putc(&seed, (char)publish->publisher.priority);
-    for (const struct draft *draft = publish->drafts; draft < publish->drafts + publish->count;
-         draft++) {
-        sb_put32(sb_buf_zeros(&seed, sizeof(uint32_t)), (uint32_t)draft->attributes_len);
-        sb_put32(sb_buf_zeros(&seed, sizeof(uint32_t)), (uint32_t)draft->payload_len);
-        sb_buf_putc(&seed, (char)draft->type);
+    for (const struct staged_event *staged = publish->events;
+         staged < publish->events + publish->count; staged++) {
+        sb_put32(sb_buf_zeros(&seed, sizeof(uint32_t)), (uint32_t)staged->attributes_len);
+        sb_put32(sb_buf_zeros(&seed, sizeof(uint32_t)), (uint32_t)staged->payload_len);
+        sb_buf_putc(&seed, (char)staged->type);
     }
     sb_sha256(seed.data, seed.len, hash);
     sb_buf_free(&seed);
@@ -189,41 +190,42 @@ static void make_id(const unsigned char base[SB_ID_SIZE], uint32_t index,
     memcpy(id + SB_ID_SIZE - sizeof end, &end, sizeof end);
 }
 
-static enum sb_status check_schema(const struct sb_publish *publish, const struct draft *draft,
-                                   const struct sb_event *event, struct sb_error *err)
+static enum sb_status check_schema(const struct sb_publish *publish,
+                                   const struct staged_event *staged, const struct sb_event *event,
+                                   struct sb_error *err)
 {
-    const struct sb_entity *topic = publish->reservation.shares[draft->share].route->topic;
+    const struct sb_entity *topic = publish->reservation.parts[staged->part].route->topic;
 
     if (event->type != SB_XML)
         return sb_fail(err, SB_INVALID,
                        "topic \"%s\" has a schema, so it takes only XML, and not %s", topic->name,
                        sb_payload_type_names[event->type]);
-    if (sb_xsd_check(topic->topic.xsd, event->payload, draft->line, err) == SB_OK)
+    if (sb_xsd_check(topic->topic.xsd, event->payload, staged->line, err) == SB_OK)
         return SB_OK;
     if (publish->count == 1)
         return sb_error_wrap(err, "the event fails the schema of topic \"%s\"", topic->name);
     return sb_error_wrap(err, "message %zu fails the schema of topic \"%s\"",
-                         (size_t)(draft - publish->drafts) + 1, topic->name);
+                         (size_t)(staged - publish->events) + 1, topic->name);
 }
 
 /* Sets the event's priority, own tier, copies and stamp. Chooses the tiers that still lack it. */
-static struct sb_choice place(const struct sb_route *route, enum sb_priority asked,
-                              struct sb_publish_trace trace, struct sb_event *event)
+static struct sb_choice choose_tiers(const struct sb_route *route, enum sb_priority asked,
+                                     struct sb_event_placement placement, struct sb_event *event)
 {
     event->priority = asked;
 
     struct sb_facts facts = sb_event_facts(event);
     struct sb_rule_result rule_result = sb_rules_apply(&route->topic->topic.rules, asked, &facts);
 
-    event->priority = trace.tiers ? trace.priority : rule_result.priority;
-    event->tier = trace.tiers ? trace.own : sb_route_tier(route, event->priority);
+    event->priority = placement.tiers ? placement.priority : rule_result.priority;
+    event->tier = placement.tiers ? placement.own : sb_route_tier(route, event->priority);
     event->stamp = route->stamp;
     facts.priority = sb_priority_names[event->priority];
 
     struct sb_choice choice = sb_route_choose(route, event, &facts);
     choice.tiers |= sb_tiers_used(rule_result.keep, route->fails_over);
-    event->copies = (choice.tiers | trace.tiers) & ~(1U << event->tier);
-    choice.tiers &= ~(unsigned)trace.tiers;
+    event->copies = (choice.tiers | placement.tiers) & ~(1U << event->tier);
+    choice.tiers &= ~(unsigned)placement.tiers;
     sb_facts_free(&facts);
     return choice;
 }
@@ -235,7 +237,7 @@ static void keep_in_memory(struct sb_event *event, struct sb_choice *choice)
     choice->tiers = 1U << SB_TRANSIENT;
 }
 
-/* Turns the drafts into records, in each tier that must hold them. */
+/* Turns the staged events into records, in each tier that must hold them. */
 static enum sb_status encode(struct sb_publish *publish, struct sb_error *err)
 {
     struct sb_reservation *reservation = &publish->reservation;
@@ -245,28 +247,29 @@ static enum sb_status encode(struct sb_publish *publish, struct sb_error *err)
                              .origin = reservation->bus->setup.node,
                              .path = ""};
     struct sb_choice choice = {0};
-    const struct sb_publish_trace *traces = publish->attempt.traces;
+    const struct sb_event_placement *placements = publish->keyed.placements;
 
     reservation->expected = publish->text.len + publish->count * sb_event_size(&event);
     for (size_t i = 0; i < publish->count; i++) {
-        const struct draft *draft = &publish->drafts[i];
-        struct sb_share *share = &reservation->shares[draft->share];
-        const struct sb_topic *topic = &share->route->topic->topic;
-        const char *path = publish->text.data + draft->at;
-        struct sb_publish_trace trace = traces ? traces[i] : (struct sb_publish_trace){0};
-        bool like_last =
-            !traces && !topic->rules.count && !share->route->sifts && strcmp(path, event.path) == 0;
+        const struct staged_event *staged = &publish->events[i];
+        struct sb_reservation_part *part = &reservation->parts[staged->part];
+        const struct sb_topic *topic = &part->route->topic->topic;
+        const char *path = publish->text.data + staged->at;
+        struct sb_event_placement placement =
+            placements ? placements[i] : (struct sb_event_placement){0};
+        bool like_last = !placements && !topic->rules.count && !part->route->filters_tiers &&
+                         strcmp(path, event.path) == 0;
 
         make_id(publish->base_id, (uint32_t)i, event.id);
         event.path = path;
-        event.type = draft->type;
-        event.attributes = (struct sb_bytes){path + draft->path_len, draft->attributes_len};
+        event.type = staged->type;
+        event.attributes = (struct sb_bytes){path + staged->path_len, staged->attributes_len};
         event.payload =
-            (struct sb_bytes){event.attributes.data + draft->attributes_len, draft->payload_len};
-        if (topic->xsd && !trace.tiers)
-            SB_TRY(check_schema(publish, draft, &event, err));
+            (struct sb_bytes){event.attributes.data + staged->attributes_len, staged->payload_len};
+        if (topic->xsd && !placement.tiers)
+            SB_TRY(check_schema(publish, staged, &event, err));
         if (!like_last)
-            choice = place(share->route, publish->publisher.priority, trace, &event);
+            choice = choose_tiers(part->route, publish->publisher.priority, placement, &event);
         if (publish->publisher.pressure == SB_SENDER_OVERFLOWS)
             keep_in_memory(&event, &choice);
         publish->weakest = SB_MIN(publish->weakest, event.tier);
@@ -274,10 +277,10 @@ static enum sb_status encode(struct sb_publish *publish, struct sb_error *err)
             continue;
         for (int tier = 0; tier < SB_TIERS; tier++)
             if (choice.tiers & 1U << tier)
-                sb_reservation_add(reservation, share, tier, &event);
+                sb_reservation_add(reservation, part, tier, &event);
 
-        share->events++;
-        share->unmatched += !choice.matched;
+        part->events++;
+        part->unmatched += !choice.matched;
         reservation->priority = SB_MIN(reservation->priority, event.priority);
         if (reservation->bytes > SB_TIERS * SB_REQUEST_STORED_MAX)
             return too_much(err);
@@ -286,26 +289,28 @@ static enum sb_status encode(struct sb_publish *publish, struct sb_error *err)
     return SB_OK;
 }
 
-/* Finds the draft's topic among the shares, or adds it. SB_NOT_FOUND leaves err untouched. */
-static enum sb_status route_draft(struct sb_publish *publish, struct draft *draft,
+/* Finds the reservation's part for the event's topic, or adds one. SB_NOT_FOUND leaves err
+ * untouched. */
+static enum sb_status route_event(struct sb_publish *publish, struct staged_event *staged,
                                   struct sb_bytes name, struct sb_error *err)
 {
     struct sb_reservation *reservation = &publish->reservation;
 
-    if (reservation->share_count && sb_text_equals(name, reservation->shares[0].route->topic->name))
+    if (reservation->part_count && sb_text_equals(name, reservation->parts[0].route->topic->name))
         return SB_OK;
-    draft->share = (uintptr_t)sb_map_get(&publish->shares_by_name, name.data, name.len);
-    if (draft->share)
+    staged->part = (uintptr_t)sb_map_get(&publish->parts_by_name, name.data, name.len);
+    if (staged->part)
         return SB_OK;
 
     const struct sb_route *route = sb_directory_find(&reservation->bus->directory, name);
     if (!route)
         return SB_NOT_FOUND;
-    draft->share = reservation->share_count;
-    SB_PUSH(reservation->shares, reservation->share_count, (struct sb_share){.route = route});
+    staged->part = reservation->part_count;
+    SB_PUSH(reservation->parts, reservation->part_count,
+            (struct sb_reservation_part){.route = route});
     route->account->publishing++;
-    if (draft->share) /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map holds an index. */
-        sb_map_put(&publish->shares_by_name, name.data, name.len, (void *)draft->share);
+    if (staged->part) /* NOLINTNEXTLINE(performance-no-int-to-ptr): the map holds an index. */
+        sb_map_put(&publish->parts_by_name, name.data, name.len, (void *)staged->part);
     if (sb_is_subchannel(name) && !publish->publisher.is_node)
         return sb_fail(err, SB_FORBIDDEN, "only the node itself publishes on %s",
                        route->topic->name);
@@ -318,27 +323,27 @@ static enum sb_status route_draft(struct sb_publish *publish, struct draft *draf
 
 static enum sb_status encode_missing(struct sb_publish *publish, struct sb_error *err)
 {
-    struct sb_keyed_publish *attempt = &publish->attempt;
+    struct sb_keyed_publish *keyed = &publish->keyed;
 
-    SB_TRY(sb_keyed_publish_recall(attempt, publish->count, err));
-    if (attempt->complete) {
-        publish->weakest = attempt->weakest;
+    SB_TRY(sb_keyed_publish_find_stored(keyed, publish->count, err));
+    if (keyed->complete) {
+        publish->weakest = keyed->weakest;
         return SB_OK;
     }
     SB_TRY(encode(publish, err));
-    return sb_keyed_publish_sign(attempt, &publish->reservation, publish->base_id, err);
+    return sb_keyed_publish_add_receipts(keyed, &publish->reservation, publish->base_id, err);
 }
 
-/* With a key, runs once no other publish has it. */
+/* With an idempotency key, this runs once no other publish holds the key. */
 static void store(void *arg)
 {
     struct sb_publish *publish = arg;
     struct sb_waiter *waiter = &publish->reservation.waiter;
-    enum sb_status status = publish->attempt.key_lock ? encode_missing(publish, &waiter->error)
-                                                      : encode(publish, &waiter->error);
+    enum sb_status status = publish->keyed.key_lock ? encode_missing(publish, &waiter->error)
+                                                    : encode(publish, &waiter->error);
 
     if (status == SB_OK && publish->reservation.bytes)
-        sb_reservation_press(&publish->reservation);
+        sb_reservation_submit(&publish->reservation);
     else
         sb_waiter_release(waiter);
 }
@@ -350,10 +355,10 @@ static void advance(void *arg)
     struct sb_waiter *waiter = &publish->reservation.waiter;
 
     while (waiter->error.status == SB_OK && publish->routed < publish->count) {
-        struct draft *draft = &publish->drafts[publish->routed];
-        struct sb_bytes name = sb_path_topic(publish->text.data + draft->at);
+        struct staged_event *staged = &publish->events[publish->routed];
+        struct sb_bytes name = sb_path_topic(publish->text.data + staged->at);
 
-        if (route_draft(publish, draft, name, &waiter->error) != SB_NOT_FOUND) {
+        if (route_event(publish, staged, name, &waiter->error) != SB_NOT_FOUND) {
             publish->routed++;
         } else if (sb_text_equals(name, publish->missing)) {
             sb_error_set(&waiter->error, SB_UNAVAILABLE, "topic \"%s\" is being made or deleted",
@@ -372,11 +377,11 @@ static void advance(void *arg)
         struct sb_bus *bus = publish->reservation.bus;
 
         derive_from_key(publish);
-        publish->attempt.key_lock =
-            sb_key_lock_ask(bus->idempotency_index, bus->loop, publish->attempt.head.key,
-                            (struct sb_done){publish->done.loop, store, publish});
+        publish->keyed.key_lock =
+            sb_key_lock_acquire(bus->idempotency_index, bus->loop, publish->keyed.head.key,
+                                (struct sb_done){publish->done.loop, store, publish});
     } else {
-        draw_base_id(publish);
+        make_random_base_id(publish);
         store(publish);
     }
 }
@@ -386,18 +391,18 @@ static void finish(void *arg)
     struct sb_publish *publish = arg;
     const struct sb_reservation *reservation = &publish->reservation;
 
-    for (size_t i = 0; reservation->waiter.error.status == SB_OK && i < reservation->share_count;
+    for (size_t i = 0; reservation->waiter.error.status == SB_OK && i < reservation->part_count;
          i++) {
-        reservation->shares[i].route->account->accepted += reservation->shares[i].events;
-        reservation->shares[i].route->account->unmatched += reservation->shares[i].unmatched;
+        reservation->parts[i].route->account->accepted += reservation->parts[i].events;
+        reservation->parts[i].route->account->unmatched += reservation->parts[i].unmatched;
     }
-    for (size_t i = 0; i < reservation->share_count; i++)
-        reservation->shares[i].route->account->publishing--;
+    for (size_t i = 0; i < reservation->part_count; i++)
+        reservation->parts[i].route->account->publishing--;
     if (publish->charged &&
-        (reservation->waiter.error.status >= SB_FULL || publish->attempt.complete))
+        (reservation->waiter.error.status >= SB_FULL || publish->keyed.complete))
         sb_rate_limiter_refund(reservation->bus->rate_limiter, publish->publisher.principal->id,
                                publish->count);
-    sb_keyed_publish_end(&publish->attempt);
+    sb_keyed_publish_end(&publish->keyed);
     publish->done.run(publish->done.arg);
 }
 
@@ -411,8 +416,8 @@ enum sb_status sb_bus_check_leader_lease(struct sb_bus *bus, struct sb_error *er
                    "the database is away, so another process may have taken this one's place");
 }
 
-/* Here, and not as the events are added, so that every way in meets the settings as it meets any
- * other refusal. */
+/* The limits are checked here, and not as events are added, so that every input reports them as it
+ * reports any other refusal. */
 static enum sb_status check_limits(struct sb_publish *publish, struct sb_error *err)
 {
     const struct sb_entity *principal = publish->publisher.principal;
@@ -466,7 +471,7 @@ enum sb_status sb_publish_result(const struct sb_publish *publish, enum sb_tier_
     *err = *result;
 
     /* A tier that has closed meanwhile has stored nothing, but the other appends may have. */
-    if (err->status == SB_UNAVAILABLE && publish->reservation.in_parts)
+    if (err->status == SB_UNAVAILABLE && publish->reservation.has_many_appends)
         err->status = SB_IO;
     return err->status;
 }

@@ -1,8 +1,12 @@
-/* accept.h - the one way in: authorise, choose tiers, reserve space, append, acknowledge.
+/* accept.h - accepts published events. Every input uses it.
  *
- * A publish is refused whole or stored whole, except that after SB_IO any part of it may have
- * been stored. With an idempotency key, doing it again stores only what is missing, and has the
- * same result. A publish belongs to one loop, where all these calls are made.
+ * A publish is one request's events. This module checks the publisher's rights and the limits,
+ * chooses the tiers, reserves space, appends the events, and reports the result once they are
+ * stored.
+ *
+ * A publish is stored whole or refused whole, except that after SB_IO any part of it may have been
+ * stored. With an idempotency key, repeating a publish stores only what is missing, and has the
+ * same result. A publish belongs to one event loop, where all these calls are made.
  */
 #ifndef SB_BUS_ACCEPT_H
 #define SB_BUS_ACCEPT_H
@@ -31,18 +35,19 @@ void sb_publish_expect(struct sb_publish *publish, size_t bytes);
 enum sb_status sb_publish_add(struct sb_publish *publish, const struct sb_event *event,
                               struct sb_error *err);
 
-/* The line of the request on which the next event's payload starts, for errors. At first, 1. */
+/* The line of the request on which the next event's payload starts, for errors. The default is
+ * 1. */
 void sb_publish_at_line(struct sb_publish *publish, unsigned line);
 size_t sb_publish_count(const struct sb_publish *publish);
 
 /* What was added, borrowed. Only before the publish is accepted. */
 struct sb_event sb_publish_event(const struct sb_publish *publish, size_t index);
 
-/* What a full topic means for a sender. */
+/* What the sender does when a topic is full. */
 enum sb_pressure {
     SB_SENDER_WAITS,
-    SB_SENDER_CANNOT_WAIT, /* If its events lack space, they come again with the next value. */
-    SB_SENDER_OVERFLOWS    /* They go to the transient tier alone. */
+    SB_SENDER_CANNOT_WAIT, /* If refused for space, it sends again with the next value. */
+    SB_SENDER_OVERFLOWS    /* Its events go to the transient tier alone. */
 };
 
 /* Who publishes, and how. All of it must last until the publish is done. */
@@ -50,7 +55,7 @@ struct sb_publisher {
     const struct sb_entity *principal;
     const char *sender;
     enum sb_priority priority; /* Unless a rule sets another. */
-    bool is_node;              /* Only it may publish on the sub-channels. No setting limits it. */
+    bool is_node; /* Only the node may publish on sub-channels. No setting limits it. */
     const char *idempotency_key; /* Or NULL. SB_CONFLICT if it was used for other events. */
     enum sb_pressure pressure;
 };

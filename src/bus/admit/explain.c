@@ -13,38 +13,38 @@
 #include "routing/model/subchannel.h"
 #include "routing/tree/topology.h"
 
-static enum sb_status admit(const struct sb_question *question, struct sb_explanation *out,
+static enum sb_status admit(const struct sb_explain_request *request, struct sb_explanation *out,
                             struct sb_error *err)
 {
-    const struct sb_entity *principal = question->principal;
+    const struct sb_entity *principal = request->principal;
     char name[SB_PATH_MAX + 1];
 
-    sb_text_copy(name, sizeof name, sb_path_topic(question->event.path));
+    sb_text_copy(name, sizeof name, sb_path_topic(request->event.path));
     if (sb_is_subchannel(sb_bytes_of(name)))
         return sb_fail(err, SB_FORBIDDEN, "only the node itself publishes on %s", name);
-    out->topic = sb_table_find(question->table, SB_TOPIC, name);
+    out->topic = sb_table_find(request->table, SB_TOPIC, name);
     if (!out->topic)
-        return sb_table_unknown(question->table, SB_TOPIC, name, true, err);
-    SB_TRY(sb_acl_may_publish(out->topic, principal, question->node, err));
+        return sb_table_unknown(request->table, SB_TOPIC, name, true, err);
+    SB_TRY(sb_acl_may_publish(out->topic, principal, request->node, err));
     if (sb_strings_contain(&out->topic->topic.publishers, principal->name))
         return sb_fail(err, SB_OK, "\"%s\" is among the publishers of topic \"%s\"",
                        principal->name, name);
     return sb_fail(err, SB_OK, "\"%s\" is an administrator", principal->name);
 }
 
-static enum sb_status inspect(const struct sb_question *question, const struct sb_entity *topic,
-                              struct sb_error *err)
+static enum sb_status inspect(const struct sb_explain_request *request,
+                              const struct sb_entity *topic, struct sb_error *err)
 {
-    const struct sb_event *event = &question->event;
-    bool at_root = question->is_root && strcmp(question->node, question->self) == 0;
+    const struct sb_event *event = &request->event;
+    bool at_root = request->is_root && strcmp(request->node, request->self) == 0;
 
-    if (question->principal->principal.role != SB_ROLE_PLAIN && !at_root &&
-        !sb_topology_trusted(question->table, question->node))
+    if (request->principal->principal.role != SB_ROLE_PLAIN && !at_root &&
+        !sb_topology_trusted(request->table, request->node))
         return sb_fail(err, SB_FORBIDDEN,
                        "node \"%s\" is not trusted, so the %s \"%s\" cannot "
                        "sign in there",
-                       question->node, sb_role_names[question->principal->principal.role],
-                       question->principal->name);
+                       request->node, sb_role_names[request->principal->principal.role],
+                       request->principal->name);
     if (event->payload.len > sb_limit(SB_LIMIT_EVENT))
         return sb_fail(err, SB_TOO_LARGE, "the event is larger than the limit of %s",
                        SB_CITE(SB_LIMIT_EVENT));
@@ -78,50 +78,51 @@ static void apply_rules(struct sb_explanation *out, struct sb_facts *facts, bool
 }
 
 /* The node and those above it, as far as the table knows them. */
-static struct sb_strings lineage(const struct sb_question *question, const char *name)
+static struct sb_strings path_to_root(const struct sb_explain_request *request, const char *name)
 {
-    const struct sb_entity *node = sb_table_find(question->table, SB_NODE, name);
-    const struct sb_entity *self = sb_table_find(question->table, SB_NODE, question->self);
-    struct sb_strings line = {0};
+    const struct sb_entity *node = sb_table_find(request->table, SB_NODE, name);
+    const struct sb_entity *self = sb_table_find(request->table, SB_NODE, request->self);
+    struct sb_strings path = {0};
 
-    while (node && line.count < SB_TREE_DEPTH_MAX) {
-        const struct sb_entity *above = sb_table_find(question->table, SB_NODE, node->node.parent);
+    while (node && path.count < SB_TREE_DEPTH_MAX) {
+        const struct sb_entity *above = sb_table_find(request->table, SB_NODE, node->node.parent);
 
-        sb_strings_add(&line, node->name);
+        sb_strings_add(&path, node->name);
         sb_entity_unref(node);
         node = above;
     }
-    sb_strings_add(&line, question->is_root              ? question->self
+    sb_strings_add(&path, request->is_root               ? request->self
                           : self && self->node.parent[0] ? self->node.parent
                                                          : SB_NAMELESS_ROOT);
     sb_entity_unref(node);
     sb_entity_unref(self);
-    return line;
+    return path;
 }
 
-static void cross(struct sb_explanation *out, const char *from, const char *to, bool upward,
-                  const struct sb_fate *fate)
+static void add_link(struct sb_explanation *out, const char *from, const char *to, bool upward,
+                     const struct sb_explained_subscription *explained)
 {
     size_t i = 0;
 
-    while (i < out->crossing_count &&
-           (strcmp(out->crossings[i].from, from) != 0 || strcmp(out->crossings[i].to, to) != 0))
+    while (i < out->link_count &&
+           (strcmp(out->links[i].from, from) != 0 || strcmp(out->links[i].to, to) != 0))
         i++;
-    if (i == out->crossing_count)
-        SB_PUSH(out->crossings, out->crossing_count, (struct sb_link_hop){.upward = upward});
+    if (i == out->link_count)
+        SB_PUSH(out->links, out->link_count, (struct sb_explained_link){.upward = upward});
 
-    struct sb_link_hop *crossing = &out->crossings[i];
-    sb_text_copy(crossing->from, sizeof crossing->from, sb_bytes_of(from));
-    sb_text_copy(crossing->to, sizeof crossing->to, sb_bytes_of(to));
-    crossing->crosses = SB_MAX(crossing->crosses, fate->gets);
-    sb_strings_add(&crossing->subscriptions, fate->subscription->name);
+    struct sb_explained_link *link = &out->links[i];
+    sb_text_copy(link->from, sizeof link->from, sb_bytes_of(from));
+    sb_text_copy(link->to, sizeof link->to, sb_bytes_of(to));
+    link->crosses = SB_MAX(link->crosses, explained->gets);
+    sb_strings_add(&link->subscriptions, explained->subscription->name);
 }
 
-/* Up to the lowest node that is above both ends, and then down. */
-static void travel(const struct sb_question *question, struct sb_explanation *out,
-                   const struct sb_fate *fate)
+/* Adds the links up to the lowest node that is above both ends, and then those down from it. */
+static void add_links(const struct sb_explain_request *request, struct sb_explanation *out,
+                      const struct sb_explained_subscription *explained)
 {
-    struct sb_strings up = lineage(question, question->node), down = lineage(question, fate->home);
+    struct sb_strings up = path_to_root(request, request->node),
+                      down = path_to_root(request, explained->home);
     size_t ups = up.count - 1, downs = down.count - 1;
 
     while (ups && downs && strcmp(up.items[ups - 1], down.items[downs - 1]) == 0) {
@@ -129,108 +130,112 @@ static void travel(const struct sb_question *question, struct sb_explanation *ou
         downs--;
     }
     for (size_t i = 0; i < ups; i++)
-        cross(out, up.items[i], up.items[i + 1], true, fate);
+        add_link(out, up.items[i], up.items[i + 1], true, explained);
     for (size_t i = downs; i > 0; i--)
-        cross(out, down.items[i], down.items[i - 1], false, fate);
+        add_link(out, down.items[i], down.items[i - 1], false, explained);
     sb_strings_free(&up);
     sb_strings_free(&down);
 }
 
-static const char *home_of(const struct sb_question *question, const struct sb_subscription *wish)
+static const char *home_of(const struct sb_explain_request *request,
+                           const struct sb_subscription *spec)
 {
-    if (strcmp(wish->home, SB_ORIGIN) == 0)
-        return question->node;
+    if (strcmp(spec->home, SB_ORIGIN) == 0)
+        return request->node;
 
-    /* To the root, a home that is no other node's is its own, under an earlier name. */
-    return question->is_root && !sb_topology_depth(question->table, wish->home) ? question->self
-                                                                                : wish->home;
+    /* The root treats a home that names no other node as itself, under an earlier name. */
+    return request->is_root && !sb_topology_depth(request->table, spec->home) ? request->self
+                                                                              : spec->home;
 }
 
-static void judge(const struct sb_entity *topic, const struct sb_event *event,
-                  struct sb_facts *facts, struct sb_fate *fate)
+static void explain_subscription(const struct sb_entity *topic, const struct sb_event *event,
+                                 struct sb_facts *facts,
+                                 struct sb_explained_subscription *explained)
 {
-    static const char *const verdicts[] = {[SB_NO] = "the event fails its filter",
-                                           [SB_MAYBE] = "if the event passes its filter",
-                                           [SB_YES] = "the event passes its filter"};
-    const struct sb_subscription *wish = &fate->subscription->subscription;
-    const char *expression = sb_expression_text(wish->expression);
-    const char *where = sb_filter_where(wish->filter), *xpath = sb_filter_xpath(wish->filter);
+    static const char *const reasons[] = {[SB_NO] = "the event fails its filter",
+                                          [SB_MAYBE] = "if the event passes its filter",
+                                          [SB_YES] = "the event passes its filter"};
+    const struct sb_subscription *spec = &explained->subscription->subscription;
+    const char *expression = sb_expression_text(spec->expression);
+    const char *where = sb_filter_where(spec->filter), *xpath = sb_filter_xpath(spec->filter);
     struct sb_buf reason = {0};
 
-    if (!sb_subscription_matches(fate->subscription, event)) {
+    if (!sb_subscription_matches(explained->subscription, event)) {
         sb_buf_printf(&reason, "%s does not match the path", expression);
-        if (sb_expression_bare(wish->expression))
-            sb_buf_printf(&reason, "; %s//. would", sb_expression_bare(wish->expression));
-    } else if (!sb_acl_admits_node(&topic->topic.subscribers, fate->home)) {
-        sb_buf_printf(&reason, "the topic's subscribers list nodes, but not node:%s", fate->home);
-    } else if (!sb_acl_admits_subscription(topic, fate->subscription, fate->home)) {
+        if (sb_expression_bare(spec->expression))
+            sb_buf_printf(&reason, "; %s//. would", sb_expression_bare(spec->expression));
+    } else if (!sb_acl_admits_node(&topic->topic.subscribers, explained->home)) {
+        sb_buf_printf(&reason, "the topic's subscribers list nodes, but not node:%s",
+                      explained->home);
+    } else if (!sb_acl_admits_subscription(topic, explained->subscription, explained->home)) {
         sb_buf_printf(&reason, "its owner \"%s\" is not among the topic's subscribers",
-                      wish->owner_name);
+                      spec->owner_name);
     } else {
-        fate->gets = sb_filter_foresee(wish->filter, facts);
-        if (wish->filter)
-            sb_buf_printf(&reason, "%s: %s%s%s", verdicts[fate->gets], where,
+        explained->gets = sb_filter_foresee(spec->filter, facts);
+        if (spec->filter)
+            sb_buf_printf(&reason, "%s: %s%s%s", reasons[explained->gets], where,
                           where[0] && xpath[0] ? " and " : "", xpath);
         else
             sb_buf_printf(&reason, "%s matches", expression);
     }
-    sb_text_summary(fate->reason, sizeof fate->reason, sb_buf_bytes(&reason));
+    sb_text_summary(explained->reason, sizeof explained->reason, sb_buf_bytes(&reason));
     sb_buf_free(&reason);
 }
 
-/* A predecessor takes no new event, and a tail is no subscription of anybody's. */
-static void follow(const struct sb_question *question, struct sb_explanation *out,
-                   struct sb_facts *facts)
+/* Predecessors take no new events, and tails are not listed as subscriptions. */
+static void explain_subscriptions(const struct sb_explain_request *request,
+                                  struct sb_explanation *out, struct sb_facts *facts)
 {
-    struct sb_entities all = sb_table_list(question->table, SB_SUBSCRIPTION);
+    struct sb_entities all = sb_table_list(request->table, SB_SUBSCRIPTION);
 
     for (size_t i = 0; i < all.count; i++) {
-        const struct sb_subscription *wish = &all.items[i]->subscription;
+        const struct sb_subscription *spec = &all.items[i]->subscription;
 
-        if (wish->until || wish->tail_subscription ||
-            !sb_expression_covers(wish->expression, out->topic->name))
+        if (spec->until || spec->tail_subscription ||
+            !sb_expression_covers(spec->expression, out->topic->name))
             continue;
 
-        struct sb_fate fate = {.subscription = sb_entity_ref(all.items[i]),
-                               .home = home_of(question, wish),
-                               .tier = wish->tier == SB_TIER_AUTO ? out->tier : wish->tier};
-        judge(out->topic, &question->event, facts, &fate);
-        if (fate.gets != SB_NO)
-            travel(question, out, &fate);
-        SB_PUSH(out->fates, out->fate_count, fate);
+        struct sb_explained_subscription explained = {
+            .subscription = sb_entity_ref(all.items[i]),
+            .home = home_of(request, spec),
+            .tier = spec->tier == SB_TIER_AUTO ? out->tier : spec->tier};
+        explain_subscription(out->topic, &request->event, facts, &explained);
+        if (explained.gets != SB_NO)
+            add_links(request, out, &explained);
+        SB_PUSH(out->subscriptions, out->subscription_count, explained);
     }
     sb_entities_free(&all);
 }
 
-void sb_explain(const struct sb_question *question, struct sb_explanation *out)
+void sb_explain(const struct sb_explain_request *request, struct sb_explanation *out)
 {
-    struct sb_event event = question->event;
+    struct sb_event event = request->event;
 
     *out = (struct sb_explanation){.priority = event.priority};
-    if (admit(question, out, &out->acl) != SB_OK) {
+    if (admit(request, out, &out->acl) != SB_OK) {
         out->refusal = out->acl;
         return;
     }
-    if (inspect(question, out->topic, &out->refusal) != SB_OK)
+    if (inspect(request, out->topic, &out->refusal) != SB_OK)
         return;
-    event.publisher = question->principal->name;
-    event.origin = question->node;
+    event.publisher = request->principal->name;
+    event.origin = request->node;
 
     struct sb_facts facts = sb_event_facts(&event);
-    facts.unknown_attribute = question->unknown_attribute;
-    apply_rules(out, &facts, question->fails_over && strcmp(question->node, question->self) == 0);
+    facts.unknown_attribute = request->unknown_attribute;
+    apply_rules(out, &facts, request->fails_over && strcmp(request->node, request->self) == 0);
     facts.priority = sb_priority_names[out->priority];
-    follow(question, out, &facts);
+    explain_subscriptions(request, out, &facts);
     sb_facts_free(&facts);
 }
 
 void sb_explanation_free(struct sb_explanation *explanation)
 {
-    for (size_t i = 0; i < explanation->crossing_count; i++)
-        sb_strings_free(&explanation->crossings[i].subscriptions);
-    for (size_t i = 0; i < explanation->fate_count; i++)
-        sb_entity_unref(explanation->fates[i].subscription);
-    free(explanation->crossings);
-    free(explanation->fates);
+    for (size_t i = 0; i < explanation->link_count; i++)
+        sb_strings_free(&explanation->links[i].subscriptions);
+    for (size_t i = 0; i < explanation->subscription_count; i++)
+        sb_entity_unref(explanation->subscriptions[i].subscription);
+    free(explanation->links);
+    free(explanation->subscriptions);
     sb_entity_unref(explanation->topic);
 }

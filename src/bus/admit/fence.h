@@ -1,7 +1,8 @@
 /* fence.h - refuses publishers for a moment, while a topic or the whole node is being deleted.
  *
- * Without it, an event could be acknowledged after the backlog was counted, and then be deleted.
- * A fence ends by itself, in case whoever raised it is not heard from again. Any thread may call.
+ * Without a fence, an event could be acknowledged after the backlog was counted, and then be
+ * deleted unnoticed. A fence ends by itself after SB_FENCE_SECONDS, in case whoever raised it is
+ * not heard from again. Any thread may make these calls.
  */
 #ifndef SB_BUS_FENCE_H
 #define SB_BUS_FENCE_H
@@ -22,7 +23,7 @@ void sb_fences_free(struct sb_fences *fences);
 enum sb_status sb_fences_check(struct sb_fences *fences, const struct sb_entity *topic,
                                struct sb_error *err);
 
-/* Around what these losses end on this node, whether or not the node holds those topics yet. */
+/* Fences the topics that these losses end on this node, even those that it does not hold yet. */
 void sb_bus_raise_fence(struct sb_bus *bus, uint64_t id, const struct sb_losses *losses);
 
 /* Takes effect after the changes that this thread has handed to the bus. */

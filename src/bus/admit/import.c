@@ -26,7 +26,7 @@ void sb_imports_free(struct sb_imports *imports)
 }
 
 struct sb_import_barrier {
-    struct sb_barrier order;
+    struct sb_barrier position;
     bool failed; /* The last batch was not stored, so those that follow it would wait in vain. */
 };
 
@@ -43,8 +43,8 @@ static struct sb_import_barrier *barrier_of(struct sb_bus *bus, const struct sb_
     return barrier;
 }
 
-/* The topic's route, unless the sender knows a subscription that we do not, and whose events we
- * would therefore let pass. The update is on its way in any case. */
+/* The topic's route; or NULL if the sender knows of a subscription that this node lacks, whose
+ * events would be missed here. The update of the routing table is on its way in any case. */
 static const struct sb_route *fresh_route(const struct sb_bus *bus, const struct sb_import *import)
 {
     const struct sb_bus_topic *topic = sb_topic_find(bus, import->topic);
@@ -61,10 +61,10 @@ static const struct sb_route *fresh_route(const struct sb_bus *bus, const struct
 static enum sb_status fill_reservation(struct sb_import *import, struct sb_error *err)
 {
     struct sb_reservation *reservation = &import->reservation;
-    struct sb_share *share = reservation->shares;
+    struct sb_reservation_part *part = reservation->parts;
     struct sb_log_key key = {.topic = import->topic, .priority = import->priority};
     struct sb_bytes records = import->records;
-    enum sb_tier_kind own = sb_tier_used(import->tier, share->route->fails_over);
+    enum sb_tier_kind own = sb_tier_used(import->tier, part->route->fails_over);
     uint64_t taken[SB_TIERS];
     struct sb_event event;
 
@@ -78,9 +78,9 @@ static enum sb_status fill_reservation(struct sb_import *import, struct sb_error
         event.via = import->link;
         event.tier = own;
 
-        struct sb_choice choice = sb_route_choose(share->route, &event, NULL);
-        if (import->sifted_by == share->route)
-            choice.tiers = (unsigned char)import->sifted.data[number - import->numbers];
+        struct sb_choice choice = sb_route_choose(part->route, &event, NULL);
+        if (import->filtered_by == part->route)
+            choice.tiers = (unsigned char)import->tiers_needed.data[number - import->numbers];
         event.copies = choice.tiers & ~(1U << event.tier);
         for (int tier = 0; *number && tier < SB_TIERS; tier++) {
             if (!(choice.tiers & 1U << tier))
@@ -89,11 +89,11 @@ static enum sb_status fill_reservation(struct sb_import *import, struct sb_error
                 return sb_fail(err, SB_UNAVAILABLE, "the %s tier is unavailable",
                                sb_tier_names[tier]);
             if (*number >= taken[tier])
-                sb_reservation_add(reservation, share, tier, &event);
+                sb_reservation_add(reservation, part, tier, &event);
         }
         if (*number && *number >= taken[own]) {
-            share->events++;
-            share->unmatched += !choice.matched;
+            part->events++;
+            part->unmatched += !choice.matched;
         } else if (*number) {
             import->repeated++;
         }
@@ -103,8 +103,8 @@ static enum sb_status fill_reservation(struct sb_import *import, struct sb_error
 
 static void finish(struct sb_import *import)
 {
-    sb_route_unref(import->sifted_by);
-    sb_buf_free(&import->sifted);
+    sb_route_unref(import->filtered_by);
+    sb_buf_free(&import->tiers_needed);
     sb_done_call(import->done);
 }
 
@@ -112,16 +112,16 @@ static void on_stored(void *arg)
 {
     struct sb_import *import = arg;
     struct sb_bus *bus = import->reservation.bus;
-    const struct sb_share *share = import->reservation.shares;
+    const struct sb_reservation_part *part = import->reservation.parts;
 
     import->result = import->reservation.waiter.error;
     if (import->result.status == SB_OK) {
-        import->stored = share->events;
-        share->route->account->accepted += share->events;
-        share->route->account->unmatched += share->unmatched;
+        import->stored = part->events;
+        part->route->account->accepted += part->events;
+        part->route->account->unmatched += part->unmatched;
     }
     import->barrier->failed = import->result.status != SB_OK;
-    sb_barrier_leave(&import->barrier->order,
+    sb_barrier_leave(&import->barrier->position,
                      import->result.status == SB_OK ? import->end : (struct sb_position){0});
     sb_reservation_free(&import->reservation);
     finish(import);
@@ -135,13 +135,13 @@ static void store(struct sb_import *import, const struct sb_route *route)
     reservation->priority = import->priority;
     reservation->expected = import->records.len;
     reservation->mark = (struct sb_mark){.link = import->link, .position = import->end};
-    SB_PUSH(reservation->shares, reservation->share_count,
-            (struct sb_share){.route = sb_route_ref(route)});
+    SB_PUSH(reservation->parts, reservation->part_count,
+            (struct sb_reservation_part){.route = sb_route_ref(route)});
     sb_waiter_begin(&reservation->waiter,
                     (struct sb_done){reservation->bus->loop, on_stored, import});
     if (sb_reservation_check_memory(&reservation->waiter.error) == SB_OK &&
         fill_reservation(import, &reservation->waiter.error) == SB_OK)
-        sb_reservation_press(reservation);
+        sb_reservation_submit(reservation);
     else
         sb_waiter_release(&reservation->waiter);
 }
@@ -150,10 +150,10 @@ static void review(struct sb_bus *bus, struct sb_import *import)
 {
     const struct sb_route *route = fresh_route(bus, import);
 
-    if (route && sb_barrier_enter(&import->barrier->order, import->follows)) {
+    if (route && sb_barrier_enter(&import->barrier->position, import->follows)) {
         sb_list_remove(&import->waiting);
         store(import, route);
-    } else if ((route && import->barrier->failed && !import->barrier->order.occupied) ||
+    } else if ((route && import->barrier->failed && !import->barrier->position.occupied) ||
                sb_steady_time() > import->deadline) {
         sb_list_remove(&import->waiting);
         sb_error_set(&import->result, SB_UNAVAILABLE, "%s",
@@ -180,8 +180,9 @@ static void arrive(void *arg)
     review(bus, import);
 }
 
-/* The bus has no time for filters. If the route changes meanwhile, it only makes spare copies. */
-static void sift(struct sb_bus *bus, struct sb_import *import)
+/* Filters are too slow for the bus's thread, so they run on the caller's. If the route changes
+ * meanwhile, the import only makes spare copies. */
+static void apply_filters(struct sb_bus *bus, struct sb_import *import)
 {
     struct sb_bytes records = import->records;
     struct sb_event event;
@@ -189,18 +190,18 @@ static void sift(struct sb_bus *bus, struct sb_import *import)
     SB_ASSERT(sb_event_decode(&records, &event));
 
     const struct sb_route *route = sb_directory_find(&bus->directory, sb_path_topic(event.path));
-    if (!route || !route->sifts) {
+    if (!route || !route->filters_tiers) {
         sb_route_unref(route);
         return;
     }
-    import->sifted_by = route;
+    import->filtered_by = route;
     records = import->records;
     for (const uint64_t *number = import->numbers; sb_event_decode(&records, &event); number++) {
         struct sb_facts facts = sb_event_facts(&event);
 
         event.via = import->link;
         event.tier = sb_tier_used(event.tier, route->fails_over);
-        sb_buf_putc(&import->sifted,
+        sb_buf_putc(&import->tiers_needed,
                     (char)(*number ? sb_route_choose(route, &event, &facts).tiers : 0));
         sb_facts_free(&facts);
     }
@@ -210,6 +211,6 @@ void sb_bus_import(struct sb_bus *bus, struct sb_import *import, struct sb_done 
 {
     import->done = done;
     import->reservation.bus = bus;
-    sift(bus, import);
+    apply_filters(bus, import);
     sb_loop_post(bus->loop, &import->reservation.task, arrive, import);
 }

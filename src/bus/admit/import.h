@@ -1,7 +1,7 @@
-/* import.h - the way in for events that another node has accepted.
+/* import.h - stores events that another node has accepted and sent over a link.
  *
  * An import is one batch from one of that node's logs. Its events keep their ids, tiers and stamps.
- * They are stored in the order of that log, and once however often they come.
+ * They are stored in the order of that log, and only once, however often they are sent.
  */
 #ifndef SB_BUS_IMPORT_H
 #define SB_BUS_IMPORT_H
@@ -14,22 +14,22 @@
 struct sb_import {
     uint64_t link;
     uint64_t topic;        /* Its id here. */
-    bool in_turn;          /* It is from the sender's channel of the same topic, and not a stray. */
-    struct sb_stamp stamp; /* The sender's route's. */
+    bool in_turn;          /* False for a batch from the sender's uplink dead letters. */
+    struct sb_stamp stamp; /* Of the sender's route. */
     enum sb_priority priority;
     enum sb_tier_kind tier;
     struct sb_position follows, end;
-    struct sb_bytes records; /* Sound ones, of that topic, priority and tier. */
-    const uint64_t *numbers; /* Theirs in the sender's log. 0 leaves one out. */
+    struct sb_bytes records; /* Valid records of that topic, priority and tier. */
+    const uint64_t *numbers; /* Their numbers in the sender's log. 0 leaves one out. */
 
     struct sb_error result;
     uint64_t stored, repeated; /* After SB_OK: the events that were new, and those that were not. */
 
-    /* The bus's own. */
+    /* Only the bus uses the rest. */
     struct sb_done done;
     struct sb_reservation reservation;
-    const struct sb_route *sifted_by;
-    struct sb_buf sifted; /* For each event, the tiers that it needs under that route. */
+    const struct sb_route *filtered_by;
+    struct sb_buf tiers_needed; /* For each event, the tiers that it needs under that route. */
     struct sb_import_barrier *barrier;
     struct sb_list_node waiting;
     int64_t deadline;

@@ -9,7 +9,7 @@ struct sb_idempotency_index {
     struct sb_map keys;
     struct sb_receipts receipts[SB_TIERS];
     unsigned known;                   /* A bit for each tier whose receipts are all here. */
-    struct sb_map in_doubt[SB_TIERS]; /* The keys of its failed writes, which may have landed. */
+    struct sb_map in_doubt[SB_TIERS]; /* The keys of failed writes, which may have been stored. */
 };
 
 struct sb_idempotency_index *sb_idempotency_index_new(void)
@@ -17,160 +17,157 @@ struct sb_idempotency_index *sb_idempotency_index_new(void)
     return SB_NEW(struct sb_idempotency_index);
 }
 
-/* What is known of one key. It goes when there is nothing. */
-struct page {
-    struct sb_idempotency_entry *filed;
+/* What is known of one key. It is removed once it is empty. */
+struct key_state {
+    struct sb_idempotency_entry *entries;
     size_t count;
-    struct sb_list key_locks; /* The first holds the key. */
+    struct sb_list locks; /* The first holds the key. */
 };
 
-static struct page *page_for(struct sb_idempotency_index *idempotency_index,
-                             const unsigned char *key)
+static struct key_state *state_of(struct sb_idempotency_index *index, const unsigned char *key)
 {
-    struct page *page = sb_map_get(&idempotency_index->keys, key, SB_KEY_SIZE);
+    struct key_state *state = sb_map_get(&index->keys, key, SB_KEY_SIZE);
 
-    if (!page) {
-        page = SB_NEW(struct page);
-        sb_map_put(&idempotency_index->keys, key, SB_KEY_SIZE, page);
+    if (!state) {
+        state = SB_NEW(struct key_state);
+        sb_map_put(&index->keys, key, SB_KEY_SIZE, state);
     }
-    return page;
+    return state;
 }
 
-static void drop_if_blank(struct sb_idempotency_index *idempotency_index, const unsigned char *key,
-                          struct page *page)
+static void drop_if_empty(struct sb_idempotency_index *index, const unsigned char *key,
+                          struct key_state *state)
 {
-    if (page->count || page->key_locks.count)
+    if (state->count || state->locks.count)
         return;
-    sb_map_remove(&idempotency_index->keys, key, SB_KEY_SIZE);
-    free(page->filed);
-    free(page);
+    sb_map_remove(&index->keys, key, SB_KEY_SIZE);
+    free(state->entries);
+    free(state);
 }
 
-static void file(struct sb_idempotency_index *idempotency_index, enum sb_tier_kind tier,
-                 struct sb_receipt *receipt)
+static void add_receipt(struct sb_idempotency_index *index, enum sb_tier_kind tier,
+                        struct sb_receipt *receipt)
 {
     struct sb_receipt_head head = sb_receipt_head(receipt);
-    struct page *page = page_for(idempotency_index, head.key);
+    struct key_state *state = state_of(index, head.key);
 
-    sb_receipts_add(&idempotency_index->receipts[tier], receipt);
-    SB_PUSH(page->filed, page->count, (struct sb_idempotency_entry){tier, receipt});
+    sb_receipts_add(&index->receipts[tier], receipt);
+    SB_PUSH(state->entries, state->count, (struct sb_idempotency_entry){tier, receipt});
 }
 
-static void prune(struct sb_idempotency_index *idempotency_index, enum sb_tier_kind tier,
-                  size_t kept, int64_t now)
+static void prune(struct sb_idempotency_index *index, enum sb_tier_kind tier, size_t kept,
+                  int64_t now)
 {
-    for (struct sb_receipt *shed;
-         (shed = sb_receipts_shed(&idempotency_index->receipts[tier], kept, now));) {
-        struct sb_receipt_head head = sb_receipt_head(shed);
-        struct page *page = page_for(idempotency_index, head.key);
+    for (struct sb_receipt *removed;
+         (removed = sb_receipts_shed(&index->receipts[tier], kept, now));) {
+        struct sb_receipt_head head = sb_receipt_head(removed);
+        struct key_state *state = state_of(index, head.key);
 
-        for (size_t i = 0; i < page->count; i++)
-            if (page->filed[i].receipt == shed)
-                page->filed[i] = page->filed[--page->count];
-        drop_if_blank(idempotency_index, head.key, page);
-        sb_receipt_unref(shed);
+        for (size_t i = 0; i < state->count; i++)
+            if (state->entries[i].receipt == removed)
+                state->entries[i] = state->entries[--state->count];
+        drop_if_empty(index, head.key, state);
+        sb_receipt_unref(removed);
     }
 }
 
-static void forget_tier(struct sb_idempotency_index *idempotency_index, enum sb_tier_kind tier)
+static void forget_tier(struct sb_idempotency_index *index, enum sb_tier_kind tier)
 {
-    prune(idempotency_index, tier, 0, 0);
-    sb_receipts_free(&idempotency_index->receipts[tier]);
-    sb_map_free(&idempotency_index->in_doubt[tier]);
+    prune(index, tier, 0, 0);
+    sb_receipts_free(&index->receipts[tier]);
+    sb_map_free(&index->in_doubt[tier]);
 }
 
-void sb_idempotency_index_free(struct sb_idempotency_index *idempotency_index)
+void sb_idempotency_index_free(struct sb_idempotency_index *index)
 {
     for (int tier = 0; tier < SB_TIERS; tier++)
-        forget_tier(idempotency_index, tier);
-    sb_map_free(&idempotency_index->keys);
-    free(idempotency_index);
+        forget_tier(index, tier);
+    sb_map_free(&index->keys);
+    free(index);
 }
 
-void sb_idempotency_index_reset(struct sb_idempotency_index *idempotency_index,
-                                enum sb_tier_kind tier, const struct sb_receipts *receipts)
+void sb_idempotency_index_reset(struct sb_idempotency_index *index, enum sb_tier_kind tier,
+                                const struct sb_receipts *receipts)
 {
-    forget_tier(idempotency_index, tier);
+    forget_tier(index, tier);
     for (size_t i = receipts->first; i < receipts->end; i++)
-        file(idempotency_index, tier, receipts->items[i]);
-    idempotency_index->known |= 1U << tier;
+        add_receipt(index, tier, receipts->items[i]);
+    index->known |= 1U << tier;
 }
 
-void sb_idempotency_index_note(struct sb_idempotency_index *idempotency_index,
-                               enum sb_tier_kind tier, const struct sb_write *write, bool stored)
+void sb_idempotency_index_note(struct sb_idempotency_index *index, enum sb_tier_kind tier,
+                               const struct sb_write *write, bool stored)
 {
     struct sb_receipt_head head = sb_receipt_head(write->receipt);
 
     if (!stored) {
-        sb_map_put(&idempotency_index->in_doubt[tier], head.key, SB_KEY_SIZE, idempotency_index);
+        sb_map_put(&index->in_doubt[tier], head.key, SB_KEY_SIZE, index);
         return;
     }
-    file(idempotency_index, tier, write->receipt);
-    prune(idempotency_index, tier, write->receipts_kept, head.time);
+    add_receipt(index, tier, write->receipt);
+    prune(index, tier, write->receipts_kept, head.time);
 }
 
-void sb_idempotency_index_expire(struct sb_idempotency_index *idempotency_index, int64_t now)
+void sb_idempotency_index_expire(struct sb_idempotency_index *index, int64_t now)
 {
     for (int tier = 0; tier < SB_TIERS; tier++)
-        prune(idempotency_index, tier, SB_RECEIPTS_MAX, now);
+        prune(index, tier, SB_RECEIPTS_MAX, now);
 }
 
-static void grant(const struct sb_idempotency_index *idempotency_index, const struct page *page)
+static void grant(const struct sb_idempotency_index *index, const struct key_state *state)
 {
-    struct sb_key_lock *key_lock = SB_OWNER(page->key_locks.first, struct sb_key_lock, link);
+    struct sb_key_lock *lock = SB_OWNER(state->locks.first, struct sb_key_lock, link);
 
-    for (size_t i = 0; i < page->count; i++)
-        SB_PUSH(key_lock->filed, key_lock->filed_count,
-                (struct sb_idempotency_entry){page->filed[i].tier,
-                                              sb_receipt_ref(page->filed[i].receipt)});
-    key_lock->unknown = ~idempotency_index->known;
+    for (size_t i = 0; i < state->count; i++)
+        SB_PUSH(lock->entries, lock->entry_count,
+                (struct sb_idempotency_entry){state->entries[i].tier,
+                                              sb_receipt_ref(state->entries[i].receipt)});
+    lock->unknown = ~index->known;
     for (int tier = 0; tier < SB_TIERS; tier++)
-        if (sb_map_get(&idempotency_index->in_doubt[tier], key_lock->key, SB_KEY_SIZE))
-            key_lock->in_doubt |= 1U << tier;
-    sb_loop_post(key_lock->granted.loop, &key_lock->task, key_lock->granted.run,
-                 key_lock->granted.arg);
+        if (sb_map_get(&index->in_doubt[tier], lock->key, SB_KEY_SIZE))
+            lock->in_doubt |= 1U << tier;
+    sb_loop_post(lock->granted.loop, &lock->task, lock->granted.run, lock->granted.arg);
 }
 
 static void enter(void *arg)
 {
-    struct sb_key_lock *key_lock = arg;
-    struct page *page = page_for(key_lock->idempotency_index, key_lock->key);
+    struct sb_key_lock *lock = arg;
+    struct key_state *state = state_of(lock->index, lock->key);
 
-    sb_list_append(&page->key_locks, &key_lock->link);
-    if (page->key_locks.count == 1)
-        grant(key_lock->idempotency_index, page);
+    sb_list_append(&state->locks, &lock->link);
+    if (state->locks.count == 1)
+        grant(lock->index, state);
 }
 
-struct sb_key_lock *sb_key_lock_ask(struct sb_idempotency_index *idempotency_index,
-                                    struct sb_loop *owner, const unsigned char key[SB_KEY_SIZE],
-                                    struct sb_done granted)
+struct sb_key_lock *sb_key_lock_acquire(struct sb_idempotency_index *index, struct sb_loop *owner,
+                                        const unsigned char key[SB_KEY_SIZE],
+                                        struct sb_done granted)
 {
-    struct sb_key_lock *key_lock = SB_NEW(struct sb_key_lock);
+    struct sb_key_lock *lock = SB_NEW(struct sb_key_lock);
 
-    *key_lock = (struct sb_key_lock){
-        .idempotency_index = idempotency_index, .owner = owner, .granted = granted};
-    memcpy(key_lock->key, key, SB_KEY_SIZE);
-    sb_loop_post(owner, &key_lock->task, enter, key_lock);
-    return key_lock;
+    *lock = (struct sb_key_lock){.index = index, .owner = owner, .granted = granted};
+    memcpy(lock->key, key, SB_KEY_SIZE);
+    sb_loop_post(owner, &lock->task, enter, lock);
+    return lock;
 }
 
 static void leave(void *arg)
 {
-    struct sb_key_lock *key_lock = arg;
-    struct page *page = page_for(key_lock->idempotency_index, key_lock->key);
+    struct sb_key_lock *lock = arg;
+    struct key_state *state = state_of(lock->index, lock->key);
 
-    sb_list_remove(&key_lock->link);
-    if (page->key_locks.count)
-        grant(key_lock->idempotency_index, page);
-    drop_if_blank(key_lock->idempotency_index, key_lock->key, page);
-    for (size_t i = 0; i < key_lock->filed_count; i++)
-        sb_receipt_unref(key_lock->filed[i].receipt);
-    free(key_lock->filed);
-    free(key_lock);
+    sb_list_remove(&lock->link);
+    if (state->locks.count)
+        grant(lock->index, state);
+    drop_if_empty(lock->index, lock->key, state);
+    for (size_t i = 0; i < lock->entry_count; i++)
+        sb_receipt_unref(lock->entries[i].receipt);
+    free(lock->entries);
+    free(lock);
 }
 
-void sb_key_lock_return(struct sb_key_lock *key_lock)
+void sb_key_lock_release(struct sb_key_lock *lock)
 {
-    if (key_lock)
-        sb_loop_post(key_lock->owner, &key_lock->task, leave, key_lock);
+    if (lock)
+        sb_loop_post(lock->owner, &lock->task, leave, lock);
 }

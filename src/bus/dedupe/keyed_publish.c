@@ -25,41 +25,41 @@ static enum sb_status cannot_tell(enum sb_tier_kind tier, struct sb_error *err)
                    sb_tier_names[tier]);
 }
 
-static void trace(struct sb_keyed_publish *attempt, size_t event_count,
-                  struct sb_idempotency_entry filed)
+static void note_placements(struct sb_keyed_publish *keyed, size_t event_count,
+                            struct sb_idempotency_entry entry)
 {
-    enum sb_priority priority = sb_receipt_head(filed.receipt).priority;
+    enum sb_priority priority = sb_receipt_head(entry.receipt).priority;
     struct sb_span span;
 
-    if (!attempt->traces)
-        attempt->traces = sb_calloc(event_count, sizeof *attempt->traces);
-    for (size_t i = 0; sb_receipt_span(filed.receipt, i, &span); i++) {
+    if (!keyed->placements)
+        keyed->placements = sb_calloc(event_count, sizeof *keyed->placements);
+    for (size_t i = 0; sb_receipt_span(entry.receipt, i, &span); i++) {
         size_t end = SB_MIN((size_t)span.first + span.count, event_count);
 
         for (size_t event = span.first; event < end; event++) {
-            unsigned tiers = attempt->traces[event].tiers;
+            unsigned tiers = keyed->placements[event].tiers;
 
-            attempt->head.copies += filed.tier != SB_TRANSIENT && !(tiers & 1U << filed.tier);
-            attempt->traces[event] =
-                (struct sb_publish_trace){tiers | 1U << filed.tier, priority, span.own};
+            keyed->head.copies += entry.tier != SB_TRANSIENT && !(tiers & 1U << entry.tier);
+            keyed->placements[event] =
+                (struct sb_event_placement){tiers | 1U << entry.tier, priority, span.own};
         }
     }
 }
 
-/* An event of a complete publish that has left no trace was transient, and a restart took it. */
-static enum sb_tier_kind weakest_of(const struct sb_publish_trace *traces, size_t count)
+/* If an event of a complete publish is in no tier, it was transient, and a restart has lost it. */
+static enum sb_tier_kind weakest_of(const struct sb_event_placement *placements, size_t count)
 {
     enum sb_tier_kind weakest = SB_PERSISTENT;
 
     for (size_t i = 0; i < count; i++)
-        weakest = SB_MIN(weakest, traces[i].tiers ? traces[i].own : SB_TRANSIENT);
+        weakest = SB_MIN(weakest, placements[i].tiers ? placements[i].own : SB_TRANSIENT);
     return weakest;
 }
 
-enum sb_status sb_keyed_publish_recall(struct sb_keyed_publish *attempt, size_t event_count,
-                                       struct sb_error *err)
+enum sb_status sb_keyed_publish_find_stored(struct sb_keyed_publish *keyed, size_t event_count,
+                                            struct sb_error *err)
 {
-    const struct sb_key_lock *key_lock = attempt->key_lock;
+    const struct sb_key_lock *key_lock = keyed->key_lock;
     uint32_t needed = 0;
 
     for (int tier = 0; tier < SB_TIERS; tier++)
@@ -67,22 +67,22 @@ enum sb_status sb_keyed_publish_recall(struct sb_keyed_publish *attempt, size_t 
             return cannot_tell(tier, err);
 
     /* A recovery may bring back the receipts of a key that was forgotten and then used anew. */
-    for (size_t i = 0; i < key_lock->filed_count; i++) {
-        struct sb_receipt_head head = sb_receipt_head(key_lock->filed[i].receipt);
+    for (size_t i = 0; i < key_lock->entry_count; i++) {
+        struct sb_receipt_head head = sb_receipt_head(key_lock->entries[i].receipt);
 
-        if (head.digest != attempt->head.digest)
+        if (head.digest != keyed->head.digest)
             continue;
-        trace(attempt, event_count, key_lock->filed[i]);
+        note_placements(keyed, event_count, key_lock->entries[i]);
         needed = SB_MAX(needed, head.copies);
     }
-    if (key_lock->filed_count && !attempt->traces)
+    if (key_lock->entry_count && !keyed->placements)
         return sb_fail(err, SB_CONFLICT,
                        "this Idempotency-Key was used for other events, or with another path or "
                        "priority; give each request a key of its own");
 
-    attempt->complete = attempt->traces && attempt->head.copies >= needed;
-    if (attempt->complete)
-        attempt->weakest = weakest_of(attempt->traces, event_count);
+    keyed->complete = keyed->placements && keyed->head.copies >= needed;
+    if (keyed->complete)
+        keyed->weakest = weakest_of(keyed->placements, event_count);
     return SB_OK;
 }
 
@@ -109,9 +109,10 @@ static struct sb_receipt *receipt_for(struct sb_receipt_head head, const struct 
     return receipt;
 }
 
-enum sb_status sb_keyed_publish_sign(struct sb_keyed_publish *attempt,
-                                     struct sb_reservation *reservation,
-                                     const unsigned char base[SB_ID_SIZE], struct sb_error *err)
+enum sb_status sb_keyed_publish_add_receipts(struct sb_keyed_publish *keyed,
+                                             struct sb_reservation *reservation,
+                                             const unsigned char base[SB_ID_SIZE],
+                                             struct sb_error *err)
 {
     uint64_t affordable = reservation->bus->disk_limit->bytes / DISK_PER_RECEIPT;
 
@@ -119,24 +120,24 @@ enum sb_status sb_keyed_publish_sign(struct sb_keyed_publish *attempt,
     for (size_t i = 0; i < reservation->append_count; i++) {
         struct sb_append append = reservation->appends[i];
 
-        if (attempt->key_lock->unknown & 1U << append.tier)
+        if (keyed->key_lock->unknown & 1U << append.tier)
             return cannot_tell(append.tier, err);
         if (append.tier != SB_TRANSIENT)
-            attempt->head.copies += append.job->write.batch->count;
+            keyed->head.copies += append.job->write.batch->count;
     }
-    attempt->head.time = sb_wall_time();
+    keyed->head.time = sb_wall_time();
     for (size_t i = 0; i < reservation->append_count; i++) {
         struct sb_write *write = &reservation->appends[i].job->write;
 
-        write->receipt = receipt_for(attempt->head, write, sb_id_serial(base));
+        write->receipt = receipt_for(keyed->head, write, sb_id_serial(base));
         write->receipts_kept = SB_MIN(SB_MAX(affordable, RECEIPTS_MIN), SB_RECEIPTS_MAX);
     }
     return SB_OK;
 }
 
-void sb_keyed_publish_end(struct sb_keyed_publish *attempt)
+void sb_keyed_publish_end(struct sb_keyed_publish *keyed)
 {
-    sb_key_lock_return(attempt->key_lock);
-    free(attempt->traces);
-    *attempt = (struct sb_keyed_publish){0};
+    sb_key_lock_release(keyed->key_lock);
+    free(keyed->placements);
+    *keyed = (struct sb_keyed_publish){0};
 }

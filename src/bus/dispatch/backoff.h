@@ -1,4 +1,6 @@
-/* backoff.h - how long to leave a receiver alone. Times are microseconds. */
+/* backoff.h - how long to wait before trying again, after a request has failed. Times are
+ * microseconds.
+ */
 #ifndef SB_BUS_BACKOFF_H
 #define SB_BUS_BACKOFF_H
 

@@ -34,8 +34,8 @@ void sb_backoff_begin(struct sb_reader *reader, int64_t retry_after)
     struct sb_consumer *consumer = reader->consumer;
     int64_t now = sb_steady_time();
 
-    /* The readers share one timer, so a try may come early. That one does not count, or a short
-     * outage would look like a long one, and start a search for a bad event. */
+    /* The readers share one timer, so an attempt may come early. That one does not count, or a
+     * short outage would look like a long one, and start a search for a bad event. */
     if (reader->backoff->failures == 0 || now >= reader->backoff->retry_due)
         reader->backoff->retry_due =
             now + sb_backoff(++reader->backoff->failures, sb_random_id(&sb_system_random));
@@ -77,7 +77,7 @@ void sb_consumer_start_over(struct sb_consumer *consumer)
     sb_backoff_wake(consumer);
 }
 
-static bool more_urgent_rests(const struct sb_consumer *consumer, int priority)
+static bool more_urgent_waits(const struct sb_consumer *consumer, int priority)
 {
     while (++priority < SB_PRIORITIES)
         if (consumer->backoff->waiting[priority].count)
@@ -85,16 +85,16 @@ static bool more_urgent_rests(const struct sb_consumer *consumer, int priority)
     return false;
 }
 
-/* If the receiver is back, an urgent event that is resting should be the first to find out. Once a
- * round is enough, or a busy channel would cancel the back-off. Not after a time-out, though: the
- * urgent event itself may be what makes the receiver hang, and the others would never get a turn.
- */
+/* If the receiver is back, an urgent event that is backing off should be the first to find out.
+ * That happens once for each run of the timer, or a busy channel would cancel the back-off. It does
+ * not happen after a time-out: the urgent event itself may be what makes the receiver hang, and the
+ * others would never be sent. */
 void sb_backoff_wake_urgent(struct sb_consumer *consumer)
 {
     if (sb_consumer_is_pushed(consumer) && consumer->sending->pooled.speed == SB_POOL_STALLED)
         return;
     for (int priority = SB_HIGH; priority >= SB_LOW && !consumer->backoff->woke_early; priority--) {
-        if (sb_grants_has_ready(consumer, priority) && more_urgent_rests(consumer, priority)) {
+        if (sb_grants_has_ready(consumer, priority) && more_urgent_waits(consumer, priority)) {
             consumer->backoff->woke_early = true;
             wake(consumer, priority + 1);
         }

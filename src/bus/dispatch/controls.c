@@ -7,11 +7,11 @@
 #include "bus/dispatch/metering.h"
 #include "bus/queue/replay.h"
 
-void sb_controls_apply(struct sb_consumer *consumer, const struct sb_control_command *order,
+void sb_controls_apply(struct sb_consumer *consumer, const struct sb_control_command *command,
                        struct sb_count_result *out, struct sb_done *done)
 {
 
-    switch (order->kind) {
+    switch (command->kind) {
     case SB_CONTROL_COMMAND_PAUSE:
         consumer->controls->paused = true;
         sb_consumer_recall(consumer);
@@ -21,16 +21,16 @@ void sb_controls_apply(struct sb_consumer *consumer, const struct sb_control_com
         sb_consumer_start_over(consumer);
         break;
     case SB_CONTROL_COMMAND_RATE:
-        sb_metering_set_rate(consumer, order->rate);
+        sb_metering_set_rate(consumer, command->rate);
         sb_consumer_recall(consumer);
         sb_grants_mark_due(consumer);
         break;
     case SB_CONTROL_COMMAND_SEEK:
-        sb_replay_begin(consumer, order->since, out, *done);
+        sb_replay_begin(consumer, command->since, out, *done);
         *done = (struct sb_done){0};
         break;
     case SB_CONTROL_COMMAND_REPORT:
-        consumer->controls->reported = order->report;
+        consumer->controls->reported = command->report;
         consumer->controls->has_new_report = true;
         break;
     }
@@ -44,15 +44,15 @@ void sb_controls_restore(struct sb_bus *bus, const struct sb_controls *controls)
         return;
     consumer->controls->paused = controls->paused;
     sb_metering_set_rate(consumer, controls->rate);
-    consumer->replay_since = controls->since;
+    sb_replay_restore_since(consumer, controls->since);
 }
 
-/* A successor stays paused or slowed with the predecessor that it takes over from. */
+/* A successor stays paused or rate-limited, as its predecessor was. */
 void sb_controls_inherit(struct sb_consumer *successor)
 {
     const struct sb_bus_setup *setup = &successor->bus->setup;
-    struct sb_control_command order = {.kind = SB_CONTROL_COMMAND_PAUSE,
-                                       .subscription = successor->entity->id};
+    struct sb_control_command command = {.kind = SB_CONTROL_COMMAND_PAUSE,
+                                         .subscription = successor->entity->id};
 
     SB_MAP_EACH (entry, &successor->bus->consumers->by_id) {
         const struct sb_consumer *consumer = sb_map_value(entry);
@@ -64,11 +64,11 @@ void sb_controls_inherit(struct sb_consumer *successor)
                              SB_MAX(successor->rate_limit->rate, consumer->rate_limit->rate));
     }
     if (successor->controls->paused)
-        setup->ordered(setup->arg, &order);
-    order.kind = SB_CONTROL_COMMAND_RATE;
-    order.rate = successor->rate_limit->rate;
+        setup->store_command(setup->arg, &command);
+    command.kind = SB_CONTROL_COMMAND_RATE;
+    command.rate = successor->rate_limit->rate;
     if (successor->rate_limit->rate)
-        setup->ordered(setup->arg, &order);
+        setup->store_command(setup->arg, &command);
 }
 
 void sb_controls_pause_by_receiver(struct sb_consumer *consumer)
@@ -78,8 +78,9 @@ void sb_controls_pause_by_receiver(struct sb_consumer *consumer)
     if (consumer->controls->paused)
         return;
     consumer->controls->paused = true;
-    setup->ordered(setup->arg, &(struct sb_control_command){.kind = SB_CONTROL_COMMAND_PAUSE,
-                                                            .subscription = consumer->entity->id});
+    setup->store_command(setup->arg,
+                         &(struct sb_control_command){.kind = SB_CONTROL_COMMAND_PAUSE,
+                                                      .subscription = consumer->entity->id});
 }
 
 bool sb_controls_take_report(struct sb_consumer *consumer)

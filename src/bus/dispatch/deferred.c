@@ -6,9 +6,8 @@
 #include "bus/dispatch/inflight.h"
 
 struct sb_reader_deferred {
-    struct sb_list
-        waiting_behind; /* For a deferred queue: the readers that wait for its attempt. */
-    bool may_overtake;  /* For those readers: that attempt has just failed. */
+    struct sb_list waiting_behind; /* For a deferred queue: the readers that wait for it. */
+    bool may_overtake;             /* For those readers: the queue has just failed again. */
 };
 
 struct sb_reader_deferred *sb_reader_deferred_new(void)
@@ -77,14 +76,11 @@ void sb_deferred_add(const struct sb_reader *reader, uint64_t count, int64_t fai
 
     sb_inflight_note_deferred(queue, failed_at);
 
-    /* The log holds more than these only if a write that seemed to fail has landed. */
-    consumer->counters.offered += queue->channel->extent.next - queue->end - count;
-    queue->end = queue->channel->extent.next;
-
-    sb_reader_review(queue);
+    /* The log holds more than these only if a write that seemed to fail was stored. */
+    sb_reader_extend(queue, count);
 }
 
-/* Those of all its topics, since an old pass would say little about the receiver now. */
+/* It wakes the queues of all topics, since an old success says little about the receiver now. */
 void sb_deferred_retry_now(const struct sb_reader *reader)
 {
     struct sb_consumer *consumer = reader->consumer;

@@ -14,11 +14,12 @@
 #include "bus/queue/catch_up.h"
 #include "routing/model/destination.h"
 
-/* Full-sized deliveries out at once, for one link at one priority. */
-enum { LINK_PLACES = 8 };
+/* Full-sized deliveries in flight at once, for one link at one priority. */
+enum { LINK_SLOTS = 8 };
 
-/* With no budget, turns are frequent, so only this many at the head of a line are compared. */
-enum { GLANCE = 32 };
+/* With no budget, grants are frequent, so only this many of the first ready readers are
+ * compared. */
+enum { COMPARED_MAX = 32 };
 
 #define PREEMPT_INTERVAL (250 * SB_MILLISECOND)
 
@@ -64,7 +65,7 @@ bool sb_grants_is_waiting(const struct sb_consumer *consumer)
     return consumer->grants->link.list == &consumer->bus->grants->waiting;
 }
 
-/* Whether it may have another delivery, beside those that are out. */
+/* Whether the reader may have another delivery, beside those in flight. */
 static bool may_overlap(const struct sb_reader *reader)
 {
     const struct sb_consumer *consumer = reader->consumer;
@@ -138,18 +139,18 @@ static struct sb_reader *pick(struct sb_consumer *consumer)
     struct sb_meter *node = consumer->bus->meter;
     struct sb_meter *meter =
         has_own_budget(consumer) || (consumer->meter && !node->budget) ? consumer->meter : node;
-    unsigned places = consumer->kind == SB_CONSUMER_LINK
-                          ? LINK_PLACES
-                          : sb_requests_max(&consumer->entity->subscription);
+    unsigned slots = consumer->kind == SB_CONSUMER_LINK
+                         ? LINK_SLOTS
+                         : sb_requests_max(&consumer->entity->subscription);
     struct sb_reader *best = NULL;
 
     if (sb_consumer_is_halted(consumer) || consumer->backoff->held_until ||
         !sb_consumer_sink(consumer))
         return NULL;
     for (int priority = SB_HIGH; priority >= SB_LOW; priority--) {
-        size_t left = consumer->sending->slot_parts[priority] >= places * SB_SLOT_PARTS ? 0
-                      : meter->budget                                                   ? SIZE_MAX
-                                                                                        : GLANCE;
+        size_t left = consumer->sending->slot_parts[priority] >= slots * SB_SLOT_PARTS ? 0
+                      : meter->budget                                                  ? SIZE_MAX
+                                      : COMPARED_MAX;
 
         for (const struct sb_list_node *link = consumer->grants->ready[priority].first;
              link && left--; link = link->next) {
@@ -158,7 +159,7 @@ static struct sb_reader *pick(struct sb_consumer *consumer)
             best = prefer(meter, best, sb_grant_reader(link));
         }
 
-        /* One that is finding out whether the receiver is back goes alone. */
+        /* A delivery that tests whether the receiver is back goes alone. */
         if (consumer->sending->probes[priority] ||
             (best &&
              (!meter->budget || (best->backoff->failures && consumer->kind != SB_CONSUMER_LINK))))
@@ -177,15 +178,15 @@ static void grant(struct sb_reader *reader)
 static int64_t own_wait(struct sb_reader *reader, int64_t now)
 {
     struct sb_consumer *consumer = reader->consumer;
-    int64_t paced_until =
+    int64_t next_send_at =
         consumer->rate_limit->rate ? sb_consumer_rate_owner(consumer)->rate_limit->next_send_at : 0;
 
-    if (paced_until > now)
-        return paced_until - now;
+    if (next_send_at > now)
+        return next_send_at - now;
     return consumer->meter ? sb_meter_wait(consumer->meter, &reader->flow, now) : 0;
 }
 
-/* Grants one turn among the consumers that wait, or else sets the timer and returns false. */
+/* Grants one send among the consumers that wait, or else sets the timer and returns false. */
 static bool serve_waiting(struct sb_bus *bus)
 {
     int64_t now = sb_steady_time(), soonest = INT64_MAX;
@@ -230,7 +231,7 @@ static void keep_only_transient(struct sb_consumer *consumer)
                 sb_list_remove(link);
 }
 
-/* True if the consumer now waits for a turn. */
+/* True if the consumer now waits for a budget or a rate limit. */
 static bool serve_due(struct sb_consumer *consumer)
 {
     struct sb_reader *reader;
@@ -248,8 +249,7 @@ static bool serve_due(struct sb_consumer *consumer)
     return false;
 }
 
-/* Those that have waited for the pool come first. NULL if no consumer may have anything to grant.
- */
+/* Consumers that have waited for the pool come first. NULL if none may have anything to send. */
 static struct sb_consumer *next_due(struct sb_bus *bus)
 {
     struct sb_pool_member *member = sb_pool_next(bus->pool);

@@ -26,9 +26,9 @@
 /* A delivery may take several POSTs, so that small batches do not each cost a read. */
 enum { POSTS_PER_DELIVERY = 32 };
 
-enum { LINK_DELIVERIES_PER_PLACE = 64 };
+enum { LINK_DELIVERIES_PER_SLOT = 64 };
 
-/* A sink may send so many times its turn, since the yield is only a guess. */
+/* A sink may send so many times what was granted, since the wire ratio is only an estimate. */
 #define OVERSHOOT 2
 
 /* A read from a tier holds its whole window in the pool, so that is kept near its likely size. */
@@ -89,7 +89,7 @@ void sb_inflight_bury(struct sb_reader *reader)
 void sb_inflight_note_deferred(struct sb_reader *reader, int64_t failed_at)
 {
     if (reader->cursor == reader->end)
-        reader->sending->history = (struct sb_history){0};
+        reader->sending->history = (struct sb_attempt_history){0};
     reader->sending->history.failed_at = SB_MAX(reader->sending->history.failed_at, failed_at);
 }
 
@@ -126,16 +126,16 @@ uint64_t sb_inflight_sent_until(const struct sb_reader *reader)
     return until;
 }
 
-/* What is held */
+/* What a delivery holds */
 
 static size_t connections_of(const struct sb_consumer *consumer)
 {
-    unsigned places =
+    unsigned slots =
         sb_consumer_is_pushed(consumer) ? sb_requests_max(&consumer->entity->subscription) : 0;
     size_t connections = 0;
 
     for (int priority = 0; priority < SB_PRIORITIES; priority++)
-        connections += SB_MIN(consumer->sending->count[priority], places);
+        connections += SB_MIN(consumer->sending->count[priority], slots);
     return connections;
 }
 
@@ -170,7 +170,7 @@ static size_t least_bytes(const struct sb_reader *reader)
     return SB_MAX((size_t)sb_channel_mean_record(reader->channel), reader->sending->next_size);
 }
 
-/* For a delivery that is counted as busy already. */
+/* For a delivery that is counted as in flight already. */
 static size_t available_bytes(const struct sb_reader *reader)
 {
     const struct sb_consumer *consumer = reader->consumer;
@@ -211,7 +211,7 @@ void sb_inflight_free(struct sb_inflight *inflight)
     sb_entity_unref(delivery->subscription);
     sb_route_unref(delivery->route);
     sb_coverages_free(&delivery->coverage);
-    sb_entities_free(&delivery->crossed_for);
+    sb_entities_free(&delivery->already_sent_for);
     sb_buf_free(&delivery->gathered.records);
     free(delivery->gathered.numbers);
     unref_all(delivery->outcome.dead, delivery->outcome.dead_count);
@@ -219,7 +219,7 @@ void sb_inflight_free(struct sb_inflight *inflight)
     free(inflight);
 }
 
-/* Lending */
+/* Handing a run to the sink */
 
 /* A delivery that starts at the cursor shows how long its reader has been waiting. */
 void sb_inflight_note_age(const struct sb_inflight *inflight)
@@ -252,7 +252,7 @@ static void copy_if_wasteful(struct sb_run *run)
     *run = copy;
 }
 
-/* Deliveries side by side leave no gap to read. */
+/* Concurrent deliveries leave no gap between them from which to gather more. */
 static bool may_gather(const struct sb_inflight *inflight)
 {
     const struct sb_reader *reader = inflight->reader;
@@ -268,13 +268,14 @@ static bool may_gather(const struct sb_inflight *inflight)
 /* Half of what the pool, a budget and a rate allow. The other half is for the next run. */
 static size_t gather_bytes(const struct sb_inflight *inflight)
 {
-    double paced = sb_channel_mean_record(inflight->reader->channel) * inflight->turn_events;
+    double within_rate =
+        sb_channel_mean_record(inflight->reader->channel) * inflight->granted_events;
     size_t bytes = SB_MIN(inflight->reserved, inflight->delivery.allowance);
 
-    return (size_t)SB_MIN((double)bytes, paced) / 2;
+    return (size_t)SB_MIN((double)bytes, within_rate) / 2;
 }
 
-static void lend(struct sb_inflight *inflight)
+static void send_run(struct sb_inflight *inflight)
 {
     struct sb_reader *reader = inflight->reader;
     struct sb_delivery *delivery = &inflight->delivery;
@@ -299,7 +300,7 @@ static void describe_for_link(struct sb_delivery *delivery, const struct sb_read
     if (delivery->dead_letters) {
         /* The first release's shared log keeps the stream that it had. */
         delivery->stream = channel->key.dead_for == SB_UPLINK ? 0 : ~channel->key.dead_for;
-        delivery->crossed_for = sb_takeover_crossed_for(channel);
+        delivery->already_sent_for = sb_takeover_already_sent_for(channel);
         return;
     }
     delivery->route = sb_route_ref(channel->topic->route);
@@ -308,7 +309,7 @@ static void describe_for_link(struct sb_delivery *delivery, const struct sb_read
     delivery->stream = channel->topic->id ^ sb_coverages_stream(&delivery->coverage);
 }
 
-static void lend_first_run(struct sb_inflight *inflight)
+static void send_first_run(struct sb_inflight *inflight)
 {
     struct sb_reader *reader = inflight->reader;
     struct sb_consumer *consumer = reader->consumer;
@@ -317,7 +318,7 @@ static void lend_first_run(struct sb_inflight *inflight)
 
     delivery->subscription = sb_entity_ref(consumer->entity);
     delivery->dropped = consumer->counters.dropped;
-    delivery->receiver = inflight->lent = consumer->sending->receiver;
+    delivery->receiver = inflight->receiver_before = consumer->sending->receiver;
     delivery->history = reader->sending->history;
     delivery->deferred_total = delivery->is_deferred ? sb_deferred_total(consumer) : 0;
     delivery->deferred_ahead = sb_deferred_ahead_of(reader);
@@ -331,7 +332,7 @@ static void lend_first_run(struct sb_inflight *inflight)
                (double)run->bytes * reader->metering->wire_ratio);
     inflight->sent_at = sb_steady_time();
     reader->sending->next_size = 0;
-    lend(inflight);
+    send_run(inflight);
 }
 
 /* Reading */
@@ -351,8 +352,9 @@ static bool is_usable(const struct sb_inflight *inflight)
     return false;
 }
 
-/* What has been gathered goes on even if the read has failed. The next delivery will meet that. */
-static void lend_further_run(struct sb_inflight *inflight)
+/* What has been gathered is sent even if the read has failed. The next delivery meets the
+ * failure. */
+static void send_further_run(struct sb_inflight *inflight)
 {
     struct sb_read *read = &inflight->fetch.read;
 
@@ -364,7 +366,7 @@ static void lend_further_run(struct sb_inflight *inflight)
                (struct sb_window){inflight->charge.events,
                                   read->run.bytes + inflight->delivery.gathered.records.len},
                inflight->spent);
-    lend(inflight);
+    send_run(inflight);
 }
 
 static void on_read(struct sb_inflight *inflight)
@@ -375,9 +377,9 @@ static void on_read(struct sb_inflight *inflight)
         sb_loop_post(inflight->reader->consumer->bus->loop, &delivery->task, sb_inflight_settle,
                      inflight);
     else if (inflight->sent_at)
-        lend_further_run(inflight);
+        send_further_run(inflight);
     else
-        lend_first_run(inflight);
+        send_first_run(inflight);
 }
 
 static void on_fetched(void *arg)
@@ -430,7 +432,7 @@ static struct sb_coverage_set *unsynced_coverage(const struct sb_reader *reader)
     return set && set->is_unsynced ? set : NULL;
 }
 
-/* A change of the coverage meanwhile has recalled the delivery. */
+/* If the coverage has changed meanwhile, the delivery has been recalled. */
 static void on_coverage_synced(void *arg)
 {
     struct sb_inflight *inflight = arg;
@@ -465,7 +467,7 @@ static void read_first_run(struct sb_inflight *inflight, struct sb_window window
 void sb_inflight_read_more(struct sb_inflight *inflight)
 {
     const struct sb_reader *reader = inflight->reader;
-    uint64_t left = SB_MIN(inflight->backlog_end - reader->scan, inflight->turn_events);
+    uint64_t left = SB_MIN(inflight->backlog_end - reader->scan, inflight->granted_events);
     size_t bytes = SB_MIN(inflight->reserved, inflight->charge.bytes + available_bytes(reader));
 
     sb_run_clear(&inflight->fetch.read.run);
@@ -485,7 +487,7 @@ static uint32_t batch_of(const struct sb_consumer *consumer)
 }
 
 /* The window's bytes are not yet limited by the pool. */
-static struct sb_window window_for(const struct sb_inflight *inflight, struct sb_window turn)
+static struct sb_window window_for(const struct sb_inflight *inflight, struct sb_window granted)
 {
     const struct sb_reader *reader = inflight->reader;
     const struct sb_consumer *consumer = reader->consumer;
@@ -505,25 +507,26 @@ static struct sb_window window_for(const struct sb_inflight *inflight, struct sb
         bytes = SB_MIN(bytes, reader->sending->history.slow_start);
 
     return (struct sb_window){
-        (uint32_t)SB_MIN(SB_MIN(events, turn.events), inflight->backlog_end - reader->scan),
-        SB_MIN(bytes, turn.bytes)};
+        (uint32_t)SB_MIN(SB_MIN(events, granted.events), inflight->backlog_end - reader->scan),
+        SB_MIN(bytes, granted.bytes)};
 }
 
 /* Small deliveries of many channels share a request. But one channel's are stored one after
- * another, so each beyond its first takes a whole place. */
+ * another, so each beyond its first takes a whole slot. */
 static int link_parts_for(const struct sb_reader *reader, struct sb_window window,
-                          struct sb_window turn)
+                          struct sb_window granted)
 {
     double filled =
-        likely_bytes(reader, window) / (double)SB_MAX(SB_MIN(turn.bytes, SB_BATCH_BYTES), 1);
+        likely_bytes(reader, window) / (double)SB_MAX(SB_MIN(granted.bytes, SB_BATCH_BYTES), 1);
 
     if (reader->inflight.count > 1)
         return SB_SLOT_PARTS;
-    return (int)(SB_MIN(SB_MAX(filled, 1.0 / LINK_DELIVERIES_PER_PLACE), 1) * SB_SLOT_PARTS);
+    return (int)(SB_MIN(SB_MAX(filled, 1.0 / LINK_DELIVERIES_PER_SLOT), 1) * SB_SLOT_PARTS);
 }
 
-/* As much of a place as it is likely to fill of a POST. But what a rate or a budget has granted
- * must not pile up behind a slow receiver, and then leave at once. */
+/* A delivery takes as much of a slot as it is likely to fill of a POST. Under a rate limit or a
+ * budget it takes a whole slot, so that deliveries do not pile up behind a slow receiver and then
+ * leave at once. */
 static int parts_for(const struct sb_reader *reader, struct sb_window window)
 {
     const struct sb_consumer *consumer = reader->consumer;
@@ -553,8 +556,8 @@ static void describe(struct sb_delivery *delivery, const struct sb_reader *reade
     delivery->directory = &channel->bus->directory;
     delivery->replays = reader->kind == SB_READER_REPLAY;
     delivery->catches_up = reader->kind == SB_READER_CATCH_UP;
-    delivery->usual_tier = sb_tier_used(reader->consumer->entity->subscription.tier,
-                                        channel->bus->setup.leader_lease != NULL);
+    delivery->main_tier = sb_tier_used(reader->consumer->entity->subscription.tier,
+                                       channel->bus->setup.leader_lease != NULL);
     delivery->overlaps = reader->scan >= reader->overlap;
     delivery->since = reader->consumer->replay_since;
     if (delivery->replays)
@@ -565,30 +568,30 @@ void sb_inflight_grant(struct sb_reader *reader)
 {
     struct sb_consumer *consumer = reader->consumer;
     struct sb_inflight *inflight = SB_NEW(struct sb_inflight);
-    struct sb_window turn = sb_metering_grant(reader);
+    struct sb_window granted = sb_metering_grant(reader);
 
     inflight->reader = reader;
     inflight->sink = sb_consumer_sink(consumer);
-    inflight->turn_events = turn.events;
+    inflight->granted_events = granted.events;
 
-    /* If other events have passed since, the receiver is known to be there. A link has its polls to
-     * find that out, so a topic that is full at the other end holds up no other. */
+    /* If other events have been delivered since, the receiver is known to be there. A link finds
+     * that out from its polls, so a topic that is full at the other end holds up no other. */
     inflight->is_probe = reader->backoff->failures && consumer->kind != SB_CONSUMER_LINK &&
                          reader->sending->history.full_try != SB_FULL_TRY_DUE &&
                          (consumer->failing || !sb_consumer_is_pushed(consumer));
 
-    /* A second reader's delivery lies on one side of where the consumer's own cursor was. */
+    /* A replay's delivery lies wholly on one side of where the main reader's cursor was. */
     inflight->backlog_end =
         reader->scan < reader->overlap ? SB_MIN(reader->overlap, reader->end) : reader->end;
     describe(&inflight->delivery, reader);
     inflight->delivery.allowance =
         consumer->bus->meter->budget
-            ? (size_t)((double)turn.bytes * reader->metering->wire_ratio * OVERSHOOT)
+            ? (size_t)((double)granted.bytes * reader->metering->wire_ratio * OVERSHOOT)
             : SIZE_MAX;
     sb_list_append(&reader->inflight, &inflight->link);
 
-    struct sb_window window = window_for(inflight, turn);
-    inflight->parts = consumer->kind == SB_CONSUMER_LINK ? link_parts_for(reader, window, turn)
+    struct sb_window window = window_for(inflight, granted);
+    inflight->parts = consumer->kind == SB_CONSUMER_LINK ? link_parts_for(reader, window, granted)
                                                          : parts_for(reader, window);
     count_busy(inflight, 1);
 

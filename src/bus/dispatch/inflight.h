@@ -24,7 +24,7 @@ struct sb_consumer_sending {
 };
 
 struct sb_reader_sending {
-    struct sb_history history;
+    struct sb_attempt_history history;
     struct sb_lane lane;
     uint64_t hint[2];     /* Helps the tier to find the next event. */
     size_t next_size;     /* Of the next event, if that was too large for the pool; or 0. */
@@ -33,7 +33,7 @@ struct sb_reader_sending {
 
     /* A delivery came back unfinished. Its next step is taken once the others are back too. */
     bool interrupted;
-    enum sb_verdict verdict;
+    enum sb_next_step next_step;
     int64_t retry_after;
 };
 

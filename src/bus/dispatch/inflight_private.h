@@ -1,4 +1,6 @@
-/* inflight.h - one delivery from its grant to its settling, for inflight.c and settle.c alone. */
+/* inflight_private.h - the record of one delivery in flight. Only inflight.c and settle.c, which
+ * together implement inflight.h, use it.
+ */
 #ifndef SB_BUS_INFLIGHT_PRIVATE_H
 #define SB_BUS_INFLIGHT_PRIVATE_H
 
@@ -9,18 +11,17 @@ struct sb_inflight {
     struct sb_reader *reader;
     struct sb_sink *sink;
     struct sb_list_node link;
-    int parts; /* Of a place, that it takes. */
-    struct sb_window
-        charge;   /* Its events against the consumer's rate, and its bytes in the pool. */
-    double spent; /* Of the budgets. A guess, until the delivery is back. */
+    int parts;               /* How much of a slot it takes. */
+    struct sb_window charge; /* Its events for the rate limit, and its bytes in the pool. */
+    double spent;            /* Of the budgets. A guess, until the delivery is back. */
 
-    size_t reserved;         /* The bytes that the pool allowed it. */
-    uint32_t turn_events;    /* The events that a rate allowed it. */
-    bool is_probe;           /* It is finding out whether the receiver is back. */
-    uint64_t backlog_end;    /* Its reader's end, when it was granted. */
-    int64_t sent_at;         /* Steady time at which it first reached the sink; or 0. */
-    struct sb_receiver lent; /* What the delivery was told. */
-    bool back;               /* It waits for the earlier ones to be settled. */
+    size_t reserved;                    /* The bytes that the pool allowed it. */
+    uint32_t granted_events;            /* The events that a rate allowed it. */
+    bool is_probe;                      /* It is finding out whether the receiver is back. */
+    uint64_t backlog_end;               /* Its reader's end, when it was granted. */
+    int64_t sent_at;                    /* Steady time at which it first reached the sink; or 0. */
+    struct sb_receiver receiver_before; /* What the delivery was told of its receiver. */
+    bool back; /* It has returned, and waits for the earlier ones to be settled. */
 
     struct sb_waiter coverage_sync; /* A link's delivery may wait for this, before it is read. */
     struct sb_fetch fetch;

@@ -7,7 +7,7 @@
 #define HOUR (3600 * SB_SECOND)
 
 /* Under a rate, a POST has at most a tenth of a second's worth. */
-#define PACED_POSTS_AN_HOUR 36000
+#define LIMITED_POSTS_AN_HOUR 36000
 
 /* Keeps a grant from overshooting by much, when events stop compressing or being filtered out. */
 #define WIRE_RATIO_MIN 0.125
@@ -165,7 +165,7 @@ struct sb_window sb_metering_grant(struct sb_reader *reader)
     }
     return (struct sb_window){
         consumer->rate_limit->rate
-            ? (uint32_t)SB_MAX(consumer->rate_limit->rate / PACED_POSTS_AN_HOUR, 1)
+            ? (uint32_t)SB_MAX(consumer->rate_limit->rate / LIMITED_POSTS_AN_HOUR, 1)
             : UINT32_MAX,
         (size_t)bytes};
 }

@@ -7,15 +7,14 @@
 
 #define FAST_WITHIN (5 * SB_SECOND)
 
-/* An answer is overdue after so many times as long as the last one took, but no sooner than this.
- */
+/* An answer is overdue after so many times as long as the last one took, and at least this. */
 enum { OVERDUE_FACTOR = 4 };
 #define OVERDUE_MIN SB_SECOND
 
 /* The reserve is a quarter of the limit, and comes on top of it. */
 enum { RESERVE_EIGHTHS = 2 };
 
-/* Members of one host hang together, so only this many may begin at the best rank. */
+/* Members of one host tend to hang at once, so only this many may begin at the best rank. */
 enum { BEST_PER_HOST = 4 };
 
 enum rank { BEST, GOOD, FAIR, WORST };
@@ -90,7 +89,7 @@ static struct sb_pool_amount equal_share(const struct sb_pool *pool)
     return part_of(pool, 8 / RESERVE_EIGHTHS * SB_MAX(pool->member_count, 1));
 }
 
-/* What is left of it. */
+/* What is left of the member's equal share. */
 static struct sb_pool_amount own_share(const struct sb_pool *pool,
                                        const struct sb_pool_member *member)
 {
@@ -141,7 +140,7 @@ struct sb_pool_amount sb_pool_available(const struct sb_pool *pool,
 {
     enum rank rank = rank_of(pool, member, is_first, now);
 
-    if ((pool->waiting[rank].count || yields_to_best(pool, rank)) && !member->has_turn)
+    if ((pool->waiting[rank].count || yields_to_best(pool, rank)) && !member->is_next)
         return own_share(pool, member);
     return larger_of(own_share(pool, member), to_borrow(pool, rank));
 }
@@ -150,7 +149,7 @@ bool sb_pool_admit(struct sb_pool *pool, struct sb_pool_member *member, struct s
                    int64_t now)
 {
     enum rank rank = rank_of(pool, member, need.is_first, now);
-    struct sb_list *line = &pool->waiting[rank];
+    struct sb_list *queue = &pool->waiting[rank];
     struct sb_pool_amount available = sb_pool_available(pool, member, need.is_first, now);
 
     member->asks = true;
@@ -161,13 +160,14 @@ bool sb_pool_admit(struct sb_pool *pool, struct sb_pool_member *member, struct s
         return true;
     }
     member->need = need;
-    member->has_turn = false;
-    if (member->link.list != line)
-        sb_list_append(line, &member->link);
+    member->is_next = false;
+    if (member->link.list != queue)
+        sb_list_append(queue, &member->link);
     return false;
 }
 
-/* The host has a place at the best rank again, and its members may be waiting behind hung ones. */
+/* The host may have another member at the best rank, and its members may be waiting behind hung
+ * ones. */
 static void promote_next_of(struct sb_pool *pool, uint32_t host)
 {
     SB_LIST_EACH (link, &pool->waiting[GOOD]) {
@@ -188,7 +188,7 @@ void sb_pool_hold(struct sb_pool *pool, struct sb_pool_member *member, struct sb
     if (!holds_any(member->used))
         member->waiting_for_answer_since = now;
     if (held.bytes > member->used.bytes)
-        member->has_turn = false;
+        member->is_next = false;
     count_at_host(pool, member, -1);
     for (unsigned rank = BEST; rank <= member->rank; rank++) {
         pool->used[rank].bytes -= member->used.bytes;
@@ -233,7 +233,7 @@ struct sb_pool_member *sb_pool_next(struct sb_pool *pool)
         if (covers(larger_of(own_share(pool, member), to_borrow(pool, rank)),
                    member->need.amount)) {
             sb_list_remove(&member->link);
-            member->has_turn = true;
+            member->is_next = true;
             return member;
         }
     }

@@ -1,14 +1,16 @@
-/* pool.h - the memory and the connections that deliveries in flight share.
+/* pool.h - divides memory and connections among the deliveries in flight. Its members are the
+ * consumers.
  *
  * Each member may always hold its equal share of a reserve. Beyond that it borrows. Members are
  * ranked by how their receivers have been answering, and a rank and all worse ones together may
  * borrow only a part of the pool. So receivers that hang stop borrowing long before those that
- * work. A member that cannot borrow waits in line.
+ * work. A member that cannot borrow waits in a queue.
  *
  * A receiver that has only just hung still has a good rank, and any number may hang at once. So
- * members whose answers are overdue are preempted when others run short: their requests are
- * cancelled, and they get the worst rank. The pool holds at most its limits, and a quarter more.
- * No I/O, and no clock.
+ * when others run short, members whose answers are overdue are preempted: their requests are
+ * cancelled, and they get the worst rank.
+ *
+ * The pool holds at most its limits and a quarter more. It does no I/O, and reads no clock.
  */
 #ifndef SB_BUS_POOL_H
 #define SB_BUS_POOL_H
@@ -48,7 +50,7 @@ enum sb_pool_speed { SB_POOL_UNTRIED, SB_POOL_FAST, SB_POOL_SLOW, SB_POOL_STALLE
 /* Zeroed is new. */
 struct sb_pool_member {
     struct sb_pool_amount used;
-    unsigned rank, admitted_rank; /* That `used` counts under, and that it is about to. */
+    unsigned rank, admitted_rank; /* The rank under which `used` counts, and the next one. */
     uint32_t host;
     enum sb_pool_speed speed;
     int64_t answer_time; /* How long its last batch took. */
@@ -56,13 +58,13 @@ struct sb_pool_member {
     bool asks; /* It calls sb_pool_admit. */
     struct sb_list_node link, in_admitted;
     struct sb_pool_need need; /* While it waits. */
-    bool has_turn;
+    bool is_next;
 };
 
 /* The member has a new receiver, or a changed one. `host` is a hash of the host's name and port. */
 void sb_pool_set_host(struct sb_pool *pool, struct sb_pool_member *member, uint32_t host);
 
-/* False if the member must wait. It is then in line, until it is admitted or its link removed. */
+/* False if the member must wait. It is then queued, until it is admitted or its link removed. */
 bool sb_pool_admit(struct sb_pool *pool, struct sb_pool_member *member, struct sb_pool_need need,
                    int64_t now);
 
@@ -78,7 +80,7 @@ void sb_pool_hold(struct sb_pool *pool, struct sb_pool_member *member, struct sb
 /* One of its batches is back from the receiver, after so long. */
 void sb_pool_note_answer(struct sb_pool_member *member, int64_t took, bool delivered, int64_t now);
 
-/* Takes a member out of its line, if one would now be admitted; or returns NULL. */
+/* Takes a member out of its queue, if one would now be admitted; or returns NULL. */
 struct sb_pool_member *sb_pool_next(struct sb_pool *pool);
 
 /* Calls `cancel` for each member that must give back what it holds. It is to be called a few

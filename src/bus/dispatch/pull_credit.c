@@ -1,4 +1,4 @@
-/* A pulled consumer that has the table's usual sink is one that nobody has invited. */
+/* A pulled consumer whose sink is the bus's default sink has no credit. */
 #include "bus/dispatch/pull_credit.h"
 
 #include <stdlib.h>
@@ -24,13 +24,13 @@ bool sb_is_pulled(const struct sb_subscription *subscription)
 
 struct sb_sink *sb_consumer_sink(const struct sb_consumer *consumer)
 {
-    struct sb_sink *usual = consumer->bus->setup.sink;
+    struct sb_sink *default_sink = consumer->bus->setup.sink;
 
     if (consumer->kind != SB_CONSUMER_TABLE)
         return consumer->sink;
     if (!sb_is_pulled(&consumer->entity->subscription))
-        return usual;
-    return consumer->sink == usual ? NULL : consumer->sink;
+        return default_sink;
+    return consumer->sink == default_sink ? NULL : consumer->sink;
 }
 
 static struct sb_consumer *consumer_at(const struct call *call, size_t index)
@@ -38,20 +38,20 @@ static struct sb_consumer *consumer_at(const struct call *call, size_t index)
     return sb_consumer_find(call->bus, call->subscriptions.items[index]->id);
 }
 
-static struct sb_pull_pending survey(const struct call *call)
+static struct sb_pull_pending find_pending(const struct call *call)
 {
-    struct sb_pull_pending prospect = {0};
+    struct sb_pull_pending pending = {0};
 
     for (size_t i = 0; i < call->subscriptions.count; i++) {
         const struct sb_consumer *consumer = consumer_at(call, i);
 
         if (!consumer)
             continue;
-        prospect.waiting |= sb_grants_is_waiting(consumer);
+        pending.waiting |= sb_grants_is_waiting(consumer);
         SB_LIST_EACH (link, &consumer->readers)
-            prospect.reading |= SB_OWNER(link, struct sb_reader, in_consumer)->reading;
+            pending.reading |= SB_OWNER(link, struct sb_reader, in_consumer)->reading;
     }
-    return prospect;
+    return pending;
 }
 
 static void run_call(void *arg)
@@ -68,7 +68,7 @@ static void run_call(void *arg)
     }
     sb_dispatch(call->bus);
     if (call->out)
-        *call->out = survey(call);
+        *call->out = find_pending(call);
     sb_done_call(call->done);
     sb_entities_free(&call->subscriptions);
     free(call);

@@ -1,7 +1,8 @@
-/* pull_credit.h - subscriptions that are pulled.
+/* pull_credit.h - delivery to subscriptions whose events are pulled, and not pushed.
  *
- * One is granted deliveries only while a sink has invited them. So a consumer that is not asking
- * takes no turns and no budget, and its events wait in their tier like any backlog.
+ * Such a subscription is granted deliveries only while a sink has given it credit, which the sink
+ * does while a client is asking for events. At other times the subscription uses no bandwidth
+ * budget, and its events wait in their tier like any backlog.
  */
 #ifndef SB_BUS_PULL_CREDIT_H
 #define SB_BUS_PULL_CREDIT_H
@@ -17,10 +18,9 @@ struct sb_pull_pending {
     bool waiting; /* One waits for a budget or a rate. */
 };
 
-/* From any thread. Sends these subscriptions' deliveries to the sink from now on, and may be
- * repeated, to learn the prospect. `done` is posted after the deliveries that could be sent at
- * once.
- */
+/* From any thread. Sends these subscriptions' deliveries to the sink from now on. It may be
+ * repeated, to learn what is pending. `done` is posted after the deliveries that could be sent at
+ * once. */
 void sb_bus_give_credit(struct sb_bus *bus, const struct sb_entities *subscriptions,
                         struct sb_sink *sink, struct sb_pull_pending *out, struct sb_done done);
 

@@ -1,8 +1,11 @@
-/* retry.h - what delivery has learnt from earlier attempts.
+/* retry.h - what has been learnt about a receiver from earlier attempts to deliver to it.
  *
- * The bus keeps it between deliveries, and lends a copy with each. The decisions that use it are in
- * src/delivery. None of it is stored: after a restart it is learnt again. Times are steady times,
- * and 0 means never. No I/O.
+ * The bus keeps this between deliveries, and sends a copy with each. The decisions that use it are
+ * in src/output/retry. None of it is stored, so after a restart it is learnt again.
+ *
+ * A request "passes" when the receiver accepts it. A "strike" is a failure of a deferred event just
+ * after another event has passed, which suggests that the event is at fault. Times are steady
+ * times, and 0 means never.
  */
 #ifndef SB_BUS_RETRY_H
 #define SB_BUS_RETRY_H
@@ -60,10 +63,10 @@ struct sb_forecast {
 enum sb_full_try { SB_FULL_TRY_NONE, SB_FULL_TRY_DUE, SB_FULL_TRY_DONE };
 
 /* Of one reader's attempts. Zeroed is new. */
-struct sb_history {
-    bool last_passed;       /* Its latest request did. */
-    bool only_probe_passed; /* And that held one event, after a batch had failed. */
-    bool is_sparse;         /* Its filter leaves too few events to fill batches side by side. */
+struct sb_attempt_history {
+    bool last_passed;       /* Its latest request passed. */
+    bool only_probe_passed; /* That request held one event, after a batch had failed. */
+    bool is_sparse;         /* Its filter leaves too few events for concurrent batches. */
     int64_t failed_at;      /* When a failed one was sent; if deferred, the last strike. */
 
     /* The search for an event that makes the receiver hang. */
@@ -81,13 +84,13 @@ struct sb_history {
     bool has_good_events; /* One of them has passed, so an outage put them there. */
 
     struct sb_forecast forecast;
-    size_t slow_start; /* On a link, after a failure: the size of the only delivery out; or 0. */
+    size_t slow_start; /* On a link, after a failure: the size of its one delivery; or 0. */
 };
 
 struct sb_receiver sb_receiver_unknown(void);
 
-/* Takes in what one delivery learnt, without undoing what others have learnt since it was lent. */
-void sb_receiver_update(struct sb_receiver *known, const struct sb_receiver *lent,
-                        const struct sb_receiver *returned);
+/* Takes in what one delivery has learnt, without undoing what others have learnt meanwhile. */
+void sb_receiver_update(struct sb_receiver *known, const struct sb_receiver *before,
+                        const struct sb_receiver *after);
 
 #endif

@@ -1,4 +1,4 @@
-/* settle.c - what a delivery that comes back does to the cursor, the counters and the back-off.
+/* settle.c - takes a delivery back, and updates the cursor, the counters and the back-off.
  *
  * A reader's deliveries are settled in the order granted, whatever the order in which they return.
  * Dead letters and deferred events are safe in their own logs before the cursor passes them.
@@ -22,47 +22,47 @@
 /* So few that going over them after each delivery costs nothing. */
 enum { FEW_READERS = 16 };
 
-/* Grants the reader nothing more until all its deliveries are back, and then the verdict is obeyed.
- */
-static void halt(const struct sb_inflight *inflight, enum sb_verdict verdict)
+/* The reader is granted nothing more until all its deliveries are back. It then takes the next
+ * step. */
+static void interrupt(const struct sb_inflight *inflight, enum sb_next_step next_step)
 {
     struct sb_reader *reader = inflight->reader;
 
     /* An answer to a recalled delivery may be about a URL that has been changed since. */
-    reader->sending->verdict = inflight->delivery.recalled ? SB_GO_ON : verdict;
+    reader->sending->next_step = inflight->delivery.recalled ? SB_GO_ON : next_step;
     reader->sending->retry_after = inflight->delivery.outcome.retry_after;
     reader->sending->interrupted = true;
     sb_reader_rewind(reader);
     sb_inflight_recall(reader);
 }
 
-static void obey(struct sb_reader *reader)
+static void take_next_step(struct sb_reader *reader)
 {
     struct sb_consumer *consumer = reader->consumer;
 
-    enum sb_verdict verdict = reader->sending->verdict;
+    enum sb_next_step next_step = reader->sending->next_step;
 
     reader->sending->interrupted = reader->reading = false;
     sb_reader_rewind(reader);
-    if (verdict == SB_BACK_OFF && consumer->kind == SB_CONSUMER_LINK)
+    if (next_step == SB_BACK_OFF && consumer->kind == SB_CONSUMER_LINK)
         sb_catch_up_note_back_off(reader);
-    if (verdict == SB_DEFERRED_FIRST)
+    if (next_step == SB_DEFERRED_FIRST)
         sb_deferred_wait(reader);
-    if (verdict == SB_BACK_OFF || verdict == SB_TRY_OTHERS)
+    if (next_step == SB_BACK_OFF || next_step == SB_TRY_OTHERS)
         sb_backoff_begin(reader, reader->sending->retry_after);
-    if (verdict == SB_TRY_OTHERS)
+    if (next_step == SB_TRY_OTHERS)
         sb_deferred_release(reader, true);
-    if (verdict == SB_PAUSE)
+    if (next_step == SB_PAUSE)
         sb_controls_pause_by_receiver(consumer);
 }
 
 static void fail(const struct sb_inflight *inflight, const struct sb_error *err)
 {
     sb_consumer_note_error(inflight->reader->consumer, err->text);
-    halt(inflight, SB_BACK_OFF);
+    interrupt(inflight, SB_BACK_OFF);
 }
 
-static void learn_yield(struct sb_reader *reader, const struct sb_delivery *delivery)
+static void learn_wire_ratio(struct sb_reader *reader, const struct sb_delivery *delivery)
 {
     const struct sb_outcome *outcome = &delivery->outcome;
     const struct sb_run *run = &delivery->run;
@@ -74,7 +74,7 @@ static void learn_yield(struct sb_reader *reader, const struct sb_delivery *deli
     sb_metering_learn_ratio(reader, (double)outcome->sent_bytes / passed);
 }
 
-/* A topic that is full at the other end then takes little of the line, and few of the places. */
+/* With slow start, a topic that is full at the other end takes little bandwidth, and few slots. */
 static void update_slow_start(struct sb_reader *reader, const struct sb_outcome *outcome)
 {
     if (outcome->verdict == SB_BACK_OFF)
@@ -113,14 +113,11 @@ static void move_cursor(struct sb_reader *reader, const struct sb_delivery *deli
     sb_consumer_count_dropped(consumer, outcome->expired, "they were older than its max-age");
     if (deferred)
         sb_deferred_add(reader, deferred, outcome->deferred_at);
-    reader->unannounced.dead_lettered += dead;
-    reader->unannounced.dropped += outcome->expired;
-    reader->cursor = outcome->settled;
-    if (wanted < passed)
-        reader->filtered_until = reader->cursor;
-    sb_channel_mark_dirty(reader->channel);
+    sb_reader_advance(reader, outcome->settled, (struct sb_lost_events){dead, outcome->expired},
+                      wanted < passed);
 
-    /* The other end has marks for only so many streams, so a crash must not take us far back. */
+    /* The other end has marks for only so many streams, so a crash must not set the cursor far
+     * back. */
     if (consumer->kind == SB_CONSUMER_LINK &&
         reader->sending->incarnation != delivery->run.incarnation)
         sb_channel_store_cursors(reader->channel, NULL);
@@ -137,7 +134,7 @@ static void learn(const struct sb_inflight *inflight)
     const struct sb_delivery *delivery = &inflight->delivery;
     const struct sb_outcome *outcome = &delivery->outcome;
 
-    /* After a strike, the next try soon decides whether the event is a dead letter. */
+    /* After a strike, the next attempt soon decides whether the event is a dead letter. */
     if (outcome->delivered || outcome->dead_count ||
         delivery->history.strikes > reader->sending->history.strikes)
         sb_backoff_reset(reader);
@@ -146,19 +143,20 @@ static void learn(const struct sb_inflight *inflight)
         sb_deferred_retry_now(reader);
     }
 
-    /* While events are deferred, only their own fate ends the error, so that the log is quiet. */
+    /* While events are deferred, only their own outcome ends the error, so that the log is
+     * quiet. */
     if (outcome->error[0] || (delivery->is_deferred && outcome->dead_count) ||
         (outcome->delivered && !delivery->deferred_ahead))
         sb_consumer_note_error(reader->consumer, outcome->error);
     if (delivery->subscription == reader->consumer->entity)
-        sb_receiver_update(&reader->consumer->sending->receiver, &inflight->lent,
+        sb_receiver_update(&reader->consumer->sending->receiver, &inflight->receiver_before,
                            &delivery->receiver);
 
     int64_t failed_at = SB_MAX(reader->sending->history.failed_at, delivery->history.failed_at);
     reader->sending->history = delivery->history;
     reader->sending->history.failed_at = failed_at;
     sb_deferred_end_overtaking(reader);
-    learn_yield(reader, delivery);
+    learn_wire_ratio(reader, delivery);
     if (reader->consumer->kind == SB_CONSUMER_LINK)
         update_slow_start(reader, outcome);
 }
@@ -172,7 +170,7 @@ static void settle_sent(const struct sb_inflight *inflight)
     learn(inflight);
     if (outcome->verdict != SB_GO_ON ||
         outcome->settled < delivery->run.first + delivery->run.count)
-        halt(inflight, outcome->verdict);
+        interrupt(inflight, outcome->verdict);
 }
 
 /* The read did not give what was asked for, or what it gave is not wanted now. */
@@ -183,16 +181,16 @@ static void settle_unsent(const struct sb_inflight *inflight)
     uint64_t first = SB_MIN(run->first, reader->end);
 
     if (inflight->delivery.recalled) {
-        halt(inflight, SB_GO_ON);
+        interrupt(inflight, SB_GO_ON);
     } else if (inflight->fetch.error.status != SB_OK) {
         fail(inflight, &inflight->fetch.error);
     } else if (run->first > reader->scan) {
         sb_reader_skip(reader, first,
                        first <= reader->floor ? "they were removed to free space, or purged"
                                               : "their tier no longer has them");
-        halt(inflight, SB_GO_ON);
-    } else { /* With no events, the tier has lost its end, as we shall hear once it is recovered. */
-        halt(inflight, run->count ? SB_GO_ON : SB_BACK_OFF);
+        interrupt(inflight, SB_GO_ON);
+    } else { /* With no events, the tier has lost the log's end. Its recovery will report that. */
+        interrupt(inflight, run->count ? SB_GO_ON : SB_BACK_OFF);
     }
 }
 
@@ -210,7 +208,8 @@ static void append(struct sb_inflight *inflight, struct sb_log_key key, struct s
     sb_tier_writer_submit(bus->tier_writers[inflight->reader->channel->tier], job);
 }
 
-/* The uplink's must outlive their topics. Each topic has a log, so that none delays another. */
+/* The uplink's dead letters must outlive their topics. Each topic has a log, so that none delays
+ * another. */
 static struct sb_log_key dead_letter_key(const struct sb_reader *reader)
 {
     const struct sb_log_key *key = &reader->channel->key;
@@ -240,7 +239,7 @@ static void store_failed_events(struct sb_inflight *inflight)
 }
 
 /* For the first of a reader's deliveries. False if it must wait for a write. */
-static bool conclude(struct sb_inflight *inflight)
+static bool try_to_settle(struct sb_inflight *inflight)
 {
     const struct sb_outcome *outcome = &inflight->delivery.outcome;
 
@@ -272,14 +271,14 @@ void sb_inflight_settle(void *arg)
             SB_MAX(reader->sent_until, inflight->delivery.run.first + inflight->delivery.run.count);
     SB_LIST_EACH (link, &reader->inflight) {
         sb_inflight_note_age(sb_inflight_at(link));
-        if (!sb_inflight_at(link)->back || !conclude(sb_inflight_at(link)))
+        if (!sb_inflight_at(link)->back || !try_to_settle(sb_inflight_at(link)))
             break;
         sb_inflight_free(sb_inflight_at(link));
     }
     sb_grants_mark_due(consumer);
     if (reader->channel) {
         if (reader->sending->interrupted && reader->inflight.count == 0)
-            obey(reader);
+            take_next_step(reader);
         sb_grants_review_reader(reader);
         if (consumer->kind == SB_CONSUMER_LINK && reader->inflight.count == 0)
             sb_catch_up_review(reader->channel, consumer);

@@ -4,29 +4,29 @@
 
 #include "base/clock.h"
 
-/* Whether the subscription's usual reader takes the event from the delivery's tier. */
-static bool is_drawn(const struct sb_delivery *delivery, const struct sb_event *event)
+/* Whether the subscription's main reader takes the event from the delivery's tier. */
+static bool is_for_main_reader(const struct sb_delivery *delivery, const struct sb_event *event)
 {
     enum sb_tier_kind named = delivery->subscription->subscription.tier;
 
     if (named == SB_TIER_AUTO)
         return event->tier == delivery->tier;
 
-    /* One that names a stored tier reads the transient one only for what a full topic could not
-     * store. Its other readers are where that tier's events are. */
+    /* A subscription that names a stored tier reads the transient tier only for what a full topic
+     * could not store. Its other readers are in the tier that holds the named tier's events. */
     return named == SB_TRANSIENT || delivery->tier != SB_TRANSIENT ||
            (event->tier == SB_TRANSIENT && !event->copies);
 }
 
-/* A replay reads both stored tiers, and takes each event from the stronger that has it. What
- * was still queued there is coming anyway. */
+/* A replay sends each event once: from the persistent tier if it is there, and otherwise from the
+ * durable tier. It leaves out what the main reader still had queued. */
 static bool is_replayed(const struct sb_delivery *delivery, const struct sb_event *event)
 {
     bool stronger_has_it = (1U << event->tier | event->copies) >> delivery->tier > 1 &&
                            event->time > delivery->copied_after;
 
     return event->time >= delivery->since && !stronger_has_it &&
-           !(delivery->overlaps && is_drawn(delivery, event));
+           !(delivery->overlaps && is_for_main_reader(delivery, event));
 }
 
 static bool is_for(const struct sb_delivery *delivery, const struct sb_entity *subscription,
@@ -43,8 +43,8 @@ static bool is_for(const struct sb_delivery *delivery, const struct sb_entity *s
     return !filter || sb_filter_passes(filter, facts);
 }
 
-static bool must_cross(const struct sb_delivery *delivery, const struct sb_event *event,
-                       struct sb_facts *facts)
+static bool is_wanted_beyond(const struct sb_delivery *delivery, const struct sb_event *event,
+                             struct sb_facts *facts)
 {
     const struct sb_hop *hop = sb_route_hop(delivery->route, delivery->subscription->id);
 
@@ -54,7 +54,7 @@ static bool must_cross(const struct sb_delivery *delivery, const struct sb_event
     return false;
 }
 
-/* Whether the usual reader serves some subscription with the event, or a finished catch-up has. */
+/* Whether the main reader serves some subscription with the event, or a finished catch-up has. */
 static bool is_covered(const struct sb_delivery *delivery, uint64_t number,
                        const struct sb_event *event, struct sb_facts *facts)
 {
@@ -76,18 +76,19 @@ static bool is_caught_up_on(const struct sb_delivery *delivery, uint64_t number,
         const struct sb_coverage *coverage = &delivery->coverage.items[i];
 
         if (coverage->state == SB_CATCH_UP_RUNS && number >= coverage->start &&
-            number < coverage->from && (is_drawn(delivery, event) || coverage->takes_copies) &&
+            number < coverage->from &&
+            (is_for_main_reader(delivery, event) || coverage->takes_copies) &&
             is_for(delivery, coverage->subscription, event, facts))
             return !is_covered(delivery, number, event, facts);
     }
     return false;
 }
 
-static bool has_crossed(const struct sb_delivery *delivery, const struct sb_event *event,
-                        struct sb_facts *facts)
+static bool was_already_sent(const struct sb_delivery *delivery, const struct sb_event *event,
+                             struct sb_facts *facts)
 {
-    for (size_t i = 0; i < delivery->crossed_for.count; i++) {
-        const struct sb_entity *other = delivery->crossed_for.items[i];
+    for (size_t i = 0; i < delivery->already_sent_for.count; i++) {
+        const struct sb_entity *other = delivery->already_sent_for.items[i];
 
         if (other->subscription.created <= event->time && is_for(delivery, other, event, facts))
             return true;
@@ -104,11 +105,11 @@ bool sb_delivery_must_cross(const struct sb_delivery *delivery, uint64_t number,
     if (event->via == delivery->subscription->id)
         return false;
     if (delivery->dead_letters)
-        wanted = !has_crossed(delivery, event, &facts);
+        wanted = !was_already_sent(delivery, event, &facts);
     else if (delivery->catches_up)
         wanted = is_caught_up_on(delivery, number, event, &facts);
     else if (delivery->coverage.count)
-        wanted = is_drawn(delivery, event) && is_covered(delivery, number, event, &facts);
+        wanted = is_for_main_reader(delivery, event) && is_covered(delivery, number, event, &facts);
     else
         return sb_delivery_wants(delivery, event);
     sb_facts_free(&facts);
@@ -118,7 +119,7 @@ bool sb_delivery_must_cross(const struct sb_delivery *delivery, uint64_t number,
 /* A catch-up leaves out the events that have a copy in the subscription's own tier. */
 static bool lacks_copy(const struct sb_delivery *delivery, const struct sb_event *event)
 {
-    return event->tier == delivery->tier && !(event->copies & 1U << delivery->usual_tier);
+    return event->tier == delivery->tier && !(event->copies & 1U << delivery->main_tier);
 }
 
 bool sb_delivery_wants(const struct sb_delivery *delivery, const struct sb_event *event)
@@ -129,10 +130,10 @@ bool sb_delivery_wants(const struct sb_delivery *delivery, const struct sb_event
         return true;
     if (!(delivery->catches_up ? lacks_copy
           : delivery->replays  ? is_replayed
-                               : is_drawn)(delivery, event))
+                               : is_for_main_reader)(delivery, event))
         return false;
 
-    bool wanted = delivery->route ? must_cross(delivery, event, &facts)
+    bool wanted = delivery->route ? is_wanted_beyond(delivery, event, &facts)
                                   : is_for(delivery, delivery->subscription, event, &facts);
     if (facts.flat_tree)
         sb_facts_free(&facts);

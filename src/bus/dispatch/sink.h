@@ -1,12 +1,14 @@
-/* sink.h - how events leave the bus.
+/* sink.h - how events leave the bus. A sink is whatever sends them on: the outputs, a link or a
+ * tail.
  *
- * The bus grants a send by handing a delivery to the subscription's sink. The sink may take it to
- * any thread and keep it as long as it likes, but must fill in the outcome and return it, once.
- * Until then the cursor stays, and a subscription is granted no other delivery of that channel.
+ * The bus grants a send by handing a delivery to the subscription's sink. A delivery is a run of
+ * consecutive events from one channel. The sink may take it to any thread and keep it for any time,
+ * but must fill in the outcome and return it, once. Until then the cursor does not move, and the
+ * subscription is normally granted no other delivery of that channel.
  *
- * A link is a subscription too. It may have several deliveries of a channel out, and so may one
- * with a `concurrency`. They are sent to the sink in order, and may come back in any. When one
- * comes back unfinished, all after it count for nothing, and will be granted again.
+ * A link, or a subscription with a `concurrency`, may have several deliveries of a channel in
+ * flight. They are sent to the sink in order, and may come back in any order. When one comes back
+ * unfinished, the outcomes of all later ones are ignored, and their events are granted again.
  */
 #ifndef SB_BUS_SINK_H
 #define SB_BUS_SINK_H
@@ -20,13 +22,13 @@
 
 struct sb_bus;
 
-enum sb_verdict {
+enum sb_next_step {
     SB_GO_ON,         /* Send what comes next. */
     SB_BACK_OFF,      /* The receiver cannot take more now. */
-    SB_PAUSE,         /* It wants no more. */
+    SB_PAUSE,         /* The receiver wants no more. */
     SB_TRY_OTHERS,    /* Back off these deferred events, and let a later event be tried. */
     SB_READ_MORE,     /* Send this delivery again with the next run, to fill its batch. */
-    SB_DEFERRED_FIRST /* It has an event to send, but was told to wait. */
+    SB_DEFERRED_FIRST /* The deferred events must be tried before the next one is sent. */
 };
 
 /* The wanted events of a delivery's earlier runs. */
@@ -38,7 +40,7 @@ struct sb_gathered {
 
 /* Every event before `settled` that is not delivered, dead, deferred or expired was filtered. */
 struct sb_outcome {
-    enum sb_verdict verdict;
+    enum sb_next_step verdict;
     uint64_t settled; /* The first event that is still owed. */
     uint64_t delivered, expired;
     struct sb_batch **dead; /* Dead letters. The bus stores them, and takes these references. */
@@ -47,7 +49,7 @@ struct sb_outcome {
     size_t deferred_count;
     int64_t deferred_at; /* Steady time at which the last of those began to fail. */
     uint64_t sent_bytes; /* Of bodies, as they went on the wire. */
-    int64_t retry_after; /* The receiver's own wish, or 0. */
+    int64_t retry_after; /* The wait that the receiver asked for, or 0. */
     char error[256];     /* Printable. Empty if all went well. */
 };
 
@@ -61,7 +63,7 @@ struct sb_delivery {
     enum sb_priority priority;
     enum sb_tier_kind tier;
     bool dead_letters;   /* These are being sent again, at someone's request. */
-    uint64_t bury_until; /* Until one passes, each before this that fails is a dead letter. */
+    uint64_t bury_until; /* Until one succeeds, each before this that fails is a dead letter. */
     unsigned failures;   /* How many deliveries in a row have ended in a back-off. */
     uint64_t dropped;    /* The subscription's counter. */
     size_t allowance;  /* Bytes of bodies that a budget leaves it, though one event always goes. */
@@ -80,27 +82,27 @@ struct sb_delivery {
 
     /* Only for a replay. */
     bool replays;
-    bool overlaps; /* The run lies where the subscription's own cursor had yet to go. */
+    bool overlaps; /* The run lies where the main reader had yet to go. */
     int64_t since;
     int64_t copied_after; /* Older events may be gone from the persistent tier. */
 
     /* Only for a catch-up. */
     bool catches_up;
-    enum sb_tier_kind usual_tier; /* The one that the subscription's usual reader draws from. */
+    enum sb_tier_kind main_tier; /* The tier of the subscription's main reader. */
 
     /* Only for a link. */
-    const struct sb_route *route;   /* Of its channel's topic. NULL for dead letters. */
-    bool leads;                     /* No earlier delivery of the channel is out. */
-    uint64_t stream;                /* Sets its stream apart from the others of the tier. */
-    struct sb_coverages coverage;   /* Empty if the route alone decides what it wants. */
-    struct sb_entities crossed_for; /* Dead letters that these take are left out. */
-    struct sb_lane *lane;           /* The sink's own, shared by the channel's deliveries. */
+    const struct sb_route *route;        /* Of its channel's topic. NULL for dead letters. */
+    bool leads;                          /* No earlier delivery of the channel is in flight. */
+    uint64_t stream;                     /* Sets its stream apart from the others of the tier. */
+    struct sb_coverages coverage;        /* Empty if the route alone decides what it wants. */
+    struct sb_entities already_sent_for; /* Dead letters for these are left out. */
+    struct sb_lane *lane;                /* The sink's own, shared by the channel's deliveries. */
 
     atomic_bool recalled; /* Set by the bus: start nothing new, and return the delivery. */
 
     /* The sink may change these two, and sees them again in the next delivery. */
     struct sb_receiver receiver;
-    struct sb_history history;
+    struct sb_attempt_history history;
 
     struct sb_outcome outcome;
 };

@@ -32,7 +32,7 @@ struct span {
     size_t queue_count;
 };
 
-/* The bus's thread has it, but for the reading. Meanwhile the bus is busy, and cannot stop. */
+/* The bus's thread owns a count, except while it reads events. The bus cannot stop meanwhile. */
 struct count {
     struct sb_bus *bus;
     struct sb_backlog *out;
@@ -40,7 +40,7 @@ struct count {
     bool fenced;
 
     struct sb_loss *losses;
-    struct sb_map by_ids; /* Those of this node, by subscription and topic. */
+    struct sb_map by_ids; /* The losses on this node, by subscription and topic. */
     struct sb_timer *timer;
     int64_t deadline;
     struct span *spans;
@@ -56,7 +56,7 @@ static struct sb_loss *loss_by_ids(const struct count *count, uint64_t subscript
     return sb_map_get(&count->by_ids, key, sizeof key);
 }
 
-/* The widest that covers this subscription's events of this topic; or NULL. */
+/* The widest loss that covers this subscription's events of this topic; or NULL. */
 static const struct sb_loss *loss_of(const struct count *count, uint64_t subscription,
                                      uint64_t topic)
 {
@@ -71,7 +71,7 @@ static const struct sb_loss *loss_of(const struct count *count, uint64_t subscri
 }
 
 /* The topic whose deletion would take the channel's events with it; or 0 for none. */
-static uint64_t tier_writer_of(const struct sb_channel *channel)
+static uint64_t owning_topic(const struct sb_channel *channel)
 {
     const struct sb_bus_topic *topic = channel->topic;
 
@@ -122,7 +122,7 @@ static bool is_lost(const struct span *span, uint64_t number, const struct sb_ev
     return false;
 }
 
-static void read_on(void *arg);
+static void read_next(void *arg);
 
 static void on_fetched(void *arg)
 {
@@ -143,10 +143,10 @@ static void on_fetched(void *arg)
                 count->out->events++;
     }
     sb_run_clear(run);
-    read_on(count);
+    read_next(count);
 }
 
-static void read_on(void *arg)
+static void read_next(void *arg)
 {
     struct count *count = arg;
     struct sb_read *read = &count->fetch.read;
@@ -202,7 +202,7 @@ static void add_queue(const struct count *count, struct span *span, const struct
 {
     const struct sb_channel *channel = reader->channel;
     const struct sb_consumer *consumer = reader->consumer;
-    const struct sb_loss *loss = loss_of(count, subscription->id, tier_writer_of(channel));
+    const struct sb_loss *loss = loss_of(count, subscription->id, owning_topic(channel));
 
     if (!loss || subscription->subscription.tail_subscription ||
         (loss->subscription && is_taken_over(reader, subscription)))
@@ -272,8 +272,7 @@ static bool are_deferred_taken_over(const struct sb_reader *deferred)
 
 static void count_failed_events(const struct count *count, const struct sb_channel *channel)
 {
-    const struct sb_loss *loss =
-        loss_of(count, sb_takeover_owner(channel), tier_writer_of(channel));
+    const struct sb_loss *loss = loss_of(count, sb_takeover_owner(channel), owning_topic(channel));
 
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
@@ -314,7 +313,7 @@ static void review_deliveries(void *arg)
         }
     }
     count->deadline = sb_steady_time() + READING_TIME;
-    sb_loop_call(count->done.loop, read_on, count);
+    sb_loop_call(count->done.loop, read_next, count);
 }
 
 static void mark_ends(void *arg)
@@ -354,7 +353,7 @@ static void review_publishes(void *arg)
 
         under_way |= count->fenced && topic->account->publishing && loss_of(count, 0, topic->id);
     }
-    if (!under_way) { /* The news of the last ones may still be among this loop's tasks. */
+    if (!under_way) { /* The last commit results may still be among this loop's tasks. */
         sb_loop_call(count->bus->loop, mark_ends, count);
     } else if (sb_steady_time() < count->deadline) {
         wait_for(count, review_publishes);

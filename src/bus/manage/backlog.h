@@ -1,8 +1,9 @@
-/* backlog.h - counts the undelivered events that some losses would cost on this node.
+/* backlog.h - counts the undelivered events on this node that a change would lose, such as the
+ * deletion of a topic.
  *
  * The count covers every event that was acknowledged before the call and has not left the node by
- * its end. Those that are being delivered get a moment to leave. The rest are read, since a queue
- * also holds events that are for other subscriptions, or that a filter will pass over.
+ * its end. Events that are being delivered get a moment to leave. The rest are read, because a
+ * queue also holds events that are for other subscriptions, or that a filter will pass over.
  */
 #ifndef SB_BUS_BACKLOG_H
 #define SB_BUS_BACKLOG_H

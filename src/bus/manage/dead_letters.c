@@ -15,11 +15,11 @@
 #define LISTED_BYTES_MAX (4 * SB_MIB)
 
 /* How long a bury may take before it answers with what it has done so far. */
-#define BURY_PATIENCE (5 * SB_SECOND)
+#define BURY_TIMEOUT (5 * SB_SECOND)
 #define BURY_CHECK_INTERVAL (20 * SB_MILLISECOND)
 
 /* Dead letters that are still to be listed. */
-struct stretch {
+struct range {
     enum sb_tier_kind tier;
     struct sb_log_key key;
     uint64_t from, to;
@@ -33,9 +33,9 @@ struct call {
     struct sb_done done;
 
     struct sb_waiter waiter; /* For the cursors of a retry or a drop. */
-    uint32_t space;          /* How many more to list. */
-    struct stretch *stretches;
-    size_t stretch_count, at;
+    uint32_t left_to_list;   /* How many more to list. */
+    struct range *ranges;
+    size_t range_count, at;
     struct sb_fetch fetch;
 };
 
@@ -44,16 +44,16 @@ static void list_next(struct call *call);
 static void on_fetched(void *arg)
 {
     struct call *call = arg;
-    struct stretch *stretch = &call->stretches[call->at];
+    struct range *range = &call->ranges[call->at];
     struct sb_run *run = &call->fetch.read.run;
 
     if (call->fetch.error.status != SB_OK)
         call->out->error = call->fetch.error;
     for (size_t i = 0; i < run->slice_count; i++)
         sb_buf_add(&call->out->records, run->slices[i].records.data, run->slices[i].records.len);
-    call->space -= run->count;
-    stretch->from = run->first + run->count;
-    if (run->count == 0 || stretch->from >= stretch->to)
+    call->left_to_list -= run->count;
+    range->from = run->first + run->count;
+    if (run->count == 0 || range->from >= range->to)
         call->at++;
     sb_run_clear(run);
     list_next(call);
@@ -63,20 +63,20 @@ static void list_next(struct call *call)
 {
     const struct sb_dead_letters *out = call->out;
 
-    if (call->at == call->stretch_count || call->space == 0 || out->error.status != SB_OK ||
+    if (call->at == call->range_count || call->left_to_list == 0 || out->error.status != SB_OK ||
         out->records.len >= LISTED_BYTES_MAX) {
         sb_done_call(call->done);
-        free(call->stretches);
+        free(call->ranges);
         free(call);
         return;
     }
 
-    const struct stretch *stretch = &call->stretches[call->at];
+    const struct range *range = &call->ranges[call->at];
     call->fetch.read = (struct sb_read){
-        .key = stretch->key,
-        .from = stretch->from,
-        .window = {(uint32_t)SB_MIN(call->space, stretch->to - stretch->from), SB_POST_MAX}};
-    sb_tier_writer_fetch(call->bus->tier_writers[stretch->tier], &call->fetch,
+        .key = range->key,
+        .from = range->from,
+        .window = {(uint32_t)SB_MIN(call->left_to_list, range->to - range->from), SB_POST_MAX}};
+    sb_tier_writer_fetch(call->bus->tier_writers[range->tier], &call->fetch,
                          (struct sb_done){call->bus->loop, on_fetched, call});
 }
 
@@ -86,22 +86,19 @@ static void visit_to_list(struct call *call, struct sb_reader *reader)
     uint64_t next = channel->extent.next;
 
     SB_PUSH(
-        call->stretches, call->stretch_count,
-        (struct stretch){channel->tier, channel->key, next - sb_reader_dead_letters(reader), next});
+        call->ranges, call->range_count,
+        (struct range){channel->tier, channel->key, next - sb_reader_dead_letters(reader), next});
 }
 
 static void visit_to_retry(struct call *call, struct sb_reader *reader)
 {
-    reader->consumer->counters.offered += reader->channel->extent.next - reader->end;
-    reader->end = reader->channel->extent.next;
     sb_channel_store_retry(reader->channel, &call->waiter);
-    sb_reader_review(reader);
+    sb_reader_extend(reader, 0);
 }
 
 static void visit_to_drop(struct call *call, struct sb_reader *reader)
 {
-    reader->floor = reader->channel->extent.next;
-    sb_reader_review(reader);
+    sb_reader_set_floor(reader, reader->channel->extent.next);
     sb_channel_store_cursors(reader->channel, &call->waiter);
 }
 
@@ -160,12 +157,12 @@ void sb_bus_list_dead(struct sb_bus *bus, uint64_t subscription, uint32_t limit,
                         .visit = visit_to_list,
                         .out = out,
                         .done = done,
-                        .space = limit});
+                        .left_to_list = limit});
 }
 
 /* Burying */
 
-struct burial {
+struct bury {
     struct sb_bus *bus;
     uint64_t subscription;
     struct sb_dead_letters *out;
@@ -176,9 +173,9 @@ struct burial {
     struct sb_timer *timer;
 };
 
-static struct sb_consumer *consumer_of(const struct burial *burial)
+static struct sb_consumer *consumer_of(const struct bury *bury)
 {
-    return sb_consumer_find(burial->bus, burial->subscription);
+    return sb_consumer_find(bury->bus, bury->subscription);
 }
 
 static uint64_t left_to_try(const struct sb_consumer *consumer)
@@ -202,14 +199,14 @@ static uint64_t dead_lettered(const struct sb_consumer *consumer)
     return counters.dead_lettered;
 }
 
-static void check_burial(void *arg)
+static void check_bury(void *arg)
 {
-    struct burial *burial = arg;
-    const struct sb_consumer *consumer = consumer_of(burial);
-    struct sb_dead_letters *out = burial->out;
+    struct bury *bury = arg;
+    const struct sb_consumer *consumer = consumer_of(bury);
+    struct sb_dead_letters *out = bury->out;
 
     if (consumer) {
-        out->count = dead_lettered(consumer) - SB_MIN(burial->dead_before, dead_lettered(consumer));
+        out->count = dead_lettered(consumer) - SB_MIN(bury->dead_before, dead_lettered(consumer));
         out->left_to_try = 0;
         SB_LIST_EACH (link, &consumer->family->members)
             if (sb_family_includes(consumer, sb_family_member(link)))
@@ -218,17 +215,17 @@ static void check_burial(void *arg)
     } else {
         sb_error_set(&out->error, SB_NOT_FOUND, "the subscription has just been deleted");
     }
-    if (consumer && out->left_to_try && !out->is_halted && !burial->bus->draining &&
-        sb_steady_time() < burial->deadline) {
-        sb_timer_set(burial->timer, BURY_CHECK_INTERVAL);
+    if (consumer && out->left_to_try && !out->is_halted && !bury->bus->draining &&
+        sb_steady_time() < bury->deadline) {
+        sb_timer_set(bury->timer, BURY_CHECK_INTERVAL);
         return;
     }
-    sb_done_call(burial->done);
-    sb_timer_free(burial->timer);
-    free(burial);
+    sb_done_call(bury->done);
+    sb_timer_free(bury->timer);
+    free(bury);
 }
 
-static void mark_for_burial(struct sb_consumer *consumer)
+static void bury_queued(struct sb_consumer *consumer)
 {
     if (!sb_consumer_is_pushed(consumer))
         return;
@@ -237,32 +234,31 @@ static void mark_for_burial(struct sb_consumer *consumer)
     sb_consumer_start_over(consumer);
 }
 
-static void begin_burial(void *arg)
+static void begin_bury(void *arg)
 {
-    struct burial *burial = arg;
-    struct sb_consumer *consumer = consumer_of(burial);
+    struct bury *bury = arg;
+    struct sb_consumer *consumer = consumer_of(bury);
 
     if (consumer) {
-        burial->dead_before = dead_lettered(consumer);
+        bury->dead_before = dead_lettered(consumer);
         SB_LIST_EACH (link, &consumer->family->members)
             if (sb_family_includes(consumer, sb_family_member(link)))
-                mark_for_burial(sb_family_member(link));
-        sb_dispatch(burial->bus);
+                bury_queued(sb_family_member(link));
+        sb_dispatch(bury->bus);
     }
-    burial->deadline = sb_steady_time() + BURY_PATIENCE;
-    burial->timer = sb_timer_new(burial->bus->loop, check_burial, burial);
-    check_burial(burial);
+    bury->deadline = sb_steady_time() + BURY_TIMEOUT;
+    bury->timer = sb_timer_new(bury->bus->loop, check_bury, bury);
+    check_bury(bury);
 }
 
-void sb_bus_settle_dead(struct sb_bus *bus, uint64_t subscription, enum sb_dead_action action,
+void sb_bus_act_on_dead(struct sb_bus *bus, uint64_t subscription, enum sb_dead_action action,
                         struct sb_dead_letters *out, struct sb_done done)
 {
     if (action == SB_BURY) {
-        struct burial *burial = SB_NEW(struct burial);
+        struct bury *bury = SB_NEW(struct bury);
 
-        *burial =
-            (struct burial){.bus = bus, .subscription = subscription, .out = out, .done = done};
-        sb_loop_call(bus->loop, begin_burial, burial);
+        *bury = (struct bury){.bus = bus, .subscription = subscription, .out = out, .done = done};
+        sb_loop_call(bus->loop, begin_bury, bury);
         return;
     }
     start((struct call){.bus = bus,

@@ -29,10 +29,10 @@ void sb_bus_list_dead(struct sb_bus *bus, uint64_t subscription, uint32_t limit,
 enum sb_dead_action {
     SB_RETRY,
     SB_DROP,
-    SB_BURY /* Each queued event that fails is a dead letter, until one passes. May take 5 s. */
+    SB_BURY /* Queued events that fail are dead letters, until one succeeds. Takes up to 5 s. */
 };
 
-void sb_bus_settle_dead(struct sb_bus *bus, uint64_t subscription, enum sb_dead_action action,
+void sb_bus_act_on_dead(struct sb_bus *bus, uint64_t subscription, enum sb_dead_action action,
                         struct sb_dead_letters *out, struct sb_done done);
 
 #endif

@@ -1,4 +1,4 @@
-/* A tier reads only forward, so a channel is searched in stretches that lie ever further back. */
+/* A tier reads only forward, so a channel is searched in ranges that lie ever further back. */
 #include "bus/manage/latest.h"
 
 #include <stdlib.h>
@@ -7,14 +7,14 @@
 #include "base/alloc.h"
 #include "bus/queue/channel.h"
 
-/* A stretch begins short, since the event is usually near the end, and then doubles. */
-enum { STRETCH_AT_FIRST = 8, STRETCH_MAX = 1024 };
+/* The first range is short, since the event is usually near the end. Each further one doubles. */
+enum { RANGE_MIN = 8, RANGE_MAX = 1024 };
 
 struct search {
     enum sb_tier_kind tier;
     struct sb_log_key key;
     uint64_t first;          /* It goes no further back. */
-    uint64_t from, next, to; /* The stretch, and the place in it. */
+    uint64_t from, next, to; /* The range, and the position in it. */
     uint64_t bytes;
     bool found;
 };
@@ -39,9 +39,9 @@ static bool has_more(struct search *search)
     if (search->found || search->from == search->first || search->bytes >= SB_LATEST_BYTES_MAX)
         return false;
 
-    uint64_t doubled = SB_MAX(2 * (search->to - search->from), STRETCH_AT_FIRST);
+    uint64_t doubled = SB_MAX(2 * (search->to - search->from), RANGE_MIN);
     search->to = search->from;
-    search->from -= SB_MIN(SB_MIN(doubled, STRETCH_MAX), search->from - search->first);
+    search->from -= SB_MIN(SB_MIN(doubled, RANGE_MAX), search->from - search->first);
     search->next = search->from;
     return true;
 }

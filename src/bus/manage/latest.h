@@ -1,7 +1,7 @@
-/* latest.h - the latest event that this node holds on a path.
+/* latest.h - finds the latest event that this node holds on a path.
  *
- * Nothing is kept for this, so publishing pays nothing. The topic's channels are read backward from
- * their ends, each for at most so many events or bytes.
+ * No index is kept for this, so it costs publishers nothing. The topic's channels are read backward
+ * from their ends, each up to the limits below.
  */
 #ifndef SB_BUS_LATEST_H
 #define SB_BUS_LATEST_H

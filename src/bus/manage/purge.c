@@ -47,7 +47,7 @@ static void finish(struct purge *purge)
 }
 
 /* A database removes a bounded number of rows at a time, so this may take many rounds. */
-static void go_on(void *arg)
+static void trim_targets(void *arg)
 {
     struct purge *purge = arg;
     size_t left = 0;
@@ -67,7 +67,7 @@ static void go_on(void *arg)
         return;
     }
 
-    sb_waiter_begin(&purge->waiter, (struct sb_done){purge->bus->loop, go_on, purge});
+    sb_waiter_begin(&purge->waiter, (struct sb_done){purge->bus->loop, trim_targets, purge});
     for (const struct target *target = purge->targets; target < purge->targets + left; target++) {
         /* A segment goes whole, with whatever has joined it in the moment since. */
         uint64_t below = target->tier == SB_DURABLE ? UINT64_MAX : target->end;
@@ -78,7 +78,7 @@ static void go_on(void *arg)
     sb_waiter_release(&purge->waiter);
 }
 
-static void aim(struct purge *purge, struct sb_channel *channel)
+static void add_target(struct purge *purge, struct sb_channel *channel)
 {
     const struct sb_extent *extent = &channel->extent;
 
@@ -88,9 +88,8 @@ static void aim(struct purge *purge, struct sb_channel *channel)
     SB_LIST_EACH (link, &channel->readers) {
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
 
-        reader->floor = extent->next;
         sb_reader_recall(reader);
-        sb_reader_review(reader);
+        sb_reader_set_floor(reader, extent->next);
     }
 }
 
@@ -103,8 +102,8 @@ static void begin(void *arg)
         return;
     }
     SB_TOPIC_EACH_CHANNEL (channel, sb_topic_get(purge->bus, purge->topic))
-        aim(purge, channel);
-    go_on(purge);
+        add_target(purge, channel);
+    trim_targets(purge);
 }
 
 void sb_bus_purge(struct sb_bus *bus, uint64_t topic, struct sb_count_result *out,

@@ -8,7 +8,7 @@
 enum { CLEARINGS = 4, BISECTIONS = 48 };
 
 /* Of a channel; or of all a tier's channels of one priority, taken together. */
-struct claim {
+struct allocation {
     double weight, demand, share;
 };
 
@@ -19,35 +19,36 @@ double sb_load_demand(const struct sb_load *load)
     return load->stalled ? SB_MIN(demand, 2 * load->drain) : demand;
 }
 
-static double raised(const struct claim *claim, double level)
+static double raised(const struct allocation *allocation, double level)
 {
-    return SB_MAX(claim->share, SB_MIN(claim->demand, level * claim->weight));
+    return SB_MAX(allocation->share, SB_MIN(allocation->demand, level * allocation->weight));
 }
 
-/* Spends up to `amount`, as water fills vessels: each share rises with one level times its weight,
- * from where it is and no further than its demand. Returns what is left. */
-static double fill(struct claim *claims, size_t count, double amount)
+/* Spends up to `amount`. Each share rises to one common level times its weight, but never falls,
+ * and never passes its demand. Returns what is left. */
+static double fill(struct allocation *allocations, size_t count, double amount)
 {
     double had = 0, low = 0, high = 0;
 
     for (size_t i = 0; i < count; i++)
-        had += claims[i].share;
+        had += allocations[i].share;
     for (size_t i = 0; i < count; i++)
-        if (claims[i].weight > 0)
-            high = SB_MAX(high, SB_MIN(claims[i].demand, had + amount) / claims[i].weight);
+        if (allocations[i].weight > 0)
+            high =
+                SB_MAX(high, SB_MIN(allocations[i].demand, had + amount) / allocations[i].weight);
 
     for (int step = 0; step < BISECTIONS; step++) {
         double level = step ? (low + high) / 2 : high, total = 0;
 
         for (size_t i = 0; i < count; i++)
-            total += raised(&claims[i], level);
+            total += raised(&allocations[i], level);
         *(total - had <= amount ? &low : &high) = level;
         if (low >= high)
             break;
     }
     for (size_t i = 0; i < count; i++) {
-        amount -= raised(&claims[i], low) - claims[i].share;
-        claims[i].share = raised(&claims[i], low);
+        amount -= raised(&allocations[i], low) - allocations[i].share;
+        allocations[i].share = raised(&allocations[i], low);
     }
     return SB_MAX(amount, 0);
 }
@@ -70,25 +71,28 @@ static void give_floors(double budget, const struct sb_load *loads, size_t count
     }
 }
 
-static struct claim claim_of(const struct sb_load *load, double floor)
+static struct allocation allocation_of(const struct sb_load *load, double floor)
 {
-    return (struct claim){floor > 0 ? load->weight : 0, SB_MAX(sb_load_demand(load), floor), floor};
+    return (struct allocation){floor > 0 ? load->weight : 0, SB_MAX(sb_load_demand(load), floor),
+                               floor};
 }
 
 /* Divides `amount` among the tiers' channels of one priority. Returns what they do not need. */
 static double serve(enum sb_priority priority, double amount, const struct sb_load *loads,
                     size_t count, double *shares)
 {
-    struct claim tiers[SB_TIERS] = {0}, floors[SB_TIERS];
-    struct claim *channels = sb_calloc(count + 1, sizeof *channels);
+    struct allocation tiers[SB_TIERS] = {0}, floors[SB_TIERS];
+    struct allocation *channels = sb_calloc(count + 1, sizeof *channels);
 
     for (size_t i = 0; i < count; i++) {
         if (loads[i].priority != priority)
             continue;
 
-        struct claim claim = claim_of(&loads[i], shares[i]), *tier = &tiers[loads[i].tier];
-        *tier = (struct claim){tier->weight + claim.weight, tier->demand + claim.demand,
-                               tier->share + claim.share};
+        struct allocation allocation = allocation_of(&loads[i], shares[i]),
+                          *tier = &tiers[loads[i].tier];
+        *tier =
+            (struct allocation){tier->weight + allocation.weight, tier->demand + allocation.demand,
+                                tier->share + allocation.share};
     }
     for (size_t tier = 0; tier < SB_TIERS; tier++)
         floors[tier] = tiers[tier];
@@ -99,7 +103,7 @@ static double serve(enum sb_priority priority, double amount, const struct sb_lo
 
         for (size_t i = 0; i < count; i++)
             if (loads[i].priority == priority && loads[i].tier == tier)
-                channels[members++] = claim_of(&loads[i], shares[i]);
+                channels[members++] = allocation_of(&loads[i], shares[i]);
         amount += fill(channels, members, tiers[tier].share - floors[tier].share);
         for (size_t i = count; i--;)
             if (loads[i].priority == priority && loads[i].tier == tier)

@@ -1,8 +1,9 @@
-/* division.h - a budget divided among the tiers, and each tier's share among its channels.
+/* division.h - divides a bandwidth budget among the tiers, and each tier's share among its
+ * channels.
  *
- * The division is a pure function of the statistics. The shares never add up to more than the
- * budget, and whatever has demand gets some. Above the floors, a more urgent channel's demand is
- * met first, and equally urgent ones share by their topics' weights.
+ * The division is a pure function of the channels' statistics. The shares never add up to more than
+ * the budget. Every channel that has demand gets a small share, its floor. Above the floors, a more
+ * urgent channel's demand is met first, and equally urgent channels share by their topics' weights.
  */
 #ifndef SB_BUS_DIVISION_H
 #define SB_BUS_DIVISION_H
@@ -13,7 +14,7 @@
 /* Of the budget, for each tier that has demand. */
 #define SB_TIER_FLOOR 0.05
 
-/* A channel whose oldest event has waited this long has twice the claim on its tier's floor. */
+/* A channel whose oldest event has waited this long has twice the weight in its tier's floor. */
 #define SB_OVERDUE (60 * SB_SECOND)
 
 /* One channel's statistics. Rates are bytes a second. */

@@ -5,20 +5,20 @@
 
 #include "base/alloc.h"
 
-/* Seconds of its share that a flow sends in one turn, and that it can save up. */
-#define TURN 0.05
+/* Seconds of its share that a flow sends in one grant, and that it can save up. */
+#define GRANT_SECONDS 0.05
 #define SAVINGS 0.1
 
-/* One that is owed this many seconds of its share no longer gives way to the more urgent. */
-#define ARREARS 0.25
+/* A flow that is owed this many seconds of its share no longer gives way to the more urgent. */
+#define STARVED_AFTER 0.25
 
-/* However small the shares, there are at most 500 full turns a second. */
-#define LEAST_TURN 0.002
+/* However small the shares, there are at most 500 full grants a second. */
+#define GRANT_SECONDS_MIN 0.002
 
-/* Seconds of the whole budget by which urgent events may run ahead of it, and of their share. */
+/* Urgent events may exceed the budget, and their share, by this many seconds of the budget. */
 #define OVERDRAFT 0.1
 
-/* With no budget, the least that stands in for one. */
+/* With no budget, the shares are worked out from at least this rate. */
 #define WHOLE_MIN 1e6
 
 #define DIVISION_GAP (50 * SB_MILLISECOND)
@@ -37,20 +37,20 @@ static double whole(const struct sb_meter *meter)
     return meter->whole > 0 ? meter->whole : WHOLE_MIN;
 }
 
-/* One that has not been given a share yet must still be able to earn a turn. */
+/* A flow that has not been given a share yet must still be able to earn a grant. */
 static double earning(const struct sb_meter *meter, const struct sb_flow *flow)
 {
-    return flow->share > 0 ? flow->share : whole(meter) * LEAST_TURN;
+    return flow->share > 0 ? flow->share : whole(meter) * GRANT_SECONDS_MIN;
 }
 
-/* One that stays in line keeps all that it earns, or a flow of large events would win. */
+/* A flow that keeps waiting keeps all that it earns, or a flow of large events would win. */
 static void earn(const struct sb_meter *meter, struct sb_flow *flow)
 {
     double clock = meter->clock + meter->lent[flow->load.priority], rate = earning(meter, flow);
     double credit = flow->credit + (clock - flow->clock) * rate;
-    bool in_line = flow->turn + 1 >= meter->turns;
+    bool was_waiting = flow->grant + 1 >= meter->grants;
 
-    flow->credit = in_line ? credit : SB_MIN(credit, SB_MAX(flow->credit, rate * SAVINGS));
+    flow->credit = was_waiting ? credit : SB_MIN(credit, SB_MAX(flow->credit, rate * SAVINGS));
     flow->clock = clock;
 }
 
@@ -64,14 +64,14 @@ static bool in_credit(const struct sb_meter *meter, const struct sb_flow *flow)
     return flow->credit >= -overdraft(meter, flow);
 }
 
-static bool in_arrears(const struct sb_meter *meter, const struct sb_flow *flow)
+static bool is_starved(const struct sb_meter *meter, const struct sb_flow *flow)
 {
-    return flow->credit > earning(meter, flow) * ARREARS;
+    return flow->credit > earning(meter, flow) * STARVED_AFTER;
 }
 
 /* Division */
 
-/* A turn that was taken under a large share must not take an age to pay off under a small one. */
+/* A grant that was taken under a large share must not take long to pay off under a small one. */
 static void set_share(struct sb_flow *flow, double share)
 {
     if (share < flow->share)
@@ -143,7 +143,7 @@ static void check_thresholds(struct sb_meter *meter, const struct sb_flow *flow)
     double was = SB_MIN(sb_load_demand(&flow->planned), whole(meter));
     double is = SB_MIN(sb_load_demand(&flow->load), whole(meter));
 
-    if (SB_MAX(was, is) > 2 * SB_MIN(was, is) + whole(meter) * LEAST_TURN)
+    if (SB_MAX(was, is) > 2 * SB_MIN(was, is) + whole(meter) * GRANT_SECONDS_MIN)
         cross(meter, is > was ? "a channel's demand doubled" : "a channel's demand halved");
     else if (flow->load.age >= SB_OVERDUE && flow->planned.age < SB_OVERDUE)
         cross(meter, "an event has waited a minute");
@@ -194,7 +194,7 @@ void sb_meter_review(struct sb_meter *meter, int64_t now)
 
 /* Flows */
 
-static void enrol(struct sb_meter *meter, struct sb_flow *flow)
+static void add_flow(struct sb_meter *meter, struct sb_flow *flow)
 {
     if (flow->link.list)
         return;
@@ -212,7 +212,7 @@ void sb_meter_remove(struct sb_flow *flow)
 
 void sb_meter_arrive(struct sb_meter *meter, struct sb_flow *flow, double bytes)
 {
-    enrol(meter, flow);
+    add_flow(meter, flow);
     flow->arrived += bytes;
     flow->unplanned += bytes;
 
@@ -225,7 +225,7 @@ void sb_meter_arrive(struct sb_meter *meter, struct sb_flow *flow, double bytes)
     }
 }
 
-/* Turns */
+/* Grants */
 
 static void note_waiting(struct sb_meter *meter, struct sb_flow *flow)
 {
@@ -235,14 +235,14 @@ static void note_waiting(struct sb_meter *meter, struct sb_flow *flow)
     flow->waited = true;
 }
 
-enum rank { BORROWER, IN_CREDIT, IN_ARREARS, URGENT };
+enum rank { BORROWER, IN_CREDIT, STARVED, URGENT };
 
 static enum rank rank_of(const struct sb_meter *meter, const struct sb_flow *flow)
 {
     if (flow->load.priority == SB_HIGH && flow->credit >= 0)
         return URGENT;
-    if (in_arrears(meter, flow))
-        return IN_ARREARS;
+    if (is_starved(meter, flow))
+        return STARVED;
     return in_credit(meter, flow) ? IN_CREDIT : BORROWER;
 }
 
@@ -253,16 +253,16 @@ static bool goes_before(const struct sb_meter *meter, const struct sb_flow *a,
 
     if (rank != rank_of(meter, b))
         return rank > rank_of(meter, b);
-    if (rank != IN_ARREARS && a->load.priority != b->load.priority)
+    if (rank != STARVED && a->load.priority != b->load.priority)
         return a->load.priority > b->load.priority;
     return a->credit / earning(meter, a) > b->credit / earning(meter, b);
 }
 
 struct sb_flow *sb_meter_prefer(struct sb_meter *meter, struct sb_flow *best, struct sb_flow *other)
 {
-    enrol(meter, other);
+    add_flow(meter, other);
     earn(meter, other);
-    other->turn = meter->turns;
+    other->grant = meter->grants;
     if (!best)
         return other;
 
@@ -278,12 +278,12 @@ int64_t sb_meter_wait(struct sb_meter *meter, struct sb_flow *flow, int64_t now)
     if (meter->budget == 0)
         return 0;
     meter->credit += rate * (double)(now - meter->credited_at) / SB_SECOND;
-    meter->credit = SB_MIN(meter->credit, rate * TURN);
+    meter->credit = SB_MIN(meter->credit, rate * GRANT_SECONDS);
     meter->credited_at = now;
 
     /* Whichever goes ahead of an urgent flow must not make it wait for the bucket. */
     bool may_overdraw =
-        in_arrears(meter, flow) || (flow->load.priority == SB_HIGH && in_credit(meter, flow));
+        is_starved(meter, flow) || (flow->load.priority == SB_HIGH && in_credit(meter, flow));
     double lacking = -meter->credit - (may_overdraw ? rate * OVERDRAFT : 0);
     if (lacking <= 0)
         return 0;
@@ -293,7 +293,7 @@ int64_t sb_meter_wait(struct sb_meter *meter, struct sb_flow *flow, int64_t now)
 
 double sb_meter_grant(struct sb_meter *meter, struct sb_flow *flow)
 {
-    enrol(meter, flow);
+    add_flow(meter, flow);
     earn(meter, flow);
 
     /* Its peers gain as much time as it borrows, so what is lent goes by the shares too. */
@@ -302,8 +302,9 @@ double sb_meter_grant(struct sb_meter *meter, struct sb_flow *flow)
             (-flow->credit - overdraft(meter, flow)) / earning(meter, flow);
         earn(meter, flow);
     }
-    meter->turns++;
-    return meter->budget ? SB_MAX(flow->share * TURN, whole(meter) * LEAST_TURN) : DBL_MAX;
+    meter->grants++;
+    return meter->budget ? SB_MAX(flow->share * GRANT_SECONDS, whole(meter) * GRANT_SECONDS_MIN)
+                         : DBL_MAX;
 }
 
 void sb_meter_spend(struct sb_meter *meter, struct sb_flow *flow, double bytes)

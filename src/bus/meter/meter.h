@@ -1,11 +1,12 @@
-/* meter.h - one budget: the statistics of its channels, their shares, and whose turn is next.
+/* meter.h - keeps sending within one bandwidth budget, and decides which flow sends next. A flow is
+ * one channel's traffic.
  *
- * A token bucket keeps the sends to the budget. Each flow earns credit at its share as the budget
- * is spent, and those in credit go first, the most urgent ahead, unless another has long been owed.
- * When none that waits is in credit, the most urgent borrows, so a share that lies unused is lent
- * at once and nothing is ever owed for it.
+ * A token bucket keeps the total to the budget. Each flow has a share (see division.h), and earns
+ * credit at that rate as the budget is spent. Flows that are in credit go first, the most urgent
+ * ahead, unless another flow has been starved for long. When no waiting flow is in credit, the most
+ * urgent one borrows. So an unused share is lent at once, and is never paid back.
  *
- * No I/O, and no clock: times are given, in steady microseconds.
+ * It does no I/O, and reads no clock. Times are given to it, in steady microseconds.
  */
 #ifndef SB_BUS_METER_H
 #define SB_BUS_METER_H
@@ -30,8 +31,8 @@ struct sb_flow {
     struct sb_load planned; /* Its load at the last division. */
     double unplanned;       /* Bytes that have arrived since then. */
     double arrived, sent;   /* Bytes, since the last sample. */
-    bool waited;            /* For its turn, since then. */
-    uint64_t turn;          /* The last for which it was in line. */
+    bool waited;            /* It has had to wait for a grant since then. */
+    uint64_t grant;         /* The number of the last grant for which it competed. */
     double credit, clock;   /* Bytes, as of that reading of the meter's clock. */
 };
 
@@ -53,7 +54,7 @@ struct sb_meter {
     const char *crossed; /* The threshold that calls for a division, or NULL. */
     double whole;        /* What was divided: the budget, or a stand-in for it. */
     double credit, sent;
-    uint64_t turns;
+    uint64_t grants;
     int64_t credited_at, sampled_at;
     double clock, lent[SB_PRIORITIES]; /* Seconds' worth of the whole. */
 };
@@ -65,7 +66,7 @@ void sb_meter_set(struct sb_meter *meter, const struct sb_schedule *schedule, in
 /* Call about once a second. */
 void sb_meter_sample(struct sb_meter *meter, int64_t now, unsigned minute);
 
-/* Call before choosing a turn. Divides again if a threshold has been crossed. */
+/* Call before choosing a flow. Divides again if a threshold has been crossed. */
 void sb_meter_review(struct sb_meter *meter, int64_t now);
 
 void sb_meter_arrive(struct sb_meter *meter, struct sb_flow *flow, double bytes);
@@ -75,10 +76,10 @@ void sb_meter_remove(struct sb_flow *flow);
 struct sb_flow *sb_meter_prefer(struct sb_meter *meter, struct sb_flow *best,
                                 struct sb_flow *other);
 
-/* How long the budget makes the flow whose turn it is wait; 0 if it may go now. */
+/* How long the budget makes the chosen flow wait; 0 if it may send now. */
 int64_t sb_meter_wait(struct sb_meter *meter, struct sb_flow *flow, int64_t now);
 
-/* Takes that turn, and returns the most bytes to send in it. */
+/* Grants the flow a send, and returns the most bytes that it may send. */
 double sb_meter_grant(struct sb_meter *meter, struct sb_flow *flow);
 
 /* A negative number gives back what was spent on a guess. The flow may be NULL. */

@@ -1,7 +1,8 @@
-/* arrivals.h - when a log's events came to this process, by the steady clock.
+/* arrivals.h - records when a log's events reached this process, by the steady clock.
  *
- * An event's own date is by the wall clock of the node that accepted it, which may be wrong. This
- * index does not depend on any. It grows coarser with age, and so stays small. No I/O.
+ * An event's own date comes from the wall clock of the node that accepted it, which may be wrong.
+ * This index depends on no wall clock. Its entries are merged as they age, so it stays small. It
+ * does no I/O.
  */
 #ifndef SB_BUS_ARRIVALS_H
 #define SB_BUS_ARRIVALS_H

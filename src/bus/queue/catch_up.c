@@ -1,7 +1,6 @@
 /* A consumer has one catch-up at a time in a channel. It serves all the subscriptions that waited
- * when it began, and those that come later wait for the next. So each event keeps to one stream of
- * a link, however often it is sent, and the mark at the other end knows it for a repeat.
- */
+ * when it began, and those that come later wait for the next. So each event stays in one stream of
+ * a link, however often it is sent, and the other end can recognise a repeat by its mark. */
 #include "bus/queue/catch_up.h"
 
 #include "base/alloc.h"
@@ -29,7 +28,7 @@ static struct sb_consumer *consumer_of(const struct sb_coverage_set *set)
     return sb_map_get(&set->channel->topic->consumers, &set->consumer, sizeof set->consumer);
 }
 
-/* The second reader */
+/* The catch-up's reader */
 
 static bool has_any(const struct sb_coverage_set *set, enum sb_catch_up_state state)
 {
@@ -57,7 +56,7 @@ static void start_reader(struct sb_coverage_set *set, struct sb_consumer *consum
     uint64_t stored = sb_channel_take_cursor(channel, SB_CATCH_UP_CURSOR(set->consumer));
     uint64_t start = UINT64_MAX, end = 0;
 
-    if (stored && !has_any(set, SB_CATCH_UP_RUNS)) { /* A crash came just as that one ended. */
+    if (stored && !has_any(set, SB_CATCH_UP_RUNS)) { /* A crash came just as it ended. */
         sb_channel_write_cursor(
             channel, (struct sb_cursor){.reader = SB_CATCH_UP_CURSOR(set->consumer)}, NULL);
         stored = 0;
@@ -79,7 +78,7 @@ static void start_reader(struct sb_coverage_set *set, struct sb_consumer *consum
     sb_channel_mark_dirty(channel);
 }
 
-static void keep_going(struct sb_coverage_set *set)
+static void continue_catch_up(struct sb_coverage_set *set)
 {
     struct sb_consumer *consumer = consumer_of(set);
     struct sb_reader *reader = consumer ? catch_up_of(set->channel, consumer) : NULL;
@@ -100,7 +99,8 @@ static void on_start_found(struct sb_channel *channel, const void *search, uint6
     SB_MAP_EACH (entry, &channel->coverage.sets) {
         struct sb_coverage_set *set = sb_map_value(entry);
         const struct sb_consumer *consumer = consumer_of(set);
-        const struct sb_reader *usual = consumer ? sb_channel_reader(channel, consumer) : NULL;
+        const struct sb_reader *main_reader =
+            consumer ? sb_channel_reader(channel, consumer) : NULL;
 
         for (size_t i = 0; i < set->all.count; i++) {
             struct sb_coverage *coverage = &set->all.items[i];
@@ -108,11 +108,11 @@ static void on_start_found(struct sb_channel *channel, const void *search, uint6
             if (coverage->search != search)
                 continue;
             coverage->search = NULL;
-            coverage->start =
-                SB_MIN(start, usual ? SB_MIN(usual->cursor, coverage->from) : coverage->from);
+            coverage->start = SB_MIN(
+                start, main_reader ? SB_MIN(main_reader->cursor, coverage->from) : coverage->from);
         }
         sb_coverage_store(set);
-        keep_going(set);
+        continue_catch_up(set);
     }
 }
 
@@ -122,9 +122,9 @@ static void on_start_found(struct sb_channel *channel, const void *search, uint6
 struct change {
     struct sb_coverage_set *set;
     const struct sb_consumer *consumer;
-    struct sb_reader *usual; /* Or NULL. */
-    uint64_t at;             /* The usual reader may have sent the events before this. */
-    bool is_first_look;      /* The channel has just been opened. */
+    struct sb_reader *main_reader; /* Or NULL. */
+    uint64_t at;                   /* The main reader may have sent the events before this. */
+    bool is_just_opened;           /* The channel has just been opened. */
     bool had_records;
     int64_t search_since; /* For the records that have this change as their `search`. */
     uint64_t earliest;    /* Of the new records' starts. */
@@ -151,24 +151,24 @@ static bool forward_backlog(const struct change *change, struct sb_coverage *cov
 static void choose_start(struct change *change, struct sb_coverage *coverage)
 {
     const struct sb_channel *channel = change->set->channel;
-    const struct sb_reader *usual = change->usual;
+    const struct sb_reader *main_reader = change->main_reader;
     bool is_link = change->consumer->kind == SB_CONSUMER_LINK;
 
-    if (coverage->subscription->subscription.tail_subscription || (usual && !is_link) ||
-        (change->is_first_look && forward_backlog(change, coverage)))
+    if (coverage->subscription->subscription.tail_subscription || (main_reader && !is_link) ||
+        (change->is_just_opened && forward_backlog(change, coverage)))
         return;
 
     /* The log is new, or new to the link, or an earlier release wrote it. */
-    if (change->is_first_look && is_link && !change->had_records) {
+    if (change->is_just_opened && is_link && !change->had_records) {
         coverage->start = coverage->from = 1;
         return;
     }
 
-    struct sb_start start = change->is_first_look && coverage->slot == 0
+    struct sb_start start = change->is_just_opened && coverage->slot == 0
                                 ? sb_start_after_crash(channel, coverage->subscription)
                                 : sb_start_for(channel, change->consumer, coverage->subscription);
-    if (usual && start.next >= usual->filtered_until)
-        start = (struct sb_start){usual->cursor};
+    if (main_reader && start.next >= main_reader->filtered_until)
+        start = (struct sb_start){main_reader->cursor};
     coverage->start = SB_MIN(start.next, change->at);
     if (start.needs_search && coverage->start < change->at) {
         coverage->search = change;
@@ -240,9 +240,9 @@ static void rejoin(const struct change *change)
     bool resumes = change->earliest < set->uniform_from;
     uint64_t left_at = SB_MAX(set->left_at, set->channel->extent.first);
 
-    if (resumes && left_at < SB_MIN(set->uniform_from, change->usual->cursor)) {
-        sb_reader_move_back(change->usual, left_at);
-        change->usual->filtered_until = change->at;
+    if (resumes && left_at < SB_MIN(set->uniform_from, change->main_reader->cursor)) {
+        sb_reader_move_back(change->main_reader, left_at);
+        change->main_reader->filtered_until = change->at;
         sb_channel_store_cursors(set->channel, NULL);
     }
     for (size_t i = 0; !resumes && i < set->all.count; i++) {
@@ -277,32 +277,33 @@ static bool keeps_records(const struct sb_channel *channel, const struct sb_cons
              consumer->entity->subscription.tier != SB_TIER_AUTO));
 }
 
-static uint64_t place_of_change(const struct sb_coverage_set *set, const struct sb_reader *usual)
+static uint64_t position_of_change(const struct sb_coverage_set *set,
+                                   const struct sb_reader *main_reader)
 {
-    return usual ? SB_MAX(sb_reader_sent_until(usual), set->uniform_from)
-                 : set->channel->extent.next;
+    return main_reader ? SB_MAX(sb_reader_sent_until(main_reader), set->uniform_from)
+                       : set->channel->extent.next;
 }
 
 static void follow_route(struct sb_channel *channel, const struct sb_consumer *consumer,
-                         bool is_first_look)
+                         bool is_just_opened)
 {
     const struct sb_hop *hop = consumer->kind == SB_CONSUMER_LINK
                                    ? sb_route_hop(channel->topic->route, consumer->entity->id)
                                    : NULL;
     const struct sb_entity *own = consumer->entity;
     struct sb_coverage_set *set = sb_coverage_open(channel, own->id);
-    struct sb_reader *usual = sb_channel_reader(channel, consumer);
+    struct sb_reader *main_reader = sb_channel_reader(channel, consumer);
 
-    if (is_first_look && usual && set->sent_until)
-        usual->sent_until = set->sent_until;
-    if (is_first_look)
+    if (is_just_opened && main_reader && set->sent_until)
+        main_reader->sent_until = set->sent_until;
+    if (is_just_opened)
         sb_coverage_store(set);
 
     struct change change = {.set = set,
                             .consumer = consumer,
-                            .usual = usual,
-                            .at = place_of_change(set, usual),
-                            .is_first_look = is_first_look,
+                            .main_reader = main_reader,
+                            .at = position_of_change(set, main_reader),
+                            .is_just_opened = is_just_opened,
                             .had_records = set->all.count > 0,
                             .search_since = INT64_MAX,
                             .earliest = UINT64_MAX};
@@ -315,9 +316,9 @@ static void follow_route(struct sb_channel *channel, const struct sb_consumer *c
     sb_coverage_store(set);
 
     /* What is being read would otherwise go by records that are not yet safe. */
-    if (changed && hop && usual->reading)
-        sb_reader_recall(usual);
-    keep_going(set);
+    if (changed && hop && main_reader->reading)
+        sb_reader_recall(main_reader);
+    continue_catch_up(set);
 }
 
 void sb_catch_up_follow_route(struct sb_bus_topic *topic, struct sb_consumer *consumer)
@@ -344,10 +345,10 @@ static void close_set(struct sb_coverage_set *set, uint64_t cursor, uint64_t sen
 void sb_catch_up_leave(struct sb_channel *channel, const struct sb_consumer *consumer)
 {
     struct sb_coverage_set *set = sb_coverage_find(channel, consumer->entity->id);
-    const struct sb_reader *usual = sb_channel_reader(channel, consumer);
+    const struct sb_reader *main_reader = sb_channel_reader(channel, consumer);
 
     if (set && consumer->kind == SB_CONSUMER_LINK && !consumer->deleted)
-        close_set(set, usual->cursor, place_of_change(set, usual));
+        close_set(set, main_reader->cursor, position_of_change(set, main_reader));
     else if (set)
         sb_coverage_drop(set);
 }
@@ -393,7 +394,8 @@ void sb_catch_up_open(struct sb_channel *channel)
 static void forget_closed_records(struct sb_coverage_set *set)
 {
     const struct sb_consumer *consumer = consumer_of(set);
-    const struct sb_reader *usual = consumer ? sb_channel_reader(set->channel, consumer) : NULL;
+    const struct sb_reader *main_reader =
+        consumer ? sb_channel_reader(set->channel, consumer) : NULL;
     int64_t known_until = sb_subscriptions_known_until(set->channel->bus);
     size_t before = set->all.count;
 
@@ -403,7 +405,7 @@ static void forget_closed_records(struct sb_coverage_set *set)
         const struct sb_coverage *coverage = &set->all.items[i];
 
         if (coverage->to != SB_COVERAGE_OPEN && coverage->closed_at < known_until &&
-            (!usual || usual->cursor >= coverage->to))
+            (!main_reader || main_reader->cursor >= coverage->to))
             sb_coverage_remove(set, i);
     }
     if (!consumer && set->all.count == 0)
@@ -420,7 +422,7 @@ void sb_catch_up_maintain(struct sb_channel *channel)
 
         channel->coverage.any_behind |= set->is_behind;
         if (set->is_behind)
-            keep_going(set);
+            continue_catch_up(set);
         forget_closed_records(set);
     }
 }
@@ -453,8 +455,8 @@ void sb_catch_up_note_back_off(const struct sb_reader *reader)
         sb_coverage_store_sent_until(set, sb_reader_sent_until(reader));
 }
 
-/* Taking turns. A link's two readers share a barrier at the other end, so only one sends at a time.
- * The catch-up goes first, since its events are the older. */
+/* A link's two readers share a barrier at the other end, so only one sends at a time. The catch-up
+ * goes first, since its events are the older. */
 
 bool sb_catch_up_delays(const struct sb_reader *reader)
 {

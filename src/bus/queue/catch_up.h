@@ -1,10 +1,10 @@
-/* catch_up.h - giving a new subscription the events that came before this node heard of it.
+/* catch_up.h - gives a new subscription the events that came before this node heard of it.
  *
  * A subscription that is delivered here simply starts that far back. But a link may have been
- * reading the channel already, and have passed over what nobody wanted then. And a subscription
- * that names a tier has no copies there of those events. For these there is a catch-up: a second
- * reader, whose end is fixed. It sends only what the usual reader does not, as coverage.h records
- * that.
+ * reading the channel already, and have passed over events that nobody wanted then. And a
+ * subscription that names a tier has no copies of those events in that tier. In these two cases the
+ * consumer gets a catch-up: a second reader, whose end is fixed. It sends only what the main reader
+ * does not, which it knows from coverage.h.
  */
 #ifndef SB_BUS_CATCH_UP_H
 #define SB_BUS_CATCH_UP_H
@@ -23,7 +23,7 @@ void sb_catch_up_follow_route(struct sb_bus_topic *topic, struct sb_consumer *co
 /* Once a channel that has just been opened has its other readers. */
 void sb_catch_up_open(struct sb_channel *channel);
 
-/* Each comes before the consumer's readers leave the channel. */
+/* Call these before the consumer's readers leave the channel. */
 void sb_catch_up_leave(struct sb_channel *channel, const struct sb_consumer *consumer);
 void sb_catch_up_hand_over(struct sb_channel *channel, const struct sb_consumer *from,
                            const struct sb_consumer *to);
@@ -38,7 +38,7 @@ uint64_t sb_catch_up_first_needed(const struct sb_channel *channel, bool blockin
  * that, and a new subscription gets the rest of the backlog in order. */
 void sb_catch_up_note_back_off(const struct sb_reader *reader);
 
-bool sb_catch_up_delays(const struct sb_reader *reader); /* It may have no delivery for now. */
+bool sb_catch_up_delays(const struct sb_reader *reader); /* It must not send for now. */
 
 /* After one of the consumer's readers has ceased to delay the other. */
 void sb_catch_up_review(const struct sb_channel *channel, const struct sb_consumer *consumer);

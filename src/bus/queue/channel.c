@@ -11,8 +11,8 @@
 #include "bus/queue/replay.h"
 #include "bus/queue/takeover.h"
 
-/* How soon a moved cursor is stored, and so about how much a crash makes us send again. */
-#define TIDY_DELAY (100 * SB_MILLISECOND)
+/* How soon a moved cursor is stored, and so about how much is sent again after a crash. */
+#define FLUSH_DELAY (100 * SB_MILLISECOND)
 
 static const struct sb_extent new_log = {.first = 1, .next = 1, .unit_next = 1};
 
@@ -98,7 +98,7 @@ void sb_channel_mark_dirty(struct sb_channel *channel)
     struct sb_bus *bus = channel->bus;
 
     if (bus->channels->dirty.count == 0)
-        sb_timer_set(bus->channels->flush_timer, TIDY_DELAY);
+        sb_timer_set(bus->channels->flush_timer, FLUSH_DELAY);
     if (!channel->dirty_link.list)
         sb_list_append(&bus->channels->dirty, &channel->dirty_link);
 }
@@ -169,9 +169,9 @@ void sb_channels_leave(struct sb_bus_topic *topic, struct sb_consumer *consumer)
         struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
 
         sb_catch_up_leave(channel, consumer);
-        SB_LIST_EACH (place, &channel->readers)
-            if (reader_at(place)->consumer == consumer)
-                sb_channel_remove_reader(reader_at(place));
+        SB_LIST_EACH (position, &channel->readers)
+            if (reader_at(position)->consumer == consumer)
+                sb_channel_remove_reader(reader_at(position));
         sb_channel_mark_dirty(channel);
     }
 }
@@ -183,12 +183,12 @@ void sb_channels_hand_over(struct sb_bus_topic *topic, struct sb_consumer *from,
         struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
 
         sb_catch_up_hand_over(channel, from, to);
-        SB_LIST_EACH (place, &channel->readers) {
-            struct sb_reader *reader = reader_at(place);
+        SB_LIST_EACH (position, &channel->readers) {
+            struct sb_reader *reader = reader_at(position);
 
             if (reader->consumer != from)
                 continue;
-            if (reader->kind != SB_READER_CATCH_UP) /* Which starts again from its records. */
+            if (reader->kind != SB_READER_CATCH_UP) /* A catch-up starts again from its records. */
                 store_cursor(sb_channel_add_reader(channel, to, reader->cursor, reader->end), NULL);
             reader->end = reader->cursor;
         }
@@ -299,10 +299,10 @@ void sb_channels_join(struct sb_bus_topic *topic, struct sb_consumer *consumer,
     }
 }
 
-/* A consumer with no stored cursor starts at the start: a lost cursor must mean redelivery, never
- * loss. A cursor with no consumer is kept, for a subscription that the routing table has yet to
- * hear of. */
-static void seat_all(struct sb_channel *channel, const struct sb_log_state *log)
+/* A consumer with no stored cursor starts at the first event: a lost cursor must mean redelivery,
+ * never loss. A cursor with no consumer is kept, for a subscription that the routing table has yet
+ * to hear of. */
+static void add_readers(struct sb_channel *channel, const struct sb_log_state *log)
 {
     const struct sb_bus *bus = channel->bus;
 
@@ -347,7 +347,7 @@ static struct sb_channel *open_channel(struct sb_bus *bus, enum sb_tier_kind tie
     channel->predecessor_end = log->extent.next;
     channel->arrivals_since = log->extent.next > 1 ? sb_steady_time() : INT64_MIN;
     set_extent(channel, log->extent);
-    seat_all(channel, log);
+    add_readers(channel, log);
     return channel;
 }
 
@@ -370,15 +370,15 @@ void sb_channel_free(struct sb_channel *channel)
     free(channel);
 }
 
-/* The tier was recovered under a channel that we knew. Writes that failed may have landed, and
- * cursors that we wrote may not have. */
+/* The tier has been recovered, and the channel was open already. Writes that failed may have been
+ * stored, and cursors that were written may not have been. */
 static void reconcile(struct sb_channel *channel, const struct sb_log_state *log)
 {
     struct sb_extent extent = log->extent;
-    struct place {
+    struct position {
         struct sb_consumer *consumer;
         uint64_t cursor;
-    } *places = NULL;
+    } *positions = NULL;
     size_t count = 0;
 
     free(channel->marks.items);
@@ -397,14 +397,14 @@ static void reconcile(struct sb_channel *channel, const struct sb_log_state *log
             sb_channel_remove_reader(reader);
             continue;
         }
-        SB_PUSH(places, count, (struct place){reader->consumer, reader->cursor});
+        SB_PUSH(positions, count, (struct position){reader->consumer, reader->cursor});
         sb_reader_leave(reader);
     }
     set_extent(channel, extent);
     for (size_t i = 0; i < count; i++)
-        sb_channel_add_reader(channel, places[i].consumer, places[i].cursor,
+        sb_channel_add_reader(channel, positions[i].consumer, positions[i].cursor,
                               holds_dead_letters(channel) ? 0 : extent.next);
-    free(places);
+    free(positions);
     sb_coverage_store_again(channel);
     sb_channel_mark_dirty(channel);
 }

@@ -97,8 +97,7 @@ void sb_channel_release_cache(struct sb_channel *channel);
 void sb_channel_add_cursor(struct sb_channel *channel, struct sb_cursor cursor);
 uint64_t sb_channel_take_cursor(struct sb_channel *channel, uint64_t reader);
 
-/* Gives the consumer a reader that is owed the events from `cursor` up to `end`, and counts them.
- */
+/* Adds a reader that is owed the events from `cursor` up to `end`, and counts them. */
 struct sb_reader *sb_channel_add_reader(struct sb_channel *channel, struct sb_consumer *consumer,
                                         uint64_t cursor, uint64_t end);
 

@@ -25,8 +25,8 @@ void sb_consumers_free(struct sb_consumers *consumers)
     free(consumers);
 }
 
-/* Lists the consumer as open, or else under each topic name in its expression; or unlists a deleted
- * one. */
+/* Lists the consumer among the wildcards, or else under each topic name in its expression. Takes a
+ * deleted consumer off those lists. */
 static void index_consumer(struct sb_bus *bus, struct sb_consumer *consumer)
 {
     const struct sb_expression *expression = consumer->entity->subscription.expression;
@@ -105,7 +105,7 @@ void sb_consumer_free(struct sb_consumer *consumer)
     free(consumer);
 }
 
-/* To the root, a home that is no other node's is its own, under an earlier name. */
+/* The root treats a home that names no other node as itself, under an earlier name. */
 uint64_t sb_link_toward(const struct sb_bus *bus, const char *home)
 {
     const struct sb_bus_setup *setup = &bus->setup;
@@ -123,10 +123,10 @@ uint64_t sb_link_toward(const struct sb_bus *bus, const char *home)
 
 bool sb_consumer_delivers_here(const struct sb_consumer *consumer)
 {
-    const struct sb_subscription *wish = &consumer->entity->subscription;
+    const struct sb_subscription *spec = &consumer->entity->subscription;
 
-    return consumer->kind == SB_CONSUMER_TABLE && wish->url &&
-           sb_link_toward(consumer->bus, wish->home) == 0;
+    return consumer->kind == SB_CONSUMER_TABLE && spec->url &&
+           sb_link_toward(consumer->bus, spec->home) == 0;
 }
 
 const char *sb_consumer_noun(const struct sb_consumer *consumer)

@@ -218,7 +218,7 @@ bool sb_coverage_was_local(const struct sb_channel *channel, uint64_t subscripti
     return sb_map_get(&channel->loaded_cursors, &id, sizeof id) != NULL;
 }
 
-/* A set's life */
+/* Opening and freeing a set */
 
 struct sb_coverage_set *sb_coverage_find(const struct sb_channel *channel, uint64_t consumer)
 {
@@ -281,7 +281,7 @@ void sb_coverage_remove(struct sb_coverage_set *set, size_t index)
     *coverage = set->all.items[--set->all.count];
 }
 
-/* If the subscription has a record in each, its oldest makes way. */
+/* If the subscription has a record in every slot, its oldest is removed. */
 static unsigned free_slot(struct sb_coverage_set *set, uint64_t subscription)
 {
     const struct sb_coverage *items = set->all.items;

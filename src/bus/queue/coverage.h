@@ -1,13 +1,13 @@
-/* coverage.h - which part of a log a link has carried for each subscription.
+/* coverage.h - records which part of a log a link has sent for each subscription.
  *
- * A link sends only the events that some subscription beyond it wants, and the subscriptions come
- * and go. To go back for a new one without sending anything twice, a node must know what has
- * crossed for the others. So it records where in the log the link began and ceased to serve each.
+ * A link sends only the events that some subscription beyond it wants, and subscriptions come and
+ * go. To go back for a new subscription without sending anything twice, a node must know what it
+ * has sent for the others. So it records where in the log the link began and ceased to serve each.
  *
- * The records are stored as cursors of the log, and a link sends nothing until its own are safe.
- * A subscription that is delivered here from a named tier has one too. A subscription with no
- * record is new, even after a crash. The root has none, since it never hears of a subscription
- * late.
+ * The records are stored as cursors of the log, and a link sends nothing until its records are
+ * stored. A subscription that is delivered here from a named tier has a record too. A subscription
+ * with no record is new, even after a crash. The root keeps no records, since it never hears of a
+ * subscription late.
  */
 #ifndef SB_BUS_COVERAGE_H
 #define SB_BUS_COVERAGE_H
@@ -24,7 +24,7 @@ enum sb_catch_up_state { SB_CAUGHT_UP = 0, SB_CATCH_UP_WAITS = 1, SB_CATCH_UP_RU
 #define SB_COVERAGE_OPEN UINT64_MAX
 enum { SB_COVERAGE_FIELDS = 5 };
 
-/* start <= from <= to. A catch-up serves the subscription up to `from`, and the usual reader from
+/* start <= from <= to. A catch-up serves the subscription up to `from`, and the main reader from
  * there up to `to`. */
 struct sb_coverage {
     const struct sb_entity *subscription;
@@ -47,7 +47,7 @@ struct sb_coverages {
 struct sb_coverages sb_coverages_copy(const struct sb_coverages *coverages);
 void sb_coverages_free(struct sb_coverages *coverages);
 
-/* A number that sets the stream of the catch-up that runs apart from the log's other streams. */
+/* A number that tells the running catch-up's stream from the log's other streams. */
 uint64_t sb_coverages_stream(const struct sb_coverages *coverages);
 
 /* The records of one consumer in one channel. */
@@ -55,7 +55,7 @@ struct sb_coverage_set {
     struct sb_channel *channel;
     uint64_t consumer;
     struct sb_coverages all;
-    uint64_t uniform_from; /* From here on, it serves exactly the subscriptions of today's route. */
+    uint64_t uniform_from; /* From here on, it serves exactly the current route's subscriptions. */
     uint64_t left_at;      /* Its cursor when it ceased to read the channel; or 0. */
     uint64_t stored_left_at;
     uint64_t sent_until; /* As stored: it has sent no event from here on; or 0. */
@@ -81,7 +81,7 @@ bool sb_coverage_was_local(const struct sb_channel *channel, uint64_t subscripti
 /* The result lasts until the set next gains or loses a record. */
 struct sb_coverage *sb_coverage_add(struct sb_coverage_set *set,
                                     const struct sb_entity *subscription);
-void sb_coverage_remove(struct sb_coverage_set *set, size_t index); /* The last takes its place. */
+void sb_coverage_remove(struct sb_coverage_set *set, size_t index); /* The last is moved there. */
 
 /* Call after any change. It also removes the records that cover nothing. */
 void sb_coverage_store(struct sb_coverage_set *set);

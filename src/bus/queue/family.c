@@ -84,9 +84,9 @@ bool sb_family_includes(const struct sb_consumer *consumer, const struct sb_cons
 uint64_t sb_family_backlog(const struct sb_reader *reader)
 {
     const struct sb_channel *channel = reader->channel;
-    bool is_cut = reader->consumer->entity->subscription.until && !channel->key.dead_for &&
-                  reader->kind == SB_READER_MAIN;
-    uint64_t end = is_cut ? SB_MIN(reader->end, channel->predecessor_end) : reader->end;
+    bool has_bound = reader->consumer->entity->subscription.until && !channel->key.dead_for &&
+                     reader->kind == SB_READER_MAIN;
+    uint64_t end = has_bound ? SB_MIN(reader->end, channel->predecessor_end) : reader->end;
 
     return end - SB_MIN(reader->cursor, end);
 }

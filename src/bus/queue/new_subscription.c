@@ -14,7 +14,7 @@
 /* A silent link is noticed sooner than this. */
 #define NOTICE_TIME (20 * SB_SECOND)
 
-/* The made-up reader under which `kept_from` is stored. */
+/* The id of the cursor in which a channel's `kept.from` is stored. */
 #define KEPT_FROM_CURSOR (UINT64_C(1) << 59)
 
 static const struct sb_start no_start = {UINT64_MAX};
@@ -116,14 +116,15 @@ static uint64_t predecessor_cursor(const struct sb_channel *channel, uint64_t fa
 
     SB_MAP_EACH (entry, &channel->coverage.sets) {
         const struct sb_coverage_set *set = sb_map_value(entry);
-        const struct sb_reader *usual =
+        const struct sb_reader *main_reader =
             sb_channel_reader(channel, sb_consumer_find(bus, set->consumer));
 
         for (size_t i = 0; i < set->all.count; i++) {
             const struct sb_entity *member = set->all.items[i].subscription;
 
             if (member->subscription.family == family && sb_is_deleted(bus, member->id))
-                cursor = SB_MIN(cursor, usual && !set->left_at ? usual->cursor : set->left_at);
+                cursor = SB_MIN(cursor,
+                                main_reader && !set->left_at ? main_reader->cursor : set->left_at);
         }
     }
     return cursor;
@@ -146,7 +147,7 @@ struct sb_start sb_start_for(const struct sb_channel *channel, const struct sb_c
     const struct sb_bus *bus = channel->bus;
     const struct family_key family = {NULL, subscription->subscription.family};
 
-    /* One that replaces an orphan has had its events by the orphan. */
+    /* A subscription that replaces an orphan has had its events through the orphan. */
     if (!sb_map_get(&bus->new_subscriptions->ids, &subscription->id, sizeof subscription->id) ||
         sb_takeover_replaces(channel->topic, consumer))
         return no_start;
@@ -198,8 +199,8 @@ static void on_searched(void *arg)
     free(search);
 }
 
-/* What an earlier process stored has only its dates to go by. If the wall clock has been set since
- * this process began, either reading may be the one that dated them. */
+/* Events that an earlier process stored can be found only by their dates. If the wall clock has
+ * been set since this process began, they may be dated by the old setting or by the new. */
 const void *sb_start_search(const struct sb_channel *channel, int64_t since, sb_start_found *found)
 {
     struct sb_bus *bus = channel->bus;
@@ -214,7 +215,7 @@ const void *sb_start_search(const struct sb_channel *channel, int64_t since, sb_
     return search;
 }
 
-static void place_reader(struct sb_channel *channel, const void *search, uint64_t start)
+static void move_to_start(struct sb_channel *channel, const void *search, uint64_t start)
 {
     SB_LIST_EACH (link, &channel->readers) {
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
@@ -243,7 +244,7 @@ void sb_start_reader(struct sb_reader *reader)
 
     struct sb_start start = sb_start_for(channel, consumer, consumer->entity);
     if (start.needs_search) {
-        reader->search = sb_start_search(channel, start.since, place_reader);
+        reader->search = sb_start_search(channel, start.since, move_to_start);
         start.next = channel->extent.first;
     }
     sb_reader_move_back(reader, SB_MIN(start.next, reader->cursor));

@@ -1,9 +1,10 @@
-/* new_subscription.h - where in a log a subscription starts, at a node that hears of it late.
+/* new_subscription.h - decides where in a log a subscription starts, at a node that hears of it
+ * late.
  *
- * The root gives each subscription's age, and the node goes back that far. Whenever the place is in
- * doubt, the earlier one is taken. Until a node would have heard of any subscription that could
- * want an event, it removes that event only to free space. It remembers where that began, so that
- * the subscription can count those events as dropped.
+ * The root gives each subscription's age, and the node goes back that far. Whenever the position is
+ * in doubt, it takes the earlier one. Until the node would have heard of every subscription that
+ * could want an event, it removes that event only to free space. It remembers where such removals
+ * began, so that a late subscription can count those events as dropped.
  */
 #ifndef SB_BUS_NEW_SUBSCRIPTION_H
 #define SB_BUS_NEW_SUBSCRIPTION_H
@@ -34,7 +35,7 @@ struct sb_start {
 struct sb_start sb_start_for(const struct sb_channel *channel, const struct sb_consumer *consumer,
                              const struct sb_entity *subscription);
 
-/* For one that an earlier process had stored, but had not yet given a place. */
+/* For a subscription that an earlier process had stored, but had not yet given a position. */
 struct sb_start sb_start_after_crash(const struct sb_channel *channel,
                                      const struct sb_entity *subscription);
 
@@ -48,7 +49,7 @@ void sb_start_reader(struct sb_reader *reader);
 /* The node has heard of every subscription that was made before this steady time. */
 int64_t sb_subscriptions_known_until(const struct sb_bus *bus);
 
-/* The events of one channel that a subscription may want of which the node has not heard. */
+/* The events of one channel that are kept for subscriptions of which the node has not heard. */
 struct sb_kept_events {
     uint64_t from;
     uint64_t stored_from; /* As the tier has it, or 0. */

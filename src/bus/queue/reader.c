@@ -11,7 +11,6 @@ struct sb_reader *sb_reader_new(struct sb_consumer *consumer, struct sb_channel 
     reader->channel = channel;
     reader->priority = (enum sb_priority)channel->key.priority;
     reader->cursor = reader->scan = reader->end = reader->filtered_until = cursor;
-
     consumer->has_deferred |= sb_log_is_deferred(&channel->key);
     sb_list_append(&channel->readers, &reader->in_channel);
     sb_list_append(&consumer->readers, &reader->in_consumer);
@@ -66,6 +65,35 @@ void sb_reader_skip(struct sb_reader *reader, uint64_t to, const char *why)
     reader->end = SB_MAX(reader->end, to);
     sb_reader_rewind(reader);
     sb_channel_mark_dirty(reader->channel);
+}
+
+void sb_reader_advance(struct sb_reader *reader, uint64_t to, struct sb_lost_events lost,
+                       bool any_filtered)
+{
+    reader->unannounced.dead_lettered += lost.dead_lettered;
+    reader->unannounced.dropped += lost.dropped;
+    reader->cursor = to;
+    if (any_filtered)
+        reader->filtered_until = to;
+    sb_channel_mark_dirty(reader->channel);
+}
+
+void sb_reader_mark_announced(struct sb_reader *reader)
+{
+    reader->unannounced = (struct sb_lost_events){0};
+}
+
+void sb_reader_set_floor(struct sb_reader *reader, uint64_t floor)
+{
+    reader->floor = floor;
+    sb_reader_review(reader);
+}
+
+void sb_reader_extend(struct sb_reader *reader, uint64_t counted)
+{
+    reader->consumer->counters.offered += reader->channel->extent.next - reader->end - counted;
+    reader->end = reader->channel->extent.next;
+    sb_reader_review(reader);
 }
 
 void sb_reader_cancel(struct sb_reader *reader)

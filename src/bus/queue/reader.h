@@ -20,6 +20,10 @@ enum sb_reader_kind {
     SB_READER_CATCH_UP /* See catch_up.h. */
 };
 
+struct sb_lost_events {
+    uint64_t dead_lettered, dropped;
+};
+
 struct sb_reader {
     struct sb_consumer *consumer;
     struct sb_channel *channel; /* NULL once it has left, while deliveries are still in flight. */
@@ -32,9 +36,7 @@ struct sb_reader {
     uint64_t sent_until;     /* No delivery that is back has sent an event from here on. */
     uint64_t overlap;        /* For a replay: where the main reader's cursor was when it began. */
     const void *search;      /* It waits for this search, to learn where it starts. */
-    struct {
-        uint64_t dead_lettered, dropped;
-    } unannounced; /* Not yet published on _status. */
+    struct sb_lost_events unannounced; /* Not yet published on _status. */
     struct sb_list_node in_channel, in_consumer;
 
     /* Each of these belongs to a module of bus/dispatch. */
@@ -86,6 +88,17 @@ void sb_reader_rewind(struct sb_reader *reader); /* Moves `scan` back to the cur
 void sb_reader_move_back(struct sb_reader *reader, uint64_t to); /* With no delivery in flight. */
 void sb_reader_skip(struct sb_reader *reader, uint64_t to,
                     const char *why); /* Counts as dropped. */
+
+/* Moves the cursor past events that a delivery has settled. The caller counts them. */
+void sb_reader_advance(struct sb_reader *reader, uint64_t to, struct sb_lost_events lost,
+                       bool any_filtered);
+void sb_reader_mark_announced(struct sb_reader *reader);
+
+/* The events before `floor` are dropped, as soon as no delivery is in flight. */
+void sb_reader_set_floor(struct sb_reader *reader, uint64_t floor);
+
+/* It is now owed the whole log. `counted` of the further events count as offered already. */
+void sb_reader_extend(struct sb_reader *reader, uint64_t counted);
 
 /* It is owed nothing more. The events that it was owed count as filtered. */
 void sb_reader_cancel(struct sb_reader *reader);

@@ -24,15 +24,20 @@ struct search {
     struct sb_waiter waiter; /* For the cursors. */
 };
 
-static struct sb_reader *seat(struct sb_channel *channel, struct sb_consumer *consumer,
-                              uint64_t cursor, uint64_t end)
+static struct sb_reader *add_reader(struct sb_channel *channel, struct sb_consumer *consumer,
+                                    uint64_t cursor, uint64_t end)
 {
-    const struct sb_reader *usual = sb_channel_reader(channel, consumer);
+    const struct sb_reader *main_reader = sb_channel_reader(channel, consumer);
     struct sb_reader *reader = sb_channel_add_reader(channel, consumer, cursor, end);
 
     reader->kind = SB_READER_REPLAY;
-    reader->overlap = usual ? usual->cursor : end;
+    reader->overlap = main_reader ? main_reader->cursor : end;
     return reader;
+}
+
+void sb_replay_restore_since(struct sb_consumer *consumer, int64_t since)
+{
+    consumer->replay_since = since;
 }
 
 void sb_replay_resume(struct sb_channel *channel, struct sb_consumer *consumer)
@@ -42,12 +47,12 @@ void sb_replay_resume(struct sb_channel *channel, struct sb_consumer *consumer)
 
     if (!cursor)
         return;
-    seat(channel, consumer, cursor, end)->stored = cursor;
+    add_reader(channel, consumer, cursor, end)->stored = cursor;
     sb_channel_mark_dirty(channel);
 }
 
-/* In the tier, and among the cursors that wait for their readers. */
-static void plant_cursor(struct sb_channel *channel, struct sb_cursor cursor)
+/* Writes it to the tier, and adds it to the loaded cursors. */
+static void put_cursor(struct sb_channel *channel, struct sb_cursor cursor)
 {
     sb_channel_add_cursor(channel, cursor);
     sb_channel_write_cursor(channel, cursor, NULL);
@@ -62,9 +67,9 @@ void sb_replay_remainder(struct sb_channel *channel, const struct sb_consumer *c
 
     uint64_t replaying = sb_channel_take_cursor(channel, SB_REPLAY_CURSOR(id));
     sb_channel_take_cursor(channel, SB_REPLAY_END(id));
-    plant_cursor(channel, (struct sb_cursor){SB_REPLAY_END(id), channel->extent.next});
-    plant_cursor(channel, (struct sb_cursor){SB_REPLAY_CURSOR(id),
-                                             replaying ? SB_MIN(replaying, owed) : owed});
+    put_cursor(channel, (struct sb_cursor){SB_REPLAY_END(id), channel->extent.next});
+    put_cursor(channel, (struct sb_cursor){SB_REPLAY_CURSOR(id),
+                                           replaying ? SB_MIN(replaying, owed) : owed});
     sb_channel_write_cursor(channel, (struct sb_cursor){.reader = id}, NULL);
 }
 
@@ -87,7 +92,7 @@ int64_t sb_replay_copied_after(const struct sb_channel *channel)
     return copies->extent.first == 1 ? INT64_MIN : copies->extent.unit_time;
 }
 
-static void call_off(struct sb_consumer *consumer)
+static void cancel_replay(struct sb_consumer *consumer)
 {
     SB_LIST_EACH (link, &consumer->readers) {
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
@@ -99,9 +104,9 @@ static void call_off(struct sb_consumer *consumer)
     }
 }
 
-static void seat_all(struct search *search, struct sb_consumer *consumer)
+static void add_readers(struct search *search, struct sb_consumer *consumer)
 {
-    call_off(consumer);
+    cancel_replay(consumer);
     consumer->replay_since = search->since;
     for (const struct log *log = search->logs; log < search->logs + search->count; log++) {
         struct sb_channel *channel = sb_channel_find(search->bus, log->tier, &log->key);
@@ -110,7 +115,7 @@ static void seat_all(struct search *search, struct sb_consumer *consumer)
             !sb_map_get(&channel->topic->consumers, &search->subscription, sizeof(uint64_t)))
             continue;
 
-        const struct sb_reader *reader = seat(
+        const struct sb_reader *reader = add_reader(
             channel, consumer, SB_MAX(log->first, channel->extent.first), channel->extent.next);
         search->out->count += reader->end - reader->cursor;
         sb_channel_write_cursor(
@@ -148,7 +153,7 @@ static void search_next(struct search *search)
     }
     sb_waiter_begin(&search->waiter, (struct sb_done){bus->loop, finish, search});
     if (going_well)
-        seat_all(search, consumer);
+        add_readers(search, consumer);
     sb_waiter_release(&search->waiter);
 }
 

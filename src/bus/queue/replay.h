@@ -17,6 +17,9 @@
 void sb_replay_begin(struct sb_consumer *consumer, int64_t since, struct sb_count_result *out,
                      struct sb_done done);
 
+/* Sets the time from which a stored replay sends, when the bus starts. */
+void sb_replay_restore_since(struct sb_consumer *consumer, int64_t since);
+
 /* Goes on with a replay, if the channel has the stored cursors of one. */
 void sb_replay_resume(struct sb_channel *channel, struct sb_consumer *consumer);
 

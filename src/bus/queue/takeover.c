@@ -118,9 +118,9 @@ void sb_takeover_note(struct sb_bus *bus, const struct sb_entity *subscription)
                    (void *)sb_entity_ref(subscription));
 }
 
-/* Another subscription of that name which reads the topic here, and for choice no orphan. */
-static struct sb_consumer *namesake_of(const struct sb_bus_topic *topic,
-                                       const struct sb_entity *entity)
+/* Another subscription of that name which reads the topic here; if possible, not an orphan. */
+static struct sb_consumer *find_same_name(const struct sb_bus_topic *topic,
+                                          const struct sb_entity *entity)
 {
     struct sb_consumer *found = NULL;
 
@@ -136,13 +136,13 @@ static struct sb_consumer *namesake_of(const struct sb_bus_topic *topic,
 
 bool sb_takeover_replaces(const struct sb_bus_topic *topic, const struct sb_consumer *consumer)
 {
-    return consumer->kind == SB_CONSUMER_TABLE && namesake_of(topic, consumer->entity);
+    return consumer->kind == SB_CONSUMER_TABLE && find_same_name(topic, consumer->entity);
 }
 
 /* An adopter that is edited to another home or topic stays here as a predecessor, until it has
  * drained what it took over. */
-static struct sb_consumer *former_namesake_of(const struct sb_bus_topic *topic,
-                                              const struct sb_entity *entity)
+static struct sb_consumer *find_former_name(const struct sb_bus_topic *topic,
+                                            const struct sb_entity *entity)
 {
     struct sb_consumer *latest = NULL;
 
@@ -165,9 +165,9 @@ static struct sb_consumer *adopter_of(const struct sb_bus *bus, const struct sb_
     if (!orphan)
         return NULL;
 
-    struct sb_consumer *adopter = namesake_of(topic, orphan);
+    struct sb_consumer *adopter = find_same_name(topic, orphan);
     if (!adopter)
-        adopter = former_namesake_of(topic, orphan);
+        adopter = find_former_name(topic, orphan);
     return adopter && (orphan->deleted || !adopter->entity->orphan) ? adopter : NULL;
 }
 
@@ -185,7 +185,7 @@ static bool belongs_to_uplink(const struct sb_channel *channel)
     return topic->id == SB_UPLINK_DEAD_LETTERS;
 }
 
-struct sb_entities sb_takeover_crossed_for(const struct sb_channel *dead_letters)
+struct sb_entities sb_takeover_already_sent_for(const struct sb_channel *dead_letters)
 {
     uint64_t id = sb_log_owner(&dead_letters->key);
     const struct sb_consumer *owner = sb_consumer_find(dead_letters->bus, id);
@@ -272,7 +272,7 @@ void sb_takeover_backlog(struct sb_channel *channel, uint64_t subscription, uint
     if (!reader || cursor >= reader->cursor)
         return;
 
-    /* A new reader, since the cursor of one that has deliveries out cannot be moved. */
+    /* It takes a new reader, since a cursor cannot be moved while deliveries are in flight. */
     sb_channel_add_reader(channel, reader->consumer, cursor, reader->end);
     sb_reader_cancel(reader);
     sb_reader_leave(reader);

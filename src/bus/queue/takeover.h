@@ -54,7 +54,7 @@ uint64_t sb_takeover_owner(const struct sb_channel *dead_letters);
 void sb_takeover_review_dead_letters(struct sb_bus_topic *topic);
 
 /* For a cloned node's dead letters: the subscriptions for which the uplink has sent such events. */
-struct sb_entities sb_takeover_crossed_for(const struct sb_channel *dead_letters);
+struct sb_entities sb_takeover_already_sent_for(const struct sb_channel *dead_letters);
 
 /* The adopter's reader that would take the backlog of this orphan subscription; or NULL. */
 struct sb_reader *sb_takeover_reader(const struct sb_channel *channel, uint64_t subscription);

@@ -60,6 +60,12 @@ void sb_topic_free(struct sb_bus *bus, struct sb_bus_topic *topic)
     free(topic);
 }
 
+bool sb_topic_is_read_by(const struct sb_bus_topic *topic, const struct sb_consumer *consumer)
+{
+    return sb_map_get(&topic->consumers, &consumer->entity->id, sizeof consumer->entity->id) !=
+           NULL;
+}
+
 void sb_topic_add_consumer(struct sb_bus_topic *topic, struct sb_consumer *consumer,
                            struct sb_waiter *waiter)
 {
@@ -74,6 +80,24 @@ void sb_topic_remove_consumer(struct sb_bus_topic *topic, struct sb_consumer *co
         sb_channels_leave(topic, consumer);
 }
 
+void sb_topic_hand_over(struct sb_bus_topic *topic, struct sb_consumer *from,
+                        struct sb_consumer *to)
+{
+    if (!sb_topic_is_read_by(topic, from))
+        return;
+    sb_map_put(&topic->consumers, &to->entity->id, sizeof(uint64_t), to);
+    sb_channels_hand_over(topic, from, to);
+    sb_topic_remove_consumer(topic, from);
+}
+
+void sb_topic_add_uplink_dead_letters(struct sb_consumer *uplink)
+{
+    struct sb_bus_topic *topic = sb_topic_get(uplink->bus, SB_UPLINK_DEAD_LETTERS);
+
+    topic->entity = sb_entity_new(SB_TOPIC, SB_UPLINK_DEAD_LETTERS, SB_UPLINK_NAME);
+    sb_map_put(&topic->consumers, &uplink->entity->id, sizeof(uint64_t), uplink);
+}
+
 void sb_topic_mark_changed(struct sb_bus *bus, struct sb_bus_topic *topic)
 {
     sb_list_append(&bus->topics->changed, &topic->changed_link);
@@ -84,6 +108,12 @@ struct sb_bus_topic *sb_topic_next_changed(struct sb_bus *bus)
     struct sb_list_node *link = sb_list_pop(&bus->topics->changed);
 
     return link ? SB_OWNER(link, struct sb_bus_topic, changed_link) : NULL;
+}
+
+void sb_topic_set_route(struct sb_bus_topic *topic, const struct sb_route *route)
+{
+    sb_route_unref(topic->route);
+    topic->route = route;
 }
 
 void sb_topic_shadow(struct sb_bus *bus, struct sb_bus_topic *topic)
@@ -116,7 +146,7 @@ void sb_topic_set_entity(struct sb_bus *bus, struct sb_bus_topic *topic,
     sb_topic_mark_changed(bus, topic);
 }
 
-/* Its logs are dropped by the sweep, once no publish that is under way can write to them. */
+/* Its logs are dropped by sb_eviction_sweep, once no publish under way can write to them. */
 void sb_topic_retire(struct sb_bus_topic *topic)
 {
     sb_list_remove(&topic->shadowed_link);
@@ -143,7 +173,7 @@ void sb_topic_update(struct sb_bus *bus, const struct sb_entity *entity)
         sb_map_remove(&bus->topics->by_name, entity->name, len);
         sb_directory_set(&bus->directory, entity->name, NULL);
     }
-    if (!topic->takeover.orphan) /* Which may have an adopter. */
+    if (!topic->takeover.orphan) /* An orphan may have an adopter. */
         sb_topic_retire(topic);
 }
 

@@ -59,9 +59,11 @@ void sb_topic_free(struct sb_bus *bus, struct sb_bus_topic *topic);
 /* Takes in a new, changed or deleted topic of the routing table. */
 void sb_topic_update(struct sb_bus *bus, const struct sb_entity *entity);
 
-/* Takes over the reference, which may be to a tombstone. */
+/* These two take over the reference. The entity may be a tombstone. */
+void sb_topic_set_route(struct sb_bus_topic *topic, const struct sb_route *route);
 void sb_topic_set_entity(struct sb_bus *bus, struct sb_bus_topic *topic,
                          const struct sb_entity *entity);
+
 void sb_topic_shadow(struct sb_bus *bus, struct sb_bus_topic *topic);
 void sb_topic_retire(struct sb_bus_topic *topic); /* Call once it is deleted. */
 
@@ -72,6 +74,15 @@ struct sb_bus_topic *sb_topic_next_changed(struct sb_bus *bus); /* Unmarks it. N
 void sb_topic_add_consumer(struct sb_bus_topic *topic, struct sb_consumer *consumer,
                            struct sb_waiter *waiter);
 void sb_topic_remove_consumer(struct sb_bus_topic *topic, struct sb_consumer *consumer);
+
+bool sb_topic_is_read_by(const struct sb_bus_topic *topic, const struct sb_consumer *consumer);
+
+/* If `from` reads the topic, `to` takes its place, with the same cursors. */
+void sb_topic_hand_over(struct sb_bus_topic *topic, struct sb_consumer *from,
+                        struct sb_consumer *to);
+
+/* Makes the topic SB_UPLINK_DEAD_LETTERS, which only the uplink reads. */
+void sb_topic_add_uplink_dead_letters(struct sb_consumer *uplink);
 
 /* Counts the bytes for the topic and for its adopter. Modulo 2^64, so the count may shrink. */
 void sb_topic_add_stored(struct sb_bus_topic *topic, uint64_t growth);

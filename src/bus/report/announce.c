@@ -22,8 +22,9 @@ struct loss_count {
     int64_t quiet_until; /* Steady time. */
 };
 
-/* How a family stands with one topic. Kept only while there is something to say or to remember. */
-struct standing {
+/* A family's state on one topic. It is kept only while there is something to publish or to
+ * remember. */
+struct topic_state {
     char topic[SB_NAME_MAX + 1];
     enum sb_health published;
     struct loss_count dead_lettered, dropped;
@@ -48,20 +49,19 @@ struct review {
     int64_t now;
 };
 
-static bool is_spoken_of(const struct sb_bus_topic *topic)
+static bool is_announced(const struct sb_bus_topic *topic)
 {
     return topic->entity && topic->entity->name[0] != '_';
 }
 
 static bool reads(const struct sb_consumer *consumer, const struct sb_bus_topic *topic)
 {
-    return is_spoken_of(topic) &&
-           sb_map_get(&topic->consumers, &consumer->entity->id, sizeof(uint64_t));
+    return is_announced(topic) && sb_topic_is_read_by(topic, consumer);
 }
 
 typedef void topic_visitor(void *arg, const struct sb_bus_topic *topic);
 
-/* Those that a subscription reads here. */
+/* Visits the topics that a subscription reads here. */
 static void visit_topics(const struct sb_consumer *consumer, topic_visitor *visit, void *arg)
 {
     const struct sb_expression *expression = consumer->entity->subscription.expression;
@@ -102,21 +102,21 @@ static void announce_on_topics(struct sb_consumer *consumer, const char *subchan
         visit_topics(consumer, announce, &(struct announcement){subchannel, facts});
 }
 
-static struct standing *standing_with(struct sb_family *family, const char *topic)
+static struct topic_state *topic_state_of(struct sb_family *family, const char *topic)
 {
-    struct standing *standing = sb_map_get(&family->announced->topics, topic, strlen(topic));
+    struct topic_state *topic_state = sb_map_get(&family->announced->topics, topic, strlen(topic));
 
-    if (!standing) {
-        standing = SB_NEW(struct standing);
-        sb_text_copy(standing->topic, sizeof standing->topic, sb_bytes_of(topic));
-        sb_map_put(&family->announced->topics, topic, strlen(topic), standing);
+    if (!topic_state) {
+        topic_state = SB_NEW(struct topic_state);
+        sb_text_copy(topic_state->topic, sizeof topic_state->topic, sb_bytes_of(topic));
+        sb_map_put(&family->announced->topics, topic, strlen(topic), topic_state);
     }
-    return standing;
+    return topic_state;
 }
 
 static void mark_affected(void *family, const struct sb_bus_topic *topic)
 {
-    standing_with(family, topic->entity->name)->is_affected = true;
+    topic_state_of(family, topic->entity->name)->is_affected = true;
 }
 
 static bool is_affected(const struct sb_reader *reader, enum sb_health state)
@@ -140,7 +140,7 @@ static void gather(struct sb_reader *reader, enum sb_health state)
     const struct sb_bus_topic *topic = reader->channel->topic;
     struct sb_family *family = reader->consumer->family;
 
-    if (!is_spoken_of(topic))
+    if (!is_announced(topic))
         return;
 
     const char *name = topic->entity->name;
@@ -149,81 +149,82 @@ static void gather(struct sb_reader *reader, enum sb_health state)
         !sb_map_get(&family->announced->topics, name, strlen(name)))
         return;
 
-    struct standing *standing = standing_with(family, name);
-    standing->is_affected |= affected;
-    standing->queued += sb_family_backlog(reader);
-    standing->age = SB_MAX(standing->age, sb_reader_age(reader, sb_wall_time()));
-    standing->dead_lettered.unpublished += reader->unannounced.dead_lettered;
-    standing->dropped.unpublished += reader->unannounced.dropped;
-    reader->unannounced.dead_lettered = reader->unannounced.dropped = 0;
+    struct topic_state *topic_state = topic_state_of(family, name);
+    topic_state->is_affected |= affected;
+    topic_state->queued += sb_family_backlog(reader);
+    topic_state->age = SB_MAX(topic_state->age, sb_reader_age(reader, sb_wall_time()));
+    topic_state->dead_lettered.unpublished += reader->unannounced.dead_lettered;
+    topic_state->dropped.unpublished += reader->unannounced.dropped;
+    sb_reader_mark_announced(reader);
 }
 
-static json_t *describe(const struct review *review, const struct standing *standing,
+static json_t *describe(const struct review *review, const struct topic_state *topic_state,
                         const char *state, bool with_error)
 {
     return json_pack("{ss ss ss sI sI ss*}", "kind", sb_consumer_noun(review->head), "name",
                      review->head->entity->name, "state", state, "queued",
-                     (json_int_t)standing->queued, "oldest_seconds",
-                     (json_int_t)(standing->age / SB_SECOND), "error",
+                     (json_int_t)topic_state->queued, "oldest_seconds",
+                     (json_int_t)(topic_state->age / SB_SECOND), "error",
                      with_error ? review->facts.last_error : NULL);
 }
 
-static void publish_count(const struct review *review, struct standing *standing,
+static void publish_count(const struct review *review, struct topic_state *topic_state,
                           struct loss_count *count)
 {
-    bool is_dead = count == &standing->dead_lettered;
+    bool is_dead = count == &topic_state->dead_lettered;
 
     if (!count->unpublished || review->now < count->quiet_until)
         return;
 
-    json_t *facts = describe(review, standing, is_dead ? "dead-letter" : "drop", is_dead);
+    json_t *facts = describe(review, topic_state, is_dead ? "dead-letter" : "drop", is_dead);
     json_object_set_new(facts, "count", json_integer((json_int_t)count->unpublished));
-    sb_notice_post(SB_STATUS_TOPIC, standing->topic, facts);
+    sb_notice_post(SB_STATUS_TOPIC, topic_state->topic, facts);
     *count = (struct loss_count){.quiet_until = review->now + COUNT_INTERVAL};
 }
 
 /* One topic's subscribers are not told the names of other topics. */
-static const char *unless_another(const char *topic, const struct standing *standing)
+static const char *unless_another(const char *topic, const struct topic_state *topic_state)
 {
-    return topic && strcmp(topic, standing->topic) != 0 ? "" : topic;
+    return topic && strcmp(topic, topic_state->topic) != 0 ? "" : topic;
 }
 
-static void publish_state(const struct review *review, struct standing *standing)
+static void publish_state(const struct review *review, struct topic_state *topic_state)
 {
-    json_t *event = describe(review, standing, sb_health_names[review->state],
+    json_t *event = describe(review, topic_state, sb_health_names[review->state],
                              review->state != SB_HEALTHY && review->head->failing);
     struct sb_health_facts facts = review->facts;
     struct sb_buf reason = {0};
 
-    facts.missing_topic = unless_another(facts.missing_topic, standing);
-    facts.denied_topic = unless_another(facts.denied_topic, standing);
+    facts.missing_topic = unless_another(facts.missing_topic, topic_state);
+    facts.denied_topic = unless_another(facts.denied_topic, topic_state);
     sb_family_judge(review->head->family, &facts, review->now, &reason);
     if (reason.len)
         json_object_set_new(event, "reason", json_string(sb_buf_text(&reason)));
     sb_buf_free(&reason);
-    sb_notice_post(SB_STATUS_TOPIC, standing->topic, event);
-    standing->published = review->state;
+    sb_notice_post(SB_STATUS_TOPIC, topic_state->topic, event);
+    topic_state->published = review->state;
 }
 
-/* Returns whether the standing is still needed. */
-static bool publish(const struct review *review, struct standing *standing, bool may_change)
+/* Returns whether the topic_state is still needed. */
+static bool publish(const struct review *review, struct topic_state *topic_state, bool may_change)
 {
-    publish_count(review, standing, &standing->dead_lettered);
-    publish_count(review, standing, &standing->dropped);
-    if (may_change && standing->published != review->state &&
-        (standing->is_affected || standing->published != SB_HEALTHY))
-        publish_state(review, standing);
-    standing->is_affected = false;
-    standing->queued = 0;
-    standing->age = 0;
-    return standing->published != SB_HEALTHY || review->now < standing->dead_lettered.quiet_until ||
-           review->now < standing->dropped.quiet_until;
+    publish_count(review, topic_state, &topic_state->dead_lettered);
+    publish_count(review, topic_state, &topic_state->dropped);
+    if (may_change && topic_state->published != review->state &&
+        (topic_state->is_affected || topic_state->published != SB_HEALTHY))
+        publish_state(review, topic_state);
+    topic_state->is_affected = false;
+    topic_state->queued = 0;
+    topic_state->age = 0;
+    return topic_state->published != SB_HEALTHY ||
+           review->now < topic_state->dead_lettered.quiet_until ||
+           review->now < topic_state->dropped.quiet_until;
 }
 
 static void mark_lost_topic(struct sb_family *family, const char *topic)
 {
     if (topic) /* A wildcard that is denied everything names none. */
-        standing_with(family, topic[0] ? topic : SB_NODE_ITSELF)->is_affected = true;
+        topic_state_of(family, topic[0] ? topic : SB_NODE_ITSELF)->is_affected = true;
 }
 
 static void publish_changes(struct sb_family *family, struct review *review)
@@ -241,11 +242,11 @@ static void publish_changes(struct sb_family *family, struct review *review)
             gather(SB_OWNER(link, struct sb_reader, in_consumer), review->state);
     }
     SB_MAP_EACH (entry, &family->announced->topics) {
-        struct standing *standing = sb_map_value(entry);
+        struct topic_state *topic_state = sb_map_value(entry);
 
-        if (!publish(review, standing, may_change))
-            free(sb_map_remove(&family->announced->topics, standing->topic,
-                               strlen(standing->topic)));
+        if (!publish(review, topic_state, may_change))
+            free(sb_map_remove(&family->announced->topics, topic_state->topic,
+                               strlen(topic_state->topic)));
     }
 }
 
@@ -292,24 +293,24 @@ void sb_announce_changes(struct sb_bus *bus)
         review.now = sb_steady_time();
         if (watched)
             publish_changes(family, &review);
-        else /* Whoever comes to listen is then told of all that is wrong. */
+        else /* A later listener is then told of all that is wrong. */
             forget_topics(family);
         if (watched && sb_controls_take_report(review.head))
             pass_on_report(review.head);
     }
 }
 
-void sb_announce_command(struct sb_consumer *consumer, const struct sb_control_command *order)
+void sb_announce_command(struct sb_consumer *consumer, const struct sb_control_command *command)
 {
     static const char *const names[] = {"pause", "resume", "rate", "seek"};
-    json_t *facts = json_pack("{ss ss ss}", "command", names[order->kind], "subscription",
-                              consumer->entity->name, "by", order->by);
+    json_t *facts = json_pack("{ss ss ss}", "command", names[command->kind], "subscription",
+                              consumer->entity->name, "by", command->by);
     char time[SB_TIME_TEXT];
 
-    if (order->kind == SB_CONTROL_COMMAND_RATE)
-        json_object_set_new(facts, "events_per_hour", json_integer((json_int_t)order->rate));
-    if (order->kind == SB_CONTROL_COMMAND_SEEK)
-        json_object_set_new(facts, "since", json_string(sb_time_format(order->since, time)));
+    if (command->kind == SB_CONTROL_COMMAND_RATE)
+        json_object_set_new(facts, "events_per_hour", json_integer((json_int_t)command->rate));
+    if (command->kind == SB_CONTROL_COMMAND_SEEK)
+        json_object_set_new(facts, "since", json_string(sb_time_format(command->since, time)));
     announce_on_topics(consumer, SB_CONTROL_TOPIC, facts);
     json_decref(facts);
 }

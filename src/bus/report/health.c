@@ -7,8 +7,8 @@
 
 #define MINUTE (60 * SB_SECOND)
 
-/* A queue whose oldest event is younger than this is not lagging. Twice that for one that is not
- * pushed, since the other end sets the pace. */
+/* A queue whose oldest event is younger than this is not lagging. The age is twice this for a link
+ * or a pulled subscription, since the other end sets the speed. */
 #define LAG_AGE (30 * SB_SECOND)
 
 /* How long a receiver may take to answer; and one that is known to be slow. */

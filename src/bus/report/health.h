@@ -1,10 +1,11 @@
-/* health.h - the state of a subscription or a link, and the reason for it.
+/* health.h - decides the state of a subscription or a link, such as healthy or lagging, and the
+ * reason for it.
  *
- * This is the only place that decides either. Status, metrics and _status events all show its
- * result. The state is the worst problem that applies, and the reason names every one.
+ * No other module decides either. Status, metrics and _status events all show this result. The
+ * state is the worst problem that applies, and the reason names every problem.
  *
  * A problem that shows only over time ends more slowly than it begins, so that the state does not
- * flap. No I/O, and no clock: `now` is a steady time.
+ * flap. This module does no I/O, and reads no clock: `now` is a steady time.
  */
 #ifndef SB_BUS_HEALTH_H
 #define SB_BUS_HEALTH_H
@@ -84,7 +85,7 @@ enum sb_health sb_health_judge(const struct sb_health_history *history,
                                const struct sb_health_facts *facts, int64_t now,
                                struct sb_buf *reason);
 
-/* Holds back the good news of a state that keeps coming and going. Zeroed is new. */
+/* Delays the announcement of a recovery, while a state keeps coming and going. Zeroed is new. */
 struct sb_health_damper {
     enum sb_health state;
     int64_t improved_at, confirmed_at;

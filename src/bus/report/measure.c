@@ -18,7 +18,7 @@ static struct sb_health_history *history_of(struct sb_family *family)
     return family->health;
 }
 
-/* Returns how many events it has yet to pass that are not its own. */
+/* Returns how many of the events that it has yet to read are its successor's. */
 static uint64_t measure_readers(const struct sb_consumer *consumer, struct sb_counters *own,
                                 struct sb_health_facts *facts)
 {
@@ -77,12 +77,6 @@ static void measure_member(const struct sb_consumer *member, struct sb_counters 
     }
 }
 
-static bool reads(const struct sb_consumer *consumer, const struct sb_bus_topic *topic)
-{
-    return sb_map_get(&topic->consumers, &consumer->entity->id, sizeof consumer->entity->id) !=
-           NULL;
-}
-
 /* With the home `origin`, an ACL that lists nodes only chooses where it runs. */
 static void note_denial(const struct sb_consumer *consumer, const struct sb_bus_topic *topic,
                         const char *name, struct sb_health_facts *facts)
@@ -104,7 +98,7 @@ static void check_wildcard(const struct sb_consumer *consumer, struct sb_health_
     SB_MAP_EACH (entry, &consumer->bus->topics->by_name) {
         const struct sb_bus_topic *topic = sb_map_value(entry);
 
-        if (reads(consumer, topic))
+        if (sb_topic_is_read_by(topic, consumer))
             return;
         if (sb_expression_covers(consumer->entity->subscription.expression, topic->entity->name))
             denied = topic;
@@ -113,7 +107,7 @@ static void check_wildcard(const struct sb_consumer *consumer, struct sb_health_
         note_denial(consumer, denied, "", facts);
 }
 
-static void note_roots_word(const struct sb_consumer *consumer, struct sb_health_facts *facts)
+static void note_root_report(const struct sb_consumer *consumer, struct sb_health_facts *facts)
 {
     enum sb_topic_problem problem = consumer->entity->topic_problem;
 
@@ -126,27 +120,27 @@ static void note_roots_word(const struct sb_consumer *consumer, struct sb_health
 }
 
 /* The root holds every topic. A child holds those that are named by the subscriptions homed there,
- * and has the root's word on the others. */
+ * and relies on the root's report for the others. */
 static void check_topics(const struct sb_consumer *consumer, struct sb_health_facts *facts)
 {
     const struct sb_bus *bus = consumer->bus;
-    const struct sb_subscription *wish = &consumer->entity->subscription;
-    bool holds_named = !bus->setup.has_parent || strcmp(wish->home, SB_ORIGIN) != 0;
+    const struct sb_subscription *spec = &consumer->entity->subscription;
+    bool holds_named = !bus->setup.has_parent || strcmp(spec->home, SB_ORIGIN) != 0;
     const char *name;
 
-    for (unsigned i = 0; (name = sb_expression_topic(wish->expression, i)); i++) {
+    for (unsigned i = 0; (name = sb_expression_topic(spec->expression, i)); i++) {
         const struct sb_bus_topic *topic = sb_topic_named(bus, name);
 
-        if (!sb_expression_covers(wish->expression, name)) /* It is named under a sub-channel. */
+        if (!sb_expression_covers(spec->expression, name)) /* It is named under a sub-channel. */
             continue;
         if (!topic && holds_named)
             facts->missing_topic = name;
-        else if (topic && !reads(consumer, topic))
+        else if (topic && !sb_topic_is_read_by(topic, consumer))
             note_denial(consumer, topic, name, facts);
     }
     if (bus->setup.has_parent)
-        note_roots_word(consumer, facts);
-    else if (sb_expression_is_open(wish->expression) && !consumer->readers.count &&
+        note_root_report(consumer, facts);
+    else if (sb_expression_is_open(spec->expression) && !consumer->readers.count &&
              !facts->denied_topic)
         check_wildcard(consumer, facts);
 }

@@ -18,7 +18,8 @@ struct sb_node_alerts *sb_node_alerts_new(void)
     return SB_NEW(struct sb_node_alerts);
 }
 
-/* The reserve is taken again only after its loss has been told, so no shortage goes untold. */
+/* The reserve is taken again only after its loss has been reported, so that no shortage is
+ * missed. */
 static void review_memory(struct sb_bus *bus)
 {
     if (bus->node_alerts->short_of_memory)

@@ -108,7 +108,8 @@ static struct sb_subscription_report describe(const struct sb_consumer *consumer
     return report;
 }
 
-/* `apart` lists it apart if another includes it, so that sums count each event once. */
+/* With `apart`, a consumer that another includes is listed among the predecessors, so that sums
+ * count each event once. */
 static void add_subscription(struct sb_report *out, const struct sb_consumer *consumer, bool apart)
 {
     if (!consumer || (consumer->kind != SB_CONSUMER_LINK && !sb_consumer_delivers_here(consumer)))

@@ -1,4 +1,8 @@
-/* report.h - what the bus says of itself. Counters run from the start of the process. */
+/* report.h - a snapshot of the bus, for status and metrics: its tiers, topics, subscriptions, links
+ * and meters.
+ *
+ * A report is a copy, which its caller owns. Counters run from the start of the process.
+ */
 #ifndef SB_BUS_REPORT_H
 #define SB_BUS_REPORT_H
 

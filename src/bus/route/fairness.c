@@ -6,7 +6,7 @@
 
 struct sender {
     uint64_t link;
-    uint64_t stored; /* Lately: all are halved whenever one reaches half of the limit. */
+    uint64_t stored; /* Recent bytes. All are halved when one reaches half of the limit. */
     int64_t seen_at;
 };
 

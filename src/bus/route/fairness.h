@@ -1,12 +1,13 @@
-/* fairness.h - how space is divided when it is short: the disk among topics, and a full topic
- * among those who send to it. No I/O and no clock.
+/* fairness.h - divides space when it is short: the disk among topics, and a full topic among its
+ * senders.
  *
  * A topic may fill what the other topics' backlogs leave of the disk limit, except for a reserve.
  * So one topic can use most of the disk, and no number of topics can use all of it.
  *
- * A topic's senders are each link, and the local publishers together. While they compete, each
- * must leave some headroom below the topic's limit, in proportion to what it has stored lately.
- * So a sender that has had less finds space whenever it comes, however fast the others retry.
+ * A topic's senders are each link, and the local publishers together. While they compete, each must
+ * leave some headroom below the topic's limit, in proportion to what it has stored lately. So a
+ * sender that has stored less always finds space, however fast the others retry. This module does
+ * no I/O, and reads no clock.
  */
 #ifndef SB_BUS_FAIRNESS_H
 #define SB_BUS_FAIRNESS_H

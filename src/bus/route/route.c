@@ -62,9 +62,9 @@ const struct sb_hop *sb_route_hop(const struct sb_route *route, uint64_t link)
 
 void sb_route_add(struct sb_route *route, uint64_t link, const struct sb_entity *subscription)
 {
-    const struct sb_subscription *wish = &subscription->subscription;
+    const struct sb_subscription *spec = &subscription->subscription;
 
-    route->sifts |= !link && wish->filter && wish->tier != SB_TIER_AUTO;
+    route->filters_tiers |= !link && spec->filter && spec->tier != SB_TIER_AUTO;
     if (link && !sb_route_hop(route, link))
         SB_PUSH(route->hops, route->hop_count, (struct sb_hop){.link = link});
     sb_entities_add(link ? &((struct sb_hop *)sb_route_hop(route, link))->beyond
@@ -104,22 +104,22 @@ enum sb_tier_kind sb_route_tier(const struct sb_route *route, enum sb_priority p
 
 bool sb_subscription_matches(const struct sb_entity *subscription, const struct sb_event *event)
 {
-    const struct sb_subscription *wish = &subscription->subscription;
+    const struct sb_subscription *spec = &subscription->subscription;
 
-    return !(event->via && strcmp(wish->home, SB_ORIGIN) == 0) &&
-           sb_expression_matches(wish->expression, event->path);
+    return !(event->via && strcmp(spec->home, SB_ORIGIN) == 0) &&
+           sb_expression_matches(spec->expression, event->path);
 }
 
 /* An event's stamp is fixed where it enters, so every node gives it to the same one of a
  * predecessor and its successor, whenever each has heard of the change. */
 bool sb_subscription_takes(const struct sb_entity *subscription, const struct sb_event *event)
 {
-    const struct sb_subscription *wish = &subscription->subscription;
+    const struct sb_subscription *spec = &subscription->subscription;
 
     /* The root's counter has gone back since it stamped an orphan. */
     if (subscription->orphan && event->stamp.epoch != subscription->stamp.epoch)
-        return !wish->until && !wish->superseded && sb_subscription_matches(subscription, event);
-    if (event->stamp.counter < wish->since || (wish->until && event->stamp.counter >= wish->until))
+        return !spec->until && !spec->superseded && sb_subscription_matches(subscription, event);
+    if (event->stamp.counter < spec->since || (spec->until && event->stamp.counter >= spec->until))
         return false;
     return sb_subscription_matches(subscription, event);
 }
@@ -139,14 +139,14 @@ struct sb_choice sb_route_choose(const struct sb_route *route, const struct sb_e
 
     for (size_t i = 0; i < route->subscriptions.count; i++) {
         const struct sb_entity *subscription = route->subscriptions.items[i];
-        const struct sb_subscription *wish = &subscription->subscription;
-        enum sb_tier_kind named = sb_tier_used(wish->tier, route->fails_over);
+        const struct sb_subscription *spec = &subscription->subscription;
+        enum sb_tier_kind named = sb_tier_used(spec->tier, route->fails_over);
         unsigned lacking = named == SB_TIER_AUTO ? 0 : 1U << named & ~choice.tiers;
 
         if ((choice.matched && !lacking) || !sb_subscription_takes(subscription, event))
             continue;
         choice.matched = true;
-        if (lacking && (!facts || sb_filter_passes(wish->filter, facts)))
+        if (lacking && (!facts || sb_filter_passes(spec->filter, facts)))
             choice.tiers |= lacking;
     }
     for (size_t i = 0; i < route->hop_count && !choice.matched; i++)
@@ -192,18 +192,18 @@ const struct sb_route *sb_directory_find(struct sb_directory *directory, struct 
 bool sb_directory_admits(struct sb_directory *directory, const struct sb_entity *subscription,
                          const struct sb_event *event)
 {
-    const struct sb_subscription *wish = &subscription->subscription;
+    const struct sb_subscription *spec = &subscription->subscription;
 
-    if (event->path[0] != '_' || wish->owner_role == SB_ROLE_LOCAL)
+    if (event->path[0] != '_' || spec->owner_role == SB_ROLE_LOCAL)
         return true;
     if (sb_text_equals(sb_path_topic(event->path), SB_AUDIT_TOPIC))
-        return wish->owner_role == SB_ROLE_ADMINISTRATOR;
+        return spec->owner_role == SB_ROLE_ADMINISTRATOR;
 
     const struct sb_route *route = sb_directory_find(directory, sb_subchannel_subject(event->path));
-    bool is_here = !wish->home[0] || strcmp(wish->home, SB_ORIGIN) == 0;
+    bool is_here = !spec->home[0] || strcmp(spec->home, SB_ORIGIN) == 0;
     bool admitted = route ? sb_acl_admits_subscription(route->topic, subscription,
-                                                       is_here ? directory->node : wish->home)
-                          : wish->owner_role != SB_ROLE_PLAIN;
+                                                       is_here ? directory->node : spec->home)
+                          : spec->owner_role != SB_ROLE_PLAIN;
 
     sb_route_unref(route);
     return admitted;

@@ -1,8 +1,9 @@
-/* route.h - what a publisher's thread needs to know of a topic, and may change without the bus.
+/* route.h - what a publisher's thread needs to know about a topic: its settings, who wants its
+ * events, and how much space it uses.
  *
- * A route is immutable: the bus swaps in a new one when the topic or its subscriptions change.
- * All of a topic's routes share one account, whose numbers are atomic, so that a publish reserves
- * its space, goes to the tier's writer, and comes straight back.
+ * A route never changes. The bus replaces it when the topic or its subscriptions change. All of a
+ * topic's routes share one account, whose numbers are atomic. So a publish can reserve its space
+ * and go to the tier's writer without waiting for the bus's thread.
  */
 #ifndef SB_BUS_ROUTE_H
 #define SB_BUS_ROUTE_H
@@ -26,7 +27,7 @@ bool sb_usage_reserve(sb_usage *usage, uint64_t bytes, uint64_t ceiling);
 /* A figure that publishers raise as they reserve, and that the bus corrects when it measures. */
 struct sb_estimate {
     sb_usage bytes;
-    uint64_t settled; /* The bus's own: the part that is not for writes under way. */
+    uint64_t settled; /* The part that is not for writes under way. Only the bus uses it. */
 };
 
 /* The whole node's use of space. Any thread may add to it. */
@@ -42,7 +43,7 @@ struct sb_account {
     sb_usage used;
     struct sb_estimate on_disk; /* The part of `used` that is on this machine's disk. */
     struct sb_estimate backlog; /* The part of that which is undelivered or held. */
-    struct sb_senders senders;  /* The bus's own, but for the headroom. */
+    struct sb_senders senders;  /* Only the bus uses it, except for the headroom. */
     atomic_uint publishing; /* Publishes under way. Each is counted before it looks for a fence. */
     _Atomic uint64_t accepted, unmatched, refused;
 };
@@ -65,13 +66,13 @@ struct sb_route {
     struct sb_hop *hops;
     size_t hop_count;
     struct sb_account *account;
-    bool sifts;      /* One of its subscriptions has a filter and names a tier. */
-    bool watched;    /* Something reads the topic: a subscription, a link or a tail. */
-    bool fails_over; /* The node does. */
-    bool by_name;    /* It is a dropped orphan's, whose events go to the topic of that name. */
+    bool filters_tiers; /* One of its subscriptions has a filter and names a tier. */
+    bool watched;       /* Something reads the topic: a subscription, a link or a tail. */
+    bool fails_over;    /* The node fails over. */
+    bool by_name;       /* It is a dropped orphan's, whose events go to the topic of that name. */
 };
 
-/* With no subscriptions. Its maker adds them before sharing it, with link 0 for those of here. */
+/* Has no subscriptions yet. Add them before sharing it, with link 0 for those delivered here. */
 struct sb_route *sb_route_new(const struct sb_entity *topic, struct sb_account *account);
 void sb_route_add(struct sb_route *route, uint64_t link, const struct sb_entity *subscription);
 const struct sb_route *sb_route_ref(const struct sb_route *route);
@@ -79,7 +80,7 @@ void sb_route_unref(const struct sb_route *route); /* Accepts NULL. */
 
 const struct sb_hop *sb_route_hop(const struct sb_route *route, uint64_t link); /* Or NULL. */
 
-/* The tier that serves for this one. Files cannot follow a node that fails over. */
+/* The tier that is used in place of this one. Files cannot follow a node that fails over. */
 static inline enum sb_tier_kind sb_tier_used(enum sb_tier_kind tier, bool fails_over)
 {
     return fails_over && tier == SB_DURABLE ? SB_PERSISTENT : tier;
@@ -105,8 +106,8 @@ struct sb_choice {
     bool matched;   /* Some subscription's expression matches it, here or elsewhere. */
 };
 
-/* Unless the route sifts, goes only by the event's path, own tier, stamp and `via`. With NULL for
- * `facts`, every filter is taken to pass. */
+/* Unless the route has `filters_tiers`, this depends only on the event's path, own tier, stamp and
+ * `via`. With NULL for `facts`, every filter is taken to pass. */
 struct sb_choice sb_route_choose(const struct sb_route *route, const struct sb_event *event,
                                  struct sb_facts *facts);
 

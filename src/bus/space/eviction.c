@@ -10,7 +10,7 @@
 /* Removing more than is needed spares the next publishes the wait. */
 #define SPARE_MAX (32 * SB_MIB)
 
-/* The best channel to trim, among those offered so far. */
+/* The best channel to trim, among those considered so far. */
 struct search {
     struct sb_space_scope scope;
     struct sb_channel *best;
@@ -63,7 +63,7 @@ static bool can_trim(const struct sb_channel *channel)
 {
     struct sb_error closed;
 
-    /* Only a tombstone deletes, so the logs of a topic that we do not know are left alone. */
+    /* Only a tombstone deletes, so the logs of an unknown topic are left alone. */
     return channel->topic->entity && !is_held(channel) && !channel->bus->drained &&
            channel->extent.first < channel->extent.next &&
            sb_tier_writer_check(channel->bus->tier_writers[channel->tier], &closed) == SB_OK;
@@ -81,7 +81,7 @@ static bool goes_before(const struct sb_channel *channel, bool unread, const str
     return channel->extent.unit_time < search->best->extent.unit_time;
 }
 
-static void offer(void *arg, struct sb_channel *channel)
+static void consider(void *arg, struct sb_channel *channel)
 {
     struct search *search = arg;
 
@@ -106,7 +106,7 @@ static struct search search_scope(const struct sb_bus *bus, struct sb_space_scop
 {
     struct search search = {.scope = scope};
 
-    visit_scope(bus, scope, offer, &search);
+    visit_scope(bus, scope, consider, &search);
     return search;
 }
 
@@ -154,8 +154,9 @@ void sb_eviction_review(struct sb_channel *channel)
         return;
     }
 
-    /* Only a stored tier retains, and only a topic's own events. With no retention the clock has
-     * no say: an event may be dated ahead of it, by another node or before it was put back. */
+    /* Only a stored tier retains, and only a topic's own events. With no retention the clock is
+     * ignored: an event may be dated ahead of it, by another node or before the clock was put
+     * back. */
     int64_t expired = INT64_MAX;
     if (channel->tier != SB_TRANSIENT && !channel->key.dead_for &&
         channel->topic->entity->topic.retention)
@@ -163,7 +164,8 @@ void sb_eviction_review(struct sb_channel *channel)
     if (channel->extent.unit_time > expired)
         return;
 
-    /* The root may have a subscription that wants the latest. They still go when space is short. */
+    /* The root may have a new subscription that wants the latest events. They are still removed
+     * when space is short. */
     uint64_t passed = SB_MIN(sb_channel_min_cursor(channel, false), channel->kept.from);
     if (passed >= channel->extent.unit_next)
         sb_channel_trim(channel, (struct sb_trim){passed, expired, 0}, NULL);
@@ -188,7 +190,8 @@ uint64_t sb_space_backlog(const struct sb_bus *bus, struct sb_space_scope scope)
     return (uint64_t)bytes;
 }
 
-/* Whether a deleted topic may still be written to, or has events that the uplink must bury. */
+/* Whether a deleted topic may still be written to, or has events that must become the uplink's dead
+ * letters. */
 static bool is_in_use(const struct sb_bus *bus, const struct sb_bus_topic *topic)
 {
     /* Each route holds the account, and each publish under way holds its route. */
@@ -207,7 +210,7 @@ static bool is_in_use(const struct sb_bus *bus, const struct sb_bus_topic *topic
 }
 
 /* Whether a dropped orphan has nothing left for its adopter. */
-static bool is_spent(const struct sb_bus *bus, const struct sb_bus_topic *topic)
+static bool is_emptied(const struct sb_bus *bus, const struct sb_bus_topic *topic)
 {
     for (int tier = 0; tier < SB_TIERS; tier++)
         if (!bus->channels->marks_known[tier])
@@ -217,7 +220,7 @@ static bool is_spent(const struct sb_bus *bus, const struct sb_bus_topic *topic)
 
 static void sweep_topic(struct sb_bus *bus, struct sb_bus_topic *topic)
 {
-    bool gone = (!topic->entity || is_spent(bus, topic)) && sb_is_deleted(bus, topic->id) &&
+    bool gone = (!topic->entity || is_emptied(bus, topic)) && sb_is_deleted(bus, topic->id) &&
                 !is_in_use(bus, topic);
 
     if (gone) {

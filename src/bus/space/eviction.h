@@ -1,11 +1,12 @@
-/* eviction.h - what is removed, and when: by retention, to make space, and at the transient caps.
+/* eviction.h - removes events: when their retention ends, to make space, and at the transient
+ * tier's limits.
  *
- * When space is short, retained events that everyone has had go first, oldest first. Then go those
- * that only skipping subscriptions lack, least urgent first. Among topics, the one that stores the
- * most gives way. What a blocking subscription lacks is never removed from a stored tier, and
- * neither is what is under a hold.
+ * When space is short, retained events that every subscription has had are removed first, oldest
+ * first. Next come events that are owed only to subscriptions that may skip, least urgent first.
+ * Among topics, the one that stores the most gives way. An event is never removed from a stored
+ * tier while it is owed to a subscription that blocks, or is under a hold.
  *
- * For the bus's thread.
+ * Only the bus's thread uses this module.
  */
 #ifndef SB_BUS_EVICTION_H
 #define SB_BUS_EVICTION_H

@@ -43,8 +43,7 @@ static void drop_for_blockers(struct sb_channel *channel, uint64_t below)
 
         if (SB_MAX(reader->cursor, reader->floor) < below &&
             blocks(channel->topic, reader->consumer)) {
-            reader->floor = below;
-            sb_reader_review(reader);
+            sb_reader_set_floor(reader, below);
             sb_channel_mark_dirty(channel);
         }
     }

@@ -12,10 +12,9 @@
 #include "routing/model/subchannel.h"
 
 /* How long a publish may wait for space that is about to come. */
-#define RESERVATION_PATIENCE (2 * SB_SECOND)
+#define WAIT_MAX (2 * SB_SECOND)
 
-/* Between two measurements of all topics, for each topic. It bounds their part of the bus's time.
- */
+/* The pause between two measurements of all topics, per topic. It bounds their cost. */
 #define MEASURE_PAUSE (SB_MILLISECOND / 100)
 
 /* How near undelivered events have come to a limit. */
@@ -92,7 +91,7 @@ uint64_t sb_quota_limit(const struct sb_bus *bus, const struct sb_bus_topic *top
                                   : quota;
 }
 
-/* Saying how full they are. */
+/* Reporting how full they are. */
 
 /* Of a topic, or for NULL of the disk limit. */
 static void set_fullness(struct sb_bus *bus, struct sb_bus_topic *topic, enum fullness fullness)
@@ -151,7 +150,7 @@ static bool is_every_topic_full(const struct sb_bus *bus)
     return any;
 }
 
-void sb_quota_judge_disk(struct sb_bus *bus)
+void sb_quota_review_disk(struct sb_bus *bus)
 {
     bool full = is_full(bus, NULL, bus->quotas->disk_wanted);
 
@@ -167,7 +166,7 @@ bool sb_quota_is_disk_full(const struct sb_bus *bus)
 
 /* Keeps to a limit that was lowered, or that dead letters have passed, and says when it is near.
  * The limit is a topic's, or for NULL the disk's. */
-static void watch(struct sb_bus *bus, struct sb_bus_topic *topic)
+static void enforce_limit(struct sb_bus *bus, struct sb_bus_topic *topic)
 {
     struct sb_space_scope scope =
         topic ? sb_space_topic_scope(topic) : sb_space_disk_scope(bus, NULL);
@@ -199,9 +198,9 @@ void sb_quota_sweep(struct sb_bus *bus)
         sb_senders_expire(&topic->account->senders, now);
         sb_overflow_sweep(bus, topic);
         if (topic->entity && !topic->takeover.adopter)
-            watch(bus, topic);
+            enforce_limit(bus, topic);
     }
-    watch(bus, NULL);
+    enforce_limit(bus, NULL);
 }
 
 /* Refusing. */
@@ -213,8 +212,8 @@ static const struct sb_reader *furthest_behind(const struct sb_bus_topic *topic)
     uint64_t most = 0;
 
     SB_TOPIC_EACH_CHANNEL (channel, topic) {
-        SB_LIST_EACH (place, &channel->readers) {
-            const struct sb_reader *reader = SB_OWNER(place, struct sb_reader, in_channel);
+        SB_LIST_EACH (link, &channel->readers) {
+            const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
             uint64_t lacking = channel->extent.next - reader->cursor;
 
             if (channel->tier != SB_TRANSIENT && sb_reader_blocks(reader) && lacking > most) {
@@ -226,8 +225,8 @@ static const struct sb_reader *furthest_behind(const struct sb_bus_topic *topic)
     return worst;
 }
 
-static void blame_reader(const struct sb_bus_topic *topic, const struct sb_entity *entity,
-                         enum sb_status status, struct sb_error *err)
+static void explain_blocker(const struct sb_bus_topic *topic, const struct sb_entity *entity,
+                            enum sb_status status, struct sb_error *err)
 {
     const struct sb_reader *reader = furthest_behind(topic);
 
@@ -258,19 +257,19 @@ static const char *explain_disk_limit(const struct sb_bus *bus, struct sb_buf *t
 }
 
 static struct sb_bus_topic *topic_of(const struct sb_reservation *reservation,
-                                     const struct sb_share *share)
+                                     const struct sb_reservation_part *part)
 {
-    return sb_topic_get(reservation->bus, share->route->topic->id);
+    return sb_topic_get(reservation->bus, part->route->topic->id);
 }
 
 static void refuse_at_quota(struct sb_reservation *reservation, const struct sb_shortage *shortage)
 {
-    struct sb_bus_topic *topic = topic_of(reservation, shortage->share);
-    const struct sb_entity *entity = shortage->share->route->topic;
+    struct sb_bus_topic *topic = topic_of(reservation, shortage->part);
+    const struct sb_entity *entity = shortage->part->route->topic;
     char size[SB_UNIT_TEXT];
 
     set_fullness(reservation->bus, topic, REFUSING);
-    blame_reader(topic, entity, SB_FULL, &reservation->waiter.error);
+    explain_blocker(topic, entity, SB_FULL, &reservation->waiter.error);
     sb_error_wrap(&reservation->waiter.error, "topic \"%s\" has reached its quota of %s",
                   entity->name,
                   sb_size_format(sb_reservation_quota(reservation->bus, entity), size));
@@ -280,16 +279,16 @@ static void refuse_at_disk_share(struct sb_reservation *reservation,
                                  const struct sb_shortage *shortage)
 {
     struct sb_bus *bus = reservation->bus;
-    struct sb_bus_topic *topic = topic_of(reservation, shortage->share);
-    const struct sb_entity *entity = shortage->share->route->topic;
+    struct sb_bus_topic *topic = topic_of(reservation, shortage->part);
+    const struct sb_entity *entity = shortage->part->route->topic;
     struct sb_buf text = {0};
 
     quota_of(topic)->disk_wanted = shortage->bytes;
-    sb_quota_judge_disk(bus);
+    sb_quota_review_disk(bus);
     set_fullness(bus, topic, REFUSING);
     if (bus->quotas->disk_full)
         set_fullness(bus, NULL, REFUSING);
-    blame_reader(topic, entity, SB_UNAVAILABLE, &reservation->waiter.error);
+    explain_blocker(topic, entity, SB_UNAVAILABLE, &reservation->waiter.error);
     sb_error_wrap(&reservation->waiter.error,
                   "topic \"%s\" has reached its share of the node's disk limit%s", entity->name,
                   explain_disk_limit(bus, &text));
@@ -302,7 +301,7 @@ static void refuse_at_disk_limit(struct sb_reservation *reservation)
     struct sb_buf text = {0};
 
     bus->quotas->disk_wanted = reservation->disk_bytes;
-    sb_quota_judge_disk(bus);
+    sb_quota_review_disk(bus);
     set_fullness(bus, NULL, REFUSING);
     sb_error_set(&reservation->waiter.error, SB_UNAVAILABLE,
                  "the node has reached its disk limit%s", explain_disk_limit(bus, &text));
@@ -317,8 +316,8 @@ static void refuse(struct sb_reservation *reservation, const struct sb_shortage 
         refuse_at_disk_share(reservation, shortage);
     else
         refuse_at_disk_limit(reservation);
-    if (shortage->share)
-        sb_senders_note_refused(&shortage->share->route->account->senders, reservation->mark.link,
+    if (shortage->part)
+        sb_senders_note_refused(&shortage->part->route->account->senders, reservation->mark.link,
                                 shortage->bytes, shortage->ceiling, sb_steady_time());
     for (size_t i = 0; reservation->may_overflow && i < reservation->append_count; i++) {
         const struct sb_log_key *key = &reservation->appends[i].job->write.key;
@@ -374,13 +373,13 @@ static bool evict_for_share(struct sb_bus *bus, const struct sb_bus_topic *topic
     return sb_evict(bus, larger ? backlog_scope(bus, larger) : scope, wanted, ceiling);
 }
 
-/* Whether the reservation has reason to wait. What other publishers have reserved is one, because
- * it may be removable once it is stored. */
+/* Whether the reservation has reason to wait. Space that other publishers have reserved is a
+ * reason, because their events may be removable once they are stored. */
 static bool make_space(struct sb_reservation *reservation, const struct sb_shortage *shortage)
 {
     struct sb_bus *bus = reservation->bus;
     const struct sb_bus_topic *topic =
-        shortage->share ? topic_of(reservation, shortage->share) : NULL;
+        shortage->part ? topic_of(reservation, shortage->part) : NULL;
     uint64_t bytes = shortage->bytes, ceiling = shortage->ceiling;
 
     if (bytes > ceiling || sb_steady_time() > reservation->deadline)
@@ -411,11 +410,11 @@ static void review_reservation(struct sb_reservation *reservation)
     sb_list_remove(&reservation->link);
     if (sb_steady_time() >= bus->quotas->measured_until)
         sb_quota_measure(bus);
-    for (struct sb_share *share = reservation->shares;
-         share < reservation->shares + reservation->share_count; share++) {
-        measure_topic(bus, topic_of(reservation, share));
-        share->headroom =
-            sb_senders_headroom(&share->route->account->senders, reservation->mark.link);
+    for (struct sb_reservation_part *part = reservation->parts;
+         part < reservation->parts + reservation->part_count; part++) {
+        measure_topic(bus, topic_of(reservation, part));
+        part->headroom =
+            sb_senders_headroom(&part->route->account->senders, reservation->mark.link);
     }
     if (sb_reservation_try(reservation, &shortage))
         return;
@@ -427,7 +426,7 @@ static void review_reservation(struct sb_reservation *reservation)
 
 void sb_quota_wait(struct sb_reservation *reservation)
 {
-    reservation->deadline = sb_steady_time() + RESERVATION_PATIENCE;
+    reservation->deadline = sb_steady_time() + WAIT_MAX;
     review_reservation(reservation);
 }
 

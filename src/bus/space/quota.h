@@ -1,10 +1,9 @@
-/* quota.h - quotas and the disk limit, once a publisher's thread has found no space.
+/* quota.h - keeps topics within their quotas, and the node within its disk limit.
  *
- * A publish must fit its topics' quotas, their shares of the disk (fairness.h) and the disk limit.
- * One that does not waits here while bus/space/eviction.h makes space, or is refused with the
- * cause.
- *
- * For the bus's thread.
+ * A publish must fit its topics' quotas, their shares of the disk (see route/fairness.h) and the
+ * disk limit. A publish that does not fit waits here while eviction.h makes space, or is refused
+ * with the cause. This module also reports when a topic or the disk is filling up. Only the bus's
+ * thread uses it.
  */
 #ifndef SB_BUS_QUOTA_H
 #define SB_BUS_QUOTA_H
@@ -22,7 +21,7 @@ void sb_quota_sweep(struct sb_bus *bus);  /* Once a second. */
 void sb_quota_measure(struct sb_bus *bus);
 
 /* Decides whether the disk limit refuses routine events, or every topic's share of it does. */
-void sb_quota_judge_disk(struct sb_bus *bus);
+void sb_quota_review_disk(struct sb_bus *bus);
 bool sb_quota_is_disk_full(const struct sb_bus *bus); /* The last decision. For any thread. */
 
 /* The most that the topic may hold: its quota or, with none, what it can have of the disk now. */

@@ -26,45 +26,45 @@ static uint64_t unit_within_share(const struct sb_bus *bus, const struct sb_rout
     return SB_MIN(sb_unit_bytes(bus, route->topic), SB_MAX(share, SB_QUOTA_MIN) / 8);
 }
 
-static void end_batch(struct sb_reservation *reservation, struct sb_share *share,
+static void end_batch(struct sb_reservation *reservation, struct sb_reservation_part *part,
                       enum sb_priority priority, enum sb_tier_kind tier)
 {
-    struct sb_buf *open = &share->open[priority][tier];
+    struct sb_buf *open = &part->open[priority][tier];
 
     if (open->len == 0)
         return;
 
     struct sb_job *job = SB_NEW(struct sb_job);
     job->write.kind = SB_WRITE_APPEND;
-    job->write.key = (struct sb_log_key){.topic = share->route->topic->id, .priority = priority};
+    job->write.key = (struct sb_log_key){.topic = part->route->topic->id, .priority = priority};
     job->write.batch = sb_batch_new(open);
-    job->write.unit_bytes = unit_within_share(reservation->bus, share->route);
+    job->write.unit_bytes = unit_within_share(reservation->bus, part->route);
     job->write.mark = reservation->mark;
     job->waiter = &reservation->waiter;
-    job->route = sb_route_ref(share->route);
+    job->route = sb_route_ref(part->route);
     SB_PUSH(reservation->appends, reservation->append_count, (struct sb_append){tier, job});
 }
 
-void sb_reservation_add(struct sb_reservation *reservation, struct sb_share *share,
+void sb_reservation_add(struct sb_reservation *reservation, struct sb_reservation_part *part,
                         enum sb_tier_kind tier, const struct sb_event *event)
 {
-    struct sb_buf *open = &share->open[event->priority][tier];
+    struct sb_buf *open = &part->open[event->priority][tier];
     size_t before = open->len;
 
-    if (before == 0 && reservation->share_count == 1 && reservation->expected > reservation->bytes)
+    if (before == 0 && reservation->part_count == 1 && reservation->expected > reservation->bytes)
         sb_buf_space(open, SB_MIN(reservation->expected - reservation->bytes, 2 * SB_BATCH_BYTES));
     sb_event_encode(event, open);
 
     size_t bytes = open->len - before;
     reservation->bytes += bytes;
-    *(tier == SB_TRANSIENT ? &share->transient_bytes : &share->bytes) += bytes;
+    *(tier == SB_TRANSIENT ? &part->transient_bytes : &part->bytes) += bytes;
     if (reservation->bus->setup.tiers[tier]->on_local_disk) {
-        share->disk_bytes += bytes;
+        part->disk_bytes += bytes;
         reservation->disk_bytes += bytes;
     }
     if (!reservation->mark.link &&
-        open->len >= SB_MIN(SB_BATCH_BYTES, sb_unit_bytes(reservation->bus, share->route->topic)))
-        end_batch(reservation, share, event->priority, tier);
+        open->len >= SB_MIN(SB_BATCH_BYTES, sb_unit_bytes(reservation->bus, part->route->topic)))
+        end_batch(reservation, part, event->priority, tier);
 }
 
 static void free_job(struct sb_job *job)
@@ -118,26 +118,26 @@ static bool reserve_within(const struct sb_reservation *reservation, sb_usage *u
                            struct sb_ceilings ceilings, struct sb_shortage *need)
 {
     need->ceiling =
-        SB_MAX(sb_ceiling_for(ceilings, reservation->priority, need->share->headroom), need->bytes);
+        SB_MAX(sb_ceiling_for(ceilings, reservation->priority, need->part->headroom), need->bytes);
     return sb_usage_reserve(usage, need->bytes, need->ceiling);
 }
 
-static bool reserve_share(const struct sb_reservation *reservation, const struct sb_share *share,
-                          struct sb_shortage *shortage)
+static bool reserve_part(const struct sb_reservation *reservation,
+                         const struct sb_reservation_part *part, struct sb_shortage *shortage)
 {
-    struct sb_account *account = share->route->account;
-    uint64_t quota = sb_reservation_quota(reservation->bus, share->route->topic);
+    struct sb_account *account = part->route->account;
+    uint64_t quota = sb_reservation_quota(reservation->bus, part->route->topic);
 
-    *shortage = (struct sb_shortage){.limit = SB_AT_QUOTA, .share = share, .bytes = share->bytes};
+    *shortage = (struct sb_shortage){.limit = SB_AT_QUOTA, .part = part, .bytes = part->bytes};
     if (!reserve_within(reservation, &account->used,
                         (struct sb_ceilings){sb_usage_ceiling(quota, SB_NORMAL), quota}, shortage))
         return false;
     shortage->limit = SB_AT_DISK_SHARE;
-    shortage->bytes = share->disk_bytes;
+    shortage->bytes = part->disk_bytes;
     if (reserve_within(reservation, &account->on_disk.bytes,
                        sb_reservation_disk_ceilings(reservation->bus, account), shortage))
         return true;
-    account->used -= share->bytes;
+    account->used -= part->bytes;
     return false;
 }
 
@@ -151,8 +151,8 @@ static bool reserve_disk(const struct sb_reservation *reservation, struct sb_sho
         .ceiling = sb_usage_ceiling(bus->disk_limit->bytes, reservation->priority)};
     if (!sb_usage_reserve(&bus->account.disk_used, shortage->bytes, shortage->ceiling))
         return false;
-    for (size_t i = 0; i < reservation->share_count; i++)
-        reservation->shares[i].route->account->backlog.bytes += reservation->shares[i].disk_bytes;
+    for (size_t i = 0; i < reservation->part_count; i++)
+        reservation->parts[i].route->account->backlog.bytes += reservation->parts[i].disk_bytes;
     bus->account.backlog.bytes += reservation->disk_bytes;
     return true;
 }
@@ -161,16 +161,16 @@ static bool reserve(const struct sb_reservation *reservation, struct sb_shortage
 {
     size_t taken = 0;
 
-    while (taken < reservation->share_count &&
-           reserve_share(reservation, &reservation->shares[taken], shortage))
+    while (taken < reservation->part_count &&
+           reserve_part(reservation, &reservation->parts[taken], shortage))
         taken++;
-    if (taken == reservation->share_count && reserve_disk(reservation, shortage))
+    if (taken == reservation->part_count && reserve_disk(reservation, shortage))
         return true;
     while (taken--) {
-        const struct sb_share *share = &reservation->shares[taken];
+        const struct sb_reservation_part *part = &reservation->parts[taken];
 
-        share->route->account->used -= share->bytes;
-        share->route->account->on_disk.bytes -= share->disk_bytes;
+        part->route->account->used -= part->bytes;
+        part->route->account->on_disk.bytes -= part->disk_bytes;
     }
     return false;
 }
@@ -179,7 +179,7 @@ bool sb_reservation_try(struct sb_reservation *reservation, struct sb_shortage *
 {
     if (!reserve(reservation, shortage))
         return false;
-    reservation->in_parts = reservation->append_count > 1;
+    reservation->has_many_appends = reservation->append_count > 1;
     for (size_t i = 0; i < reservation->append_count; i++)
         sb_tier_writer_submit(reservation->bus->tier_writers[reservation->appends[i].tier],
                               reservation->appends[i].job);
@@ -192,8 +192,8 @@ void sb_reservation_refuse(struct sb_reservation *reservation)
 {
     reservation->bus->account.in_flight -= reservation->bytes;
     reservation->lacked_space = true;
-    for (size_t i = 0; !reservation->may_overflow && i < reservation->share_count; i++)
-        reservation->shares[i].route->account->refused += reservation->shares[i].events;
+    for (size_t i = 0; !reservation->may_overflow && i < reservation->part_count; i++)
+        reservation->parts[i].route->account->refused += reservation->parts[i].events;
     sb_waiter_release(&reservation->waiter);
 }
 
@@ -208,20 +208,20 @@ static enum sb_status check(struct sb_reservation *reservation, struct sb_error 
 {
     char size[SB_UNIT_TEXT], quota[SB_UNIT_TEXT];
 
-    for (size_t i = 0; i < reservation->share_count; i++) {
-        const struct sb_share *share = &reservation->shares[i];
-        const struct sb_entity *topic = share->route->topic;
+    for (size_t i = 0; i < reservation->part_count; i++) {
+        const struct sb_reservation_part *part = &reservation->parts[i];
+        const struct sb_entity *topic = part->route->topic;
 
         if (!reservation->mark.link &&
-            share->bytes > sb_usage_ceiling(topic->topic.quota, reservation->priority))
+            part->bytes > sb_usage_ceiling(topic->topic.quota, reservation->priority))
             return sb_fail(err, SB_TOO_LARGE,
                            "these events take %s, which can never fit the %s quota of topic \"%s\"",
-                           sb_size_format(share->bytes, size),
+                           sb_size_format(part->bytes, size),
                            sb_size_format(topic->topic.quota, quota), topic->name);
-        if (share->transient_bytes > SB_TRANSIENT_CHANNEL_MAX)
+        if (part->transient_bytes > SB_TRANSIENT_CHANNEL_MAX)
             return sb_fail(err, SB_TOO_LARGE,
                            "these events take %s, and a transient channel holds %s",
-                           sb_size_format(share->transient_bytes, size),
+                           sb_size_format(part->transient_bytes, size),
                            sb_size_format(SB_TRANSIENT_CHANNEL_MAX, quota));
     }
     for (size_t i = 0; i < reservation->append_count; i++)
@@ -240,20 +240,20 @@ static void wait_for_space(void *arg)
 
 void sb_reservation_seal(struct sb_reservation *reservation)
 {
-    for (size_t i = 0; i < reservation->share_count; i++)
+    for (size_t i = 0; i < reservation->part_count; i++)
         for (int priority = SB_HIGH; priority >= SB_LOW; priority--)
             for (int tier = 0; tier < SB_TIERS; tier++)
-                end_batch(reservation, &reservation->shares[i], priority, tier);
+                end_batch(reservation, &reservation->parts[i], priority, tier);
 }
 
-void sb_reservation_press(struct sb_reservation *reservation)
+void sb_reservation_submit(struct sb_reservation *reservation)
 {
     struct sb_shortage shortage;
 
     sb_reservation_seal(reservation);
-    for (size_t i = 0; i < reservation->share_count;
+    for (size_t i = 0; i < reservation->part_count;
          i++) /* Only the bus knows who may leave less. */
-        reservation->shares[i].headroom = reservation->shares[i].route->account->senders.headroom;
+        reservation->parts[i].headroom = reservation->parts[i].route->account->senders.headroom;
     if (check(reservation, &reservation->waiter.error) != SB_OK)
         sb_waiter_release(&reservation->waiter);
     else if (!sb_reservation_try(reservation, &shortage))
@@ -264,15 +264,15 @@ void sb_reservation_free(struct sb_reservation *reservation)
 {
     for (size_t i = 0; i < reservation->append_count; i++)
         free_job(reservation->appends[i].job);
-    for (size_t i = 0; i < reservation->share_count; i++) {
+    for (size_t i = 0; i < reservation->part_count; i++) {
         for (int priority = 0; priority < SB_PRIORITIES; priority++)
             for (int tier = 0; tier < SB_TIERS; tier++)
-                sb_buf_free(&reservation->shares[i].open[priority][tier]);
-        sb_route_unref(reservation->shares[i].route);
+                sb_buf_free(&reservation->parts[i].open[priority][tier]);
+        sb_route_unref(reservation->parts[i].route);
     }
     free(reservation->appends);
-    free(reservation->shares);
+    free(reservation->parts);
     reservation->appends = NULL;
-    reservation->shares = NULL;
-    reservation->append_count = reservation->share_count = 0;
+    reservation->parts = NULL;
+    reservation->append_count = reservation->part_count = 0;
 }

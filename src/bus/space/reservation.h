@@ -1,8 +1,9 @@
-/* reservation.h - a publish's appends, and the space that they need, on their way to the tiers.
+/* reservation.h - reserves the space that a publish's events need, and submits their appends to the
+ * tiers.
  *
  * Space is reserved on the publisher's own thread. Only when there is none does a reservation go to
- * the bus, which makes space or refuses it. The bus gives each reservation back when it hears of
- * the append.
+ * the bus's thread, which makes space or refuses it (see quota.h). The bus gives the reserved space
+ * back when it hears that the append is over.
  */
 #ifndef SB_BUS_RESERVATION_H
 #define SB_BUS_RESERVATION_H
@@ -13,7 +14,7 @@
 struct sb_bus;
 
 /* The part of a reservation that is for one topic. */
-struct sb_share {
+struct sb_reservation_part {
     const struct sb_route *route;
     uint64_t bytes; /* Toward its quota. */
     uint64_t disk_bytes, transient_bytes;
@@ -31,14 +32,14 @@ struct sb_reservation {
     struct sb_bus *bus;
     enum sb_priority priority; /* Of its least urgent event. */
     struct sb_mark mark;       /* With one, each tier gets a single append, which carries it. */
-    struct sb_share *shares;
-    size_t share_count;
+    struct sb_reservation_part *parts;
+    size_t part_count;
     struct sb_append *appends; /* Owned until they are submitted. */
     size_t append_count;
     uint64_t bytes, disk_bytes; /* In all tiers, and in those on this machine's disk. */
     uint64_t expected;          /* About what `bytes` will come to, or 0. It only saves copying. */
     struct sb_waiter waiter;    /* Holds the result. */
-    bool in_parts;              /* Several appends were submitted, and each may fail alone. */
+    bool has_many_appends;      /* Several appends were submitted, and each may fail alone. */
     bool may_overflow;          /* If refused, its events will come again as transient. */
     bool lacked_space;          /* That is why it was refused. */
 
@@ -50,19 +51,19 @@ struct sb_reservation {
 /* The limit that a reservation does not fit. */
 struct sb_shortage {
     enum { SB_AT_QUOTA, SB_AT_DISK_SHARE, SB_AT_DISK_LIMIT } limit;
-    const struct sb_share *share; /* NULL at the disk limit. */
+    const struct sb_reservation_part *part; /* NULL at the disk limit. */
     uint64_t bytes, ceiling;
 };
 
 /* Adds the event's record to a tier. */
-void sb_reservation_add(struct sb_reservation *reservation, struct sb_share *share,
+void sb_reservation_add(struct sb_reservation *reservation, struct sb_reservation_part *part,
                         enum sb_tier_kind tier, const struct sb_event *event);
 
 /* Ends the open batches, so that every record is in one of the appends. */
 void sb_reservation_seal(struct sb_reservation *reservation);
 
-/* Sees the reservation through, whose waiter has been begun: stores it or refuses it. */
-void sb_reservation_press(struct sb_reservation *reservation);
+/* Stores the events or refuses them, and then releases the waiter, which must have been begun. */
+void sb_reservation_submit(struct sb_reservation *reservation);
 void sb_reservation_free(struct sb_reservation *reservation); /* Leaves it empty. */
 
 /* Reserves the space and submits the appends, and then the reservation is no longer the caller's.
@@ -79,7 +80,7 @@ struct sb_ceilings sb_reservation_disk_ceilings(const struct sb_bus *bus,
 /* Ends the reservation for lack of space, with the error that is in its waiter. */
 void sb_reservation_refuse(struct sb_reservation *reservation);
 
-/* On the bus: frees a job that is over, and gives back its reservation. */
+/* On the bus's thread: frees a job that is over, and gives back the space that it had reserved. */
 void sb_job_finish(struct sb_bus *bus, enum sb_tier_kind tier, struct sb_job *job);
 
 /* The size of unit that lets a topic's quota and the disk limit be kept closely. */

@@ -139,7 +139,7 @@ static bool should_add_expected(const struct sb_delivery_attempt *attempt, size_
 
 static size_t request_size(const struct sb_delivery_attempt *attempt, int64_t expiry)
 {
-    const struct sb_history *history = &attempt->delivery->history;
+    const struct sb_attempt_history *history = &attempt->delivery->history;
     const struct sb_event *next = &attempt->events[attempt->settled];
     size_t most = SB_MIN(attempt->count - attempt->settled, batch_max(attempt)), size = 1;
 
@@ -177,7 +177,7 @@ static size_t collect_all_but_left_out(struct sb_delivery_attempt *attempt, int6
  * unfinished would have those beside it sent again. */
 static bool should_return_delivery(const struct sb_delivery_attempt *attempt)
 {
-    const struct sb_history *history = &attempt->delivery->history;
+    const struct sb_attempt_history *history = &attempt->delivery->history;
     bool has_probe_succeeded =
         history->only_probe_passed || (is_overtaking(attempt) && history->last_passed);
 
@@ -241,7 +241,7 @@ static unsigned shortened_timeout(const struct sb_delivery_attempt *attempt)
 {
     const struct sb_delivery *delivery = attempt->delivery;
     const struct sb_receiver *receiver = &delivery->receiver;
-    const struct sb_history *history = &delivery->history;
+    const struct sb_attempt_history *history = &delivery->history;
     bool is_in_search =
         history->timed_out_events || delivery->is_deferred || is_overtaking(attempt);
 

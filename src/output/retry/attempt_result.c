@@ -37,7 +37,7 @@ static void defer(struct sb_delivery_attempt *attempt)
 
 static void deliver(struct sb_delivery_attempt *attempt, size_t count)
 {
-    struct sb_history *history = &attempt->delivery->history;
+    struct sb_attempt_history *history = &attempt->delivery->history;
 
     sb_forecast_delivered(&history->forecast, &attempt->events[attempt->settled], count);
     history->timed_out_events -= SB_MIN(history->timed_out_events, count);
@@ -94,7 +94,7 @@ static void note_timing(struct sb_delivery_attempt *attempt, const struct sb_res
                         int64_t now)
 {
     struct sb_receiver *receiver = &attempt->delivery->receiver;
-    struct sb_history *history = &attempt->delivery->history;
+    struct sb_attempt_history *history = &attempt->delivery->history;
 
     if (result->kind == SB_RESULT_DELIVERED) {
         receiver->answer_time = history->answer_time = now - attempt->sent_at;

@@ -47,9 +47,9 @@ struct sb_delivery_attempt {
     struct sb_event *others;      /* That next request. */
 };
 
-static inline void stop(struct sb_delivery_attempt *attempt, enum sb_verdict verdict)
+static inline void stop(struct sb_delivery_attempt *attempt, enum sb_next_step next_step)
 {
-    attempt->outcome->verdict = verdict;
+    attempt->outcome->verdict = next_step;
     attempt->is_stopped = true;
 }
 

@@ -74,12 +74,12 @@ size_t sb_blame_deferred_max(const struct sb_result *result, unsigned failures)
 }
 
 static bool another_has_succeeded(const struct sb_receiver *receiver,
-                                  const struct sb_history *history)
+                                  const struct sb_attempt_history *history)
 {
     return history->failed_at && receiver->passed_at >= history->failed_at;
 }
 
-static void count_strike(const struct sb_receiver *receiver, struct sb_history *history,
+static void count_strike(const struct sb_receiver *receiver, struct sb_attempt_history *history,
                          enum sb_blame blame, int64_t sent_at)
 {
     const bool has_succeeded = another_has_succeeded(receiver, history);
@@ -126,7 +126,7 @@ static bool has_enough_strikes_if_long(const struct sb_delivery *delivery)
 /* The strikes count against the events behind it too, unless this may be the outage again. */
 static enum sb_deferred_action make_dead_letter(struct sb_delivery *delivery, enum sb_blame blame)
 {
-    struct sb_history *history = &delivery->history;
+    struct sb_attempt_history *history = &delivery->history;
 
     history->strikes -= blame != SB_BLAME_EVENT;
     history->full_try = SB_FULL_TRY_NONE;
@@ -139,7 +139,7 @@ static enum sb_deferred_action make_dead_letter(struct sb_delivery *delivery, en
 enum sb_deferred_action sb_blame_deferred_failed(struct sb_delivery *delivery,
                                                  const struct sb_result *result, int64_t sent_at)
 {
-    struct sb_history *history = &delivery->history;
+    struct sb_attempt_history *history = &delivery->history;
     const enum sb_blame blame = sb_blame_of(result);
     const enum sb_full_try full_try = history->full_try;
     const unsigned repeats = history->repeats;
@@ -173,7 +173,7 @@ enum sb_deferred_action sb_blame_deferred_failed(struct sb_delivery *delivery,
     return make_dead_letter(delivery, blame);
 }
 
-void sb_blame_deferred_succeeded(struct sb_receiver *receiver, struct sb_history *history)
+void sb_blame_deferred_succeeded(struct sb_receiver *receiver, struct sb_attempt_history *history)
 {
     if (history->first_strike_at ||
         (!history->last_passed && another_has_succeeded(receiver, history))) {
@@ -184,7 +184,7 @@ void sb_blame_deferred_succeeded(struct sb_receiver *receiver, struct sb_history
     sb_blame_clear_strikes(history);
 }
 
-void sb_blame_clear_strikes(struct sb_history *history)
+void sb_blame_clear_strikes(struct sb_attempt_history *history)
 {
     history->strikes = history->repeats = 0;
     history->first_strike_at = 0;

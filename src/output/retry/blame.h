@@ -33,9 +33,9 @@ enum sb_deferred_action sb_blame_deferred_failed(struct sb_delivery *delivery,
                                                  const struct sb_result *result, int64_t sent_at);
 
 /* The first deferred event has succeeded. Call it before the success is noted in either. */
-void sb_blame_deferred_succeeded(struct sb_receiver *receiver, struct sb_history *history);
+void sb_blame_deferred_succeeded(struct sb_receiver *receiver, struct sb_attempt_history *history);
 
 /* Forgets what was held against the first deferred event. */
-void sb_blame_clear_strikes(struct sb_history *history);
+void sb_blame_clear_strikes(struct sb_attempt_history *history);
 
 #endif

@@ -39,25 +39,26 @@ static void subscribe(const char *name, const char *expression, const char *home
 static const char *explain(const char *path, const char *who, const char *node, const char *payload)
 {
     static const char *const marks[] = {[SB_NO] = "!", [SB_MAYBE] = "?", [SB_YES] = ""};
-    struct sb_question question = {table,
-                                   "root",
-                                   true,
-                                   node,
-                                   named(table, SB_PRINCIPAL, who),
-                                   .event = {.path = path, .priority = SB_NORMAL, .type = SB_TEXT}};
+    struct sb_explain_request asked = {
+        table,
+        "root",
+        true,
+        node,
+        named(table, SB_PRINCIPAL, who),
+        .event = {.path = path, .priority = SB_NORMAL, .type = SB_TEXT}};
 
     if (payload)
-        question.event.payload = sb_bytes_of(payload);
+        asked.event.payload = sb_bytes_of(payload);
     sb_explanation_free(&found);
-    sb_explain(&question, &found);
+    sb_explain(&asked, &found);
     text.len = 0;
     sb_buf_puts(&text, found.refusal.text);
-    for (size_t i = 0; i < found.crossing_count; i++)
-        sb_buf_printf(&text, "%s>%s%s ", found.crossings[i].from, found.crossings[i].to,
-                      marks[found.crossings[i].crosses]);
-    for (size_t i = 0; i < found.fate_count; i++)
-        sb_buf_printf(&text, "%s%s ", found.fates[i].subscription->name,
-                      marks[found.fates[i].gets]);
+    for (size_t i = 0; i < found.link_count; i++)
+        sb_buf_printf(&text, "%s>%s%s ", found.links[i].from, found.links[i].to,
+                      marks[found.links[i].crosses]);
+    for (size_t i = 0; i < found.subscription_count; i++)
+        sb_buf_printf(&text, "%s%s ", found.subscriptions[i].subscription->name,
+                      marks[found.subscriptions[i].gets]);
     return sb_buf_text(&text);
 }
 
@@ -74,16 +75,16 @@ static void each_link_is_crossed_once_and_only_if_something_beyond_wants_it(void
 
     assert_string_equal(explain("auth/ssh", "sshd", "shop", "for root"),
                         "shop>east east>root root>west a b c d! f! x! ");
-    assert_string_equal(found.fates[2].home, "shop");
-    assert_contains(found.fates[3].reason, "auth//. would");
-    assert_contains(found.fates[5].reason, "not among the topic's subscribers");
+    assert_string_equal(found.subscriptions[2].home, "shop");
+    assert_contains(found.subscriptions[3].reason, "auth//. would");
+    assert_contains(found.subscriptions[5].reason, "not among the topic's subscribers");
     assert_string_equal(explain("auth/ssh", "sshd", "shop", "for ann"),
                         "shop>east a b! c d! f! x! ");
     assert_string_equal(explain("auth/ssh", "sshd", "shop", NULL),
                         "shop>east east>root? root>west? a b? c d! f! x! ");
     assert_string_equal(explain("auth/ssh", "sshd", "west", "-"),
                         "west>root root>east a b! c d! f x! ");
-    assert_int_equal(found.crossings[0].subscriptions.count, 2);
+    assert_int_equal(found.links[0].subscriptions.count, 2);
 }
 
 static void the_first_rule_that_is_sure_to_match_sets_the_priority(void **state)

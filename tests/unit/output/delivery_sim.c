@@ -19,7 +19,7 @@ struct queue {
     unsigned failures;
     int64_t rests_until;
     uint64_t bury_until;
-    struct sb_history history;
+    struct sb_attempt_history history;
 
     struct sb_receiver lent;
     struct sb_delivery delivery;
@@ -235,7 +235,7 @@ static void count_outcome(struct story *story, struct channel *channel)
     size_t dead_count = 0, deferred_before = channel->deferred.end;
 
     if (channel->deferred.cursor == deferred_before)
-        channel->deferred.history = (struct sb_history){0};
+        channel->deferred.history = (struct sb_attempt_history){0};
     unpack(outcome->dead, outcome->dead_count, dead, &dead_count);
     unpack(outcome->deferred, outcome->deferred_count, channel->deferred.events,
            &channel->deferred.end);
@@ -256,21 +256,21 @@ static void count_outcome(struct story *story, struct channel *channel)
         memcpy(story->error, outcome->error, sizeof story->error);
 }
 
-static void obey(struct story *story, struct channel *channel, enum sb_verdict verdict)
+static void obey(struct story *story, struct channel *channel, enum sb_next_step next_step)
 {
     struct queue *queue = channel->granted, *deferred = &channel->deferred;
 
-    if (verdict == SB_BACK_OFF || verdict == SB_TRY_OTHERS)
+    if (next_step == SB_BACK_OFF || next_step == SB_TRY_OTHERS)
         queue->rests_until =
             story->now + sb_backoff(++queue->failures, roll(&story->dice, UINT32_MAX));
     if (queue != deferred) {
         channel->may_overtake = false;
-        channel->waits = verdict == SB_DEFERRED_FIRST;
+        channel->waits = next_step == SB_DEFERRED_FIRST;
         if (channel->waits || queue->delivery.outcome.delivered)
             deferred->rests_until = 0;
-    } else if (channel->waits && (verdict == SB_TRY_OTHERS || queue->cursor == queue->end)) {
+    } else if (channel->waits && (next_step == SB_TRY_OTHERS || queue->cursor == queue->end)) {
         channel->waits = false;
-        channel->may_overtake = verdict == SB_TRY_OTHERS;
+        channel->may_overtake = next_step == SB_TRY_OTHERS;
     }
     if (queue->cursor == queue->end)
         queue->failures = 0;

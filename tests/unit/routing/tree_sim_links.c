@@ -1,4 +1,5 @@
-/* tree_sim_links.c - batches of events, at both ends of a link: bus/loan.c and bus/admit/import.c.
+/* tree_sim_links.c - batches of events, at both ends of a link: bus/dispatch and
+ * bus/admit/import.c.
  *
  * A node has one log, which each of its links reads, passing over what is for the others. A pull
  * and its receipt amount to a push and its answer, so batches are pushed in both directions.
@@ -208,8 +209,8 @@ static void gather(struct sim_node *node, struct sim_link *link, struct sim_batc
         batch->numbers[batch->count++] = link->scan;
     }
     batch->end = (struct sb_position){stream, link->scan + 1};
-    batch->follows =
-        sb_lane_next(&link->lane, link->loans.count == 0, batch->count ? batch->end : nowhere);
+    batch->follows = sb_sequencer_next(&link->sequencer, link->loans.count == 0,
+                                       batch->count ? batch->end : nowhere);
 }
 
 static void feed(struct sim_node *node, struct sim_link *link)
