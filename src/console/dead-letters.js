@@ -112,7 +112,7 @@ async function queuesWithLetters() {
   return all.filter(({ queue }) => queue.DeadLetters);
 }
 
-/** @param {PageContext} visit */
+/** @param {PageContext} context */
 export function deadLettersPage({ signal, names: [name, at = session.node] }) {
   if (name) return lettersPage(signal, name, at);
 

@@ -170,8 +170,8 @@ export function entityFields(kind, entity, special = {}) {
   return descriptions.entities[kind]
     .filter((field) => has(field, "given") && applies(field))
     .flatMap((field) => {
-      const usual = formField(field, entity);
-      return special[field.name]?.(usual) ?? usual;
+      const standard = formField(field, entity);
+      return special[field.name]?.(standard) ?? standard;
     });
 }
 

@@ -144,7 +144,7 @@ function publishForm(topic) {
   });
 }
 
-/** @param {PageContext} visit */
+/** @param {PageContext} context */
 export function eventsPage({ signal, names: [topic] }) {
   const { form, output } = tail(signal, `${topic ?? "*"}//.`);
   return [

@@ -108,7 +108,7 @@ function drawUnable(rows) {
   return lines.length > 0 && h("ul", { "aria-label": "Nodes that cannot honour a row" }, lines);
 }
 
-/** @param {PageContext} visit */
+/** @param {PageContext} context */
 export function matrixPage({ signal, names: [node = session.node] }) {
   let [offset, kind, drawn] = [0, "all", ""];
   const grid = h("div");

@@ -164,7 +164,7 @@ function drawNode(site) {
   ];
 }
 
-/** @param {PageContext} visit */
+/** @param {PageContext} context */
 export function nodesPage({ signal, names: [name] }) {
   if (name) {
     const body = h("div", { class: "stack" });

@@ -31,7 +31,7 @@ function drawNoProblems() {
   return h("li", { class: `problem ${level}` }, h("div", {}, h("h2", {}, title), h("p", {}, why)));
 }
 
-/** @param {PageContext} visit */
+/** @param {PageContext} context */
 export function overviewPage({ signal }) {
   const body = h("div", { class: "stack" });
   /** What has been unfolded: sites by name, and the problems. @type {Set<string>} */

@@ -95,7 +95,7 @@ export class Site {
     const known = this.#refusals.get(Name);
     if (!count || count === known?.count) return;
 
-    // The count runs from the node's start, so at first sight it counts as recent only for a full topic.
+    // The count runs from the node's start, so the first sample is recent only for a full topic.
     const recent = known || this.status || UsedBytes >= 0.8 * QuotaBytes;
     this.#refusals.set(Name, { count, time: recent ? performance.now() : -Infinity });
   }

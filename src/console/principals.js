@@ -60,7 +60,7 @@ function principalActions(principal) {
   );
 }
 
-/** @param {PageContext} visit */
+/** @param {PageContext} context */
 export function principalsPage({ signal }) {
   return listing(signal, {
     title: "Principals",

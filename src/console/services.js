@@ -56,7 +56,7 @@ async function editService(name) {
   });
 }
 
-/** @param {PageContext} visit */
+/** @param {PageContext} context */
 export function servicesPage({ signal }) {
   return listing(signal, {
     title: "Services",

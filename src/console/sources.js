@@ -73,7 +73,7 @@ function stateOf({ Name, Home, Status }) {
     : quiet("not known");
 }
 
-/** @param {PageContext} visit */
+/** @param {PageContext} context */
 export function sourcesPage({ signal }) {
   return listing(signal, {
     title: "Sources",

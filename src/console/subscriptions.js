@@ -117,7 +117,7 @@ function states(subscription) {
   ];
 }
 
-/** @param {PageContext} visit */
+/** @param {PageContext} context */
 export function subscriptionsPage({ signal, names: [name] }) {
   if (name) {
     const load = async () => (await call("GetSubscription", { Name: name })).Subscription;

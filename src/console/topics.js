@@ -121,7 +121,7 @@ function topicPage(signal, name, node) {
   ];
 }
 
-/** @param {PageContext} visit */
+/** @param {PageContext} context */
 export function topicsPage({ signal, names: [name, node = session.node] }) {
   if (name) return topicPage(signal, name, node);
   return listing(signal, {

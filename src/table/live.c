@@ -436,7 +436,7 @@ void sb_live_resolve(void *live, const char *topic, const struct sb_entity *call
                      sb_text_copy(key.name, sizeof key.name, sb_bytes_of(topic));
     const struct sb_entity *found = sb_table_find(table, SB_TOPIC, topic);
 
-    /* A root answers for itself here, so that strangers' mistakes never wait for the database. */
+    /* A root answers for itself here, so that no unauthenticated request waits for the database. */
     if (found || (may_exist && !sb_live_is_root(live))) {
         sb_live_find(live, &key, result, done);
     } else {

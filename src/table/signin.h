@@ -1,7 +1,7 @@
 /* signin.h - who a token or a certificate belongs to. A child may have to ask its parent.
  *
- * A token is always checked, and only a wrong one counts against its address. So strangers cannot
- * lock out a valid caller, even from the same address.
+ * A token is always checked, and only a wrong one counts against its address. So unauthenticated
+ * callers cannot lock out a valid caller, even from the same address.
  */
 #ifndef SB_TABLE_SIGNIN_H
 #define SB_TABLE_SIGNIN_H

@@ -1,7 +1,7 @@
 /* throttle.h - how many wrong tokens each address may send. No I/O and no clock; for any thread.
  *
  * An IPv6 address counts by its /64. Addresses share a fixed number of counters, by a hash that
- * strangers cannot predict. Sharing one does no harm, since only wrong tokens are ever counted or
+ * outsiders cannot predict. Sharing one does no harm, since only wrong tokens are ever counted or
  * turned away.
  */
 #ifndef SB_TABLE_THROTTLE_H

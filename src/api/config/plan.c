@@ -208,7 +208,7 @@ static enum sb_status edit(struct plan *plan, struct step *step, const struct sb
 {
     struct sb_change made = begin(plan, plan->at.table);
 
-    /* A node that comes before its parent fails at first, and nobody reads that error. */
+    /* A node that comes before its parent fails on the first pass, and nobody reads that error. */
     made.terse = !last_try && step->shape->kind == SB_NODE;
 
     enum sb_status status =

@@ -173,31 +173,30 @@ static enum sb_status migrate(const struct job *job, struct sb_error *err)
                          sb_plural((int64_t)result.persistent_events));
 }
 
-static void print_verdict(const struct job *job, const char *folder,
-                          const struct sb_verify_result *verdict)
+static void print_verify_result(const struct job *job, const char *folder,
+                                const struct sb_verify_result *result)
 {
-    json_t *findings = json_array();
+    json_t *notes = json_array();
 
-    for (size_t i = 0; i < verdict->note_count; i++) {
-        const struct sb_verify_note *remark = &verdict->notes[i];
+    for (size_t i = 0; i < result->note_count; i++) {
+        const struct sb_verify_note *note = &result->notes[i];
 
-        json_array_append_new(findings, json_pack("{sb sI ss}", "damage", remark->damage, "lost",
-                                                  (json_int_t)remark->lost, "text", remark->text));
+        json_array_append_new(notes, json_pack("{sb sI ss}", "damage", note->damage, "lost",
+                                               (json_int_t)note->lost, "text", note->text));
         if (!sb_flag_given(job->invocation, &sb_json_flag))
-            printf("%s: %s\n", remark->damage ? "damage" : "note", remark->text);
+            printf("%s: %s\n", note->damage ? "damage" : "note", note->text);
     }
 
-    json_t *result_json =
-        json_pack("{sb sb sI sI sI sI so}", "sound", verdict->damage == 0, "backup",
-                  verdict->backup, "entities", (json_int_t)verdict->entities, "durable_events",
-                  (json_int_t)verdict->durable_events, "persistent_events",
-                  (json_int_t)verdict->persistent_events, "lost", (json_int_t)verdict->lost,
-                  "findings", findings);
+    json_t *result_json = json_pack(
+        "{sb sb sI sI sI sI so}", "sound", result->damage == 0, "backup", result->backup,
+        "entities", (json_int_t)result->entities, "durable_events",
+        (json_int_t)result->durable_events, "persistent_events",
+        (json_int_t)result->persistent_events, "lost", (json_int_t)result->lost, "findings", notes);
     sb_print_line(
         job->invocation, result_json,
         "%s%s %s: entities %" PRIu64 ", durable events %" PRIu64 ", persistent events %" PRIu64,
-        verdict->backup ? "the backup " : "", folder, verdict->damage ? "still has" : "is sound",
-        verdict->entities, verdict->durable_events, verdict->persistent_events);
+        result->backup ? "the backup " : "", folder, result->damage ? "still has" : "is sound",
+        result->entities, result->durable_events, result->persistent_events);
     fflush(stdout);
 }
 
@@ -205,18 +204,18 @@ static enum sb_status verify(const struct job *job, struct sb_error *err)
 {
     struct sb_data_location place =
         job->backup ? (struct sb_data_location){job->backup, NULL} : job->node;
-    struct sb_verify_result verdict = {0};
-    enum sb_status status = sb_verify(place, &verdict, err);
+    struct sb_verify_result result = {0};
+    enum sb_status status = sb_verify(place, &result, err);
 
     if (status == SB_OK)
-        print_verdict(job, place.data, &verdict);
-    free(verdict.notes);
-    if (status != SB_OK || verdict.damage == 0)
+        print_verify_result(job, place.data, &result);
+    free(result.notes);
+    if (status != SB_OK || result.damage == 0)
         return status;
-    if (verdict.lost == 0)
+    if (result.lost == 0)
         return sb_fail(err, SB_CORRUPT, "%s is damaged", place.data);
     return sb_fail(err, SB_CORRUPT, "%s is damaged, and has lost %" PRIu64 " event%s", place.data,
-                   verdict.lost, sb_plural((int64_t)verdict.lost));
+                   result.lost, sb_plural((int64_t)result.lost));
 }
 
 static enum sb_status run_backup(struct sb_invocation *invocation, struct sb_error *err)

@@ -32,10 +32,14 @@ static const struct sb_column topic_columns[] = {{"TOPIC", "name", SB_AS_IS},
                                                  {0}};
 
 static const struct sb_column subscription_columns[] = {
-    {"SUBSCRIPTION", "name", SB_AS_IS},           {"STATE", "state", SB_AS_IS},
-    {"DELIVERED", "delivered", SB_AS_IS},         {"QUEUED", "queued", SB_AS_IS},
-    {"DEAD", "dead_letters", SB_AS_IS},           {"DROPPED", "dropped", SB_AS_IS},
-    {"REASON OR LAST ERROR", "remark", SB_AS_IS}, {0}};
+    {"SUBSCRIPTION", "name", SB_AS_IS},
+    {"STATE", "state", SB_AS_IS},
+    {"DELIVERED", "delivered", SB_AS_IS},
+    {"QUEUED", "queued", SB_AS_IS},
+    {"DEAD", "dead_letters", SB_AS_IS},
+    {"DROPPED", "dropped", SB_AS_IS},
+    {"REASON OR LAST ERROR", "reason_or_error", SB_AS_IS},
+    {0}};
 
 static const struct sb_column link_columns[] = {{"LINK", "name", SB_AS_IS},
                                                 {"CONNECTED", "connected", SB_AS_IS},
@@ -156,7 +160,7 @@ static void print_subscriptions(const json_t *subscriptions)
     for (size_t i = 0; i < json_array_size(subscriptions); i++) {
         json_t *row = json_array_get(subscriptions, i), *reason = json_object_get(row, "reason");
 
-        json_object_set(row, "remark",
+        json_object_set(row, "reason_or_error",
                         json_string_length(reason) ? reason : json_object_get(row, "last_error"));
     }
     sb_print_section(subscriptions, subscription_columns);

@@ -175,19 +175,19 @@ static bool resize_share(atomic_size_t *total, size_t *share, size_t bytes, uint
 static enum sb_status make_space(struct sb_exchange *exchange, size_t len, struct sb_error *err)
 {
     struct sb_server_state *shared = exchange->worker->shared;
-    atomic_size_t *strangers = &shared->buffered_unauthenticated;
+    atomic_size_t *unauthenticated = &shared->buffered_unauthenticated;
     size_t bytes = len - SB_MIN(len, UNCOUNTED);
     uint64_t most = sb_limit(SB_LIMIT_BUFFERED);
 
     if (exchange->auth_state != SB_FROM_UNAUTHENTICATED ||
-        !resize_share(strangers, &exchange->counted_unauthenticated, bytes,
+        !resize_share(unauthenticated, &exchange->counted_unauthenticated, bytes,
                       most / UNAUTHENTICATED_SHARE)) {
         if (sb_exchange_auth_state(exchange) == SB_FROM_UNAUTHENTICATED)
             return sb_fail(err, SB_UNAVAILABLE,
                            "requests without a known credential hold all of their quarter of the "
                            "limit of %s",
                            SB_CITE(SB_LIMIT_BUFFERED));
-        resize_share(strangers, &exchange->counted_unauthenticated, 0, most);
+        resize_share(unauthenticated, &exchange->counted_unauthenticated, 0, most);
 
         /* Or it could never be served. */
         if (bytes > most && shared->buffered - exchange->counted <= most / UNAUTHENTICATED_SHARE)

@@ -31,7 +31,7 @@ static const struct cause {
     {"invalid_index_name_exception", "change --index"},
     {"index_not_found_exception", "make the index, or let it be made automatically"},
     {"security_exception", "let the user create the index, and documents in it"},
-    {"validation_exception", "make room for a new index's shards"},
+    {"validation_exception", "make space for a new index's shards"},
     {"action_request_validation_exception", "name the index with --index"},
 };
 
