@@ -216,7 +216,7 @@ static void set_extent(struct sb_channel *channel, struct sb_extent extent)
         } else if (reader->kind == SB_READER_MAIN &&
                    extent.first > SB_MAX(reader->end, reader->floor)) {
             sb_log(
-                SB_WARNING, "subscription \"%s\" has lost %" PRIu64 " dead letters, to make room",
+                SB_WARNING, "subscription \"%s\" has lost %" PRIu64 " dead letters, to make space",
                 reader->consumer->entity->name, extent.first - SB_MAX(reader->end, reader->floor));
         }
         reader->floor = SB_MAX(reader->floor, extent.first);
