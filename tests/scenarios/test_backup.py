@@ -23,7 +23,7 @@ from harness.folders import (
     start_offline,
     verdict,
 )
-from harness.format_1 import Format1
+from harness.stored import StoredTree
 
 ROUNDS = int(os.environ.get("SIGNALBOX_BACKUP_ROUNDS", 1))
 
@@ -153,7 +153,7 @@ def test_commits_do_not_each_wait_for_a_backup_that_is_reading(make_node, tmp_pa
 def test_all_that_a_root_and_a_child_hold_comes_back_on_the_other_database(
     make_node, postgres, tmp_path, kind
 ):
-    old = Format1(kind, tmp_path / "fixture", make_node)
+    old = StoredTree(kind, tmp_path / "fixture", make_node)
     if kind == "postgresql":
         old.load_dumps(postgres)
     for name, node in old.nodes.items():
@@ -277,7 +277,7 @@ def test_a_node_that_fails_over_is_backed_up_at_a_standby(
 
 @pytest.fixture
 def old(tmp_path, make_node):
-    return Format1("sqlite", tmp_path / "fixture", make_node)
+    return StoredTree("sqlite", tmp_path / "fixture", make_node)
 
 
 @pytest.fixture

@@ -201,7 +201,7 @@ def test_follow_says_what_it_cannot_do(log, node):
         assert cause in node.run("publish", "logs", *arguments, expect=status).stderr
 
 
-def format_1(file, text):
+def stored(file, text):
     """The state file of a follower that has read `text`, which is all that the file holds."""
     status = file.stat()
     time = status.st_mtime_ns - 1
@@ -219,11 +219,11 @@ def format_1(file, text):
     return json.dumps(state) + "\n"
 
 
-def test_a_state_file_of_format_1_is_gone_on_from(log):
+def test_a_state_file_of_stored_is_gone_on_from(log):
     log.write("published long ago\n", ".1")
     log.let_the_file_clock_tick()
     log.write("published\n")
-    log.state.write_text(format_1(log.path, "published\n"))
+    log.state.write_text(stored(log.path, "published\n"))
     log.write("one\n")
     log.rotate()
     log.write("two\n")
@@ -232,12 +232,12 @@ def test_a_state_file_of_format_1_is_gone_on_from(log):
     assert log.stop() == ""
 
 
-def test_the_users_state_file_of_format_1_is_found_through_a_link(log, node, subscriber):
+def test_the_users_state_file_of_stored_is_found_through_a_link(log, node, subscriber):
     real, link = log.path, log.path.parent.with_name("current")
     link.symlink_to(real.parent)
     append(real, "published\n")
     name = "app.log-" + hashlib.sha256(f"{real}\nlogs".encode()).hexdigest()[:16]
-    append(node.folder.parent / "home/state/signalbox/follow" / name, format_1(real, "published\n"))
+    append(node.folder.parent / "home/state/signalbox/follow" / name, stored(real, "published\n"))
     append(real, "one\n")
     node.spawn("publish", "logs", link / "app.log", "--follow")
     subscriber.wait_for_events(1)

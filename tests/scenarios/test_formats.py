@@ -1,16 +1,16 @@
-"""What version 1 wrote opens whole, and what a later version wrote is refused untouched."""
+"""What each version wrote opens whole, and what a later version wrote is refused untouched."""
 
 import json
 import struct
 
 import pytest
-from harness.folders import contents, offline, place, refusal, sqlite, verdict
-from harness.format_1 import Format1
+from harness.folders import contents, offline, place, pull, refusal, sqlite, verdict
+from harness.stored import StoredTree, both
 
 
 @pytest.fixture
 def unpack(tmp_path, make_node):
-    return lambda kind: Format1(kind, tmp_path / kind, make_node)
+    return lambda kind: StoredTree(kind, tmp_path / kind, make_node)
 
 
 def test_the_folders_of_version_1_open_whole(unpack):
@@ -29,6 +29,21 @@ def test_the_backups_of_version_1_restore_whole(unpack, postgres):
     for name, node in old.nodes.items():
         offline("restore", old.folder / name, *place(node))
     old.assert_whole()
+
+
+def test_what_version_2_added_opens_whole(tmp_path, make_node):
+    old = StoredTree("sqlite", tmp_path / "old", make_node, version=2)
+    root, site = old.root, old.site
+    old.start()
+    assert sorted(pull(root, "picky", 4)) == both("first", "second")
+
+    site.wait_for_link(state="healthy", queued=0, dead_letters=2)
+    site.ask("dead-letters", "retry", "_uplink")
+    assert sorted(pull(root, "doors", 2)) == both("refused")
+
+    for name, words in ("early", ["before", "for both"]), ("late", ["for both", "for late"]):
+        assert sorted(pull(root, name, 4)) == both(*words)
+        root.wait_for_subscription(name, queued=0, dropped=0, delivered=4)
 
 
 def crc32c(data):

@@ -7,7 +7,7 @@ import signal
 
 import pytest
 from harness.folders import contents, offline, place, pull, refusal, sqlite, verdict
-from harness.format_1 import Format1
+from harness.stored import StoredTree
 
 # The system calls at which a move is killed, and how far apart.
 STRIDES = {"fsync": 5, "sendto": 90}
@@ -17,7 +17,7 @@ if "SIGNALBOX_EVERY_STEP" in os.environ:
 
 @pytest.fixture
 def old(tmp_path, make_node):
-    return Format1("sqlite", tmp_path / "fixture", make_node)
+    return StoredTree("sqlite", tmp_path / "fixture", make_node)
 
 
 def test_a_root_and_a_child_move_with_all_that_they_hold(old, postgres):

@@ -11,7 +11,7 @@ import pytest
 
 from harness import Postgres, wait_for
 from harness.folders import offline, place, pull, refusal, verdict
-from harness.format_1 import Format1
+from harness.stored import StoredTree
 from harness.tls import Authority
 
 PUBLISH_ALL = "SET client_min_messages = error; CREATE PUBLICATION everything FOR ALL TABLES"
@@ -78,7 +78,7 @@ def test_a_node_that_fails_over_runs_with_all_tables_published(make_node, postgr
 
 
 def test_databases_of_version_1_open_whole_though_already_published(make_node, postgres, tmp_path):
-    old = Format1("postgresql", tmp_path / "old", make_node)
+    old = StoredTree("postgresql", tmp_path / "old", make_node)
     old.load_dumps(postgres)
     for node in old.nodes.values():
         assert "sb_events_schema" in postgres.sql(WITHOUT_IDENTITY, node.database)

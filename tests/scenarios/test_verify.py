@@ -3,13 +3,13 @@
 import pytest
 from harness import numbered
 from harness.folders import contents, offline, place, pull, refusal, sqlite, verdict
-from harness.format_1 import Format1
+from harness.stored import StoredTree
 
 
 @pytest.fixture
 def crashed(tmp_path, make_node):
     """A root as a power cut left it."""
-    return Format1("sqlite", tmp_path / "fixture", make_node).root
+    return StoredTree("sqlite", tmp_path / "fixture", make_node).root
 
 
 def flip(path, text):

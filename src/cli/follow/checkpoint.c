@@ -53,7 +53,7 @@ static enum sb_status lock(struct sb_checkpoint *checkpoint, struct sb_error *er
     return sb_fail(err, SB_IO, "cannot lock %s: %m", path);
 }
 
-static bool has_format_1(const char *path)
+static bool has_stored(const char *path)
 {
     json_t *head = json_load_file(path, JSON_DISABLE_EOF_CHECK, NULL);
     bool has = json_integer_value(json_object_get(head, "format")) == 1;
@@ -63,15 +63,15 @@ static bool has_format_1(const char *path)
 }
 
 /* In format 1, the name of the user's state file came from the folder that a link led to. */
-static enum sb_status take_over_format_1(const struct sb_checkpoint *checkpoint,
-                                         const struct sb_logset *log, const char *topic,
-                                         struct sb_error *err)
+static enum sb_status take_over_stored(const struct sb_checkpoint *checkpoint,
+                                       const struct sb_logset *log, const char *topic,
+                                       struct sb_error *err)
 {
     struct sb_checkpoint old = {.lock = -1};
     char *resolved = sb_lognames_resolve_folder(&log->names);
     enum sb_status status = choose_path(old.path, resolved, topic, err);
 
-    if (status == SB_OK && access(checkpoint->path, F_OK) != 0 && has_format_1(old.path)) {
+    if (status == SB_OK && access(checkpoint->path, F_OK) != 0 && has_stored(old.path)) {
         status = lock(&old, err);
         if (status == SB_OK && rename(old.path, checkpoint->path) != 0)
             status = sb_fail(err, SB_IO, "cannot rename %s: %m", old.path);
@@ -90,7 +90,7 @@ enum sb_status sb_checkpoint_open(struct sb_checkpoint *checkpoint, const char *
     else if (!sb_text_copy(checkpoint->path, PATH_MAX - NAME_MAX, sb_bytes_of(path)))
         return sb_fail(err, SB_TOO_LARGE, "the path of the state file is too long");
     SB_TRY(lock(checkpoint, err));
-    return path ? SB_OK : take_over_format_1(checkpoint, log, topic, err);
+    return path ? SB_OK : take_over_stored(checkpoint, log, topic, err);
 }
 
 void sb_checkpoint_close(struct sb_checkpoint *checkpoint)
@@ -260,7 +260,7 @@ static json_t *describe_log(const struct sb_logset *log)
 }
 
 /* Format 1 has one bookmark, and has read every file that was written before its horizon. */
-static bool read_log_of_format_1(json_t *object, const json_t *file, struct sb_logset *log)
+static bool read_log_of_stored(json_t *object, const json_t *file, struct sb_logset *log)
 {
     struct sb_bookmark read = {.live = true};
     json_int_t written = 0, finished_inode = 0;
@@ -365,7 +365,7 @@ static enum sb_status read_state(const json_t *head, struct sb_bytes rest,
                        checkpoint->path, format, FORMAT);
     if (format < 1 || !json_is_string(file) ||
         !read_type(json_object_get(head, "type"), &checkpoint->type) ||
-        !(format == 1 ? read_log_of_format_1(read, file, log) : read_log(read, log)) ||
+        !(format == 1 ? read_log_of_stored(read, file, log) : read_log(read, log)) ||
         !read_body(json_object_get(head, "sending"), rest, checkpoint))
         return sb_fail(err, SB_CORRUPT,
                        "%s is corrupt, or is not a state file; without it, --follow starts afresh",

@@ -1,4 +1,4 @@
-"""The root and the child in fixtures/format-1, and all that they must turn out to hold."""
+"""The root and the child of a fixture, and all that those of version 1 must turn out to hold."""
 
 import json
 import tarfile
@@ -7,7 +7,7 @@ from pathlib import Path
 from . import wsn
 from .folders import pull, sqlite
 
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures/format-1"
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 TIERS = {"durable": "normal", "persistent": "high"}
 
 
@@ -15,11 +15,11 @@ def both(*words):
     return sorted(f"{word} {tier}" for word in words for tier in TIERS)
 
 
-class Format1:
+class StoredTree:
     """`root` and `site` are not started. `folder` has the archive's contents, under those names."""
 
-    def __init__(self, kind, folder, make_node):
-        with tarfile.open(FIXTURES / f"{kind}.tar.xz") as archive:
+    def __init__(self, kind, folder, make_node, version=1):
+        with tarfile.open(FIXTURES / f"format-{version}/{kind}.tar.xz") as archive:
             archive.extractall(folder)
         self.folder = folder
         self.facts = json.loads((folder / "facts.json").read_text())
