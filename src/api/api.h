@@ -17,7 +17,8 @@ struct sb_tails;
 
 /* The node's settings that its parent may change, each written as "name=value". */
 struct sb_live_values {
-    enum sb_status (*check)(const char *setting, struct sb_error *err);
+    /* `is_stored` says that the routing table has held it. A new value is checked more strictly. */
+    enum sb_status (*check)(const char *setting, bool is_stored, struct sb_error *err);
 
     /* Puts these in force in place of those given last time: all of them, or none. */
     enum sb_status (*apply)(void *arg, const struct sb_strings *settings, struct sb_error *err);

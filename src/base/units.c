@@ -65,7 +65,8 @@ enum sb_status sb_count_parse(const char *text, uint64_t least, uint64_t most, u
     return SB_OK;
 }
 
-enum sb_status sb_size_parse(const char *text, uint64_t *bytes, struct sb_error *err)
+static enum sb_status parse_size(const char *text, bool is_stored, uint64_t *bytes,
+                                 struct sb_error *err)
 {
     const char *at = text;
     double value = 0;
@@ -76,13 +77,23 @@ enum sb_status sb_size_parse(const char *text, uint64_t *bytes, struct sb_error 
         return sb_fail(err, SB_INVALID,
                        "\"%s\" may mean bits; sizes are in bytes, such as 125KB for a megabit",
                        text);
-    if (value > 0 && value < 1) /* It would become 0, which often means no limit. */
+    if (value > 0 && value < 1 && !is_stored) /* It would become 0, which often means no limit. */
         return sb_fail(err, SB_INVALID, "\"%s\" is less than a byte; give a unit, as in 0.5MB",
                        text);
     if (value > 0x1p60)
         return sb_fail(err, SB_INVALID, "\"%s\" is more than the largest size, 1048576TiB", text);
     *bytes = (uint64_t)value;
     return SB_OK;
+}
+
+enum sb_status sb_size_parse(const char *text, uint64_t *bytes, struct sb_error *err)
+{
+    return parse_size(text, false, bytes, err);
+}
+
+enum sb_status sb_size_parse_stored(const char *text, uint64_t *bytes, struct sb_error *err)
+{
+    return parse_size(text, true, bytes, err);
 }
 
 enum sb_status sb_size_limit_parse(const char *text, uint64_t *bytes, struct sb_error *err)

@@ -19,7 +19,11 @@ enum sb_status sb_count_parse(const char *text, uint64_t least, uint64_t most, u
 /* "4096", "10GiB", "1.5 MB". KB, MB, GB and TB count in thousands; KiB or K and so on in 1024s. */
 enum sb_status sb_size_parse(const char *text, uint64_t *bytes, struct sb_error *err);
 
-/* The same for a limit, which may be "off". That is the largest size, so it limits nothing. */
+/* Also takes a part of a byte, as 0. The first release stored such sizes. */
+enum sb_status sb_size_parse_stored(const char *text, uint64_t *bytes, struct sb_error *err);
+
+/* As sb_size_parse, for a limit, which may be "off". That is the largest size, so it limits
+ * nothing. */
 #define SB_SIZE_OFF (UINT64_C(1) << 60)
 enum sb_status sb_size_limit_parse(const char *text, uint64_t *bytes, struct sb_error *err);
 

@@ -168,7 +168,7 @@ static void set_downlink_budget(struct sb_consumer *link, const struct sb_string
 
     for (size_t i = 0; i < settings->count; i++)
         if (strncmp(settings->items[i], prefix, strlen(prefix)) == 0 &&
-            sb_schedule_parse(settings->items[i] + strlen(prefix), &schedule, &err) != SB_OK)
+            sb_schedule_parse_stored(settings->items[i] + strlen(prefix), &schedule, &err) != SB_OK)
             sb_log(SB_ERROR, "link \"%s\": %s", link->entity->name, err.text);
     sb_metering_set(link->bus, link->meter, &schedule);
 }

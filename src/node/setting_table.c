@@ -191,21 +191,27 @@ static enum sb_status set_failover(struct sb_settings *to, const char *value, st
     return set_switch(&to->failover, value, err);
 }
 
+static enum sb_status set_budget(const struct sb_settings *to, const char *value,
+                                 struct sb_schedule *budget, struct sb_error *err)
+{
+    return (to->is_stored ? sb_schedule_parse_stored : sb_schedule_parse)(value, budget, err);
+}
+
 static enum sb_status set_bandwidth(struct sb_settings *to, const char *value, struct sb_error *err)
 {
-    return sb_schedule_parse(value, &to->live.bandwidth, err);
+    return set_budget(to, value, &to->live.bandwidth, err);
 }
 
 static enum sb_status set_uplink_bandwidth(struct sb_settings *to, const char *value,
                                            struct sb_error *err)
 {
-    return sb_schedule_parse(value, &to->live.uplink_bandwidth, err);
+    return set_budget(to, value, &to->live.uplink_bandwidth, err);
 }
 
 static enum sb_status set_downlink_bandwidth(struct sb_settings *to, const char *value,
                                              struct sb_error *err)
 {
-    return sb_schedule_parse(value, &to->live.downlink_bandwidth, err);
+    return set_budget(to, value, &to->live.downlink_bandwidth, err);
 }
 
 /* Splits a value at its commas, and checks that the list has space for the pieces. */
@@ -437,7 +443,7 @@ static struct sb_strings *list_of(struct sb_live_settings *live, size_t index)
 }
 
 enum sb_status sb_live_settings_set(struct sb_live_settings *live, const char *setting,
-                                    struct sb_error *err)
+                                    bool is_stored, struct sb_error *err)
 {
     struct sb_bytes value = sb_bytes_of(setting), written;
     char name[80];
@@ -455,7 +461,7 @@ enum sb_status sb_live_settings_set(struct sb_live_settings *live, const char *s
     if (sb_setting_traits(index) & SB_SETTING_LIST)
         sb_strings_free(list_of(live, index));
 
-    struct sb_settings holder = {.live = *live};
+    struct sb_settings holder = {.live = *live, .is_stored = is_stored};
     enum sb_status status = sb_setting_set(index, &holder, value.data, err);
     *live = holder.live;
     return status == SB_OK ? sb_live_settings_check_for_child(live, err)

@@ -32,9 +32,10 @@ unsigned sb_setting_traits(size_t index);
 enum sb_status sb_setting_set(size_t index, struct sb_settings *to, const char *value,
                               struct sb_error *err);
 
-/* Takes "name=value", as it is pushed to a child. An empty value changes nothing. */
+/* Takes "name=value", as it is pushed to a child. An empty value changes nothing. With `is_stored`,
+ * it also takes values that the first release stored, and that a user may no longer give. */
 enum sb_status sb_live_settings_set(struct sb_live_settings *live, const char *setting,
-                                    struct sb_error *err);
+                                    bool is_stored, struct sb_error *err);
 
 /* What the manual says of a setting. A text that does not apply is empty. */
 struct sb_setting {

@@ -42,6 +42,7 @@ struct sb_settings {
     struct sb_strings metrics_allow; /* Ranges, or "none". */
     struct sb_tls_settings tls;
     struct sb_live_settings live;
+    bool is_stored; /* The values come from the routing table, and not from a user. */
 };
 
 void sb_settings_free(struct sb_settings *settings);

@@ -62,7 +62,7 @@ static enum sb_status apply_all(struct sb_settings_applier *applier,
     enum sb_status status = SB_OK;
 
     for (size_t i = 0; i < pushed->count && status == SB_OK; i++)
-        status = sb_live_settings_set(&next, pushed->items[i], err);
+        status = sb_live_settings_set(&next, pushed->items[i], true, err);
 
     /* Only this can fail, so it goes first. */
     if (status == SB_OK)
@@ -90,10 +90,10 @@ enum sb_status sb_settings_applier_set_own(struct sb_settings_applier *applier,
     return SB_OK;
 }
 
-static enum sb_status check(const char *setting, struct sb_error *err)
+static enum sb_status check(const char *setting, bool is_stored, struct sb_error *err)
 {
     struct sb_live_settings scratch = {0};
-    enum sb_status status = sb_live_settings_set(&scratch, setting, err);
+    enum sb_status status = sb_live_settings_set(&scratch, setting, is_stored, err);
 
     sb_live_settings_free(&scratch);
     return status;

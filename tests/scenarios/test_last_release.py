@@ -186,6 +186,29 @@ def test_its_data_folder_opens_whole_after_a_crash(make_node, release, database,
     assert "version 2 of the routing schema" in refused.stderr and contents(node.data) == before
 
 
+def test_a_pushed_setting_that_is_now_refused_means_what_it_meant(mixed):
+    tree, (root, region, leaf) = mixed(*NAMES)
+    budgets = ["--uplink-bandwidth", "1MB, sat-sun=0.5", "--downlink-bandwidth", "sat=0.5, 2MB"]
+    root.run("node", "set", "leaf", *budgets)
+    stored, in_force = root.json("node", "show", "leaf")["settings"], leaf.status()["settings"]
+    for node in leaf, region, root:
+        upgrade(node)
+    for child in region, leaf:
+        tree.wait_until_connected(child)
+    tree.settle()
+    assert leaf.status()["settings"] == in_force
+    assert "less than a byte" not in leaf.log + region.log
+
+    # It stands in the way of no other change, and of no rollback.
+    taken = root.url.removeprefix("http://")
+    failing = root.run("node", "set", "leaf", "--also-listen", taken, expect=1)
+    assert "in use" in failing.stderr
+    assert root.json("node", "show", "leaf")["settings"] == stored
+    exported = root.run("export").stdout.replace("settings:", "settings:\n      log-level: debug")
+    root.run("apply", "-", input=exported)
+    assert root.json("node", "show", "leaf")["settings"] == {**stored, "log-level": "debug"}
+
+
 def test_its_backup_restores_whole(make_node, release, subscriber, tmp_path):
     old, new = make_node(program=release), make_node(start=False)
     fill(old, subscriber)

@@ -7,16 +7,21 @@
 #include "base/text.h"
 #include "input/listener/spec.h"
 
-static enum sb_status check_settings(const struct sb_api *api, const json_t *settings,
-                                     struct sb_error *err)
+static enum sb_status check_settings(const struct sb_api *api, const char *node,
+                                     const json_t *settings, struct sb_error *err)
 {
-    for (size_t i = 0; i < json_array_size(settings); i++) {
-        const char *setting = json_string_value(json_array_get(settings, i));
+    const struct sb_entity *old = node ? sb_table_find(api->table, SB_NODE, node) : NULL;
+    enum sb_status status = SB_OK;
 
-        if (api->setup.settings.check(setting, err) != SB_OK)
-            return sb_error_blame(err, "Setting/%s", setting);
+    for (size_t i = 0; i < json_array_size(settings) && status == SB_OK; i++) {
+        const char *setting = json_string_value(json_array_get(settings, i));
+        bool is_stored = old && sb_strings_contain(&old->node.settings, setting);
+
+        if (api->setup.settings.check(setting, is_stored, err) != SB_OK)
+            status = sb_error_blame(err, "Setting/%s", setting);
     }
-    return SB_OK;
+    sb_entity_unref(old);
+    return status;
 }
 
 static enum sb_status check_listener(const struct sb_change *change,
@@ -74,7 +79,7 @@ static enum sb_status check_listeners(const struct sb_change *change, const json
 enum sb_status sb_check_pushed_settings(void *api, const struct sb_change *change,
                                         const json_t *settings, struct sb_error *err)
 {
-    SB_TRY(check_settings(api, settings, err));
+    SB_TRY(check_settings(api, change->subject->name, settings, err));
     return check_listeners(change, settings, err);
 }
 
@@ -90,7 +95,7 @@ enum sb_status sb_op_add_node(struct sb_call *call, const void *request, struct 
     json_t *wanted = sb_value_fields(request);
     const json_t *settings = json_object_get(wanted, "settings");
 
-    SB_TRY(check_settings(call->api, settings, err));
+    SB_TRY(check_settings(call->api, sb_fields_text(wanted, "name"), settings, err));
     call->done.run = ask_parent_for_address;
     SB_TRY(sb_change_add_node(&call->change, wanted, sb_new_token_of(call)->text, err));
     return check_listeners(&call->change, settings, err);
@@ -150,7 +155,7 @@ enum sb_status sb_op_set_node(struct sb_call *call, const void *request, struct 
     json_t *wanted = sb_value_fields(request);
     const json_t *settings = json_object_get(wanted, "settings");
 
-    SB_TRY(check_settings(call->api, settings, err));
+    SB_TRY(check_settings(call->api, sb_fields_text(wanted, "name"), settings, err));
     if (settings)
         call->done.run = confirm_settings;
     SB_TRY(sb_change_set_node(&call->change, wanted, err));

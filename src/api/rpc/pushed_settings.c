@@ -109,7 +109,7 @@ void sb_run_roll_back(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *fin
     snprintf(rpc->subject, sizeof rpc->subject, "%" PRIu64,
              sb_legacy_true_revision(strtoull(rpc->subject, NULL, 10)));
     for (size_t i = 0; i < rpc->words.count && err.status == SB_OK; i++)
-        api->setup.settings.check(rpc->words.items[i], &err);
+        api->setup.settings.check(rpc->words.items[i], true, &err);
     if (err.status == SB_OK)
         sb_api_change_at_root(api, rpc, roll_back, finish, arg);
     else

@@ -13,7 +13,8 @@ enum { DAYS = 7, ITEM_MAX = 80 };
 
 static const char *const day_names[DAYS] = {"mon", "tue", "wed", "thu", "fri", "sat", "sun"};
 
-static enum sb_status read_rate(const char *text, uint64_t *rate, struct sb_error *err)
+static enum sb_status read_rate(const char *text, bool is_stored, uint64_t *rate,
+                                struct sb_error *err)
 {
     struct sb_bytes size = sb_text_trim(sb_bytes_of(text));
     char word[ITEM_MAX];
@@ -21,7 +22,7 @@ static enum sb_status read_rate(const char *text, uint64_t *rate, struct sb_erro
     if (size.len > 2 && memcmp(size.data + size.len - 2, "/s", 2) == 0)
         size.len -= 2;
     sb_text_copy(word, sizeof word, size);
-    SB_TRY(sb_size_parse(word, rate, err));
+    SB_TRY((is_stored ? sb_size_parse_stored : sb_size_parse)(word, rate, err));
     if (*rate && *rate < SB_BUDGET_MIN)
         return sb_fail(err, SB_INVALID, "it must be at least %d bytes a second, or 0 for no limit",
                        SB_BUDGET_MIN);
@@ -55,7 +56,8 @@ static const char *read_minute(const char *at, unsigned *minute)
     return at;
 }
 
-static enum sb_status read_period(const char *text, struct sb_period *period, struct sb_error *err)
+static enum sb_status read_period(const char *text, bool is_stored, struct sb_period *period,
+                                  struct sb_error *err)
 {
     const char *at = text;
 
@@ -74,10 +76,11 @@ static enum sb_status read_period(const char *text, struct sb_period *period, st
                        "\"%s\" is not a period such as 08:00-18:00=1MB, sat-sun=0 or "
                        "mon-fri 22:00-06:00=10MB",
                        text);
-    return read_rate(at, &period->rate, err);
+    return read_rate(at, is_stored, &period->rate, err);
 }
 
-enum sb_status sb_schedule_parse(const char *text, struct sb_schedule *out, struct sb_error *err)
+static enum sb_status parse(const char *text, bool is_stored, struct sb_schedule *out,
+                            struct sb_error *err)
 {
     struct sb_bytes rest = sb_bytes_of(text), piece;
     bool has_rate = false;
@@ -92,7 +95,7 @@ enum sb_status sb_schedule_parse(const char *text, struct sb_schedule *out, stru
         if (strpbrk(item, "=:")) {
             if (out->count == SB_PERIODS_MAX)
                 return sb_fail(err, SB_INVALID, "it may have at most %d periods", SB_PERIODS_MAX);
-            SB_TRY(read_period(item, &out->periods[out->count++], err));
+            SB_TRY(read_period(item, is_stored, &out->periods[out->count++], err));
             continue;
         }
         if (has_rate)
@@ -100,9 +103,20 @@ enum sb_status sb_schedule_parse(const char *text, struct sb_schedule *out, stru
                            "it has two sizes without a period; commas part the periods, and do "
                            "not go inside a number");
         has_rate = true;
-        SB_TRY(read_rate(item, &out->rate, err));
+        SB_TRY(read_rate(item, is_stored, &out->rate, err));
     }
     return SB_OK;
+}
+
+enum sb_status sb_schedule_parse(const char *text, struct sb_schedule *out, struct sb_error *err)
+{
+    return parse(text, false, out, err);
+}
+
+enum sb_status sb_schedule_parse_stored(const char *text, struct sb_schedule *out,
+                                        struct sb_error *err)
+{
+    return parse(text, true, out, err);
 }
 
 void sb_schedule_format(const struct sb_schedule *schedule, struct sb_buf *out)

@@ -28,6 +28,10 @@ struct sb_schedule {
 
 enum sb_status sb_schedule_parse(const char *text, struct sb_schedule *out, struct sb_error *err);
 
+/* For a budget from the routing table. It reads sizes as sb_size_parse_stored does. */
+enum sb_status sb_schedule_parse_stored(const char *text, struct sb_schedule *out,
+                                        struct sb_error *err);
+
 /* Appends it as sb_schedule_parse reads it. */
 void sb_schedule_format(const struct sb_schedule *schedule, struct sb_buf *out);
 
