@@ -124,6 +124,29 @@ def test_what_was_evicted_counts_as_dropped(tree, subscriber, restart):
     assert f"{dropped} dropped" in root.run("status", "--tree").stdout
 
 
+def test_what_is_kept_for_it_makes_way_before_an_undelivered_transient_event(tree, subscriber):
+    root, shop = tree.root, tree.add("shop")
+    sending = {"priority": PRIORITY_OF["transient"], "token": tree.sensor}
+    topics = [f"unwanted{number}" for number in range(5)]
+    for topic in topics:
+        root.create_topic(topic, publishers="sensor")
+        shop.publish(topic, "x", **sending)
+    root.subscribe("auth//.", subscriber)
+    learn(tree, shop)
+    subscriber.wait_for_events(1)
+    tree.cut(shop)
+    shop.publish("auth/ssh", numbered(3), **sending)
+    for topic in topics * 2:
+        shop.publish(topic, ["x" * 1_000_000] * 10, **sending)
+
+    def held():
+        return sum(topic["tiers"]["transient"]["bytes"] for topic in shop.status()["topics"])
+
+    wait_for(lambda: 48 << 20 < held() <= 64 << 20, held)
+    shop.wire.restore()
+    assert finish(tree, shop, subscriber, priority=sending["priority"])[1:] == numbered(3)
+
+
 @pytest.mark.parametrize("during, after", [(3600, 3600), (-3600, -3600), (-3600, 0)])
 @pytest.mark.parametrize("restart", [False, True])
 def test_the_sites_clock_does_not_matter(tree, subscriber, during, after, restart):
