@@ -35,6 +35,7 @@ struct sb_input_context {
     struct sb_live *live;
     struct sb_sources *sources;
     const char *node, *url; /* The node's name, and its URL as others reach it. */
+    const char *data;       /* The data folder. */
     const char *cert, *key; /* The files of the node's certificate; or NULL. */
 };
 

@@ -252,6 +252,7 @@ static void make_inputs(struct sb_daemon *node)
                                              .live = node->live,
                                              .node = node->identity.name,
                                              .url = node->identity.url,
+                                             .data = node->settings.data,
                                              .cert = node->settings.tls.cert,
                                              .key = node->settings.tls.key};
     node->inputs.sources = sb_sources_new(&node->inputs);

@@ -208,8 +208,8 @@ def test_a_subscription_that_nothing_extends_is_replaced_before_it_ends(
     count = see_until(camera, lambda: camera.calls.count("Unsubscribe") == 2)
     wait_for(lambda: set(numbers(subscriber, count)) == set(range(count)), "every event")
     assert camera.lapsed == 0 and "retrying" not in node.log
-    node.stop()
-    assert not camera.subscriptions
+    node.run("source", "delete", "gate")
+    wait_for(lambda: not camera.subscriptions, "it to unsubscribe")
 
 
 def test_a_last_pull_takes_no_time_from_unsubscribing(node, camera, follow, subscriber):
@@ -217,8 +217,10 @@ def test_a_last_pull_takes_no_time_from_unsubscribing(node, camera, follow, subs
     follow(camera, "--lease", "4s")  # Each pull then ends within the second that a stop gives it.
     camera.see(motion(1))
     assert numbers(subscriber, 1) == [1]
+    (old,) = camera.subscriptions
+    node.run("source", "set", "gate", "--lease", "1m")
     node.stop()
-    assert not camera.subscriptions
+    assert old not in camera.subscriptions
 
 
 @MODES
@@ -392,3 +394,62 @@ def test_mistakes_in_a_ca_file_are_named(node, camera, secure_camera, tmp_path):
     ]:
         arguments = ["gate", url, "--path", "door", "--ca-file", file]
         assert words in node.run("source", "create", *arguments, expect=1).stderr
+
+
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_events_wait_at_the_camera_while_the_node_restarts(
+    node, make_camera, follow, subscriber, end
+):
+    camera = make_camera(skew=3600)
+    follow(camera)
+    wait_for_health(node, state="healthy")
+    getattr(node, end)()
+    camera.hang_ups = 1  # On the pull that the process has left waiting.
+    camera.see(motion(0), motion(1))
+    node.start()
+    camera.see(motion(2))
+    assert numbers(subscriber, 3) == [0, 1, 2]
+    assert len(camera.filters) == 1  # It has subscribed only once.
+
+    node.run("source", "delete", "gate")
+    wait_for(lambda: not camera.subscriptions, "it to unsubscribe")
+    assert not list((node.data / "sources").iterdir())
+
+
+def test_after_a_crash_a_camera_pushes_each_event_once(node, camera, follow, subscriber):
+    follow(camera, "--mode", "push")
+    wait_for_health(node, state="healthy")
+    node.arguments += ["--listen", node.url.removeprefix("http://")]
+    node.restart(kill=True)
+    wait_for(lambda: "Renew" in camera.calls, lambda: camera.calls)
+    camera.see(motion(0))
+    camera.see(motion(1))
+    assert numbers(subscriber, 2) == [0, 1]
+
+
+@MODES
+@pytest.mark.parametrize("mishap", ["reboot", "damage"])
+def test_after_a_crash_a_source_subscribes_anew_if_it_must(
+    node, camera, follow, subscriber, mode, mishap
+):
+    follow(camera, "--mode", mode)
+    wait_for_health(node, state="healthy")
+    node.kill()
+    camera.reboot(skew=-7200)
+    if mishap == "damage":
+        (saved,) = (node.data / "sources").iterdir()
+        saved.write_text(saved.read_text()[:-20])
+    node.start()
+    wait_for(lambda: camera.subscriptions, lambda: health(node))
+    camera.see(motion(1))
+    assert numbers(subscriber, 1) == [1]
+
+
+@pytest.mark.slow
+def test_a_source_that_must_leave_messages_behind_says_so(node, camera, follow, subscriber):
+    follow(camera)
+    camera.quirk = lambda name, *_: name == "PullMessages" and camera.see(motion(1))
+    camera.see(motion(0))
+    subscriber.wait_for_events(2)
+    node.run("source", "set", "gate", "--lease", "2m")
+    node.wait_for_log("while its producer still had messages")

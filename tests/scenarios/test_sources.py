@@ -42,7 +42,7 @@ def test_a_lease_shorter_than_was_asked_is_renewed_in_time(node, make_camera, wa
     wait_for(lambda: camera.calls.count("Renew") >= 2, lambda: camera.calls)
     assert (camera.lapsed, len(camera.filters)) == (0, 1)
     node.stop()
-    assert not camera.subscriptions
+    assert len(camera.subscriptions) == (mode == "pull")  # Events can wait only to be pulled.
 
 
 def test_the_recorded_answers_of_real_cameras_are_filed(

@@ -8,9 +8,11 @@
 
 #include "base/alloc.h"
 #include "base/audit.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "input/onvif/push.h"
 #include "input/onvif/session.h"
+#include "input/onvif/session_file.h"
 #include "net/url.h"
 
 #define STOP_TIMEOUT (2 * SB_SECOND) /* For each answer, once the source is stopping. */
@@ -25,6 +27,7 @@ struct client {
     struct sb_buf callback, host;
     struct sb_pinning pinning;
     struct sb_session session;
+    struct sb_session_file file;
 
     /* It is always doing one of these three, until it has stopped. */
     enum { WAITING, REQUESTING, STORING } activity;
@@ -142,6 +145,8 @@ static void on_reply(void *arg, const struct sb_reply *reply)
     sb_timer_cancel(client->stop_timer);
     client->delay_after = sb_session_take_reply(&client->session, reply, &parsed);
     sb_session_request_free(&client->request);
+    if (!client->stopping)
+        sb_session_file_update(&client->file, &client->session);
     if (client->session.failures > failures)
         sb_source_set_error(client->source, client->session.error);
     if (parsed.messages.count && !client->pending.count) {
@@ -190,6 +195,12 @@ static void send_request(struct client *client)
 
 static void free_client(struct client *client)
 {
+    if (client->drains && client->session.last_pull_had_messages &&
+        !client->session.keeps_subscription)
+        sb_log(SB_WARNING,
+               "source \"%s\" stopped while its producer still had messages; any that were left "
+               "there are lost",
+               client->source->entity->name);
     sb_done_call(client->when_stopped);
     sb_http_client_free(client->http);
     sb_timer_free(client->timer);
@@ -250,6 +261,7 @@ static void start(struct sb_running_source *source)
                                           .clock = &sb_system_clock,
                                           .random = &sb_system_random};
     sb_session_begin(&client->session);
+    sb_session_file_open(&client->file, context->data, source->entity->id, &client->session);
     sb_timer_set(client->timer, 0);
 }
 
@@ -264,12 +276,15 @@ static bool reload(struct sb_running_source *source, const struct sb_entity *pre
     return sb_producer_equals(&client->producer, &source->entity->source.producer);
 }
 
-/* After storing, it unsubscribes, or gives up on that after a moment. */
+/* After storing, it unsubscribes, or gives up on that after a moment. A node that stops leaves a
+ * camera's pull point in place, so that events wait there until it starts again. */
 static void stop(struct sb_running_source *source, bool drain, struct sb_done done)
 {
     struct client *client = source->state;
     int64_t for_pull = drain && client->session.last_pull_had_messages ? STOP_TIMEOUT / 2 : 0;
 
+    sb_session_file_close(&client->file,
+                          source->may_resume && sb_session_keep_subscription(&client->session));
     client->stopping = true;
     client->drains = drain;
     client->when_stopped = done;

@@ -59,6 +59,15 @@ void sb_session_begin(struct sb_session *session)
     session->pull_messages = PULL_MESSAGES;
 }
 
+/* The renewal shows whether the producer still has the subscription. */
+void sb_session_resume(struct sb_session *session, int64_t lease_left)
+{
+    int64_t now = now_of(session);
+
+    session->step = SB_RENEW;
+    session->lease = (struct sb_session_lease){.renew_at = now, .ends_at = now + lease_left};
+}
+
 void sb_session_free(struct sb_session *session)
 {
     sb_epr_free(&session->service);
@@ -77,7 +86,7 @@ bool sb_session_is_subscribed(const struct sb_session *session)
 /* A camera has space for only a few subscriptions, so the last one is given back first. */
 static void start_over(struct sb_session *session)
 {
-    if (session->manager.address.len)
+    if (session->manager.address.len && !session->keeps_subscription)
         session->step = SB_UNSUBSCRIBE;
     else if (session->ending && session->old_manager.address.len)
         session->step = SB_UNSUBSCRIBE_OLD;
@@ -85,6 +94,12 @@ static void start_over(struct sb_session *session)
         session->step = SB_DESTROY_PULL_POINT;
     else
         session->step = session->ending ? SB_SESSION_OVER : first_step(session->producer);
+}
+
+bool sb_session_keep_subscription(struct sb_session *session)
+{
+    session->keeps_subscription = is_onvif_pull(session) && sb_session_is_subscribed(session);
+    return session->keeps_subscription;
 }
 
 void sb_session_end(struct sb_session *session, bool drain)

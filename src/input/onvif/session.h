@@ -57,6 +57,7 @@ struct sb_session {
     bool old_has_messages;
     bool last_pull_had_messages;
     bool ending;
+    bool keeps_subscription; /* It ends without unsubscribing. */
     int64_t drain_until;
 
     /* What has been learnt about the producer. */
@@ -80,6 +81,10 @@ struct sb_session {
 /* Set the first four members, and zero the rest. */
 void sb_session_begin(struct sb_session *session);
 void sb_session_free(struct sb_session *session);
+
+/* Goes on with an earlier process's subscription, whose lease has this long left. Call it after
+ * sb_session_begin, once the endpoints have been filled in. */
+void sb_session_resume(struct sb_session *session, int64_t lease_left);
 
 bool sb_session_is_subscribed(const struct sb_session *session);
 
@@ -105,6 +110,10 @@ int64_t sb_session_take_reply(struct sb_session *session, const struct sb_reply 
 
 /* For when there is no space for more messages. If true, the next step is not a pull. */
 bool sb_session_must_renew(struct sb_session *session);
+
+/* Before sb_session_end: if events would wait at the producer, and only until the lease ends, the
+ * session will leave its subscription there for sb_session_resume. Returns whether it will. */
+bool sb_session_keep_subscription(struct sb_session *session);
 
 /* The steps that remain give back what the session holds at the producer. With `drain`, they first
  * fetch what waits there, for a while. */

@@ -17,6 +17,8 @@ struct sb_running_source {
     const struct sb_source_ops *ops;
     const struct sb_entity *entity; /* The latest version. */
     void *state;                    /* The input's own. */
+    bool may_resume; /* Set before `stop` if the node is stopping, and will next run the source on
+                        the same data folder. */
 
     uint64_t accepted, dropped, refused;
     int64_t last_event;

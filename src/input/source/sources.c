@@ -138,8 +138,12 @@ void sb_sources_stop(struct sb_sources *sources, struct sb_done done)
 {
     sources->stopped = true;
     sources->when_stopped = done;
-    SB_MAP_EACH (entry, &sources->running)
-        stop_source(sources, sb_map_value(entry), true);
+    SB_MAP_EACH (entry, &sources->running) {
+        struct sb_running_source *source = sb_map_value(entry);
+
+        source->may_resume = !sb_live_fails_over(sources->context->live);
+        stop_source(sources, source, true);
+    }
     sb_map_free(&sources->running);
     if (sources->stopping_count == 0)
         sb_done_call(done);
