@@ -191,6 +191,14 @@ def test_another_broker_is_a_producer(make_node, subscriber, tmp_path, mode):
     assert producer.json("subscription", "list") == []
     node.start()
     subscriber.wait_for_events(1001 if mode == "pull" else 1)
+    if mode == "push":
+        return
+
+    wait_for_health(node, state="healthy")
+    node.kill()
+    producer.publish("alarm", "during the crash")
+    node.start()
+    wait_for(lambda: b"during the crash" in subscriber.events[-1].payload, "what waited")
 
 
 def test_a_publish_only_url_needs_no_header_and_can_be_revoked(make_node, subscriber):
