@@ -5,7 +5,7 @@ import json
 import subprocess
 
 import pytest
-from harness import wait_for
+from harness import clock, wait_for
 from harness.tls import Authority, reload
 
 
@@ -84,6 +84,19 @@ def test_revoking_or_a_new_authority_shuts_out_an_open_connection(ca, root, tmp_
         ca.file.write_bytes(Authority(tmp_path / "other").file.read_bytes())
         reload(root)
         root.publish("auth", ["x"], token=None, over=link, expect=401)
+
+
+def test_an_open_connection_follows_the_clock_into_and_out_of_a_certificate_s_term(ca, make_node):
+    clock.skip_unless_possible()
+    node = ca.serve(make_node(start=False))
+    wall = clock.Clock(node)
+    node.start().create_topic("auth", publishers="ann")
+    node.run("principal", "create", "ann", "--certificates", "any")
+
+    with contextlib.closing(node.connect(ca.issue("client", "ann"))) as link:
+        for days, status in (-2, 401), (0, 202), (3650, 401), (0, 202):
+            wall.set(days * 86400)
+            node.publish("auth", ["x"], token=None, over=link, expect=status)
 
 
 def test_a_child_takes_certificates_but_speaks_for_them_only_if_trusted(ca, root, make_node):

@@ -26,10 +26,10 @@ struct sb_https_session {
     SSL *ssl;
     bool needs_input; /* What OpenSSL has read ahead is less than a record. */
 
-    /* The last verification of the client's certificate. */
-    struct credentials *verified_with; /* NULL if there has been none. */
-    int64_t verified_until;
-    struct sb_error verification;
+    /* The last verification of the client's certificate. A refusal is not remembered, since time
+     * may cure it. */
+    struct credentials *verified_with;
+    int64_t verified_until; /* 0 if there has been none, or if it failed. */
     struct sb_subject subject;
 };
 
@@ -237,15 +237,15 @@ enum sb_status sb_https_session_client(struct sb_https_session *session,
 
     if (!shown)
         return sb_fail(err, SB_NOT_FOUND, "no client certificate");
-    if (!session->verified_with || session->verified_with->superseded ||
-        sb_wall_time() >= session->verified_until) {
-        release(session->verified_with);
-        session->verified_with = take_current(session->https);
-        session->verified_until = INT64_MAX;
-        session->verification.status = verify(session, shown, &session->verification);
-    }
     *subject = &session->subject;
-    if (session->verification.status != SB_OK)
-        *err = session->verification;
-    return session->verification.status;
+    if (sb_wall_time() < session->verified_until && !session->verified_with->superseded)
+        return SB_OK;
+    release(session->verified_with);
+    session->verified_with = take_current(session->https);
+    session->verified_until = INT64_MAX;
+
+    enum sb_status status = verify(session, shown, err);
+    if (status != SB_OK)
+        session->verified_until = 0;
+    return status;
 }
