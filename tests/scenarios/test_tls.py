@@ -143,8 +143,7 @@ def test_ciphers_that_select_nothing_are_refused(make_node):
     assert '"AES129" selects no cipher' in refusal.stderr
 
 
-def test_a_silent_client_costs_no_time_and_does_not_hold_up_a_stop(ca, make_node):
-    node = ca.serve(make_node(start=False)).start()
+def wait_for_ingress_to_rest(node):
     tasks = Path(f"/proc/{node.process.pid}/task").iterdir()
     loops = [task for task in tasks if "ingress" in (task / "comm").read_text()]
     ticks = []
@@ -154,12 +153,53 @@ def test_a_silent_client_costs_no_time_and_does_not_hold_up_a_stop(ca, make_node
         ticks.append(sum(int(user) + int(system) for user, system in times))
         return loops and ticks[-8:] == [ticks[-1]] * 8
 
+    wait_for(is_asleep, "the ingress loops to rest", timeout=8)  # Before any connection times out.
+
+
+def test_a_silent_client_costs_no_time_and_does_not_hold_up_a_stop(ca, make_node):
+    node = ca.serve(make_node(start=False)).start()
     with contextlib.ExitStack() as links:
         for start in b"", b"\x16\x03\x01\x02\x00\x01":
             links.enter_context(socket.create_connection(address_of(node))).sendall(start)
         node.request("GET", "/healthz", expect=200)
-        wait_for(is_asleep, "the ingress loops to rest", timeout=8)  # Before those are closed.
+        wait_for_ingress_to_rest(node)
         node.stop()
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_records_that_come_together_or_in_part_are_served_with_no_busy_wait(ca, make_node, version):
+    node = ca.serve(make_node(start=False)).start()
+    context, received, unsent = ca.context(), ssl.MemoryBIO(), ssl.MemoryBIO()
+    context.maximum_version = version
+    tls = context.wrap_bio(received, unsent, server_hostname="127.0.0.1")
+
+    def complete(call):
+        while True:
+            try:
+                return call()
+            except ssl.SSLWantReadError:
+                link.sendall(unsent.read())
+                assert received.write(link.recv(65536)), "the node hung up"
+
+    def expect_answers(count):
+        answers = b""
+        while answers.count(b"\r\n\r\nok\n") < count:
+            answers += complete(tls.read)
+
+    with socket.create_connection(address_of(node), PATIENCE) as link:
+        complete(tls.do_handshake)
+        for _ in range(3):
+            tls.write(b"GET /healthz HTTP/1.1\r\n\r\n")
+        records = unsent.read()  # With TLS 1.3, the end of the handshake is among them.
+        link.sendall(records[:-5])
+        expect_answers(2)
+        wait_for_ingress_to_rest(node)
+        link.sendall(records[-5:])
+        expect_answers(1)
+
+        tls.write(b"GET /soap/platform?wsdl HTTP/1.1\r\n\r\n" * 200)  # These are never read.
+        link.sendall(unsent.read())
+        wait_for_ingress_to_rest(node)
 
 
 def test_the_client_verifies_the_node_and_finds_a_local_one_without_flags(ca, make_node, tmp_path):
