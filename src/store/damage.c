@@ -30,13 +30,13 @@ void sb_damage_note(enum sb_tier_kind tier, uint64_t lost, const char *format, .
     if (remembered.entries.count == REMEMBERED_MAX)
         sb_map_free(&remembered);
 
-    bool is_news = !sb_map_put(&remembered, text, strlen(text), &totals[tier]);
-    if (is_news) {
+    bool is_new = !sb_map_put(&remembered, text, strlen(text), &totals[tier]);
+    if (is_new) {
         totals[tier].findings++;
         totals[tier].lost += lost;
     }
     pthread_mutex_unlock(&lock);
-    if (is_news)
+    if (is_new)
         sb_log(SB_ERROR, "%s", text);
 }
 

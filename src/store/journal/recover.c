@@ -295,7 +295,7 @@ enum sb_status sb_spool_scan(struct sb_spool *spool, struct sb_error *err)
         journal->damaged = true;
         sb_report_damage(
             disk, (struct sb_damage_report){.kind = SB_DAMAGE_MISSING, .file = "journal.*"},
-            "neither file holds a lap; rebuilding from the segments, whose events will be "
+            "neither file is usable; rebuilding from the segments, whose events will be "
             "delivered again");
     }
 

@@ -95,7 +95,7 @@ static void a_frame_that_is_cut_off_is_kept_and_marked(void **state)
     expect_waiting("<1>half", SB_FRAMER_BROKEN, "~<1>half...|");
 }
 
-static void a_wrong_count_is_mended(void **state)
+static void a_wrong_count_is_repaired(void **state)
 {
     expect(BYTES("7 <1>Zo\xc3\xab's4 <2>b4 <3>c"), "<1>Zo\xc3\xab's|<2>b|<3>c|");
     expect(BYTES("4 <1>a9 <2>b4 <3>c4 <4>d"), "<1>a|<2>b|<3>c|<4>d|");
@@ -313,7 +313,7 @@ int main(void)
         cmocka_unit_test(a_counted_frame_may_hold_line_ends),
         cmocka_unit_test(a_line_may_start_with_digits),
         cmocka_unit_test(a_frame_that_is_cut_off_is_kept_and_marked),
-        cmocka_unit_test(a_wrong_count_is_mended),
+        cmocka_unit_test(a_wrong_count_is_repaired),
         cmocka_unit_test(a_line_that_looks_like_a_frame_is_a_line),
         cmocka_unit_test(a_right_count_keeps_what_looks_like_frames),
         cmocka_unit_test(frames_that_a_count_swallows_are_split_once_the_sender_has_miscounted),

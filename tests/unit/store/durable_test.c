@@ -184,7 +184,7 @@ static void segments_alone_give_back_every_event(void **state)
     world_free(world);
 }
 
-static void damage_met_while_reading_is_mended_if_the_journal_can(void **state)
+static void damage_met_while_reading_is_repaired_if_the_journal_can(void **state)
 {
     for (enum read_error read_error = FLIP; read_error <= DELETE; read_error++) {
         struct world *world = world_new(3);
@@ -301,7 +301,7 @@ int main(void)
         cmocka_unit_test(deleted_segment_costs_at_most_its_events),
         cmocka_unit_test(deleted_journal_file_is_reported_and_costs_no_event),
         cmocka_unit_test(segments_alone_give_back_every_event),
-        cmocka_unit_test(damage_met_while_reading_is_mended_if_the_journal_can),
+        cmocka_unit_test(damage_met_while_reading_is_repaired_if_the_journal_can),
         cmocka_unit_test(marks_and_receipts_outlive_the_segments_and_the_journal),
         cmocka_unit_test(idle_log_holds_no_descriptor),
         cmocka_unit_test(backlog_leaves_the_page_cache_behind_its_writer_and_its_reader),

@@ -84,7 +84,7 @@ static void durable_tier_survives_each_failing_call(void **state)
             struct world *world = world_new(seed);
             struct sim_disk *sim = world->sim;
 
-            /* A first life leaves the recovery something to mend. */
+            /* A first life leaves the recovery something to repair. */
             sim->halt_at = 10 * seed + 30;
             world_work(world, DURABLE_GROUPS);
             world_cut_power(world);
@@ -94,7 +94,7 @@ static void durable_tier_survives_each_failing_call(void **state)
             bool worked = world_work(world, DURABLE_GROUPS);
             calls = sim->calls + !worked;
             counts[sim->failed] += n <= sim->calls;
-            sim_disk_mend(sim);
+            sim_disk_repair(sim);
             expect_no_harm(world, worked, n);
         }
     }

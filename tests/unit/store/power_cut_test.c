@@ -121,7 +121,7 @@ static void live(struct world *world, bool is_first)
     else
         sim->halt_at = sim->steps + steps;
     world_work(world, GROUPS);
-    sim_disk_mend(sim);
+    sim_disk_repair(sim);
     for (int log = 0; end == FAILED_CALL && log < WORLD_LOGS; log++)
         world_follow(world, log);
     if (end == POWER_CUT)

@@ -288,7 +288,7 @@ struct sim_disk *sim_disk_new(void)
     struct sim_disk *sim = SB_NEW(struct sim_disk);
 
     sim->disk = (struct sb_disk){.ops = &ops, .path = "simulated"};
-    sim_disk_mend(sim);
+    sim_disk_repair(sim);
     return sim;
 }
 
@@ -323,7 +323,7 @@ void sim_disk_free(struct sim_disk *sim)
     free(sim);
 }
 
-void sim_disk_mend(struct sim_disk *sim)
+void sim_disk_repair(struct sim_disk *sim)
 {
     sim->halt_at = sim->fail_at = UINT64_MAX;
 }
@@ -357,7 +357,7 @@ void sim_disk_cut_power(struct sim_disk *sim)
             forget(file);
         }
     }
-    sim_disk_mend(sim);
+    sim_disk_repair(sim);
 }
 
 struct sim_file *sim_disk_find(struct sim_disk *sim, const char *part)

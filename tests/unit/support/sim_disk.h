@@ -61,7 +61,7 @@ struct sim_disk *sim_disk_copy(const struct sim_disk *sim);
 void sim_disk_free(struct sim_disk *sim);
 
 /* Has the disk work again. */
-void sim_disk_mend(struct sim_disk *sim);
+void sim_disk_repair(struct sim_disk *sim);
 
 /* Loses what a power cut may lose, and has the disk work again. No file may be open. */
 void sim_disk_cut_power(struct sim_disk *sim);
