@@ -1,5 +1,6 @@
 /* What a change costs, from the file that is applied to the child that confirms it. Work is counted
  * in references taken and in look-ups, which every walk over the table makes. */
+#include "api/audit_diff.h"
 #include "api/config/plan.h"
 #include "output/outputs.h"
 #include "routing/tree/matrix.h"
@@ -31,7 +32,7 @@ static struct sb_matrix *matrix;
 static struct sb_subset *subset;
 static struct sb_entity *admin;
 static struct dice dice;
-static uint64_t counter;
+static uint64_t counter, audit_records;
 static struct sb_buf text;
 
 static enum sb_status take_any(void *arg, const struct sb_change *change, const json_t *settings,
@@ -48,10 +49,43 @@ static void commit(struct sb_entity *entity)
     sb_matrix_note(matrix, &(struct sb_entities){&(const struct sb_entity *){entity}, 1});
 }
 
+/* These two stand in for the database and for the audit log. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
+__typeof__(sb_live_commit) __wrap_sb_live_commit;
+__typeof__(sb_audit_change) __wrap_sb_audit_change;
+
+enum sb_status __wrap_sb_live_commit(struct sb_live *live, struct sb_entity **entities,
+                                     size_t count, struct sb_done done, struct sb_error *err)
+{
+    for (size_t i = 0; i < count; i++)
+        commit(entities[i]);
+    return SB_OK;
+}
+
+void __wrap_sb_audit_change(const struct sb_audit_action *by, json_t *facts)
+{
+    audit_records++;
+    json_decref(facts);
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+/* As on a node, asking for the status of the inputs walks every source. */
+static void visit_inputs(void *arg, sb_input_status_visitor *visit, void *visit_arg)
+{
+    struct sb_entities sources = sb_table_gather(root, SB_SOURCE);
+
+    for (size_t i = 0; i < sources.count; i++)
+        visit(visit_arg,
+              &(struct sb_input_status){.kind = "source", .name = sources.items[i]->name});
+    sb_entities_free(&sources);
+}
+
 /* With --prune. */
 static void apply(const char *document)
 {
+    struct sb_api api = {.setup.inputs = visit_inputs, .table = root};
     struct sb_config config = {"file"};
+    struct sb_error err;
     struct sb_change change = {.table = root,
                                .caller = admin,
                                .node = "root",
@@ -64,8 +98,9 @@ static void apply(const char *document)
         sb_config_plan(&change, &config, true, (struct sb_settings_judge){.check = take_any}));
     if (config.mistakes.count)
         fail_msg("%s", config.mistakes.items[0]);
-    for (size_t i = 0; i < change.count; i++)
-        commit(change.entities[i]);
+    assert_int_equal(sb_audit_diff_commit(&api, &change, &(struct sb_audit_action){0},
+                                          (struct sb_done){0}, &err),
+                     SB_OK);
     sb_change_free(&change);
     sb_config_free(&config);
 }
@@ -225,6 +260,27 @@ static void apply_is_linear_in_every_other_kind(void **state)
     }
 }
 
+/* They share one topic, one publisher and one home. */
+static uint64_t work_of_adding_sources(int sources)
+{
+    apply(BASE);
+    text.len = 0;
+    sb_buf_puts(&text, BASE "sources:\n");
+    for (int i = 0; i < sources; i++)
+        sb_buf_printf(&text, "  camera%d: {path: auth/%d}\n", i, i);
+    work = audit_records = 0;
+    apply(sb_buf_text(&text));
+    assert_int_equal(audit_records, sources);
+    return work;
+}
+
+static void adding_and_auditing_sources_is_linear(void **state)
+{
+    uint64_t few = work_of_adding_sources(100);
+
+    assert_in_range(work_of_adding_sources(1000), 9 * few, 11 * few);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -233,6 +289,7 @@ int main(void)
         TEST(a_change_costs_the_same_after_40000_deletions),
         TEST(apply_is_linear_in_nodes),
         TEST(apply_is_linear_in_every_other_kind),
+        TEST(adding_and_auditing_sources_is_linear),
     };
 
     sb_outputs_register();
