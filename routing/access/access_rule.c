@@ -6,7 +6,7 @@
 enum { QUIET, AUDITED };
 
 /* Nothing that an operator or a viewer may do reads an event, loses one, or sends it elsewhere. */
-static const struct sb_access_rule access_rules[] = {
+static const struct sb_access_rule rules[] = {
     {SB_INTERFACE_BROKER, "Notify", SB_PRINCIPALS, SB_ADMINISTRATORS, QUIET},
     {SB_INTERFACE_BROKER, "GetCurrentMessage", SB_PRINCIPALS, SB_ADMINISTRATORS, QUIET},
     {SB_INTERFACE_BROKER, "Subscribe", SB_PRINCIPALS, SB_ADMINISTRATORS, AUDITED},
@@ -48,11 +48,11 @@ static const struct sb_access_rule access_rules[] = {
 enum sb_status sb_access_rule_find(enum sb_interface interface, const char *name,
                                    const struct sb_access_rule **out, struct sb_error *err)
 {
-    for (*out = access_rules; *out < access_rules + SB_COUNT(access_rules); ++*out)
+    for (*out = rules; *out < rules + SB_COUNT(rules); ++*out)
         if ((*out)->interface == interface && strcmp((*out)->name, name) == 0)
             return SB_OK;
     *out = NULL;
-    return sb_fail(err, SB_FORBIDDEN, "nobody may call %s, which the table of permits lacks", name);
+    return sb_fail(err, SB_FORBIDDEN, "nobody may call %s, which has no access rule", name);
 }
 
 enum sb_status sb_access_check(enum sb_interface interface, const char *name,
@@ -63,18 +63,18 @@ enum sb_status sb_access_check(enum sb_interface interface, const char *name,
     return sb_access_rule_admit(*out, caller, err);
 }
 
-enum sb_status sb_access_rule_admit(const struct sb_access_rule *access_rule,
+enum sb_status sb_access_rule_admit(const struct sb_access_rule *rule,
                                     const struct sb_entity *caller, struct sb_error *err)
 {
     char what[2 * SB_NAME_MAX];
 
-    if (caller->kind != (access_rule->who == SB_CHILDREN ? SB_NODE : SB_PRINCIPAL))
+    if (caller->kind != (rule->who == SB_CHILDREN ? SB_NODE : SB_PRINCIPAL))
         return sb_fail(err, SB_FORBIDDEN, "a %s may not call %s", sb_kind_names[caller->kind],
-                       access_rule->name);
-    if (access_rule->who != SB_ONLY)
+                       rule->name);
+    if (rule->who != SB_ONLY)
         return SB_OK;
-    snprintf(what, sizeof what, "call %s", access_rule->name);
-    return sb_need_rank(caller, access_rule->rank, what, err);
+    snprintf(what, sizeof what, "call %s", rule->name);
+    return sb_need_rank(caller, rule->rank, what, err);
 }
 
 bool sb_has_rank(const struct sb_entity *principal, enum sb_rank rank)

@@ -53,7 +53,7 @@ enum sb_status sb_access_check(enum sb_interface interface, const char *name,
                                struct sb_error *err);
 
 /* The same, for a row that the caller has in hand. */
-enum sb_status sb_access_rule_admit(const struct sb_access_rule *access_rule,
+enum sb_status sb_access_rule_admit(const struct sb_access_rule *rule,
                                     const struct sb_entity *caller, struct sb_error *err);
 
 bool sb_has_rank(const struct sb_entity *principal, enum sb_rank rank);

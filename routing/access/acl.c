@@ -99,8 +99,8 @@ enum sb_status sb_acl_may_subscribe(const struct sb_entity *topic,
     return admit(&topic->topic.subscribers, "subscribers", topic, principal, node, err);
 }
 
-enum sb_status sb_acl_may_hear_nodes(const struct sb_expression *expression,
-                                     const struct sb_entity *principal, struct sb_error *err)
+enum sb_status sb_acl_may_read_subchannels(const struct sb_expression *expression,
+                                           const struct sb_entity *principal, struct sb_error *err)
 {
     if (sb_expression_covers(expression, SB_AUDIT_TOPIC))
         SB_TRY(sb_need_rank(principal, SB_ADMINISTRATORS, "read " SB_AUDIT_TOPIC, err));

@@ -1,4 +1,5 @@
-/* acl.h - who may publish or subscribe, and where.
+/* acl.h - access control lists, which say who may publish to a topic, subscribe to it or call a
+ * service, and on which nodes.
  *
  * An ACL lists principals by name, and may list nodes as "node:NAME". It admits the principals
  * listed, and administrators. If it lists nodes, it admits them only on those nodes.
@@ -33,7 +34,7 @@ enum sb_status sb_acl_may_subscribe(const struct sb_entity *topic,
                                     struct sb_error *err);
 
 /* The same for what no topic's ACL guards: _audit, and what a node says of itself. */
-enum sb_status sb_acl_may_hear_nodes(const struct sb_expression *expression,
-                                     const struct sb_entity *principal, struct sb_error *err);
+enum sb_status sb_acl_may_read_subchannels(const struct sb_expression *expression,
+                                           const struct sb_entity *principal, struct sb_error *err);
 
 #endif

@@ -6,17 +6,17 @@
 
 #include "routing/match/path.h"
 
-#define MARK "cert:"
+#define PREFIX "cert:"
 #define ALGORITHM "sha256:"
 
 enum {
     DIGITS = 2 * SB_HASH_SIZE,
-    DIGITS_AT = sizeof MARK - 1,
+    DIGITS_AT = sizeof PREFIX - 1,
     NAME_AT = DIGITS_AT + DIGITS,
     ALGORITHM_LEN = sizeof ALGORITHM - 1
 };
 
-_Static_assert(NAME_AT + SB_NAME_MAX < SB_TOKEN_TEXT, "a voucher fits where a token does");
+_Static_assert(NAME_AT + SB_NAME_MAX < SB_TOKEN_TEXT, "an assertion fits where a token does");
 
 enum sb_status sb_assertion_write(char out[SB_TOKEN_TEXT], const char *fingerprint,
                                   const char *name, struct sb_error *err)
@@ -25,14 +25,14 @@ enum sb_status sb_assertion_write(char out[SB_TOKEN_TEXT], const char *fingerpri
         sb_error_wrap(err, "the client certificate's common name is refused");
         return err->status = SB_UNAUTHENTICATED;
     }
-    snprintf(out, SB_TOKEN_TEXT, MARK "%.*s%.*s", DIGITS, fingerprint + ALGORITHM_LEN, SB_NAME_MAX,
-             name);
+    snprintf(out, SB_TOKEN_TEXT, PREFIX "%.*s%.*s", DIGITS, fingerprint + ALGORITHM_LEN,
+             SB_NAME_MAX, name);
     return SB_OK;
 }
 
 const char *sb_assertion_name(const char *text)
 {
-    return strncmp(text, MARK, DIGITS_AT) == 0 && strlen(text) > NAME_AT ? text + NAME_AT : NULL;
+    return strncmp(text, PREFIX, DIGITS_AT) == 0 && strlen(text) > NAME_AT ? text + NAME_AT : NULL;
 }
 
 bool sb_assertion_fits(const struct sb_entity *holder, const char *assertion)

@@ -1,4 +1,5 @@
-/* assertion.h - a node's word that its caller has shown a good client certificate.
+/* assertion.h - a certificate assertion: one node's statement to another that a caller has shown a
+ * valid client certificate.
  *
  * An assertion goes wherever a token would, as "cert:", the certificate's SHA-256 and its common
  * name. It is no secret, so it counts only from the node that checked the certificate, or a trusted

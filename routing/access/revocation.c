@@ -61,7 +61,7 @@ static bool outlasts(const struct sb_token *token, int64_t until)
     return !token->expires || token->expires > until;
 }
 
-void sb_revocations_note(struct sb_entity *next, const struct sb_entity *previous, int64_t now)
+void sb_revocations_record(struct sb_entity *next, const struct sb_entity *previous, int64_t now)
 {
     const struct sb_tokens *before = sb_tokens_of(previous);
 
@@ -151,7 +151,7 @@ const struct sb_entity *sb_revocations_merge(const struct sb_entity *sent,
 
     sb_revocations_inherit(merged, held);
     if (follows(sent, held))
-        sb_revocations_note(merged, held, now);
+        sb_revocations_record(merged, held, now);
     sb_revocations_enforce(merged);
     if (merged->kind == SB_PRINCIPAL && held->kind == SB_PRINCIPAL && has_returned_token(merged))
         keep_only_held_certificates(&merged->principal, &held->principal);

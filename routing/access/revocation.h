@@ -1,8 +1,10 @@
-/* revocation.h - a token that has been ended stays ended, even if the root is restored.
+/* revocation.h - keeps a revoked token revoked, even if the root is restored from a backup that
+ * still has it.
  *
- * A principal, a node or a source lists its tokens that were revoked, replaced or deleted with it.
- * A restored root has an old list, so each child adds what it knew to every new copy that it gets.
- * It then takes out of that copy the tokens that have returned, also for the nodes below it.
+ * Each principal, node and source lists its tokens that were revoked, replaced or deleted with it.
+ * A restored root has an old list, so a child merges its own list into every new copy that it gets.
+ * A listed token that the copy still has is said to have returned. The child removes it from the
+ * copy, which also protects the nodes below.
  */
 #ifndef SB_ROUTING_ACCESS_REVOCATION_H
 #define SB_ROUTING_ACCESS_REVOCATION_H
@@ -12,7 +14,7 @@
 enum { SB_REVOCATIONS_MAX = 100 }; /* Of one entity. The oldest are forgotten. */
 
 /* Lists in `next` the tokens that it ends or shortens, as the change that follows `previous`. */
-void sb_revocations_note(struct sb_entity *next, const struct sb_entity *previous, int64_t now);
+void sb_revocations_record(struct sb_entity *next, const struct sb_entity *previous, int64_t now);
 
 /* Adds to the list of `next` all that is in that of `previous`. */
 void sb_revocations_inherit(struct sb_entity *next, const struct sb_entity *previous);

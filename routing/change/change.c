@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "routing/access/seal.h"
+#include "routing/access/id_check.h"
 #include "routing/change/steps.h"
 #include "routing/match/path.h"
 #include "routing/model/subchannel.h"
@@ -117,7 +117,7 @@ struct sb_entity *sb_change_add(struct sb_change *change, struct sb_entity *enti
     return entity;
 }
 
-uint64_t sb_change_seal(struct sb_change *change)
+uint64_t sb_change_id_salt(struct sb_change *change)
 {
     const struct sb_entity *admin = sb_change_look_up(change, SB_PRINCIPAL, SB_ADMIN);
 
@@ -129,7 +129,7 @@ uint64_t sb_change_new_id(struct sb_change *change, enum sb_kind kind)
     if (kind == SB_SUBSCRIPTION && change->last_id)
         return sb_next_subscription_id(change->last_id, change->random);
     while (kind == SB_PRINCIPAL || kind == SB_NODE) {
-        uint64_t id = sb_seal_new_id(sb_change_seal(change), change->random);
+        uint64_t id = sb_id_check_new_id(sb_change_id_salt(change), change->random);
         const struct sb_entity *taken = sb_table_get(change->table, id);
 
         sb_entity_unref(taken);

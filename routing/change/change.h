@@ -1,4 +1,4 @@
-/* change.h - what a caller may do to the routing table, decided without doing it.
+/* change.h - checks a request to change the routing table, and works out the entities to commit.
  *
  * Each call takes the table, a caller and a request, and gives either an error or the entities to
  * commit, with hints for the person who asked. Nothing here changes the table, or does I/O.
@@ -21,12 +21,14 @@
 struct sb_change {
     struct sb_table *table;
     const struct sb_entity *caller;
-    const struct sb_access_rule
-        *access_rule; /* Of the operation. Without one, no rank but an administrator's counts. */
-    int64_t now;      /* Wall time. */
-    const char *node; /* Where the request was made. */
-    const char *self; /* Where it is decided: the root, for a change. */
-    uint64_t counter; /* The first that the commit will stamp with. */
+
+    /* Of the operation. Without one, no rank but an administrator's counts. */
+    const struct sb_access_rule *access_rule;
+
+    int64_t now;                     /* Wall time. */
+    const char *node;                /* Where the request was made. */
+    const char *self;                /* Where it is decided: the root, for a change. */
+    uint64_t counter;                /* The first that the commit will stamp with. */
     const struct sb_stamp *if_stamp; /* What the entity must have, if not NULL. Else SB_CONFLICT. */
     uint64_t *last_id; /* For sb_next_subscription_id. With NULL, ids are not in order. */
     struct sb_random *random;
@@ -55,7 +57,7 @@ bool sb_change_by_administrator(const struct sb_change *change);
 enum sb_status sb_change_need_administrator(const struct sb_change *change, const char *what,
                                             struct sb_error *err);
 
-/* Those of the permit's rank may touch anything, and others their own subscriptions. */
+/* Those of the access rule's rank may touch anything, and others their own subscriptions. */
 bool sb_change_may_touch(const struct sb_change *change, const struct sb_entity *entity);
 
 /* Makes the named entity the subject, if the caller may touch it. */
@@ -127,8 +129,9 @@ enum sb_status sb_change_retire(struct sb_change *change, struct sb_retirement r
 /* A tail subscription draws events to a tail on the node where the request was made. Only that node
  * may end it, and needs no caller for that. */
 #define SB_TAIL_SUBSCRIPTION_PREFIX "_tail-"
-#define SB_TAIL_SUBSCRIPTIONS_MAX                                                                  \
-    500 /* Of one node. More than its tails, since each ends after its tail. */
+
+/* Of one node. It is more than the limit on tails, since each ends some time after its tail. */
+#define SB_TAIL_SUBSCRIPTIONS_MAX 500
 enum sb_status sb_change_add_tail_subscription(struct sb_change *change, const json_t *request,
                                                struct sb_error *err);
 enum sb_status sb_change_end_tail_subscription(struct sb_change *change, const char *name,
@@ -140,14 +143,14 @@ enum sb_status sb_change_reinstate(struct sb_change *change, const char *name,
 
 /* The tokens of principals and nodes. `token` has space for SB_TOKEN_TEXT bytes. */
 
-struct sb_token_terms {
+struct sb_token_validity {
     const int64_t *lifetime; /* Seconds, or 0 for ever. It holds for later tokens too. */
     const int64_t *overlap;  /* Seconds for which earlier tokens go on working. By default none. */
 };
 
 enum sb_status sb_change_replace_token(struct sb_change *change, enum sb_kind kind,
-                                       const char *name, struct sb_token_terms terms, char *token,
-                                       struct sb_error *err);
+                                       const char *name, struct sb_token_validity validity,
+                                       char *token, struct sb_error *err);
 
 /* Ends all its tokens, and suspends a principal's subscriptions. With `previous`, only ends an
  * overlap. */

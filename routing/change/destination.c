@@ -83,10 +83,10 @@ static enum sb_status check_unmasked(const struct destination_request *request,
 
 /* Before a move to another host. Whoever may edit a subscription could otherwise have its secrets
  * sent to a server of their own. */
-static enum sb_status leave_secrets_behind(struct sb_change *change,
-                                           struct sb_subscription *subscription,
-                                           const struct destination_request *request,
-                                           struct sb_error *err)
+static enum sb_status require_secrets_again(struct sb_change *change,
+                                            struct sb_subscription *subscription,
+                                            const struct destination_request *request,
+                                            struct sb_error *err)
 {
     struct sb_buf missing = {0};
 
@@ -126,7 +126,7 @@ static enum sb_status set_destination(struct sb_change *change,
             return sb_fail_field(err, "Url", SB_INVALID, "the URL is longer than %d bytes",
                                  SB_URL_MAX);
         if (subscription->url && !sb_url_same_origin(subscription->url, request->url))
-            SB_TRY(leave_secrets_behind(change, subscription, request, err));
+            SB_TRY(require_secrets_again(change, subscription, request, err));
         free(subscription->url);
         subscription->url = sb_strdup(request->url);
     }

@@ -41,8 +41,8 @@ static const struct sb_entity *after(const struct comparison *comparison,
     return changed ? changed : entity;
 }
 
-static bool is_shut_out(const struct comparison *comparison, const struct sb_entity *topic,
-                        const struct sb_entity *subscription, const char *home)
+static bool loses_access(const struct comparison *comparison, const struct sb_entity *topic,
+                         const struct sb_entity *subscription, const char *home)
 {
     return sb_acl_admits_subscription(topic, subscription, home) &&
            !sb_acl_admits_subscription(after(comparison, topic), after(comparison, subscription),
@@ -53,14 +53,14 @@ static bool is_shut_out(const struct comparison *comparison, const struct sb_ent
 static void compare_access(struct comparison *comparison, const struct sb_entity *topic,
                            const struct sb_entity *subscription)
 {
-    const struct sb_subscription *wish = &subscription->subscription;
+    const struct sb_subscription *fields = &subscription->subscription;
     const struct sb_loss loss = {.subscription = subscription->id, .topic = topic->id};
 
-    if (wish->tail_subscription || !sb_expression_covers(wish->expression, topic->name) ||
+    if (fields->tail_subscription || !sb_expression_covers(fields->expression, topic->name) ||
         after(comparison, topic)->deleted || after(comparison, subscription)->deleted)
         return;
-    if (strcmp(wish->home, SB_ORIGIN) != 0) {
-        if (is_shut_out(comparison, topic, subscription, wish->home))
+    if (strcmp(fields->home, SB_ORIGIN) != 0) {
+        if (loses_access(comparison, topic, subscription, fields->home))
             add(&comparison->losses, loss, "");
         return;
     }
@@ -69,7 +69,7 @@ static void compare_access(struct comparison *comparison, const struct sb_entity
     for (size_t i = 0; i <= nodes.count; i++) {
         const char *home = i < nodes.count ? nodes.items[i]->name : comparison->root;
 
-        if (is_shut_out(comparison, topic, subscription, home))
+        if (loses_access(comparison, topic, subscription, home))
             add(&comparison->losses, loss, home);
     }
     sb_entities_free(&nodes);

@@ -100,7 +100,7 @@ enum sb_status sb_change_add_node(struct sb_change *change, const json_t *reques
                              strcmp(name, SB_ORIGIN) == 0 ? "a reserved name" : "the root's name");
     sb_change_set_defaults(change, entity, request);
     SB_TRY(set_parent(change, entity, sb_fields_text(request, "parent"), err));
-    entity->node.seal = sb_change_seal(change);
+    entity->node.id_salt = sb_change_id_salt(change);
     SB_TRY(sb_change_issue_first_token(change, entity, request, token, err));
     return set_fields(change, entity, request, err);
 }

@@ -1,4 +1,6 @@
-/* steps.h - the steps that changes of every kind are made of. For change*.c alone. */
+/* steps.h - the steps that changes to every kind of routing entity are built from: finding, copying
+ * and adding entities, setting their fields, and giving hints. It is private to routing/change.
+ */
 #ifndef SB_ROUTING_CHANGE_STEPS_H
 #define SB_ROUTING_CHANGE_STEPS_H
 
@@ -23,11 +25,11 @@ enum sb_status sb_change_edit(struct sb_change *change, enum sb_kind kind, const
                               struct sb_entity **out, struct sb_error *err);
 
 uint64_t sb_change_new_id(struct sb_change *change, enum sb_kind kind);
-uint64_t sb_change_seal(struct sb_change *change); /* See routing/access/seal.h. */
+uint64_t sb_change_id_salt(struct sb_change *change); /* See routing/access/id_check.h. */
 
-/* Gives a principal or a node a token, and ends its others as the terms say. */
+/* Gives a principal or a node a token, and ends its others as `validity` says. */
 enum sb_status sb_change_issue_token(struct sb_change *change, struct sb_entity *holder,
-                                     struct sb_token_terms terms, char *token,
+                                     struct sb_token_validity validity, char *token,
                                      struct sb_error *err);
 
 /* The same for a new one, with the lifetime that its request gives. */

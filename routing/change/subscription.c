@@ -18,7 +18,7 @@ static enum sb_status may_read(struct sb_change *change, const struct sb_express
 {
     const char *node = strcmp(home, SB_ORIGIN) == 0 ? NULL : home;
 
-    SB_TRY(sb_acl_may_hear_nodes(expression, reader, err));
+    SB_TRY(sb_acl_may_read_subchannels(expression, reader, err));
     for (unsigned i = 0; sb_expression_topic(expression, i); i++) {
         const char *name = sb_expression_topic(expression, i);
         const struct sb_entity *topic = sb_change_look_up(change, SB_TOPIC, name);
@@ -57,8 +57,8 @@ static void restamp_topics(struct sb_change *change, const struct sb_expression 
 }
 
 /* The words of the expression, as in "auth-ssh", and then a number if that is taken. */
-static void invent_name(struct sb_change *change, const char *expression,
-                        char name[SB_NAME_MAX + 1])
+static void generate_name(struct sb_change *change, const char *expression,
+                          char name[SB_NAME_MAX + 1])
 {
     char stem[SB_NAME_MAX - 16] = "all";
     size_t len = 0;
@@ -179,7 +179,7 @@ static enum sb_status start(struct sb_change *change, const struct sb_subscripti
     return SB_OK;
 }
 
-static void give_to(const struct sb_entity *owner, struct sb_subscription *subscription)
+static void set_owner(const struct sb_entity *owner, struct sb_subscription *subscription)
 {
     subscription->owner = owner->id;
     subscription->owner_role = owner->principal.role;
@@ -210,13 +210,13 @@ enum sb_status sb_change_subscribe(struct sb_change *change, const json_t *reque
                                    struct sb_error *err)
 {
     struct sb_entity *entity = NULL;
-    char invented[SB_NAME_MAX + 1] = "";
+    char generated[SB_NAME_MAX + 1] = "";
 
     if (!sb_request_name(request))
-        invent_name(change, sb_fields_text(request, "expression"), invented);
+        generate_name(change, sb_fields_text(request, "expression"), generated);
     SB_TRY(sb_change_create(change, SB_SUBSCRIPTION,
-                            sb_request_name(request) ? sb_request_name(request) : invented, &entity,
-                            err));
+                            sb_request_name(request) ? sb_request_name(request) : generated,
+                            &entity, err));
 
     struct sb_subscription *subscription = &entity->subscription;
     const struct sb_entity *owner = change->caller;
@@ -228,7 +228,7 @@ enum sb_status sb_change_subscribe(struct sb_change *change, const json_t *reque
     if (!owner)
         return sb_table_unknown(change->table, SB_PRINCIPAL, owner_name, true, err);
     sb_change_set_defaults(change, entity, request);
-    give_to(owner, subscription);
+    set_owner(owner, subscription);
     subscription->created = change->now;
     SB_TRY(set_fields(change, entity, request, err));
     SB_TRY(start(change, subscription, err));
@@ -243,9 +243,9 @@ enum sb_status sb_change_subscribe(struct sb_change *change, const json_t *reque
 void sb_subscription_family(struct sb_table *table, const struct sb_entity *subscription,
                             struct sb_entities *out)
 {
-    const struct sb_subscription *adopter = &subscription->subscription;
-    struct sb_entities all = adopter->since && !adopter->until
-                                 ? sb_table_predecessors(table, adopter->family)
+    const struct sb_subscription *latest = &subscription->subscription;
+    struct sb_entities all = latest->since && !latest->until
+                                 ? sb_table_predecessors(table, latest->family)
                                  : (struct sb_entities){0};
 
     for (size_t i = 0; i < all.count; i++)
@@ -271,8 +271,9 @@ static bool needs_successor(const struct sb_entity *old, const struct sb_entity 
 }
 
 /* Makes `successor`, which is an edited copy of `old`, an entity of its own. Returns the other. */
-static struct sb_entity *succeed(struct sb_change *change, const struct sb_entity *old,
-                                 struct sb_entity *successor)
+static struct sb_entity *split_off_predecessor(struct sb_change *change,
+                                               const struct sb_entity *old,
+                                               struct sb_entity *successor)
 {
     struct sb_entity *predecessor = sb_change_add(change, sb_entity_copy(old));
 
@@ -295,7 +296,7 @@ static bool follows(const struct sb_subscription *predecessor,
             (predecessor->url && sb_url_same_origin(predecessor->url, successor->url)));
 }
 
-static bool bears_on_predecessors(const json_t *request)
+static bool affects_predecessors(const json_t *request)
 {
     for (const struct sb_field *field = sb_fields_of(SB_SUBSCRIPTION); field->name; field++)
         if (field->flags & SB_FIELD_GIVEN && field->accessor &&
@@ -310,22 +311,22 @@ static enum sb_status change_family(struct sb_change *change, struct sb_entity *
                                     struct sb_error *err)
 {
     const struct sb_entity *old = family->items[family->count - 1];
-    bool succeeds = needs_successor(old, entity);
+    bool has_successor = needs_successor(old, entity);
 
-    if (succeeds && old->subscription.until)
+    if (has_successor && old->subscription.until)
         return sb_fail(err, SB_INVALID, "\"%s\" is only draining; change its successor", old->name);
 
-    size_t first = bears_on_predecessors(request) ? 0 : family->count - 1;
-    for (size_t i = first; i < family->count - !succeeds; i++) {
+    size_t first = affects_predecessors(request) ? 0 : family->count - 1;
+    for (size_t i = first; i < family->count - !has_successor; i++) {
         const struct sb_entity *member = family->items[i];
-        struct sb_entity *copy = member == old ? succeed(change, old, entity)
+        struct sb_entity *copy = member == old ? split_off_predecessor(change, old, entity)
                                                : sb_change_add(change, sb_entity_copy(member));
 
         if (follows(&copy->subscription, &entity->subscription, request) &&
             set_delivery(change, copy, request, err) != SB_OK)
             return sb_error_wrap(err, "its predecessor \"%s\"", copy->name);
     }
-    return succeeds ? start(change, &entity->subscription, err) : SB_OK;
+    return has_successor ? start(change, &entity->subscription, err) : SB_OK;
 }
 
 static enum sb_status edit(struct sb_change *change, struct sb_entity *entity,
@@ -402,25 +403,25 @@ enum sb_status sb_change_unsubscribe(struct sb_change *change, const char *name,
     return SB_OK;
 }
 
-/* A node limits its own tails, but a stolen one would not. */
+/* A node limits its own tails, but a compromised one would not. */
 static enum sb_status check_tail_subscriptions(const struct sb_change *change, struct sb_error *err)
 {
     struct sb_entities all = sb_table_gather(change->table, SB_SUBSCRIPTION);
-    size_t lit = 0, own = 0;
+    size_t open_count = 0, own = 0;
 
     for (size_t i = 0; i < all.count; i++) {
         const struct sb_subscription *other = &all.items[i]->subscription;
 
         if (other->tail_subscription && strcmp(other->home, change->node) == 0) {
-            lit++;
+            open_count++;
             own += other->owner == change->caller->id;
         }
     }
     sb_entities_free(&all);
-    if (lit >= SB_TAIL_SUBSCRIPTIONS_MAX)
+    if (open_count >= SB_TAIL_SUBSCRIPTIONS_MAX)
         return sb_fail(err, SB_FULL, "node \"%s\" already has %d tails that are open or ending",
                        change->node, SB_TAIL_SUBSCRIPTIONS_MAX);
-    if (own >= SB_TAIL_SUBSCRIPTIONS_MAX - lit)
+    if (own >= SB_TAIL_SUBSCRIPTIONS_MAX - open_count)
         return sb_fail(err, SB_FULL,
                        "\"%s\" already has %zu tails that are open or ending at \"%s\"",
                        change->caller->name, own, change->node);
@@ -432,32 +433,32 @@ enum sb_status sb_change_add_tail_subscription(struct sb_change *change, const j
 {
     const char *name = sb_request_name(request);
 
-    SB_TRY(sb_name_check("beacon", name, err));
+    SB_TRY(sb_name_check("tail subscription", name, err));
     if (strncmp(name, SB_TAIL_SUBSCRIPTION_PREFIX, strlen(SB_TAIL_SUBSCRIPTION_PREFIX)) != 0 ||
         sb_change_look_up(change, SB_SUBSCRIPTION, name))
-        return sb_fail(err, SB_INVALID, "\"%s\" cannot be the name of a beacon", name);
+        return sb_fail(err, SB_INVALID, "\"%s\" cannot be the name of a tail subscription", name);
     SB_TRY(check_tail_subscriptions(change, err));
 
-    struct sb_entity *tail_subscription = sb_change_add(
+    struct sb_entity *tail = sb_change_add(
         change, sb_entity_new(SB_SUBSCRIPTION, sb_change_new_id(change, SB_SUBSCRIPTION), name));
-    change->subject = tail_subscription;
-    tail_subscription->subscription.tail_subscription = true;
-    sb_change_set_defaults(change, tail_subscription, request);
-    tail_subscription->subscription.on_full = SB_SKIP;
-    give_to(change->caller, &tail_subscription->subscription);
-    SB_TRY(set_fields(change, tail_subscription, request, err));
-    return start(change, &tail_subscription->subscription, err);
+    change->subject = tail;
+    tail->subscription.tail_subscription = true;
+    sb_change_set_defaults(change, tail, request);
+    tail->subscription.on_full = SB_SKIP;
+    set_owner(change->caller, &tail->subscription);
+    SB_TRY(set_fields(change, tail, request, err));
+    return start(change, &tail->subscription, err);
 }
 
 enum sb_status sb_change_end_tail_subscription(struct sb_change *change, const char *name,
                                                struct sb_error *err)
 {
-    const struct sb_entity *tail_subscription = sb_change_look_up(change, SB_SUBSCRIPTION, name);
+    const struct sb_entity *tail = sb_change_look_up(change, SB_SUBSCRIPTION, name);
 
-    if (!tail_subscription || !tail_subscription->subscription.tail_subscription ||
-        strcmp(tail_subscription->subscription.home, change->node) != 0)
-        return sb_fail(err, SB_NOT_FOUND, "node \"%s\" has no beacon \"%.80s\"", change->node,
-                       name);
-    sb_change_remove_subscription(change, tail_subscription);
+    if (!tail || !tail->subscription.tail_subscription ||
+        strcmp(tail->subscription.home, change->node) != 0)
+        return sb_fail(err, SB_NOT_FOUND, "node \"%s\" has no tail subscription \"%.80s\"",
+                       change->node, name);
+    sb_change_remove_subscription(change, tail);
     return SB_OK;
 }

@@ -39,14 +39,17 @@ static void retire(struct sb_tokens *tokens, int64_t now, int64_t until)
 }
 
 enum sb_status sb_change_issue_token(struct sb_change *change, struct sb_entity *holder,
-                                     struct sb_token_terms terms, char *token, struct sb_error *err)
+                                     struct sb_token_validity validity, char *token,
+                                     struct sb_error *err)
 {
     struct sb_tokens *tokens = tokens_of(holder);
     char time[SB_TIME_TEXT];
 
-    SB_TRY_FIELD(err, "LifetimeSeconds", check_seconds("a token's lifetime", terms.lifetime, err));
-    SB_TRY_FIELD(err, "OverlapSeconds", check_seconds("the overlap", terms.overlap, err));
-    retire(tokens, change->now, change->now + (terms.overlap ? *terms.overlap : 0) * SB_SECOND);
+    SB_TRY_FIELD(err, "LifetimeSeconds",
+                 check_seconds("a token's lifetime", validity.lifetime, err));
+    SB_TRY_FIELD(err, "OverlapSeconds", check_seconds("the overlap", validity.overlap, err));
+    retire(tokens, change->now,
+           change->now + (validity.overlap ? *validity.overlap : 0) * SB_SECOND);
     if (tokens->count == SB_TOKENS_MAX)
         return sb_fail(err, SB_CONFLICT,
                        "\"%s\" already has %d tokens; wait for an overlap to end, or revoke the "
@@ -55,8 +58,8 @@ enum sb_status sb_change_issue_token(struct sb_change *change, struct sb_entity 
     if (tokens->count)
         sb_change_hint(change, "the previous token works until %s",
                        sb_time_format(tokens->items[tokens->count - 1].expires, time));
-    if (terms.lifetime)
-        tokens->lifetime = (uint64_t)*terms.lifetime;
+    if (validity.lifetime)
+        tokens->lifetime = (uint64_t)*validity.lifetime;
     sb_token_issue(holder, change->random, token);
     if (tokens->lifetime) {
         int64_t expires = change->now + (int64_t)tokens->lifetime * SB_SECOND;
@@ -86,24 +89,24 @@ enum sb_status sb_change_issue_first_token(struct sb_change *change, struct sb_e
     const json_t *given = json_object_get(request, "token-lifetime");
     int64_t lifetime = json_integer_value(given);
 
-    return sb_change_issue_token(change, holder, (struct sb_token_terms){given ? &lifetime : NULL},
-                                 token, err);
+    return sb_change_issue_token(change, holder,
+                                 (struct sb_token_validity){given ? &lifetime : NULL}, token, err);
 }
 
 enum sb_status sb_change_replace_token(struct sb_change *change, enum sb_kind kind,
-                                       const char *name, struct sb_token_terms terms, char *token,
-                                       struct sb_error *err)
+                                       const char *name, struct sb_token_validity validity,
+                                       char *token, struct sb_error *err)
 {
     struct sb_entity *holder = NULL;
 
     SB_TRY(edit(change, kind, name, &holder, err));
-    return sb_change_issue_token(change, holder, terms, token, err);
+    return sb_change_issue_token(change, holder, validity, token, err);
 }
 
 enum sb_status sb_change_inherit(struct sb_change *change, uint64_t id,
                                  const struct sb_tokens *tokens, struct sb_error *err)
 {
-    struct sb_entity *adopter = change->entities[0];
+    struct sb_entity *entity = change->entities[0];
     const struct sb_entity *holder = sb_table_get(change->table, id);
 
     if (holder)
@@ -116,15 +119,15 @@ enum sb_status sb_change_inherit(struct sb_change *change, uint64_t id,
         return sb_fail(err, SB_INVALID, "its id is not one that a root gives");
 
     /* Deleting is a way to revoke, which an old file must not undo. */
-    *tokens_of(adopter) = (struct sb_tokens){0};
+    *tokens_of(entity) = (struct sb_tokens){0};
     if (id && !holder) {
-        adopter->id = id;
-        *tokens_of(adopter) = *tokens;
+        entity->id = id;
+        *tokens_of(entity) = *tokens;
     }
-    if (tokens_of(adopter)->count == 0)
+    if (tokens_of(entity)->count == 0)
         sb_change_hint(change, "it %s no token; \"signalbox %s rotate %s\" makes one",
                        holder ? "was deleted here, so it comes back with" : "has",
-                       sb_kind_names[adopter->kind], adopter->name);
+                       sb_kind_names[entity->kind], entity->name);
     return SB_OK;
 }
 

@@ -4,7 +4,7 @@
 #include "routing/change/steps.h"
 #include "routing/match/path.h"
 
-#define USUAL_HOLD "hold"
+#define DEFAULT_HOLD "hold"
 
 static enum sb_status set_fields(struct sb_change *change, struct sb_entity *entity,
                                  const json_t *request, struct sb_error *err)
@@ -22,14 +22,15 @@ static enum sb_status set_fields(struct sb_change *change, struct sb_entity *ent
     return rules ? sb_change_replace_rules(change, entity, rules, err) : SB_OK;
 }
 
-static void hint_at_subscriptions(struct sb_change *change, const char *topic, const char *fate)
+static void hint_at_subscriptions(struct sb_change *change, const char *topic,
+                                  const char *consequence)
 {
     struct sb_entities all = sb_table_naming(change->table, topic);
 
     for (size_t i = 0, hints = 0; i < all.count && hints < SB_HINTS_MAX; i++) {
         if (!all.items[i]->subscription.tail_subscription) {
             sb_change_hint(change, "subscription \"%s\" names this topic, and %s",
-                           all.items[i]->name, fate);
+                           all.items[i]->name, consequence);
             hints++;
         }
     }
@@ -105,7 +106,7 @@ enum sb_status sb_change_add_hold(struct sb_change *change, const char *topic, c
 {
     struct sb_entity *entity = NULL;
 
-    hold = hold ? hold : USUAL_HOLD;
+    hold = hold ? hold : DEFAULT_HOLD;
     SB_TRY(sb_change_edit(change, SB_TOPIC, topic, &entity, err));
     SB_TRY(sb_name_check("hold", hold, err));
     if (entity->topic.holds.count == SB_HOLDS_MAX)
@@ -123,7 +124,7 @@ enum sb_status sb_change_release_hold(struct sb_change *change, const char *topi
 {
     struct sb_entity *entity = NULL;
 
-    hold = hold ? hold : USUAL_HOLD;
+    hold = hold ? hold : DEFAULT_HOLD;
     SB_TRY(sb_change_edit(change, SB_TOPIC, topic, &entity, err));
 
     struct sb_strings old = entity->topic.holds, *kept = &entity->topic.holds;

@@ -7,14 +7,14 @@
 #include "content/scanner.h"
 #include "routing/match/filter_terms.h"
 
-struct half {
+struct clause {
     char *text;
     struct sb_filter_term *term; /* NULL if the text is empty. */
 };
 
 struct sb_filter {
     atomic_uint refs;
-    struct half where, xpath;
+    struct clause where, xpath;
 };
 
 void sb_facts_free(struct sb_facts *facts)
@@ -41,9 +41,11 @@ enum sb_status sb_filter_compile(const char *where, const char *xpath, const str
     filter->xpath.text = trimmed(xpath);
 
     /* The parsers get the padding too, since positions count from the start of what was written. */
-    if (filter->where.text[0] && sb_term_parse_where(where, &filter->where.term, err) != SB_OK)
+    if (filter->where.text[0] &&
+        sb_filter_term_parse_where(where, &filter->where.term, err) != SB_OK)
         status = sb_error_blame(err, "Where");
-    else if (filter->xpath.text[0] && sb_term_parse_xpath(xpath, &filter->xpath.term, err) != SB_OK)
+    else if (filter->xpath.text[0] &&
+             sb_filter_term_parse_xpath(xpath, &filter->xpath.term, err) != SB_OK)
         status = sb_error_blame(err, "XPath");
     *out = status == SB_OK && (filter->where.term || filter->xpath.term) ? filter : NULL;
     if (!*out)
@@ -64,8 +66,8 @@ void sb_filter_unref(const struct sb_filter *filter)
 
     if (!own || !sb_ref_drop(&own->refs))
         return;
-    sb_term_free(own->where.term);
-    sb_term_free(own->xpath.term);
+    sb_filter_term_free(own->where.term);
+    sb_filter_term_free(own->xpath.term);
     free(own->where.text);
     free(own->xpath.text);
     free(own);
@@ -83,7 +85,9 @@ const char *sb_filter_xpath(const struct sb_filter *filter)
 
 static enum sb_status check_cost(const struct sb_filter *filter, struct sb_error *err)
 {
-    double cost = filter ? sb_term_cost(filter->where.term) + sb_term_cost(filter->xpath.term) : 0;
+    double cost =
+        filter ? sb_filter_term_cost(filter->where.term) + sb_filter_term_cost(filter->xpath.term)
+               : 0;
 
     if ((uint64_t)cost <= sb_limit(SB_LIMIT_FILTER_COST))
         return SB_OK;
@@ -95,7 +99,7 @@ static enum sb_status check_cost(const struct sb_filter *filter, struct sb_error
 
 enum sb_status sb_filter_check_new(const struct sb_filter *filter, struct sb_error *err)
 {
-    if (filter && sb_term_check(filter->where.term, err) != SB_OK) {
+    if (filter && sb_filter_term_check(filter->where.term, err) != SB_OK) {
         sb_error_blame(err, "Where");
         return sb_error_wrap(err, "bad condition");
     }
@@ -105,7 +109,8 @@ enum sb_status sb_filter_check_new(const struct sb_filter *filter, struct sb_err
 enum sb_status sb_filter_check_topic(const struct sb_filter *filter, const char *topic,
                                      struct sb_error *err)
 {
-    if (!filter || !filter->where.term || sb_term_foresee_topic(filter->where.term, topic) != SB_NO)
+    if (!filter || !filter->where.term ||
+        sb_filter_term_predict_topic(filter->where.term, topic) != SB_NO)
         return SB_OK;
     return sb_fail_field(err, "Where", SB_INVALID,
                          "the condition matches no event of topic \"%s\", since a path starts with "
@@ -113,9 +118,9 @@ enum sb_status sb_filter_check_topic(const struct sb_filter *filter, const char 
                          topic, topic);
 }
 
-static bool passes(const struct half *half, struct sb_facts *facts)
+static bool passes(const struct clause *clause, struct sb_facts *facts)
 {
-    return !half->term || sb_term_holds(half->term, facts);
+    return !clause->term || sb_filter_term_holds(clause->term, facts);
 }
 
 bool sb_filter_passes(const struct sb_filter *filter, struct sb_facts *facts)
@@ -123,10 +128,10 @@ bool sb_filter_passes(const struct sb_filter *filter, struct sb_facts *facts)
     return !filter || (passes(&filter->where, facts) && passes(&filter->xpath, facts));
 }
 
-enum sb_outlook sb_filter_foresee(const struct sb_filter *filter, struct sb_facts *facts)
+enum sb_prediction sb_filter_predict(const struct sb_filter *filter, struct sb_facts *facts)
 {
-    enum sb_outlook where = filter ? sb_term_foresee(filter->where.term, facts) : SB_YES;
-    enum sb_outlook xpath = filter ? sb_term_foresee(filter->xpath.term, facts) : SB_YES;
+    enum sb_prediction where = filter ? sb_filter_term_predict(filter->where.term, facts) : SB_YES;
+    enum sb_prediction xpath = filter ? sb_filter_term_predict(filter->xpath.term, facts) : SB_YES;
 
     return SB_MIN(where, xpath);
 }

@@ -21,10 +21,10 @@ struct sb_facts {
     struct sb_bytes attributes; /* Name, NUL, value, NUL, and so on. */
     enum sb_payload_type type;
     struct sb_bytes payload;
-    const char *unknown_attribute; /* For sb_filter_foresee: one that may have any value. */
+    const char *unknown_attribute; /* For sb_filter_predict: one that may have any value. */
 
-    struct sb_flat_tree
-        *flat_tree; /* NULL at first. Made by the first XPath, and shared by the rest. */
+    /* Start with NULL. The first XPath parses the payload into it, and later ones reuse it. */
+    struct sb_flat_tree *flat_tree;
 };
 
 void sb_facts_free(struct sb_facts *facts);
@@ -60,10 +60,10 @@ enum sb_status sb_filter_check_attribute(struct sb_bytes name, struct sb_error *
 
 bool sb_filter_passes(const struct sb_filter *filter, struct sb_facts *facts);
 
-enum sb_outlook { SB_NO, SB_MAYBE, SB_YES };
+enum sb_prediction { SB_NO, SB_MAYBE, SB_YES };
 
 /* The same for an event that has not been published, so has no sender. If its payload's data is
  * NULL, nothing is known of its content either. */
-enum sb_outlook sb_filter_foresee(const struct sb_filter *filter, struct sb_facts *facts);
+enum sb_prediction sb_filter_predict(const struct sb_filter *filter, struct sb_facts *facts);
 
 #endif

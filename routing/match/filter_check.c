@@ -218,24 +218,25 @@ static enum sb_status check_test(const struct sb_filter_term *term, struct sb_er
     return term->field == PUBLISHER || term->field == ORIGIN ? check_name(term, err) : SB_OK;
 }
 
-enum sb_status sb_term_check(const struct sb_filter_term *term, struct sb_error *err)
+enum sb_status sb_filter_term_check(const struct sb_filter_term *term, struct sb_error *err)
 {
     if (!term || term->form == XPATH)
         return SB_OK;
     for (size_t i = 0; i < term->part_count; i++)
-        SB_TRY(sb_term_check(term->parts[i], err));
+        SB_TRY(sb_filter_term_check(term->parts[i], err));
     return term->form == ALL || term->form == ANY ? SB_OK : check_test(term, err);
 }
 
-enum sb_outlook sb_term_foresee_topic(const struct sb_filter_term *term, const char *topic)
+enum sb_prediction sb_filter_term_predict_topic(const struct sb_filter_term *term,
+                                                const char *topic)
 {
-    enum sb_outlook all = term->form == ALL ? SB_YES : SB_NO;
+    enum sb_prediction all = term->form == ALL ? SB_YES : SB_NO;
 
     if (term->form != ALL && term->form != ANY &&
         (term->form != IS_UNDER || sb_expression_covers(term->expression, topic)))
         return SB_MAYBE;
     for (size_t i = 0; i < term->part_count; i++) {
-        enum sb_outlook part = sb_term_foresee_topic(term->parts[i], topic);
+        enum sb_prediction part = sb_filter_term_predict_topic(term->parts[i], topic);
 
         all = term->form == ALL ? SB_MIN(all, part) : SB_MAX(all, part);
     }

@@ -138,12 +138,12 @@ static bool holds_for_xml(const struct sb_filter_term *term, struct sb_facts *fa
 static bool some_part_is(bool wanted, const struct sb_filter_term *term, struct sb_facts *facts)
 {
     for (size_t i = 0; i < term->part_count; i++)
-        if (sb_term_holds(term->parts[i], facts) == wanted)
+        if (sb_filter_term_holds(term->parts[i], facts) == wanted)
             return true;
     return false;
 }
 
-bool sb_term_holds(const struct sb_filter_term *term, struct sb_facts *facts)
+bool sb_filter_term_holds(const struct sb_filter_term *term, struct sb_facts *facts)
 {
     switch (term->form) {
     case ALL:
@@ -167,16 +167,18 @@ static bool is_known(const struct sb_filter_term *term, const struct sb_facts *f
     return term->field != SENDER;
 }
 
-enum sb_outlook sb_term_foresee(const struct sb_filter_term *term, struct sb_facts *facts)
+enum sb_prediction sb_filter_term_predict(const struct sb_filter_term *term, struct sb_facts *facts)
 {
     if (!term)
         return SB_YES;
     if (term->form != ALL && term->form != ANY)
-        return !is_known(term, facts) ? SB_MAYBE : sb_term_holds(term, facts) ? SB_YES : SB_NO;
+        return !is_known(term, facts)              ? SB_MAYBE
+               : sb_filter_term_holds(term, facts) ? SB_YES
+                                                   : SB_NO;
 
-    enum sb_outlook all = term->form == ALL ? SB_YES : SB_NO;
+    enum sb_prediction all = term->form == ALL ? SB_YES : SB_NO;
     for (size_t i = 0; i < term->part_count; i++) {
-        enum sb_outlook part = sb_term_foresee(term->parts[i], facts);
+        enum sb_prediction part = sb_filter_term_predict(term->parts[i], facts);
 
         all = term->form == ALL ? SB_MIN(all, part) : SB_MAX(all, part);
     }
@@ -196,7 +198,7 @@ static double cost_in_json(const struct sb_filter_term *term)
     return term->form == IS_SET ? passes : passes + 2 + (double)strlen(term->value) / 500;
 }
 
-double sb_term_cost(const struct sb_filter_term *term)
+double sb_filter_term_cost(const struct sb_filter_term *term)
 {
     double cost = 0;
 
@@ -206,7 +208,7 @@ double sb_term_cost(const struct sb_filter_term *term)
         return (double)sb_xpath_cost(term->xpath);
     if (term->form == ALL || term->form == ANY) {
         for (size_t i = 0; i < term->part_count; i++)
-            cost += sb_term_cost(term->parts[i]);
+            cost += sb_filter_term_cost(term->parts[i]);
         return cost;
     }
     cost = term->form == MATCHES ? (double)sb_pattern_cost(term->pattern) + 1 : 1;

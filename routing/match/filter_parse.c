@@ -28,11 +28,11 @@ struct parser {
 };
 
 static const struct comparison {
-    const char *mark;
+    const char *symbol;
     enum form form;
     enum sb_relation relation;
     bool negated;
-    bool by_gravity; /* Severities get worse as they get lower. */
+    bool by_severity; /* Severities get worse as they get lower. */
 } comparisons[] = {
     {"==", .form = IS_TEXT},
     {"=", .form = IS_TEXT},
@@ -44,7 +44,7 @@ static const struct comparison {
     {"~", .form = MATCHES},
     {"!~", .form = MATCHES, .negated = true},
     {"contains", .form = CONTAINS},
-    {"at-least", .form = RELATES, .relation = SB_AT_MOST, .by_gravity = true},
+    {"at-least", .form = RELATES, .relation = SB_AT_MOST, .by_severity = true},
 };
 
 /* FIELD OP VALUE, and where its parts were written. */
@@ -216,7 +216,7 @@ static enum sb_status parse_field(struct parser *parser, struct sb_filter_term *
 
 /* What a test means, by its field and its comparison. */
 
-static enum sb_status settle_priority(struct parser *parser, const struct test *test)
+static enum sb_status resolve_priority(struct parser *parser, const struct test *test)
 {
     int priority;
 
@@ -228,7 +228,7 @@ static enum sb_status settle_priority(struct parser *parser, const struct test *
     return SB_OK;
 }
 
-static enum sb_status settle_severity(struct parser *parser, const struct test *test)
+static enum sb_status resolve_severity(struct parser *parser, const struct test *test)
 {
     struct sb_filter_term *term = test->term;
     int severity = sb_severity_parse(term->value);
@@ -237,19 +237,19 @@ static enum sb_status settle_severity(struct parser *parser, const struct test *
         return sb_scanner_fail(&parser->scanner, test->value_at,
                                "expected a severity: emerg, alert, crit, err, warning, notice, "
                                "info, debug, or 0 to 7");
-    if (term->form == RELATES && !test->comparison->by_gravity &&
+    if (term->form == RELATES && !test->comparison->by_severity &&
         !isdigit((unsigned char)term->value[0]))
         return sb_scanner_fail(
             &parser->scanner, test->comparison_at,
             "\"%s %s\" is ambiguous, since worse severities have lower numbers; for %s or worse, "
             "write \"severity at-least %s\" or \"severity <= %d\"",
-            test->comparison->mark, term->value, term->value, term->value, severity);
+            test->comparison->symbol, term->value, term->value, term->value, severity);
     term->form = RELATES;
     term->number = severity;
     return SB_OK;
 }
 
-static enum sb_status settle_pattern(struct parser *parser, const struct test *test)
+static enum sb_status resolve_pattern(struct parser *parser, const struct test *test)
 {
     size_t offset;
 
@@ -264,7 +264,7 @@ static enum sb_status settle_pattern(struct parser *parser, const struct test *t
     return SB_OK;
 }
 
-static enum sb_status settle_equality(struct parser *parser, const struct test *test)
+static enum sb_status resolve_equality(struct parser *parser, const struct test *test)
 {
     struct sb_filter_term *term = test->term;
     const char *value = term->value;
@@ -284,20 +284,20 @@ static enum sb_status settle_equality(struct parser *parser, const struct test *
     return SB_OK;
 }
 
-static enum sb_status settle(struct parser *parser, const struct test *test)
+static enum sb_status resolve_test(struct parser *parser, const struct test *test)
 {
     struct sb_filter_term *term = test->term;
 
     if (term->field == PRIORITY)
-        return settle_priority(parser, test);
+        return resolve_priority(parser, test);
     if (term->field == SEVERITY)
-        return settle_severity(parser, test);
+        return resolve_severity(parser, test);
     if (term->form == MATCHES)
-        return settle_pattern(parser, test);
+        return resolve_pattern(parser, test);
     term->number = sb_number_scientific(sb_bytes_of(term->value));
     if (term->form == RELATES && isnan(term->number))
         return sb_scanner_fail(&parser->scanner, test->value_at, "expected a number");
-    return term->form == IS_TEXT ? settle_equality(parser, test) : SB_OK;
+    return term->form == IS_TEXT ? resolve_equality(parser, test) : SB_OK;
 }
 
 /* Tests. */
@@ -314,7 +314,7 @@ static bool is_name(enum field field)
 
 static bool suits(const struct comparison *comparison, enum field field)
 {
-    if (comparison->by_gravity)
+    if (comparison->by_severity)
         return field == SEVERITY;
     if (comparison->form == RELATES)
         return !is_name(field);
@@ -347,7 +347,7 @@ static enum sb_status parse_test(struct parser *parser, struct sb_filter_term *t
     }
     test.comparison_at = here(parser);
     for (size_t i = 0; i < SB_COUNT(comparisons) && !test.comparison; i++)
-        if (take(parser, comparisons[i].mark))
+        if (take(parser, comparisons[i].symbol))
             test.comparison = &comparisons[i];
     if (!test.comparison || !suits(test.comparison, term->field)) {
         parser->scanner.at = test.comparison_at;
@@ -359,7 +359,7 @@ static enum sb_status parse_test(struct parser *parser, struct sb_filter_term *t
     test.value_at = here(parser);
     term->quoted = is_quote(test.value_at);
     SB_TRY(take_value(parser, &term->value));
-    return settle(parser, &test);
+    return resolve_test(parser, &test);
 }
 
 static enum sb_status parse_xpath(struct parser *parser, struct sb_filter_term *term)
@@ -436,8 +436,8 @@ static enum sb_status parse_whole(struct parser *parser, struct sb_filter_term *
     return *here(parser) ? sb_scanner_lacks(&parser->scanner, "\"and\", \"or\" or the end") : SB_OK;
 }
 
-enum sb_status sb_term_parse_where(const char *text, struct sb_filter_term **out,
-                                   struct sb_error *err)
+enum sb_status sb_filter_term_parse_where(const char *text, struct sb_filter_term **out,
+                                          struct sb_error *err)
 {
     struct parser parser = {.scanner = {.at = text, .err = err}, .language = "condition"};
 
@@ -448,8 +448,8 @@ enum sb_status sb_term_parse_where(const char *text, struct sb_filter_term **out
     return SB_INVALID;
 }
 
-enum sb_status sb_term_parse_xpath(const char *text, struct sb_filter_term **out,
-                                   struct sb_error *err)
+enum sb_status sb_filter_term_parse_xpath(const char *text, struct sb_filter_term **out,
+                                          struct sb_error *err)
 {
     size_t offset;
 
@@ -461,12 +461,12 @@ enum sb_status sb_term_parse_xpath(const char *text, struct sb_filter_term **out
     return SB_INVALID;
 }
 
-void sb_term_free(struct sb_filter_term *term)
+void sb_filter_term_free(struct sb_filter_term *term)
 {
     if (!term)
         return;
     for (size_t i = 0; i < term->part_count; i++)
-        sb_term_free(term->parts[i]);
+        sb_filter_term_free(term->parts[i]);
     for (size_t i = 0; i < term->key_count; i++)
         free(term->keys[i].name);
     free(term->parts);

@@ -1,4 +1,6 @@
-/* filter_terms.h - a compiled condition, as its parser and its matcher share it. */
+/* filter_terms.h - the syntax tree of a compiled filter (filter.h). It is private to the filter's
+ * parser, checker and matcher.
+ */
 #ifndef SB_ROUTING_MATCH_FILTER_TERMS_H
 #define SB_ROUTING_MATCH_FILTER_TERMS_H
 
@@ -52,23 +54,24 @@ struct sb_filter_term {
 };
 
 /* The caller frees *out, after a failure too. */
-enum sb_status sb_term_parse_where(const char *text, struct sb_filter_term **out,
-                                   struct sb_error *err);
-enum sb_status sb_term_parse_xpath(const char *text, struct sb_filter_term **out,
-                                   struct sb_error *err);
-void sb_term_free(struct sb_filter_term *term); /* Accepts NULL. */
+enum sb_status sb_filter_term_parse_where(const char *text, struct sb_filter_term **out,
+                                          struct sb_error *err);
+enum sb_status sb_filter_term_parse_xpath(const char *text, struct sb_filter_term **out,
+                                          struct sb_error *err);
+void sb_filter_term_free(struct sb_filter_term *term); /* Accepts NULL. */
 
-bool sb_term_holds(const struct sb_filter_term *term, struct sb_facts *facts);
-enum sb_outlook sb_term_foresee(const struct sb_filter_term *term,
-                                struct sb_facts *facts); /* Or NULL. */
+bool sb_filter_term_holds(const struct sb_filter_term *term, struct sb_facts *facts);
+enum sb_prediction sb_filter_term_predict(const struct sb_filter_term *term,
+                                          struct sb_facts *facts); /* Accepts NULL. */
 
 /* Refuses a test that cannot mean what it seems to. Accepts NULL. */
-enum sb_status sb_term_check(const struct sb_filter_term *term, struct sb_error *err);
+enum sb_status sb_filter_term_check(const struct sb_filter_term *term, struct sb_error *err);
 
 /* For an event of which only the topic is known. */
-enum sb_outlook sb_term_foresee_topic(const struct sb_filter_term *term, const char *topic);
+enum sb_prediction sb_filter_term_predict_topic(const struct sb_filter_term *term,
+                                                const char *topic);
 
 /* The most steps that it takes for each byte of the largest event. Accepts NULL. */
-double sb_term_cost(const struct sb_filter_term *term);
+double sb_filter_term_cost(const struct sb_filter_term *term);
 
 #endif

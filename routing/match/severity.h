@@ -1,4 +1,6 @@
-/* severity.h - syslog's severities, from 0, the worst, to 7. */
+/* severity.h - reads the names and numbers of syslog's severities and facilities. Severities run
+ * from 0, the worst, to 7.
+ */
 #ifndef SB_ROUTING_MATCH_SEVERITY_H
 #define SB_ROUTING_MATCH_SEVERITY_H
 

@@ -129,7 +129,7 @@ const struct sb_tokens *sb_tokens_of(const struct sb_entity *holder)
     }
 }
 
-static size_t bulk_of(const struct sb_strings *strings)
+static size_t strings_size(const struct sb_strings *strings)
 {
     size_t bytes = 0;
 
@@ -138,12 +138,12 @@ static size_t bulk_of(const struct sb_strings *strings)
     return bytes;
 }
 
-static size_t filter_bulk(const struct sb_filter *filter)
+static size_t filter_size(const struct sb_filter *filter)
 {
     return strlen(sb_filter_where(filter)) + strlen(sb_filter_xpath(filter));
 }
 
-size_t sb_entity_bulk(const struct sb_entity *entity)
+size_t sb_entity_text_size(const struct sb_entity *entity)
 {
     const struct sb_topic *topic = &entity->topic;
     size_t bytes = 0;
@@ -154,18 +154,18 @@ size_t sb_entity_bulk(const struct sb_entity *entity)
         const void *member = (const char *)entity + field->offset;
 
         if (field->accessor == &sb_strings_accessor)
-            bytes += bulk_of(member);
+            bytes += strings_size(member);
         else if (field->accessor == &sb_string_accessor && *(char *const *)member)
             bytes += strlen(*(char *const *)member);
     }
     if (entity->kind == SB_TOPIC) {
         for (size_t i = 0; i < topic->rules.count; i++)
-            bytes += filter_bulk(topic->rules.items[i].filter);
+            bytes += filter_size(topic->rules.items[i].filter);
         bytes += strlen(sb_xsd_text(topic->xsd));
     } else if (entity->kind == SB_SUBSCRIPTION) {
         for (size_t i = 0; i < sb_options_count(entity->subscription.options); i++)
             bytes += strlen(sb_options_at(entity->subscription.options, i)->text);
-        bytes += filter_bulk(entity->subscription.filter);
+        bytes += filter_size(entity->subscription.filter);
     }
     return bytes;
 }

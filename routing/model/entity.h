@@ -1,4 +1,5 @@
-/* entity.h - what the routing table holds.
+/* entity.h - the entities that the routing table holds: topics, subscriptions, principals,
+ * services, nodes and sources.
  *
  * An entity has a name, an id that is never reused, and an update stamp. Its maker fills it in;
  * once it is shared it never changes, and any thread may hold a reference. An update is a new
@@ -154,10 +155,10 @@ struct sb_source {
 enum { SB_FORMER_NODES_MAX = 1000 };
 
 /* Every node but the root has one. */
-struct sb_node {
+struct sb_child_node {
     char parent[SB_NAME_MAX + 1]; /* Empty for the root. */
     bool trusted;                 /* Principals who have a role may sign in there. */
-    uint64_t seal;                /* See routing/access/seal.h. */
+    uint64_t id_salt;             /* Stored as "seal". See routing/access/id_check.h. */
     struct sb_tokens tokens;
     struct sb_strings settings; /* "name=value". */
     char refusal[256];          /* Why the last settings were rolled back; or empty. */
@@ -215,7 +216,7 @@ struct sb_entity {
         struct sb_subscription subscription;
         struct sb_principal principal;
         struct sb_service service;
-        struct sb_node node;
+        struct sb_child_node node;
         struct sb_source source;
     };
 };
@@ -248,7 +249,7 @@ static inline bool sb_entity_displaces(const struct sb_entity *entity,
 }
 
 /* About how many bytes of text it has, in the fields that can be long. */
-size_t sb_entity_bulk(const struct sb_entity *entity);
+size_t sb_entity_text_size(const struct sb_entity *entity);
 
 /* SB_CONFLICT if the topic is under a hold. `fate` ends the sentence "it cannot be". */
 enum sb_status sb_topic_need_no_hold(const struct sb_entity *topic, const char *fate,

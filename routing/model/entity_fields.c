@@ -266,7 +266,7 @@ static const struct sb_field node_fields[] = {
      .help = "why the last settings were rolled back"},
     TOKEN_LIFETIME(node),
     TOKENS(node, SHOWN),
-    {"seal", SB_FIELD_NUMBER, FIRST, MEMBER(node.seal)},
+    {"seal", SB_FIELD_NUMBER, FIRST, MEMBER(node.id_salt)},
     {"former-nodes", SB_FIELD_LIST, STORED, MEMBER(node.former_nodes)},
     {0}};
 

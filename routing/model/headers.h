@@ -1,4 +1,4 @@
-/* headers.h - the HTTP headers that a subscription may add to its POSTs. */
+/* headers.h - checks the HTTP headers that a user asks a subscription to add to its requests. */
 #ifndef SB_ROUTING_MODEL_HEADERS_H
 #define SB_ROUTING_MODEL_HEADERS_H
 

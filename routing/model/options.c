@@ -94,7 +94,7 @@ static enum sb_status parse_value(struct sb_option_value *value, struct sb_error
         return sb_fail(err, SB_INVALID, "it is longer than %" PRIu64 " bytes", option->most);
     if (is_json || option->type == SB_OPTION_FIELDS) {
         SB_TRY(sb_template_compile(value->text, is_json, &value->template, err));
-        if (!is_json && sb_template_uses(value->template, SB_FIELD_SECRET))
+        if (!is_json && sb_template_uses(value->template, SB_TEMPLATE_SECRET))
             return sb_fail(err, SB_INVALID, "only a template may hold {{secret}}");
     }
     return option->parse ? option->parse(value->text, &value->parsed, err) : SB_OK;
@@ -147,9 +147,9 @@ enum sb_status sb_options_add(struct sb_options **options, const struct sb_optio
 static enum sb_status check_attributes(const struct sb_template *template, struct sb_error *err)
 {
     for (size_t i = 0; template && i < template->count; i++)
-        for (size_t j = 0; j < template->places[i].choice_count; j++)
-            if (template->places[i].choices[j].field == SB_FIELD_ATTR)
-                SB_TRY(sb_filter_check_attribute(template->places[i].choices[j].key, err));
+        for (size_t j = 0; j < template->placeholders[i].choice_count; j++)
+            if (template->placeholders[i].choices[j].field == SB_TEMPLATE_ATTR)
+                SB_TRY(sb_filter_check_attribute(template->placeholders[i].choices[j].key, err));
     return SB_OK;
 }
 

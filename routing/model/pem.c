@@ -31,22 +31,22 @@ static EVP_PKEY *read_key(const char *pem)
     return key;
 }
 
-const char *sb_pem_mistake(const char *ca_pem, const char *cert_pem, const char *key_pem)
+const char *sb_pem_error(const char *ca_pem, const char *cert_pem, const char *key_pem)
 {
     X509 *cert = cert_pem ? read_certificate(cert_pem) : NULL;
     EVP_PKEY *key = cert_pem ? read_key(key_pem ? key_pem : cert_pem) : NULL;
-    const char *mistake = NULL;
+    const char *error = NULL;
 
     if (ca_pem && !sb_pem_has_certificate(ca_pem))
-        mistake = "ca: it holds no PEM certificate";
+        error = "ca: it holds no PEM certificate";
     else if (!cert && (cert_pem || key_pem))
-        mistake = cert_pem ? "cert: it holds no PEM certificate" : "a key needs its --cert-file";
+        error = cert_pem ? "cert: it holds no PEM certificate" : "a key needs its --cert-file";
     else if (cert && !key)
-        mistake = "a certificate needs its key, as unencrypted PEM, in --key-file";
+        error = "a certificate needs its key, as unencrypted PEM, in --key-file";
     else if (cert && X509_check_private_key(cert, key) != 1)
-        mistake = "the key is not that of the certificate";
+        error = "the key is not that of the certificate";
     X509_free(cert);
     EVP_PKEY_free(key);
     ERR_clear_error();
-    return mistake;
+    return error;
 }

@@ -9,6 +9,6 @@ bool sb_pem_has_certificate(const char *pem);
 
 /* What is wrong with a TLS client's authorities, certificate and key; or NULL. Each may be NULL,
  * and the key may be in the certificate's text. */
-const char *sb_pem_mistake(const char *ca_pem, const char *cert_pem, const char *key_pem);
+const char *sb_pem_error(const char *ca_pem, const char *cert_pem, const char *key_pem);
 
 #endif

@@ -1,4 +1,7 @@
-/* source.h - the producer that a source subscribes to, and how. */
+/* source.h - the settings by which a source reaches its producer. A source is an input that the
+ * routing table defines, and a producer is the device or service, such as a camera, that it
+ * subscribes to.
+ */
 #ifndef SB_ROUTING_MODEL_SOURCE_H
 #define SB_ROUTING_MODEL_SOURCE_H
 

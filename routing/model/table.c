@@ -13,7 +13,7 @@ enum index { BY_TOPIC, BY_FAMILY, BY_HOME, BY_PARENT, BY_RELAY, BY_OWNER, BY_ACL
 #define OPEN "*"
 
 struct sb_table {
-    struct sb_table *base;    /* Of a draft; else NULL. */
+    struct sb_table *base;    /* Of a scratch copy; else NULL. */
     struct sb_map tombstones; /* By id. They are in no other map. */
     pthread_rwlock_t lock;
     struct sb_map by_id; /* Holds the references. */
@@ -78,18 +78,18 @@ static void set_member(struct sb_map *index, struct sb_bytes key, const struct s
 static void set_subscription_indexed(struct sb_map *indexes, const struct sb_entity *entity,
                                      bool indexed)
 {
-    const struct sb_subscription *wish = &entity->subscription;
+    const struct sb_subscription *subscription = &entity->subscription;
     const char *topic;
 
-    set_member(&indexes[BY_HOME], sb_bytes_of(wish->home), entity, indexed);
-    set_member(&indexes[BY_OWNER], id_key(&wish->owner), entity, indexed);
-    if (wish->until)
-        set_member(&indexes[BY_FAMILY], id_key(&wish->family), entity, indexed);
-    if (!wish->expression)
+    set_member(&indexes[BY_HOME], sb_bytes_of(subscription->home), entity, indexed);
+    set_member(&indexes[BY_OWNER], id_key(&subscription->owner), entity, indexed);
+    if (subscription->until)
+        set_member(&indexes[BY_FAMILY], id_key(&subscription->family), entity, indexed);
+    if (!subscription->expression)
         return;
-    if (sb_expression_is_open(wish->expression))
+    if (sb_expression_is_open(subscription->expression))
         set_member(&indexes[BY_TOPIC], sb_bytes_of(OPEN), entity, indexed);
-    for (unsigned i = 0; (topic = sb_expression_topic(wish->expression, i)); i++)
+    for (unsigned i = 0; (topic = sb_expression_topic(subscription->expression, i)); i++)
         set_member(&indexes[BY_TOPIC], sb_bytes_of(topic), entity, indexed);
 }
 
@@ -119,16 +119,16 @@ static void set_indexed(struct sb_table *table, const struct sb_entity *entity, 
         set_member(&table->indexes[BY_PARENT], sb_bytes_of(entity->node.parent), entity, indexed);
 }
 
-struct sb_table *sb_table_draft(struct sb_table *base)
+struct sb_table *sb_table_scratch_copy(struct sb_table *base)
 {
     struct sb_entities living = sb_table_living(base);
-    struct sb_table *draft = sb_table_new();
+    struct sb_table *copy = sb_table_new();
 
-    draft->base = base;
+    copy->base = base;
     for (size_t i = 0; i < living.count; i++)
-        sb_table_put(draft, living.items[i]);
+        sb_table_put(copy, living.items[i]);
     sb_entities_free(&living);
-    return draft;
+    return copy;
 }
 
 void sb_table_free(struct sb_table *table)

@@ -24,7 +24,7 @@ struct sb_table *sb_table_new(void);
 
 /* A copy to try changes on, at a cost that does not grow with the tombstones. Only sb_table_get
  * finds those of `base`, which must outlast it. */
-struct sb_table *sb_table_draft(struct sb_table *base);
+struct sb_table *sb_table_scratch_copy(struct sb_table *base);
 void sb_table_free(struct sb_table *table); /* Accepts NULL. */
 
 /* Takes a reference, in place of whatever had the id. A tombstone frees the name, and an orphan

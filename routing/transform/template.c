@@ -12,7 +12,7 @@ static const char *const field_names[] = {"id",     "time",   "date",  "year",  
                                           "sender", "origin", "level", "text",     "secret",
                                           "attr.",  "json.",  "xml.",  NULL};
 
-_Static_assert(SB_COUNT(field_names) == SB_FIELD_QUOTED + 1, "each field has its name");
+_Static_assert(SB_COUNT(field_names) == SB_TEMPLATE_QUOTED + 1, "each field has its name");
 
 /* Takes a word, or a text in single quotes, off *rest. Empty at the end. */
 static struct sb_bytes take_word(struct sb_bytes *rest)
@@ -33,7 +33,7 @@ static enum sb_status unknown_field(struct sb_bytes word, struct sb_error *err)
     struct sb_closest closest = {.word = name};
 
     sb_text_summary(name, sizeof name, word);
-    for (int field = 0; field < SB_FIELD_ATTR; field++)
+    for (int field = 0; field < SB_TEMPLATE_ATTR; field++)
         sb_closest_offer(&closest, field_names[field]);
     if (closest.best)
         return sb_fail(err, SB_INVALID, "unknown field \"%s\"; closest is \"%s\"", name,
@@ -52,13 +52,13 @@ static enum sb_status read_choice(struct sb_bytes word, struct sb_template_choic
     if (word.data[0] == '\'') {
         if (word.len < 2 || word.data[word.len - 1] != '\'')
             return sb_fail(err, SB_INVALID, "a ' is not closed");
-        *choice = (struct sb_template_choice){SB_FIELD_QUOTED, {word.data + 1, word.len - 2}};
+        *choice = (struct sb_template_choice){SB_TEMPLATE_QUOTED, {word.data + 1, word.len - 2}};
         return SB_OK;
     }
     for (int field = 0; field_names[field]; field++) {
         size_t len = strlen(field_names[field]);
 
-        if ((field >= SB_FIELD_ATTR ? word.len > len : word.len == len) &&
+        if ((field >= SB_TEMPLATE_ATTR ? word.len > len : word.len == len) &&
             memcmp(word.data, field_names[field], len) == 0) {
             *choice = (struct sb_template_choice){field, {word.data + len, word.len - len}};
             return SB_OK;
@@ -67,7 +67,8 @@ static enum sb_status read_choice(struct sb_bytes word, struct sb_template_choic
     return unknown_field(word, err);
 }
 
-static enum sb_status read_most(struct sb_bytes word, size_t *most, struct sb_error *err)
+static enum sb_status read_max_length(struct sb_bytes word, size_t *max_length,
+                                      struct sb_error *err)
 {
     char digits[SB_UNIT_TEXT];
     uint64_t count = 0;
@@ -75,13 +76,14 @@ static enum sb_status read_most(struct sb_bytes word, size_t *most, struct sb_er
     sb_text_summary(digits, sizeof digits, word);
     if (sb_count_parse(digits, 1, SB_PAYLOAD_MAX, &count, err) != SB_OK)
         return sb_error_wrap(err, "max");
-    *most = count;
+    *max_length = count;
     return SB_OK;
 }
 
 /* What is between {{ and }}. */
-static enum sb_status read_place(struct sb_bytes rest, struct sb_template_place *place,
-                                 struct sb_error *err)
+static enum sb_status read_placeholder(struct sb_bytes rest,
+                                       struct sb_template_placeholder *placeholder,
+                                       struct sb_error *err)
 {
     struct sb_bytes word;
 
@@ -91,15 +93,15 @@ static enum sb_status read_place(struct sb_bytes rest, struct sb_template_place 
         struct sb_template_choice choice;
 
         SB_TRY(read_choice(take_word(&rest), &choice, err));
-        SB_PUSH(place->choices, place->choice_count, choice);
+        SB_PUSH(placeholder->choices, placeholder->choice_count, choice);
         word = take_word(&rest);
     } while (sb_text_equals(word, "or"));
 
     for (; word.len; word = take_word(&rest)) {
         if (sb_text_equals(word, "max"))
-            SB_TRY(read_most(take_word(&rest), &place->most, err));
+            SB_TRY(read_max_length(take_word(&rest), &placeholder->max_length, err));
         else if (sb_text_equals(word, "plain"))
-            place->plain = true;
+            placeholder->plain = true;
         else
             return sb_fail(err, SB_INVALID,
                            "only \"or\", \"max\" and \"plain\" may follow a field");
@@ -115,22 +117,22 @@ static bool is_in_name(const char *at)
     return at[1 + strspn(at + 1, " \t\r\n")] == ':';
 }
 
-static size_t count_keys(const struct sb_template_place *place)
+static size_t count_keys(const struct sb_template_placeholder *placeholder)
 {
     size_t count = 0;
 
-    for (size_t i = 0; i < place->choice_count; i++) {
-        struct sb_bytes key = place->choices[i].key, step;
+    for (size_t i = 0; i < placeholder->choice_count; i++) {
+        struct sb_bytes key = placeholder->choices[i].key, step;
 
-        count += place->choices[i].field == SB_FIELD_XML;
-        while (place->choices[i].field == SB_FIELD_JSON && sb_text_split(&key, '.', &step))
+        count += placeholder->choices[i].field == SB_TEMPLATE_XML;
+        while (placeholder->choices[i].field == SB_TEMPLATE_JSON && sb_text_split(&key, '.', &step))
             count++;
     }
     return count;
 }
 
 /* On failure, template->after starts at the mistake. Well-formed JSON has "{{" only in strings. */
-static enum sb_status read_places(struct sb_template *template, struct sb_error *err)
+static enum sb_status read_placeholders(struct sb_template *template, struct sb_error *err)
 {
     const char *open;
     size_t keys = 0;
@@ -141,13 +143,14 @@ static enum sb_status read_places(struct sb_template *template, struct sb_error 
         template->after.data = open;
         if (!close)
             return sb_fail(err, SB_INVALID, "a {{ is not closed");
-        if (template->count == SB_TEMPLATE_PLACES_MAX)
-            return sb_fail(err, SB_INVALID, "it has more than %d places", SB_TEMPLATE_PLACES_MAX);
-        SB_PUSH(template->places, template->count,
-                (struct sb_template_place){.before = {from, (size_t)(open - from)}});
-        SB_TRY(read_place((struct sb_bytes){open + 2, (size_t)(close - open) - 2},
-                          &template->places[template->count - 1], err));
-        keys += count_keys(&template->places[template->count - 1]);
+        if (template->count == SB_TEMPLATE_PLACEHOLDERS_MAX)
+            return sb_fail(err, SB_INVALID, "it has more than %d places",
+                           SB_TEMPLATE_PLACEHOLDERS_MAX);
+        SB_PUSH(template->placeholders, template->count,
+                (struct sb_template_placeholder){.before = {from, (size_t)(open - from)}});
+        SB_TRY(read_placeholder((struct sb_bytes){open + 2, (size_t)(close - open) - 2},
+                                &template->placeholders[template->count - 1], err));
+        keys += count_keys(&template->placeholders[template->count - 1]);
         if (keys > SB_TEMPLATE_KEYS_MAX)
             return sb_fail(err, SB_INVALID, "its json. and xml. fields have more than %d keys",
                            SB_TEMPLATE_KEYS_MAX);
@@ -184,7 +187,8 @@ enum sb_status sb_template_compile(const char *text, bool is_json, struct sb_tem
     template->text = sb_strdup(text);
     template->is_json = is_json;
     template->after = sb_bytes_of(template->text);
-    if ((!is_json || check_json(template, err) == SB_OK) && read_places(template, err) == SB_OK)
+    if ((!is_json || check_json(template, err) == SB_OK) &&
+        read_placeholders(template, err) == SB_OK)
         return SB_OK;
 
     for (const char *at = template->text; *at && at < template->after.data; at++)
@@ -199,8 +203,8 @@ void sb_template_free(struct sb_template *template)
     if (!template)
         return;
     for (size_t i = 0; i < template->count; i++)
-        free(template->places[i].choices);
-    free(template->places);
+        free(template->placeholders[i].choices);
+    free(template->placeholders);
     free(template->text);
     free(template);
 }
@@ -208,8 +212,8 @@ void sb_template_free(struct sb_template *template)
 bool sb_template_uses(const struct sb_template *template, enum sb_template_field field)
 {
     for (size_t i = 0; i < template->count; i++)
-        for (size_t j = 0; j < template->places[i].choice_count; j++)
-            if (template->places[i].choices[j].field == field)
+        for (size_t j = 0; j < template->placeholders[i].choice_count; j++)
+            if (template->placeholders[i].choices[j].field == field)
                 return true;
     return false;
 }

@@ -1,4 +1,4 @@
-/* template.h - text with places for an event's fields, such as "logs-{{topic}}-{{date}}".
+/* template.h - text with placeholders for an event's fields, such as "logs-{{topic}}-{{date}}".
  *
  * A template is compiled once and never changes. docs/guides/outputs/templates.md gives the
  * language. Filling one in takes an event, so that is in output/format/fill.h.
@@ -11,30 +11,30 @@
 #include "base/buf.h"
 
 /* Each key costs a pass over the payload, and any subscriber may write a template. */
-enum { SB_TEMPLATE_PLACES_MAX = 100, SB_TEMPLATE_KEYS_MAX = 200 };
+enum { SB_TEMPLATE_PLACEHOLDERS_MAX = 100, SB_TEMPLATE_KEYS_MAX = 200 };
 
 enum sb_template_field {
-    SB_FIELD_ID,
-    SB_FIELD_TIME,
-    SB_FIELD_DATE,
-    SB_FIELD_YEAR,
-    SB_FIELD_MONTH,
-    SB_FIELD_DAY,
-    SB_FIELD_TOPIC,
-    SB_FIELD_PATH,
-    SB_FIELD_PRIORITY,
-    SB_FIELD_PUBLISHER,
-    SB_FIELD_SENDER,
-    SB_FIELD_ORIGIN,
-    SB_FIELD_LEVEL,
-    SB_FIELD_TEXT,
-    SB_FIELD_SECRET,
+    SB_TEMPLATE_ID,
+    SB_TEMPLATE_TIME,
+    SB_TEMPLATE_DATE,
+    SB_TEMPLATE_YEAR,
+    SB_TEMPLATE_MONTH,
+    SB_TEMPLATE_DAY,
+    SB_TEMPLATE_TOPIC,
+    SB_TEMPLATE_PATH,
+    SB_TEMPLATE_PRIORITY,
+    SB_TEMPLATE_PUBLISHER,
+    SB_TEMPLATE_SENDER,
+    SB_TEMPLATE_ORIGIN,
+    SB_TEMPLATE_LEVEL,
+    SB_TEMPLATE_TEXT,
+    SB_TEMPLATE_SECRET,
 
     /* These have a key. */
-    SB_FIELD_ATTR,
-    SB_FIELD_JSON,
-    SB_FIELD_XML,
-    SB_FIELD_QUOTED /* The key is the value. */
+    SB_TEMPLATE_ATTR,
+    SB_TEMPLATE_JSON,
+    SB_TEMPLATE_XML,
+    SB_TEMPLATE_QUOTED /* The key is the value. */
 };
 
 struct sb_template_choice {
@@ -42,19 +42,19 @@ struct sb_template_choice {
     struct sb_bytes key;
 };
 
-struct sb_template_place {
+struct sb_template_placeholder {
     struct sb_bytes before;             /* The template's own text that leads up to it. */
     struct sb_template_choice *choices; /* The first that is not empty fills it. */
     size_t choice_count;
-    size_t most; /* Characters; or 0. */
-    bool plain;  /* The receiver reads no markup here. */
+    size_t max_length; /* Characters; or 0. */
+    bool plain;        /* The receiver reads no markup here. */
 };
 
 /* All its parts point into `text`. */
 struct sb_template {
     char *text;
-    bool is_json; /* Then each place lies inside a string. */
-    struct sb_template_place *places;
+    bool is_json; /* Then each placeholder lies inside a string. */
+    struct sb_template_placeholder *placeholders;
     size_t count;
     struct sb_bytes after;
 };

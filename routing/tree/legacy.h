@@ -1,4 +1,5 @@
-/* legacy.h - the copy of an entity that a node of the first release can be given.
+/* legacy.h - converts a routing entity to a copy that a child running the first release can safely
+ * hold.
  *
  * Such a node is cut off by a kind or a value that it does not know, and drops an unknown field
  * from what it uses and passes on. So it gets no entity of an unknown kind, and in place of one
@@ -18,7 +19,7 @@
 
 #include "routing/model/table.h"
 
-/* A new reference, or NULL if the node must not hear of it. */
+/* A new reference, or NULL if the node must not be sent it. */
 const struct sb_entity *sb_legacy_copy(const struct sb_entity *entity);
 
 void sb_legacy_convert(struct sb_entities *entities);

@@ -1,4 +1,4 @@
-/* matrix.c - the columns: what each child has reported, and which changes bear on it. */
+/* matrix.c - records what each child has reported, and which changes affect it. */
 #include "routing/tree/matrix.h"
 
 #include <stdlib.h>
@@ -30,7 +30,7 @@ static void free_cells(struct sb_map *cells)
 static void clear(struct column *column)
 {
     free_cells(&column->cells);
-    free_cells(&column->aside);
+    free_cells(&column->tombstone_cells);
     sb_strings_free(&column->pins);
     sb_node_reports_free(&column->nodes);
     column->base = 0;
@@ -75,7 +75,7 @@ static struct column *column_for(struct sb_matrix *matrix, const struct sb_entit
 
 /* Reports */
 
-void sb_matrix_vacate(struct sb_matrix *matrix, uint64_t child)
+void sb_matrix_release_name(struct sb_matrix *matrix, uint64_t child)
 {
     struct column *column = column_of(matrix, child);
 
@@ -85,35 +85,35 @@ void sb_matrix_vacate(struct sb_matrix *matrix, uint64_t child)
 
 /* A process that has only restarted and one that is a second copy look alike. Only the first
  * process can tell them apart, by speaking again or not. */
-static enum sb_hearing claim_name(struct column *column, uint64_t session, int64_t now)
+static enum sb_poll_result claim_name(struct column *column, uint64_t session, int64_t now)
 {
     bool vacant = !column->session || column->probed_at == INT64_MIN;
 
     if (session == column->session) {
         column->answered_probe |= !vacant && column->probed_at;
         column->probed_at = 0;
-        return SB_HEARD;
+        return SB_POLL_ACCEPTED;
     }
     if (vacant || (column->probed_at && now - column->probed_at >= SB_PROBE_TIME)) {
         clear(column);
         column->session = session;
-        column->number = column->rival = 0;
+        column->number = column->other_session = 0;
         column->probed_at = 0;
         column->answered_probe = false;
-        return SB_HEARD;
+        return SB_POLL_ACCEPTED;
     }
 
-    bool proven = column->answered_probe && column->rival == session;
+    bool proven = column->answered_probe && column->other_session == session;
     if (!column->probed_at)
         column->probed_at = SB_MAX(now, 1);
-    column->rival = session;
+    column->other_session = session;
     column->answered_probe = false;
-    return proven ? SB_DUPLICATE : SB_PROBING;
+    return proven ? SB_POLL_DUPLICATE : SB_POLL_PROBING;
 }
 
 /* A child speaks only for its own subtree. */
-static void take_nodes(struct sb_matrix *matrix, uint64_t child, struct column *column,
-                       const struct sb_node_reports *nodes)
+static void store_node_reports(struct sb_matrix *matrix, uint64_t child, struct column *column,
+                               const struct sb_node_reports *nodes)
 {
     sb_node_reports_free(&column->nodes);
     SB_MAP_EACH (entry, &nodes->by_name) {
@@ -128,21 +128,21 @@ static void take_nodes(struct sb_matrix *matrix, uint64_t child, struct column *
         sb_subset_report(matrix->subset, child, &column->nodes);
 }
 
-static void take_cell(struct sb_matrix *matrix, struct column *column, struct sb_held held)
+static void store_cell(struct sb_matrix *matrix, struct column *column, struct sb_held held)
 {
     const struct sb_entity *ours = sb_table_get(matrix->table, held.id);
     struct sb_held *cell = SB_NEW(struct sb_held);
 
     *cell = held;
-    free(sb_map_remove(&column->aside, &held.id, sizeof held.id));
+    free(sb_map_remove(&column->tombstone_cells, &held.id, sizeof held.id));
     free(sb_map_put(&column->cells, &held.id, sizeof held.id, cell));
     if (!ours && held.revision == SB_COLLECTED_REVISION)
-        move_cell(&column->cells, &column->aside, held.id);
+        move_cell(&column->cells, &column->tombstone_cells, held.id);
     sb_entity_unref(ours);
 }
 
-static void take_report(struct sb_matrix *matrix, uint64_t child, struct column *column,
-                        const struct sb_poll *poll)
+static void store_report(struct sb_matrix *matrix, uint64_t child, struct column *column,
+                         const struct sb_poll *poll)
 {
     if (poll->base == 0) {
         clear(column);
@@ -152,31 +152,33 @@ static void take_report(struct sb_matrix *matrix, uint64_t child, struct column 
             sb_subset_pin(matrix->subset, child, &poll->pins);
     }
     if (poll->nodes || poll->base == 0)
-        take_nodes(matrix, child, column, poll->nodes ? poll->nodes : &(struct sb_node_reports){0});
+        store_node_reports(matrix, child, column,
+                           poll->nodes ? poll->nodes : &(struct sb_node_reports){0});
     for (size_t i = 0; i < poll->held_count; i++)
-        take_cell(matrix, column, poll->held[i]);
-    column->settled &= poll->base && poll->held_count == 0;
+        store_cell(matrix, column, poll->held[i]);
+    column->up_to_date &= poll->base && poll->held_count == 0;
 }
 
-enum sb_hearing sb_matrix_hear(struct sb_matrix *matrix, const struct sb_entity *child,
-                               const struct sb_poll *poll, int64_t now)
+enum sb_poll_result sb_matrix_receive_poll(struct sb_matrix *matrix, const struct sb_entity *child,
+                                           const struct sb_poll *poll, int64_t now)
 {
     struct column *column = column_for(matrix, child);
 
     if (poll->session == column->session && poll->number <= column->number)
-        return SB_OVERTAKEN;
+        return SB_POLL_SUPERSEDED;
 
-    enum sb_hearing hearing = claim_name(column, poll->session, now);
-    if (hearing != SB_HEARD)
-        return hearing;
+    enum sb_poll_result result = claim_name(column, poll->session, now);
+    if (result != SB_POLL_ACCEPTED)
+        return result;
     column->number = poll->number;
 
-    /* A whole report is bounded by the size of a request, and replaces all that has piled up. */
-    size_t cells = column->cells.entries.count + column->aside.entries.count + poll->held_count;
+    /* A full report is bounded by the size of a request, and replaces all that has piled up. */
+    size_t cells =
+        column->cells.entries.count + column->tombstone_cells.entries.count + poll->held_count;
     if (poll->base && (poll->base != column->base || cells > SB_CELLS_MAX))
-        return SB_REPORT;
-    take_report(matrix, child->id, column, poll);
-    return SB_HEARD;
+        return SB_POLL_NEEDS_FULL_REPORT;
+    store_report(matrix, child->id, column, poll);
+    return SB_POLL_ACCEPTED;
 }
 
 bool sb_matrix_shows_restore(struct sb_table *table, uint64_t epoch, const struct sb_poll *poll)
@@ -221,15 +223,15 @@ static bool holds_a_topic_of(const struct sb_matrix *matrix, const struct column
     return holds;
 }
 
-/* Spares most settled columns a survey after most changes. */
-static bool bears_on(const struct sb_matrix *matrix, const struct column *column,
-                     const struct sb_entity *entity)
+/* Saves most columns a new diff after most changes. */
+static bool affects(const struct sb_matrix *matrix, const struct column *column,
+                    const struct sb_entity *entity)
 {
     if (cell_of(column, entity->id) || entity->kind == SB_NODE || entity->kind == SB_UNKNOWN_KIND)
         return true;
     if (entity->deleted)
         return false;
-    if (entity->kind == SB_PRINCIPAL && is_inherited(column->seal, entity))
+    if (entity->kind == SB_PRINCIPAL && is_inherited(column->id_salt, entity))
         return true;
     if (entity->kind == SB_SOURCE)
         return sb_topology_within(matrix->table, column->name, entity->source.home);
@@ -272,7 +274,7 @@ static void note_stamp(struct sb_matrix *matrix, struct sb_stamp stamp)
 
 /* A restored root may bring back what was deleted. Each column walks the shorter of the two lists,
  * since a large change and many children often come together. */
-static void bring_back_cells(struct sb_matrix *matrix, const struct sb_entities *changed)
+static void reactivate_cells(struct sb_matrix *matrix, const struct sb_entities *changed)
 {
     struct sb_map ids = {0};
 
@@ -281,33 +283,33 @@ static void bring_back_cells(struct sb_matrix *matrix, const struct sb_entities 
     SB_MAP_EACH (entry, &matrix->columns) {
         struct column *column = sb_map_value(entry);
 
-        if (changed->count <= column->aside.entries.count) {
+        if (changed->count <= column->tombstone_cells.entries.count) {
             for (size_t i = 0; i < changed->count; i++)
-                move_cell(&column->aside, &column->cells, changed->items[i]->id);
+                move_cell(&column->tombstone_cells, &column->cells, changed->items[i]->id);
             continue;
         }
-        SB_MAP_EACH (aside, &column->aside) {
-            uint64_t id = ((const struct sb_held *)sb_map_value(aside))->id;
+        SB_MAP_EACH (cell, &column->tombstone_cells) {
+            uint64_t id = ((const struct sb_held *)sb_map_value(cell))->id;
 
             if (sb_map_get(&ids, &id, sizeof id))
-                move_cell(&column->aside, &column->cells, id);
+                move_cell(&column->tombstone_cells, &column->cells, id);
         }
     }
     sb_map_free(&ids);
 }
 
-void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed)
+void sb_matrix_on_change(struct sb_matrix *matrix, const struct sb_entities *changed)
 {
-    bool bears_on_wildcards = false;
+    bool affects_wildcards = false;
 
     for (size_t i = 0; i < changed->count; i++) {
         const struct sb_entity *entity = changed->items[i];
 
-        bears_on_wildcards |= sb_denied_wildcards_depend_on(entity);
+        affects_wildcards |= sb_denied_wildcards_depend_on(entity);
         if (!entity->orphan && entity->stamp.counter)
             note_stamp(matrix, entity->stamp);
         if (entity->kind == SB_PRINCIPAL)
-            matrix->seal = 0;
+            matrix->id_salt = 0;
         if (entity->kind != SB_NODE || !entity->deleted)
             continue;
         free_column(sb_map_remove(&matrix->columns, &entity->id, sizeof entity->id));
@@ -317,17 +319,17 @@ void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed)
     if (matrix->columns.entries.count == 0)
         return;
 
-    bring_back_cells(matrix, changed);
+    reactivate_cells(matrix, changed);
 
     struct sb_entities touched = with_dependents(matrix->table, changed);
-    if (!matrix->subset && bears_on_wildcards)
+    if (!matrix->subset && affects_wildcards)
         sb_denied_wildcards_update(&matrix->denied, matrix->table, &touched);
     SB_MAP_EACH (entry, &matrix->columns) {
         struct column *column = sb_map_value(entry);
 
-        column->settled &= touched.count > 0;
-        for (size_t i = 0; i < touched.count && column->settled; i++)
-            column->settled = !bears_on(matrix, column, touched.items[i]);
+        column->up_to_date &= touched.count > 0;
+        for (size_t i = 0; i < touched.count && column->up_to_date; i++)
+            column->up_to_date = !affects(matrix, column, touched.items[i]);
     }
     sb_entities_free(&touched);
 }
@@ -359,13 +361,14 @@ size_t sb_matrix_exclude_needed(struct sb_matrix *matrix, struct sb_entities *to
     return count - tombstones->count;
 }
 
-void sb_matrix_note_removed(struct sb_matrix *matrix, const struct sb_entities *tombstones)
+void sb_matrix_on_removed(struct sb_matrix *matrix, const struct sb_entities *tombstones)
 {
     SB_MAP_EACH (entry, &matrix->columns) {
         struct column *column = sb_map_value(entry);
 
-        for (size_t i = 0; i < tombstones->count && column->aside.entries.count; i++)
-            free(sb_map_remove(&column->aside, &tombstones->items[i]->id, sizeof(uint64_t)));
+        for (size_t i = 0; i < tombstones->count && column->tombstone_cells.entries.count; i++)
+            free(sb_map_remove(&column->tombstone_cells, &tombstones->items[i]->id,
+                               sizeof(uint64_t)));
     }
 }
 
@@ -382,7 +385,7 @@ uint64_t sb_matrix_horizon(struct sb_matrix *matrix, const struct sb_entity *chi
     return column->horizon;
 }
 
-void sb_matrix_note_sent(struct sb_matrix *matrix, uint64_t child)
+void sb_matrix_on_sent(struct sb_matrix *matrix, uint64_t child)
 {
     struct column *column = column_of(matrix, child);
 

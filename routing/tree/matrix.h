@@ -1,15 +1,21 @@
-/* matrix.h - a parent's side of the routing protocol: what each child holds, and what it is due.
+/* matrix.h - a parent's record of which routing entities each child holds, and the decision of what
+ * to send each child.
  *
- * A column for each child has a cell for each entity that the child has confirmed. A child is due
- * the cells that differ from the table, and whatever it must have without asking: its subtree's
- * nodes, the subscriptions that are open or name a topic that it holds, those delivered in its
- * subtree with their topics, its pins with their publishers, the principals that an earlier root
- * made, and the entities of kinds that this version does not know.
+ * The matrix has a column for each child, and in it a cell for each entity that the child has
+ * confirmed. A child is sent every entity whose cell differs from the parent's table. It is also
+ * sent these without asking:
  *
- * The cells of confirmed tombstones are set aside, so that they add nothing to the cost of a
- * change.
+ *   - the nodes of its subtree
+ *   - the subscriptions that cover any topic, or name a topic that it holds
+ *   - the subscriptions that are delivered in its subtree, with their topics
+ *   - the topics and services that it has pinned, with their publishers and callers
+ *   - the principals that an earlier root made
+ *   - the entities of kinds that this version does not know
  *
- * No I/O. It lives in memory, so after a restart a child is unknown until it reports.
+ * The cells of confirmed tombstones are kept apart, so they add nothing to the cost of a change.
+ *
+ * No I/O. The matrix is in memory, so after a restart a child is unknown until it polls. poll.h has
+ * the messages, and subset.h the child's side.
  */
 #ifndef SB_ROUTING_TREE_MATRIX_H
 #define SB_ROUTING_TREE_MATRIX_H
@@ -34,15 +40,15 @@ struct sb_matrix *sb_matrix_new(struct sb_table *table, struct sb_subset *subset
                                 struct sb_random *random);
 void sb_matrix_free(struct sb_matrix *matrix); /* Accepts NULL. */
 
-/* Call after these have been put in the table. With none, says that the subset has heard news. */
-void sb_matrix_note(struct sb_matrix *matrix, const struct sb_entities *changed);
+/* Call after these have been put in the table. With none, says that the subset has changed. */
+void sb_matrix_on_change(struct sb_matrix *matrix, const struct sb_entities *changed);
 
 /* Takes out of the list the tombstones that must not be collected: those that the table no longer
  * has, and those that the parent or a child has yet to confirm. Returns how many it took out. */
 size_t sb_matrix_exclude_needed(struct sb_matrix *matrix, struct sb_entities *tombstones);
 
 /* Call after these tombstones have been removed from the table. */
-void sb_matrix_note_removed(struct sb_matrix *matrix, const struct sb_entities *tombstones);
+void sb_matrix_on_removed(struct sb_matrix *matrix, const struct sb_entities *tombstones);
 
 /* A counter that no stamp in the child's subtree is above. It stays the same until the child is
  * sent another entity. `root_counter` is the root's latest, from some time since this process
@@ -51,21 +57,23 @@ uint64_t sb_matrix_horizon(struct sb_matrix *matrix, const struct sb_entity *chi
                            uint64_t root_counter);
 
 /* Call when a child is sent entities other than by sb_matrix_update. */
-void sb_matrix_note_sent(struct sb_matrix *matrix, uint64_t child);
+void sb_matrix_on_sent(struct sb_matrix *matrix, uint64_t child);
 
-enum sb_hearing {
-    SB_HEARD,     /* Answer with sb_matrix_update: a whole report at once, others when it is due. */
-    SB_REPORT,    /* Answer with an empty update, which asks for a whole report. */
-    SB_OVERTAKEN, /* A later poll has come. Refuse this one. */
-    SB_PROBING,   /* Another process has the name. Answer that one's poll, and refuse this one. */
-    SB_DUPLICATE  /* The same, and that process has shown that it is alive. */
+enum sb_poll_result {
+    /* Answer with sb_matrix_update: at once for a full report, and otherwise once it has entries.
+     */
+    SB_POLL_ACCEPTED,
+    SB_POLL_NEEDS_FULL_REPORT, /* Answer with an empty update, which asks for one. */
+    SB_POLL_SUPERSEDED,        /* A later poll has come. Refuse this one. */
+    SB_POLL_PROBING,  /* Another process has the name. Answer its poll, and refuse this one. */
+    SB_POLL_DUPLICATE /* The same, and that process has shown that it is alive. */
 };
 
-enum sb_hearing sb_matrix_hear(struct sb_matrix *matrix, const struct sb_entity *child,
-                               const struct sb_poll *poll, int64_t now);
+enum sb_poll_result sb_matrix_receive_poll(struct sb_matrix *matrix, const struct sb_entity *child,
+                                           const struct sb_poll *poll, int64_t now);
 
 /* The child's process is known to have gone, so the next may have its name at once. */
-void sb_matrix_vacate(struct sb_matrix *matrix, uint64_t child);
+void sb_matrix_release_name(struct sb_matrix *matrix, uint64_t child);
 
 /* Whether a report shows a stamp of this epoch that the root has not issued: it was restored. */
 bool sb_matrix_shows_restore(struct sb_table *table, uint64_t epoch, const struct sb_poll *poll);
@@ -74,11 +82,11 @@ bool sb_matrix_shows_restore(struct sb_table *table, uint64_t epoch, const struc
 const struct sb_node_report *sb_matrix_report(const struct sb_matrix *matrix, uint64_t child,
                                               const char *node);
 
-/* Fills *out for a child whose poll was heard. False if it is due nothing. */
+/* Fills *out for a child whose poll was accepted. False if it needs nothing. */
 bool sb_matrix_update(struct sb_matrix *matrix, const struct sb_entity *child,
                       struct sb_update *out);
 
-/* For display. `visit` gets each entity that the child holds or is due, with the stamp that it has
+/* For display. `visit` gets each entity that the child holds or needs, with the stamp that it has
  * confirmed, or zero. False if the child has not reported. */
 typedef void sb_cell_visitor(void *arg, const struct sb_entity *entity, struct sb_stamp confirmed,
                              bool stale);

@@ -7,36 +7,36 @@
 
 #include "base/alloc.h"
 
-struct label {
+struct map_key {
     char text[SB_NAME_MAX + 24];
     size_t len;
 };
 
-struct refusal {
-    struct label label;
+struct cached_error {
+    struct map_key map_key;
     int64_t until;
     struct sb_error error;
 };
 
-static struct label label_of(const struct sb_key *key)
+static struct map_key map_key_of(const struct sb_lookup_key *key)
 {
-    struct label label;
+    struct map_key map_key;
 
-    snprintf(label.text, sizeof label.text, "%d %" PRIx64 " %s", key->kind, key->id, key->name);
-    label.len = strlen(label.text);
-    return label;
+    snprintf(map_key.text, sizeof map_key.text, "%d %" PRIx64 " %s", key->kind, key->id, key->name);
+    map_key.len = strlen(map_key.text);
+    return map_key;
 }
 
-void sb_misses_forget(struct sb_misses *misses)
+void sb_misses_clear_cache(struct sb_misses *misses)
 {
-    SB_MAP_EACH (entry, &misses->refusals)
+    SB_MAP_EACH (entry, &misses->negative_cache)
         free(sb_map_value(entry));
-    sb_map_free(&misses->refusals);
+    sb_map_free(&misses->negative_cache);
 }
 
 void sb_misses_free(struct sb_misses *misses)
 {
-    sb_misses_forget(misses);
+    sb_misses_clear_cache(misses);
     SB_MAP_EACH (entry, &misses->lookups)
         free(sb_map_value(entry));
     sb_map_free(&misses->lookups);
@@ -45,20 +45,20 @@ void sb_misses_free(struct sb_misses *misses)
 /* They all last equally long, so the oldest is the first in the map. */
 static void expire(struct sb_misses *misses, int64_t now)
 {
-    SB_MAP_EACH (entry, &misses->refusals) {
-        const struct refusal *oldest = sb_map_value(entry);
+    SB_MAP_EACH (entry, &misses->negative_cache) {
+        const struct cached_error *oldest = sb_map_value(entry);
 
-        if (oldest->until > now && misses->refusals.entries.count <= SB_REFUSALS_MAX)
+        if (oldest->until > now && misses->negative_cache.entries.count <= SB_NEGATIVE_CACHE_MAX)
             break;
-        free(sb_map_remove(&misses->refusals, oldest->label.text, oldest->label.len));
+        free(sb_map_remove(&misses->negative_cache, oldest->map_key.text, oldest->map_key.len));
     }
 }
 
-enum sb_miss sb_misses_ask(struct sb_misses *misses, const struct sb_key *key,
+enum sb_miss sb_misses_add(struct sb_misses *misses, const struct sb_lookup_key *key,
                            struct sb_list_node *waiter, int64_t now, struct sb_error *err)
 {
-    struct label label = label_of(key);
-    struct sb_list *waiters = sb_map_get(&misses->lookups, label.text, label.len);
+    struct map_key map_key = map_key_of(key);
+    struct sb_list *waiters = sb_map_get(&misses->lookups, map_key.text, map_key.len);
 
     if (waiters) {
         sb_list_append(waiters, waiter);
@@ -66,9 +66,10 @@ enum sb_miss sb_misses_ask(struct sb_misses *misses, const struct sb_key *key,
     }
     expire(misses, now);
 
-    const struct refusal *refusal = sb_map_get(&misses->refusals, label.text, label.len);
-    if (refusal) {
-        *err = refusal->error;
+    const struct cached_error *cached =
+        sb_map_get(&misses->negative_cache, map_key.text, map_key.len);
+    if (cached) {
+        *err = cached->error;
         return SB_MISS_REFUSED;
     }
     if (misses->lookups.entries.count == SB_LOOKUPS_MAX) {
@@ -77,16 +78,16 @@ enum sb_miss sb_misses_ask(struct sb_misses *misses, const struct sb_key *key,
         return SB_MISS_REFUSED;
     }
     waiters = SB_NEW(struct sb_list);
-    sb_map_put(&misses->lookups, label.text, label.len, waiters);
+    sb_map_put(&misses->lookups, map_key.text, map_key.len, waiters);
     sb_list_append(waiters, waiter);
     return SB_MISS_SEND;
 }
 
-void sb_misses_finish(struct sb_misses *misses, const struct sb_key *key,
+void sb_misses_finish(struct sb_misses *misses, const struct sb_lookup_key *key,
                       const struct sb_error *result, int64_t now, struct sb_list *waiters)
 {
-    struct label label = label_of(key);
-    struct sb_list *waiting = sb_map_remove(&misses->lookups, label.text, label.len);
+    struct map_key map_key = map_key_of(key);
+    struct sb_list *waiting = sb_map_remove(&misses->lookups, map_key.text, map_key.len);
 
     if (!waiting)
         return;
@@ -96,8 +97,8 @@ void sb_misses_finish(struct sb_misses *misses, const struct sb_key *key,
     if (result->status != SB_NOT_FOUND && result->status != SB_FORBIDDEN)
         return;
 
-    struct refusal *refusal = SB_NEW(struct refusal);
-    *refusal = (struct refusal){label, now + SB_REFUSAL_TIME, *result};
-    free(sb_map_put(&misses->refusals, label.text, label.len, refusal));
+    struct cached_error *cached = SB_NEW(struct cached_error);
+    *cached = (struct cached_error){map_key, now + SB_NEGATIVE_CACHE_TIME, *result};
+    free(sb_map_put(&misses->negative_cache, map_key.text, map_key.len, cached));
     expire(misses, now);
 }

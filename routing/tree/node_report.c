@@ -49,7 +49,7 @@ void sb_node_reports_free(struct sb_node_reports *reports)
     sb_map_free(&reports->by_name);
 }
 
-bool sb_node_report_note(struct sb_node_report *report, const struct sb_entity *entity)
+bool sb_node_report_update(struct sb_node_report *report, const struct sb_entity *entity)
 {
     size_t kept = 0;
 

@@ -1,6 +1,8 @@
-/* node_report.h - what each node tells the nodes above it about itself.
+/* node_report.h - what each node tells its ancestors about itself: its capabilities, its data
+ * folder, and the revoked tokens that a restored root accepts again.
  *
- * A poll carries the reports of the child and of the nodes below it. They live in memory.
+ * A child's poll carries the reports of the child and of the nodes below it. They are kept in
+ * memory.
  */
 #ifndef SB_ROUTING_TREE_NODE_REPORT_H
 #define SB_ROUTING_TREE_NODE_REPORT_H
@@ -44,6 +46,6 @@ void sb_node_reports_free(struct sb_node_reports *reports);
 
 /* Brings a node's own report up to date with an entity that it has stored. True if that changed the
  * report. */
-bool sb_node_report_note(struct sb_node_report *report, const struct sb_entity *entity);
+bool sb_node_report_update(struct sb_node_report *report, const struct sb_entity *entity);
 
 #endif

@@ -31,7 +31,7 @@ void sb_poll_free(struct sb_poll *poll)
 void sb_update_free(struct sb_update *update)
 {
     sb_entities_free(&update->entries);
-    free(update->disowned);
+    free(update->orphans);
     *update = (struct sb_update){0};
 }
 

@@ -1,4 +1,5 @@
-/* poll.h - what a child and its parent tell each other, to keep the child's table in step.
+/* poll.h - the two messages that keep a child node's routing table up to date: the child's poll,
+ * and the parent's update.
  *
  * A child polls with what it holds, and its parent answers with the entries that are out of date.
  * Either message may be lost, repeated, late or overtaken. subset.h is the child's side, and
@@ -32,12 +33,12 @@ bool sb_held_same(struct sb_held a, struct sb_held b);
 struct sb_poll {
     uint64_t session; /* Random, and new in each process. */
     uint64_t number;  /* Rises with each poll of the session. */
-    uint64_t base;    /* The report that this one adds to; or 0 if it is a whole report. */
+    uint64_t base;    /* The report that this one adds to; or 0 if it is a full report. */
     struct sb_held *held;
     size_t held_count;
-    struct sb_strings pins; /* In a whole report: topics, and "service:NAME". */
+    struct sb_strings pins; /* In a full report: topics, and "service:NAME". */
 
-    /* All of them, in a whole report and after any has changed; or NULL. A child of the first
+    /* All of them, in a full report and after any has changed; or NULL. A child of the first
      * release has none. */
     struct sb_node_reports *nodes;
 };
@@ -48,11 +49,11 @@ enum sb_status sb_pin_check(const char *pin, struct sb_error *err);
 
 /* Zeroed is empty. */
 struct sb_update {
-    uint64_t base; /* Names the child's last whole report. 0 asks for one. */
+    uint64_t base; /* Names the child's last full report. 0 asks for one. */
     bool more;     /* There was no space for all that is out of date. */
     struct sb_entities entries;
-    uint64_t *disowned; /* Ids that the root does not know. */
-    size_t disowned_count;
+    uint64_t *orphans; /* Ids that the child holds, and the root does not know. */
+    size_t orphan_count;
 };
 
 void sb_poll_free(struct sb_poll *poll);

@@ -11,14 +11,14 @@
 #include "routing/tree/topology.h"
 
 /* The drain checks in a row in which every node, or every node that answered, had drained it. */
-struct run {
+struct streak {
     unsigned everywhere, where_answered;
 };
 
-struct finding {
+struct drain_state {
     const struct sb_entity *predecessor;
     enum sb_drain drain;
-    struct run run;
+    struct streak streak;
 };
 
 enum sb_drain sb_drain_combine(enum sb_drain a, enum sb_drain b)
@@ -39,14 +39,14 @@ enum sb_drain sb_drain_of_absent(uint64_t since, uint64_t horizon)
     return since > horizon ? SB_UNKNOWN_TO_ABSENT : SB_KNOWN_TO_ABSENT;
 }
 
-void sb_drain_checks_free(struct sb_drain_checks *drain_checks)
+void sb_drain_checks_free(struct sb_drain_checks *checks)
 {
-    SB_MAP_EACH (entry, &drain_checks->runs)
+    SB_MAP_EACH (entry, &checks->streaks)
         free(sb_map_value(entry));
-    sb_map_free(&drain_checks->runs);
+    sb_map_free(&checks->streaks);
 }
 
-static unsigned drain_checks_needed(struct sb_table *table)
+static unsigned checks_needed(struct sb_table *table)
 {
     struct sb_entities nodes = sb_table_gather(table, SB_NODE);
     unsigned deepest = 0;
@@ -60,22 +60,24 @@ static unsigned drain_checks_needed(struct sb_table *table)
     return 2 * deepest + 1;
 }
 
-static struct finding find(const struct sb_drain_checks *drain_checks,
-                           const struct sb_entity *predecessor, enum sb_drain drain)
+static struct drain_state next_state(const struct sb_drain_checks *checks,
+                                     const struct sb_entity *predecessor, enum sb_drain drain)
 {
-    const struct run *before =
-        sb_map_get(&drain_checks->runs, &predecessor->id, sizeof predecessor->id);
-    struct run run = before ? *before : (struct run){0};
+    const struct streak *before =
+        sb_map_get(&checks->streaks, &predecessor->id, sizeof predecessor->id);
+    struct streak streak = before ? *before : (struct streak){0};
 
-    run.everywhere = drain == SB_DRAINED ? run.everywhere + 1 : 0;
-    run.where_answered = drain != SB_OWED ? run.where_answered + 1 : 0;
-    return (struct finding){predecessor, drain, run};
+    streak.everywhere = drain == SB_DRAINED ? streak.everywhere + 1 : 0;
+    streak.where_answered = drain != SB_OWED ? streak.where_answered + 1 : 0;
+    return (struct drain_state){predecessor, drain, streak};
 }
 
 static int by_family_and_age(const void *a, const void *b)
 {
-    const struct sb_subscription *left = &((const struct finding *)a)->predecessor->subscription;
-    const struct sb_subscription *right = &((const struct finding *)b)->predecessor->subscription;
+    const struct sb_subscription *left =
+        &((const struct drain_state *)a)->predecessor->subscription;
+    const struct sb_subscription *right =
+        &((const struct drain_state *)b)->predecessor->subscription;
 
     if (left->family != right->family)
         return left->family < right->family ? -1 : 1;
@@ -84,7 +86,7 @@ static int by_family_and_age(const void *a, const void *b)
 
 /* The adopter must have passed over every event that the other took, or it would deliver them
  * again. That is known only if it has drained the same logs. */
-static bool may_take_over(const struct finding *adopter, const struct finding *later)
+static bool may_take_over(const struct drain_state *adopter, const struct drain_state *later)
 {
     const struct sb_subscription *a = &adopter->predecessor->subscription;
     const struct sb_subscription *b = &later->predecessor->subscription;
@@ -94,49 +96,49 @@ static bool may_take_over(const struct finding *adopter, const struct finding *l
            strcmp(sb_expression_text(a->expression), sb_expression_text(b->expression)) == 0;
 }
 
-static void decide(const struct finding *findings, size_t count, unsigned needed,
+static void decide(const struct drain_state *states, size_t count, unsigned needed,
                    struct sb_drain_check_result *result)
 {
-    const struct finding *adopter = NULL;
+    const struct drain_state *adopter = NULL;
     uint64_t adopter_until = 0;
 
-    for (const struct finding *next = findings; next < findings + count; next++) {
+    for (const struct drain_state *next = states; next < states + count; next++) {
         const struct sb_entity *entity = next->predecessor;
         bool merges =
             adopter && adopter_until == entity->subscription.since && may_take_over(adopter, next);
-        unsigned drain_checks = merges
-                                    ? SB_MIN(adopter->run.where_answered, next->run.where_answered)
-                                    : next->run.everywhere;
+        unsigned clean = merges
+                             ? SB_MIN(adopter->streak.where_answered, next->streak.where_answered)
+                             : next->streak.everywhere;
 
-        if (drain_checks >= needed)
+        if (clean >= needed)
             SB_PUSH(result->items, result->count,
                     (struct sb_retirement){entity->id, merges ? adopter->predecessor->id : 0});
-        result->again |= drain_checks > 0 && drain_checks < needed;
-        adopter = drain_checks < needed ? next : merges ? adopter : NULL;
+        result->again |= clean > 0 && clean < needed;
+        adopter = clean < needed ? next : merges ? adopter : NULL;
         adopter_until = entity->subscription.until;
     }
 }
 
-struct sb_drain_check_result sb_drain_checks_judge(struct sb_drain_checks *drain_checks,
+struct sb_drain_check_result sb_drain_checks_judge(struct sb_drain_checks *checks,
                                                    struct sb_table *table,
                                                    const struct sb_entities *predecessors,
                                                    const char *answers)
 {
     size_t count = predecessors->count;
-    struct finding *findings = sb_calloc(count + 1, sizeof *findings);
+    struct drain_state *states = sb_calloc(count + 1, sizeof *states);
     struct sb_drain_check_result result = {0};
 
     for (size_t i = 0; i < count; i++)
-        findings[i] = find(drain_checks, predecessors->items[i], (enum sb_drain)answers[i]);
-    sb_drain_checks_free(drain_checks);
+        states[i] = next_state(checks, predecessors->items[i], (enum sb_drain)answers[i]);
+    sb_drain_checks_free(checks);
     for (size_t i = 0; i < count; i++) {
-        struct run *run = SB_NEW(struct run);
+        struct streak *streak = SB_NEW(struct streak);
 
-        *run = findings[i].run;
-        sb_map_put(&drain_checks->runs, &findings[i].predecessor->id, sizeof(uint64_t), run);
+        *streak = states[i].streak;
+        sb_map_put(&checks->streaks, &states[i].predecessor->id, sizeof(uint64_t), streak);
     }
-    qsort(findings, count, sizeof *findings, by_family_and_age);
-    decide(findings, count, drain_checks_needed(table), &result);
-    free(findings);
+    qsort(states, count, sizeof *states, by_family_and_age);
+    decide(states, count, checks_needed(table), &result);
+    free(states);
     return result;
 }

@@ -1,11 +1,14 @@
-/* predecessors.h - when the root may delete a predecessor, decided without I/O.
+/* predecessors.h - decides when the root may delete a predecessor. No I/O.
  *
- * The root asks every node about each predecessor, in drain checks. One that no node holds an event
- * for is deleted. While a site is away nobody knows what it holds, but it has no events for a
- * predecessor that began after it left. Such a predecessor is deleted too, once the other nodes
- * have drained it. The predecessor before it then takes over its stamps, so that every stamp still
- * has one taker: a site that is part of the way through catching up may stamp an event with any of
- * them.
+ * Changing which events a subscription takes makes a new entity, the successor. The old one, the
+ * predecessor, stays until it has delivered the events that were accepted before the change.
+ *
+ * In a drain check, the root asks every node whether it holds events for each predecessor. One that
+ * no node holds an event for is deleted. Nobody knows what a disconnected site holds, but it has no
+ * events for a predecessor that began after it left. Such a predecessor is deleted too, once the
+ * other nodes have drained it. The predecessor before it then adopts its range of stamps. Every
+ * stamp must still belong to one subscription, because a site that is catching up may stamp an
+ * event with any of them.
  */
 #ifndef SB_ROUTING_TREE_PREDECESSORS_H
 #define SB_ROUTING_TREE_PREDECESSORS_H
@@ -33,10 +36,10 @@ enum sb_drain sb_drain_of_absent(uint64_t since, uint64_t horizon);
 
 /* For how many drain checks in a row each predecessor has been found drained. Zeroed is empty. */
 struct sb_drain_checks {
-    struct sb_map runs;
+    struct sb_map streaks;
 };
 
-void sb_drain_checks_free(struct sb_drain_checks *drain_checks);
+void sb_drain_checks_free(struct sb_drain_checks *checks);
 
 /* A predecessor to delete, and the one that takes over its stamps, or 0. */
 struct sb_retirement {
@@ -50,7 +53,7 @@ struct sb_drain_check_result {
 };
 
 /* Takes a drain check's answers: an sb_drain in one byte for each predecessor. */
-struct sb_drain_check_result sb_drain_checks_judge(struct sb_drain_checks *drain_checks,
+struct sb_drain_check_result sb_drain_checks_judge(struct sb_drain_checks *checks,
                                                    struct sb_table *table,
                                                    const struct sb_entities *predecessors,
                                                    const char *answers);

@@ -11,14 +11,14 @@
 #include "base/buf.h"
 #include "base/map.h"
 
-/* An entity that the parent may not know our copy of. */
+/* An entity whose copy here has not been reported to the parent. */
 struct change {
     uint64_t id;
     uint64_t first_poll; /* The first to carry it. */
 };
 
 /* This node itself, or a child. */
-struct source {
+struct reporter {
     struct sb_strings pins;
     struct sb_node_reports nodes;
     size_t want_count;
@@ -27,20 +27,20 @@ struct source {
 /* An entity that we lack, and a child holds. */
 struct want {
     uint64_t id;
-    struct source *source; /* The first child to hold it. */
-    bool disowned;
+    struct reporter *reporter; /* The first child to hold it. */
+    bool unknown_to_root;
 };
 
 struct sb_subset {
     struct sb_table *table;
     uint64_t session;
-    uint64_t sent, heard; /* The numbers of the last poll made, and of the latest answered. */
-    uint64_t base;        /* 0 until a whole report is answered. */
-    uint64_t whole_from;  /* Polls before this one lack some pin, so their base is of no use. */
-    uint64_t nodes_from;  /* The first poll to carry the nodes' reports as they are now. */
-    bool news, was_in_step;
+    uint64_t sent, answered;   /* The numbers of the last poll made, and of the latest answered. */
+    uint64_t base;             /* 0 until a full report is answered. */
+    uint64_t full_report_from; /* Earlier polls lack some pin, so their base is of no use. */
+    uint64_t nodes_from;       /* The first poll to carry the nodes' reports as they are now. */
+    bool has_changes, has_synced;
     struct sb_map changes, wants; /* By id. */
-    struct sb_map sources;        /* By id. */
+    struct sb_map reporters;      /* By id. */
 };
 
 struct sb_subset *sb_subset_new(struct sb_table *table, uint64_t session)
@@ -49,7 +49,7 @@ struct sb_subset *sb_subset_new(struct sb_table *table, uint64_t session)
 
     subset->table = table;
     subset->session = session;
-    subset->news = true;
+    subset->has_changes = true;
     return subset;
 }
 
@@ -60,64 +60,64 @@ static void free_values(struct sb_map *map)
     sb_map_free(map);
 }
 
-static void free_source(struct source *source)
+static void free_reporter(struct reporter *reporter)
 {
-    sb_strings_free(&source->pins);
-    sb_node_reports_free(&source->nodes);
-    free(source);
+    sb_strings_free(&reporter->pins);
+    sb_node_reports_free(&reporter->nodes);
+    free(reporter);
 }
 
 void sb_subset_free(struct sb_subset *subset)
 {
     if (!subset)
         return;
-    SB_MAP_EACH (entry, &subset->sources)
-        free_source(sb_map_value(entry));
-    sb_map_free(&subset->sources);
+    SB_MAP_EACH (entry, &subset->reporters)
+        free_reporter(sb_map_value(entry));
+    sb_map_free(&subset->reporters);
     free_values(&subset->changes);
     free_values(&subset->wants);
     free(subset);
 }
 
-static void report_afresh(struct sb_subset *subset)
+static void need_full_report(struct sb_subset *subset)
 {
     subset->base = 0;
-    subset->whole_from = subset->sent + 1;
-    subset->news = true;
+    subset->full_report_from = subset->sent + 1;
+    subset->has_changes = true;
 }
 
-static struct source *source_for(struct sb_subset *subset, uint64_t id)
+static struct reporter *reporter_for(struct sb_subset *subset, uint64_t id)
 {
-    struct source *source = sb_map_get(&subset->sources, &id, sizeof id);
+    struct reporter *reporter = sb_map_get(&subset->reporters, &id, sizeof id);
 
-    if (!source) {
-        source = SB_NEW(struct source);
-        sb_map_put(&subset->sources, &id, sizeof id, source);
+    if (!reporter) {
+        reporter = SB_NEW(struct reporter);
+        sb_map_put(&subset->reporters, &id, sizeof id, reporter);
     }
-    return source;
+    return reporter;
 }
 
-void sb_subset_pin(struct sb_subset *subset, uint64_t source, const struct sb_strings *pins)
+void sb_subset_pin(struct sb_subset *subset, uint64_t reporter, const struct sb_strings *pins)
 {
-    struct sb_strings *kept = &source_for(subset, source)->pins;
+    struct sb_strings *kept = &reporter_for(subset, reporter)->pins;
 
     if (sb_strings_equal(kept, pins))
         return;
     sb_strings_free(kept);
     *kept = sb_strings_copy(pins);
-    report_afresh(subset);
+    need_full_report(subset);
 }
 
-void sb_subset_report(struct sb_subset *subset, uint64_t source,
+void sb_subset_report(struct sb_subset *subset, uint64_t reporter,
                       const struct sb_node_reports *nodes)
 {
-    struct sb_node_reports *kept = &source_for(subset, source)->nodes;
+    struct sb_node_reports *kept = &reporter_for(subset, reporter)->nodes;
 
     sb_node_reports_free(kept);
     SB_MAP_EACH (entry, &nodes->by_name)
         sb_node_reports_copy(kept, sb_map_value(entry));
     subset->nodes_from = subset->sent + 1;
-    subset->news = true;
+    subset->has_changes = true;
 }
 
 static void note_change(struct sb_subset *subset, uint64_t id)
@@ -126,20 +126,20 @@ static void note_change(struct sb_subset *subset, uint64_t id)
 
     *change = (struct change){id, subset->sent + 1};
     free(sb_map_put(&subset->changes, &id, sizeof id, change));
-    subset->news = true;
+    subset->has_changes = true;
 }
 
 bool sb_subset_want(struct sb_subset *subset, uint64_t child, uint64_t id)
 {
     struct want *want = sb_map_get(&subset->wants, &id, sizeof id);
-    struct source *source = source_for(subset, child);
+    struct reporter *reporter = reporter_for(subset, child);
 
-    if (want || source->want_count == SB_WANTS_PER_CHILD ||
+    if (want || reporter->want_count == SB_WANTS_PER_CHILD ||
         subset->wants.entries.count == SB_WANTS_MAX)
-        return want && want->disowned;
+        return want && want->unknown_to_root;
     want = SB_NEW(struct want);
-    *want = (struct want){.id = id, .source = source};
-    source->want_count++;
+    *want = (struct want){.id = id, .reporter = reporter};
+    reporter->want_count++;
     sb_map_put(&subset->wants, &id, sizeof id, want);
     note_change(subset, id);
     return false;
@@ -150,43 +150,43 @@ static void drop_want(struct sb_subset *subset, uint64_t id)
     struct want *want = sb_map_remove(&subset->wants, &id, sizeof id);
 
     if (want)
-        want->source->want_count--;
+        want->reporter->want_count--;
     free(want);
 }
 
 void sb_subset_forget(struct sb_subset *subset, uint64_t child)
 {
     sb_subset_pin(subset, child, &(struct sb_strings){0});
-    if (source_for(subset, child)->nodes.by_name.entries.count)
+    if (reporter_for(subset, child)->nodes.by_name.entries.count)
         sb_subset_report(subset, child, &(struct sb_node_reports){0});
 
-    struct source *source = sb_map_remove(&subset->sources, &child, sizeof child);
+    struct reporter *reporter = sb_map_remove(&subset->reporters, &child, sizeof child);
     SB_MAP_EACH (entry, &subset->wants) {
         const struct want *want = sb_map_value(entry);
 
-        if (want->source != source)
+        if (want->reporter != reporter)
             continue;
         free(sb_map_remove(&subset->changes, &want->id, sizeof want->id));
         drop_want(subset, want->id);
-        report_afresh(subset);
+        need_full_report(subset);
     }
-    free_source(source);
+    free_reporter(reporter);
 }
 
-bool sb_subset_has_news(const struct sb_subset *subset)
+bool sb_subset_has_changes(const struct sb_subset *subset)
 {
-    return subset->news;
+    return subset->has_changes;
 }
 
-bool sb_subset_was_in_step(const struct sb_subset *subset)
+bool sb_subset_has_synced(const struct sb_subset *subset)
 {
-    return subset->was_in_step;
+    return subset->has_synced;
 }
 
 static struct sb_held held_for(const struct want *want)
 {
     return (struct sb_held){.id = want->id,
-                            .flags = SB_HELD_NOT | (want->disowned ? SB_HELD_ORPHAN : 0)};
+                            .flags = SB_HELD_NOT | (want->unknown_to_root ? SB_HELD_ORPHAN : 0)};
 }
 
 static void add_pin(struct sb_poll *poll, struct sb_map *seen, const char *prefix, const char *name)
@@ -221,8 +221,8 @@ static void report_all(const struct sb_subset *subset, struct sb_poll *out)
     }
     SB_MAP_EACH (entry, &subset->wants)
         SB_PUSH(out->held, out->held_count, held_for(sb_map_value(entry)));
-    SB_MAP_EACH (entry, &subset->sources) {
-        const struct sb_strings *pins = &((const struct source *)sb_map_value(entry))->pins;
+    SB_MAP_EACH (entry, &subset->reporters) {
+        const struct sb_strings *pins = &((const struct reporter *)sb_map_value(entry))->pins;
 
         for (size_t i = 0; i < pins->count; i++)
             add_pin(out, &seen, "", pins->items[i]);
@@ -246,10 +246,10 @@ static void report_changes(const struct sb_subset *subset, struct sb_poll *out)
 static void report_nodes(const struct sb_subset *subset, struct sb_poll *out)
 {
     out->nodes = SB_NEW(struct sb_node_reports);
-    SB_MAP_EACH (entry, &subset->sources) {
-        const struct source *source = sb_map_value(entry);
+    SB_MAP_EACH (entry, &subset->reporters) {
+        const struct reporter *reporter = sb_map_value(entry);
 
-        SB_MAP_EACH (report, &source->nodes.by_name)
+        SB_MAP_EACH (report, &reporter->nodes.by_name)
             sb_node_reports_copy(out->nodes, sb_map_value(report));
     }
 }
@@ -258,12 +258,12 @@ void sb_subset_poll(struct sb_subset *subset, struct sb_poll *out)
 {
     *out = (struct sb_poll){
         .session = subset->session, .number = ++subset->sent, .base = subset->base};
-    subset->news = false;
+    subset->has_changes = false;
     if (subset->base)
         report_changes(subset, out);
     else
         report_all(subset, out);
-    if (!subset->base || subset->heard < subset->nodes_from)
+    if (!subset->base || subset->answered < subset->nodes_from)
         report_nodes(subset, out);
 }
 
@@ -272,7 +272,7 @@ bool sb_subset_is_unreported(const struct sb_subset *subset, uint64_t id)
     return sb_map_get(&subset->changes, &id, sizeof id) != NULL;
 }
 
-static void disown(struct sb_subset *subset, uint64_t id, struct sb_entities *store)
+static void mark_orphan(struct sb_subset *subset, uint64_t id, struct sb_entities *store)
 {
     const struct sb_entity *entity = sb_table_get(subset->table, id);
     struct want *want = sb_map_get(&subset->wants, &id, sizeof id);
@@ -283,14 +283,14 @@ static void disown(struct sb_subset *subset, uint64_t id, struct sb_entities *st
         orphan->orphan = true;
         sb_entities_add(store, orphan);
         sb_entity_unref(orphan);
-    } else if (want && !want->disowned) {
-        want->disowned = true;
+    } else if (want && !want->unknown_to_root) {
+        want->unknown_to_root = true;
         note_change(subset, id);
     }
     sb_entity_unref(entity);
 }
 
-/* A node that was away may hear that an orphan is dropped before it knew that it had one. It must
+/* A node that was away may learn that an orphan is dropped before it knew that it had one. It must
  * first pin the name, since a parent of the first release does not send the adopter unasked. */
 static bool is_dropped_too_soon(const struct sb_subset *subset, const struct sb_entity *entry)
 {
@@ -311,7 +311,7 @@ static bool gives_up_a_name(const struct sb_entity *held, const struct sb_entity
 /* A copy that was slow on its way may have taken the name from an entity that has it by right.
  * Nothing will be sent about that one, which is up to date, so it is stored again to get it back.
  */
-static void return_names(const struct sb_subset *subset, struct sb_entities *store)
+static void restore_names(const struct sb_subset *subset, struct sb_entities *store)
 {
     struct sb_map freed[SB_UNKNOWN_KIND + 1] = {0}, storing = {0};
     bool any = false;
@@ -334,11 +334,11 @@ static void return_names(const struct sb_subset *subset, struct sb_entities *sto
 
     struct sb_entities all = any ? sb_table_living(subset->table) : (struct sb_entities){0};
     for (size_t i = 0; i < all.count; i++) {
-        const struct sb_entity *adopter = all.items[i];
+        const struct sb_entity *entity = all.items[i];
 
-        if (sb_map_get(&freed[adopter->kind], adopter->name, strlen(adopter->name)) &&
-            !sb_map_get(&storing, &adopter->id, sizeof adopter->id))
-            sb_entities_add(store, adopter);
+        if (sb_map_get(&freed[entity->kind], entity->name, strlen(entity->name)) &&
+            !sb_map_get(&storing, &entity->id, sizeof entity->id))
+            sb_entities_add(store, entity);
     }
     sb_entities_free(&all);
     sb_map_free(&storing);
@@ -346,17 +346,17 @@ static void return_names(const struct sb_subset *subset, struct sb_entities *sto
         sb_map_free(&freed[kind]);
 }
 
-bool sb_subset_hear(struct sb_subset *subset, uint64_t number, const struct sb_update *update,
-                    struct sb_entities *store)
+bool sb_subset_receive_update(struct sb_subset *subset, uint64_t number,
+                              const struct sb_update *update, struct sb_entities *store)
 {
-    if (number <= subset->heard)
+    if (number <= subset->answered)
         return false;
-    subset->heard = number;
+    subset->answered = number;
     if (update->base == 0) {
-        report_afresh(subset);
+        need_full_report(subset);
         return false;
     }
-    if (number >= subset->whole_from)
+    if (number >= subset->full_report_from)
         subset->base = update->base;
 
     /* What is left afterwards has changed since the poll was sent. */
@@ -367,30 +367,30 @@ bool sb_subset_hear(struct sb_subset *subset, uint64_t number, const struct sb_u
             free(sb_map_remove(&subset->changes, &change->id, sizeof change->id));
     }
 
-    bool whole = !update->more;
+    bool complete = !update->more;
     for (size_t i = 0; i < update->entries.count; i++) {
         const struct sb_entity *entry = update->entries.items[i];
 
         if (sb_subset_is_unreported(subset, entry->id)) {
-            whole = false;
+            complete = false;
         } else if (is_dropped_too_soon(subset, entry)) {
-            disown(subset, entry->id, store);
-            whole = false;
+            mark_orphan(subset, entry->id, store);
+            complete = false;
         } else {
             sb_entities_add(store, entry);
         }
     }
-    for (size_t i = 0; i < update->disowned_count; i++)
-        if (!sb_subset_is_unreported(subset, update->disowned[i]))
-            disown(subset, update->disowned[i], store);
-    return_names(subset, store);
-    subset->was_in_step |= whole;
-    return whole;
+    for (size_t i = 0; i < update->orphan_count; i++)
+        if (!sb_subset_is_unreported(subset, update->orphans[i]))
+            mark_orphan(subset, update->orphans[i], store);
+    restore_names(subset, store);
+    subset->has_synced |= complete;
+    return complete;
 }
 
 /* Only updates replace, so that an answer which was slow on its way cannot undo one. */
-void sb_subset_found(struct sb_subset *subset, const struct sb_entities *entries,
-                     struct sb_entities *store)
+void sb_subset_receive_lookup(struct sb_subset *subset, const struct sb_entities *entries,
+                              struct sb_entities *store)
 {
     for (size_t i = 0; i < entries->count; i++) {
         const struct sb_entity *entry = entries->items[i];
@@ -410,6 +410,6 @@ void sb_subset_stored(struct sb_subset *subset, const struct sb_entities *stored
         drop_want(subset, entity->id);
         note_change(subset, entity->id);
         if (pins_its_name(entity))
-            report_afresh(subset);
+            need_full_report(subset);
     }
 }

@@ -64,7 +64,8 @@ static bool can_forward(const struct sb_node_report *report)
     return sb_strings_contain(&report->capabilities, SB_CAN_FORWARD);
 }
 
-/* The node above this one that gives it stand-ins, or NULL. None below that one is heard from. */
+/* The ancestor of the first release that gives it stand-ins, or NULL. That one relays no reports.
+ */
 static const struct sb_node_report *legacy_ancestor(const struct sb_subtree *subtree,
                                                     const struct sb_entity *node)
 {

@@ -1,5 +1,6 @@
-/* support.h - what the nodes' reports say about an entity: which nodes cannot honour it, and which
- * know that one of its tokens was revoked. No I/O.
+/* support.h - answers two questions from the reports that nodes send up the tree (node_report.h).
+ * Which nodes are too old to use an entity? And which nodes know that a token was revoked, although
+ * a restored root accepts it again? No I/O.
  */
 #ifndef SB_ROUTING_TREE_SUPPORT_H
 #define SB_ROUTING_TREE_SUPPORT_H

@@ -1,4 +1,5 @@
-/* tombstones.h - which tombstones a node collects, and what the root keeps in their place.
+/* tombstones.h - decides which tombstones a node may remove from its routing table, and what the
+ * root keeps in their place. A tombstone is the record that an entity was deleted.
  *
  * Subscriptions come and go without end, so their tombstones are collected. Those of other kinds
  * stay: only an administrator makes them, and they record which tokens were revoked.

@@ -1,11 +1,12 @@
-/* topic_problem.h - the root's word on why a subscription does not get the topics that it asks for.
+/* topic_problem.h - the root's explanation of why a subscription does not get the topics that it
+ * asks for.
  *
  * A child holds only some topics, so it cannot tell whether one that it lacks exists, or whether
  * any admits a wildcard. The root marks the copies of a subscription that it sends, and the other
  * nodes pass the mark on. It only affects status. No I/O.
  */
-#ifndef SB_TOPIC_PROBLEM_H
-#define SB_TOPIC_PROBLEM_H
+#ifndef SB_ROUTING_TREE_TOPIC_PROBLEM_H
+#define SB_ROUTING_TREE_TOPIC_PROBLEM_H
 
 #include "base/map.h"
 #include "routing/model/table.h"

@@ -1,4 +1,4 @@
-/* topology.h - where nodes lie in the tree.
+/* topology.h - finds where nodes lie in the tree, from the node entities in the routing table.
  *
  * A node knows itself and the nodes below it. Any other lies toward the root, which has no entity
  * and is called "" here.

@@ -5,7 +5,7 @@
 #include "routing/model/field.h"
 #include "routing/tree/topology.h"
 
-const struct sb_entity *sb_key_find(struct sb_table *table, const struct sb_key *key)
+const struct sb_entity *sb_lookup_key_find(struct sb_table *table, const struct sb_lookup_key *key)
 {
     if (key->kind != SB_PRINCIPAL)
         return sb_table_find(table, key->kind, key->name);
@@ -19,7 +19,7 @@ const struct sb_entity *sb_key_find(struct sb_table *table, const struct sb_key 
     return NULL;
 }
 
-enum sb_status sb_key_unknown(const struct sb_key *key, struct sb_error *err)
+enum sb_status sb_lookup_key_not_found(const struct sb_lookup_key *key, struct sb_error *err)
 {
     if (key->kind == SB_PRINCIPAL)
         return sb_fail(err, SB_NOT_FOUND, "the token is not valid");
@@ -48,15 +48,16 @@ bool sb_visibility_offers(struct sb_table *table, const struct sb_entity *child,
     return sb_visibility_allows(table, child, entity);
 }
 
-static bool may_deliver(struct sb_table *table, const char *top, const struct sb_subscription *wish)
+static bool may_deliver(struct sb_table *table, const char *top,
+                        const struct sb_subscription *subscription)
 {
-    if (strcmp(wish->home, SB_ORIGIN) != 0)
-        return sb_topology_within(table, top, wish->home);
+    if (strcmp(subscription->home, SB_ORIGIN) != 0)
+        return sb_topology_within(table, top, subscription->home);
 
-    bool may = sb_expression_is_open(wish->expression);
-    for (unsigned i = 0; !may && sb_expression_topic(wish->expression, i); i++) {
+    bool may = sb_expression_is_open(subscription->expression);
+    for (unsigned i = 0; !may && sb_expression_topic(subscription->expression, i); i++) {
         const struct sb_entity *topic =
-            sb_table_find(table, SB_TOPIC, sb_expression_topic(wish->expression, i));
+            sb_table_find(table, SB_TOPIC, sb_expression_topic(subscription->expression, i));
 
         may = topic && sb_topology_admitted(table, top, &topic->topic.publishers) &&
               sb_topology_admitted(table, top, &topic->topic.subscribers);
@@ -116,14 +117,14 @@ static void add_subscriptions(struct sb_table *table, const struct sb_entity *ch
 }
 
 enum sb_status sb_visibility_answer(struct sb_table *table, const struct sb_entity *child,
-                                    const struct sb_key *key, struct sb_entities *out,
+                                    const struct sb_lookup_key *key, struct sb_entities *out,
                                     struct sb_error *err)
 {
-    const struct sb_entity *found = sb_key_find(table, key);
+    const struct sb_entity *found = sb_lookup_key_find(table, key);
     enum sb_status status = SB_OK;
 
     if (!found || !sb_visibility_allows(table, child, found))
-        status = sb_key_unknown(key, err);
+        status = sb_lookup_key_not_found(key, err);
     else if (!sb_visibility_offers(table, child, found))
         status = sb_fail(err, SB_FORBIDDEN, "%s \"%s\" lists nodes, but not node:%s",
                          sb_kind_names[found->kind], found->name, child->name);

@@ -1,4 +1,5 @@
-/* visibility.h - what a parent lets a child know. A stolen site must yield little.
+/* visibility.h - decides which routing entities, and which of their secrets, a parent may send to a
+ * child. A compromised site must reveal as little as possible.
  *
  * A child learns URLs and headers only for what it, or a node below it, delivers or relays; the
  * token hashes of a principal who has a role only if it is trusted; and of no node outside its own
@@ -12,17 +13,17 @@
 
 /* What a lookup asks for: a topic or a service by name, or whoever a token's id belongs to. Only a
  * principal that takes certificates is found by its name. */
-struct sb_key {
+struct sb_lookup_key {
     enum sb_kind kind; /* SB_PRINCIPAL also finds a node. */
     uint64_t id;
     char name[SB_NAME_MAX + 1];
 };
 
 /* A new reference to the living entity, or NULL. */
-const struct sb_entity *sb_key_find(struct sb_table *table, const struct sb_key *key);
+const struct sb_entity *sb_lookup_key_find(struct sb_table *table, const struct sb_lookup_key *key);
 
 /* Says in err that there is none, and returns SB_NOT_FOUND. */
-enum sb_status sb_key_unknown(const struct sb_key *key, struct sb_error *err);
+enum sb_status sb_lookup_key_not_found(const struct sb_lookup_key *key, struct sb_error *err);
 
 /* Whether the child may hold any copy of the entity. */
 bool sb_visibility_allows(struct sb_table *table, const struct sb_entity *child,
@@ -42,7 +43,7 @@ void sb_visibility_add(struct sb_table *table, const struct sb_entity *child,
 /* Answers a lookup from the table. A topic comes after the subscriptions that name it.
  * SB_NOT_FOUND, or SB_FORBIDDEN. */
 enum sb_status sb_visibility_answer(struct sb_table *table, const struct sb_entity *child,
-                                    const struct sb_key *key, struct sb_entities *out,
+                                    const struct sb_lookup_key *key, struct sb_entities *out,
                                     struct sb_error *err);
 
 #endif

@@ -60,7 +60,7 @@ static void stop_waiting_for_receivers(void *arg)
     struct sb_daemon *node = arg;
 
     sb_dispatcher_give_up(node->dispatcher);
-    sb_tree_give_up(node->routes.tree);
+    sb_tree_abort_pushes(node->routes.tree);
 }
 
 static void stop_at_once(void *arg)
@@ -216,12 +216,13 @@ static void on_table_changed(void *arg, const struct sb_entities *entities)
 {
     const struct sb_daemon *node = arg;
 
-    sb_tree_note(node->routes.tree, entities);
+    sb_tree_on_change(node->routes.tree, entities);
     sb_api_note(node->routes.api, entities);
     sb_sources_update(node->inputs.sources, entities);
 }
 
-static void fetch(void *arg, const struct sb_key *key, struct sb_error *result, struct sb_done done)
+static void fetch(void *arg, const struct sb_lookup_key *key, struct sb_error *result,
+                  struct sb_done done)
 {
     const struct sb_daemon *node = arg;
 
@@ -284,7 +285,7 @@ static void connect_parts(struct sb_daemon *node)
                                .leader_lease = leader_lease,
                                .sink = sb_dispatcher_sink(node->dispatcher),
                                .link_sink = sb_tree_sink(routes->tree),
-                               .store_command = sb_live_note_control,
+                               .store_command = sb_live_post_control,
                                .arg = node->live};
     memcpy(bus.tiers, node->tiers, sizeof bus.tiers);
     node->bus = sb_bus_new(&bus);
@@ -405,7 +406,7 @@ static void free_node(struct sb_daemon *node)
     node->stopping = true;
     sb_node_set_listening(node, false);
     sb_dispatcher_free(node->dispatcher);
-    sb_tree_halt(node->routes.tree);
+    sb_tree_stop_thread(node->routes.tree);
     sb_bus_free(node->bus);
     while (sb_loop_drain(node->control))
         continue;

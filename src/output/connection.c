@@ -100,7 +100,7 @@ enum sb_status sb_output_check_tls(const struct sb_subscription *to, struct sb_e
         return sb_fail(err, SB_INVALID, "certificates are only for a URL that starts with %s",
                        sb_transport_of(to)->info.tls_scheme);
 
-    const char *mistake = sb_pem_mistake(ca, cert, key);
+    const char *mistake = sb_pem_error(ca, cert, key);
     return mistake ? sb_fail(err, SB_INVALID, "%s", mistake) : SB_OK;
 }
 

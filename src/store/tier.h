@@ -52,7 +52,7 @@ struct sb_log_state {
     struct sb_extent extent;
     struct sb_cursor *cursors;
     size_t cursor_count;
-    struct sb_marks marks;
+    struct sb_high_water_marks marks;
 };
 
 /* Zeroed is empty. */
@@ -85,9 +85,10 @@ struct sb_write {
     enum sb_write_kind kind;
     struct sb_log_key key;
 
-    struct sb_batch *batch;  /* APPEND. Borrowed. */
-    uint64_t unit_bytes;     /* APPEND: units should be no larger, for the sake of the quota. */
-    struct sb_mark mark;     /* APPEND: survives exactly if the batch does. The tier sets `at`. */
+    struct sb_batch *batch; /* APPEND. Borrowed. */
+    uint64_t unit_bytes;    /* APPEND: units should be no larger, for the sake of the quota. */
+    struct sb_high_water_mark
+        mark;                /* APPEND: survives exactly if the batch does. The tier sets `at`. */
     struct sb_cursor cursor; /* CURSOR */
     struct sb_trim trim;     /* TRIM */
 

@@ -273,7 +273,7 @@ static enum sb_kind kind_named(struct sb_bytes name)
     return (enum sb_kind)kind;
 }
 
-enum sb_status sb_body_decode(const struct sb_entry *entry, struct sb_entity **out,
+enum sb_status sb_body_decode(const struct sb_encoded_entity *entry, struct sb_entity **out,
                               struct sb_error *err)
 {
     char name[SB_NAME_MAX + 1];

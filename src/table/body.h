@@ -1,4 +1,5 @@
-/* body.h - all of an entity but its kind, id, name and stamp, as the JSON that is stored and sent.
+/* body.h - encodes and decodes the body of a routing entity. The body is the JSON, stored in the
+ * database and sent between nodes, that holds everything but the entity's kind, id, name and stamp.
  *
  * Choices are stored by name. A body that holds more than this version can read is kept as it came,
  * so that it is stored and passed on whole. A body may hold secrets, so no error quotes one.
@@ -14,7 +15,7 @@ enum sb_status sb_body_encode(const struct sb_entity *entity, struct sb_buf *out
                               struct sb_error *err);
 
 /* An entity as a row of the database has it, or an entry of an update. */
-struct sb_entry {
+struct sb_encoded_entity {
     struct sb_bytes kind, name, body;
     uint64_t id;
     struct sb_stamp stamp;
@@ -23,7 +24,7 @@ struct sb_entry {
 
 /* Fails only for what no version could have written. sb_entity_unsupported then tells whether this
  * one can honour it. */
-enum sb_status sb_body_decode(const struct sb_entry *entry, struct sb_entity **out,
+enum sb_status sb_body_decode(const struct sb_encoded_entity *entry, struct sb_entity **out,
                               struct sb_error *err);
 
 #endif

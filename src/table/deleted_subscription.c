@@ -78,12 +78,12 @@ enum sb_status sb_row_body_encode(const struct sb_entity *entity, struct sb_buf 
     return SB_OK;
 }
 
-enum sb_status sb_row_body_decode(const struct sb_entry *entry, struct sb_entity **out,
+enum sb_status sb_row_body_decode(const struct sb_encoded_entity *entry, struct sb_entity **out,
                                   struct sb_error *err)
 {
     json_t *body = entry->deleted ? json_loadb(entry->body.data, entry->body.len, 0, NULL) : NULL;
     json_t *fields = json_incref(json_object_get(body, KEY));
-    struct sb_entry plain = *entry;
+    struct sb_encoded_entity plain = *entry;
     struct sb_buf text = {0};
 
     if (fields) {

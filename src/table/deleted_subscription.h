@@ -16,7 +16,7 @@ const struct sb_entity *sb_deleted_subscription_merge(const struct sb_entity *se
 /* As sb_body_encode and sb_body_decode, for the row of any entity. */
 enum sb_status sb_row_body_encode(const struct sb_entity *entity, struct sb_buf *out,
                                   struct sb_error *err);
-enum sb_status sb_row_body_decode(const struct sb_entry *entry, struct sb_entity **out,
+enum sb_status sb_row_body_decode(const struct sb_encoded_entity *entry, struct sb_entity **out,
                                   struct sb_error *err);
 
 #endif

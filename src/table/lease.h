@@ -1,4 +1,6 @@
-/* lease.h - what one node keeps of a WS-Notification resource: whose it is, and until when. */
+/* lease.h - the owner and the expiry time of a WS-Notification resource: a subscription, a pull
+ * point or a publisher's registration. Only the node that made the resource stores them.
+ */
 #ifndef SB_TABLE_LEASE_H
 #define SB_TABLE_LEASE_H
 

@@ -1,4 +1,6 @@
-/* Decides when to reach the master, and passes on to the bus whatever the table gains. */
+/* live.c - decides when to connect to the database, and passes each change of the table on to the
+ * bus.
+ */
 #include "table/live.h"
 
 #include <stdlib.h>
@@ -7,7 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "routing/access/seal.h"
+#include "routing/access/id_check.h"
 #include "routing/match/path.h"
 #include "table/admin.h"
 #include "table/master.h"
@@ -17,8 +19,8 @@
 #define TICK SB_SECOND
 
 /* An attempt to connect blocks the control loop, for seconds if the server's machine is silent.
- * So the timer rests this many times as long as a failed attempt took. */
-enum { REST_FACTOR = 12 };
+ * So the timer waits this many times as long as a failed attempt took. */
+enum { BACKOFF_FACTOR = 12 };
 
 struct sb_live {
     struct sb_live_setup setup;
@@ -30,19 +32,19 @@ struct sb_live {
     struct sb_throttle throttle;
 
     struct sb_timer *timer;
-    struct sb_error away; /* Why the last attempt to connect failed; SB_OK if it did not. */
-    int64_t held_until;   /* Until then, changes get that answer without a new attempt. */
+    struct sb_error connect_error; /* Of the last attempt; SB_OK if it succeeded. */
+    int64_t retry_at;              /* Until then, changes get that answer without a new attempt. */
 };
 
-static void put_in_force(struct sb_live *live, const struct sb_entities *gained,
+static void apply_to_bus(struct sb_live *live, const struct sb_entities *changes,
                          struct sb_done done)
 {
     if (live->bus)
-        sb_bus_apply(live->bus, gained, done);
+        sb_bus_apply(live->bus, changes, done);
     else
         sb_done_call(done);
-    if (live->bus && gained->count && live->setup.changed)
-        live->setup.changed(live->setup.arg, gained);
+    if (live->bus && changes->count && live->setup.changed)
+        live->setup.changed(live->setup.arg, changes);
 }
 
 /* Once in a process's life, when the table is first known to be the master's. Not while it is being
@@ -57,8 +59,8 @@ static enum sb_status check_admin(struct sb_live *live, struct sb_error *err)
     enum sb_status status = (live->setup.holder ? sb_admin_share : sb_admin_renew)(
         live->master.table, live->master.data, live->setup.child, &admin, err);
     if (admin && live->setup.child)
-        status = sb_live_keep(live, &(struct sb_entities){&(const struct sb_entity *){admin}, 1},
-                              (struct sb_done){0}, err);
+        status = sb_live_store(live, &(struct sb_entities){&(const struct sb_entity *){admin}, 1},
+                               (struct sb_done){0}, err);
     else if (admin)
         status = sb_live_commit(live, &admin, 1, (struct sb_done){0}, err);
     sb_entity_unref(admin);
@@ -68,26 +70,27 @@ static enum sb_status check_admin(struct sb_live *live, struct sb_error *err)
 
 static enum sb_status connect_master(struct sb_live *live, struct sb_error *err)
 {
-    struct sb_entities gained = {0};
+    struct sb_entities changes = {0};
 
-    SB_TRY(sb_master_connect(&live->master, &gained, err));
-    if (gained.count)
-        put_in_force(live, &gained, (struct sb_done){0});
-    sb_entities_free(&gained);
+    SB_TRY(sb_master_connect(&live->master, &changes, err));
+    if (changes.count)
+        apply_to_bus(live, &changes, (struct sb_done){0});
+    sb_entities_free(&changes);
     return live->bus ? check_admin(live, err) : SB_OK;
 }
 
 /* Notes an attempt that failed, and logs it unless the one before failed in the same way. */
-static void note_away(struct sb_live *live, const struct sb_error *cause, int64_t began)
+static void record_connect_failure(struct sb_live *live, const struct sb_error *cause,
+                                   int64_t began)
 {
     int64_t now = sb_steady_time(), took = now - began;
 
-    if (cause->status != live->away.status)
+    if (cause->status != live->connect_error.status)
         sb_log(SB_WARNING, "the routing table serves, but cannot be changed for now: %s",
                cause->text);
-    live->away = *cause;
-    live->held_until = took > TICK ? now + took : now;
-    sb_timer_set(live->timer, SB_MAX(TICK, took * REST_FACTOR));
+    live->connect_error = *cause;
+    live->retry_at = took > TICK ? now + took : now;
+    sb_timer_set(live->timer, SB_MAX(TICK, took * BACKOFF_FACTOR));
 }
 
 /* Gives back the failure, unless the local copy can serve. */
@@ -96,7 +99,7 @@ static enum sb_status start_without_master(struct sb_live *live, const struct sb
 {
     if (failure->status != SB_UNAVAILABLE || live->master.stamp.counter == 0 || live->setup.holder)
         return failure->status;
-    note_away(live, failure, began);
+    record_connect_failure(live, failure, began);
     return SB_OK;
 }
 
@@ -106,12 +109,12 @@ static void reconnect(struct sb_live *live)
     struct sb_error err;
 
     if (connect_master(live, &err) != SB_OK) {
-        note_away(live, &err, began);
+        record_connect_failure(live, &err, began);
         return;
     }
-    if (live->away.status != SB_OK)
+    if (live->connect_error.status != SB_OK)
         sb_log(SB_INFO, "the routing table is in step with %s", live->master.sql->name);
-    live->away.status = SB_OK;
+    live->connect_error.status = SB_OK;
     sb_timer_set(live->timer, TICK);
 }
 
@@ -131,12 +134,12 @@ enum sb_status sb_live_refresh(struct sb_live *live, struct sb_error *err)
 {
     if (live->master.sql && sb_master_check(&live->master, true, err) == SB_OK)
         return SB_OK;
-    if (sb_steady_time() >= live->held_until)
+    if (sb_steady_time() >= live->retry_at)
         reconnect(live);
     if (live->master.sql)
         return SB_OK;
     return sb_fail(err, SB_UNAVAILABLE, "the routing table cannot be changed for now: %s",
-                   live->away.text);
+                   live->connect_error.text);
 }
 
 static enum sb_status load(struct sb_live *live, const struct sb_live_setup *setup,
@@ -151,7 +154,7 @@ static enum sb_status load(struct sb_live *live, const struct sb_live_setup *set
         sb_timer_set(live->timer, TICK);
     else
         SB_TRY(start_without_master(live, err, began));
-    SB_TRY(sb_master_own(&live->master, &own, err));
+    SB_TRY(sb_master_node_database(&live->master, &own, err));
     return sb_stored_leases(own, &live->leases, err);
 }
 
@@ -201,7 +204,7 @@ enum sb_status sb_live_start_bus(struct sb_live *live, struct sb_bus *bus, struc
 
     if (live->master.sql && check_admin(live, err) != SB_OK)
         SB_TRY(start_without_master(live, err, began));
-    SB_TRY(sb_master_own(&live->master, &own, err));
+    SB_TRY(sb_master_node_database(&live->master, &own, err));
 
     struct sb_entities all = sb_table_all(live->master.table);
     struct sb_all_controls controls = {0};
@@ -231,15 +234,16 @@ bool sb_live_fails_over(const struct sb_live *live)
     return live->setup.holder != 0;
 }
 
-/* A node that has not joined has no seal, and an orphan's may be that of a root which is gone. */
-bool sb_live_may_learn_of(const struct sb_live *live, uint64_t id)
+/* A node that has not joined has no id salt, and an orphan's may be that of a root which is gone.
+ */
+bool sb_live_parent_may_know(const struct sb_live *live, uint64_t id)
 {
     if (!live->setup.child)
         return false;
 
     const struct sb_entity *self = sb_table_get(live->master.table, live->setup.self);
-    bool may = !self || self->kind != SB_NODE || self->orphan || !self->node.seal ||
-               sb_seal_passes(self->node.seal, id);
+    bool may = !self || self->kind != SB_NODE || self->orphan || !self->node.id_salt ||
+               sb_id_check_passes(self->node.id_salt, id);
 
     sb_entity_unref(self);
     return may;
@@ -263,18 +267,18 @@ uint64_t *sb_live_last_id(struct sb_live *live)
 enum sb_status sb_live_commit(struct sb_live *live, struct sb_entity **entities, size_t count,
                               struct sb_done done, struct sb_error *err)
 {
-    struct sb_entities gained = {0};
+    struct sb_entities changes = {0};
 
     /* Connecting here could change the table from which the caller has decided. */
     if (!live->master.sql)
         return sb_fail(err, SB_UNAVAILABLE, "the routing table's database is away");
-    SB_TRY(sb_master_commit(&live->master, entities, count, &gained, err));
-    put_in_force(live, &gained, done);
-    sb_entities_free(&gained);
+    SB_TRY(sb_master_commit(&live->master, entities, count, &changes, err));
+    apply_to_bus(live, &changes, done);
+    sb_entities_free(&changes);
     return SB_OK;
 }
 
-enum sb_status sb_live_renew(struct sb_live *live, struct sb_error *err)
+enum sb_status sb_live_start_epoch(struct sb_live *live, struct sb_error *err)
 {
     SB_TRY(sb_live_refresh(live, err));
 
@@ -296,12 +300,12 @@ enum sb_status sb_live_renew(struct sb_live *live, struct sb_error *err)
     return status;
 }
 
-enum sb_status sb_live_keep(struct sb_live *live, const struct sb_entities *entities,
-                            struct sb_done done, struct sb_error *err)
+enum sb_status sb_live_store(struct sb_live *live, const struct sb_entities *entities,
+                             struct sb_done done, struct sb_error *err)
 {
     if (entities->count)
-        SB_TRY(sb_master_keep(&live->master, entities, err));
-    put_in_force(live, entities, done);
+        SB_TRY(sb_master_store(&live->master, entities, err));
+    apply_to_bus(live, entities, done);
     return SB_OK;
 }
 
@@ -314,16 +318,16 @@ enum sb_status sb_live_remove(struct sb_live *live, const struct sb_entities *to
     return SB_OK;
 }
 
-enum sb_status sb_live_control(struct sb_live *live, const struct sb_control_command *order,
+enum sb_status sb_live_control(struct sb_live *live, const struct sb_control_command *command,
                                struct sb_count_result *out, struct sb_done done,
                                struct sb_error *err)
 {
     struct sb_sql *own = NULL;
 
-    SB_TRY(sb_master_own(&live->master, &own, err));
-    SB_TRY(sb_stored_control(own, order, err));
+    SB_TRY(sb_master_node_database(&live->master, &own, err));
+    SB_TRY(sb_stored_control(own, command, err));
     if (live->bus)
-        sb_bus_control(live->bus, order, out, done);
+        sb_bus_control(live->bus, command, out, done);
     else
         sb_done_call(done);
     return SB_OK;
@@ -339,7 +343,7 @@ enum sb_status sb_live_put_lease(struct sb_live *live, const struct sb_lease *le
 {
     struct sb_sql *own = NULL;
 
-    SB_TRY(sb_master_own(&live->master, &own, err));
+    SB_TRY(sb_master_node_database(&live->master, &own, err));
     SB_TRY(sb_stored_put_lease(own, lease, err));
 
     struct sb_lease *copy = SB_NEW(struct sb_lease);
@@ -352,86 +356,86 @@ enum sb_status sb_live_drop_lease(struct sb_live *live, uint64_t id, struct sb_e
 {
     struct sb_sql *own = NULL;
 
-    SB_TRY(sb_master_own(&live->master, &own, err));
+    SB_TRY(sb_master_node_database(&live->master, &own, err));
     SB_TRY(sb_stored_drop_lease(own, id, err));
     free(sb_map_remove(&live->leases, &id, sizeof id));
     return SB_OK;
 }
 
-struct noted_order {
+struct posted_command {
     struct sb_task task;
     struct sb_live *live;
-    struct sb_control_command order;
+    struct sb_control_command command;
 };
 
-static void store_noted_order(void *arg)
+static void store_command(void *arg)
 {
-    struct noted_order *noted = arg;
-    struct sb_master *master = &noted->live->master;
-    const struct sb_entity *entity = sb_table_get(master->table, noted->order.subscription);
+    struct posted_command *posted = arg;
+    struct sb_master *master = &posted->live->master;
+    const struct sb_entity *entity = sb_table_get(master->table, posted->command.subscription);
     struct sb_sql *own = NULL;
     struct sb_error err;
 
     if (entity && !entity->deleted &&
-        (sb_master_own(master, &own, &err) != SB_OK ||
-         sb_stored_control(own, &noted->order, &err) != SB_OK))
+        (sb_master_node_database(master, &own, &err) != SB_OK ||
+         sb_stored_control(own, &posted->command, &err) != SB_OK))
         sb_log(SB_WARNING,
                "the pause or the rate of subscription \"%s\" will not outlast a restart: %s",
                entity->name, err.text);
     sb_entity_unref(entity);
-    free(noted);
+    free(posted);
 }
 
-void sb_live_note_control(void *live, const struct sb_control_command *order)
+void sb_live_post_control(void *live, const struct sb_control_command *command)
 {
-    struct noted_order *noted = SB_NEW(struct noted_order);
+    struct posted_command *posted = SB_NEW(struct posted_command);
 
-    noted->live = live;
-    noted->order = *order;
-    sb_loop_post(noted->live->setup.loop, &noted->task, store_noted_order, noted);
+    posted->live = live;
+    posted->command = *command;
+    sb_loop_post(posted->live->setup.loop, &posted->task, store_command, posted);
 }
 
-struct search {
+struct lookup {
     struct sb_task task;
     struct sb_live *live;
-    struct sb_key key;
+    struct sb_lookup_key key;
     struct sb_error *result;
     struct sb_done done;
 };
 
-static void run_search(void *arg)
+static void run_lookup(void *arg)
 {
-    struct search *search = arg;
-    struct sb_live *live = search->live;
-    const struct sb_entity *found = sb_key_find(live->master.table, &search->key);
+    struct lookup *lookup = arg;
+    struct sb_live *live = lookup->live;
+    const struct sb_entity *found = sb_lookup_key_find(live->master.table, &lookup->key);
 
-    search->result->status = SB_OK;
+    lookup->result->status = SB_OK;
     if (found) { /* The bus takes one thread's calls in order, so by the end of this it has it. */
-        put_in_force(live, &(struct sb_entities){0}, search->done);
+        apply_to_bus(live, &(struct sb_entities){0}, lookup->done);
     } else if (live->setup.child) {
-        live->setup.fetch(live->setup.arg, &search->key, search->result, search->done);
+        live->setup.fetch(live->setup.arg, &lookup->key, lookup->result, lookup->done);
     } else {
-        sb_key_unknown(&search->key, search->result);
-        sb_done_call(search->done);
+        sb_lookup_key_not_found(&lookup->key, lookup->result);
+        sb_done_call(lookup->done);
     }
     sb_entity_unref(found);
-    free(search);
+    free(lookup);
 }
 
-void sb_live_find(struct sb_live *live, const struct sb_key *key, struct sb_error *result,
+void sb_live_find(struct sb_live *live, const struct sb_lookup_key *key, struct sb_error *result,
                   struct sb_done done)
 {
-    struct search *search = SB_NEW(struct search);
+    struct lookup *lookup = SB_NEW(struct lookup);
 
-    *search = (struct search){.live = live, .key = *key, .result = result, .done = done};
-    sb_loop_post(live->setup.loop, &search->task, run_search, search);
+    *lookup = (struct lookup){.live = live, .key = *key, .result = result, .done = done};
+    sb_loop_post(live->setup.loop, &lookup->task, run_lookup, lookup);
 }
 
 void sb_live_resolve(void *live, const char *topic, const struct sb_entity *caller,
                      struct sb_error *result, struct sb_done done)
 {
     struct sb_table *table = sb_live_table(live);
-    struct sb_key key = {.kind = SB_TOPIC};
+    struct sb_lookup_key key = {.kind = SB_TOPIC};
     bool may_exist = sb_name_check("topic", topic, result) == SB_OK &&
                      sb_text_copy(key.name, sizeof key.name, sb_bytes_of(topic));
     const struct sb_entity *found = sb_table_find(table, SB_TOPIC, topic);

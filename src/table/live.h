@@ -1,4 +1,5 @@
-/* live.h - the routing table in force on this node: stamped, stored, and handed to the bus.
+/* live.h - the routing table that this node runs on. A change made through this module is stamped,
+ * stored in the database, put in the table, and then applied to the bus.
  *
  * Threads: every call belongs to the control loop and may block on the database, except where
  * said otherwise. Any thread may read the sb_table.
@@ -23,14 +24,14 @@ struct sb_live_setup {
     void (*changed)(void *arg, const struct sb_entities *entities);
 
     /* On a child: asks the parent for what the table lacks, as sb_live_find describes. */
-    void (*fetch)(void *arg, const struct sb_key *key, struct sb_error *result,
+    void (*fetch)(void *arg, const struct sb_lookup_key *key, struct sb_error *result,
                   struct sb_done done);
     void *arg;
     uint64_t self;   /* On a child: the id in its token. */
     uint64_t holder; /* Of the database's lease, if the node fails over; else 0. */
 };
 
-/* Loads the table. If PostgreSQL is away but the node has run on it before, the local copy
+/* Loads the table. If PostgreSQL is down but the node has run on it before, the local copy
  * serves, unless it fails over. */
 enum sb_status sb_live_open(const struct sb_live_setup *setup, struct sb_live **out,
                             struct sb_error *err);
@@ -50,7 +51,7 @@ bool sb_live_is_root(const struct sb_live *live);
 bool sb_live_fails_over(const struct sb_live *live);
 
 /* From any thread: whether the parent could know a principal or a node of this id. */
-bool sb_live_may_learn_of(const struct sb_live *live, uint64_t id);
+bool sb_live_parent_may_know(const struct sb_live *live, uint64_t id);
 
 struct sb_throttle *sb_live_throttle(struct sb_live *live); /* For any thread. */
 
@@ -60,7 +61,7 @@ struct sb_stamp sb_live_stamp(const struct sb_live *live);
 uint64_t *sb_live_last_id(struct sb_live *live); /* For sb_change.last_id. */
 
 /* Call before deciding a change from the table. Catches up with PostgreSQL if an earlier commit's
- * outcome was unknown; SB_UNAVAILABLE while it is away. */
+ * outcome was unknown; SB_UNAVAILABLE while it is down. */
 enum sb_status sb_live_refresh(struct sb_live *live, struct sb_error *err);
 
 /* Stamps the entities, which nobody else may hold yet, stores them all or none, and puts them in
@@ -70,19 +71,19 @@ enum sb_status sb_live_commit(struct sb_live *live, struct sb_entity **entities,
                               struct sb_done done, struct sb_error *err);
 
 /* On a root that finds it has been restored: stamps every entity again, in a new epoch. */
-enum sb_status sb_live_renew(struct sb_live *live, struct sb_error *err);
+enum sb_status sb_live_start_epoch(struct sb_live *live, struct sb_error *err);
 
 /* On a child: as sb_live_commit, for entities that have come from the parent. There may be none. */
-enum sb_status sb_live_keep(struct sb_live *live, const struct sb_entities *entities,
-                            struct sb_done done, struct sb_error *err);
+enum sb_status sb_live_store(struct sb_live *live, const struct sb_entities *entities,
+                             struct sb_done done, struct sb_error *err);
 
 /* Removes collected tombstones from the stored table, from the table and from the bus. */
 enum sb_status sb_live_remove(struct sb_live *live, const struct sb_entities *tombstones,
                               struct sb_error *err);
 
-/* Stores the order on this node alone, with no stamp, and gives it to the bus, as sb_bus_control.
+/* Stores the command on this node alone, with no stamp, and gives it to the bus, as sb_bus_control.
  * A bus that has yet to start finds it among the controls. */
-enum sb_status sb_live_control(struct sb_live *live, const struct sb_control_command *order,
+enum sb_status sb_live_control(struct sb_live *live, const struct sb_control_command *command,
                                struct sb_count_result *out, struct sb_done done,
                                struct sb_error *err);
 
@@ -93,11 +94,11 @@ enum sb_status sb_live_put_lease(struct sb_live *live, const struct sb_lease *le
 enum sb_status sb_live_drop_lease(struct sb_live *live, uint64_t id, struct sb_error *err);
 
 /* For sb_bus_setup.store_command, with the sb_live as arg. From any thread. */
-void sb_live_note_control(void *live, const struct sb_control_command *order);
+void sb_live_post_control(void *live, const struct sb_control_command *command);
 
 /* From any thread. Sets *result and runs `done`: SB_OK once the entity is in force, SB_NOT_FOUND if
  * the root has none, or SB_UNAVAILABLE if the parent does not answer. */
-void sb_live_find(struct sb_live *live, const struct sb_key *key, struct sb_error *result,
+void sb_live_find(struct sb_live *live, const struct sb_lookup_key *key, struct sb_error *result,
                   struct sb_done done);
 
 /* The same as an sb_resolver (bus/admit/accept.h), with the sb_live as arg. */

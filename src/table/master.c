@@ -12,25 +12,25 @@
 #include "table/stored.h"
 
 /* Less than a tier's, because all management waits behind these calls. */
-enum { PATIENCE_SECONDS = 10 };
+enum { TIMEOUT_SECONDS = 10 };
 
 static enum sb_sql_dialect backend(const struct sb_master *master)
 {
     return master->url ? SB_POSTGRESQL : SB_SQLITE;
 }
 
-static enum sb_status not_a_roots(const char *place, struct sb_error *err)
+static enum sb_status refuse_child_database(const char *place, struct sb_error *err)
 {
     return sb_fail(err, SB_CONFLICT, "%s belongs to a child; give --parent and --token-file",
                    place);
 }
 
-static enum sb_status check_place(const struct sb_master *master, struct sb_error *err)
+static enum sb_status check_folder_role(const struct sb_master *master, struct sb_error *err)
 {
-    bool local = sb_stored_is_a_childs(master->table);
+    bool local = sb_stored_belongs_to_child(master->table);
 
     if (local && !master->child)
-        return not_a_roots(master->data, err);
+        return refuse_child_database(master->data, err);
     if (!local && master->child && master->stamp.counter)
         return sb_fail(err, SB_CONFLICT,
                        "%s belongs to a root; to join a tree, give --data another folder",
@@ -50,7 +50,7 @@ enum sb_status sb_master_open(struct sb_master *master, const char *data, const 
     SB_TRY(sb_stored_load(master->local, master->table, &master->stamp, err));
     master->copied = master->stamp.counter;
     master->just_loaded = !url;
-    return check_place(master, err);
+    return check_folder_role(master, err);
 }
 
 void sb_master_close(struct sb_master *master)
@@ -87,9 +87,9 @@ static enum sb_status save_since(struct sb_sql *sql, struct sb_table *table, uin
 
 /* Takes in changes that the master has. They hold whether or not they can be copied, so a copy
  * that fails is only made up for at the next change or connection. */
-static void take(struct sb_master *master, const struct sb_entities *changes)
+static void apply_changes(struct sb_master *master, const struct sb_entities *changes)
 {
-    bool was_whole = master->copied == master->stamp.counter;
+    bool was_current = master->copied == master->stamp.counter;
     struct sb_error err;
 
     for (size_t i = 0; i < changes->count; i++) {
@@ -99,7 +99,7 @@ static void take(struct sb_master *master, const struct sb_entities *changes)
     if (!master->url || master->holder || master->copied == master->stamp.counter)
         return;
 
-    enum sb_status status = was_whole
+    enum sb_status status = was_current
                                 ? sb_stored_save(master->local, changes, &err)
                                 : save_since(master->local, master->table, master->copied, &err);
     if (status == SB_OK)
@@ -146,24 +146,24 @@ static bool follows(struct sb_table *later, struct sb_table *earlier, uint64_t c
 }
 
 static enum sb_status catch_up(struct sb_master *master, struct sb_table *stored,
-                               struct sb_entities *gained, struct sb_error *err)
+                               struct sb_entities *changes, struct sb_error *err)
 {
     struct sb_stamp latest;
 
     SB_TRY(sb_stored_load(master->sql, stored, &latest, err));
 
     uint64_t ours = master->stamp.counter, theirs = latest.counter;
-    if (!master->child && sb_stored_is_a_childs(stored))
-        return not_a_roots(master->sql->name, err);
-    if (master->child && master->url && theirs && !sb_stored_is_a_childs(stored))
+    if (!master->child && sb_stored_belongs_to_child(stored))
+        return refuse_child_database(master->sql->name, err);
+    if (master->child && master->url && theirs && !sb_stored_belongs_to_child(stored))
         return sb_fail(err, SB_CONFLICT, "%s belongs to a root; a child needs its own database",
                        master->sql->name);
     if (master->child)
         return SB_OK;
     if (theirs >= ours && follows(stored, master->table, ours)) {
-        add_collected(gained, stored, master->table);
-        add_since(gained, stored, ours);
-        take(master, gained);
+        add_collected(changes, stored, master->table);
+        add_since(changes, stored, ours);
+        apply_changes(master, changes);
         return SB_OK;
     }
     if (theirs >= ours || !follows(master->table, stored, theirs))
@@ -205,7 +205,7 @@ static enum sb_status agree_on_epoch(struct sb_master *master, struct sb_error *
 }
 
 /* Nobody else has the table yet. A root's has just caught up, and a child's starts afresh. */
-static enum sb_status move_in(struct sb_master *master, struct sb_error *err)
+static enum sb_status move_to_server(struct sb_master *master, struct sb_error *err)
 {
     SB_TRY(sb_stored_move(master->local, master->sql, master->child, err));
     if (master->child) {
@@ -213,25 +213,25 @@ static enum sb_status move_in(struct sb_master *master, struct sb_error *err)
         master->table = sb_table_new();
         SB_TRY(sb_stored_load(master->sql, master->table, &master->stamp, err));
     }
-    master->moved_in = true;
+    master->moved_to_server = true;
     return SB_OK;
 }
 
-enum sb_status sb_master_connect(struct sb_master *master, struct sb_entities *gained,
+enum sb_status sb_master_connect(struct sb_master *master, struct sb_entities *changes,
                                  struct sb_error *err)
 {
     SB_TRY(sb_schema_open(master->data, master->url, master->holder, SB_PART_ROUTING, &master->sql,
                           err));
-    master->sql->timeout_seconds = PATIENCE_SECONDS;
+    master->sql->timeout_seconds = TIMEOUT_SECONDS;
 
     struct sb_table *stored = sb_table_new();
     enum sb_status status = agree_on_epoch(master, err);
 
     if (status == SB_OK && !master->just_loaded)
-        status = catch_up(master, stored, gained, err);
+        status = catch_up(master, stored, changes, err);
     master->just_loaded = false;
-    if (status == SB_OK && master->holder && !master->moved_in)
-        status = move_in(master, err);
+    if (status == SB_OK && master->holder && !master->moved_to_server)
+        status = move_to_server(master, err);
     if (status != SB_OK)
         sb_sql_close(&master->sql);
     sb_table_free(stored);
@@ -247,27 +247,27 @@ static void finish_change(const struct sb_master *master, struct sb_entity *enti
     entity->received = NULL;
     if (previous) {
         sb_revocations_inherit(entity, previous);
-        sb_revocations_note(entity, previous, sb_wall_time());
+        sb_revocations_record(entity, previous, sb_wall_time());
     }
     sb_entity_unref(previous);
 }
 
 enum sb_status sb_master_commit(struct sb_master *master, struct sb_entity **entities, size_t count,
-                                struct sb_entities *gained, struct sb_error *err)
+                                struct sb_entities *changes, struct sb_error *err)
 {
     for (size_t i = 0; i < count; i++) {
         finish_change(master, entities[i]);
         entities[i]->stamp = (struct sb_stamp){master->stamp.epoch, master->stamp.counter + i + 1};
         entities[i]->revision = sb_random_id(&sb_system_random);
-        sb_entities_add(gained, entities[i]);
+        sb_entities_add(changes, entities[i]);
     }
 
-    enum sb_status status = sb_stored_save(master->sql, gained, err);
+    enum sb_status status = sb_stored_save(master->sql, changes, err);
     if (status == SB_OK) {
-        take(master, gained);
+        apply_changes(master, changes);
         return SB_OK;
     }
-    sb_entities_free(gained);
+    sb_entities_free(changes);
     if (status == SB_INVALID)
         return status;
     sb_sql_close(&master->sql);
@@ -275,19 +275,19 @@ enum sb_status sb_master_commit(struct sb_master *master, struct sb_entity **ent
     return sb_error_wrap(err, "the change may or may not have been stored");
 }
 
-enum sb_status sb_master_own(const struct sb_master *master, struct sb_sql **out,
-                             struct sb_error *err)
+enum sb_status sb_master_node_database(const struct sb_master *master, struct sb_sql **out,
+                                       struct sb_error *err)
 {
     *out = master->holder ? master->sql : master->local;
     return *out ? SB_OK : sb_fail(err, SB_UNAVAILABLE, "the node's database is away");
 }
 
-enum sb_status sb_master_keep(struct sb_master *master, const struct sb_entities *entities,
-                              struct sb_error *err)
+enum sb_status sb_master_store(struct sb_master *master, const struct sb_entities *entities,
+                               struct sb_error *err)
 {
     struct sb_sql *own = NULL;
 
-    SB_TRY(sb_master_own(master, &own, err));
+    SB_TRY(sb_master_node_database(master, &own, err));
     SB_TRY(sb_stored_save(own, entities, err));
     for (size_t i = 0; i < entities->count; i++) {
         const struct sb_entity *entity = entities->items[i];
@@ -306,7 +306,7 @@ enum sb_status sb_master_remove(struct sb_master *master, const struct sb_entiti
     bool has_copy = master->url && !master->holder && !master->child;
     struct sb_sql *own = NULL;
 
-    SB_TRY(sb_master_own(master, &own, err));
+    SB_TRY(sb_master_node_database(master, &own, err));
     if (has_copy && (!master->sql || master->copied != master->stamp.counter))
         return sb_fail(err, SB_UNAVAILABLE, "the database and its local copy are not in step");
     if (has_copy)

@@ -1,4 +1,4 @@
-/* master.h - the routing table, kept in step with the database that holds its master.
+/* master.h - keeps the routing table in memory consistent with its master copy in a database.
  *
  * That database is PostgreSQL, or DATA/routing.db. With PostgreSQL, routing.db is a copy, written
  * after the master. A change that fails ends the connection, and the next connection begins by
@@ -23,7 +23,7 @@ struct sb_master {
     char *data, *url;
     bool child;
     uint64_t holder; /* Of the database's lease, if the node fails over; else 0. */
-    bool moved_in;
+    bool moved_to_server;
     bool just_loaded; /* From routing.db as the master, so there is nothing to compare yet. */
     struct sb_table *table;
     uint64_t identity;     /* Ties the folder to its database. It is also a root's first epoch. */
@@ -40,24 +40,24 @@ enum sb_status sb_master_open(struct sb_master *master, const char *data, const 
 void sb_master_close(struct sb_master *master);
 
 /* Connects, and brings whichever side is behind up to date. What the table gains is added to
- * `gained`, which starts empty, by stamp. SB_CONFLICT if each side has changes that the other
+ * `changes`, which starts empty, by stamp. SB_CONFLICT if each side has changes that the other
  * lacks. */
-enum sb_status sb_master_connect(struct sb_master *master, struct sb_entities *gained,
+enum sb_status sb_master_connect(struct sb_master *master, struct sb_entities *changes,
                                  struct sb_error *err);
 
 /* Stamps the entities in the epoch that master->stamp has, stores them all or none, and adds them
- * to the table and to `gained`. It must be connected. SB_IO if the outcome is unknown until the
+ * to the table and to `changes`. It must be connected. SB_IO if the outcome is unknown until the
  * next connection. */
 enum sb_status sb_master_commit(struct sb_master *master, struct sb_entity **entities, size_t count,
-                                struct sb_entities *gained, struct sb_error *err);
+                                struct sb_entities *changes, struct sb_error *err);
 
-/* Where the node's controls and leases are, and a child's table. SB_UNAVAILABLE if it is away. */
-enum sb_status sb_master_own(const struct sb_master *master, struct sb_sql **out,
-                             struct sb_error *err);
+/* Where the node's controls and leases are, and a child's table. SB_UNAVAILABLE if it is down. */
+enum sb_status sb_master_node_database(const struct sb_master *master, struct sb_sql **out,
+                                       struct sb_error *err);
 
 /* On a child: stores entities as they are, all or none, and adds them to the table. */
-enum sb_status sb_master_keep(struct sb_master *master, const struct sb_entities *entities,
-                              struct sb_error *err);
+enum sb_status sb_master_store(struct sb_master *master, const struct sb_entities *entities,
+                               struct sb_error *err);
 
 /* Removes tombstones from each database that has the table, and then from the table. On a root, a
  * range must hold them. */

@@ -5,9 +5,9 @@
 #include "routing/model/capability.h"
 #include "table/throttle.h"
 
-static struct sb_key key_of(const struct sb_signin *signin)
+static struct sb_lookup_key key_of(const struct sb_signin *signin)
 {
-    struct sb_key key = {.kind = SB_PRINCIPAL, .id = sb_token_principal(signin->token)};
+    struct sb_lookup_key key = {.kind = SB_PRINCIPAL, .id = sb_token_principal(signin->token)};
 
     if (signin->asserted)
         sb_text_copy(key.name, sizeof key.name, sb_bytes_of(sb_assertion_name(signin->token)));
@@ -81,7 +81,7 @@ static void finish(struct sb_signin *signin, const struct sb_entity *holder)
     if (signin->error.status == SB_OK) {
         signin->caller = holder;
     } else if (holder) {
-        memcpy(signin->claims, holder->name, sizeof signin->claims);
+        memcpy(signin->claimed_name, holder->name, sizeof signin->claimed_name);
         sb_entity_unref(holder);
     }
     signin->done.run(signin->done.arg);
@@ -90,22 +90,22 @@ static void finish(struct sb_signin *signin, const struct sb_entity *holder)
 static void on_found(void *arg)
 {
     struct sb_signin *signin = arg;
-    struct sb_key key = key_of(signin);
+    struct sb_lookup_key key = key_of(signin);
 
     if (signin->error.status == SB_UNAVAILABLE)
         signin->done.run(signin->done.arg);
     else
-        finish(signin, sb_key_find(sb_live_table(signin->live), &key));
+        finish(signin, sb_lookup_key_find(sb_live_table(signin->live), &key));
 }
 
 void sb_signin(struct sb_live *live, struct sb_signin *signin, struct sb_done done)
 {
-    struct sb_key key = key_of(signin);
+    struct sb_lookup_key key = key_of(signin);
     struct sb_table *table = sb_live_table(live);
     const struct sb_entity *holder = signin->asserted ? sb_table_find(table, SB_PRINCIPAL, key.name)
                                                       : sb_table_get(table, key.id);
     bool may_learn =
-        !holder && (signin->asserted || (key.id && sb_live_may_learn_of(live, key.id)));
+        !holder && (signin->asserted || (key.id && sb_live_parent_may_know(live, key.id)));
 
     signin->live = live;
     signin->done = done;
@@ -142,15 +142,15 @@ enum sb_status sb_signin_recheck(struct sb_table *table, const struct sb_entity 
 struct sb_audit_action sb_signin_audit_action(const struct sb_signin *signin, const char *action)
 {
     const struct sb_entity *caller = signin->caller;
-    struct sb_audit_action audit_action = {
-        .resembles = signin->claims, .address = signin->address, .action = action};
+    struct sb_audit_action record = {
+        .resembles = signin->claimed_name, .address = signin->address, .action = action};
 
     if (caller) {
-        audit_action.who = caller->name;
-        audit_action.role = caller->kind == SB_PRINCIPAL ? sb_role_names[caller->principal.role]
-                                                         : sb_kind_names[caller->kind];
+        record.who = caller->name;
+        record.role = caller->kind == SB_PRINCIPAL ? sb_role_names[caller->principal.role]
+                                                   : sb_kind_names[caller->kind];
     }
-    return audit_action;
+    return record;
 }
 
 void sb_signin_audit(const struct sb_signin *signin, const char *action, const char *at,
@@ -165,7 +165,7 @@ void sb_signin_audit(const struct sb_signin *signin, const char *action, const c
     sb_token_mask(what.text);
     sb_token_mask(why.text);
 
-    struct sb_audit_action audit_action = sb_signin_audit_action(signin, what.text);
-    audit_action.at = at;
-    sb_audit_refusal(&audit_action, &why);
+    struct sb_audit_action record = sb_signin_audit_action(signin, what.text);
+    record.at = at;
+    sb_audit_refusal(&record, &why);
 }

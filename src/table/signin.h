@@ -1,4 +1,5 @@
-/* signin.h - who a token or a certificate belongs to. A child may have to ask its parent.
+/* signin.h - authentication: finds the principal or node that a token or a client certificate
+ * belongs to. A child may have to ask its parent.
  *
  * A token is always checked, and only a wrong one counts against its address. So unauthenticated
  * callers cannot lock out a valid caller, even from the same address.
@@ -15,13 +16,13 @@ struct sb_signin {
     enum sb_kind kind;          /* SB_PRINCIPAL or SB_NODE. */
     char name[2 * SB_NAME_MAX]; /* That the caller claims; empty for a bare token. */
     char token[SB_TOKEN_TEXT];
-    bool asserted;       /* The token is an assertion, from a node whose word counts. */
+    bool asserted;       /* The token is an assertion, from a node that may make one. */
     const char *address; /* The sender's. Borrowed. */
 
-    const struct sb_entity *caller; /* A reference for the owner to drop; or NULL, and then: */
-    struct sb_error error;          /* SB_UNAVAILABLE if nobody can tell for now. */
-    char claims[SB_NAME_MAX + 1];   /* Whose id a token that failed carries, if anyone's. */
-    bool throttled;                 /* The error is SB_FULL, for too many wrong tokens. */
+    const struct sb_entity *caller;     /* A reference for the owner to drop; or NULL, and then: */
+    struct sb_error error;              /* SB_UNAVAILABLE if nobody can tell for now. */
+    char claimed_name[SB_NAME_MAX + 1]; /* Whose id a token that failed carries, if anyone's. */
+    bool throttled;                     /* The error is SB_FULL, for too many wrong tokens. */
 
     struct sb_live *live;
     struct sb_done done;

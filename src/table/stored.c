@@ -73,12 +73,12 @@ static void load_row(void *arg, const struct sb_sql_value *row)
 {
     struct loading *loading = arg;
     struct sb_entity *entity = NULL;
-    struct sb_entry entry = {.kind = row[KIND].bytes,
-                             .name = row[NAME].bytes,
-                             .body = row[BODY].bytes,
-                             .id = row[ID].number,
-                             .stamp = {row[EPOCH].number, row[COUNTER].number},
-                             .deleted = row[DELETED].number != 0};
+    struct sb_encoded_entity entry = {.kind = row[KIND].bytes,
+                                      .name = row[NAME].bytes,
+                                      .body = row[BODY].bytes,
+                                      .id = row[ID].number,
+                                      .stamp = {row[EPOCH].number, row[COUNTER].number},
+                                      .deleted = row[DELETED].number != 0};
 
     if (loading->damage.status != SB_OK)
         return;
@@ -93,7 +93,7 @@ static void load_row(void *arg, const struct sb_sql_value *row)
     sb_entity_unref(entity);
 }
 
-bool sb_stored_is_a_childs(struct sb_table *table)
+bool sb_stored_belongs_to_child(struct sb_table *table)
 {
     const struct sb_entity *local = sb_table_find(table, SB_PRINCIPAL, SB_LOCAL_ADMIN);
 
@@ -112,7 +112,7 @@ enum sb_status sb_stored_load(struct sb_sql *sql, struct sb_table *table, struct
 
     SB_TRY(sb_sql_run(sql, &query, err));
     *latest = loading.latest;
-    if (loading.damage.status == SB_OK && !sb_stored_is_a_childs(table))
+    if (loading.damage.status == SB_OK && !sb_stored_belongs_to_child(table))
         loading.damage = loading.unsupported;
     if (loading.damage.status != SB_OK)
         *err = loading.damage;
@@ -177,7 +177,7 @@ enum sb_status sb_stored_remove(struct sb_sql *sql, const struct sb_entities *to
     "INSERT INTO sb_controls (subscription, " column ") VALUES ($1, $2)"                           \
     " ON CONFLICT (subscription) DO UPDATE SET " column " = $2"
 
-enum sb_status sb_stored_control(struct sb_sql *own, const struct sb_control_command *order,
+enum sb_status sb_stored_control(struct sb_sql *own, const struct sb_control_command *command,
                                  struct sb_error *err)
 {
     const struct {
@@ -185,12 +185,12 @@ enum sb_status sb_stored_control(struct sb_sql *own, const struct sb_control_com
         uint64_t value;
     } changes[] = {[SB_CONTROL_COMMAND_PAUSE] = {SET_CONTROL("paused"), 1},
                    [SB_CONTROL_COMMAND_RESUME] = {SET_CONTROL("paused"), 0},
-                   [SB_CONTROL_COMMAND_RATE] = {SET_CONTROL("rate"), order->rate},
-                   [SB_CONTROL_COMMAND_SEEK] = {SET_CONTROL("since"), (uint64_t)order->since},
+                   [SB_CONTROL_COMMAND_RATE] = {SET_CONTROL("rate"), command->rate},
+                   [SB_CONTROL_COMMAND_SEEK] = {SET_CONTROL("since"), (uint64_t)command->since},
                    [SB_CONTROL_COMMAND_REPORT] = {0}};
-    struct sb_query query = {
-        .text = changes[order->kind].text,
-        .params = {sb_sql_number(order->subscription), sb_sql_number(changes[order->kind].value)}};
+    struct sb_query query = {.text = changes[command->kind].text,
+                             .params = {sb_sql_number(command->subscription),
+                                        sb_sql_number(changes[command->kind].value)}};
 
     return query.text ? sb_sql_run(own, &query, err) : SB_OK;
 }

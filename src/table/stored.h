@@ -1,4 +1,6 @@
-/* stored.h - the routing part of one database: its epoch, its entities, and the node's controls.
+/* stored.h - the SQL that reads and writes the routing data in one database: the table's epoch and
+ * entities, this node's leases, and its controls, which are each subscription's pause, rate and
+ * replay.
  *
  * Each call that writes is one commit.
  */
@@ -26,7 +28,7 @@ enum sb_status sb_stored_check_backend(struct sb_sql *local, enum sb_sql_dialect
 enum sb_status sb_stored_load(struct sb_sql *sql, struct sb_table *table, struct sb_stamp *latest,
                               struct sb_error *err);
 
-bool sb_stored_is_a_childs(struct sb_table *table);
+bool sb_stored_belongs_to_child(struct sb_table *table);
 
 /* Stores each in place of whatever had its id. A tombstone also forgets its controls. */
 enum sb_status sb_stored_save(struct sb_sql *sql, const struct sb_entities *entities,
@@ -36,9 +38,9 @@ enum sb_status sb_stored_save(struct sb_sql *sql, const struct sb_entities *enti
 enum sb_status sb_stored_remove(struct sb_sql *sql, const struct sb_entities *tombstones,
                                 struct sb_error *err);
 
-/* Controls and leases are in the database that sb_master_own gives. A subscriber's report is not
- * stored. */
-enum sb_status sb_stored_control(struct sb_sql *own, const struct sb_control_command *order,
+/* Controls and leases are in the database that sb_master_node_database gives. A subscriber's report
+ * is not stored. */
+enum sb_status sb_stored_control(struct sb_sql *own, const struct sb_control_command *command,
                                  struct sb_error *err);
 
 /* Zeroed is empty. The caller frees items. */

@@ -1,8 +1,9 @@
-/* throttle.h - how many wrong tokens each address may send. No I/O and no clock; for any thread.
+/* throttle.h - limits how many wrong tokens each network address may send. It does no I/O and reads
+ * no clock, and any thread may use it.
  *
  * An IPv6 address counts by its /64. Addresses share a fixed number of counters, by a hash that
  * outsiders cannot predict. Sharing one does no harm, since only wrong tokens are ever counted or
- * turned away.
+ * refused.
  */
 #ifndef SB_TABLE_THROTTLE_H
 #define SB_TABLE_THROTTLE_H

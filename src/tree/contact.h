@@ -12,7 +12,7 @@ struct sb_contact {
     int64_t heard_at;          /* Wall time; 0 if never since the start. */
     unsigned version;          /* Of the protocol; 0 until the other node is heard from. */
     uint64_t entries, lookups; /* How many entities updates have carried, and how many lookups. */
-    const char *trouble;       /* The latest error. Empty if there is none. */
+    const char *error;         /* The latest error. Empty if there is none. */
 };
 
 #endif

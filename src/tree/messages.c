@@ -96,12 +96,12 @@ enum sb_status sb_entries_read(const struct rt__Entry *entries, int count, struc
         if (entry->Counter < 1)
             return sb_fail(err, SB_INVALID, "an entry has a bad stamp");
         SB_TRY(sb_body_decode(
-            &(struct sb_entry){.kind = sb_bytes_of(entry->Kind),
-                               .name = sb_bytes_of(entry->Name),
-                               .body = sb_bytes_of(entry->Body),
-                               .id = (uint64_t)entry->Id,
-                               .stamp = {(uint64_t)entry->Epoch, (uint64_t)entry->Counter},
-                               .deleted = sb_flag_read(&entry->Deleted)},
+            &(struct sb_encoded_entity){.kind = sb_bytes_of(entry->Kind),
+                                        .name = sb_bytes_of(entry->Name),
+                                        .body = sb_bytes_of(entry->Body),
+                                        .id = (uint64_t)entry->Id,
+                                        .stamp = {(uint64_t)entry->Epoch, (uint64_t)entry->Counter},
+                                        .deleted = sb_flag_read(&entry->Deleted)},
             &entity, err));
         SB_PUSH(out->items, out->count, entity);
     }
@@ -217,8 +217,8 @@ struct rt__Update sb_update_write(struct sb_codec *codec, const struct sb_update
 {
     struct rt__Update response = {.Base = (int64_t)update->base,
                                   .More = sb_flag_write(update->more),
-                                  .__sizeDisowned = (int)update->disowned_count,
-                                  .Disowned = (int64_t *)update->disowned};
+                                  .__sizeDisowned = (int)update->orphan_count,
+                                  .Disowned = (int64_t *)update->orphans};
 
     response.Entry = sb_entries_write(codec, &update->entries, &response.__sizeEntry);
     return response;
@@ -230,7 +230,7 @@ enum sb_status sb_update_read(const struct rt__Update *response, struct sb_updat
     *out =
         (struct sb_update){.base = (uint64_t)response->Base, .more = sb_flag_read(response->More)};
     for (int i = 0; i < response->__sizeDisowned; i++)
-        SB_PUSH(out->disowned, out->disowned_count, (uint64_t)response->Disowned[i]);
+        SB_PUSH(out->orphans, out->orphan_count, (uint64_t)response->Disowned[i]);
     return sb_entries_read(response->Entry, response->__sizeEntry, &out->entries, err);
 }
 

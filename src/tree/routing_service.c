@@ -17,7 +17,7 @@
 struct lookup {
     const struct sb_routing_service *service;
     struct sb_child_request *request;
-    struct sb_key key;
+    struct sb_lookup_key key;
     bool legacy; /* The child is of the first release. */
     struct sb_error result;
 };
@@ -37,7 +37,7 @@ static void answer_lookup(struct lookup *lookup)
     struct sb_codec *codec = sb_codec_new();
     struct rt__Entries response = {0};
 
-    sb_matrix_note_sent(lookup->service->matrix, request->signin.caller->id);
+    sb_matrix_on_sent(lookup->service->matrix, request->signin.caller->id);
     if (lookup->legacy)
         sb_legacy_convert(&entries);
     response.Entry = sb_entries_write(codec, &entries, &response.__sizeEntry);
@@ -52,7 +52,7 @@ static void on_found(void *lookup)
     free(lookup);
 }
 
-static enum sb_status read_key(const struct rt__LookupRequest *message, struct sb_key *key,
+static enum sb_status read_key(const struct rt__LookupRequest *message, struct sb_lookup_key *key,
                                struct sb_error *err)
 {
     int kind = 0;
@@ -74,7 +74,7 @@ static enum sb_status look_up(const struct sb_routing_service *service,
                               struct sb_child_request *request,
                               const struct rt__LookupRequest *message, struct sb_error *err)
 {
-    struct sb_key key = {0};
+    struct sb_lookup_key key = {0};
 
     SB_TRY(read_key(message, &key, err));
 

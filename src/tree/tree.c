@@ -55,7 +55,7 @@ static void on_cut_off_change(void *arg)
 
 static void on_subset_change(void *tree)
 {
-    sb_tree_note(tree, &(struct sb_entities){0});
+    sb_tree_on_change(tree, &(struct sb_entities){0});
 }
 
 static void on_rejected(void *arg, const struct sb_error *why)
@@ -154,15 +154,15 @@ void sb_tree_stop(struct sb_tree *tree, struct sb_done done)
     sb_links_stop(tree->links, done);
 }
 
-void sb_tree_give_up(struct sb_tree *tree)
+void sb_tree_abort_pushes(struct sb_tree *tree)
 {
-    sb_links_give_up(tree->links);
+    sb_links_abort_pushes(tree->links);
 }
 
-void sb_tree_halt(struct sb_tree *tree)
+void sb_tree_stop_thread(struct sb_tree *tree)
 {
     if (tree)
-        sb_links_halt(tree->links);
+        sb_links_stop_thread(tree->links);
 }
 
 void sb_tree_free(struct sb_tree *tree)
@@ -180,14 +180,14 @@ void sb_tree_free(struct sb_tree *tree)
     free(tree);
 }
 
-void sb_tree_note(struct sb_tree *tree, const struct sb_entities *changed)
+void sb_tree_on_change(struct sb_tree *tree, const struct sb_entities *changed)
 {
-    sb_matrix_note(tree->matrix, changed);
+    sb_matrix_on_change(tree->matrix, changed);
     sb_collector_on_change(tree->collector, changed);
     sb_children_on_change(tree->children, changed);
 }
 
-void sb_tree_fetch(struct sb_tree *tree, const struct sb_key *key, struct sb_error *result,
+void sb_tree_fetch(struct sb_tree *tree, const struct sb_lookup_key *key, struct sb_error *result,
                    struct sb_done done)
 {
     sb_lookups_find(tree->lookups, key, result, done);
@@ -298,7 +298,7 @@ struct sb_contact sb_tree_complete_report(struct sb_tree *tree, struct sb_subscr
     if (!contact.connected && link->health != SB_RETRYING) {
         link->health = SB_RETRYING;
         sb_text_summary(link->last_error, sizeof link->last_error,
-                        sb_bytes_of(contact.trouble[0] ? contact.trouble : absent));
+                        sb_bytes_of(contact.error[0] ? contact.error : absent));
         memcpy(link->reason, link->last_error, sizeof link->last_error);
     }
     return contact;

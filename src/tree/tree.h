@@ -49,17 +49,17 @@ void sb_tree_set_trust(struct sb_tree *tree, const char *authorities,
                        const struct sb_pinning *pinning);
 
 /* Ends the polls and the RPCs. Done once no batch is coming in; comes before the bus drains.
- * Batches still go up to the parent, until sb_tree_give_up. */
+ * Batches still go up to the parent, until sb_tree_abort_pushes. */
 void sb_tree_stop(struct sb_tree *tree, struct sb_done done);
-void sb_tree_give_up(struct sb_tree *tree);
+void sb_tree_abort_pushes(struct sb_tree *tree);
 
 /* Ends its thread, once the bus is drained. These accept NULL. */
-void sb_tree_halt(struct sb_tree *tree);
+void sb_tree_stop_thread(struct sb_tree *tree);
 void sb_tree_free(struct sb_tree *tree);
 
 /* The callbacks `changed` and `fetch` of sb_live_setup. */
-void sb_tree_note(struct sb_tree *tree, const struct sb_entities *changed);
-void sb_tree_fetch(struct sb_tree *tree, const struct sb_key *key, struct sb_error *result,
+void sb_tree_on_change(struct sb_tree *tree, const struct sb_entities *changed);
+void sb_tree_fetch(struct sb_tree *tree, const struct sb_lookup_key *key, struct sb_error *result,
                    struct sb_done done);
 
 /* Deletes the orphans from this node's table, but for topics that keep a hold. `done` as for
@@ -73,8 +73,8 @@ void sb_tree_pin(struct sb_tree *tree, const struct sb_strings *pins);
 /* Serves POST /soap/routing, or with `events` the two paths below it. On the exchange's loop. */
 void sb_tree_serve(struct sb_tree *tree, struct sb_exchange *exchange, bool events);
 
-/* The RPC must last until `finish`, which runs once, perhaps before these return. The
- * entity is the child's. */
+/* The RPC must last until `finish`, which runs once, perhaps before these return. The entity is the
+ * child's. */
 void sb_tree_send_up(struct sb_tree *tree, const struct sb_rpc *rpc, sb_rpc_finish *finish,
                      void *arg);
 void sb_tree_send_down(struct sb_tree *tree, const struct sb_entity *entity,

@@ -3,7 +3,7 @@
  * The input is lines for an event's type, path, attributes (with ';' for NUL), edits to its record
  * and edits to the batch, and then its payload. The batch is compressed after the first edits and
  * given its checksum after the second, so both reach the code behind those. The
- * payload is also read as a bundle, and as a receipt.
+ * payload is also read as a bundle, and as an acknowledgement.
  */
 #include "base/alloc.h"
 #include "base/text.h"
@@ -84,7 +84,7 @@ static void check_receipt(struct sb_bytes wire, bool in_bundle)
     sb_buf_free(&again);
 }
 
-/* A bundle that is read holds nothing but its items, which may be packets or receipts. */
+/* A bundle that is read holds nothing but its items, which may be packets or acknowledgements. */
 static void check_bundle(struct sb_bytes wire)
 {
     struct sb_bytes items[SB_BUNDLE_PACKETS_MAX];

@@ -471,7 +471,7 @@ json_t *sb_config_plan(struct sb_change *change, struct sb_config *config, bool 
     struct plan plan = {change, config, prune, judge, .differences = json_array()};
     char more[64];
 
-    plan.at = begin(&plan, sb_table_draft(change->table));
+    plan.at = begin(&plan, sb_table_scratch_copy(change->table));
     for (int i = 0; i < SB_KINDS; i++) {
         add_puts(&plan, &sb_config_shapes[i]);
         run_steps(&plan);

@@ -109,9 +109,10 @@ enum sb_status sb_op_replace_node_token(struct sb_call *call, const void *reques
 
     call->done.run = ask_parent_for_address;
     sb_new_token_of(call)->data_folder = sb_strdup(folder ? folder : "");
-    return sb_change_replace_token(&call->change, SB_NODE, in->Name,
-                                   (struct sb_token_terms){in->LifetimeSeconds, in->OverlapSeconds},
-                                   sb_new_token_of(call)->text, err);
+    return sb_change_replace_token(
+        &call->change, SB_NODE, in->Name,
+        (struct sb_token_validity){in->LifetimeSeconds, in->OverlapSeconds},
+        sb_new_token_of(call)->text, err);
 }
 
 enum sb_status sb_op_revoke_node_tokens(struct sb_call *call, const void *request,

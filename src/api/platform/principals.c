@@ -19,9 +19,10 @@ enum sb_status sb_op_replace_token(struct sb_call *call, const void *request, st
 {
     const struct sb__TokenRequest *in = request;
 
-    return sb_change_replace_token(&call->change, SB_PRINCIPAL, in->Name,
-                                   (struct sb_token_terms){in->LifetimeSeconds, in->OverlapSeconds},
-                                   sb_new_token_of(call)->text, err);
+    return sb_change_replace_token(
+        &call->change, SB_PRINCIPAL, in->Name,
+        (struct sb_token_validity){in->LifetimeSeconds, in->OverlapSeconds},
+        sb_new_token_of(call)->text, err);
 }
 
 enum sb_status sb_op_revoke_tokens(struct sb_call *call, const void *request, struct sb_error *err)

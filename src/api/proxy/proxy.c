@@ -29,7 +29,7 @@ struct sb_service_proxy {
 struct service_call {
     struct sb_api *api;
     struct sb_rpc *rpc;
-    struct sb_key key;
+    struct sb_lookup_key key;
     struct sb_error result;
     sb_rpc_finish *finish;
     void *arg;
@@ -130,12 +130,12 @@ static enum sb_status send_to_endpoint(struct service_call *call, const struct s
 static void on_found(void *arg)
 {
     struct service_call *call = arg;
-    const struct sb_entity *service = sb_key_find(call->api->table, &call->key);
+    const struct sb_entity *service = sb_lookup_key_find(call->api->table, &call->key);
     struct sb_error err = call->result;
 
     if (err.status == SB_OK)
-        err.status =
-            service ? send_to_endpoint(call, service, &err) : sb_key_unknown(&call->key, &err);
+        err.status = service ? send_to_endpoint(call, service, &err)
+                             : sb_lookup_key_not_found(&call->key, &err);
     if (err.status != SB_OK)
         sb_rpc_end(end, call, &err);
     sb_entity_unref(service);

@@ -63,7 +63,7 @@ static void apply_rules(struct sb_explanation *out, struct sb_facts *facts, bool
     const struct sb_rules *rules = &out->topic->topic.rules;
 
     for (size_t i = 0; i < SB_MIN(rules->count, SB_RULES_MAX); i++) {
-        out->matches[i] = sb_filter_foresee(rules->items[i].filter, facts);
+        out->matches[i] = sb_filter_predict(rules->items[i].filter, facts);
         if (out->matches[i] != SB_YES)
             continue;
         out->copies |= rules->items[i].keep;
@@ -171,7 +171,7 @@ static void explain_subscription(const struct sb_entity *topic, const struct sb_
         sb_buf_printf(&reason, "its owner \"%s\" is not among the topic's subscribers",
                       spec->owner_name);
     } else {
-        explained->gets = sb_filter_foresee(spec->filter, facts);
+        explained->gets = sb_filter_predict(spec->filter, facts);
         if (spec->filter)
             sb_buf_printf(&reason, "%s: %s%s%s", reasons[explained->gets], where,
                           where[0] && xpath[0] ? " and " : "", xpath);

@@ -25,13 +25,13 @@ struct sb_explain_request {
 struct sb_explained_link {
     char from[SB_NAME_MAX + 1], to[SB_NAME_MAX + 1];
     bool upward;
-    enum sb_outlook crosses;
+    enum sb_prediction crosses;
     struct sb_strings subscriptions;
 };
 
 struct sb_explained_subscription {
     const struct sb_entity *subscription;
-    enum sb_outlook gets;
+    enum sb_prediction gets;
     const char *home;
     enum sb_tier_kind tier;
     char reason[256];
@@ -42,7 +42,7 @@ struct sb_explanation {
     struct sb_error refusal; /* Unless SB_OK, the members below say nothing. */
 
     const struct sb_entity *topic;
-    enum sb_outlook matches[SB_RULES_MAX];
+    enum sb_prediction matches[SB_RULES_MAX];
     const struct sb_rule *deciding; /* The rule that is sure to set the priority; or NULL. */
     enum sb_priority priority;
     enum sb_tier_kind tier;

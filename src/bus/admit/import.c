@@ -72,7 +72,8 @@ static enum sb_status fill_reservation(struct sb_import *import, struct sb_error
         const struct sb_channel *channel = sb_channel_find(reservation->bus, tier, &key);
 
         taken[tier] =
-            channel ? sb_marks_next(&channel->marks, import->link, import->end.stream) : 0;
+            channel ? sb_high_water_marks_next(&channel->marks, import->link, import->end.stream)
+                    : 0;
     }
     for (const uint64_t *number = import->numbers; sb_event_decode(&records, &event); number++) {
         event.via = import->link;
@@ -134,7 +135,7 @@ static void store(struct sb_import *import, const struct sb_route *route)
 
     reservation->priority = import->priority;
     reservation->expected = import->records.len;
-    reservation->mark = (struct sb_mark){.link = import->link, .position = import->end};
+    reservation->mark = (struct sb_high_water_mark){.link = import->link, .position = import->end};
     SB_PUSH(reservation->parts, reservation->part_count,
             (struct sb_reservation_part){.route = sb_route_ref(route)});
     sb_waiter_begin(&reservation->waiter,

@@ -343,7 +343,7 @@ static struct sb_channel *open_channel(struct sb_bus *bus, enum sb_tier_kind tie
     *channel = (struct sb_channel){.bus = bus, .topic = topic, .tier = tier, .key = log->key};
     sb_map_put(&bus->channels->by_key[tier], &log->key, sizeof log->key, channel);
     sb_list_append(&topic->channels, &channel->in_topic);
-    channel->marks = sb_marks_copy(&log->marks);
+    channel->marks = sb_high_water_marks_copy(&log->marks);
     channel->predecessor_end = log->extent.next;
     channel->arrivals_since = log->extent.next > 1 ? sb_steady_time() : INT64_MIN;
     set_extent(channel, log->extent);
@@ -382,7 +382,7 @@ static void reconcile(struct sb_channel *channel, const struct sb_log_state *log
     size_t count = 0;
 
     free(channel->marks.items);
-    channel->marks = sb_marks_copy(&log->marks);
+    channel->marks = sb_high_water_marks_copy(&log->marks);
     channel->predecessor_end = extent.next;
     sb_cache_release(&channel->bus->channels->cache, &channel->cached, UINT64_MAX);
     SB_LIST_EACH (link, &channel->readers) {
@@ -461,7 +461,7 @@ void sb_channel_note_append(struct sb_channel *channel, const struct sb_write *w
         (channel->readers.count || channel->cached.count))
         sb_cache_add(&bus->channels->cache, &channel->cached, write);
     if (write->mark.link)
-        sb_marks_advance(&channel->marks, write->mark);
+        sb_high_water_marks_advance(&channel->marks, write->mark);
     if (write->batch->least_counter < channel->topic->latest_until)
         channel->predecessor_end = write->extent.next;
     if (bus->setup.has_parent)

@@ -35,7 +35,7 @@ struct sb_channel {
     struct sb_extent extent;
     struct sb_list readers;
     struct sb_map loaded_cursors;     /* Stored cursors that no reader has taken, by id. */
-    struct sb_marks marks;            /* How far each link's streams have been stored here. */
+    struct sb_high_water_marks marks; /* How far each link's streams have been stored here. */
     uint64_t predecessor_end;         /* No event from here on is stamped for a predecessor. */
     struct sb_arrival_index arrivals; /* Only on a child. */
     int64_t arrivals_since;           /* Steady time. The index lacks what came before. */

@@ -31,7 +31,8 @@ struct sb_append {
 struct sb_reservation {
     struct sb_bus *bus;
     enum sb_priority priority; /* Of its least urgent event. */
-    struct sb_mark mark;       /* With one, each tier gets a single append, which carries it. */
+    struct sb_high_water_mark
+        mark; /* With one, each tier gets a single append, which carries it. */
     struct sb_reservation_part *parts;
     size_t part_count;
     struct sb_append *appends; /* Owned until they are submitted. */

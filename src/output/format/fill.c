@@ -109,11 +109,11 @@ static void add_time(struct sb_buf *out, int64_t time, enum sb_template_field fi
 {
     static const struct {
         size_t start, len;
-    } parts[] = {[SB_FIELD_TIME] = {0, SB_TIME_TEXT - 1},
-                 [SB_FIELD_DATE] = {0, 10},
-                 [SB_FIELD_YEAR] = {0, 4},
-                 [SB_FIELD_MONTH] = {5, 2},
-                 [SB_FIELD_DAY] = {8, 2}};
+    } parts[] = {[SB_TEMPLATE_TIME] = {0, SB_TIME_TEXT - 1},
+                 [SB_TEMPLATE_DATE] = {0, 10},
+                 [SB_TEMPLATE_YEAR] = {0, 4},
+                 [SB_TEMPLATE_MONTH] = {5, 2},
+                 [SB_TEMPLATE_DAY] = {8, 2}};
     char text[SB_TIME_TEXT];
 
     sb_buf_add(out, sb_time_format(time, text) + parts[field].start, parts[field].len);
@@ -127,19 +127,19 @@ static const char *ready_field(const struct fill_context *context, enum sb_templ
     const struct sb_event *event = context->event;
 
     switch (field) {
-    case SB_FIELD_PATH:
+    case SB_TEMPLATE_PATH:
         return event->path;
-    case SB_FIELD_PRIORITY:
+    case SB_TEMPLATE_PRIORITY:
         return sb_priority_names[event->priority];
-    case SB_FIELD_PUBLISHER:
+    case SB_TEMPLATE_PUBLISHER:
         return event->publisher;
-    case SB_FIELD_SENDER:
+    case SB_TEMPLATE_SENDER:
         return event->sender;
-    case SB_FIELD_ORIGIN:
+    case SB_TEMPLATE_ORIGIN:
         return event->origin;
-    case SB_FIELD_LEVEL:
+    case SB_TEMPLATE_LEVEL:
         return levels[SB_MIN((size_t)sb_event_severity(event), SB_COUNT(levels) - 1)];
-    case SB_FIELD_SECRET:
+    case SB_TEMPLATE_SECRET:
         return sb_options_credential(context->to->options);
     default:
         return NULL;
@@ -155,21 +155,21 @@ static void add_field(struct sb_buf *out, struct fill_context *context,
 
     if (ready) {
         sb_buf_puts(out, ready);
-    } else if (choice->field == SB_FIELD_ID) {
+    } else if (choice->field == SB_TEMPLATE_ID) {
         sb_buf_puts(out, sb_event_id_format(event->id, id));
-    } else if (choice->field <= SB_FIELD_DAY) {
+    } else if (choice->field <= SB_TEMPLATE_DAY) {
         add_time(out, event->time, choice->field);
-    } else if (choice->field == SB_FIELD_TOPIC) {
+    } else if (choice->field == SB_TEMPLATE_TOPIC) {
         sb_buf_add(out, event->path, strcspn(event->path, "/"));
-    } else if (choice->field == SB_FIELD_TEXT) {
+    } else if (choice->field == SB_TEMPLATE_TEXT) {
         add_bytes(out, event->payload);
-    } else if (choice->field == SB_FIELD_QUOTED) {
+    } else if (choice->field == SB_TEMPLATE_QUOTED) {
         add_bytes(out, choice->key);
-    } else if (choice->field == SB_FIELD_ATTR) {
+    } else if (choice->field == SB_TEMPLATE_ATTR) {
         add_attribute(out, event->attributes, choice->key);
-    } else if (choice->field == SB_FIELD_JSON && event->type == SB_JSON) {
+    } else if (choice->field == SB_TEMPLATE_JSON && event->type == SB_JSON) {
         add_json(out, event->payload, choice->key);
-    } else if (choice->field == SB_FIELD_XML && event->type == SB_XML) {
+    } else if (choice->field == SB_TEMPLATE_XML && event->type == SB_XML) {
         if (!context->flat_tree)
             context->flat_tree = sb_flat_tree_make(event->payload);
         add_xml(out, context->flat_tree, choice->key);
@@ -255,14 +255,14 @@ static void rewrite(struct sb_buf *text, void (*how)(struct sb_buf *out, struct 
     sb_buf_free(&old);
 }
 
-static void shorten(struct sb_buf *text, size_t most)
+static void shorten(struct sb_buf *text, size_t max_length)
 {
     size_t count = 0, last = 0;
 
     for (size_t at = 0; at < text->len; at++) {
         if (((unsigned char)text->data[at] & 0xc0) == 0x80)
             continue;
-        if (++count > most) {
+        if (++count > max_length) {
             text->len = last;
             sb_buf_puts(text, ELLIPSIS);
             return;
@@ -293,22 +293,22 @@ static void add_without_quotes(struct sb_buf *out, struct sb_bytes text)
 }
 
 static void fill_place(struct sb_buf *out, struct fill_context *context,
-                       const struct sb_template_place *place, bool in_json)
+                       const struct sb_template_placeholder *placeholder, bool in_json)
 {
-    enum sb_template_field field = SB_FIELD_QUOTED;
+    enum sb_template_field field = SB_TEMPLATE_QUOTED;
     struct sb_buf text = {0};
 
-    for (size_t i = 0; i < place->choice_count && text.len == 0; i++) {
-        field = place->choices[i].field;
-        add_field(&text, context, &place->choices[i]);
+    for (size_t i = 0; i < placeholder->choice_count && text.len == 0; i++) {
+        field = placeholder->choices[i].field;
+        add_field(&text, context, &placeholder->choices[i]);
     }
 
-    bool may_be_markup =
-        in_json && !place->plain && field != SB_FIELD_SECRET && field != SB_FIELD_QUOTED;
+    bool may_be_markup = in_json && !placeholder->plain && field != SB_TEMPLATE_SECRET &&
+                         field != SB_TEMPLATE_QUOTED;
     if (may_be_markup || !sb_utf8_valid(sb_buf_bytes(&text)))
         rewrite(&text, sb_text_printable);
-    if (place->most)
-        shorten(&text, place->most);
+    if (placeholder->max_length)
+        shorten(&text, placeholder->max_length);
     if (may_be_markup)
         rewrite(&text, neutralise_markup);
     (in_json ? add_without_quotes : add_bytes)(out, sb_buf_bytes(&text));
@@ -325,9 +325,9 @@ void sb_fill(struct sb_buf *out, const struct sb_subscription *to, const struct 
         return;
 
     for (size_t i = 0, start = out->len; i < template->count; i++) {
-        add_bytes(out, template->places[i].before);
+        add_bytes(out, template->placeholders[i].before);
         if (out->len - start <= SB_FILLED_MAX)
-            fill_place(out, &context, &template->places[i], template->is_json);
+            fill_place(out, &context, &template->placeholders[i], template->is_json);
     }
     add_bytes(out, template->after);
     sb_flat_tree_free(context.flat_tree);

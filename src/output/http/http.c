@@ -61,7 +61,7 @@ static bool has_template_with_secret(const struct sb_subscription *to)
     for (size_t i = 0; i < sb_options_count(to->options); i++) {
         const struct sb_template *template = sb_options_at(to->options, i)->template;
 
-        if (template && sb_template_uses(template, SB_FIELD_SECRET))
+        if (template && sb_template_uses(template, SB_TEMPLATE_SECRET))
             return true;
     }
     return false;

@@ -49,8 +49,9 @@ void sb_catalog_list(const struct sb_catalog *catalog, struct sb_inventory *out)
 {
     SB_MAP_EACH (entry, &catalog->logs) {
         const struct sb_durable_log *log = sb_map_value(entry);
-        struct sb_log_state state = {
-            .key = log->key, .extent = sb_log_extent(log), .marks = sb_marks_copy(&log->marks)};
+        struct sb_log_state state = {.key = log->key,
+                                     .extent = sb_log_extent(log),
+                                     .marks = sb_high_water_marks_copy(&log->marks)};
 
         SB_MAP_EACH (cursor, &log->cursors)
             SB_PUSH(state.cursors, state.cursor_count, *(struct sb_cursor *)sb_map_value(cursor));
@@ -167,7 +168,7 @@ struct sb_bytes sb_events_head_read(struct sb_bytes body, struct sb_events_head 
     return (struct sb_bytes){body.data + start, body.len - start};
 }
 
-static void put_mark(char *at, struct sb_mark mark)
+static void put_mark(char *at, struct sb_high_water_mark mark)
 {
     sb_put64(at, mark.link);
     sb_put64(at + 8, mark.position.stream);
@@ -177,12 +178,12 @@ static void put_mark(char *at, struct sb_mark mark)
 
 static void take_mark(struct sb_durable_log *log, const char *at)
 {
-    sb_marks_advance(
-        &log->marks,
-        (struct sb_mark){sb_get64(at), {sb_get64(at + 8), sb_get64(at + 16)}, sb_get64(at + 24)});
+    sb_high_water_marks_advance(
+        &log->marks, (struct sb_high_water_mark){
+                         sb_get64(at), {sb_get64(at + 8), sb_get64(at + 16)}, sb_get64(at + 24)});
 }
 
-void sb_mark_add(struct sb_buf *body, struct sb_mark mark)
+void sb_high_water_mark_add(struct sb_buf *body, struct sb_high_water_mark mark)
 {
     put_mark(sb_buf_zeros(body, SB_MARK_SIZE), mark);
 }

@@ -30,7 +30,7 @@ struct sb_durable_log {
     struct sb_segment *segments; /* In order. Only the last is written, or can be unsynced. */
     size_t segment_count;
     struct sb_map cursors; /* Reader id to struct sb_cursor. */
-    struct sb_marks marks;
+    struct sb_high_water_marks marks;
     bool dropped;
 
     /* The last segment, as its writer sees it. */
@@ -88,7 +88,7 @@ struct sb_events_head {
 #define SB_MARK_SIZE 32
 
 void sb_events_head_add(struct sb_buf *body, const struct sb_events_head *head);
-void sb_mark_add(struct sb_buf *body, struct sb_mark mark);
+void sb_high_water_mark_add(struct sb_buf *body, struct sb_high_water_mark mark);
 
 /* Whether a body has the form that its type calls for, which all that reads one may then assume. */
 bool sb_frame_suits_journal(const struct sb_frame *frame);

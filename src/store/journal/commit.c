@@ -119,7 +119,7 @@ static enum sb_status frame_staged(struct sb_spool *spool, struct sb_durable_log
     sb_events_head_add(&journal->group, &head);
     for (size_t i = 0; i < log->staged_count; i++)
         if (log->staged[i]->mark.link)
-            sb_mark_add(&journal->group, log->staged[i]->mark);
+            sb_high_water_mark_add(&journal->group, log->staged[i]->mark);
     for (size_t i = 0; i < log->staged_count; i++)
         if (log->staged[i]->receipt)
             add_receipt(&journal->group, log->staged[i]->receipt);
@@ -156,7 +156,7 @@ static enum sb_status append(struct sb_spool *spool, struct sb_durable_log *log,
     write->incarnation = spool->incarnation;
     write->first = write->mark.at = sb_log_next(log);
     if (write->mark.link)
-        sb_marks_advance(&log->marks, write->mark);
+        sb_high_water_marks_advance(&log->marks, write->mark);
     if (write->receipt) {
         sb_receipts_add(&spool->catalog.receipts, write->receipt);
         sb_receipts_prune(&spool->catalog.receipts, write->receipts_kept,

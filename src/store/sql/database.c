@@ -21,7 +21,7 @@ struct log {
     uint64_t id;
     struct sb_extent extent;
     uint64_t start; /* The bytes that have been trimmed from it. */
-    struct sb_marks marks;
+    struct sb_high_water_marks marks;
     size_t listed;                  /* Its place in the inventory, during `open`. */
     struct sb_list_node is_dropped; /* On `dropped`. */
 };
@@ -190,14 +190,14 @@ static void list_mark(void *arg, const struct sb_sql_value *row)
     const struct listing *listing = arg;
     struct sb_log_key key = key_in(row);
     struct log *log = sb_map_get(&listing->db->logs, &key, sizeof key);
-    struct sb_mark mark = {row[MARK_LINK].number,
-                           {row[MARK_STREAM].number, row[MARK_NEXT].number},
-                           row[MARK_SEQUENCE].number};
+    struct sb_high_water_mark mark = {row[MARK_LINK].number,
+                                      {row[MARK_STREAM].number, row[MARK_NEXT].number},
+                                      row[MARK_SEQUENCE].number};
 
     if (!log)
         return;
-    sb_marks_advance(&log->marks, mark);
-    sb_marks_advance(&listing->inventory->logs[log->listed].marks, mark);
+    sb_high_water_marks_advance(&log->marks, mark);
+    sb_high_water_marks_advance(&listing->inventory->logs[log->listed].marks, mark);
 }
 
 static enum sb_status recover(struct database *db, struct sb_inventory *out, struct sb_error *err)
@@ -304,10 +304,10 @@ static enum sb_status move_cursor(struct database *db, const struct log *log,
     return change(db, text, log, cursor.reader, cursor.next, err);
 }
 
-static enum sb_status move_mark(struct database *db, struct log *log, struct sb_mark mark,
-                                struct sb_error *err)
+static enum sb_status move_mark(struct database *db, struct log *log,
+                                struct sb_high_water_mark mark, struct sb_error *err)
 {
-    struct sb_mark forgotten = sb_marks_advance(&log->marks, mark);
+    struct sb_high_water_mark forgotten = sb_high_water_marks_advance(&log->marks, mark);
     struct sb_query query = {.text =
                                  "INSERT INTO sb_marks (log, link, stream, next, sequence)"
                                  " VALUES ($1, $2, $3, $4, $5) ON CONFLICT (log, link, stream)"

@@ -195,7 +195,7 @@ static void abort_pushes(const struct call *call)
     sb_uplink_abort(call->links->uplink);
 }
 
-void sb_links_give_up(struct sb_links *links)
+void sb_links_abort_pushes(struct sb_links *links)
 {
     post((struct call){links, .run = abort_pushes});
 }
@@ -246,7 +246,7 @@ void sb_links_start(struct sb_links *links, struct sb_bus *bus)
     sb_loop_start(links->loop);
 }
 
-void sb_links_halt(struct sb_links *links)
+void sb_links_stop_thread(struct sb_links *links)
 {
     sb_loop_stop(links->loop);
 }

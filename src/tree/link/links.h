@@ -41,8 +41,8 @@ void sb_links_start(struct sb_links *links, struct sb_bus *bus);
 void sb_links_set_trust(struct sb_links *links, const char *authorities,
                         const struct sb_pinning *pinning);
 void sb_links_stop(struct sb_links *links, struct sb_done done);
-void sb_links_give_up(struct sb_links *links);
-void sb_links_halt(struct sb_links *links);
+void sb_links_abort_pushes(struct sb_links *links);
+void sb_links_stop_thread(struct sb_links *links);
 void sb_links_free(struct sb_links *links);
 
 /* Why the parent cannot be reached, or NULL now that it is connected. */

@@ -138,7 +138,7 @@ static void on_topic_lookup(void *arg)
         return;
     }
 
-    /* Dead letters stay dead letters. Others stay queued: the sender is about to hear of the
+    /* Dead letters stay dead letters. Others stay queued: the sender is about to learn of the
      * tombstone, or else keeps them with its orphan. */
     if (!incoming->packet.topic && incoming->child && result->status == SB_NOT_FOUND) {
         sb_packet_inspect(NULL, incoming->child, NULL, &incoming->packet, &incoming->refusals);
@@ -157,7 +157,7 @@ static void fetch_subjects(void *arg)
     struct incoming_packet *incoming = arg;
     struct sb_live *live = incoming->receiver->live;
     struct sb_error *result = &incoming->import.result, ignored;
-    struct sb_key key = {.kind = SB_TOPIC};
+    struct sb_lookup_key key = {.kind = SB_TOPIC};
     struct sb_event event;
 
     if (result->status >= SB_FULL) {
@@ -169,7 +169,7 @@ static void fetch_subjects(void *arg)
             sb_name_check("topic", key.name, &ignored) != SB_OK)
             continue;
 
-        const struct sb_entity *held = sb_key_find(sb_live_table(live), &key);
+        const struct sb_entity *held = sb_lookup_key_find(sb_live_table(live), &key);
         sb_entity_unref(held);
         if (!held && !sb_live_is_root(live)) {
             sb_live_find(live, &key, result,
@@ -198,7 +198,7 @@ static void start(struct incoming_packet *incoming)
 {
     struct sb_link_receiver *receiver = incoming->receiver;
     struct sb_error *result = &incoming->import.result;
-    struct sb_key key = {.kind = SB_TOPIC};
+    struct sb_lookup_key key = {.kind = SB_TOPIC};
 
     if (sb_is_subchannel(sb_bytes_of(incoming->packet.name))) {
         incoming->unread = sb_buf_bytes(&incoming->packet.records);

@@ -75,7 +75,7 @@ static bool is_connected(struct child *child)
     if (child->poll && sb_exchange_is_abandoned(child->poll->exchange)) {
         refuse_poll(child, "the poll was abandoned");
         child->expected_until = 0;
-        sb_matrix_vacate(child->children->setup.matrix, child->entity->id);
+        sb_matrix_release_name(child->children->setup.matrix, child->entity->id);
     }
     return child->poll || sb_steady_time() < child->expected_until;
 }
@@ -169,7 +169,7 @@ static struct child *child_for(struct sb_children *children, const struct sb_ent
         child->timer = sb_timer_new(children->setup.loop, on_wait_over, child);
         child->heartbeat_timer = sb_timer_new(children->setup.loop, send_heartbeat, child);
         child->token_timer = sb_timer_new(children->setup.loop, check_token, child);
-        child->contact.trouble = child->error.text;
+        child->contact.error = child->error.text;
         sb_map_put(&children->by_id, &entity->id, sizeof entity->id, child);
     }
     sb_entity_ref(entity);
@@ -205,17 +205,17 @@ static enum sb_status choose_version(struct child *child, const struct rt__PollR
     return SB_UNSUPPORTED;
 }
 
-static enum sb_status reject_poll(struct child *child, enum sb_hearing hearing, const char *address,
-                                  struct sb_error *err)
+static enum sb_status reject_poll(struct child *child, enum sb_poll_result result,
+                                  const char *address, struct sb_error *err)
 {
     const char *name = child->entity->name;
 
-    if (hearing == SB_OVERTAKEN)
+    if (result == SB_POLL_SUPERSEDED)
         return sb_fail(
             err, SB_UNAVAILABLE,
             "this poll came twice or late, so a connection broke on the way; poll again");
     answer_poll(child, true);
-    if (hearing == SB_PROBING)
+    if (result == SB_POLL_PROBING)
         return sb_fail(err, SB_UNAVAILABLE, "waiting to see if another process is still \"%s\"",
                        name);
     sb_error_set(err, SB_CONFLICT,
@@ -241,7 +241,7 @@ static void check_for_restore(struct sb_children *children, const struct sb_enti
            "node \"%s\" holds changes that this root lacks, so it must have been restored; "
            "starting a new epoch",
            child->name);
-    children->started_epoch = sb_live_renew(live, &err) == SB_OK;
+    children->started_epoch = sb_live_start_epoch(live, &err) == SB_OK;
     if (!children->started_epoch)
         sb_log(SB_ERROR, "cannot start a new epoch: %s", err.text);
 }
@@ -261,10 +261,10 @@ static enum sb_status receive_poll(struct sb_children *children, struct sb_child
     SB_TRY(sb_poll_read(message, poll, err));
 
     bool was_connected = is_connected(child);
-    enum sb_hearing hearing =
-        sb_matrix_hear(children->setup.matrix, child->entity, poll, sb_steady_time());
-    if (hearing != SB_HEARD && hearing != SB_REPORT)
-        return reject_poll(child, hearing, sb_exchange_request(request->exchange)->peer, err);
+    enum sb_poll_result result =
+        sb_matrix_receive_poll(children->setup.matrix, child->entity, poll, sb_steady_time());
+    if (result != SB_POLL_ACCEPTED && result != SB_POLL_NEEDS_FULL_REPORT)
+        return reject_poll(child, result, sb_exchange_request(request->exchange)->peer, err);
 
     refuse_poll(child, poll->session == child->session
                            ? "the node has sent its next poll, which replaces this one"
@@ -286,7 +286,7 @@ static enum sb_status receive_poll(struct sb_children *children, struct sb_child
     if (!was_connected || message->Wait == 0 || poll->base == 0)
         sb_links_set_child_session(children->setup.links, child->entity->id, child->session,
                                    child->contact.version);
-    if (hearing == SB_REPORT) {
+    if (result == SB_POLL_NEEDS_FULL_REPORT) {
         send_update(child, request, &(struct sb_update){0});
         return SB_OK;
     }
@@ -367,7 +367,7 @@ static void check_token(void *arg)
     int64_t now = sb_wall_time();
 
     if (!token || sb_token_has_expired(token, now)) {
-        sb_matrix_vacate(child->children->setup.matrix, child->entity->id);
+        sb_matrix_release_name(child->children->setup.matrix, child->entity->id);
         remove_child(child, "this node's token has expired, or been revoked");
     } else if (token->expires) {
         sb_timer_set(child->token_timer, SB_MIN(token->expires - now, SB_POLL_SECONDS * SB_SECOND));
@@ -426,7 +426,7 @@ struct sb_contact sb_children_contact(struct sb_children *children, uint64_t id)
     struct child *child = find(children, id);
 
     if (!child)
-        return (struct sb_contact){.trouble = ""};
+        return (struct sb_contact){.error = ""};
     child->contact.connected = is_connected(child);
     return child->contact;
 }

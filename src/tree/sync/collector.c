@@ -47,7 +47,7 @@ static enum sb_status collect(struct sb_collector *collector, size_t *needed, st
     if (is_root)
         SB_TRY(commit_ranges(collector->live, tombstones, err));
     SB_TRY(sb_live_remove(collector->live, tombstones, err));
-    sb_matrix_note_removed(collector->matrix, tombstones);
+    sb_matrix_on_removed(collector->matrix, tombstones);
     if (tombstones->count)
         sb_log(SB_INFO, "%zu tombstones were collected", tombstones->count);
     return SB_OK;

@@ -6,8 +6,8 @@
  *
  * Threads: every call is on the given loop.
  */
-#ifndef SB_TREE_DATA_FOLDERS_H
-#define SB_TREE_DATA_FOLDERS_H
+#ifndef SB_TREE_SYNC_DATA_FOLDERS_H
+#define SB_TREE_SYNC_DATA_FOLDERS_H
 
 #include "base/loop.h"
 #include "routing/model/table.h"

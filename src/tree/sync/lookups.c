@@ -18,7 +18,7 @@ struct sb_lookups {
 
 struct waiter {
     struct sb_list_node in_list;
-    struct sb_key key;
+    struct sb_lookup_key key;
     struct sb_error *result;
     struct sb_done done;
     struct sb_timer *timer;
@@ -26,12 +26,12 @@ struct waiter {
 
 struct lookup {
     struct sb_lookups *lookups;
-    struct sb_key key;
+    struct sb_lookup_key key;
 };
 
 /* An unauthenticated caller may read this. The cause names hosts, so only the log and status have
  * it. */
-static void set_unreachable_error(const struct sb_key *key, struct sb_error *err)
+static void set_unreachable_error(const struct sb_lookup_key *key, struct sb_error *err)
 {
     if (key->kind == SB_PRINCIPAL)
         sb_error_set(err, SB_UNAVAILABLE, "this node has not seen the %s before",
@@ -77,11 +77,11 @@ static void finish(struct lookup *lookup, struct sb_error result)
 static void on_in_force(void *arg)
 {
     struct lookup *lookup = arg;
-    const struct sb_entity *found = sb_key_find(lookup->lookups->table, &lookup->key);
+    const struct sb_entity *found = sb_lookup_key_find(lookup->lookups->table, &lookup->key);
     struct sb_error result = {0};
 
     if (!found) /* Its tombstone got here first. */
-        sb_key_unknown(&lookup->key, &result);
+        sb_lookup_key_not_found(&lookup->key, &result);
     sb_entity_unref(found);
     sb_parent_report_changes(lookup->lookups->parent);
     finish(lookup, result);
@@ -96,7 +96,7 @@ static void on_entries(void *arg, const void *response, const struct sb_error *f
     struct sb_error err = *failure;
 
     if (answer && sb_entries_read(answer->Entry, answer->__sizeEntry, &entries, &err) == SB_OK) {
-        sb_subset_found(lookups->subset, &entries, &store);
+        sb_subset_receive_lookup(lookups->subset, &entries, &store);
         err.status = sb_parent_store(lookups->parent, &store,
                                      (struct sb_done){lookups->loop, on_in_force, lookup}, &err);
     }
@@ -127,8 +127,8 @@ static void send_lookup(void *arg, const struct sb_error *connection)
     sb_codec_free(codec);
 }
 
-void sb_lookups_find(struct sb_lookups *lookups, const struct sb_key *key, struct sb_error *result,
-                     struct sb_done done)
+void sb_lookups_find(struct sb_lookups *lookups, const struct sb_lookup_key *key,
+                     struct sb_error *result, struct sb_done done)
 {
     struct waiter *waiter = SB_NEW(struct waiter);
 
@@ -137,7 +137,7 @@ void sb_lookups_find(struct sb_lookups *lookups, const struct sb_key *key, struc
     sb_timer_set(waiter->timer, WAIT_TIMEOUT);
 
     enum sb_miss miss =
-        sb_misses_ask(&lookups->misses, key, &waiter->in_list, sb_steady_time(), result);
+        sb_misses_add(&lookups->misses, key, &waiter->in_list, sb_steady_time(), result);
     if (miss == SB_MISS_REFUSED)
         release(waiter);
     if (miss != SB_MISS_SEND)
@@ -150,7 +150,7 @@ void sb_lookups_find(struct sb_lookups *lookups, const struct sb_key *key, struc
 
 void sb_lookups_clear_cache(struct sb_lookups *lookups)
 {
-    sb_misses_forget(&lookups->misses);
+    sb_misses_clear_cache(&lookups->misses);
 }
 
 struct sb_lookups *sb_lookups_new(struct sb_loop *loop, struct sb_table *table,

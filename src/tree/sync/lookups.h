@@ -18,8 +18,8 @@ struct sb_lookups *sb_lookups_new(struct sb_loop *loop, struct sb_table *table,
 void sb_lookups_free(struct sb_lookups *lookups); /* Accepts NULL. */
 
 /* Sets *result and runs `done`, as sb_live_find describes. */
-void sb_lookups_find(struct sb_lookups *lookups, const struct sb_key *key, struct sb_error *result,
-                     struct sb_done done);
+void sb_lookups_find(struct sb_lookups *lookups, const struct sb_lookup_key *key,
+                     struct sb_error *result, struct sb_done done);
 
 /* Forgets which entities the parent recently did not have. */
 void sb_lookups_clear_cache(struct sb_lookups *lookups);

@@ -61,7 +61,7 @@ enum sb_status sb_parent_store(struct sb_parent *parent, struct sb_entities *ent
 {
     merge_with_held(parent->table, entities);
 
-    enum sb_status status = sb_live_keep(parent->setup.live, entities, done, err);
+    enum sb_status status = sb_live_store(parent->setup.live, entities, done, err);
 
     if (status == SB_OK) {
         sb_subset_stored(parent->setup.subset, entities);
@@ -189,7 +189,7 @@ static enum sb_status take_update(struct pending_poll *pending, const struct rt_
                                   struct sb_update *update, struct sb_error *err)
 {
     struct sb_parent *parent = pending->parent;
-    bool was_in_step = sb_subset_was_in_step(parent->setup.subset);
+    bool has_synced = sb_subset_has_synced(parent->setup.subset);
     struct sb_entities store = {0};
 
     if (response->Version < SB_PROTOCOL_OLDEST || response->Version > SB_PROTOCOL_NEWEST)
@@ -201,14 +201,15 @@ static enum sb_status take_update(struct pending_poll *pending, const struct rt_
     if (parent->contact.version != response->Version)
         sb_links_set_parent_version(parent->setup.links, (unsigned)response->Version);
     parent->contact.version = (unsigned)response->Version;
-    pending->complete = sb_subset_hear(parent->setup.subset, pending->number, update, &store);
+    pending->complete =
+        sb_subset_receive_update(parent->setup.subset, pending->number, update, &store);
     pending->events = sb_flag_read(response->Events);
     pending->cut_off = sb_flag_read(response->CutOff);
     if (response->RootTime)
         set_root_clock(pending, *response->RootTime);
     SB_TRY(sb_parent_store(parent, &store,
                            (struct sb_done){parent->setup.loop, on_update_in_force, pending}, err));
-    if (update->disowned_count || !was_in_step)
+    if (update->orphan_count || !has_synced)
         parent->setup.on_subset_change(parent->setup.arg);
 
     parent->contact.heard_at = sb_wall_time();
@@ -299,7 +300,7 @@ static void on_timer(void *parent)
 void sb_parent_report_changes(struct sb_parent *parent)
 {
     if (parent && parent->bus && !parent->awaiting_response && !sb_timer_pending(parent->timer) &&
-        sb_subset_has_news(parent->setup.subset))
+        sb_subset_has_changes(parent->setup.subset))
         sb_timer_set(parent->timer, 0);
 }
 
@@ -411,7 +412,7 @@ struct sb_parent *sb_parent_new(const struct sb_parent_setup *setup)
     parent->probe = sb_parent_probe_new(
         &(struct sb_parent_probe_setup){setup->loop, setup->urls, &parent->dial, on_moved, parent});
     parent->timer = sb_timer_new(setup->loop, on_timer, parent);
-    parent->contact.trouble = parent->error.text;
+    parent->contact.error = parent->error.text;
     parent->upstream = (struct sb_upstream){true, sb_wall_time() - sb_steady_time()};
     return parent;
 }

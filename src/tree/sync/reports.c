@@ -50,7 +50,7 @@ void sb_reports_on_stored(struct sb_reports *reports, const struct sb_entities *
         const struct sb_entity *entity = stored->items[i];
         const char *why = sb_support_lacking_here(&subtree, entity);
 
-        changed |= sb_node_report_note(report, entity);
+        changed |= sb_node_report_update(report, entity);
         if (why)
             sb_log(SB_WARNING, "this node must be upgraded for %s \"%s\" (%s); until then, %s",
                    sb_entity_kind_name(entity), entity->name, why, sb_support_consequence(entity));

@@ -46,7 +46,7 @@ static void commit(struct sb_entity *entity)
     entity->stamp = (struct sb_stamp){1, ++counter};
     entity->revision = sb_random_id(&dice.random);
     sb_table_put(root, entity);
-    sb_matrix_note(matrix, &(struct sb_entities){&(const struct sb_entity *){entity}, 1});
+    sb_matrix_on_change(matrix, &(struct sb_entities){&(const struct sb_entity *){entity}, 1});
 }
 
 /* These two stand in for the database and for the audit log. */
@@ -115,9 +115,9 @@ static void settle(void)
         struct sb_poll poll;
 
         sb_subset_poll(subset, &poll);
-        assert_int_equal(sb_matrix_hear(matrix, child, &poll, SB_SECOND), SB_HEARD);
+        assert_int_equal(sb_matrix_receive_poll(matrix, child, &poll, SB_SECOND), SB_POLL_ACCEPTED);
         due = sb_matrix_update(matrix, child, &update);
-        sb_subset_hear(subset, poll.number, &update, &store);
+        sb_subset_receive_update(subset, poll.number, &update, &store);
         for (size_t i = 0; i < store.count; i++)
             sb_table_put(site, store.items[i]);
         sb_subset_stored(subset, &store);

@@ -331,7 +331,7 @@ static void a_root_of_another_name_takes_the_old_ones_place(void **state)
     assert_string_equal(named(&second, SB_SUBSCRIPTION, "gone")->subscription.home, "hq");
     assert_string_equal(named(&second, SB_NODE, "west")->node.parent, "");
     assert_int_equal(named(&second, SB_NODE, "east")->id, 0xa0000003);
-    assert_int_equal(named(&second, SB_NODE, "east")->node.seal, second.admin->id);
+    assert_int_equal(named(&second, SB_NODE, "east")->node.id_salt, second.admin->id);
     assert_ptr_equal(named(&second, SB_PRINCIPAL, SB_ADMIN), second.admin);
     assert_int_equal(apply(&second, whole, true), 0);
 

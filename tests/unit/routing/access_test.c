@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "base/limits.h"
 #include "base/refusal_counter.h"
-#include "routing/access/seal.h"
+#include "routing/access/id_check.h"
 #include "routing/access/token.h"
 #include "routing/change/change.h"
 #include "table/throttle.h"
@@ -35,19 +35,19 @@ static void failures_are_limited_by_address_and_by_ipv6_network(void **state)
     assert_int_equal(allowed(&throttle, "192.0.2.1", 9 * NOW), SB_THROTTLE_BURST);
 }
 
-static void only_the_trees_own_ids_pass_its_seal(void **state)
+static void only_the_trees_own_ids_pass_the_check(void **state)
 {
     struct dice dice = dice_seeded(1);
-    uint64_t seal = sb_random_id(&dice.random);
+    uint64_t id_salt = sb_random_id(&dice.random);
 
-    assert_true(sb_seal_passes(seal, seal));
+    assert_true(sb_id_check_passes(id_salt, id_salt));
     for (int i = 0; i < 1000; i++) {
-        uint64_t id = sb_seal_new_id(seal, &dice.random);
+        uint64_t id = sb_id_check_new_id(id_salt, &dice.random);
 
         assert_in_range(id, 1, INT64_MAX);
-        assert_true(sb_seal_passes(seal, id));
-        assert_false(sb_seal_passes(seal + 1, id));
-        assert_false(sb_seal_passes(seal, id ^ UINT64_C(1) << roll(&dice, 63)));
+        assert_true(sb_id_check_passes(id_salt, id));
+        assert_false(sb_id_check_passes(id_salt + 1, id));
+        assert_false(sb_id_check_passes(id_salt, id ^ UINT64_C(1) << roll(&dice, 63)));
     }
 }
 
@@ -57,7 +57,7 @@ static struct sb_table *table;
 static struct sb_error err;
 
 /* Gives "bob" a new token, at a time in seconds. */
-static enum sb_status rotate(int64_t now, struct sb_token_terms terms, char *token)
+static enum sb_status rotate(int64_t now, struct sb_token_validity terms, char *token)
 {
     const struct sb_entity *admin = sb_table_get(table, 1);
     struct sb_change change = {
@@ -85,7 +85,7 @@ static int64_t expiry(const char *token)
 static void an_overlap_never_lengthens_a_life_and_tokens_are_bounded(void **state)
 {
     const int64_t minute = 60, hour = 3600, never = 0, negative = -1, huge = INT64_MAX;
-    struct sb_token_terms overlap = {.overlap = &hour};
+    struct sb_token_validity overlap = {.overlap = &hour};
     char tokens[6][SB_TOKEN_TEXT];
 
     table = sb_table_new();
@@ -96,9 +96,9 @@ static void an_overlap_never_lengthens_a_life_and_tokens_are_bounded(void **stat
         sb_table_put(table, entity);
         sb_entity_unref(entity);
     }
-    assert_int_equal(rotate(100, (struct sb_token_terms){&minute, NULL}, tokens[0]), SB_OK);
+    assert_int_equal(rotate(100, (struct sb_token_validity){&minute, NULL}, tokens[0]), SB_OK);
     assert_int_equal(rotate(110, overlap, tokens[1]), SB_OK);
-    assert_int_equal(rotate(120, (struct sb_token_terms){&never, &hour}, tokens[2]), SB_OK);
+    assert_int_equal(rotate(120, (struct sb_token_validity){&never, &hour}, tokens[2]), SB_OK);
     assert_int_equal(rotate(130, overlap, tokens[3]), SB_OK);
     assert_int_equal(expiry(tokens[0]), 160);
     assert_int_equal(expiry(tokens[1]), 170);
@@ -108,9 +108,10 @@ static void an_overlap_never_lengthens_a_life_and_tokens_are_bounded(void **stat
     assert_int_equal(rotate(159, overlap, tokens[4]), SB_CONFLICT);
     assert_int_equal(rotate(160, overlap, tokens[4]), SB_OK);
     assert_int_equal(expiry(tokens[0]), -1);
-    assert_int_equal(rotate(161, (struct sb_token_terms){&huge, NULL}, tokens[5]), SB_INVALID);
-    assert_int_equal(rotate(161, (struct sb_token_terms){NULL, &negative}, tokens[5]), SB_INVALID);
-    assert_int_equal(rotate(161, (struct sb_token_terms){0}, tokens[5]), SB_OK);
+    assert_int_equal(rotate(161, (struct sb_token_validity){&huge, NULL}, tokens[5]), SB_INVALID);
+    assert_int_equal(rotate(161, (struct sb_token_validity){NULL, &negative}, tokens[5]),
+                     SB_INVALID);
+    assert_int_equal(rotate(161, (struct sb_token_validity){0}, tokens[5]), SB_OK);
     for (int i = 0; i < 5; i++)
         assert_int_equal(expiry(tokens[i]), -1);
     sb_table_free(table);
@@ -241,7 +242,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(failures_are_limited_by_address_and_by_ipv6_network),
-        cmocka_unit_test(only_the_trees_own_ids_pass_its_seal),
+        cmocka_unit_test(only_the_trees_own_ids_pass_the_check),
         cmocka_unit_test(an_overlap_never_lengthens_a_life_and_tokens_are_bounded),
         cmocka_unit_test(repeats_are_told_soon_and_then_once_a_minute),
         cmocka_unit_test(a_flood_of_kinds_is_bounded_counted_and_hides_no_known_caller),

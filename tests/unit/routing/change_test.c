@@ -16,7 +16,7 @@
 #include "tests/unit/support/stub_outputs.h"
 
 #define URL "http://receiver.invalid/"
-#define AT_ONCE ((struct sb_token_terms){0})
+#define AT_ONCE ((struct sb_token_validity){0})
 
 /* Each test starts with admin, alice and bob, and the topics auth, which alice may read, and fw. */
 static struct sb_table *table;
@@ -189,7 +189,7 @@ static void a_topics_fields_have_limits(void **state)
                                REQUEST(GIVE("name", "fw"), GIVE("quota", SB_QUOTA_MIN)), &err));
 }
 
-static void an_acl_may_name_strangers_with_a_hint(void **state)
+static void an_acl_may_name_unknown_principals_with_a_hint(void **state)
 {
     commit(sb_change_set_topic(
         as("admin"), REQUEST(GIVE("name", "fw"), GIVE("publishers", LIST("alcie", "node:far"))),
@@ -705,7 +705,7 @@ int main(void)
         TEST(only_administrators_are_told_the_closest_name),
         TEST(set_changes_only_what_is_given),
         TEST(a_topics_fields_have_limits),
-        TEST(an_acl_may_name_strangers_with_a_hint),
+        TEST(an_acl_may_name_unknown_principals_with_a_hint),
         TEST(every_named_topic_must_admit_a_subscriber),
         TEST(a_subscription_stamps_the_topics_that_it_names),
         TEST(invented_names_are_unique_and_fit),

@@ -1,7 +1,7 @@
 /* A root's matrix and one child's subset, with each message between them carried singly. */
 #include <stdio.h>
 
-#include "routing/access/seal.h"
+#include "routing/access/id_check.h"
 #include "routing/tree/matrix.h"
 #include "routing/tree/visibility.h"
 #include "tests/unit/support/entities.h"
@@ -24,7 +24,7 @@ static const struct sb_entity *change(struct sb_entity *entity)
 {
     const struct sb_entity *changed = put(root, entity);
 
-    sb_matrix_note(matrix, &(struct sb_entities){&changed, 1});
+    sb_matrix_on_change(matrix, &(struct sb_entities){&changed, 1});
     return changed;
 }
 
@@ -54,7 +54,7 @@ static uint64_t ask(struct sb_update *update)
     *update = (struct sb_update){0};
 
     uint64_t number = poll.number;
-    if (sb_matrix_hear(matrix, node("east"), &poll, SB_SECOND) == SB_HEARD)
+    if (sb_matrix_receive_poll(matrix, node("east"), &poll, SB_SECOND) == SB_POLL_ACCEPTED)
         sb_matrix_update(matrix, node("east"), update);
     sb_poll_free(&poll);
     return number;
@@ -65,7 +65,7 @@ static const char *answer(uint64_t number, struct sb_update *update)
 {
     struct sb_entities entities = {0};
 
-    whole = sb_subset_hear(subset, number, update, &entities);
+    whole = sb_subset_receive_update(subset, number, update, &entities);
     sb_update_free(update);
     return store(&entities);
 }
@@ -87,7 +87,7 @@ static void settle(void)
 
 static struct sb_entities look_up(const char *topic)
 {
-    struct sb_key key = {.kind = SB_TOPIC};
+    struct sb_lookup_key key = {.kind = SB_TOPIC};
     struct sb_entities entries = {0};
     struct sb_error err;
 
@@ -100,7 +100,7 @@ static const char *take_found(struct sb_entities entries)
 {
     struct sb_entities entities = {0};
 
-    sb_subset_found(subset, &entries, &entities);
+    sb_subset_receive_lookup(subset, &entries, &entities);
     sb_entities_free(&entries);
     return store(&entities);
 }
@@ -182,13 +182,13 @@ static void a_pin_brings_its_entity_and_whoever_may_use_it(void **state)
     assert_string_equal(exchange(), "guard door");
 }
 
-static void principals_that_lack_the_seal_come_unasked(void **state)
+static void principals_whose_ids_fail_the_check_come_unasked(void **state)
 {
     struct sb_entity *sealed = sb_entity_copy(node("east"));
     struct sb_entity *native = new_principal("native", SB_ROLE_PLAIN);
 
-    sealed->node.seal = UINT64_MAX;
-    native->id = sb_seal_new_id(sealed->node.seal, &dice.random);
+    sealed->node.id_salt = UINT64_MAX;
+    native->id = sb_id_check_new_id(sealed->node.id_salt, &dice.random);
     change(native);
     change(new_principal("early", SB_ROLE_PLAIN));
     change(sealed);
@@ -423,8 +423,8 @@ static void a_parent_that_may_be_behind_sends_nothing_older(void **state)
     assert_string_equal(exchange(), "");
 
     sb_subset_poll(own, &poll);
-    assert_true(sb_subset_hear(own, poll.number, &(struct sb_update){.base = 1}, &none));
-    sb_matrix_note(matrix, &none);
+    assert_true(sb_subset_receive_update(own, poll.number, &(struct sb_update){.base = 1}, &none));
+    sb_matrix_on_change(matrix, &none);
     assert_string_equal(exchange(), "auth");
     sb_poll_free(&poll);
     sb_subset_free(own);
@@ -432,60 +432,62 @@ static void a_parent_that_may_be_behind_sends_nothing_older(void **state)
 
 /* One name, two processes */
 
-static enum sb_hearing hear(uint64_t session, uint64_t number, int64_t now)
+static enum sb_poll_result receive(uint64_t session, uint64_t number, int64_t now)
 {
-    return sb_matrix_hear(matrix, node("west"),
-                          &(struct sb_poll){.session = session, .number = number}, now);
+    return sb_matrix_receive_poll(matrix, node("west"),
+                                  &(struct sb_poll){.session = session, .number = number}, now);
 }
 
 static void a_repeated_or_overtaken_poll_is_refused(void **state)
 {
-    assert_int_equal(hear(SESSION, 2, SB_SECOND), SB_HEARD);
-    assert_int_equal(hear(SESSION, 2, SB_SECOND), SB_OVERTAKEN);
-    assert_int_equal(hear(SESSION, 1, SB_SECOND), SB_OVERTAKEN);
-    assert_int_equal(hear(SESSION, 3, SB_SECOND), SB_HEARD);
+    assert_int_equal(receive(SESSION, 2, SB_SECOND), SB_POLL_ACCEPTED);
+    assert_int_equal(receive(SESSION, 2, SB_SECOND), SB_POLL_SUPERSEDED);
+    assert_int_equal(receive(SESSION, 1, SB_SECOND), SB_POLL_SUPERSEDED);
+    assert_int_equal(receive(SESSION, 3, SB_SECOND), SB_POLL_ACCEPTED);
 }
 
 static void a_poll_adds_only_to_the_report_that_it_names(void **state)
 {
     struct sb_update update;
 
-    hear(SESSION, 1, SB_SECOND);
+    receive(SESSION, 1, SB_SECOND);
     sb_matrix_update(matrix, node("west"), &update);
 
     struct sb_poll poll = {.session = SESSION, .number = 2, .base = update.base};
-    assert_int_equal(sb_matrix_hear(matrix, node("west"), &poll, SB_SECOND), SB_HEARD);
-    hear(SESSION, 3, SB_SECOND);
+    assert_int_equal(sb_matrix_receive_poll(matrix, node("west"), &poll, SB_SECOND),
+                     SB_POLL_ACCEPTED);
+    receive(SESSION, 3, SB_SECOND);
     poll.number = 4;
-    assert_int_equal(sb_matrix_hear(matrix, node("west"), &poll, SB_SECOND), SB_REPORT);
+    assert_int_equal(sb_matrix_receive_poll(matrix, node("west"), &poll, SB_SECOND),
+                     SB_POLL_NEEDS_FULL_REPORT);
     sb_update_free(&update);
 }
 
 static void a_second_process_never_gets_the_name_of_a_live_one(void **state)
 {
-    assert_int_equal(hear(SESSION, 1, SB_SECOND), SB_HEARD);
-    assert_int_equal(hear(RIVAL, 1, SB_SECOND), SB_PROBING);
+    assert_int_equal(receive(SESSION, 1, SB_SECOND), SB_POLL_ACCEPTED);
+    assert_int_equal(receive(RIVAL, 1, SB_SECOND), SB_POLL_PROBING);
     for (int64_t round = 2; round < 5; round++) {
-        assert_int_equal(hear(SESSION, round, round * SB_PROBE_TIME), SB_HEARD);
-        assert_int_equal(hear(RIVAL, round, (round + 1) * SB_PROBE_TIME), SB_DUPLICATE);
+        assert_int_equal(receive(SESSION, round, round * SB_PROBE_TIME), SB_POLL_ACCEPTED);
+        assert_int_equal(receive(RIVAL, round, (round + 1) * SB_PROBE_TIME), SB_POLL_DUPLICATE);
     }
 }
 
 static void a_silent_process_loses_its_name(void **state)
 {
-    assert_int_equal(hear(SESSION, 9, SB_SECOND), SB_HEARD);
-    assert_int_equal(hear(RIVAL, 1, 60 * SB_SECOND), SB_PROBING);
-    assert_int_equal(hear(RIVAL, 2, 60 * SB_SECOND + SB_PROBE_TIME - 1), SB_PROBING);
-    assert_int_equal(hear(RIVAL, 3, 60 * SB_SECOND + SB_PROBE_TIME), SB_HEARD);
-    assert_int_equal(hear(RIVAL, 4, 70 * SB_SECOND), SB_HEARD);
-    assert_int_equal(hear(SESSION, 10, 70 * SB_SECOND), SB_PROBING);
+    assert_int_equal(receive(SESSION, 9, SB_SECOND), SB_POLL_ACCEPTED);
+    assert_int_equal(receive(RIVAL, 1, 60 * SB_SECOND), SB_POLL_PROBING);
+    assert_int_equal(receive(RIVAL, 2, 60 * SB_SECOND + SB_PROBE_TIME - 1), SB_POLL_PROBING);
+    assert_int_equal(receive(RIVAL, 3, 60 * SB_SECOND + SB_PROBE_TIME), SB_POLL_ACCEPTED);
+    assert_int_equal(receive(RIVAL, 4, 70 * SB_SECOND), SB_POLL_ACCEPTED);
+    assert_int_equal(receive(SESSION, 10, 70 * SB_SECOND), SB_POLL_PROBING);
 }
 
 static void a_vacated_name_is_free_at_once(void **state)
 {
-    assert_int_equal(hear(SESSION, 1, SB_SECOND), SB_HEARD);
-    sb_matrix_vacate(matrix, node("west")->id);
-    assert_int_equal(hear(RIVAL, 1, SB_SECOND), SB_HEARD);
+    assert_int_equal(receive(SESSION, 1, SB_SECOND), SB_POLL_ACCEPTED);
+    sb_matrix_release_name(matrix, node("west")->id);
+    assert_int_equal(receive(RIVAL, 1, SB_SECOND), SB_POLL_ACCEPTED);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -514,12 +516,12 @@ static void a_child_cannot_swell_its_parents_report(void **state)
             poll.held[i].id = sb_random_id(&dice.random);
         poll.base = poll.number == 3 ? update.base : 0;
         sb_update_free(&update);
-        assert_int_equal(sb_matrix_hear(below, shop, &poll, SB_SECOND),
-                         poll.base ? SB_REPORT : SB_HEARD);
+        assert_int_equal(sb_matrix_receive_poll(below, shop, &poll, SB_SECOND),
+                         poll.base ? SB_POLL_NEEDS_FULL_REPORT : SB_POLL_ACCEPTED);
         sb_matrix_update(below, shop, &update);
         assert_in_range(report_size(), SB_WANTS_PER_CHILD, SB_WANTS_PER_CHILD + 100);
     }
-    sb_matrix_note(below, &(struct sb_entities){&gone, 1});
+    sb_matrix_on_change(below, &(struct sb_entities){&gone, 1});
     assert_in_range(report_size(), 1, 100);
 
     test_free(poll.held);
@@ -554,7 +556,7 @@ int main(void)
         TEST(an_update_has_exactly_what_is_out_of_date),
         TEST(subscriptions_come_unasked_and_before_their_topics),
         TEST(a_pin_brings_its_entity_and_whoever_may_use_it),
-        TEST(principals_that_lack_the_seal_come_unasked),
+        TEST(principals_whose_ids_fail_the_check_come_unasked),
         TEST(a_cell_is_stale_until_the_child_confirms),
         TEST(a_long_update_comes_in_pages_with_the_topic_last),
         TEST(a_restarted_parent_asks_for_a_report_and_resends_nothing),

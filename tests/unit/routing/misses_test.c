@@ -2,18 +2,18 @@
 #include "routing/tree/misses.h"
 #include "tests/unit/support/unit.h"
 
-static const struct sb_key auth = {.kind = SB_TOPIC, .name = "auth"};
+static const struct sb_lookup_key auth = {.kind = SB_TOPIC, .name = "auth"};
 static struct sb_misses misses;
 static struct sb_list_node links[SB_LOOKUPS_MAX + 2];
 static struct sb_error err;
 
-static enum sb_miss ask(const struct sb_key *key, size_t waiter, int64_t now)
+static enum sb_miss ask(const struct sb_lookup_key *key, size_t waiter, int64_t now)
 {
-    return sb_misses_ask(&misses, key, &links[waiter], now, &err);
+    return sb_misses_add(&misses, key, &links[waiter], now, &err);
 }
 
 /* Returns how many were waiting. */
-static size_t finish(const struct sb_key *key, enum sb_status status, int64_t now)
+static size_t finish(const struct sb_lookup_key *key, enum sb_status status, int64_t now)
 {
     struct sb_list waiters = {0};
     size_t count = 0;
@@ -24,7 +24,7 @@ static size_t finish(const struct sb_key *key, enum sb_status status, int64_t no
     return count;
 }
 
-#define TOKEN(number) (&(struct sb_key){.kind = SB_PRINCIPAL, .id = (number)})
+#define TOKEN(number) (&(struct sb_lookup_key){.kind = SB_PRINCIPAL, .id = (number)})
 
 static int tear_down(void **state)
 {
@@ -46,8 +46,10 @@ static void concurrent_misses_share_one_lookup(void **state)
 static void keys_differ_by_kind_name_and_id(void **state)
 {
     assert_int_equal(ask(&auth, 0, 0), SB_MISS_SEND);
-    assert_int_equal(ask(&(struct sb_key){.kind = SB_SERVICE, .name = "auth"}, 1, 0), SB_MISS_SEND);
-    assert_int_equal(ask(&(struct sb_key){.kind = SB_TOPIC, .name = "fw"}, 2, 0), SB_MISS_SEND);
+    assert_int_equal(ask(&(struct sb_lookup_key){.kind = SB_SERVICE, .name = "auth"}, 1, 0),
+                     SB_MISS_SEND);
+    assert_int_equal(ask(&(struct sb_lookup_key){.kind = SB_TOPIC, .name = "fw"}, 2, 0),
+                     SB_MISS_SEND);
     assert_int_equal(ask(TOKEN(1), 3, 0), SB_MISS_SEND);
     assert_int_equal(ask(TOKEN(1 + (UINT64_C(1) << 32)), 4, 0), SB_MISS_SEND);
     assert_int_equal(finish(&auth, SB_OK, 0), 1);
@@ -80,20 +82,20 @@ static void a_refusal_ends_with_its_time_or_a_change(void **state)
 {
     ask(&auth, 0, 0);
     finish(&auth, SB_NOT_FOUND, 5);
-    assert_int_equal(ask(&auth, 0, 4 + SB_REFUSAL_TIME), SB_MISS_REFUSED);
-    assert_int_equal(ask(&auth, 0, 5 + SB_REFUSAL_TIME), SB_MISS_SEND);
-    finish(&auth, SB_NOT_FOUND, 5 + SB_REFUSAL_TIME);
-    sb_misses_forget(&misses);
-    assert_int_equal(ask(&auth, 0, 5 + SB_REFUSAL_TIME), SB_MISS_SEND);
+    assert_int_equal(ask(&auth, 0, 4 + SB_NEGATIVE_CACHE_TIME), SB_MISS_REFUSED);
+    assert_int_equal(ask(&auth, 0, 5 + SB_NEGATIVE_CACHE_TIME), SB_MISS_SEND);
+    finish(&auth, SB_NOT_FOUND, 5 + SB_NEGATIVE_CACHE_TIME);
+    sb_misses_clear_cache(&misses);
+    assert_int_equal(ask(&auth, 0, 5 + SB_NEGATIVE_CACHE_TIME), SB_MISS_SEND);
 }
 
 static void the_oldest_refusal_makes_space(void **state)
 {
-    for (uint64_t id = 0; id <= SB_REFUSALS_MAX; id++) {
+    for (uint64_t id = 0; id <= SB_NEGATIVE_CACHE_MAX; id++) {
         ask(TOKEN(id), 0, 0);
         finish(TOKEN(id), SB_NOT_FOUND, 0);
     }
-    assert_int_equal(misses.refusals.entries.count, SB_REFUSALS_MAX);
+    assert_int_equal(misses.negative_cache.entries.count, SB_NEGATIVE_CACHE_MAX);
     assert_int_equal(ask(TOKEN(1), 0, 0), SB_MISS_REFUSED);
     assert_int_equal(ask(TOKEN(0), 0, 0), SB_MISS_SEND);
 }

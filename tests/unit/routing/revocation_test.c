@@ -38,7 +38,7 @@ static struct sb_entity *restored(const struct sb_entity *backup, uint64_t epoch
 }
 
 /* Takes over both references. */
-static const struct sb_entity *hear(const struct sb_entity *held, const struct sb_entity *sent)
+static const struct sb_entity *receive(const struct sb_entity *held, const struct sb_entity *sent)
 {
     const struct sb_entity *merged = sb_revocations_merge(sent, held, NOW);
 
@@ -50,16 +50,16 @@ static const struct sb_entity *hear(const struct sb_entity *held, const struct s
 static void a_token_and_a_certificate_stay_revoked_through_two_restores(void **state)
 {
     struct sb_entity *backup = with_one_token();
-    const struct sb_entity *held = hear(sb_entity_ref(backup), replaced(backup));
+    const struct sb_entity *held = receive(sb_entity_ref(backup), replaced(backup));
 
     for (uint64_t epoch = 100; epoch < 102; epoch++) {
-        held = hear(held, restored(backup, epoch));
+        held = receive(held, restored(backup, epoch));
         assert_null(sb_token_find(held, first));
         assert_int_equal(held->principal.certificates.count, 0);
         assert_int_equal(held->revoked.count, 1);
         assert_true(sb_revocation_is_undone(&held->revoked.items[0], backup, NOW));
     }
-    held = hear(held, replaced(held));
+    held = receive(held, replaced(held));
     assert_false(sb_revocation_is_undone(&held->revoked.items[0], held, NOW));
     assert_non_null(sb_token_find(held, second));
     sb_entity_unref(held);
@@ -73,7 +73,7 @@ static void a_copy_without_secrets_revokes_nothing(void **state)
     partial->partial = true;
     partial->principal.tokens.count = 0;
 
-    const struct sb_entity *held = hear(hear(sb_entity_ref(whole), partial), whole);
+    const struct sb_entity *held = receive(receive(sb_entity_ref(whole), partial), whole);
     assert_non_null(sb_token_find(held, first));
     assert_int_equal(held->revoked.count, 0);
     sb_entity_unref(held);
@@ -85,14 +85,14 @@ static void only_the_latest_are_remembered(void **state)
     const struct sb_entity *oldest = sb_entity_ref(held);
 
     for (int i = 0; i <= SB_REVOCATIONS_MAX; i++) {
-        held = hear(held, replaced(held));
+        held = receive(held, replaced(held));
         if (i == 0)
             recent = sb_entity_ref(held);
     }
     assert_int_equal(held->revoked.count, SB_REVOCATIONS_MAX);
-    held = hear(held, restored(oldest, 100));
+    held = receive(held, restored(oldest, 100));
     assert_non_null(sb_token_find(held, first));
-    held = hear(held, restored(recent, 101));
+    held = receive(held, restored(recent, 101));
     assert_int_equal(held->principal.tokens.count, 0);
     sb_entity_unref(held);
     sb_entity_unref(recent);

@@ -40,7 +40,7 @@ struct sim_storage {
     struct sb_entities collected; /* For the checks: the tombstones that a root has collected. */
     struct sim_record **log;      /* Number 1 is at index 0. */
     size_t log_count;
-    struct sb_marks marks;
+    struct sb_high_water_marks marks;
     size_t cursors[SIM_NODES]; /* By peer: how many records it is known not to need. */
 };
 
@@ -53,9 +53,9 @@ struct sim_child {
 /* One end of a link: a reader of this node's log, and a barrier for the peer's. */
 struct sim_link {
     struct sim_node *peer;
-    struct sb_lane lane;
+    struct sb_sequencer sequencer;
     size_t cursor, scan;
-    struct sb_list loans;
+    struct sb_list in_flight;
     bool halted, resting;
 
     struct sb_barrier barrier;
@@ -81,7 +81,7 @@ struct sim_process {
     struct sb_misses misses;
     struct sb_list unsent; /* Lookups that wait for contact. */
     uint64_t latest;
-    bool connected, asking;
+    bool connected, awaiting_response;
     int64_t poll_at; /* Or 0. */
 };
 
@@ -128,7 +128,7 @@ enum sim_count {
     SIM_NAME_PROBES,
     SIM_SHARED_LOOKUPS,
     SIM_RELAYED_LOOKUPS,
-    SIM_CROSSINGS,
+    SIM_LINK_HOPS,
     SIM_RESENT_EVENTS,
     SIM_HELD_BATCHES,
     SIM_COUNTS
@@ -168,7 +168,7 @@ struct sim_call {
     struct sb_list_node link; /* The caller's own. */
 
     struct sb_poll poll;
-    struct sb_key key;
+    struct sb_lookup_key key;
     struct sim_batch *batch;
 };
 
@@ -210,16 +210,16 @@ const struct sb_entity *sim_named(const struct sim_node *node, enum sb_kind kind
 /* tree_sim_polls.c */
 
 /* Stores what the parent has sent, and frees it. False if the disk failed. */
-bool sim_keep(struct sim_node *node, struct sb_entities *entities);
-void sim_note(struct sim_node *node, const struct sb_entities *changed);
+bool sim_store(struct sim_node *node, struct sb_entities *entities);
+void sim_on_change(struct sim_node *node, const struct sb_entities *changed);
 void sim_review_parent(struct sim_node *node);
 void sim_poll_at_once(struct sim_node *node);
 
 /* tree_sim_lookups.c */
 
-typedef void sim_found(struct sim_node *node, const struct sb_key *key, enum sb_status status,
-                       void *arg);
-void sim_find(struct sim_node *node, const struct sb_key *key, sim_found *then, void *arg);
+typedef void sim_found(struct sim_node *node, const struct sb_lookup_key *key,
+                       enum sb_status status, void *arg);
+void sim_find(struct sim_node *node, const struct sb_lookup_key *key, sim_found *then, void *arg);
 
 /* Sends or fails the lookups that wait for contact with the parent. */
 void sim_release_lookups(struct sim_node *node, bool reached);
@@ -231,7 +231,7 @@ void sim_publish(struct sim_node *node, struct sim_node *target, size_t count);
 
 /* tree_sim_root.c */
 
-struct sb_key sim_key(enum sb_kind kind, uint64_t number);
+struct sb_lookup_key sim_key(enum sb_kind kind, uint64_t number);
 void sim_found_tree(struct sim *sim);
 void sim_change(struct sim *sim);
 void sim_renew(struct sim_node *root);

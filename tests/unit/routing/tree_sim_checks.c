@@ -252,7 +252,7 @@ static void check_due_pin(const struct sim_node *node, const char *pin)
 /* Each holds only what its parent does, so what a node is due is due to those above it too. */
 void sim_check_tables(struct sim *sim)
 {
-    struct sb_entities wishes = sb_table_gather(sim->nodes->process->table, SB_SUBSCRIPTION);
+    struct sb_entities subscriptions = sb_table_gather(sim->nodes->process->table, SB_SUBSCRIPTION);
 
     for (const struct sim_node *node = sim->nodes + 1; node < sim->nodes + SIM_NODES; node++) {
         if (!node->process)
@@ -264,13 +264,13 @@ void sim_check_tables(struct sim *sim)
         struct sb_entities all = sb_table_all(node->process->table);
         for (size_t i = 0; i < all.count; i++)
             check_held(node, all.items[i]);
-        for (size_t i = 0; i < wishes.count; i++)
-            check_due_subscription(node, wishes.items[i]);
+        for (size_t i = 0; i < subscriptions.count; i++)
+            check_due_subscription(node, subscriptions.items[i]);
         for (size_t i = 0; i < node->pins.count; i++)
             check_due_pin(node, node->pins.items[i]);
         sb_entities_free(&all);
     }
-    sb_entities_free(&wishes);
+    sb_entities_free(&subscriptions);
 }
 
 /* Each stamp since the oldest predecessor began must have one taker. */
@@ -292,7 +292,7 @@ void sim_check_family(const struct sim *sim, const char *name, size_t most_prede
 
 /* Lookups */
 
-void sim_check_answer(struct sim_node *node, const struct sb_key *key, enum sb_status status,
+void sim_check_answer(struct sim_node *node, const struct sb_lookup_key *key, enum sb_status status,
                       void *arg)
 {
     bool permanent = key->kind == SB_PRINCIPAL
@@ -304,7 +304,7 @@ void sim_check_answer(struct sim_node *node, const struct sb_key *key, enum sb_s
                  sb_kind_names[key->kind], key->name);
 }
 
-static void check_final_answer(struct sim_node *node, const struct sb_key *key,
+static void check_final_answer(struct sim_node *node, const struct sb_lookup_key *key,
                                enum sb_status status, void *arg)
 {
     const struct sb_entity *master = sim_named(node->sim->nodes, key->kind, key->name);
@@ -321,7 +321,7 @@ void sim_check_lookups(struct sim *sim)
 {
     for (struct sim_node *node = sim->nodes + 1; node < sim->nodes + SIM_NODES; node++) {
         enum sb_kind kind = sim_roll(sim, 4) ? SB_TOPIC : SB_SERVICE;
-        struct sb_key key = sim_key(kind, sim_roll(sim, UINT32_MAX));
+        struct sb_lookup_key key = sim_key(kind, sim_roll(sim, UINT32_MAX));
 
         if (!node->process)
             continue;

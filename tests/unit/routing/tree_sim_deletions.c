@@ -26,7 +26,7 @@ void sim_collect(struct sim_node *node)
         if (!node->parent)
             sb_entities_add(&node->disk.collected, tombstones.items[i]);
     }
-    sb_matrix_note_removed(process->matrix, &tombstones);
+    sb_matrix_on_removed(process->matrix, &tombstones);
     node->sim->counts[SIM_COLLECTED] += tombstones.count;
     sb_ranges_free(&ranges);
     sb_entities_free(&tombstones);

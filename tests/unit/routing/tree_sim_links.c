@@ -2,11 +2,12 @@
  * bus/admit/import.c.
  *
  * A node has one log, which each of its links reads, passing over what is for the others. A pull
- * and its receipt amount to a push and its answer, so batches are pushed in both directions.
+ * and its acknowledgement amount to a push and its answer, so batches are pushed in both
+ * directions.
  */
 #include "tree_sim.h"
 
-#define BARRIER_PATIENCE (10 * SB_SECOND)
+#define BARRIER_TIMEOUT (10 * SB_SECOND)
 
 enum { IN_FLIGHT = 8, RUN_MAX = 4 };
 
@@ -18,7 +19,7 @@ struct sim_batch {
     uint64_t numbers[RUN_MAX];
     size_t count;
 
-    struct sb_list_node loan; /* The rest is the sender's own. */
+    struct sb_list_node flight; /* The rest is the sender's own. */
     bool back, failed;
 };
 
@@ -83,13 +84,14 @@ static void write_batch(struct sim_node *node, const struct arrival *arrival)
 
     if (arrival->skipped == batch->count)
         return;
-    sb_marks_advance(&node->disk.marks, (struct sb_mark){arrival->call->from->index + 1, batch->end,
-                                                         node->disk.log_count + 1});
+    sb_high_water_marks_advance(&node->disk.marks,
+                                (struct sb_high_water_mark){arrival->call->from->index + 1,
+                                                            batch->end, node->disk.log_count + 1});
     for (size_t i = arrival->skipped; i < batch->count; i++) {
         sim_check_taking(node, batch->records[i]);
         batch->records[i]->taken = true;
         append(node, batch->records[i]->target, batch->records[i]);
-        node->sim->counts[SIM_CROSSINGS]++;
+        node->sim->counts[SIM_LINK_HOPS]++;
     }
     feed_all(node);
 }
@@ -120,7 +122,8 @@ static void review(struct sim_node *node, struct sim_link *link)
         if (!sb_barrier_enter(&link->barrier, batch->follows))
             continue;
 
-        uint64_t next = sb_marks_next(&node->disk.marks, link->peer->index + 1, batch->end.stream);
+        uint64_t next =
+            sb_high_water_marks_next(&node->disk.marks, link->peer->index + 1, batch->end.stream);
         while (arrival->skipped < batch->count && batch->numbers[arrival->skipped] < next)
             arrival->skipped++;
         node->sim->counts[SIM_RESENT_EVENTS] += arrival->skipped;
@@ -140,7 +143,7 @@ static void serve_batch(struct sim_node *node, void *arg)
     review(node, link);
     if (arrival->link.list) {
         node->sim->counts[SIM_HELD_BATCHES]++;
-        sim_after(node, BARRIER_PATIENCE, refuse, arrival);
+        sim_after(node, BARRIER_TIMEOUT, refuse, arrival);
     }
 }
 
@@ -159,12 +162,12 @@ static void on_rested(struct sim_node *node, void *arg)
 /* In the order granted. After one that failed, the rest count for nothing. */
 static void settle(struct sim_node *node, struct sim_link *link)
 {
-    SB_LIST_EACH (loan, &link->loans) {
-        const struct sim_batch *batch = SB_OWNER(loan, struct sim_batch, loan);
+    SB_LIST_EACH (flight, &link->in_flight) {
+        const struct sim_batch *batch = SB_OWNER(flight, struct sim_batch, flight);
 
         if (!batch->back)
             return;
-        sb_list_remove(loan);
+        sb_list_remove(flight);
         link->halted |= batch->failed;
         if (!link->halted)
             link->cursor = batch->end.next - 1;
@@ -179,8 +182,8 @@ static void settle(struct sim_node *node, struct sim_link *link)
     sim_after(node, (int64_t)sim_roll(node->sim, SB_SECOND), on_rested, link);
 }
 
-static void on_receipt(struct sim_call *call, enum sb_status status, const struct sb_update *update,
-                       bool first)
+static void on_ack(struct sim_call *call, enum sb_status status, const struct sb_update *update,
+                   bool first)
 {
     struct sim_link *link = link_to(call->from, call->to);
 
@@ -209,18 +212,18 @@ static void gather(struct sim_node *node, struct sim_link *link, struct sim_batc
         batch->numbers[batch->count++] = link->scan;
     }
     batch->end = (struct sb_position){stream, link->scan + 1};
-    batch->follows = sb_sequencer_next(&link->sequencer, link->loans.count == 0,
+    batch->follows = sb_sequencer_next(&link->sequencer, link->in_flight.count == 0,
                                        batch->count ? batch->end : nowhere);
 }
 
 static void feed(struct sim_node *node, struct sim_link *link)
 {
-    while (!link->halted && !link->resting && link->loans.count < IN_FLIGHT &&
+    while (!link->halted && !link->resting && link->in_flight.count < IN_FLIGHT &&
            link->scan < node->disk.log_count) {
         struct sim_batch *batch = sim_alloc(node->sim, sizeof *batch, NULL);
 
         gather(node, link, batch);
-        sb_list_append(&link->loans, &batch->loan);
+        sb_list_append(&link->in_flight, &batch->flight);
         if (batch->count == 0) {
             batch->back = true;
             settle(node, link);
@@ -229,9 +232,9 @@ static void feed(struct sim_node *node, struct sim_link *link)
 
         struct sim_call *call = sim_call_new(node, link->peer);
         call->batch = batch;
-        call->wait = BARRIER_PATIENCE;
+        call->wait = BARRIER_TIMEOUT;
         call->serve = serve_batch;
-        call->answered = on_receipt;
+        call->answered = on_ack;
         sim_send(call);
     }
 }

@@ -1,18 +1,18 @@
 /* tree_sim_lookups.c - a miss, at both ends: tree/sync/lookups.c and tree/serve.c. */
 #include "tree_sim.h"
 
-#define MISS_PATIENCE (5 * SB_SECOND)
+#define LOOKUP_TIMEOUT (5 * SB_SECOND)
 
 struct waiter {
     struct sb_list_node link;
-    struct sb_key key;
+    struct sb_lookup_key key;
     sim_found *then;
     void *arg;
 };
 
-static bool holds(const struct sim_node *node, const struct sb_key *key)
+static bool holds(const struct sim_node *node, const struct sb_lookup_key *key)
 {
-    const struct sb_entity *found = sb_key_find(node->process->table, key);
+    const struct sb_entity *found = sb_lookup_key_find(node->process->table, key);
 
     sb_entity_unref(found);
     return found != NULL;
@@ -20,7 +20,7 @@ static bool holds(const struct sim_node *node, const struct sb_key *key)
 
 /* As a parent */
 
-static void on_found(struct sim_node *node, const struct sb_key *key, enum sb_status status,
+static void on_found(struct sim_node *node, const struct sb_lookup_key *key, enum sb_status status,
                      void *arg)
 {
     struct sim_call *call = arg;
@@ -31,12 +31,12 @@ static void on_found(struct sim_node *node, const struct sb_key *key, enum sb_st
         status = sb_visibility_answer(node->process->table, sim_get(node, call->from->id), key,
                                       &answer.entries, &err);
     if (status == SB_OK)
-        sb_matrix_note_sent(node->process->matrix, call->from->id);
+        sb_matrix_on_sent(node->process->matrix, call->from->id);
     sim_answer(call, status, &answer);
 }
 
-static void on_signed_in(struct sim_node *node, const struct sb_key *key, enum sb_status status,
-                         void *arg)
+static void on_signed_in(struct sim_node *node, const struct sb_lookup_key *key,
+                         enum sb_status status, void *arg)
 {
     struct sim_call *call = arg;
 
@@ -52,7 +52,8 @@ static void serve_lookup(struct sim_node *node, void *arg)
 {
     const struct sim_call *call = arg;
 
-    sim_find(node, &(struct sb_key){.kind = SB_PRINCIPAL, .id = call->from->id}, on_signed_in, arg);
+    sim_find(node, &(struct sb_lookup_key){.kind = SB_PRINCIPAL, .id = call->from->id},
+             on_signed_in, arg);
 }
 
 /* As a child */
@@ -63,7 +64,7 @@ static void release(struct sim_node *node, struct waiter *waiter, enum sb_status
     waiter->then(node, &waiter->key, status, waiter->arg);
 }
 
-static void on_patience_over(struct sim_node *node, void *arg)
+static void on_timeout(struct sim_node *node, void *arg)
 {
     struct waiter *waiter = arg;
 
@@ -91,8 +92,8 @@ static void on_entries(struct sim_call *call, enum sb_status status, const struc
     struct sb_entities store = {0};
 
     if (status == SB_OK) {
-        sb_subset_found(node->process->subset, &update->entries, &store);
-        status = !sim_keep(node, &store) ? SB_IO : holds(node, &call->key) ? SB_OK : SB_NOT_FOUND;
+        sb_subset_receive_lookup(node->process->subset, &update->entries, &store);
+        status = !sim_store(node, &store) ? SB_IO : holds(node, &call->key) ? SB_OK : SB_NOT_FOUND;
         sim_review_parent(node);
     }
     if (status == SB_NO_ANSWER && node->process->connected)
@@ -115,7 +116,7 @@ void sim_release_lookups(struct sim_node *node, bool reached)
     }
 }
 
-static void look_up(struct sim_node *node, const struct sb_key *key)
+static void look_up(struct sim_node *node, const struct sb_lookup_key *key)
 {
     struct sim_call *call = sim_call_new(node, node->parent);
 
@@ -130,7 +131,7 @@ static void look_up(struct sim_node *node, const struct sb_key *key)
     sim_poll_at_once(node);
 }
 
-void sim_find(struct sim_node *node, const struct sb_key *key, sim_found *then, void *arg)
+void sim_find(struct sim_node *node, const struct sb_lookup_key *key, sim_found *then, void *arg)
 {
     bool held = holds(node, key);
 
@@ -143,7 +144,7 @@ void sim_find(struct sim_node *node, const struct sb_key *key, sim_found *then, 
     struct sb_error err;
 
     *waiter = (struct waiter){.key = *key, .then = then, .arg = arg};
-    switch (sb_misses_ask(&node->process->misses, key, &waiter->link, node->sim->now, &err)) {
+    switch (sb_misses_add(&node->process->misses, key, &waiter->link, node->sim->now, &err)) {
     case SB_MISS_REFUSED:
         release(node, waiter, err.status);
         return;
@@ -154,5 +155,5 @@ void sim_find(struct sim_node *node, const struct sb_key *key, sim_found *then, 
         look_up(node, key);
         break;
     }
-    sim_after(node, MISS_PATIENCE, on_patience_over, waiter);
+    sim_after(node, LOOKUP_TIMEOUT, on_timeout, waiter);
 }

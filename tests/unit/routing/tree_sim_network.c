@@ -3,7 +3,7 @@
 
 #include "tree_sim.h"
 
-#define CALL_PATIENCE (10 * SB_SECOND)
+#define CALL_TIMEOUT (10 * SB_SECOND)
 
 struct sim_task {
     int64_t at;
@@ -182,7 +182,7 @@ static void on_request(struct sim_node *node, void *arg)
 
 void sim_send(struct sim_call *call)
 {
-    sim_after(call->from, call->wait + CALL_PATIENCE, give_up, call);
+    sim_after(call->from, call->wait + CALL_TIMEOUT, give_up, call);
     carry(call, call->to, ANY_LIFE, on_request, call);
 }
 

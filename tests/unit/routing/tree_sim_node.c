@@ -74,7 +74,7 @@ struct sim_storage sim_storage_copy(const struct sim_storage *disk)
 {
     struct sim_storage copy = {.stored = sb_entities_copy(&disk->stored),
                                .collected = sb_entities_copy(&disk->collected),
-                               .marks = sb_marks_copy(&disk->marks)};
+                               .marks = sb_high_water_marks_copy(&disk->marks)};
 
     for (size_t i = 0; i < disk->log_count; i++)
         SB_PUSH(copy.log, copy.log_count, disk->log[i]);

@@ -21,7 +21,7 @@ static void notice_if_gone(struct sim_node *node, const struct sim_node *from)
 
     if (child->poll && child->poll->life != from->life && child->poll->poll.session % 2) {
         child->poll = NULL;
-        sb_matrix_vacate(node->process->matrix, from->id);
+        sb_matrix_release_name(node->process->matrix, from->id);
     }
 }
 
@@ -64,15 +64,16 @@ static void review_children(struct sim_node *node, void *arg)
     sim_review_parent(node);
 }
 
-void sim_note(struct sim_node *node, const struct sb_entities *changed)
+void sim_on_change(struct sim_node *node, const struct sb_entities *changed)
 {
-    sb_matrix_note(node->process->matrix, changed);
+    sb_matrix_on_change(node->process->matrix, changed);
     if (!node->process->review_due)
         sim_after(node, 0, review_children, NULL);
     node->process->review_due = true;
 }
 
-static void hear(struct sim_node *node, const struct sb_key *key, enum sb_status status, void *arg)
+static void receive(struct sim_node *node, const struct sb_lookup_key *key, enum sb_status status,
+                    void *arg)
 {
     struct sim_call *call = arg;
     struct sim_process *process = node->process;
@@ -84,18 +85,18 @@ static void hear(struct sim_node *node, const struct sb_key *key, enum sb_status
     }
     notice_if_gone(node, call->from);
 
-    enum sb_hearing hearing =
-        sb_matrix_hear(process->matrix, sim_get(node, key->id), &call->poll, node->sim->now);
-    if (hearing == SB_PROBING || hearing == SB_DUPLICATE) {
+    enum sb_poll_result result = sb_matrix_receive_poll(process->matrix, sim_get(node, key->id),
+                                                        &call->poll, node->sim->now);
+    if (result == SB_POLL_PROBING || result == SB_POLL_DUPLICATE) {
         node->sim->counts[SIM_NAME_PROBES]++;
         answer_poll(node, call->from, true);
     }
-    if (hearing != SB_HEARD && hearing != SB_REPORT) {
+    if (result != SB_POLL_ACCEPTED && result != SB_POLL_NEEDS_FULL_REPORT) {
         sim_answer(call, SB_UNAVAILABLE, NULL);
         return;
     }
     refuse_poll(child);
-    if (hearing == SB_REPORT) {
+    if (result == SB_POLL_NEEDS_FULL_REPORT) {
         sim_answer(call, SB_OK, NULL);
         return;
     }
@@ -114,7 +115,8 @@ static void serve_poll(struct sim_node *node, void *arg)
 {
     const struct sim_call *call = arg;
 
-    sim_find(node, &(struct sb_key){.kind = SB_PRINCIPAL, .id = call->from->id}, hear, arg);
+    sim_find(node, &(struct sb_lookup_key){.kind = SB_PRINCIPAL, .id = call->from->id}, receive,
+             arg);
 }
 
 /* As a child */
@@ -142,18 +144,18 @@ void sim_review_parent(struct sim_node *node)
 {
     const struct sim_process *process = node->process;
 
-    if (process->subset && !process->asking && !process->poll_at &&
-        sb_subset_has_news(process->subset))
+    if (process->subset && !process->awaiting_response && !process->poll_at &&
+        sb_subset_has_changes(process->subset))
         set_timer(node, 0);
 }
 
 void sim_poll_at_once(struct sim_node *node)
 {
-    if (!node->process->asking)
+    if (!node->process->awaiting_response)
         send_poll(node, 0);
 }
 
-bool sim_keep(struct sim_node *node, struct sb_entities *entities)
+bool sim_store(struct sim_node *node, struct sb_entities *entities)
 {
     bool stored = entities->count == 0 || !sim_fault(node->sim);
 
@@ -164,7 +166,7 @@ bool sim_keep(struct sim_node *node, struct sb_entities *entities)
                 SB_MAX(node->highest_counter, entities->items[i]->stamp.counter);
             sb_table_put(node->process->table, entities->items[i]);
         }
-        sim_note(node, entities);
+        sim_on_change(node, entities);
         sb_subset_stored(node->process->subset, entities);
     }
     sb_entities_free(entities);
@@ -196,14 +198,14 @@ static bool take_update(struct sim_call *call, const struct sb_update *update, b
 {
     struct sim_node *node = call->from;
     struct sb_subset *subset = node->process->subset;
-    bool was_in_step = sb_subset_was_in_step(subset);
+    bool has_synced = sb_subset_has_synced(subset);
     struct sb_entities store = {0};
-    bool whole = sb_subset_hear(subset, call->poll.number, update, &store);
+    bool whole = sb_subset_receive_update(subset, call->poll.number, update, &store);
 
-    if (!sim_keep(node, &store))
+    if (!sim_store(node, &store))
         return false;
-    if (update->disowned_count || !was_in_step)
-        sim_note(node, &(struct sb_entities){0});
+    if (update->orphan_count || !has_synced)
+        sim_on_change(node, &(struct sb_entities){0});
     if (first)
         sim_after(node, (int64_t)sim_roll(node->sim, 2 * SB_MILLISECOND),
                   whole ? on_whole_in_force : on_in_force, call);
@@ -221,7 +223,7 @@ static void on_update(struct sim_call *call, enum sb_status status, const struct
     if ((status == SB_OK && take_update(call, update, first)) ||
         call->poll.number != process->latest || !first)
         return;
-    process->connected = process->asking = false;
+    process->connected = process->awaiting_response = false;
     set_timer(node, RETRY_MAX / 10 + (int64_t)sim_roll(node->sim, RETRY_MAX));
     sim_release_lookups(node, false);
 }
@@ -233,7 +235,7 @@ static void send_poll(struct sim_node *node, int64_t wait)
 
     sb_subset_poll(process->subset, &call->poll);
     process->latest = call->poll.number;
-    process->asking = wait == 0;
+    process->awaiting_response = wait == 0;
     process->poll_at = 0;
     call->wait = wait;
     call->serve = serve_poll;

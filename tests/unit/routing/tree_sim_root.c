@@ -28,9 +28,9 @@ struct request {
     struct sb_error err;
 };
 
-struct sb_key sim_key(enum sb_kind kind, uint64_t number)
+struct sb_lookup_key sim_key(enum sb_kind kind, uint64_t number)
 {
-    struct sb_key key = {.kind = kind};
+    struct sb_lookup_key key = {.kind = kind};
 
     snprintf(key.name, sizeof key.name, "%s-%u", sb_kind_names[kind],
              (unsigned)(number % name_counts[kind]));
@@ -57,7 +57,7 @@ void sim_commit(struct sim_node *root, struct sb_entity **entities, size_t count
         sb_table_put(process->table, entities[i]);
         sb_entities_add(&changed, entities[i]);
     }
-    sim_note(root, &changed);
+    sim_on_change(root, &changed);
     sb_entities_free(&changed);
 }
 
@@ -132,7 +132,7 @@ static void end(struct request *request, enum sb_status status)
 
 /* Requests */
 
-static struct sb_key any_key(struct sim *sim, enum sb_kind kind)
+static struct sb_lookup_key any_key(struct sim *sim, enum sb_kind kind)
 {
     return sim_key(kind, sim_roll(sim, UINT32_MAX));
 }
@@ -172,8 +172,8 @@ static enum sb_status put_subscription(struct request *request, const char *name
 {
     struct sim *sim = request->sim;
     const char *chosen = NULL, *home = NULL;
-    struct sb_key one = any_key(sim, SB_TOPIC);
-    struct sb_key other = any_key(sim, SB_TOPIC);
+    struct sb_lookup_key one = any_key(sim, SB_TOPIC);
+    struct sb_lookup_key other = any_key(sim, SB_TOPIC);
     char expression[3 * SB_NAME_MAX];
 
     snprintf(expression, sizeof expression, "%s//.|%s//.", one.name,
@@ -194,7 +194,8 @@ static enum sb_status put_principal(struct request *request, const char *name, b
 {
     if (exists)
         return sb_change_replace_token(&request->change, SB_PRINCIPAL, name,
-                                       (struct sb_token_terms){0}, request->token, &request->err);
+                                       (struct sb_token_validity){0}, request->token,
+                                       &request->err);
     return sb_change_create_principal(&request->change, REQUEST(GIVE("name", name)), request->token,
                                       &request->err);
 }
@@ -220,7 +221,7 @@ static const struct {
              [SB_PRINCIPAL] = {put_principal, sb_change_delete_principal},
              [SB_SERVICE] = {put_service, sb_change_delete_service}};
 
-static void put(struct sim *sim, const struct sb_key *key)
+static void put(struct sim *sim, const struct sb_lookup_key *key)
 {
     struct request request = begin(sim);
     bool exists = sim_named(sim->nodes, key->kind, key->name) != NULL;
@@ -291,7 +292,7 @@ void sim_change(struct sim *sim)
     }
 
     uint64_t number = sim_roll(sim, name_counts[kind]);
-    struct sb_key key = sim_key(kind, number);
+    struct sb_lookup_key key = sim_key(kind, number);
     bool deletes = number >= SIM_PERMANENT && sim_roll(sim, 2);
 
     if (deletes) {
@@ -319,7 +320,7 @@ void sim_found_tree(struct sim *sim)
         add_node(sim, &sim->nodes[i]);
     for (size_t kind = 0; kind < SB_COUNT(kinds); kind++) {
         for (unsigned i = 0; i < name_counts[kind] * 2 / 3; i++) {
-            struct sb_key key = sim_key(kind, i);
+            struct sb_lookup_key key = sim_key(kind, i);
 
             put(sim, &key);
         }

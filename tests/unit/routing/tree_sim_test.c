@@ -22,7 +22,7 @@ static uint64_t setting(const char *name, uint64_t otherwise)
     return text ? strtoull(text, NULL, 10) : otherwise;
 }
 
-/* Half of the time one near the root, whose trouble is felt by many. */
+/* Half of the time one near the root, whose failure affects many. */
 static struct sim_node *any_node(struct sim *sim)
 {
     return &sim->nodes[sim_roll(sim, sim_roll(sim, 2) ? 20 : SIM_FOUNDERS)];
@@ -32,7 +32,7 @@ static void choose_pins(struct sim_node *node)
 {
     struct sim *sim = node->sim;
     bool is_topic = sim_roll(sim, 3);
-    struct sb_key key = sim_key(is_topic ? SB_TOPIC : SB_SERVICE, sim_roll(sim, UINT32_MAX));
+    struct sb_lookup_key key = sim_key(is_topic ? SB_TOPIC : SB_SERVICE, sim_roll(sim, UINT32_MAX));
     char pin[2 * SB_NAME_MAX];
 
     sb_strings_free(&node->pins);
@@ -52,13 +52,13 @@ static void miss(struct sim *sim)
 {
     static const enum sb_kind kinds[] = {SB_TOPIC, SB_TOPIC, SB_TOPIC, SB_SERVICE, SB_PRINCIPAL};
     enum sb_kind kind = kinds[sim_roll(sim, SB_COUNT(kinds))];
-    struct sb_key key = sim_key(kind, sim_roll(sim, UINT32_MAX));
+    struct sb_lookup_key key = sim_key(kind, sim_roll(sim, UINT32_MAX));
 
     if (kind == SB_PRINCIPAL) {
         const struct sb_entity *holder =
             sim->nodes->process ? sim_named(sim->nodes, kind, key.name) : NULL;
 
-        key = (struct sb_key){.kind = kind, .id = holder ? holder->id : SIM_ADMIN};
+        key = (struct sb_lookup_key){.kind = kind, .id = holder ? holder->id : SIM_ADMIN};
     }
     for (int i = 0; i < 3; i++) {
         struct sim_node *node = any_node(sim);
@@ -115,7 +115,7 @@ static void back_up_or_restore(struct sim_node *node)
 static void tidy_up(struct sim *sim)
 {
     struct sim_node *node = sim_roll(sim, 5) ? any_node(sim) : sim->nodes;
-    struct sb_key key = sim_key(SB_SUBSCRIPTION, sim_roll(sim, SIM_PERMANENT));
+    struct sb_lookup_key key = sim_key(SB_SUBSCRIPTION, sim_roll(sim, SIM_PERMANENT));
     uint64_t choice = sim_roll(sim, 100);
 
     if (choice < 30 && node->process)
@@ -296,9 +296,9 @@ static void tables_converge_and_events_cross_each_link_once(void **state)
         [SIM_NAME_PROBES] = "polls turned away for their name",
         [SIM_SHARED_LOOKUPS] = "lookups shared",
         [SIM_RELAYED_LOOKUPS] = "lookups passed further up",
-        [SIM_CROSSINGS] = "events taken from a link",
+        [SIM_LINK_HOPS] = "events taken from a link",
         [SIM_RESENT_EVENTS] = "events known to be resent",
-        [SIM_HELD_BATCHES] = "batches held at a gate"};
+        [SIM_HELD_BATCHES] = "batches held at a barrier"};
     uint64_t first = setting("SIGNALBOX_TEST_SEED", 1);
     uint64_t seeds = setting("SIGNALBOX_TEST_SEEDS", SEEDS), counts[SIM_COUNTS] = {0};
 

@@ -11,7 +11,7 @@ static struct sb_error err;
 
 static enum sb_status ask_for(const char *child, const struct sb_entity *entity)
 {
-    struct sb_key key = {.kind = entity->kind == SB_NODE ? SB_PRINCIPAL : entity->kind};
+    struct sb_lookup_key key = {.kind = entity->kind == SB_NODE ? SB_PRINCIPAL : entity->kind};
 
     if (key.kind == SB_PRINCIPAL)
         key.id = entity->id;
@@ -142,9 +142,10 @@ static void other_nodes_and_local_administrators_seem_not_to_exist(void **state)
 static void an_id_finds_only_a_living_holder_of_tokens(void **state)
 {
     const struct sb_entity *gate = put(table, new_principal("gate", SB_ROLE_PLAIN));
-    struct sb_key key = {.kind = SB_PRINCIPAL, .id = put(table, new_topic("auth", "", ""))->id};
+    struct sb_lookup_key key = {.kind = SB_PRINCIPAL,
+                                .id = put(table, new_topic("auth", "", ""))->id};
 
-    assert_null(sb_key_find(table, &key));
+    assert_null(sb_lookup_key_find(table, &key));
     refused("east", put(table, sb_entity_tombstone(gate)), SB_NOT_FOUND);
 }
 

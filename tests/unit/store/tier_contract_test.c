@@ -306,7 +306,7 @@ static void reads_run_beside_appends_and_trims(void **state)
 static uint64_t mark_found(struct rig *rig, int log, uint64_t link, uint64_t stream)
 {
     rig_reopen(rig, true);
-    return sb_marks_next(&rig->logs[log].marks, link, stream);
+    return sb_high_water_marks_next(&rig->logs[log].marks, link, stream);
 }
 
 static void marks_are_kept_by_log_link_and_stream(void **state)
@@ -346,18 +346,18 @@ static void oldest_marks_of_a_link_stay_forgotten(void **state)
 {
     struct rig *rig = rig_start(state);
 
-    for (uint64_t stream = 1; stream <= SB_MARKS_PER_LINK + 10; stream++) {
+    for (uint64_t stream = 1; stream <= SB_HIGH_WATER_MARKS_PER_LINK + 10; stream++) {
         rig_relay(rig, 0, 1, 1, (struct sb_position){stream, 5});
         rig_relay(rig, 0, 1, 1, (struct sb_position){1, 5 + stream});
         if (stream % 10 == 0)
             rig_commit(rig);
-        if (stream == SB_MARKS_PER_LINK / 10 * 10)
+        if (stream == SB_HIGH_WATER_MARKS_PER_LINK / 10 * 10)
             rig_reopen(rig, true);
     }
     rig_commit(rig);
     assert_int_equal(mark_found(rig, 0, 1, 11), 0);
     assert_int_equal(mark_found(rig, 0, 1, 12), surviving(rig, 5));
-    assert_int_equal(mark_found(rig, 0, 1, 1), surviving(rig, SB_MARKS_PER_LINK + 15));
+    assert_int_equal(mark_found(rig, 0, 1, 1), surviving(rig, SB_HIGH_WATER_MARKS_PER_LINK + 15));
 }
 
 /* Receipts */

@@ -150,7 +150,8 @@ static void plan_append(struct world *world, struct promise *promise, struct sb_
     }
     write->batch = sb_batch_new(&records);
     write->unit_bytes = world->unit_bytes;
-    write->mark = (struct sb_mark){.link = link, .position = {STREAM, world->serial + 1}};
+    write->mark =
+        (struct sb_high_water_mark){.link = link, .position = {STREAM, world->serial + 1}};
     write->receipts_kept = SB_RECEIPTS_MAX;
     if (choice % 2) /* Its span is of the events' serial numbers. */
         write->receipt = sb_receipt_new(
@@ -326,7 +327,8 @@ static void judge_marks(const struct world *world, const struct promise *promise
 
         while (last && world->events[promise->serials[last]].link != link)
             last--;
-        if (sb_marks_next(&state->marks, link, STREAM) != (last ? promise->serials[last] + 1U : 0))
+        if (sb_high_water_marks_next(&state->marks, link, STREAM) !=
+            (last ? promise->serials[last] + 1U : 0))
             verdict->broken = "a mark was parted from its events";
         verdict->lone_marks += last && last < state->extent.first;
     }

@@ -75,7 +75,7 @@ static void check_append(struct rig *rig, struct model_log *log, const struct sb
     assert_int_equal(write->first, log->event_count + 1);
     if (write->mark.link) {
         assert_int_equal(write->mark.at, write->first);
-        sb_marks_advance(&log->marks, write->mark);
+        sb_high_water_marks_advance(&log->marks, write->mark);
     }
     if (write->receipt) {
         sb_receipts_add(&rig->receipts, write->receipt);
@@ -165,13 +165,13 @@ static void check_cursors(const struct model_log *log, const struct sb_log_state
     assert_memory_equal(found, log->cursors, sizeof found);
 }
 
-static void check_marks(const struct model_log *log, const struct sb_marks *got)
+static void check_marks(const struct model_log *log, const struct sb_high_water_marks *got)
 {
     assert_int_equal(got->count, log->marks.count);
     for (size_t i = 0; i < log->marks.count; i++) {
-        const struct sb_mark *mark = &log->marks.items[i];
+        const struct sb_high_water_mark *mark = &log->marks.items[i];
 
-        assert_int_equal(sb_marks_next(got, mark->link, mark->position.stream),
+        assert_int_equal(sb_high_water_marks_next(got, mark->link, mark->position.stream),
                          mark->position.next);
     }
 }
@@ -339,7 +339,8 @@ void rig_append(struct rig *rig, int log, uint32_t count, size_t payload_size)
 void rig_relay(struct rig *rig, int log, uint32_t count, uint64_t link, struct sb_position end)
 {
     rig_append(rig, log, count, 300);
-    rig->group[rig->group_count - 1].mark = (struct sb_mark){.link = link, .position = end};
+    rig->group[rig->group_count - 1].mark =
+        (struct sb_high_water_mark){.link = link, .position = end};
 }
 
 void rig_keyed(struct rig *rig, int log, uint32_t count, int64_t age)

@@ -28,7 +28,7 @@ struct model_log {
     size_t event_count;
     struct sb_buf records;
     uint64_t cursors[RIG_READERS];
-    struct sb_marks marks;
+    struct sb_high_water_marks marks;
 };
 
 struct rig {

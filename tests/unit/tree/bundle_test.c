@@ -1,4 +1,4 @@
-/* Bundles and receipts: what is written is read back, and anything else is refused. */
+/* Bundles and acknowledgements: what is written is read back, and anything else is refused. */
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -55,7 +55,7 @@ static void a_truncated_bundle_is_refused(void **state)
     sb_buf_free(&wire);
 }
 
-static void a_receipt_arrives_whole_or_is_refused(void **state)
+static void an_ack_arrives_whole_or_is_refused(void **state)
 {
     for (int in_bundle = 0; in_bundle < 2; in_bundle++) {
         const struct sb_packet_ack sent = {!in_bundle, {"\1\0\0\0\7\0\0\0", 8}, {"why", 3}};
@@ -80,7 +80,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bundle_holds_from_two_packets_to_the_limit),
         cmocka_unit_test(a_truncated_bundle_is_refused),
-        cmocka_unit_test(a_receipt_arrives_whole_or_is_refused),
+        cmocka_unit_test(an_ack_arrives_whole_or_is_refused),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
