@@ -1,4 +1,4 @@
-/* tree_sim_lookups.c - a miss, at both ends: tree/sync/lookups.c and tree/serve.c. */
+/* tree_sim_lookups.c - a miss, at both ends: tree/sync/lookups.c and tree/routing_service.c. */
 #include "tree_sim.h"
 
 #define LOOKUP_TIMEOUT (5 * SB_SECOND)
