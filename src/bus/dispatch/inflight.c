@@ -324,7 +324,7 @@ static void send_first_run(struct sb_inflight *inflight)
     delivery->deferred_ahead = sb_deferred_ahead_of(reader);
     delivery->must_wait = delivery->deferred_ahead && !sb_deferred_may_overtake(reader);
     delivery->leads = reader->inflight.count == 1;
-    delivery->sequencer = &reader->sending->sequencer;
+    delivery->lane = &reader->sending->lane;
     delivery->outcome.settled = reader->scan;
     if (consumer->kind == SB_CONSUMER_LINK)
         describe_for_link(delivery, reader);

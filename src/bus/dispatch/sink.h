@@ -96,7 +96,7 @@ struct sb_delivery {
     uint64_t stream;                     /* Sets its stream apart from the others of the tier. */
     struct sb_coverages coverage;        /* Empty if the route alone decides what it wants. */
     struct sb_entities already_sent_for; /* Dead letters for these are left out. */
-    struct sb_sequencer *sequencer;      /* The sink's own, shared by the channel's deliveries. */
+    struct sb_lane *lane;                /* The sink's own, shared by the channel's deliveries. */
 
     atomic_bool recalled; /* Set by the bus: start nothing new, and return the delivery. */
 

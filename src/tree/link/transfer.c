@@ -157,8 +157,8 @@ void sb_link_transfer_begin(struct sb_link_sender *sender, struct sb_delivery *d
         delivery, sender->table, delivery->subscription->id == SB_UPLINK ? sender->node : NULL);
 
     *transfer = (struct sb_link_transfer){sender, delivery, .end = packet.end.next};
-    packet.follows = sb_sequencer_next(delivery->sequencer, delivery->leads,
-                                       packet.count ? packet.end : (struct sb_position){0});
+    packet.follows = sb_lane_next(delivery->lane, delivery->leads,
+                                  packet.count ? packet.end : (struct sb_position){0});
     if (packet.count == 0) {
         finish(transfer);
         return;
