@@ -32,7 +32,7 @@ void sb_damage_note(enum sb_tier_kind tier, uint64_t lost, const char *format, .
 
     bool is_new = !sb_map_put(&remembered, text, strlen(text), &totals[tier]);
     if (is_new) {
-        totals[tier].findings++;
+        totals[tier].reports++;
         totals[tier].lost += lost;
     }
     pthread_mutex_unlock(&lock);

@@ -10,7 +10,7 @@
 #include "routing/model/entity.h"
 
 struct sb_damage {
-    uint64_t findings;
+    uint64_t reports;
     uint64_t lost; /* Events, as far as they can be counted. */
 };
 

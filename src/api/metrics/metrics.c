@@ -312,7 +312,7 @@ static void gather(const struct sb_api *api, const struct sb_report *report,
     for (int tier = 0; tier < SB_TIERS; tier++)
         add(&rows[TIER], sb_tier_names[tier],
             (struct row){.up = report->tiers[tier].available,
-                         .damage = (double)report->tiers[tier].damage.findings,
+                         .damage = (double)report->tiers[tier].damage.reports,
                          .dropped = (double)report->tiers[tier].damage.lost,
                          .events = (double)report->tiers[tier].events,
                          .bytes = (double)report->tiers[tier].bytes});

@@ -38,7 +38,7 @@ struct topic_state {
 /* What has been published on _status about one family. */
 struct sb_announced {
     struct sb_health_damper damper;
-    struct sb_map topics; /* The topic_states, by name. */
+    struct sb_map topics; /* Each topic's state, by its name. */
 };
 
 /* One family's review. */
@@ -205,7 +205,7 @@ static void publish_state(const struct review *review, struct topic_state *topic
     topic_state->published = review->state;
 }
 
-/* Returns whether the topic_state is still needed. */
+/* Returns whether the topic's state is still needed. */
 static bool publish(const struct review *review, struct topic_state *topic_state, bool may_change)
 {
     publish_count(review, topic_state, &topic_state->dead_lettered);

@@ -47,7 +47,7 @@ static void review_damage(struct sb_bus *bus)
     for (int tier = 0; tier < SB_TIERS; tier++) {
         struct sb_damage now = sb_damage_so_far(tier), *told = &bus->node_alerts->damage[tier];
 
-        if (now.findings > told->findings)
+        if (now.reports > told->reports)
             sb_notice_post(SB_STATUS_TOPIC, SB_NODE_ITSELF,
                            json_pack("{ss ss ss sI}", "kind", "tier", "name", sb_tier_names[tier],
                                      "state", "corrupt", "count",

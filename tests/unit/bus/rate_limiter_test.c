@@ -10,37 +10,37 @@ enum { ONE = 1, OTHER = 2 };
 
 static void a_flood_gets_the_rate_and_a_second_more(void **state)
 {
-    struct sb_rate_limiter *pace = sb_rate_limiter_new();
+    struct sb_rate_limiter *limiter = sb_rate_limiter_new();
     unsigned taken = 0;
 
     for (int64_t now = START; now < START + 60 * SB_SECOND; now += SB_MILLISECOND)
-        taken += sb_rate_limiter_charge(pace, ONE, 1, 100 * A_SECOND, now) == 0;
+        taken += sb_rate_limiter_charge(limiter, ONE, 1, 100 * A_SECOND, now) == 0;
     assert_in_range(taken, 6099, 6101);
-    sb_rate_limiter_free(pace);
+    sb_rate_limiter_free(limiter);
 }
 
 static void a_large_publish_is_paid_for_afterwards_by_its_own_principal(void **state)
 {
-    struct sb_rate_limiter *pace = sb_rate_limiter_new();
+    struct sb_rate_limiter *limiter = sb_rate_limiter_new();
 
-    assert_int_equal(sb_rate_limiter_charge(pace, ONE, 1000, 100 * A_SECOND, START), 0);
-    assert_int_equal(sb_rate_limiter_charge(pace, ONE, 1, 100 * A_SECOND, START), 9 * SB_SECOND);
-    assert_int_equal(sb_rate_limiter_charge(pace, OTHER, 1, 100 * A_SECOND, START), 0);
-    assert_int_equal(sb_rate_limiter_charge(pace, ONE, 1, 100 * A_SECOND, START + 9 * SB_SECOND),
+    assert_int_equal(sb_rate_limiter_charge(limiter, ONE, 1000, 100 * A_SECOND, START), 0);
+    assert_int_equal(sb_rate_limiter_charge(limiter, ONE, 1, 100 * A_SECOND, START), 9 * SB_SECOND);
+    assert_int_equal(sb_rate_limiter_charge(limiter, OTHER, 1, 100 * A_SECOND, START), 0);
+    assert_int_equal(sb_rate_limiter_charge(limiter, ONE, 1, 100 * A_SECOND, START + 9 * SB_SECOND),
                      0);
-    sb_rate_limiter_free(pace);
+    sb_rate_limiter_free(limiter);
 }
 
 static void a_refund_or_a_higher_rate_ends_the_wait(void **state)
 {
-    struct sb_rate_limiter *pace = sb_rate_limiter_new();
+    struct sb_rate_limiter *limiter = sb_rate_limiter_new();
 
-    assert_int_equal(sb_rate_limiter_charge(pace, ONE, 50, 1, START), 0);
-    sb_rate_limiter_refund(pace, ONE, 50);
-    assert_int_equal(sb_rate_limiter_charge(pace, ONE, 50, 1, START), 0);
-    assert_int_not_equal(sb_rate_limiter_charge(pace, ONE, 1, 1, START), 0);
-    assert_int_equal(sb_rate_limiter_charge(pace, ONE, 1, 50 * A_SECOND, START), 0);
-    sb_rate_limiter_free(pace);
+    assert_int_equal(sb_rate_limiter_charge(limiter, ONE, 50, 1, START), 0);
+    sb_rate_limiter_refund(limiter, ONE, 50);
+    assert_int_equal(sb_rate_limiter_charge(limiter, ONE, 50, 1, START), 0);
+    assert_int_not_equal(sb_rate_limiter_charge(limiter, ONE, 1, 1, START), 0);
+    assert_int_equal(sb_rate_limiter_charge(limiter, ONE, 1, 50 * A_SECOND, START), 0);
+    sb_rate_limiter_free(limiter);
 }
 
 int main(void)

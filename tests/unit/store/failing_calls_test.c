@@ -59,7 +59,7 @@ static void expect_no_harm(struct world *world, bool worked, uint64_t n)
     cut_power(world);
     if (!world_recover(world))
         fail_msg("N = %" PRIu64 ": it does not start again: %s", n, world->error.text);
-    if (world->broken || sb_damage_so_far(SB_PERSISTENT).findings)
+    if (world->broken || sb_damage_so_far(SB_PERSISTENT).reports)
         fail_msg("N = %" PRIu64 ": %s", n, world->broken ? world->broken : "a false alarm");
     world_free(world);
 }
