@@ -64,6 +64,28 @@ static size_t left_of(size_t limit, size_t used)
     return limit - SB_MIN(used, limit);
 }
 
+static struct sb_pool_amount part_of(const struct sb_pool *pool, size_t parts)
+{
+    return (struct sb_pool_amount){pool->limit.bytes / parts, pool->limit.connections / parts};
+}
+
+static struct sb_pool_amount larger_of(struct sb_pool_amount a, struct sb_pool_amount b)
+{
+    return (struct sb_pool_amount){SB_MAX(a.bytes, b.bytes), SB_MAX(a.connections, b.connections)};
+}
+
+/* The last eighth is for the best rank alone, even if the others' use of the reserve has taken the
+ * total past the limit. */
+static struct sb_pool_amount kept_for_best(const struct sb_pool *pool)
+{
+    const struct sb_pool_amount eighth = part_of(pool, 8), all = pool->used[BEST],
+                                others = pool->used[GOOD];
+
+    return (struct sb_pool_amount){
+        left_of(eighth.bytes, all.bytes - others.bytes),
+        left_of(eighth.connections, all.connections - others.connections)};
+}
+
 static struct sb_pool_amount to_borrow(const struct sb_pool *pool, enum rank rank)
 {
     struct sb_pool_amount left = pool->limit;
@@ -76,12 +98,7 @@ static struct sb_pool_amount to_borrow(const struct sb_pool *pool, enum rank ran
         left.connections =
             SB_MIN(left.connections, left_of(connections, pool->used[part].connections));
     }
-    return left;
-}
-
-static struct sb_pool_amount part_of(const struct sb_pool *pool, size_t parts)
-{
-    return (struct sb_pool_amount){pool->limit.bytes / parts, pool->limit.connections / parts};
+    return rank == BEST ? larger_of(left, kept_for_best(pool)) : left;
 }
 
 static struct sb_pool_amount equal_share(const struct sb_pool *pool)
@@ -97,11 +114,6 @@ static struct sb_pool_amount own_share(const struct sb_pool *pool,
 
     return (struct sb_pool_amount){left_of(share.bytes, member->used.bytes),
                                    left_of(share.connections, member->used.connections)};
-}
-
-static struct sb_pool_amount larger_of(struct sb_pool_amount a, struct sb_pool_amount b)
-{
-    return (struct sb_pool_amount){SB_MAX(a.bytes, b.bytes), SB_MAX(a.connections, b.connections)};
 }
 
 static bool covers(struct sb_pool_amount available, struct sb_pool_amount needed)

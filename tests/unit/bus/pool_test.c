@@ -93,6 +93,20 @@ static void host_that_hangs_with_all_its_members_leaves_others_a_full_batch(void
     }
 }
 
+static void new_members_that_also_fill_the_reserve_leave_a_healthy_one_a_full_batch(void **state)
+{
+    struct node node;
+
+    set_up(&node, 4096);
+    give_back(&node, &node.other, SB_MILLISECOND);
+    for (size_t i = 0; i < MANY; i++) {
+        sb_pool_set_host(&node.pool, &node.many[i], OTHER_HOST + 1 + (uint32_t)i);
+        take(&node, &node.many[i], i < 56 ? SB_MIB : 20 * SB_KIB);
+    }
+    assert_true(node.pool.used[0].bytes > 64 * SB_MIB);
+    assert_int_equal(take(&node, &node.other, SB_MIB), 1);
+}
+
 static void members_of_a_healthy_host_take_turns_at_what_a_hung_one_leaves(void **state)
 {
     struct node node;
@@ -232,6 +246,7 @@ int main(void)
         cmocka_unit_test(hung_members_leave_a_healthy_one_all_its_places),
         cmocka_unit_test(members_that_hang_all_at_once_leave_each_its_share),
         cmocka_unit_test(host_that_hangs_with_all_its_members_leaves_others_a_full_batch),
+        cmocka_unit_test(new_members_that_also_fill_the_reserve_leave_a_healthy_one_a_full_batch),
         cmocka_unit_test(members_of_a_healthy_host_take_turns_at_what_a_hung_one_leaves),
         cmocka_unit_test(members_that_time_out_keep_to_a_quarter_and_take_turns),
         cmocka_unit_test(member_that_timed_out_is_tried_again_while_the_others_are_busy),
