@@ -63,6 +63,24 @@ def test_other_tiers_carry_on_until_postgresql_returns(node, postgres, make_subs
     assert late.texts == ["before 1", "before 2", "after"]
 
 
+def test_a_dead_letter_that_cannot_be_stored_yet_repeats_no_good_event(node, postgres, subscriber):
+    def queue():
+        return node.status()["subscriptions"][0]
+
+    subscriber.answer = lambda post: 400 if "bad" in [event.text for event in post.events] else 200
+    subscriber.hang()
+    node.subscribe("auth", subscriber)
+    node.publish("auth", ["first", "bad", "last"], priority="high")
+    wait_for(lambda: subscriber.held, "the first POST")
+    postgres.stop()
+    subscriber.release()
+    wait_for(lambda: "PostgreSQL" in queue()["reason"], queue)
+    postgres.start()
+    wait_for(lambda: queue()["queued"] == 0, queue)
+    assert (queue()["delivered"], queue()["dead_lettered"]) == (2, 1)
+    assert subscriber.texts == ["first", "last"]
+
+
 def test_a_crash_of_postgresql_under_load_loses_nothing_acknowledged(node, postgres, subscriber):
     node.subscribe("auth//.", subscriber)
     publishers = [Publisher("auth/a", "high"), Publisher("auth/b", "high")]

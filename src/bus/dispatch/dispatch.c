@@ -21,7 +21,7 @@ static void on_reader_added(struct sb_reader *reader)
 
 void sb_dispatch_free_reader(struct sb_reader *reader)
 {
-    free(reader->sending);
+    sb_inflight_remove_reader(reader);
     free(reader->backoff);
     free(reader->metering);
     free(reader->deferred);

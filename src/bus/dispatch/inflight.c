@@ -199,6 +199,26 @@ static void unref_all(struct sb_batch **batches, size_t count)
     free(batches);
 }
 
+static void free_batches(const struct sb_outcome *outcome)
+{
+    unref_all(outcome->dead, outcome->dead_count);
+    unref_all(outcome->deferred, outcome->deferred_count);
+}
+
+static void drop_unstored(struct sb_reader_sending *sending)
+{
+    if (sending->unstored)
+        free_batches(&sending->unstored->outcome);
+    free(sending->unstored);
+    sending->unstored = NULL;
+}
+
+void sb_inflight_remove_reader(struct sb_reader *reader)
+{
+    drop_unstored(reader->sending);
+    free(reader->sending);
+}
+
 void sb_inflight_free(struct sb_inflight *inflight)
 {
     struct sb_delivery *delivery = &inflight->delivery;
@@ -214,8 +234,7 @@ void sb_inflight_free(struct sb_inflight *inflight)
     sb_entities_free(&delivery->already_sent_for);
     sb_buf_free(&delivery->gathered.records);
     free(delivery->gathered.numbers);
-    unref_all(delivery->outcome.dead, delivery->outcome.dead_count);
-    unref_all(delivery->outcome.deferred, delivery->outcome.deferred_count);
+    free_batches(&delivery->outcome);
     free(inflight);
 }
 
@@ -309,6 +328,32 @@ static void describe_for_link(struct sb_delivery *delivery, const struct sb_read
     delivery->stream = channel->topic->id ^ sb_coverages_stream(&delivery->coverage);
 }
 
+/* It does not if events have been purged or lost since. */
+static bool unstored_applies(const struct sb_reader *reader, const struct sb_run *run)
+{
+    const struct sb_unstored_outcome *unstored = reader->sending->unstored;
+
+    return unstored && unstored->cursor == run->first &&
+           unstored->incarnation == run->incarnation && unstored->outcome.settled <= reader->end;
+}
+
+static void settle_with_unstored(struct sb_inflight *inflight)
+{
+    struct sb_reader *reader = inflight->reader;
+    struct sb_delivery *delivery = &inflight->delivery;
+    struct sb_unstored_outcome *unstored = reader->sending->unstored;
+
+    delivery->outcome = unstored->outcome;
+    delivery->history = unstored->history;
+    delivery->run =
+        (struct sb_run){.incarnation = unstored->incarnation, .first = unstored->outcome.settled};
+    reader->scan = unstored->outcome.settled;
+    reader->reading = false;
+    reader->sending->unstored = NULL;
+    free(unstored);
+    sb_loop_post(reader->consumer->bus->loop, &delivery->task, sb_inflight_settle, inflight);
+}
+
 static void send_first_run(struct sb_inflight *inflight)
 {
     struct sb_reader *reader = inflight->reader;
@@ -332,7 +377,12 @@ static void send_first_run(struct sb_inflight *inflight)
                (double)run->bytes * reader->metering->wire_ratio);
     inflight->sent_at = sb_steady_time();
     reader->sending->next_size = 0;
-    send_run(inflight);
+    if (unstored_applies(reader, run)) {
+        settle_with_unstored(inflight);
+    } else {
+        drop_unstored(reader->sending);
+        send_run(inflight);
+    }
 }
 
 /* Reading */

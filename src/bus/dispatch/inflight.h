@@ -30,6 +30,7 @@ struct sb_reader_sending {
     size_t next_size;     /* Of the next event, if that was too large for the pool; or 0. */
     uint64_t incarnation; /* Of the log from which the last events were settled. */
     uint64_t bury_until;  /* Events before this that fail are dead letters, until one succeeds. */
+    struct sb_unstored_outcome *unstored; /* Of its last delivery, if the tier failed; or NULL. */
 
     /* A delivery came back unfinished. Its next step is taken once the others are back too. */
     bool interrupted;
@@ -40,6 +41,7 @@ struct sb_reader_sending {
 struct sb_pool *sb_inflight_pool_new(void); /* Release it with free(). */
 void sb_inflight_add_consumer(struct sb_consumer *consumer);
 void sb_inflight_remove_consumer(struct sb_consumer *consumer);
+void sb_inflight_remove_reader(struct sb_reader *reader);
 void sb_consumer_forget_receiver(struct sb_consumer *consumer); /* After its entity has changed. */
 
 /* Whether the pool allows the reader a delivery. If not, its consumer now waits for the pool. */

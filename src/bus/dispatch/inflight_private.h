@@ -29,6 +29,14 @@ struct sb_inflight {
     struct sb_waiter waiter; /* For its dead letters and deferred events to be stored. */
 };
 
+/* The outcome of a delivery whose dead letters or deferred events could not be stored. The reader's
+ * next delivery tries the write again and sends nothing, since the receiver has the good events. */
+struct sb_unstored_outcome {
+    uint64_t cursor, incarnation; /* Where the delivery began, and in which log. */
+    struct sb_outcome outcome;
+    struct sb_attempt_history history;
+};
+
 static inline struct sb_inflight *sb_inflight_at(const struct sb_list_node *link)
 {
     return SB_OWNER(link, struct sb_inflight, link);

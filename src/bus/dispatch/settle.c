@@ -13,6 +13,7 @@
 #include "bus/dispatch/inflight_private.h"
 #include "bus/dispatch/metering.h"
 #include "bus/dispatch/pool.h"
+#include "bus/dispatch/pull_credit.h"
 #include "bus/dispatch/sink.h"
 #include "bus/queue/catch_up.h"
 #include "bus/space/reservation.h"
@@ -238,6 +239,28 @@ static void store_failed_events(struct sb_inflight *inflight)
     sb_waiter_release(&inflight->waiter);
 }
 
+/* A link needs no such care, since its other end recognises repeats. */
+static void keep_unstored(struct sb_inflight *inflight)
+{
+    struct sb_reader *reader = inflight->reader;
+    struct sb_outcome *outcome = &inflight->delivery.outcome;
+
+    if (!sb_consumer_is_pushed(reader->consumer))
+        return;
+
+    struct sb_unstored_outcome *unstored = SB_NEW(struct sb_unstored_outcome);
+    *unstored = (struct sb_unstored_outcome){reader->cursor, inflight->delivery.run.incarnation,
+                                             *outcome, inflight->delivery.history};
+    reader->sending->unstored = unstored;
+    outcome->dead = outcome->deferred = NULL;
+    outcome->dead_count = outcome->deferred_count = 0;
+
+    /* This delivery pays for its bytes, and the back-off that follows replaces its next step. */
+    unstored->outcome.sent_bytes = 0;
+    unstored->outcome.retry_after = 0;
+    unstored->outcome.verdict = SB_GO_ON;
+}
+
 /* For the first of a reader's deliveries. False if it must wait for a write. */
 static bool try_to_settle(struct sb_inflight *inflight)
 {
@@ -249,12 +272,14 @@ static bool try_to_settle(struct sb_inflight *inflight)
         store_failed_events(inflight);
         return false;
     }
-    if (!inflight->sent_at)
+    if (!inflight->sent_at) {
         settle_unsent(inflight);
-    else if (inflight->waiter.error.status != SB_OK)
+    } else if (inflight->waiter.error.status != SB_OK) {
+        keep_unstored(inflight);
         fail(inflight, &inflight->waiter.error);
-    else
+    } else {
         settle_sent(inflight);
+    }
     return true;
 }
 
