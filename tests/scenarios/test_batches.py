@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import numbered, wait_for
+from harness import Answer, numbered, wait_for
 
 
 def test_a_batch_shrinks_after_a_time_out_and_grows_again(to):
@@ -14,6 +14,15 @@ def test_a_batch_shrinks_after_a_time_out_and_grows_again(to):
     to.wait_for_all(delivered=500)
     sizes = [len(post.events) for post in sorted(receiver.posts, key=lambda post: post.time)]
     assert sizes[:2] == [64, 1] and sizes.count(16) >= 3 and 64 in sizes[2:]
+
+
+def test_a_batch_shrinks_if_it_never_fits_a_receivers_rate_limit(to):
+    receiver = to.add(batch=64)
+    later = Answer(429, headers={"Retry-After": 1})
+    receiver.answer = lambda post: later if len(post.events) > 20 else 200
+    to.node.publish("auth", numbered(64))
+    to.wait_for_all(delivered=64, dead_lettered=0)
+    assert [len(post.events) for post in receiver.posts] == [64] * 3 + [16] * 4
 
 
 @pytest.mark.parametrize("concurrency, rate", [(1, None), (2, None), (1, "200/s")])

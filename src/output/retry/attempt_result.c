@@ -2,6 +2,7 @@
  * deferred, made a dead letter, or kept for a later request. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "output/connection.h"
 #include "output/retry/attempt_state.h"
 #include "output/retry/batch_limit.h"
 #include "output/retry/blame.h"
@@ -11,6 +12,9 @@
 /* A delivery is returned after this long, so that its progress reaches the cursor and the counters.
  */
 #define ATTEMPT_TIME (250 * SB_MILLISECOND)
+
+/* A batch that is put off again after so many waits may be more than a rate limit ever allows. */
+enum { WAITS_BEFORE_SHRINKING = 2 };
 
 /* Settling the next events */
 
@@ -258,7 +262,13 @@ static void handle_batch_failure(struct sb_delivery_attempt *attempt,
     note_failure(attempt, result);
     if (result->timed_out) {
         if (!hit_shortened_timeout(attempt, result))
-            sb_batch_limit_timed_out(limit, attempt->request_count, now - attempt->sent_at);
+            sb_batch_limit_shrink(limit, attempt->request_count, now - attempt->sent_at);
+        back_off(attempt, result, "refused");
+    } else if (result->kind == SB_RESULT_RETRY && result->retry_after &&
+               attempt->delivery->failures >= WAITS_BEFORE_SHRINKING) {
+        uint64_t seconds = sb_option_number(attempt->to->options, &sb_timeout_option);
+
+        sb_batch_limit_shrink(limit, attempt->request_count, (int64_t)seconds * SB_SECOND);
         back_off(attempt, result, "refused");
     } else if (should_search(attempt, result) ||
                (suspects_event && sb_blame_of(result) != SB_BLAME_RECEIVER)) {

@@ -15,11 +15,11 @@ void sb_batch_limit_too_large(struct sb_batch_limit *limit, size_t bytes)
     limit->bytes = bytes / 2 + SB_BODY_END_MAX;
 }
 
-void sb_batch_limit_timed_out(struct sb_batch_limit *limit, size_t events, int64_t took)
+void sb_batch_limit_shrink(struct sb_batch_limit *limit, size_t events, int64_t timeout)
 {
     limit->events = (uint32_t)SB_MAX(SB_MIN(events, limit->events) / SHRINK_BY, 1);
     limit->left_to_pass = events;
-    limit->timed_out_after = SB_MAX(took, SB_SECOND);
+    limit->timed_out_after = SB_MAX(timeout, SB_SECOND);
     limit->full_requests = 0;
 }
 
