@@ -1,6 +1,7 @@
 """Syslog listeners: real senders, what happens when events cannot be stored, and their settings."""
 
 import contextlib
+import re
 import resource
 import signal
 import threading
@@ -391,6 +392,20 @@ def test_sigterm_stores_what_has_arrived(serve, subscriber):
     events = [event for event in subscriber.wait_for_events(502) if event.text != "datagram"]
     assert [event.text for event in events] == sent + ["half a li"]
     assert fields(events[-1], "truncated") == "true"
+
+
+def test_sigterm_counts_what_was_read_ahead_and_cannot_be_stored(
+    serve, subscriber, make_subscriber
+):
+    node, tcp = serve(TCP, quota="2MiB")
+    page_on_crit(node, pager := make_subscriber())
+    subscriber.die()
+    sent = [*lines(300, 32_000), "<10>all has been read"]
+    tcp.send(stream(sent))
+    pager.wait_for_events(1)
+    node.stop()
+    accepted, dropped = re.search(r"accepted (\d+) messages and dropped (\d+)", node.log).groups()
+    assert int(accepted) + int(dropped) == len(sent) and int(dropped) > 200
 
 
 def test_sighup_changes_listeners_and_leaves_the_others_alone(serve, subscriber, tmp_path):
