@@ -2,11 +2,12 @@
 
 #include "base/alloc.h"
 
-struct sb_position sb_lane_next(struct sb_lane *lane, bool leads, struct sb_position end)
+struct sb_position sb_sequencer_next(struct sb_sequencer *sequencer, bool leads,
+                                     struct sb_position end)
 {
-    const struct sb_position none = {0}, follows = leads ? none : lane->last;
+    const struct sb_position none = {0}, follows = leads ? none : sequencer->last;
 
-    lane->last = end.next ? end : follows;
+    sequencer->last = end.next ? end : follows;
     return follows;
 }
 

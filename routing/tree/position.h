@@ -4,7 +4,7 @@
  * A sender has several batches of one log in flight, and after any failure starts again from its
  * cursor. Three parts make that safe:
  *
- *   - A lane, at the sender, gives each batch the position that it follows.
+ *   - A sequencer, at the sender, gives each batch the position that it follows.
  *   - A barrier, at the receiver, lets a batch in only when the one that it follows is stored.
  *   - High-water marks, stored with the events, tell which of a batch's events are there already.
  *
@@ -23,13 +23,14 @@ struct sb_position {
 };
 
 /* Zeroed is ready. */
-struct sb_lane {
+struct sb_sequencer {
     struct sb_position last;
 };
 
 /* Call for each run of the log, in order. `leads` says that all earlier events are acknowledged.
  * `end` is where the run ends, or none if it holds nothing to send. Returns what it follows. */
-struct sb_position sb_lane_next(struct sb_lane *lane, bool leads, struct sb_position end);
+struct sb_position sb_sequencer_next(struct sb_sequencer *sequencer, bool leads,
+                                     struct sb_position end);
 
 /* Zeroed is ready. It need not outlive the process: a batch that waits in vain is sent again. */
 struct sb_barrier {

@@ -33,7 +33,7 @@ struct sb_import_barrier {
 static struct sb_import_barrier *barrier_of(struct sb_bus *bus, const struct sb_import *import)
 {
     const uint64_t key[] = {import->link, import->topic, import->priority, import->tier,
-                            import->in_turn};
+                            import->same_topic};
     struct sb_import_barrier *barrier = sb_map_get(&bus->imports->barriers, key, sizeof key);
 
     if (!barrier) {
@@ -50,7 +50,7 @@ static const struct sb_route *fresh_route(const struct sb_bus *bus, const struct
     const struct sb_bus_topic *topic = sb_topic_find(bus, import->topic);
     const struct sb_route *route = topic && topic->entity ? topic->route : NULL;
 
-    if (!route || !import->in_turn || !bus->setup.has_parent)
+    if (!route || !import->same_topic || !bus->setup.has_parent)
         return route;
     if (route->stamp.epoch != import->stamp.epoch)
         return import->link == SB_UPLINK ? NULL : route;
@@ -176,7 +176,7 @@ static void arrive(void *arg)
     struct sb_bus *bus = import->reservation.bus;
 
     import->barrier = barrier_of(bus, import);
-    import->deadline = sb_steady_time() + SB_IMPORT_PATIENCE_SECONDS * SB_SECOND;
+    import->deadline = sb_steady_time() + SB_IMPORT_TIMEOUT_SECONDS * SB_SECOND;
     sb_list_append(&bus->imports->waiting, &import->waiting);
     review(bus, import);
 }

@@ -9,12 +9,12 @@
 #include "bus/space/reservation.h"
 
 /* How long a batch waits for the one that it follows, or for a newer routing table. */
-#define SB_IMPORT_PATIENCE_SECONDS 10
+#define SB_IMPORT_TIMEOUT_SECONDS 10
 
 struct sb_import {
     uint64_t link;
     uint64_t topic;        /* Its id here. */
-    bool in_turn;          /* False for a batch from the sender's uplink dead letters. */
+    bool same_topic;       /* False for a batch from the sender's uplink dead letters. */
     struct sb_stamp stamp; /* Of the sender's route. */
     enum sb_priority priority;
     enum sb_tier_kind tier;

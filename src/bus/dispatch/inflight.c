@@ -302,7 +302,7 @@ static void send_run(struct sb_inflight *inflight)
     if (sb_pool_is_tight(reader->consumer->bus->pool))
         copy_if_wasteful(&inflight->fetch.read.run);
     delivery->run = inflight->fetch.read.run;
-    delivery->outcome.verdict = SB_GO_ON;
+    delivery->outcome.next_step = SB_GO_ON;
     reader->scan += delivery->run.count;
     reader->reading = false;
     delivery->gather_bytes = may_gather(inflight) ? gather_bytes(inflight) : 0;
@@ -369,7 +369,7 @@ static void send_first_run(struct sb_inflight *inflight)
     delivery->deferred_ahead = sb_deferred_ahead_of(reader);
     delivery->must_wait = delivery->deferred_ahead && !sb_deferred_may_overtake(reader);
     delivery->leads = reader->inflight.count == 1;
-    delivery->lane = &reader->sending->lane;
+    delivery->sequencer = &reader->sending->sequencer;
     delivery->outcome.settled = reader->scan;
     if (consumer->kind == SB_CONSUMER_LINK)
         describe_for_link(delivery, reader);

@@ -68,7 +68,8 @@ static void learn_wire_ratio(struct sb_reader *reader, const struct sb_delivery 
     const struct sb_outcome *outcome = &delivery->outcome;
     const struct sb_run *run = &delivery->run;
 
-    if (outcome->verdict != SB_GO_ON || outcome->settled <= run->first || delivery->gathered.count)
+    if (outcome->next_step != SB_GO_ON || outcome->settled <= run->first ||
+        delivery->gathered.count)
         return;
 
     double passed = (double)run->bytes * (double)(outcome->settled - run->first) / run->count;
@@ -78,7 +79,7 @@ static void learn_wire_ratio(struct sb_reader *reader, const struct sb_delivery 
 /* With slow start, a topic that is full at the other end takes little bandwidth, and few slots. */
 static void update_slow_start(struct sb_reader *reader, const struct sb_outcome *outcome)
 {
-    if (outcome->verdict == SB_BACK_OFF)
+    if (outcome->next_step == SB_BACK_OFF)
         reader->sending->history.slow_start = SLOW_START_BYTES;
     else if (outcome->delivered || outcome->dead_count)
         reader->sending->history.slow_start = reader->sending->history.slow_start < SB_BATCH_BYTES
@@ -169,9 +170,9 @@ static void settle_sent(const struct sb_inflight *inflight)
 
     move_cursor(inflight->reader, delivery);
     learn(inflight);
-    if (outcome->verdict != SB_GO_ON ||
+    if (outcome->next_step != SB_GO_ON ||
         outcome->settled < delivery->run.first + delivery->run.count)
-        interrupt(inflight, outcome->verdict);
+        interrupt(inflight, outcome->next_step);
 }
 
 /* The read did not give what was asked for, or what it gave is not wanted now. */
@@ -258,7 +259,7 @@ static void keep_unstored(struct sb_inflight *inflight)
     /* This delivery pays for its bytes, and the back-off that follows replaces its next step. */
     unstored->outcome.sent_bytes = 0;
     unstored->outcome.retry_after = 0;
-    unstored->outcome.verdict = SB_GO_ON;
+    unstored->outcome.next_step = SB_GO_ON;
 }
 
 /* For the first of a reader's deliveries. False if it must wait for a write. */
@@ -319,7 +320,7 @@ static void on_returned(void *arg)
     struct sb_inflight *inflight = arg;
     const struct sb_outcome *outcome = &inflight->delivery.outcome;
 
-    if (outcome->verdict == SB_READ_MORE && !inflight->delivery.recalled) {
+    if (outcome->next_step == SB_READ_MORE && !inflight->delivery.recalled) {
         sb_inflight_read_more(inflight);
         return;
     }

@@ -96,7 +96,7 @@ static bool was_already_sent(const struct sb_delivery *delivery, const struct sb
     return false;
 }
 
-bool sb_delivery_must_cross(const struct sb_delivery *delivery, uint64_t number,
+bool sb_delivery_link_wants(const struct sb_delivery *delivery, uint64_t number,
                             const struct sb_event *event)
 {
     struct sb_facts facts = {0};

@@ -40,7 +40,7 @@ struct sb_gathered {
 
 /* Every event before `settled` that is not delivered, dead, deferred or expired was filtered. */
 struct sb_outcome {
-    enum sb_next_step verdict;
+    enum sb_next_step next_step;
     uint64_t settled; /* The first event that is still owed. */
     uint64_t delivered, expired;
     struct sb_batch **dead; /* Dead letters. The bus stores them, and takes these references. */
@@ -96,7 +96,7 @@ struct sb_delivery {
     uint64_t stream;                     /* Sets its stream apart from the others of the tier. */
     struct sb_coverages coverage;        /* Empty if the route alone decides what it wants. */
     struct sb_entities already_sent_for; /* Dead letters for these are left out. */
-    struct sb_lane *lane;                /* The sink's own, shared by the channel's deliveries. */
+    struct sb_sequencer *sequencer;      /* The sink's own, shared by the channel's deliveries. */
 
     atomic_bool recalled; /* Set by the bus: start nothing new, and return the delivery. */
 
@@ -111,7 +111,7 @@ struct sb_delivery {
 bool sb_delivery_wants(const struct sb_delivery *delivery, const struct sb_event *event);
 
 /* The same for a link, given the event's number in its log. */
-bool sb_delivery_must_cross(const struct sb_delivery *delivery, uint64_t number,
+bool sb_delivery_link_wants(const struct sb_delivery *delivery, uint64_t number,
                             const struct sb_event *event);
 
 /* From any thread. The sink must not touch the delivery afterwards. */

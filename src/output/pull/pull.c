@@ -246,7 +246,7 @@ static void on_delivery(void *arg)
     if (usable)
         find_next(held);
     if (usable && has_next(held) && delivery->deferred_ahead) { /* From when it was pushed. */
-        held->delivery->outcome.verdict = SB_DEFERRED_FIRST;
+        held->delivery->outcome.next_step = SB_DEFERRED_FIRST;
         return_delivery(held, true);
     } else if (usable && has_next(held)) {
         if (endpoint->held.count == 0)

@@ -296,7 +296,7 @@ void sb_delivery_attempt_end(struct sb_delivery_attempt *attempt)
     const struct sb_run *run = &attempt->delivery->run;
     struct sb_outcome *outcome = attempt->outcome;
 
-    if (outcome->verdict == SB_READ_MORE)
+    if (outcome->next_step == SB_READ_MORE)
         gather(attempt);
     end_batch(&attempt->dead_records, &outcome->dead, &outcome->dead_count);
     end_batch(&attempt->deferred_records, &outcome->deferred, &outcome->deferred_count);

@@ -49,7 +49,7 @@ struct sb_delivery_attempt {
 
 static inline void stop(struct sb_delivery_attempt *attempt, enum sb_next_step next_step)
 {
-    attempt->outcome->verdict = next_step;
+    attempt->outcome->next_step = next_step;
     attempt->is_stopped = true;
 }
 

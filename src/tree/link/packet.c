@@ -74,7 +74,7 @@ struct sb_packet sb_packet_gather(const struct sb_delivery *delivery, struct sb_
     struct sb_event event;
 
     for (uint64_t number = delivery->run.first; sb_run_next(&walk, &event); number++) {
-        if (!sb_delivery_must_cross(delivery, number, &event))
+        if (!sb_delivery_link_wants(delivery, number, &event))
             continue;
         if (packet.count == 0) {
             sb_text_copy(packet.name, sizeof packet.name, sb_path_topic(event.path));

@@ -101,7 +101,7 @@ static void store(struct incoming_packet *incoming, const struct sb_entity *topi
                           &incoming->refusals);
     incoming->import = (struct sb_import){.link = incoming->child ? incoming->child->id : SB_UPLINK,
                                           .topic = topic->id,
-                                          .in_turn = topic->id == packet->topic,
+                                          .same_topic = topic->id == packet->topic,
                                           .stamp = packet->stamp,
                                           .priority = packet->priority,
                                           .tier = packet->tier,

@@ -27,10 +27,10 @@ void sb_send_queue_fail(struct sb_send_queue *queue, const char *why)
 }
 
 /* They follow a part that will not be stored, so the receiver would only refuse them. */
-static void withdraw_channel(struct sb_list *waiting, const struct sb_lane *lane)
+static void withdraw_channel(struct sb_list *waiting, const struct sb_sequencer *sequencer)
 {
     SB_LIST_EACH (item, waiting)
-        if (part_at(item)->delivery->lane == lane)
+        if (part_at(item)->delivery->sequencer == sequencer)
             sb_link_part_withdraw(part_at(item));
 }
 
@@ -72,7 +72,7 @@ static size_t take_parts(struct sb_link_batch *batch)
         struct sb_link_part *part = part_at(waiting->first);
 
         if (part->delivery->recalled) {
-            withdraw_channel(waiting, part->delivery->lane);
+            withdraw_channel(waiting, part->delivery->sequencer);
             continue;
         }
         if (batch->count && bytes + part->packet.records.len > SB_MIN(most, SB_BATCH_BYTES))
@@ -144,14 +144,14 @@ static struct sb_link_part *detach(struct sb_link_batch *batch, size_t index)
  * for dead letters of other topics are, since they may name events that were refused. */
 static void fail_part(struct sb_link_batch *batch, size_t index, const char *why)
 {
-    const struct sb_lane *lane = batch->parts[index]->delivery->lane;
+    const struct sb_sequencer *sequencer = batch->parts[index]->delivery->sequencer;
 
-    withdraw_channel(&batch->queue->waiting[batch->priority], lane);
+    withdraw_channel(&batch->queue->waiting[batch->priority], sequencer);
     for (const struct sb_list_node *item = batch->in_list.next; item; item = item->next) {
         struct sb_link_batch *later = SB_OWNER(item, struct sb_link_batch, in_list);
 
         for (size_t i = 0; i < later->count; i++)
-            if (later->parts[i] && later->parts[i]->delivery->lane == lane)
+            if (later->parts[i] && later->parts[i]->delivery->sequencer == sequencer)
                 sb_link_part_withdraw(detach(later, i));
     }
     sb_link_part_fail(detach(batch, index), why);

@@ -37,7 +37,7 @@ static void add_dead_letters(struct sb_outcome *outcome, const struct sb_link_pa
         refused = (struct sb_bytes){refused.data + sizeof i, refused.len - sizeof i};
         sb_dead_letter_add(&dead, &event, part->status, reason);
         outcome->delivered--;
-        if (outcome->verdict == SB_GO_ON)
+        if (outcome->next_step == SB_GO_ON)
             snprintf(outcome->error, sizeof outcome->error, "made dead letters: %s", reason);
         if (dead.len >= SB_BATCH_BYTES)
             SB_PUSH(outcome->dead, outcome->dead_count, sb_batch_new(&dead));
@@ -97,9 +97,9 @@ void sb_link_part_fail(struct sb_link_part *part, const char *why)
 {
     struct sb_outcome *outcome = &part->delivery->outcome;
 
-    if (outcome->verdict != SB_BACK_OFF) /* Later failures only follow from the first. */
+    if (outcome->next_step != SB_BACK_OFF) /* Later failures only follow from the first. */
         sb_text_summary(outcome->error, sizeof outcome->error, sb_bytes_of(why));
-    outcome->verdict = SB_BACK_OFF;
+    outcome->next_step = SB_BACK_OFF;
     sb_link_part_withdraw(part);
 }
 
@@ -157,8 +157,8 @@ void sb_link_transfer_begin(struct sb_link_sender *sender, struct sb_delivery *d
         delivery, sender->table, delivery->subscription->id == SB_UPLINK ? sender->node : NULL);
 
     *transfer = (struct sb_link_transfer){sender, delivery, .end = packet.end.next};
-    packet.follows = sb_lane_next(delivery->lane, delivery->leads,
-                                  packet.count ? packet.end : (struct sb_position){0});
+    packet.follows = sb_sequencer_next(delivery->sequencer, delivery->leads,
+                                       packet.count ? packet.end : (struct sb_position){0});
     if (packet.count == 0) {
         finish(transfer);
         return;

@@ -105,7 +105,7 @@ static bool start_push(struct sb_uplink *uplink)
                           .dial = uplink->dial,
                           .reply_max = SB_PACKET_MAX,
                           /* So that a refusal after the parent's own wait still arrives. */
-                          .silence_seconds = SB_IMPORT_PATIENCE_SECONDS + 1});
+                          .silence_seconds = SB_IMPORT_TIMEOUT_SECONDS + 1});
     return true;
 }
 

@@ -169,7 +169,7 @@ static void read_run(const struct story *story, struct queue *queue, size_t from
     delivery->run.first = from;
     sb_run_add(&delivery->run, batch, 0, (struct sb_window){STORY_EVENTS_MAX, SIZE_MAX});
     sb_batch_unref(batch);
-    delivery->outcome.verdict = SB_GO_ON;
+    delivery->outcome.next_step = SB_GO_ON;
     delivery->gather_bytes = story->gathers && end < queue->end ? SB_POST_MAX : 0;
 }
 
@@ -208,7 +208,7 @@ static void grant(const struct story *story, const struct sb_entity *subscriptio
     read_run(story, queue, queue->cursor);
     queue->member = (struct sb_merge_member){.delivery = delivery,
                                              .attempt = sb_delivery_attempt_begin(delivery)};
-    while (delivery->outcome.verdict == SB_READ_MORE) {
+    while (delivery->outcome.next_step == SB_READ_MORE) {
         sb_delivery_attempt_end(queue->member.attempt);
         read_run(story, queue, delivery->run.first + delivery->run.count);
         queue->member.attempt = sb_delivery_attempt_begin(delivery);
@@ -295,7 +295,7 @@ static void settle(struct story *story, struct channel *channel)
     queue->cursor = outcome->settled;
     queue->history = delivery->history;
     sb_receiver_update(&story->receiver, &queue->lent, &delivery->receiver);
-    obey(story, channel, outcome->verdict);
+    obey(story, channel, outcome->next_step);
     sb_run_clear(&delivery->run);
     sb_buf_free(&delivery->gathered.records);
     free(delivery->gathered.numbers);

@@ -1,4 +1,4 @@
-/* Lanes, barriers and marks, each by itself. The simulated tree shows them at work together.
+/* Sequencers, barriers and marks, each by itself. The simulated tree shows them at work together.
  */
 #include <stdlib.h>
 
@@ -16,21 +16,21 @@ static void assert_position(struct sb_position got, struct sb_position wanted)
 
 static void a_batch_follows_the_last_that_was_sent(void **state)
 {
-    struct sb_lane lane = {0};
+    struct sb_sequencer sequencer = {0};
 
-    assert_position(sb_lane_next(&lane, true, AT(1, 5)), NONE);
-    assert_position(sb_lane_next(&lane, false, NONE), AT(1, 5));
-    assert_position(sb_lane_next(&lane, false, AT(2, 9)), AT(1, 5));
-    assert_position(sb_lane_next(&lane, false, AT(2, 12)), AT(2, 9));
+    assert_position(sb_sequencer_next(&sequencer, true, AT(1, 5)), NONE);
+    assert_position(sb_sequencer_next(&sequencer, false, NONE), AT(1, 5));
+    assert_position(sb_sequencer_next(&sequencer, false, AT(2, 9)), AT(1, 5));
+    assert_position(sb_sequencer_next(&sequencer, false, AT(2, 12)), AT(2, 9));
 }
 
 static void a_lead_with_nothing_to_send_leaves_nothing_to_follow(void **state)
 {
-    struct sb_lane lane = {0};
+    struct sb_sequencer sequencer = {0};
 
-    sb_lane_next(&lane, true, AT(1, 5));
-    sb_lane_next(&lane, true, NONE);
-    assert_position(sb_lane_next(&lane, false, AT(1, 9)), NONE);
+    sb_sequencer_next(&sequencer, true, AT(1, 5));
+    sb_sequencer_next(&sequencer, true, NONE);
+    assert_position(sb_sequencer_next(&sequencer, false, AT(1, 9)), NONE);
 }
 
 static void a_barrier_admits_one_batch_at_a_time_and_in_turn(void **state)

@@ -53,7 +53,7 @@ struct sim_child {
 /* One end of a link: a reader of this node's log, and a barrier for the peer's. */
 struct sim_link {
     struct sim_node *peer;
-    struct sb_lane lane;
+    struct sb_sequencer sequencer;
     size_t cursor, scan;
     struct sb_list in_flight;
     bool halted, resting;

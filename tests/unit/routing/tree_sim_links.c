@@ -212,8 +212,8 @@ static void gather(struct sim_node *node, struct sim_link *link, struct sim_batc
         batch->numbers[batch->count++] = link->scan;
     }
     batch->end = (struct sb_position){stream, link->scan + 1};
-    batch->follows =
-        sb_lane_next(&link->lane, link->in_flight.count == 0, batch->count ? batch->end : nowhere);
+    batch->follows = sb_sequencer_next(&link->sequencer, link->in_flight.count == 0,
+                                       batch->count ? batch->end : nowhere);
 }
 
 static void feed(struct sim_node *node, struct sim_link *link)
