@@ -43,6 +43,25 @@ def test_a_purge_takes_them(each_tier, subscriber):
     assert subscriber.texts == ["later"]
 
 
+def test_a_purge_takes_one_that_is_about_to_be_stored(each_tier, subscriber):
+    """The first event has failed alone, but its delivery is still out, trying the second."""
+    node, tier = each_tier
+
+    def refuse(post):
+        if [event.text for event in post.events] == ["first"]:
+            subscriber.hang()
+        return 400
+
+    subscriber.answer = refuse
+    node.create_topic("auth")
+    node.subscribe("auth", subscriber)
+    node.publish("auth", ["first", "second"], priority=PRIORITY_OF[tier])
+    wait_for(lambda: subscriber.held, "the next POST")
+    node.run("topic", "purge", "auth")
+    subscriber.release()
+    node.wait_for_subscription(queued=0, dropped=2, dead_letters=0)
+
+
 def test_a_predecessor_still_delivers_them(node, subscriber):
     defer(node, subscriber, numbered(10))
     node.run("subscription", "set", "sub", "--where", "priority = high")

@@ -50,7 +50,7 @@ def test_backlogs_share_by_weight_and_status_shows_it(make_node, subscriber):
         node.publish(topic, noise(8000))
     node.run("subscription", "resume", "sub")
 
-    events = subscriber.wait_for_events(600)[200:]
+    events = subscriber.wait_for_events(1200)[200:]
     assert 0.68 < sum(event.subject == "heavy" for event in events) / len(events) < 0.82
     wait_for(lambda: abs(shares(node)["heavy"] - 150_000) < 2, lambda: meter(node))
     status = meter(node)

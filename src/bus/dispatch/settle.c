@@ -270,6 +270,11 @@ static bool try_to_settle(struct sb_inflight *inflight)
     if (!inflight->reader->channel || inflight->reader->sending->interrupted)
         return true;
     if ((outcome->dead_count || outcome->deferred_count) && !inflight->waiter.done.loop) {
+        /* Storing events that have been purged meanwhile would bring them back. */
+        if (inflight->delivery.recalled && inflight->reader->floor >= outcome->settled) {
+            interrupt(inflight, SB_GO_ON);
+            return true;
+        }
         store_failed_events(inflight);
         return false;
     }

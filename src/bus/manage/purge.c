@@ -20,6 +20,7 @@ struct purge {
 
     struct target *targets;
     size_t count;
+    bool has_looked_again;
     struct sb_waiter waiter;
 };
 
@@ -46,6 +47,35 @@ static void finish(struct purge *purge)
     free(purge);
 }
 
+static void add_target(struct purge *purge, struct sb_channel *channel)
+{
+    const struct sb_extent *extent = &channel->extent;
+
+    purge->out->count += extent->next - extent->first;
+    SB_PUSH(purge->targets, purge->count,
+            (struct target){channel->tier, channel->key, extent->next});
+    SB_LIST_EACH (link, &channel->readers) {
+        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
+
+        sb_reader_recall(reader);
+        sb_reader_set_floor(reader, extent->next);
+    }
+}
+
+/* Dead letters and deferred events that were being written when the purge began are stored by now,
+ * since a tier writes in order. */
+static void add_late_targets(struct purge *purge)
+{
+    struct sb_bus_topic *topic = sb_topic_find(purge->bus, purge->topic);
+
+    purge->has_looked_again = true;
+    if (!topic)
+        return;
+    SB_TOPIC_EACH_CHANNEL (channel, topic)
+        if (channel->key.dead_for && channel->extent.first < channel->extent.next)
+            add_target(purge, channel);
+}
+
 /* A database removes a bounded number of rows at a time, so this may take many rounds. */
 static void trim_targets(void *arg)
 {
@@ -60,15 +90,18 @@ static void trim_targets(void *arg)
             purge->targets[left++] = target;
     }
     purge->count = left;
+    if (left == 0 && !purge->has_looked_again)
+        add_late_targets(purge);
     purge->out->error = purge->waiter.error;
-    if (left == 0 || purge->out->error.status != SB_OK ||
+    if (purge->count == 0 || purge->out->error.status != SB_OK ||
         check(purge, &purge->out->error) != SB_OK) {
         finish(purge);
         return;
     }
 
     sb_waiter_begin(&purge->waiter, (struct sb_done){purge->bus->loop, trim_targets, purge});
-    for (const struct target *target = purge->targets; target < purge->targets + left; target++) {
+    for (const struct target *target = purge->targets; target < purge->targets + purge->count;
+         target++) {
         /* A segment goes whole, with whatever has joined it in the moment since. */
         uint64_t below = target->tier == SB_DURABLE ? UINT64_MAX : target->end;
 
@@ -76,21 +109,6 @@ static void trim_targets(void *arg)
                         (struct sb_trim){.below = below, .expired = INT64_MAX}, &purge->waiter);
     }
     sb_waiter_release(&purge->waiter);
-}
-
-static void add_target(struct purge *purge, struct sb_channel *channel)
-{
-    const struct sb_extent *extent = &channel->extent;
-
-    purge->out->count += extent->next - extent->first;
-    SB_PUSH(purge->targets, purge->count,
-            (struct target){channel->tier, channel->key, extent->next});
-    SB_LIST_EACH (link, &channel->readers) {
-        struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
-
-        sb_reader_recall(reader);
-        sb_reader_set_floor(reader, extent->next);
-    }
 }
 
 static void begin(void *arg)
