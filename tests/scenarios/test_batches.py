@@ -1,8 +1,11 @@
 """Batches and connections suit the receiver."""
 
+import subprocess
+import urllib.parse
+
 import pytest
 
-from harness import Answer, numbered, wait_for
+from harness import PATIENCE, Answer, numbered, wait_for
 
 
 def test_a_batch_shrinks_after_a_time_out_and_grows_again(to):
@@ -49,3 +52,42 @@ def test_after_a_failure_its_connection_is_never_used_again(to):
         to.wait_for_all(delivered=count)
     assert [post.reused for post in receiver.posts] == [False, True, False, True, True]
     wait_for(lambda: receiver.connection_count == 1, "the failed connection to be closed")
+
+
+def test_after_a_failure_the_name_is_looked_up_again(make_node, make_subscriber, tmp_path):
+    old = make_subscriber(address=("127.0.0.2", 0))
+    port = urllib.parse.urlsplit(old.url).port
+    new = make_subscriber(address=("127.0.0.3", port))
+    hosts = tmp_path / "hosts"
+    hosts.write_text("127.0.0.2 siem.test\n")
+    script = 'mount --bind "$0" /etc/hosts && exec "$@"'
+    node = make_node(start=False)
+    node.wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, hosts]
+    if subprocess.run([*node.wrapper, "true"]).returncode:
+        pytest.skip("this user may not make a mount namespace")
+    node.start().create_topic("auth")
+    node.run("subscribe", "auth", f"http://siem.test:{port}/", "--name", "sub")
+    node.publish("auth", "one")
+    old.wait_for_events(1)
+
+    hosts.write_text("127.0.0.3 siem.test\n")
+    old.answer = 503
+    node.publish("auth", "two")
+    new.wait_for_events(1)
+    assert [post.status for post in old.posts] == [200, 503]
+
+
+@pytest.mark.slow
+def test_a_connection_that_keeps_working_is_replaced_after_a_minute(to):
+    receiver = to.add()
+    receiver.delay = 1
+
+    def is_replaced():
+        count = len(receiver.posts)
+        to.node.publish("auth", "x")
+        return count and not receiver.wait_for_posts(count + 1)[-1].reused
+
+    to.node.publish("auth", "first")
+    receiver.wait_for_posts(1)
+    wait_for(is_replaced, "a new connection", timeout=60 + PATIENCE)
+    assert any(post.reused for post in receiver.posts)

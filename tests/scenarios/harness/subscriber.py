@@ -92,7 +92,7 @@ class Subscriber:
 
     events_in = staticmethod(events_in)
 
-    def __init__(self, answer=200, delay=0, dead=False, tls=None):
+    def __init__(self, answer=200, delay=0, dead=False, tls=None, address=("127.0.0.1", 0)):
         self.answer, self.delay, self._tls = answer, delay, tls
         self.outlasted = 0  # Endless bodies that the node kept reading.
         self.posts, self.events = [], []
@@ -104,7 +104,7 @@ class Subscriber:
 
         # Bound but not listening: it keeps the port ours while connections to it are refused.
         self._port = socket.socket()
-        self._port.bind(("127.0.0.1", 0))
+        self._port.bind(address)
         self._port.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self.url = "%s://%s:%d/events" % ("https" if tls else "http", *self._port.getsockname())
         if not dead:
