@@ -22,7 +22,7 @@ static void add_shape(struct sb_buf *out, const char *json)
 static bool may_have_markup(const struct sb_template *template)
 {
     for (size_t i = 0; i < template->count; i++)
-        if (template->places[i].plain)
+        if (template->placeholders[i].plain)
             return true;
     return strpbrk(template->text, MARKUP) != NULL;
 }

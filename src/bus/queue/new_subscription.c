@@ -168,8 +168,9 @@ struct sb_start sb_start_for(const struct sb_channel *channel, const struct sb_c
 struct sb_start sb_start_after_crash(const struct sb_channel *channel,
                                      const struct sb_entity *subscription)
 {
-    return starts_by_age(channel, subscription) ? (struct sb_start){earliest_start(channel)}
-                                                : no_start;
+    if (!starts_by_age(channel, subscription))
+        return no_start;
+    return (struct sb_start){earliest_start(channel)};
 }
 
 struct search {
