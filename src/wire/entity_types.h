@@ -36,7 +36,7 @@ struct sb_entity_type {
     unsigned appears; /* SB_FIELD_GIVEN for a request, or else SB_FIELD_SHOWN. */
     const struct sb_extra_element *extras;
 
-    /* Worked out at first use. A type that only wraps a list has one element, its item. */
+    /* Worked out when it is first used. A type that only wraps a list has one element, its item. */
     struct sb_type_element *elements;
     size_t count;
 };

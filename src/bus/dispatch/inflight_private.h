@@ -1,4 +1,4 @@
-/* inflight_private.h - the record of one delivery in flight. Only inflight.c and settle.c, which
+/* inflight_private.h - the record of one delivery in flight. Only inflight*.c and settle.c, which
  * together implement inflight.h, use it.
  */
 #ifndef SB_BUS_INFLIGHT_PRIVATE_H
@@ -42,10 +42,19 @@ static inline struct sb_inflight *sb_inflight_at(const struct sb_list_node *link
     return SB_OWNER(link, struct sb_inflight, link);
 }
 
-/* inflight.c */
+/* inflight.c: what a delivery holds of the slots, the pool and the budgets. */
+void sb_inflight_count_busy(const struct sb_inflight *inflight, int change);
+void sb_inflight_set_charge(struct sb_inflight *inflight, struct sb_window charge, double spent);
+size_t sb_inflight_least_bytes(const struct sb_reader *reader);
+size_t sb_inflight_available_bytes(const struct sb_reader *reader);
+void sb_inflight_drop_unstored(struct sb_reader_sending *sending);
+void sb_inflight_free(struct sb_inflight *inflight);
+
+/* inflight_read.c */
+double sb_inflight_likely_bytes(const struct sb_reader *reader, struct sb_window window);
+void sb_inflight_read_first(struct sb_inflight *inflight, struct sb_window window);
 void sb_inflight_read_more(struct sb_inflight *inflight);
 void sb_inflight_note_age(const struct sb_inflight *inflight);
-void sb_inflight_free(struct sb_inflight *inflight);
 
 /* settle.c: the delivery is back from the sink, or will not go there. */
 void sb_inflight_settle(void *arg);
