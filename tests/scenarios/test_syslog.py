@@ -1,7 +1,6 @@
 """Syslog listeners: real senders, what happens when events cannot be stored, and their settings."""
 
 import contextlib
-import re
 import resource
 import signal
 import threading
@@ -371,7 +370,7 @@ def test_a_revoked_principal_stops_publishing(serve, subscriber):
     tcp.wait_for(state="forbidden", accepted=1)
 
     node.stop()
-    assert "accepted 1 messages and dropped 1" in node.log
+    assert "accepted 1 messages and dropped 0" in node.log and "1 messages wait in" in node.log
 
 
 def test_sigterm_stores_what_has_arrived(serve, subscriber):
@@ -394,18 +393,64 @@ def test_sigterm_stores_what_has_arrived(serve, subscriber):
     assert fields(events[-1], "truncated") == "true"
 
 
-def test_sigterm_counts_what_was_read_ahead_and_cannot_be_stored(
-    serve, subscriber, make_subscriber
-):
+def spill_files(node):
+    return sorted((node.data / "syslog-spill").glob("*"))
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_what_was_read_ahead_outlasts_the_node(serve, subscriber, make_subscriber, kill):
     node, tcp = serve(TCP, quota="2MiB")
     page_on_crit(node, pager := make_subscriber())
     subscriber.die()
-    sent = [*lines(300, 32_000), "<10>all has been read"]
-    tcp.send(stream(sent))
+    routine = lines(300, 32_000)
+    tcp.send(stream([*routine, "<10>all has been read"]), source="127.0.0.2")
     pager.wait_for_events(1)
+    if kill:
+        last = routine[-1].encode()
+        wait_for(lambda: any(last in f.read_bytes() for f in spill_files(node)[-2:]), "the spill")
+    node.restart(kill=kill)
+    (tcp,) = listeners(node)
+    tcp.wait_for(state="full")
+    tcp.send(b"<10>after the restart\n")
+    wait_for(lambda: "<10>after the restart" in pager.texts, "the second urgent message")
+    node.restart(kill=kill)  # What was restored outlasts the node too.
+
+    subscriber.revive()
+    wait_for(lambda: routine[-1] in subscriber.texts, "the last routine message")
+    events = [event for event in subscriber.events if event.text.startswith("<13>")]
+    texts = [event.text for event in events]
+    assert (list(dict.fromkeys(texts)) if kill else texts) == routine
+    assert {fields(e, "sender subject publisher") for e in events} == {"127.0.0.2 logs admin"}
+    wait_for(lambda: not spill_files(node), "the spill files to go")
+
+
+def test_a_listener_takes_over_only_the_waiting_messages_of_its_own_kind(make_node, subscriber):
+    urls = [f"{url}?principal=fw" for url in (f"{TCP}/a", f"{TCP}/b", f"{UDP}/a")]
+    urls.append(f"{urls[0]}&priority=normal")
+    node = make_node(*(word for url in urls for word in ("--syslog", url)))
+    for number, listener in enumerate(listeners(node)):
+        listener.send(f"<13>{number}\n".encode())
+    wait_for(lambda: len(spill_files(node)) == len(urls), "a spill file from each listener")
     node.stop()
-    accepted, dropped = re.search(r"accepted (\d+) messages and dropped (\d+)", node.log).groups()
-    assert int(accepted) + int(dropped) == len(sent) and int(dropped) > 200
+    with spill_files(node)[0].open("ab") as file:
+        file.write(b"\xff\0\0\0cut short")
+    node.start()
+    node.wait_for_log("are not whole messages")
+    node.create_topic("logs", publishers="fw")
+    node.subscribe("logs//.", subscriber)
+    node.create_principal("fw")
+    wait_for(lambda: not spill_files(node), "the spill files to go")
+    got = sorted((event.text, event.subject) for event in subscriber.wait_for_events(4))
+    assert got == [(f"<13>{n}", f"logs/{path}") for n, path in enumerate("abaa")]
+
+
+def test_a_spill_that_cannot_be_written_is_reported_and_its_loss_counted(make_node):
+    node = make_node("--syslog", TCP)
+    (node.data / "syslog-spill").write_text("not a folder")
+    listeners(node)[0].send(stream(lines(3)))
+    node.wait_for_log("waiting messages are only in memory")
+    node.stop()
+    assert "accepted 0 messages and dropped 3" in node.log
 
 
 def test_sighup_changes_listeners_and_leaves_the_others_alone(serve, subscriber, tmp_path):

@@ -55,10 +55,21 @@ static struct connection *paused_connection(struct sb_list_node *link)
 
 /* Flow control. */
 
+static size_t read_ahead_max(void)
+{
+    return sb_limit(SB_LIMIT_BUFFERED) / listener_count;
+}
+
+/* Restored messages count too, or each restart would add as many again. */
+static size_t read_ahead_bytes(const struct sb_syslog_connections *group)
+{
+    return group->read_ahead + SB_MIN(group->listener->restored, read_ahead_max());
+}
+
 /* What one connection has read ahead takes nothing from the ordinary space of the others. */
 static size_t ordinary_bytes(const struct sb_syslog_connections *group)
 {
-    return group->listener->held - SB_MIN(group->read_ahead, group->listener->held);
+    return group->listener->held - SB_MIN(read_ahead_bytes(group), group->listener->held);
 }
 
 static bool is_congested(const struct sb_syslog_connections *group)
@@ -75,12 +86,11 @@ static bool has_ordinary_space(const struct connection *connection)
            (shared ? SB_SYSLOG_CONNECTION_RESERVE : SB_SYSLOG_CONNECTION_BUFFER);
 }
 
-/* A crash loses what has been read, so no more is read ahead than can be of use. */
 static bool queue_has_space(const struct connection *connection)
 {
     return has_ordinary_space(connection) ||
-           (sb_syslog_queue_can_be_overtaken(&connection->queue) &&
-            connection->group->read_ahead < sb_limit(SB_LIMIT_BUFFERED) / listener_count);
+           (sb_syslog_queue_may_read_ahead(&connection->queue) &&
+            read_ahead_bytes(connection->group) < read_ahead_max());
 }
 
 static void set_read_ahead(struct connection *connection, size_t bytes)

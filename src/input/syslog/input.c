@@ -33,6 +33,7 @@ static void start(struct sb_listener *base)
     struct sb_syslog_listener *listener = base->state;
 
     listener->retry = sb_timer_new(base->loop, sb_syslog_queues_retry, listener);
+    listener->spill = sb_spill_open(base, sb_syslog_queues_restore, listener);
     listener->reader = listener->transport->open(listener);
 }
 
@@ -73,7 +74,7 @@ static void finish_stopping(void *arg)
 
     listener->transport->free(listener->reader);
     sb_timer_free(listener->retry);
-    sb_done_call(listener->when_drained);
+    sb_spill_close(listener->spill, listener->when_drained);
 }
 
 void sb_syslog_queue_closed(struct sb_syslog_listener *listener)

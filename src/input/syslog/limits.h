@@ -18,4 +18,6 @@
 #define SB_SYSLOG_UDP_SENDER_BUFFER (8 * SB_MIB)
 #define SB_SYSLOG_UDP_URGENT_BUFFER (8 * SB_MIB) /* Beyond those, for high priority alone. */
 
+#define SB_SYSLOG_SPILL_PENDING (4 * SB_MIB) /* On their way to one listener's spill files. */
+
 #endif

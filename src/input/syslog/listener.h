@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "input/listener/listener.h"
 #include "input/syslog/limits.h"
+#include "input/syslog/spill.h"
 #include "net/tls/stream.h"
 
 struct sb_syslog_listener;
@@ -27,9 +28,11 @@ extern const struct sb_syslog_transport sb_syslog_tcp, sb_syslog_udp;
 struct sb_syslog_listener {
     struct sb_listener *base;
     const struct sb_syslog_transport *transport;
-    void *reader;          /* The transport's state. */
-    struct sb_tls *tls;    /* NULL without TLS. */
-    size_t queues, held;   /* How many queues are open, and the bytes in them. */
+    void *reader;        /* The transport's state. */
+    struct sb_tls *tls;  /* NULL without TLS. */
+    size_t queues, held; /* How many queues are open, and the bytes in them. */
+    size_t restored;     /* The part of `held` that came from spill files. */
+    struct sb_spill *spill;
     size_t refused_queues; /* Those whose messages were refused, and have not been stored since. */
     struct sb_list paused; /* Queues that wait for the retry. */
     struct sb_timer *retry;

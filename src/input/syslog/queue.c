@@ -15,6 +15,7 @@
 
 #include "base/audit.h"
 #include "base/limit_table.h"
+#include "base/random.h"
 #include "input/listener/options.h"
 #include "input/syslog/header.h"
 #include "routing/transform/rules.h"
@@ -26,12 +27,43 @@
 
 enum { BATCH_MESSAGES = 8192 };
 
-/* FIFOs. Each message follows four bytes: twice its length, plus one if it is truncated. */
+/* FIFOs. Their messages have the same form as in a spill file. */
 
 struct chunk {
     struct sb_list_node link;
     struct sb_buf messages;
+    size_t consumed;                  /* The bytes at its start that are stored or dropped. */
+    uint64_t file;                    /* The number of its spill file, or 0. */
+    size_t saved_len, saved_consumed; /* What that file has. */
 };
+
+static struct chunk *chunk_of(struct sb_list_node *link)
+{
+    return link ? SB_OWNER(link, struct chunk, link) : NULL;
+}
+
+/* NULL if the FIFO is empty. */
+static struct chunk *front_of(const struct sb_syslog_fifo *fifo)
+{
+    return chunk_of(fifo->chunks.first);
+}
+
+/* Only the chunks of a sorted FIFO have files. */
+static struct sb_spill_file file_of(struct sb_syslog_queue *queue,
+                                    const struct sb_syslog_fifo *fifo, struct chunk *chunk)
+{
+    if (!queue->spill_id)
+        sb_system_random.fill(&sb_system_random, &queue->spill_id, sizeof queue->spill_id);
+    if (!chunk->file)
+        chunk->file = ++queue->last_file;
+
+    struct sb_spill_file file = {.queue = queue->spill_id,
+                                 .number = chunk->file,
+                                 .priority = (enum sb_priority)(fifo - queue->sorted),
+                                 .consumed = chunk->consumed};
+    memcpy(file.sender, queue->sender, sizeof file.sender);
+    return file;
+}
 
 static struct sb_syslog_message take_message(const struct sb_buf *messages, size_t *at)
 {
@@ -45,46 +77,58 @@ static struct sb_syslog_message take_message(const struct sb_buf *messages, size
 static void append(struct sb_syslog_queue *queue, struct sb_syslog_fifo *fifo,
                    struct sb_syslog_message message)
 {
-    char prefix[sizeof(uint32_t)];
+    struct chunk *chunk = chunk_of(fifo->chunks.last);
+    size_t bytes = SB_SPILL_PREFIX + message.text.len;
 
-    if (fifo->back.len && fifo->back.len + sizeof prefix + message.text.len >= BATCH_BYTES) {
-        struct chunk *chunk = SB_NEW(struct chunk);
-
-        chunk->messages = fifo->back;
-        fifo->back = (struct sb_buf){0};
-        sb_list_append(&fifo->middle, &chunk->link);
+    if (!chunk || chunk->consumed || chunk->messages.len + bytes >= BATCH_BYTES) {
+        chunk = SB_NEW(struct chunk);
+        sb_list_append(&fifo->chunks, &chunk->link);
     }
-    sb_put32(prefix, (uint32_t)message.text.len * 2 + message.truncated);
-    sb_buf_add(&fifo->back, prefix, sizeof prefix);
-    sb_buf_add(&fifo->back, message.text.data, message.text.len);
-    queue->held += sizeof prefix + message.text.len;
-    queue->listener->held += sizeof prefix + message.text.len;
+    sb_put32(sb_buf_zeros(&chunk->messages, SB_SPILL_PREFIX),
+             (uint32_t)message.text.len * 2 + message.truncated);
+    sb_buf_add(&chunk->messages, message.text.data, message.text.len);
+    queue->held += bytes;
+    queue->listener->held += bytes;
 }
 
 static void release(struct sb_syslog_queue *queue, struct sb_syslog_fifo *fifo, size_t bytes)
 {
+    struct chunk *chunk = front_of(fifo);
+
     queue->held -= bytes;
     queue->listener->held -= bytes;
-    fifo->front_consumed += bytes;
-    if (fifo->front_consumed == fifo->front.len) {
-        sb_buf_free(&fifo->front);
-        fifo->front_consumed = 0;
+    chunk->consumed += bytes;
+    if (chunk->consumed < chunk->messages.len)
+        return;
+    if (chunk->file) {
+        struct sb_spill_file file = file_of(queue, fifo, chunk);
+
+        sb_spill_remove(queue->listener->spill, &file);
     }
+    sb_list_pop(&fifo->chunks);
+    sb_buf_free(&chunk->messages);
+    free(chunk);
 }
 
-/* False if the FIFO is empty. */
-static bool fill_front(struct sb_syslog_fifo *fifo)
+/* Brings the FIFO's spill files up to date, as far as the spill keeps up. It gets new files only if
+ * its messages wait. */
+static void save(struct sb_syslog_queue *queue, const struct sb_syslog_fifo *fifo, bool waits)
 {
-    if (fifo->front.len == 0 && fifo->middle.count) {
-        struct chunk *chunk = SB_OWNER(sb_list_pop(&fifo->middle), struct chunk, link);
+    struct sb_spill *spill = queue->listener->spill;
 
-        fifo->front = chunk->messages;
-        free(chunk);
-    } else if (fifo->front.len == 0) {
-        fifo->front = fifo->back;
-        fifo->back = (struct sb_buf){0};
+    SB_LIST_EACH (link, &fifo->chunks) {
+        struct chunk *chunk = chunk_of(link);
+
+        if (chunk->saved_len == chunk->messages.len && chunk->saved_consumed == chunk->consumed)
+            continue;
+        if (!(waits || chunk->file) || !sb_spill_is_ready(spill))
+            return;
+
+        struct sb_spill_file file = file_of(queue, fifo, chunk);
+        sb_spill_write(spill, &file, sb_buf_bytes(&chunk->messages), chunk->saved_len);
+        chunk->saved_len = chunk->messages.len;
+        chunk->saved_consumed = chunk->consumed;
     }
-    return fifo->front.len > 0;
 }
 
 void sb_syslog_queue_add(struct sb_syslog_queue *queue, struct sb_syslog_message message)
@@ -113,10 +157,11 @@ size_t sb_syslog_queue_held(const struct sb_syslog_queue *queue)
     return queue->held;
 }
 
-bool sb_syslog_queue_can_be_overtaken(const struct sb_syslog_queue *queue)
+bool sb_syslog_queue_may_read_ahead(const struct sb_syslog_queue *queue)
 {
     return queue->refused && queue->lacks_space && queue->has_urgent_rule &&
-           !queue->sorted[SB_HIGH].refused;
+           !queue->sorted[SB_HIGH].refused && queue->arrivals.chunks.count <= 1 &&
+           sb_spill_is_ready(queue->listener->spill);
 }
 
 /* Sorting. */
@@ -181,13 +226,13 @@ static void sort_arrivals(struct sb_syslog_queue *queue)
     const struct sb_entity *topic = find_topic(queue->listener);
     struct sb_syslog_fifo *arrivals = &queue->arrivals;
 
-    while (fill_front(arrivals)) {
-        size_t at = arrivals->front_consumed;
-        struct sb_syslog_message message = take_message(&arrivals->front, &at);
+    for (const struct chunk *chunk; (chunk = front_of(arrivals));) {
+        size_t at = chunk->consumed;
+        struct sb_syslog_message message = take_message(&chunk->messages, &at);
 
         append(queue, &queue->sorted[apply_rules(queue->listener, topic, queue->sender, message)],
                message);
-        release(queue, arrivals, at - arrivals->front_consumed);
+        release(queue, arrivals, at - chunk->consumed);
     }
     arrivals->refused = arrivals->paused = false;
     arrivals->window = BATCH_MESSAGES;
@@ -201,12 +246,14 @@ static struct sb_syslog_fifo *choose_fifo(struct sb_syslog_queue *queue)
     bool sorting = queue->arrivals.refused;
 
     for (int priority = 0; priority < SB_PRIORITIES; priority++)
-        sorting |= fill_front(&queue->sorted[priority]);
+        sorting |= queue->sorted[priority].chunks.count > 0;
     if (!sorting)
-        return fill_front(&queue->arrivals) ? &queue->arrivals : NULL;
+        return queue->arrivals.chunks.count ? &queue->arrivals : NULL;
     sort_arrivals(queue);
     for (int priority = SB_HIGH; priority >= SB_LOW; priority--)
-        if (!queue->sorted[priority].paused && fill_front(&queue->sorted[priority]))
+        save(queue, &queue->sorted[priority], queue->sorted[priority].refused);
+    for (int priority = SB_HIGH; priority >= SB_LOW; priority--)
+        if (!queue->sorted[priority].paused && queue->sorted[priority].chunks.count)
             return &queue->sorted[priority];
     return NULL;
 }
@@ -260,6 +307,8 @@ static void release_batch(struct sb_syslog_queue *queue)
     set_refused(queue, refused);
     if (queue->held == 0)
         sb_list_remove(&queue->link);
+    if (queue->listener->held == 0)
+        sb_spill_forget_failure(queue->listener->spill);
 }
 
 static enum sb_pressure pressure_on(const struct sb_syslog_queue *queue,
@@ -330,11 +379,12 @@ static void make_batch(struct sb_syslog_queue *queue, struct sb_syslog_fifo *fif
     struct sb_event event = {.path = queue->listener->base->spec.path, .type = SB_TEXT};
     struct sb_buf attributes = {0};
     struct sb_error err;
-    size_t at = fifo->front_consumed;
+    const struct chunk *chunk = front_of(fifo);
+    size_t at = chunk->consumed;
 
     queue->publish = sb_publish_new();
-    for (size_t count = 0; count < fifo->window && at < fifo->front.len; count++) {
-        struct sb_syslog_message message = take_message(&fifo->front, &at);
+    for (size_t count = 0; count < fifo->window && at < chunk->messages.len; count++) {
+        struct sb_syslog_message message = take_message(&chunk->messages, &at);
 
         attributes.len = 0;
         sb_syslog_attributes(message, queue->sender, &attributes);
@@ -346,19 +396,27 @@ static void make_batch(struct sb_syslog_queue *queue, struct sb_syslog_fifo *fif
         SB_ASSERT(added == SB_OK);
     }
     queue->batch_fifo = fifo;
-    queue->batch_bytes = at - fifo->front_consumed;
+    queue->batch_bytes = at - chunk->consumed;
     sb_buf_free(&attributes);
 }
 
 void sb_syslog_queue_push(struct sb_syslog_queue *queue)
 {
-    const struct sb_syslog_listener *listener = queue->listener;
+    struct sb_syslog_listener *listener = queue->listener;
     struct sb_error err;
 
     if (queue->publish || queue->held == 0)
         return;
+    if (queue->has_given_up) {
+        sb_list_append(&listener->paused, &queue->link);
+        sb_timer_set(listener->retry, 0);
+        return;
+    }
     queue->principal = sb_listener_principal(listener->base, &err);
     if (!queue->principal) {
+        sort_arrivals(queue);
+        for (int priority = SB_HIGH; priority >= SB_LOW; priority--)
+            save(queue, &queue->sorted[priority], true);
         if (!queue->link.list)
             pause_queue(queue, &err);
         return;
@@ -379,23 +437,22 @@ void sb_syslog_queue_push(struct sb_syslog_queue *queue)
               (struct sb_done){listener->base->loop, on_stored, queue});
 }
 
-static void drop_all(struct sb_syslog_queue *queue, struct sb_syslog_fifo *fifo)
-{
-    while (fill_front(fifo)) {
-        size_t at = fifo->front_consumed;
-
-        take_message(&fifo->front, &at);
-        release(queue, fifo, at - fifo->front_consumed);
-        queue->listener->base->dropped++;
-    }
-    fifo->refused = false;
-}
-
+/* Leaves all its messages in spill files, for the next listener. */
 static void give_up(struct sb_syslog_queue *queue)
 {
-    drop_all(queue, &queue->arrivals);
-    for (int priority = 0; priority < SB_PRIORITIES; priority++)
-        drop_all(queue, &queue->sorted[priority]);
+    sort_arrivals(queue);
+    for (struct sb_syslog_fifo *fifo = queue->sorted; fifo < queue->sorted + SB_PRIORITIES;
+         fifo++) {
+        for (struct chunk *chunk; (chunk = chunk_of(sb_list_pop(&fifo->chunks))); free(chunk)) {
+            struct sb_spill_file file = file_of(queue, fifo, chunk);
+
+            sb_spill_leave(queue->listener->spill, &file, &chunk->messages);
+        }
+        fifo->refused = false;
+    }
+    queue->listener->held -= queue->held;
+    queue->held = 0;
+    queue->has_given_up = true;
     set_refused(queue, false);
     queue->drained(queue);
 }
@@ -411,27 +468,86 @@ void sb_syslog_queues_retry(void *listener)
 
         for (int priority = 0; priority < SB_PRIORITIES; priority++)
             queue->sorted[priority].paused = false;
-        if (before_deadline)
+        if (before_deadline && !queue->has_given_up)
             sb_syslog_queue_push(queue);
         else if (!queue->publish)
             give_up(queue);
     }
 }
 
-void sb_syslog_queue_open(struct sb_syslog_queue *queue, struct sb_syslog_listener *listener,
-                          const struct sockaddr *sender,
-                          void (*drained)(struct sb_syslog_queue *queue))
+static void init(struct sb_syslog_queue *queue, struct sb_syslog_listener *listener,
+                 void (*drained)(struct sb_syslog_queue *queue))
 {
     *queue = (struct sb_syslog_queue){.listener = listener, .drained = drained};
     queue->arrivals.window = BATCH_MESSAGES;
     for (int priority = 0; priority < SB_PRIORITIES; priority++)
         queue->sorted[priority].window = 1;
-    sb_address_format(sender, queue->sender);
     listener->queues++;
+}
+
+void sb_syslog_queue_open(struct sb_syslog_queue *queue, struct sb_syslog_listener *listener,
+                          const struct sockaddr *sender,
+                          void (*drained)(struct sb_syslog_queue *queue))
+{
+    init(queue, listener, drained);
+    sb_address_format(sender, queue->sender);
 }
 
 void sb_syslog_queue_close(struct sb_syslog_queue *queue)
 {
     SB_ASSERT(sb_syslog_queue_held(queue) == 0);
     sb_syslog_queue_closed(queue->listener);
+}
+
+/* Restoring. */
+
+struct restored {
+    struct sb_syslog_queue queue;
+    size_t counted; /* Its part of the listener's `restored`. */
+};
+
+static void count_restored(struct sb_syslog_queue *queue)
+{
+    struct restored *restored = SB_OWNER(queue, struct restored, queue);
+
+    queue->listener->restored -= restored->counted;
+    restored->counted = queue->held;
+    queue->listener->restored += restored->counted;
+    if (queue->held)
+        return;
+    sb_syslog_queue_close(queue);
+    free(restored);
+}
+
+static void restore_file(struct sb_syslog_queue *queue, struct sb_spill_contents *contents)
+{
+    struct chunk *chunk = SB_NEW(struct chunk);
+
+    chunk->messages = contents->messages;
+    contents->messages = (struct sb_buf){0};
+    chunk->file = contents->file.number;
+    chunk->saved_len = chunk->messages.len;
+    chunk->saved_consumed = chunk->consumed = contents->file.consumed;
+    sb_list_append(&queue->sorted[contents->file.priority].chunks, &chunk->link);
+    queue->held += chunk->messages.len - chunk->consumed;
+    queue->listener->held += chunk->messages.len - chunk->consumed;
+}
+
+void sb_syslog_queues_restore(void *listener, struct sb_spill_contents *files, size_t count)
+{
+    struct sb_syslog_listener *self = listener;
+
+    /* A listener that is stopping leaves the files as they are. */
+    for (size_t i = 0; i < count && !self->when_drained.loop;) {
+        struct restored *restored = SB_NEW(struct restored);
+        struct sb_syslog_queue *queue = &restored->queue;
+
+        init(queue, self, count_restored);
+        queue->spill_id = files[i].file.queue;
+        memcpy(queue->sender, files[i].file.sender, sizeof queue->sender);
+        while (i < count && files[i].file.queue == queue->spill_id)
+            restore_file(queue, &files[i++]);
+        sb_syslog_queue_push(queue);
+        count_restored(queue);
+    }
 }
