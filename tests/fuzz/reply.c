@@ -98,7 +98,7 @@ static void deliver(const struct sb_entity *to, const struct sb_reply *reply, si
     uint64_t ended = outcome->delivered + count_and_free(outcome->dead, outcome->dead_count) +
                      count_and_free(outcome->deferred, outcome->deferred_count);
     SB_ASSERT(ended == outcome->settled);
-    SB_ASSERT(ended < count || outcome->verdict == SB_GO_ON);
+    SB_ASSERT(ended < count || outcome->next_step == SB_GO_ON);
     check_words(outcome->error);
     sb_run_clear(&delivery.run);
     sb_encoded_request_free(&encoded);

@@ -444,6 +444,25 @@ def test_a_listener_takes_over_only_the_waiting_messages_of_its_own_kind(make_no
     assert got == [(f"<13>{n}", f"logs/{path}") for n, path in enumerate("abaa")]
 
 
+def test_a_listener_that_replaces_another_takes_over_its_waiting_messages(
+    make_node, subscriber, tmp_path
+):
+    settings = tmp_path / "node.yaml"
+    settings.write_text(f"syslog: {TCP}?principal=fw\n")
+    node = make_node("--config", settings)
+    listeners(node)[0].send(stream(lines(3)))
+    wait_for(lambda: spill_files(node), "a spill file")
+    settings.write_text(f"syslog: {TCP}?principal=fw&allow=127.0.0.0/8\n")
+    node.process.send_signal(signal.SIGHUP)
+    node.wait_for_log("3 messages wait in")
+    node.create_topic("logs", publishers="fw")
+    node.subscribe("logs//.", subscriber)
+    node.create_principal("fw")
+    wait_for(lambda: not spill_files(node), "the spill file to go")
+    subscriber.wait_for_events(3)
+    assert subscriber.texts == lines(3)
+
+
 def test_a_spill_that_cannot_be_written_is_reported_and_its_loss_counted(make_node):
     node = make_node("--syslog", TCP)
     (node.data / "syslog-spill").write_text("not a folder")
