@@ -444,9 +444,7 @@ def test_a_listener_takes_over_only_the_waiting_messages_of_its_own_kind(make_no
     assert got == [(f"<13>{n}", f"logs/{path}") for n, path in enumerate("abaa")]
 
 
-def test_a_listener_that_replaces_another_takes_over_its_waiting_messages(
-    make_node, subscriber, tmp_path
-):
+def test_the_waiting_messages_of_a_replaced_listener_arrive_once(make_node, subscriber, tmp_path):
     settings = tmp_path / "node.yaml"
     settings.write_text(f"syslog: {TCP}?principal=fw\n")
     node = make_node("--config", settings)
@@ -454,7 +452,7 @@ def test_a_listener_that_replaces_another_takes_over_its_waiting_messages(
     wait_for(lambda: spill_files(node), "a spill file")
     settings.write_text(f"syslog: {TCP}?principal=fw&allow=127.0.0.0/8\n")
     node.process.send_signal(signal.SIGHUP)
-    node.wait_for_log("3 messages wait in")
+    node.wait_for_log("settings reloaded")
     node.create_topic("logs", publishers="fw")
     node.subscribe("logs//.", subscriber)
     node.create_principal("fw")
