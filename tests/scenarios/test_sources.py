@@ -149,10 +149,11 @@ def test_a_site_keeps_its_camera_while_cut_off_and_no_other_learns_the_password(
     assert "still the home" in root.run("node", "delete", "north", expect=1).stderr
 
     tree.cut(north)
-    north.restart()
-    wait_for_health(north, state="healthy")
+    north.stop()
+    camera.hang_ups = 1  # On the pull that the process has left waiting.
     camera.see(motion(1))
-    wait_for_health(north, accepted=1)
+    north.start()
+    wait_for_health(north, state="healthy", accepted=1)
     north.wire.restore()
     assert numbers(subscriber, 1) == [1]
 
