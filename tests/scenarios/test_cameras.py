@@ -350,6 +350,7 @@ def test_a_camera_is_trusted_by_its_authority_through_an_export_and_a_crash(
     wait_for_health(node, state="retrying")
     node.run("apply", tmp_path / "all.yaml")
     node.kill()
+    camera.reboot(skew=0)  # Or a pull that the process has left waiting might take the next event.
     node.start()
     wait_for_health(node, state="healthy")
     camera.see(motion(1))
