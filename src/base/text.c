@@ -83,8 +83,11 @@ static const char *charset_in_force(struct sb_bytes text, const char *declared)
 {
     const char *marked = sb_text_marked_charset(text);
 
-    if (marked &&
-        (!declared || strncasecmp(declared, "UTF-32", 6) != 0)) /* Its mark starts alike. */
+    /* libxml2 takes a mark of UTF-32 for UTF-16's, or for none. */
+    if (text.len >= 4 &&
+        (!memcmp(text.data, "\xff\xfe\0\0", 4) || !memcmp(text.data, "\0\0\xfe\xff", 4)))
+        return "UTF-32";
+    if (marked)
         declared = marked;
     if (!declared || !strcasecmp(declared, "UTF-8") || !strcasecmp(declared, "US-ASCII"))
         return NULL;

@@ -80,8 +80,11 @@ def test_each_way_of_saving_and_sending_gives_the_same_events(node, raw):
 
 
 def test_the_byte_order_mark_of_utf32_is_not_taken_for_that_of_utf16(node, raw):
-    node.publish("auth", "café\n".encode("utf-32"), "text/plain; charset=utf-32")
-    assert raw.wait_for_events(1)[0].payload == "café".encode()
+    little, big = ("\ufeffcafé\n".encode(order) for order in ("utf-32-le", "utf-32-be"))
+    for content_type in "text/plain; charset=utf-32", "text/plain":
+        for body in little, big:
+            node.publish("auth", body, content_type)
+    assert [event.payload for event in raw.wait_for_events(4)] == ["café".encode()] * 4
 
 
 def test_stray_bytes_are_kept_unless_a_charset_says_what_they_are(node, raw):
