@@ -63,6 +63,9 @@ export async function loadContract() {
       messages.set(attribute(part, "name"), attribute(part, "type"));
 }
 
+/** @param {string} name */
+export const hasOperation = (name) => messages.has(name);
+
 /**
  * @param {XMLDocument} xml
  * @param {string} name

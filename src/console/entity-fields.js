@@ -1,7 +1,7 @@
 // entity-fields.js - turns the node's description of an entity into the fields of its form, and
 // into the list of settings on its page.
 
-import { asSentence, capitalised, descriptions } from "./descriptions.js";
+import { asSentence, descriptions, labelOf, withLabels } from "./descriptions.js";
 import { lines, unmasked, words } from "./fields.js";
 import { sites } from "./polling.js";
 import { may, session } from "./session.js";
@@ -18,9 +18,6 @@ import { code, quiet } from "./widgets.js";
 /** @import {Content} from "./dom.js" */
 /** @import {Field} from "./fields.js" */
 /** @typedef {SB.FieldDescription} Description */
-
-/** @param {Description} field */
-const labelOf = ({ label, name }) => label ?? capitalised(name.replaceAll("-", " "));
 
 /** @type {(field: Description, trait: SB.Trait) => boolean} */
 const has = (field, trait) => field.traits.includes(trait);
@@ -138,10 +135,13 @@ function controlOf(field, value, exists) {
   }
 }
 
-/** @param {Description} field */
-function hintOf(field) {
+/**
+ * @param {SB.Kind} kind
+ * @param {Description} field
+ */
+function hintOf(kind, field) {
   return [
-    asSentence(field.help),
+    asSentence(withLabels(field.help, kind)),
     has(field, "acl") &&
       "Principals, separated by commas; node:NAME admits them only at that node.",
     field.type === "list" && has(field, "verbatim") && "Write one on each line.",
@@ -152,18 +152,19 @@ function hintOf(field) {
 }
 
 /**
+ * @param {SB.Kind} kind
  * @param {Description} field
  * @param {object | undefined} entity
  * @returns {Field}
  */
-function formField(field, entity) {
+function formField(kind, field, entity) {
   const value = entity && textOf(field, entity);
   return {
     name: field.element,
     label: labelOf(field),
     value,
     placeholder: field.default || undefined,
-    hint: hintOf(field),
+    hint: hintOf(kind, field),
     required: has(field, "required") && (!entity || value !== undefined),
     more: has(field, "advanced") && !(field.type === "text" && value),
     ...controlOf(field, value, Boolean(entity)),
@@ -193,7 +194,7 @@ export function entityFields(kind, entity, special = {}) {
   return descriptions.entities[kind]
     .filter((field) => has(field, "given") && applies(field))
     .flatMap((field) => {
-      const standard = formField(field, entity);
+      const standard = formField(kind, field, entity);
       return special[field.name]?.(standard) ?? standard;
     });
 }
@@ -217,5 +218,37 @@ export function entityFacts(kind, entity) {
       .filter((field) => suitsUrl(field, entity))
       .filter((field) => has(field, "shown") && (has(field, "url") || !has(field, "file")))
       .map((field) => [labelOf(field), draw(field)]),
+  );
+}
+
+/**
+ * @param {unknown} value Of any element.
+ * @returns {string}
+ */
+function plainText(value) {
+  if (Array.isArray(value)) return value.map(plainText).join(", ");
+  if (!(value instanceof Object)) return String(value);
+  return Object.values(value).map(plainText).filter(Boolean).join(" ");
+}
+
+/**
+ * All that an entity holds, as texts by their labels, so that two versions can be compared.
+ * @param {string} kind
+ * @param {object} entity
+ * @returns {Record<string, string | undefined>}
+ */
+export function entityTexts(kind, entity) {
+  const fields = descriptions.entities[/** @type {SB.Kind} */ (kind.toLowerCase())] ?? [];
+  const settings = Object.entries(entity).filter(
+    ([key]) => !["Id", "Stamp", "Status"].includes(key),
+  );
+  return Object.fromEntries(
+    settings.flatMap(([element, value]) => {
+      const field = fields.find((one) => one.element === element);
+      if (element === "Tokens") return [[element, plainText(value.TokenInfo)]];
+      if (Array.isArray(value) && value.every((item) => item.Name))
+        return value.map(({ Name, ...rest }) => [`${element} ${Name}`, plainText(rest)]);
+      return [field ? [labelOf(field), textOf(field, entity)] : [element, plainText(value)]];
+    }),
   );
 }

@@ -14,7 +14,7 @@ import { h, patch } from "./dom.js";
  * @property {(text: string) => unknown} [parse] Gives the element's value, or throws why not.
  * @property {boolean} [required]
  * @property {boolean} [always] It is sent even if it was not changed.
- * @property {boolean} [more] It is shown under "More".
+ * @property {boolean | string} [more] It is folded away, under "More" or under this title.
  * @property {(textOf: TextOf) => Adaptation} [adapt] Follows the other fields, as they change.
  */
 
@@ -94,6 +94,7 @@ export function makeField(field) {
   control.required = Boolean(field.required);
 
   const hint = h("p", { class: "quiet", id: `${id}-hint` }, field.hint);
+  const unfold = () => control.closest("details")?.setAttribute("open", "");
   const element = h(
     "div",
     { class: "field" },
@@ -118,6 +119,14 @@ export function makeField(field) {
       else control.setAttribute("placeholder", adapted.placeholder ?? "");
     },
 
+    isEdited: () => control.value !== first,
+
+    /** @param {string} text What was typed into an earlier version of the form. */
+    restore(text) {
+      control.value = text;
+      unfold();
+    },
+
     /** Undefined if there is nothing to send. */
     read() {
       const text = field.kind === "lines" ? control.value : control.value.trim();
@@ -130,7 +139,7 @@ export function makeField(field) {
     showError(reason) {
       patch(error, reason);
       control.ariaInvalid = reason ? "true" : null;
-      if (reason) control.closest("details")?.setAttribute("open", "");
+      if (reason) unfold();
     },
   };
 }

@@ -1,14 +1,16 @@
-// form.js - forms and dialogs. A form sends only what was changed, and shows a refusal beside the
-// field that the node names as its cause.
+// form.js - forms. A form sends only what was changed, one request at a time, and shows a refusal
+// beside the field that the node names as its cause.
 
+import { openDialog } from "./dialog.js";
 import { h, patch } from "./dom.js";
 import { makeField } from "./fields.js";
-import { call, Fault, reasonOf } from "./platform.js";
-import { actions, button, done } from "./widgets.js";
+import { Fault, NoAnswer, reasonOf } from "./platform.js";
+import { actions, button, whileBusy } from "./widgets.js";
 
 /** @import {Content} from "./dom.js" */
 /** @import {Field} from "./fields.js" */
 /** @typedef {Record<string, unknown>} Values By the names of the fields. */
+/** @typedef {ReturnType<typeof makeField>} LiveField */
 
 /**
  * @typedef {object} Form
@@ -16,125 +18,180 @@ import { actions, button, done } from "./widgets.js";
  * @property {(values: Values) => Promise<unknown>} submit
  * @property {Field[]} [fields]
  * @property {(values: Values) => Promise<Content>} [preview] Shows what the values would do.
+ * @property {string} [previewVerb]
  * @property {string} [intro]
  * @property {boolean} [danger]
- * @property {() => unknown} [reopen] Starts again from the entity as it now is.
+ * @property {(values: Values) => Content} [ifLost] The way on, if an attempt that got no answer has made the entity.
+ * @property {() => Promise<{form: Form, changes: Content} | undefined>} [update] The form for the entity as it now is, if that has changed.
  */
 
 /**
- * @param {Form} form
+ * Undefined if a field is wrong.
+ * @param {LiveField[]} fields
+ */
+function readValues(fields) {
+  /** @type {Values} */
+  const values = {};
+  for (const field of fields) {
+    try {
+      const value = field.read();
+      if (value !== undefined) values[field.name] = value;
+      field.showError("");
+    } catch (error) {
+      field.showError(reasonOf(error));
+    }
+  }
+  const wrong = fields.find((field) => field.control.ariaInvalid);
+  wrong?.control.focus();
+  return wrong ? undefined : values;
+}
+
+/** @param {LiveField[]} fields */
+function layOut(fields) {
+  const sections = Map.groupBy(fields, ({ more }) => (more === true ? "More" : more || ""));
+  return [...sections]
+    .sort(([a], [b]) => Number(Boolean(a)) - Number(Boolean(b)))
+    .map(([title, members]) => {
+      const elements = members.map((field) => field.element);
+      return title ? h("details", {}, h("summary", {}, title), elements) : elements;
+    });
+}
+
+/**
+ * @param {Form} first
  * @param {() => void} [close] Of the dialog that it is in.
  */
-export function makeForm(form, close) {
-  const { verb, submit, preview, fields: wanted = [], intro, danger, reopen } = form;
-  const fields = wanted.map(makeField);
-  const folded = fields.filter((field) => field.more).map((field) => field.element);
+export function makeForm(first, close) {
+  let form = first;
+  /** @type {LiveField[]} */
+  let fields = [];
+  /** The values of the last attempt that got no answer. @type {Values | undefined} */
+  let unanswered;
+  const fieldBox = h("div", { class: "fields" });
   const errorBox = h("div", { class: "alert", role: "alert" });
   const previewBox = h("div", { class: "stack", role: "status" });
-  const send = h("button", { class: danger ? "primary danger" : "primary" }, verb);
+  const send = h("button", { class: form.danger ? "primary danger" : "primary" }, form.verb);
 
-  /** Undefined if a field is wrong. */
-  const read = () => {
-    /** @type {Values} */
-    const values = {};
-    for (const field of fields) {
-      try {
-        const value = field.read();
-        if (value !== undefined) values[field.name] = value;
-        field.showError("");
-      } catch (error) {
-        field.showError(reasonOf(error));
-      }
-    }
-    const wrong = fields.find((field) => field.control.ariaInvalid);
-    wrong?.control.focus();
-    return wrong ? undefined : values;
+  /** @param {string} name */
+  const fieldNamed = (name) => fields.find((field) => field.name === name);
+  const adapt = () => {
+    for (const field of fields)
+      field.update((name) => fieldNamed(name)?.control.value.trim() ?? "");
+    fieldBox.toggleAttribute(
+      "data-unsaved",
+      fields.some((field) => field.isEdited()),
+    );
   };
 
-  /** @param {unknown} error */
-  const showRefusal = (error) => {
-    const faultyField = error instanceof Fault ? error.field : "";
-    const field =
-      fields.find(({ name }) => name === faultyField) ??
-      fields.find(({ name }) => name === faultyField.replace(/\/.*/, "/*"));
-    const startAgain = () => {
-      close?.();
-      return reopen?.();
-    };
+  /** Keeps what has been typed into those that they replace. */
+  const drawFields = () => {
+    const edited = fields.filter((field) => field.isEdited());
+    fields = (form.fields ?? []).map(makeField);
+    fieldBox.replaceChildren(...layOut(fields).flat());
+    for (const { name, control } of edited) fieldNamed(name)?.restore(control.value);
+    adapt();
+  };
+
+  /**
+   * @param {unknown} error
+   * @param {Content} [more]
+   */
+  const showFailure = (error, more) => {
+    const cause = error instanceof Fault ? error.field : "";
+    const field = fieldNamed(cause) ?? fieldNamed(cause.replace(/\/.*/, "/*"));
     field?.showError(reasonOf(error));
-    field?.control.focus();
-    if (field) return;
     // The button takes the place of the node's advice, which names the client's flag.
     patch(
       errorBox,
-      h("p", {}, reasonOf(error).replace(/;[^;]* --discard$/, "")),
-      faultyField === "Discard" &&
-        button(`${verb}, and discard the events`, () => attempt({ Discard: true }), "danger"),
-      faultyField === "IfStamp" &&
-        reopen &&
-        button("Start again from the current version", startAgain),
+      !field && h("p", {}, reasonOf(error).replace(/;[^;]* --discard$/, "")),
+      cause === "Discard" &&
+        button(`${form.verb}, and discard the events`, () => attempt({ Discard: true }), "danger"),
+      more,
     );
     errorBox.scrollIntoView({ block: "nearest" });
+    field?.control.focus();
   };
+
+  /**
+   * A failure may also follow a change, such as a setting that was rolled back.
+   * @param {Values} values
+   * @param {unknown} error
+   */
+  const recover = async (values, error) => {
+    if (error instanceof NoAnswer) {
+      unanswered = values;
+      return showFailure(error, h("p", {}, NoAnswer.consequence));
+    }
+    if (
+      unanswered?.Name &&
+      unanswered.Name === values.Name &&
+      /already exists/.test(reasonOf(error))
+    )
+      return showFailure(
+        `${values.Name} exists now, so the attempt whose answer was lost has probably made it.`,
+        h("div", { onclick: close }, form.ifLost?.(values)),
+      );
+
+    const updated = await form.update?.().catch(() => undefined);
+    if (updated) {
+      form = updated.form;
+      drawFields();
+    }
+    showFailure(error, updated?.changes);
+  };
+
+  /** @param {(values: Values) => Promise<unknown>} work */
+  const withValues = (work) =>
+    whileBusy(element, async () => {
+      const values = readValues(fields);
+      patch(errorBox);
+      patch(previewBox);
+      if (values) await work(values);
+    });
 
   /** @param {Values} confirmed What the person has agreed to, beside the fields. */
-  const attempt = async (confirmed) => {
-    const values = send.ariaDisabled ? undefined : read();
-    if (!values) return;
-    patch(errorBox);
-    send.ariaDisabled = "true"; // Unlike `disabled`, it keeps the focus.
-    await submit({ ...values, ...confirmed }).then(close, showRefusal);
-    send.ariaDisabled = null;
-  };
+  const attempt = (confirmed) =>
+    withValues((values) =>
+      form.submit({ ...values, ...confirmed }).then(close, (error) => recover(values, error)),
+    );
 
-  const showPreview = async () => {
-    const values = read();
-    patch(errorBox);
-    patch(previewBox);
-    if (values) await preview?.(values).then((shown) => patch(previewBox, shown), showRefusal);
-    if (previewBox.hasChildNodes()) previewBox.scrollIntoView({ block: "start" });
-  };
+  const showPreview = () =>
+    withValues(async (values) => {
+      await form.preview?.(values).then((shown) => patch(previewBox, shown), showFailure);
+      if (previewBox.hasChildNodes()) previewBox.scrollIntoView({ block: "start" });
+    });
 
   /** @param {Event} event */
   const onsubmit = (event) => {
     event.preventDefault();
-    return attempt({});
+    return whileBusy(send, () => attempt({}));
   };
 
-  /** @param {string} name */
-  const textOf = (name) => fields.find((field) => field.name === name)?.control.value.trim() ?? "";
-  const update = () => {
-    for (const field of fields) field.update(textOf);
-  };
-
-  update();
-  return h(
+  /** @type {HTMLFormElement} */
+  const element = h(
     "form",
-    { novalidate: true, onsubmit, oninput: update, onchange: update },
-    intro && h("p", {}, intro),
-    fields.filter((field) => !field.more).map((field) => field.element),
-    folded.length > 0 && h("details", {}, h("summary", {}, "More"), folded),
+    {
+      novalidate: true,
+      onsubmit,
+      oninput: adapt,
+      onchange: adapt,
+      // What is typed during a request would be lost when the form closes.
+      onbeforeinput: (event) => {
+        if (element.ariaBusy && close) event.preventDefault();
+      },
+    },
+    form.intro && h("p", {}, form.intro),
+    fieldBox,
     errorBox,
-    preview && previewBox,
-    actions(close && button("Cancel", close), preview && button("Preview", showPreview), send),
+    form.preview && previewBox,
+    actions(
+      close && button("Cancel", () => element.ariaBusy || close(), "dismiss"),
+      form.preview && button(form.previewVerb ?? "Preview", showPreview),
+      send,
+    ),
   );
-}
-
-/**
- * @param {string} title
- * @param {(close: () => void) => Content} content
- */
-export function openDialog(title, content) {
-  const dialog = h("dialog", { "aria-label": title });
-  dialog.onclose = () => dialog.remove();
-  patch(
-    dialog,
-    h("h2", {}, title),
-    content(() => dialog.close()),
-  );
-  document.body.append(dialog);
-  dialog.showModal();
-  return dialog;
+  drawFields();
+  return element;
 }
 
 /**
@@ -146,16 +203,6 @@ export function openForm(title, form) {
 }
 
 /**
- * @param {string} title
- * @param {Content[]} content
- */
-export function openMessage(title, ...content) {
-  openDialog(title, (close) =>
-    h("div", { class: "stack" }, ...content, actions(button("Close", close, "primary"))),
-  );
-}
-
-/**
  * The fields named `PREFIX/NAME`, as pairs of that name and their value.
  * @param {Values} values
  * @param {string} prefix
@@ -164,38 +211,5 @@ export function openMessage(title, ...content) {
 export function valuesUnder(values, prefix) {
   return Object.entries(values).flatMap(([name, value]) =>
     name.startsWith(`${prefix}/`) ? [[name.slice(prefix.length + 1), value]] : [],
-  );
-}
-
-/**
- * Makes a change, which the node refuses if the entity is no longer as it was read.
- * @param {string} operation
- * @param {SB.Entity} entity
- * @param {Values} request With nothing in it, nothing is done.
- */
-export async function save(operation, entity, request) {
-  if (Object.keys(request).length)
-    done(
-      `Saved ${entity.Name}`,
-      await call(operation, { Name: entity.Name, ...request, IfStamp: entity.Stamp }),
-    );
-}
-
-/**
- * @param {"Topic" | "Subscription" | "Principal" | "Service" | "Source" | "Node"} kind
- * @param {SB.Entity} entity
- * @param {string} consequence
- */
-export function deleteButton(kind, { Name, Stamp }, consequence) {
-  /** @param {Values} values */
-  const submit = async (values) => {
-    done(`Deleted ${Name}`, await call(`Delete${kind}`, { Name, IfStamp: Stamp, ...values }));
-    location.hash = `#/${kind.toLowerCase()}s`;
-  };
-  const title = `Delete ${kind.toLowerCase()} ${Name}?`;
-  return button(
-    "Delete",
-    () => openForm(title, { verb: "Delete", danger: true, intro: consequence, submit }),
-    "danger",
   );
 }

@@ -168,8 +168,8 @@ export function matrixPage({ signal, names: [node = session.node] }) {
         { class: "quiet spread" },
         `Rows ${count(Math.min(first + 1, matrix.Count))} to ${count(first + matrix.Row.length)} of ${count(matrix.Count)}`,
       ),
-      first > 0 && button("Previous", () => goToRow(Math.max(0, first - PAGE))),
-      first + PAGE < matrix.Count && button("Next", () => goToRow(first + PAGE)),
+      first > 0 && button("Previous", () => goToRow(Math.max(0, first - PAGE)), "repeats"),
+      first + PAGE < matrix.Count && button("Next", () => goToRow(first + PAGE), "repeats"),
     );
   };
   const view = live(signal, load, draw, 3000);

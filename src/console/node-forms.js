@@ -2,13 +2,15 @@
 
 import { asSentence, descriptions } from "./descriptions.js";
 import { h } from "./dom.js";
+import { change, openEditor, save } from "./editor.js";
 import { entityFields } from "./entity-fields.js";
 import { lines, NAME } from "./fields.js";
-import { openForm, save, valuesUnder } from "./form.js";
+import { openForm, valuesUnder } from "./form.js";
 import { call } from "./platform.js";
 import { sites } from "./polling.js";
 import { ROTATION_FIELDS, showToken } from "./tokens.js";
 import { exactSize } from "./units.js";
+import { button, copyButton } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
 
@@ -41,12 +43,13 @@ function replacing(old, wanted) {
  * @param {SB.NodeResult} result
  */
 function showNodeToken(name, result) {
+  const command = h("pre", {}, result.JoinCommand);
   showToken(
     name,
     result,
     result.JoinCommand && [
       h("p", {}, `At the site, save it as ${name}.token, and run:`),
-      h("pre", {}, result.JoinCommand),
+      h("div", { class: "field" }, command, copyButton(command)),
     ],
   );
 }
@@ -56,28 +59,27 @@ export function addNode() {
     verb: "Create",
     fields: [NAME, ...entityFields("node", undefined, { settings: () => [] })],
     submit: async (values) => showNodeToken(String(values.Name), await call("AddNode", values)),
+    ifLost: ({ Name }) => button("New token", () => replaceNodeToken(String(Name))),
   });
 }
 
 /** @param {string} name */
 export function replaceNodeToken(name) {
-  openForm(`New token for ${name}`, {
+  openEditor(`New token for ${name}`, "Node", name, (node) => ({
     verb: "Replace",
     intro: "The node must be restarted with it.",
     fields: ROTATION_FIELDS,
-    submit: async (values) =>
-      showNodeToken(name, await call("ReplaceNodeToken", { Name: name, ...values })),
-  });
+    submit: async (values) => showNodeToken(name, await change("ReplaceNodeToken", node, values)),
+  }));
 }
 
 /**
- * @param {string} name
- * @param {string} [first] The setting to begin with.
+ * @param {SB.TreeNode} node
+ * @returns {import("./form.js").Form}
  */
-export async function editNode(name, first) {
-  const { TreeNode: node } = await call("GetNode", { Name: name });
+function settingsForm(node) {
   const pushed = byName(node.Setting);
-  const inForce = byName(sites.get(name)?.status?.Setting ?? []);
+  const inForce = byName(sites.get(node.Name)?.status?.Setting ?? []);
   const others = [...pushed.keys()].filter(
     (setting) => !descriptions.settings.some((own) => own.name === setting),
   );
@@ -122,7 +124,7 @@ export async function editNode(name, first) {
       more: !others.length,
     },
   ];
-  const dialog = openForm(`Settings of ${name}`, {
+  return {
     verb: "Save",
     intro: "A value here replaces the node's own, without a restart. Empty it to go back.",
     fields,
@@ -132,7 +134,14 @@ export async function editNode(name, first) {
       );
       return save("SetNode", node, settings.length ? { ...values, Setting: settings } : values);
     },
-    reopen: () => editNode(name, first),
-  });
+  };
+}
+
+/**
+ * @param {string} name
+ * @param {string} [first] The setting to begin with.
+ */
+export async function editNode(name, first) {
+  const dialog = await openEditor(`Settings of ${name}`, "Node", name, settingsForm);
   [...dialog.querySelectorAll("input")].find((input) => input.name === `Setting/${first}`)?.focus();
 }

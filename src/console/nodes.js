@@ -2,7 +2,7 @@
 
 import { diagnose } from "./diagnosis.js";
 import { h, patch } from "./dom.js";
-import { deleteButton } from "./form.js";
+import { deleteButton } from "./editor.js";
 import { listing } from "./listing.js";
 import { addNode, byName, editNode, replaceNodeToken } from "./node-forms.js";
 import { onUpdate, sites, subscriptions, UPLINK } from "./polling.js";
@@ -155,11 +155,7 @@ function drawNode(site) {
   const controls = entity &&
     may("administrator") && [
       button("New token", () => replaceNodeToken(name)),
-      revokeButton(
-        "RevokeNodeTokens",
-        name,
-        "It is cut off until it is restarted with a new token.",
-      ),
+      revokeButton("Node", entity, "It is cut off until it is restarted with a new token."),
       deleteButton(
         "Node",
         entity,

@@ -1,11 +1,15 @@
 // platform.js - the calls that the console makes to its node: platform services, and publishing.
 
 import { decode, encode, parseXml } from "./contract.js";
+import { withLabels } from "./descriptions.js";
 
 const SOAP = "http://schemas.xmlsoap.org/soap/envelope/";
 
 // A change may take the node 30 s, and a tail's poll 25 s.
 const TIMEOUT_MS = 40_000;
+
+/** The elements in which the node may name a flag of the command line. */
+const ADVICE = "faultstring, Hint, Advice, LastError, State ~ Reason";
 
 let token = "";
 let onUnauthenticated = (/** @type {Fault} */ _fault) => {};
@@ -20,6 +24,11 @@ export class Fault extends Error {
     super(reason);
     this.field = field;
   }
+}
+
+/** The request may have reached the node, or it may not. */
+export class NoAnswer extends Fault {
+  static consequence = "No answer came, so it is not known whether this was done.";
 }
 
 /** @param {unknown} error */
@@ -53,7 +62,7 @@ async function post(path, headers, body, signal = AbortSignal.timeout(TIMEOUT_MS
     });
     return { response, text: await response.text() };
   } catch {
-    throw new Fault(signal.aborted ? "no answer came in time" : "the node cannot be reached");
+    throw new NoAnswer(signal.aborted ? "no answer came in time" : "the node cannot be reached");
   }
 }
 
@@ -73,6 +82,10 @@ export async function call(operation, request = {}, signal = undefined) {
     signal,
   );
   const answer = parseXml(text).getElementsByTagNameNS(SOAP, "Body")[0]?.firstElementChild;
+  if (!answer && response.status >= 500)
+    throw new NoAnswer(`HTTP status ${response.status} came in place of the node's answer`);
+  for (const advice of answer?.querySelectorAll(ADVICE) ?? [])
+    advice.textContent = withLabels(advice.textContent ?? "", operation);
   if (response.ok && answer) return /** @type {SB.Answers[Operation]} */ (decode(answer));
 
   const fault = new Fault(

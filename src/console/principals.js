@@ -1,8 +1,9 @@
 // principals.js - the list of principals, with their roles and tokens.
 
+import { change, deleteButton, openEditor, save } from "./editor.js";
 import { entityFields } from "./entity-fields.js";
 import { NAME } from "./fields.js";
-import { deleteButton, openForm, save } from "./form.js";
+import { openForm } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
 import { may, replaceOwnToken, session } from "./session.js";
@@ -18,31 +19,29 @@ function createPrincipal() {
     verb: "Create",
     fields: [NAME, ...entityFields("principal")],
     submit: async (values) => showToken(String(values.Name), await call("CreatePrincipal", values)),
+    ifLost: ({ Name }) => button("New token", () => replaceToken(String(Name))),
   });
 }
 
 /** @param {string} name */
-async function editPrincipal(name) {
-  const old = (await load()).find((principal) => principal.Name === name);
-  if (!old) throw new Error(`principal "${name}" no longer exists`);
-  openForm(`Edit principal ${name}`, {
+function editPrincipal(name) {
+  openEditor(`Edit principal ${name}`, "Principal", name, (old) => ({
     verb: "Save",
     fields: entityFields("principal", old),
     submit: (values) => save("SetPrincipal", old, values),
-    reopen: () => editPrincipal(name),
-  });
+  }));
 }
 
 /** @param {string} name */
 function replaceToken(name) {
-  openForm(`New token for ${name}`, {
+  openEditor(`New token for ${name}`, "Principal", name, (principal) => ({
     verb: "Replace",
     fields: ROTATION_FIELDS,
     submit: async (values) => {
-      const replace = () => call("ReplaceToken", { Name: name, ...values });
+      const replace = () => change("ReplaceToken", principal, values);
       showToken(name, await (name === session.name ? replaceOwnToken(replace) : replace()));
     },
-  });
+  }));
 }
 
 /** @param {SB.Principal} principal */
@@ -52,8 +51,8 @@ function principalActions(principal) {
     button("Edit", () => editPrincipal(name)),
     button("New token", () => replaceToken(name)),
     revokeButton(
-      "RevokeTokens",
-      name,
+      "Principal",
+      principal,
       "It can no longer sign in, and its subscriptions are suspended.",
     ),
     deleteButton("Principal", principal, "Its subscriptions are deleted too, with their backlog."),

@@ -1,14 +1,16 @@
 // services.js - the list of services, whose calls the tree relays.
 
+import { openResult } from "./dialog.js";
 import { h } from "./dom.js";
+import { deleteButton, openEditor, save } from "./editor.js";
 import { entityFields } from "./entity-fields.js";
 import { lines, NAME } from "./fields.js";
-import { deleteButton, openForm, openMessage, save } from "./form.js";
+import { openForm } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
 import { may } from "./session.js";
 import { count } from "./units.js";
-import { aclOf, actions, badge, button, code, done, quiet, table } from "./widgets.js";
+import { aclOf, actions, badge, button, code, done, quiet, stepTable } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
 /** @import {PageContext} from "./live.js" */
@@ -53,35 +55,29 @@ function createService() {
 }
 
 /** @param {string} name */
-async function editService(name) {
-  const { Service: old } = await call("GetService", { Name: name });
-  openForm(`Edit service ${name}`, {
+function editService(name) {
+  openEditor(`Edit service ${name}`, "Service", name, (old) => ({
     verb: "Save",
     fields: fieldsOf(old),
     submit: (values) => save("SetService", old, values),
-    reopen: () => editService(name),
-  });
+  }));
 }
 
 /** @param {string} name */
-async function testService(name) {
+async function testEndpoints(name) {
   const first = await call("TestService", { Name: name });
   const others = first.OtherNode.map((At) => call("TestService", { Name: name, At }));
-  /** @type {Record<string, (step: SB.TestStep) => string | HTMLElement>} */
-  const columns = {
-    Step: (step) =>
-      badge(step.Passed ? "good" : "bad", `${step.Name} ${step.Passed ? "passed" : "failed"}`),
-    Detail: (step) => step.Detail,
-  };
-  const parts = [first, ...(await Promise.all(others))].flatMap(({ Node, Endpoint }) =>
+  return [first, ...(await Promise.all(others))].flatMap(({ Node, Endpoint }) =>
     Endpoint.flatMap(({ Name, Step, Advice }) => [
       h("h3", {}, `${Name}, from ${Node}`),
-      table(Step, (step) => step.Name, columns, "No step was made."),
+      stepTable(Step),
       h("p", {}, Advice ?? "The endpoint answers."),
     ]),
   );
-  openMessage(`Test of ${name}`, ...parts);
 }
+
+/** @param {string} name */
+const testService = (name) => openResult(`Test of ${name}`, () => testEndpoints(name));
 
 /** @param {SB.CallFigures} figures */
 function describeCalls({ Calls, Faults, Failures, Refusals, MedianMicroseconds, P99Microseconds }) {

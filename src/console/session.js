@@ -28,6 +28,8 @@ export function takeSignOutReason() {
 export function signOut(reason = "") {
   sessionStorage.removeItem(KEY);
   sessionStorage.setItem(`${KEY}-ended`, reason);
+  document.body.replaceChildren(); // Or a form with edits would ask to stay.
+  history.replaceState(null, "", location.pathname);
   location.reload();
 }
 

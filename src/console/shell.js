@@ -2,6 +2,7 @@
 
 import { deadLettersPage } from "./dead-letters.js";
 import { diagnose } from "./diagnosis.js";
+import { closeIdleDialogs } from "./dialog.js";
 import { h, patch } from "./dom.js";
 import { eventsPage } from "./events.js";
 import { matrixPage } from "./matrix.js";
@@ -86,7 +87,7 @@ export function showShell(app) {
     const page = path ? pages.find((one) => one.path === path) : pages[0];
     pageLifetime.abort();
     [pageLifetime, shown] = [new AbortController(), page?.path ?? ""];
-    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    closeIdleDialogs();
     main.replaceChildren(
       ...(page?.draw({ signal: pageLifetime.signal, names }) ?? [
         heading("There is no such page for your role"),

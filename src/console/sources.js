@@ -1,9 +1,11 @@
 // sources.js - the list of sources: cameras and other producers, and publish-only URLs.
 
+import { openSecret } from "./dialog.js";
 import { h } from "./dom.js";
+import { change, deleteButton, openEditor, save } from "./editor.js";
 import { entityFields } from "./entity-fields.js";
 import { NAME } from "./fields.js";
-import { deleteButton, openForm, openMessage, save } from "./form.js";
+import { openForm } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
 import { sites } from "./polling.js";
@@ -29,35 +31,48 @@ function fieldsOf(old) {
   });
 }
 
-/** @param {import("./form.js").Values} values */
-async function submitSource(values) {
-  const result = await call("CreateSource", values);
-  done(`Created ${values.Name}`, result);
+/**
+ * @param {string} name
+ * @param {SB.Answers["CreateSource"]} result
+ */
+function showUrl(name, result) {
   if (result.PublishPath)
-    openMessage(
-      `URL of ${values.Name}`,
-      h("p", {}, "Copy it now. The node keeps only its hash, and cannot show it again."),
-      h("input", {
-        readonly: true,
-        value: `${result.HomeUrl ?? "http://HOME:7420"}${result.PublishPath}`,
-        "aria-label": "URL",
-        class: "token",
-      }),
+    openSecret(
+      `URL of ${name}`,
+      "URL",
+      `${result.HomeUrl ?? "http://HOME:7420"}${result.PublishPath}`,
     );
 }
 
-function createSource() {
-  openForm("New source", { verb: "Create", fields: [NAME, ...fieldsOf()], submit: submitSource });
+/** @param {string} name */
+function replaceUrl(name) {
+  openEditor(`New URL for ${name}`, "Source", name, (source) => ({
+    verb: "Replace",
+    intro: "The URL that it has now stops working.",
+    submit: async () => showUrl(name, await change("ReplaceSourceSecret", source)),
+  }));
 }
 
-/** @param {SB.Source} old */
-function editSource(old) {
-  openForm(`Edit source ${old.Name}`, {
+function createSource() {
+  openForm("New source", {
+    verb: "Create",
+    fields: [NAME, ...fieldsOf()],
+    submit: async (values) => {
+      const result = await call("CreateSource", values);
+      done(`Created ${values.Name}`, result);
+      showUrl(String(values.Name), result);
+    },
+    ifLost: ({ Name, Url }) => !Url && button("New URL", () => replaceUrl(String(Name))),
+  });
+}
+
+/** @param {SB.Source} shown */
+function editSource(shown) {
+  openEditor(`Edit source ${shown.Name}`, "Source", shown, (old) => ({
     verb: "Save",
     fields: fieldsOf(old),
     submit: (values) => save("SetSource", old, values),
-    reopen: async () => editSource((await call("GetSource", { Name: old.Name })).Source),
-  });
+  }));
 }
 
 /**
@@ -89,6 +104,7 @@ export function sourcesPage({ signal }) {
         may("administrator") &&
         actions(
           button("Edit", () => editSource(source)),
+          !source.Url && button("New URL", () => replaceUrl(source.Name)),
           deleteButton("Source", source, "It takes no more events. Those that it stored stay."),
         ),
     },

@@ -1,15 +1,17 @@
 // subscription-forms.js - making, changing, testing and rate-limiting subscriptions.
 
 import { asSentence, descriptions } from "./descriptions.js";
+import { openResult } from "./dialog.js";
 import { h } from "./dom.js";
+import { openEditor, save } from "./editor.js";
 import { entityFields } from "./entity-fields.js";
-import { lines, unmasked } from "./fields.js";
-import { openForm, openMessage, save, valuesUnder } from "./form.js";
+import { lines, NAME, unmasked } from "./fields.js";
+import { openForm, valuesUnder } from "./form.js";
 import { defaultFormat, formatOf, optionFields, transportOf } from "./output-fields.js";
 import { call } from "./platform.js";
 import { may } from "./session.js";
 import { parseNumber } from "./units.js";
-import { badge, done, table } from "./widgets.js";
+import { done, stepTable } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
 /** @import {Values} from "./form.js" */
@@ -55,13 +57,18 @@ function requestFrom(values) {
   return options.length ? { ...values, Option: options } : values;
 }
 
+/** @param {SB.Answers["TestSubscription"]} test */
+function drawTest({ Step, Advice, Node }) {
+  return [
+    stepTable(Step),
+    h("p", {}, Advice ? asSentence(Advice) : `Node ${Node} delivered the test event.`),
+  ];
+}
+
 export function createSubscription() {
   openForm("New subscription", {
     verb: "Create",
-    fields: [
-      { name: "Name", label: "Name", placeholder: "made from the expression" },
-      ...fieldsOf(),
-    ],
+    fields: [NAME, ...fieldsOf()],
     submit: async (values) =>
       done(
         `Subscribed to ${values.Expression}`,
@@ -71,14 +78,12 @@ export function createSubscription() {
 }
 
 /** @param {string} name */
-export async function editSubscription(name) {
-  const { Subscription: old } = await call("GetSubscription", { Name: name });
-  openForm(`Edit subscription ${name}`, {
+export function editSubscription(name) {
+  openEditor(`Edit subscription ${name}`, "Subscription", name, (old) => ({
     verb: "Save",
     fields: fieldsOf(old),
     submit: (values) => save("SetSubscription", old, requestFrom(values)),
-    reopen: () => editSubscription(name),
-  });
+  }));
 }
 
 /**
@@ -117,17 +122,8 @@ export async function setRate(name, node) {
  * @param {string} name
  * @param {string} node
  */
-export async function testSubscription(name, node) {
-  const { Step: steps, Advice: advice } = await call("TestSubscription", { Name: name, At: node });
-  /** @type {Record<string, (step: (typeof steps)[number]) => string | HTMLElement>} */
-  const columns = {
-    Step: (step) =>
-      badge(step.Passed ? "good" : "bad", `${step.Name} ${step.Passed ? "passed" : "failed"}`),
-    Detail: (step) => step.Detail,
-  };
-  openMessage(
-    `Test of ${name} from ${node}`,
-    table(steps, (step) => step.Name, columns, "No step was made."),
-    h("p", {}, advice ?? "The test event was delivered."),
+export function testSubscription(name, node) {
+  openResult(`Test of ${name} from ${node}`, async () =>
+    drawTest(await call("TestSubscription", { Name: name, At: node })),
   );
 }

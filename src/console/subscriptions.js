@@ -1,8 +1,8 @@
 // subscriptions.js - the list of subscriptions, and the page of each.
 
 import { h } from "./dom.js";
+import { deleteButton } from "./editor.js";
 import { entityFacts } from "./entity-fields.js";
-import { deleteButton } from "./form.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
 import { call } from "./platform.js";

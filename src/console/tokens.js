@@ -1,9 +1,9 @@
 // tokens.js - the tokens of principals and nodes: their lifetimes, and showing a new one once.
 
+import { openSecret } from "./dialog.js";
 import { h } from "./dom.js";
-import { openForm, openMessage } from "./form.js";
+import { change, openEditor } from "./editor.js";
 import { refresh } from "./live.js";
-import { call } from "./platform.js";
 import { moment, parseDuration } from "./units.js";
 import { badge, button, done, quiet } from "./widgets.js";
 
@@ -34,18 +34,11 @@ export const ROTATION_FIELDS = [
  * @param {Content[]} advice
  */
 export function showToken(holder, { Token, Hint }, ...advice) {
-  const field = h("input", {
-    readonly: true,
-    value: Token,
-    "aria-label": "Token",
-    class: "token",
-  });
-  field.onfocus = () => field.select();
   refresh();
-  openMessage(
+  openSecret(
     `Token of ${holder}`,
-    h("p", {}, "Copy it now. The node keeps only its hash, and cannot show it again."),
-    field,
+    "Token",
+    Token ?? "",
     ...advice,
     Hint.map((hint) => h("p", { class: "quiet" }, hint)),
   );
@@ -63,22 +56,19 @@ export function describeTokens(tokens) {
 }
 
 /**
- * @param {"RevokeTokens" | "RevokeNodeTokens"} operation
- * @param {string} name
+ * @param {"Principal" | "Node"} kind
+ * @param {SB.Principal | SB.TreeNode} shown
  * @param {string} consequence
  */
-export function revokeButton(operation, name, consequence) {
-  const submit = async () =>
-    done(`Revoked the tokens of ${name}`, await call(operation, { Name: name }));
-  return button(
-    "Revoke",
-    () =>
-      openForm(`Revoke the tokens of ${name}?`, {
-        verb: "Revoke",
-        danger: true,
-        intro: consequence,
-        submit,
-      }),
-    "danger",
-  );
+export function revokeButton(kind, shown, consequence) {
+  const operation = kind === "Node" ? "RevokeNodeTokens" : "RevokeTokens";
+  const confirm = () =>
+    openEditor(`Revoke the tokens of ${shown.Name}?`, kind, shown, (holder) => ({
+      verb: "Revoke",
+      danger: true,
+      intro: consequence,
+      submit: async () =>
+        done(`Revoked the tokens of ${holder.Name}`, await change(operation, holder)),
+    }));
+  return button("Revoke", confirm, "danger");
 }

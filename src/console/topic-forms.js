@@ -1,8 +1,9 @@
 // topic-forms.js - making and changing topics, with their ACLs, and their rules.
 
+import { openEditor, save } from "./editor.js";
 import { entityFields } from "./entity-fields.js";
 import { NAME } from "./fields.js";
-import { openForm, save } from "./form.js";
+import { openForm } from "./form.js";
 import { call, Fault } from "./platform.js";
 import { previewRule, SAMPLE_FIELDS } from "./rule-preview.js";
 import { done } from "./widgets.js";
@@ -16,22 +17,21 @@ export function createTopic() {
 }
 
 /** @param {string} name */
-export async function editTopic(name) {
-  const { Topic: topic } = await call("GetTopic", { Name: name });
-  openForm(`Edit topic ${name}`, {
+export function editTopic(name) {
+  openEditor(`Edit topic ${name}`, "Topic", name, (topic) => ({
     verb: "Save",
     fields: entityFields("topic", topic),
     submit: (values) => save("SetTopic", topic, values),
-    reopen: () => editTopic(name),
-  });
+  }));
 }
 
 /**
- * @param {string} topicName
- * @param {string} [name] By default, a new one.
+ * @param {SB.Topic} topic
+ * @param {string} [name]
+ * @returns {import("./form.js").Form}
  */
-export async function editRule(topicName, name) {
-  const { Topic: topic } = await call("GetTopic", { Name: topicName });
+function ruleForm(topic, name) {
+  const topicName = topic.Name;
   const rule = topic.Rule.find((one) => one.Name === name);
   const others = topic.Rule.filter((one) => one !== rule).map((one) => one.Name);
   if (name && !rule) throw new Error(`topic "${topicName}" no longer has the rule "${name}"`);
@@ -43,7 +43,7 @@ export async function editRule(topicName, name) {
       placeholder: rule ? "it stays where it is" : field.placeholder,
     }),
   });
-  openForm(rule ? `Edit rule ${name}` : `New rule for ${topicName}`, {
+  return {
     verb: rule ? "Save" : "Create",
     fields: [...(rule ? [] : [NAME]), ...fields, ...SAMPLE_FIELDS],
     preview: async ({ Body, Type, ...values }) => {
@@ -54,19 +54,27 @@ export async function editRule(topicName, name) {
     submit: async ({ Body: _samples, Type: _type, ...values }) =>
       Object.keys(values).length &&
       save(rule ? "SetRule" : "AddRule", topic, { Topic: topicName, Name: name, ...values }),
-    reopen: () => editRule(topicName, name),
-  });
+  };
 }
 
 /**
- * @param {SB.Topic} topic
+ * @param {string} topicName
+ * @param {string} [name] By default, a new one.
+ */
+export function editRule(topicName, name) {
+  const title = name ? `Edit rule ${name}` : `New rule for ${topicName}`;
+  openEditor(title, "Topic", topicName, (topic) => ruleForm(topic, name));
+}
+
+/**
+ * @param {SB.Topic} shown
  * @param {string} name
  */
-export function deleteRule(topic, name) {
-  openForm(`Delete rule ${name}?`, {
+export function deleteRule(shown, name) {
+  openEditor(`Delete rule ${name}?`, "Topic", shown, (topic) => ({
     verb: "Delete",
     danger: true,
     intro: "Events that are already accepted stay as the rule has made them.",
     submit: () => save("DeleteRule", topic, { Topic: topic.Name, Name: name }),
-  });
+  }));
 }

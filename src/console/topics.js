@@ -1,8 +1,9 @@
 // topics.js - the list of topics, and the page of each.
 
+import { openResult } from "./dialog.js";
 import { h } from "./dom.js";
+import { deleteButton } from "./editor.js";
 import { entityFacts } from "./entity-fields.js";
-import { deleteButton, openMessage } from "./form.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
 import { call } from "./platform.js";
@@ -61,7 +62,7 @@ function drawEffects(rule) {
  * A rule runs where an event enters, so its counters add up over the nodes.
  * @param {SB.Topic} topic
  */
-async function showTreeCounts({ Name, Rule }) {
+async function drawTreeCounts({ Name, Rule }) {
   const totals = Rule.map((rule) => ({
     Topic: Name,
     Name: rule.Name,
@@ -82,11 +83,10 @@ async function showTreeCounts({ Name, Rule }) {
       total.BytesSaved += rule.BytesSaved;
     }
   }
-  openMessage(
-    `Rules of ${Name} at all nodes`,
+  return [
     drawRuleCounts(totals, Name),
     silent.length > 0 && h("p", {}, `No answer from ${silent.join(", ")}.`),
-  );
+  ];
 }
 
 /** @param {SB.Topic} topic */
@@ -120,7 +120,9 @@ function drawRules(topic) {
     rules,
     topic.Rule.length > 0 &&
       sites.size > 1 &&
-      button("Count at all nodes", () => showTreeCounts(topic)),
+      button("Count at all nodes", () =>
+        openResult(`Rules of ${topic.Name} at all nodes`, () => drawTreeCounts(topic)),
+      ),
     may("administrator") && button("New rule", () => editRule(topic.Name)),
   );
 }

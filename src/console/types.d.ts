@@ -298,6 +298,15 @@ declare namespace SB {
     JoinCommand?: string;
   }
 
+  /** By the word that names each kind in its operations. */
+  interface Entities {
+    Topic: Topic;
+    Subscription: Subscription;
+    Principal: Principal;
+    Service: Service;
+    Source: Source;
+    Node: TreeNode;
+  }
   type Kind = "topic" | "rule" | "subscription" | "principal" | "service" | "node" | "source";
   /** The SB_FIELD_ flags of routing/model/field.h that a form needs. */
   type Trait =
@@ -387,6 +396,7 @@ declare namespace SB {
     };
     GetService: Result & { Service: Service };
     CreateSource: Result & { Source: Source; PublishPath?: string; HomeUrl?: string };
+    ReplaceSourceSecret: Answers["CreateSource"];
     ListSources: Result & { Source: Source[] };
     GetSource: Result & { Source: Source };
     ListNodes: Result & { TreeNode: TreeNode[] };

@@ -1,8 +1,8 @@
 // widgets.js - the small parts that pages are made of.
 
-import { h, svg } from "./dom.js";
+import { h, patch, svg } from "./dom.js";
 import { refresh } from "./live.js";
-import { reasonOf } from "./platform.js";
+import { NoAnswer, reasonOf } from "./platform.js";
 
 /** @import {Content} from "./dom.js" */
 /** @typedef {"good" | "warn" | "bad" | "idle"} Level */
@@ -14,7 +14,7 @@ const NOTICES_MAX = 4;
  * Tells of an outcome. A failure, or one with hints, stays until it is dismissed.
  * @param {Level} level
  * @param {string} text
- * @param {string[]} hints
+ * @param {Content[]} hints
  */
 export function notify(level, text, hints = []) {
   const dismiss = h("button", { class: "plain", "aria-label": "Dismiss" }, "×");
@@ -46,26 +46,69 @@ export function done(text, result) {
   refresh();
 }
 
-/** The buttons whose work is under way. @type {WeakSet<EventTarget>} */
-const busy = new WeakSet();
+// Work may end between the two clicks of a double click, or while a key is held down. The second
+// would then repeat it, or press the button that has taken its place.
+document.addEventListener(
+  "click",
+  (event) => {
+    const isButton =
+      event.target instanceof Element && event.target.closest("button:not(.repeats)");
+    if (event.detail < 2 || !isButton) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+document.addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter" && !(event.target instanceof HTMLTextAreaElement))
+    event.preventDefault();
+});
+
+/**
+ * Marks the element as busy during the work. Does nothing if it already is.
+ * @param {Element} element
+ * @param {() => unknown} work
+ */
+export async function whileBusy(element, work) {
+  if (element.ariaBusy) return;
+  element.ariaBusy = "true"; // Unlike `disabled`, it keeps the focus.
+  try {
+    await work();
+  } finally {
+    element.ariaBusy = null;
+  }
+}
+
+export const progress = () => h("p", { class: "quiet progress" }, "Waiting for the node…");
 
 /**
  * @param {string} label
  * @param {() => unknown} action If it fails, the person is told why.
  */
 export function button(label, action, kind = "") {
+  /** @param {unknown} error */
+  const tell = (error) =>
+    error instanceof NoAnswer
+      ? notify("warn", `${label}: ${error.message}`, [NoAnswer.consequence])
+      : notify("bad", `${label} failed`, [reasonOf(error)]);
   /** @param {Event} event */
-  const onclick = async ({ currentTarget: self }) => {
-    if (!self || busy.has(self)) return;
-    busy.add(self);
-    try {
-      await action();
-    } catch (error) {
-      notify("bad", `${label} failed`, [reasonOf(error)]);
-    }
-    busy.delete(self);
-  };
+  const onclick = ({ currentTarget: self }) =>
+    whileBusy(/** @type {Element} */ (self), action).catch(tell);
   return h("button", { type: "button", class: kind, "data-key": label, onclick }, label);
+}
+
+/** @param {Element} source Its text is copied. */
+export function copyButton(source) {
+  const copy = button(
+    "Copy",
+    () => {
+      getSelection()?.selectAllChildren(source);
+      // A page that is served without TLS has no navigator.clipboard.
+      patch(copy, document.execCommand("copy") ? "Copied" : "Selected: copy it by hand");
+    },
+    "copy",
+  );
+  return copy;
 }
 
 /** @param {string[]} parts */
@@ -177,6 +220,20 @@ export function table(items, keyOf, columns, empty) {
       ),
     ),
     h("tbody", {}, items.map(row)),
+  );
+}
+
+/** @param {SB.TestStep[]} steps */
+export function stepTable(steps) {
+  return table(
+    steps,
+    (step) => step.Name,
+    {
+      Step: ({ Name, Passed }) =>
+        badge(Passed ? "good" : "bad", `${Name} ${Passed ? "passed" : "failed"}`),
+      Detail: (step) => step.Detail,
+    },
+    "No step was made.",
   );
 }
 

@@ -78,8 +78,8 @@ def test_an_administrator_makes_a_route_sees_it_deliver_and_takes_it_away(
     browser.click("Save")
     browser.sees("has changed since it was read")
     assert node.ask("topic", "show", "auth")["subscribers"] == ["theirs"]
-    browser.click("Start again from the current version")
-    assert browser.field("Subscribers").get_property("value") == "theirs"
+    browser.sees("Subscribers was empty, and is now theirs")
+    assert browser.field("Subscribers").get_property("value") == "mine"
     browser.submit("Save", {"Subscribers": "theirs, sshd", "Quota": "off"})
     assert node.ask("topic", "show", "auth")["quota_bytes"] == 2**60
     assert node.ask("topic", "show", "auth")["subscribers"] == ["theirs", "sshd"]
@@ -470,6 +470,7 @@ def test_a_rule_is_previewed_on_samples_and_then_counted_across_the_tree(tree, b
     def counted_everywhere():
         browser.click("Count at all nodes")
         browser.sees("Rules of auth at all nodes", "h2")
+        browser.sees("clean", "td")
         cells = browser.texts("td")
         browser.click("Close")
         return cells == ["clean", "5", "0", "13 B"]
