@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fts.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -14,9 +13,9 @@
 
 /* What is known of one file of events. */
 struct file {
-    bool is_signed, is_missing, is_changed, is_deleted;
+    bool is_listed, is_signed, is_missing, is_changed, is_deleted;
     bool is_found;     /* It was signed only after a crash or an upgrade. */
-    bool is_open;      /* It looks like the one that a node is writing. */
+    bool is_open;      /* A node has announced that it is writing it. */
     int64_t signed_at; /* By the last manifest that lists it. */
     char name[];
 };
@@ -90,9 +89,9 @@ static enum sb_status list_files(struct verifier *verifier, struct sb_error *err
                              strerrordesc_np(entry->fts_errno));
         else if (is_top && strcmp(entry->fts_name, SB_CHAIN_FOLDER) == 0)
             fts_set(walk, entry, FTS_SKIP);
-        else if (entry->fts_info == FTS_F)
-            file_named(verifier, entry->fts_path + strlen(folder) + 1)->is_open =
-                is_top && (entry->fts_statp->st_mode & ACCESSPERMS) == (S_IRUSR | S_IWUSR);
+        else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SLNONE ||
+                 entry->fts_info == FTS_DEFAULT)
+            file_named(verifier, entry->fts_path + strlen(folder) + 1)->is_listed = true;
     }
     fts_close(walk);
     return status;
@@ -265,6 +264,23 @@ static enum sb_status check_chains(struct verifier *verifier, struct sb_error *e
     return status;
 }
 
+/* This too comes before the manifests, since a file's manifest replaces its announcement. */
+static void find_open(struct verifier *verifier, struct file *file)
+{
+    char name[SB_CHAIN_NAME_TEXT];
+    struct sb_chain_entry entry;
+    struct sb_error ignored;
+
+    snprintf(name, sizeof name, "%s" SB_CHAIN_ANNOUNCED_SUFFIX, file->name);
+    for (size_t i = 0; i < verifier->key_count; i++) {
+        const struct chain chain = {.key = verifier->keys[i],
+                                    .id = sb_signing_key_id(verifier->keys[i])};
+
+        file->is_open |= read_entry(verifier, &chain, name, &entry, &ignored) == SB_OK &&
+                         sb_chain_announces_open(&entry, file->name);
+    }
+}
+
 static bool is_announced(struct verifier *verifier, const struct file *file)
 {
     char path[PATH_MAX], name[SB_CHAIN_NAME_TEXT];
@@ -296,7 +312,8 @@ static void report_file(struct verifier *verifier, const struct file *file)
     sb_time_format(file->signed_at, time);
     if (file->is_changed) {
         add_damage(verifier, "%s was changed after it was signed at %s", file->name, time);
-    } else if (file->is_deleted || (file->is_missing && file->signed_at < verifier->check->since)) {
+    } else if ((file->is_deleted && (file->is_signed || !file->is_listed)) ||
+               (file->is_missing && file->signed_at < verifier->check->since)) {
         out->deleted++;
     } else if (file->is_missing) {
         if (file->signed_at <= verifier->check->until)
@@ -310,7 +327,10 @@ static void report_file(struct verifier *verifier, const struct file *file)
     } else if (is_announced(verifier, file)) {
         sb_verify_add_note(&out->findings, "%s is signed, but is not in the chain", file->name);
     } else if (file->is_open) {
-        sb_verify_add_note(&out->findings, "%s is unfinished, so it is not signed yet", file->name);
+        out->unverified++;
+        sb_verify_add_note(&out->findings,
+                           "%s is not verified: the node has begun it, and has not signed it yet",
+                           file->name);
     } else {
         add_damage(verifier, "%s is in no sound manifest", file->name);
     }
@@ -322,6 +342,8 @@ static enum sb_status verify(struct verifier *verifier, struct sb_error *err)
 
     SB_TRY(read_keys(verifier, err));
     SB_TRY(list_files(verifier, err));
+    SB_MAP_EACH (entry, &verifier->files)
+        find_open(verifier, sb_map_value(entry));
     SB_TRY(check_chains(verifier, err));
     for (size_t i = 0; i < expected->count; i++)
         if (!sb_strings_contain(&verifier->seen, expected->items[i]))

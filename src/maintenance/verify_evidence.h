@@ -30,6 +30,7 @@ struct sb_chain_end {
 struct sb_evidence_result {
     struct sb_verify_result findings;
     uint64_t files, deleted; /* That are sound, and that their retention has removed. */
+    uint64_t unverified;     /* That a node has announced, and has not finished. */
     struct sb_chain_end *ends;
     size_t end_count;
 };

@@ -103,13 +103,19 @@ def test_the_chain_survives_a_crash_at_each_step_of_finishing_a_file(to):
     archive = write_files(node, 2)
     node.publish("auth", "open at the crash")
     node.wait_for_subscription(delivered=3)
-    assert "unfinished" in verify(node, archive)["findings"][0]["text"]
+    result = verify(node, archive)
+    assert result["unverified"] == 1 and "is not verified" in result["findings"][0]["text"]
     node.restart(kill=True)
     wait_for(lambda: verify(node, archive)["files"] == 3, "the open file to be signed")
 
     for is_signed in True, False:
-        add_files(node, 1)
+        node.publish("auth", "finished by the stop")
+        node.wait_for_subscription(queued=0)
+        announcement = archive / ".manifests" / manifests(archive)[0].parent.name
+        announcement /= files_of(archive)[-1].name + ".announced"
+        announced = announcement.read_bytes()
         node.stop()
+        announcement.write_bytes(announced)
         files_of(archive)[-1].chmod(0o600)
         if not is_signed:
             manifests(archive)[-1].unlink()
@@ -117,6 +123,28 @@ def test_the_chain_survives_a_crash_at_each_step_of_finishing_a_file(to):
         wait_for(lambda: not files_of(archive)[-1].stat().st_mode & 0o200, "it to be finished")
     add_files(node, 1)
     assert verify(node, archive)["files"] == len(manifests(archive)) == len(files_of(archive))
+    assert not list(archive.glob(".manifests/*/*.announced"))
+
+
+def test_an_added_file_is_never_excused_and_a_restart_does_not_sign_it(to):
+    node = to.node
+    archive = write_files(node, 1)
+    node.publish("auth", "in the open file")
+    node.wait_for_subscription(delivered=2)
+    added = archive / "all-29990101T000000.000000Z.ndjson.zst"
+    added.write_bytes(files_of(archive)[0].read_bytes())
+    added.chmod(0o600)
+    damage = [f"{added.name} is in no sound manifest"]
+    assert verify(node, archive, expect=1)["damage"] == damage
+
+    (announcement,) = archive.glob(".manifests/*/*.announced")
+    shutil.copy(announcement, announcement.with_name(f"{added.name}.announced"))
+    assert verify(node, archive, expect=1)["damage"] == damage
+
+    node.restart(kill=True)
+    add_files(node, 1)
+    result = verify(node, archive, expect=1)
+    assert (result["damage"], result["files"], result["unverified"]) == (damage, 3, 0)
 
 
 def test_retention_deletes_the_oldest_files_and_verify_can_tell(to):

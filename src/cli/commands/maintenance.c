@@ -268,13 +268,14 @@ static void print_evidence_result(const struct job *job, const struct sb_evidenc
     json_t *findings = print_findings(job, &result->findings);
     json_t *chains = print_chain_ends(job, result);
 
-    sb_print_line(job->invocation,
-                  json_pack("{sb sI sI so so}", "sound", result->findings.damage == 0, "files",
-                            (json_int_t)result->files, "deleted", (json_int_t)result->deleted,
-                            "chains", chains, "findings", findings),
-                  "%s %s: signed files %" PRIu64 ", past their retention %" PRIu64, job->backup,
-                  result->findings.damage ? "still has" : "is sound", result->files,
-                  result->deleted);
+    sb_print_line(
+        job->invocation,
+        json_pack("{sb sI sI sI so so}", "sound", result->findings.damage == 0, "files",
+                  (json_int_t)result->files, "deleted", (json_int_t)result->deleted, "unverified",
+                  (json_int_t)result->unverified, "chains", chains, "findings", findings),
+        "%s %s: signed files %" PRIu64 ", past their retention %" PRIu64 ", not verified %" PRIu64,
+        job->backup, result->findings.damage ? "still has" : "is sound", result->files,
+        result->deleted, result->unverified);
     fflush(stdout);
 }
 

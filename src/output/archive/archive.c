@@ -192,6 +192,8 @@ static void close_file(void *arg)
     if (file->fd >= 0) {
         sb_archive_directory_finish(&file->archive->directory, file->name.data, file->fd, &digest);
         close(file->fd);
+    } else if (file->name.len) {
+        sb_archive_directory_withdraw(&file->archive->directory, file->name.data);
     }
     file->archive->files[file->compression] = NULL;
     sb_timer_free(file->timer);
@@ -223,6 +225,7 @@ static enum sb_status create_file(struct file *file, const struct job *job, stru
         sb_timer_set(job->archives->review_timer, REVIEW_INTERVAL_MIN);
     add_file_name(&file->name, job);
     snprintf(path, sizeof path, "%s/%s", folder, sb_buf_text(&file->name));
+    SB_TRY(sb_archive_directory_announce(&file->archive->directory, file->name.data, err));
     file->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file->fd < 0)
         return sb_fail(err, SB_IO, "cannot make a file in the archive: %m");

@@ -54,23 +54,34 @@ static char *chain_path(char out[PATH_MAX], const struct sb_archive_directory *d
     return out;
 }
 
+/* Completes the entry, and stores it under the name. Leaves its bytes in *manifest. */
+static enum sb_status write_manifest(const struct sb_archive_directory *directory,
+                                     struct sb_chain_entry *entry, const char *name,
+                                     struct sb_buf *manifest, struct sb_error *err)
+{
+    char folder[PATH_MAX];
+
+    entry->time = sb_wall_time();
+    snprintf(entry->location, sizeof entry->location, SB_ARCHIVE_SCHEME "%s", directory->name);
+    SB_TRY(sb_file_make_folder(chain_path(folder, directory), err));
+    sb_chain_sign(entry, directory->signer, manifest);
+    return sb_file_replace(folder, name, sb_buf_bytes(manifest), err);
+}
+
 static enum sb_status add_manifest(struct sb_archive_directory *directory,
                                    enum sb_chain_action action, const char *file,
                                    const struct sb_digest *digest, struct sb_error *err)
 {
     struct sb_chain_entry entry = {
-        .previous = directory->head, .time = sb_wall_time(), .action = action, .digest = *digest};
+        .previous = directory->head, .action = action, .digest = *digest};
     const uint64_t number = directory->head.number + 1;
-    char folder[PATH_MAX], name[SB_CHAIN_NAME_TEXT];
+    char name[SB_CHAIN_NAME_TEXT];
     struct sb_buf manifest = {0};
 
-    snprintf(entry.location, sizeof entry.location, SB_ARCHIVE_SCHEME "%s", directory->name);
     snprintf(entry.file, sizeof entry.file, "%s", file);
     snprintf(name, sizeof name, SB_CHAIN_FILE_FORMAT, number);
-    SB_TRY(sb_file_make_folder(chain_path(folder, directory), err));
-    sb_chain_sign(&entry, directory->signer, &manifest);
 
-    enum sb_status status = sb_file_replace(folder, name, sb_buf_bytes(&manifest), err);
+    enum sb_status status = write_manifest(directory, &entry, name, &manifest, err);
     if (status == SB_OK)
         directory->head = sb_chain_head_at(number, sb_buf_bytes(&manifest));
     sb_buf_free(&manifest);
@@ -135,6 +146,72 @@ static void find_last_signed(const struct sb_archive_directory *directory,
     sb_buf_free(&manifest);
 }
 
+/* Announcements */
+
+enum sb_status sb_archive_directory_announce(const struct sb_archive_directory *directory,
+                                             const char *file, struct sb_error *err)
+{
+    struct sb_chain_entry entry = {.action = SB_CHAIN_ANNOUNCED};
+    char name[PATH_MAX];
+    struct sb_buf manifest = {0};
+
+    snprintf(entry.file, sizeof entry.file, "%s", file);
+    snprintf(name, sizeof name, "%s" SB_CHAIN_ANNOUNCED_SUFFIX, file);
+
+    enum sb_status status = write_manifest(directory, &entry, name, &manifest, err);
+    sb_buf_free(&manifest);
+    return status;
+}
+
+static char *announcement_path(char out[PATH_MAX], const struct sb_archive_directory *directory,
+                               const char *file)
+{
+    snprintf(out, PATH_MAX, "%s/" SB_CHAIN_FOLDER "/%s/%s" SB_CHAIN_ANNOUNCED_SUFFIX,
+             directory->path, sb_signing_key_id(directory->signer.key), file);
+    return out;
+}
+
+void sb_archive_directory_withdraw(const struct sb_archive_directory *directory, const char *file)
+{
+    char path[PATH_MAX];
+
+    unlink(announcement_path(path, directory, file));
+}
+
+static bool is_announced(const struct sb_archive_directory *directory, const char *file)
+{
+    char path[PATH_MAX];
+    struct sb_buf manifest = {0};
+    struct sb_chain_entry entry;
+    struct sb_error ignored;
+    bool is_sound =
+        sb_file_read(announcement_path(path, directory, file), SB_CHAIN_FILE_MAX, &manifest,
+                     &ignored) == SB_OK &&
+        sb_chain_read(sb_buf_bytes(&manifest), directory->signer.key, &entry, &ignored) == SB_OK;
+
+    sb_buf_free(&manifest);
+    return is_sound && sb_chain_announces_open(&entry, file);
+}
+
+/* A crash may have left the announcement of a file that it kept from being created. */
+static void withdraw_all_but_open(const struct sb_archive_directory *directory)
+{
+    char path[PATH_MAX];
+    DIR *chain = opendir(chain_path(path, directory));
+
+    for (struct dirent *entry; chain && (entry = readdir(chain));) {
+        char *suffix = strrchr(entry->d_name, '.');
+
+        if (!suffix || strcmp(suffix, SB_CHAIN_ANNOUNCED_SUFFIX) != 0)
+            continue;
+        *suffix = '\0';
+        if (!sb_strings_contain(&directory->open_files, entry->d_name))
+            sb_archive_directory_withdraw(directory, entry->d_name);
+    }
+    if (chain)
+        closedir(chain);
+}
+
 /* Finishing files */
 
 static enum sb_status cut(int fd, const char *path, uint64_t size, struct sb_error *err)
@@ -163,10 +240,14 @@ static enum sb_status finish(struct sb_archive_directory *directory, const char 
     char path[PATH_MAX];
 
     SB_TRY(cut(fd, path_of(path, directory, file), digest->size, err));
-    if (digest->size == 0 || !directory->is_recovered)
-        return SB_OK;
-    SB_TRY(add_manifest(directory, SB_CHAIN_WRITTEN, file, digest, err));
-    return make_read_only(path, err);
+    if (digest->size) {
+        if (!directory->is_recovered)
+            return SB_OK;
+        SB_TRY(add_manifest(directory, SB_CHAIN_WRITTEN, file, digest, err));
+        SB_TRY(make_read_only(path, err));
+    }
+    sb_archive_directory_withdraw(directory, file);
+    return SB_OK;
 }
 
 void sb_archive_directory_finish(struct sb_archive_directory *directory, const char *file, int fd,
@@ -252,7 +333,8 @@ static enum sb_status find_last_uncounted(struct sb_archive_directory *directory
     return status;
 }
 
-/* A read-only file that is newer than any with a manifest is from a version that made none. */
+/* The files that are there before the first manifest are from a release that made none. They are
+ * all announced first, since signing them may be interrupted. */
 static enum sb_status recover(struct sb_archive_directory *directory, const struct listing *listing,
                               struct sb_error *err)
 {
@@ -260,19 +342,25 @@ static enum sb_status recover(struct sb_archive_directory *directory, const stru
 
     SB_TRY(find_head(directory, err));
     SB_TRY(find_last_uncounted(directory, listing, err));
+    for (size_t i = 0; i < listing->count && !directory->head.number && !*directory->is_stopping;
+         i++)
+        SB_TRY(sb_archive_directory_announce(directory, listing->files[i].name, err));
     find_last_signed(directory, last);
     for (size_t i = 0; i < listing->count; i++) {
         struct listed_file *file = &listing->files[i];
-        int order = strcmp(file->name, last);
 
         if (*directory->is_stopping)
             return SB_OK;
+        if (!is_announced(directory, file->name))
+            continue;
         path_of(path, directory, file->name);
-        if (order > 0 || (order < 0 && file->is_writable))
+        if (strcmp(file->name, last) != 0)
             SB_TRY(sign_found(directory, path, file, err));
         if (file->is_writable)
             SB_TRY(make_read_only(path, err));
+        sb_archive_directory_withdraw(directory, file->name);
     }
+    withdraw_all_but_open(directory);
     directory->is_recovered = true;
     return SB_OK;
 }

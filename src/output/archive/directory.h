@@ -1,8 +1,10 @@
 /* directory.h - the finished files of one archive: their manifests, their retention and their size.
  *
- * A file is finished in this order: it is synced, its manifest is synced, and it is made read-only.
- * So a file that a crash has interrupted is still writable, and the next review finishes it, after
- * cutting off a torn last frame. A file is deleted only after a manifest has said so.
+ * A file is announced in a signed statement before it is created. It is finished in this order: it
+ * is synced, its manifest is synced, it is made read-only, and its announcement is removed. The
+ * next review finishes a file that a crash has interrupted, after cutting off a torn last frame. It
+ * never signs a file that was not announced, except when it begins the chain. A file is deleted
+ * only after a manifest has said so.
  *
  * Only the archives' thread uses this module. Its calls block on the disk.
  */
@@ -39,6 +41,11 @@ struct sb_archive_directory {
     struct sb_chain_head head;
     bool is_recovered; /* The head is known, and every file that is not open has a manifest. */
 };
+
+/* Call before creating a file. Afterwards, finish the file or else withdraw the announcement. */
+enum sb_status sb_archive_directory_announce(const struct sb_archive_directory *directory,
+                                             const char *file, struct sb_error *err);
+void sb_archive_directory_withdraw(const struct sb_archive_directory *directory, const char *file);
 
 /* Finishes a file that is open, whose first `digest->size` bytes are synced. An empty file is
  * removed. A failure is logged, and the next review tries again. */

@@ -85,6 +85,12 @@ enum sb_status sb_chain_read(struct sb_bytes manifest, const struct sb_signing_k
     return is_known ? SB_OK : sb_fail(err, SB_UNSUPPORTED, "it is from a newer Signalbox");
 }
 
+bool sb_chain_announces_open(const struct sb_chain_entry *entry, const char *file)
+{
+    return entry->action == SB_CHAIN_ANNOUNCED && !entry->digest.sha256[0] &&
+           strcmp(entry->file, file) == 0;
+}
+
 struct sb_chain_head sb_chain_head_at(uint64_t number, struct sb_bytes manifest)
 {
     const struct sb_digest digest = sb_digest_of(manifest);

@@ -21,7 +21,7 @@
 /* In a bucket, this is a copy of a recent manifest, from which the node finds the last. */
 #define SB_CHAIN_LATEST "latest"
 
-/* Follows an object's hash in the name of the manifest that announces it. */
+/* Follows an object's hash, or the name of an archive's file, in the name of its announcement. */
 #define SB_CHAIN_ANNOUNCED_SUFFIX ".announced"
 
 enum { SB_CHAIN_FILE_MAX = 8192, SB_CHAIN_NAME_TEXT = 256 };
@@ -30,7 +30,7 @@ enum sb_chain_action {
     SB_CHAIN_WRITTEN,  /* The node hashed the file's bytes as it wrote them. */
     SB_CHAIN_FOUND,    /* It hashed the file on disk, after a crash or an upgrade. */
     SB_CHAIN_DELETED,  /* The file's retention has passed. There is no digest. */
-    SB_CHAIN_ANNOUNCED /* The object is about to be stored. This manifest is not in the chain. */
+    SB_CHAIN_ANNOUNCED /* The file is about to be written. This manifest is not in the chain. */
 };
 
 /* The last manifest of a chain. Zeroed is an empty chain. */
@@ -63,6 +63,9 @@ void sb_chain_sign(struct sb_chain_entry *entry, struct sb_signer signer, struct
  */
 enum sb_status sb_chain_read(struct sb_bytes manifest, const struct sb_signing_key *key,
                              struct sb_chain_entry *out, struct sb_error *err);
+
+/* Whether the entry announces that file of an archive. Its contents are not known yet. */
+bool sb_chain_announces_open(const struct sb_chain_entry *entry, const char *file);
 
 /* The head of a chain that ends with this manifest. */
 struct sb_chain_head sb_chain_head_at(uint64_t number, struct sb_bytes manifest);
