@@ -218,6 +218,7 @@ def test_a_site_that_lacks_the_rules_encrypts_the_messages_that_wait(tree, subsc
 
     # It may not hold the target, which has the masks.
     wait_for(lambda: not list(shop.data.glob("syslog-spill/*")), "the files to go")
+    wait_for(lambda: not key.exists(), "their key to go")
     spill("routed")
     shop.stop()
     assert_sealed()

@@ -142,6 +142,18 @@ static uint64_t size_of(const char *path)
 
 /* Writing. */
 
+static bool has_sealed(const struct sb_buf *messages)
+{
+    for (size_t at = 0; at < messages->len;) {
+        struct sb_syslog_message message = sb_spill_message_at(messages, at);
+
+        if (message.form == SB_SYSLOG_SEALED)
+            return true;
+        at += SB_SPILL_PREFIX + message.text.len;
+    }
+    return false;
+}
+
 static enum sb_status write_file(const struct job *job, const char *path, struct sb_error *err)
 {
     const struct sb_input_context *context = job->spill->listener->context;
@@ -153,16 +165,19 @@ static enum sb_status write_file(const struct job *job, const char *path, struct
     snprintf(header + AT_SENDER, HEADER - AT_SENDER, "%s", job->file.sender);
     if (job->offset == 0)
         SB_TRY(sb_file_make_folder(job->spill->folder.data, err));
-    SB_TRY(sb_spill_key_store(context->data, context->spill_key, err));
 
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    enum sb_status status = SB_OK;
+    if (fd < 0)
+        return sb_fail(err, SB_IO, "cannot write %s: %m", path);
 
-    if (fd < 0 || sb_file_write_at(fd, 0, (struct sb_bytes){header, HEADER}) != 0 ||
-        sb_file_write_at(fd, HEADER + job->offset, sb_buf_bytes(&job->messages)) != 0)
+    enum sb_status status = has_sealed(&job->messages)
+                                ? sb_spill_key_store(context->data, context->spill_key, err)
+                                : SB_OK;
+    if (status == SB_OK &&
+        (sb_file_write_at(fd, 0, (struct sb_bytes){header, HEADER}) != 0 ||
+         sb_file_write_at(fd, HEADER + job->offset, sb_buf_bytes(&job->messages)) != 0))
         status = sb_fail(err, SB_IO, "cannot write %s: %m", path);
-    if (fd >= 0)
-        close(fd);
+    close(fd);
     return status;
 }
 
@@ -204,6 +219,7 @@ static void remove_file(struct sb_spill *spill, const char name[NAME_SIZE])
     spill->listener->spilled -= size_of(path_of(spill, name, &path));
     if (unlink(path.data) != 0 && errno != ENOENT && errno != ENOTDIR)
         sb_log(SB_WARNING, "cannot remove %s, so its messages may be stored twice: %m", path.data);
+    sb_spill_key_remove_if_unused(spill->listener->context->data, spill->folder.data);
     sb_buf_free(&path);
     pthread_mutex_lock(&spills_lock);
     sb_map_remove(&spill->owned, name, NAME_SIZE);

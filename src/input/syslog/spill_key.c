@@ -1,11 +1,15 @@
 #include "input/syslog/spill_key.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 enum sb_status sb_spill_key_read(const char *data, char key[SB_SPILL_KEY_TEXT],
                                  struct sb_error *err)
@@ -35,15 +39,39 @@ enum sb_status sb_spill_key_read(const char *data, char key[SB_SPILL_KEY_TEXT],
 
 enum sb_status sb_spill_key_store(const char *data, const char *key, struct sb_error *err)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct sb_buf path = {0};
     enum sb_status status = SB_OK;
 
     sb_buf_printf(&path, "%s/" SB_SPILL_KEY_FILE, data);
     pthread_mutex_lock(&lock);
-    if (key[0] && access(sb_buf_text(&path), F_OK) != 0)
+    if (access(sb_buf_text(&path), F_OK) != 0)
         status = sb_file_replace(data, SB_SPILL_KEY_FILE, sb_bytes_of(key), err);
     pthread_mutex_unlock(&lock);
     sb_buf_free(&path);
     return status;
+}
+
+static bool is_empty(const char *folder)
+{
+    DIR *files = opendir(folder);
+    const struct dirent *entry = NULL;
+
+    if (!files)
+        return errno == ENOENT;
+    while ((entry = readdir(files)) && entry->d_name[0] == '.')
+        continue;
+    closedir(files);
+    return !entry;
+}
+
+void sb_spill_key_remove_if_unused(const char *data, const char *folder)
+{
+    struct sb_buf path = {0};
+
+    sb_buf_printf(&path, "%s/" SB_SPILL_KEY_FILE, data);
+    pthread_mutex_lock(&lock);
+    if (access(sb_buf_text(&path), F_OK) == 0 && is_empty(folder))
+        unlink(path.data);
+    pthread_mutex_unlock(&lock);
+    sb_buf_free(&path);
 }

@@ -1,7 +1,7 @@
 /* spill_key.h - the key under which a child encrypts syslog messages whose masks it does not know.
  *
- * The key is random, and is kept in the data folder. So it lasts exactly as long as the spill files
- * do, whatever becomes of the node's token. These calls block on the disk.
+ * The key is random. It is in the data folder only while spill files need it, whatever becomes of
+ * the node's token. These calls block on the disk.
  */
 #ifndef SB_INPUT_SYSLOG_SPILL_KEY_H
 #define SB_INPUT_SYSLOG_SPILL_KEY_H
@@ -17,7 +17,10 @@ enum { SB_SPILL_KEY_TEXT = 65 };
 enum sb_status sb_spill_key_read(const char *data, char key[SB_SPILL_KEY_TEXT],
                                  struct sb_error *err);
 
-/* Call before writing a spill file, on any thread. Does nothing if the key is stored, or empty. */
+/* These two are for any thread. Call the first after creating a spill file, and before writing
+ * encrypted messages to it. It does nothing if the key is stored. The second removes the key if the
+ * folder of spill files is empty. */
 enum sb_status sb_spill_key_store(const char *data, const char *key, struct sb_error *err);
+void sb_spill_key_remove_if_unused(const char *data, const char *folder);
 
 #endif
