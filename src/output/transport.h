@@ -9,6 +9,7 @@
 #define SB_OUTPUT_TRANSPORT_H
 
 #include "base/loop.h"
+#include "base/pacing.h"
 #include "output/evidence/chain.h"
 #include "output/format/encode.h"
 #include "output/object.h"
@@ -24,6 +25,7 @@ struct sb_outgoing_request {
     enum sb_priority priority;
     struct sb_encoded_request encoded;
     struct sb_object *object; /* If set, it is sent in place of `encoded`. */
+    struct sb_pacing *pacing; /* For the object's bytes. */
     bool reconnects;          /* Use a new connection, and look the host's name up again. */
     unsigned timeout_seconds; /* Another time-out, or 0. The transport may ignore a shorter one. */
     unsigned test_seconds;    /* If set, this is a test, with its own connection and time limit. */

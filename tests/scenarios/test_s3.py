@@ -6,6 +6,7 @@ import itertools
 import json
 import random
 import subprocess
+import time
 
 import pytest
 
@@ -272,7 +273,7 @@ def test_a_store_is_reached_over_tls_with_temporary_credentials(to, tmp_path):
     assert token not in shown
 
 
-def test_the_address_policy_and_the_budget_apply(lake):
+def test_the_address_policy_applies(lake):
     node = lake.node
     lake.subscribe()
     node.arguments = ["--callback-deny", "127.0.0.0/8"]
@@ -282,7 +283,36 @@ def test_the_address_policy_and_the_budget_apply(lake):
     node.wait_for_subscription(state="retrying", queued=60)
     assert "callback-allow" in lake.to.test(expect=1)["advice"] and lake.wire.up == 0
 
-    node.arguments = ["--bandwidth", "100KB"]
+    node.arguments = []
     node.restart().wait_for_subscription(delivered=60)
     assert lake.read() == sorted(lines)
-    assert max(file.stat().st_size for file in lake.download().glob("dt=*/*/*")) < 25_000
+
+
+def test_a_large_object_keeps_to_the_budget_and_urgent_events_pass_it(lake, subscriber):
+    node, budget = lake.node, 20_000
+    node.arguments = ["--bandwidth", str(budget)]
+    node.restart().create_topic("alarms")
+    node.subscribe("alarms|auth", subscriber, name="siem")
+    lake.subscribe(linger="1h")
+    lines = noise(1500, 1000)  # Over a minute of the budget, for each subscription.
+
+    began = time.monotonic()
+    node.publish("auth", lines)
+    node.run("subscription", "resume", "sub")
+    wait_for(lambda: lake.wire.up > budget and len(subscriber.texts) > 10, "both to move")
+    node.publish("alarms", "intruder", priority="high")
+    wait_for(lambda: "intruder" in subscriber.texts, "the urgent event")
+    sent = lake.wire.up + sum(map(len, subscriber.texts))
+    assert sent < budget * (time.monotonic() - began + 0.5)
+    assert node.subscription()["delivered"] == 0
+
+    # The store keeps nothing of an upload that is ended.
+    node.run("subscription", "pause", "sub")
+    node.run("subscription", "delete", "siem", "--discard")
+    node.arguments = ["--bandwidth", "2MB"]
+    node.restart()
+    assert not [name for name in lake.objects() if "dt=" in name]
+    node.run("subscription", "resume", "sub")
+    node.wait_for_subscription(delivered=len(lines))
+    assert lake.read() == sorted(lines)
+    assert len(list(lake.download().glob("dt=*/*/*"))) <= 2  # An hour may have ended.

@@ -11,6 +11,7 @@
 #include "bus/dispatch/pool.h"
 #include "bus/dispatch/pull_credit.h"
 #include "bus/dispatch/sink.h"
+#include "bus/dispatch/upload_turns.h"
 #include "bus/queue/catch_up.h"
 #include "routing/model/destination.h"
 
@@ -29,6 +30,7 @@ enum { COMPARED_MAX = 32 };
 struct sb_grants {
     struct sb_list due;     /* Consumers that may have something to send. */
     struct sb_list waiting; /* Consumers that wait for a budget or a rate limit. */
+    struct sb_list uploads; /* Deliveries that become objects. */
     struct sb_timer *timer, *preempt_timer;
     size_t busy;
     void (*idle)(struct sb_bus *bus);
@@ -38,6 +40,7 @@ struct sb_consumer_grants {
     struct sb_consumer *consumer;
     struct sb_list ready[SB_PRIORITIES]; /* Its readers that have something to send. */
     struct sb_list_node link;            /* In `due` or `waiting`. */
+    uint64_t last_turn;                  /* While it waited, by the meter's count of grants. */
 };
 
 static struct sb_consumer *consumer_at(const struct sb_list_node *link)
@@ -61,6 +64,11 @@ void sb_grants_make_ready(struct sb_reader *reader)
 bool sb_grants_has_ready(const struct sb_consumer *consumer, enum sb_priority priority)
 {
     return consumer->grants->ready[priority].count > 0;
+}
+
+void sb_grants_add_upload(struct sb_bus *bus, struct sb_list_node *upload_link)
+{
+    sb_list_append(&bus->grants->uploads, upload_link);
 }
 
 bool sb_grants_is_waiting(const struct sb_consumer *consumer)
@@ -192,7 +200,35 @@ static int64_t own_wait(struct sb_reader *reader, int64_t now)
     return consumer->meter ? sb_meter_wait(consumer->meter, &reader->flow, now) : 0;
 }
 
-/* Grants one send among the consumers that wait, or else sets the timer and returns false. */
+/* The meter does not choose within a channel, so there the one that has waited longer goes. */
+static bool upload_goes_before(struct sb_inflight *upload, struct sb_reader *other,
+                               uint64_t other_turn)
+{
+    if (other && other->channel == upload->reader->channel)
+        return upload->last_turn < other_turn;
+    return prefer(upload->reader->consumer->bus->meter, other, upload->reader) != other;
+}
+
+/* Returns an upload that goes ahead of the reader, and sets *best to its reader; or else NULL. */
+static struct sb_inflight *pick_upload(struct sb_bus *bus, struct sb_reader **best)
+{
+    struct sb_inflight *picked = NULL;
+    uint64_t best_turn = *best ? (*best)->consumer->grants->last_turn : 0;
+
+    SB_LIST_EACH (link, &bus->grants->uploads) {
+        struct sb_inflight *upload = sb_upload_at(link);
+
+        if (sb_upload_wants_turn(upload) && upload_goes_before(upload, *best, best_turn)) {
+            picked = upload;
+            *best = upload->reader;
+            best_turn = upload->last_turn;
+        }
+    }
+    return picked;
+}
+
+/* Grants one send among the consumers and uploads that wait, or else sets the timer and returns
+ * false. */
 static bool serve_waiting(struct sb_bus *bus)
 {
     int64_t now = sb_steady_time(), soonest = INT64_MAX;
@@ -216,14 +252,24 @@ static bool serve_waiting(struct sb_bus *bus)
             best = prefer(bus->meter, best, reader);
     }
 
+    struct sb_inflight *upload = pick_upload(bus, &best);
+    if (bus->grants->uploads.count && bus->meter->budget)
+        soonest = SB_MIN(soonest, SB_PACING_INTERVAL);
+
     int64_t wait = best ? sb_meter_wait(bus->meter, &best->channel->flow, now) : soonest;
+    if (upload && wait == 0) {
+        upload->last_turn = bus->meter->grants;
+        sb_upload_grant_turn(upload);
+        return true;
+    }
     if (best && wait == 0) {
         sb_list_append(&bus->grants->waiting,
                        &best->consumer->grants->link); /* Behind its equals. */
+        best->consumer->grants->last_turn = bus->meter->grants;
         grant(best);
         return true;
     }
-    if (bus->grants->waiting.count)
+    if (best || soonest != INT64_MAX)
         sb_timer_set(bus->grants->timer, SB_MIN(wait, soonest));
     return false;
 }

@@ -37,6 +37,9 @@ void sb_grants_review_reader(struct sb_reader *reader);
 void sb_grants_make_ready(struct sb_reader *reader);
 bool sb_grants_has_ready(const struct sb_consumer *consumer, enum sb_priority priority);
 
+/* The delivery takes turns (see upload_turns.h) until its link is removed from the list. */
+void sb_grants_add_upload(struct sb_bus *bus, struct sb_list_node *upload_link);
+
 /* Whether the consumer waits for a budget or a rate limit. */
 bool sb_grants_is_waiting(const struct sb_consumer *consumer);
 

@@ -213,6 +213,7 @@ void sb_inflight_free(struct sb_inflight *inflight)
                            (struct sb_window){.events = (uint32_t)delivery->outcome.delivered},
                            (double)delivery->outcome.sent_bytes);
     sb_list_remove(&inflight->link);
+    sb_list_remove(&inflight->upload_link);
     sb_run_clear(&inflight->fetch.read.run);
     sb_entity_unref(delivery->subscription);
     sb_route_unref(delivery->route);

@@ -21,10 +21,9 @@ enum { LINK_DELIVERIES_PER_SLOT = 64 };
 /* A sink may send so many times what was granted, since the wire ratio is only an estimate. */
 #define OVERSHOOT 2
 
-/* An object is sent at full speed. Under a budget it is only what the budget allows in this time.
- * But each object costs several requests, so a slow budget may take a second for a small one. */
-#define OBJECT_SECONDS 0.1
-#define SMALL_OBJECT (16.0 * SB_KIB)
+/* Under a budget, an object is what the budget allows in this time. That bounds what a failure
+ * wastes, and how long the subscription's other events of that priority wait. */
+enum { OBJECT_SECONDS = 60, URGENT_OBJECT_SECONDS = 1 };
 
 static uint32_t batch_of(const struct sb_consumer *consumer)
 {
@@ -92,16 +91,25 @@ static int parts_for(const struct sb_reader *reader, struct sb_window window)
     return (int)(SB_MIN(SB_MAX(filled, least), 1) * SB_SLOT_PARTS);
 }
 
-static struct sb_object_delivery object_for(const struct sb_reader *reader,
-                                            struct sb_window granted)
+static void describe_object(struct sb_inflight *inflight, struct sb_window granted)
 {
-    const double budget = (double)reader->consumer->bus->meter->budget;
-    const double at_once = SB_MAX(budget * OBJECT_SECONDS, SB_MIN(budget, SMALL_OBJECT));
-    uint64_t bytes = reader->consumer->sending->object_size;
+    const struct sb_reader *reader = inflight->reader;
+    struct sb_bus *bus = reader->consumer->bus;
+    struct sb_object_delivery *object = &inflight->delivery.object;
+    const bool is_urgent = reader->priority == SB_HIGH || bus->draining;
+    const double allowed =
+        (double)bus->meter->budget * (is_urgent ? URGENT_OBJECT_SECONDS : OBJECT_SECONDS);
 
-    if (budget > 0)
-        bytes = SB_MIN(bytes, (uint64_t)(at_once / reader->metering->wire_ratio) + 1);
-    return (struct sb_object_delivery){.bytes_max = bytes, .events_max = granted.events};
+    object->bytes_max = reader->consumer->sending->object_size;
+    object->events_max = granted.events;
+    if (!object->bytes_max)
+        return;
+    if (bus->meter->budget)
+        object->bytes_max =
+            (uint64_t)SB_MIN((double)object->bytes_max, allowed / reader->metering->wire_ratio + 1);
+    else
+        object->pacing.allowed = SB_PACING_UNLIMITED;
+    sb_grants_add_upload(bus, &inflight->upload_link);
 }
 
 static void describe(struct sb_delivery *delivery, const struct sb_reader *reader)
@@ -146,7 +154,7 @@ void sb_inflight_grant(struct sb_reader *reader)
     inflight->backlog_end =
         reader->scan < reader->overlap ? SB_MIN(reader->overlap, reader->end) : reader->end;
     describe(&inflight->delivery, reader);
-    inflight->delivery.object = object_for(reader, granted);
+    describe_object(inflight, granted);
     inflight->delivery.allowance =
         consumer->bus->meter->budget
             ? (size_t)((double)granted.bytes * reader->metering->wire_ratio * OVERSHOOT)

@@ -11,9 +11,11 @@ struct sb_inflight {
     struct sb_reader *reader;
     struct sb_sink *sink;
     struct sb_list_node link;
-    int parts;               /* How much of a slot it takes. */
-    struct sb_window charge; /* Its events for the rate limit, and its bytes in the pool. */
-    double spent;            /* Of the budgets. A guess, until the delivery is back. */
+    struct sb_list_node upload_link; /* If it is for an object. See upload_turns.h. */
+    uint64_t last_turn;              /* Of that upload, by the meter's count of grants. */
+    int parts;                       /* How much of a slot it takes. */
+    struct sb_window charge;         /* Its events for the rate limit, and its bytes in the pool. */
+    double spent;                    /* Of the budgets. A guess, until the delivery is back. */
 
     size_t reserved;                    /* The bytes that the pool allowed it. */
     uint32_t granted_events;            /* The events that a rate allowed it. */

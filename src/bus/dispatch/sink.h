@@ -15,6 +15,7 @@
 #define SB_BUS_SINK_H
 
 #include "base/loop.h"
+#include "base/pacing.h"
 #include "bus/dispatch/retry.h"
 #include "bus/queue/coverage.h"
 #include "bus/route/route.h"
@@ -42,9 +43,10 @@ struct sb_gathered {
 /* For a transport that writes objects. One delivery then takes many runs, one after another: the
  * sink copies each into its object, and asks to SB_READ_MORE. */
 struct sb_object_delivery {
-    uint64_t bytes_max;  /* Of the records that the sink passes. 0 for any other transport. */
-    uint32_t events_max; /* That a rate allows. */
-    bool has_more;       /* Events wait beyond the current run. */
+    uint64_t bytes_max;      /* Of the records that the sink passes. 0 for any other transport. */
+    uint32_t events_max;     /* That a rate allows. */
+    bool has_more;           /* Events wait beyond the current run. */
+    struct sb_pacing pacing; /* Keeps the object's upload to the node's budget. */
 
     /* The sink sets these. The bus frees the state with the delivery. */
     uint64_t passed_bytes;

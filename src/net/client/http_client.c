@@ -45,6 +45,10 @@ struct request {
     curl_off_t moved; /* Bytes, both ways. */
     int64_t moved_at; /* Steady time. */
     int64_t timeout;  /* For more to move. */
+
+    /* Only for a PUT with pacing. */
+    struct sb_timer *resume_timer;
+    int64_t paused_at, deadline; /* Steady time. */
 };
 
 static bool is_distrusted(const struct request *request)
@@ -52,10 +56,16 @@ static bool is_distrusted(const struct request *request)
     return request->connections != request->client->connections;
 }
 
+static bool is_overdue(const struct request *request)
+{
+    return request->post.pacing && sb_steady_time() > request->deadline;
+}
+
 static void free_request(struct request *request)
 {
     sb_list_remove(&request->link);
     curl_easy_cleanup(request->transfer.easy);
+    sb_timer_free(request->resume_timer);
     sb_buf_free(&request->reply);
     free(request);
 }
@@ -95,6 +105,7 @@ static void finish(struct request *request, struct sb_reply *reply)
     long sent = 0;
 
     curl_easy_getinfo(request->transfer.easy, CURLINFO_REQUEST_SIZE, &sent);
+    sb_timer_cancel(request->resume_timer);
     reply->sent = sent > 0;
     reply->peer = reply->trace.address;
     reply->body = sb_buf_bytes(&request->reply);
@@ -121,7 +132,10 @@ static void on_done(struct sb_transfer *transfer, CURLcode result)
     long status = 0;
     curl_off_t retry_after = 0;
 
-    if (result == CURLE_ABORTED_BY_CALLBACK) {
+    if (result == CURLE_ABORTED_BY_CALLBACK && is_overdue(request)) {
+        result = CURLE_OPERATION_TIMEDOUT;
+        snprintf(transfer->error, sizeof transfer->error, "the other end reads too slowly");
+    } else if (result == CURLE_ABORTED_BY_CALLBACK) {
         result = CURLE_OPERATION_TIMEDOUT;
         reply.went_silent = !is_distrusted(request);
         snprintf(transfer->error, sizeof transfer->error, "the other end was silent for %d s",
@@ -200,12 +214,39 @@ static size_t take_reply(char *data, size_t size, size_t count, void *arg)
     return len;
 }
 
+static void resume_put(void *arg)
+{
+    struct request *request = arg;
+
+    request->moved_at = sb_steady_time();
+    request->deadline += request->moved_at - request->paused_at;
+    curl_easy_pause(request->transfer.easy, CURLPAUSE_CONT);
+}
+
+static size_t pause_put(struct request *request)
+{
+    if (request->post.pacing->is_abandoned)
+        return CURL_READFUNC_ABORT;
+    request->paused_at = sb_steady_time();
+    sb_timer_set(request->resume_timer, SB_PACING_INTERVAL);
+    return CURL_READFUNC_PAUSE;
+}
+
 static size_t give_put(char *out, size_t size, size_t count, void *arg)
 {
     struct request *request = arg;
     const struct sb_post *post = &request->post;
+    const uint64_t left = post->file_size + post->body.len - request->put_at;
     size_t len = size * count;
 
+    if (post->pacing && left) {
+        const uint64_t sent = post->pacing->sent, allowed = post->pacing->allowed;
+
+        post->pacing->wanted = sent + left;
+        if (allowed <= sent)
+            return pause_put(request);
+        len = SB_MIN(len, allowed - sent);
+    }
     if (request->put_at < post->file_size) {
         ssize_t got = pread(post->file, out, SB_MIN(len, post->file_size - request->put_at),
                             (off_t)request->put_at);
@@ -220,6 +261,8 @@ static size_t give_put(char *out, size_t size, size_t count, void *arg)
         memcpy(out, post->body.data + at, len);
     }
     request->put_at += len;
+    if (post->pacing)
+        post->pacing->sent += len;
     return len;
 }
 
@@ -261,6 +304,8 @@ static int check_progress(void *arg, curl_off_t to_get, curl_off_t got, curl_off
 {
     struct request *request = arg;
 
+    if (is_overdue(request))
+        return 1;
     if (request->post.silence_seconds && sent)
         sent -= (curl_off_t)sb_transfer_unacknowledged(&request->transfer);
     if (got + sent == request->moved)
@@ -276,6 +321,7 @@ static struct request *new_request(struct sb_http_client *client)
     struct request *request = SB_NEW(struct request);
 
     request->client = client;
+    request->resume_timer = sb_timer_new(client->loop, resume_put, request);
     sb_transfer_open(&request->transfer, on_done);
 
     CURL *easy = request->transfer.easy;
@@ -317,12 +363,14 @@ void sb_http_client_send(struct sb_http_client *client, const struct sb_post *po
     struct request *request = spare ? SB_OWNER(spare, struct request, link) : new_request(client);
     CURL *easy = request->transfer.easy;
     unsigned stall = post->dial.stall_seconds ? post->dial.stall_seconds : SB_STALL_SECONDS;
+    unsigned limit = post->limit ? post->limit : WHOLE_POST_SECONDS + post->wait;
 
     request->post = *post;
     request->post.dial.fresh |= post->once;
     request->reply.len = 0;
     request->moved = 0;
     request->put_at = 0;
+    request->deadline = sb_steady_time() + (int64_t)limit * SB_SECOND;
     request->timeout =
         ((int64_t)(post->silence_seconds ? post->silence_seconds : stall) + post->wait) * SB_SECOND;
 
@@ -335,8 +383,7 @@ void sb_http_client_send(struct sb_http_client *client, const struct sb_post *po
 
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME,
                      (long)(post->silence_seconds ? WHOLE_POST_SECONDS : stall) + post->wait);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT,
-                     (long)(post->limit ? post->limit : WHOLE_POST_SECONDS + post->wait));
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT, post->pacing ? 0L : (long)limit);
     curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)post->once);
     curl_easy_setopt(easy, CURLOPT_USERNAME, post->username);
     curl_easy_setopt(easy, CURLOPT_PASSWORD, post->password);

@@ -7,6 +7,7 @@
 #define SB_NET_CLIENT_HTTP_CLIENT_H
 
 #include "base/loop.h"
+#include "base/pacing.h"
 #include "net/client/dial.h"
 #include "net/headers.h"
 
@@ -63,6 +64,7 @@ struct sb_post {
     bool put;
     int file;
     uint64_t file_size;
+    struct sb_pacing *pacing; /* Or NULL. The time for which it holds the PUT back has no limit. */
 };
 
 /* curl_global_init must have been called. */

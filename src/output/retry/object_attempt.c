@@ -98,6 +98,7 @@ bool sb_object_attempt_take_run(struct sb_delivery *delivery, void *instance, in
     attempt->next = delivery->run.first;
     request->subscription = delivery->subscription;
     request->priority = delivery->priority;
+    request->pacing = &delivery->object.pacing;
     request->object = attempt->object;
 
     bool has_event = find_wanted(attempt, delivery);
@@ -118,11 +119,14 @@ bool sb_object_attempt_apply_result(struct sb_delivery *delivery, const struct s
 {
     struct object_attempt *attempt = delivery->object.state;
 
-    if (result->kind != SB_RESULT_DELIVERED)
-        sb_delivery_back_off(delivery, result);
-    else if (attempt->is_finished)
+    if (result->kind != SB_RESULT_DELIVERED) {
+        delivery->outcome.sent_bytes = delivery->object.pacing.sent;
+        if (!delivery->object.pacing.is_abandoned)
+            sb_delivery_back_off(delivery, result);
+    } else if (attempt->is_finished) {
         settle(attempt, &delivery->outcome);
-    else if (!delivery->recalled)
+    } else if (!delivery->recalled) {
         return add_run(attempt, delivery, true);
+    }
     return false;
 }

@@ -325,7 +325,8 @@ static void put_object(struct upload *upload)
     put(upload, object->name,
         (struct sb_post){.file = object->fd,
                          .file_size = object->file_size,
-                         .body = sb_buf_bytes(&object->tail)},
+                         .body = sb_buf_bytes(&object->tail),
+                         .pacing = upload->request->pacing},
         &object->digest, on_object_stored);
 }
 
