@@ -15,6 +15,7 @@ enum {
 };
 
 enum { SPAN_FIRST = 0, SPAN_COUNT = 4, SPAN_OWN = 8, SPAN_SIZE = 9 };
+enum { IS_REPEAT = 0x80 }; /* Beside a span's own tier. */
 
 /* With this bit beside the priority, a source's position follows the spans. */
 enum { HAS_POSITION = 0x80, POSITION_SOURCE = 0, POSITION_LENGTH = 8, POSITION_HEAD = 12 };
@@ -75,7 +76,7 @@ struct sb_receipt *sb_receipt_new(const struct sb_receipt_head *head, const stru
 
         sb_put32(at + SPAN_FIRST, spans[i].first);
         sb_put32(at + SPAN_COUNT, spans[i].count);
-        at[SPAN_OWN] = (char)spans[i].own;
+        at[SPAN_OWN] = (char)(spans[i].own | (spans[i].is_repeat ? IS_REPEAT : 0));
     }
     if (head->source) {
         char *at = receipt->bytes + size_with(count);
@@ -130,8 +131,9 @@ bool sb_receipt_span(const struct sb_receipt *receipt, size_t index, struct sb_s
         return false;
 
     const char *at = receipt->bytes + size_with(index);
-    *span = (struct sb_span){sb_get32(at + SPAN_FIRST), sb_get32(at + SPAN_COUNT),
-                             (unsigned char)at[SPAN_OWN]};
+    const unsigned char own = (unsigned char)at[SPAN_OWN];
+    *span = (struct sb_span){sb_get32(at + SPAN_FIRST), sb_get32(at + SPAN_COUNT), own & ~IS_REPEAT,
+                             own & IS_REPEAT};
     return true;
 }
 
@@ -261,7 +263,7 @@ static bool starts_with_receipt(struct sb_bytes stored)
     if (stored.len < HEAD_SIZE || stored.len < size_with(span_count(stored.data)))
         return false;
     for (size_t i = 0; i < span_count(stored.data); i++)
-        if ((unsigned char)stored.data[size_with(i) + SPAN_OWN] > SB_PERSISTENT)
+        if (((unsigned char)stored.data[size_with(i) + SPAN_OWN] & ~IS_REPEAT) > SB_PERSISTENT)
             return false;
 
     size_t end = size_with(span_count(stored.data));

@@ -5,6 +5,9 @@
  * exactly which events were stored, and a retry adds only the rest. A receipt is immutable and
  * reference-counted. docs/reference/storage-layout.md gives its layout.
  *
+ * A receipt with no spans is a closing receipt. It says that nothing of the publish is left to
+ * store.
+ *
  * The receipt for a source's batch also holds the source's position after that batch. It never
  * expires, and is kept until a later batch with the same key replaces it.
  */
@@ -26,7 +29,7 @@ struct sb_receipt_head {
     unsigned char key[SB_KEY_SIZE]; /* A hash of the principal and its key. */
     uint64_t digest;                /* Of all the publish's events. */
     int64_t time;
-    uint32_t copies;           /* The records that the whole publish has in the stored tiers. */
+    uint32_t copies; /* The publish's records in the stored tiers, and any closing receipt. */
     enum sb_priority priority; /* Of the batch. */
 
     uint64_t source;          /* The source's id; or 0 in an ordinary receipt. */
@@ -37,6 +40,7 @@ struct sb_receipt_head {
 struct sb_span {
     uint32_t first, count;
     enum sb_tier_kind own;
+    bool is_repeat; /* A throttle has marked them. */
 };
 
 struct sb_receipt;

@@ -98,6 +98,7 @@ struct sb_write {
      * `receipts_kept`. */
     struct sb_receipt *receipt;
     size_t receipts_kept;
+    bool joins_next; /* RECEIPT: it survives exactly if the next write does, which is one too. */
 
     /* Set by the tier, on success. */
     uint64_t incarnation, first; /* APPEND: the position of the batch's first event. */

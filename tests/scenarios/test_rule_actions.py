@@ -1,6 +1,7 @@
 """Rules that set, route, drop and throttle, with their counters and their preview."""
 
 import collections
+import hashlib
 import json
 import re
 
@@ -196,6 +197,56 @@ def test_a_crash_keeps_the_count_of_acknowledged_repeats(node, tier):
 
     node.restart()
     assert node.topic("ids")["tiers"][tier]["events"] == stored
+
+
+def tear_last_count(node):
+    """Leaves the journal as a power cut would, while the first period's count was written."""
+    key = hashlib.sha256(b"slot\1\0\0\0piece\0\0\0\0").digest()[:16]
+    (journal,) = (f for f in node.data.glob("durable/journal.*") if key in f.read_bytes())
+    written = journal.read_bytes()
+    journal.write_bytes(written[: written.rindex(key)].ljust(len(written), b"\0"))
+
+
+@pytest.mark.parametrize(
+    "flags, retried",
+    [([], ["fan"] * 3), ([], ["fan", "door", "fan", "fan"]), (["--mark-repeats"], ["fan"] * 3)],
+)
+def test_a_retry_counts_the_repeats_that_a_crash_left_uncounted(node, flags, retried):
+    node.create_topic("ids")
+    add_rule(node, "ids", "once", "--throttle", "1/1h", "--by", "{{text}}", *flags)
+    node.run("subscribe", "ids", "pull", "--name", "all")
+    node.publish("ids", ["fan"] * 2)
+    node.publish("ids", retried, headers={"Idempotency-Key": "k"})
+    node.kill()
+    tear_last_count(node)
+    node.start()
+    for _ in range(2):
+        node.publish("ids", retried, headers={"Idempotency-Key": "k"})
+    node.restart()
+
+    # After the crash, the first one that was not stored yet passes.
+    last = "fan [repeated 3 times]" if flags else "fan [repeated 2 times]"
+    passed = ["fan"] * (5 if flags else 2) + ["door"] * retried.count("door")
+    texts = pull(node, "all", node.topic("ids")["tiers"]["durable"]["events"])
+    assert sorted(texts) == sorted([*passed, "fan [repeated 1 time]", last])
+
+
+def test_repeats_are_counted_in_their_own_tier_and_refused_while_it_is_down(make_node, postgres):
+    node = make_node(database=postgres.create_database())
+    node.create_topic("ids")
+    add_rule(node, "ids", "once", "--throttle", "1/1h")
+    node.run("subscribe", "ids", "pull", "--name", "all")
+    node.publish("ids", ["fan"] * 2)
+    node.publish("ids", ["fire"] * 2, priority="high")
+
+    postgres.stop(crash=True)
+    node.publish("ids", "fire", priority="high", expect=503)
+    node.publish("ids", "fan")
+    postgres.start()
+    wait_for(lambda: node.publish("ids", "fire", priority="high", expect=None).status == 202, "it")
+    node.restart(kill=True)
+    summaries = {"fan [repeated 2 times]", "fire [repeated 2 times]"}
+    assert set(pull(node, "all", 4)) == {"fan", "fire", *summaries}
 
 
 @pytest.mark.parametrize("tier", ["durable", "persistent"])

@@ -54,7 +54,8 @@ enum sb_fate sb_preview_event(struct sb_preview *preview, struct sb_event *event
         struct sb_previewed_rule *previewed = rule_of(preview, step);
         bool is_repeat =
             step->throttles && !pipeline->dropped && fate == SB_FATE_STORED &&
-            sb_rule_throttle_judge(previewed->throttle, step->key, event, false, 0).is_repeat;
+            sb_rule_throttle_judge(previewed->throttle, step->key, event, SB_THROTTLE_DECIDES, 0)
+                .is_repeat;
         bool holds_back = is_repeat && !step->rule->mark_repeats;
 
         if (is_repeat && !holds_back)

@@ -122,7 +122,7 @@ static enum sb_status encode_event(struct sb_publish *publish, size_t index, str
     if (route->topic->topic.xsd && !placement.tiers)
         SB_TRY(check_schema(publish, staged, route->topic, event, err));
     if (has_rules && !staged->is_finished &&
-        sb_rule_run_throttle(publish->rule_run, event, placement.tiers))
+        sb_rule_run_throttle(publish->rule_run, event, placement))
         return SB_OK;
     if (!like_last) {
         event->copies = has_rules ? event->copies : 0;
@@ -147,7 +147,10 @@ static enum sb_status encode(struct sb_publish *publish, struct sb_error *err)
     for (size_t i = 0; i < publish->count; i++)
         SB_TRY(encode_event(publish, i, &last, err));
     sb_buf_free(&publish->text);
-    return SB_OK;
+
+    /* The counts are saved last, so a tier that cannot take them must refuse the events too. */
+    return sb_tier_writer_check(
+        publish->reservation.bus->tier_writers[sb_rule_run_repeats_tier(publish->rule_run)], err);
 }
 
 /* Finds the reservation's part for the event's topic, or adds one. SB_NOT_FOUND leaves err
@@ -215,6 +218,11 @@ static enum sb_status encode_missing(struct sb_publish *publish, struct sb_error
         return SB_OK;
     }
     SB_TRY(encode(publish, err));
+
+    enum sb_tier_kind repeats_tier = sb_rule_run_repeats_tier(publish->rule_run);
+    keyed->has_repeats = repeats_tier != SB_TRANSIENT;
+    if (keyed->has_repeats)
+        SB_TRY(sb_keyed_publish_check_tier(keyed, repeats_tier, err));
     return sb_keyed_publish_add_receipts(keyed, &publish->reservation, publish->base_id, err);
 }
 
@@ -298,11 +306,18 @@ static void finish(void *arg)
 static void on_written(void *arg)
 {
     struct sb_publish *publish = arg;
+    struct sb_reservation *reservation = &publish->reservation;
+    const struct sb_keyed_publish *keyed = &publish->keyed;
 
-    if (!is_newly_stored(publish) ||
-        !sb_rule_run_save_repeats(publish->rule_run,
-                                  (struct sb_done){publish->done.loop, finish, publish}))
+    if (!is_newly_stored(publish) || sb_rule_run_repeats_tier(publish->rule_run) == SB_TRANSIENT) {
         finish(publish);
+        return;
+    }
+    reservation->has_many_appends = reservation->bytes > 0;
+    sb_rule_run_save_repeats(publish->rule_run,
+                             keyed->key_lock ? sb_keyed_publish_closing_job(keyed, reservation->bus)
+                                             : NULL,
+                             (struct sb_done){publish->done.loop, finish, publish});
 }
 
 enum sb_status sb_bus_check_leader_lease(struct sb_bus *bus, struct sb_error *err)

@@ -20,8 +20,7 @@ struct judged {
     struct sb_rule_throttle *throttle;
     struct sb_throttle_verdict verdict;
     uint64_t count;
-    bool must_save;  /* They are repeats, and not transient. */
-    bool is_counted; /* In their period, before they are settled. */
+    bool must_save; /* They are repeats, and not transient. Saving adds them to their period. */
 };
 
 struct sb_rule_run {
@@ -33,6 +32,7 @@ struct sb_rule_run {
     struct tally *tallies; /* By part. */
     struct judged *judged;
     size_t judged_count;
+    enum sb_tier_kind repeats_tier;
 
     /* Of the current event. */
     size_t published_bytes;
@@ -128,14 +128,25 @@ bool sb_rule_run_masked(const struct sb_rule_run *run)
     return run->pipeline.was_masked;
 }
 
+static enum sb_tier_kind strongest_tier(const struct sb_rule_run *run, const struct sb_event *event)
+{
+    enum sb_tier_kind strongest =
+        sb_route_tier(route_of(run, run->pipeline.topic.index), event->priority);
+
+    for (int tier = (int)strongest + 1; tier < SB_TIERS; tier++)
+        if (event->copies & 1U << tier)
+            strongest = tier;
+    return sb_tier_used(strongest, run->reservation->bus->setup.leader_lease != NULL);
+}
+
 static void remember(struct sb_rule_run *run, struct sb_rule_throttle *throttle,
                      struct sb_throttle_verdict verdict, const struct sb_event *event)
 {
     struct judged *last = run->judged_count ? &run->judged[run->judged_count - 1] : NULL;
-    bool must_save = verdict.is_repeat && (event->copies & ~(1U << SB_TRANSIENT) ||
-                                           sb_route_tier(route_of(run, run->pipeline.topic.index),
-                                                         event->priority) != SB_TRANSIENT);
+    enum sb_tier_kind tier = verdict.is_repeat ? strongest_tier(run, event) : SB_TRANSIENT;
+    bool must_save = tier != SB_TRANSIENT;
 
+    run->repeats_tier = SB_MAX(run->repeats_tier, tier);
     if (last && last->must_save == must_save && last->verdict.period == verdict.period &&
         last->verdict.is_repeat == verdict.is_repeat)
         last->count++;
@@ -143,7 +154,8 @@ static void remember(struct sb_rule_run *run, struct sb_rule_throttle *throttle,
         SB_PUSH(run->judged, run->judged_count, (struct judged){throttle, verdict, 1, must_save});
 }
 
-bool sb_rule_run_throttle(struct sb_rule_run *run, struct sb_event *event, bool must_pass)
+bool sb_rule_run_throttle(struct sb_rule_run *run, struct sb_event *event,
+                          struct sb_event_placement placed)
 {
     for (size_t i = 0; i < run->pipeline.step_count; i++) {
         const struct sb_rule_step *step = &run->pipeline.steps[i];
@@ -151,10 +163,16 @@ bool sb_rule_run_throttle(struct sb_rule_run *run, struct sb_event *event, bool 
         if (!step->throttles)
             continue;
 
+        enum sb_throttle_demand demand = placed.tiers ? SB_THROTTLE_MUST_PASS : SB_THROTTLE_DECIDES;
+        if (placed.is_repeat && step->rule->mark_repeats) {
+            demand = SB_THROTTLE_MUST_REPEAT;
+            placed.is_repeat = false;
+        }
+
         struct sb_rule_throttle *throttle =
             route_of(run, step->topic)->rule_accounts[index_of(run, step)].throttle;
         struct sb_throttle_verdict verdict =
-            sb_rule_throttle_judge(throttle, step->key, event, must_pass, run->now);
+            sb_rule_throttle_judge(throttle, step->key, event, demand, run->now);
 
         if (verdict.period)
             remember(run, throttle, verdict, event);
@@ -171,23 +189,22 @@ bool sb_rule_run_throttle(struct sb_rule_run *run, struct sb_event *event, bool 
     return false;
 }
 
-bool sb_rule_run_save_repeats(struct sb_rule_run *run, struct sb_done done)
+enum sb_tier_kind sb_rule_run_repeats_tier(const struct sb_rule_run *run)
 {
-    struct sb_throttle_period **periods = NULL;
-    size_t count = 0;
+    return run ? run->repeats_tier : SB_TRANSIENT;
+}
 
-    for (size_t i = 0; run && i < run->judged_count; i++) {
-        struct judged *judged = &run->judged[i];
+void sb_rule_run_save_repeats(struct sb_rule_run *run, struct sb_job *closing, struct sb_done done)
+{
+    struct sb_repeats repeats = {.tier = run->repeats_tier, .closing = closing};
 
-        if (!judged->must_save)
-            continue;
-        judged->verdict.period->repeats += judged->count;
-        judged->is_counted = true;
-        SB_PUSH(periods, count, judged->verdict.period);
-    }
-    if (count)
-        sb_saved_periods_save(run->reservation->bus->saved_periods, periods, count, done);
-    return count > 0;
+    for (size_t i = 0; i < run->judged_count; i++)
+        if (run->judged[i].must_save)
+            SB_PUSH(
+                repeats.items, repeats.count,
+                (struct sb_period_repeats){run->judged[i].verdict.period, run->judged[i].count});
+    sb_saved_periods_save(run->reservation->bus->saved_periods, repeats,
+                          &run->reservation->waiter.error, done);
 }
 
 static void add_to_accounts(const struct sb_route *route, const struct tally *tally)
@@ -207,7 +224,7 @@ void sb_rule_run_end(struct sb_rule_run *run, bool stored)
         return;
     for (size_t i = 0; i < run->judged_count; i++)
         sb_rule_throttle_settle(run->judged[i].throttle, run->judged[i].verdict,
-                                run->judged[i].count, stored && !run->judged[i].is_counted);
+                                run->judged[i].count, stored && !run->judged[i].must_save);
     for (size_t part = 0; part < run->reservation->part_count; part++) {
         if (stored)
             add_to_accounts(route_of(run, part), &run->tallies[part]);

@@ -9,6 +9,7 @@
 #define SB_BUS_RULE_RUN_H
 
 #include "bus/admit/targets.h"
+#include "bus/dedupe/keyed_publish.h"
 
 struct sb_rule_run;
 
@@ -26,12 +27,17 @@ enum sb_status sb_rule_run_apply(struct sb_rule_run *run, struct sb_event *event
 bool sb_rule_run_masked(const struct sb_rule_run *run);
 
 /* Whether a throttle holds back the event that was last applied. A throttle may mark it instead.
- * One that `must_pass` is only noted. */
-bool sb_rule_run_throttle(struct sb_rule_run *run, struct sb_event *event, bool must_pass);
+ * One that an earlier attempt has `placed` stays as it was then, and is only noted. */
+bool sb_rule_run_throttle(struct sb_rule_run *run, struct sb_event *event,
+                          struct sb_event_placement placed);
 
-/* Call once the publish is stored, and before it is acknowledged. False if it has no repeats that
- * must outlast a crash. Otherwise `done` runs once they are saved. Accepts NULL. */
-bool sb_rule_run_save_repeats(struct sb_rule_run *run, struct sb_done done);
+/* The strongest tier that one of the repeats is for, which is where their counts go. SB_TRANSIENT
+ * if there is nothing to save. Accepts NULL. */
+enum sb_tier_kind sb_rule_run_repeats_tier(const struct sb_rule_run *run);
+
+/* Call once the publish's events are stored, if there are counts to save. They go in one write with
+ * `closing`, which may be NULL. The outcome is left in the reservation's waiter. */
+void sb_rule_run_save_repeats(struct sb_rule_run *run, struct sb_job *closing, struct sb_done done);
 
 /* Counts what the rules did if the publish was `stored`, and frees the run. Accepts NULL. */
 void sb_rule_run_end(struct sb_rule_run *run, bool stored);

@@ -7,7 +7,7 @@
 #include "base/random.h"
 #include "bus/context.h"
 #include "bus/dedupe/idempotency_index.h"
-#include "bus/queue/tier_writer.h"
+#include "bus/space/reservation.h"
 
 /* docs/reference/storage-layout.md gives the layout. A slot's piece 0 has the count, and its later
  * pieces have the record. */
@@ -16,22 +16,27 @@
 
 enum { AT_SLOT = 0, AT_RECORD_LEN = 4, AT_REPEATS = 8, COUNT_SIZE = 16 };
 
+/* Of one tier. */
+struct slots {
+    bool is_loaded;
+    uint32_t last, *free;
+    size_t free_count;
+};
+
 struct sb_saved_periods {
     struct sb_bus *bus;
-    enum sb_tier_kind tier;
-    bool is_loaded;
-    struct sb_list restored;
+    struct slots slots[SB_TIERS];
+    struct sb_map restored; /* Periods, by the id of their first repeat. */
     _Atomic uint64_t restored_memory;
     int64_t time; /* Of the latest piece. A later piece replaces one with the same key. */
-    uint32_t last_slot, *free_slots;
-    size_t free_count;
 };
 
 struct save {
     struct sb_saved_periods *saved;
-    struct sb_throttle_period **periods;
-    size_t count;
+    struct sb_repeats repeats;
+    bool is_written;
     struct sb_waiter waiter;
+    struct sb_error *result;
     struct sb_done done;
     struct sb_task task;
 };
@@ -41,15 +46,16 @@ struct sb_saved_periods *sb_saved_periods_new(struct sb_bus *bus)
     struct sb_saved_periods *saved = SB_NEW(struct sb_saved_periods);
 
     saved->bus = bus;
-    saved->tier = bus->setup.leader_lease ? SB_PERSISTENT : SB_DURABLE;
     return saved;
 }
 
 void sb_saved_periods_free(struct sb_saved_periods *saved)
 {
-    SB_LIST_EACH (link, &saved->restored)
-        sb_throttle_period_free(SB_OWNER(link, struct sb_throttle_period, link));
-    free(saved->free_slots);
+    SB_MAP_EACH (entry, &saved->restored)
+        sb_throttle_period_free(sb_map_value(entry));
+    sb_map_free(&saved->restored);
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        free(saved->slots[tier].free);
     free(saved);
 }
 
@@ -84,7 +90,7 @@ static struct sb_bytes read_piece(const struct sb_receipts *receipts, uint32_t s
 
 /* False if the slot holds no whole period. */
 static bool load_slot(struct sb_saved_periods *saved, const struct sb_receipts *receipts,
-                      uint32_t slot)
+                      enum sb_tier_kind tier, uint32_t slot)
 {
     struct sb_bytes count = read_piece(receipts, slot, 0);
 
@@ -100,16 +106,23 @@ static bool load_slot(struct sb_saved_periods *saved, const struct sb_receipts *
     }
 
     struct sb_bytes record = sb_buf_bytes(&repeat);
-    if (!sb_event_decode(&record, &(struct sb_event){0})) {
+    struct sb_event event;
+    if (!sb_event_decode(&record, &event)) {
         sb_buf_free(&repeat);
         return false;
     }
 
-    struct sb_throttle_period *period = sb_throttle_period_restore(
-        repeat, sb_get64(count.data + AT_REPEATS), &saved->restored_memory);
-    period->slot = slot;
-    period->is_repeat_saved = true;
-    sb_list_append(&saved->restored, &period->link);
+    struct sb_throttle_period *period = sb_map_get(&saved->restored, event.id, SB_ID_SIZE);
+    if (period) {
+        sb_buf_free(&repeat);
+    } else {
+        period = sb_throttle_period_restore(repeat, 0, &saved->restored_memory);
+        sb_map_put(&saved->restored, event.id, SB_ID_SIZE, period);
+    }
+    period->saved[tier] = (struct sb_saved_count){
+        .repeats = sb_get64(count.data + AT_REPEATS), .slot = slot, .has_record = true};
+    period->repeats += period->saved[tier].repeats;
+    period->has_slot = true;
     return true;
 }
 
@@ -127,39 +140,71 @@ static uint32_t slot_of(const struct sb_receipt_head *head)
 }
 
 /* False until the tier has said which slots are taken. */
-static bool load(struct sb_saved_periods *saved)
+static bool load(struct sb_saved_periods *saved, enum sb_tier_kind tier)
 {
+    struct slots *slots = &saved->slots[tier];
     const struct sb_receipts *receipts = NULL;
 
-    if (saved->is_loaded ||
-        !sb_idempotency_index_receipts(saved->bus->idempotency_index, saved->tier, &receipts))
-        return saved->is_loaded;
+    if (slots->is_loaded ||
+        !sb_idempotency_index_receipts(saved->bus->idempotency_index, tier, &receipts))
+        return slots->is_loaded;
     for (size_t i = 0; i < receipts->position_count; i++) {
         struct sb_receipt_head head = sb_receipt_head(receipts->positions[i]);
 
         if (head.source != SOURCE)
             continue;
         saved->time = SB_MAX(saved->time, head.time);
-        saved->last_slot = SB_MAX(saved->last_slot, slot_of(&head));
+        slots->last = SB_MAX(slots->last, slot_of(&head));
     }
-    for (uint32_t slot = 1; slot <= saved->last_slot; slot++)
-        if (!load_slot(saved, receipts, slot))
-            SB_PUSH(saved->free_slots, saved->free_count, slot);
-    saved->is_loaded = true;
+    for (uint32_t slot = 1; slot <= slots->last; slot++)
+        if (!load_slot(saved, receipts, tier, slot))
+            SB_PUSH(slots->free, slots->free_count, slot);
+    slots->is_loaded = true;
     return true;
 }
 
 void sb_saved_periods_restore(struct sb_saved_periods *saved, struct sb_list *out)
 {
-    load(saved);
-    SB_LIST_EACH (link, &saved->restored)
-        sb_list_append(out, link);
+    const bool fails_over = saved->bus->setup.leader_lease != NULL;
+
+    if (!load(saved, sb_tier_used(SB_DURABLE, fails_over)) || !load(saved, SB_PERSISTENT))
+        return;
+    SB_MAP_EACH (entry, &saved->restored) {
+        struct sb_throttle_period *period = sb_map_value(entry);
+
+        sb_list_append(out, &period->link);
+    }
+    sb_map_free(&saved->restored);
+}
+
+static bool confirm(const struct sb_saved_periods *saved, struct sb_throttle_period *period,
+                    enum sb_tier_kind tier)
+{
+    struct sb_saved_count *own = &period->saved[tier];
+    const struct sb_receipts *receipts = NULL;
+
+    if (!own->is_in_doubt)
+        return true;
+    if (!sb_idempotency_index_receipts(saved->bus->idempotency_index, tier, &receipts))
+        return false;
+
+    struct sb_bytes count = read_piece(receipts, own->slot, 0);
+    period->repeats -= own->repeats;
+    own->repeats = count.len == COUNT_SIZE ? sb_get64(count.data + AT_REPEATS) : 0;
+    period->repeats += own->repeats;
+    own->is_in_doubt = false;
+    return true;
+}
+
+bool sb_saved_periods_confirm(struct sb_saved_periods *saved, struct sb_throttle_period *period)
+{
+    return confirm(saved, period, SB_DURABLE) && confirm(saved, period, SB_PERSISTENT);
 }
 
 /* Writing. */
 
-static void write_piece(struct sb_saved_periods *saved, uint32_t slot, size_t piece,
-                        struct sb_bytes value, struct sb_waiter *waiter)
+static struct sb_job *job_for_piece(struct sb_saved_periods *saved, uint32_t slot, size_t piece,
+                                    struct sb_bytes value)
 {
     struct sb_job *job = SB_NEW(struct sb_job);
 
@@ -169,72 +214,127 @@ static void write_piece(struct sb_saved_periods *saved, uint32_t slot, size_t pi
     make_key(slot, piece, head.key);
     job->write =
         (struct sb_write){.kind = SB_WRITE_RECEIPT, .receipt = sb_receipt_new(&head, NULL, 0)};
-    job->waiter = waiter;
-    sb_tier_writer_submit(saved->bus->tier_writers[saved->tier], job);
+    return job;
 }
 
-/* The count goes last, so that a crash never leaves it without its record. */
-static void write_period(struct sb_saved_periods *saved, struct sb_throttle_period *period,
-                         struct sb_waiter *waiter)
+/* The record is submitted at once, so that a crash never leaves the count without it. */
+static struct sb_job *job_for_count(struct save *save, struct sb_throttle_period *period)
 {
+    struct sb_saved_periods *saved = save->saved;
+    const enum sb_tier_kind tier = save->repeats.tier;
+    struct slots *slots = &saved->slots[tier];
+    struct sb_saved_count *own = &period->saved[tier];
     const struct sb_buf *record = &period->repeat;
     char count[COUNT_SIZE];
 
-    if (!period->slot)
-        period->slot =
-            saved->free_count ? saved->free_slots[--saved->free_count] : ++saved->last_slot;
-    for (size_t at = 0; !period->is_repeat_saved && at < record->len; at += PIECE_BYTES)
-        write_piece(saved, period->slot, 1 + at / PIECE_BYTES,
-                    (struct sb_bytes){record->data + at, SB_MIN(record->len - at, PIECE_BYTES)},
-                    waiter);
-    sb_put32(count + AT_SLOT, period->slot);
+    if (!own->slot)
+        own->slot = slots->free_count ? slots->free[--slots->free_count] : ++slots->last;
+    period->has_slot = true;
+    for (size_t at = 0; !own->has_record && at < record->len; at += PIECE_BYTES) {
+        struct sb_job *job = job_for_piece(
+            saved, own->slot, 1 + at / PIECE_BYTES,
+            (struct sb_bytes){record->data + at, SB_MIN(record->len - at, PIECE_BYTES)});
+
+        job->waiter = &save->waiter;
+        sb_tier_writer_submit(saved->bus->tier_writers[tier], job);
+    }
+    sb_put32(count + AT_SLOT, own->slot);
     sb_put32(count + AT_RECORD_LEN, (uint32_t)record->len);
-    sb_put64(count + AT_REPEATS, period->repeats);
-    write_piece(saved, period->slot, 0, (struct sb_bytes){count, sizeof count}, waiter);
+    sb_put64(count + AT_REPEATS, own->repeats);
+    return job_for_piece(saved, own->slot, 0, (struct sb_bytes){count, sizeof count});
+}
+
+/* Repeats are added only here, so a stored count never includes a publish that is written later. */
+static void write_counts(struct save *save)
+{
+    const struct sb_repeats *repeats = &save->repeats;
+    struct sb_job *first = repeats->closing;
+    struct sb_map written = {0};
+
+    for (size_t i = 0; i < repeats->count; i++) {
+        struct sb_period_repeats item = repeats->items[i];
+
+        item.period->repeats += item.repeats;
+        item.period->saved[repeats->tier].repeats += item.repeats;
+    }
+    for (size_t i = 0; i < repeats->count; i++) {
+        uintptr_t key = (uintptr_t)repeats->items[i].period;
+
+        if (sb_map_put(&written, &key, sizeof key, save))
+            continue;
+
+        struct sb_job *job = job_for_count(save, repeats->items[i].period);
+        job->write.joins_next = first != NULL;
+        job->write.next = (struct sb_write *)first;
+        first = job;
+    }
+    sb_map_free(&written);
+    SB_ASSERT(first);
+    first->waiter = &save->waiter;
+    sb_tier_writer_submit(save->saved->bus->tier_writers[repeats->tier], first);
+    save->is_written = true;
 }
 
 static void on_saved(void *arg)
 {
     struct save *save = arg;
+    const bool is_stored = save->waiter.error.status == SB_OK;
 
-    for (size_t i = 0; i < save->count && save->waiter.error.status == SB_OK; i++)
-        save->periods[i]->is_repeat_saved = save->periods[i]->slot != 0;
+    for (size_t i = 0; save->is_written && i < save->repeats.count; i++) {
+        struct sb_saved_count *own = &save->repeats.items[i].period->saved[save->repeats.tier];
+
+        own->has_record |= is_stored;
+        own->is_in_doubt |= !is_stored;
+    }
+    if (!is_stored)
+        *save->result = save->waiter.error;
     sb_loop_call(save->done.loop, save->done.run, save->done.arg);
-    free(save->periods);
+    free(save->repeats.items);
     free(save);
 }
 
 static void run_save(void *arg)
 {
     struct save *save = arg;
-    struct sb_map written = {0};
+    const struct sb_repeats *repeats = &save->repeats;
+    bool is_known = load(save->saved, repeats->tier);
 
+    for (size_t i = 0; is_known && i < repeats->count; i++)
+        is_known = confirm(save->saved, repeats->items[i].period, repeats->tier);
     sb_waiter_begin(&save->waiter, (struct sb_done){save->saved->bus->loop, on_saved, save});
-    for (size_t i = 0; i < save->count && load(save->saved); i++) {
-        uintptr_t key = (uintptr_t)save->periods[i];
-
-        if (!sb_map_put(&written, &key, sizeof key, save))
-            write_period(save->saved, save->periods[i], &save->waiter);
+    if (is_known) {
+        write_counts(save);
+    } else {
+        sb_error_set(&save->waiter.error, SB_UNAVAILABLE,
+                     "the %s tier is unavailable, so repeats cannot be counted",
+                     sb_tier_names[repeats->tier]);
+        if (repeats->closing)
+            sb_job_finish(save->saved->bus, repeats->tier, repeats->closing);
     }
-    sb_map_free(&written);
     sb_waiter_release(&save->waiter);
 }
 
-void sb_saved_periods_save(struct sb_saved_periods *saved, struct sb_throttle_period **periods,
-                           size_t count, struct sb_done done)
+void sb_saved_periods_save(struct sb_saved_periods *saved, struct sb_repeats repeats,
+                           struct sb_error *result, struct sb_done done)
 {
     struct save *save = SB_NEW(struct save);
 
-    *save = (struct save){saved, periods, count, .done = done};
+    *save = (struct save){saved, repeats, .result = result, .done = done};
     sb_loop_post(saved->bus->loop, &save->task, run_save, save);
 }
 
 void sb_saved_periods_forget(struct sb_saved_periods *saved,
                              const struct sb_throttle_period *period)
 {
-    if (!period->slot)
-        return;
-    for (size_t piece = 0; piece <= count_record_pieces(period->repeat.len); piece++)
-        write_piece(saved, period->slot, piece, (struct sb_bytes){"", 0}, NULL);
-    SB_PUSH(saved->free_slots, saved->free_count, period->slot);
+    for (int tier = 0; tier < SB_TIERS; tier++) {
+        struct sb_tier_writer *writer = saved->bus->tier_writers[tier];
+        const uint32_t slot = period->saved[tier].slot;
+
+        /* A closed tier keeps the count, so the slot must not go to another period. */
+        if (!slot || sb_tier_writer_check(writer, &(struct sb_error){0}) != SB_OK)
+            continue;
+        for (size_t piece = 0; piece <= count_record_pieces(period->repeat.len); piece++)
+            sb_tier_writer_submit(writer, job_for_piece(saved, slot, piece, sb_bytes_of("")));
+        SB_PUSH(saved->slots[tier].free, saved->slots[tier].free_count, slot);
+    }
 }

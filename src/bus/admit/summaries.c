@@ -150,7 +150,7 @@ static void on_written(void *arg)
     SB_LIST_EACH (link, &write->periods) {
         struct sb_throttle_period *period = period_at(link);
 
-        if (retries && (!summaries->stopped || period->is_repeat_saved)) {
+        if (retries && (!summaries->stopped || period->has_slot)) {
             sb_list_append(&summaries->waiting, link);
         } else {
             repeats += period->repeats;
@@ -210,6 +210,12 @@ static void store_waiting(struct sb_summaries *summaries)
         struct sb_bytes record = sb_buf_bytes(&period->repeat);
         struct sb_event event;
 
+        if (!sb_saved_periods_confirm(summaries->bus->saved_periods, period))
+            continue;
+        if (!period->repeats) {
+            forget(summaries, period);
+            continue;
+        }
         SB_ASSERT(sb_event_decode(&record, &event));
 
         struct sb_bytes topic = sb_path_topic(event.path);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "bus/route/rule_throttle.h"
 #include "bus/space/disk_limit.h"
 
 /* Receipts must not crowd the events out of a small disk. */
@@ -25,6 +26,12 @@ static enum sb_status cannot_tell(enum sb_tier_kind tier, struct sb_error *err)
                    sb_tier_names[tier]);
 }
 
+enum sb_status sb_keyed_publish_check_tier(const struct sb_keyed_publish *keyed,
+                                           enum sb_tier_kind tier, struct sb_error *err)
+{
+    return keyed->key_lock->unknown & 1U << tier ? cannot_tell(tier, err) : SB_OK;
+}
+
 static void note_placements(struct sb_keyed_publish *keyed, size_t event_count,
                             struct sb_idempotency_entry entry)
 {
@@ -40,8 +47,8 @@ static void note_placements(struct sb_keyed_publish *keyed, size_t event_count,
             unsigned tiers = keyed->placements[event].tiers;
 
             keyed->head.copies += entry.tier != SB_TRANSIENT && !(tiers & 1U << entry.tier);
-            keyed->placements[event] =
-                (struct sb_event_placement){tiers | 1U << entry.tier, priority, span.own};
+            keyed->placements[event] = (struct sb_event_placement){
+                tiers | 1U << entry.tier, priority, span.own, span.is_repeat};
         }
     }
 }
@@ -68,6 +75,7 @@ enum sb_status sb_keyed_publish_find_stored(struct sb_keyed_publish *keyed, size
 {
     const struct sb_key_lock *key_lock = keyed->key_lock;
     uint32_t needed = 0;
+    bool is_closed = false;
 
     for (int tier = 0; tier < SB_TIERS; tier++)
         if ((key_lock->in_doubt | (keyed->head.source ? key_lock->unknown : 0)) & 1U << tier)
@@ -82,19 +90,21 @@ enum sb_status sb_keyed_publish_find_stored(struct sb_keyed_publish *keyed, size
             continue;
         note_placements(keyed, event_count, key_lock->entries[i]);
         needed = SB_MAX(needed, head.copies);
+        is_closed |= !sb_receipt_span(key_lock->entries[i].receipt, 0, &(struct sb_span){0});
     }
     if (key_lock->entry_count && !keyed->placements && !keyed->head.source)
         return sb_fail(err, SB_CONFLICT,
                        "this Idempotency-Key was used for other events, or with another path or "
                        "priority; give each request a key of its own");
 
-    keyed->complete = keyed->placements && keyed->head.copies >= needed;
+    keyed->complete = is_closed || (keyed->placements && keyed->head.copies >= needed);
     return SB_OK;
 }
 
-static struct sb_receipt *receipt_for(struct sb_receipt_head head, const struct sb_write *write,
-                                      uint32_t first_serial)
+static struct sb_receipt *receipt_for(const struct sb_keyed_publish *keyed,
+                                      const struct sb_write *write, uint32_t first_serial)
 {
+    struct sb_receipt_head head = keyed->head;
     struct sb_bytes records = write->batch->records;
     struct sb_span *spans = NULL;
     size_t count = 0;
@@ -102,17 +112,37 @@ static struct sb_receipt *receipt_for(struct sb_receipt_head head, const struct 
     for (struct sb_event event; sb_event_decode(&records, &event);) {
         uint32_t index = sb_id_serial(event.id) - first_serial;
         struct sb_span *last = count ? &spans[count - 1] : NULL;
+        bool is_repeat = keyed->has_repeats && sb_event_attribute(&event, SB_ATTR_THROTTLED);
 
-        if (last && last->first + last->count == index && last->own == event.tier)
+        if (last && last->first + last->count == index && last->own == event.tier &&
+            last->is_repeat == is_repeat)
             last->count++;
         else
-            SB_PUSH(spans, count, (struct sb_span){index, 1, event.tier});
+            SB_PUSH(spans, count, (struct sb_span){index, 1, event.tier, is_repeat});
     }
     head.priority = write->key.priority;
 
     struct sb_receipt *receipt = sb_receipt_new(&head, spans, count);
     free(spans);
     return receipt;
+}
+
+static size_t receipts_kept(const struct sb_bus *bus)
+{
+    uint64_t affordable = bus->disk_limit->bytes / DISK_PER_RECEIPT;
+
+    return SB_MIN(SB_MAX(affordable, RECEIPTS_MIN), SB_RECEIPTS_MAX);
+}
+
+struct sb_job *sb_keyed_publish_closing_job(const struct sb_keyed_publish *keyed,
+                                            const struct sb_bus *bus)
+{
+    struct sb_job *job = SB_NEW(struct sb_job);
+
+    job->write = (struct sb_write){.kind = SB_WRITE_RECEIPT,
+                                   .receipt = sb_receipt_new(&keyed->head, NULL, 0),
+                                   .receipts_kept = receipts_kept(bus)};
+    return job;
 }
 
 /* For a source's position that no stored event carries. An empty one goes wherever the key is. */
@@ -128,9 +158,7 @@ static void add_lone_receipts(const struct sb_keyed_publish *keyed,
         if (!(tiers & 1U << tier))
             continue;
 
-        struct sb_job *job = SB_NEW(struct sb_job);
-        job->write = (struct sb_write){.kind = SB_WRITE_RECEIPT,
-                                       .receipt = sb_receipt_new(&keyed->head, NULL, 0)};
+        struct sb_job *job = sb_keyed_publish_closing_job(keyed, bus);
         job->waiter = &reservation->waiter;
         if (reservation->bytes) /* The events may still be refused. */
             SB_PUSH(reservation->appends, reservation->append_count, (struct sb_append){tier, job});
@@ -141,21 +169,16 @@ static void add_lone_receipts(const struct sb_keyed_publish *keyed,
 
 /* For a publish of which rules have left nothing. Its key lasts as its events would have. */
 static enum sb_status store_key_alone(const struct sb_keyed_publish *keyed,
-                                      struct sb_reservation *reservation, size_t receipts_kept,
-                                      struct sb_error *err)
+                                      struct sb_reservation *reservation, struct sb_error *err)
 {
     enum sb_tier_kind tier = SB_TRANSIENT;
 
     for (size_t i = 0; i < reservation->part_count; i++)
         for (int priority = 0; priority < SB_PRIORITIES; priority++)
             tier = SB_MAX(tier, sb_route_tier(reservation->parts[i].route, priority));
-    if (keyed->key_lock->unknown & 1U << tier)
-        return cannot_tell(tier, err);
+    SB_TRY(sb_keyed_publish_check_tier(keyed, tier, err));
 
-    struct sb_job *job = SB_NEW(struct sb_job);
-    job->write = (struct sb_write){.kind = SB_WRITE_RECEIPT,
-                                   .receipt = sb_receipt_new(&keyed->head, NULL, 0),
-                                   .receipts_kept = receipts_kept};
+    struct sb_job *job = sb_keyed_publish_closing_job(keyed, reservation->bus);
     job->waiter = &reservation->waiter;
     sb_tier_writer_submit(reservation->bus->tier_writers[tier], job);
     return SB_OK;
@@ -166,28 +189,27 @@ enum sb_status sb_keyed_publish_add_receipts(struct sb_keyed_publish *keyed,
                                              const unsigned char base[SB_ID_SIZE],
                                              struct sb_error *err)
 {
-    uint64_t affordable = reservation->bus->disk_limit->bytes / DISK_PER_RECEIPT;
-    size_t kept = SB_MIN(SB_MAX(affordable, RECEIPTS_MIN), SB_RECEIPTS_MAX);
-
+    keyed->head.copies += keyed->has_repeats;
     sb_reservation_seal(reservation);
     for (size_t i = 0; i < reservation->append_count; i++) {
         struct sb_append append = reservation->appends[i];
 
-        if (keyed->key_lock->unknown & 1U << append.tier)
-            return cannot_tell(append.tier, err);
+        SB_TRY(sb_keyed_publish_check_tier(keyed, append.tier, err));
         if (append.tier != SB_TRANSIENT)
             keyed->head.copies += append.job->write.batch->count;
     }
     for (size_t i = 0; i < reservation->append_count; i++) {
         struct sb_write *write = &reservation->appends[i].job->write;
 
-        write->receipt = receipt_for(keyed->head, write, sb_id_serial(base));
-        write->receipts_kept = kept;
+        write->receipt = receipt_for(keyed, write, sb_id_serial(base));
+        write->receipts_kept = receipts_kept(reservation->bus);
     }
+    if (keyed->has_repeats)
+        return SB_OK;
     if (keyed->head.source && keyed->head.copies == 0)
         add_lone_receipts(keyed, reservation);
     else if (reservation->append_count == 0 && reservation->part_count)
-        return store_key_alone(keyed, reservation, kept, err);
+        return store_key_alone(keyed, reservation, err);
     return SB_OK;
 }
 

@@ -5,6 +5,9 @@
  * tier already keeps the priority and own tier that it has there, even if the rules have changed.
  * Otherwise a subscription could get it from two tiers.
  *
+ * A publish that has throttled repeats is complete only with its closing receipt, which is stored
+ * last, in one write with their counts. So a retry counts the repeats exactly if no attempt has.
+ *
  * A source uses one key for all the batches of a stream, and each batch's receipts have a later
  * time than the last one's. A publish with the digest of the latest batch is another attempt at it.
  *
@@ -20,6 +23,7 @@
 struct sb_event_placement {
     unsigned char tiers; /* A bit for each. With none, the rest means nothing. */
     unsigned char priority, own;
+    bool is_repeat; /* A throttle has marked it. */
 };
 
 struct sb_keyed_publish {
@@ -27,7 +31,8 @@ struct sb_keyed_publish {
     struct sb_key_lock *key_lock;
     struct sb_event_placement *placements; /* By event. NULL if no earlier attempt stored any. */
 
-    bool complete; /* Nothing is left to store. */
+    bool complete;    /* Nothing is left to store. */
+    bool has_repeats; /* Set it before adding the receipts, if there are counts to save. */
 };
 
 /* Call once the key lock is granted. SB_CONFLICT if the key was used for other events, and
@@ -42,6 +47,14 @@ enum sb_status sb_keyed_publish_add_receipts(struct sb_keyed_publish *keyed,
                                              struct sb_reservation *reservation,
                                              const unsigned char base[SB_ID_SIZE],
                                              struct sb_error *err);
+
+/* SB_UNAVAILABLE if the tier could not say what it holds. */
+enum sb_status sb_keyed_publish_check_tier(const struct sb_keyed_publish *keyed,
+                                           enum sb_tier_kind tier, struct sb_error *err);
+
+/* A job that stores the closing receipt. */
+struct sb_job *sb_keyed_publish_closing_job(const struct sb_keyed_publish *keyed,
+                                            const struct sb_bus *bus);
 
 /* Lets the next attempt begin. Harmless if `keyed` is zeroed. */
 void sb_keyed_publish_end(struct sb_keyed_publish *keyed);

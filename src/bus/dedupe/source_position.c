@@ -11,6 +11,7 @@
 struct latest_batch {
     struct sb_receipt_head head;
     uint32_t stored, needed; /* Records in the stored tiers. */
+    bool is_closed;
 };
 
 static void note_receipt(struct sb_map *batches, enum sb_tier_kind tier,
@@ -28,6 +29,7 @@ static void note_receipt(struct sb_map *batches, enum sb_tier_kind tier,
         return;
     if (head.time > latest->head.time)
         *latest = (struct latest_batch){.head = head};
+    latest->is_closed |= !sb_receipt_span(receipt, 0, &span);
     latest->needed = SB_MAX(latest->needed, head.copies);
     for (size_t i = 0; tier != SB_TRANSIENT && sb_receipt_span(receipt, i, &span); i++)
         latest->stored += span.count;
@@ -52,7 +54,8 @@ static void load(void *arg)
     }
     SB_MAP_EACH (entry, &batches) {
         struct latest_batch *latest = sb_map_value(entry);
-        struct sb_stored_position position = {.is_partial = latest->stored < latest->needed};
+        struct sb_stored_position position = {.is_partial = !latest->is_closed &&
+                                                            latest->stored < latest->needed};
 
         if (query->result.status == SB_OK && latest->head.position.len) {
             sb_buf_add(&position.value, latest->head.position.data, latest->head.position.len);

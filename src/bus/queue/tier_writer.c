@@ -198,14 +198,18 @@ static void commit(void *arg)
 
 void sb_tier_writer_submit(struct sb_tier_writer *writer, struct sb_job *job)
 {
+    struct sb_write *last = &job->write;
+
     if (job->waiter)
         sb_ref_take(&job->waiter->pending);
-    job->write.next = NULL;
+    while (last->joins_next)
+        last = last->next;
+    last->next = NULL;
 
     pthread_mutex_lock(&writer->lock);
     bool first = !writer->queue;
     *writer->queue_end = &job->write;
-    writer->queue_end = &job->write.next;
+    writer->queue_end = &last->next;
     pthread_mutex_unlock(&writer->lock);
     if (first)
         sb_loop_post(writer->write_loop, &writer->commit_task, commit, writer);

@@ -66,6 +66,8 @@ void sb_tier_writer_free(struct sb_tier_writer *writer);
 
 /* SB_UNAVAILABLE, with the reason, while the tier is closed. */
 enum sb_status sb_tier_writer_check(struct sb_tier_writer *writer, struct sb_error *err);
+
+/* Also submits the jobs that it joins, which have no waiters. They all go in one commit. */
 void sb_tier_writer_submit(struct sb_tier_writer *writer, struct sb_job *job);
 
 struct sb_fetch {

@@ -123,8 +123,8 @@ static bool keep_repeat(struct sb_rule_throttle *throttle, struct sb_throttle_pe
 
 struct sb_throttle_verdict sb_rule_throttle_judge(struct sb_rule_throttle *throttle,
                                                   const unsigned char key[SB_HASH_SIZE],
-                                                  const struct sb_event *event, bool must_pass,
-                                                  int64_t now)
+                                                  const struct sb_event *event,
+                                                  enum sb_throttle_demand demand, int64_t now)
 {
     struct sb_throttle_verdict verdict = {0};
     unsigned char salted[SB_HASH_SIZE];
@@ -135,7 +135,9 @@ struct sb_throttle_verdict sb_rule_throttle_judge(struct sb_rule_throttle *throt
 
     pthread_mutex_lock(&throttle->lock);
     struct sb_throttle_period *period = period_of(throttle, salted, now);
-    bool is_repeat = period && period->passed >= throttle->rate.events && !must_pass;
+    bool is_repeat =
+        period && (demand == SB_THROTTLE_DECIDES ? period->passed >= throttle->rate.events
+                                                 : demand == SB_THROTTLE_MUST_REPEAT);
 
     if (period && (!is_repeat || keep_repeat(throttle, period, event))) {
         verdict = (struct sb_throttle_verdict){period, is_repeat};
@@ -151,7 +153,7 @@ static void close_period(struct sb_rule_throttle *throttle, struct sb_throttle_p
 {
     if (sb_map_get(&throttle->latest, period->key, SB_HASH_SIZE) == period)
         sb_map_remove(&throttle->latest, period->key, SB_HASH_SIZE);
-    if (period->repeats)
+    if (period->repeats || period->has_slot)
         sb_list_append(out, &period->link);
     else
         sb_throttle_period_free(period);
@@ -159,11 +161,11 @@ static void close_period(struct sb_rule_throttle *throttle, struct sb_throttle_p
 
 void sb_rule_throttle_mark(struct sb_event *event, struct sb_buf *buffer)
 {
-    if (sb_event_attribute(event, "throttled"))
+    if (sb_event_attribute(event, SB_ATTR_THROTTLED))
         return;
     buffer->len = 0;
     sb_buf_add(buffer, event->attributes.data, event->attributes.len);
-    sb_attribute_add(buffer, "throttled", sb_bytes_of("true"));
+    sb_attribute_add(buffer, SB_ATTR_THROTTLED, sb_bytes_of("true"));
     if (buffer->len <= SB_ATTRIBUTES_MAX)
         event->attributes = sb_buf_bytes(buffer);
 }
@@ -179,7 +181,7 @@ void sb_rule_throttle_settle(struct sb_rule_throttle *throttle, struct sb_thrott
         period->repeats += count;
     if (!stored && !verdict.is_repeat)
         period->passed -= count;
-    if (!period->passed && !period->repeats && !period->unsettled)
+    if (!period->unsettled && !period->passed && !period->repeats && !period->has_slot)
         close_period(throttle, period, NULL);
     pthread_mutex_unlock(&throttle->lock);
 }

@@ -19,7 +19,16 @@
 #define SB_THROTTLE_KEYS_MAX 10000          /* Of one rule. */
 #define SB_THROTTLE_BYTES_MAX (64 * SB_MIB) /* Of all the rules of a node. */
 
+#define SB_ATTR_THROTTLED "throttled"
+
 struct sb_rule_throttle;
+
+/* What one tier holds of a period. */
+struct sb_saved_count {
+    uint64_t repeats;
+    uint32_t slot; /* 0 until it is saved there. */
+    bool has_record, is_in_doubt;
+};
 
 /* One key's period. Outside this module, it may be read once it has been collected. The holder of
  * a repeat's unsettled verdict may read `repeat`, and add to `repeats`. */
@@ -33,8 +42,8 @@ struct sb_throttle_period {
     struct sb_buf repeat; /* The record of the first, with the copies that rules have asked for. */
 
     /* These belong to admit/saved_periods.h. */
-    uint32_t slot; /* 0 until it is saved. */
-    bool is_repeat_saved;
+    struct sb_saved_count saved[SB_TIERS];
+    bool has_slot;
 };
 
 /* `memory` counts the bytes of all the throttles that share it, and must outlast them. */
@@ -51,12 +60,15 @@ struct sb_throttle_verdict {
     bool is_repeat;
 };
 
+/* An event that an earlier attempt has stored must stay what it was then. */
+enum sb_throttle_demand { SB_THROTTLE_DECIDES, SB_THROTTLE_MUST_PASS, SB_THROTTLE_MUST_REPEAT };
+
 /* Events of different priorities never share a period, so a routine event cannot hold back an
- * urgent one. An event that `must_pass` takes a place even if none is left. */
+ * urgent one. An event that must pass takes a place even if none is left. */
 struct sb_throttle_verdict sb_rule_throttle_judge(struct sb_rule_throttle *throttle,
                                                   const unsigned char key[SB_HASH_SIZE],
-                                                  const struct sb_event *event, bool must_pass,
-                                                  int64_t now);
+                                                  const struct sb_event *event,
+                                                  enum sb_throttle_demand demand, int64_t now);
 
 /* Gives a repeat the attribute `throttled`, if that fits. The attributes are then in `buffer`. */
 void sb_rule_throttle_mark(struct sb_event *event, struct sb_buf *buffer);
@@ -65,7 +77,7 @@ void sb_rule_throttle_mark(struct sb_event *event, struct sb_buf *buffer);
 void sb_rule_throttle_settle(struct sb_rule_throttle *throttle, struct sb_throttle_verdict verdict,
                              uint64_t count, bool stored);
 
-/* Ends the settled periods that are over, and moves those that have repeats to `out`. */
+/* Ends the settled periods that are over, and moves those with repeats or a slot to `out`. */
 void sb_rule_throttle_collect(struct sb_rule_throttle *throttle, int64_t now, struct sb_list *out);
 
 /* A period that is over, and in no list. Takes the buffer. */

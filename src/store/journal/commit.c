@@ -20,6 +20,7 @@ struct group {
     struct sb_spool *spool;
     struct sb_list touched;
     struct sb_buf notes;
+    struct sb_buf receipts;         /* That wait to share a frame with the next write's. */
     struct sb_frame_file *obsolete; /* Files to remove once the notes that disown them are safe. */
     size_t obsolete_count;
     bool has_drop;
@@ -219,13 +220,23 @@ static enum sb_status drop(struct group *group, struct sb_durable_log *log, stru
     return SB_OK;
 }
 
+/* A torn write keeps all of a frame or none of it. */
+static void stage_receipt(struct group *group, const struct sb_write *write)
+{
+    keep_receipt(group->spool, write);
+    add_receipt(&group->receipts, write->receipt);
+    if (write->joins_next && group->receipts.len + receipt_size(write->next) <= SB_FRAME_BODY_MAX)
+        return;
+    add_frame(&group->spool->journal, SB_FRAME_RECEIPTS, sb_buf_bytes(&group->receipts));
+    group->receipts.len = 0;
+}
+
 static enum sb_status stage(struct group *group, struct sb_write *write, struct sb_error *err)
 {
     struct sb_spool *spool = group->spool;
 
     if (write->kind == SB_WRITE_RECEIPT) {
-        keep_receipt(spool, write);
-        add_frame(&spool->journal, SB_FRAME_RECEIPTS, sb_receipt_bytes(write->receipt));
+        stage_receipt(group, write);
         return SB_OK;
     }
     pthread_mutex_lock(spool->lock);
@@ -321,6 +332,7 @@ enum sb_status sb_spool_write(struct sb_spool *spool, struct sb_write *writes, s
 
         status = commit(&group, &writes, err);
         sb_buf_free(&group.notes);
+        sb_buf_free(&group.receipts);
         free(group.obsolete);
     }
     return status;

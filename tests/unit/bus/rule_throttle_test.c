@@ -28,7 +28,7 @@ static struct sb_throttle_verdict judge(uint32_t number, int64_t seconds)
     unsigned char key[SB_HASH_SIZE];
 
     sb_sha256(&number, sizeof number, key);
-    return sb_rule_throttle_judge(throttle, key, &event, false, seconds * SB_SECOND);
+    return sb_rule_throttle_judge(throttle, key, &event, SB_THROTTLE_DECIDES, seconds * SB_SECOND);
 }
 
 static bool passes(uint32_t number, int64_t seconds)
