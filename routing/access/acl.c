@@ -3,13 +3,24 @@
 #include "routing/access/access_rule.h"
 #include "routing/match/path.h"
 #include "routing/model/capability.h"
+#include "routing/model/group.h"
 #include "routing/model/subchannel.h"
 
 const char *sb_acl_node(const char *entry)
 {
     static const char prefix[] = "node:";
 
+    if (sb_group_named(entry))
+        return sb_group_entry_member(entry) ? sb_group_entry_member(entry) : entry;
     return strncmp(entry, prefix, strlen(prefix)) == 0 ? entry + strlen(prefix) : NULL;
+}
+
+const char *sb_acl_name(const char *entry, enum sb_kind *kind)
+{
+    const char *group = sb_group_named(entry), *node = sb_acl_node(entry);
+
+    *kind = group ? SB_GROUP : node ? SB_NODE : SB_PRINCIPAL;
+    return group ? group : node ? node : entry;
 }
 
 enum sb_status sb_acl_check(const struct sb_strings *acl, struct sb_error *err)
@@ -17,9 +28,10 @@ enum sb_status sb_acl_check(const struct sb_strings *acl, struct sb_error *err)
     if (acl->count > SB_ACL_MAX)
         return sb_fail(err, SB_INVALID, "an ACL may have at most %d entries", SB_ACL_MAX);
     for (size_t i = 0; i < acl->count; i++) {
-        const char *node = sb_acl_node(acl->items[i]);
+        enum sb_kind kind;
+        const char *name = sb_acl_name(acl->items[i], &kind);
 
-        SB_TRY(sb_name_check(node ? "node" : "principal", node ? node : acl->items[i], err));
+        SB_TRY(sb_name_check(sb_kind_names[kind], name, err));
     }
     return SB_OK;
 }
@@ -72,8 +84,8 @@ static enum sb_status admit(const struct sb_strings *acl, const char *list,
         return sb_fail(err, SB_FORBIDDEN, "\"%s\" is not among the %s of %s \"%s\"",
                        principal->name, list, kind, guarded->name);
     if (node && !sb_acl_admits_node(acl, node))
-        return sb_fail(err, SB_FORBIDDEN, "the %s of %s \"%s\" list nodes, but not node:%s", list,
-                       kind, guarded->name, node);
+        return sb_fail(err, SB_FORBIDDEN, "the %s of %s \"%s\" list nodes, but not %s%s", list,
+                       kind, guarded->name, sb_group_named(node) ? "" : "node:", node);
     return SB_OK;
 }
 

@@ -1,8 +1,9 @@
 /* acl.h - access control lists, which say who may publish to a topic, subscribe to it or call a
  * service, and on which nodes.
  *
- * An ACL lists principals by name, and may list nodes as "node:NAME". It admits the principals
- * listed, and administrators. If it lists nodes, it admits them only on those nodes.
+ * An ACL lists principals by name, and may list nodes as "node:NAME" or "group:NAME". It admits the
+ * principals listed, and administrators. If it lists nodes, it admits them only on those nodes.
+ * Wherever a node is asked about here, a home of the form "group:NAME" may stand for it.
  */
 #ifndef SB_ROUTING_ACCESS_ACL_H
 #define SB_ROUTING_ACCESS_ACL_H
@@ -12,8 +13,11 @@
 /* Checks the number of entries and the spelling of each. */
 enum sb_status sb_acl_check(const struct sb_strings *acl, struct sb_error *err);
 
-/* The node that an entry names, or NULL if it names a principal. */
+/* The node or the "group:NAME" that an entry admits, or NULL if it names a principal. */
 const char *sb_acl_node(const char *entry);
+
+/* The name in an entry that a user has given, and what kind of entity has that name. */
+const char *sb_acl_name(const char *entry, enum sb_kind *kind);
 
 bool sb_acl_admits_principal(const struct sb_strings *acl, const struct sb_entity *principal);
 bool sb_acl_admits_node(const struct sb_strings *acl, const char *node);

@@ -10,6 +10,7 @@
 #include "routing/access/id_check.h"
 #include "routing/change/steps.h"
 #include "routing/match/path.h"
+#include "routing/model/group.h"
 #include "routing/model/subchannel.h"
 #include "routing/tree/tombstones.h"
 
@@ -117,6 +118,14 @@ struct sb_entity *sb_change_add(struct sb_change *change, struct sb_entity *enti
     return entity;
 }
 
+struct sb_entity *sb_change_copy_once(struct sb_change *change, const struct sb_entity *entity)
+{
+    for (size_t i = 0; i < change->count; i++)
+        if (change->entities[i]->id == entity->id)
+            return change->entities[i];
+    return sb_change_add(change, sb_entity_copy(entity));
+}
+
 uint64_t sb_change_id_salt(struct sb_change *change)
 {
     const struct sb_entity *admin = sb_change_look_up(change, SB_PRINCIPAL, SB_ADMIN);
@@ -173,4 +182,10 @@ enum sb_status sb_change_need_node(struct sb_change *change, const char *name, s
         return SB_OK;
     return sb_table_unknown(change->table, SB_NODE, name,
                             sb_change_by_administrator(change) && !change->terse, err);
+}
+
+enum sb_status sb_change_need_home(struct sb_change *change, const char *home, struct sb_error *err)
+{
+    return sb_group_named(home) ? sb_change_need_group(change, sb_group_named(home), err)
+                                : sb_change_need_node(change, home, err);
 }

@@ -211,4 +211,14 @@ enum sb_status sb_change_roll_back(struct sb_change *change, uint64_t revision,
                                    const struct sb_strings *in_force, const char *reason,
                                    struct sb_error *err);
 
+/* Groups. Whoever calls has checked the settings' names and values. A change includes the members.
+ */
+
+enum sb_status sb_change_create_group(struct sb_change *change, const json_t *request,
+                                      struct sb_error *err);
+enum sb_status sb_change_set_group(struct sb_change *change, const json_t *request,
+                                   struct sb_error *err);
+enum sb_status sb_change_delete_group(struct sb_change *change, const char *name,
+                                      struct sb_error *err);
+
 #endif

@@ -22,16 +22,17 @@ void sb_change_set_defaults(struct sb_change *change, struct sb_entity *entity,
 static void hint_at_unknown_names(struct sb_change *change, const struct sb_strings *acl)
 {
     for (size_t i = 0, hints = 0; i < acl->count && hints < SB_HINTS_MAX; i++) {
-        const char *name = acl->items[i], *node = sb_acl_node(name);
+        enum sb_kind kind;
+        const char *name = sb_acl_name(acl->items[i], &kind);
         struct sb_error unknown;
 
-        if (node ? sb_change_need_node(change, node, &unknown) == SB_OK
-                 : sb_change_look_up(change, SB_PRINCIPAL, name) != NULL)
+        if (kind == SB_NODE ? sb_change_need_node(change, name, &unknown) == SB_OK
+                            : sb_change_look_up(change, kind, name) != NULL)
             continue;
-        if (!node)
-            sb_table_unknown(change->table, SB_PRINCIPAL, name, true, &unknown);
+        if (kind != SB_NODE)
+            sb_table_unknown(change->table, kind, name, true, &unknown);
         sb_change_hint(change, "the ACL names a %s that does not exist yet (%s)",
-                       node ? "node" : "principal", unknown.text);
+                       sb_kind_names[kind], unknown.text);
         hints++;
     }
 }
@@ -50,6 +51,7 @@ static enum sb_status review_acl(struct sb_change *change, const char *list, str
             sb_strings_add(acl, given.items[i]);
     sb_strings_free(&given);
     hint_at_unknown_names(change, acl);
+    sb_change_add_acl_members(change, acl);
     if (!sb_acl_admits_node(acl, change->node))
         sb_change_hint(change,
                        "the %s list nodes, but not node:%s, so none is admitted on that node", list,
@@ -64,7 +66,9 @@ static enum sb_status set_field(struct sb_change *change, const struct sb_field 
     void *member = (char *)item + field->offset;
 
     SB_TRY(sb_field_check(field, value, err));
-    if (field->flags & SB_FIELD_NODE && (text[0] || !(field->flags & SB_FIELD_OPTIONAL)))
+    if (field->flags & SB_FIELD_HOME)
+        SB_TRY(sb_change_need_home(change, text, err));
+    else if (field->flags & SB_FIELD_NODE && (text[0] || !(field->flags & SB_FIELD_OPTIONAL)))
         SB_TRY(sb_change_need_node(change, text, err));
 
     /* A URL that comes back as it was shown stands for the one in force. */

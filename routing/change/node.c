@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "routing/change/steps.h"
 #include "routing/match/path.h"
+#include "routing/model/group.h"
 #include "routing/model/labels.h"
+#include "routing/model/pairs.h"
 #include "routing/tree/topology.h"
 
 /* One of the node's children, a trusted one if there is any; or NULL. */
@@ -19,23 +21,32 @@ static const struct sb_entity *a_child_of(struct sb_change *change, const char *
     return child;
 }
 
+static enum sb_status check_fallback_trust(struct sb_change *change, const struct sb_entity *entity,
+                                           struct sb_error *err)
+{
+    const char *fallback = entity->node.fallback;
+
+    if (entity->node.trusted && fallback[0] && strcmp(fallback, change->self) != 0 &&
+        !sb_topology_trusted(change->table, fallback))
+        return sb_fail_field(err, "Trusted", SB_CONFLICT,
+                             "\"%s\" cannot be trusted unless its fallback \"%s\" is", entity->name,
+                             fallback);
+    return SB_OK;
+}
+
 /* An administrator's token passes through every node between the root and where it is used. */
 static enum sb_status check_trust(struct sb_change *change, const struct sb_entity *entity,
                                   struct sb_error *err)
 {
     const struct sb_entity *child = a_child_of(change, entity->name);
-    const char *parent = entity->node.parent, *fallback = entity->node.fallback;
+    const char *parent = entity->node.parent;
     bool trusted = entity->node.trusted;
 
     if (trusted && parent[0] && !sb_topology_trusted(change->table, parent))
         return sb_fail_field(err, "Trusted", SB_CONFLICT,
                              "\"%s\" cannot be trusted unless its parent \"%s\" is", entity->name,
                              parent);
-    if (trusted && fallback[0] && strcmp(fallback, change->self) != 0 &&
-        !sb_topology_trusted(change->table, fallback))
-        return sb_fail_field(err, "Trusted", SB_CONFLICT,
-                             "\"%s\" cannot be trusted unless its fallback \"%s\" is", entity->name,
-                             fallback);
+    SB_TRY(check_fallback_trust(change, entity, err));
     if (!trusted && child && child->node.trusted)
         return sb_fail_field(err, "Trusted", SB_CONFLICT,
                              "\"%s\" must stay trusted while its child \"%s\" is", entity->name,
@@ -77,28 +88,14 @@ static bool is_own_parent(const struct sb_change *change, const struct sb_entity
     return strcmp(name, entity->node.parent[0] ? entity->node.parent : change->self) == 0;
 }
 
-static enum sb_status check_fallback(struct sb_change *change, const struct sb_entity *entity,
-                                     struct sb_error *err)
+enum sb_status sb_change_check_fallback(struct sb_change *change, const struct sb_entity *entity,
+                                        struct sb_error *err)
 {
     if (is_own_parent(change, entity, entity->node.fallback))
         return sb_fail(err, SB_INVALID, "\"%s\" is its parent, and so cannot be its fallback",
                        entity->node.fallback);
-    return check_place(change, entity, entity->node.fallback, err);
-}
-
-static void set_setting(struct sb_strings *settings, const char *setting)
-{
-    size_t name_len = strcspn(setting, "=") + 1, kept = 0;
-
-    for (size_t i = 0; i < settings->count; i++) {
-        if (strncmp(settings->items[i], setting, name_len) == 0)
-            free(settings->items[i]);
-        else
-            settings->items[kept++] = settings->items[i];
-    }
-    settings->count = kept;
-    if (setting[name_len])
-        sb_strings_add(settings, setting);
+    SB_TRY(check_place(change, entity, entity->node.fallback, err));
+    return check_fallback_trust(change, entity, err);
 }
 
 static enum sb_status set_labels(struct sb_strings *labels, const json_t *given,
@@ -108,30 +105,49 @@ static enum sb_status set_labels(struct sb_strings *labels, const json_t *given,
         const char *label = json_string_value(json_array_get(given, i));
 
         SB_TRY(sb_label_check(label, err));
-        set_setting(labels, label);
+        sb_pairs_put(labels, label);
     }
     if (labels->count > SB_LABELS_MAX)
         return sb_fail(err, SB_INVALID, "a node may have at most %d labels", SB_LABELS_MAX);
     return SB_OK;
 }
 
+static enum sb_status review_parents(struct sb_change *change, struct sb_entity *entity,
+                                     const json_t *request, struct sb_error *err)
+{
+    if (json_object_get(request, "fallback"))
+        sb_pairs_set(&entity->node.inherited_from, "fallback", "");
+    if (json_object_get(request, "fallback") && entity->node.fallback[0])
+        SB_TRY_FIELD(err, "Fallback", sb_change_check_fallback(change, entity, err));
+    SB_TRY(sb_change_inherit_fallback(change, entity, err));
+    return check_trust(change, entity, err);
+}
+
 static enum sb_status set_fields(struct sb_change *change, struct sb_entity *entity,
                                  const json_t *request, struct sb_error *err)
 {
     const json_t *settings = json_object_get(request, "settings");
+    const json_t *groups = json_object_get(request, "groups");
 
     for (size_t i = 0; i < json_array_size(settings); i++) {
-        set_setting(&entity->node.settings, json_string_value(json_array_get(settings, i)));
+        const char *setting = json_string_value(json_array_get(settings, i));
+
+        sb_pairs_put(&entity->node.settings, setting);
+        if (!sb_pairs_find(&entity->node.inherited, setting))
+            sb_pairs_set(&entity->node.inherited_from, setting, "");
         entity->node.refusal[0] = '\0';
     }
     SB_TRY_FIELD(err, "Label",
                  set_labels(&entity->node.labels, json_object_get(request, "labels"), err));
     SB_TRY(sb_change_edit_fields(change, entity, request, err));
-    if (json_object_get(request, "fallback") && entity->node.fallback[0])
-        SB_TRY_FIELD(err, "Fallback", check_fallback(change, entity, err));
-    if (json_object_get(request, "trusted") || json_object_get(request, "parent") ||
+    if (groups) {
+        SB_TRY_FIELD(err, "Groups",
+                     sb_change_set_groups(change, &entity->node.groups, groups, err));
+        sb_change_inherit_settings(change, entity);
+    }
+    if (groups || json_object_get(request, "trusted") || json_object_get(request, "parent") ||
         json_object_get(request, "fallback"))
-        return check_trust(change, entity, err);
+        return review_parents(change, entity, request, err);
     return SB_OK;
 }
 
@@ -171,7 +187,9 @@ enum sb_status sb_change_add_node(struct sb_change *change, const json_t *reques
     SB_TRY(set_parent(change, entity, sb_fields_text(request, "parent"), err));
     entity->node.id_salt = sb_change_id_salt(change);
     SB_TRY(sb_change_issue_first_token(change, entity, request, token, err));
-    return set_fields(change, entity, request, err);
+    SB_TRY(set_fields(change, entity, request, err));
+    sb_change_follow_membership(change, entity);
+    return SB_OK;
 }
 
 static enum sb_status edit(struct sb_change *change, const char *name, struct sb_entity **out,
@@ -203,7 +221,7 @@ static void remember_in_ancestors(struct sb_change *change, const struct sb_enti
     struct sb_entities below = sb_topology_below(change->table, node->name);
 
     for (size_t i = 0; i < above.count; i++) {
-        struct sb_entity *ancestor = sb_change_add(change, sb_entity_copy(above.items[i]));
+        struct sb_entity *ancestor = sb_change_copy_once(change, above.items[i]);
 
         for (size_t n = 0; n < below.count; n++)
             add_former_node(&ancestor->node.former_nodes, below.items[n]->name);
@@ -217,6 +235,18 @@ static void forget(char **url)
 {
     free(*url);
     *url = NULL;
+}
+
+void sb_change_note_parents(struct sb_change *change, struct sb_entity *node,
+                            const struct sb_entity *old)
+{
+    bool loses_fallback =
+        old->node.fallback[0] && strcmp(node->node.fallback, old->node.fallback) != 0;
+
+    if (loses_fallback)
+        forget(&node->node.fallback_url);
+    if (loses_fallback || strcmp(node->node.parent, old->node.parent) != 0)
+        remember_in_ancestors(change, old);
 }
 
 /* The node stays attached where it is, until it connects to its new parent. */
@@ -249,19 +279,29 @@ enum sb_status sb_change_set_node(struct sb_change *change, const json_t *reques
         SB_TRY(set_parent(change, entity, sb_fields_text(request, "parent"), err));
 
     const struct sb_entity *old = sb_change_look_up(change, SB_NODE, entity->name);
-    bool moves = strcmp(entity->node.parent, old->node.parent) != 0;
 
-    if (moves)
+    if (strcmp(entity->node.parent, old->node.parent) != 0)
         note_move(change, entity, request, old);
     SB_TRY(set_fields(change, entity, request, err));
-
-    bool loses_fallback =
-        old->node.fallback[0] && strcmp(entity->node.fallback, old->node.fallback) != 0;
-    if (loses_fallback)
-        forget(&entity->node.fallback_url);
-    if (moves || loses_fallback)
-        remember_in_ancestors(change, old);
+    sb_change_note_parents(change, entity, old);
+    if (json_object_get(request, "groups"))
+        sb_change_follow_membership(change, entity);
     return SB_OK;
+}
+
+/* A configuration's groups are checked once all of it is in place. */
+static enum sb_status check_no_group_needs(struct sb_change *change, const char *name,
+                                           struct sb_error *err)
+{
+    struct sb_entities groups = sb_table_list(change->table, SB_GROUP);
+    enum sb_status status = SB_OK;
+
+    for (size_t i = 0; i < groups.count && status == SB_OK && !change->lenient; i++)
+        if (strcmp(groups.items[i]->group.fallback, name) == 0)
+            status = sb_fail(err, SB_CONFLICT, "node \"%s\" is still the fallback of group \"%s\"",
+                             name, groups.items[i]->name);
+    sb_entities_free(&groups);
+    return status;
 }
 
 static enum sb_status check_unused(struct sb_change *change, const char *name, struct sb_error *err)
@@ -300,11 +340,32 @@ enum sb_status sb_change_delete_node(struct sb_change *change, const char *name,
                                      struct sb_error *err)
 {
     SB_TRY(sb_change_find(change, SB_NODE, name, err));
+    SB_TRY(check_no_group_needs(change, name, err));
     SB_TRY(check_unused(change, name, err));
     sb_change_remove_subscriptions(change, 0, name);
     remember_in_ancestors(change, change->subject);
     change->subject = sb_change_add(change, sb_entity_tombstone(change->subject));
+    sb_change_follow_membership(change, change->subject);
     return SB_OK;
+}
+
+/* The node does not say where each value came from. One that the node sets itself stays its own. */
+static void keep_in_force(struct sb_child_node *node, const struct sb_entity *old,
+                          const struct sb_strings *in_force)
+{
+    sb_strings_free(&node->settings);
+    for (size_t i = 0; i < old->node.inherited.count; i++)
+        if (!sb_pairs_find(in_force, old->node.inherited.items[i]))
+            sb_pairs_set(&node->inherited, old->node.inherited.items[i], "");
+    for (size_t i = 0; i < in_force->count; i++) {
+        const char *setting = in_force->items[i];
+        bool is_inherited = sb_node_inherits_from(old, setting) ||
+                            (sb_strings_contain(&old->node.inherited, setting) &&
+                             !sb_strings_contain(&old->node.settings, setting));
+
+        if (strchr(setting, '='))
+            sb_pairs_put(is_inherited ? &node->inherited : &node->settings, setting);
+    }
 }
 
 enum sb_status sb_change_roll_back(struct sb_change *change, uint64_t revision,
@@ -317,10 +378,7 @@ enum sb_status sb_change_roll_back(struct sb_change *change, uint64_t revision,
         return sb_fail(err, SB_CONFLICT, "the settings of \"%s\" have changed since", change->node);
 
     struct sb_entity *entity = sb_change_add(change, sb_entity_copy(old));
-    sb_strings_free(&entity->node.settings);
-    for (size_t i = 0; i < in_force->count; i++)
-        if (strchr(in_force->items[i], '='))
-            set_setting(&entity->node.settings, in_force->items[i]);
+    keep_in_force(&entity->node, old, in_force);
     sb_text_summary(entity->node.refusal, sizeof entity->node.refusal, sb_bytes_of(reason));
     change->subject = entity;
     return SB_OK;

@@ -8,6 +8,7 @@
 #include "routing/access/token.h"
 #include "routing/change/steps.h"
 #include "routing/match/path.h"
+#include "routing/model/group.h"
 #include "routing/model/pem.h"
 #include "routing/tree/topology.h"
 
@@ -113,6 +114,26 @@ static enum sb_status set_path(struct sb_source *source, const char *written, st
     return status;
 }
 
+static enum sb_status need_trusted_home(struct sb_change *change, const char *home,
+                                        struct sb_error *err)
+{
+    struct sb_strings nodes = {0};
+    enum sb_status status = SB_OK;
+
+    if (sb_group_named(home))
+        nodes = sb_group_members(change->table, sb_group_named(home));
+    else if (strcmp(home, change->self) != 0)
+        sb_strings_add(&nodes, home);
+    for (size_t i = 0; i < nodes.count && status == SB_OK; i++)
+        if (!sb_topology_trusted(change->table, nodes.items[i]))
+            status = sb_fail(err, SB_INVALID,
+                             "node \"%s\" is not trusted, so a source there cannot publish as an "
+                             "administrator, operator or viewer; name a publisher",
+                             nodes.items[i]);
+    sb_strings_free(&nodes);
+    return status;
+}
+
 enum sb_status sb_change_check_publisher(struct sb_change *change, const struct sb_source *source,
                                          struct sb_error *err)
 {
@@ -126,12 +147,8 @@ enum sb_status sb_change_check_publisher(struct sb_change *change, const struct 
         return sb_table_unknown(change->table, SB_TOPIC, name, true, err);
     if (!principal)
         return sb_table_unknown(change->table, SB_PRINCIPAL, source->publisher, true, err);
-    if (principal->principal.role != SB_ROLE_PLAIN && strcmp(source->home, change->self) != 0 &&
-        !sb_topology_trusted(change->table, source->home))
-        return sb_fail(err, SB_INVALID,
-                       "node \"%s\" is not trusted, so a source there cannot publish as an "
-                       "administrator, operator or viewer; name a publisher",
-                       source->home);
+    if (principal->principal.role != SB_ROLE_PLAIN)
+        SB_TRY(need_trusted_home(change, source->home, err));
     return sb_acl_may_publish(topic, principal, source->home, err);
 }
 

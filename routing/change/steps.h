@@ -18,6 +18,9 @@ const struct sb_entity *sb_change_look_up(struct sb_change *change, enum sb_kind
 /* Takes over the entity, to be committed after those added so far, and returns it. */
 struct sb_entity *sb_change_add(struct sb_change *change, struct sb_entity *entity);
 
+/* The copy of the entity that the change has; it adds one if it has none yet. */
+struct sb_entity *sb_change_copy_once(struct sb_change *change, const struct sb_entity *entity);
+
 /* These add the subject, for the caller to fill in: a new entity, or a copy of the named one. */
 enum sb_status sb_change_create(struct sb_change *change, enum sb_kind kind, const char *name,
                                 struct sb_entity **out, struct sb_error *err);
@@ -44,6 +47,11 @@ bool sb_change_is_admin(const struct sb_entity *entity);
 enum sb_status sb_change_set_destination(struct sb_change *change,
                                          struct sb_subscription *subscription,
                                          const json_t *request, struct sb_error *err);
+
+/* Makes `successor`, which is an edited copy of `old`, an entity of its own. Returns the other. */
+struct sb_entity *sb_change_split_off_predecessor(struct sb_change *change,
+                                                  const struct sb_entity *old,
+                                                  struct sb_entity *successor);
 
 /* Adds a copy of each subscription that has this owner. They follow what was added before. */
 void sb_change_edit_subscriptions(struct sb_change *change, uint64_t owner);
@@ -91,5 +99,35 @@ enum sb_status sb_change_need_no_routes(struct sb_change *change, const char *to
 /* SB_NOT_FOUND unless the name is a node's, or the root's own. */
 enum sb_status sb_change_need_node(struct sb_change *change, const char *name,
                                    struct sb_error *err);
+
+/* The same for a group's name, and for a home, which is a node or "group:NAME". */
+enum sb_status sb_change_need_group(struct sb_change *change, const char *name,
+                                    struct sb_error *err);
+enum sb_status sb_change_need_home(struct sb_change *change, const char *home,
+                                   struct sb_error *err);
+
+/* Whether the node may use the fallback that it has been given. */
+enum sb_status sb_change_check_fallback(struct sb_change *change, const struct sb_entity *node,
+                                        struct sb_error *err);
+
+/* Call once a node that exists has been given its parent and its fallback. */
+void sb_change_note_parents(struct sb_change *change, struct sb_entity *node,
+                            const struct sb_entity *old);
+
+/* Replaces a list of groups by an array of names, each of which must be a group's. */
+enum sb_status sb_change_set_groups(struct sb_change *change, struct sb_strings *groups,
+                                    const json_t *names, struct sb_error *err);
+
+/* These give a node what its groups hold. A fallback that does not suit the node is passed over. */
+void sb_change_inherit_settings(struct sb_change *change, struct sb_entity *member);
+enum sb_status sb_change_inherit_fallback(struct sb_change *change, struct sb_entity *member,
+                                          struct sb_error *err);
+
+/* Adds the members of each group that a newly given ACL names. */
+void sb_change_add_acl_members(struct sb_change *change, struct sb_strings *acl);
+
+/* Adds the ACLs and subscriptions that differ, now that a node is new, deleted or in other groups.
+ */
+void sb_change_follow_membership(struct sb_change *change, const struct sb_entity *node);
 
 #endif

@@ -11,6 +11,7 @@
 #include "routing/change/steps.h"
 #include "routing/match/path.h"
 #include "routing/model/destination.h"
+#include "routing/model/group.h"
 
 static enum sb_status may_read(struct sb_change *change, const struct sb_expression *expression,
                                const struct sb_entity *reader, const char *home,
@@ -132,8 +133,11 @@ static enum sb_status set_home(struct sb_change *change, struct sb_subscription 
             "node \"%s\" keeps this subscription's lease, so it cannot have another home",
             subscription->home);
     if (strcmp(home, SB_ORIGIN) != 0)
-        SB_TRY_FIELD(err, "Home", sb_change_need_node(change, home, err));
+        SB_TRY_FIELD(err, "Home", sb_change_need_home(change, home, err));
     sb_text_copy(subscription->home, sizeof subscription->home, sb_bytes_of(home));
+    sb_strings_free(&subscription->members);
+    if (sb_group_named(home))
+        subscription->members = sb_group_members(change->table, sb_group_named(home));
     return SB_OK;
 }
 
@@ -177,7 +181,7 @@ static void hint_at_labels(struct sb_change *change, const struct sb_subscriptio
         uses_labels |= template && sb_template_uses(template, SB_TEMPLATE_LABEL);
     }
     if (uses_labels && strcmp(subscription->home, change->self) != 0 &&
-        strcmp(subscription->home, SB_ORIGIN) != 0)
+        strcmp(subscription->home, SB_ORIGIN) != 0 && !sb_group_named(subscription->home))
         sb_change_hint(change,
                        "node \"%s\" knows only its own labels and those of the nodes below it; for "
                        "events from elsewhere, set a field from the label with a rule",
@@ -288,10 +292,9 @@ static bool needs_successor(const struct sb_entity *old, const struct sb_entity 
     return differs;
 }
 
-/* Makes `successor`, which is an edited copy of `old`, an entity of its own. Returns the other. */
-static struct sb_entity *split_off_predecessor(struct sb_change *change,
-                                               const struct sb_entity *old,
-                                               struct sb_entity *successor)
+struct sb_entity *sb_change_split_off_predecessor(struct sb_change *change,
+                                                  const struct sb_entity *old,
+                                                  struct sb_entity *successor)
 {
     struct sb_entity *predecessor = sb_change_add(change, sb_entity_copy(old));
 
@@ -337,8 +340,9 @@ static enum sb_status change_family(struct sb_change *change, struct sb_entity *
     size_t first = affects_predecessors(request) ? 0 : family->count - 1;
     for (size_t i = first; i < family->count - !has_successor; i++) {
         const struct sb_entity *member = family->items[i];
-        struct sb_entity *copy = member == old ? split_off_predecessor(change, old, entity)
-                                               : sb_change_add(change, sb_entity_copy(member));
+        struct sb_entity *copy = member == old
+                                     ? sb_change_split_off_predecessor(change, old, entity)
+                                     : sb_change_add(change, sb_entity_copy(member));
 
         if (follows(&copy->subscription, &entity->subscription, request) &&
             set_delivery(change, copy, request, err) != SB_OK)

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "routing/model/destination.h"
 #include "routing/model/field_body.h"
+#include "routing/model/group.h"
 
 static bool has_revocations(const struct sb_entity *entity)
 {
@@ -40,12 +41,39 @@ bool sb_setting_is_addition(const char *setting)
     return strncmp(setting, "input=", strlen("input=")) == 0;
 }
 
-static bool has_http_inputs(const struct sb_entity *entity)
+static bool has_added_setting(const struct sb_strings *settings)
 {
-    for (size_t i = 0; entity->kind == SB_NODE && i < entity->node.settings.count; i++)
-        if (sb_setting_is_addition(entity->node.settings.items[i]))
+    for (size_t i = 0; i < settings->count; i++)
+        if (sb_setting_is_addition(settings->items[i]))
             return true;
     return false;
+}
+
+static bool has_http_inputs(const struct sb_entity *entity)
+{
+    return entity->kind == SB_NODE && (has_added_setting(&entity->node.settings) ||
+                                       has_added_setting(&entity->node.inherited));
+}
+
+static bool names_group(const struct sb_strings *acl)
+{
+    for (size_t i = 0; i < acl->count; i++)
+        if (sb_group_named(acl->items[i]))
+            return true;
+    return false;
+}
+
+static bool has_group_in_acl(const struct sb_entity *entity)
+{
+    if (entity->kind == SB_TOPIC)
+        return names_group(&entity->topic.publishers) || names_group(&entity->topic.subscribers);
+    return entity->kind == SB_SERVICE && names_group(&entity->service.callers);
+}
+
+static bool has_group_as_home(const struct sb_entity *entity)
+{
+    return (entity->kind == SB_SUBSCRIPTION && sb_group_named(entity->subscription.home)) ||
+           (entity->kind == SB_SOURCE && sb_group_named(entity->source.home));
 }
 
 static bool has_condition_on_fields(const struct sb_entity *entity)
@@ -94,6 +122,8 @@ static const struct capability {
     {"catch-up", has_creation_time},
     {"former-nodes", has_former_nodes},
     {SB_CAN_CHANGE_PARENTS, has_second_parent},
+    {"group-acls", has_group_in_acl},
+    {"group-homes", has_group_as_home, true, SB_AT_HOME},
     {"http-inputs", has_http_inputs, true, SB_AT_HOME},
     {SB_CAN_USE_FIELDS, has_condition_on_fields, true, SB_EVERYWHERE},
     {SB_CAN_RUN_ACTIONS, has_rule_actions, true, SB_AT_HOME},

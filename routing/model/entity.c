@@ -11,7 +11,7 @@
 #include "routing/model/options.h"
 
 const char *const sb_kind_names[] = {"topic", "subscription", "principal", "service",
-                                     "node",  "source",       NULL};
+                                     "node",  "source",       "group",     NULL};
 const char *const sb_on_full_names[] = {"block", "skip", NULL};
 const char *const sb_role_names[] = {
     "plain", "viewer", "operator", "administrator", "local-administrator", NULL};

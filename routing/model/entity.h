@@ -1,5 +1,5 @@
 /* entity.h - the entities that the routing table holds: topics, subscriptions, principals,
- * services, nodes and sources.
+ * services, nodes, sources and groups.
  *
  * An entity has a name, an id that is never reused, and an update stamp. Its maker fills it in;
  * once it is shared it never changes, and any thread may hold a reference. An update is a new
@@ -33,6 +33,7 @@ enum sb_kind {
     SB_SERVICE,
     SB_NODE,
     SB_SOURCE,
+    SB_GROUP,
     SB_UNKNOWN_KIND /* Any that only a newer version knows. */
 };
 enum { SB_KINDS = SB_UNKNOWN_KIND };
@@ -122,7 +123,8 @@ struct sb_subscription {
     bool superseded;       /* The bus's own note on an orphan: the root has a namesake. */
     bool suspended; /* Its owner's tokens were revoked. It keeps its events, and sends none. */
     bool tail_subscription; /* It delivers nothing, and only draws events to a tail at its home. */
-    char home[SB_NAME_MAX + 1]; /* The node that delivers it. */
+    char home[SB_NAME_MAX + 1]; /* The node that delivers it, or "group:NAME". */
+    struct sb_strings members;  /* If its home is a group: the nodes that may deliver it. */
     enum sb_tier_kind tier;     /* SB_TIER_AUTO: each event's own. */
     enum sb_on_full on_full;
     char *url; /* NULL in a tail subscription, and in a partial copy, which also lacks headers and
@@ -178,8 +180,17 @@ struct sb_child_node {
     struct sb_strings labels;   /* "key=value". */
     char refusal[256];          /* Why the last settings were rolled back; or empty. */
 
+    struct sb_strings groups;         /* Names. An earlier group's value wins. See group.h. */
+    struct sb_strings inherited;      /* The groups' settings, which its own override. */
+    struct sb_strings inherited_from; /* "name=group", for those and for an inherited fallback. */
+
     /* Deleted or moved from its subtree. Their events may still be on their way. Latest last. */
     struct sb_strings former_nodes;
+};
+
+struct sb_group {
+    struct sb_strings settings;     /* "name=value". */
+    char fallback[SB_NAME_MAX + 1]; /* Empty for none. */
 };
 
 /* Which nodes must understand a part of an entity: all that use the entity, or only its home. The
@@ -233,6 +244,7 @@ struct sb_entity {
         struct sb_service service;
         struct sb_child_node node;
         struct sb_source source;
+        struct sb_group group;
     };
 };
 

@@ -48,10 +48,10 @@
     {"id", SB_FIELD_STRING, SHOWN, .compute = sb_compute_id},                                      \
     {"stamp", SB_FIELD_RECORD, SHOWN, .compute = sb_compute_stamp, .members = stamp_fields,        \
      .xml_type = "Stamp"}
-#define ACL(name, path, who)                                                                       \
+#define ACL(name, path, given, who)                                                                \
     {name, SB_FIELD_LIST, FIRST_EVERYWHERE | SB_FIELD_ACL, MEMBER(path), .xml_type = "Acl",        \
      .default_help = "administrators only", .help = who ", besides administrators",                \
-     .value_name = "A,B,node:N"}
+     .compute = (given), .value_name = "A,B,node:N,group:G"}
 #define CONDITION (FIRST_EVERYWHERE | SB_FIELD_CODE | SB_FIELD_CONDITION)
 #define FILTER(type, path, flags)                                                                  \
     {"where", SB_FIELD_STRING, CONDITION | (flags), IN_STRUCT(type, path, &sb_where_accessor),     \
@@ -146,8 +146,8 @@ static const struct sb_field topic_fields[] = {
     {"tier", SB_FIELD_CHOICE, FIRST_EVERYWHERE, MEMBER(topic.tier), .choices = sb_tier_names,
      .default_value = SB_TIER_AUTO,
      .help = "where events wait; auto chooses by each event's priority"},
-    ACL("publishers", topic.publishers, "who may publish"),
-    ACL("subscribers", topic.subscribers, "who may subscribe"),
+    ACL("publishers", topic.publishers, sb_compute_publishers, "who may publish"),
+    ACL("subscribers", topic.subscribers, sb_compute_subscribers, "who may subscribe"),
     {"retention", SB_FIELD_DURATION, FIRST_EVERYWHERE, MEMBER(topic.retention),
      .default_value = 86400, .max = UINT64_C(36500) * 86400,
      .help = "how long delivered events are kept"},
@@ -196,11 +196,12 @@ static const struct sb_field subscription_fields[] = {
      .find_default = sb_default_caller, .default_help = "the caller",
      .help = "the principal whose rights it has"},
     {"home", SB_FIELD_STRING,
-     FIRST_EVERYWHERE | SB_FIELD_NODE | SB_FIELD_SUCCESSOR | SB_FIELD_CUSTOM,
+     FIRST_EVERYWHERE | SB_FIELD_NODE | SB_FIELD_HOME | SB_FIELD_SUCCESSOR | SB_FIELD_CUSTOM,
      MEMBER(subscription.home),
      .find_default = sb_default_node, .default_help = "the node that is called",
-     .help = "the node that delivers it; origin is whichever accepted the event",
-     .value_name = "NODE|origin"},
+     .help = "the node or group that delivers it; origin is whichever node accepted the event",
+     .value_name = "NODE|group:G|origin"},
+    {"members", SB_FIELD_LIST, STORED | FOR_HOME, MEMBER(subscription.members)},
     {"tier", SB_FIELD_CHOICE, FIRST_EVERYWHERE | SB_FIELD_SUCCESSOR | ADVANCED,
      MEMBER(subscription.tier), .choices = sb_tier_names, .default_value = SB_TIER_AUTO,
      .help = "where its events wait; auto is each event's own tier"},
@@ -284,7 +285,7 @@ static const struct sb_field service_fields[] = {
      .members = sb_wsdl_operation_fields, .element = "Operation", .xml_type = "WsdlOperation"},
     {"validate", SB_FIELD_BOOLEAN, EVERYWHERE, MEMBER(service.validate),
      .help = "refuse a request whose Body does not fit the WSDL"},
-    ACL("callers", service.callers, "who may call it"),
+    ACL("callers", service.callers, sb_compute_callers, "who may call it"),
     {"node", SB_FIELD_STRING, FIRST_EVERYWHERE | SB_FIELD_NODE | SB_FIELD_OPTIONAL,
      MEMBER(service.node), .element = "RelayNode", .default_help = "any node",
      .help = "the node that can reach its endpoints", .value_name = "NODE", .label = "Relayed by"},
@@ -385,6 +386,13 @@ static const struct sb_field node_fields[] = {
      FIRST_EVERYWHERE | SB_FIELD_MAPPING | SB_FIELD_REPEATED | SB_FIELD_CUSTOM | SB_FIELD_WITHHELD,
      MEMBER(node.settings), .element = "Setting",
      .help = "NAME=VALUE, which wins over the node's own setting"},
+    {"groups", SB_FIELD_LIST, EVERYWHERE | SB_FIELD_CUSTOM, MEMBER(node.groups), .flag = "group",
+     .value_name = "GROUP,...", .example = "shops, north",
+     .help = "all the groups that it is in; where two give a value, the earlier wins"},
+    {"inherited", SB_FIELD_LIST, STORED | SHOWN | SB_FIELD_WITHHELD | SB_FIELD_REPEATED,
+     MEMBER(node.inherited), .compute = sb_compute_inherited,
+     .help = "the values that it has from its groups, each as NAME=VALUE (group:GROUP)"},
+    {"inherited-from", SB_FIELD_LIST, STORED, MEMBER(node.inherited_from)},
     {"labels", SB_FIELD_LIST,
      EVERYWHERE | SB_FIELD_MAPPING | SB_FIELD_VERBATIM | SB_FIELD_REPEATED | SB_FIELD_CUSTOM,
      MEMBER(node.labels), .element = "Label", .flag = "label", .value_name = "KEY=VALUE",
@@ -395,6 +403,20 @@ static const struct sb_field node_fields[] = {
     TOKENS(node, SHOWN | SB_FIELD_WITHHELD),
     {"seal", SB_FIELD_NUMBER, FIRST, MEMBER(node.id_salt)},
     {"former-nodes", SB_FIELD_LIST, STORED, MEMBER(node.former_nodes)},
+    {0}};
+
+static const struct sb_field group_fields[] = {
+    IDENTITY,
+    {"fallback", SB_FIELD_STRING, EVERYWHERE | SB_FIELD_NODE | SB_FIELD_OPTIONAL | SB_FIELD_CUSTOM,
+     MEMBER(group.fallback), .default_help = "none", .value_name = "NODE",
+     .help = "the node that a member connects to while its parent is lost"},
+    {"settings", SB_FIELD_LIST, EVERYWHERE | SB_FIELD_MAPPING | SB_FIELD_REPEATED | SB_FIELD_CUSTOM,
+     MEMBER(group.settings), .element = "Setting",
+     .help = "NAME=VALUE, which is pushed to each member"},
+    {"members", SB_FIELD_LIST, SHOWN | SB_FIELD_REPEATED, .element = "Member",
+     .help = "the nodes that are in it"},
+    {"rolled-back-at", SB_FIELD_LIST, SHOWN | SB_FIELD_REPEATED,
+     .help = "the members that could not apply their last settings"},
     {0}};
 
 #define PRODUCER_TEXT(which) MEMBER(source.producer.texts[which]), .max = SB_URL_MAX
@@ -410,9 +432,10 @@ static const struct sb_field source_fields[] = {
     {"publisher", SB_FIELD_STRING, FIRST_EVERYWHERE, MEMBER(source.publisher),
      .find_default = sb_default_caller, .default_help = "the caller",
      .help = "the principal that it publishes as", .value_name = "PRINCIPAL"},
-    {"home", SB_FIELD_STRING, FIRST_EVERYWHERE | SB_FIELD_NODE, MEMBER(source.home),
+    {"home", SB_FIELD_STRING, FIRST_EVERYWHERE | SB_FIELD_NODE | SB_FIELD_HOME, MEMBER(source.home),
      .find_default = sb_default_node, .default_help = "the node that is called",
-     .help = "the node that receives its events", .value_name = "NODE"},
+     .help = "the node that receives its events, or a group, whose members all do",
+     .value_name = "NODE|group:G"},
     {"priority", SB_FIELD_CHOICE, FIRST_EVERYWHERE | ADVANCED, MEMBER(source.priority),
      .choices = sb_priority_names, .default_value = SB_NORMAL,
      .help = "the priority of its events"},
@@ -481,7 +504,7 @@ const struct sb_field *sb_fields_of(enum sb_kind kind)
         [SB_TOPIC] = topic_fields,         [SB_SUBSCRIPTION] = subscription_fields,
         [SB_PRINCIPAL] = principal_fields, [SB_SERVICE] = service_fields,
         [SB_NODE] = node_fields,           [SB_SOURCE] = source_fields,
-        [SB_UNKNOWN_KIND] = none};
+        [SB_GROUP] = group_fields,         [SB_UNKNOWN_KIND] = none};
 
     return tables[kind];
 }

@@ -49,6 +49,7 @@ enum {
     SB_FIELD_ACL = 1 << 10,
     SB_FIELD_CODE = 1 << 11,     /* It is shown with its line breaks and tabs. */
     SB_FIELD_VERBATIM = 1 << 12, /* Spaces at its ends count, and so do commas in a list's item. */
+    SB_FIELD_HOME = 1 << 29,     /* With SB_FIELD_NODE: it may also be "group:NAME". */
 
     /* How it is set. */
     SB_FIELD_REQUIRED = 1 << 13,  /* A new entity needs it. */

@@ -8,6 +8,7 @@
 #include "base/url_secrets.h"
 #include "routing/model/destination.h"
 #include "routing/model/field_body.h"
+#include "routing/model/group.h"
 #include "routing/model/table.h"
 #include "routing/transform/actions.h"
 
@@ -471,6 +472,47 @@ json_t *sb_compute_attached_to(const void *item)
     if (strcmp(name, node->node.parent) == 0)
         return NULL;
     return json_string(name[0] ? name : SB_NAMELESS_ROOT);
+}
+
+static json_t *acl_as_given(const struct sb_strings *acl)
+{
+    json_t *entries = json_array();
+
+    for (size_t i = 0; i < acl->count; i++)
+        if (!sb_group_entry_member(acl->items[i]))
+            json_array_append_new(entries, json_string(acl->items[i]));
+    return entries;
+}
+
+json_t *sb_compute_publishers(const void *item)
+{
+    return acl_as_given(&((const struct sb_entity *)item)->topic.publishers);
+}
+
+json_t *sb_compute_subscribers(const void *item)
+{
+    return acl_as_given(&((const struct sb_entity *)item)->topic.subscribers);
+}
+
+json_t *sb_compute_callers(const void *item)
+{
+    return acl_as_given(&((const struct sb_entity *)item)->service.callers);
+}
+
+json_t *sb_compute_inherited(const void *item)
+{
+    const struct sb_child_node *node = &((const struct sb_entity *)item)->node;
+    const char *group = sb_node_inherits_from(item, "fallback");
+    json_t *values = json_array();
+
+    if (group)
+        json_array_append_new(values,
+                              json_sprintf("fallback=%s (group:%s)", node->fallback, group));
+    for (size_t i = 0; i < node->inherited.count; i++)
+        if ((group = sb_node_inherits_from(item, node->inherited.items[i])))
+            json_array_append_new(values,
+                                  json_sprintf("%s (group:%s)", node->inherited.items[i], group));
+    return values;
 }
 
 json_t *sb_compute_header_names(const void *item)

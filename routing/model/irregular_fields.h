@@ -17,7 +17,8 @@ extern const struct sb_field_accessor sb_expression_accessor, sb_xsd_accessor, s
 typedef json_t *sb_field_computer(const void *item);
 sb_field_computer sb_compute_name, sb_compute_id, sb_compute_stamp, sb_compute_tokens,
     sb_compute_rules, sb_compute_schema_bytes, sb_compute_actions, sb_compute_draining,
-    sb_compute_attached_to, sb_compute_header_names, sb_compute_options;
+    sb_compute_attached_to, sb_compute_header_names, sb_compute_options, sb_compute_publishers,
+    sb_compute_subscribers, sb_compute_callers, sb_compute_inherited;
 
 typedef json_t *sb_default_finder(const struct sb_field_context *context, const json_t *request);
 sb_default_finder sb_default_node, sb_default_caller, sb_default_on_full, sb_default_format,

@@ -5,6 +5,7 @@
 #include "routing/access/acl.h"
 #include "routing/model/capability.h"
 #include "routing/model/field_body.h"
+#include "routing/model/group.h"
 #include "routing/transform/rules.h"
 
 /* No revision that a root draws has this bit. */
@@ -56,6 +57,34 @@ static void drop_added_settings(struct sb_strings *settings)
     *settings = known;
 }
 
+/* The node would take a group's entries for principals. The group's own entry becomes a node too,
+ * so that the ACL still lists nodes if the group is empty, and admits the group as a home. */
+static void list_groups_as_nodes(struct sb_strings *acl)
+{
+    for (size_t i = 0; i < acl->count; i++) {
+        struct sb_buf entry = {0};
+
+        if (!sb_group_named(acl->items[i]))
+            continue;
+        sb_buf_printf(&entry, "node:%s", sb_acl_node(acl->items[i]));
+        free(acl->items[i]);
+        acl->items[i] = sb_buf_text(&entry);
+    }
+}
+
+static void resolve_groups(struct sb_entity *copy)
+{
+    for (const struct sb_field *field = sb_fields_of(copy->kind); field->name; field++)
+        if (field->flags & SB_FIELD_ACL)
+            list_groups_as_nodes((void *)((char *)copy + field->offset));
+    if (copy->kind == SB_NODE) {
+        struct sb_strings settings = sb_node_settings(copy);
+
+        sb_strings_free(&copy->node.settings);
+        copy->node.settings = settings;
+    }
+}
+
 /* A copy without tokens is marked as partial, so that no node takes them for revoked. */
 static void fail_closed(struct sb_entity *copy, bool everywhere)
 {
@@ -85,6 +114,7 @@ static void fail_closed(struct sb_entity *copy, bool everywhere)
     case SB_NODE: /* It must stay connected, to be given the whole of its entity later. */
         drop_added_settings(&copy->node.settings);
         break;
+    case SB_GROUP:
     case SB_UNKNOWN_KIND:
         break;
     }
@@ -100,6 +130,7 @@ const struct sb_entity *sb_legacy_copy(const struct sb_entity *entity)
     struct sb_entity *copy = sb_entity_copy(entity);
     bool everywhere = needs_capability(entity, SB_EVERYWHERE);
 
+    resolve_groups(copy);
     if (!entity->deleted && (everywhere || needs_capability(entity, SB_AT_HOME)))
         fail_closed(copy, everywhere);
     copy->revision |= REDUCED;

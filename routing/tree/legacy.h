@@ -11,6 +11,8 @@
  *   service       has no actions
  *   source        does not run
  *
+ * A group in an ACL is sent as its members, and a node's inherited settings as its own.
+ *
  * A copy that lacks anything has a revision of its own. The node therefore gets the whole entity
  * once it has been upgraded, and so do the nodes below it.
  */

@@ -234,11 +234,11 @@ static bool affects(const struct sb_matrix *matrix, const struct column *column,
     if (entity->kind == SB_PRINCIPAL && is_inherited(column->id_salt, entity))
         return true;
     if (entity->kind == SB_SOURCE)
-        return sb_topology_within(matrix->table, column->name, entity->source.home);
+        return sb_topology_has_home(matrix->table, column->name, entity->source.home);
     if (entity->kind != SB_SUBSCRIPTION)
         return column->pins.count > 0 || column->has_source ||
                (entity->kind == SB_TOPIC && column->lacks_topic);
-    return sb_topology_within(matrix->table, column->name, entity->subscription.home) ||
+    return sb_topology_has_home(matrix->table, column->name, entity->subscription.home) ||
            holds_a_topic_of(matrix, column, entity->subscription.expression);
 }
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "routing/match/path.h"
 #include "routing/model/capability.h"
+#include "routing/model/group.h"
 #include "routing/tree/legacy.h"
 #include "routing/tree/matrix_columns.h"
 #include "routing/tree/tombstones.h"
@@ -130,16 +131,31 @@ static void expect_home(struct diff *diff, const char *home)
     expect_all(diff, at_home);
 }
 
+/* `groups` has those that other nodes have brought already. */
+static void expect_node(struct diff *diff, const struct sb_entity *node, struct sb_strings *groups)
+{
+    expect_home(diff, node->name);
+    for (size_t i = 0; i < node->node.groups.count; i++) {
+        if (sb_strings_contain(groups, node->node.groups.items[i]))
+            continue;
+        sb_strings_add(groups, node->node.groups.items[i]);
+        expect_home(diff, sb_group_reference(node->node.groups.items[i]).text);
+    }
+}
+
 static void expect_subtree(struct diff *diff)
 {
     struct sb_table *table = diff->matrix->table;
     struct sb_entities below = sb_topology_below(table, diff->child->name);
+    const struct sb_entity *child = sb_table_find(table, SB_NODE, diff->child->name);
+    struct sb_strings groups = {0};
 
-    expect(diff, sb_table_find(table, SB_NODE, diff->child->name));
-    expect_home(diff, diff->child->name);
+    expect(diff, child);
+    expect_node(diff, child ? child : diff->child, &groups);
     for (size_t i = 0; i < below.count; i++)
-        expect_home(diff, below.items[i]->name);
+        expect_node(diff, below.items[i], &groups);
     expect_all(diff, below);
+    sb_strings_free(&groups);
 }
 
 static void find_inherited(struct sb_matrix *matrix, uint64_t id_salt)

@@ -6,6 +6,7 @@
 #include "routing/access/acl.h"
 #include "routing/access/revocation.h"
 #include "routing/model/capability.h"
+#include "routing/model/group.h"
 #include "routing/tree/topology.h"
 
 static const char *top_of(const struct sb_subtree *subtree)
@@ -38,22 +39,24 @@ static bool has_use_for_service(const struct sb_service *service, enum sb_scope 
     return has_use;
 }
 
-static bool has_use_for(const struct sb_entity *entity, enum sb_scope scope, const char *node)
+static bool has_use_for(struct sb_table *table, const struct sb_entity *entity, enum sb_scope scope,
+                        const char *node)
 {
     switch (entity->kind) {
     case SB_TOPIC:
         return sb_acl_admits_node(&entity->topic.publishers, node);
     case SB_SUBSCRIPTION:
-        return scope == SB_EVERYWHERE || strcmp(entity->subscription.home, node) == 0 ||
-               strcmp(entity->subscription.home, SB_ORIGIN) == 0;
+        return scope == SB_EVERYWHERE || sb_subscription_is_at(&entity->subscription, node);
     case SB_SERVICE:
         return has_use_for_service(&entity->service, scope, node);
     case SB_SOURCE:
-        return strcmp(entity->source.home, node) == 0;
+        return sb_home_includes(table, entity->source.home, node);
     case SB_NODE:
         return strcmp(entity->name, node) == 0;
     case SB_UNKNOWN_KIND:
         return !entity->received->home[0] || strcmp(entity->received->home, node) == 0;
+    case SB_GROUP:
+        return false;
     case SB_PRINCIPAL:
         break;
     }
@@ -64,7 +67,8 @@ const char *sb_support_lacking_here(const struct sb_subtree *subtree,
                                     const struct sb_entity *entity)
 {
     for (int scope = 0; scope < SB_SCOPES && !entity->deleted; scope++)
-        if (sb_entity_unsupported(entity, scope) && has_use_for(entity, scope, subtree->self->name))
+        if (sb_entity_unsupported(entity, scope) &&
+            has_use_for(subtree->table, entity, scope, subtree->self->name))
             return sb_entity_unsupported(entity, scope);
     return NULL;
 }
@@ -139,7 +143,8 @@ void sb_support_visit_unable(const struct sb_subtree *subtree, const struct sb_e
         below = sb_topology_below(subtree->table, top_of(subtree));
     for (size_t i = 0; i < below.count; i++) {
         for (int scope = 0; scope < SB_SCOPES; scope++) {
-            if (demanding[scope] && has_use_for(entity, scope, below.items[i]->name) &&
+            if (demanding[scope] &&
+                has_use_for(subtree->table, entity, scope, below.items[i]->name) &&
                 check_node(subtree, below.items[i], &required[scope], &why) != SB_OK) {
                 visit(arg, below.items[i]->name, why.text);
                 break;
@@ -185,6 +190,7 @@ const char *sb_support_consequence(const struct sb_entity *entity)
         [SB_SERVICE] = "it cannot be called",
         [SB_NODE] = "only the settings that the node knows are in force",
         [SB_SOURCE] = "it does not run",
+        [SB_GROUP] = "it has no effect",
         [SB_UNKNOWN_KIND] = "it has no effect"};
 
     return consequences[entity->kind];

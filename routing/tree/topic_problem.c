@@ -22,7 +22,7 @@ static bool runs_below_root(struct sb_table *table, const struct sb_entity *enti
     const struct sb_entity *home = sb_table_find(table, SB_NODE, entity->subscription.home);
 
     sb_entity_unref(home);
-    return home || runs_at_origin(entity);
+    return home || entity->subscription.members.count || runs_at_origin(entity);
 }
 
 /* With the home `origin`, an ACL that lists nodes only chooses where it runs. */

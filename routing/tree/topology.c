@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "routing/access/acl.h"
+#include "routing/model/group.h"
 
 /* Takes over the reference. Orphans could form a loop, so the callers count their steps. */
 static const struct sb_entity *step_up(struct sb_table *table, const struct sb_entity *node,
@@ -130,15 +131,31 @@ struct sb_entities sb_topology_below(struct sb_table *table, const char *top)
     return below;
 }
 
+bool sb_topology_has_home(struct sb_table *table, const char *top, const char *home)
+{
+    if (!sb_group_named(home))
+        return sb_topology_within(table, top, home);
+
+    struct sb_entities below = sb_topology_below(table, top);
+    bool has = sb_home_includes(table, home, top);
+
+    for (size_t i = 0; i < below.count && !has; i++)
+        has = sb_node_in_group(below.items[i], sb_group_named(home));
+    sb_entities_free(&below);
+    return has;
+}
+
 bool sb_topology_admitted(struct sb_table *table, const char *top, const struct sb_strings *acl)
 {
+    if (sb_acl_admits_node(acl, top))
+        return true;
     for (size_t i = 0; i < acl->count; i++) {
         const char *node = sb_acl_node(acl->items[i]);
 
         if (node && sb_topology_within(table, top, node))
             return true;
     }
-    return sb_acl_admits_node(acl, top);
+    return false;
 }
 
 unsigned sb_topology_depth(struct sb_table *table, const char *name)

@@ -20,6 +20,9 @@ const struct sb_entity *sb_topology_toward(struct sb_table *table, const char *s
 /* Whether the named node is `top`, or lies below it. */
 bool sb_topology_within(struct sb_table *table, const char *top, const char *name);
 
+/* The same for a home, which may be a group: then whether any member is. */
+bool sb_topology_has_home(struct sb_table *table, const char *top, const char *home);
+
 /* The nodes that a node lies below, as far as the table has them. */
 struct sb_entities sb_topology_above(struct sb_table *table, const struct sb_entity *node);
 

@@ -29,6 +29,8 @@ enum sb_status sb_lookup_key_not_found(const struct sb_lookup_key *key, struct s
 bool sb_visibility_allows(struct sb_table *table, const struct sb_entity *child,
                           const struct sb_entity *entity)
 {
+    if (entity->kind == SB_GROUP)
+        return false;
     if (entity->kind == SB_NODE && !entity->deleted)
         return sb_topology_speaks_for(table, child->name, entity->name);
     if (entity->kind == SB_UNKNOWN_KIND && entity->received->home[0])
@@ -64,6 +66,9 @@ bool sb_visibility_offers(struct sb_table *table, const struct sb_entity *child,
 static bool may_deliver(struct sb_table *table, const char *top,
                         const struct sb_subscription *subscription)
 {
+    for (size_t i = 0; i < subscription->members.count; i++)
+        if (sb_topology_within(table, top, subscription->members.items[i]))
+            return true;
     if (strcmp(subscription->home, SB_ORIGIN) != 0)
         return sb_topology_within(table, top, subscription->home);
 
@@ -97,7 +102,7 @@ bool sb_visibility_is_partial(struct sb_table *table, const struct sb_entity *ch
     case SB_NODE:
         return !sb_topology_within(table, child->name, entity->name);
     case SB_SOURCE:
-        return !sb_topology_within(table, child->name, entity->source.home);
+        return !sb_topology_has_home(table, child->name, entity->source.home);
     case SB_UNKNOWN_KIND:
         return !entity->received->home[0];
     default:

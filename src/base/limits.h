@@ -41,6 +41,7 @@
 #define SB_HASH_KEY_MAX 256
 #define SB_LABELS_MAX 100 /* Of one node. */
 #define SB_LABEL_VALUE_MAX 256
+#define SB_NODE_GROUPS_MAX 16 /* That one node is in. */
 #define SB_HOLDS_MAX 100
 #define SB_WEIGHT_MAX 1000
 #define SB_RATE_MAX UINT64_C(3600000000) /* Events an hour. */

@@ -29,6 +29,19 @@ bool sb_strings_contain(const struct sb_strings *strings, const char *text)
     return false;
 }
 
+void sb_strings_remove(struct sb_strings *strings, const char *text)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < strings->count; i++) {
+        if (strcmp(strings->items[i], text) == 0)
+            free(strings->items[i]);
+        else
+            strings->items[kept++] = strings->items[i];
+    }
+    strings->count = kept;
+}
+
 void sb_strings_free(struct sb_strings *strings)
 {
     for (size_t i = 0; i < strings->count; i++)

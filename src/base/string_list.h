@@ -18,6 +18,7 @@ void sb_strings_split(struct sb_strings *strings, const char *text, char separat
 struct sb_strings sb_strings_copy(const struct sb_strings *strings);
 bool sb_strings_equal(const struct sb_strings *a, const struct sb_strings *b);
 bool sb_strings_contain(const struct sb_strings *strings, const char *text);
+void sb_strings_remove(struct sb_strings *strings, const char *text); /* Each that equals it. */
 void sb_strings_free(struct sb_strings *strings);
 
 #endif

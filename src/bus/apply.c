@@ -18,6 +18,8 @@
 #include "bus/queue/takeover.h"
 #include "bus/report/announce.h"
 #include "bus/reroute.h"
+#include "routing/model/group.h"
+#include "routing/model/pairs.h"
 #include "routing/model/subchannel.h"
 
 struct sb_applied {
@@ -161,17 +163,17 @@ void sb_apply_built_ins(struct sb_bus *bus)
         sb_topic_add_uplink_dead_letters(add_link(bus, SB_UPLINK, SB_UPLINK_NAME));
 }
 
-static void set_downlink_budget(struct sb_consumer *link, const struct sb_strings *settings)
+static void set_downlink_budget(struct sb_consumer *link, const struct sb_entity *child)
 {
-    static const char prefix[] = SB_DOWNLINK_SETTING "=";
+    struct sb_strings settings = sb_node_settings(child);
+    const char *budget = sb_pairs_find(&settings, SB_DOWNLINK_SETTING);
     struct sb_schedule schedule = {0};
     struct sb_error err;
 
-    for (size_t i = 0; i < settings->count; i++)
-        if (strncmp(settings->items[i], prefix, strlen(prefix)) == 0 &&
-            sb_schedule_parse_stored(settings->items[i] + strlen(prefix), &schedule, &err) != SB_OK)
-            sb_log(SB_ERROR, "link \"%s\": %s", link->entity->name, err.text);
+    if (budget && sb_schedule_parse_stored(budget, &schedule, &err) != SB_OK)
+        sb_log(SB_ERROR, "link \"%s\": %s", link->entity->name, err.text);
     sb_metering_set(link->bus, link->meter, &schedule);
+    sb_strings_free(&settings);
 }
 
 /* A rebuilt root gives a child a new id. The child is still owed what waited under the old id. */
@@ -230,7 +232,7 @@ static void take_node(struct sb_bus *bus, const struct sb_entity *entity)
             hand_over(bus, same_name, link);
     }
     if (link && !entity->deleted)
-        set_downlink_budget(link, &entity->node.settings);
+        set_downlink_budget(link, entity);
     sb_entity_unref(holder);
     if (!bus->applied->all_changed && changes_routes(old, entity)) {
         mark_covered(bus, NULL);

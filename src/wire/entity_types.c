@@ -55,6 +55,9 @@ static struct sb_entity_type types[] = {
     {"TreeNode", IDENTITY "Parent Trusted! Setting Refusal Tokens",
      "Any node but the root. It has no Parent if that is the root. It has an AttachedTo only while "
      "it is under another node than its Parent: its Fallback, or the parent that it is moving from.", SB_FIELD_SHOWN},
+    {"Group", "Name! Id! Stamp!",
+     "Nodes that share pushed settings and a fallback. A node's Groups make it a member. An ACL "
+     "or a Home names the group as \"group:NAME\".", SB_FIELD_SHOWN},
     {"Source",
      IDENTITY "Path! Home! Publisher! Priority! Url Mode Protocol Auth Username Topics Callback "
      "LeaseSeconds Status Ca",
@@ -86,6 +89,9 @@ static struct sb_entity_type types[] = {
      LEFT_OUT "LifetimeSeconds is only for a new node. Another Parent moves the node, and an empty "
      "Fallback removes the fallback. The Setting NAME= takes that setting back.",
      SB_FIELD_GIVEN, EXTRAS(IF_STAMP(NodeRequest))},
+    {"GroupRequest", "Name!",
+     LEFT_OUT "An empty Fallback removes the fallback. The Setting NAME= takes that setting back.",
+     SB_FIELD_GIVEN, EXTRAS(IF_STAMP(GroupRequest))},
     {"SourceRequest",
      "Name! Path Home Publisher Priority Url Mode Protocol Auth Username Password Topics Callback "
      "LeaseSeconds IfStamp Ca",
@@ -123,8 +129,8 @@ static struct sb_entity_type types[] = {
     /* Lists. */
     {"List", "Entry", "The whole of a list. With no entries, it empties the list."},
     {"Acl", "Entry",
-     "An entry is a principal's name, or \"node:NAME\". An ACL admits its principals and all "
-     "administrators; if it lists nodes, then only on those nodes."},
+     "An entry is a principal's name, \"node:NAME\" or \"group:NAME\". An ACL admits its "
+     "principals and all administrators; if it lists nodes or groups, then only on those nodes."},
     {"Tiers", "Tier", "Each is transient, durable or persistent."},
     {"Headers", "Header", "Each is \"Name: value\", and is sent with every POST."},
     {"ClientCertificates", "Entry",
@@ -223,6 +229,7 @@ static void lay_out_all(void)
         [SB_PRINCIPAL] = {"Principal", "PrincipalRequest"},
         [SB_SERVICE] = {"Service", "ServiceRequest"},
         [SB_NODE] = {"TreeNode", "NodeRequest"},
+        [SB_GROUP] = {"Group", "GroupRequest"},
         [SB_SOURCE] = {"Source", "SourceRequest"}};
 
     for (int kind = 0; kind < SB_KINDS; kind++)

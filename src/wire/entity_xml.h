@@ -21,6 +21,8 @@
 #define sb_json_ServiceRequest sb__ServiceRequest
 #define sb_json_TreeNode sb__TreeNode
 #define sb_json_NodeRequest sb__NodeRequest
+#define sb_json_Group sb__Group
+#define sb_json_GroupRequest sb__GroupRequest
 #define sb_json_Source sb__Source
 #define sb_json_SourceRequest sb__SourceRequest
 

@@ -183,6 +183,20 @@ SB_OPERATION(DropOrphans, OrphansRequest, CountResult, SB_ONLY, SB_ADMINISTRATOR
              sb_place_asked, sb_op_drop_orphans, sb_reply_count,
              "Deletes, on a node and those below it, the entities that the root does not know.")
 
+/* Groups of nodes */
+SB_OPERATION(CreateGroup, GroupRequest, GroupResult, SB_ONLY, SB_ADMINISTRATORS, CHANGE,
+             sb_place_root, sb_op_create_group, sb_reply_group, "Makes a group of nodes.")
+SB_OPERATION(ListGroups, PlaceRequest, GroupsResult, SB_ONLY, SB_VIEWERS, QUIET, sb_place_root,
+             sb_op_nothing, sb_reply_groups, "Lists the groups, each with its members.")
+SB_OPERATION(GetGroup, NameAtRequest, GroupResult, SB_ONLY, SB_VIEWERS, QUIET, sb_place_root,
+             sb_op_get_group, sb_reply_group, "Describes a group.")
+SB_OPERATION(SetGroup, GroupRequest, GroupResult, SB_ONLY, SB_ADMINISTRATORS, CHANGE, sb_place_root,
+             sb_op_set_group, sb_reply_group,
+             "Changes the settings or the fallback of a group, and so of its members.")
+SB_OPERATION(DeleteGroup, NameRequest, Result, SB_ONLY, SB_ADMINISTRATORS, CHANGE, sb_place_root,
+             sb_op_delete_group, sb_reply_hints,
+             "Deletes a group that has no members, and is nothing's home.")
+
 /* Dead letters */
 SB_OPERATION(ListDeadLetters, DeadLettersRequest, DeadLettersResult, SB_OWNER_OR, SB_VIEWERS, QUIET,
              sb_place_dead_letters, sb_op_list_dead, sb_reply_dead_letters,
@@ -248,6 +262,7 @@ SB_REQUEST(NameAtRequest, "the element Name", NONE, NONE)
 SB_REQUEST(ServiceRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(SourceRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(NodeRequest, "the element Name", IF_STAMP, NONE)
+SB_REQUEST(GroupRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(SubscriptionRequest, "a required element", IF_STAMP, NONE)
 SB_REQUEST(DeadLettersRequest, "the element Name", NONE, NONE)
 SB_REQUEST(RuleRequest, "the element Topic or Name", IF_STAMP, NONE)

@@ -305,6 +305,8 @@ json_t *sb_view_entity(enum sb_kind kind, const json_t *values)
         reshape_options(out);
     if (kind == SB_NODE)
         reshape_settings(out);
+    if (kind == SB_GROUP)
+        reshape_pairs(out, "settings");
     if (kind == SB_NODE || kind == SB_PRINCIPAL)
         reshape_tokens(out);
     return out;
@@ -356,6 +358,14 @@ json_t *sb_view_service(const struct sb__Service *service)
 json_t *sb_view_node(const struct sb__TreeNode *node)
 {
     return sb_view_entity(SB_NODE, node->fields);
+}
+
+json_t *sb_view_group(const struct sb__Group *group)
+{
+    json_t *out = sb_view_entity(SB_GROUP, group->fields);
+
+    put_number(out, "member_count", (int64_t)json_array_size(json_object_get(out, "members")));
+    return out;
 }
 
 static void put_contact(json_t *object, const struct sb__Contact *contact)

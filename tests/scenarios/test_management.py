@@ -168,6 +168,12 @@ def test_zeep_calls_every_operation_from_the_wsdl_alone(node, subscriber, port):
     assert [s.Name for s in platform.ListSources().Source] == ["gate"]
     platform.DeleteSource(Name="gate")
 
+    platform.CreateGroup(Name="shops", Setting=["pin=auth"])
+    assert platform.SetGroup(Name="shops", Fallback="root").Group.Setting == ["pin=auth"]
+    assert platform.GetGroup(Name="shops").Group.Fallback == "root"
+    assert [g.Name for g in platform.ListGroups().Group] == ["shops"]
+    platform.DeleteGroup(Name="shops")
+
     added = platform.AddNode(Name="north", Setting=["pin=auth"])
     assert added.ParentUrl == node.url
     assert platform.ReplaceNodeToken(Name="north").Token != added.Token

@@ -14,13 +14,14 @@ ROLES = ["plain", "viewer", "operator", "administrator"]
 # Written out, so that a slip in the list of operations cannot open one to other callers.
 RELEASED_CALLERS = {
     "viewer": "ListTopics GetTopic ListPrincipals ListServices GetService "
-    "ListSources GetSource ListNodes GetNode GetMatrix GetSummary "
+    "ListSources GetSource ListNodes GetNode ListGroups GetGroup GetMatrix GetSummary "
     "GetStatus Explain",
     "administrator": "CreateTopic SetTopic DeleteTopic PurgeTopic AddRule SetRule "
     "DeleteRule AddHold ReleaseHold CreatePrincipal SetPrincipal "
     "ReplaceToken RevokeTokens DeletePrincipal CreateService SetService "
     "DeleteService CreateSource SetSource ReplaceSourceSecret "
     "DeleteSource AddNode SetNode ReplaceNodeToken RevokeNodeTokens "
+    "CreateGroup SetGroup DeleteGroup "
     "DeleteNode DropOrphans ExportConfiguration ApplyConfiguration",
     "any principal": "GetCaller",
     "by ACL": "CreateSubscription OpenTail",

@@ -2,6 +2,7 @@
 
 #include "base/url_secrets.h"
 #include "routing/access/acl.h"
+#include "routing/model/group.h"
 #include "routing/model/outputs.h"
 
 json_t *sb_config_amount(const struct sb_field *field, uint64_t amount)
@@ -97,6 +98,9 @@ static json_t *get(struct sb_change *at, const struct sb_field *field, const voi
 
     if (field->flags & SB_CONFIG_OPTION)
         return json_string(option_of(&entity->subscription, field->name));
+    if (field->flags & SB_FIELD_NODE && entity->kind == SB_NODE &&
+        sb_node_inherits_from(entity, field->name))
+        return NULL;
     if (field->members != sb_rule_fields)
         return spell(field, sb_field_get(field, item));
 
@@ -119,7 +123,7 @@ static bool is_former_root(const struct sb_change *at, const char *name)
     const struct sb_entity *node = sb_table_find(at->table, SB_NODE, name);
 
     sb_entity_unref(node);
-    return !node && name[0] && strcmp(name, SB_ORIGIN) != 0;
+    return !node && name[0] && strcmp(name, SB_ORIGIN) != 0 && !sb_group_named(name);
 }
 
 void sb_config_complete(struct sb_change *at, const struct sb_config_shape *shape, json_t *entry)

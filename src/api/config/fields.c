@@ -10,6 +10,7 @@
 #include "routing/access/token.h"
 #include "routing/match/path.h"
 #include "routing/model/destination.h"
+#include "routing/model/group.h"
 
 const char *sb_config_text(const json_t *entry, const char *key)
 {
@@ -131,11 +132,11 @@ static enum sb_status resolve_acl(struct sb_change *at, const struct sb_strings 
                                   struct sb_error *err)
 {
     for (size_t i = 0; i < acl->count; i++) {
-        const char *name = acl->items[i], *node = sb_acl_node(name);
-        enum sb_kind kind = node ? SB_NODE : SB_PRINCIPAL;
+        enum sb_kind kind;
+        const char *name = sb_acl_name(acl->items[i], &kind);
 
-        if (!exists(at, kind, node ? node : name))
-            return sb_table_unknown(at->table, kind, node ? node : name, true, err);
+        if (!sb_group_entry_member(acl->items[i]) && !exists(at, kind, name))
+            return sb_table_unknown(at->table, kind, name, true, err);
     }
     return SB_OK;
 }
@@ -156,6 +157,9 @@ enum sb_status sb_config_resolve(struct sb_change *at, const struct sb_entity *e
         return resolve_acl(at, (const void *)((const char *)entity + field->offset), err);
     if (entity->kind == SB_SUBSCRIPTION && is_named(field, "expression"))
         return sb_change_check_reader(at, &entity->subscription, err);
+    if (entity->kind == SB_GROUP && is_named(field, "fallback") && entity->group.fallback[0] &&
+        !exists(at, SB_NODE, entity->group.fallback))
+        return sb_table_unknown(at->table, SB_NODE, entity->group.fallback, true, err);
     if (entity->kind == SB_SOURCE && is_named(field, "path"))
         return resolve_path(at, entity->source.path, err);
     if (entity->kind == SB_SOURCE && is_named(field, "publisher") &&
@@ -169,6 +173,7 @@ enum sb_status sb_config_resolve(struct sb_change *at, const struct sb_entity *e
 const struct sb_config_shape sb_config_rule_shape = {"rule", "rules", SB_TOPIC};
 const struct sb_config_shape sb_config_shapes[SB_KINDS] = {
     {"principal", "principals", SB_PRINCIPAL, .has_credentials = true},
+    {"group", "groups", SB_GROUP},
     {"node", "nodes", SB_NODE, .has_credentials = true},
     {"topic", "topics", SB_TOPIC, .may_dangle = true},
     {"service", "services", SB_SERVICE, .may_dangle = true},

@@ -163,16 +163,23 @@ static void take_back(const struct enacting *enacting, const char *key,
 
 static enum sb_status put_node(struct enacting *enacting, json_t *request, struct sb_error *err)
 {
-    json_t *settings = json_object_get(request, "settings");
-
     if (enacting->old) {
         take_back(enacting, "settings", &enacting->old->node.settings, request);
         take_back(enacting, "labels", &enacting->old->node.labels, request);
     }
     SB_TRY(enacting->old ? sb_change_set_node(enacting->change, request, err)
                          : sb_change_add_node(enacting->change, request, enacting->token, err));
-    SB_TRY(enacting->judge.check(enacting->judge.arg, enacting->change, settings, err));
+    SB_TRY(enacting->judge.check(enacting->judge.arg, enacting->change, request, err));
     return set_credentials(enacting, err);
+}
+
+static enum sb_status put_group(struct enacting *enacting, json_t *request, struct sb_error *err)
+{
+    if (enacting->old)
+        take_back(enacting, "settings", &enacting->old->group.settings, request);
+    SB_TRY(enacting->old ? sb_change_set_group(enacting->change, request, err)
+                         : sb_change_create_group(enacting->change, request, err));
+    return enacting->judge.check(enacting->judge.arg, enacting->change, request, err);
 }
 
 static enum sb_status put_topic(struct enacting *enacting, json_t *request, struct sb_error *err)
@@ -211,6 +218,7 @@ static const struct {
     enum sb_status (*put)(struct enacting *enacting, json_t *request, struct sb_error *err);
     enum sb_status (*remove)(struct sb_change *change, const char *name, struct sb_error *err);
 } kinds[SB_KINDS] = {[SB_PRINCIPAL] = {put_principal, sb_change_delete_principal},
+                     [SB_GROUP] = {put_group, sb_change_delete_group},
                      [SB_NODE] = {put_node, sb_change_delete_node},
                      [SB_TOPIC] = {put_topic, sb_change_delete_topic},
                      [SB_SERVICE] = {put_service, sb_change_delete_service},

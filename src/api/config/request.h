@@ -7,7 +7,7 @@
 
 /* Judges the settings that are being pushed to the node which is the change's subject. */
 struct sb_settings_judge {
-    enum sb_status (*check)(void *arg, const struct sb_change *change, const json_t *settings,
+    enum sb_status (*check)(void *arg, const struct sb_change *change, const json_t *request,
                             struct sb_error *err);
     void *arg;
 };

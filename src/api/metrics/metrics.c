@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/limit_table.h"
 #include "base/text.h"
+#include "routing/model/group.h"
 
 #define OTHERS "_other"
 
@@ -28,12 +29,13 @@ enum subject {
     TOKEN,
     SERVICE,
     ENDPOINT,
+    GROUP,
     SUBJECTS
 };
 
-static const char *const labels[SUBJECTS] = {"version",      "",        "tier",  "topic", "rule",
-                                             "subscription", "link",    "inlet", "file",  "holder",
-                                             "service",      "endpoint"};
+static const char *const labels[SUBJECTS] = {"version",      "",         "tier",  "topic", "rule",
+                                             "subscription", "link",     "inlet", "file",  "holder",
+                                             "service",      "endpoint", "group"};
 
 /* One thing's figures. Each subject uses some of them. */
 struct row {
@@ -46,6 +48,7 @@ struct row {
     double healthy, lagging, stalled, denied, no_topic;
     double calls, faults, delay, median, p99;
     double connections, logs, unread, until, expiring, damage;
+    double members, rolled_back;
     double unconfirmed, resent, evicted;
 };
 
@@ -206,6 +209,10 @@ static const struct family {
 
     {CERTIFICATE, "signalbox_certificate_expiry_timestamp_seconds", LEAST, AT(until),
         "When the first of the file's certificates expires."},
+
+    {GROUP, "signalbox_group_members", SUM, AT(members), "At the root: the nodes in the group."},
+    {GROUP, "signalbox_group_rolled_back_members", SUM, AT(rolled_back),
+        "At the root: the members that could not apply their last pushed settings."},
 
     {TOKEN, "signalbox_token_expiry_timestamp_seconds", LEAST, AT(until),
         "When the latest token of a principal or a node expires, if it ever does."},
@@ -439,6 +446,26 @@ static void add_services(struct rows rows[SUBJECTS], const struct sb_api *api)
     sb_service_reports_free(&reports);
 }
 
+static void add_groups(struct rows *rows, struct sb_table *table)
+{
+    struct sb_entities groups = sb_table_gather(table, SB_GROUP),
+                       nodes = sb_table_gather(table, SB_NODE);
+
+    for (size_t i = 0; i < groups.count; i++) {
+        struct row row = {0};
+
+        for (size_t n = 0; n < nodes.count; n++) {
+            bool is_member = sb_node_in_group(nodes.items[n], groups.items[i]->name);
+
+            row.members += is_member;
+            row.rolled_back += is_member && nodes.items[n]->node.refusal[0];
+        }
+        add(rows, groups.items[i]->name, row);
+    }
+    sb_entities_free(&nodes);
+    sb_entities_free(&groups);
+}
+
 static void gather(const struct sb_api *api, const struct sb_report *report,
                    struct rows rows[SUBJECTS])
 {
@@ -471,6 +498,7 @@ static void gather(const struct sb_api *api, const struct sb_report *report,
     setup->expiries(setup->expiries_arg, add_certificate, &rows[CERTIFICATE]);
     sb_token_expiries_visit(api, add_token, &rows[TOKEN]);
     add_services(rows, api);
+    add_groups(&rows[GROUP], api->table);
 }
 
 /* Bounding the labels. */

@@ -1,6 +1,7 @@
 /* configuration.c - the operations that export and apply the routing table, both at the root. */
 #include "api/config/plan.h"
 #include "api/config/writer.h"
+#include "api/platform/node_checks.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 #include "base/text.h"

@@ -2,108 +2,11 @@
 #include "api/platform/discard.h"
 #include "api/platform/join.h"
 #include "api/platform/new_token.h"
+#include "api/platform/node_checks.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 #include "base/text.h"
-#include "input/listener/spec.h"
 #include "routing/model/capability.h"
-
-static enum sb_status check_settings(const struct sb_api *api, const char *node,
-                                     const json_t *settings, struct sb_error *err)
-{
-    const struct sb_entity *old = node ? sb_table_find(api->table, SB_NODE, node) : NULL;
-    enum sb_status status = SB_OK;
-
-    for (size_t i = 0; i < json_array_size(settings) && status == SB_OK; i++) {
-        const char *setting = json_string_value(json_array_get(settings, i));
-        bool is_stored = old && sb_strings_contain(&old->node.settings, setting);
-
-        if (api->setup.settings.check(setting, is_stored, err) != SB_OK)
-            status = sb_error_blame(err, "Setting/%s", setting);
-    }
-    sb_entity_unref(old);
-    return status;
-}
-
-static enum sb_status check_listener(const struct sb_change *change,
-                                     const struct sb_listener_setting *setting, const char *url,
-                                     struct sb_error *err)
-{
-    struct sb_listener_spec spec;
-    enum sb_status status = sb_listener_spec_parse(
-        setting, url, (struct sb_listener_host){.is_child = true}, &spec, err);
-    const struct sb_entity *principal =
-        status == SB_OK && spec.principal
-            ? sb_table_find(change->table, SB_PRINCIPAL, spec.principal)
-            : NULL;
-
-    if (principal && principal->principal.role != SB_ROLE_PLAIN)
-        status = sb_fail(err, SB_INVALID,
-                         "node \"%s\" is not trusted, so a listener there cannot publish as the %s "
-                         "\"%s\"; name a plain principal",
-                         change->subject->name, sb_role_names[principal->principal.role],
-                         principal->name);
-    sb_entity_unref(principal);
-    sb_listener_spec_free(&spec);
-    return status;
-}
-
-static enum sb_status check_listeners_in(const struct sb_change *change,
-                                         const struct sb_listener_setting *setting,
-                                         const json_t *settings, struct sb_error *err)
-{
-    size_t len = strlen(setting->name);
-    struct sb_strings urls = {0};
-    enum sb_status status = SB_OK;
-
-    for (size_t i = 0; i < json_array_size(settings); i++) {
-        const char *text = json_string_value(json_array_get(settings, i));
-
-        if (strncmp(text, setting->name, len) == 0 && text[len] == '=')
-            sb_strings_split(&urls, text + len + 1, ',');
-    }
-    for (size_t i = 0; i < urls.count && status == SB_OK; i++)
-        status = check_listener(change, setting, urls.items[i], err);
-    sb_strings_free(&urls);
-    return status == SB_OK ? SB_OK : sb_error_blame(err, "Setting/%s", setting->name);
-}
-
-/* Only those that are being set: nothing must stand in the way of taking a node's trust away. */
-static enum sb_status check_listeners(const struct sb_change *change, const json_t *settings,
-                                      struct sb_error *err)
-{
-    for (size_t i = 0; i < sb_listener_setting_count() && !change->subject->node.trusted; i++)
-        SB_TRY(check_listeners_in(change, sb_listener_setting(i), settings, err));
-    return SB_OK;
-}
-
-/* Only for a change of its parent or its fallback. */
-static enum sb_status check_parents(const struct sb_api *api, const struct sb_change *change,
-                                    struct sb_error *err)
-{
-    const struct sb_entity *node = change->subject, *old = sb_table_get(api->table, node->id);
-    struct sb_subtree subtree = sb_tree_subtree(api->setup.tree);
-    bool is_changed =
-        (old && strcmp(old->node.parent, node->node.parent) != 0) ||
-        (node->node.fallback[0] && (!old || strcmp(old->node.fallback, node->node.fallback) != 0));
-
-    sb_entity_unref(old);
-    return is_changed ? sb_support_check_parents(&subtree, node, err) : SB_OK;
-}
-
-/* A node must have reported its address, before another can be sent there. */
-static void hint_at_missing_address(struct sb_call *call, const char *name)
-{
-    struct sb_subtree subtree = sb_tree_subtree(call->api->setup.tree);
-    struct sb_error hint;
-
-    if (!name || !name[0] || strcmp(name, call->api->setup.node) == 0 ||
-        sb_support_report_of(&subtree, name))
-        return;
-    sb_error_set(&hint, SB_OK,
-                 "node \"%s\" cannot be used until it has connected, and given its address", name);
-    sb_strings_add(&call->change.hints, hint.text);
-}
 
 static void hint_at_move(struct sb_call *call, const char *parent)
 {
@@ -111,19 +14,11 @@ static void hint_at_move(struct sb_call *call, const char *parent)
     const struct sb_node_report *report =
         sb_support_report_of(&subtree, call->change.subject->name);
 
-    hint_at_missing_address(call, parent);
+    sb_hint_at_missing_address(call, parent);
     if (parent && report && !sb_strings_contain(&report->capabilities, SB_CAN_CHANGE_PARENTS))
         sb_strings_add(&call->change.hints,
                        "the node is too old to move by itself; restart it with "
                        "its new parent's address as --parent");
-}
-
-enum sb_status sb_check_pushed_settings(void *api, const struct sb_change *change,
-                                        const json_t *settings, struct sb_error *err)
-{
-    SB_TRY(check_settings(api, change->subject->name, settings, err));
-    SB_TRY(check_parents(api, change, err));
-    return check_listeners(change, settings, err);
 }
 
 static void ask_parent_for_address(void *arg)
@@ -136,14 +31,12 @@ static void ask_parent_for_address(void *arg)
 enum sb_status sb_op_add_node(struct sb_call *call, const void *request, struct sb_error *err)
 {
     json_t *wanted = sb_value_fields(request);
-    const json_t *settings = json_object_get(wanted, "settings");
 
-    SB_TRY(check_settings(call->api, sb_fields_text(wanted, "name"), settings, err));
+    SB_TRY(sb_check_settings(call->api, SB_NODE, wanted, err));
     call->done.run = ask_parent_for_address;
     SB_TRY(sb_change_add_node(&call->change, wanted, sb_new_token_of(call)->text, err));
-    SB_TRY(check_parents(call->api, &call->change, err));
-    hint_at_missing_address(call, sb_fields_text(wanted, "fallback"));
-    return check_listeners(&call->change, settings, err);
+    sb_hint_at_missing_address(call, sb_fields_text(wanted, "fallback"));
+    return sb_check_nodes(call->api, &call->change, wanted, err);
 }
 
 enum sb_status sb_op_replace_node_token(struct sb_call *call, const void *request,
@@ -199,16 +92,14 @@ static void confirm_settings(void *arg)
 enum sb_status sb_op_set_node(struct sb_call *call, const void *request, struct sb_error *err)
 {
     json_t *wanted = sb_value_fields(request);
-    const json_t *settings = json_object_get(wanted, "settings");
 
-    SB_TRY(check_settings(call->api, sb_fields_text(wanted, "name"), settings, err));
-    if (settings)
+    SB_TRY(sb_check_settings(call->api, SB_NODE, wanted, err));
+    if (json_object_get(wanted, "settings") || json_object_get(wanted, "groups"))
         call->done.run = confirm_settings;
     SB_TRY(sb_change_set_node(&call->change, wanted, err));
-    SB_TRY(check_parents(call->api, &call->change, err));
     hint_at_move(call, sb_fields_text(wanted, "parent"));
-    hint_at_missing_address(call, sb_fields_text(wanted, "fallback"));
-    return check_listeners(&call->change, settings, err);
+    sb_hint_at_missing_address(call, sb_fields_text(wanted, "fallback"));
+    return sb_check_nodes(call->api, &call->change, wanted, err);
 }
 
 enum sb_status sb_op_delete_node(struct sb_call *call, const void *request, struct sb_error *err)

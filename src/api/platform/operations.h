@@ -16,10 +16,6 @@ enum sb_status sb_operation_find(const char *name, const struct sb_operation **o
     sb_reply_step reply;
 #include "wire/operation_list.h"
 
-/* nodes.c: as an sb_settings_judge, of api/config/request.h. */
-enum sb_status sb_check_pushed_settings(void *api, const struct sb_change *change,
-                                        const json_t *settings, struct sb_error *err);
-
 /* configuration.c: adds to the change what applying the request would commit. Fails with its first
  * mistake. */
 enum sb_status sb_plan_configuration(struct sb_call *call, struct sb_change *change,

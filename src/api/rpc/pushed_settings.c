@@ -7,6 +7,7 @@
 #include "api/rpc/root_change.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "routing/model/group.h"
 #include "routing/tree/legacy.h"
 
 struct sb_pushed_settings {
@@ -42,11 +43,9 @@ static void apply_one_by_one(struct sb_pushed_settings *pushed, const struct sb_
     }
 }
 
-static void apply_entity(struct sb_pushed_settings *pushed, const struct sb_entity *self,
-                         bool at_start)
+static void apply_settings(struct sb_pushed_settings *pushed, const struct sb_strings *settings,
+                           uint64_t revision, bool at_start)
 {
-    const struct sb_strings *settings = &self->node.settings;
-
     pushed->failed_revision = 0;
     if (sb_strings_equal(settings, &pushed->in_force))
         return;
@@ -57,8 +56,17 @@ static void apply_entity(struct sb_pushed_settings *pushed, const struct sb_enti
     sb_log(SB_ERROR, "the settings from the root are rolled back: %s", pushed->failure.text);
     if (at_start)
         apply_one_by_one(pushed, settings);
-    pushed->failed_revision = self->revision;
+    pushed->failed_revision = revision;
     sb_timer_set(pushed->timer, 0);
+}
+
+static void apply_entity(struct sb_pushed_settings *pushed, const struct sb_entity *self,
+                         bool at_start)
+{
+    struct sb_strings settings = sb_node_settings(self);
+
+    apply_settings(pushed, &settings, self->revision, at_start);
+    sb_strings_free(&settings);
 }
 
 /* Its subject is the revision that failed, its words are what is in force, and its body is why. */

@@ -16,6 +16,7 @@
     X(principal) \
     X(service) \
     X(node) \
+    X(group) \
     X(cert) \
     X(configuration) \
     X(maintenance) \

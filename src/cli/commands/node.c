@@ -8,9 +8,8 @@
 
 #include "cli/client/client.h"
 #include "cli/commands/common.h"
-#include "cli/commands/entity.h"
+#include "cli/commands/pushed_settings.h"
 #include "cli/framework/print.h"
-#include "node/setting_table.h"
 #include "routing/match/path.h"
 #include "wire/view.h"
 
@@ -30,66 +29,20 @@ static const struct sb_column show_columns[] = {{"tokens", "token_count", SB_AS_
                                                 {"rolled back", "refusal", SB_AS_IS},
                                                 {0}};
 
-static void add_setting_flags(struct sb_flags *flags)
-{
-    struct sb_setting setting;
-
-    for (size_t i = 0; sb_setting_at(i, &setting); i++) {
-        struct sb_flag flag = {.type = sb_setting_traits(i) & SB_SETTING_LIST ? SB_FLAG_LIST
-                                                                              : SB_FLAG_TEXT,
-                               .help = setting.help,
-                               .value_name = setting.value,
-                               .choices = setting.choices};
-
-        snprintf(flag.name, sizeof flag.name, "--%s", setting.name);
-        if (sb_setting_has_push_flag(&setting))
-            sb_flags_add(flags, &flag);
-    }
-}
-
 static void add_flags(const struct sb_command *command, struct sb_flags *flags)
 {
     sb_entity_add_flags(command, sb_fields_of(SB_NODE), flags);
-    add_setting_flags(flags);
-}
-
-/* Adds NAME=VALUE for each setting whose flag is given. */
-static void add_settings(const struct sb_invocation *invocation, struct sb_strings *settings)
-{
-    struct sb_flags flags = {0};
-
-    add_setting_flags(&flags);
-    for (const struct sb_flag *flag = flags.items; flag < flags.items + flags.count; flag++) {
-        const struct sb_flag_value *value = sb_flag_value(invocation, flag);
-        struct sb_buf setting = {0};
-
-        if (!value->given)
-            continue;
-        sb_buf_printf(&setting, "%s=%s", flag->name + strlen("--"),
-                      flag->type == SB_FLAG_LIST ? "" : value->text);
-        for (size_t i = 0; i < value->items.count; i++)
-            sb_buf_printf(&setting, "%s%s", i ? "," : "", value->items.items[i]);
-        sb_strings_add(settings, setting.data);
-        sb_buf_free(&setting);
-    }
-    free(flags.items);
+    sb_add_setting_flags(flags);
 }
 
 /* NULL on failure. */
 static const struct sb__NodeResult *
 change(struct sb_invocation *invocation, const struct sb_signature *operation, struct sb_error *err)
 {
-    struct sb__NodeRequest request = {sb_entity_read_flags(invocation, sb_fields_of(SB_NODE), err)};
-    struct sb_strings settings = {0};
-
-    if (!request.fields)
-        return NULL;
-    add_settings(invocation, &settings);
-    json_object_set_new(request.fields, "settings", sb_strings_to_json(&settings));
-
+    struct sb__NodeRequest request = {sb_read_flags_with_settings(invocation, SB_NODE, err)};
     const struct sb__NodeResult *result =
-        sb_client_call(invocation->client, operation, &request, err);
-    sb_strings_free(&settings);
+        request.fields ? sb_client_call(invocation->client, operation, &request, err) : NULL;
+
     json_decref(request.fields);
     return result;
 }
@@ -245,7 +198,8 @@ const struct sb_command sb_node_commands[] = {
     {"node", "show", "NAME", "show a node, and the settings pushed to it", show_node,
      .flags = SB_FLAGS(&sb_node_flag)},
     {"node", "set", "NAME", "push settings to a node", set_node, .add_flags = add_flags,
-     .note = "A pushed setting overrides the node's own flags and file. '' removes it.",
+     .note = "A pushed setting overrides the node's own flags and file, and its groups' settings.\n"
+             "'' removes it.",
      .if_no_change = SB_NO_FLAG_GIVEN},
     {"node", "rotate", "NAME", "replace its token, and print the new one", rotate_node,
      .flags = SB_FLAGS(&sb_expires_flag, &sb_overlap_flag)},

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "bus/dedupe/source_position.h"
 #include "routing/model/capability.h"
+#include "routing/model/group.h"
 
 struct sb_sources {
     const struct sb_input_context *context;
@@ -38,8 +39,8 @@ bool sb_source_is_here(const struct sb_input_context *context, const struct sb_e
 {
     if (entity->kind != SB_SOURCE || entity->deleted || entity->partial)
         return false;
-    if (!sb_live_is_root(context->live))
-        return strcmp(entity->source.home, context->node) == 0;
+    if (!sb_live_is_root(context->live) || sb_group_named(entity->source.home))
+        return sb_home_includes(sb_live_table(context->live), entity->source.home, context->node);
 
     const struct sb_entity *other =
         sb_table_find(sb_live_table(context->live), SB_NODE, entity->source.home);
@@ -136,13 +137,32 @@ static void stop_source(struct sb_sources *sources, struct sb_running_source *so
         sb_done_call(done);
 }
 
+/* This node's own entity has changed, so it may have joined or left a group. */
+static void follow_groups(struct sb_sources *sources)
+{
+    struct sb_entities all = sb_table_list(sb_live_table(sources->context->live), SB_SOURCE),
+                       turned = {0};
+
+    for (size_t i = 0; i < all.count; i++)
+        if (sb_group_named(all.items[i]->source.home) &&
+            !ops_to_run(sources, all.items[i]) != !sb_sources_find(sources, all.items[i]->id))
+            sb_entities_add(&turned, all.items[i]);
+    sb_sources_update(sources, &turned);
+    sb_entities_free(&turned);
+    sb_entities_free(&all);
+}
+
 void sb_sources_update(struct sb_sources *sources, const struct sb_entities *changed)
 {
+    bool includes_self = false;
+
     for (size_t i = 0; i < changed->count && sources->started && !sources->stopped; i++) {
         const struct sb_entity *entity = changed->items[i];
         const struct sb_source_ops *ops = ops_to_run(sources, entity);
         struct sb_running_source *old = sb_sources_find(sources, entity->id);
 
+        includes_self |=
+            entity->kind == SB_NODE && strcmp(entity->name, sources->context->node) == 0;
         if (old && ops && old->ops == ops && reload_source(old, entity))
             continue;
         if (old)
@@ -150,6 +170,8 @@ void sb_sources_update(struct sb_sources *sources, const struct sb_entities *cha
                         !entity->deleted);
         start_or_forget(sources, entity);
     }
+    if (includes_self)
+        follow_groups(sources);
 }
 
 void sb_sources_start(struct sb_sources *sources)

@@ -39,6 +39,11 @@ static const char whole[] = "root: root\n"
                             "    - '" HASH " until 2031-01-02T03:04:05.000006Z'\n"
                             "  'no':\n"
                             "    id: '00000000a0000002'\n"
+                            "groups:\n"
+                            "  all:\n"
+                            "    fallback: west\n"
+                            "    settings:\n"
+                            "      log-level: debug\n"
                             "nodes:\n"
                             "  east:\n"
                             "    parent: west\n"
@@ -47,6 +52,7 @@ static const char whole[] = "root: root\n"
                             "    trusted: true\n"
                             "    settings:\n"
                             "      pin: a,b\n"
+                            "    groups: [all]\n"
                             "    labels:\n"
                             "      store: '7, High St'\n"
                             "    token-lifetime: 1h\n"
@@ -55,6 +61,7 @@ static const char whole[] = "root: root\n"
                             "    - '" HASH "'\n"
                             "  west:\n"
                             "    trusted: true\n"
+                            "    groups: [all]\n"
                             "    id: '00000000a0000004'\n"
                             "topics:\n"
                             "  '007':\n"
@@ -387,7 +394,7 @@ static void every_field_comes_back_as_it_went_in(void **state)
             assert_contains(whole, key);
         }
     }
-    assert_int_equal(apply(&first, whole, false), 16);
+    assert_int_equal(apply(&first, whole, false), 17);
     assert_string_equal(export(&first), whole);
     assert_int_equal(apply(&first, whole, true), 0);
     assert_string_equal(
