@@ -34,6 +34,16 @@ AS_IF([test "$with_kafka" != no],
 AM_CONDITIONAL([HAVE_KAFKA], [test "$have_kafka" = yes])
 DEPS_CFLAGS="$DEPS_CFLAGS $RDKAFKA_CFLAGS"
 DEPS_LIBS="$DEPS_LIBS $RDKAFKA_LIBS"
+AC_ARG_WITH([gssapi], [AS_HELP_STRING([--with-gssapi],
+            [let Windows machines sign in with Kerberos (default: if MIT Kerberos is installed)])])
+have_gssapi=no
+AS_IF([test "$with_gssapi" != no],
+      [PKG_CHECK_MODULES([GSSAPI], [mit-krb5-gssapi >= 1.18 mit-krb5], [have_gssapi=yes],
+           [AS_IF([test "$with_gssapi" = yes], [AC_MSG_ERROR([MIT Kerberos 1.18 or later is needed])],
+                  [AC_MSG_WARN([MIT Kerberos is missing, so keytabs will be refused])])])])
+AM_CONDITIONAL([HAVE_GSSAPI], [test "$have_gssapi" = yes])
+DEPS_CFLAGS="$DEPS_CFLAGS $GSSAPI_CFLAGS"
+DEPS_LIBS="$DEPS_LIBS $GSSAPI_LIBS"
 dnl Apart, because libgsoap links only together with the code that gSOAP generates.
 PKG_CHECK_MODULES([GSOAP], [gsoap])
 dnl Warnings are for our code, so the libraries' headers count as the system's.

@@ -24,6 +24,7 @@ struct sb_http_input_ops;
 struct sb_http_listener_ops;
 struct sb_https;
 struct sb_listener_ops;
+struct sb_listeners;
 struct sb_live;
 struct sb_publish;
 struct sb_server;
@@ -38,6 +39,7 @@ struct sb_input_context {
     struct sb_bus *bus;
     struct sb_live *live;
     struct sb_sources *sources;
+    struct sb_listeners *listeners;
     const char *node, *url;             /* The node's name, and its URL as others reach it. */
     const char *spill_key;              /* See syslog/spill_key.h. Empty at the root. */
     const char *data;                   /* The data folder. */
@@ -49,11 +51,12 @@ struct sb_input_context {
 };
 
 struct sb_input_scheme {
-    const char *name; /* Such as "tcp". */
-    int socket_type;  /* For a listener: SOCK_STREAM or SOCK_DGRAM. */
-    bool uses_tls;    /* For a listener. */
-    bool may_use_tls; /* For a listener that uses TLS only if its URL names a file for that. */
-    bool has_no_path; /* For a listener whose events get their paths in another way. */
+    const char *name;  /* Such as "tcp". */
+    int socket_type;   /* For a listener: SOCK_STREAM or SOCK_DGRAM. */
+    bool uses_tls;     /* For a listener. */
+    bool may_use_tls;  /* For a listener that uses TLS only if its URL names a file for that. */
+    bool has_no_path;  /* For a listener whose events get their paths in another way. */
+    bool is_whole_url; /* For a source whose URL is this word alone. */
 };
 
 /* A route on the node's main port. It also needs a row in routing/access/access_rule.c. */

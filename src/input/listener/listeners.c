@@ -203,6 +203,14 @@ void sb_listeners_topics(const struct sb_listeners *listeners, struct sb_strings
             sb_strings_add(out, listener_of(link)->spec.topic);
 }
 
+void sb_listeners_each(const struct sb_listeners *listeners, const char *input,
+                       void (*visit)(void *arg, struct sb_listener *listener), void *arg)
+{
+    SB_LIST_EACH (link, &listeners->open)
+        if (strcmp(listener_of(link)->spec.input->name, input) == 0)
+            visit(arg, listener_of(link));
+}
+
 void sb_listeners_visit(const struct sb_listeners *listeners, sb_input_status_visitor *visit,
                         void *arg)
 {

@@ -11,6 +11,7 @@
 #include "net/tls/certificate.h"
 
 struct sb_listeners;
+struct sb_listener;
 
 struct sb_listeners *sb_listeners_new(const struct sb_input_context *context); /* Borrows it. */
 
@@ -41,6 +42,10 @@ void sb_listeners_addresses(const struct sb_listeners *listeners, int socket_typ
 
 /* Adds each listener's topic, unless it is in the list. */
 void sb_listeners_topics(const struct sb_listeners *listeners, struct sb_strings *out);
+
+/* Calls `visit` with each open listener of the input that has this name. */
+void sb_listeners_each(const struct sb_listeners *listeners, const char *input,
+                       void (*visit)(void *arg, struct sb_listener *listener), void *arg);
 
 void sb_listeners_visit(const struct sb_listeners *listeners, sb_input_status_visitor *visit,
                         void *arg);

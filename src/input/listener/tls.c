@@ -36,22 +36,8 @@ enum sb_status sb_listener_check_tls(const struct sb_listener_spec *spec,
     return SB_OK;
 }
 
-static enum sb_status make_tls(const struct sb_options *options, const struct sb_keys *keys,
-                               struct sb_tls **tls, struct sb_error *err)
-{
-    struct sb_strings senders = {0};
-
-    for (size_t i = 0; i < sb_options_count(options); i++)
-        if (sb_options_at(options, i)->option == &sb_listener_sender_option)
-            sb_strings_add(&senders, sb_options_at(options, i)->text);
-
-    enum sb_status status = sb_tls_open(keys, &senders, tls, err);
-    sb_strings_free(&senders);
-    return status;
-}
-
-enum sb_status sb_listener_open_tls(struct sb_listener *listener, struct sb_tls **tls,
-                                    struct sb_error *err)
+enum sb_status sb_listener_read_keys(struct sb_listener *listener, sb_keys_user *use, void *arg,
+                                     struct sb_error *err)
 {
     struct sb_key_files files = files_in(&listener->spec);
     struct sb_keys *keys = NULL;
@@ -62,11 +48,38 @@ enum sb_status sb_listener_open_tls(struct sb_listener *listener, struct sb_tls 
     }
     SB_TRY(sb_keys_read(files, &keys, err));
     if ((listener->keys && sb_keys_check_current(keys, sb_wall_time(), err) != SB_OK) ||
-        make_tls(listener->spec.options, keys, tls, err) != SB_OK) {
+        use(arg, keys, err) != SB_OK) {
         sb_keys_free(keys);
         return err->status;
     }
     sb_keys_free(listener->keys);
     listener->keys = keys;
     return SB_OK;
+}
+
+struct opening {
+    const struct sb_options *options;
+    struct sb_tls **tls;
+};
+
+static enum sb_status make_tls(void *arg, const struct sb_keys *keys, struct sb_error *err)
+{
+    struct opening *opening = arg;
+    const struct sb_options *options = opening->options;
+    struct sb_strings senders = {0};
+
+    for (size_t i = 0; i < sb_options_count(options); i++)
+        if (sb_options_at(options, i)->option == &sb_listener_sender_option)
+            sb_strings_add(&senders, sb_options_at(options, i)->text);
+
+    enum sb_status status = sb_tls_open(keys, &senders, opening->tls, err);
+    sb_strings_free(&senders);
+    return status;
+}
+
+enum sb_status sb_listener_open_tls(struct sb_listener *listener, struct sb_tls **tls,
+                                    struct sb_error *err)
+{
+    return sb_listener_read_keys(listener, make_tls, &(struct opening){listener->spec.options, tls},
+                                 err);
 }

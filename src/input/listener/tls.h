@@ -12,8 +12,14 @@ bool sb_listener_uses_tls(const struct sb_listener_spec *spec);
 enum sb_status sb_listener_check_tls(const struct sb_listener_spec *spec,
                                      struct sb_listener_host host, struct sb_error *err);
 
-/* Reads the files, makes *tls from them, and replaces listener->keys. An expired certificate may
- * not replace another. Call it on the control loop. It blocks on the disk. */
+typedef enum sb_status sb_keys_user(void *arg, const struct sb_keys *keys, struct sb_error *err);
+
+/* Reads the files, and replaces listener->keys if `use` succeeds with them. An expired certificate
+ * may not replace another. Call it on the control loop. It blocks on the disk. */
+enum sb_status sb_listener_read_keys(struct sb_listener *listener, sb_keys_user *use, void *arg,
+                                     struct sb_error *err);
+
+/* The same, for a listener that reads streams: makes *tls from the keys. */
 enum sb_status sb_listener_open_tls(struct sb_listener *listener, struct sb_tls **tls,
                                     struct sb_error *err);
 

@@ -382,6 +382,8 @@ void sb_connection_close(struct sb_connection *connection)
     sb_http_reader_free(&connection->reader);
     sb_buf_free(&connection->ahead);
     sb_send_buffer_free(&connection->output);
+    if (connection->handler_state)
+        connection->port->handler.free_connection_state(connection->handler_state);
     if (connection->port->handler.connections)
         --*connection->port->handler.connections;
     sb_server_port_release(connection->port);

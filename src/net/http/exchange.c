@@ -62,6 +62,20 @@ enum sb_status sb_exchange_certificate(const struct sb_exchange *exchange,
     return sb_https_session_client(exchange->connection->session, subject, err);
 }
 
+void *sb_exchange_connection_state(const struct sb_exchange *exchange)
+{
+    return exchange->connection->handler_state;
+}
+
+void sb_exchange_set_connection_state(struct sb_exchange *exchange, void *state)
+{
+    struct sb_connection *connection = exchange->connection;
+
+    if (connection->handler_state)
+        connection->port->handler.free_connection_state(connection->handler_state);
+    connection->handler_state = state;
+}
+
 enum sb_status sb_exchange_each_header(const struct sb_exchange *exchange, sb_header_visitor *visit,
                                        void *arg, struct sb_error *err)
 {

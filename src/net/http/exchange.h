@@ -37,6 +37,11 @@ struct sb_subject;
 enum sb_status sb_exchange_certificate(const struct sb_exchange *exchange,
                                        const struct sb_subject **subject, struct sb_error *err);
 
+/* What the handler keeps from one request of a connection to the next, which is NULL at first.
+ * Setting it frees the old state. Only on the exchange's loop. */
+void *sb_exchange_connection_state(const struct sb_exchange *exchange);
+void sb_exchange_set_connection_state(struct sb_exchange *exchange, void *state);
+
 typedef enum sb_status sb_header_visitor(void *arg, const char *name, const char *value,
                                          struct sb_error *err);
 

@@ -28,6 +28,10 @@ struct sb_http_handler {
     void *arg;
     struct sb_https *https;        /* Borrowed. With it, they speak TLS and nothing else. */
     _Atomic uint64_t *connections; /* Counts those that are open; or NULL. */
+
+    /* On its loop: frees what sb_exchange_set_connection_state was given. NULL if that is unused.
+     */
+    void (*free_connection_state)(void *state);
 };
 
 struct sb_server_setup {

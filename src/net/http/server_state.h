@@ -95,6 +95,7 @@ struct sb_connection {
     bool in_handshake, is_last_answer, sent_close_notify;
     bool is_detached;                 /* Its port takes no further request. */
     struct sb_https_session *session; /* NULL without TLS. */
+    void *handler_state;              /* What its handler keeps with it; or NULL. */
 
     struct sb_http_reader reader;
     struct sb_buf ahead; /* What came behind the request that is being served. */

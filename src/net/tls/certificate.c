@@ -111,6 +111,14 @@ void sb_certificate_fingerprint(const X509 *certificate, char out[SB_FINGERPRINT
     snprintf(out, SB_FINGERPRINT_TEXT, SB_FINGERPRINT_PREFIX "%s", digits);
 }
 
+void sb_certificate_thumbprint(const X509 *certificate, char out[SB_THUMBPRINT_TEXT])
+{
+    unsigned char hash[SHA_DIGEST_LENGTH];
+
+    SB_ASSERT(X509_digest(certificate, EVP_sha1(), hash, NULL) &&
+              OPENSSL_buf2hexstr_ex(out, SB_THUMBPRINT_TEXT, NULL, hash, sizeof hash, '\0'));
+}
+
 bool sb_is_fingerprint(const char *text)
 {
     const size_t skip = strlen(SB_FINGERPRINT_PREFIX);

@@ -17,6 +17,7 @@
 enum {
     SB_SUBJECT_TEXT = 256, /* Space for a name or a host. */
     SB_FINGERPRINT_TEXT = sizeof SB_FINGERPRINT_PREFIX + 64,
+    SB_THUMBPRINT_TEXT = 40 + 1,
     SB_KEY_PIN_TEXT = sizeof "sha256//" + 44
 };
 
@@ -33,6 +34,9 @@ void sb_certificate_host(X509 *certificate, char host[SB_SUBJECT_TEXT]);
 /* "sha256:HEX", of the whole certificate. */
 void sb_certificate_fingerprint(const X509 *certificate, char out[SB_FINGERPRINT_TEXT]);
 bool sb_is_fingerprint(const char *text);
+
+/* Its SHA-1 in capitals, by which Windows names it. That identifies, and proves nothing. */
+void sb_certificate_thumbprint(const X509 *certificate, char out[SB_THUMBPRINT_TEXT]);
 
 /* The hash of its public key, as libcurl takes it. */
 void sb_certificate_key_pin(const X509 *certificate, char out[SB_KEY_PIN_TEXT]);

@@ -211,6 +211,9 @@ static const char *verify_chain(struct sb_https_session *session, X509 *shown)
     for (int i = 0; good && i < sk_X509_num(path); i++)
         session->verified_until =
             SB_MIN(session->verified_until, sb_certificate_term(sk_X509_value(path, i)).until);
+    if (good) /* A certificate that is trusted itself stands for its issuer. */
+        sb_certificate_thumbprint(sk_X509_value(path, sk_X509_num(path) > 1),
+                                  session->subject.issuer_thumbprint);
     X509_STORE_CTX_free(check);
     return why;
 }

@@ -46,6 +46,7 @@ void sb_https_session_end(struct sb_https_session *session);
 
 struct sb_subject {
     char name[SB_SUBJECT_TEXT], fingerprint[SB_FINGERPRINT_TEXT];
+    char issuer_thumbprint[SB_THUMBPRINT_TEXT];
 };
 
 /* What the client's certificate shows, which lasts until the next call. The authorities and the
