@@ -99,7 +99,8 @@ struct sb_topic {
      * through a rule of another topic. Latest last. */
     struct sb_strings former_publishers;
 
-    uint64_t weight; /* Against other topics, when bandwidth is short. */
+    uint64_t silent_after; /* Seconds until a sender counts as silent; or 0 for never. */
+    uint64_t weight;       /* Against other topics, when bandwidth is short. */
     struct sb_rules rules;
     char *hash_key;           /* For its masks; or NULL. A partial copy has none. */
     const struct sb_xsd *xsd; /* That its events must satisfy; or NULL. */

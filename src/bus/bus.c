@@ -31,6 +31,7 @@
 #include "bus/report/announce.h"
 #include "bus/report/node_alerts.h"
 #include "bus/reroute.h"
+#include "bus/senders/monitor.h"
 #include "bus/space/disk_limit.h"
 #include "bus/space/eviction.h"
 #include "bus/space/quota.h"
@@ -267,6 +268,7 @@ static void sweep(void *arg)
     sb_evict_transient(bus);
     sb_imports_review(bus);
     sb_summaries_sweep(bus->summaries);
+    sb_sender_monitor_start(bus->sender_monitor);
     sb_redirect_copies_review(bus);
     sb_idempotency_index_expire(bus->idempotency_index, sb_wall_time());
     sb_metering_sample(bus);
@@ -275,8 +277,9 @@ static void sweep(void *arg)
     sb_grants_review(bus);
 }
 
-static void store_all_cursors(struct call *call)
+static void store_state(struct call *call)
 {
+    sb_sender_monitor_stop(call->bus->sender_monitor, &call->waiter);
     for (int tier = 0; tier < SB_TIERS; tier++)
         SB_MAP_EACH (entry, &call->bus->channels->by_key[tier])
             sb_channel_store_cursors(sb_map_value(entry), &call->waiter);
@@ -286,7 +289,7 @@ static void finish_draining(struct sb_bus *bus)
 {
     bus->drained = true;
     sb_timer_cancel(bus->lifecycle->sweep_timer);
-    post(bus, store_all_cursors, bus->lifecycle->when_drained, (struct call){0});
+    post(bus, store_state, bus->lifecycle->when_drained, (struct call){0});
 }
 
 struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
@@ -309,6 +312,7 @@ struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
     bus->summaries = sb_summaries_new(bus);
     bus->saved_periods = sb_saved_periods_new(bus);
     bus->node_alerts = sb_node_alerts_new();
+    bus->sender_monitor = sb_sender_monitor_new(bus);
     sb_dispatch_open(bus, finish_draining);
     sb_apply_open(bus);
     for (int tier = 0; tier < SB_TIERS; tier++)
@@ -333,6 +337,7 @@ static void warn_of_orphans(const struct sb_bus *bus)
 static void begin(struct call *call)
 {
     call->bus->started = true;
+    sb_sender_monitor_start(call->bus->sender_monitor);
     sb_timer_set(call->bus->lifecycle->sweep_timer, SB_SECOND);
 }
 
@@ -398,12 +403,14 @@ void sb_bus_free(struct sb_bus *bus)
 
     /* From here on this thread runs the tasks of all the loops, until none has any left. */
     sb_loop_stop(bus->loop);
+    sb_sender_monitor_stop(bus->sender_monitor, NULL);
     bus->drained = true;
     do {
         for (int tier = 0; tier < SB_TIERS; tier++)
             sb_tier_writer_stop(bus->tier_writers[tier]);
     } while (sb_loop_drain(bus->loop));
 
+    sb_sender_monitor_free(bus->sender_monitor);
     sb_apply_close(bus);
     sb_dispatch_close(bus);
     free(bus->node_alerts);

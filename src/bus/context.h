@@ -51,6 +51,9 @@ struct sb_bus {
     struct sb_summaries *summaries;
     struct sb_saved_periods *saved_periods;
 
+    /* senders */
+    struct sb_sender_monitor *sender_monitor;
+
     /* report, and the files at the top */
     struct sb_node_alerts *node_alerts;
     struct sb_applied *applied;
