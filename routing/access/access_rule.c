@@ -36,6 +36,7 @@ static const struct sb_access_rule rules[] = {
     {SB_INTERFACE_HTTP, "POST /soap/routing/push", SB_CHILDREN, SB_NOBODY, QUIET},
     {SB_INTERFACE_HTTP, "GET /soap/routing/calls", SB_CHILDREN, SB_NOBODY, QUIET},
     {SB_INTERFACE_HTTP, "POST /soap/routing/pull", SB_CHILDREN, SB_NOBODY, QUIET},
+    {SB_INTERFACE_HTTP, "GET /soap/routing/alive", SB_CHILDREN, SB_NOBODY, QUIET},
     {SB_INTERFACE_HTTP, "POST /soap/platform", SB_BY_OPERATION, SB_NOBODY, QUIET},
     {SB_INTERFACE_HTTP, "POST /soap/broker", SB_BY_OPERATION, SB_NOBODY, QUIET},
     {SB_INTERFACE_HTTP, "POST /soap/broker/*", SB_BY_OPERATION, SB_NOBODY, QUIET},

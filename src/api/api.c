@@ -4,6 +4,7 @@
 
 #include "api/context.h"
 #include "api/credential_watch.h"
+#include "api/fleet/monitor.h"
 #include "api/proxy/proxy.h"
 #include "api/rpc/drain_check.h"
 #include "api/rpc/pushed_settings.h"
@@ -22,6 +23,7 @@ struct sb_api *sb_api_new(const struct sb_api_setup *setup)
     api->started_at = sb_wall_time();
     api->credential_watches = sb_credential_watches_new(setup->loop, api->table);
     api->drain_checker = sb_drain_checker_new(api);
+    api->fleet_monitor = sb_fleet_monitor_new(api);
     api->leases = sb_leases_new(api);
     api->proxy = sb_service_proxy_new(api);
     api->pulls = sb_pulls_new(setup->loop, setup->bus);
@@ -39,11 +41,13 @@ void sb_api_start(struct sb_api *api)
     sb_tail_subscriptions_start(api->tail_subscriptions);
     sb_token_warnings_start(api->token_warnings);
     sb_drain_checker_start(api->drain_checker);
+    sb_fleet_monitor_start(api->fleet_monitor);
 }
 
 void sb_api_note(struct sb_api *api, const struct sb_entities *changed)
 {
     sb_credential_watches_note(api->credential_watches, changed);
+    sb_fleet_monitor_note_change(api->fleet_monitor);
     for (size_t i = 0; i < changed->count && !api->stopped; i++) {
         const struct sb_entity *entity = changed->items[i];
 
@@ -74,6 +78,7 @@ void sb_api_free(struct sb_api *api)
 
     sb_credential_watches_free(api->credential_watches);
     sb_drain_checker_free(api->drain_checker);
+    sb_fleet_monitor_free(api->fleet_monitor);
     sb_leases_free(api->leases);
     sb_pushed_settings_free(api->pushed_settings);
     sb_tail_subscriptions_free(api->tail_subscriptions);

@@ -16,9 +16,8 @@
 #define REVIEW_GAP SB_SECOND
 #define DAY (SB_SECOND * 24 * 3600)
 
-/* False if the holder has no token, or one that never expires. */
-static bool find_expiry(const struct sb_api *api, const struct sb_entity *holder, int64_t now,
-                        struct sb_token_expiry *out)
+bool sb_token_expiry_find(const struct sb_api *api, const struct sb_entity *holder, int64_t now,
+                          struct sb_token_expiry *out)
 {
     const struct sb_tokens *tokens = sb_tokens_of(holder);
 
@@ -56,7 +55,7 @@ void sb_token_expiries_visit(const struct sb_api *api, sb_token_expiry_visitor *
         struct sb_entities holders = sb_table_list(api->table, kinds[k]);
 
         for (size_t i = 0; i < holders.count; i++)
-            if (find_expiry(api, holders.items[i], now, &expiry))
+            if (sb_token_expiry_find(api, holders.items[i], now, &expiry))
                 visit(arg, &expiry);
         sb_entities_free(&holders);
     }

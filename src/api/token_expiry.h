@@ -20,6 +20,10 @@ struct sb_token_expiry {
     bool is_replaced;         /* This node still uses it, though a newer one has been issued. */
 };
 
+/* False if the holder has no token, or one that never expires. */
+bool sb_token_expiry_find(const struct sb_api *api, const struct sb_entity *holder, int64_t now,
+                          struct sb_token_expiry *out);
+
 /* The expiry lasts for the call. */
 typedef void sb_token_expiry_visitor(void *arg, const struct sb_token_expiry *expiry);
 

@@ -124,13 +124,19 @@ static void serve_platform(const struct sb_routes *routes, struct sb_exchange *e
 static void serve_routing(const struct sb_routes *routes, struct sb_exchange *exchange,
                           const char *rest)
 {
-    sb_tree_serve(routes->tree, exchange, false);
+    sb_tree_serve(routes->tree, exchange, SB_REQUEST_SOAP);
 }
 
 static void serve_link(const struct sb_routes *routes, struct sb_exchange *exchange,
                        const char *rest)
 {
-    sb_tree_serve(routes->tree, exchange, true);
+    sb_tree_serve(routes->tree, exchange, SB_REQUEST_EVENTS);
+}
+
+static void serve_heartbeat(const struct sb_routes *routes, struct sb_exchange *exchange,
+                            const char *rest)
+{
+    sb_tree_serve(routes->tree, exchange, SB_REQUEST_HEARTBEAT);
 }
 
 static void serve_call_connection(const struct sb_routes *routes, struct sb_exchange *exchange,
@@ -232,6 +238,7 @@ static const struct route {
     void (*serve)(const struct sb_routes *routes, struct sb_exchange *exchange, const char *rest);
 } table[] = {
     {"GET", "/soap/routing/calls", serve_call_connection},
+    {"GET", "/soap/routing/alive", serve_heartbeat},
     {"POST", "/soap/broker", serve_broker},
     {"POST", "/soap/broker/*", serve_resource},
     {"GET", "/subscriptions/*", serve_pull},

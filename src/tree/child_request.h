@@ -1,5 +1,5 @@
 /* child_request.h - one HTTP request from a child node, from its arrival until it is answered. The
- * request is a SOAP operation of wsdl/routing.wsdl, or a push or a pull of events.
+ * request is a SOAP operation of wsdl/routing.wsdl, a push or a pull of events, or a heartbeat.
  */
 #ifndef SB_TREE_CHILD_REQUEST_H
 #define SB_TREE_CHILD_REQUEST_H
@@ -12,7 +12,7 @@
 struct sb_child_request {
     struct sb_exchange *exchange;
     enum sb_soap_version version;
-    const struct sb_signature *operation; /* NULL for a push or a pull. */
+    const struct sb_signature *operation; /* NULL unless it is SOAP. */
     struct sb_buf element;                /* The SOAP body, until it has been decoded. */
     struct sb_signin signin;              /* Its caller is the child. */
 };

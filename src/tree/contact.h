@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "routing/model/entity.h"
+
 struct sb_contact {
     bool connected;
     bool is_fallback;          /* The upper end is the lower one's fallback, and not its parent. */
@@ -14,6 +16,11 @@ struct sb_contact {
     unsigned version;          /* Of the protocol; 0 until the other node is heard from. */
     uint64_t entries, lookups; /* How many entities updates have carried, and how many lookups. */
     const char *error;         /* The latest error. Empty if there is none. */
+
+    /* Only for a child. */
+    enum sb_status error_status;
+    int64_t silence;              /* How long ago it was heard, if this process has heard it. */
+    const struct sb_token *token; /* That it last came with; or NULL. Do not keep it. */
 };
 
 #endif

@@ -9,6 +9,8 @@
 
 #define RESPONSE_MAX (64 * SB_MIB)
 
+enum { HEARTBEAT_LIMIT_SECONDS = SB_LOST_SECONDS - SB_CHILD_HEARTBEAT_SECONDS - 2 };
+
 struct sb_parent_client {
     struct sb_parent_client_setup setup;
     struct sb_http_client *http;
@@ -89,6 +91,34 @@ void sb_parent_client_send(struct sb_parent_client *client, struct sb_codec *cod
                                           .silence_seconds = call.once ? 0 : SB_SILENCE_SECONDS,
                                           .limit = call.limit,
                                           .once = call.once});
+}
+
+static void on_heartbeat_answer(void *arg, const struct sb_reply *reply)
+{
+    const struct sb_parent_client *client = arg;
+
+    if (reply->status != 204 && !client->stopped)
+        client->setup.on_heartbeat_lost(client->setup.arg);
+}
+
+/* A header with no value is left out. The time limit lets a poll still arrive before the parent
+ * gives up. */
+void sb_parent_client_send_heartbeat(struct sb_parent_client *client)
+{
+    struct sb_buf url = {0}, headers = {0};
+
+    sb_buf_printf(&url, "%s/alive", sb_buf_text(&client->url));
+    sb_buf_printf(&headers, "Authorization: Bearer %s%cAccept:%cUser-Agent:%c", client->setup.token,
+                  '\0', '\0', '\0');
+    sb_http_client_send(client->http, &(struct sb_post){.url = sb_buf_text(&url),
+                                                        .headers = sb_buf_bytes(&headers),
+                                                        .done = on_heartbeat_answer,
+                                                        .arg = client,
+                                                        .dial = *client->setup.dial,
+                                                        .limit = HEARTBEAT_LIMIT_SECONDS,
+                                                        .get = true});
+    sb_buf_free(&url);
+    sb_buf_free(&headers);
 }
 
 const char *sb_parent_client_url(struct sb_parent_client *client)

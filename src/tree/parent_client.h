@@ -21,6 +21,7 @@ struct sb_parent_client_setup {
     void (*on_heartbeats)(void *arg, bool arrived);
     void (*on_silence)(void *arg); /* A connection has gone silent. */
     void *arg;
+    void (*on_heartbeat_lost)(void *arg); /* One of this node's own has not been answered. */
 };
 
 struct sb_parent_client *sb_parent_client_new(const struct sb_parent_client_setup *setup);
@@ -40,6 +41,9 @@ struct sb_parent_call {
 /* The client must not have been stopped. */
 void sb_parent_client_send(struct sb_parent_client *client, struct sb_codec *codec,
                            const void *message, struct sb_parent_call call);
+
+/* Tells the parent that this node is alive, in as few bytes as HTTP allows. */
+void sb_parent_client_send_heartbeat(struct sb_parent_client *client);
 
 const char *sb_parent_client_url(struct sb_parent_client *client);
 

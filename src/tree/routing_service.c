@@ -192,6 +192,7 @@ static enum sb_status run_rpc(const struct sb_routing_service *service,
 struct pending_request {
     const struct sb_routing_service *service;
     struct sb_child_request *request;
+    enum sb_request_kind kind;
 };
 
 /* After SB_OK, the request is no longer the caller's. */
@@ -235,6 +236,16 @@ static void on_control_loop(void *arg)
     free(pending);
 }
 
+static void on_heartbeat(void *arg)
+{
+    struct pending_request *pending = arg;
+
+    sb_children_note_heartbeat(pending->service->children, pending->request->signin.caller->id);
+    sb_exchange_answer(pending->request->exchange, 204, NULL, &(struct sb_buf){0});
+    sb_child_request_free(pending->request);
+    free(pending);
+}
+
 static void on_signed_in(void *arg)
 {
     struct pending_request *pending = arg;
@@ -250,8 +261,8 @@ static void on_signed_in(void *arg)
                      service->name);
     if (err->status != SB_OK) {
         sb_child_request_refuse(request, err);
-    } else if (request->operation) {
-        sb_loop_call(service->loop, on_control_loop, pending);
+    } else if (pending->kind != SB_REQUEST_EVENTS) {
+        sb_loop_call(service->loop, request->operation ? on_control_loop : on_heartbeat, pending);
         return;
     } else {
         sb_links_serve(service->links, request->exchange, child);
@@ -278,7 +289,7 @@ static enum sb_status unwrap(struct sb_child_request *request, struct sb_error *
 }
 
 void sb_routing_service_serve(struct sb_routing_service *service, struct sb_exchange *exchange,
-                              bool events)
+                              enum sb_request_kind kind)
 {
     struct sb_child_request *request = SB_NEW(struct sb_child_request);
     struct sb_error err;
@@ -286,14 +297,14 @@ void sb_routing_service_serve(struct sb_routing_service *service, struct sb_exch
     request->exchange = exchange;
     request->version = SB_SOAP11;
     request->signin.kind = SB_NODE;
-    if ((events ? sb_http_credential(exchange, NULL, &request->signin, &err)
-                : unwrap(request, &err)) != SB_OK) {
+    if ((kind != SB_REQUEST_SOAP ? sb_http_credential(exchange, NULL, &request->signin, &err)
+                                 : unwrap(request, &err)) != SB_OK) {
         sb_child_request_refuse(request, &err);
         return;
     }
 
     struct pending_request *pending = SB_NEW(struct pending_request);
-    *pending = (struct pending_request){service, request};
+    *pending = (struct pending_request){service, request, kind};
     sb_signin(service->live, &request->signin,
               (struct sb_done){sb_exchange_request(exchange)->loop, on_signed_in, pending});
 }

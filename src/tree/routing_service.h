@@ -1,8 +1,8 @@
 /* routing_service.h - the service at /soap/routing, which this node offers to its children.
  *
  * It authenticates the child behind each request, and checks that the child may make the request.
- * It answers lookups and runs RPCs itself. It passes polls to sync/children.h, and pushes and pulls
- * of events to link/links.h.
+ * It answers lookups and runs RPCs itself. It passes polls and heartbeats to sync/children.h, and
+ * pushes and pulls of events to link/links.h.
  *
  * Threads: a request arrives on its exchange's loop, and its SOAP operation runs on the control
  * loop.
@@ -11,6 +11,7 @@
 #define SB_TREE_ROUTING_SERVICE_H
 
 #include "tree/link/links.h"
+#include "tree/protocol.h"
 #include "tree/sync/children.h"
 
 /* Set all but `stopped`. Everything is borrowed. */
@@ -25,8 +26,7 @@ struct sb_routing_service {
     bool stopped; /* Once it is set, SOAP operations are refused. */
 };
 
-/* `events` says that the request is a push or a pull. */
 void sb_routing_service_serve(struct sb_routing_service *service, struct sb_exchange *exchange,
-                              bool events);
+                              enum sb_request_kind kind);
 
 #endif

@@ -9,6 +9,7 @@
 #include "tree/routing_service.h"
 #include "tree/sync/collector.h"
 #include "tree/sync/custody_checker.h"
+#include "tree/sync/disconnections.h"
 #include "tree/sync/parent_rpc.h"
 #include "tree/sync/parent_selector.h"
 
@@ -17,6 +18,10 @@ struct sb_tree {
     struct sb_table *table;
     struct sb_matrix *matrix;
     struct sb_reports *reports;
+    struct sb_fleet *fleet;
+    struct sb_disconnections *disconnections;
+    struct sb_timer *review_timer;
+    bool nodes_have_changed; /* Since the last review. */
     struct sb_links *links;
     struct sb_attachments *attachments;
     struct sb_children *children;
@@ -89,6 +94,22 @@ static void serve_rpc(void *arg, struct sb_rpc *rpc, sb_rpc_finish *finish, void
         tree->setup.serve(tree->setup.arg, rpc, finish, finish_arg);
 }
 
+static void review(void *arg)
+{
+    struct sb_tree *tree = arg;
+    struct sb_entities children = sb_tree_children(tree);
+
+    if (sb_tree_has_joined(tree))
+        sb_disconnections_review(tree->disconnections, &children);
+    if (tree->nodes_have_changed)
+        sb_fleet_prune(tree->fleet);
+    tree->nodes_have_changed = false;
+    if (tree->parent)
+        sb_parent_report_health(tree->parent);
+    sb_timer_set(tree->review_timer, SB_SECOND);
+    sb_entities_free(&children);
+}
+
 static void add_parent(struct sb_tree *tree)
 {
     const struct sb_tree_setup *setup = &tree->setup;
@@ -104,6 +125,7 @@ static void add_parent(struct sb_tree *tree)
                                                 .subset = tree->subset,
                                                 .links = tree->links,
                                                 .reports = tree->reports,
+                                                .fleet = tree->fleet,
                                                 .rpc_handler = {serve_rpc, tree},
                                                 .on_upstream_change = on_upstream_change,
                                                 .on_connection_change = on_connection_change,
@@ -125,6 +147,7 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
     tree->reports = sb_reports_new(
         &(struct sb_reports_setup){setup->loop, tree->table, tree->matrix, tree->subset,
                                    setup->name, setup->data, setup->address});
+    tree->fleet = sb_fleet_new(tree->table, setup->name, !setup->parent);
     tree->links = sb_links_new(
         &(struct sb_links_setup){.control = setup->loop,
                                  .live = setup->live,
@@ -141,7 +164,9 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
         setup->loop, setup->live, tree->reports, tree->parent, setup->name});
     tree->children = sb_children_new(
         &(struct sb_children_setup){setup->loop, setup->live, session, tree->matrix, tree->links,
-                                    tree->reports, tree->parent, tree->attachments});
+                                    tree->reports, tree->parent, tree->attachments, tree->fleet});
+    tree->disconnections = sb_disconnections_open(tree->table, tree->children, setup->data);
+    tree->review_timer = sb_timer_new(setup->loop, review, tree);
     tree->custody_checker = sb_custody_checker_new(&(struct sb_custody_checker_setup){
         setup->loop, tree->table, setup->name, session, tree->children, tree->parent});
     if (setup->parent)
@@ -169,6 +194,7 @@ void sb_tree_start(struct sb_tree *tree, struct sb_bus *bus)
     sb_links_start(tree->links, bus);
     sb_custody_checker_start(tree->custody_checker, bus);
     sb_attachments_start(tree->attachments);
+    sb_timer_set(tree->review_timer, 0);
     if (!tree->parent)
         return;
     sb_parent_selector_start(tree->selector);
@@ -184,6 +210,7 @@ void sb_tree_set_trust(struct sb_tree *tree, const char *authorities,
 void sb_tree_stop(struct sb_tree *tree, struct sb_done done)
 {
     tree->service.stopped = true;
+    sb_timer_cancel(tree->review_timer);
     sb_collector_free(tree->collector);
     tree->collector = NULL;
     sb_custody_checker_stop(tree->custody_checker);
@@ -218,7 +245,10 @@ void sb_tree_free(struct sb_tree *tree)
     sb_parent_free(tree->parent);
     sb_lookups_free(tree->lookups);
     sb_custody_checker_free(tree->custody_checker);
+    sb_timer_free(tree->review_timer);
+    sb_disconnections_close(tree->disconnections);
     sb_children_free(tree->children);
+    sb_fleet_free(tree->fleet);
     sb_reports_free(tree->reports);
     sb_matrix_free(tree->matrix);
     sb_subset_free(tree->subset);
@@ -227,6 +257,8 @@ void sb_tree_free(struct sb_tree *tree)
 
 void sb_tree_on_change(struct sb_tree *tree, const struct sb_entities *changed)
 {
+    for (size_t i = 0; i < changed->count; i++)
+        tree->nodes_have_changed |= changed->items[i]->kind == SB_NODE;
     sb_matrix_on_change(tree->matrix, changed);
     sb_collector_on_change(tree->collector, changed);
     sb_attachments_on_change(tree->attachments, changed);
@@ -272,9 +304,9 @@ enum sb_status sb_tree_drop_orphans(struct sb_tree *tree, uint64_t *count, struc
     return sb_parent_store(tree->parent, &tombstones, done, err);
 }
 
-void sb_tree_serve(struct sb_tree *tree, struct sb_exchange *exchange, bool events)
+void sb_tree_serve(struct sb_tree *tree, struct sb_exchange *exchange, enum sb_request_kind kind)
 {
-    sb_routing_service_serve(&tree->service, exchange, events);
+    sb_routing_service_serve(&tree->service, exchange, kind);
 }
 
 void sb_tree_send_up(struct sb_tree *tree, const struct sb_rpc *rpc, sb_rpc_finish *finish,
@@ -303,6 +335,11 @@ bool sb_tree_has_joined(const struct sb_tree *tree)
 const char *sb_tree_address(const struct sb_tree *tree)
 {
     return tree->setup.address;
+}
+
+const char *sb_tree_root_name(const struct sb_tree *tree)
+{
+    return tree->parent ? sb_parent_root_address(tree->parent)->name : tree->setup.name;
 }
 
 const char *sb_tree_data_folder(const struct sb_tree *tree, const char *node)
@@ -354,6 +391,8 @@ struct sb_contact sb_tree_child(struct sb_tree *tree, uint64_t id)
     struct sb_contact contact = sb_children_contact(tree->children, id);
     const struct sb_entity *child = sb_table_get(tree->table, id);
 
+    if (!contact.heard_at)
+        contact.heard_at = sb_disconnections_last_heard(tree->disconnections, id);
     contact.is_fallback =
         child && !child->deleted && strcmp(child->node.fallback, tree->setup.name) == 0;
     sb_entity_unref(child);
@@ -372,12 +411,19 @@ struct sb_contact sb_tree_complete_report(struct sb_tree *tree, struct sb_subscr
                         sb_bytes_of(contact.error[0] ? contact.error : absent));
         memcpy(link->reason, link->last_error, sizeof link->last_error);
     }
+    if (link->health != SB_RETRYING && !link->dead_letters)
+        link->last_error[0] = '\0';
     return contact;
 }
 
 struct sb_link_counters sb_tree_link_counters(const struct sb_tree *tree, uint64_t link)
 {
     return sb_link_counter_table_read(sb_links_counter_table(tree->links), link);
+}
+
+struct sb_fleet *sb_tree_fleet(const struct sb_tree *tree)
+{
+    return tree->fleet;
 }
 
 struct sb_matrix *sb_tree_matrix(const struct sb_tree *tree)

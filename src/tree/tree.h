@@ -13,10 +13,12 @@
 
 #include "net/client/dial.h"
 #include "net/http/server.h"
+#include "routing/tree/fleet.h"
 #include "routing/tree/support.h"
 #include "table/live.h"
 #include "tree/contact.h"
 #include "tree/link/counters.h"
+#include "tree/protocol.h"
 #include "tree/rpc/rpc.h"
 
 struct sb_tree;
@@ -71,8 +73,8 @@ enum sb_status sb_tree_drop_orphans(struct sb_tree *tree, uint64_t *count, struc
 /* Topics, and "service:NAME", that this node must hold before they are first used. */
 void sb_tree_pin(struct sb_tree *tree, const struct sb_strings *pins);
 
-/* Serves POST /soap/routing, or with `events` the two paths below it. On the exchange's loop. */
-void sb_tree_serve(struct sb_tree *tree, struct sb_exchange *exchange, bool events);
+/* Serves a child's request to /soap/routing, or to a path below it. On the exchange's loop. */
+void sb_tree_serve(struct sb_tree *tree, struct sb_exchange *exchange, enum sb_request_kind kind);
 
 /* The RPC must last until `finish`, which runs once, perhaps before these return. The entity is the
  * child's. */
@@ -89,6 +91,8 @@ bool sb_tree_has_joined(const struct sb_tree *tree);
 
 const char *sb_tree_address(const struct sb_tree *tree); /* Where children reach this node. */
 
+const char *sb_tree_root_name(const struct sb_tree *tree); /* Empty until it is known. */
+
 /* On the root: the data folder that the node last reported; or NULL. Do not keep it. */
 const char *sb_tree_data_folder(const struct sb_tree *tree, const char *node);
 
@@ -102,12 +106,13 @@ struct sb_contact sb_tree_parent(const struct sb_tree *tree);
 struct sb_contact sb_tree_child(struct sb_tree *tree, uint64_t id);
 
 /* The bus knows only of sends that have failed. This makes its report of a link that is down say so
- * too, and returns that link's contact. */
+ * too, and that of a link which works again forget its error. Returns that link's contact. */
 struct sb_contact sb_tree_complete_report(struct sb_tree *tree,
                                           struct sb_subscription_report *link);
 
 struct sb_link_counters sb_tree_link_counters(const struct sb_tree *tree, uint64_t link);
 struct sb_matrix *sb_tree_matrix(const struct sb_tree *tree);
+struct sb_fleet *sb_tree_fleet(const struct sb_tree *tree);
 struct sb_subtree sb_tree_subtree(const struct sb_tree *tree);
 
 #endif

@@ -162,8 +162,9 @@ SB_OPERATION(DeleteSource, NameRequest, Result, SB_ONLY, SB_ADMINISTRATORS, CHAN
 SB_OPERATION(AddNode, NodeRequest, NodeResult, SB_ONLY, SB_ADMINISTRATORS, CHANGE, sb_place_root,
              sb_op_add_node, sb_reply_node, "Adds a node to the tree, and makes its token.")
 SB_OPERATION(ListNodes, PlaceRequest, NodesResult, SB_ONLY, SB_VIEWERS, QUIET, sb_place_asked,
-             sb_op_nothing, sb_reply_nodes,
-             "Lists the nodes that a node knows: itself, unless it is the root, and all below it.")
+             sb_op_report, sb_reply_nodes,
+             "Lists the nodes that a node knows: itself, unless it is the root, and all below it. "
+             "Also gives the state and the problems of each, without asking any of them.")
 SB_OPERATION(GetNode, NameAtRequest, NodeResult, SB_ONLY, SB_VIEWERS, QUIET,
              sb_place_asked_with_name, sb_op_get_node, sb_reply_node, "Describes a node.")
 SB_OPERATION(SetNode, NodeRequest, NodeResult, SB_ONLY, SB_ADMINISTRATORS, CHANGE, sb_place_root,

@@ -368,6 +368,44 @@ json_t *sb_view_group(const struct sb__Group *group)
     return out;
 }
 
+/* null if it is not known. */
+static void put_if_known(json_t *object, const char *key, const int64_t *number)
+{
+    put(object, key, number ? json_integer(*number) : json_null());
+}
+
+json_t *sb_view_node_status(const struct sb__NodeStatus *status)
+{
+    json_t *out = json_object();
+
+    put_text(out, "name", status->Name);
+    put_text(out, "state", status->State);
+    put_text(out, "last_heard", status->LastHeard);
+    put_text(out, "version", status->Version);
+    put_if_known(out, "protocol", status->Protocol);
+    put_if_known(out, "backlog", status->Backlog);
+    put_if_known(out, "waiting", status->Waiting);
+    put_if_known(out, "stale", status->Stale);
+    put_if_known(out, "disk_used_bytes", status->DiskUsedBytes);
+    put_if_known(out, "disk_limit_bytes", status->DiskLimitBytes);
+    put_text(out, "expires", status->Expires);
+    put_text(out, "expiring", status->Expiring);
+
+    json_t *problems = put_new(out, "problems", json_array());
+    for (int i = 0; i < status->__sizeProblem; i++) {
+        const struct sb__NodeProblem *problem = &status->Problem[i];
+        json_t *item = json_object();
+
+        put_text(item, "kind", problem->Kind);
+        put_text(item, "subject", problem->Subject);
+        put_flag(item, "critical", problem->Critical);
+        put_text(item, "cause", problem->Cause);
+        put_text(item, "remedy", problem->Remedy);
+        json_array_append_new(problems, item);
+    }
+    return out;
+}
+
 static void put_contact(json_t *object, const struct sb__Contact *contact)
 {
     put_flag(object, "connected", contact->Connected);
@@ -436,6 +474,10 @@ json_t *sb_view_matrix(const struct sb__MatrixResult *matrix)
     json_t *entities = put_new(out, "entities", json_array());
     for (int i = 0; i < matrix->__sizeRow; i++)
         json_array_append_new(entities, matrix_row(&matrix->Row[i], by_name));
+
+    json_t *silent = put_new(out, "silent", json_array());
+    for (int i = 0; i < matrix->__sizeSilent; i++)
+        json_array_append_new(silent, sb_view_node_status(&matrix->Silent[i]));
     json_decref(by_name);
     return out;
 }

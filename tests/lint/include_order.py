@@ -22,7 +22,7 @@ SUBFOLDERS = {
     "input": "listener http source *",
     "output": "evidence format retry *",
     "tree": "link rpc sync",
-    "api": "rpc config,proxy,wsn metrics platform",
+    "api": "rpc config,fleet,proxy,wsn metrics platform",
     "cli": "framework client publish commands",
 }
 

@@ -57,8 +57,10 @@ static void hint(struct plan *plan, const struct step *step, const char *key, co
 {
     struct sb_buf line = {0};
 
-    if (step->entry)
-        sb_buf_printf(&line, "%s:%zu: ", plan->config->file, sb_config_line(step->entry, key));
+    if (step->entry) {
+        sb_config_place(plan->config, sb_config_line(step->entry, key), &line);
+        sb_buf_puts(&line, ": ");
+    }
     sb_buf_printf(&line, "%s \"%s\": %s", step->shape->noun, step->name, text);
     if (plan->hint_count++ < HINTS_MAX)
         sb_strings_add(&plan->change->hints, sb_buf_text(&line));

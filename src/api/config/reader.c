@@ -13,10 +13,33 @@
 
 #define LINES "_lines" /* In an entry: the line of each key, and under "" its own. */
 
+struct sb_config_span {
+    char *file;
+    size_t before; /* Added to each of its lines. */
+};
+
 struct reading {
     struct sb_config *config;
     size_t loaded; /* Bytes of files. */
+    json_t *seen;  /* For each section, an object of its entries so far. */
+
+    /* Of the part that is being read. */
+    size_t before;
+    struct sb_bytes subfolder; /* With its final '/'. */
 };
+
+void sb_config_place(const struct sb_config *config, size_t line, struct sb_buf *out)
+{
+    size_t count = config->span_count;
+
+    while (count && config->spans[count - 1].before >= line)
+        count--;
+    if (count)
+        sb_buf_printf(out, "%s:%zu", config->spans[count - 1].file,
+                      line - config->spans[count - 1].before);
+    else
+        sb_buf_puts(out, config->file);
+}
 
 void sb_config_blame(struct sb_config *config, size_t line, const char *format, ...)
 {
@@ -27,9 +50,7 @@ void sb_config_blame(struct sb_config *config, size_t line, const char *format, 
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    sb_buf_puts(&mistake, config->file);
-    if (line)
-        sb_buf_printf(&mistake, ":%zu", line);
+    sb_config_place(config, line, &mistake);
     sb_buf_printf(&mistake, ": %s", text);
     if (config->mistakes.count < SB_CONFIG_MISTAKES_MAX &&
         !sb_strings_contain(&config->mistakes, sb_buf_text(&mistake)))
@@ -273,11 +294,15 @@ static enum sb_status read_file(struct reading *reading, enum sb_kind kind,
                                 const struct sb_field *field, const char *name,
                                 const char *exported_name, json_t **out, struct sb_error *err)
 {
-    struct sb_buf text = {0};
+    struct sb_buf text = {0}, path = {0};
     enum sb_status status = SB_OK;
 
+    if (name[0] != '/' && !strstr(name, "://"))
+        sb_buf_add(&path, reading->subfolder.data, reading->subfolder.len);
+    sb_buf_puts(&path, name);
     if (reading->loaded <= SB_CONFIG_MAX)
-        status = reading->config->load(reading->config->arg, field, name, &text, err);
+        status = reading->config->load(reading->config->arg, field, sb_buf_text(&path), &text, err);
+    sb_buf_free(&path);
     reading->loaded += text.len;
     if (reading->loaded > SB_CONFIG_MAX) {
         status = sb_fail(err, SB_TOO_LARGE, "with its files, a configuration may have %d MiB",
@@ -295,7 +320,7 @@ static enum sb_status read_file(struct reading *reading, enum sb_kind kind,
 }
 
 static json_t *read_entries(struct reading *reading, const struct sb_config_shape *shape,
-                            const struct sb_yaml *node);
+                            const struct sb_yaml *node, json_t *seen);
 
 static enum sb_status read_value(struct reading *reading, enum sb_kind kind,
                                  const struct sb_field *field, const struct sb_yaml *node,
@@ -319,7 +344,7 @@ static enum sb_status read_value(struct reading *reading, enum sb_kind kind,
     }
     switch (field->type) {
     case SB_FIELD_RECORDS:
-        *out = read_entries(reading, &sb_config_rule_shape, node);
+        *out = read_entries(reading, &sb_config_rule_shape, node, json_object());
         return SB_OK;
     case SB_FIELD_LIST:
         status = read_list(field, node, &items, err);
@@ -392,7 +417,7 @@ static void read_field(struct reading *reading, const struct sb_config_shape *sh
     }
     if (json_object_get(lines, field.name)) {
         sb_config_blame(reading->config, line, "%s is given twice, first on line %zu", field.name,
-                        sb_config_line(entry, field.name));
+                        sb_config_line(entry, field.name) - reading->before);
         return;
     }
     json_object_set_new(lines, field.name, json_integer((json_int_t)line));
@@ -458,10 +483,28 @@ static enum sb_status find_name(const struct sb_config_shape *shape, const struc
     return sb_name_check(shape->noun, *name, err);
 }
 
-static json_t *read_entries(struct reading *reading, const struct sb_config_shape *shape,
-                            const struct sb_yaml *node)
+static void blame_repeat(struct reading *reading, const struct sb_config_shape *shape,
+                         const json_t *first, size_t line)
 {
-    json_t *entries = json_array(), *seen = json_object();
+    size_t first_line = sb_config_line(first, NULL);
+    struct sb_buf place = {0};
+
+    if (first_line > reading->before) {
+        sb_buf_printf(&place, "on line %zu", first_line - reading->before);
+    } else {
+        sb_buf_puts(&place, "at ");
+        sb_config_place(reading->config, first_line, &place);
+    }
+    sb_config_blame(reading->config, line, "%s \"%s\" is given twice, first %s", shape->noun,
+                    sb_config_text(first, "name"), sb_buf_text(&place));
+    sb_buf_free(&place);
+}
+
+/* Takes over a reference to `seen`, which has the entries so far by name. */
+static json_t *read_entries(struct reading *reading, const struct sb_config_shape *shape,
+                            const struct sb_yaml *node, json_t *seen)
+{
+    json_t *entries = json_array();
     struct sb_error err;
 
     if (node->form == SB_YAML_TEXT)
@@ -474,9 +517,7 @@ static json_t *read_entries(struct reading *reading, const struct sb_config_shap
         if (find_name(shape, item, &name, &err) != SB_OK) {
             sb_config_blame(reading->config, item->line, "%s", err.text);
         } else if (json_object_get(seen, name)) {
-            sb_config_blame(reading->config, item->line,
-                            "%s \"%s\" is given twice, first on line %zu", shape->noun, name,
-                            sb_config_line(json_object_get(seen, name), NULL));
+            blame_repeat(reading, shape, json_object_get(seen, name), item->line);
         } else {
             json_t *entry = read_entry(reading, shape, name, item);
 
@@ -488,28 +529,57 @@ static json_t *read_entries(struct reading *reading, const struct sb_config_shap
     return entries;
 }
 
-static void read_section(struct reading *reading, const struct sb_yaml *node)
+static void read_root(struct sb_config *config, const struct sb_yaml *node)
+{
+    const char *earlier = sb_config_text(config->document, SB_CONFIG_ROOT);
+    struct sb_error err;
+
+    if (sb_name_check("node", node->text ? node->text : "", &err) != SB_OK)
+        sb_config_blame(config, node->line, "%s: %s", node->key, err.text);
+    else if (earlier && earlier[0] && strcmp(earlier, node->text) != 0)
+        sb_config_blame(config, node->line, "another file calls the root \"%s\"", earlier);
+    else
+        json_object_set_new(config->document, node->key, json_string(node->text));
+}
+
+static void add_entries(struct reading *reading, const struct sb_config_shape *shape,
+                        const struct sb_yaml *node)
+{
+    json_t *document = reading->config->document;
+
+    if (!json_object_get(document, shape->section)) {
+        json_object_set_new(document, shape->section, json_array());
+        json_object_set_new(reading->seen, shape->section, json_object());
+    }
+
+    json_t *seen = json_incref(json_object_get(reading->seen, shape->section));
+    json_t *entries = read_entries(reading, shape, node, seen);
+    json_array_extend(json_object_get(document, shape->section), entries);
+    json_decref(entries);
+}
+
+/* `sections` has those that this part has had so far. */
+static void read_section(struct reading *reading, const struct sb_yaml *node,
+                         struct sb_strings *sections)
 {
     struct sb_config *config = reading->config;
     struct sb_closest closest = {.word = node->key};
-    struct sb_error err;
 
-    if (json_object_get(config->document, node->key)) {
+    if (sb_strings_contain(sections, node->key)) {
         sb_config_blame(config, node->line, "%s is given twice", node->key);
         return;
     }
     if (strcmp(node->key, SB_CONFIG_ROOT) == 0) {
-        if (sb_name_check("node", node->text ? node->text : "", &err) == SB_OK)
-            json_object_set_new(config->document, node->key, json_string(node->text));
-        else
-            sb_config_blame(config, node->line, "%s: %s", node->key, err.text);
+        sb_strings_add(sections, node->key);
+        read_root(config, node);
         return;
     }
     sb_closest_offer(&closest, SB_CONFIG_ROOT);
     for (const struct sb_config_shape *shape = sb_config_shapes;
          shape < sb_config_shapes + SB_KINDS; shape++) {
         if (strcmp(node->key, shape->section) == 0) {
-            json_object_set_new(config->document, node->key, read_entries(reading, shape, node));
+            sb_strings_add(sections, node->key);
+            add_entries(reading, shape, node);
             return;
         }
         sb_closest_offer(&closest, shape->section);
@@ -524,32 +594,90 @@ static void read_section(struct reading *reading, const struct sb_yaml *node)
                         node->key);
 }
 
-void sb_config_read(struct sb_config *config, struct sb_bytes text)
+static void shift_lines(struct sb_yaml *node, size_t by)
 {
-    struct reading reading = {config, text.len};
+    node->line += by;
+    for (size_t i = 0; i < node->count; i++)
+        shift_lines(&node->items[i], by);
+}
+
+static void begin_part(struct reading *reading, const struct sb_config_part *part)
+{
+    struct sb_config *config = reading->config;
+    const char *slash = strrchr(part->name, '/');
+    size_t len = strlen(config->file);
+    struct sb_buf file = {0};
+
+    sb_buf_printf(&file, "%s%s", config->file,
+                  part->name[0] && len && config->file[len - 1] != '/' ? "/" : "");
+    sb_text_printable(&file, sb_bytes_of(part->name));
+    SB_PUSH(config->spans, config->span_count,
+            (struct sb_config_span){sb_strdup(sb_buf_text(&file)), reading->before});
+    reading->subfolder =
+        (struct sb_bytes){part->name, slash ? (size_t)(slash + 1 - part->name) : 0};
+    reading->loaded += part->text.len;
+    sb_buf_free(&file);
+}
+
+/* False if it is empty. */
+static bool read_part(struct reading *reading, const struct sb_config_part *part)
+{
+    struct sb_config *config = reading->config;
+    struct sb_bytes text = part->text;
+    struct sb_strings sections = {0};
     struct sb_yaml top = {0};
     struct sb_buf converted = {0};
     struct sb_error err;
     size_t line = 0;
 
-    config->document = json_object();
-    if (sb_text_decode(text, sb_text_marked_charset(text), &converted, &text, &err) != SB_OK ||
-        sb_yaml_read(text, &top, &line, &err) != SB_OK)
-        sb_config_blame(config, line, "%s", err.text);
-    else if (top.form == SB_YAML_NOTHING) /* With pruning, it would delete everything. */
-        sb_config_blame(config, 0, "it is empty; a table with nothing in it is \"topics: {}\"");
-    else if (top.form != SB_YAML_MAPPING)
+    begin_part(reading, part);
+
+    bool is_sound =
+        sb_text_decode(text, sb_text_marked_charset(text), &converted, &text, &err) == SB_OK &&
+        sb_yaml_read(text, &top, &line, &err) == SB_OK;
+    bool is_empty = is_sound && top.form == SB_YAML_NOTHING;
+
+    shift_lines(&top, reading->before);
+    if (!is_sound) /* In a folder, only a line can name the file. */
+        sb_config_blame(config, reading->before + (part->name[0] ? SB_MAX(line, 1) : line), "%s",
+                        err.text);
+    else if (!is_empty && top.form != SB_YAML_MAPPING)
         sb_config_blame(config, top.line, "it must consist of sections, such as \"topics:\"");
     else
         for (size_t i = 0; i < top.count; i++)
             if (strncmp(top.items[i].key, "x-", strlen("x-")) != 0) /* A place for anchors. */
-                read_section(&reading, &top.items[i]);
+                read_section(reading, &top.items[i], &sections);
+    reading->before += part->text.len + 2; /* It cannot have more lines. */
+    sb_strings_free(&sections);
     sb_yaml_free(&top);
     sb_buf_free(&converted);
+    return !is_empty;
+}
+
+void sb_config_read_parts(struct sb_config *config, const struct sb_config_part *parts,
+                          size_t count)
+{
+    struct reading reading = {.config = config, .seen = json_object()};
+    bool has_content = false;
+
+    config->document = json_object();
+    for (size_t i = 0; i < count; i++)
+        has_content |= read_part(&reading, &parts[i]);
+    if (!has_content) /* With pruning, it would delete everything. */
+        sb_config_blame(config, 0, "it is empty; a table with nothing in it is \"topics: {}\"");
+    json_decref(reading.seen);
+}
+
+void sb_config_read(struct sb_config *config, struct sb_bytes text)
+{
+    sb_config_read_parts(config, &(struct sb_config_part){"", text}, 1);
 }
 
 void sb_config_free(struct sb_config *config)
 {
+    for (size_t i = 0; i < config->span_count; i++)
+        free(config->spans[i].file);
+    free(config->spans);
     json_decref(config->document);
     sb_strings_free(&config->mistakes);
 }

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "api/context.h"
+#include "api/fleet/monitor.h"
+#include "api/fleet/overview.h"
 #include "api/proxy/proxy.h"
 #include "api/token_expiry.h"
 #include "base/clock.h"
@@ -30,12 +32,19 @@ enum subject {
     SERVICE,
     ENDPOINT,
     GROUP,
+    FLEET_LINK,   /* A node of the fleet, as its ancestors know it. */
+    FLEET_SELF,   /* One that has reported on itself. */
+    FLEET_EXPIRY, /* One whose token or certificate ends. */
+    FLEET_VERSION,
+    FLEET_PROBLEM,
     SUBJECTS
 };
 
-static const char *const labels[SUBJECTS] = {"version",      "",         "tier",  "topic", "rule",
-                                             "subscription", "link",     "inlet", "file",  "holder",
-                                             "service",      "endpoint", "group"};
+/* Where there are two, a row's name has their values, with a '/' between. */
+static const char *const labels[SUBJECTS] = {
+    "version", "",      "tier", "topic",  "rule",          "subscription",
+    "link",    "inlet", "file", "holder", "service",       "endpoint",
+    "group",   "node",  "node", "node",   "node, version", "node, kind"};
 
 /* One thing's figures. Each subject uses some of them. */
 struct row {
@@ -49,6 +58,7 @@ struct row {
     double calls, faults, delay, median, p99;
     double connections, logs, unread, until, expiring, damage;
     double members, rolled_back;
+    double disconnected, problems, moving, waiting, stale, severity;
     double unconfirmed, resent, evicted;
 };
 
@@ -229,6 +239,32 @@ static const struct family {
     CALLS(ENDPOINT, "signalbox_endpoint_",
         "Attempts at the endpoint, which the label names as SERVICE/URL."),
     {ENDPOINT, "signalbox_endpoint_up", LEAST, AT(up), "1 unless the endpoint is set aside."},
+
+    {FLEET_LINK, "signalbox_fleet_up", LEAST, AT(up),
+        "1 while the node, which is this one or any below it, is known to be connected."},
+    {FLEET_LINK, "signalbox_fleet_disconnected", MOST, AT(disconnected),
+        "1 while the node's parent does not hear it. The nodes below it then have 0."},
+    {FLEET_LINK, "signalbox_fleet_last_heard_timestamp_seconds", LEAST, AT(since),
+        "When the node was last heard, or 0 if that is not known."},
+    {FLEET_LINK, "signalbox_fleet_problems", SUM, AT(problems), "How many problems the node has."},
+    {FLEET_LINK, "signalbox_fleet_fallback", MOST, AT(fallback), "1 while the node uses its fallback."},
+    {FLEET_LINK, "signalbox_fleet_moving", MOST, AT(moving),
+        "1 while the node has yet to attach to the parent that it was moved to."},
+    {FLEET_LINK, "signalbox_fleet_waiting_events", SUM, AT(waiting),
+        "Events that are held up at the node's parent, on their way to it."},
+    {FLEET_LINK, "signalbox_fleet_stale_entities", SUM, AT(stale),
+        "Entities that a disconnected node is due."},
+    {FLEET_SELF, "signalbox_fleet_backlog_events", SUM, AT(queued),
+        "Events that are held up at the node, for its subscriptions or for its parent."},
+    {FLEET_SELF, "signalbox_fleet_disk_used_bytes", SUM, AT(bytes), "What the node stores on its disk."},
+    {FLEET_SELF, "signalbox_fleet_disk_pinned_bytes", SUM, AT(pinned),
+        "About how many of the node's used bytes are undelivered or under a hold."},
+    {FLEET_SELF, "signalbox_fleet_disk_limit_bytes", SUM, AT(limit), "The most that the node may store."},
+    {FLEET_EXPIRY, "signalbox_fleet_expiry_timestamp_seconds", LEAST, AT(until),
+        "When the first of the node's token and certificates expires."},
+    {FLEET_VERSION, "signalbox_fleet_build_info", MOST, AT(up), "Always 1."},
+    {FLEET_PROBLEM, "signalbox_fleet_problem", MOST, AT(severity),
+        "2 while the node has a critical problem of that kind, and 1 for a warning."},
 };
 /* clang-format on */
 
@@ -466,6 +502,55 @@ static void add_groups(struct rows *rows, struct sb_table *table)
     sb_entities_free(&groups);
 }
 
+static void add_pair(struct rows *rows, const char *first, const char *second, struct row row)
+{
+    struct sb_buf name = {0};
+
+    sb_buf_printf(&name, "%s/%s", first, second);
+    add(rows, sb_buf_text(&name), row);
+    sb_buf_free(&name);
+}
+
+static void add_fleet_node(struct rows rows[SUBJECTS], const struct sb_node_overview *node)
+{
+    const struct sb_self_health *self = &node->last.self;
+    const char *name = node->last.name;
+
+    add(&rows[FLEET_LINK], name,
+        (struct row){.up = node->state == SB_NODE_CONNECTED,
+                     .disconnected = node->state == SB_NODE_DISCONNECTED,
+                     .since = seconds(node->heard_at),
+                     .problems = (double)node->problems.count,
+                     .fallback = node->is_on_fallback,
+                     .moving = node->is_moving,
+                     .waiting = (double)node->last.link.waiting,
+                     .stale = (double)node->last.link.stale});
+    if (self->is_known) {
+        add(&rows[FLEET_SELF], name,
+            (struct row){.queued = (double)self->backlog,
+                         .bytes = (double)self->disk_used,
+                         .pinned = (double)self->disk_pinned,
+                         .limit = (double)self->disk_limit});
+        add_pair(&rows[FLEET_VERSION], name, self->version, (struct row){.up = 1});
+    }
+    if (node->expires)
+        add(&rows[FLEET_EXPIRY], name, (struct row){.until = seconds(node->expires)});
+    for (size_t i = 0; i < node->problems.count; i++)
+        add_pair(&rows[FLEET_PROBLEM], name, node->problems.items[i].kind,
+                 (struct row){.severity = node->problems.items[i].is_critical ? 2 : 1});
+}
+
+static void add_fleet(struct rows rows[SUBJECTS], const struct sb_api *api,
+                      const struct sb_report *report)
+{
+    sb_fleet_monitor_update(api->fleet_monitor, report);
+
+    struct sb_fleet_overview overview = sb_fleet_overview_make(api);
+    for (size_t i = 0; i < overview.count; i++)
+        add_fleet_node(rows, &overview.nodes[i]);
+    sb_fleet_overview_free(&overview);
+}
+
 static void gather(const struct sb_api *api, const struct sb_report *report,
                    struct rows rows[SUBJECTS])
 {
@@ -498,6 +583,7 @@ static void gather(const struct sb_api *api, const struct sb_report *report,
     setup->expiries(setup->expiries_arg, add_certificate, &rows[CERTIFICATE]);
     sb_token_expiries_visit(api, add_token, &rows[TOKEN]);
     add_services(rows, api);
+    add_fleet(rows, api, report);
     add_groups(&rows[GROUP], api->table);
 }
 
@@ -562,10 +648,16 @@ static void bound(enum subject subject, struct rows *rows)
 static void write_sample(struct sb_buf *out, const struct sb_metric *metric, const char *name,
                          double value)
 {
+    const char *second = strchr(metric->label, ' '), *slash = second ? strchr(name, '/') : NULL;
+
     sb_buf_puts(out, metric->name);
     if (metric->label[0]) {
-        sb_buf_printf(out, "{%s=", metric->label);
-        sb_text_quote(out, sb_bytes_of(name));
+        sb_buf_printf(out, "{%.*s=", (int)strcspn(metric->label, ","), metric->label);
+        sb_text_quote(out, (struct sb_bytes){name, slash ? (size_t)(slash - name) : strlen(name)});
+        if (second) {
+            sb_buf_printf(out, ",%s=", second + 1);
+            sb_text_quote(out, sb_bytes_of(slash ? slash + 1 : OTHERS));
+        }
         sb_buf_putc(out, '}');
     }
     sb_buf_printf(out, " %.16g\n", value);

@@ -1,4 +1,6 @@
 /* configuration.c - the operations that export and apply the routing table, both at the root. */
+#include <stdlib.h>
+
 #include "api/config/plan.h"
 #include "api/config/writer.h"
 #include "api/platform/node_checks.h"
@@ -66,6 +68,28 @@ static void clear_outcome(void *state)
 
 static const struct sb_state_type outcome_type = {sizeof(struct outcome), clear_outcome};
 
+static void read_request(struct sb_config *config, const struct sb__ApplyRequest *in)
+{
+    size_t count = (size_t)in->__sizePart;
+
+    if (count == 0) {
+        sb_config_read(config, sb_view_bytes(&in->Document));
+        return;
+    }
+    if (count > SB_CONFIG_PARTS_MAX || sb_view_bytes(&in->Document).len) {
+        sb_config_blame(config, 0, "give a Document, or else up to %d of Part",
+                        SB_CONFIG_PARTS_MAX);
+        return;
+    }
+
+    struct sb_config_part *parts = sb_calloc(count, sizeof *parts);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = (struct sb_config_part){in->Part[i].Name ? in->Part[i].Name : "",
+                                           sb_view_bytes(&in->Part[i].Contents)};
+    sb_config_read_parts(config, parts, count);
+    free(parts);
+}
+
 static struct outcome plan(struct sb_call *call, struct sb_change *change,
                            const struct sb__ApplyRequest *in)
 {
@@ -78,7 +102,7 @@ static struct outcome plan(struct sb_call *call, struct sb_change *change,
     for (int i = 0; i < in->__sizeFile; i++)
         if (in->File[i].Name)
             sb_map_put(&files, in->File[i].Name, strlen(in->File[i].Name), &in->File[i].Contents);
-    sb_config_read(&config, sb_view_bytes(&in->Document));
+    read_request(&config, in);
     if (config.mistakes.count == 0)
         differences =
             sb_config_plan(change, &config, is_true(in->Prune),

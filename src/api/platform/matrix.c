@@ -1,6 +1,7 @@
 /* matrix.c - the operation that shows the routing matrix, or some of its rows. */
 #include <stdlib.h>
 
+#include "api/platform/node_status.h"
 #include "api/platform/operations.h"
 #include "api/platform/support.h"
 #include "api/platform/values.h"
@@ -157,6 +158,7 @@ enum sb_status sb_reply_matrix(struct sb_call *call, void *response, struct sb_e
             add_row(&builder, all.items[i], out);
     for (size_t i = 0; i < builder.count; i++)
         add_cell(&builder, &builder.cells[i]);
+    out->Silent = sb_describe_silent_descendants(call, &out->__sizeSilent);
 
     SB_MAP_EACH (entry, &builder.rows)
         end_row(call->codec, sb_map_value(entry));

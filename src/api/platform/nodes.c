@@ -3,6 +3,7 @@
 #include "api/platform/join.h"
 #include "api/platform/new_token.h"
 #include "api/platform/node_checks.h"
+#include "api/platform/node_status.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 #include "base/text.h"
@@ -192,6 +193,7 @@ enum sb_status sb_reply_nodes(struct sb_call *call, void *response, struct sb_er
     SB_VALUE_NEW(call->codec, out->TreeNode, all.count);
     for (size_t i = 0; i < all.count; i++)
         out->TreeNode[out->__sizeTreeNode++].fields = sb_value_entity(call->codec, all.items[i]);
+    out->NodeStatus = sb_describe_fleet(call, &out->__sizeNodeStatus);
     sb_entities_free(&all);
     return SB_OK;
 }

@@ -221,10 +221,10 @@ struct sb__Contact *sb_value_contact(struct sb_codec *codec, struct sb_contact c
                                 .Entries = (int64_t)contact.entries,
                                 .Lookups = (int64_t)contact.lookups,
                                 .Trouble = sb_value_optional(codec, contact.error)};
-    if (contact.heard_at) {
+    if (contact.heard_at)
         out->LastHeard = sb_value_text(codec, sb_time_format(contact.heard_at, time));
+    if (contact.heard_at && contact.version)
         *SB_VALUE_NEW(codec, out->Version, 1) = contact.version;
-    }
     return out;
 }
 

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "api/config/reader.h"
 #include "base/file.h"
@@ -10,12 +11,15 @@
 #include "cli/client/client.h"
 #include "cli/commands/common.h"
 #include "cli/commands/wsdl_source.h"
+#include "cli/commands/yaml_folder.h"
 #include "cli/framework/print.h"
 #include "content/wsdl/gather.h"
 #include "routing/model/wsdl_fields.h"
 
 static const struct sb_flag dry_run_flag = {"--dry-run",
                                             .help = "show what differs, and change nothing"};
+static const struct sb_flag drift_flag = {
+    "--fail-on-drift", .help = "do a dry run, and exit with 1 if anything differs"};
 static const struct sb_flag prune_flag = {"--prune",
                                           .help = "also delete what the file does not list"};
 
@@ -124,12 +128,17 @@ static void print(const struct sb_invocation *invocation, const struct sb__Diffe
     }
 }
 
+static bool is_dry_run(const struct sb_invocation *invocation)
+{
+    return sb_flag_given(invocation, &dry_run_flag) || sb_flag_given(invocation, &drift_flag);
+}
+
 static enum sb_status report(const struct sb_invocation *invocation,
-                             const struct sb__ApplyResult *result)
+                             const struct sb__ApplyResult *result, struct sb_error *err)
 {
     enum { CREATED, CHANGED, DELETED };
     static const char *const actions[] = {"create", "change", "delete", NULL};
-    bool dry = sb_flag_given(invocation, &dry_run_flag);
+    bool dry = is_dry_run(invocation);
     json_t *differences = json_array();
     int counts[DELETED + 1] = {0};
 
@@ -146,10 +155,15 @@ static enum sb_status report(const struct sb_invocation *invocation,
     json_t *value = json_pack("{sb so}", "dry_run", dry, "differences", differences);
     if (result->__sizeDifference == 0)
         return sb_print_line(invocation, value, "nothing differs");
-    return sb_print_line(invocation, value,
-                         dry ? "would create %d, change %d and delete %d"
-                             : "created %d, changed %d and deleted %d",
-                         counts[CREATED], counts[CHANGED], counts[DELETED]);
+    sb_print_line(invocation, value,
+                  dry ? "would create %d, change %d and delete %d"
+                      : "created %d, changed %d and deleted %d",
+                  counts[CREATED], counts[CHANGED], counts[DELETED]);
+    fflush(stdout);
+    if (sb_flag_given(invocation, &drift_flag))
+        return sb_fail(err, SB_CONFLICT, "the routing table differs from %s",
+                       invocation->operands[0]);
+    return SB_OK;
 }
 
 static enum sb_status submit(struct sb_invocation *invocation, struct sb__ApplyRequest request,
@@ -157,14 +171,14 @@ static enum sb_status submit(struct sb_invocation *invocation, struct sb__ApplyR
 {
     enum xsd__boolean yes = xsd__boolean__true_;
 
-    request.DryRun = sb_flag_boolean(invocation, &dry_run_flag);
+    request.DryRun = is_dry_run(invocation) ? &yes : NULL;
     request.Prune = sb_flag_boolean(invocation, &prune_flag);
     request.Discard = sb_flag_boolean(invocation, &sb_discard_flag);
 
     const struct sb__ApplyResult *result =
         sb_client_call(invocation->client, &sb_ApplyConfiguration, &request, err);
     if (result && result->__sizeMistake == 0)
-        return report(invocation, result);
+        return report(invocation, result, err);
 
     /* A refusal has space for one mistake, and a dry run for all. */
     if (!result && err->status == SB_INVALID && !request.DryRun) {
@@ -177,36 +191,93 @@ static enum sb_status submit(struct sb_invocation *invocation, struct sb__ApplyR
                : err->status;
 }
 
+static enum sb_status read_document(const char *file, struct sb_config *config,
+                                    struct sb__ApplyRequest *out, struct sb_error *err)
+{
+    struct sb_buf text = {0};
+    enum sb_status status = strcmp(file, "-") == 0
+                                ? sb_file_read_rest(stdin, config->file, SB_CONFIG_MAX, &text, err)
+                                : sb_file_read(file, SB_CONFIG_MAX, &text, err);
+
+    if (status == SB_OK)
+        sb_config_read(config, sb_buf_bytes(&text));
+    out->Document = binary(&text);
+    return status;
+}
+
+/* `folder` has its final '/'. */
+static enum sb_status read_folder(const char *folder, struct sb_config *config,
+                                  struct sb__ApplyRequest *out, struct sb_error *err)
+{
+    struct sb_strings names = {0};
+    enum sb_status status = sb_yaml_folder_list(folder, &names, err);
+    struct sb_config_part *parts = sb_calloc(names.count + 1, sizeof *parts);
+    size_t total = 0;
+
+    out->Document.__ptr = (unsigned char *)sb_strdup("");
+    out->Part = sb_calloc(names.count + 1, sizeof *out->Part);
+    for (size_t i = 0; i < names.count && status == SB_OK; i++) {
+        struct sb_buf path = {0}, text = {0};
+
+        sb_buf_printf(&path, "%s%s", folder, names.items[i]);
+        status = sb_file_read(sb_buf_text(&path), SB_CONFIG_MAX, &text, err);
+        sb_buf_text(&text); /* So that an empty file is sent as an empty element. */
+        parts[i] = (struct sb_config_part){names.items[i], sb_buf_bytes(&text)};
+        out->Part[out->__sizePart++] =
+            (struct sb__NamedFile){sb_strdup(names.items[i]), binary(&text)};
+        total += text.len;
+        if (total > SB_CONFIG_MAX)
+            status = sb_fail(err, SB_TOO_LARGE, "a configuration may have %d MiB",
+                             (int)(SB_CONFIG_MAX / SB_MIB));
+        sb_buf_free(&path);
+    }
+    if (status == SB_OK)
+        sb_config_read_parts(config, parts, names.count);
+    free(parts);
+    sb_strings_free(&names);
+    return status;
+}
+
 enum sb_status sb_configuration_read(const char *file, struct sb__ApplyRequest *out,
                                      struct sb_error *err)
 {
-    const char *slash = strrchr(file, '/');
+    struct stat info;
     bool piped = strcmp(file, "-") == 0;
-    struct named_files named_files = {.folder = {file, slash ? (size_t)(slash + 1 - file) : 0}};
-    struct sb_config config = {piped ? "standard input" : file, load, .arg = &named_files};
-    struct sb_buf text = {0};
-    enum sb_status status = piped ? sb_file_read_rest(stdin, config.file, SB_CONFIG_MAX, &text, err)
-                                  : sb_file_read(file, SB_CONFIG_MAX, &text, err);
+    bool is_folder = !piped && stat(file, &info) == 0 && S_ISDIR(info.st_mode);
+    struct sb_buf path = {0};
 
-    if (status == SB_OK)
-        sb_config_read(&config, sb_buf_bytes(&text));
+    sb_buf_printf(&path, "%s%s", file, is_folder && file[strlen(file) - 1] != '/' ? "/" : "");
+
+    const char *start = sb_buf_text(&path), *slash = strrchr(start, '/');
+    struct named_files named_files = {.folder = {start, slash ? (size_t)(slash + 1 - start) : 0}};
+    struct sb_config config = {piped ? "standard input" : file, load, .arg = &named_files};
+
+    *out = (struct sb__ApplyRequest){.FileName = (char *)config.file};
+
+    enum sb_status status =
+        is_folder ? read_folder(start, &config, out, err) : read_document(file, &config, out, err);
     if (config.mistakes.count)
         status = report_errors(config.mistakes.items, config.mistakes.count, err);
-    *out = (struct sb__ApplyRequest){.Document = binary(&text),
-                                     .FileName = (char *)config.file,
-                                     .__sizeFile = (int)named_files.count,
-                                     .File = named_files.files};
+    out->__sizeFile = (int)named_files.count;
+    out->File = named_files.files;
     sb_config_free(&config);
+    sb_buf_free(&path);
     return status;
+}
+
+static void free_files(struct sb__NamedFile *files, int count)
+{
+    for (int i = 0; i < count; i++) {
+        free(files[i].Name);
+        free(files[i].Contents.__ptr);
+    }
+    free(files);
 }
 
 void sb_configuration_free(struct sb__ApplyRequest *request)
 {
-    for (int i = 0; i < request->__sizeFile; i++) {
-        free(request->File[i].Name);
-        free(request->File[i].Contents.__ptr);
-    }
-    free(request->File);
+    free_files(request->File, request->__sizeFile);
+    free_files(request->Part, request->__sizePart);
     free(request->Document.__ptr);
 }
 
@@ -224,7 +295,7 @@ static enum sb_status apply_file(struct sb_invocation *invocation, struct sb_err
 const struct sb_command sb_configuration_commands[] = {
     {"export", NULL, "", "print the routing table as YAML", export_table,
      .note = "The YAML holds no secrets. It names a file for each, which only a new root needs."},
-    {"apply", NULL, "FILE", "make the routing table match a YAML file", apply_file,
-     SB_FLAGS(&dry_run_flag, &prune_flag, &sb_discard_flag),
+    {"apply", NULL, "FILE", "make the routing table match a YAML file, or a folder of them",
+     apply_file, SB_FLAGS(&dry_run_flag, &drift_flag, &prune_flag, &sb_discard_flag),
      .note = "All of the file takes effect, or none. A field that is left out takes its default."},
     {0}};

@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "wire/platform.h"
 
-/* "-" is standard input. Prints each mistake that it finds. The request borrows the file's name,
- * and must be freed even after a failure. */
+/* Takes a file, a folder, or "-" for standard input. Prints each mistake that it finds. The request
+ * borrows the name, and must be freed even after a failure. */
 enum sb_status sb_configuration_read(const char *file, struct sb__ApplyRequest *out,
                                      struct sb_error *err);
 void sb_configuration_free(struct sb__ApplyRequest *request);

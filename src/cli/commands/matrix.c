@@ -7,6 +7,9 @@
 #include "cli/framework/print.h"
 #include "wire/view.h"
 
+static const struct sb_flag all_flag = {
+    "--all", .help = "show every row and every child, even of over 10 children"};
+
 static const struct sb_column child_columns[] = {{"CHILD", "name", SB_AS_IS},
                                                  {"CONNECTED", "connected", SB_AS_IS},
                                                  {"LAST HEARD", "last_heard", SB_AS_IS},
@@ -21,7 +24,19 @@ static const struct sb_column unable_columns[] = {{"NOT IN FORCE AT", "node", SB
                                                   {"REASON", "reason", SB_AS_IS},
                                                   {0}};
 
-enum { FIXED_COLUMNS = 3 };
+static const struct sb_column silent_columns[] = {{"FURTHER DOWN", "name", SB_AS_IS},
+                                                  {"STATE", "state", SB_AS_IS},
+                                                  {"LAST HEARD", "last_heard", SB_AS_IS},
+                                                  {"STALE", "stale", SB_AS_IS},
+                                                  {0}};
+
+static const struct sb_column stale_columns[] = {{"KIND", "kind", SB_AS_IS},
+                                                 {"NAME", "name", SB_AS_IS},
+                                                 {"STAMP", "stamp", SB_AS_IS},
+                                                 {"STALE AT", "children", SB_AS_IS},
+                                                 {0}};
+
+enum { FIXED_COLUMNS = 3, GRID_CHILDREN_MAX = 10, CHILDREN_NAMED_MAX = 5 };
 
 static json_t *format_cell(const struct sb__MatrixRow *row, const struct sb__MatrixColumn *child)
 {
@@ -71,6 +86,49 @@ static void print_grid(const struct sb__MatrixResult *matrix)
     free(columns);
 }
 
+static void add_if_stale(json_t *lines, const struct sb__MatrixRow *row)
+{
+    struct sb_buf children = {0};
+    int count = 0;
+
+    for (int i = 0; i < row->__sizeCell; i++)
+        if (row->Cell[i].Stale != xsd__boolean__false_ && count++ < CHILDREN_NAMED_MAX)
+            sb_buf_printf(&children, "%s%s", children.len ? ", " : "", row->Cell[i].Child);
+    if (count > CHILDREN_NAMED_MAX)
+        sb_buf_printf(&children, " and %d more", count - CHILDREN_NAMED_MAX);
+    if (count)
+        json_array_append_new(lines, json_pack("{ss ss sI ss}", "kind", row->Kind, "name",
+                                               row->Name, "stamp", (json_int_t)row->Stamp->Counter,
+                                               "children", sb_buf_text(&children)));
+    sb_buf_free(&children);
+}
+
+static bool is_current(const json_t *child)
+{
+    return json_is_true(json_object_get(child, "connected")) &&
+           json_is_true(json_object_get(child, "reported")) &&
+           json_integer_value(json_object_get(child, "stale")) == 0 &&
+           json_string_length(json_object_get(child, "trouble")) == 0;
+}
+
+/* In place of a grid that would be too wide to read. */
+static void print_exceptions(const struct sb__MatrixResult *matrix, const json_t *children)
+{
+    json_t *rows = json_array(), *behind = json_array();
+
+    for (int i = 0; i < matrix->__sizeRow; i++)
+        add_if_stale(rows, &matrix->Row[i]);
+    for (size_t i = 0; i < json_array_size(children); i++)
+        if (!is_current(json_array_get(children, i)))
+            json_array_append(behind, json_array_get(children, i));
+    printf("%zu of %d children are connected and up to date; --all shows every cell\n",
+           json_array_size(children) - json_array_size(behind), matrix->__sizeChild);
+    sb_print_section(rows, stale_columns);
+    sb_print_section(behind, child_columns);
+    json_decref(rows);
+    json_decref(behind);
+}
+
 static void print_unable(const struct sb__MatrixResult *matrix)
 {
     json_t *lines = json_array();
@@ -96,14 +154,19 @@ static enum sb_status show_matrix(struct sb_invocation *invocation, struct sb_er
     json_t *matrix = sb_view_matrix(result);
     if (sb_flag_given(invocation, &sb_json_flag))
         return sb_print_result(invocation, matrix, child_columns);
-    print_grid(result);
-    sb_print_section(json_object_get(matrix, "children"), child_columns);
+    if (result->__sizeChild > GRID_CHILDREN_MAX && !sb_flag_given(invocation, &all_flag)) {
+        print_exceptions(result, json_object_get(matrix, "children"));
+    } else {
+        print_grid(result);
+        sb_print_section(json_object_get(matrix, "children"), child_columns);
+    }
+    sb_print_section(json_object_get(matrix, "silent"), silent_columns);
     print_unable(result);
     json_decref(matrix);
     return SB_OK;
 }
 
-const struct sb_command sb_matrix_commands[] = {{"matrix", NULL, "",
-                                                 "show what each child holds of the routing table",
-                                                 show_matrix, .flags = SB_FLAGS(&sb_node_flag)},
-                                                {0}};
+const struct sb_command sb_matrix_commands[] = {
+    {"matrix", NULL, "", "show what each child holds of the routing table", show_matrix,
+     .flags = SB_FLAGS(&all_flag, &sb_node_flag)},
+    {0}};

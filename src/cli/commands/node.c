@@ -8,20 +8,11 @@
 
 #include "cli/client/client.h"
 #include "cli/commands/common.h"
+#include "cli/commands/node_list.h"
 #include "cli/commands/pushed_settings.h"
 #include "cli/framework/print.h"
 #include "routing/match/path.h"
 #include "wire/view.h"
-
-static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
-                                                {"PARENT", "parent", SB_AS_IS},
-                                                {"FALLBACK", "fallback", SB_AS_IS},
-                                                {"ATTACHED TO", "attached_to", SB_AS_IS},
-                                                {"TRUSTED", "trusted", SB_AS_IS},
-                                                {"SETTINGS", "settings", SB_AS_IS},
-                                                {"EXPIRES", "expires", SB_AS_IS},
-                                                {"ROLLED BACK", "refusal", SB_AS_IS},
-                                                {0}};
 
 /* What `show` prints after the fields. */
 static const struct sb_column show_columns[] = {{"tokens", "token_count", SB_AS_IS},
@@ -148,20 +139,6 @@ static enum sb_status set_node(struct sb_invocation *invocation, struct sb_error
                          sb_fields_text(result->TreeNode->fields, "name"));
 }
 
-static enum sb_status list_nodes(struct sb_invocation *invocation, struct sb_error *err)
-{
-    const struct sb__NodesResult *result =
-        sb_client_call(invocation->client, &sb_ListNodes, NULL, err);
-
-    if (!result)
-        return err->status;
-
-    json_t *list = json_array();
-    for (int i = 0; i < result->__sizeTreeNode; i++)
-        json_array_append_new(list, sb_view_node(&result->TreeNode[i]));
-    return sb_print_result(invocation, list, list_columns);
-}
-
 static enum sb_status show_node(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__NodeResult *result =
@@ -194,7 +171,8 @@ const struct sb_command sb_node_commands[] = {
     {"node", "add", "NAME", "add a node to the tree, and print its token", add_node,
      .add_flags = add_flags,
      .note = "The command that starts the new node goes to standard error."},
-    {"node", "list", "", "list the nodes", list_nodes, .flags = SB_FLAGS(&sb_node_flag)},
+    {"node", "list", "", "list the nodes, with their state and their problems", sb_node_list,
+     .flags = SB_FLAGS(&sb_problems_flag, &sb_node_flag)},
     {"node", "show", "NAME", "show a node, and the settings pushed to it", show_node,
      .flags = SB_FLAGS(&sb_node_flag)},
     {"node", "set", "NAME", "push settings to a node", set_node, .add_flags = add_flags,

@@ -305,5 +305,5 @@ static enum sb_status show_status(struct sb_invocation *invocation, struct sb_er
 
 const struct sb_command sb_status_commands[] = {
     {"status", NULL, "", "show the node, its topics, subscriptions, links and shares", show_status,
-     .flags = SB_FLAGS(&tree_flag, &sb_node_flag)},
+     .flags = SB_FLAGS(&tree_flag, &sb_whole_tree_flag, &sb_node_flag)},
     {0}};

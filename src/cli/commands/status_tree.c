@@ -9,6 +9,11 @@
 #include "routing/model/field.h"
 #include "routing/tree/topology.h"
 
+const struct sb_flag sb_whole_tree_flag = {
+    "--all", .help = "with --tree, list every row, even of a tree of over 10 nodes"};
+
+enum { NODES_LISTED_MAX = 10 };
+
 static const struct sb_column node_columns[] = {{"NODE", "name", SB_AS_IS},
                                                 {"PARENT", "parent", SB_AS_IS},
                                                 {"UPTIME", "uptime_seconds", SB_AS_ELAPSED},
@@ -186,6 +191,58 @@ static const json_t *mark_differences(const json_t *rows)
     return rows;
 }
 
+/* Prints only the rows that differ, and returns how many it has left out. */
+static size_t print_exceptions(const json_t *rows, const struct sb_column *columns)
+{
+    json_t *differing = json_array();
+
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        if (json_array_size(json_object_get(json_array_get(rows, i), "differences")))
+            json_array_append(differing, json_array_get(rows, i));
+    sb_print_section(mark_differences(differing), columns);
+
+    size_t left_out = json_array_size(rows) - json_array_size(differing);
+    json_decref(differing);
+    return left_out;
+}
+
+static long long sum_of(const json_t *rows, const char *key)
+{
+    long long sum = 0;
+
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        sum += json_integer_value(json_object_get(json_array_get(rows, i), key));
+    return sum;
+}
+
+static void print_summary(const struct report *report)
+{
+    printf("%zu nodes have accepted %lld events, of which %lld were unmatched, and refused %lld\n",
+           json_array_size(report->nodes), sum_of(report->nodes, "accepted"),
+           sum_of(report->nodes, "unmatched"), sum_of(report->nodes, "refused"));
+
+    size_t nodes = print_exceptions(report->nodes, node_columns);
+    size_t links = print_exceptions(report->links, link_columns);
+    size_t subscriptions = print_exceptions(report->subscriptions, subscription_columns);
+
+    printf("\nnot listed, since nothing differs: %zu node%s, %zu link%s and %zu subscription%s; "
+           "--all lists them\n",
+           nodes, sb_plural((int64_t)nodes), links, sb_plural((int64_t)links), subscriptions,
+           sb_plural((int64_t)subscriptions));
+}
+
+static void print_report(const struct sb_invocation *invocation, const struct report *report)
+{
+    if (json_array_size(report->nodes) > NODES_LISTED_MAX &&
+        !sb_flag_given(invocation, &sb_whole_tree_flag)) {
+        print_summary(report);
+        return;
+    }
+    sb_print_table(mark_differences(report->nodes), node_columns);
+    sb_print_section(mark_differences(report->links), link_columns);
+    sb_print_section(mark_differences(report->subscriptions), subscription_columns);
+}
+
 /* NULL for the root. */
 static const char *attached_to(const json_t *node)
 {
@@ -227,9 +284,7 @@ enum sb_status sb_status_show_tree(struct sb_invocation *invocation, struct sb_e
     size_t count = count_differing(report.nodes) + count_differing(report.links) +
                    count_differing(report.subscriptions);
     if (!sb_flag_given(invocation, &sb_json_flag)) {
-        sb_print_table(mark_differences(report.nodes), node_columns);
-        sb_print_section(mark_differences(report.links), link_columns);
-        sb_print_section(mark_differences(report.subscriptions), subscription_columns);
+        print_report(invocation, &report);
         sb_print_section(rules, sb_rule_status_columns);
         putchar('\n');
     }

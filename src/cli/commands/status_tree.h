@@ -4,6 +4,8 @@
 
 #include "cli/framework/invocation.h"
 
+extern const struct sb_flag sb_whole_tree_flag;
+
 sb_command_run sb_status_show_tree;
 
 #endif

@@ -5,10 +5,14 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "tree/health_message.h"
 #include "tree/rpc/child_queue.h"
 
 /* A child polls again as soon as it is answered. One that takes longer than this has gone. */
 #define NEXT_POLL_TIMEOUT (10 * SB_SECOND)
+
+/* A second process with a child's name tries again every few seconds, for as long as it runs. */
+#define DUPLICATE_TIME (30 * SB_SECOND)
 
 struct sb_children {
     struct sb_children_setup setup;
@@ -30,6 +34,9 @@ struct child {
     struct sb_timer *heartbeat_timer;
     int64_t expected_until;                 /* Steady time, while none waits. */
     int64_t polled_at;                      /* Steady time. */
+    int64_t heard_at;                       /* Steady time, of any sign of life; or 0. */
+    uint64_t crossed;                       /* Events, when they were last counted. */
+    int64_t error_at;                       /* Steady time. */
     bool events_waiting;                    /* And the child has not been told. */
     bool reports_cut_off, believes_cut_off; /* By its latest poll. */
     unsigned told_root_address;             /* Its number, when the child was last told; or 0. */
@@ -41,6 +48,12 @@ struct child {
 static struct child *find(const struct sb_children *children, uint64_t id)
 {
     return sb_map_get(&children->by_id, &id, sizeof id);
+}
+
+static void note_heard(struct child *child)
+{
+    child->heard_at = sb_steady_time();
+    child->contact.heard_at = sb_wall_time();
 }
 
 /* RPCs */
@@ -211,6 +224,7 @@ static void set_error(struct child *child, const struct sb_error *err)
     if (err->status != child->error.status)
         sb_log(SB_ERROR, "%s", err->text);
     child->error = *err;
+    child->error_at = sb_steady_time();
 }
 
 static enum sb_status choose_version(struct child *child, const struct rt__PollRequest *message,
@@ -300,6 +314,23 @@ static enum sb_status admit(struct sb_children *children, struct sb_child_reques
     return status;
 }
 
+static void receive_summaries(struct child *child, const struct rt__PollRequest *message)
+{
+    for (int i = 0; i < SB_MIN(message->__sizeHealth, SB_POLL_SUMMARIES_MAX); i++) {
+        struct sb_node_health health = sb_node_health_read(&message->Health[i]);
+
+        sb_fleet_receive(child->children->setup.fleet, child->entity, &health);
+        sb_node_health_free(&health);
+    }
+}
+
+/* A child that sends no heartbeats is heard only when it polls. */
+static int64_t longest_hold(const struct child *child)
+{
+    return child->contact.version >= SB_PROTOCOL_CHILD_HEARTBEATS ? SB_POLL_SECONDS
+                                                                  : SB_CHILD_HEARTBEAT_SECONDS;
+}
+
 static enum sb_status receive_poll(struct sb_children *children, struct sb_child_request *request,
                                    const struct rt__PollRequest *message, struct sb_poll *poll,
                                    struct sb_error *err)
@@ -327,7 +358,7 @@ static enum sb_status receive_poll(struct sb_children *children, struct sb_child
     refuse_poll(child, poll->session == child->session
                            ? "the node has sent its next poll, which replaces this one"
                            : "another process has connected under this node's name");
-    child->contact.heard_at = sb_wall_time();
+    note_heard(child);
     child->polled_at = sb_steady_time();
     child->reports_cut_off = message->CutOff != NULL;
     child->believes_cut_off = sb_flag_read(message->CutOff);
@@ -354,8 +385,9 @@ static enum sb_status receive_poll(struct sb_children *children, struct sb_child
     sb_attachments_receive(children->setup.attachments, child->entity, poll);
     if (poll->nodes)
         sb_reports_receive(children->setup.reports, child->entity->name, poll->nodes);
+    receive_summaries(child, message);
     child->poll = request;
-    sb_timer_set(child->timer, SB_MAX(0, SB_MIN(message->Wait, SB_POLL_SECONDS)) * SB_SECOND);
+    sb_timer_set(child->timer, SB_MAX(0, SB_MIN(message->Wait, longest_hold(child))) * SB_SECOND);
     if (message->Wait > SB_HEARTBEAT_SECONDS)
         sb_timer_set(child->heartbeat_timer, SB_HEARTBEAT_SECONDS * SB_SECOND);
     else
@@ -407,12 +439,19 @@ void sb_children_send_rpc(struct sb_children *children, const struct sb_entity *
 
 /* Disconnecting */
 
-static void remove_child(struct child *child, const char *why)
+static void disconnect(struct child *child, const char *why)
 {
-    sb_map_remove(&child->children->by_id, &child->entity->id, sizeof child->entity->id);
+    child->session = 0;
+    child->expected_until = 0;
     sb_links_set_child_session(child->children->setup.links, child->entity->id, 0, 0);
     refuse_poll(child, why);
     sb_rpc_queue_fail_all(&child->rpcs);
+}
+
+static void remove_child(struct child *child, const char *why)
+{
+    sb_map_remove(&child->children->by_id, &child->entity->id, sizeof child->entity->id);
+    disconnect(child, why);
     sb_timer_free(child->timer);
     sb_timer_free(child->heartbeat_timer);
     sb_timer_free(child->token_timer);
@@ -420,18 +459,28 @@ static void remove_child(struct child *child, const char *why)
     free(child);
 }
 
-/* Ends the child's poll and its link, once the token that they came with is no longer valid. */
+/* Ends the child's poll and its link, once the token that they came with is no longer valid.
+ * When the child was last heard is still of interest, unless it has been deleted. */
 static void check_token(void *arg)
 {
+    static const char why[] = "this node's token has expired, or been revoked";
     struct child *child = arg;
     const struct sb_token *token = sb_token_by_hash(child->entity, child->token.hash);
     int64_t now = sb_wall_time();
 
+    if (child->entity->deleted) {
+        remove_child(child, why);
+        return;
+    }
+    if (!child->session)
+        return;
     if (!token || sb_token_has_expired(token, now)) {
         sb_matrix_release_name(child->children->setup.matrix, child->entity->id);
-        remove_child(child, "this node's token has expired, or been revoked");
+        disconnect(child, why);
+        sb_error_set(&child->error, SB_UNAUTHENTICATED,
+                     "its token has expired, or been replaced or revoked");
     } else if (token->expires) {
-        sb_timer_set(child->token_timer, SB_MIN(token->expires - now, SB_POLL_SECONDS * SB_SECOND));
+        sb_timer_set(child->token_timer, SB_MIN(token->expires - now, 60 * SB_SECOND));
     }
 }
 
@@ -492,12 +541,41 @@ void sb_children_count_lookup(struct sb_children *children, uint64_t id)
         child->contact.lookups++;
 }
 
+void sb_children_note_heartbeat(struct sb_children *children, uint64_t id)
+{
+    struct child *child = find(children, id);
+
+    if (child && is_connected(child))
+        note_heard(child);
+}
+
+/* On a crowded line, a heartbeat may be late although events cross. */
+static void note_crossings(struct child *child)
+{
+    struct sb_link_counters counters = sb_link_counter_table_read(
+        sb_links_counter_table(child->children->setup.links), child->entity->id);
+    uint64_t crossed = counters.sent + counters.received + counters.repeated;
+
+    if (crossed > child->crossed && child->poll)
+        note_heard(child);
+    child->crossed = crossed;
+}
+
 struct sb_contact sb_children_contact(struct sb_children *children, uint64_t id)
 {
     struct child *child = find(children, id);
 
     if (!child)
         return (struct sb_contact){.error = ""};
-    child->contact.connected = is_connected(child);
+    note_crossings(child);
+
+    int64_t now = sb_steady_time();
+    if (child->error.status == SB_CONFLICT && now - child->error_at > DUPLICATE_TIME)
+        child->error = (struct sb_error){0};
+    child->contact.silence = now - child->heard_at;
+    child->contact.connected =
+        is_connected(child) && child->contact.silence < SB_LOST_SECONDS * SB_SECOND;
+    child->contact.error_status = child->error.status;
+    child->contact.token = child->heard_at ? &child->token : NULL;
     return child->contact;
 }

@@ -3,7 +3,8 @@
  * Each child keeps one long poll open. The poll is held until there is something to answer it with:
  * changes to the routing table, RPCs, or notice that events are waiting. routing/tree/matrix.h
  * decides which changes a child needs. A child counts as connected while a poll is held, and for a
- * few seconds after one is answered.
+ * few seconds after one is answered. But a held poll proves nothing about a link that has gone
+ * silent, so a child that has not been heard for SB_LOST_SECONDS is shown as disconnected.
  *
  * Threads: every call and callback is on the control loop.
  */
@@ -25,6 +26,7 @@ struct sb_children_setup {
     struct sb_reports *reports;
     struct sb_parent *parent; /* NULL on the root. */
     struct sb_attachments *attachments;
+    struct sb_fleet *fleet;
 };
 
 struct sb_children *sb_children_new(const struct sb_children_setup *setup);
@@ -52,6 +54,7 @@ void sb_children_on_change(struct sb_children *children, const struct sb_entitie
 void sb_children_schedule_updates(struct sb_children *children);
 
 bool sb_children_are_cut_off(const struct sb_children *children); /* From the root. */
+void sb_children_note_heartbeat(struct sb_children *children, uint64_t id);
 void sb_children_count_lookup(struct sb_children *children, uint64_t id);
 struct sb_contact sb_children_contact(struct sb_children *children, uint64_t id);
 

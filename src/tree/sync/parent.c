@@ -9,7 +9,9 @@
 #include "bus/dispatch/backoff.h"
 #include "output/secrets.h"
 #include "routing/access/revocation.h"
+#include "routing/access/token.h"
 #include "table/deleted_subscription.h"
+#include "tree/health_message.h"
 #include "tree/rpc/from_parent.h"
 #include "tree/sync/parent_probe.h"
 
@@ -40,6 +42,7 @@ struct sb_parent {
     unsigned root_number;
 
     struct sb_timer *timer; /* For the next poll. */
+    struct sb_timer *heartbeat_timer;
     uint64_t latest;        /* The number of the last poll sent. */
     bool awaiting_response; /* That poll asked for an answer at once, and has not had it. */
     unsigned failures;      /* In a row. */
@@ -231,6 +234,8 @@ static enum sb_status take_update(struct pending_poll *pending, const struct rt_
         sb_links_set_parent_version(parent->setup.links, (unsigned)response->Version);
     parent->contact.version = (unsigned)response->Version;
     take_attachment(parent, response);
+    if (update->base)
+        sb_fleet_confirm(parent->setup.fleet, pending->number);
     pending->complete =
         sb_subset_receive_update(parent->setup.subset, pending->number, update, &store);
     pending->events = sb_flag_read(response->Events);
@@ -271,6 +276,50 @@ static bool may_be_replaced(const struct sb_parent *parent)
     return parent->setup.leader_lease && sb_steady_time() >= *parent->setup.leader_lease;
 }
 
+static void schedule_heartbeat(struct sb_parent *parent)
+{
+    const struct sb_entity *self =
+        sb_table_get(parent->table, sb_token_principal(parent->setup.token));
+    int seconds =
+        self && self->node.fallback[0] ? SB_HEARTBEAT_SECONDS : SB_CHILD_HEARTBEAT_SECONDS;
+
+    sb_timer_set(parent->heartbeat_timer, seconds * SB_SECOND);
+    sb_entity_unref(self);
+}
+
+static void send_heartbeat(void *arg)
+{
+    struct sb_parent *parent = arg;
+
+    if (parent->stopped || !parent->contact.connected ||
+        parent->contact.version < SB_PROTOCOL_CHILD_HEARTBEATS)
+        return;
+    sb_parent_client_send_heartbeat(parent->client);
+    schedule_heartbeat(parent);
+}
+
+static void on_heartbeat_lost(void *parent)
+{
+    sb_parent_check_connection(parent);
+}
+
+/* A poll that carries any asks for an answer at once, which confirms them. */
+static void add_summaries(struct sb_parent *parent, const struct sb_poll *poll,
+                          struct sb_codec *codec, struct rt__PollRequest *request)
+{
+    const struct sb_node_health *summaries[SB_POLL_SUMMARIES_MAX];
+
+    if (poll->base == 0)
+        sb_fleet_resend(parent->setup.fleet);
+    if (parent->contact.version < SB_PROTOCOL_HEALTH)
+        return;
+
+    size_t count = sb_fleet_fill_poll(parent->setup.fleet, poll->number, summaries);
+    request->Health = sb_codec_alloc(codec, count, sizeof *request->Health);
+    for (size_t i = 0; i < count; i++)
+        request->Health[request->__sizeHealth++] = sb_node_health_write(codec, summaries[i]);
+}
+
 static void send_poll_with_wait(struct sb_parent *parent, unsigned wait)
 {
     if (parent->stopped)
@@ -289,7 +338,7 @@ static void send_poll_with_wait(struct sb_parent *parent, unsigned wait)
     pending->parent = parent;
     pending->sent_at = sb_steady_time();
     pending->number = parent->latest = poll.number;
-    parent->awaiting_response = wait == 0;
+    schedule_heartbeat(parent);
 
     struct rt__PollRequest request = sb_poll_write(codec, &poll);
     enum xsd__boolean cut_off =
@@ -297,6 +346,9 @@ static void send_poll_with_wait(struct sb_parent *parent, unsigned wait)
 
     int64_t attempt = (int64_t)parent->attempt;
 
+    add_summaries(parent, &poll, codec, &request);
+    wait = request.__sizeHealth ? 0 : wait;
+    parent->awaiting_response = wait == 0;
     request.CutOff = &cut_off;
     request.Attempt = &attempt;
     request.Wait = wait;
@@ -341,6 +393,13 @@ void sb_parent_check_connection(struct sb_parent *parent)
 {
     if (parent->contact.connected && !parent->awaiting_response)
         send_poll_with_wait(parent, 0);
+}
+
+void sb_parent_report_health(struct sb_parent *parent)
+{
+    if (parent->contact.version >= SB_PROTOCOL_HEALTH &&
+        sb_fleet_has_unconfirmed(parent->setup.fleet))
+        sb_parent_check_connection(parent);
 }
 
 static void on_heartbeats(void *arg, bool arrived)
@@ -491,15 +550,16 @@ struct sb_parent *sb_parent_new(const struct sb_parent_setup *setup)
 
     parent->setup = *setup;
     parent->table = sb_live_table(setup->live);
-    parent->client = sb_parent_client_new(
-        &(struct sb_parent_client_setup){setup->loop, setup->urls->items[0], setup->token,
-                                         &parent->dial, on_heartbeats, on_silence, parent});
+    parent->client = sb_parent_client_new(&(struct sb_parent_client_setup){
+        setup->loop, setup->urls->items[0], setup->token, &parent->dial, on_heartbeats, on_silence,
+        parent, on_heartbeat_lost});
     parent->probe = sb_parent_probe_new(&(struct sb_parent_probe_setup){
         setup->loop, setup->urls, &parent->configured_dial, on_moved, parent});
     parent->configured_url = setup->urls->items[0];
     parent->root = sb_root_address_load(setup->data);
     parent->root_number = parent->root.url[0] != '\0';
     parent->timer = sb_timer_new(setup->loop, on_timer, parent);
+    parent->heartbeat_timer = sb_timer_new(setup->loop, send_heartbeat, parent);
     parent->contact.error = parent->error.text;
     parent->upstream = (struct sb_upstream){true, sb_wall_time() - sb_steady_time()};
     return parent;
@@ -540,6 +600,7 @@ void sb_parent_free(struct sb_parent *parent)
     sb_parent_probe_free(parent->probe);
     sb_parent_client_free(parent->client);
     sb_timer_free(parent->timer);
+    sb_timer_free(parent->heartbeat_timer);
     SB_MAP_EACH (entry, &parent->pinnings)
         free(sb_map_value(entry));
     sb_map_free(&parent->pinnings);

@@ -8,12 +8,14 @@
  *
  * The parent sends heartbeats while it holds a poll. If any connection to the parent goes silent,
  * all of them are replaced, since a router that forgets one has usually forgotten the others too.
+ * The child sends heartbeats too, so that the parent can tell when the link has gone silent.
  *
  * Threads: every call and callback is on the control loop.
  */
 #ifndef SB_TREE_SYNC_PARENT_H
 #define SB_TREE_SYNC_PARENT_H
 
+#include "routing/tree/fleet.h"
 #include "tree/contact.h"
 #include "tree/link/links.h"
 #include "tree/parent_client.h"
@@ -34,6 +36,7 @@ struct sb_parent_setup {
     struct sb_subset *subset;
     struct sb_links *links;
     struct sb_reports *reports;
+    struct sb_fleet *fleet;
     struct sb_rpc_handler rpc_handler;
 
     /* The way to the root has broken or works again, or the root has another address. */
@@ -79,6 +82,9 @@ unsigned sb_parent_root_address_number(const struct sb_parent *parent);
 
 /* Polls soon, if the subset has changes that no poll has carried. Accepts NULL. */
 void sb_parent_report_changes(struct sb_parent *parent);
+
+/* Polls now, if the parent lacks some node's latest summary. */
+void sb_parent_report_health(struct sb_parent *parent);
 
 /* Another request has failed, so polls now to find out whether the parent is still there. */
 void sb_parent_check_connection(struct sb_parent *parent);
