@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "content/parse/formats.h"
 #include "content/xml/flat_tree.h"
-#include "content/xml/xml.h"
 
 struct reader {
     const struct sb_flat_tree *tree;
@@ -126,10 +125,11 @@ static void read_section(struct reader *reader, size_t section)
 bool sb_parse_windows_event(struct sb_bytes text, struct sb_event_fields *fields)
 {
     text = sb_text_from(text, "<Event");
-    if (!text.data || !sb_utf8_valid(text) || !sb_xml_is_well_formed(text))
+
+    struct sb_flat_tree *tree = text.data && sb_utf8_valid(text) ? sb_flat_tree_parse(text) : NULL;
+    if (!tree)
         return false;
 
-    struct sb_flat_tree *tree = sb_flat_tree_make(text);
     struct reader reader = {tree, fields};
     size_t event = next_child(&reader, 0, 0), system = next_child(&reader, event, event);
     bool parsed =

@@ -20,6 +20,8 @@ enum { DEPTH_MAX = 64, BINDINGS_MAX = 64, ATTRIBUTES_MAX = 64 };
 #define INITIAL_TOKEN_BYTES_MAX SB_MIB
 #define TOKEN_BUFFER_MAX (24 * SB_MIB)
 
+const char sb_fast_parser_xml_uri[] = "http://www.w3.org/XML/1998/namespace";
+
 struct element {
     size_t start; /* On the token buffer. */
     unsigned bindings_above;
@@ -177,6 +179,27 @@ static const char *take_text(struct reader *reader, const char *at)
     return at;
 }
 
+/* Takes a CDATA section, whose opening has been passed. */
+static const char *take_cdata(struct reader *reader, const char *at)
+{
+    for (const char *piece = at;
+         (at = sb_skip_ascii(at, reader->end, ']', ']', ']')) < reader->end;) {
+        const char *after = take(reader, at, "]]>");
+        size_t len = sb_xml_character_length(sb_bytes_between(at, reader->end));
+
+        if (len == 0 || (*at == '\r' && !take(reader, at, "\r\n")))
+            return NULL;
+        if (after || *at == '\r') {
+            record(reader, SB_XML_TOKEN_TEXT, piece)->extent = (uint32_t)(at - piece);
+            piece = at + 1;
+        }
+        if (after)
+            return after;
+        at += len;
+    }
+    return NULL;
+}
+
 /* Namespaces */
 
 /* Sets *uri, to NULL for none. False if there is a prefix, and it is not bound. */
@@ -254,8 +277,11 @@ static const char *take_attributes(struct reader *reader, const char *at)
     for (unsigned i = 0; i < reader->attribute_count; i++) {
         struct sb_xml_token_attribute *attribute = &reader->attributes[i];
 
-        if (attribute->prefix && !resolve(reader, attribute->prefix, &attribute->uri))
+        if (!attribute->prefix || resolve(reader, attribute->prefix, &attribute->uri))
+            continue;
+        if (strcmp(attribute->prefix, "xml") != 0 || strcmp(attribute->local, "lang") != 0)
             return NULL;
+        attribute->uri = sb_fast_parser_xml_uri;
     }
     return at;
 }
@@ -361,6 +387,8 @@ static bool read_document(struct reader *reader, const char *at)
             at = take_text(reader, at);
         else if (at[1] == '/' && reader->depth)
             at = take_end_tag(reader, at);
+        else if (at[1] == '!' && reader->depth && take(reader, at, "<![CDATA["))
+            at = take_cdata(reader, at + strlen("<![CDATA["));
         else
             at = take_start_tag(reader, at);
     } while (at && at < reader->end && reader->depth);

@@ -1,8 +1,8 @@
 /* fast_parser.h - reads everyday XML several times as fast as libxml2, and declines all other.
  *
- * Everyday XML is well-formed, with namespaces, and has only elements, attributes and text, after
- * an optional declaration. Its names are ASCII, and not very many; it does not use the prefix xml;
- * and its references are to the five built-in entities or to ASCII characters.
+ * Everyday XML is well-formed, with namespaces, and has only elements, attributes, text and CDATA,
+ * after an optional declaration. Its names are ASCII, and not very many; it uses the prefix xml
+ * only in xml:lang; and its references are to the five built-in entities or to ASCII characters.
  *
  * All of a document is checked before any of it is reported. What is then reported is what libxml2
  * would report, though text may come in other pieces. So libxml2 alone decides what is malformed,
@@ -29,6 +29,9 @@ struct sb_fast_parser {
     /* They may set these: to be told nothing of the starting element's content, or nothing more. */
     bool skip, stop;
 };
+
+/* The URI that is reported for the prefix xml, which no element declares. */
+extern const char sb_fast_parser_xml_uri[];
 
 /* False, with no callback made, if it declines. */
 bool sb_fast_parse(struct sb_bytes document, struct sb_fast_parser *fast);

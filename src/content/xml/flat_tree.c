@@ -62,6 +62,8 @@ static void set_name(struct builder *builder, struct sb_flat_tree_node *node,
         sb_buf_putc(&builder->rest, ':');
     node->local_name = keep_string(builder, local_name);
     node->name.len = (uint32_t)builder->rest.len - node->name.start;
+    if ((const char *)uri == sb_fast_parser_xml_uri)
+        declare(builder, uri);
     for (size_t i = builder->binding_count; uri && !node->ns && i--;)
         if (builder->bindings[i].uri == uri)
             node->ns = builder->bindings[i].ns;
@@ -137,7 +139,8 @@ static void on_error(void *arg, sb_libxml_error *error)
     /* Without a handler, libxml2 would print its warnings. */
 }
 
-static void read_document(struct builder *builder, struct sb_bytes document)
+/* False if the document had to be checked, and is malformed. */
+static bool read_document(struct builder *builder, struct sb_bytes document, bool is_checked)
 {
     static const xmlSAXHandler callbacks = {.initialized = XML_SAX2_MAGIC,
                                             .internalSubset = on_doctype,
@@ -153,7 +156,9 @@ static void read_document(struct builder *builder, struct sb_bytes document)
     if (sb_fast_parse(document, &(struct sb_fast_parser){&callbacks, builder, SB_NESTING_MAX,
                                                          SB_NAMESPACES_MAX,
                                                          .most_attributes = SB_XML_ATTRIBUTES_MAX}))
-        return;
+        return true;
+    if (!is_checked && !sb_xml_is_well_formed(document))
+        return false;
 
     xmlParserCtxtPtr parser = builder->parser =
         xmlCreateMemoryParserCtxt(document.data, (int)document.len);
@@ -164,6 +169,7 @@ static void read_document(struct builder *builder, struct sb_bytes document)
     declare(builder, xmlDictLookup(parser->dict, XML_XML_NAMESPACE, -1));
     xmlParseDocument(parser);
     xmlFreeParserCtxt(parser);
+    return true;
 }
 
 static void append_rest(struct sb_flat_tree *tree, struct sb_bytes rest)
@@ -184,18 +190,31 @@ static void append_rest(struct sb_flat_tree *tree, struct sb_bytes rest)
     }
 }
 
-struct sb_flat_tree *sb_flat_tree_make(struct sb_bytes document)
+static struct sb_flat_tree *make(struct sb_bytes document, bool is_checked)
 {
     struct builder builder = {.tree = SB_NEW(struct sb_flat_tree)};
 
     add_node(&builder, SB_FLAT_TREE_ROOT);
     declare(&builder, NULL);
-    if (document.len)
-        read_document(&builder, document);
+
+    bool is_sound = document.len ? read_document(&builder, document, is_checked) : is_checked;
     append_rest(builder.tree, sb_buf_bytes(&builder.rest));
     sb_buf_free(&builder.rest);
     free(builder.bindings);
-    return builder.tree;
+    if (is_sound)
+        return builder.tree;
+    sb_flat_tree_free(builder.tree);
+    return NULL;
+}
+
+struct sb_flat_tree *sb_flat_tree_make(struct sb_bytes document)
+{
+    return make(document, true);
+}
+
+struct sb_flat_tree *sb_flat_tree_parse(struct sb_bytes utf8)
+{
+    return make(utf8, false);
 }
 
 void sb_flat_tree_free(struct sb_flat_tree *tree)

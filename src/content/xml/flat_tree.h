@@ -42,6 +42,9 @@ struct sb_flat_tree {
 
 /* The document has passed sb_xml_parse. The caller owns the result. */
 struct sb_flat_tree *sb_flat_tree_make(struct sb_bytes document);
+
+/* The same for a document that has not been checked. NULL unless it is well-formed. */
+struct sb_flat_tree *sb_flat_tree_parse(struct sb_bytes utf8);
 void sb_flat_tree_free(struct sb_flat_tree *tree); /* Accepts NULL. */
 
 #endif

@@ -13,6 +13,7 @@ static const char *const everyday[] = {
     "<a b='&lt;&amp;&#9;&#x41;\t\r\n\"' c=\"'ü]]\" d='&quot;'>&gt;&apos;&#13;\r\n\t]] > €😀\x7f</a>",
     "<p:a p:x='1' xmlns:p='urn:1'>\n<p:b xmlns:p='urn:2'\n/>\n<p:c-d.e_9/></p:a>",
     "<Event><Text>a run of text that is longer than two blocks, with ü in it</Text></Event>",
+    "<a xml:lang='en'>x<![CDATA[<b c='&amp;'/>]] ]\r\nü]]]><![CDATA[]]></a>",
 };
 
 /* On the heap, and with nothing after it, so that a sanitizer sees any reading beyond the end. */
