@@ -63,6 +63,23 @@ def test_other_tiers_carry_on_until_postgresql_returns(node, postgres, make_subs
     assert late.texts == ["before 1", "before 2", "after"]
 
 
+def test_the_log_reports_no_recovery_while_a_tier_is_still_down(node, postgres, subscriber):
+    node.subscribe("auth", subscriber)
+    node.run("subscription", "pause", "sub")
+    node.publish("auth", "stored", priority="high")
+    node.restart()  # So that the event is only in the database.
+    postgres.stop()
+    node.run("subscription", "resume", "sub")
+    node.wait_for_log('warning: subscription "sub": ')
+    node.publish("auth", "durable")
+    node.wait_for_subscription(delivered=1)
+    assert "delivering again" not in node.log
+
+    postgres.start()
+    node.wait_for_log("delivering again")
+    assert subscriber.texts == ["durable", "stored"]
+
+
 def test_a_dead_letter_that_cannot_be_stored_yet_repeats_no_good_event(node, postgres, subscriber):
     def queue():
         return node.status()["subscriptions"][0]

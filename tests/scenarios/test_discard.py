@@ -154,6 +154,7 @@ def test_unsubscribe_ends_a_subscription_with_its_backlog_as_the_standard_says(n
     broker.call("Unsubscribe", to=address)
     assert names(node, "subscription") == []
     node.wait_for_log("has dropped 3 events")
+    assert "whether or not they match" in node.log
 
 
 def test_events_on_a_link_count_only_for_the_subscription_that_they_are_going_to(

@@ -231,6 +231,23 @@ def test_a_retry_counts_the_repeats_that_a_crash_left_uncounted(node, flags, ret
     assert sorted(texts) == sorted([*passed, "fan [repeated 1 time]", last])
 
 
+def test_a_file_source_counts_the_repeats_that_a_crash_left_uncounted(make_node, tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    (logs / "log").write_text("fan\n" * 3)
+    node = make_node("--file-allow", logs)
+    node.create_topic("ids")
+    add_rule(node, "ids", "once", "--throttle", "1/1h")
+    node.run("subscribe", "ids", "pull", "--name", "all")
+    node.run("source", "create", "log", f"file:{logs / 'log'}", "--path", "ids")
+    wait_for(lambda: node.topic("ids")["throttled"] == 2, "the lines")
+    node.kill()
+    tear_last_count(node)
+    node.start()
+    wait_for(lambda: node.topic("ids")["throttled"] == 2, "the lines to be read again")
+    node.restart()
+    assert pull(node, "all", 2) == ["fan", "fan [repeated 2 times]"]
+
+
 def test_repeats_are_counted_in_their_own_tier_and_refused_while_it_is_down(make_node, postgres):
     node = make_node(database=postgres.create_database())
     node.create_topic("ids")

@@ -306,8 +306,12 @@ def test_a_large_object_keeps_to_the_budget_and_urgent_events_pass_it(lake, subs
     assert sent < budget * (time.monotonic() - began + 0.5)
     assert node.subscription()["delivered"] == 0
 
-    # The store keeps nothing of an upload that is ended.
+    # A pause ends the upload, and the store keeps nothing of it.
+    before_pause = node.request("GET", "/metrics").body
     node.run("subscription", "pause", "sub")
+    unsettled = b'sent_bytes_total{subscription="sub"} 0\n'
+    assert unsettled in before_pause
+    wait_for(lambda: unsettled not in node.request("GET", "/metrics").body, "the upload to end")
     node.run("subscription", "delete", "siem", "--discard")
     node.arguments = ["--bandwidth", "2MB"]
     node.restart()

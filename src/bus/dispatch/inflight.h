@@ -38,6 +38,7 @@ struct sb_reader_sending {
     uint64_t incarnation; /* Of the log from which the last events were settled. */
     uint64_t bury_until;  /* Events before this that fail are dead letters, until one succeeds. */
     struct sb_unstored_outcome *unstored; /* Of its last delivery, if the tier failed; or NULL. */
+    bool has_tier_failed; /* Its last delivery could not be read, or its outcome stored. */
 
     /* A delivery came back unfinished. Its next step is taken once the others are back too. */
     bool interrupted;

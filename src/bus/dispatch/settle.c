@@ -62,6 +62,7 @@ static void take_next_step(struct sb_reader *reader)
 
 static void fail(const struct sb_inflight *inflight, const struct sb_error *err)
 {
+    inflight->reader->sending->has_tier_failed = true;
     sb_consumer_note_error(inflight->reader->consumer, err->text);
     interrupt(inflight, SB_BACK_OFF);
 }
@@ -152,6 +153,19 @@ static void learn_receiver(const struct sb_inflight *inflight, const struct sb_r
         sb_log(SB_INFO, "subscription \"%s\" uses its own URL again", consumer->entity->name);
 }
 
+static bool waits_for_tier(const struct sb_consumer *consumer)
+{
+    if (!consumer->failing)
+        return false;
+    SB_LIST_EACH (link, &consumer->readers) {
+        const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
+
+        if (reader->sending->has_tier_failed && reader->backoff->failures)
+            return true;
+    }
+    return false;
+}
+
 static void learn(const struct sb_inflight *inflight)
 {
     struct sb_reader *reader = inflight->reader;
@@ -167,10 +181,11 @@ static void learn(const struct sb_inflight *inflight)
         sb_deferred_retry_now(reader);
     }
 
-    /* While events are deferred, only their own outcome ends the error, so that the log is
-     * quiet. */
+    /* While events are deferred or their tier is down, only their own outcome ends the error, so
+     * that the log is quiet. */
+    reader->sending->has_tier_failed = false;
     if (outcome->error[0] || (delivery->is_deferred && outcome->dead_count) ||
-        (outcome->delivered && !delivery->deferred_ahead))
+        (outcome->delivered && !delivery->deferred_ahead && !waits_for_tier(reader->consumer)))
         sb_consumer_note_error(reader->consumer, outcome->error);
     learn_receiver(inflight, &delivery->receiver);
 

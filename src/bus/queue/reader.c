@@ -21,7 +21,7 @@ struct sb_reader *sb_reader_new(struct sb_consumer *consumer, struct sb_channel 
 void sb_reader_leave(struct sb_reader *reader)
 {
     sb_consumer_count_dropped(reader->consumer, reader->end - reader->cursor,
-                              "it no longer reads them");
+                              "it no longer reads its queued events, whether or not they match it");
     sb_list_remove(&reader->in_channel);
     sb_list_remove(&reader->in_consumer);
     reader->channel = NULL;
