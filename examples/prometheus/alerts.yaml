@@ -17,13 +17,27 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is refusing publishers"
 
-      # The parent tells of it, since Prometheus may not reach a site that is cut off either.
+      # The root's metrics cover every site in these three. Several nodes may report on one site.
       - alert: SignalboxSiteSilent
-        expr: signalbox_link_up{link!="_uplink"} == 0
+        expr: max by (node) (signalbox_fleet_disconnected) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} does not hear from {{ $labels.link }}"
+          summary: "{{ $labels.node }} is disconnected from its parent"
+
+      - alert: SignalboxSiteFailing
+        expr: max by (node, kind) (signalbox_fleet_problem{kind!="disconnected"}) == 2
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.node }} has a critical problem: {{ $labels.kind }}"
+
+      - alert: SignalboxSiteNeedsAttention
+        expr: max by (node, kind) (signalbox_fleet_problem{kind!="unreachable"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.node }} has a problem: {{ $labels.kind }}"
 
       # Connected, and usually busy, but sending nothing.
       - alert: SignalboxSiteIdle

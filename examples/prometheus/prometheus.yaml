@@ -1,4 +1,5 @@
-# Scrapes three nodes. docs/guides/operations/monitoring.md explains the credentials.
+# Scrapes the root, which reports on every site.
+# docs/guides/operations/monitoring.md explains the credentials.
 rule_files: [alerts.yaml]
 
 scrape_configs:
@@ -10,4 +11,4 @@ scrape_configs:
     # authorization:
     #   credentials_file: /etc/prometheus/signalbox.token
     static_configs:
-      - targets: [root.example:7420, north.example:7420, shop7.example:7420]
+      - targets: [root.example:7420]

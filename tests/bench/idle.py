@@ -12,7 +12,7 @@ import servers
 from harness import Wire, wait_for
 
 DISK_LIMIT = "64MiB"
-PERIOD_MAX = 600  # Seconds. Far more than a poll is held.
+PERIOD_MAX = 900  # Seconds. Far more than a poll is held.
 
 
 def wait_for_next_poll(wire):

@@ -10,9 +10,13 @@ tests:
       - {series: 'signalbox_ready{instance="a"}', values: 0x30}
       - {series: 'signalbox_ready{instance="b"}', values: 1x30}
 
-      - {series: 'signalbox_link_up{instance="a", link="lost"}', values: 1x20 0x10}
-      - {series: 'signalbox_link_up{instance="a", link="restarting"}', values: 1x27 0x3}
-      - {series: 'signalbox_link_up{instance="a", link="_uplink"}', values: 0x30}
+      - {series: 'signalbox_fleet_disconnected{instance="a", node="lost"}', values: 0x20 1x10}
+      - {series: 'signalbox_fleet_disconnected{instance="b", node="lost"}', values: 0x20 1x10}
+      - {series: 'signalbox_fleet_disconnected{instance="a", node="restarting"}', values: 0x27 1x3}
+      - {series: 'signalbox_fleet_problem{instance="a", node="lost", kind="disconnected"}', values: 2x30}
+      - {series: 'signalbox_fleet_problem{instance="a", node="below", kind="unreachable"}', values: 1x30}
+      - {series: 'signalbox_fleet_problem{instance="a", node="shop", kind="tier"}', values: 2x30}
+      - {series: 'signalbox_fleet_problem{instance="a", node="kiosk", kind="fallback"}', values: 1x30}
 
       - {series: 'signalbox_subscription_queued_events{instance="a", subscription="stuck"}', values: 0+100x30}
       - {series: 'signalbox_subscription_oldest_event_age_seconds{instance="a", subscription="stuck"}', values: 0+60x30}
@@ -72,8 +76,18 @@ tests:
       - eval_time: 30m
         alertname: SignalboxSiteSilent
         exp_alerts:
-          - exp_labels: {severity: critical, instance: a, link: lost}
-            exp_annotations: {summary: a does not hear from lost}
+          - exp_labels: {severity: critical, node: lost}
+            exp_annotations: {summary: lost is disconnected from its parent}
+      - eval_time: 30m
+        alertname: SignalboxSiteFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, node: shop, kind: tier}
+            exp_annotations: {summary: "shop has a critical problem: tier"}
+      - eval_time: 30m
+        alertname: SignalboxSiteNeedsAttention
+        exp_alerts:
+          - exp_labels: {severity: warning, node: kiosk, kind: fallback}
+            exp_annotations: {summary: "kiosk has a problem: fallback"}
       - eval_time: 30m
         alertname: SignalboxSubscriptionFailing
         exp_alerts:

@@ -1,8 +1,8 @@
 /* metrics.h - writes the node's metrics in Prometheus's text format.
  *
  * One table declares every metric, and the manual's reference is made from it. A series has at most
- * one label. A label has at most max-metric-names values, and the value "_other" stands for all the
- * rest.
+ * one label, or a pair that counts as one. A label has at most max-metric-names values, and the
+ * value "_other" stands for all the rest.
  */
 #ifndef SB_API_METRICS_METRICS_H
 #define SB_API_METRICS_METRICS_H
