@@ -8,6 +8,7 @@
 #include "api/proxy/proxy.h"
 #include "api/rpc/drain_check.h"
 #include "api/rpc/pushed_settings.h"
+#include "api/rpc/silence_check.h"
 #include "api/rpc/tail_subscriptions.h"
 #include "api/token_expiry.h"
 #include "api/wsn/leases.h"
@@ -28,6 +29,7 @@ struct sb_api *sb_api_new(const struct sb_api_setup *setup)
     api->proxy = sb_service_proxy_new(api);
     api->pulls = sb_pulls_new(setup->loop, setup->bus);
     api->pushed_settings = sb_pushed_settings_new(api);
+    api->silence_checker = sb_silence_checker_new(api);
     api->tail_subscriptions = sb_tail_subscriptions_new(api);
     api->token_warnings = sb_token_warnings_new(api);
     return api;
@@ -41,6 +43,7 @@ void sb_api_start(struct sb_api *api)
     sb_tail_subscriptions_start(api->tail_subscriptions);
     sb_token_warnings_start(api->token_warnings);
     sb_drain_checker_start(api->drain_checker);
+    sb_silence_checker_start(api->silence_checker);
     sb_fleet_monitor_start(api->fleet_monitor);
 }
 
@@ -81,6 +84,7 @@ void sb_api_free(struct sb_api *api)
     sb_fleet_monitor_free(api->fleet_monitor);
     sb_leases_free(api->leases);
     sb_pushed_settings_free(api->pushed_settings);
+    sb_silence_checker_free(api->silence_checker);
     sb_tail_subscriptions_free(api->tail_subscriptions);
     sb_token_warnings_free(api->token_warnings);
     free(api);

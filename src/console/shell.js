@@ -10,6 +10,7 @@ import { nodesPage } from "./nodes.js";
 import { overviewPage } from "./overview.js";
 import { onUpdate, sites, subscriptions } from "./polling.js";
 import { principalsPage } from "./principals.js";
+import { sendersPage } from "./senders.js";
 import { servicesPage } from "./services.js";
 import { may, session, signOut } from "./session.js";
 import { sourcesPage } from "./sources.js";
@@ -33,6 +34,7 @@ const PAGES = [
   { path: "principals", label: "Principals", role: "viewer", draw: principalsPage },
   { path: "services", label: "Services", role: "viewer", draw: servicesPage },
   { path: "sources", label: "Sources", role: "viewer", draw: sourcesPage },
+  { path: "senders", label: "Senders", role: "viewer", draw: sendersPage },
 ];
 
 export function brand() {

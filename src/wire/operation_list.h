@@ -158,6 +158,15 @@ SB_OPERATION(ReplaceSourceSecret, NameRequest, SourceResult, SB_ONLY, SB_ADMINIS
 SB_OPERATION(DeleteSource, NameRequest, Result, SB_ONLY, SB_ADMINISTRATORS, CHANGE, sb_place_root,
              sb_op_delete_source, sb_reply_hints, "Deletes a source.")
 
+/* Senders */
+SB_OPERATION(ListSenders, SendersRequest, SendersResult, SB_ONLY, SB_VIEWERS, QUIET | SLOW,
+             sb_place_asked, sb_op_list_senders, sb_reply_senders,
+             "Lists who has sent events to a node and to those below it, and who has stopped.")
+SB_OPERATION(ForgetSenders, SendersRequest, SendersResult, SB_ONLY, SB_OPERATORS, AUDITED | SLOW,
+             sb_place_asked, sb_op_forget_senders, sb_reply_senders,
+             "Forgets the selected senders of a Topic, on a node and those below it, until they "
+             "send again.")
+
 /* Nodes */
 SB_OPERATION(AddNode, NodeRequest, NodeResult, SB_ONLY, SB_ADMINISTRATORS, CHANGE, sb_place_root,
              sb_op_add_node, sb_reply_node, "Adds a node to the tree, and makes its token.")
@@ -253,6 +262,7 @@ SB_OPERATION(Explain, ExplainRequest, ExplainResult, SB_ONLY, SB_VIEWERS, QUIET 
 SB_REQUEST(TopicRequest, "the element Name", IF_STAMP, DISCARD)
 SB_REQUEST(PlaceRequest, "a required element", NONE, NONE)
 SB_REQUEST(MatrixRequest, "a required element", NONE, NONE)
+SB_REQUEST(SendersRequest, "a required element", NONE, NONE)
 SB_REQUEST(NameRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(DeleteRequest, "the element Name", IF_STAMP, DISCARD)
 SB_REQUEST(OrphansRequest, "a required element", NONE, DISCARD)

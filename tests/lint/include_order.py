@@ -16,7 +16,7 @@ SUBFOLDERS = {
     "content": "regex,json xml xpath,parse,mask,wsdl",
     "routing": "match transform model access tree change",
     "store": "memory,journal,sql",
-    "bus": "meter,route queue space dedupe,dispatch admit,report manage",
+    "bus": "meter,route queue space dedupe,dispatch senders admit,report manage",
     "net": "tls http,client kafka",
     "files": "read follow",
     "input": "listener http source *",

@@ -130,6 +130,9 @@ def test_zeep_calls_every_operation_from_the_wsdl_alone(node, subscriber, port):
     assert platform.RetryDeadLetters(Name="sub").Count == 0
     assert platform.BuryDeadLetters(Name="sub").Count == 0
 
+    assert platform.ListSenders(Topic="auth").Sender[0].Events == 2
+    assert platform.ForgetSenders(Topic="auth", Name="127.0.0.1").Count == 1
+
     assert platform.GetTopic(Name="auth").Topic.Status.Accepted == 2
     assert platform.ListTopics().Topic[0].Subscription == ["sub"]
     assert platform.ListSubscriptions().Subscription[0].Batch == 7

@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/limit_table.h"
 #include "base/text.h"
+#include "bus/senders/listing.h"
 #include "routing/model/group.h"
 
 #define OTHERS "_other"
@@ -60,6 +61,7 @@ struct row {
     double members, rolled_back;
     double disconnected, problems, moving, waiting, stale, severity;
     double unconfirmed, resent, evicted;
+    double senders, silent, untracked;
 };
 
 /* A gauge's kind says how it stands for several things. Counters add up. */
@@ -155,6 +157,11 @@ static const struct family {
     {TOPIC, "signalbox_topic_pinned_bytes", SUM, AT(pinned),
         "About how many of the used bytes are undelivered or under a hold."},
     {TOPIC, "signalbox_topic_quota_bytes", SUM, AT(limit), "Its quota or, with none, its share of the disk."},
+    {TOPIC, "signalbox_topic_senders", SUM, AT(senders), "Senders that this node has heard."},
+    {TOPIC, "signalbox_topic_silent_senders", SUM, AT(silent),
+        "Senders that have not been heard for the topic's silent-after."},
+    {TOPIC, "signalbox_topic_untracked_events_total", COUNTER, AT(untracked),
+        "Events of new senders that were not tracked, because there are too many senders."},
 
     {RULE, "signalbox_rule_matches_total", COUNTER, AT(events),
         "Events that matched the rule, which the label names as TOPIC/RULE."},
@@ -431,6 +438,15 @@ static void add_input(void *rows, const struct sb_input_status *input)
                      .since = seconds(input->last_event)});
 }
 
+/* bound() joins this row with the topic's other one. */
+static void add_senders(void *rows, const struct sb_sender_counts *counts)
+{
+    add(rows, counts->topic,
+        (struct row){.senders = (double)counts->known,
+                     .silent = (double)counts->silent,
+                     .untracked = (double)counts->untracked});
+}
+
 static void add_certificate(void *rows, const struct sb_expiry *expiry)
 {
     add(rows, expiry->file, (struct row){.until = seconds(expiry->term.until)});
@@ -569,6 +585,7 @@ static void gather(const struct sb_api *api, const struct sb_report *report,
         add_topic(&rows[TOPIC], &report->topics[i]);
         add_rules(&rows[RULE], &report->topics[i]);
     }
+    sb_senders_visit_counts(setup->bus, add_senders, &rows[TOPIC]);
 
     /* Each tail has a new name, so they would leave series without end. */
     for (size_t i = 0; i < report->subscription_count; i++)

@@ -20,6 +20,8 @@
 #define SB_RPC_ADDRESS "address"                  /* Asks for a node's URL. */
 #define SB_RPC_ROOT_CAPABILITY "root-can"         /* Asks whether the root has a capability. */
 #define SB_RPC_BACKLOG "backlog"                  /* Counts the events that a change would lose. */
+#define SB_RPC_SENDERS "senders"                  /* Asks a subtree about its senders. */
+#define SB_RPC_LOCATE_SENDERS "locate-senders"    /* Asks the root where senders have moved. */
 #define SB_RPC_LIFT_FENCE "lift-fence"            /* Admits publishers again after that count. */
 
 /* Runs the RPC or forwards it, and sees to it that `finish` runs once. */
@@ -32,6 +34,7 @@ sb_rpc_run sb_run_subscribe;                                       /* wsn/subscr
 sb_rpc_run sb_run_end_lease;                                       /* wsn/leases.c */
 sb_rpc_run sb_run_drain_check;                                     /* rpc/drain_check.c */
 sb_rpc_run sb_run_confirm_settings, sb_run_roll_back;              /* rpc/pushed_settings.c */
+sb_rpc_run sb_run_senders, sb_run_locate_senders;                  /* rpc/senders.c */
 sb_rpc_run sb_run_backlog, sb_run_lift_fence;                      /* rpc/backlogs.c */
 
 #endif

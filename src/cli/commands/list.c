@@ -12,6 +12,7 @@
     X(publish) \
     X(tail) \
     X(dead_letter) \
+    X(sender) \
     X(source) \
     X(principal) \
     X(service) \
