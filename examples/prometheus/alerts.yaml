@@ -119,6 +119,18 @@ groups:
         annotations:
           summary: "{{ $labels.subscription }}{{ $labels.link }}{{ $labels.inlet }} on {{ $labels.instance }} has lost events"
 
+      - alert: SignalboxSenderSilent
+        expr: signalbox_topic_silent_senders > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} senders of {{ $labels.topic }} on {{ $labels.instance }} are silent"
+
+      - alert: SignalboxSendersUntracked
+        expr: increase(signalbox_topic_untracked_events_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has too many senders to track those of {{ $labels.topic }}"
+
       - alert: SignalboxCertificateExpiring
         expr: signalbox_certificate_expiry_timestamp_seconds - time() < 14 * 86400
         labels: {severity: warning}

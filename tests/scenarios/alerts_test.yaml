@@ -169,6 +169,24 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'signalbox_topic_silent_senders{instance="a", topic="firewall"}', values: 0 2x2}
+      - {series: 'signalbox_topic_silent_senders{instance="a", topic="returned"}', values: 1 0x2}
+      - {series: 'signalbox_topic_untracked_events_total{instance="a", topic="flooded"}', values: 0+9x3}
+      - {series: 'signalbox_topic_untracked_events_total{instance="a", topic="tidied"}', values: 9x3}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: SignalboxSenderSilent
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, topic: firewall}
+            exp_annotations: {summary: 2 senders of firewall on a are silent}
+      - eval_time: 2m
+        alertname: SignalboxSendersUntracked
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, topic: flooded}
+            exp_annotations: {summary: a has too many senders to track those of flooded}
+
+  - interval: 1m
+    input_series:
       - {series: 'signalbox_returned_tokens{instance="a"}', values: 1x2}
       - {series: 'signalbox_returned_tokens{instance="b"}', values: 0x2}
       - {series: 'signalbox_unsupported_entities{instance="a"}', values: 0x2}

@@ -365,6 +365,16 @@ def test_an_administrator_adds_a_camera_files_and_a_publish_only_url(node, make_
     browser.click("Edit", near="gate")
     browser.submit("Save", {"Password": camera.password})
     browser.sees("healthy")
+
+    node.run("topic", "set", "door", "--silent-after", "1s")
+    event = {"ce-specversion": "1.0", "ce-id": "1", "ce-source": "s", "ce-type": "t"}
+    node.publish("door", "opened", headers=event | {"ce-host": "<b>lock</b>"})
+    browser.click("Senders")
+    wait_for(lambda: any("<b>lock</b>" in r and "silent" in r for r in browser.texts("tr")))
+    browser.click("Forget", near="<b>lock</b>")
+    browser.submit("Forget")
+    assert node.ask("senders", "--containing", "lock") == []
+    browser.click("Sources")
     browser.click("Delete", near="gate")
     browser.submit("Delete")
     wait_for(lambda: not camera.subscriptions, "it to unsubscribe")
