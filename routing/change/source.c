@@ -182,6 +182,7 @@ static enum sb_status set_fields(struct sb_change *change, struct sb_entity *ent
     SB_TRY(check_ca(&source->producer, err));
     SB_TRY(check_files(&source->producer, err));
     SB_TRY(check_kafka(&source->producer, err));
+    SB_TRY(sb_change_check_windows(change, entity, request, err));
     make_hash_key(change, &source->producer);
     if (texts[SB_PRODUCER_PASSWORD] && !texts[SB_PRODUCER_USERNAME])
         return sb_fail(err, SB_INVALID, "a password needs a username");

@@ -130,4 +130,8 @@ void sb_change_add_acl_members(struct sb_change *change, struct sb_strings *acl)
  */
 void sb_change_follow_membership(struct sb_change *change, const struct sb_entity *node);
 
+/* Checks a source's settings for Windows, once they have been set from the request. */
+enum sb_status sb_change_check_windows(struct sb_change *change, const struct sb_entity *entity,
+                                       const json_t *request, struct sb_error *err);
+
 #endif

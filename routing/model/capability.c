@@ -21,6 +21,12 @@ static bool follows_files(const struct sb_entity *entity)
            sb_source_glob(entity->source.producer.texts[SB_PRODUCER_URL]);
 }
 
+static bool is_for_windows(const struct sb_entity *entity)
+{
+    return entity->kind == SB_SOURCE &&
+           sb_url_has_scheme(entity->source.producer.texts[SB_PRODUCER_URL], SB_WEF_URL);
+}
+
 static bool has_creation_time(const struct sb_entity *entity)
 {
     return entity->kind == SB_SUBSCRIPTION && entity->subscription.created;
@@ -131,6 +137,7 @@ static const struct capability {
     {"service-wsdl", has_wsdl, true, SB_EVERYWHERE},
     {"source-ca", has_source_ca, true, SB_AT_HOME},
     {"source-file", follows_files, true, SB_AT_HOME},
+    {"source-wef", is_for_windows, true, SB_AT_HOME},
 };
 
 static bool is_used(const struct capability *capability, const struct sb_entity *entity)

@@ -425,6 +425,7 @@ static const struct sb_field group_fields[] = {
 #define PRODUCER_TEXT(which) MEMBER(source.producer.texts[which]), .max = SB_URL_MAX
 #define FOR_WSN .schemes = SB_WSN_SCHEMES
 #define FOR_KAFKA .schemes = SB_KAFKA_SCHEMES
+#define WINDOWS(name) MEMBER(source.producer.windows.name), .schemes = SB_WEF_URL
 #define FOR_SERVERS .schemes = SB_WSN_SCHEMES " " SB_KAFKA_SCHEMES
 
 static const struct sb_field source_fields[] = {
@@ -443,7 +444,7 @@ static const struct sb_field source_fields[] = {
      .choices = sb_priority_names, .default_value = SB_NORMAL,
      .help = "the priority of its events"},
     {"url", SB_FIELD_STRING, FIRST_EVERYWHERE | URL, PRODUCER_TEXT(SB_PRODUCER_URL),
-     .help = "the camera or other producer to subscribe to, kafka://BROKER/TOPIC, or file:GLOB",
+     .help = "the camera or other producer to subscribe to, kafka://BROKER/TOPIC, file:GLOB, or wef",
      .value_name = "URL", .label = "URL"},
     {"multiline", SB_FIELD_STRING, EVERYWHERE | NEEDS_URL | SB_FIELD_VERBATIM,
      PRODUCER_TEXT(SB_PRODUCER_MULTILINE), .schemes = "file",
@@ -493,6 +494,30 @@ static const struct sb_field source_fields[] = {
      MEMBER(source.producer.texts[SB_PRODUCER_CERT]), .max = SB_PRODUCER_CA_MAX, FOR_KAFKA,
      .help = "for Kafka: a certificate to show to the brokers, and its key, as PEM",
      .label = "Client certificate"},
+    {"channels", SB_FIELD_LIST, EVERYWHERE | PRODUCER, WINDOWS(channels),
+     .help = "for Windows: the event logs to forward", .value_name = "NAME,...",
+     .default_help = "a query for security monitoring", .example = "Security, System"},
+    {"query", SB_FIELD_STRING,
+     EVERYWHERE | PRODUCER | SB_FIELD_CODE | SB_FIELD_FROM_FILE | SB_FIELD_XML_FILE | ADVANCED,
+     MEMBER(source.producer.texts[SB_PRODUCER_QUERY]), .max = SB_WINDOWS_QUERY_MAX,
+     .schemes = SB_WEF_URL, .help = "for Windows: a QueryList in XML, in place of channels"},
+    {"machines", SB_FIELD_LIST, EVERYWHERE | PRODUCER, WINDOWS(machines),
+     .help = "for Windows: the names that may use it, with * for any text and ! to exclude",
+     .value_name = "PATTERN,...", .default_help = "all that sign in"},
+    {"read-existing", SB_FIELD_BOOLEAN, EVERYWHERE | PRODUCER | ADVANCED, WINDOWS(reads_existing),
+     .default_value = true, .help = "for Windows: a new machine starts with its oldest event"},
+    {"text", SB_FIELD_CHOICE, EVERYWHERE | PRODUCER | ADVANCED, WINDOWS(text),
+     .choices = sb_windows_text_names,
+     .help = "for Windows: whether each event also has its message in words"},
+    {"heartbeat", SB_FIELD_DURATION, EVERYWHERE | PRODUCER | ADVANCED, WINDOWS(heartbeat),
+     .default_value = 300, .min = 1, .max = 86400,
+     .help = "for Windows: how often a machine with no events reports that it is alive"},
+    {"batch", SB_FIELD_NUMBER, EVERYWHERE | PRODUCER | ADVANCED, WINDOWS(batch),
+     .max = SB_BATCH_MAX, .default_help = "0, for as many as fit",
+     .help = "for Windows: the most events in one message"},
+    {"linger", SB_FIELD_DURATION, EVERYWHERE | PRODUCER | ADVANCED, WINDOWS(linger),
+     .default_value = 10, .min = 1, .max = 86400,
+     .help = "for Windows: how long a machine may hold an event to fill a message"},
     {"token", SB_FIELD_STRING, FIRST | FOR_HOME, PRODUCER_TEXT(SB_PRODUCER_TOKEN)},
     {"hash-key", SB_FIELD_STRING, STORED | FOR_HOME, PRODUCER_TEXT(SB_PRODUCER_HASH_KEY)},
     TOKENS(source, SB_FIELD_WITHHELD),
