@@ -194,6 +194,14 @@ int64_t sb_record_time(const char *record)
     return (int64_t)sb_get64(record + AT_TIME);
 }
 
+int64_t sb_record_occurred(const char *record)
+{
+    struct sb_bytes whole = {record, sb_record_size(record)};
+    struct sb_event event;
+
+    return record[AT_TYPE] & HAS_PARTS && sb_event_decode(&whole, &event) ? event.occurred : 0;
+}
+
 uint64_t sb_record_counter(const char *record)
 {
     return sb_get64(record + AT_COUNTER);

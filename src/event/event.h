@@ -54,9 +54,10 @@ void sb_event_encode(const struct sb_event *event, struct sb_buf *out);
  * what is there is not a whole and well-formed record. */
 bool sb_event_decode(struct sb_bytes *records, struct sb_event *event);
 
-/* The size, the time and the stamp's counter of a record that is known to be sound. */
+/* The size, the two times and the stamp's counter of a record that is known to be sound. */
 size_t sb_record_size(const char *record);
 int64_t sb_record_time(const char *record);
+int64_t sb_record_occurred(const char *record);
 uint64_t sb_record_counter(const char *record);
 
 /* For filters. Borrows from the event, and must be freed. */

@@ -4,7 +4,8 @@
  * the start, and a cursor for each of its readers. A log is created by its first write.
  *
  * A tier starts no threads. `read` may run on one thread while the other operations run on another,
- * and all of them may block. A tier reports the damage that it skips to store/damage.h.
+ * and all of them may block. Searches have a third thread, for `describe` and for their own reads.
+ * A tier reports the damage that it skips to store/damage.h.
  */
 #ifndef SB_STORE_TIER_H
 #define SB_STORE_TIER_H
@@ -109,12 +110,25 @@ struct sb_read {
     struct sb_log_key key;
     uint64_t from;
     struct sb_window window;
-    uint64_t hint[2]; /* The tier's own. Zero to begin with; hand it back to resume cheaply. */
+    uint64_t hint[2];   /* The tier's own. Zero to begin with; hand it back to resume cheaply. */
+    bool is_for_search; /* It comes from the searches' thread. */
 
     /* Set by the tier, on success. run.first is `from`, or later if events were removed or are
      * damaged; the run is empty only if the log has nothing more, and then starts at its end.
      * A run may be shorter than its window allows. */
     struct sb_run run;
+};
+
+/* No event's time lies outside these. 0 and INT64_MAX if nothing is known. */
+struct sb_time_range {
+    int64_t oldest, newest;
+};
+
+/* Consecutive events of a log, first to next - 1. */
+struct sb_log_span {
+    uint64_t first, next;
+    struct sb_time_range time;
+    struct sb_time_range occurred; /* An event without one counts with its `time`. */
 };
 
 struct sb_tier;
@@ -137,6 +151,11 @@ struct sb_tier_ops {
      * `time`. It need not be as late as it could be. NULL in a tier that retains nothing. */
     enum sb_status (*seek)(struct sb_tier *tier, const struct sb_log_key *key, int64_t time,
                            uint64_t *from, struct sb_error *err);
+
+    /* On the searches' thread. Describes as many events as it cheaply can, starting with `from` or,
+     * if that has been removed, with a later one. The span is empty if it finds none. */
+    enum sb_status (*describe)(struct sb_tier *tier, const struct sb_log_key *key, uint64_t from,
+                               struct sb_log_span *span, struct sb_error *err);
 
     /* Called about once a second while the tier is open. Lets go of what idle logs hold, and
      * fails, as a write would, if the storage has gone away. */

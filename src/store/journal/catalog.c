@@ -107,6 +107,23 @@ struct sb_segment *sb_log_segment(struct sb_durable_log *log, uint64_t first)
     return &log->segments[index];
 }
 
+void sb_segment_take_times(struct sb_segment *segment, struct sb_bytes records)
+{
+    struct sb_time_range *occurred = &segment->occurred;
+
+    if (!segment->bytes)
+        segment->oldest = occurred->oldest = INT64_MAX;
+    for (size_t at = 0; at < records.len; at += sb_record_size(records.data + at)) {
+        int64_t time = sb_record_time(records.data + at);
+        int64_t own = sb_record_occurred(records.data + at);
+
+        segment->oldest = SB_MIN(segment->oldest, time);
+        segment->newest = SB_MAX(segment->newest, time);
+        occurred->oldest = SB_MIN(occurred->oldest, own ? own : time);
+        occurred->newest = SB_MAX(occurred->newest, own ? own : time);
+    }
+}
+
 void sb_log_set_cursor(struct sb_durable_log *log, struct sb_cursor cursor)
 {
     if (cursor.next == 0) {
@@ -209,7 +226,7 @@ void sb_catalog_take_frame(struct sb_catalog *catalog, struct sb_durable_log *lo
         take_mark(log, body.data + SB_EVENTS_HEAD + i * SB_MARK_SIZE);
 }
 
-enum note_kind { NOTE_FIRST = 1, NOTE_CURSOR, NOTE_SEGMENT, NOTE_DROPPED, NOTE_MARK };
+enum note_kind { NOTE_FIRST = 1, NOTE_CURSOR, NOTE_SEGMENT, NOTE_DROPPED, NOTE_MARK, NOTE_TIMES };
 
 void sb_note_first(struct sb_buf *notes, const struct sb_durable_log *log)
 {
@@ -244,10 +261,26 @@ void sb_note_log(struct sb_buf *notes, const struct sb_durable_log *log)
         const uint64_t values[] = {
             segment->first, segment->next, segment->size, segment->bytes, (uint64_t)segment->newest,
             segment->salt};
+        const uint64_t times[] = {segment->first, (uint64_t)segment->oldest,
+                                  (uint64_t)segment->occurred.oldest,
+                                  (uint64_t)segment->occurred.newest};
 
         put_row(sb_buf_zeros(notes, SB_NOTE_SIZE), &log->key, NOTE_SEGMENT, values,
                 SB_COUNT(values));
+        put_row(sb_buf_zeros(notes, SB_NOTE_SIZE), &log->key, NOTE_TIMES, times, SB_COUNT(times));
     }
+}
+
+static void take_times(struct sb_durable_log *log, const char *note)
+{
+    size_t after = sb_log_search(log, value_of(note, 0));
+    struct sb_segment *segment = after ? &log->segments[after - 1] : NULL;
+
+    if (!segment || segment->first != value_of(note, 0))
+        return;
+    segment->oldest = (int64_t)value_of(note, 1);
+    segment->occurred =
+        (struct sb_time_range){(int64_t)value_of(note, 2), (int64_t)value_of(note, 3)};
 }
 
 void sb_notes_apply(struct sb_catalog *catalog, struct sb_bytes notes)
@@ -277,7 +310,11 @@ void sb_notes_apply(struct sb_catalog *catalog, struct sb_bytes notes)
                                     .size = value_of(note, 2),
                                     .bytes = value_of(note, 3),
                                     .newest = (int64_t)value_of(note, 4),
+                                    .occurred.newest = INT64_MAX,
                                     .salt = value_of(note, 5)};
+            break;
+        case NOTE_TIMES:
+            take_times(log, note);
             break;
         }
     }

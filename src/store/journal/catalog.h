@@ -12,13 +12,17 @@
 #include "store/tier.h"
 
 struct sb_segment {
-    uint64_t first, next; /* Its events. A gap may follow, where events were lost. */
-    uint64_t size;        /* Where its last frame ends. */
-    uint64_t bytes;       /* Of its records. */
-    int64_t newest;
+    uint64_t first, next;          /* Its events. A gap may follow, where events were lost. */
+    uint64_t size;                 /* Where its last frame ends. */
+    uint64_t bytes;                /* Of its records. */
+    int64_t oldest, newest;        /* The oldest is 0 if the first release wrote the segment. */
+    struct sb_time_range occurred; /* As in sb_log_span. */
     uint64_t salt;
     uint64_t found_size; /* During recovery: the file's size plus one, or 0 if there is no file. */
 };
+
+/* Takes in the times of these records, before they are counted in the segment's bytes. */
+void sb_segment_take_times(struct sb_segment *segment, struct sb_bytes records);
 
 struct sb_durable_log {
     struct sb_log_key key;

@@ -187,7 +187,7 @@ static enum sb_status append(struct sb_spool *spool, struct sb_durable_log *log,
 
     SB_PUSH(log->staged, log->staged_count, write);
     log->staged_bytes += size;
-    sb_segment_count(spool, log, batch->count, batch->records.len, batch->newest);
+    sb_segment_count(spool, log, batch->count, batch->records);
     return SB_OK;
 }
 

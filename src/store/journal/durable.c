@@ -133,7 +133,8 @@ static enum sb_status durable_read(struct sb_tier *tier, struct sb_read *read, s
             return status == SB_CORRUPT ? ask_for_recovery(durable, &read->key, &readable, err)
                                         : status;
         }
-        if (readable.behind.first && read->run.first == readable.segment.first)
+        if (readable.behind.first && !read->is_for_search &&
+            read->run.first == readable.segment.first)
             sb_segment_evict(durable->setup.disk, &read->key, &readable.behind);
     }
     return SB_OK;
@@ -152,6 +153,22 @@ static enum sb_status durable_seek(struct sb_tier *tier, const struct sb_log_key
     for (size_t i = 0; log && i < log->segment_count && log->segments[i].newest < time; i++)
         *from = SB_MIN(log->segments[i].next, log->readable);
     pthread_mutex_unlock(&durable->lock);
+    return SB_OK;
+}
+
+static enum sb_status durable_describe(struct sb_tier *tier, const struct sb_log_key *key,
+                                       uint64_t from, struct sb_log_span *span,
+                                       struct sb_error *err)
+{
+    struct sb_read read = {.key = *key, .run.first = from};
+    struct sb_readable readable;
+
+    *span = (struct sb_log_span){.first = from, .next = from};
+    if (locate((struct durable *)tier, &read, &readable))
+        *span = (struct sb_log_span){read.run.first,
+                                     readable.until,
+                                     {readable.segment.oldest, readable.segment.newest},
+                                     readable.segment.occurred};
     return SB_OK;
 }
 
@@ -192,6 +209,7 @@ struct sb_tier *sb_durable_tier_new(const struct sb_durable_setup *setup)
                                            .write = durable_write,
                                            .read = durable_read,
                                            .seek = durable_seek,
+                                           .describe = durable_describe,
                                            .maintain = durable_maintain,
                                            .overhead = durable_overhead,
                                            .close = durable_close};

@@ -53,8 +53,10 @@ static enum sb_status count_frame(void *arg, const struct sb_frame *frame, struc
                                                  .offset = SB_MAX(segment->size, SB_HEADER_SIZE)},
                        segment->next, frame->number);
     sb_catalog_take_frame(place->catalog, place->log, frame->body);
-    segment->bytes += sb_events_head_read(frame->body, &head).len;
-    segment->newest = SB_MAX(segment->newest, head.newest);
+
+    struct sb_bytes records = sb_events_head_read(frame->body, &head);
+    sb_segment_take_times(segment, records);
+    segment->bytes += records.len;
     segment->next = frame->number + frame->count;
     segment->size = frame->offset + SB_FRAME_HEAD + frame->body.len;
     return SB_OK;
@@ -217,7 +219,7 @@ static enum sb_status take_events(void *arg, const struct sb_frame *frame, struc
         return SB_OK;
     if (!log->segment_count || log->sealed || head.first > sb_log_next(log))
         SB_TRY(sb_segment_begin(spool, log, head.first, err));
-    sb_segment_count(spool, log, head.count, records.len, head.newest);
+    sb_segment_count(spool, log, head.count, records);
     spool->restored += head.count;
 
     /* The frame is sealed again where it lies, in the scan's memory. */

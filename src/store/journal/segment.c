@@ -101,16 +101,22 @@ enum sb_status sb_segment_begin(struct sb_spool *spool, struct sb_durable_log *l
 }
 
 void sb_segment_count(struct sb_spool *spool, struct sb_durable_log *log, uint32_t events,
-                      uint64_t bytes, int64_t newest)
+                      struct sb_bytes records)
 {
     struct sb_segment *segment = sb_log_last(log);
+    struct sb_segment counted = *segment;
 
+    sb_segment_take_times(&counted, records);
+    counted.next += events;
+    counted.bytes += records.len;
     pthread_mutex_lock(spool->lock);
-    segment->next += events;
-    segment->bytes += bytes;
-    segment->newest = SB_MAX(segment->newest, newest);
+    segment->next = counted.next;
+    segment->bytes = counted.bytes;
+    segment->oldest = counted.oldest;
+    segment->newest = counted.newest;
+    segment->occurred = counted.occurred;
     pthread_mutex_unlock(spool->lock);
-    log->bytes += bytes;
+    log->bytes += records.len;
 }
 
 static void start_writeback(struct sb_durable_log *log, uint64_t end)

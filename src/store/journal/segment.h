@@ -32,7 +32,7 @@ enum sb_status sb_segment_begin(struct sb_spool *spool, struct sb_durable_log *l
 
 /* Counts events into the last segment, ahead of the frame that will hold them. */
 void sb_segment_count(struct sb_spool *spool, struct sb_durable_log *log, uint32_t events,
-                      uint64_t bytes, int64_t newest);
+                      struct sb_bytes records);
 
 /* Appends a frame of counted events. It is sealed here, at `head`, just before its body. */
 enum sb_status sb_segment_append(struct sb_spool *spool, struct sb_durable_log *log,

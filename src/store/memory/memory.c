@@ -189,6 +189,17 @@ static enum sb_status memory_read(struct sb_tier *tier, struct sb_read *read, st
     return SB_OK;
 }
 
+static enum sb_status memory_describe(struct sb_tier *tier, const struct sb_log_key *key,
+                                      uint64_t from, struct sb_log_span *span, struct sb_error *err)
+{
+    const struct log *log = sb_map_get(&memory_of(tier)->logs, key, sizeof *key);
+    uint64_t first = log ? SB_MAX(from, extent_of(log).first) : from;
+
+    *span = (struct sb_log_span){
+        first, log ? SB_MAX(first, log->next) : first, {0, INT64_MAX}, {0, INT64_MAX}};
+    return SB_OK;
+}
+
 static enum sb_status memory_maintain(struct sb_tier *tier, struct sb_error *err)
 {
     return SB_OK;
@@ -210,6 +221,7 @@ struct sb_tier *sb_memory_tier_new(struct sb_random *random)
     static const struct sb_tier_ops ops = {.open = memory_open,
                                            .write = memory_write,
                                            .read = memory_read,
+                                           .describe = memory_describe,
                                            .maintain = memory_maintain,
                                            .overhead = memory_overhead,
                                            .close = memory_close};

@@ -11,6 +11,7 @@
 #include "store/sql/receipt_rows.h"
 #include "store/sql/rows.h"
 #include "store/sql/schema.h"
+#include "store/sql/spans.h"
 
 /* The most that one trim deletes, so that the appends behind it do not wait long. */
 #define TRIM_ROWS 10000
@@ -32,7 +33,12 @@ struct database {
     uint64_t holder;
     struct sb_random *random;
     struct sb_sql *reader; /* All that `read` changes. NULL until it is needed. */
-    _Atomic uint64_t overhead;
+    _Atomic uint64_t overhead, opens;
+
+    /* These belong to the searches' thread. */
+    struct sb_sql *searcher; /* NULL until it is needed. */
+    struct sb_map spans;
+    uint64_t spans_opens; /* The database may have been replaced at any later `open`. */
 
     struct sb_sql *writer; /* NULL unless the tier is open. */
     bool tried_before;
@@ -223,6 +229,7 @@ static enum sb_status database_open(struct sb_tier *tier, struct sb_inventory *o
     shut(db);
     *out = (struct sb_inventory){0};
     db->incarnation = sb_random_id(db->random);
+    db->opens++;
 
     enum sb_status status = recover(db, out, err);
     if (status != SB_OK)
@@ -483,22 +490,48 @@ static enum sb_status database_maintain(struct sb_tier *tier, struct sb_error *e
 
 /* Reading */
 
+/* The server may have restarted since the last read, so only a new connection can tell. */
+static enum sb_status reconnect(const struct database *db, struct sb_sql **sql,
+                                struct sb_error *err)
+{
+    sb_sql_close(sql);
+    return sb_schema_connect(db->data, db->url, SB_PART_EVENTS, sql, err);
+}
+
+static enum sb_status close_if_failed(struct sb_sql **sql, enum sb_status status)
+{
+    if (status != SB_OK)
+        sb_sql_close(sql);
+    return status;
+}
+
 static enum sb_status database_read(struct sb_tier *tier, struct sb_read *read,
                                     struct sb_error *err)
 {
     struct database *db = database_of(tier);
+    struct sb_sql **sql = read->is_for_search ? &db->searcher : &db->reader;
 
-    if (db->reader && sb_rows_read(db->reader, read, err) == SB_OK)
+    if (*sql && sb_rows_read(*sql, read, err) == SB_OK)
         return SB_OK;
+    SB_TRY(reconnect(db, sql, err));
+    return close_if_failed(sql, sb_rows_read(*sql, read, err));
+}
 
-    /* The server may have restarted since the last read, so only a new connection can tell. */
-    sb_sql_close(&db->reader);
-    SB_TRY(sb_schema_connect(db->data, db->url, SB_PART_EVENTS, &db->reader, err));
+static enum sb_status database_describe(struct sb_tier *tier, const struct sb_log_key *key,
+                                        uint64_t from, struct sb_log_span *span,
+                                        struct sb_error *err)
+{
+    struct database *db = database_of(tier);
+    struct sb_sql **sql = &db->searcher;
+    uint64_t opens = db->opens;
 
-    enum sb_status status = sb_rows_read(db->reader, read, err);
-    if (status != SB_OK)
-        sb_sql_close(&db->reader);
-    return status;
+    if (opens != db->spans_opens)
+        sb_spans_forget(&db->spans);
+    db->spans_opens = opens;
+    if (*sql && sb_spans_describe(*sql, &db->spans, key, from, span, err) == SB_OK)
+        return SB_OK;
+    SB_TRY(reconnect(db, sql, err));
+    return close_if_failed(sql, sb_spans_describe(*sql, &db->spans, key, from, span, err));
 }
 
 /* A connection of its own, because it is rare, and may scan for longer than a read is allowed. */
@@ -536,6 +569,8 @@ static void database_close(struct sb_tier *tier)
     struct database *db = database_of(tier);
 
     sb_sql_close(&db->reader);
+    sb_sql_close(&db->searcher);
+    sb_spans_forget(&db->spans);
     shut(db);
     free(db->appends);
     free(db->data);
@@ -550,6 +585,7 @@ struct sb_tier *sb_database_tier_new(const char *data, const char *url, uint64_t
                                            .write = database_write,
                                            .read = database_read,
                                            .seek = database_seek,
+                                           .describe = database_describe,
                                            .maintain = database_maintain,
                                            .overhead = database_overhead,
                                            .close = database_close};
