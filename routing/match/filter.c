@@ -133,6 +133,12 @@ bool sb_filter_passes(const struct sb_filter *filter, struct sb_facts *facts)
     return !filter || (passes(&filter->where, facts) && passes(&filter->xpath, facts));
 }
 
+struct sb_bytes sb_filter_literal(const struct sb_filter *filter)
+{
+    return sb_bytes_of(filter && filter->where.term ? sb_filter_term_literal(filter->where.term)
+                                                    : "");
+}
+
 enum sb_prediction sb_filter_predict(const struct sb_filter *filter, struct sb_facts *facts)
 {
     enum sb_prediction where = filter ? sb_filter_term_predict(filter->where.term, facts) : SB_YES;

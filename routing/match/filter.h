@@ -65,6 +65,10 @@ enum sb_status sb_filter_check_attribute(struct sb_bytes name, struct sb_error *
 
 bool sb_filter_passes(const struct sb_filter *filter, struct sb_facts *facts);
 
+/* Bytes that every event which passes has, as they are, in its payload, its attributes or the names
+ * in its sb_facts. Empty if none are known. They last as long as the filter. */
+struct sb_bytes sb_filter_literal(const struct sb_filter *filter);
+
 enum sb_prediction { SB_NO, SB_MAYBE, SB_YES };
 
 /* The same for an event that has not been published, so has no sender. If its payload's data is

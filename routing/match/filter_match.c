@@ -235,6 +235,33 @@ enum sb_prediction sb_filter_term_predict(const struct sb_filter_term *term, str
     return term->negated ? SB_YES - all : all;
 }
 
+/* JSON and fields may hold a text in escaped form, and the attribute occurred is a number. */
+static bool is_stored_as_text(const struct sb_filter_term *term)
+{
+    if (term->field == ATTR)
+        return strcmp(term->keys[0].name, "occurred") != 0;
+    return term->field <= ORIGIN || term->field == TEXT;
+}
+
+const char *sb_filter_term_literal(const struct sb_filter_term *term)
+{
+    const char *longest = "";
+
+    if (term->negated)
+        return longest;
+    if ((term->form == IS_TEXT || term->form == CONTAINS) && is_stored_as_text(term))
+        return term->value;
+    if (term->form == MATCHES && is_stored_as_text(term))
+        return sb_pattern_literal(term->pattern);
+    for (size_t i = 0; term->form == ALL && i < term->part_count; i++) {
+        const char *literal = sb_filter_term_literal(term->parts[i]);
+
+        if (strlen(literal) > strlen(longest))
+            longest = literal;
+    }
+    return longest;
+}
+
 bool sb_filter_term_needs_fields(const struct sb_filter_term *term)
 {
     for (size_t i = 0; term && i < term->part_count; i++)

@@ -88,6 +88,8 @@ enum sb_status sb_filter_term_check(const struct sb_filter_term *term, struct sb
 enum sb_prediction sb_filter_term_predict_topic(const struct sb_filter_term *term,
                                                 const char *topic);
 
+const char *sb_filter_term_literal(const struct sb_filter_term *term); /* As sb_filter_literal. */
+
 /* As sb_filter_needs_fields. Accepts NULL. */
 bool sb_filter_term_needs_fields(const struct sb_filter_term *term);
 

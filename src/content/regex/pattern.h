@@ -28,6 +28,9 @@ size_t sb_pattern_cost(const struct sb_pattern *pattern);
  * a matcher that backtracks would try. Also true if the pattern is too intricate to tell. */
 bool sb_pattern_is_ambiguous(const struct sb_pattern *pattern, uint64_t most);
 
+/* ASCII text that every match contains. It may be empty, and lasts as long as the pattern. */
+const char *sb_pattern_literal(const struct sb_pattern *pattern);
+
 /* Whether it matches anywhere in text, which may hold any bytes. */
 bool sb_pattern_search(const struct sb_pattern *pattern, struct sb_bytes text);
 

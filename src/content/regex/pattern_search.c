@@ -107,6 +107,33 @@ bool sb_pattern_takes_beyond_ascii(const struct sb_pattern *pattern, struct step
     return pattern->sets[step.with].negated || pattern->sets[step.with].range_count;
 }
 
+/* The longest row of plain characters that no fork or jump can lead past, or into. */
+static void find_literal(struct sb_pattern *pattern)
+{
+    char row[sizeof pattern->literal];
+    size_t len = 0;
+    int skippable_until = 0;
+
+    for (int at = 0; (size_t)at < pattern->count; at++) {
+        struct step step = pattern->steps[at];
+
+        if (step.action == FORK || step.action == JUMP)
+            skippable_until = SB_MAX(skippable_until, at + step.with);
+        if (step.action != TAKE_CHARACTER || !step.with || step.with >= ASCII ||
+            at < skippable_until)
+            len = 0;
+        else if (len < sizeof row - 1)
+            row[len++] = (char)step.with;
+        if (len > strlen(pattern->literal))
+            sb_text_copy(pattern->literal, sizeof row, (struct sb_bytes){row, len});
+    }
+}
+
+const char *sb_pattern_literal(const struct sb_pattern *pattern)
+{
+    return pattern->literal;
+}
+
 /* Bytes beyond ASCII are openers all or none, so that a skip never ends inside a character. */
 void sb_pattern_find_openers(struct sb_pattern *pattern)
 {
@@ -114,6 +141,7 @@ void sb_pattern_find_openers(struct sb_pattern *pattern)
     struct waiting first = {0};
     struct search search;
 
+    find_literal(pattern);
     begin(&search, pattern);
 
     bool may_be_empty = follow(&search, 0, &anywhere_later, &first);

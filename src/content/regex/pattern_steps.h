@@ -34,6 +34,7 @@ struct sb_pattern {
 
     bool openers[256]; /* The bytes that a match can start with, past the start of the text. */
     bool anchored;     /* No match can start there at all. */
+    char literal[64];
 };
 
 /* Reads the character that starts text, which is not empty, and returns its length. */
@@ -44,7 +45,7 @@ size_t sb_pattern_decode(struct sb_bytes text, uint32_t *character);
 bool sb_pattern_takes(const struct sb_pattern *pattern, struct step step, uint32_t character);
 bool sb_pattern_takes_beyond_ascii(const struct sb_pattern *pattern, struct step step);
 
-/* Fills openers and anchored, once the steps are complete. */
+/* Fills openers, anchored and literal, once the steps are complete. */
 void sb_pattern_find_openers(struct sb_pattern *pattern);
 
 #endif
