@@ -18,6 +18,9 @@
 /* Urgent events may exceed the budget, and their share, by this many seconds of the budget. */
 #define OVERDRAFT 0.1
 
+/* The part of the budget that traffic outside the flows gets however busy they are. */
+#define SPARE_MIN 0.05
+
 /* With no budget, the shares are worked out from at least this rate. */
 #define WHOLE_MIN 1e6
 
@@ -271,15 +274,22 @@ struct sb_flow *sb_meter_prefer(struct sb_meter *meter, struct sb_flow *best, st
     return overtakes ? other : best;
 }
 
+static void fill_bucket(struct sb_meter *meter, int64_t now)
+{
+    double rate = (double)meter->budget;
+
+    meter->credit += rate * (double)(now - meter->credited_at) / SB_SECOND;
+    meter->credit = SB_MIN(meter->credit, rate * GRANT_SECONDS);
+    meter->credited_at = now;
+}
+
 int64_t sb_meter_wait(struct sb_meter *meter, struct sb_flow *flow, int64_t now)
 {
     double rate = (double)meter->budget;
 
     if (meter->budget == 0)
         return 0;
-    meter->credit += rate * (double)(now - meter->credited_at) / SB_SECOND;
-    meter->credit = SB_MIN(meter->credit, rate * GRANT_SECONDS);
-    meter->credited_at = now;
+    fill_bucket(meter, now);
 
     /* Whichever goes ahead of an urgent flow must not make it wait for the bucket. */
     bool may_overdraw =
@@ -317,4 +327,22 @@ void sb_meter_spend(struct sb_meter *meter, struct sb_flow *flow, double bytes)
         flow->sent += bytes;
         flow->credit -= bytes;
     }
+}
+
+double sb_meter_spare(struct sb_meter *meter, int64_t now)
+{
+    double seconds = SB_MIN((double)(now - meter->spared_at) / SB_SECOND, SAVINGS);
+
+    if (meter->budget == 0)
+        return DBL_MAX;
+    fill_bucket(meter, now);
+    return SB_MAX(meter->credit, (double)meter->budget * SPARE_MIN * seconds);
+}
+
+void sb_meter_spend_spare(struct sb_meter *meter, double bytes, int64_t now)
+{
+    meter->spared_at = now;
+    meter->sent += bytes;
+    if (meter->budget)
+        meter->credit -= bytes;
 }

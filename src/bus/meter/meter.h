@@ -55,7 +55,7 @@ struct sb_meter {
     double whole;        /* What was divided: the budget, or a stand-in for it. */
     double credit, sent;
     uint64_t grants;
-    int64_t credited_at, sampled_at;
+    int64_t credited_at, sampled_at, spared_at;
     double clock, lent[SB_PRIORITIES]; /* Seconds' worth of the whole. */
 };
 
@@ -84,5 +84,10 @@ double sb_meter_grant(struct sb_meter *meter, struct sb_flow *flow);
 
 /* A negative number gives back what was spent on a guess. The flow may be NULL. */
 void sb_meter_spend(struct sb_meter *meter, struct sb_flow *flow, double bytes);
+
+/* The bytes that traffic outside the flows may send now: what the flows have left unused, or else a
+ * twentieth of the budget. DBL_MAX if there is no budget. */
+double sb_meter_spare(struct sb_meter *meter, int64_t now);
+void sb_meter_spend_spare(struct sb_meter *meter, double bytes, int64_t now);
 
 #endif

@@ -493,6 +493,7 @@ void sb_channel_trim(struct sb_channel *channel, struct sb_trim rule, struct sb_
     /* Cursors go first, or a crash could make delivered events look as if they were dropped. */
     sb_channel_store_cursors(channel, NULL);
     sb_kept_events_before_trim(channel, rule.below);
+    sb_removals_before_trim(channel, rule);
     channel->trimming = true;
     submit(channel, (struct sb_write){.kind = SB_WRITE_TRIM, .trim = rule}, waiter);
 }

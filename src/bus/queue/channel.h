@@ -16,6 +16,7 @@
 #include "bus/queue/coverage.h"
 #include "bus/queue/new_subscription.h"
 #include "bus/queue/redirect.h"
+#include "bus/queue/removals.h"
 #include "bus/queue/topic.h"
 
 struct sb_channels {
@@ -49,7 +50,8 @@ struct sb_channel {
     struct sb_channel_coverage coverage;
     struct sb_map custody; /* Belongs to custody.c. */
     struct sb_redirects redirects;
-    struct sb_flow flow; /* Under the node's meter. */
+    struct sb_stored_value removed_until; /* Belongs to removals.c. */
+    struct sb_flow flow;                  /* Under the node's meter. */
 };
 
 /* `flush` is called with the bus soon after a channel has become dirty. */
