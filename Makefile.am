@@ -37,6 +37,7 @@ include src/files/module.am
 include src/input/module.am
 include src/output/module.am
 include src/tree/module.am
+include src/search/module.am
 include src/api/module.am
 include src/node/module.am
 include src/maintenance/module.am

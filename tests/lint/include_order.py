@@ -10,7 +10,9 @@ from pathlib import Path
 
 # A folder may include itself and those before it. Those joined by a comma may not include each
 # other. Subfolders are ordered in the same way, and "*" stands for any that is not named.
-FOLDERS = "base content routing event store bus net,wire files,table input,output tree api node"
+FOLDERS = (
+    "base content routing event store bus net,wire files,table input,output tree search api node"
+)
 FOLDERS += " maintenance cli"
 SUBFOLDERS = {
     "content": "regex,json xml xpath,parse,mask,wsdl",
@@ -22,7 +24,7 @@ SUBFOLDERS = {
     "input": "listener http source *",
     "output": "evidence format retry *",
     "tree": "link rpc sync",
-    "api": "rpc config,fleet,proxy,wsn metrics platform",
+    "api": "rpc config,fleet,proxy,search,wsn metrics platform",
     "cli": "framework client publish commands",
 }
 

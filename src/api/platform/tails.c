@@ -8,7 +8,6 @@
 #include "api/credential_watch.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
-#include "output/format/cloudevent.h"
 #include "output/tail/tail.h"
 
 _Static_assert(SB_TAIL_WAIT_MAX < SB_TAIL_LEASE / SB_SECOND, "a tail must outlast a poll");
@@ -174,23 +173,14 @@ enum sb_status sb_reply_tail_events(struct sb_call *call, void *response, struct
     struct sb__ReadTailResult *out = response;
     struct tail_call *tail = state_of(call);
     struct sb_bytes records = sb_buf_bytes(&tail->records);
-    struct sb_buf json = {0};
     struct sb_event event;
 
     out->Dropped = (int64_t)tail->dropped;
     SB_VALUE_NEW(call->codec, out->Event, sb_value_count_events(records));
-    while (sb_event_decode(&records, &event)) {
-        struct sb__Event *described = &out->Event[out->__sizeEvent++];
-
-        *described = sb_value_event(call->codec, &event);
-        if (tail->cloudevents) {
-            json.len = 0;
-            sb_cloudevent_write(&json, &event);
-            described->CloudEvent = sb_value_binary(
-                (struct sb_bytes){sb_codec_text(call->codec, sb_buf_bytes(&json)), json.len});
-        }
-    }
-    sb_buf_free(&json);
+    while (sb_event_decode(&records, &event))
+        out->Event[out->__sizeEvent++] = tail->cloudevents
+                                             ? sb_value_cloudevent(call->codec, &event)
+                                             : sb_value_event(call->codec, &event);
     return SB_OK;
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "content/escape.h"
 #include "content/event_fields_json.h"
+#include "output/format/cloudevent.h"
 #include "routing/model/field.h"
 
 char *sb_value_text(struct sb_codec *codec, const char *text)
@@ -184,6 +185,18 @@ struct sb__Event sb_value_event(struct sb_codec *codec, const struct sb_event *e
     if (fields.len)
         out.Fields = sb_codec_text(codec, sb_buf_bytes(&fields));
     sb_buf_free(&fields);
+    return out;
+}
+
+struct sb__Event sb_value_cloudevent(struct sb_codec *codec, const struct sb_event *event)
+{
+    struct sb__Event out = sb_value_event(codec, event);
+    struct sb_buf json = {0};
+
+    sb_cloudevent_write(&json, event);
+    out.CloudEvent =
+        sb_value_binary((struct sb_bytes){sb_codec_text(codec, sb_buf_bytes(&json)), json.len});
+    sb_buf_free(&json);
     return out;
 }
 

@@ -34,6 +34,8 @@ struct sb__NameAtRequest sb_value_name_at(const void *request);
 /* Borrows the bytes, as the event does its payload. */
 struct xsd__base64Binary sb_value_binary(struct sb_bytes bytes);
 struct sb__Event sb_value_event(struct sb_codec *codec, const struct sb_event *event);
+/* The same, with its CloudEvent. */
+struct sb__Event sb_value_cloudevent(struct sb_codec *codec, const struct sb_event *event);
 size_t sb_value_count_events(struct sb_bytes records);
 
 struct sb__InletStatus sb_value_input_status(struct sb_codec *codec,

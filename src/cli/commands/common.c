@@ -40,6 +40,21 @@ enum xsd__boolean *sb_flag_boolean(const struct sb_invocation *invocation,
     return sb_flag_given(invocation, flag) ? &yes : NULL;
 }
 
+enum sb_status sb_flag_moment(const struct sb_invocation *invocation, const struct sb_flag *flag,
+                              char text[SB_TIME_TEXT], char **element, struct sb_error *err)
+{
+    uint64_t ago = 0;
+    int64_t time = 0;
+
+    *element = sb_flag_text(invocation, flag);
+    if (!*element)
+        return SB_OK;
+    SB_TRY(sb_moment_parse(*element, sb_wall_time(), &time, err));
+    if (sb_duration_parse(*element, &ago, &(struct sb_error){0}) != SB_OK)
+        *element = sb_time_format(SB_MAX(time, 0), text);
+    return SB_OK;
+}
+
 enum sb_input_type sb_flag_input_type(const struct sb_invocation *invocation)
 {
     const int64_t *type = sb_flag_number(invocation, &sb_type_flag);

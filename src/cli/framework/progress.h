@@ -1,4 +1,4 @@
-/* progress.h - a progress line on standard error, which is overwritten as publishing goes on.
+/* progress.h - a progress line on standard error, which is overwritten as the work goes on.
  *
  * It appears only on a terminal. Erase it before printing anything else.
  */
@@ -7,10 +7,15 @@
 
 #include <stdint.h>
 
+#include "base/error.h"
+
 /* Until this is called, the others do nothing. */
 void sb_progress_enable(void);
 
-/* At most a few times a second. size is the input's, or 0 if that is unknown. */
+/* At most a few times a second. */
+void sb_progress_print(const char *format, ...) SB_PRINTF(1, 2);
+
+/* The same for publishing. size is the input's, or 0 if that is unknown. */
 void sb_progress_show(int64_t events, uint64_t offset, uint64_t size);
 
 void sb_progress_erase(void);

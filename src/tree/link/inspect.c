@@ -113,7 +113,7 @@ static enum sb_status check_attributes(struct sb_bytes rest, struct sb_error *er
     return SB_OK;
 }
 
-static enum sb_status check_content(const struct sb_event *event, struct sb_error *err)
+enum sb_status sb_event_inspect_content(const struct sb_event *event, struct sb_error *err)
 {
     struct sb_bytes rest = event->payload, value;
 
@@ -152,7 +152,7 @@ void sb_packet_inspect(struct sb_table *table, const struct sb_entity *child,
                         (topic && check_labels(&event, &err) == SB_OK &&
                          check_source(table, child, topic, &event, &err) == SB_OK);
 
-        if (labelled && check_content(&event, &err) == SB_OK) {
+        if (labelled && sb_event_inspect_content(&event, &err) == SB_OK) {
             passed = event;
             continue;
         }

@@ -20,6 +20,9 @@ struct sb_refused_events {
 /* Whether the event is a redirected copy, and only for nodes that are or were below the child. */
 bool sb_event_is_returned(struct sb_table *table, const char *child, const struct sb_event *event);
 
+/* Whether a node could have accepted the event's time, attributes, fields and payload. */
+enum sb_status sb_event_inspect_content(const struct sb_event *event, struct sb_error *err);
+
 /* Sets the number of each event that is refused to 0. For a NULL topic, they all are. */
 void sb_packet_inspect(struct sb_table *table, const struct sb_entity *child,
                        const struct sb_entity *topic, struct sb_packet *packet,
