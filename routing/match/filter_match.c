@@ -253,7 +253,7 @@ const char *sb_filter_term_literal(const struct sb_filter_term *term)
         return term->value;
     if (term->form == MATCHES && is_stored_as_text(term))
         return sb_pattern_literal(term->pattern);
-    for (size_t i = 0; term->form == ALL && i < term->part_count; i++) {
+    for (size_t i = 0; (term->form == ALL || term->part_count == 1) && i < term->part_count; i++) {
         const char *literal = sb_filter_term_literal(term->parts[i]);
 
         if (strlen(literal) > strlen(longest))
