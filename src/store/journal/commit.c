@@ -220,9 +220,10 @@ static enum sb_status drop(struct group *group, struct sb_durable_log *log, stru
     return SB_OK;
 }
 
-/* A torn write keeps all of a frame or none of it. */
+/* A torn write keeps all of a frame or none of it. Only more than a frame's worth is divided. */
 static void stage_receipt(struct group *group, const struct sb_write *write)
 {
+    SB_ASSERT(write->next || !write->joins_next);
     keep_receipt(group->spool, write);
     add_receipt(&group->receipts, write->receipt);
     if (write->joins_next && group->receipts.len + receipt_size(write->next) <= SB_FRAME_BODY_MAX)
