@@ -21,6 +21,7 @@ struct sb_input_status {
     uint64_t logs, unread_bytes; /* For a source that follows files. */
     uint64_t spilled;            /* The bytes in its spill files. */
     int64_t last_event;          /* Wall time; 0 for none yet. */
+    struct sb_strings policies;  /* For a source that Windows machines send to. */
 };
 
 /* The status is valid only during the call. */

@@ -31,9 +31,12 @@ void fuzz_proxy(struct sb_bytes input);
 void fuzz_relp(struct sb_bytes input);
 void fuzz_reply(struct sb_bytes input);
 void fuzz_rule(struct sb_bytes input);
+void fuzz_sealed(struct sb_bytes input);
+void fuzz_sldc(struct sb_bytes input);
 void fuzz_storage(struct sb_bytes input);
 void fuzz_syslog(struct sb_bytes input);
 void fuzz_template(struct sb_bytes input);
+void fuzz_wef(struct sb_bytes input);
 void fuzz_wsdl(struct sb_bytes input);
 void fuzz_xpath(struct sb_bytes input);
 

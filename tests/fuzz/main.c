@@ -39,9 +39,12 @@ static const struct target {
     {"--target=relp", fuzz_relp},
     {"--target=reply", fuzz_reply},
     {"--target=rule", fuzz_rule},
+    {"--target=sealed", fuzz_sealed},
+    {"--target=sldc", fuzz_sldc},
     {"--target=storage", fuzz_storage},
     {"--target=syslog", fuzz_syslog},
     {"--target=template", fuzz_template},
+    {"--target=wef", fuzz_wef},
     {"--target=wsdl", fuzz_wsdl},
     {"--target=xpath", fuzz_xpath},
 };

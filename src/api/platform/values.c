@@ -256,6 +256,8 @@ struct sb__InletStatus sb_value_input_status(struct sb_codec *codec,
                                              const struct sb_input_status *input)
 {
     char time[SB_TIME_TEXT];
+    int policy_count = 0;
+    char **policies = sb_value_list(codec, &input->policies, &policy_count);
 
     return (struct sb__InletStatus){
         .Kind = sb_value_text(codec, input->kind),
@@ -271,6 +273,8 @@ struct sb__InletStatus sb_value_input_status(struct sb_codec *codec,
         .Connections = (int64_t)input->connections,
         .Logs = count_of_logs(codec, input, input->logs),
         .UnreadBytes = count_of_logs(codec, input, input->unread_bytes),
+        .Policy = policies,
+        .__sizePolicy = policy_count,
         .LastEvent = sb_value_optional(
             codec, input->last_event ? sb_time_format(input->last_event, time) : "")};
 }

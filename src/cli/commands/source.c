@@ -1,4 +1,8 @@
 /* source.c - signalbox source create, list, show, set, rotate and delete. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
 #include "cli/client/client.h"
 #include "cli/commands/common.h"
 #include "cli/commands/entity.h"
@@ -101,9 +105,29 @@ static enum sb_status show_source(struct sb_invocation *invocation, struct sb_er
     const struct sb__SourceResult *result =
         sb_client_call_on(invocation->client, &sb_GetSource, invocation->operands[0], err);
 
-    return result ? sb_entity_print(invocation, sb_fields_of(SB_SOURCE),
-                                    sb_view_source(result->Source), show_columns)
-                  : err->status;
+    if (!result)
+        return err->status;
+
+    /* A policy has commas of its own, so each gets a line. */
+    const struct sb__InletStatus *status = result->Source->Status;
+    struct sb_strings keys = {0};
+    struct sb_column *columns = NULL;
+    size_t count = 0;
+
+    for (const struct sb_column *column = show_columns; column->title; column++)
+        SB_PUSH(columns, count, *column);
+    for (int i = 0; status && i < status->__sizePolicy; i++) {
+        char key[32];
+
+        snprintf(key, sizeof key, "status.policies.%d", i);
+        sb_strings_add(&keys, key);
+        SB_PUSH(columns, count, (struct sb_column){"policy", keys.items[i], SB_AS_IS});
+    }
+    SB_PUSH(columns, count, (struct sb_column){0});
+    sb_entity_print(invocation, sb_fields_of(SB_SOURCE), sb_view_source(result->Source), columns);
+    sb_strings_free(&keys);
+    free(columns);
+    return SB_OK;
 }
 
 static enum sb_status delete_source(struct sb_invocation *invocation, struct sb_error *err)
@@ -115,12 +139,13 @@ static enum sb_status delete_source(struct sb_invocation *invocation, struct sb_
 
 const struct sb_command sb_source_commands[] = {
     {"source", "create", "NAME [URL]",
-     "take events from a camera, another producer, Kafka or files", create_source,
+     "take events from a camera, another producer, Kafka, files or Windows", create_source,
      .add_flags = add_flags,
      .note =
          "URL is such as http://CAMERA/onvif/device_service, and --expression names its topics.\n"
          "With kafka://BROKER,BROKER/TOPIC, or kafkas:// for TLS, the home reads that topic.\n"
          "With file:GLOB for the URL, the home follows those files, if its file-allow has them.\n"
+         "With wef for the URL, Windows machines forward their events to the home's wef:// input.\n"
          "Without a URL, this prints one that a sender may post to with no other credential.\n"
          "A source's home is one node, never origin."},
     {"source", "list", "", "list the sources", list_sources, .flags = SB_FLAGS(&sb_node_flag)},

@@ -40,7 +40,8 @@ static const json_t *look_up(const json_t *value, const char *key)
     struct sb_bytes rest = sb_bytes_of(key), step;
 
     while (sb_text_split(&rest, '.', &step))
-        value = json_object_getn(value, step.data, step.len);
+        value = json_is_array(value) ? json_array_get(value, strtoul(step.data, NULL, 10))
+                                     : json_object_getn(value, step.data, step.len);
     return value;
 }
 

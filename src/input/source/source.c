@@ -39,7 +39,8 @@ enum sb_status sb_source_check_url(const char *url, struct sb_error *err)
         return ops->check ? ops->check(url, err) : SB_OK;
     for (SB_EACH_INPUT(input))
         for (size_t i = 0; input->source && input->schemes && input->schemes[i].name; i++)
-            sb_buf_printf(&schemes, "%s%s://", schemes.len ? " or " : "", input->schemes[i].name);
+            sb_buf_printf(&schemes, "%s%s%s", schemes.len ? " or " : "", input->schemes[i].name,
+                          input->schemes[i].is_whole_url ? "" : "://");
     sb_error_set(err, SB_INVALID, "the URL must start with %s", sb_buf_text(&schemes));
     sb_buf_free(&schemes);
     return SB_INVALID;

@@ -51,6 +51,9 @@ struct sb_source_ops {
     /* Returns "healthy", or one word for what it waits for. */
     const char *(*status)(const struct sb_running_source *source);
 
+    /* Adds the values of a group policy that make Windows machines send to it. */
+    void (*add_policies)(const struct sb_running_source *source, struct sb_strings *policies);
+
     /* Stores what it holds, and with `drain` also what waits at the producer. Then it frees its
      * state and calls `done`, within some seconds. */
     void (*stop)(struct sb_running_source *source, bool drain, struct sb_done done);

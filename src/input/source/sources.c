@@ -202,7 +202,10 @@ void sb_sources_visit(const struct sb_sources *sources, sb_input_status_visitor 
 {
     SB_MAP_EACH (entry, &sources->running) {
         const struct sb_running_source *source = sb_map_value(entry);
+        struct sb_strings policies = {0};
 
+        if (source->ops->add_policies)
+            source->ops->add_policies(source, &policies);
         visit(arg, &(struct sb_input_status){.kind = "source",
                                              .name = source->entity->name,
                                              .path = source->entity->source.path,
@@ -213,6 +216,8 @@ void sb_sources_visit(const struct sb_sources *sources, sb_input_status_visitor 
                                              .refused = source->refused,
                                              .logs = source->logs,
                                              .unread_bytes = source->unread_bytes,
-                                             .last_event = source->last_event});
+                                             .last_event = source->last_event,
+                                             .policies = policies});
+        sb_strings_free(&policies);
     }
 }
