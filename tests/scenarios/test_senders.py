@@ -103,6 +103,18 @@ def test_the_time_that_a_node_did_not_run_is_no_silence(node):
     assert -3660 < row["skew_seconds"] <= -3599
 
 
+def test_a_standby_that_takes_over_watches_the_same_senders(make_node, postgres):
+    active = make_node("--failover", database=postgres.create_database())
+    active.create_topic("auth", silent_after="1s")
+    standby = make_node("--failover", database=active.database, start=False)
+    standby.token = active.token
+    standby.start()
+    send(active, "fw")
+    active.stop()
+    wait_for(lambda: standby.request("GET", "/generation", token=None).status == 200)
+    wait_for(lambda: list(senders(standby, "--silent")) == [("root", "fw")])
+
+
 def test_a_flood_pushes_out_nobody_and_a_masked_host_is_not_kept(node, subscriber):
     node.create_topic("auth")
     node.subscribe("_status/auth", subscriber, format="raw")
@@ -126,6 +138,9 @@ def test_a_flood_pushes_out_nobody_and_a_masked_host_is_not_kept(node, subscribe
         ("[masked:", 1),
         ("[masked:", 2),
     ]
+    node.run("rule", "delete", "auth", "all")
+    send(node, "bob-laptop")
+    assert [row["events"] for row in senders(node).values()] == [2, 2]
     node.stop()
     stored = b"".join(path.read_bytes() for path in node.data.rglob("*") if path.is_file())
     assert b"[masked:" in stored and b"-laptop" not in stored
