@@ -14,7 +14,7 @@
 #include "bus/context.h"
 #include "bus/dedupe/idempotency_index.h"
 #include "bus/dedupe/keyed_publish.h"
-#include "bus/senders/monitor.h"
+#include "bus/senders/sender_run.h"
 #include "bus/space/overflow.h"
 #include "bus/space/reservation.h"
 #include "routing/access/acl.h"
@@ -90,24 +90,6 @@ static enum sb_status apply_rules(struct sb_publish *publish, size_t index, stru
     return sb_rule_run_apply(publish->rule_run, event, part, dropped, err);
 }
 
-/* The sender is alive, whatever becomes of its event. A source that reads files or Kafka has no
- * address, and goes by its own name. */
-static void hear_sender(const struct sb_publish *publish, const struct sb_event *event,
-                        size_t published_part, size_t final_part)
-{
-    const struct sb_reservation *reservation = &publish->reservation;
-    const char *host = event->attributes.len ? sb_event_attribute(event, "host") : NULL;
-
-    if (!host)
-        host = event->sender[0] ? "" : event->publisher;
-    sb_sender_monitor_hear(reservation->bus->sender_monitor,
-                           &(struct sb_sender_key){reservation->parts[published_part].route->topic,
-                                                   reservation->parts[final_part].route->topic,
-                                                   sb_bytes_of(host), event->sender},
-                           &(struct sb_activity){event->time, event->time, 1, event->occurred != 0,
-                                                 event->occurred - event->time});
-}
-
 /* An event, and the tiers that were chosen for it. Most events are like the one before. */
 struct encoding {
     struct sb_event event;
@@ -116,7 +98,7 @@ struct encoding {
 };
 
 static enum sb_status encode_event(struct sb_publish *publish, size_t index, struct encoding *last,
-                                   struct sb_error *err)
+                                   struct sb_sender_run *senders, struct sb_error *err)
 {
     struct sb_reservation *reservation = &publish->reservation;
     const struct staged_event *staged = &publish->events[index];
@@ -131,8 +113,9 @@ static enum sb_status encode_event(struct sb_publish *publish, size_t index, str
 
     make_id(publish->base_id, (uint32_t)index, event->id);
     SB_TRY(apply_rules(publish, index, event, &part, &dropped, err));
-    if (!publish->publisher.is_node)
-        hear_sender(publish, event, staged->part, part);
+    if (!publish->publisher.is_node) /* The sender is alive, whatever becomes of its event. */
+        sb_sender_run_add(senders, reservation->parts[staged->part].route->topic,
+                          reservation->parts[part].route->topic, event);
 
     const struct sb_route *route = reservation->parts[part].route;
     bool like_last = !has_rules && last->path && strcmp(event->path, last->path) == 0;
@@ -163,10 +146,15 @@ static enum sb_status encode_event(struct sb_publish *publish, size_t index, str
 static enum sb_status encode(struct sb_publish *publish, struct sb_error *err)
 {
     struct encoding last = {blank_event(publish)};
+    struct sb_sender_run senders;
+    enum sb_status status = SB_OK;
 
     publish->reservation.expected = publish->text.len + publish->count * sb_event_size(&last.event);
-    for (size_t i = 0; i < publish->count; i++)
-        SB_TRY(encode_event(publish, i, &last, err));
+    sb_sender_run_begin(&senders, publish->reservation.bus->sender_monitor);
+    for (size_t i = 0; i < publish->count && status == SB_OK; i++)
+        status = encode_event(publish, i, &last, &senders, err);
+    sb_sender_run_end(&senders);
+    SB_TRY(status);
     sb_buf_free(&publish->text);
 
     /* The counts are saved last, so a tier that cannot take them must refuse the events too. */
