@@ -1,4 +1,7 @@
 // diagnosis.js - what is wrong in the tree, why, and what would fix it. It makes no calls.
+//
+// The nodes decide their own problems. This words them, adds detail from the latest status, and
+// chooses the buttons.
 
 import { UPLINK } from "./polling.js";
 import { age, bandwidth, counted, moment, since, size } from "./units.js";
@@ -27,7 +30,9 @@ import { age, bandwidth, counted, moment, since, size } from "./units.js";
 /** A link is behind once its oldest event has waited this long. */
 const BEHIND_SECONDS = 5;
 const FAR_BEHIND_SECONDS = 300;
-const NEARLY_FULL = 0.9;
+
+/** A site's status has more to say about these kinds of problem, so they are taken from there. */
+const IN_STATUS = ["subscription", "dead-letters", "backlog", "upgrade"];
 
 /** The answers by which a receiver may blame an event, and not itself. */
 const REFUSAL = /HTTP (400|403|422|500)/;
@@ -43,7 +48,7 @@ const remedy = (kind, site, name = "") => ({ kind, node: site.name, name });
 /** @type {(text: string) => string} */
 const sentence = (text) => text.replace(/\.?$/, ".");
 
-/** @param {SB.Queue} queue */
+/** @param {{Queued: number}} queue */
 function waiting({ Queued }) {
   return `${counted(Queued, "event")} ${Queued === 1 ? "waits" : "wait"}`;
 }
@@ -106,42 +111,77 @@ function* backlog(site, sender) {
   };
 }
 
+/** @type {(text: string) => string} */
+const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
 /**
  * @param {Site} site
- * @returns {Generator<Problem>}
+ * @param {SB.NodeProblem} problem
+ * @returns {Problem}
  */
-function* linkProblems(site) {
-  const link = site.parent ? site.parent.link(site.name) : site.link(UPLINK);
-  if (!link) return;
-  if (link.Contact.Connected) {
-    yield* backlog(site, site);
-    if (site.parent) yield* backlog(site, site.parent);
-    return;
-  }
-
-  const { LastHeard: heard, Trouble: error } = link.Contact;
+function disconnection(site, { Subject, Cause, Remedy }) {
   const parent = site.parent?.name ?? "its parent";
-  const lacksToken = site.entity?.Tokens?.TokenInfo.every(
-    ({ Expires }) => Expires && Date.parse(Expires) < Date.now(),
-  );
+  const { LastHeard: heard, Waiting, Backlog } = site.health ?? {};
+  const queued = site.parent ? Waiting : Backlog;
   const why = [
-    heard ? `Last heard ${since(heard)} ago.` : "It has not been heard since its parent started.",
-    error && `The cause: ${sentence(error)}`,
-    lacksToken
-      ? "Its token is revoked or has expired."
-      : !error && `See that it runs, and can reach ${parent}.`,
-    link.Queue.Queued > 0 && `${waiting(link.Queue)} at ${site.parent ? parent : site.name}.`,
+    heard && `Last heard ${since(heard)} ago.`,
+    sentence(capitalized(Cause)),
+    sentence(capitalized(Remedy)),
+    queued && `${waiting({ Queued: queued })} at ${site.parent ? parent : site.name}.`,
     site.parent && site.children.length > 0 && "The nodes below it are out of sight too.",
   ];
-  yield {
+  return {
     key: "cut off",
     site,
     level: "bad",
     seconds: Number.MAX_VALUE,
     title: `${site.name} is cut off from ${parent}`,
     why: why.filter(Boolean).join(" "),
-    remedies: [...(lacksToken ? [remedy("token", site)] : []), remedy("node", site)],
+    remedies: [...(Subject === "token" ? [remedy("token", site)] : []), remedy("node", site)],
   };
+}
+
+/**
+ * @param {Site} site
+ * @param {SB.NodeProblem} problem
+ */
+function remedyFor(site, { Kind, Subject }) {
+  if (Kind === "disk") return remedy("setting", site, "disk-limit");
+  if (Kind === "settings") return remedy("setting", site);
+  if (Kind === "quota") return remedy("quota", site, Subject);
+  return remedy(Kind === "token" ? "token" : "node", site);
+}
+
+/**
+ * A node that is unreachable is not listed, since the one that is cut off above it is.
+ * @param {Site} site
+ * @returns {Generator<Problem>}
+ */
+function* reportedProblems(site) {
+  for (const problem of site.health?.Problem ?? []) {
+    const { Kind, Subject, Critical, Cause, Remedy } = problem;
+    if (Kind === "disconnected") yield disconnection(site, problem);
+    else if (Kind !== "unreachable" && !(site.status && IN_STATUS.includes(Kind)))
+      yield {
+        key: `${Kind} ${Subject}`,
+        site,
+        level: Critical ? "bad" : "warn",
+        title: `${site.name}: ${Cause}`,
+        why: sentence(capitalized(Remedy)),
+        remedies: [remedyFor(site, problem)],
+      };
+  }
+}
+
+/**
+ * @param {Site} site
+ * @returns {Generator<Problem>}
+ */
+function* linkProblems(site) {
+  const link = site.parent ? site.parent.link(site.name) : site.link(UPLINK);
+  if (!link?.Contact.Connected) return;
+  yield* backlog(site, site);
+  if (site.parent) yield* backlog(site, site.parent);
 }
 
 /**
@@ -172,7 +212,7 @@ function queueProblem(site, queue, pulled) {
   const fix = (/** @type {Remedy["kind"][]} */ ...kinds) =>
     kinds.map((kind) => remedy(kind, site, queue.Name));
   const reason = queue.Reason ?? queue.LastError ?? `it is ${queue.State}`;
-  const why = sentence(reason.charAt(0).toUpperCase() + reason.slice(1));
+  const why = sentence(capitalized(reason));
 
   switch (queue.State) {
     case "healthy":
@@ -265,21 +305,6 @@ function* nodeProblems(site, status) {
   });
   const at = site.name;
 
-  for (const tier of status.Tier.filter((one) => !one.Available))
-    yield problem(
-      "bad",
-      `The ${tier.Tier} tier at ${at} is out of use`,
-      tier.Error ?? "It takes no events",
-    );
-  if (status.DiskUsedBytes >= NEARLY_FULL * status.DiskLimitBytes) {
-    const why = `It has used ${size(status.DiskUsedBytes)} of ${size(status.DiskLimitBytes)}`;
-    yield problem(
-      "warn",
-      `The disk at ${at} is nearly full`,
-      why,
-      remedy("setting", site, "disk-limit"),
-    );
-  }
   for (const topic of status.Topic.filter((one) => site.hasRefusedRecently(one))) {
     const why = `It holds ${size(topic.UsedBytes)} of ${size(topic.QuotaBytes)}, and has refused ${counted(topic.Refused, "event")} for lack of space`;
     yield problem(
@@ -289,30 +314,14 @@ function* nodeProblems(site, status) {
       remedy("quota", site, topic.Name),
     );
   }
-  for (const input of status.Inlet.filter((one) => one.State !== "healthy"))
-    yield problem(
-      "warn",
-      `The ${input.Kind} ${input.Name} at ${at} takes no events`,
-      input.Error ?? input.State,
-    );
-  for (const { File, State, Expires } of status.Certificate.filter(
-    (one) => one.State !== "valid",
-  )) {
-    yield problem(
-      State === "expiring" ? "warn" : "bad",
-      `${File} at ${at} is ${State}`,
-      `It ends at ${moment(Expires)}. Renew it, and send the node SIGHUP`,
-    );
-  }
   for (const { Entity, Name, State, Expires } of status.TokenStatus) {
     const above = site.parent?.status?.TokenStatus ?? [];
-    if (above.some((one) => one.Entity === Entity && one.Name === Name)) continue;
-    const step =
-      Entity === "node" ? "Restart the node with a new token" : "Give the principal a new token";
+    if (Entity === "node" || above.some((one) => one.Entity === Entity && one.Name === Name))
+      continue;
     yield problem(
       State === "expiring" ? "warn" : "bad",
       `The token of ${Entity} ${Name} is ${State}`,
-      `It ends at ${moment(Expires)}. ${step}`,
+      `It ends at ${moment(Expires)}. Give the principal a new token`,
     );
   }
   for (const { Kind, Name, Reason, Effect } of status.Unsupported)
@@ -333,13 +342,6 @@ function* nodeProblems(site, status) {
       `${at} has orphans`,
       `The root does not know: ${status.Orphan.slice(0, 5).join(", ")}`,
     );
-  if (site.entity?.Refusal)
-    yield problem(
-      "warn",
-      `${at} rolled its settings back`,
-      site.entity.Refusal,
-      remedy("setting", site),
-    );
 }
 
 /**
@@ -351,6 +353,7 @@ export function diagnose(sites, subscriptions) {
   /** @type {Problem[]} */
   const problems = [];
   for (const site of sites) {
+    problems.push(...reportedProblems(site));
     if (site.parent && !site.parent.reachable) continue;
     problems.push(...linkProblems(site));
     if (!site.reachable) continue;

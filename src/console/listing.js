@@ -19,10 +19,12 @@ const STEP = 100;
  * @param {Record<string, (item: Item) => Content>} list.columns
  * @param {string} list.empty
  * @param {number} [list.pauseMs]
+ * @param {{label: string, test: (item: Item) => boolean}} [list.only] A checkbox that filters.
  */
-export function listing(signal, { title, create, load, columns, empty, pauseMs = 3000 }) {
+export function listing(signal, { title, create, load, columns, empty, only, pauseMs = 3000 }) {
   let shown = STEP;
   const search = searchBox("Filter by name", () => view.redraw());
+  const checkbox = h("input", { type: "checkbox", onchange: () => view.redraw() });
   const showMore = () => {
     shown += STEP;
     view.redraw();
@@ -31,7 +33,9 @@ export function listing(signal, { title, create, load, columns, empty, pauseMs =
   /** @type {(all: Item[]) => Content} */
   const draw = (all) => {
     const part = search.value.trim().toLowerCase();
-    const items = all.filter((item) => item.Name.toLowerCase().includes(part));
+    const items = all.filter(
+      (item) => item.Name.toLowerCase().includes(part) && (!checkbox.checked || only?.test(item)),
+    );
     return h(
       "div",
       { class: "card" },
@@ -39,12 +43,15 @@ export function listing(signal, { title, create, load, columns, empty, pauseMs =
         items.slice(0, shown),
         (item) => item.Name,
         columns,
-        all.length ? "No name has that in it." : empty,
+        all.length ? (checkbox.checked ? "None is chosen." : "No name has that in it.") : empty,
       ),
       items.length > shown &&
         actions(quiet(`${shown} of ${count(items.length)}`), button("Show more", showMore)),
     );
   };
   const view = live(signal, load, draw, pauseMs);
-  return [heading(title, search, create), view.element];
+  return [
+    heading(title, search, only && h("label", { class: "inline" }, checkbox, only.label), create),
+    view.element,
+  ];
 }

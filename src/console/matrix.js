@@ -5,7 +5,7 @@ import { live } from "./live.js";
 import { call } from "./platform.js";
 import { sites } from "./polling.js";
 import { isLocal, session } from "./session.js";
-import { count, counted } from "./units.js";
+import { count, counted, since } from "./units.js";
 import { actions, address, badge, button, chooser, heading, quiet, searchBox } from "./widgets.js";
 
 /** @import {PageContext} from "./live.js" */
@@ -108,6 +108,47 @@ function drawUnable(rows) {
   return lines.length > 0 && h("ul", { "aria-label": "Nodes that cannot honour a row" }, lines);
 }
 
+const SILENT_SHOWN = 20;
+
+/** The nodes further down, which have no column. Those with stale cells come first. @param {SB.NodeStatus[]} nodes */
+function drawSilent(nodes) {
+  const lines = nodes
+    .toSorted((a, b) => (b.Stale ?? 0) - (a.Stale ?? 0))
+    .slice(0, SILENT_SHOWN)
+    .map(({ Name, State, LastHeard, Stale }) =>
+      h(
+        "li",
+        {},
+        h("a", { href: address("nodes", Name) }, Name),
+        ` is ${State}`,
+        LastHeard && `, last heard ${since(LastHeard)} ago`,
+        Boolean(Stale) && `, and is due ${counted(Stale ?? 0, "update")}`,
+      ),
+    );
+  if (nodes.length > SILENT_SHOWN)
+    lines.push(h("li", {}, `and ${count(nodes.length - SILENT_SHOWN)} more`));
+  return nodes.length > 0 && h("ul", { "aria-label": "Silent nodes further down" }, lines);
+}
+
+/**
+ * Green only if every node below is known to be up to date.
+ * @param {string} node
+ * @param {SB.Matrix} matrix
+ */
+function drawVerdict(node, { Child, Silent }) {
+  const counts = [...Child, ...Silent].map(({ Stale }) => Stale ?? 0).filter(Boolean);
+  const stale = counts.reduce((sum, one) => sum + one, 0);
+  const silent =
+    Silent.length + Child.filter(({ Reported, Contact }) => !Reported || !Contact.Connected).length;
+  if (!stale && !silent)
+    return badge("good", Child.length ? "no stale cells" : `${node} has no children`);
+  return [
+    stale > 0 &&
+      badge("warn", `${counted(stale, "stale cell")} at ${counted(counts.length, "node")}`),
+    silent > 0 && badge("warn", `${counted(silent, "node")} not heard`),
+  ];
+}
+
 /** @param {PageContext} context */
 export function matrixPage({ signal, names: [node = session.node] }) {
   let [offset, kind, drawn] = [0, "all", ""];
@@ -143,8 +184,6 @@ export function matrixPage({ signal, names: [node = session.node] }) {
     const columns = matrix.Child.filter(
       (child) => child.Name.toLowerCase().includes(part) && (child.Stale || !onlyStale.checked),
     ).sort((a, b) => Math.sign(b.Stale) - Math.sign(a.Stale));
-    const lagging = matrix.Child.filter((child) => child.Stale);
-    const stale = lagging.reduce((sum, child) => sum + child.Stale, 0);
 
     // Thousands of cells are seldom any different.
     const snapshot = JSON.stringify([
@@ -159,10 +198,8 @@ export function matrixPage({ signal, names: [node = session.node] }) {
           : h("p", { class: "empty" }, "No row is chosen."),
       );
     drawn = snapshot;
-    return actions(
-      stale
-        ? badge("warn", `${counted(stale, "stale cell")} at ${counted(lagging.length, "node")}`)
-        : badge("good", matrix.Child.length ? "no stale cells" : `${node} has no children`),
+    const summary = actions(
+      drawVerdict(node, matrix),
       h(
         "span",
         { class: "quiet spread" },
@@ -171,12 +208,14 @@ export function matrixPage({ signal, names: [node = session.node] }) {
       first > 0 && button("Previous", () => goToRow(Math.max(0, first - PAGE)), "repeats"),
       first + PAGE < matrix.Count && button("Next", () => goToRow(first + PAGE), "repeats"),
     );
+    return [summary, drawSilent(matrix.Silent)];
   };
   const view = live(signal, load, draw, 3000);
 
   const parents = [...sites.values()]
     .filter((site) => !site.parent || (site.children.length && !isLocal()))
     .map((site) => site.name);
+  if (!parents.includes(node)) parents.push(node); // It may have no children any more.
   const chooseKind = (/** @type {string} */ choice) => {
     kind = choice;
     goToRow();

@@ -30,7 +30,7 @@ import {
 /** @import {Site} from "./polling.js" */
 
 /** @param {Site} site */
-const health = (site) => badge(...healthOf(site, diagnose([site], subscriptions)));
+const drawHealth = (site) => badge(...healthOf(site, diagnose([site], subscriptions)));
 
 /** @param {Site} site */
 function drawSettings({ name, entity, status }) {
@@ -124,26 +124,65 @@ function use(site, name) {
 }
 
 /** Says why a node is under another node than its own parent. @param {Site} site */
-function attachment({ entity, parent }) {
-  if (!entity?.AttachedTo) return undefined;
-  const own = entity.Parent ?? "the root";
-  return entity.Fallback === parent?.name
-    ? badge("warn", `fallback for ${own}`)
-    : badge("warn", `moving to ${own}`);
+function attachment({ entity, health }) {
+  const own = entity?.Parent ?? "the root";
+  return health?.Problem.map(
+    ({ Kind }) =>
+      (Kind === "fallback" && badge("warn", `fallback for ${own}`)) ||
+      (Kind === "moving" && badge("warn", `moving to ${own}`)),
+  );
 }
+
+/** The kinds of problem that the node lists, as `node list` shows them. @param {Site} site */
+function drawProblemKinds({ health }) {
+  if (!health || (health.State === "unknown" && !health.Problem.length))
+    return badge("idle", "unknown");
+  if (!health.Problem.length) return badge("good", "healthy");
+  return [...Map.groupBy(health.Problem, ({ Kind }) => Kind)].map(([kind, problems]) => [
+    badge(problems.some(({ Critical }) => Critical) ? "bad" : "warn", kind),
+    " ",
+  ]);
+}
+
+/** @param {Site} site */
+function lastContact({ health }) {
+  if (health?.State === "connected") return "now";
+  return health?.LastHeard && `${since(health.LastHeard)} ago`;
+}
+
+/** @param {Site} site */
+function drawBacklog({ health }) {
+  return [
+    health?.Backlog !== undefined && count(health.Backlog),
+    Boolean(health?.Waiting) && quiet(` and ${count(health?.Waiting ?? 0)} at its parent`),
+  ];
+}
+
+/** @param {Site} site */
+const diskOf = ({ health }) =>
+  health?.DiskLimitBytes !== undefined &&
+  `${size(health.DiskUsedBytes ?? 0)} of ${size(health.DiskLimitBytes)}`;
+
+/** @param {Site} site */
+const versionOf = ({ health }) =>
+  health?.Version ?? (health?.Protocol !== undefined && `protocol ${health.Protocol}`);
+
+/** @param {Site} site */
+const nextExpiry = ({ health }) =>
+  health?.Expires && `${health.Expires.slice(0, 10)}, ${health.Expiring}`;
 
 /** @param {Site} site */
 function drawNode(site) {
   const { name, entity, status, parent } = site;
-  const heard = parent?.link(name)?.Contact.LastHeard;
   const about = facts({
-    Health: health(site),
+    Health: drawHealth(site),
     Parent: parent && [link("nodes", parent.name), " ", attachment(site)],
     Fallback: entity?.Fallback,
-    "Last heard": heard && !status && `${since(heard)} ago`,
+    "Last heard": !status && lastContact(site),
+    "Next expiry": nextExpiry(site),
     Trusted: entity && (entity.Trusted ? "yes" : "no"),
     Token: entity && describeTokens(entity.Tokens),
-    Version: status && `${status.Version}, on ${status.Database}`,
+    Version: status ? `${status.Version}, on ${status.Database}` : versionOf(site),
     "Up for": status && age(status.UptimeSeconds),
     Sending: status && use(site),
     Disk: status && [
@@ -193,14 +232,18 @@ export function nodesPage({ signal, names: [name] }) {
     columns: {
       Name: ({ Name }) => link("nodes", Name),
       Parent: ({ site }) => site.parent && [site.parent.name, " ", attachment(site)],
-      Health: ({ site }) => health(site),
-      Disk: ({ site }) => site.status && size(site.status.DiskUsedBytes),
-      Version: ({ site }) => site.status?.Version,
+      Health: ({ site }) => drawProblemKinds(site),
+      Version: ({ site }) => versionOf(site),
+      "Last contact": ({ site }) => lastContact(site),
+      Backlog: ({ site }) => drawBacklog(site),
+      Disk: ({ site }) => diskOf(site),
+      "Next expiry": ({ site }) => nextExpiry(site),
       Actions: ({ Name, site }) =>
         site.entity &&
         may("administrator") &&
         actions(button("Change settings", () => editNode(Name))),
     },
+    only: { label: "Only problems", test: ({ site }) => Boolean(site.health?.Problem.length) },
     empty: "",
     pauseMs: 1000,
   });

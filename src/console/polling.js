@@ -1,6 +1,7 @@
 // polling.js - polls the status of this node and of each node below it, and keeps recent samples.
 //
-// This node is asked every two seconds. The others are asked in turn, a few at a time, so that one
+// This node is asked every two seconds, and also says how all the others are doing. For their
+// details, the others are asked in turn, a few at a time, so that one
 // which hangs holds up neither the rest nor the person's own calls.
 
 import { repeat } from "./live.js";
@@ -12,6 +13,7 @@ const NAMELESS_ROOT = "(root)";
 
 const PERIOD_MS = 2000;
 const MS_PER_SITE = 25; // So a large tree costs at most 40 calls a second.
+const LIST_MS_PER_SITE = 10;
 const PARALLEL_CALLS = 3; // A browser makes six connections to a server.
 const TIMEOUT_MS = 5000;
 const SAMPLES = 4;
@@ -25,6 +27,8 @@ export class Site {
   children = [];
   /** The root has none. @type {SB.TreeNode | undefined} */
   entity;
+  /** What this node has last heard of it, with its problems. @type {SB.NodeStatus | undefined} */
+  health;
   /** The latest last. None while it is out of reach. @type {{time: number, status: SB.Status}[]} */
   samples = [];
   /** Why it did not answer. */
@@ -173,9 +177,16 @@ function buildTree(top, nodes) {
 }
 
 /** @param {Site} top */
+async function readNodes(top) {
+  const { TreeNode, NodeStatus } = await call("ListNodes");
+  const byName = new Map(NodeStatus.map((health) => [health.Name, health]));
+  buildTree(top, TreeNode);
+  for (const site of sites.values()) site.health = byName.get(site.name);
+}
+
+/** @param {Site} top */
 async function readTable(top) {
-  const [nodes, listed] = await Promise.all([call("ListNodes"), call("ListSubscriptions")]);
-  buildTree(top, nodes.TreeNode);
+  const [listed] = await Promise.all([call("ListSubscriptions"), readNodes(top)]);
   subscriptions.clear();
   for (const subscription of listed.Subscription)
     subscriptions.set(subscription.Name, subscription);
@@ -220,6 +231,11 @@ export async function startPolling() {
   sites.set(top.name, top);
   await pollTop();
   repeat(pollTop, () => PERIOD_MS);
+  repeat(
+    // If this fails, so does pollTop, which says why.
+    () => readNodes(top).then(scheduleRedraw, () => {}),
+    () => Math.max(PERIOD_MS, LIST_MS_PER_SITE * sites.size),
+  );
   if (!isLocal()) repeat(pollDescendants, () => Math.max(PERIOD_MS, MS_PER_SITE * sites.size));
 }
 

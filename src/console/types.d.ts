@@ -153,6 +153,29 @@ declare namespace SB {
     Tokens?: Tokens;
   }
 
+  interface NodeProblem {
+    Kind: string;
+    Subject?: string;
+    Critical: boolean;
+    Cause: string;
+    Remedy: string;
+  }
+  interface NodeStatus {
+    Name: string;
+    State: string;
+    LastHeard?: string;
+    Version?: string;
+    Protocol?: number;
+    Backlog?: number;
+    Waiting?: number;
+    Stale?: number;
+    DiskUsedBytes?: number;
+    DiskLimitBytes?: number;
+    Expires?: string;
+    Expiring?: string;
+    Problem: NodeProblem[];
+  }
+
   interface TierUse {
     Tier: string;
     Events: number;
@@ -269,6 +292,7 @@ declare namespace SB {
   interface Matrix extends Result {
     Child: Column[];
     Row: Row[];
+    Silent: NodeStatus[];
     Count: number;
   }
 
@@ -399,7 +423,7 @@ declare namespace SB {
     ReplaceSourceSecret: Answers["CreateSource"];
     ListSources: Result & { Source: Source[] };
     GetSource: Result & { Source: Source };
-    ListNodes: Result & { TreeNode: TreeNode[] };
+    ListNodes: Result & { TreeNode: TreeNode[]; NodeStatus: NodeStatus[] };
     GetNode: NodeResult;
     AddNode: NodeResult;
     ReplaceNodeToken: NodeResult;

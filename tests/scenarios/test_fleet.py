@@ -1,11 +1,13 @@
 """What the root knows of every node, and the status event for a site that is disconnected."""
 
+import contextlib
 import json
 import re
 
 import pytest
 
-from harness import wait_for
+from harness import PATIENCE, wait_for
+from harness.browser import Browser
 
 
 def statuses(node, *flags):
@@ -55,6 +57,9 @@ def test_the_root_lists_every_node_with_its_problems(tree, levels, release):
         'signalbox_fleet_up{node="old"} 1',
         'signalbox_fleet_problem{node="branch",kind="subscription"} 1',
     } <= set(metrics(root))
+
+    for token, status in (branch.token_file.read_text().strip(), 204), (region.token, 401):
+        region.request("GET", "/soap/routing/alive", token=token, expect=status)
 
     # The root keeps nothing of this on disk, so the nodes must send it all again.
     root.restart()
@@ -155,3 +160,61 @@ def test_a_folder_is_applied_whole_and_a_large_tree_is_summarised(tree, tmp_path
         assert "shop9" in brief and "open " not in brief and "--all" in brief
         assert "open " in root.run(*command, "--all").stdout
         assert '"open"' in root.run(*command, "--json").stdout
+
+
+@pytest.mark.slow
+def test_the_console_says_what_is_so_about_nodes(tree, levels, tmp_path):
+    root, region, branch = levels
+    with contextlib.closing(Browser(tmp_path / "profile")) as browser:
+
+        def open_page(address):
+            browser.run("location.hash = arguments[0]", address)
+
+        # A link that has failed, and works again.
+        root.run("subscribe", "auth", "pull", quick=True)
+        tree.settle()
+        branch.publish("auth", "first", token=tree.sensor)
+        region.stop()
+        branch.publish("auth", "second", token=tree.sensor)
+        wait_for(lambda: branch.link()["last_error"], branch.link)
+        region.start()
+        branch.wait_for_link(state="healthy", queued=0, trouble="", last_error="")
+        browser.sign_in(root, root.token)
+        open_page("#/nodes/branch")
+        assert browser.sees("healthy", "td").strip() == "healthy"
+
+        # Two processes with one token.
+        twin = tree.machine("branch", region, branch.token_file.read_text()).start()
+        open_page("#/")
+        assert "Stop one process" in browser.sees("two live processes", ".problem")
+        assert twin.process.wait(PATIENCE) == 1
+        twin.process = None
+
+        # A token that is replaced.
+        root.run("node", "rotate", "branch", quick=True)
+        shown = browser.sees("Restart it with its new token", ".problem")
+        assert "branch is cut off from region" in shown and "Last heard" in shown
+        open_page("#/nodes")
+        assert "of 2 GiB" in browser.sees("region", "tbody tr:nth-child(2)")
+        browser.click("Only problems")
+        wait_for(lambda: len(browser.texts("tbody tr")) == 1, browser.shown)
+        assert "branch" in browser.sees("disconnected", "tbody tr")
+
+        # A grandchild that misses a change, and a column that is unknown.
+        branch.stop()
+        root.run("topic", "set", "auth", "--retention", "1h", quick=True)
+        open_page("#/matrix")
+        browser.sees("stale cell", ".badge.warn")
+        assert "and is due" in browser.sees("branch is disconnected", "li")
+        region.restart()
+        open_page("#/matrix/region")
+        browser.sees("?", "td.unknown")
+        assert "no stale cells" not in browser.shown() and "1 node not heard" in browser.shown()
+
+        # The last child is deleted.
+        root.run("node", "delete", "branch", "--discard", quick=True)
+        browser.sees("region has no children")
+        browser.driver.refresh()
+        browser.sees("region has no children")
+        assert browser.field("Node").get_property("value") == "region"
+        assert browser.errors() == []
