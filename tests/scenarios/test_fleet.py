@@ -70,12 +70,15 @@ def test_the_root_lists_every_node_with_its_problems(tree, levels, release):
     assert 'signalbox_fleet_disconnected{node="old"} 1' in metrics(root)
     assert re.search(r"^old +disconnected +20", root.run("matrix").stdout, re.MULTILINE)
 
-    # Only the highest node that is lost counts as disconnected. The last figures stay.
+    root.run("topic", "purge", "auth", "--node", "branch", quick=True)
+    wait_for(lambda: "dropped" in problems(root)["branch"], lambda: statuses(root))
+
+    # Only the highest node that is lost counts as disconnected. What was last heard stays.
     tree.cut(region)
     wait_for_problems(
         root, region=["disconnected"], branch=["unreachable", "token"], old=["unreachable"]
     )
-    assert statuses(root)["branch"]["backlog"] == 1
+    assert statuses(root)["branch"]["version"] == shown["version"]
     assert 'signalbox_fleet_disconnected{node="old"} 0' in metrics(root)
     assert problems(region)["region"] == ["disconnected"]
 
@@ -211,7 +214,13 @@ def test_the_console_says_what_is_so_about_nodes(tree, levels, tmp_path):
         browser.sees("?", "td.unknown")
         assert "no stale cells" not in browser.shown() and "1 node not heard" in browser.shown()
 
+        # A move that the node cannot follow yet.
+        root.run("node", "set", "branch", "--parent", "root", quick=True)
+        open_page("#/nodes")
+        assert "branch" in browser.sees("moving to the root", "tbody tr")
+
         # The last child is deleted.
+        open_page("#/matrix/region")
         root.run("node", "delete", "branch", "--discard", quick=True)
         browser.sees("region has no children")
         browser.driver.refresh()

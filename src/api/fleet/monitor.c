@@ -14,7 +14,8 @@ struct sb_fleet_monitor {
     struct sb_api *api;
     struct sb_timer *timer;
     struct sb_report report; /* The bus fills it while the timer is not set. */
-    bool table_has_changed;  /* Since stale entities were last counted. */
+    struct sb_drop_history drops;
+    bool table_has_changed; /* Since stale entities were last counted. */
 };
 
 static void count_stale(void *count, const struct sb_entity *entity, struct sb_stamp confirmed,
@@ -61,7 +62,7 @@ void sb_fleet_monitor_update(struct sb_fleet_monitor *monitor, const struct sb_r
 {
     const struct sb_api *api = monitor->api;
     struct sb_entities children = sb_tree_children(api->setup.tree);
-    struct sb_node_health own = {.self = sb_judge_self(api, report)};
+    struct sb_node_health own = {.self = sb_judge_self(api, report, &monitor->drops)};
 
     sb_text_copy(own.name, sizeof own.name, sb_bytes_of(api->setup.node));
     sb_fleet_observe(sb_tree_fleet(api->setup.tree), 0, &own, sb_steady_time());

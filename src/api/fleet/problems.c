@@ -10,6 +10,9 @@
  * would have every busy node report all the time. */
 #define BACKLOG_AGE (2 * SB_SECOND)
 
+/* A loss is over in a moment, and must last as a problem until an alert has fired. */
+#define DROP_TIME (600 * SB_SECOND)
+
 #define WARNING(kind, subject, remedy) ((struct sb_problem_text){kind, subject, remedy, false})
 #define CRITICAL(kind, subject, remedy) ((struct sb_problem_text){kind, subject, remedy, true})
 
@@ -166,8 +169,47 @@ static void check_uplink(const struct sb_api *api, const struct sb_subscription_
     check_dead_letters(uplink, &self->problems);
 }
 
+static bool serves_a_tail(const struct sb_subscription_report *queue)
+{
+    return strncmp(queue->name, SB_TAIL_SUBSCRIPTION_PREFIX, strlen(SB_TAIL_SUBSCRIPTION_PREFIX)) ==
+           0;
+}
+
+static void count_input_drops(void *total, const struct sb_input_status *input)
+{
+    *(uint64_t *)total += input->dropped;
+}
+
+/* The total falls when a subscription or an input goes. */
+static void check_drops(const struct sb_api *api, const struct sb_report *report,
+                        struct sb_drop_history *drops, struct sb_node_problems *out)
+{
+    int64_t now = sb_steady_time();
+    uint64_t total = 0;
+
+    for (size_t i = 0; i < report->subscription_count; i++)
+        if (!serves_a_tail(&report->subscriptions[i]))
+            total += report->subscriptions[i].counters.dropped;
+    for (size_t i = 0; i < report->link_count; i++)
+        total += report->links[i].counters.dropped;
+    if (api->setup.inputs)
+        api->setup.inputs(api->setup.inputs_arg, count_input_drops, &total);
+    if (now >= drops->until)
+        drops->recent = 0;
+    if (total > drops->total) {
+        drops->recent += total - drops->total;
+        drops->until = now + DROP_TIME;
+    }
+    drops->total = total;
+    if (drops->recent)
+        sb_node_problems_add(out, CRITICAL("dropped", NULL, "see where with status --node"),
+                             "it has dropped %" PRIu64 " event%s recently", drops->recent,
+                             drops->recent == 1 ? "" : "s");
+}
+
 /* The problems that may come in numbers are last, since the list has a limit. */
-struct sb_self_health sb_judge_self(const struct sb_api *api, const struct sb_report *report)
+struct sb_self_health sb_judge_self(const struct sb_api *api, const struct sb_report *report,
+                                    struct sb_drop_history *drops)
 {
     const struct sb_api_setup *setup = &api->setup;
     struct sb_self_health self = {.is_known = true,
@@ -179,14 +221,14 @@ struct sb_self_health sb_judge_self(const struct sb_api *api, const struct sb_re
     check_storage(api, report, &self.problems);
     setup->expiries(setup->expiries_arg, check_certificate, &self);
     check_table(api, &self.problems);
+    check_drops(api, report, drops, &self.problems);
     for (size_t i = 0; i < report->link_count; i++)
         if (report->links[i].id == SB_UPLINK)
             check_uplink(api, &report->links[i], &self);
     for (size_t i = 0; i < report->subscription_count; i++) {
         const struct sb_subscription_report *queue = &report->subscriptions[i];
 
-        if (strncmp(queue->name, SB_TAIL_SUBSCRIPTION_PREFIX,
-                    strlen(SB_TAIL_SUBSCRIPTION_PREFIX)) == 0)
+        if (serves_a_tail(queue))
             continue;
         self.backlog += backlog_of(queue);
         check_subscription(queue, &self.problems);

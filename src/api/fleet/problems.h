@@ -10,8 +10,16 @@
 #include "api/token_expiry.h"
 #include "routing/tree/node_health.h"
 
+/* What this node remembers of the events that it has lost. Zeroed is new. */
+struct sb_drop_history {
+    uint64_t total;
+    uint64_t recent; /* Since the problem began. */
+    int64_t until;   /* The steady time at which the problem ends. */
+};
+
 /* What this node says of itself, given a report of the whole bus. The caller frees the problems. */
-struct sb_self_health sb_judge_self(const struct sb_api *api, const struct sb_report *report);
+struct sb_self_health sb_judge_self(const struct sb_api *api, const struct sb_report *report,
+                                    struct sb_drop_history *drops);
 
 /* What this node says of a child. `queue` is the bus's report of their link, or NULL. Leaves
  * `stale` at 0. The caller frees the problems. */
