@@ -9,16 +9,16 @@
 #include "bus/senders/silence.h"
 
 struct selection {
-    struct sb_sender **items;
+    struct sb_known_sender **items;
     size_t count;
 };
 
-static bool is_silent(const struct sb_sender *sender)
+static bool is_silent(const struct sb_known_sender *sender)
 {
     return sender->is_silent && sender->topic->silent_after;
 }
 
-static bool is_selected(const struct sb_sender *sender, const struct sb_sender_filter *filter)
+static bool is_selected(const struct sb_known_sender *sender, const struct sb_sender_filter *filter)
 {
     return (!filter->name[0] || strcasecmp(sender->name, filter->name) == 0) &&
            (strcasestr(sender->name, filter->containing) ||
@@ -37,7 +37,7 @@ static struct selection select_senders(const struct sb_sender_table *table,
         if (filter->topic[0] && strcmp(topic->name, filter->topic) != 0)
             continue;
         SB_LIST_EACH (link, &topic->senders) {
-            struct sb_sender *sender = SB_OWNER(link, struct sb_sender, in_topic);
+            struct sb_known_sender *sender = SB_OWNER(link, struct sb_known_sender, in_topic);
 
             if (is_selected(sender, filter))
                 SB_PUSH(selection.items, selection.count, sender);
@@ -48,8 +48,8 @@ static struct selection select_senders(const struct sb_sender_table *table,
 
 static int compare(const void *a, const void *b)
 {
-    const struct sb_sender *left = *(struct sb_sender *const *)a;
-    const struct sb_sender *right = *(struct sb_sender *const *)b;
+    const struct sb_known_sender *left = *(struct sb_known_sender *const *)a;
+    const struct sb_known_sender *right = *(struct sb_known_sender *const *)b;
     int order = is_silent(right) - is_silent(left);
 
     order = order ? order : strcasecmp(left->topic->name, right->topic->name);
@@ -57,7 +57,7 @@ static int compare(const void *a, const void *b)
 }
 
 static json_t *describe(const struct sb_bus *bus, const struct sb_sender_table *table,
-                        struct sb_sender *sender)
+                        struct sb_known_sender *sender)
 {
     const struct sb_activity *activity = &sender->activity;
     const char *state = is_silent(sender) ? "silent" : "healthy";
@@ -88,7 +88,7 @@ enum sb_status sb_senders_list(struct sb_bus *bus, const struct sb_sender_filter
 
     struct selection selection = select_senders(table, filter);
     if (selection.count)
-        qsort(selection.items, selection.count, sizeof(struct sb_sender *), compare);
+        qsort(selection.items, selection.count, sizeof(struct sb_known_sender *), compare);
     for (size_t i = 0; i < SB_MIN(selection.count, limit); i++)
         json_array_append_new(out, describe(bus, table, selection.items[i]));
     sb_sender_monitor_unlock(bus->sender_monitor);
@@ -129,7 +129,7 @@ void sb_senders_visit_counts(struct sb_bus *bus, sb_sender_counts_visitor *visit
         struct sb_sender_counts counts = {topic->name, topic->senders.count, 0, topic->untracked};
 
         SB_LIST_EACH (link, &topic->senders)
-            counts.silent += is_silent(SB_OWNER(link, struct sb_sender, in_topic));
+            counts.silent += is_silent(SB_OWNER(link, struct sb_known_sender, in_topic));
         visit(arg, &counts);
     }
     sb_sender_monitor_unlock(bus->sender_monitor);

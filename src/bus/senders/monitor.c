@@ -195,7 +195,7 @@ static void remove_stale_senders(struct sb_sender_table *table, struct sb_topic_
 
     topic->masks_version = masks->version;
     SB_LIST_EACH (link, &topic->senders) {
-        struct sb_sender *sender = SB_OWNER(link, struct sb_sender, in_topic);
+        struct sb_known_sender *sender = SB_OWNER(link, struct sb_known_sender, in_topic);
 
         if ((!topic->silent_after && sender->activity.last < expired) ||
             (has_new_masks && sender->is_host &&

@@ -46,9 +46,9 @@ static bool load_sender(struct sb_saved_senders *saved, size_t page, json_t *sto
                                          : NULL;
     sb_route_unref(route);
 
-    struct sb_sender *sender = topic && !sb_sender_find(topic, name)
-                                   ? sb_sender_add(saved->table, topic, name, page)
-                                   : NULL;
+    struct sb_known_sender *sender = topic && !sb_sender_find(topic, name)
+                                         ? sb_sender_add(saved->table, topic, name, page)
+                                         : NULL;
     if (!sender)
         return false;
     sb_text_copy(sender->address, sizeof sender->address, sb_bytes_of(address));
@@ -97,7 +97,7 @@ bool sb_saved_senders_can_write(const struct sb_saved_senders *saved)
     return sb_tier_writer_check(saved->bus->tier_writers[tier_of(saved)], &err) == SB_OK;
 }
 
-static json_t *encode(const struct sb_sender *sender)
+static json_t *encode(const struct sb_known_sender *sender)
 {
     const struct sb_activity *activity = &sender->activity;
 
@@ -114,7 +114,7 @@ void sb_saved_senders_write(struct sb_saved_senders *saved, size_t page, struct 
     json_t *senders = json_array();
 
     SB_LIST_EACH (link, &saved->table->pages[page].senders)
-        json_array_append_new(senders, encode(SB_OWNER(link, struct sb_sender, in_page)));
+        json_array_append_new(senders, encode(SB_OWNER(link, struct sb_known_sender, in_page)));
 
     char *text = json_dumps(senders, JSON_COMPACT);
     SB_ASSERT(text && strlen(text) <= SB_SOURCE_POSITION_MAX);

@@ -32,7 +32,7 @@ void sb_activity_add(struct sb_activity *to, const struct sb_activity *later)
 void sb_sender_table_remove_topic(struct sb_sender_table *table, struct sb_topic_senders *topic)
 {
     SB_LIST_EACH (link, &topic->senders)
-        sb_sender_remove(table, SB_OWNER(link, struct sb_sender, in_topic));
+        sb_sender_remove(table, SB_OWNER(link, struct sb_known_sender, in_topic));
     free(sb_map_remove(&table->topics, topic->name, strlen(topic->name)));
 }
 
@@ -67,32 +67,32 @@ static int compare_names(const void *a, const void *b)
     return strcasecmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-struct sb_sender *sb_sender_find(const struct sb_topic_senders *topic, const char *name)
+struct sb_known_sender *sb_sender_find(const struct sb_topic_senders *topic, const char *name)
 {
-    struct sb_sender **found = tfind(&name, &topic->by_name, compare_names);
+    struct sb_known_sender **found = tfind(&name, &topic->by_name, compare_names);
 
     return found ? *found : NULL;
 }
 
-static struct sb_sender_page *page_of(const struct sb_sender *sender)
+static struct sb_sender_page *page_of(const struct sb_known_sender *sender)
 {
     return SB_OWNER(sender->in_page.list, struct sb_sender_page, senders);
 }
 
-void sb_sender_mark_changed(const struct sb_sender *sender)
+void sb_sender_mark_changed(const struct sb_known_sender *sender)
 {
     page_of(sender)->change = SB_PAGE_CHANGED;
 }
 
-struct sb_sender *sb_sender_add(struct sb_sender_table *table, struct sb_topic_senders *topic,
-                                const char *name, size_t page)
+struct sb_known_sender *sb_sender_add(struct sb_sender_table *table, struct sb_topic_senders *topic,
+                                      const char *name, size_t page)
 {
     if (topic->senders.count == SB_TOPIC_SENDERS_MAX || page >= SB_SENDER_PAGES ||
         table->pages[page].senders.count == SB_SENDERS_PER_PAGE)
         return NULL;
 
     size_t size = strlen(name) + 1;
-    struct sb_sender *sender = sb_calloc(1, sizeof *sender + size);
+    struct sb_known_sender *sender = sb_calloc(1, sizeof *sender + size);
 
     sender->name = memcpy(sender + 1, name, size);
     sender->topic = topic;
@@ -105,7 +105,7 @@ struct sb_sender *sb_sender_add(struct sb_sender_table *table, struct sb_topic_s
     return sender;
 }
 
-void sb_sender_remove(struct sb_sender_table *table, struct sb_sender *sender)
+void sb_sender_remove(struct sb_sender_table *table, struct sb_known_sender *sender)
 {
     sb_sender_mark_changed(sender);
     table->first_free_page =
@@ -118,7 +118,7 @@ void sb_sender_remove(struct sb_sender_table *table, struct sb_sender *sender)
 
 /* Rates. Each period that ends replaces the one before it. */
 
-static void advance_rate(const struct sb_sender_table *table, struct sb_sender *sender)
+static void advance_rate(const struct sb_sender_table *table, struct sb_known_sender *sender)
 {
     int64_t periods = (table->now - sender->period_start) / RATE_PERIOD;
 
@@ -130,7 +130,8 @@ static void advance_rate(const struct sb_sender_table *table, struct sb_sender *
     sender->period_events = 0;
 }
 
-uint64_t sb_sender_events_per_hour(const struct sb_sender_table *table, struct sb_sender *sender)
+uint64_t sb_sender_events_per_hour(const struct sb_sender_table *table,
+                                   struct sb_known_sender *sender)
 {
     advance_rate(table, sender);
 
@@ -141,12 +142,12 @@ uint64_t sb_sender_events_per_hour(const struct sb_sender_table *table, struct s
 /* Hearing */
 
 /* How long a device may take to reach another node. */
-static int64_t move_time(const struct sb_sender *sender)
+static int64_t move_time(const struct sb_known_sender *sender)
 {
     return SB_MAX(HOUR, 2 * sender->topic->silent_after);
 }
 
-static void note_gap(struct sb_sender *sender, int64_t start, int64_t end)
+static void note_gap(struct sb_known_sender *sender, int64_t start, int64_t end)
 {
     if (end - start > sender->gap_end - sender->gap_start ||
         end - sender->gap_end > 2 * move_time(sender)) {
@@ -155,8 +156,8 @@ static void note_gap(struct sb_sender *sender, int64_t start, int64_t end)
     }
 }
 
-static struct sb_sender *add_new(struct sb_sender_table *table, struct sb_topic_senders *topic,
-                                 const char *name)
+static struct sb_known_sender *add_new(struct sb_sender_table *table,
+                                       struct sb_topic_senders *topic, const char *name)
 {
     while (table->first_free_page < SB_SENDER_PAGES &&
            table->pages[table->first_free_page].senders.count == SB_SENDERS_PER_PAGE)
@@ -172,8 +173,8 @@ void sb_sender_table_hear(struct sb_sender_table *table, struct sb_topic_senders
     if (!name[0])
         return;
 
-    struct sb_sender *known = sb_sender_find(topic, name);
-    struct sb_sender *sender = known ? known : add_new(table, topic, name);
+    struct sb_known_sender *known = sb_sender_find(topic, name);
+    struct sb_known_sender *sender = known ? known : add_new(table, topic, name);
 
     if (!sender) {
         topic->untracked += activity->events;
@@ -198,7 +199,7 @@ void sb_sender_table_hear(struct sb_sender_table *table, struct sb_topic_senders
     sender->period_events += activity->events;
 }
 
-bool sb_sender_is_overdue(const struct sb_sender_table *table, const struct sb_sender *sender)
+bool sb_sender_is_overdue(const struct sb_sender_table *table, const struct sb_known_sender *sender)
 {
     return sender->topic->silent_after &&
            (sender->is_silent || table->now - sender->heard_at >= sender->topic->silent_after);
@@ -217,14 +218,14 @@ static bool is_unique(const char *name)
 
 /* One device would have been away from here while it was there, and would have come here soon
  * afterwards. */
-static bool fits_gap(const struct sb_sender *sender, int64_t gap_start, int64_t gap_end,
+static bool fits_gap(const struct sb_known_sender *sender, int64_t gap_start, int64_t gap_end,
                      int64_t first, int64_t last)
 {
     return gap_start <= first + TRANSIT_TIME && gap_end >= last - TRANSIT_TIME &&
            gap_end <= last + move_time(sender);
 }
 
-bool sb_sender_has_moved_here(const struct sb_sender *sender, int64_t first, int64_t last)
+bool sb_sender_has_moved_here(const struct sb_known_sender *sender, int64_t first, int64_t last)
 {
     if (sender->activity.last <= last)
         return false;

@@ -36,7 +36,7 @@ struct sb_activity {
 
 void sb_activity_add(struct sb_activity *to, const struct sb_activity *later);
 
-struct sb_sender {
+struct sb_known_sender {
     const char *name; /* First, so that a sender can be compared with a pointer to a name. */
     struct sb_topic_senders *topic;
     struct sb_list_node in_topic, in_page;
@@ -91,15 +91,15 @@ struct sb_topic_senders *sb_sender_table_topic(struct sb_sender_table *table,
 void sb_sender_table_remove_topic(struct sb_sender_table *table, struct sb_topic_senders *topic);
 
 /* Letter case does not count in a name. NULL if there is no such sender. */
-struct sb_sender *sb_sender_find(const struct sb_topic_senders *topic, const char *name);
+struct sb_known_sender *sb_sender_find(const struct sb_topic_senders *topic, const char *name);
 
 /* Adds a sender that the topic lacks to a page. NULL if the topic or the page is full. */
-struct sb_sender *sb_sender_add(struct sb_sender_table *table, struct sb_topic_senders *topic,
-                                const char *name, size_t page);
-void sb_sender_remove(struct sb_sender_table *table, struct sb_sender *sender);
+struct sb_known_sender *sb_sender_add(struct sb_sender_table *table, struct sb_topic_senders *topic,
+                                      const char *name, size_t page);
+void sb_sender_remove(struct sb_sender_table *table, struct sb_known_sender *sender);
 
 /* Has the sender stored soon. */
-void sb_sender_mark_changed(const struct sb_sender *sender);
+void sb_sender_mark_changed(const struct sb_known_sender *sender);
 
 /* `host` is empty for a sender that is known by its address. */
 void sb_sender_table_hear(struct sb_sender_table *table, struct sb_topic_senders *topic,
@@ -107,13 +107,15 @@ void sb_sender_table_hear(struct sb_sender_table *table, struct sb_topic_senders
                           const struct sb_activity *activity);
 
 /* Whether it has not been heard for its topic's silent-after. */
-bool sb_sender_is_overdue(const struct sb_sender_table *table, const struct sb_sender *sender);
+bool sb_sender_is_overdue(const struct sb_sender_table *table,
+                          const struct sb_known_sender *sender);
 
 /* Over the last 10 to 20 minutes. */
-uint64_t sb_sender_events_per_hour(const struct sb_sender_table *table, struct sb_sender *sender);
+uint64_t sb_sender_events_per_hour(const struct sb_sender_table *table,
+                                   struct sb_known_sender *sender);
 
 /* Whether this is the device that another node heard by the same name from `first` to `last`, and
  * then no more. Different sites may well use one short name or one private address. */
-bool sb_sender_has_moved_here(const struct sb_sender *sender, int64_t first, int64_t last);
+bool sb_sender_has_moved_here(const struct sb_known_sender *sender, int64_t first, int64_t last);
 
 #endif

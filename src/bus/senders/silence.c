@@ -21,7 +21,7 @@ static int64_t age_in(const json_t *object, const char *key)
     return SB_MIN(SB_MAX(json_integer_value(json_object_get(object, key)), 0), SB_ROOT_TIME_MAX);
 }
 
-static struct sb_sender *find_named(const struct sb_sender_table *table, const json_t *object)
+static struct sb_known_sender *find_named(const struct sb_sender_table *table, const json_t *object)
 {
     const char *topic_name = json_string_value(json_object_get(object, "topic"));
     const char *name = json_string_value(json_object_get(object, "name"));
@@ -37,7 +37,7 @@ static void add_overdue(const struct sb_sender_table *table, const struct sb_top
     int64_t now = sb_wall_time();
 
     SB_LIST_EACH (link, &topic->senders) {
-        const struct sb_sender *sender = SB_OWNER(link, struct sb_sender, in_topic);
+        const struct sb_known_sender *sender = SB_OWNER(link, struct sb_known_sender, in_topic);
 
         if (json_array_size(out) == SB_SILENCE_BATCH_MAX)
             return;
@@ -75,7 +75,7 @@ void sb_senders_find_moved(struct sb_bus *bus, const json_t *overdue, json_t *mo
         return;
     for (size_t i = 0; i < SB_MIN(json_array_size(overdue), SB_SILENCE_BATCH_MAX); i++) {
         const json_t *asked = json_array_get(overdue, i);
-        const struct sb_sender *sender = find_named(table, asked);
+        const struct sb_known_sender *sender = find_named(table, asked);
 
         if (sender && sb_sender_has_moved_here(sender, now - age_in(asked, "first_age"),
                                                now - age_in(asked, "last_age")))
@@ -87,7 +87,7 @@ void sb_senders_find_moved(struct sb_bus *bus, const json_t *overdue, json_t *mo
 
 static void remove_moved(struct sb_sender_table *table, const json_t *moved)
 {
-    struct sb_sender *sender = find_named(table, moved);
+    struct sb_known_sender *sender = find_named(table, moved);
     const char *node = json_string_value(json_object_get(moved, "node"));
 
     if (!sender || !node || !sb_sender_is_overdue(table, sender))
@@ -99,7 +99,7 @@ static void remove_moved(struct sb_sender_table *table, const json_t *moved)
     sb_sender_remove(table, sender);
 }
 
-static void mark_silent(const struct sb_sender_table *table, struct sb_sender *sender)
+static void mark_silent(const struct sb_sender_table *table, struct sb_known_sender *sender)
 {
     if (!sender || !sb_sender_is_overdue(table, sender))
         return;
@@ -126,7 +126,8 @@ void sb_senders_settle(struct sb_bus *bus, const json_t *overdue, const json_t *
 
 /* Status events */
 
-void sb_sender_post_state(const struct sb_sender *sender, const char *state, const char *moved_to)
+void sb_sender_post_state(const struct sb_known_sender *sender, const char *state,
+                          const char *moved_to)
 {
     char last[SB_TIME_TEXT];
 
@@ -164,7 +165,7 @@ void sb_senders_announce(struct sb_bus *bus)
 
         announce_fullness(table, topic);
         SB_LIST_EACH (link, &topic->senders) {
-            struct sb_sender *sender = SB_OWNER(link, struct sb_sender, in_topic);
+            struct sb_known_sender *sender = SB_OWNER(link, struct sb_known_sender, in_topic);
 
             if (sender->is_silent == sender->is_announced || posted++ >= SB_SILENCE_BATCH_MAX)
                 continue;

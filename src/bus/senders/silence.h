@@ -11,7 +11,7 @@
 #include <stdbool.h>
 
 struct sb_bus;
-struct sb_sender;
+struct sb_known_sender;
 
 /* The most senders that one call asks about, or posts status events about. */
 enum { SB_SILENCE_BATCH_MAX = 1000 };
@@ -31,6 +31,7 @@ void sb_senders_settle(struct sb_bus *bus, const json_t *overdue, const json_t *
 void sb_senders_announce(struct sb_bus *bus);
 
 /* With the table locked. `moved_to` is a node's name, or NULL. */
-void sb_sender_post_state(const struct sb_sender *sender, const char *state, const char *moved_to);
+void sb_sender_post_state(const struct sb_known_sender *sender, const char *state,
+                          const char *moved_to);
 
 #endif

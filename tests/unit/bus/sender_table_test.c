@@ -21,8 +21,8 @@ static struct sb_topic_senders *add_topic(struct sb_sender_table *table, uint64_
 }
 
 /* One event a minute. */
-static struct sb_sender *hear(struct sb_sender_table *table, struct sb_topic_senders *topic,
-                              const char *host, int64_t first_minute, int64_t last_minute)
+static struct sb_known_sender *hear(struct sb_sender_table *table, struct sb_topic_senders *topic,
+                                    const char *host, int64_t first_minute, int64_t last_minute)
 {
     for (int64_t minute = first_minute; minute <= last_minute; minute++) {
         table->now = minute * MINUTE;
@@ -32,7 +32,7 @@ static struct sb_sender *hear(struct sb_sender_table *table, struct sb_topic_sen
     return sb_sender_find(topic, host);
 }
 
-static bool has_moved(const struct sb_sender *here, int64_t first_minute, int64_t last_minute)
+static bool has_moved(const struct sb_known_sender *here, int64_t first_minute, int64_t last_minute)
 {
     return sb_sender_has_moved_here(here, START + first_minute * MINUTE,
                                     START + last_minute * MINUTE);
@@ -41,7 +41,7 @@ static bool has_moved(const struct sb_sender *here, int64_t first_minute, int64_
 static void the_rate_follows_the_sender_and_silence_begins_on_time(void **state)
 {
     struct sb_sender_table table = {0};
-    struct sb_sender *sender = hear(&table, add_topic(&table, 9, "auth"), "fw", 0, 95);
+    struct sb_known_sender *sender = hear(&table, add_topic(&table, 9, "auth"), "fw", 0, 95);
 
     assert_in_range(sb_sender_events_per_hour(&table, sender), 56, 64);
     table.now = 105 * MINUTE - 1;
@@ -58,7 +58,7 @@ static void a_short_name_has_moved_only_if_it_was_never_in_both_places(void **st
 {
     struct sb_sender_table table = {0};
     struct sb_topic_senders *topic = add_topic(&table, 9, "auth");
-    const struct sb_sender *sender = hear(&table, topic, "fw", 100, 400);
+    const struct sb_known_sender *sender = hear(&table, topic, "fw", 100, 400);
 
     assert_true(has_moved(sender, 0, 99));
     assert_false(has_moved(sender, 0, 10));  /* A new site, long after that one stopped. */
@@ -79,7 +79,7 @@ static void a_full_node_keeps_its_senders_and_counts_the_rest(void **state)
 {
     struct sb_sender_table table = {0};
     struct sb_topic_senders *first = add_topic(&table, 9, "first"), *topic = NULL;
-    struct sb_sender *real = hear(&table, first, "real", 0, 0);
+    struct sb_known_sender *real = hear(&table, first, "real", 0, 0);
     char name[32];
 
     for (int i = 0; i < SB_NODE_SENDERS_MAX; i++) {
