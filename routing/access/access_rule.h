@@ -19,7 +19,7 @@ enum sb_interface {
 enum sb_who {
     SB_ANYONE,       /* Needs no credential. */
     SB_BY_OPERATION, /* A route to a SOAP service, whose operations have rows of their own. */
-    SB_BY_SECRET,    /* Whoever knows a source's URL. */
+    SB_BY_SECRET,    /* Whoever has a source's URL, a join token or a site's key. */
     SB_CHILDREN,     /* With a node's token. */
     SB_PRINCIPALS,   /* Any, as far as the ACLs allow. */
     SB_OWNER_OR,     /* The owner of what it is about, or a principal of the row's rank. */

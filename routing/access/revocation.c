@@ -6,11 +6,11 @@
 #include "base/text.h"
 #include "routing/access/token.h"
 
-static uint64_t hash_start(const struct sb_token *token)
+static uint64_t hash_start(const char *hash)
 {
     char digits[2 * sizeof(uint64_t) + 1];
 
-    sb_text_copy(digits, sizeof digits, sb_bytes_of(token->hash));
+    sb_text_copy(digits, sizeof digits, sb_bytes_of(hash));
     return strtoull(digits, NULL, 16);
 }
 
@@ -27,7 +27,7 @@ static bool has_token(const struct sb_entity *holder, uint64_t token)
     const struct sb_tokens *tokens = sb_tokens_of(holder);
 
     for (size_t i = 0; i < tokens->count; i++)
-        if (hash_start(&tokens->items[i]) == token)
+        if (hash_start(tokens->items[i].hash) == token)
             return true;
     return false;
 }
@@ -70,10 +70,19 @@ void sb_revocations_record(struct sb_entity *next, const struct sb_entity *previ
         const struct sb_token *kept = sb_token_by_hash(next, token->hash);
 
         if (!kept && !sb_token_has_expired(token, now))
-            add(next, hash_start(token), 0);
+            add(next, hash_start(token->hash), 0);
         else if (kept && kept->expires && outlasts(token, kept->expires))
-            add(next, hash_start(token), kept->expires);
+            add(next, hash_start(token->hash), kept->expires);
     }
+    if (previous->kind == SB_NODE && previous->node.key[0] &&
+        (next->deleted || next->node.joined_with[0]) &&
+        strcmp(previous->node.key, next->node.key) != 0)
+        add(next, hash_start(previous->node.key), 0);
+}
+
+bool sb_revocations_list(const struct sb_entity *node, const char *key)
+{
+    return find(&node->revoked, hash_start(key)) != NULL;
 }
 
 void sb_revocations_inherit(struct sb_entity *next, const struct sb_entity *previous)
@@ -101,7 +110,7 @@ void sb_revocations_enforce(struct sb_entity *entity)
 
     for (size_t i = 0; i < tokens->count; i++) {
         struct sb_token token = tokens->items[i];
-        struct sb_revocation *revocation = find(&entity->revoked, hash_start(&token));
+        struct sb_revocation *revocation = find(&entity->revoked, hash_start(token.hash));
 
         if (revocation && outlasts(&token, revocation->until)) {
             revocation->returned = true;
@@ -165,7 +174,7 @@ bool sb_revocation_is_undone(const struct sb_revocation *revocation, const struc
     const struct sb_tokens *tokens = sb_tokens_of(holder);
 
     for (size_t i = 0; i < tokens->count; i++)
-        if (hash_start(&tokens->items[i]) == revocation->token &&
+        if (hash_start(tokens->items[i].hash) == revocation->token &&
             outlasts(&tokens->items[i], SB_MAX(revocation->until, now)))
             return true;
     return own && own->returned;

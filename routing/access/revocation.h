@@ -16,6 +16,9 @@ enum { SB_REVOCATIONS_MAX = 100 }; /* Of one entity. The oldest are forgotten. *
 /* Lists in `next` the tokens that it ends or shortens, as the change that follows `previous`. */
 void sb_revocations_record(struct sb_entity *next, const struct sb_entity *previous, int64_t now);
 
+/* The key of a node that has joined with a join token is listed in the same way, by its hash. */
+bool sb_revocations_list(const struct sb_entity *node, const char *key);
+
 /* Adds to the list of `next` all that is in that of `previous`. */
 void sb_revocations_inherit(struct sb_entity *next, const struct sb_entity *previous);
 

@@ -10,7 +10,7 @@
 
 enum { SECRET_SIZE = 24, PLAIN_LENGTH = 68, HASH_DIGITS = 2 * SB_HASH_SIZE };
 
-static void hash_token(const char *token, char out[HASH_DIGITS + 1])
+void sb_token_hash(const char *token, char out[SB_HASH_TEXT])
 {
     unsigned char hash[SB_HASH_SIZE];
 
@@ -19,20 +19,31 @@ static void hash_token(const char *token, char out[HASH_DIGITS + 1])
     out[HASH_DIGITS] = '\0';
 }
 
-void sb_token_issue(struct sb_entity *holder, struct sb_random *random, char token[SB_TOKEN_TEXT])
+bool sb_is_hash(const char *text)
 {
-    bool is_node = holder->kind == SB_NODE;
+    return strlen(text) == HASH_DIGITS && strspn(text, "0123456789abcdef") == HASH_DIGITS;
+}
+
+void sb_token_make(uint64_t id, const char *node, struct sb_random *random,
+                   char token[SB_TOKEN_TEXT])
+{
     unsigned char secret[SECRET_SIZE];
     char digits[2 * SECRET_SIZE + 1] = "";
+
+    random->fill(random, secret, sizeof secret);
+    sb_text_hex(digits, secret, sizeof secret);
+    snprintf(token, SB_TOKEN_TEXT, "sb_%016" PRIx64 "_%s%s%s", id, digits, node ? "_" : "",
+             node ? node : "");
+}
+
+void sb_token_issue(struct sb_entity *holder, struct sb_random *random, char token[SB_TOKEN_TEXT])
+{
     struct sb_tokens *tokens = (struct sb_tokens *)sb_tokens_of(holder);
 
     SB_ASSERT(tokens->count < SB_TOKENS_MAX);
-    random->fill(random, secret, sizeof secret);
-    sb_text_hex(digits, secret, sizeof secret);
-    snprintf(token, SB_TOKEN_TEXT, "sb_%016" PRIx64 "_%s%s%s", holder->id, digits,
-             is_node ? "_" : "", is_node ? holder->name : "");
+    sb_token_make(holder->id, holder->kind == SB_NODE ? holder->name : NULL, random, token);
     tokens->items[tokens->count] = (struct sb_token){0};
-    hash_token(token, tokens->items[tokens->count++].hash);
+    sb_token_hash(token, tokens->items[tokens->count++].hash);
 }
 
 uint64_t sb_token_principal(const char *token)
@@ -72,6 +83,6 @@ const struct sb_token *sb_token_find(const struct sb_entity *holder, const char 
 {
     char hash[HASH_DIGITS + 1];
 
-    hash_token(token, hash);
+    sb_token_hash(token, hash);
     return sb_token_by_hash(holder, hash);
 }

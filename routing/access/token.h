@@ -11,6 +11,16 @@
 
 #define SB_TOKEN_TEXT (sizeof "sb___" + 16 + 48 + SB_NAME_MAX)
 
+enum { SB_HASH_TEXT = 2 * SB_HASH_SIZE + 1 };
+
+/* SHA-256, in lower-case hex. */
+void sb_token_hash(const char *token, char out[SB_HASH_TEXT]);
+bool sb_is_hash(const char *text);
+
+/* `node` is NULL unless the holder is a node. */
+void sb_token_make(uint64_t id, const char *node, struct sb_random *random,
+                   char token[SB_TOKEN_TEXT]);
+
 /* Makes a token that never expires, and adds its hash to its holder, which must have space for it
  * and not be shared yet. */
 void sb_token_issue(struct sb_entity *holder, struct sb_random *random, char token[SB_TOKEN_TEXT]);
@@ -28,6 +38,14 @@ void sb_token_mask(char *text);
  */
 const struct sb_token *sb_token_find(const struct sb_entity *holder, const char *token);
 const struct sb_token *sb_token_by_hash(const struct sb_entity *holder, const char *hash);
+
+/* NULL if the holder has none. */
+static inline const struct sb_token *sb_token_latest(const struct sb_entity *holder)
+{
+    const struct sb_tokens *tokens = sb_tokens_of(holder);
+
+    return tokens->count ? &tokens->items[tokens->count - 1] : NULL;
+}
 
 static inline bool sb_token_has_expired(const struct sb_token *token, int64_t now)
 {

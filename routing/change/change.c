@@ -137,7 +137,7 @@ uint64_t sb_change_new_id(struct sb_change *change, enum sb_kind kind)
 {
     if (kind == SB_SUBSCRIPTION && change->last_id)
         return sb_next_subscription_id(change->last_id, change->random);
-    while (kind == SB_PRINCIPAL || kind == SB_NODE) {
+    while (kind == SB_PRINCIPAL || kind == SB_NODE || kind == SB_JOIN_TOKEN) {
         uint64_t id = sb_id_check_new_id(sb_change_id_salt(change), change->random);
         const struct sb_entity *taken = sb_table_get(change->table, id);
 

@@ -70,6 +70,13 @@ enum sb_status sb_change_issue_token(struct sb_change *change, struct sb_entity 
     return SB_OK;
 }
 
+/* With its key, a node that has joined with a join token would simply get another token. */
+static void revoke_key(struct sb_entity *holder)
+{
+    if (holder->kind == SB_NODE)
+        holder->node.key[0] = '\0';
+}
+
 static enum sb_status edit(struct sb_change *change, enum sb_kind kind, const char *name,
                            struct sb_entity **out, struct sb_error *err)
 {
@@ -100,6 +107,7 @@ enum sb_status sb_change_replace_token(struct sb_change *change, enum sb_kind ki
     struct sb_entity *holder = NULL;
 
     SB_TRY(edit(change, kind, name, &holder, err));
+    revoke_key(holder);
     return sb_change_issue_token(change, holder, validity, token, err);
 }
 
@@ -124,10 +132,12 @@ enum sb_status sb_change_inherit(struct sb_change *change, uint64_t id,
         entity->id = id;
         *tokens_of(entity) = *tokens;
     }
-    if (tokens_of(entity)->count == 0)
-        sb_change_hint(change, "it %s no token; \"signalbox %s rotate %s\" makes one",
-                       holder ? "was deleted here, so it comes back with" : "has",
-                       sb_kind_names[entity->kind], entity->name);
+    if (tokens_of(entity)->count)
+        return SB_OK;
+    revoke_key(entity);
+    sb_change_hint(change, "it %s no token; \"signalbox %s rotate %s\" makes one",
+                   holder ? "was deleted here, so it comes back with" : "has",
+                   sb_kind_names[entity->kind], entity->name);
     return SB_OK;
 }
 
@@ -167,6 +177,8 @@ enum sb_status sb_change_revoke_tokens(struct sb_change *change, enum sb_kind ki
     if (previous && tokens->count)
         tokens->items[0] = tokens->items[tokens->count - 1];
     tokens->count = previous && tokens->count;
+    if (!previous)
+        revoke_key(holder);
     if (previous || kind != SB_PRINCIPAL)
         return SB_OK;
     if (holder->principal.certificates.count)

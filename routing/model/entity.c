@@ -10,8 +10,8 @@
 #include "routing/model/field.h"
 #include "routing/model/options.h"
 
-const char *const sb_kind_names[] = {"topic", "subscription", "principal", "service",
-                                     "node",  "source",       "group",     NULL};
+const char *const sb_kind_names[] = {"topic",  "subscription", "principal",  "service", "node",
+                                     "source", "group",        "join-token", NULL};
 const char *const sb_on_full_names[] = {"block", "skip", NULL};
 const char *const sb_role_names[] = {
     "plain", "viewer", "operator", "administrator", "local-administrator", NULL};
@@ -125,6 +125,8 @@ const struct sb_tokens *sb_tokens_of(const struct sb_entity *holder)
         return &holder->node.tokens;
     case SB_SOURCE:
         return &holder->source.tokens;
+    case SB_JOIN_TOKEN:
+        return &holder->join_token.tokens;
     default:
         return &none;
     }

@@ -1,5 +1,5 @@
 /* entity.h - the entities that the routing table holds: topics, subscriptions, principals,
- * services, nodes, sources and groups.
+ * services, nodes, sources, groups and join tokens.
  *
  * An entity has a name, an id that is never reused, and an update stamp. Its maker fills it in;
  * once it is shared it never changes, and any thread may hold a reference. An update is a new
@@ -34,6 +34,7 @@ enum sb_kind {
     SB_NODE,
     SB_SOURCE,
     SB_GROUP,
+    SB_JOIN_TOKEN,
     SB_UNKNOWN_KIND /* Any that only a newer version knows. */
 };
 enum { SB_KINDS = SB_UNKNOWN_KIND };
@@ -185,6 +186,11 @@ struct sb_child_node {
     struct sb_strings inherited;      /* The groups' settings, which its own override. */
     struct sb_strings inherited_from; /* "name=group", for those and for an inherited fallback. */
 
+    /* Only for a node that has joined with a join token. See routing/change/join.h. */
+    char joined_with[SB_NAME_MAX + 1];
+    char key[2 * SB_HASH_SIZE + 1]; /* The hash of its public key; empty once that is revoked. */
+    struct sb_strings hosts;        /* From the join token. */
+
     /* Deleted or moved from its subtree. Their events may still be on their way. Latest last. */
     struct sb_strings former_nodes;
 };
@@ -192,6 +198,17 @@ struct sb_child_node {
 struct sb_group {
     struct sb_strings settings;     /* "name=value". */
     char fallback[SB_NAME_MAX + 1]; /* Empty for none. */
+};
+
+/* Only the root holds one. */
+struct sb_join_token {
+    struct sb_tokens tokens;      /* It has one. */
+    char parent[SB_NAME_MAX + 1]; /* Empty for any. The root goes by its name here. */
+    struct sb_strings groups;
+    uint64_t uses, used;     /* With `uses` 0, there is no limit. */
+    uint64_t lifetime;       /* Of each site's token and certificate, in seconds. */
+    struct sb_strings hosts; /* Patterns for those in a site's certificate; none for any. */
+    char *authority;         /* See SB_OWN_AUTHORITY. */
 };
 
 /* Which nodes must understand a part of an entity: all that use the entity, or only its home. The
@@ -246,6 +263,7 @@ struct sb_entity {
         struct sb_child_node node;
         struct sb_source source;
         struct sb_group group;
+        struct sb_join_token join_token;
     };
 };
 

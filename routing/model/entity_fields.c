@@ -402,6 +402,13 @@ static const struct sb_field node_fields[] = {
      .help = "a label for rules to use as {{label.KEY}}; KEY= removes it", .example = "store=7"},
     {"refusal", SB_FIELD_STRING, FIRST | SHOWN, MEMBER_AS(node.refusal, sb_chars_accessor),
      .help = "why the last settings were rolled back"},
+    {"joined-with", SB_FIELD_STRING, STORED | SHOWN | YAML | SB_FIELD_INITIAL,
+     MEMBER(node.joined_with), .help = "the join token with which it added itself"},
+    {"key", SB_FIELD_STRING, STORED | YAML | SB_FIELD_INITIAL,
+     MEMBER_AS(node.key, sb_chars_accessor), .max = 2 * (uint64_t)SB_HASH_SIZE,
+     .help = "the hash of the public key with which it renews its token"},
+    {"hosts", SB_FIELD_LIST, STORED | SHOWN | YAML | SB_FIELD_INITIAL, MEMBER(node.hosts),
+     .help = "the hosts that its join token allows in its certificate"},
     TOKEN_LIFETIME(node),
     TOKENS(node, SHOWN | SB_FIELD_WITHHELD),
     {"seal", SB_FIELD_NUMBER, FIRST, MEMBER(node.id_salt)},
@@ -420,6 +427,33 @@ static const struct sb_field group_fields[] = {
      .help = "the nodes that are in it"},
     {"rolled-back-at", SB_FIELD_LIST, SHOWN | SB_FIELD_REPEATED,
      .help = "the members that could not apply their last settings"},
+    {0}};
+
+#define TEN_YEARS (UINT64_C(3650) * 86400)
+
+static const struct sb_field join_token_fields[] = {
+    IDENTITY,
+    {"parent", SB_FIELD_STRING, STORED | GIVEN | SHOWN | SB_FIELD_NODE | SB_FIELD_OPTIONAL,
+     MEMBER(join_token.parent), .default_help = "whichever node a site connects to",
+     .help = "the only node under which sites may join", .value_name = "NODE"},
+    {"groups", SB_FIELD_LIST, STORED | GIVEN | SHOWN, MEMBER(join_token.groups), .flag = "group",
+     .value_name = "GROUP,...", .example = "shops, north", .help = "the groups that each site joins"},
+    {"expires-after", SB_FIELD_DURATION, GIVEN, MEMBER(join_token.tokens.lifetime),
+     .flag = "expires", .default_value = 86400, .min = 1, .max = TEN_YEARS,
+     .help = "how long sites can join with it"},
+    {"uses", SB_FIELD_NUMBER, STORED | GIVEN | SHOWN, MEMBER(join_token.uses), .max = 1000000,
+     .help = "how many sites may join with it; 0 is any number"},
+    {"used", SB_FIELD_NUMBER, STORED | SHOWN, MEMBER(join_token.used),
+     .help = "how many sites have joined with it"},
+    {"lifetime", SB_FIELD_DURATION, STORED | GIVEN | SHOWN | ADVANCED, MEMBER(join_token.lifetime),
+     .default_value = UINT64_C(365) * 86400, .min = 2, .max = TEN_YEARS,
+     .help = "how long a site's token and certificate last, unless it renews them"},
+    {"hosts", SB_FIELD_LIST, STORED | GIVEN | SHOWN | ADVANCED, MEMBER(join_token.hosts),
+     .value_name = "HOST,...", .default_help = "those that a site asks for",
+     .example = "{name}.shops.example, 192.168.*",
+     .help = "the hosts for a site's certificate; {name} is its name, and * admits what it asks for"},
+    TOKENS(join_token, SHOWN),
+    {"authority", SB_FIELD_STRING, STORED, MEMBER(join_token.authority)},
     {0}};
 
 #define PRODUCER_TEXT(which) MEMBER(source.producer.texts[which]), .max = SB_URL_MAX
@@ -532,7 +566,8 @@ const struct sb_field *sb_fields_of(enum sb_kind kind)
         [SB_TOPIC] = topic_fields,         [SB_SUBSCRIPTION] = subscription_fields,
         [SB_PRINCIPAL] = principal_fields, [SB_SERVICE] = service_fields,
         [SB_NODE] = node_fields,           [SB_SOURCE] = source_fields,
-        [SB_GROUP] = group_fields,         [SB_UNKNOWN_KIND] = none};
+        [SB_GROUP] = group_fields,         [SB_JOIN_TOKEN] = join_token_fields,
+        [SB_UNKNOWN_KIND] = none};
 
     return tables[kind];
 }

@@ -115,6 +115,7 @@ static void fail_closed(struct sb_entity *copy, bool everywhere)
         drop_added_settings(&copy->node.settings);
         break;
     case SB_GROUP:
+    case SB_JOIN_TOKEN:
     case SB_UNKNOWN_KIND:
         break;
     }

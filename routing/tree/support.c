@@ -56,6 +56,7 @@ static bool has_use_for(struct sb_table *table, const struct sb_entity *entity, 
     case SB_UNKNOWN_KIND:
         return !entity->received->home[0] || strcmp(entity->received->home, node) == 0;
     case SB_GROUP:
+    case SB_JOIN_TOKEN:
         return false;
     case SB_PRINCIPAL:
         break;
@@ -191,6 +192,7 @@ const char *sb_support_consequence(const struct sb_entity *entity)
         [SB_NODE] = "only the settings that the node knows are in force",
         [SB_SOURCE] = "it does not run",
         [SB_GROUP] = "it has no effect",
+        [SB_JOIN_TOKEN] = "it has no effect",
         [SB_UNKNOWN_KIND] = "it has no effect"};
 
     return consequences[entity->kind];

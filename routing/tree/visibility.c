@@ -29,7 +29,7 @@ enum sb_status sb_lookup_key_not_found(const struct sb_lookup_key *key, struct s
 bool sb_visibility_allows(struct sb_table *table, const struct sb_entity *child,
                           const struct sb_entity *entity)
 {
-    if (entity->kind == SB_GROUP)
+    if (entity->kind == SB_GROUP || entity->kind == SB_JOIN_TOKEN)
         return false;
     if (entity->kind == SB_NODE && !entity->deleted)
         return sb_topology_speaks_for(table, child->name, entity->name);

@@ -7,8 +7,9 @@
 #ifndef SB_API_API_H
 #define SB_API_API_H
 
+#include "api/renewal_status.h"
 #include "input/status.h"
-#include "net/tls/certificate.h"
+#include "net/tls/keys.h"
 #include "tree/tree.h"
 
 struct sb_api;
@@ -47,6 +48,8 @@ struct sb_api_setup {
     void (*expiries)(void *arg, sb_expiry_visitor *visit, void *visit_arg);
     void *expiries_arg;
     const char *authority; /* The fingerprint of its certificate's authority; or empty. */
+    const struct sb_node_keys *keys;
+    const struct sb_renewal_status *renewal; /* NULL unless it has joined with a join token. */
 
     const struct sb_strings *metrics_allow; /* Ranges that need no credential for the metrics. */
 
@@ -78,6 +81,9 @@ void sb_api_service_wsdl(struct sb_api *api, struct sb_exchange *exchange, const
 
 /* Serves GET /soap/routing/calls, by which a child connects for service calls. Likewise. */
 void sb_api_call_connection(struct sb_api *api, struct sb_exchange *exchange);
+
+/* Serves POST /soap/routing/join, by which a site joins or renews its token. Likewise. */
+void sb_api_join(struct sb_api *api, struct sb_exchange *exchange);
 
 /* Serves POST /soap/platform. Called on the exchange's loop. */
 void sb_api_platform(struct sb_api *api, struct sb_exchange *exchange);

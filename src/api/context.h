@@ -17,6 +17,12 @@ struct sb_api {
     int64_t started_at; /* Wall time. */
     bool stopped;       /* The node is stopping, so no background work begins. */
 
+    /* Requests to join or to renew. */
+    struct {
+        uint64_t admitted, renewed, refused;
+        unsigned relayed; /* Those that wait for the root's answer. */
+    } joins;
+
     struct sb_credential_watches *credential_watches;
     struct sb_drain_checker *drain_checker;
     struct sb_fleet_monitor *fleet_monitor;

@@ -25,9 +25,10 @@ bool sb_token_expiry_find(const struct sb_api *api, const struct sb_entity *hold
         return false;
 
     const struct sb_token *latest = &tokens->items[tokens->count - 1];
-    const struct sb_token *own = holder->id == sb_token_principal(api->setup.token)
-                                     ? sb_token_find(holder, api->setup.token)
-                                     : NULL;
+    const struct sb_token *own =
+        holder->id == sb_token_principal(api->setup.token) && !api->setup.renewal
+            ? sb_token_find(holder, api->setup.token)
+            : NULL;
     const struct sb_token *token = own ? own : latest;
     struct sb_term term = {.until = token->expires};
 
@@ -105,6 +106,9 @@ static void warn(const struct sb_token_expiry *expiry)
         sb_log(level,
                "the token of node \"%s\" is %s; its end is %s; restart this node with the token "
                "that has replaced it",
+               holder->name, state, time);
+    else if (holder->kind == SB_NODE && holder->node.key[0])
+        sb_log(level, "the token of node \"%s\" is %s; its end is %s; the node has not renewed it",
                holder->name, state, time);
     else
         sb_log(level,

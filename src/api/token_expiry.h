@@ -1,8 +1,8 @@
 /* token_expiry.h - warns of tokens that are about to expire, as early as for a certificate.
  *
  * A holder is a principal or a node. Its latest token is the one that counts, since its earlier
- * ones are meant to end. For this node itself, the token that it was started with counts. Control
- * loop only.
+ * ones are meant to end. For this node itself, the token that it was started with counts, unless it
+ * renews its own. Control loop only.
  */
 #ifndef SB_API_TOKEN_EXPIRY_H
 #define SB_API_TOKEN_EXPIRY_H

@@ -25,7 +25,7 @@ struct backup {
     struct sb_databases databases;
     struct sb_master_copies masters;
     struct sb_tier_snapshot snapshot;
-    struct sb_buf token, key;
+    struct sb_buf token, key, credentials;
     struct sb_staging staging;
     struct sb_manifest manifest;
     struct sb_maintenance_result *result;
@@ -63,6 +63,9 @@ static enum sb_status freeze_node(struct backup *backup, struct sb_data_location
 
     enum sb_status status =
         sb_file_read(sb_folder_path(path, node.data, SB_TOKEN_FILE), SB_KIB, &backup->token, err);
+    if (status == SB_OK || status == SB_NOT_FOUND)
+        status = sb_file_read(sb_folder_path(path, node.data, SB_CREDENTIALS_FILE), SB_MIB,
+                              &backup->credentials, err);
     if (status == SB_OK || status == SB_NOT_FOUND)
         status = sb_key_file_read(node.data,
                                   backup->databases.on_server ? backup->databases.events : NULL,
@@ -103,6 +106,9 @@ static enum sb_status copy(struct backup *backup, struct sb_error *err)
         SB_TRY(sb_staging_write(staging, SB_TOKEN_FILE, sb_buf_bytes(&backup->token), err));
     if (backup->key.len)
         SB_TRY(sb_staging_write(staging, SB_KEY_FILE, sb_buf_bytes(&backup->key), err));
+    if (backup->credentials.len)
+        SB_TRY(sb_staging_write(staging, SB_CREDENTIALS_FILE, sb_buf_bytes(&backup->credentials),
+                                err));
     snprintf(backup->manifest.owner, sizeof backup->manifest.owner, "%s", sb_owner_name());
     return sb_manifest_write(&backup->manifest, staging->path, err);
 }
@@ -130,6 +136,7 @@ enum sb_status sb_back_up(struct sb_data_location node, const char *path,
     sb_tier_snapshot_free(&backup.snapshot);
     sb_buf_free(&backup.token);
     sb_buf_free(&backup.key);
+    sb_buf_free(&backup.credentials);
     free(backup.manifest.files);
     return status;
 }

@@ -90,6 +90,8 @@ static enum sb_status list(struct sb_manifest *manifest, const char *folder, str
         add(manifest, "", SB_TOKEN_FILE);
     if (sb_folder_has(folder, SB_KEY_FILE))
         add(manifest, "", SB_KEY_FILE);
+    if (sb_folder_has(folder, SB_CREDENTIALS_FILE))
+        add(manifest, "", SB_CREDENTIALS_FILE);
     SB_TRY(sb_disk_open_to_read(sb_folder_path(path, folder, SB_DURABLE_FOLDER), &disk, err));
 
     enum sb_status status =
@@ -133,6 +135,7 @@ static bool may_be_listed(const char *name)
     if (strncmp(name, IN_DURABLE, strlen(IN_DURABLE)) == 0)
         return sb_folder_magic(name + strlen(IN_DURABLE)) != NULL;
     return strcmp(name, SB_TOKEN_FILE) == 0 || strcmp(name, SB_KEY_FILE) == 0 ||
+           strcmp(name, SB_CREDENTIALS_FILE) == 0 ||
            strcmp(name, sb_part_files[SB_PART_ROUTING]) == 0 ||
            strcmp(name, sb_part_files[SB_PART_EVENTS]) == 0;
 }

@@ -93,8 +93,9 @@ static void remove_matching(const char *path, const char *const *patterns)
 /* What this fails to remove, the next attempt fails to make. */
 static void clear(const struct sb_staging *staging)
 {
-    static const char *const top[] = {"routing.db*", "events.db*",   SB_TOKEN_FILE,
-                                      SB_KEY_FILE,   "backup.json*", NULL};
+    static const char *const top[] = {"routing.db*", "events.db*",        SB_TOKEN_FILE,
+                                      SB_KEY_FILE,   SB_CREDENTIALS_FILE, "backup.json*",
+                                      NULL};
     static const char *const durable[] = {"journal.?", "*.seg", NULL};
     char path[PATH_MAX];
 

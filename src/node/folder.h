@@ -17,6 +17,8 @@
 #define SB_DURABLE_FOLDER "durable"
 #define SB_TOKEN_FILE "admin.token"
 #define SB_KEY_FILE "signing.key"
+#define SB_CREDENTIALS_FILE "credentials.json"
+#define SB_CERTIFICATE_FILE "node.pem"
 
 /* The longest path of a folder. It leaves space for the name of any file within. */
 #define SB_FOLDER_PATH_MAX (PATH_MAX - 128)

@@ -139,6 +139,12 @@ static void serve_heartbeat(const struct sb_routes *routes, struct sb_exchange *
     sb_tree_serve(routes->tree, exchange, SB_REQUEST_HEARTBEAT);
 }
 
+static void serve_join(const struct sb_routes *routes, struct sb_exchange *exchange,
+                       const char *rest)
+{
+    sb_api_join(routes->api, exchange);
+}
+
 static void serve_call_connection(const struct sb_routes *routes, struct sb_exchange *exchange,
                                   const char *rest)
 {
@@ -245,6 +251,7 @@ static const struct route {
     {"POST", "/subscriptions/*", serve_acknowledgement},
     {"POST", "/soap/platform", serve_platform},
     {"POST", "/soap/routing", serve_routing},
+    {"POST", "/soap/routing/join", serve_join},
     {"POST", "/soap/routing/push", serve_link},
     {"POST", "/soap/routing/pull", serve_link},
     {"POST", "/services/*", serve_service},

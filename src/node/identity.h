@@ -6,16 +6,23 @@
 #include "input/syslog/spill_key.h"
 #include "net/tls/keys.h"
 #include "node/settings.h"
-#include "routing/access/token.h"
+#include "routing/access/join_token.h"
 
 struct sb_identity {
     char name[SB_NAME_MAX + 1];
     char token[SB_TOKEN_TEXT];         /* Empty on a root. */
     char spill_key[SB_SPILL_KEY_TEXT]; /* Empty on a root. */
     char url[320];
+
+    /* If so, `token` comes from the node's credentials, and changes on the control loop. */
+    bool uses_join_token;
+    struct sb_join_token_parts join_token; /* Its authorities must be freed. */
 };
 
-/* Sets the name and the token. */
+/* Whether the token file holds a join token, or is gone from a node that has joined with one. */
+bool sb_identity_uses_join_token(const struct sb_settings *settings);
+
+/* Sets the name, and the token or the join token. */
 enum sb_status sb_identity_read(const struct sb_settings *settings, struct sb_identity *out,
                                 struct sb_error *err);
 

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/notice.h"
+#include "base/text.h"
 #include "net/listener.h"
 #include "net/tls/https.h"
 #include "net/tls/policy.h"
@@ -19,16 +20,28 @@ struct sb_keyring {
     const char *node;
     struct sb_keyring_users users;
 
-    struct sb_keys *own; /* With the clients' authorities. */
+    struct sb_key_files files;
+    char *issued_file; /* Of a certificate from the root; or NULL. */
+    struct sb_node_keys keys;
     struct sb_https *https;
     char authority[SB_FINGERPRINT_TEXT];
 
     struct sb_keys *parents; /* Only authorities. */
-    struct sb_pinning pinning;
+    char *parents_pem;
+    struct sb_pinning configured;
+    const struct sb_pinning *pinning; /* In force: that one, or the last of these. */
+    struct sb_list pinned_parents;    /* Connections may still use the earlier ones. */
 
     struct sb_timer *timer;
     struct sb_strings warnings; /* Those that apply, each as the key that `check_expiry` makes. */
     struct sb_strings warned_files;
+};
+
+struct pinned_parent {
+    struct sb_list_node in_list;
+    struct sb_pinning pinning;
+    char name[SB_NAME_MAX + 1];
+    struct sb_buf authorities;
 };
 
 /* Reading. */
@@ -36,7 +49,7 @@ struct sb_keyring {
 static enum sb_status check_own(const struct sb_keyring *keyring, const struct sb_keys *keys,
                                 struct sb_error *err)
 {
-    const char *file = keyring->settings->tls.cert;
+    const char *file = keyring->files.cert;
     char node[SB_SUBJECT_TEXT];
 
     if (sb_certificate_node(keys->own, node) && strcmp(node, keyring->node) != 0)
@@ -48,25 +61,43 @@ static enum sb_status check_own(const struct sb_keyring *keyring, const struct s
                        file, keyring->node);
 
     /* At the start, one that is out of date is better than none: the node has other work. */
-    return keyring->own ? sb_keys_check_current(keys, sb_wall_time(), err) : SB_OK;
+    return keyring->keys.own ? sb_keys_check_current(keys, sb_wall_time(), err) : SB_OK;
 }
 
 static enum sb_status read_own(struct sb_keyring *keyring, struct sb_error *err)
 {
-    const struct sb_tls_settings *tls = &keyring->settings->tls;
     struct sb_keys *keys = NULL;
 
-    SB_TRY(sb_keys_read((struct sb_key_files){tls->cert, tls->key, tls->ca}, &keys, err));
+    SB_TRY(sb_keys_read(keyring->files, &keys, err));
     if (check_own(keyring, keys, err) != SB_OK ||
         sb_https_set_keys(keyring->https, keys, err) != SB_OK) {
         sb_keys_free(keys);
         return err->status;
     }
-    sb_keys_free(keyring->own);
-    keyring->own = keys;
+    sb_keys_free(keyring->keys.own);
+    keyring->keys.own = keys;
     keyring->authority[0] = '\0';
     if (sb_keys_root(keys))
         sb_certificate_fingerprint(sb_keys_root(keys), keyring->authority);
+    return SB_OK;
+}
+
+/* While the authority changes, tls-ca lists others after the one that signs. */
+static enum sb_status read_issuer(struct sb_keyring *keyring, struct sb_error *err)
+{
+    const struct sb_tls_settings *tls = &keyring->settings->tls;
+    struct sb_keys *keys = NULL;
+
+    if (!tls->ca_key)
+        return SB_OK;
+    SB_TRY(sb_keys_read((struct sb_key_files){tls->ca, tls->ca_key}, &keys, err));
+    if (X509_check_ca(keys->own) != 1) {
+        sb_keys_free(keys);
+        return sb_fail(err, SB_INVALID, "%s is not the key of an authority", tls->ca_key);
+    }
+    sb_keys_cut_after_root(keys);
+    sb_keys_free(keyring->keys.issuer);
+    keyring->keys.issuer = keys;
     return SB_OK;
 }
 
@@ -75,7 +106,7 @@ static const char *parents_file(const struct sb_keyring *keyring)
 {
     const struct sb_tls_settings *tls = &keyring->settings->tls;
 
-    if (!sb_settings_have_secure_parent(keyring->settings) || keyring->pinning.authority)
+    if (!sb_settings_have_secure_parent(keyring->settings) || keyring->configured.authority)
         return NULL;
     return tls->parent_ca ? tls->parent_ca : tls->ca;
 }
@@ -87,6 +118,8 @@ static enum sb_status read_parents(struct sb_keyring *keyring, struct sb_error *
     SB_TRY(sb_keys_read((struct sb_key_files){.ca = parents_file(keyring)}, &keys, err));
     sb_keys_free(keyring->parents);
     keyring->parents = keys;
+    free(keyring->parents_pem);
+    keyring->parents_pem = sb_pem_of_certificates(keys->authorities);
     return SB_OK;
 }
 
@@ -113,16 +146,27 @@ enum sb_status sb_keyring_open(const struct sb_settings *settings, const char *n
     sb_tls_set_ciphers(tls->ciphers);
     keyring->settings = settings;
     keyring->node = node;
-    keyring->pinning.node = tls->parent_name ? tls->parent_name : SB_DEFAULT_NAME;
+    keyring->files = (struct sb_key_files){tls->cert, tls->key, tls->ca};
+    keyring->pinning = &keyring->configured;
+    keyring->configured.node = tls->parent_name ? tls->parent_name : SB_DEFAULT_NAME;
     if (tls->parent_ca && sb_is_fingerprint(tls->parent_ca))
-        keyring->pinning.authority = tls->parent_ca;
+        keyring->configured.authority = tls->parent_ca;
     for (size_t i = 0; !sb_settings_have_secure_parent(settings) && i < settings->parent.count; i++)
         warn_of_plain_parent(settings->parent.items[i]);
     if (tls->cert) {
         keyring->https = sb_https_new();
         SB_TRY(read_own(keyring, err));
     }
+    SB_TRY(read_issuer(keyring, err));
     return read_parents(keyring, err);
+}
+
+enum sb_status sb_keyring_use_issued(struct sb_keyring *keyring, const char *file,
+                                     struct sb_error *err)
+{
+    keyring->files.cert = keyring->issued_file = sb_strdup(file);
+    keyring->https = sb_https_new();
+    return read_own(keyring, err);
 }
 
 void sb_keyring_free(struct sb_keyring *keyring)
@@ -131,8 +175,17 @@ void sb_keyring_free(struct sb_keyring *keyring)
         return;
     sb_timer_free(keyring->timer);
     sb_https_free(keyring->https);
-    sb_keys_free(keyring->own);
+    sb_keys_free(keyring->keys.own);
+    sb_keys_free(keyring->keys.issuer);
     sb_keys_free(keyring->parents);
+    free(keyring->parents_pem);
+    free(keyring->issued_file);
+    SB_LIST_EACH (item, &keyring->pinned_parents) {
+        struct pinned_parent *pinned = SB_OWNER(item, struct pinned_parent, in_list);
+
+        sb_buf_free(&pinned->authorities);
+        free(pinned);
+    }
     sb_strings_free(&keyring->warnings);
     sb_strings_free(&keyring->warned_files);
     free(keyring);
@@ -143,9 +196,21 @@ struct sb_https *sb_keyring_https(const struct sb_keyring *keyring)
     return keyring->https;
 }
 
-const struct sb_keys *sb_keyring_keys(const struct sb_keyring *keyring)
+const struct sb_node_keys *sb_keyring_keys(const struct sb_keyring *keyring)
 {
-    return keyring->own;
+    return &keyring->keys;
+}
+
+struct sb_key_files sb_keyring_files(const struct sb_keyring *keyring)
+{
+    return keyring->files;
+}
+
+struct sb_dial sb_keyring_parent_dial(const struct sb_keyring *keyring)
+{
+    if (!sb_settings_have_secure_parent(keyring->settings))
+        return (struct sb_dial){0};
+    return (struct sb_dial){.ca = keyring->parents_pem, .pinning = keyring->pinning};
 }
 
 const char *sb_keyring_authority(const struct sb_keyring *keyring)
@@ -179,7 +244,7 @@ void sb_keyring_visit(void *self, sb_expiry_visitor *visit, void *arg)
     const struct sb_keyring *keyring = self;
     struct walk walk = {.visit = visit, .arg = arg};
 
-    sb_keys_visit(keyring->own, visit_once, &walk);
+    sb_keys_visit(keyring->keys.own, visit_once, &walk);
     sb_keys_visit(keyring->parents, visit_once, &walk);
     sb_listeners_visit_expiries(keyring->users.listeners, visit_once, &walk);
     sb_strings_free(&walk.seen);
@@ -243,20 +308,50 @@ static void check_expiries(void *arg)
 
 /* Installing them. */
 
+static void install_trust(const struct sb_keyring *keyring)
+{
+    if (keyring->users.tree && sb_settings_have_secure_parent(keyring->settings))
+        sb_tree_set_trust(keyring->users.tree, keyring->parents_pem, keyring->pinning);
+}
+
+static bool is_pinned(const char *pinned, const char *wanted)
+{
+    return strcmp(pinned ? pinned : "", wanted ? wanted : "") == 0;
+}
+
+void sb_keyring_pin_parent(struct sb_keyring *keyring, const char *name,
+                           const struct sb_strings *authorities)
+{
+    const struct sb_tls_settings *tls = &keyring->settings->tls;
+    struct pinned_parent *pinned = SB_NEW(struct pinned_parent);
+
+    sb_text_copy(pinned->name, sizeof pinned->name,
+                 sb_bytes_of(tls->parent_name ? tls->parent_name : name));
+    for (size_t i = 0; i < authorities->count; i++)
+        sb_buf_printf(&pinned->authorities, "%s ", authorities->items[i]);
+    pinned->pinning = (struct sb_pinning){pinned->name[0] ? pinned->name : NULL,
+                                          tls->parent_ca ? keyring->configured.authority
+                                                         : pinned->authorities.data};
+    if (is_pinned(keyring->pinning->node, pinned->pinning.node) &&
+        is_pinned(keyring->pinning->authority, pinned->pinning.authority)) {
+        sb_buf_free(&pinned->authorities);
+        free(pinned);
+        return;
+    }
+    sb_list_append(&keyring->pinned_parents, &pinned->in_list);
+    keyring->pinning = &pinned->pinning;
+    install_trust(keyring);
+}
+
 static void install(struct sb_keyring *keyring)
 {
     char pin[SB_KEY_PIN_TEXT];
 
-    if (keyring->own) {
-        sb_certificate_key_pin(keyring->own->own, pin);
+    if (keyring->keys.own) {
+        sb_certificate_key_pin(keyring->keys.own->own, pin);
         sb_local_set_key_pin(keyring->users.local, pin);
     }
-    if (sb_settings_have_secure_parent(keyring->settings)) {
-        char *authorities = sb_pem_of_certificates(keyring->parents->authorities);
-
-        sb_tree_set_trust(keyring->users.tree, authorities, &keyring->pinning);
-        free(authorities);
-    }
+    install_trust(keyring);
     sb_timer_set(keyring->timer, 0);
 }
 
@@ -275,7 +370,7 @@ void sb_keyring_reload(struct sb_keyring *keyring)
         return;
     if (read_parents(keyring, &parents) != SB_OK)
         sb_log(SB_ERROR, "keeping the old authorities for the parent: %s", parents.text);
-    if (keyring->https && read_own(keyring, &own) != SB_OK)
+    if (keyring->https && (read_own(keyring, &own) != SB_OK || read_issuer(keyring, &own) != SB_OK))
         sb_log(SB_ERROR, "keeping the old certificates: %s", own.text);
     install(keyring);
     if (parents.status == SB_OK && own.status == SB_OK)

@@ -18,9 +18,22 @@ enum sb_status sb_keyring_open(const struct sb_settings *settings, const char *n
                                struct sb_keyring **out, struct sb_error *err);
 void sb_keyring_free(struct sb_keyring *keyring); /* After the server and the tree. Accepts NULL. */
 
-/* Both are NULL on a node that has no certificate. The keys last until the next reload. */
-struct sb_https *sb_keyring_https(const struct sb_keyring *keyring);
-const struct sb_keys *sb_keyring_keys(const struct sb_keyring *keyring);
+/* For a node that has no tls-cert, before its server opens: serves with the certificate and the key
+ * in this file. */
+enum sb_status sb_keyring_use_issued(struct sb_keyring *keyring, const char *file,
+                                     struct sb_error *err);
+
+/* For a node that joins with a join token: verifies its parent by this name, unless that is empty,
+ * and by these fingerprints, unless there are none. The settings parent-name and parent-ca win. */
+void sb_keyring_pin_parent(struct sb_keyring *keyring, const char *name,
+                           const struct sb_strings *authorities);
+
+struct sb_https *sb_keyring_https(const struct sb_keyring *keyring); /* NULL with no certificate. */
+struct sb_key_files sb_keyring_files(const struct sb_keyring *keyring);
+
+/* What these point to lasts until the next reload. */
+const struct sb_node_keys *sb_keyring_keys(const struct sb_keyring *keyring);
+struct sb_dial sb_keyring_parent_dial(const struct sb_keyring *keyring);
 
 /* Those who use the certificates. All are borrowed. */
 struct sb_keyring_users {

@@ -133,7 +133,9 @@ static int make_entry_private(const char *path, const struct stat *found, int ki
  * alone. */
 static void make_contents_private(const char *data)
 {
-    static const char *const own[] = {"lock", "*.token", SB_KEY_FILE, "*.db", "*.db-*", "durable"};
+    static const char *const own[] = {
+        "lock", "*.token", SB_KEY_FILE, SB_CREDENTIALS_FILE, SB_CERTIFICATE_FILE,
+        "*.db", "*.db-*",  "durable"};
     DIR *folder = opendir(data);
     char path[PATH_MAX];
 

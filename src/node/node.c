@@ -80,8 +80,10 @@ static void stop(void *arg)
     if (node->stopping)
         return;
     sb_log(SB_INFO, "stopping");
-    sb_sd_notify("STOPPING=1");
+    if (!node->restarts)
+        sb_sd_notify("STOPPING=1");
     node->stopping = true;
+    sb_renewer_stop(node->renewer);
     sb_timer_set(node->stop_timer, STOP_GRACE);
     if (node->routes.standing_by) {
         sb_node_stop_loop(node);
@@ -97,10 +99,26 @@ static void stop(void *arg)
     sb_server_drain(node->server, sb_node_callback(node, on_part_stopped));
 }
 
+void sb_node_restart(struct sb_daemon *node)
+{
+    node->restarts = true;
+    sb_loop_call(node->control, stop, node);
+}
+
+static void on_token_refused(void *arg)
+{
+    const struct sb_daemon *node = arg;
+
+    if (node->renewer)
+        sb_renewer_on_token_refused(node->renewer);
+}
+
 static void on_rejected(void *arg, const struct sb_error *why)
 {
     struct sb_daemon *node = arg;
 
+    if (node->renewer && why->status == SB_UNAUTHENTICATED) /* It may yet get another token. */
+        return;
     node->failure = *why;
     sb_error_wrap(&node->failure, "cannot join the tree");
     sb_loop_call(node->control, stop, node);
@@ -111,10 +129,12 @@ static void on_signal(evutil_socket_t descriptor, short what, void *arg)
     struct sb_daemon *node = arg;
     int number = sb_process_take_signal(descriptor);
 
-    if (number == SIGTERM || number == SIGINT)
+    if (number == SIGTERM || number == SIGINT) {
+        node->restarts = false;
         stop(node);
-    else if (number == SIGHUP && !node->stopping)
+    } else if (number == SIGHUP && !node->stopping) {
         sb_node_reload(node);
+    }
 }
 
 void sb_node_set_listening(struct sb_daemon *node, bool listening)
@@ -278,8 +298,8 @@ static void visit_inputs(void *arg, sb_input_status_visitor *visit, void *visit_
 static void confine_sources(struct sb_daemon *node)
 {
     const struct sb_settings *settings = &node->settings;
-    const char *own[] = {settings->data, settings->config, settings->token_file, settings->tls.key,
-                         settings->tls.cert};
+    const char *own[] = {settings->data,    settings->config,   settings->token_file,
+                         settings->tls.key, settings->tls.cert, settings->tls.ca_key};
 
     node->files.allowed = settings->file_allow;
     for (size_t i = 0; i < SB_COUNT(own); i++)
@@ -300,8 +320,8 @@ static void make_inputs(struct sb_daemon *node)
                                              .spill_key = node->identity.spill_key,
                                              .data = node->settings.data,
                                              .files = &node->files,
-                                             .cert = node->settings.tls.cert,
-                                             .key = node->settings.tls.key,
+                                             .cert = sb_keyring_files(node->keyring).cert,
+                                             .key = sb_keyring_files(node->keyring).key,
                                              .server = node->server,
                                              .https = sb_keyring_https(node->keyring),
                                              .allow_plaintext = node->settings.tls.allow_plaintext};
@@ -332,6 +352,7 @@ static void connect_parts(struct sb_daemon *node)
         .leader_lease = leader_lease,
         .serve = serve_rpc,
         .rejected = on_rejected,
+        .token_refused = sb_node_callback(node, on_token_refused),
         .arg = node});
 
     struct sb_bus_setup bus = {.node = name,
@@ -368,6 +389,8 @@ static void connect_parts(struct sb_daemon *node)
                                .expiries = sb_keyring_visit,
                                .expiries_arg = node->keyring,
                                .authority = sb_keyring_authority(node->keyring),
+                               .keys = sb_keyring_keys(node->keyring),
+                               .renewal = node->renewer ? sb_renewer_status(node->renewer) : NULL,
                                .metrics_allow = &settings->metrics_allow,
                                .node = name,
                                .token = node->identity.token,
@@ -393,6 +416,10 @@ static enum sb_status open_server(struct sb_daemon *node, struct sb_error *err)
         SB_TRY(sb_spill_key_read(settings->data, node->identity.spill_key, err));
     if (!settings->failover) /* A standby may have been given a token, and have no tiers yet. */
         sb_folder_report_loss(settings->data);
+    if (node->identity.uses_join_token)
+        SB_TRY(sb_node_join(node));
+    if (node->stopping)
+        return SB_OK;
 
     const struct sb_server_setup setup = {.listen = settings->listen,
                                           .loops = node->ingress,
@@ -403,7 +430,7 @@ static enum sb_status open_server(struct sb_daemon *node, struct sb_error *err)
                                           .allow_plaintext = settings->tls.allow_plaintext};
     SB_TRY(sb_server_open(&setup, &node->server, err));
     node->routes.url = sb_server_url(node->server);
-    sb_identity_set_url(&node->identity, node->routes.url, sb_keyring_keys(node->keyring));
+    sb_identity_set_url(&node->identity, node->routes.url, sb_keyring_keys(node->keyring)->own);
     return SB_OK;
 }
 
@@ -436,6 +463,8 @@ static enum sb_status start_parts(struct sb_daemon *node, struct sb_error *err)
     sb_api_start(node->routes.api);
     SB_TRY(sb_live_start_bus(node->live, node->bus, err));
     sb_tree_start(node->routes.tree, node->bus);
+    if (node->renewer)
+        sb_renewer_start(node->renewer);
     node->audit_writer = sb_audit_writer_new(node->control, node->bus);
     node->status_publisher = sb_status_publisher_new(node->control, node->bus, node->identity.name);
     return SB_OK;
@@ -444,7 +473,7 @@ static enum sb_status start_parts(struct sb_daemon *node, struct sb_error *err)
 /* Sets node->failure. */
 static void run(struct sb_daemon *node)
 {
-    if (open_server(node, &node->failure) != SB_OK ||
+    if (open_server(node, &node->failure) != SB_OK || node->stopping ||
         (node->settings.failover && (sb_node_stand_by(node) != SB_OK || node->stopping)))
         return;
 
@@ -464,6 +493,7 @@ static void run(struct sb_daemon *node)
 static void free_node(struct sb_daemon *node)
 {
     node->stopping = true;
+    sb_renewer_stop(node->renewer);
     sb_node_set_listening(node, false);
     sb_dispatcher_free(node->dispatcher);
     sb_signing_key_free(node->signing_key);
@@ -489,6 +519,8 @@ static void free_node(struct sb_daemon *node)
     sb_disk_close(node->disk);
     sb_leader_lease_end(node->leader_lease);
     sb_loop_drain(node->control);
+    sb_renewer_free(node->renewer);
+    sb_strings_free(&node->identity.join_token.authorities);
     sb_keyring_free(node->keyring);
     sb_local_release(node->local);
 
@@ -554,6 +586,8 @@ int sb_node_serve(int argc, char **argv)
         }
         free_node(&node);
         curl_global_cleanup();
+        if (node.restarts)
+            sb_process_restart(argc, argv);
     }
     sb_settings_free(&node.settings);
     return exit_status;

@@ -174,6 +174,12 @@ static enum sb_status set_tls_ca(struct sb_settings *to, const char *value, stru
     return set_path(&to->tls.ca, value, err);
 }
 
+static enum sb_status set_tls_ca_key(struct sb_settings *to, const char *value,
+                                     struct sb_error *err)
+{
+    return set_path(&to->tls.ca_key, value, err);
+}
+
 static enum sb_status set_parent_ca(struct sb_settings *to, const char *value, struct sb_error *err)
 {
     if (strncmp(value, SB_FINGERPRINT_PREFIX, strlen(SB_FINGERPRINT_PREFIX)) == 0 &&
@@ -362,6 +368,8 @@ static const struct setting {
     {"tls-key", "FILE", set_tls_key, 0, NULL, "the key of the node's certificate"},
     {"tls-ca", "FILE", set_tls_ca, 0, NULL,
      "the certificate authorities to trust for clients and for the parent"},
+    {"tls-ca-key", "FILE", set_tls_ca_key, 0, NULL,
+     "on the root: the key of the first authority in tls-ca, to sign for sites that join"},
     {"tls-ciphers", "LIST", set_tls_ciphers, 0, SB_TLS_CIPHERS_DEFAULT,
      "the ciphers of TLS 1.2, in OpenSSL's syntax, for every listener and connection"},
     {"allow-plaintext", "", set_allow_plaintext, SB_SETTING_SWITCH, NULL,
@@ -382,7 +390,7 @@ static const struct setting {
      "the parent node, with a URL for each of its processes; without it, this is a root"},
     {"advertise", "URL", set_advertise, 0, NULL,
      "where children reach this node; by default the address that it listens on"},
-    {"token-file", "FILE", set_token_file, 0, NULL, "the token that \"node add\" printed"},
+    {"token-file", "FILE", set_token_file, 0, NULL, "the token from \"node add\", or a join token"},
     {"parent-ca", "FILE|sha256:HEX", set_parent_ca, 0, NULL,
      "the authority to trust for the parent; by default tls-ca, or the system's"},
     {"parent-name", "NAME", set_parent_name, 0, NULL,

@@ -22,6 +22,7 @@ void sb_settings_free(struct sb_settings *settings)
     free(settings->tls.cert);
     free(settings->tls.key);
     free(settings->tls.ca);
+    free(settings->tls.ca_key);
     free(settings->tls.parent_ca);
     free(settings->tls.parent_name);
     free(settings->tls.ciphers);
@@ -41,8 +42,9 @@ static bool same_text(const char *a, const char *b)
 bool sb_tls_settings_equal(const struct sb_tls_settings *a, const struct sb_tls_settings *b)
 {
     return same_text(a->cert, b->cert) && same_text(a->key, b->key) && same_text(a->ca, b->ca) &&
-           same_text(a->parent_ca, b->parent_ca) && same_text(a->parent_name, b->parent_name) &&
-           same_text(a->ciphers, b->ciphers) && a->allow_plaintext == b->allow_plaintext;
+           same_text(a->ca_key, b->ca_key) && same_text(a->parent_ca, b->parent_ca) &&
+           same_text(a->parent_name, b->parent_name) && same_text(a->ciphers, b->ciphers) &&
+           a->allow_plaintext == b->allow_plaintext;
 }
 
 bool sb_settings_have_secure_parent(const struct sb_settings *settings)

@@ -23,8 +23,8 @@ struct sb_live_settings {
 
 /* Each text may be NULL. */
 struct sb_tls_settings {
-    char *cert, *key, *ca; /* Files. */
-    char *parent_ca;       /* A file, or a fingerprint. */
+    char *cert, *key, *ca, *ca_key; /* Files. */
+    char *parent_ca;                /* A file, or a fingerprint. */
     char *parent_name;
     char *ciphers;
     bool allow_plaintext;

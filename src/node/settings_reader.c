@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "input/listener/spec.h"
 #include "net/http/server.h"
+#include "node/identity.h"
 #include "node/setting_table.h"
 
 #define FILE_MAX SB_MIB
@@ -250,6 +251,13 @@ static void check_tree(struct reader *reader)
         check_listeners(reader, (struct sb_listener_host){.is_child = true});
 }
 
+/* If the root turns out to sign none, the listeners refuse to open. */
+static bool expects_certificate(const struct sb_settings *settings)
+{
+    return sb_settings_have_secure_parent(settings) && !settings->tls.allow_plaintext &&
+           sb_identity_uses_join_token(settings);
+}
+
 static void check_tls(struct reader *reader)
 {
     static const char together[] =
@@ -265,7 +273,10 @@ static void check_tls(struct reader *reader)
     if ((tls->parent_ca || tls->parent_name) && !secure_parent)
         report_missing(reader, tls->parent_ca ? "parent-ca" : "parent-name", "parent",
                        "parent-ca and parent-name need an https:// parent");
-    if (tls->cert || has_error(reader, "tls-cert"))
+    if (tls->ca_key && (!tls->ca || settings->parent.count))
+        report_missing(reader, "tls-ca-key", "tls-ca",
+                       "tls-ca-key is for a root, and needs its authority in tls-ca");
+    if (tls->cert || has_error(reader, "tls-cert") || expects_certificate(settings))
         return;
     if (tls->ca && !secure_parent)
         report_missing(reader, "tls-ca", "parent",
@@ -300,7 +311,8 @@ enum sb_settings_result sb_settings_read(int argc, char **argv, struct sb_settin
         check_tls(&reader);
     }
     sb_yaml_free(&reader.file);
-    if (out->metrics_allow.count == 0 && !out->tls.cert && !out->tls.allow_plaintext)
+    if (out->metrics_allow.count == 0 && !out->tls.cert && !out->tls.allow_plaintext &&
+        !expects_certificate(out))
         sb_strings_split(&out->metrics_allow, "127.0.0.0/8,::1", ',');
     return errors->count == 0          ? SB_SETTINGS_OK
            : out->config && !bad_flags ? SB_SETTINGS_BAD_FILE

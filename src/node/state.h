@@ -10,6 +10,7 @@
 #include "node/http_routes.h"
 #include "node/identity.h"
 #include "node/keyring.h"
+#include "node/renewer.h"
 #include "node/settings_applier.h"
 #include "node/status_publisher.h"
 #include "output/dispatcher.h"
@@ -29,10 +30,12 @@ struct sb_daemon {
     struct event *signals;
     struct sb_timer *disk_timer, *delivery_timer, *stop_timer;
     bool listening, announced, serving, stopping;
+    bool restarts;           /* Once it has stopped. */
     unsigned parts_stopping; /* The parts that take in work and have yet to stop. */
     struct sb_error failure; /* Why it is ending, unless it was asked to. */
 
     struct sb_keyring *keyring;
+    struct sb_renewer *renewer; /* NULL unless it uses a join token. */
     struct sb_local *local;
     struct sb_server *server;
     struct sb_leader_lease *leader_lease; /* NULL unless it fails over. */
@@ -62,6 +65,10 @@ void sb_node_stop_loop(void *arg);                                  /* The contr
 void sb_node_set_listening(struct sb_daemon *node, bool listening); /* Runs the ingress loops. */
 void sb_node_announce(struct sb_daemon *node); /* Says once that the node is ready. */
 struct sb_live_setup sb_node_live_setup(struct sb_daemon *node);
+void sb_node_restart(struct sb_daemon *node); /* Stops in good order, and then starts afresh. */
+
+/* joining.c: returns once the node has a token, or is to end. A failure is node->failure. */
+enum sb_status sb_node_join(struct sb_daemon *node);
 
 /* reload.c */
 void sb_node_reload(struct sb_daemon *node);

@@ -14,7 +14,7 @@ enum { HEARTBEAT_LIMIT_SECONDS = SB_LOST_SECONDS - SB_CHILD_HEARTBEAT_SECONDS - 
 struct sb_parent_client {
     struct sb_parent_client_setup setup;
     struct sb_http_client *http;
-    struct sb_buf url, headers;
+    struct sb_buf url;
     bool stopped;
 };
 
@@ -72,6 +72,7 @@ void sb_parent_client_send(struct sb_parent_client *client, struct sb_codec *cod
                            const void *message, struct sb_parent_call call)
 {
     struct request *request = SB_NEW(struct request);
+    struct sb_buf headers = {0};
 
     SB_ASSERT(!client->stopped);
     request->client = client;
@@ -79,9 +80,11 @@ void sb_parent_client_send(struct sb_parent_client *client, struct sb_codec *cod
     sb_envelope_begin(&request->body, SB_SOAP11);
     sb_codec_encode(codec, &call.operation->request, message, &request->body);
     sb_envelope_end(&request->body);
+    sb_header_add(&headers, "Content-Type", "text/xml");
+    sb_buf_printf(&headers, "Authorization: Bearer %s%c", client->setup.token, '\0');
     sb_http_client_send(client->http,
                         &(struct sb_post){.url = sb_buf_text(&client->url),
-                                          .headers = sb_buf_bytes(&client->headers),
+                                          .headers = sb_buf_bytes(&headers),
                                           .body = sb_buf_bytes(&request->body),
                                           .done = on_response,
                                           .arg = request,
@@ -91,6 +94,7 @@ void sb_parent_client_send(struct sb_parent_client *client, struct sb_codec *cod
                                           .silence_seconds = call.once ? 0 : SB_SILENCE_SECONDS,
                                           .limit = call.limit,
                                           .once = call.once});
+    sb_buf_free(&headers);
 }
 
 static void on_heartbeat_answer(void *arg, const struct sb_reply *reply)
@@ -147,8 +151,6 @@ struct sb_parent_client *sb_parent_client_new(const struct sb_parent_client_setu
 
     client->setup = *setup;
     sb_parent_client_set_url(client, setup->url);
-    sb_header_add(&client->headers, "Content-Type", "text/xml");
-    sb_buf_printf(&client->headers, "Authorization: Bearer %s%c", setup->token, '\0');
     return client;
 }
 
@@ -167,6 +169,5 @@ void sb_parent_client_free(struct sb_parent_client *client)
 {
     sb_http_client_free(client->http);
     sb_buf_free(&client->url);
-    sb_buf_free(&client->headers);
     free(client);
 }

@@ -13,8 +13,11 @@ struct sb_parent_client;
 
 struct sb_parent_client_setup {
     struct sb_loop *loop;
-    const char *url, *token;
-    const struct sb_dial *dial; /* Borrowed, and read at each request. */
+    const char *url;
+
+    /* Borrowed, and read at each request. */
+    const char *token;
+    const struct sb_dial *dial;
 
     /* A request that expected heartbeats has shown whether they get through. Both may be NULL, if
      * no request expects any. */

@@ -15,6 +15,7 @@
 
 struct sb_tree {
     struct sb_tree_setup setup;
+    uint64_t id; /* Of its entity. Other threads may not read the token. */
     struct sb_table *table;
     struct sb_matrix *matrix;
     struct sb_reports *reports;
@@ -131,6 +132,7 @@ static void add_parent(struct sb_tree *tree)
                                                 .on_connection_change = on_connection_change,
                                                 .on_subset_change = on_subset_change,
                                                 .on_rejected = on_rejected,
+                                                .on_token_refused = setup->token_refused,
                                                 .arg = tree});
     tree->lookups = sb_lookups_new(setup->loop, tree->table, tree->subset, tree->parent);
 }
@@ -141,6 +143,7 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
     uint64_t session = sb_random_id(&sb_system_random);
 
     tree->setup = *setup;
+    tree->id = sb_token_principal(setup->token);
     tree->table = sb_live_table(setup->live);
     tree->subset = setup->parent ? sb_subset_new(tree->table, session) : NULL;
     tree->matrix = sb_matrix_new(tree->table, tree->subset, &sb_system_random);
@@ -151,6 +154,7 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
     tree->links = sb_links_new(
         &(struct sb_links_setup){.control = setup->loop,
                                  .live = setup->live,
+                                 .name = setup->name,
                                  .parent = setup->parent ? setup->parent->items[0] : NULL,
                                  .token = setup->token,
                                  .session = session,
@@ -170,9 +174,9 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
     tree->custody_checker = sb_custody_checker_new(&(struct sb_custody_checker_setup){
         setup->loop, tree->table, setup->name, session, tree->children, tree->parent});
     if (setup->parent)
-        tree->selector = sb_parent_selector_new(
-            &(struct sb_parent_selector_setup){setup->loop, tree->table, setup->token, tree->parent,
-                                               tree->links, tree->custody_checker});
+        tree->selector = sb_parent_selector_new(&(struct sb_parent_selector_setup){
+            setup->loop, tree->table, setup->token, tree->parent, tree->links,
+            tree->custody_checker, setup->token_refused});
     tree->service = (struct sb_routing_service){.loop = setup->loop,
                                                 .live = setup->live,
                                                 .name = setup->name,
@@ -205,6 +209,18 @@ void sb_tree_set_trust(struct sb_tree *tree, const char *authorities,
                        const struct sb_pinning *pinning)
 {
     sb_parent_set_trust(tree->parent, authorities, pinning);
+}
+
+/* The parent ends a link when the token of its latest poll ends. */
+void sb_tree_on_new_token(struct sb_tree *tree)
+{
+    sb_links_set_token(tree->links, tree->setup.token);
+    sb_parent_check_connection(tree->parent);
+}
+
+const char *sb_tree_way_up(const struct sb_tree *tree, unsigned turn, struct sb_dial *dial)
+{
+    return sb_parent_selector_way_up(tree->selector, turn, dial);
 }
 
 void sb_tree_stop(struct sb_tree *tree, struct sb_done done)
@@ -326,7 +342,7 @@ bool sb_tree_has_joined(const struct sb_tree *tree)
     if (!tree->setup.parent)
         return true;
 
-    const struct sb_entity *self = sb_table_get(tree->table, sb_token_principal(tree->setup.token));
+    const struct sb_entity *self = sb_table_get(tree->table, tree->id);
 
     sb_entity_unref(self);
     return self != NULL;

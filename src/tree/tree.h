@@ -39,6 +39,7 @@ struct sb_tree_setup {
     /* The parent has rejected a node that has never joined, and waiting will not help. */
     void (*rejected)(void *arg, const struct sb_error *why);
     void *arg;
+    struct sb_done token_refused; /* By a parent. It may be left zero. */
 };
 
 /* Everything in setup is borrowed. */
@@ -50,6 +51,13 @@ void sb_tree_start(struct sb_tree *tree, struct sb_bus *bus);
  * PEM or NULL. */
 void sb_tree_set_trust(struct sb_tree *tree, const char *authorities,
                        const struct sb_pinning *pinning);
+
+/* Call when the text of the setup's token has been replaced by another token of this node. */
+void sb_tree_on_new_token(struct sb_tree *tree);
+
+/* On a child: the URL of a node above it, and how to connect. Turn 0 gives the parent in use, and
+ * further turns go round the other nodes that it knows. Do not keep either. */
+const char *sb_tree_way_up(const struct sb_tree *tree, unsigned turn, struct sb_dial *dial);
 
 /* Ends the polls and the RPCs. Done once no batch is coming in; comes before the bus drains.
  * Batches still go up to the parent, until sb_tree_abort_pushes. */

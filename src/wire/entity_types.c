@@ -65,6 +65,8 @@ static struct sb_entity_type types[] = {
      "it is only a URL for others to post to. Only its home, and the nodes above that, know the "
      "producer. Only its home gives a Status. Ca is *** if it is set.",
      SB_FIELD_SHOWN, STATUS(Source, InletStatus)},
+    {"JoinToken", IDENTITY "Uses! Used! LifetimeSeconds!",
+     "Lets sites add themselves to the tree. Only the root holds it.", SB_FIELD_SHOWN},
 
     /* The requests that create and change them. */
     {"TopicRequest",
@@ -98,6 +100,7 @@ static struct sb_entity_type types[] = {
      LEFT_OUT "A new source needs a Path. The elements after Url are for a source that has one. An "
      "empty Username, Password, Topics, Callback or Ca is removed.",
      SB_FIELD_GIVEN, EXTRAS(IF_STAMP(SourceRequest))},
+    {"JoinTokenRequest", "Name!", "A field that is left out takes its default.", SB_FIELD_GIVEN},
     {"RuleRequest", "Topic! Name! Where XPath Priority Keep Before IfStamp",
      "A field that is left out stays as it is, and an empty one is removed. A rule needs a "
      "Priority, a tier to Keep, or one of Parse, Mask, Set, Route, Throttle and Drop.",
@@ -230,6 +233,7 @@ static void lay_out_all(void)
         [SB_SERVICE] = {"Service", "ServiceRequest"},
         [SB_NODE] = {"TreeNode", "NodeRequest"},
         [SB_GROUP] = {"Group", "GroupRequest"},
+        [SB_JOIN_TOKEN] = {"JoinToken", "JoinTokenRequest"},
         [SB_SOURCE] = {"Source", "SourceRequest"}};
 
     for (int kind = 0; kind < SB_KINDS; kind++)

@@ -15,6 +15,8 @@
 #define sb_json_RuleRequest sb__RuleRequest
 #define sb_json_Subscription sb__Subscription
 #define sb_json_SubscriptionRequest sb__SubscriptionRequest
+#define sb_json_JoinToken sb__JoinToken
+#define sb_json_JoinTokenRequest sb__JoinTokenRequest
 #define sb_json_Principal sb__Principal
 #define sb_json_PrincipalRequest sb__PrincipalRequest
 #define sb_json_Service sb__Service

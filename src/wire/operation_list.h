@@ -167,6 +167,16 @@ SB_OPERATION(ForgetSenders, SendersRequest, SendersResult, SB_ONLY, SB_OPERATORS
              "Forgets the selected senders of a Topic, on a node and those below it, until they "
              "send again.")
 
+/* Join tokens */
+SB_OPERATION(CreateJoinToken, JoinTokenRequest, JoinTokenResult, SB_ONLY, SB_ADMINISTRATORS, CHANGE,
+             sb_place_root, sb_op_create_join_token, sb_reply_join_token,
+             "Makes a token with which sites add themselves to the tree, and returns it.")
+SB_OPERATION(ListJoinTokens, PlaceRequest, JoinTokensResult, SB_ONLY, SB_VIEWERS, QUIET,
+             sb_place_root, sb_op_nothing, sb_reply_join_tokens, "Lists the join tokens.")
+SB_OPERATION(DeleteJoinToken, DeleteRequest, Result, SB_ONLY, SB_ADMINISTRATORS, CHANGE,
+             sb_place_root, sb_op_delete_join_token, sb_reply_hints,
+             "Ends a join token. The sites that have joined with it stay.")
+
 /* Nodes */
 SB_OPERATION(AddNode, NodeRequest, NodeResult, SB_ONLY, SB_ADMINISTRATORS, CHANGE, sb_place_root,
              sb_op_add_node, sb_reply_node, "Adds a node to the tree, and makes its token.")
@@ -272,6 +282,7 @@ SB_REQUEST(RevokeRequest, "the element Name", NONE, NONE)
 SB_REQUEST(NameAtRequest, "the element Name", NONE, NONE)
 SB_REQUEST(ServiceRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(SourceRequest, "the element Name", IF_STAMP, NONE)
+SB_REQUEST(JoinTokenRequest, "the element Name", NONE, NONE)
 SB_REQUEST(NodeRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(GroupRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(SubscriptionRequest, "a required element", IF_STAMP, NONE)

@@ -307,7 +307,7 @@ json_t *sb_view_entity(enum sb_kind kind, const json_t *values)
         reshape_settings(out);
     if (kind == SB_GROUP)
         reshape_pairs(out, "settings");
-    if (kind == SB_NODE || kind == SB_PRINCIPAL)
+    if (kind == SB_NODE || kind == SB_PRINCIPAL || kind == SB_JOIN_TOKEN)
         reshape_tokens(out);
     return out;
 }
@@ -691,6 +691,14 @@ json_t *sb_view_status(const struct sb__StatusResult *status)
     json_t *tokens = put_new(out, "tokens", json_array());
     for (int i = 0; i < status->__sizeTokenStatus; i++)
         json_array_append_new(tokens, token_status(&status->TokenStatus[i]));
+
+    if (status->Renewal) {
+        json_t *renewal = put_new(out, "renewal", json_object());
+
+        put_text(renewal, "last", status->Renewal->Last);
+        put_text(renewal, "due", status->Renewal->Due);
+        put_text(renewal, "error", status->Renewal->Error);
+    }
 
     json_t *meters = put_new(out, "meters", json_array());
     for (int i = 0; i < status->__sizeMeter; i++)

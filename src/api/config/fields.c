@@ -171,7 +171,7 @@ enum sb_status sb_config_resolve(struct sb_change *at, const struct sb_entity *e
 /* The keys of each kind. */
 
 const struct sb_config_shape sb_config_rule_shape = {"rule", "rules", SB_TOPIC};
-const struct sb_config_shape sb_config_shapes[SB_KINDS] = {
+const struct sb_config_shape sb_config_shapes[SB_CONFIG_KINDS] = {
     {"principal", "principals", SB_PRINCIPAL, .has_credentials = true},
     {"group", "groups", SB_GROUP},
     {"node", "nodes", SB_NODE, .has_credentials = true},

@@ -24,8 +24,11 @@ struct sb_config_shape {
     bool may_dangle;      /* The key SB_CONFIG_DANGLING. */
 };
 
+/* A join token is a short-lived secret, so a configuration has only the kinds before it. */
+enum { SB_CONFIG_KINDS = SB_JOIN_TOKEN };
+
 /* What a kind relies on comes before it. */
-extern const struct sb_config_shape sb_config_shapes[SB_KINDS], sb_config_rule_shape;
+extern const struct sb_config_shape sb_config_shapes[SB_CONFIG_KINDS], sb_config_rule_shape;
 
 /* False past the last. */
 bool sb_config_field(const struct sb_config_shape *shape, size_t index, struct sb_field *out);

@@ -29,7 +29,7 @@ struct plan {
     struct step *steps;  /* That have not succeeded. */
     size_t step_count, hint_count;
     json_t *differences;
-    bool pruned[SB_KINDS];
+    bool pruned[SB_CONFIG_KINDS];
 
     /* Id to the latest version. Topics are committed last, since whoever has a topic's stamp must
      * have the subscriptions that it stands for. */
@@ -437,7 +437,7 @@ static void check_all_names(struct plan *plan)
     struct sb_change earlier = begin(plan, plan->change->table);
 
     for (const struct sb_config_shape *shape = sb_config_shapes;
-         shape < sb_config_shapes + SB_KINDS; shape++)
+         shape < sb_config_shapes + SB_CONFIG_KINDS; shape++)
         for (size_t i = 0; i < json_array_size(entries_of(plan, shape)) &&
                            plan->config->mistakes.count < SB_CONFIG_MISTAKES_MAX;
              i++)
@@ -459,12 +459,12 @@ static void check_root(struct plan *plan)
 /* These come last, and are never among the hints that are left out. */
 static void hint_at_losses(const struct plan *plan)
 {
-    static const char *const losses[SB_KINDS] = {
+    static const char *const losses[SB_CONFIG_KINDS] = {
         [SB_SUBSCRIPTION] = "pruning a subscription discards its backlog and its dead letters",
         [SB_TOPIC] = "pruning a topic discards its stored events, delivered or not, on every node",
         [SB_NODE] = "pruning a node ends its link, with the events that still wait to cross it"};
 
-    for (int kind = 0; kind < SB_KINDS; kind++)
+    for (int kind = 0; kind < SB_CONFIG_KINDS; kind++)
         if (plan->pruned[kind] && losses[kind])
             sb_strings_add(&plan->change->hints, losses[kind]);
 }
@@ -489,11 +489,11 @@ json_t *sb_config_plan(struct sb_change *change, struct sb_config *config, bool 
     char more[64];
 
     plan.at = begin(&plan, sb_table_scratch_copy(change->table));
-    for (int i = 0; i < SB_KINDS; i++) {
+    for (int i = 0; i < SB_CONFIG_KINDS; i++) {
         add_puts(&plan, &sb_config_shapes[i]);
         run_steps(&plan);
     }
-    for (int i = SB_KINDS - 1; prune && i >= 0; i--) {
+    for (int i = SB_CONFIG_KINDS - 1; prune && i >= 0; i--) {
         add_drops(&plan, &sb_config_shapes[i]);
         run_steps(&plan);
     }

@@ -576,7 +576,7 @@ static void read_section(struct reading *reading, const struct sb_yaml *node,
     }
     sb_closest_offer(&closest, SB_CONFIG_ROOT);
     for (const struct sb_config_shape *shape = sb_config_shapes;
-         shape < sb_config_shapes + SB_KINDS; shape++) {
+         shape < sb_config_shapes + SB_CONFIG_KINDS; shape++) {
         if (strcmp(node->key, shape->section) == 0) {
             sb_strings_add(sections, node->key);
             add_entries(reading, shape, node);

@@ -217,13 +217,13 @@ static enum sb_status put_source(struct enacting *enacting, json_t *request, str
 static const struct {
     enum sb_status (*put)(struct enacting *enacting, json_t *request, struct sb_error *err);
     enum sb_status (*remove)(struct sb_change *change, const char *name, struct sb_error *err);
-} kinds[SB_KINDS] = {[SB_PRINCIPAL] = {put_principal, sb_change_delete_principal},
-                     [SB_GROUP] = {put_group, sb_change_delete_group},
-                     [SB_NODE] = {put_node, sb_change_delete_node},
-                     [SB_TOPIC] = {put_topic, sb_change_delete_topic},
-                     [SB_SERVICE] = {put_service, sb_change_delete_service},
-                     [SB_SUBSCRIPTION] = {put_subscription, sb_change_unsubscribe},
-                     [SB_SOURCE] = {put_source, sb_change_delete_source}};
+} kinds[SB_CONFIG_KINDS] = {[SB_PRINCIPAL] = {put_principal, sb_change_delete_principal},
+                            [SB_GROUP] = {put_group, sb_change_delete_group},
+                            [SB_NODE] = {put_node, sb_change_delete_node},
+                            [SB_TOPIC] = {put_topic, sb_change_delete_topic},
+                            [SB_SERVICE] = {put_service, sb_change_delete_service},
+                            [SB_SUBSCRIPTION] = {put_subscription, sb_change_unsubscribe},
+                            [SB_SOURCE] = {put_source, sb_change_delete_source}};
 
 enum sb_status sb_config_request(struct sb_change *change, const struct sb_config_shape *shape,
                                  const struct sb_entity *old, const json_t *edits,

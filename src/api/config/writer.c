@@ -52,7 +52,7 @@ static json_t *gather(struct sb_change *at, struct sb_strings *files)
     size_t naming_root = 0;
 
     for (const struct sb_config_shape *shape = sb_config_shapes;
-         shape < sb_config_shapes + SB_KINDS; shape++) {
+         shape < sb_config_shapes + SB_CONFIG_KINDS; shape++) {
         struct sb_entities entities = sb_table_list(at->table, shape->kind);
         json_t *section = json_object();
 
@@ -107,8 +107,9 @@ static int add_scalar(yaml_document_t *document, const char *text, bool is_text)
 /* Whether some field of that name holds a number or a truth, which are best left unquoted. */
 static bool is_typed(const char *key)
 {
-    for (int kind = 0; kind <= SB_KINDS; kind++)
-        for (const struct sb_field *field = kind < SB_KINDS ? sb_fields_of(kind) : sb_rule_fields;
+    for (int kind = 0; kind <= SB_CONFIG_KINDS; kind++)
+        for (const struct sb_field *field = kind < SB_CONFIG_KINDS ? sb_fields_of(kind)
+                                                                   : sb_rule_fields;
              field->name; field++)
             if (field->flags & SB_FIELD_YAML && strcmp(field->name, key) == 0)
                 return field->type == SB_FIELD_BOOLEAN || sb_field_is_amount(field);

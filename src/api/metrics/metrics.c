@@ -61,6 +61,7 @@ struct row {
     double members, rolled_back;
     double disconnected, problems, moving, waiting, stale, severity;
     double unconfirmed, resent, evicted;
+    double joins, renewals, refused_joins, renewal_failing;
     double senders, silent, untracked;
 };
 
@@ -121,6 +122,14 @@ static const struct family {
         "Entities that the node must be upgraded for."},
     {NODE, "signalbox_returned_tokens", SUM, AT(returned),
         "Principals, nodes and sources with a revoked token that a restored root honours again."},
+    {NODE, "signalbox_joins_total", COUNTER, AT(joins),
+        "At the root: sites that have joined with a join token."},
+    {NODE, "signalbox_renewals_total", COUNTER, AT(renewals),
+        "At the root: tokens issued to such sites, with their certificates."},
+    {NODE, "signalbox_refused_joins_total", COUNTER, AT(refused_joins),
+        "Requests to join or to renew that this node itself has refused."},
+    {NODE, "signalbox_renewal_failing", MOST, AT(renewal_failing),
+        "1 while this node's attempts to renew its own token fail."},
     {NODE, "signalbox_disk_used_bytes", SUM, AT(bytes),
         "What the node stores on its disk. Retained events may keep this near the limit."},
     {NODE, "signalbox_disk_pinned_bytes", SUM, AT(pinned),
@@ -340,6 +349,11 @@ static void add_node(struct rows *rows, const struct sb_api *api, const struct s
                      .memory = resident_bytes(),
                      .stamp = (double)sb_live_stamp(api->setup.live).counter,
                      .unsupported = (double)unsupported.count,
+                     .joins = (double)api->joins.admitted,
+                     .renewals = (double)api->joins.renewed,
+                     .refused_joins = (double)api->joins.refused,
+                     .renewal_failing =
+                         api->setup.renewal && api->setup.renewal->error.status != SB_OK,
                      .returned = (double)returned,
                      .bytes = (double)report->disk_used,
                      .pinned = (double)report->disk_pinned,

@@ -42,10 +42,11 @@ static void add_parent(struct sb_buf *out, const struct sb_join *join, struct sb
     add_word(out, url);
     if (strncmp(url, "https:", strlen("https:")) != 0)
         return;
-    sb_buf_printf(out, " --parent-name %s", join->parent);
-    if (join->authority[0])
+    if (!join->join_token) /* A join token has both in it. */
+        sb_buf_printf(out, " --parent-name %s", join->parent);
+    if (!join->join_token && join->authority[0])
         sb_buf_printf(out, " --parent-ca %s", join->authority);
-    else
+    if (!join->authority[0])
         sb_strings_add(hints,
                        "unless the system trusts the parent's authority, add --parent-ca FILE");
 }
@@ -68,10 +69,11 @@ static void add_data(struct sb_buf *out, const struct sb_join *join, struct sb_s
 
 void sb_join_command(struct sb_buf *out, const struct sb_join *join, struct sb_strings *hints)
 {
-    sb_buf_printf(out, "signalbox serve --name %s", join->name);
+    sb_buf_printf(out, "signalbox serve --name %s", join->name ? join->name : "\"$(hostname -s)\"");
     add_parent(out, join, hints);
-    sb_buf_printf(out, " --token-file %s.token", join->name);
-    add_data(out, join, hints);
+    sb_buf_printf(out, " --token-file %s.token", join->name ? join->name : join->join_token);
+    if (join->name)
+        add_data(out, join, hints);
     if (join->data)
         sb_strings_add(hints, "stop the node first, and keep any other flags that it had");
 }

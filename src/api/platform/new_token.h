@@ -20,6 +20,9 @@ struct sb_new_token *sb_new_token_of(struct sb_call *call) SB_NEVER_NULL;
 /* NULL unless the call has made a token. */
 struct sb_new_token *sb_new_token_find(const struct sb_call *call);
 
+/* The token as a join token for that parent, or with "" for any. It lasts as long as the codec. */
+char *sb_new_token_as_join_token(struct sb_call *call, const char *parent);
+
 /* Asks that node for the token's `url`, and then goes on with sb_call_reply. */
 void sb_new_token_ask_url(struct sb_call *call, const char *node);
 

@@ -1,4 +1,5 @@
 /* nodes.c - the operations on nodes. routing/change/change.h decides what is allowed. */
+#include "api/authority.h"
 #include "api/platform/discard.h"
 #include "api/platform/join.h"
 #include "api/platform/new_token.h"
@@ -153,23 +154,44 @@ enum sb_status sb_reply_count(struct sb_call *call, void *response, struct sb_er
     return err->status;
 }
 
+/* A parent that has joined with a join token has its certificate from the root's signing authority,
+ * which may be another than that of the root's own certificate. Returns out, or the latter. */
+static const char *authority_of_parent(const struct sb_call *call, char out[SB_FINGERPRINT_TEXT])
+{
+    const struct sb_entity *parent =
+        sb_table_find(call->change.table, SB_NODE, call->change.subject->node.parent);
+    struct sb_keys *signer =
+        parent && parent->node.joined_with[0] ? sb_authority_open(call->api, NULL) : NULL;
+    bool is_signed = signer && sb_keys_root(signer);
+
+    if (is_signed)
+        sb_certificate_fingerprint(sb_keys_root(signer), out);
+    sb_keys_free(signer);
+    sb_entity_unref(parent);
+    return is_signed ? out : call->api->setup.authority;
+}
+
+/* The new token of a node that has joined with a join token is a join token for that node alone. */
 static void describe_joining(struct sb_call *call, struct sb__NodeResult *out)
 {
     const struct sb_api_setup *setup = &call->api->setup;
     const struct sb_entity *entity = call->change.subject;
     struct sb_new_token *token = sb_new_token_of(call);
+    bool rejoins = entity->node.joined_with[0];
+    char fingerprint[SB_FINGERPRINT_TEXT];
     struct sb_join join = {.name = entity->name,
                            .parent = entity->node.parent[0] ? entity->node.parent : setup->node,
                            .parent_url = token->url,
-                           .authority = setup->authority,
+                           .authority = authority_of_parent(call, fingerprint),
+                           .join_token = rejoins ? entity->name : NULL,
                            .data = token->data_folder};
     struct sb_buf command = {0};
 
     sb_join_command(&command, &join, &call->change.hints);
     out->Hint = sb_value_list(call->codec, &call->change.hints, &out->__sizeHint);
-    out->Token = token->text;
+    out->Token = rejoins ? sb_new_token_as_join_token(call, join.parent) : token->text;
     out->ParentUrl = sb_value_optional(call->codec, token->url);
-    out->Authority = sb_value_optional(call->codec, setup->authority);
+    out->Authority = sb_value_optional(call->codec, rejoins ? "" : join.authority);
     out->JoinCommand = sb_value_verbatim(call->codec, sb_buf_text(&command));
     sb_buf_free(&command);
 }

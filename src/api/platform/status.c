@@ -188,6 +188,19 @@ static void describe_tokens(const struct sb_call *call, struct sb__StatusResult 
     free(warnings.items);
 }
 
+static void describe_renewal(const struct sb_call *call, struct sb__StatusResult *out)
+{
+    const struct sb_renewal_status *renewal = call->api->setup.renewal;
+    char time[SB_TIME_TEXT];
+
+    if (!renewal)
+        return;
+    SB_VALUE_NEW(call->codec, out->Renewal, 1);
+    out->Renewal->Last = sb_value_text(call->codec, sb_time_format(renewal->renewed_at, time));
+    out->Renewal->Due = sb_value_text(call->codec, sb_time_format(renewal->due_at, time));
+    out->Renewal->Error = sb_value_optional(call->codec, renewal->error.text);
+}
+
 static void describe_table(const struct sb_call *call, struct sb__StatusResult *out)
 {
     const struct sb_live_values *values = &call->api->setup.settings;
@@ -244,6 +257,7 @@ enum sb_status sb_reply_status(struct sb_call *call, void *response, struct sb_e
     sb_describe_services(call, out);
     describe_certificates(call, out);
     describe_tokens(call, out);
+    describe_renewal(call, out);
     describe_links(call, out);
     describe_table(call, out);
     sb_support_describe_node(call, out);

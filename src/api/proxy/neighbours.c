@@ -131,7 +131,20 @@ static void on_caller_known(void *arg)
         sb_service_call_fail(call, err);
 }
 
-/* The connection may be older than the child's token. */
+/* The connection may be older than the child's token. It outlasts a token that the child has
+ * renewed by itself, and ends when the child's key is revoked or its latest token expires. */
+static enum sb_status recheck_child(const struct neighbour *neighbour, struct sb_error *err)
+{
+    struct sb_table *table = neighbour->worker->proxy->api->table;
+    const struct sb_entity *then = neighbour->child.caller, *now = sb_table_get(table, then->id);
+    const struct sb_token *latest = now ? sb_token_latest(now) : NULL;
+    bool is_renewed = latest && !sb_token_has_expired(latest, sb_wall_time()) &&
+                      then->node.key[0] && strcmp(then->node.key, now->node.key) == 0;
+
+    sb_entity_unref(now);
+    return is_renewed ? SB_OK : sb_signin_recheck(table, then, neighbour->child.token, err);
+}
+
 static enum sb_status take_from_child(const struct neighbour *neighbour,
                                       struct sb_service_call *call, struct sb_error *err)
 {
@@ -146,9 +159,7 @@ static enum sb_status take_from_child(const struct neighbour *neighbour,
     signin->asserted = sb_assertion_name(signin->token) != NULL;
     if (!call->child || call->child->deleted)
         return sb_fail(err, SB_UNAVAILABLE, "the child has been deleted");
-    if (call->child != neighbour->child.caller &&
-        sb_signin_recheck(api->table, neighbour->child.caller, neighbour->child.token, err) !=
-            SB_OK)
+    if (call->child != neighbour->child.caller && recheck_child(neighbour, err) != SB_OK)
         return sb_fail(err, SB_UNAVAILABLE, "node \"%s\" has moved, or its token has ended",
                        call->child->name);
     SB_TRY(sb_child_may_speak_for(api->table, call->child, call->request.from, NULL,
@@ -223,12 +234,9 @@ void sb_neighbours_close_all(struct sb_proxy_worker *worker, const char *why)
 static bool is_still_welcome(void *arg)
 {
     const struct neighbour *neighbour = arg;
-    const struct sb_api *api = neighbour->worker->proxy->api;
     struct sb_error ignored;
 
-    return neighbour->id == PARENT_ID ||
-           sb_signin_recheck(api->table, neighbour->child.caller, neighbour->child.token,
-                             &ignored) == SB_OK;
+    return neighbour->id == PARENT_ID || recheck_child(neighbour, &ignored) == SB_OK;
 }
 
 static void add_neighbour(struct neighbour *neighbour, const struct sb_socket *socket,
@@ -305,6 +313,7 @@ void sb_api_call_connection(struct sb_api *api, struct sb_exchange *exchange)
 /* How the parent was reached when the connection was opened. It owns its texts. */
 struct parent_attempt {
     char *url, *ca, *node, *authority;
+    char token[SB_TOKEN_TEXT];
     struct sb_pinning pinning;
     struct sb_http_target target;
 };
@@ -376,7 +385,7 @@ static void connect_to_parent(void *arg)
                   "GET %s/calls HTTP/1.1\r\n%.*sAuthorization: Bearer %s\r\n"
                   "Connection: Upgrade\r\nUpgrade: " UPGRADE "\r\n\r\n",
                   target->path, (int)target->headers.len, target->headers.data,
-                  neighbours->proxy->api->setup.token);
+                  neighbours->parent->token);
     sb_http_pool_send(neighbours->proxy->workers[0].pool, target, &request, UPGRADE_SECONDS,
                       on_parent_answered, neighbours);
 }
@@ -415,6 +424,7 @@ void sb_neighbours_want_parent(struct sb_neighbours *neighbours)
     const char *url = sb_tree_parent_url(api->setup.tree, &dial);
     free_attempt(neighbours->parent);
     neighbours->parent = new_attempt(url, &dial);
+    sb_text_copy(neighbours->parent->token, SB_TOKEN_TEXT, sb_bytes_of(api->setup.token));
     neighbours->parent_is_open = true;
     sb_loop_call(neighbours->proxy->workers[0].loop, connect_to_parent, neighbours);
     sb_timer_set(neighbours->parent_timer, SB_SECOND);

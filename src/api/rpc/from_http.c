@@ -40,6 +40,11 @@ static void on_control_loop(void *arg)
     sb_api_serve(call->api, &call->rpc, call->answer, call);
 }
 
+void sb_http_rpc_submit_anonymous(struct sb_http_rpc *call)
+{
+    sb_loop_call(call->api->setup.loop, on_control_loop, call);
+}
+
 static void on_signed_in(void *arg)
 {
     struct sb_http_rpc *call = arg;

@@ -25,6 +25,9 @@ struct sb_http_rpc *sb_http_rpc_new(struct sb_api *api, struct sb_exchange *exch
 /* Once the credential and the RPC's subject and body are filled in. `answer` then runs once. */
 void sb_http_rpc_submit(struct sb_http_rpc *call);
 
+/* The same for an RPC that has no caller, and whose body carries its own proof. */
+void sb_http_rpc_submit_anonymous(struct sb_http_rpc *call);
+
 /* Answers the exchange with the error, and records a refusal on _audit. */
 void sb_http_rpc_refuse(struct sb_http_rpc *call, const struct sb_error *err);
 void sb_http_rpc_free(struct sb_http_rpc *call);

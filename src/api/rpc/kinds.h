@@ -23,6 +23,7 @@
 #define SB_RPC_SENDERS "senders"                  /* Asks a subtree about its senders. */
 #define SB_RPC_LOCATE_SENDERS "locate-senders"    /* Asks the root where senders have moved. */
 #define SB_RPC_LIFT_FENCE "lift-fence"            /* Admits publishers again after that count. */
+#define SB_RPC_JOIN "join"                        /* Adds a site, or renews its token. */
 
 /* Runs the RPC or forwards it, and sees to it that `finish` runs once. */
 typedef void sb_rpc_run(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg);
@@ -36,5 +37,6 @@ sb_rpc_run sb_run_drain_check;                                     /* rpc/drain_
 sb_rpc_run sb_run_confirm_settings, sb_run_roll_back;              /* rpc/pushed_settings.c */
 sb_rpc_run sb_run_senders, sb_run_locate_senders;                  /* rpc/senders.c */
 sb_rpc_run sb_run_backlog, sb_run_lift_fence;                      /* rpc/backlogs.c */
+sb_rpc_run sb_run_join;                                            /* rpc/join.c */
 
 #endif

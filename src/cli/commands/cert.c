@@ -4,7 +4,6 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <openssl/x509v3.h>
 #include <strings.h>
@@ -13,15 +12,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "cli/commands/issue.h"
 #include "cli/framework/print.h"
+#include "net/tls/issue.h"
 #include "routing/match/path.h"
 
 #define AUTHORITY "ca"
 #define YEAR (INT64_C(365) * 24 * 3600)
-
-/* For a site whose clock is behind. */
-#define BACKDATED (3600 * SB_SECOND)
 
 #define VALID_FOR(duration)                                                                        \
     {                                                                                              \
@@ -124,22 +120,21 @@ static enum sb_status read_term(struct sb_invocation *invocation, struct sb_term
 
     if (seconds < 1 || seconds > 100 * YEAR)
         return sb_fail(err, SB_INVALID, "--valid-for must be from a second to 100 years");
-    *term = (struct sb_term){now - BACKDATED, now + seconds * SB_SECOND};
+    *term = (struct sb_term){now - SB_BACKDATED, now + seconds * SB_SECOND};
     return SB_OK;
 }
 
 static enum sb_status make_authority(struct sb_invocation *invocation, struct sb_error *err)
 {
-    char name[SB_NAME_MAX + 1];
+    char name[SB_SUBJECT_TEXT];
     struct sb_certificate_request request = {.use = SB_FOR_AUTHORITY, .name = name};
 
-    /* While one takes over from another, both are trusted, and their names must differ. */
-    snprintf(name, sizeof name, "Signalbox CA %08" PRIx32,
-             (uint32_t)sb_random_id(&sb_system_random));
+    sb_authority_name_make(name);
     SB_TRY(read_term(invocation, &request.term, err));
     SB_TRY(issue_to_files(invocation, &request, NULL, err));
-    sb_print_remark("hint", "whoever has " AUTHORITY ".key can pass as any node, and no node needs "
-                            "it, so keep it elsewhere");
+    sb_print_remark("hint",
+                    "whoever has " AUTHORITY ".key can pass as any node, so keep it elsewhere, "
+                    "unless the root is to sign with it as tls-ca-key");
     return SB_OK;
 }
 

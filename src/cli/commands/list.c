@@ -18,6 +18,7 @@
     X(service) \
     X(node) \
     X(group) \
+    X(join_token) \
     X(cert) \
     X(configuration) \
     X(maintenance) \

@@ -1,17 +1,14 @@
 /* node.c - signalbox node add, list, show, set, rotate, revoke and delete; and orphans drop. */
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/client/client.h"
 #include "cli/commands/common.h"
 #include "cli/commands/node_list.h"
 #include "cli/commands/pushed_settings.h"
+#include "cli/commands/serve_command.h"
 #include "cli/framework/print.h"
-#include "routing/match/path.h"
 #include "wire/view.h"
 
 /* What `show` prints after the fields. */
@@ -38,39 +35,6 @@ change(struct sb_invocation *invocation, const struct sb_signature *operation, s
     return result;
 }
 
-/* The name of the file that standard output goes to, if a shell would take it as it is. */
-static void name_token_file(const char *node, char name[PATH_MAX])
-{
-    char path[PATH_MAX] = "";
-    struct sb_error ignored;
-    struct stat file;
-
-    if (fstat(STDOUT_FILENO, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink &&
-        readlink("/proc/self/fd/1", path, sizeof path - 1) > 0 &&
-        sb_name_check("file", basename(path), &ignored) == SB_OK)
-        snprintf(name, PATH_MAX, "%s", basename(path));
-    else
-        snprintf(name, PATH_MAX, "%s.token", node);
-}
-
-/* The node's command reads NAME.token, and only the client can know of another name. */
-static void print_command(const struct sb__NodeResult *result)
-{
-    static const char flag[] = " --token-file ";
-    const char *command = result->JoinCommand, *at = command ? strstr(command, flag) : NULL;
-    char file[PATH_MAX];
-
-    if (!at) {
-        sb_print_remark("hint", "the root is too old to give the command that starts the node; "
-                                "see \"signalbox serve --help\"");
-        return;
-    }
-    at += strlen(flag);
-    name_token_file(sb_fields_text(result->TreeNode->fields, "name"), file);
-    sb_print_remark("hint", "put the token in %s at the site, and run there:", file);
-    sb_print_remark(NULL, "%.*s%s%s", (int)(at - command), command, file, at + strcspn(at, " "));
-}
-
 /* The token alone goes to standard output, so that it can be sent straight to a file. */
 static enum sb_status print_token(const struct sb_invocation *invocation,
                                   const struct sb__NodeResult *result, const struct sb_error *err)
@@ -82,7 +46,7 @@ static enum sb_status print_token(const struct sb_invocation *invocation,
                *token = result->Token ? result->Token : "";
     json_t *value = sb_view_node(result->TreeNode);
 
-    print_command(result);
+    sb_print_serve_command(result->JoinCommand, name, "the site");
     if (result->Authority)
         sb_print_remark(
             "hint",

@@ -14,8 +14,8 @@ enum sb_ip_protocol { SB_TCP, SB_UDP, SB_IP_PROTOCOLS };
 /* Further demands on a certificate. An HTTP client keeps its connections, so all its posts must
  * have the same pinning, and that must outlast it. */
 struct sb_pinning {
-    const char *node;      /* If the certificate is a node's, it must be this one's. */
-    const char *authority; /* The fingerprint of the only one to trust; or NULL. */
+    const char *node;      /* If the certificate is a node's, it must be this one's; or NULL. */
+    const char *authority; /* The fingerprints of the only ones to trust; or NULL. */
 
     /* For a device, in place of those two. A certificate that is itself in this PEM text is trusted
      * whatever its names and dates. Any other must be valid, and cover the host. */

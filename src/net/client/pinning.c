@@ -4,7 +4,7 @@
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
-#include <strings.h>
+#include <string.h>
 
 #include "net/tls/certificate.h"
 
@@ -26,16 +26,16 @@ static X509 *find(const STACK_OF(X509) * shown, const char *wanted)
 
     for (int i = 0; i < sk_X509_num(shown); i++) {
         sb_certificate_fingerprint(sk_X509_value(shown, i), fingerprint);
-        if (strcasecmp(fingerprint, wanted) == 0)
+        if (strcasestr(wanted, fingerprint))
             return sk_X509_value(shown, i);
     }
     return NULL;
 }
 
 /* That the authority was shown proves nothing: the chain must lead to it, and to no other. */
-static int verify_by_fingerprint(X509_STORE_CTX *check, const char *fingerprint)
+static int verify_by_fingerprint(X509_STORE_CTX *check, const char *fingerprints)
 {
-    X509 *authority = find(X509_STORE_CTX_get0_untrusted(check), fingerprint);
+    X509 *authority = find(X509_STORE_CTX_get0_untrusted(check), fingerprints);
 
     if (!authority)
         return refuse(check, OTHER_AUTHORITY);
@@ -59,7 +59,7 @@ static int verify(X509_STORE_CTX *check, void *arg)
 
     if (result != 1)
         return 0;
-    if (sb_certificate_node(X509_STORE_CTX_get0_cert(check), node) &&
+    if (pinning->node && sb_certificate_node(X509_STORE_CTX_get0_cert(check), node) &&
         strcmp(node, pinning->node) != 0)
         return refuse(check, OTHER_NODE);
     return 1;
@@ -123,6 +123,7 @@ void sb_pinning_explain(CURL *easy, char error[CURL_ERROR_SIZE])
     curl_easy_getinfo(easy, CURLINFO_SSL_VERIFYRESULT, &code);
     if (code == OTHER_NODE || code == OTHER_AUTHORITY)
         snprintf(error, CURL_ERROR_SIZE, "its certificate is %s",
-                 code == OTHER_NODE ? "that of a node other than parent-name"
-                                    : "not from the authority that parent-ca pins");
+                 code == OTHER_NODE
+                     ? "that of a node other than parent-name"
+                     : "not from the authority that parent-ca or the join token pins");
 }

@@ -86,12 +86,17 @@ static bool read_host(const GENERAL_NAME *name, char out[SB_SUBJECT_TEXT])
            inet_ntop(is_v4 ? AF_INET : AF_INET6, address.data, out, SB_SUBJECT_TEXT);
 }
 
+bool sb_certificate_covers(X509 *certificate, const char *host)
+{
+    return X509_check_ip_asc(certificate, host, 0) == 1 ||
+           X509_check_host(certificate, host, 0, 0, NULL) == 1;
+}
+
 void sb_certificate_host(X509 *certificate, char host[SB_SUBJECT_TEXT])
 {
     char first[SB_SUBJECT_TEXT];
 
-    if (X509_check_ip_asc(certificate, host, 0) == 1 ||
-        X509_check_host(certificate, host, 0, 0, NULL) == 1)
+    if (sb_certificate_covers(certificate, host))
         return;
 
     GENERAL_NAMES *names = X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL);

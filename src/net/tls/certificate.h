@@ -27,6 +27,8 @@ bool sb_certificate_name(const X509 *certificate, char out[SB_SUBJECT_TEXT]);
 /* False if it is no node's. A name that cannot be a node's comes out empty. */
 bool sb_certificate_node(const X509 *certificate, char out[SB_SUBJECT_TEXT]);
 
+bool sb_certificate_covers(X509 *certificate, const char *host);
+
 /* Leaves `host` as it is if the certificate covers it. Otherwise puts there the first host that it
  * does name, if any. An IPv6 address has no brackets. */
 void sb_certificate_host(X509 *certificate, char host[SB_SUBJECT_TEXT]);

@@ -140,6 +140,33 @@ enum sb_status sb_keys_read(struct sb_key_files files, struct sb_keys **out, str
     return err->status = SB_INVALID;
 }
 
+EVP_PKEY *sb_key_of_pem(const char *pem)
+{
+    BIO *text = BIO_new_mem_buf(pem, -1);
+    EVP_PKEY *key = PEM_read_bio_PrivateKey(text, NULL, no_password, NULL);
+
+    BIO_free(text);
+    ERR_clear_error();
+    return key;
+}
+
+struct sb_keys *sb_keys_of_authority(const char *pem)
+{
+    struct sb_keys *keys = SB_NEW(struct sb_keys);
+    BIO *text = BIO_new_mem_buf(pem, -1);
+
+    keys->own = PEM_read_bio_X509(text, NULL, no_password, NULL);
+    BIO_free(text);
+    keys->key = sb_key_of_pem(pem);
+    keys->chain = sk_X509_new_null();
+    SB_ASSERT(keys->chain && (!keys->own || sk_X509_push(keys->chain, keys->own)));
+    keys->chain_expiry = first_to_end("the root's own authority", keys->chain);
+    if (keys->own && keys->key)
+        return keys;
+    sb_keys_free(keys);
+    return NULL;
+}
+
 struct sb_keys *sb_keys_copy(const struct sb_keys *keys)
 {
     struct sb_keys *copy = SB_NEW(struct sb_keys);
@@ -191,6 +218,20 @@ const X509 *sb_keys_root(const struct sb_keys *keys)
 {
     return keys->chain && X509_self_signed(last_of(keys->chain), 0) == 1 ? last_of(keys->chain)
                                                                          : NULL;
+}
+
+void sb_keys_cut_after_root(struct sb_keys *keys)
+{
+    char *file = keys->chain_expiry.file;
+    int kept = 1;
+
+    while (kept < sk_X509_num(keys->chain) &&
+           X509_self_signed(sk_X509_value(keys->chain, kept - 1), 0) != 1)
+        kept++;
+    while (sk_X509_num(keys->chain) > kept)
+        X509_free(sk_X509_pop(keys->chain));
+    keys->chain_expiry = first_to_end(file, keys->chain);
+    free(file);
 }
 
 void sb_keys_visit(const struct sb_keys *keys, sb_expiry_visitor *visit, void *arg)

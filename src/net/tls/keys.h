@@ -26,6 +26,17 @@ struct sb_keys {
 /* *out is NULL on failure. */
 enum sb_status sb_keys_read(struct sb_key_files files, struct sb_keys **out, struct sb_error *err);
 
+/* An authority's certificate and key, from one PEM text. NULL if the text lacks either. */
+struct sb_keys *sb_keys_of_authority(const char *pem);
+
+EVP_PKEY *sb_key_of_pem(const char *pem); /* NULL unless it has a private key. */
+
+/* Those that a node has in force. Either may be NULL. */
+struct sb_node_keys {
+    struct sb_keys *own;    /* With the clients' authorities. */
+    struct sb_keys *issuer; /* The authority that it signs with. */
+};
+
 /* A copy that shares the certificates. */
 struct sb_keys *sb_keys_copy(const struct sb_keys *keys);
 void sb_keys_free(struct sb_keys *keys); /* Accepts NULL. */
@@ -35,6 +46,9 @@ enum sb_status sb_keys_check_current(const struct sb_keys *keys, int64_t now, st
 
 /* The self-signed authority that ends the chain, or NULL. */
 const X509 *sb_keys_root(const struct sb_keys *keys);
+
+/* Drops whatever follows the first self-signed certificate of a chain that is not yet shared. */
+void sb_keys_cut_after_root(struct sb_keys *keys);
 
 /* Visits an expiry for each file of certificates. Accepts NULL. */
 void sb_keys_visit(const struct sb_keys *keys, sb_expiry_visitor *visit, void *arg);

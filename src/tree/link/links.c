@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "routing/access/token.h"
 #include "tree/link/downlink.h"
 #include "tree/link/push_pull.h"
 #include "tree/link/uplink.h"
@@ -59,7 +58,7 @@ struct call {
     struct sb_done done;
     struct sb_exchange *exchange;
     const struct sb_entity *entity;
-    char *url;
+    char *text;
     char *authorities;
     const struct sb_pinning *pinning;
 };
@@ -70,7 +69,7 @@ static void run_call(void *arg)
 
     call->run(call);
     sb_entity_unref(call->entity);
-    free(call->url);
+    free(call->text);
     free(call);
 }
 
@@ -118,12 +117,22 @@ void sb_links_reconnect(struct sb_links *links)
 
 static void set_parent_url(const struct call *call)
 {
-    sb_uplink_set_url(call->links->uplink, call->url);
+    sb_uplink_set_url(call->links->uplink, call->text);
 }
 
 void sb_links_set_parent_url(struct sb_links *links, const char *url)
 {
-    post((struct call){links, set_parent_url, .url = sb_strdup(url)});
+    post((struct call){links, set_parent_url, .text = sb_strdup(url)});
+}
+
+static void set_token(const struct call *call)
+{
+    sb_uplink_set_token(call->links->uplink, call->text);
+}
+
+void sb_links_set_token(struct sb_links *links, const char *token)
+{
+    post((struct call){links, set_token, .text = sb_strdup(token)});
 }
 
 static void set_trust(const struct call *call)
@@ -210,10 +219,9 @@ struct sb_links *sb_links_new(const struct sb_links_setup *setup)
     links->compressor = ZSTD_createCCtx();
     SB_ASSERT(links->compressor);
     sb_link_counter_table_init(&links->counters);
-    links->sender =
-        (struct sb_link_sender){.table = sb_live_table(setup->live),
-                                .counters = &links->counters,
-                                .node = setup->parent ? sb_token_node(setup->token) : NULL};
+    links->sender = (struct sb_link_sender){.table = sb_live_table(setup->live),
+                                            .counters = &links->counters,
+                                            .node = setup->parent ? setup->name : NULL};
     links->receiver = sb_link_receiver_new(links->loop, setup->live, &links->counters);
     links->uplink = sb_uplink_new(&(struct sb_uplink_setup){
         .loop = links->loop,

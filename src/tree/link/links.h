@@ -22,6 +22,7 @@ struct sb_links;
 struct sb_links_setup {
     struct sb_loop *control;
     struct sb_live *live;
+    const char *name;
     const char *parent, *token; /* NULL on the root. */
     uint64_t session;
 
@@ -56,6 +57,7 @@ void sb_links_reconnect(struct sb_links *links);
 /* The parent is now at this URL. It counts as not connected until
  * sb_links_set_parent_status says otherwise.
  */
+void sb_links_set_token(struct sb_links *links, const char *token);
 void sb_links_set_parent_url(struct sb_links *links, const char *url);
 
 /* The parent has said that batches wait. */

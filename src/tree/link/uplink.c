@@ -297,6 +297,15 @@ void sb_uplink_set_url(struct sb_uplink *uplink, const char *url)
     sb_http_client_abort(uplink->pull_client, why);
 }
 
+void sb_uplink_set_token(struct sb_uplink *uplink, const char *token)
+{
+    uplink->headers.len = 0;
+    sb_header_add(&uplink->headers, "Content-Type", SB_BATCH_TYPE);
+    sb_buf_printf(&uplink->headers, "Authorization: Bearer %s%c", token, '\0');
+    sb_buf_printf(&uplink->headers, SB_SESSION_HEADER ": %" PRIu64 "%c", uplink->setup.session,
+                  '\0');
+}
+
 struct sb_uplink *sb_uplink_new(const struct sb_uplink_setup *setup)
 {
     struct sb_uplink *uplink = SB_NEW(struct sb_uplink);
@@ -316,9 +325,7 @@ struct sb_uplink *sb_uplink_new(const struct sb_uplink_setup *setup)
     if (!setup->url)
         return uplink;
     set_urls(uplink, setup->url);
-    sb_header_add(&uplink->headers, "Content-Type", SB_BATCH_TYPE);
-    sb_buf_printf(&uplink->headers, "Authorization: Bearer %s%c", setup->token, '\0');
-    sb_buf_printf(&uplink->headers, SB_SESSION_HEADER ": %" PRIu64 "%c", setup->session, '\0');
+    sb_uplink_set_token(uplink, setup->token);
     return uplink;
 }
 

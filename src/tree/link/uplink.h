@@ -41,6 +41,8 @@ void sb_uplink_set_version(struct sb_uplink *uplink, unsigned version); /* Of th
 /* Fails the requests to the old URL. The parent then counts as not connected. */
 void sb_uplink_set_url(struct sb_uplink *uplink, const char *url);
 
+void sb_uplink_set_token(struct sb_uplink *uplink, const char *token); /* For later requests. */
+
 /* Takes over `authorities`, which is PEM or NULL. */
 void sb_uplink_set_trust(struct sb_uplink *uplink, char *authorities,
                          const struct sb_pinning *pinning);

@@ -30,8 +30,9 @@ struct sb_parent {
 
     struct sb_parent_client *client;
     struct sb_dial dial, configured_dial;
-    char *authorities;      /* The dials'. */
-    struct sb_map pinnings; /* By the node's name. They must outlast the connections. */
+    char *authorities; /* The dials'. */
+    struct sb_map
+        pinnings; /* By the node's name and the authorities. They must outlast the connections. */
     struct sb_parent_probe *probe;
     const char *configured_url;
     char name[SB_NAME_MAX + 1]; /* Of the parent in use. Empty for the configured one. */
@@ -158,6 +159,8 @@ static void on_disconnected(struct sb_parent *parent, const struct sb_error *cau
                  parent->setup.name, cause->text);
     finish_waiters(parent, UINT64_MAX, &result);
     parent->setup.on_connection_change(parent->setup.arg);
+    if (sb_parent_is_token_refusal(cause))
+        sb_done_call(parent->setup.on_token_refused);
     if (rejected)
         parent->setup.on_rejected(parent->setup.arg, cause);
 }
@@ -517,13 +520,17 @@ struct sb_dial sb_parent_dial(struct sb_parent *parent, const char *name)
     if (!name[0] || !dial.pinning)
         return dial;
 
-    struct named_pinning *named = sb_map_get(&parent->pinnings, name, strlen(name));
+    struct sb_buf key = {0};
+    sb_buf_printf(&key, "%s %s", name, dial.pinning->authority ? dial.pinning->authority : "");
+
+    struct named_pinning *named = sb_map_get(&parent->pinnings, key.data, key.len);
     if (!named) {
         named = SB_NEW(struct named_pinning);
         sb_text_copy(named->name, sizeof named->name, sb_bytes_of(name));
         named->pinning = (struct sb_pinning){named->name, dial.pinning->authority};
-        sb_map_put(&parent->pinnings, name, strlen(name), named);
+        sb_map_put(&parent->pinnings, key.data, key.len, named);
     }
+    sb_buf_free(&key);
     dial.pinning = &named->pinning;
     return dial;
 }

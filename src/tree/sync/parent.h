@@ -47,7 +47,14 @@ struct sb_parent_setup {
     /* The parent has refused a poll, and trying again will not help. */
     void (*on_rejected)(void *arg, const struct sb_error *why);
     void *arg;
+    struct sb_done on_token_refused;
 };
+
+/* A parent answers SB_FULL in place of SB_UNAUTHENTICATED after many wrong tokens. */
+static inline bool sb_parent_is_token_refusal(const struct sb_error *err)
+{
+    return err->status == SB_UNAUTHENTICATED || err->status == SB_FULL;
+}
 
 struct sb_parent *sb_parent_new(const struct sb_parent_setup *setup);
 void sb_parent_start(struct sb_parent *parent, struct sb_bus *bus);

@@ -213,6 +213,8 @@ static void on_located(void *arg, const void *response, const struct sb_error *e
     if (!location && !target->has_failed && target->name[0] && index != ROOT)
         sb_log(SB_WARNING, "cannot use node \"%s\" as a parent: %s", target->name, err->text);
     target->has_failed = !location;
+    if (selector->choice.lost_at && sb_parent_is_token_refusal(err))
+        sb_done_call(selector->setup.on_token_refused);
     if (location && selector->choice.lost_at)
         take_addresses(selector, self, location->Entry);
     if (index != ROOT)
@@ -349,6 +351,20 @@ void sb_parent_selector_review(struct sb_parent_selector *selector)
 bool sb_parent_selector_is_on_fallback(const struct sb_parent_selector *selector)
 {
     return selector->choice.connection.role == SB_REACHED_FALLBACK;
+}
+
+const char *sb_parent_selector_way_up(const struct sb_parent_selector *selector, unsigned turn,
+                                      struct sb_dial *dial)
+{
+    enum sb_parent_candidate current = selector->choice.current;
+    size_t first = current == SB_NO_CANDIDATE ? SB_CANDIDATE_CONFIGURED : current, count = 0;
+    const struct target *usable[TARGETS];
+
+    for (size_t i = 0; i < TARGETS; i++)
+        if (selector->targets[(first + i) % TARGETS].is_usable)
+            usable[count++] = &selector->targets[(first + i) % TARGETS];
+    *dial = sb_parent_dial(selector->setup.parent, count ? usable[turn % count]->name : "");
+    return count ? usable[turn % count]->url : sb_parent_configured_url(selector->setup.parent);
 }
 
 /* Starting and stopping */

@@ -25,6 +25,7 @@ struct sb_parent_selector_setup {
     struct sb_parent *parent;
     struct sb_links *links;
     struct sb_custody_checker *custody_checker;
+    struct sb_done on_token_refused; /* By a node that it turns to while its parent is lost. */
 };
 
 struct sb_parent_selector *sb_parent_selector_new(const struct sb_parent_selector_setup *setup);
@@ -36,5 +37,9 @@ void sb_parent_selector_free(struct sb_parent_selector *selector); /* Accepts NU
 void sb_parent_selector_review(struct sb_parent_selector *selector);
 
 bool sb_parent_selector_is_on_fallback(const struct sb_parent_selector *selector);
+
+/* As sb_tree_way_up. */
+const char *sb_parent_selector_way_up(const struct sb_parent_selector *selector, unsigned turn,
+                                      struct sb_dial *dial);
 
 #endif

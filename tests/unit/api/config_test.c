@@ -387,7 +387,7 @@ static void every_field_comes_back_as_it_went_in(void **state)
     struct sb_field field;
     char key[SB_NAME_MAX];
 
-    for (int kind = 0; kind < SB_KINDS; kind++) {
+    for (int kind = 0; kind < SB_CONFIG_KINDS; kind++) {
         SB_CONFIG_EACH (field, &sb_config_shapes[kind]) {
             if (field.flags & SB_CONFIG_OPTION)
                 continue;

@@ -1,9 +1,10 @@
-#include "cli/commands/issue.h"
+#include "net/tls/issue.h"
 
 #include <arpa/inet.h>
+#include <inttypes.h>
 #include <openssl/x509v3.h>
 
-#include "base/clock.h"
+#include "base/random.h"
 
 #define LABEL_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
@@ -36,6 +37,11 @@ static bool is_host_name(const char *host)
     }
 }
 
+bool sb_is_certificate_host(const char *host)
+{
+    return is_address(host) || is_host_name(host);
+}
+
 /* In the words of OpenSSL's configuration, which no name or host that passes can break out of. */
 static enum sb_status list_names(const struct sb_certificate_request *request, struct sb_buf *out,
                                  struct sb_error *err)
@@ -45,7 +51,7 @@ static enum sb_status list_names(const struct sb_certificate_request *request, s
     for (size_t i = 0; i < request->hosts->count; i++) {
         const char *host = request->hosts->items[i];
 
-        if (!is_address(host) && !is_host_name(host))
+        if (!sb_is_certificate_host(host))
             return sb_fail(err, SB_INVALID,
                            "\"%.100s\" is not a host's name or address; give it with no port, "
                            "brackets or wildcard",
@@ -109,12 +115,12 @@ static enum sb_status make(const struct sb_certificate_request *request, const c
                            struct sb_error *err)
 {
     STACK_OF(X509) *chain = authority ? X509_chain_up_ref(authority->chain) : sk_X509_new_null();
-    EVP_PKEY *key = EVP_EC_gen("P-256");
+    EVP_PKEY *key = request->public_key ? NULL : EVP_EC_gen("P-256");
     X509 *certificate = X509_new();
     enum sb_status status = SB_OK;
 
-    SB_ASSERT(chain && key && certificate && sk_X509_unshift(chain, certificate) &&
-              X509_set_pubkey(certificate, key));
+    SB_ASSERT(chain && certificate && sk_X509_unshift(chain, certificate) &&
+              X509_set_pubkey(certificate, key ? key : request->public_key));
     if (fill(certificate, request, names, authority ? authority->own : certificate) &&
         X509_sign(certificate, authority ? authority->key : key, NULL)) {
         *out = (struct sb_issued_certificate){.chain = sb_pem_of_certificates(chain),
@@ -139,4 +145,10 @@ enum sb_status sb_certificate_issue(const struct sb_certificate_request *request
         status = make(request, names.data, authority, out, err);
     sb_buf_free(&names);
     return status;
+}
+
+void sb_authority_name_make(char out[SB_SUBJECT_TEXT])
+{
+    snprintf(out, SB_SUBJECT_TEXT, "Signalbox CA %08" PRIx32,
+             (uint32_t)sb_random_id(&sb_system_random));
 }
