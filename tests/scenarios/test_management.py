@@ -177,6 +177,10 @@ def test_zeep_calls_every_operation_from_the_wsdl_alone(node, subscriber, port):
     assert [g.Name for g in platform.ListGroups().Group] == ["shops"]
     platform.DeleteGroup(Name="shops")
 
+    assert platform.CreateJoinToken(Name="shops", Uses=3).Token.startswith("sb_")
+    assert [(t.Name, t.Used) for t in platform.ListJoinTokens().JoinToken] == [("shops", 0)]
+    platform.DeleteJoinToken(Name="shops")
+
     added = platform.AddNode(Name="north", Setting=["pin=auth"])
     assert added.ParentUrl == node.url
     assert platform.ReplaceNodeToken(Name="north").Token != added.Token

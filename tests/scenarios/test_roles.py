@@ -15,13 +15,13 @@ ROLES = ["plain", "viewer", "operator", "administrator"]
 RELEASED_CALLERS = {
     "viewer": "ListTopics GetTopic ListPrincipals ListServices GetService "
     "ListSources GetSource ListNodes GetNode ListGroups GetGroup GetMatrix GetSummary "
-    "GetStatus Explain",
+    "ListJoinTokens GetStatus Explain",
     "administrator": "CreateTopic SetTopic DeleteTopic PurgeTopic AddRule SetRule "
     "DeleteRule AddHold ReleaseHold CreatePrincipal SetPrincipal "
     "ReplaceToken RevokeTokens DeletePrincipal CreateService SetService "
     "DeleteService CreateSource SetSource ReplaceSourceSecret "
     "DeleteSource AddNode SetNode ReplaceNodeToken RevokeNodeTokens "
-    "CreateGroup SetGroup DeleteGroup "
+    "CreateGroup SetGroup DeleteGroup CreateJoinToken DeleteJoinToken "
     "DeleteNode DropOrphans ExportConfiguration ApplyConfiguration",
     "any principal": "GetCaller",
     "by ACL": "CreateSubscription OpenTail",

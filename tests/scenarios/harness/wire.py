@@ -54,8 +54,8 @@ class Wire:
         self._forgotten |= self._sockets_by_path[path] if path else self._sockets
 
     def deafen(self, request):
-        """Carries requests that hold these bytes, but never their answers."""
-        self._deaf_to = request
+        """Carries requests that hold these bytes or match this pattern, but never their answers."""
+        self._deaf_to = re.escape(request) if isinstance(request, bytes) else request
 
     def restore(self):
         with self._changed:
@@ -126,7 +126,7 @@ class Wire:
     def _count(self, data, deaf, upward):
         if upward:
             self.up += len(data)
-            if self._deaf_to and self._deaf_to in data:
+            if self._deaf_to and re.search(self._deaf_to, data):
                 deaf.set()
         elif deaf.is_set():
             self.swallowed += len(data)
