@@ -137,15 +137,15 @@ def test_a_folder_is_applied_whole_and_a_large_tree_is_summarised(tree, tmp_path
         "notes.txt": "[",
         "routes/siem.yaml": "subscriptions:\n  siem: {expression: door, url-file: siem.url}\n",
         "routes/siem.url": "http://127.0.0.1:9/secret\n",
-        **{f"shops/{n}.yaml": f"nodes:\n  shop{n}:\n" for n in range(10)},
+        **{f"shops/{n}.yaml": f"nodes:\n  shop{n}:\n" for n in range(21)},
     }.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
 
     drift = root.run("apply", folder, "--dry-run", "--fail-on-drift", expect=1)
-    assert "would create 12," in drift.stdout and "differs from" in drift.stderr
-    assert "would create 12," in root.run("apply", folder, "--fail-on-drift", expect=1).stdout
-    assert "created 12," in root.run("apply", f"{folder}/").stdout
+    assert "would create 23," in drift.stdout and "differs from" in drift.stderr
+    assert "would create 23," in root.run("apply", folder, "--fail-on-drift", expect=1).stdout
+    assert "created 23," in root.run("apply", f"{folder}/").stdout
     assert root.run("apply", folder, "--fail-on-drift").stdout == "nothing differs\n"
 
     # The client finds the first mistake, and only the root can find the second.
@@ -160,7 +160,7 @@ def test_a_folder_is_applied_whole_and_a_large_tree_is_summarised(tree, tmp_path
     tree.settle()
     for command in ["matrix"], ["status", "--tree"]:
         brief = root.run(*command).stdout
-        assert "shop9" in brief and "open " not in brief and "--all" in brief
+        assert "shop0" in brief and "\nand 1 more\n" in brief and "open " not in brief
         assert "open " in root.run(*command, "--all").stdout
         assert '"open"' in root.run(*command, "--json").stdout
 

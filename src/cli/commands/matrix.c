@@ -123,8 +123,8 @@ static void print_exceptions(const struct sb__MatrixResult *matrix, const json_t
             json_array_append(behind, json_array_get(children, i));
     printf("%zu of %d children are connected and up to date; --all shows every cell\n",
            json_array_size(children) - json_array_size(behind), matrix->__sizeChild);
-    sb_print_section(rows, stale_columns);
-    sb_print_section(behind, child_columns);
+    sb_print_short_section(rows, stale_columns);
+    sb_print_short_section(behind, child_columns);
     json_decref(rows);
     json_decref(behind);
 }
@@ -147,6 +147,7 @@ static enum sb_status show_matrix(struct sb_invocation *invocation, struct sb_er
 {
     const struct sb__MatrixResult *result =
         sb_client_call(invocation->client, &sb_GetMatrix, NULL, err);
+    bool shows_all = sb_flag_given(invocation, &all_flag);
 
     if (!result)
         return err->status;
@@ -154,13 +155,16 @@ static enum sb_status show_matrix(struct sb_invocation *invocation, struct sb_er
     json_t *matrix = sb_view_matrix(result);
     if (sb_flag_given(invocation, &sb_json_flag))
         return sb_print_result(invocation, matrix, child_columns);
-    if (result->__sizeChild > GRID_CHILDREN_MAX && !sb_flag_given(invocation, &all_flag)) {
+    if (result->__sizeChild > GRID_CHILDREN_MAX && !shows_all) {
         print_exceptions(result, json_object_get(matrix, "children"));
     } else {
         print_grid(result);
         sb_print_section(json_object_get(matrix, "children"), child_columns);
     }
-    sb_print_section(json_object_get(matrix, "silent"), silent_columns);
+    if (shows_all)
+        sb_print_section(json_object_get(matrix, "silent"), silent_columns);
+    else
+        sb_print_short_section(json_object_get(matrix, "silent"), silent_columns);
     print_unable(result);
     json_decref(matrix);
     return SB_OK;

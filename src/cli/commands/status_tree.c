@@ -191,7 +191,7 @@ static const json_t *mark_differences(const json_t *rows)
     return rows;
 }
 
-/* Prints only the rows that differ, and returns how many it has left out. */
+/* Prints only the rows that differ, and returns how many do not. */
 static size_t print_exceptions(const json_t *rows, const struct sb_column *columns)
 {
     json_t *differing = json_array();
@@ -199,7 +199,7 @@ static size_t print_exceptions(const json_t *rows, const struct sb_column *colum
     for (size_t i = 0; i < json_array_size(rows); i++)
         if (json_array_size(json_object_get(json_array_get(rows, i), "differences")))
             json_array_append(differing, json_array_get(rows, i));
-    sb_print_section(mark_differences(differing), columns);
+    sb_print_short_section(mark_differences(differing), columns);
 
     size_t left_out = json_array_size(rows) - json_array_size(differing);
     json_decref(differing);
@@ -226,7 +226,7 @@ static void print_summary(const struct report *report)
     size_t subscriptions = print_exceptions(report->subscriptions, subscription_columns);
 
     printf("\nnot listed, since nothing differs: %zu node%s, %zu link%s and %zu subscription%s; "
-           "--all lists them\n",
+           "--all lists every row\n",
            nodes, sb_plural((int64_t)nodes), links, sb_plural((int64_t)links), subscriptions,
            sb_plural((int64_t)subscriptions));
 }

@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-enum { EXCERPT_BYTES = 60, GAP = 2 };
+enum { EXCERPT_BYTES = 60, GAP = 2, SHORT_SECTION_ROWS = 20 };
 
 static void put_line(FILE *to, const char *format, va_list args) SB_PRINTF(2, 0);
 
@@ -169,6 +169,19 @@ void sb_print_section(const json_t *rows, const struct sb_column *columns)
         return;
     putchar('\n');
     sb_print_table(rows, columns);
+}
+
+void sb_print_short_section(const json_t *rows, const struct sb_column *columns)
+{
+    size_t count = json_array_size(rows);
+    json_t *first = json_array();
+
+    for (size_t i = 0; i < count && i < SHORT_SECTION_ROWS; i++)
+        json_array_append(first, json_array_get(rows, i));
+    sb_print_section(first, columns);
+    if (count > SHORT_SECTION_ROWS)
+        printf("and %zu more\n", count - SHORT_SECTION_ROWS);
+    json_decref(first);
 }
 
 static void print_record(const json_t *object, const struct sb_column *columns)

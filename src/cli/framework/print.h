@@ -35,6 +35,9 @@ void sb_print_table(const json_t *rows, const struct sb_column *columns);
 /* The same after a blank line, unless there are no rows. */
 void sb_print_section(const json_t *rows, const struct sb_column *columns);
 
+/* The same for the first 20 rows, followed by a count of the rest. */
+void sb_print_short_section(const json_t *rows, const struct sb_column *columns);
+
 /* These take over value, and print it if --json was given. Otherwise the first prints an array as a
  * table or an object as a line for each column, and the second prints a line instead. They return
  * SB_OK. */
