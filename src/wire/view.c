@@ -151,6 +151,8 @@ static json_t *input_status(const struct sb__InletStatus *input)
         put_number(out, "logs", *input->Logs);
         put_number(out, "unread_bytes", *input->UnreadBytes);
     }
+    if (input->__sizePolicy)
+        put_list(out, "policies", input->Policy, input->__sizePolicy);
     return out;
 }
 

@@ -12,10 +12,12 @@ static void set_machine(struct sb_event_fields *fields, const char *machine)
 {
     struct sb_event_fields reordered = {0};
     struct sb_event_field field;
+    const uint64_t dropped = fields->dropped;
 
     sb_event_fields_set_text(fields, sb_bytes_of(MACHINE), sb_bytes_of(machine));
-    if (!fields->dropped)
+    if (fields->dropped == dropped)
         return;
+    fields->dropped = dropped;
     sb_event_fields_set_text(&reordered, sb_bytes_of(MACHINE), sb_bytes_of(machine));
     for (struct sb_bytes rest = sb_event_fields_bytes(fields); sb_event_fields_next(&rest, &field);)
         sb_event_fields_set(&reordered, &field);

@@ -214,7 +214,21 @@ static const char whole[] = "root: root\n"
                             "    username: viewer\n"
                             "    password-file: secrets/source-stream.password\n"
                             "    group: readers\n"
-                            "    sasl: scram-sha-256\n";
+                            "    sasl: scram-sha-256\n"
+                            "  windows:\n"
+                            "    path: later/windows\n"
+                            "    url: wef\n"
+                            "    channels: [Security, System]\n"
+                            "    machines: ['!lab*']\n"
+                            "    read-existing: false\n"
+                            "    text: raw\n"
+                            "    heartbeat: 1h\n"
+                            "    batch: 5\n"
+                            "    linger: 1m\n"
+                            "  workstations:\n"
+                            "    path: later/windows\n"
+                            "    url: wef\n"
+                            "    query: <QueryList><Query><Select/></Query></QueryList>\n";
 
 /* A certificate, and its key. */
 static const char *pem(void)
