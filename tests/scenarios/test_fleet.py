@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import signal
 
 import pytest
 
@@ -84,7 +85,7 @@ def test_the_root_lists_every_node_with_its_problems(tree, levels, release):
 
 
 @pytest.mark.slow
-def test_a_site_that_is_lost_raises_a_status_event_and_no_other_does(tree, subscriber):
+def test_a_site_that_is_lost_raises_a_status_event_and_no_other_does(tree, subscriber, request):
     root = tree.root
     root.subscribe("_status/_node", subscriber, format="raw", where="json.kind = node")
     idle, north, dark, mover = map(tree.add, ["idle", "north", "dark", "mover"])
@@ -104,7 +105,8 @@ def test_a_site_that_is_lost_raises_a_status_event_and_no_other_does(tree, subsc
     south = tree.add("south")
     gone = tree.add("gone", south)
     mover.wire.freeze()
-    dark.wire.freeze()
+    dark.process.send_signal(signal.SIGSTOP)  # Its connections stay open, and say nothing.
+    request.addfinalizer(lambda: dark.process.send_signal(signal.SIGCONT))
     away.kill()
     gone.kill()
     south.restart(kill=True)
@@ -122,7 +124,7 @@ def test_a_site_that_is_lost_raises_a_status_event_and_no_other_does(tree, subsc
     heard = statuses(north)["away"]["last_heard"]
     north.restart(kill=True)
     assert statuses(north)["away"]["last_heard"] == heard != ""
-    dark.wire.restore()
+    dark.process.send_signal(signal.SIGCONT)
     away.start()
     wait_for(lambda: {(*pair, "healthy") for pair in lost[:2]} <= set(events()), events)
 

@@ -532,14 +532,15 @@ static json_t *read_entries(struct reading *reading, const struct sb_config_shap
 static void read_root(struct sb_config *config, const struct sb_yaml *node)
 {
     const char *earlier = sb_config_text(config->document, SB_CONFIG_ROOT);
+    const char *name = node->text ? node->text : "";
     struct sb_error err;
 
-    if (sb_name_check("node", node->text ? node->text : "", &err) != SB_OK)
+    if (sb_name_check("node", name, &err) != SB_OK)
         sb_config_blame(config, node->line, "%s: %s", node->key, err.text);
-    else if (earlier && earlier[0] && strcmp(earlier, node->text) != 0)
+    else if (earlier[0] && strcmp(earlier, name) != 0)
         sb_config_blame(config, node->line, "another file calls the root \"%s\"", earlier);
     else
-        json_object_set_new(config->document, node->key, json_string(node->text));
+        json_object_set_new(config->document, node->key, json_string(name));
 }
 
 static void add_entries(struct reading *reading, const struct sb_config_shape *shape,
