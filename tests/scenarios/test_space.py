@@ -284,8 +284,8 @@ def test_a_full_volume_refuses_publishers_until_the_backlog_drains(
     node.subscribe("auth", subscriber)
     subscriber.answer = 503
     lines = numbered(120, size=100_000)
-    for start in range(0, len(lines), 5):
-        node.publish("auth", lines[start : start + 5])
+    for start in range(0, len(lines), 5):  # The database's log may fill the volume for a moment.
+        wait_until_accepted(node, "auth", lines[start : start + 5])
     if tier == "persistent":  # An idle database gives back its log, and so has least to work with.
         wait_for(lambda: (node.volume / "events.db-wal").stat().st_size < MIB, "a checkpoint")
 
