@@ -61,11 +61,14 @@ const COLUMNS = {
 /** @param {PageContext} context */
 export function sendersPage({ signal }) {
   let limit = STEP;
-  const search = searchBox("Filter by name or address", () => view.reload());
-  const onlySilent = h("input", { type: "checkbox", onchange: () => view.reload() });
+  const reload = () => {
+    view.reload();
+  };
+  const search = searchBox("Filter by name or address", reload);
+  const onlySilent = h("input", { type: "checkbox", onchange: reload });
   const showMore = () => {
     limit = Math.min(2 * limit, LISTED_MAX);
-    view.reload();
+    reload();
   };
 
   const load = () =>
