@@ -114,6 +114,12 @@ enum sb_status sb_change_set_subscription(struct sb_change *change, const json_t
 enum sb_status sb_change_unsubscribe(struct sb_change *change, const char *name,
                                      struct sb_error *err);
 
+/* Makes the subject a subscription to test, which must not be committed: the one that the request
+ * names, with its changes, or else a new one. It does not ask whether the owner may read the
+ * topics. */
+enum sb_status sb_change_try_subscription(struct sb_change *change, const json_t *request,
+                                          struct sb_error *err);
+
 /* Adds the subscription's predecessors, and itself, to out. */
 void sb_subscription_family(struct sb_table *table, const struct sb_entity *subscription,
                             struct sb_entities *out);

@@ -87,6 +87,52 @@ static enum sb_status may_choose(const struct sb_change *change,
     return SB_OK;
 }
 
+/* Each of the given URLs takes the secrets of the first in force that has them all, and that no
+ * earlier one has taken. The caller frees the result. */
+static char *unmask_urls(const char *in_force, const char *given)
+{
+    struct sb_strings old = {0}, urls = {0};
+    struct sb_buf out = {0};
+
+    sb_strings_split(&old, in_force, ' ');
+    sb_strings_split(&urls, given, ' ');
+    for (size_t i = 0; i < urls.count; i++) {
+        for (size_t j = 0; j < old.count && strstr(urls.items[i], SB_MASK); j++) {
+            char *whole = sb_endpoint_unmask(old.items[j], urls.items[i]);
+
+            if (strstr(whole, SB_MASK)) {
+                free(whole);
+                continue;
+            }
+            free(urls.items[i]);
+            urls.items[i] = whole;
+            old.items[j][0] = '\0';
+        }
+        sb_buf_printf(&out, "%s%s", i ? " " : "", urls.items[i]);
+    }
+    sb_strings_free(&old);
+    sb_strings_free(&urls);
+    return sb_buf_text(&out);
+}
+
+static void unmask_options(const struct sb_subscription *subscription,
+                           struct destination_request *request)
+{
+    for (size_t i = 0; i < sb_options_count(subscription->options); i++) {
+        const struct sb_option_value *old = sb_options_at(subscription->options, i);
+
+        for (size_t j = 0; j < request->option_names.count; j++) {
+            char *given = request->option_values.items[j];
+
+            if (old->option->type == SB_OPTION_URL && strstr(given, SB_MASK) &&
+                strcasecmp(request->option_names.items[j], old->option->name) == 0) {
+                request->option_values.items[j] = unmask_urls(old->text, given);
+                free(given);
+            }
+        }
+    }
+}
+
 /* What `show` gives in place of a secret must never be stored as one. */
 static enum sb_status check_unmasked(const struct destination_request *request,
                                      struct sb_error *err)
@@ -96,12 +142,6 @@ static enum sb_status check_unmasked(const struct destination_request *request,
 
     if (request->url)
         SB_TRY_FIELD(err, "Url", sb_url_check_unmasked(request->url, err));
-    for (size_t i = 0; request->headers && i < request->headers->count; i++) {
-        const char *colon = strchr(request->headers->items[i], ':');
-
-        if (colon && sb_text_equals(sb_text_trim(sb_bytes_of(colon + 1)), SB_MASK))
-            return sb_fail_field(err, "Headers", SB_INVALID, "header %zu: %s", i + 1, advice);
-    }
     for (size_t i = 0; i < request->option_names.count; i++) {
         const char *name = request->option_names.items[i], *value = request->option_values.items[i];
         const struct sb_option *option = NULL;
@@ -115,6 +155,14 @@ static enum sb_status check_unmasked(const struct destination_request *request,
         }
     }
     return SB_OK;
+}
+
+static bool gives_all_headers(const struct destination_request *request)
+{
+    for (size_t i = 0; request->headers && i < request->headers->count; i++)
+        if (sb_header_is_masked(request->headers->items[i]))
+            return false;
+    return request->headers != NULL;
 }
 
 /* Before a move to another host. Whoever may edit a subscription could otherwise have its secrets
@@ -132,7 +180,7 @@ static enum sb_status require_secrets_again(struct sb_change *change,
         sb_change_hint(change,
                        "the old receiver's reference parameters are not sent to the new one");
     }
-    if (subscription->headers.count && !request->headers)
+    if (subscription->headers.count && !gives_all_headers(request))
         sb_buf_puts(&missing, ", --header (or --header-file)");
     for (size_t i = 0; i < sb_options_count(subscription->options); i++) {
         const struct sb_option *option = sb_options_at(subscription->options, i)->option;
@@ -194,8 +242,10 @@ enum sb_status sb_change_set_destination(struct sb_change *change,
                                         .headers = header ? &headers : NULL,
                                         .option_names = sb_strings_from_json(options, "name"),
                                         .option_values = sb_strings_from_json(options, "value")};
-    enum sb_status status = set_destination(change, subscription, &parts, err);
 
+    unmask_options(subscription, &parts);
+
+    enum sb_status status = set_destination(change, subscription, &parts, err);
     sb_strings_free(&headers);
     sb_strings_free(&parts.option_names);
     sb_strings_free(&parts.option_values);

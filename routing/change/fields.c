@@ -1,4 +1,6 @@
 /* fields.c - giving an entity or a rule the values of a request, by the table of its fields. */
+#include <stdlib.h>
+
 #include "base/url_secrets.h"
 #include "routing/access/acl.h"
 #include "routing/change/steps.h"
@@ -59,6 +61,20 @@ static enum sb_status review_acl(struct sb_change *change, const char *list, str
     return SB_OK;
 }
 
+static enum sb_status set_url(const struct sb_field *field, void *item, const char *given,
+                              struct sb_error *err)
+{
+    char *url = sb_endpoint_unmask(*(char **)((char *)item + field->offset), given);
+    json_t *value = json_string_nocheck(url);
+    enum sb_status status = sb_url_check_unmasked(url, err);
+
+    if (status == SB_OK)
+        status = sb_field_put(field, item, value, err);
+    json_decref(value);
+    free(url);
+    return status;
+}
+
 static enum sb_status set_field(struct sb_change *change, const struct sb_field *field, void *item,
                                 const json_t *value, struct sb_error *err)
 {
@@ -71,11 +87,8 @@ static enum sb_status set_field(struct sb_change *change, const struct sb_field 
     else if (field->flags & SB_FIELD_NODE && (text[0] || !(field->flags & SB_FIELD_OPTIONAL)))
         SB_TRY(sb_change_need_node(change, text, err));
 
-    /* A URL that comes back as it was shown stands for the one in force. */
-    if (field->flags & SB_FIELD_URL && sb_endpoint_is_shown_as(*(char **)member, text))
-        return SB_OK;
     if (field->flags & SB_FIELD_URL)
-        SB_TRY(sb_url_check_unmasked(text, err));
+        return set_url(field, item, text, err);
     SB_TRY(sb_field_put(field, item, value, err));
     return field->flags & SB_FIELD_ACL ? review_acl(change, field->name, member, err) : SB_OK;
 }

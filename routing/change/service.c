@@ -14,12 +14,11 @@
 #include "routing/model/pem.h"
 #include "routing/tree/topology.h"
 
-/* The action's URL in force, if `url` is that as it was shown; or else NULL. */
-static const char *url_shown_as(const struct sb_service *old, const char *action, const char *url)
+/* NULL if there is none. */
+static const char *url_in_force(const struct sb_service *old, const char *action)
 {
     for (size_t i = 0; old && i < old->urls.count; i++)
-        if (strcmp(old->actions.items[i], action) == 0 &&
-            sb_endpoint_is_shown_as(old->urls.items[i], url))
+        if (strcmp(old->actions.items[i], action) == 0)
             return old->urls.items[i];
     return NULL;
 }
@@ -44,11 +43,11 @@ static enum sb_status set_actions(struct sb_service *service, const struct sb_se
         if (sb_strings_contain(&service->actions, action))
             return sb_fail(err, SB_INVALID, "the action \"%.200s\" is given twice", action);
 
-        const char *kept = url_shown_as(old, action, url);
-        if (!kept && sb_url_check_unmasked(url, err) != SB_OK)
-            return sb_error_wrap(err, "action \"%.200s\"", action);
+        char *whole = sb_endpoint_unmask(url_in_force(old, action), url);
         sb_strings_add(&service->actions, action);
-        sb_strings_add(&service->urls, kept ? kept : url);
+        SB_PUSH(service->urls.items, service->urls.count, whole);
+        if (sb_url_check_unmasked(whole, err) != SB_OK)
+            return sb_error_wrap(err, "action \"%.200s\"", action);
         if (strcmp(url, SB_USE_ENDPOINTS) == 0)
             sb_strings_add(&service->endpoint_actions, action);
     }

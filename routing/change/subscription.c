@@ -370,20 +370,56 @@ static enum sb_status edit(struct sb_change *change, struct sb_entity *entity,
     return status;
 }
 
+/* A copy of the request, with the secrets that its URL leaves masked. A URL that comes back as it
+ * was shown is no change. */
+static json_t *unmask_url(const struct sb_subscription *subscription, const json_t *request)
+{
+    const char *url = sb_fields_text(request, "url");
+    json_t *wanted = json_deep_copy(request);
+
+    if (!url || !strstr(url, SB_MASK))
+        return wanted;
+
+    char *whole = sb_endpoint_unmask(subscription->url, url);
+    if (sb_endpoint_is_shown_as(subscription->url, url))
+        json_object_del(wanted, "url");
+    else
+        sb_fields_set_text(wanted, "url", whole);
+    free(whole);
+    return wanted;
+}
+
 enum sb_status sb_change_set_subscription(struct sb_change *change, const json_t *request,
                                           struct sb_error *err)
 {
-    const char *url = sb_fields_text(request, "url");
     struct sb_entity *entity = NULL;
 
     SB_TRY(sb_change_edit(change, SB_SUBSCRIPTION, sb_request_name(request), &entity, err));
 
-    /* A URL that comes back as it was shown stands for the one in force. */
-    json_t *wanted = json_deep_copy(request);
-    if (url && strstr(url, SB_MASK) && sb_endpoint_is_shown_as(entity->subscription.url, url))
-        json_object_del(wanted, "url");
-
+    json_t *wanted = unmask_url(&entity->subscription, request);
     enum sb_status status = edit(change, entity, wanted, err);
+    json_decref(wanted);
+    return status;
+}
+
+enum sb_status sb_change_try_subscription(struct sb_change *change, const json_t *request,
+                                          struct sb_error *err)
+{
+    struct sb_entity *entity = NULL;
+
+    if (sb_request_name(request)) {
+        SB_TRY(sb_change_edit(change, SB_SUBSCRIPTION, sb_request_name(request), &entity, err));
+    } else {
+        change->subject = entity = sb_change_add(
+            change, sb_entity_new(SB_SUBSCRIPTION, sb_random_id(change->random), "(unsaved)"));
+        sb_change_set_defaults(change, entity, request);
+        set_owner(change->caller, &entity->subscription);
+    }
+    entity->revision = sb_random_id(change->random); /* It shares no connection or access token. */
+    SB_TRY(set_fields(change, entity, request, err));
+
+    json_t *wanted = unmask_url(&entity->subscription, request);
+    enum sb_status status = sb_change_set_destination(change, &entity->subscription, wanted, err);
     json_decref(wanted);
     return status;
 }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "base/url_secrets.h"
 
 static bool is_header_name(struct sb_bytes name)
 {
@@ -74,15 +75,47 @@ static enum sb_status add_header(struct sb_strings *headers, const char *line, s
     return SB_OK;
 }
 
+bool sb_header_is_masked(const char *line)
+{
+    const char *colon = strchr(line, ':');
+
+    return colon && sb_text_equals(sb_text_trim(sb_bytes_of(colon + 1)), SB_MASK);
+}
+
+/* A name may come twice, so each of the old headers is given out once. */
+static enum sb_status keep_header(struct sb_strings *headers, struct sb_strings *old,
+                                  const char *masked, struct sb_error *err)
+{
+    const char *name = masked + strspn(masked, " \t");
+
+    for (size_t i = 0; i < old->count; i++) {
+        if (strncasecmp(old->items[i], name, strcspn(name, ":") + 1) == 0) {
+            sb_strings_add(headers, old->items[i]);
+            old->items[i][0] = '\0';
+            return SB_OK;
+        }
+    }
+    return sb_fail(err, SB_INVALID,
+                   "header %zu: " SB_MASK " stands for a secret that the node does not show, but "
+                   "there is no header of that name to keep; give its value",
+                   headers->count + 1);
+}
+
 enum sb_status sb_headers_set(struct sb_strings *headers, const struct sb_strings *wanted,
                               struct sb_error *err)
 {
+    struct sb_strings old = *headers;
+    enum sb_status status = SB_OK;
+
     if (wanted->count > SB_HEADERS_MAX)
         return sb_fail(err, SB_INVALID, "there may be at most %d headers", SB_HEADERS_MAX);
-    sb_strings_free(headers);
-    for (size_t i = 0; i < wanted->count; i++)
-        SB_TRY(add_header(headers, wanted->items[i], err));
-    return SB_OK;
+    *headers = (struct sb_strings){0};
+    for (size_t i = 0; i < wanted->count && status == SB_OK; i++)
+        status = sb_header_is_masked(wanted->items[i])
+                     ? keep_header(headers, &old, wanted->items[i], err)
+                     : add_header(headers, wanted->items[i], err);
+    sb_strings_free(&old);
+    return status;
 }
 
 enum sb_status sb_header_check_passable(const char *name, struct sb_error *err)

@@ -5,7 +5,11 @@
 
 #include "routing/model/entity.h"
 
-/* Replaces *headers with the wanted ones, each checked and written as "Name: value". */
+/* Whether its value is SB_MASK. */
+bool sb_header_is_masked(const char *line);
+
+/* Replaces *headers with the wanted ones, each checked and written as "Name: value". One that is
+ * masked keeps the value that it has in *headers. */
 enum sb_status sb_headers_set(struct sb_strings *headers, const struct sb_strings *wanted,
                               struct sb_error *err);
 

@@ -1,10 +1,12 @@
 #include "base/url_secrets.h"
 
 #include <curl/curl.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "base/alloc.h"
 #include "base/ascii.h"
+#include "base/string_list.h"
 #include "base/text.h"
 
 #define TOKEN_IN_PATH "/sb_" /* As in a source's URL. */
@@ -108,12 +110,77 @@ bool sb_endpoint_is_shown_as(const char *url, const char *text)
     return is_same;
 }
 
+/* The secrets of a URL in force, while they are put into another. */
+struct unmasking {
+    struct sb_bytes last_public;
+    struct sb_strings places, secrets; /* In pairs. */
+    struct sb_buf url;
+};
+
+/* What comes before a secret tells its place, as in "key=" or "https://user:". */
+static struct sb_bytes place_of(const struct unmasking *state, enum sb_url_part kind)
+{
+    const char *end = state->last_public.data + state->last_public.len, *start = end;
+
+    while (start > state->last_public.data && !strchr("?&#", start[-1]))
+        start--;
+    return kind == SB_URL_SECRET_PATH ? sb_bytes_of("/") : sb_bytes_between(start, end);
+}
+
+static void collect_secret(void *arg, struct sb_bytes part, enum sb_url_part kind)
+{
+    struct unmasking *state = arg;
+
+    if (kind == SB_URL_PUBLIC) {
+        state->last_public = part;
+        return;
+    }
+
+    struct sb_bytes place = place_of(state, kind);
+    SB_PUSH(state->places.items, state->places.count, sb_strndup(place.data, place.len));
+    SB_PUSH(state->secrets.items, state->secrets.count, sb_strndup(part.data, part.len));
+}
+
+static void add_unmasked(void *arg, struct sb_bytes part, enum sb_url_part kind)
+{
+    struct unmasking *state = arg;
+    bool is_mask = kind != SB_URL_PUBLIC && sb_text_equals(part, SB_MASK);
+
+    if (kind == SB_URL_PUBLIC)
+        state->last_public = part;
+    for (size_t i = 0; is_mask && i < state->places.count; i++) {
+        char *secret = state->secrets.items[i];
+
+        if (secret[0] && sb_text_equals(place_of(state, kind), state->places.items[i])) {
+            sb_buf_puts(&state->url, secret);
+            secret[0] = '\0'; /* A name may come twice in a query. */
+            return;
+        }
+    }
+    sb_buf_add(&state->url, part.data, part.len);
+}
+
+char *sb_endpoint_unmask(const char *in_force, const char *given)
+{
+    struct unmasking state = {0};
+
+    if (sb_endpoint_is_shown_as(in_force, given))
+        return sb_strdup(in_force);
+    if (in_force && sb_url_same_origin(in_force, given))
+        sb_url_split(in_force, collect_secret, &state);
+    sb_url_split(given, add_unmasked, &state);
+    sb_strings_free(&state.places);
+    sb_strings_free(&state.secrets);
+    return sb_buf_text(&state.url);
+}
+
 enum sb_status sb_url_check_unmasked(const char *url, struct sb_error *err)
 {
     if (strstr(url, SB_MASK))
-        return sb_fail(err, SB_INVALID,
-                       SB_MASK " stands for a secret that the node does not show; give the whole "
-                               "URL, with %%2A for any real asterisk");
+        return sb_fail(
+            err, SB_INVALID,
+            SB_MASK " stands for a secret that the node does not show, and keeps only in its "
+                    "place at the same host; give the whole URL, with %%2A for any real asterisk");
     return SB_OK;
 }
 

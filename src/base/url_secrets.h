@@ -30,6 +30,11 @@ void sb_url_mask(struct sb_buf *out, const char *url);
 /* Whether `text` is what sb_endpoint_mask shows of the URL, which may be NULL. */
 bool sb_endpoint_is_shown_as(const char *url, const char *text);
 
+/* Returns `given`, with the secret of the URL in force for each SB_MASK that stands in its place:
+ * as the password, the path, or the value of the same name. Secrets never go to another origin, so
+ * the masks then stay. `in_force` may be NULL. The caller frees the result. */
+char *sb_endpoint_unmask(const char *in_force, const char *given);
+
 /* SB_INVALID if a URL that is about to be stored holds SB_MASK. */
 enum sb_status sb_url_check_unmasked(const char *url, struct sb_error *err);
 

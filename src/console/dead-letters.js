@@ -42,21 +42,35 @@ export function bury(name, node) {
 /**
  * @param {string} name
  * @param {string} node
+ * @param {SB.Answers["ListDeadLetters"]} list
  */
-function letterActions(name, node) {
+function confirmDrop(name, node, { Count, Position }) {
+  openForm(`Drop ${counted(Count, "dead letter")} of ${name}?`, {
+    verb: "Drop",
+    danger: true,
+    intro: Position
+      ? "They are never delivered. Any that arrive from now on stay."
+      : `They are never delivered. Node ${node} runs an older version, which also drops any that arrive meanwhile.`,
+    submit: async () => {
+      const result = await call("DropDeadLetters", { Name: name, At: node, UpTo: Position });
+      done(`Dropped ${counted(result.Count, "event")}`, result);
+    },
+  });
+}
+
+/**
+ * @param {string} name
+ * @param {string} node
+ * @param {SB.Answers["ListDeadLetters"]} [shown]
+ */
+function letterActions(name, node, shown) {
   // A plain principal is shown only its own.
   const owner = may("viewer") ? subscriptions.get(name)?.Owner : session.name;
-  const submit = async () => {
-    const result = await call("DropDeadLetters", { Name: name, At: node });
-    done(`Dropped ${counted(result.Count, "event")}`, result);
+  const drop = async () => {
+    const list = shown ?? (await call("ListDeadLetters", { Name: name, At: node, Limit: 1 }));
+    if (list.Count) confirmDrop(name, node, list);
+    else done("No dead letters wait", list);
   };
-  const drop = () =>
-    openForm(`Drop the dead letters of ${name}?`, {
-      verb: "Drop",
-      danger: true,
-      intro: "They are never delivered.",
-      submit,
-    });
   return actions(
     may("operator", owner) && retryButton(name, node),
     (may("administrator", owner) || isLocal()) && button("Drop", drop, "danger"),
@@ -70,7 +84,8 @@ function letterActions(name, node) {
  */
 function lettersPage(signal, name, node) {
   /** @param {SB.Answers["ListDeadLetters"]} list */
-  const draw = ({ Count: all, DeadLetter: letters, Hint: hints }) => {
+  const draw = (list) => {
+    const { Count: all, DeadLetter: letters, Hint: hints } = list;
     const rows = table(
       letters,
       (letter) => letter.Event.Id,
@@ -91,7 +106,7 @@ function lettersPage(signal, name, node) {
     return card(
       title,
       [hints.map((hint) => h("p", { class: "quiet" }, hint)), rows],
-      all > 0 && letterActions(name, node),
+      all > 0 && letterActions(name, node, list),
     );
   };
   return [

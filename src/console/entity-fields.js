@@ -84,7 +84,7 @@ function textControl(field, exists) {
     return { kind: "password", placeholder: exists ? "unchanged" : undefined };
   return {
     kind: has(field, "file") && !has(field, "url") ? "lines" : undefined,
-    parse: has(field, "secret") || has(field, "url") ? unmasked : undefined,
+    parse: has(field, "secret") ? unmasked : undefined,
   };
 }
 
@@ -168,6 +168,23 @@ function formField(kind, field, entity) {
     required: has(field, "required") && (!entity || value !== undefined),
     more: has(field, "advanced") && !(field.type === "text" && value),
     ...controlOf(field, value, Boolean(entity)),
+  };
+}
+
+/**
+ * The headers of a subscription or a service.
+ * @param {Field} field
+ * @param {{HeaderName: string[]}} [old]
+ * @returns {Field}
+ */
+export function headerField(field, old) {
+  const keeping = old?.HeaderName.length ? " A header with *** keeps its value." : "";
+  return {
+    ...field,
+    value: old?.HeaderName.map((name) => `${name}: ***`).join("\n"),
+    kind: "lines",
+    parse: (text) => ({ Header: lines(text) }),
+    hint: `${field.hint} Write Name: value, one per line.${keeping}`,
   };
 }
 

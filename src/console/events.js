@@ -4,7 +4,7 @@ import { h, patch } from "./dom.js";
 import { entityFields } from "./entity-fields.js";
 import { makeForm } from "./form.js";
 import { drawEvent } from "./payload.js";
-import { call, publish, reasonOf } from "./platform.js";
+import { call, Fault, NoAnswer, publish, reasonOf } from "./platform.js";
 import { isLocal } from "./session.js";
 import { count, counted } from "./units.js";
 import { badge, button, card, heading, notify, quiet } from "./widgets.js";
@@ -14,6 +14,7 @@ import { badge, button, card, heading, notify, quiet } from "./widgets.js";
 
 const EVENTS_SHOWN = 200;
 const READ_PAUSE_MS = 200; // Between reads, so that a flood leaves the page usable.
+const RECONNECT_PAUSE_MS = 1000;
 
 /** @type {Record<string, string>} */
 const TYPES = {
@@ -22,6 +23,18 @@ const TYPES = {
   "JSON, an event a line": "application/x-ndjson",
   XML: "application/xml",
 };
+
+/** @param {number} ms */
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/**
+ * Whether the node is away or stopping, or has forgotten a tail that was open.
+ * @param {unknown} error
+ * @param {boolean} wasOpen
+ */
+const isInterruption = (error, wasOpen) =>
+  error instanceof NoAnswer ||
+  (error instanceof Fault && (error.status === 503 || (error.status === 404 && wasOpen)));
 
 /**
  * @param {AbortSignal} pageSignal
@@ -44,33 +57,50 @@ function tail(pageSignal, expression) {
   };
 
   /**
-   * @param {string} id
+   * @param {Values} request That opened it.
+   * @param {string} firstId
    * @param {AbortController} own
    */
-  const follow = async (id, own) => {
+  const follow = async (request, firstId, own) => {
     const signal = AbortSignal.any([own.signal, pageSignal]);
-    let [seen, dropped, failure] = [0, 0, ""];
-    try {
-      while (!signal.aborted) {
-        patch(
-          state,
-          badge("good", "listening"),
-          quiet(
-            `${counted(seen, "event")}${dropped ? `, and ${count(dropped)} came too fast` : ""}`,
-          ),
-          button("Stop", () => own.abort()),
-        );
-        const read = await call("ReadTail", { Tail: id }, signal);
-        show(read.Event);
-        seen += read.Event.length;
-        dropped = read.Dropped;
-        await new Promise((resolve) => setTimeout(resolve, READ_PAUSE_MS));
+    let [id, seen, dropped, failure, hasGap] = [firstId, 0, 0, "", false];
+
+    /** @type {(level: import("./widgets.js").Level, word: string, detail: string) => void} */
+    const showState = (level, word, detail) =>
+      patch(
+        state,
+        badge(level, word),
+        quiet(detail),
+        button("Stop", () => own.abort()),
+      );
+    const read = async () => {
+      id ||= (await call("OpenTail", request, signal)).Tail;
+      const counts = [
+        counted(seen, "event"),
+        dropped && `${count(dropped)} came too fast`,
+        hasGap && "some may have been missed while it reconnected",
+      ];
+      showState("good", "listening", counts.filter(Boolean).join(", and "));
+      const { Event: events, Dropped } = await call("ReadTail", { Tail: id }, signal);
+      show(events);
+      [seen, dropped] = [seen + events.length, Dropped];
+    };
+
+    while (!signal.aborted && !failure) {
+      try {
+        await read();
+        await pause(READ_PAUSE_MS);
+      } catch (error) {
+        if (signal.aborted) break;
+        if (isInterruption(error, Boolean(id))) {
+          [id, hasGap] = ["", true];
+          showState("warn", "reconnecting", reasonOf(error));
+          await pause(RECONNECT_PAUSE_MS);
+        } else failure = reasonOf(error);
       }
-    } catch (error) {
-      if (!signal.aborted) failure = reasonOf(error);
     }
     if (own === current) patch(state, badge(failure ? "bad" : "idle", "stopped"), quiet(failure));
-    await call("CloseTail", { Tail: id }).catch(() => {}); // Unread, it ends by itself.
+    if (id) await call("CloseTail", { Tail: id }).catch(() => {}); // Unread, it ends by itself.
   };
 
   /** @param {Values} values */
@@ -80,7 +110,7 @@ function tail(pageSignal, expression) {
     current.abort();
     current = new AbortController();
     patch(list);
-    follow(id, current);
+    follow(values, id, current);
   };
   const fields = [
     {
@@ -101,6 +131,9 @@ function tail(pageSignal, expression) {
 
 /** @param {string} [topic] */
 function publishForm(topic) {
+  // A key is used until the node is known to have accepted its events, so it is safe to try again.
+  /** By what was sent. @type {Map<string, string>} */
+  const keys = new Map();
   return makeForm({
     verb: "Publish",
     fields: [
@@ -117,7 +150,7 @@ function publishForm(topic) {
         label: "Event",
         kind: "lines",
         required: true,
-        hint: "It is a real event: subscribers get it.",
+        hint: "It is a real event: subscribers get it. If no answer comes, publish it again: it is stored only once.",
       },
       {
         name: "Type",
@@ -134,8 +167,19 @@ function publishForm(topic) {
         always: true,
       },
     ],
-    submit: async ({ Path, Type, Priority, Payload }) => {
-      const accepted = await publish(String(Path), String(Type), String(Priority), String(Payload));
+    submit: async (values) => {
+      const { Path, Type, Priority, Payload } = values;
+      const sent = JSON.stringify(values);
+      const key = keys.get(sent) ?? crypto.getRandomValues(new BigUint64Array(2)).join("-");
+      keys.set(sent, key);
+      const accepted = await publish(
+        String(Path),
+        String(Type),
+        String(Priority),
+        String(Payload),
+        key,
+      );
+      keys.delete(sent);
       notify(
         "good",
         `Accepted ${counted(accepted.count, "event")}${accepted.tier ? `, as ${accepted.tier}` : ""}`,

@@ -67,6 +67,7 @@ export function makeForm(first, close) {
   let fields = [];
   /** The values of the last attempt that got no answer. @type {Values | undefined} */
   let unanswered;
+  const intro = h("p");
   const fieldBox = h("div", { class: "fields" });
   const errorBox = h("div", { class: "alert", role: "alert" });
   const previewBox = h("div", { class: "stack", role: "status" });
@@ -87,6 +88,7 @@ export function makeForm(first, close) {
   const drawFields = () => {
     const edited = fields.filter((field) => field.isEdited());
     fields = (form.fields ?? []).map(makeField);
+    patch(intro, form.intro);
     fieldBox.replaceChildren(...layOut(fields).flat());
     for (const { name, control } of edited) fieldNamed(name)?.restore(control.value);
     adapt();
@@ -180,7 +182,7 @@ export function makeForm(first, close) {
         if (element.ariaBusy && close) event.preventDefault();
       },
     },
-    form.intro && h("p", {}, form.intro),
+    intro,
     fieldBox,
     errorBox,
     form.preview && previewBox,

@@ -18,10 +18,11 @@ const STEP = 100;
  * @param {() => Promise<Item[]>} list.load
  * @param {Record<string, (item: Item) => Content>} list.columns
  * @param {string} list.empty
+ * @param {() => Content} [list.note] Below the rows.
  * @param {number} [list.pauseMs]
  * @param {{label: string, test: (item: Item) => boolean}} [list.only] A checkbox that filters.
  */
-export function listing(signal, { title, create, load, columns, empty, only, pauseMs = 3000 }) {
+export function listing(signal, { title, create, load, columns, empty, only, note, pauseMs = 3000 }) {
   let shown = STEP;
   const search = searchBox("Filter by name", () => view.redraw());
   const checkbox = h("input", { type: "checkbox", onchange: () => view.redraw() });
@@ -45,6 +46,7 @@ export function listing(signal, { title, create, load, columns, empty, only, pau
         columns,
         all.length ? (checkbox.checked ? "None is chosen." : "No name has that in it.") : empty,
       ),
+      items.length > 0 && note?.(),
       items.length > shown &&
         actions(quiet(`${shown} of ${count(items.length)}`), button("Show more", showMore)),
     );

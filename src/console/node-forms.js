@@ -15,15 +15,25 @@ import { button, copyButton } from "./widgets.js";
 /** @import {Field} from "./fields.js" */
 
 /**
- * A size that is a bare number is given its unit.
+ * Gives each size its unit, and leaves out of a period what says only "all week" or "all day".
+ * @param {string} schedule A size, and perhaps periods, as in "125000, mon-fri 08:00-18:00=62500".
+ */
+function readableSchedule(schedule) {
+  return schedule
+    .replace(/(?<=^|=)\d{1,15}(?=,|$)/g, (bytes) => exactSize(Number(bytes)))
+    .replace(/\b(\w{3})-\1\b/g, "$1")
+    .replace(/ 00:00-24:00/g, "")
+    .replace(/mon-sun (?=\d)/g, "");
+}
+
+/**
  * @param {string[]} settings Each is NAME=VALUE.
  */
 export function byName(settings) {
   return new Map(
     settings.map((setting) => {
       const [, name = "", value = ""] = /^([^=]*)=?(.*)$/s.exec(setting) ?? [];
-      const isSize = /^(disk-limit|.*bandwidth)=\d{1,15}$/.test(setting);
-      return [name, isSize ? exactSize(Number(value)) : value];
+      return [name, /^(disk-limit|.*bandwidth)$/.test(name) ? readableSchedule(value) : value];
     }),
   );
 }
@@ -106,6 +116,7 @@ function settingsForm(node) {
           : help,
       ),
       more: !common && !pushed.has(setting),
+      always: Boolean(node.Refusal) && common, // Any setting that is given ends the warning.
     })),
     ...entityFields("node", node, {
       settings: () => [],
@@ -126,7 +137,9 @@ function settingsForm(node) {
   ];
   return {
     verb: "Save",
-    intro: "A value here replaces the node's own, without a restart. Empty it to go back.",
+    intro: node.Refusal
+      ? `The node has rolled back to these settings (${node.Refusal}). Change them, or save them as they are to end the warning.`
+      : "A value here replaces the node's own, without a restart. Empty it to go back.",
     fields,
     submit: (values) => {
       const settings = valuesUnder(values, "Setting").flatMap(([setting, value]) =>

@@ -18,6 +18,7 @@ import {
   button,
   card,
   code,
+  countersNote,
   facts,
   heading,
   link,
@@ -109,6 +110,7 @@ function drawTraffic(site, status) {
     card("Links", links),
     card("Subscriptions", queues),
     status.Inlet.length > 0 && card("Listeners and sources", inputs),
+    countersNote(),
   ];
 }
 

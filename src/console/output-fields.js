@@ -3,7 +3,7 @@
 // An output is a transport, which the URL selects, and a format. Once the URL has selected one, the
 // form shows only the options of that output, with its own help and defaults.
 
-import { asSentence, descriptions } from "./descriptions.js";
+import { asSentence, descriptions, withLabels } from "./descriptions.js";
 import { unmasked } from "./fields.js";
 
 /** @import {Field, TextOf} from "./fields.js" */
@@ -41,22 +41,24 @@ export function formatOf(textOf) {
 function adaptOption({ name, help }, textOf) {
   const transport = transportOf(textOf);
   const own = transport && (transport.options[name] ?? formatOf(textOf)?.options[name]);
-  if (own) return { hint: asSentence(own.help), placeholder: own.default };
+  if (own) return { hint: asSentence(withLabels(own.help)), placeholder: own.default };
 
   const choosesFormat =
     !textOf("Format") &&
     !transport?.ownFormat &&
     descriptions.formats.some(({ mainOption }) => mainOption === name);
-  return { hint: asSentence(help), unused: transport && !choosesFormat };
+  return { hint: asSentence(withLabels(help)), unused: !transport || !choosesFormat };
 }
 
 /**
  * @param {SB.Subscription} [old]
+ * @param {string} [template] As it was written.
  * @returns {Field[]}
  */
-export function optionFields(old) {
+export function optionFields(old, template) {
   return descriptions.options.map((option) => {
-    const value = old?.Option.find(({ Name }) => Name === option.name)?.Value;
+    const value =
+      (option.template && template) || old?.Option.find(({ Name }) => Name === option.name)?.Value;
     return {
       name: `Option/${option.name}`,
       label: option.name,
@@ -65,8 +67,8 @@ export function optionFields(old) {
         ? [...new Set(["", ...option.choices, value ?? ""])]
         : undefined,
       kind: option.file ? "lines" : undefined,
-      parse: option.template ? undefined : unmasked,
-      more: true,
+      parse: option.file && !option.template ? unmasked : undefined,
+      more: "Options of this destination",
       adapt: (textOf) => adaptOption(option, textOf),
     };
   });

@@ -1,7 +1,7 @@
 // payload.js - shows an event, whose bytes may be anything.
 
 import { h } from "./dom.js";
-import { size } from "./units.js";
+import { moment, size, timeOfDay } from "./units.js";
 import { badge, quiet } from "./widgets.js";
 
 const SHOWN_BYTES = 6000; // A multiple of three, so that the base64 can be cut there.
@@ -44,11 +44,11 @@ export function drawEvent({ Id, Time, Path, Priority, Publisher, Payload, Occurr
     h(
       "p",
       {},
-      h("time", { datetime: Time, title: `${Time}, id ${Id}` }, `${Time.slice(11, 23)}Z`),
+      h("time", { datetime: Time, title: `${Time}, id ${Id}` }, timeOfDay(Time)),
       h("strong", {}, Path),
       Priority !== "normal" && badge(Priority === "high" ? "warn" : "idle", Priority),
       quiet(`by ${Publisher}`),
-      Occurred && quiet(`occurred ${Occurred}`),
+      Occurred && quiet(`occurred ${moment(Occurred)}`),
     ),
     Payload && drawPayload(Payload),
     Fields && drawFields(Fields),

@@ -19,10 +19,12 @@ export class Fault extends Error {
   /**
    * @param {string} reason
    * @param {string} field
+   * @param {number} status Of HTTP, if it is the node's answer to a call.
    */
-  constructor(reason, field = "") {
+  constructor(reason, field = "", status = 0) {
     super(reason);
     this.field = field;
+    this.status = status;
   }
 }
 
@@ -82,16 +84,17 @@ export async function call(operation, request = {}, signal = undefined) {
     signal,
   );
   const answer = parseXml(text).getElementsByTagNameNS(SOAP, "Body")[0]?.firstElementChild;
-  if (!answer && response.status >= 500)
-    throw new NoAnswer(`HTTP status ${response.status} came in place of the node's answer`);
   for (const advice of answer?.querySelectorAll(ADVICE) ?? [])
     advice.textContent = withLabels(advice.textContent ?? "", operation);
   if (response.ok && answer) return /** @type {SB.Answers[Operation]} */ (decode(answer));
 
-  const fault = new Fault(
+  // A proxy has answered in place of the node, or the node has given up waiting for another.
+  const isUnanswered = response.status === 504 || (!answer && response.status >= 500);
+  const fault = new (isUnanswered ? NoAnswer : Fault)(
     answer?.querySelector("faultstring")?.textContent ??
       `the node answered with HTTP status ${response.status}`,
     answer?.querySelector("Field")?.textContent,
+    response.status,
   );
   if (response.status === 401 && !request.At && sentWith === token) onUnauthenticated(fault);
   throw fault;
@@ -102,15 +105,20 @@ export async function call(operation, request = {}, signal = undefined) {
  * @param {string} type
  * @param {string} priority
  * @param {string} body
+ * @param {string} key The node stores nothing twice that comes with the same key.
  */
-export async function publish(path, type, priority, body) {
+export async function publish(path, type, priority, body, key) {
   const segments = path.split("/");
   // The browser would resolve these, and publish to another path.
   const dots = segments.find((segment) => segment === "." || segment === "..");
   if (dots) throw new Fault(`a segment cannot be "${dots}"`, "Path");
   const { response, text } = await post(
     `topics/${segments.map(encodeURIComponent).join("/")}`,
-    { "Content-Type": `${type}; charset=utf-8`, "Signalbox-Priority": priority },
+    {
+      "Content-Type": `${type}; charset=utf-8`,
+      "Signalbox-Priority": priority,
+      "Idempotency-Key": key,
+    },
     body,
   );
   if (response.ok)

@@ -8,6 +8,7 @@ import { may } from "./session.js";
 import {
   controlDelivery,
   editSubscription,
+  reinstate,
   setRate,
   testSubscription,
 } from "./subscription-forms.js";
@@ -37,7 +38,7 @@ function drawRemedy({ kind, node, name }) {
     case "edit":
       return needing("administrator", "Edit", () => editSubscription(name));
     case "reinstate":
-      return needing("administrator", "Reinstate", () => controlDelivery("Reinstate", name));
+      return needing("administrator", "Reinstate", () => reinstate(name));
     case "resume":
       return needing("operator", "Resume", () => controlDelivery("Resume", name, node));
     case "test":

@@ -3,14 +3,24 @@
 import { openResult } from "./dialog.js";
 import { h } from "./dom.js";
 import { deleteButton, openEditor, save } from "./editor.js";
-import { entityFields } from "./entity-fields.js";
+import { entityFields, headerField } from "./entity-fields.js";
 import { lines, NAME } from "./fields.js";
 import { openForm } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
 import { may } from "./session.js";
 import { count } from "./units.js";
-import { aclOf, actions, badge, button, code, done, quiet, stepTable } from "./widgets.js";
+import {
+  aclOf,
+  actions,
+  badge,
+  button,
+  code,
+  countersNote,
+  done,
+  quiet,
+  stepTable,
+} from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
 /** @import {PageContext} from "./live.js" */
@@ -30,18 +40,13 @@ function parseActions(text) {
  */
 function fieldsOf(old) {
   return entityFields("service", old, {
-    header: (field) => ({
-      ...field,
-      kind: "lines",
-      parse: (text) => ({ Header: lines(text) }),
-      placeholder: old?.HeaderName.length ? `unchanged: ${old.HeaderName.join(", ")}` : undefined,
-    }),
+    header: (field) => headerField(field, old),
     actions: (field) => ({
       ...field,
       value: old?.Action.map(({ Name, Url }) => `${Name} = ${Url ?? "***"}`).join("\n"),
       kind: "lines",
       parse: parseActions,
-      hint: "ACTION = URL, one per line; the word endpoints stands for those below. A URL with *** stays as it is, unless its line is changed.",
+      hint: "ACTION = URL, one per line; the word endpoints stands for those below. Each *** keeps its secret, unless the action or its host changes.",
     }),
   });
 }
@@ -139,6 +144,7 @@ export function servicesPage({ signal }) {
             deleteButton("Service", service, "Calls to it are refused from then on."),
         ),
     },
+    note: countersNote,
     empty: "No services yet. One relays SOAP calls across the tree to an endpoint.",
   });
 }

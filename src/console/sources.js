@@ -9,7 +9,7 @@ import { openForm } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
 import { sites } from "./polling.js";
-import { may } from "./session.js";
+import { may, session } from "./session.js";
 import { actions, button, code, done, quiet, stateBadge } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
@@ -21,6 +21,7 @@ import { actions, button, code, done, quiet, stateBadge } from "./widgets.js";
  */
 function fieldsOf(old) {
   return entityFields("source", old, {
+    publisher: (field) => ({ ...field, parse: (text) => text || session.name }),
     url: (field) => {
       if (old) return old.Url ? { ...field, required: true } : [];
       return {

@@ -1,26 +1,27 @@
 // subscription-forms.js - making, changing, testing and rate-limiting subscriptions.
 
-import { asSentence, descriptions } from "./descriptions.js";
+import { asSentence, descriptions, withLabels } from "./descriptions.js";
 import { openResult } from "./dialog.js";
 import { h } from "./dom.js";
-import { openEditor, save } from "./editor.js";
-import { entityFields } from "./entity-fields.js";
-import { lines, NAME, unmasked } from "./fields.js";
+import { change, openEditor, save } from "./editor.js";
+import { entityFields, headerField } from "./entity-fields.js";
+import { NAME } from "./fields.js";
 import { openForm, valuesUnder } from "./form.js";
 import { defaultFormat, formatOf, optionFields, transportOf } from "./output-fields.js";
 import { call } from "./platform.js";
 import { may } from "./session.js";
-import { parseNumber } from "./units.js";
+import { exactRate, parseRate } from "./units.js";
 import { done, stepTable } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
-/** @import {Values} from "./form.js" */
+/** @import {Form, Values} from "./form.js" */
 
 /**
  * @param {SB.Subscription} [old]
+ * @param {string} [template]
  * @returns {Field[]}
  */
-function fieldsOf(old) {
+function fieldsOf(old, template) {
   const fields = entityFields("subscription", old, {
     url: (field) => ({
       ...field,
@@ -29,7 +30,7 @@ function fieldsOf(old) {
     format: (field) => ({
       ...field,
       adapt: (textOf) => ({
-        hint: asSentence(formatOf(textOf)?.help ?? ""),
+        hint: asSentence(withLabels(formatOf(textOf)?.help ?? "")),
         placeholder: defaultFormat(textOf)?.name,
       }),
     }),
@@ -40,15 +41,11 @@ function fieldsOf(old) {
       ],
     }),
     header: (field) => ({
-      ...field,
-      value: old?.HeaderName.map((name) => `${name}: ***`).join("\n"),
-      kind: "lines",
-      parse: (text) => ({ Header: lines(unmasked(text)) }),
-      hint: `${field.hint} Write Name: value, one per line.`,
+      ...headerField(field, old),
       adapt: (textOf) => ({ unused: transportOf(textOf)?.takesHeaders === false }),
     }),
   });
-  return [...fields, ...optionFields(old)];
+  return [...fields, ...optionFields(old, template)];
 }
 
 /** @param {Values} values */
@@ -65,10 +62,21 @@ function drawTest({ Step, Advice, Node }) {
   ];
 }
 
+/**
+ * The button that tries a form's values before they are saved.
+ * @param {(values: Values) => Values} requestOf
+ * @returns {Partial<Form>}
+ */
+const testing = (requestOf) => ({
+  previewVerb: "Test",
+  preview: async (values) => drawTest(await call("TestDestination", requestOf(values))),
+});
+
 export function createSubscription() {
   openForm("New subscription", {
     verb: "Create",
     fields: [NAME, ...fieldsOf()],
+    ...testing((values) => requestFrom({ ...values, Name: undefined })),
     submit: async (values) =>
       done(
         `Subscribed to ${values.Expression}`,
@@ -77,22 +85,51 @@ export function createSubscription() {
   });
 }
 
+/**
+ * @param {SB.Subscription} old
+ * @returns {Promise<Form>}
+ */
+async function editForm(old) {
+  // If the root cannot give it, it is shown as any other secret is.
+  const template = old.Option.some(({ Name }) => Name === "template")
+    ? (await call("GetTemplate", { Name: old.Name }).catch(() => undefined))?.Template
+    : undefined;
+
+  // The node sends a template to another host only if it is given again.
+  /** @param {Values} values */
+  const requestOf = (values) => {
+    const mayMove = values.Url || values["Option/fallback"] || values["Option/oauth-url"];
+    return requestFrom(template && mayMove ? { "Option/template": template, ...values } : values);
+  };
+  return {
+    verb: "Save",
+    fields: fieldsOf(old, template),
+    ...testing((values) => ({ ...requestOf(values), Name: old.Name })),
+    submit: (values) => save("SetSubscription", old, requestOf(values)),
+  };
+}
+
 /** @param {string} name */
 export function editSubscription(name) {
-  openEditor(`Edit subscription ${name}`, "Subscription", name, (old) => ({
-    verb: "Save",
-    fields: fieldsOf(old),
-    submit: (values) => save("SetSubscription", old, requestFrom(values)),
-  }));
+  openEditor(`Edit subscription ${name}`, "Subscription", name, editForm);
 }
 
 /**
- * @param {"Pause" | "Resume" | "Reinstate"} verb
+ * @param {"Pause" | "Resume"} verb
  * @param {string} name
- * @param {string} [node]
+ * @param {string} node
  */
 export async function controlDelivery(verb, name, node) {
   done(`${verb}d ${name}`, await call(`${verb}Subscription`, { Name: name, At: node }));
+}
+
+/** @param {string} name */
+export function reinstate(name) {
+  openEditor(`Reinstate ${name}?`, "Subscription", name, (old) => ({
+    verb: "Reinstate",
+    intro: `Its events, the backlog first, go to ${old.Url ?? "its receiver"} again.`,
+    submit: async () => done(`Reinstated ${name}`, await change("ReinstateSubscription", old)),
+  }));
 }
 
 /**
@@ -106,10 +143,11 @@ export async function setRate(name, node) {
     fields: [
       {
         name: "EventsPerHour",
-        label: "Events an hour",
-        value: String(old.Status?.EventsPerHour ?? 0),
-        hint: "0 is no limit.",
-        parse: parseNumber,
+        label: "At most",
+        value: old.Status?.EventsPerHour ? exactRate(old.Status.EventsPerHour) : "",
+        placeholder: "no limit",
+        hint: "Events, such as 10/s, 30/m or 100/h. Further events wait in its queue.",
+        parse: parseRate,
         always: true,
       },
     ],

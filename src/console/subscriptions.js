@@ -1,21 +1,23 @@
 // subscriptions.js - the list of subscriptions, and the page of each.
 
+import { bury } from "./dead-letters.js";
 import { h } from "./dom.js";
 import { deleteButton } from "./editor.js";
 import { entityFacts } from "./entity-fields.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
 import { call } from "./platform.js";
-import { queuesOf } from "./polling.js";
+import { queuesOf, sites } from "./polling.js";
 import { isLocal, may } from "./session.js";
 import {
   controlDelivery,
   createSubscription,
   editSubscription,
+  reinstate,
   setRate,
   testSubscription,
 } from "./subscription-forms.js";
-import { age, count } from "./units.js";
+import { age, count, exactRate, rate } from "./units.js";
 import {
   actions,
   address,
@@ -23,6 +25,7 @@ import {
   button,
   card,
   code,
+  countersNote,
   facts,
   heading,
   link,
@@ -56,13 +59,27 @@ function deliveryActions({ Name, Owner, Url }, { node, queue }) {
     may("operator", Owner) &&
     actions(
       queue.State === "suspended"
-        ? may("administrator", Owner) &&
-            button("Reinstate", () => controlDelivery("Reinstate", Name))
+        ? may("administrator", Owner) && button("Reinstate", () => reinstate(Name))
         : button(verb, () => controlDelivery(verb, Name, node)),
+      queue.State === "retrying" && button("Set refused events aside", () => bury(Name, node)),
       button("Rate", () => setRate(Name, node)),
       Url !== "pull" && button("Test", () => testSubscription(Name, node)),
     )
   );
+}
+
+/**
+ * @param {string} node
+ * @param {SB.Queue} queue
+ */
+function drawRate(node, { Name, EventsPerHour }) {
+  const recent = sites
+    .get(node)
+    ?.rate((status) => status.Subscription.find((queue) => queue.Name === Name)?.Delivered);
+  return [
+    recent !== undefined && rate(recent),
+    h("p", { class: "quiet" }, EventsPerHour ? `at most ${exactRate(EventsPerHour)}` : "no limit"),
+  ];
 }
 
 /** @param {SB.Subscription} subscription */
@@ -83,6 +100,7 @@ function drawSubscription(subscription) {
             `Using ${queue.Fallback ? `fallback ${queue.Fallback}` : "its own URL"}: ${queue.UrlInUse}`,
           ),
       ],
+      Rate: ({ node, queue }) => drawRate(node, queue),
       Delivered: ({ queue }) => count(queue.Delivered),
       Queued: ({ queue }) => [
         count(queue.Queued),
@@ -105,7 +123,10 @@ function drawSubscription(subscription) {
     ...Object.fromEntries(subscription.Option.map((option) => [option.Name, option.Value])),
     Stamp: subscription.Stamp.Counter,
   });
-  return [card("Delivery", queues), card("Settings", settings, changeActions(subscription))];
+  return [
+    card("Delivery", [queues, countersNote()]),
+    card("Settings", settings, changeActions(subscription)),
+  ];
 }
 
 /** @type {(subscription: SB.Subscription, counter: "Delivered" | "Queued") => string} */
@@ -142,6 +163,7 @@ export function subscriptionsPage({ signal, names: [name] }) {
       Queued: (one) => total(one, "Queued"),
       Actions: changeActions,
     },
+    note: countersNote,
     empty: "No subscriptions yet. One sends the events of a topic to a receiver.",
   });
 }

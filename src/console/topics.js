@@ -21,6 +21,7 @@ import {
   card,
   chooser,
   code,
+  countersNote,
   facts,
   heading,
   link,
@@ -117,7 +118,7 @@ function drawRules(topic) {
   );
   return card(
     "Rules",
-    rules,
+    [rules, topic.Rule.length > 0 && countersNote()],
     topic.Rule.length > 0 &&
       sites.size > 1 &&
       button("Count at all nodes", () =>
@@ -139,6 +140,7 @@ function drawSettings(topic) {
       topic.QuotaBytes === SIZE_OFF
         ? `off; ${size(status?.UsedBytes ?? 0)} used`
         : `${size(status?.UsedBytes ?? 0)} of ${size(topic.QuotaBytes)}`,
+    Schema: topic.SchemaBytes > 0 && `XML Schema, ${size(topic.SchemaBytes)}`,
     Accepted: status && count(status.Accepted),
     Unmatched: status && count(status.Unmatched),
     Refused: status && count(status.Refused),
@@ -148,7 +150,7 @@ function drawSettings(topic) {
     Summaries: status?.Summaries && count(status.Summaries),
     Stamp: topic.Stamp.Counter,
   });
-  return card("Settings and counts", all, topicActions(topic));
+  return card("Settings and counts", [all, countersNote()], topicActions(topic));
 }
 
 /**

@@ -75,6 +75,7 @@ declare namespace SB {
     Weight: number;
     Rule: Rule[];
     Hold: string[];
+    SchemaBytes: number;
     Schema?: string;
   }
   interface Subscription extends Entity {
@@ -409,6 +410,8 @@ declare namespace SB {
       Step: TestStep[];
       Advice?: string;
     };
+    TestDestination: Answers["TestSubscription"];
+    GetTemplate: Result & { Template?: string };
     ListPrincipals: Result & { Principal: Principal[] };
     CreatePrincipal: Result & { Principal: Principal; Token: string };
     ReplaceToken: Result & { Principal: Principal; Token: string };
@@ -427,7 +430,7 @@ declare namespace SB {
     GetNode: NodeResult;
     AddNode: NodeResult;
     ReplaceNodeToken: NodeResult;
-    ListDeadLetters: Result & { Count: number; DeadLetter: DeadLetter[] };
+    ListDeadLetters: Result & { Count: number; DeadLetter: DeadLetter[]; Position?: string };
     RetryDeadLetters: Result & { Count: number };
     DropDeadLetters: Result & { Count: number };
     OpenTail: Result & { Tail: string };

@@ -27,8 +27,25 @@ const TIMES = [
   ["s", 1],
 ];
 
+/** How many of each are in an hour. @type {Units} */
+const RATE_PERIODS = [
+  ["s", 3600],
+  ["m", 60],
+  ["h", 1],
+];
+
 const whole = new Intl.NumberFormat("en");
 const rough = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+
+/** @type {Intl.DateTimeFormatOptions} */
+const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", timeZoneName: "short" };
+const dateAndTime = new Intl.DateTimeFormat("en-GB", {
+  ...CLOCK,
+  day: "numeric",
+  month: "short",
+  year: "numeric",
+});
+const preciseTime = new Intl.DateTimeFormat("en-GB", { ...CLOCK, fractionalSecondDigits: 3 });
 
 /** @param {number} number */
 export const count = (number) => whole.format(Math.round(number));
@@ -73,8 +90,11 @@ export function age(seconds) {
 /** @param {string} time RFC 3339. */
 export const since = (time) => age((Date.now() - Date.parse(time)) / 1000);
 
-/** @param {string} time RFC 3339, in UTC. */
-export const moment = (time) => `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
+/** In the reader's own time zone, which it names. @param {string} time RFC 3339. */
+export const moment = (time) => dateAndTime.format(new Date(time));
+
+/** @param {string} time RFC 3339. */
+export const timeOfDay = (time) => preciseTime.format(new Date(time));
 
 /**
  * @param {number} number
@@ -94,6 +114,12 @@ export const exactSize = (bytes) =>
 
 /** @param {number} seconds */
 export const exactDuration = (seconds) => exactly(seconds, TIMES);
+
+/** So that parseRate gives it back. @param {number} perHour */
+export function exactRate(perHour) {
+  const [name, periods] = RATE_PERIODS.find(([, inAnHour]) => perHour % inAnHour === 0) ?? ["h", 1];
+  return `${perHour / periods}/${name}`;
+}
 
 /** @param {number} number */
 function bounded(number) {
@@ -132,4 +158,14 @@ export function parseDuration(text) {
       0,
     ),
   );
+}
+
+/** Events an hour, or 0 for no limit. @param {string} text */
+export function parseRate(text) {
+  if (["", "0", "off"].includes(text)) return 0;
+  const [, digits, period] =
+    /^(\d+(?:\.\d+)?)\s*\/\s*(s|m|h)(?:ec|econd|in|inute|our)?$/.exec(text) ?? [];
+  const perHour = Number(digits) * (new Map(RATE_PERIODS).get(period ?? "") ?? 0);
+  if (!(perHour >= 1)) throw new Error("write a rate of at least 1/h, such as 10/s or 30/m");
+  return bounded(perHour);
 }

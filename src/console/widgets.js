@@ -147,6 +147,9 @@ export const code = (text) => h("code", {}, text);
 /** @param {Content[]} content */
 export const actions = (...content) => h("div", { class: "actions" }, ...content);
 
+export const countersNote = () =>
+  h("p", { class: "quiet note" }, "Totals count from the last start of the node that keeps them.");
+
 /** @param {SB.Acl} acl */
 export function aclOf({ Entry: entries }) {
   return entries.length ? entries.join(", ") : quiet("administrators only");

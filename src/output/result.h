@@ -27,7 +27,7 @@ enum sb_blame {
     SB_BLAME_EVENT
 };
 
-enum { SB_RESULT_TEXT = 200 };
+enum { SB_RESULT_TEXT = 1000 };
 
 /* An event that the receiver has named as the one at fault. */
 struct sb_rejection {
@@ -76,7 +76,8 @@ static inline bool sb_result_is_success(const struct sb_result *result)
     return result->kind == SB_RESULT_DELIVERED && result->rejection_count == 0;
 }
 
-/* Fills `text` with the start of the message, made printable and with the secrets masked. */
+/* Fills `text` with the message, made printable and with the secrets masked. One that does not fit
+ * is cut, and ends with "...". */
 void sb_result_quote(char text[SB_RESULT_TEXT], const struct sb_subscription *from,
                      struct sb_bytes message);
 

@@ -94,6 +94,14 @@ SB_OPERATION(TestSubscription, NameAtRequest, TestResult, SB_OWNER_OR, SB_OPERAT
              sb_place_home, sb_op_test_subscription, sb_reply_test,
              "Sends one marked event from the subscription's home, past its queue, and tells how "
              "far it got. Waits for up to 25 s.")
+SB_OPERATION(
+    TestDestination, SubscriptionRequest, TestResult, SB_PRINCIPALS, SB_ADMINISTRATORS,
+    AUDITED | SLOW, sb_place_destination_test, sb_op_test_destination, sb_reply_test,
+    "As TestSubscription, for settings that are not saved. With a Name, they are changes to "
+    "that subscription. For anyone who could save them.")
+SB_OPERATION(GetTemplate, NameRequest, TemplateResult, SB_OWNER_OR, SB_ADMINISTRATORS, AUDITED,
+             sb_place_root, sb_op_get_template, sb_reply_template,
+             "Gives a subscription's template, so that it can be edited.")
 SB_OPERATION(ReinstateSubscription, NameRequest, SubscriptionResult, SB_OWNER_OR, SB_ADMINISTRATORS,
              CHANGE, sb_place_root, sb_op_reinstate, sb_reply_subscription,
              "Lets a suspended subscription deliver again, its backlog first.")
@@ -222,13 +230,13 @@ SB_OPERATION(ListDeadLetters, DeadLettersRequest, DeadLettersResult, SB_OWNER_OR
              sb_place_dead_letters, sb_op_list_dead, sb_reply_dead_letters,
              "Lists a subscription's dead letters.")
 SB_OPERATION(RetryDeadLetters, NameAtRequest, CountResult, SB_OWNER_OR, SB_OPERATORS, AUDITED,
-             sb_place_home, sb_op_retry_dead, sb_reply_dead_count,
+             sb_place_home, sb_op_retry_dead, sb_reply_count,
              "Queues a subscription's dead letters again.")
-SB_OPERATION(DropDeadLetters, NameAtRequest, CountResult, SB_OWNER_OR, SB_ADMINISTRATORS, AUDITED,
-             sb_place_home, sb_op_drop_dead, sb_reply_dead_count,
-             "Discards a subscription's dead letters.")
+SB_OPERATION(DropDeadLetters, DropRequest, CountResult, SB_OWNER_OR, SB_ADMINISTRATORS, AUDITED,
+             sb_place_home, sb_op_drop_dead, sb_reply_count,
+             "Discards a subscription's dead letters, or only those that were listed.")
 SB_OPERATION(BuryDeadLetters, NameAtRequest, CountResult, SB_OWNER_OR, SB_OPERATORS, AUDITED,
-             sb_place_home, sb_op_bury_dead, sb_reply_dead_count,
+             sb_place_home, sb_op_bury_dead, sb_reply_count,
              "Makes a dead letter of each queued event that fails, until the receiver takes one. "
              "Count is how many were made within 5 s. A Hint says how many events are still to be "
              "tried.")
@@ -277,8 +285,8 @@ SB_REQUEST(NameRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(DeleteRequest, "the element Name", IF_STAMP, DISCARD)
 SB_REQUEST(OrphansRequest, "a required element", NONE, DISCARD)
 SB_REQUEST(PrincipalRequest, "the element Name", IF_STAMP, DISCARD)
-SB_REQUEST(TokenRequest, "the element Name", NONE, NONE)
-SB_REQUEST(RevokeRequest, "the element Name", NONE, NONE)
+SB_REQUEST(TokenRequest, "the element Name", IF_STAMP, NONE)
+SB_REQUEST(RevokeRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(NameAtRequest, "the element Name", NONE, NONE)
 SB_REQUEST(ServiceRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(SourceRequest, "the element Name", IF_STAMP, NONE)
@@ -287,6 +295,7 @@ SB_REQUEST(NodeRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(GroupRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(SubscriptionRequest, "a required element", IF_STAMP, NONE)
 SB_REQUEST(DeadLettersRequest, "the element Name", NONE, NONE)
+SB_REQUEST(DropRequest, "the element Name", NONE, NONE)
 SB_REQUEST(RuleRequest, "the element Topic or Name", IF_STAMP, NONE)
 SB_REQUEST(TopicPartRequest, "the element Topic", IF_STAMP, NONE)
 SB_REQUEST(RateRequest, "the element Name or EventsPerHour", NONE, NONE)

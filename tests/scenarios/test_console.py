@@ -104,6 +104,7 @@ def test_an_administrator_makes_a_route_sees_it_deliver_and_takes_it_away(
     browser.click("New subscription")
     browser.fill({"Name": "siem", "Expression": "auth//.", "URL": receiver.url})
     browser.click("More")
+    browser.click("Options of this destination")
     browser.fill({"Headers": "X-Key: secret", "timeout": "soon"})
     browser.click("Create")
     assert "soon" in browser.error_beside("timeout")
@@ -124,7 +125,7 @@ def test_an_administrator_makes_a_route_sees_it_deliver_and_takes_it_away(
     assert receiver.texts == [f"root {MARKUP}"]
     assert "high" in browser.sees(f"root {MARKUP}", ".events li")
     node.publish("auth", [f"bad {MARKUP} \u202e"], token=token, headers=OWN_PARTS)
-    assert "occurred 2020-02-03" in browser.sees(f"bad {MARKUP} \\u202e", ".events li")
+    assert "occurred 3 Feb 2020" in browser.sees(f"bad {MARKUP} \\u202e", ".events li")
     browser.click("Fields")
     browser.sees('{"user":"<b>ann</b>"}', ".events li")
     assert browser.texts("main img, main b") == []
@@ -325,6 +326,18 @@ def test_it_shows_what_a_change_would_discard_and_the_command_that_joins_a_node(
     browser.click("More")
     browser.submit("Save", {"input": "hec://127.0.0.1:0/auth/app"})
     assert "auth/app" in browser.sees("hec://127.0.0.1:", "tr")
+
+    # A setting that the node rolls back can be corrected in the same form, or given up.
+    browser.click("Change settings")
+    browser.fill({"input": f"hec://{root.url.removeprefix('http://')}/auth/app"})
+    browser.click("Save")
+    browser.sees("save them as they are to end the warning")
+    browser.submit("Cancel")
+    browser.sees("Rolled back")
+    browser.click("Change settings")
+    browser.submit("Save")
+    wait_for(lambda: "Rolled back" not in browser.shown(), browser.shown)
+
     browser.click("New token")
     browser.submit("Replace")
     assert browser.sees("signalbox serve", "pre") == (
@@ -422,13 +435,14 @@ def test_a_subscriptions_form_shows_the_options_of_its_output(node, subscriber, 
     browser.sign_in(node, node.token)
     browser.click("Subscriptions")
     browser.click("New subscription")
-    browser.click("More")
+    assert shown() == set()
     flags = re.findall(
         r"(?m)^  --(\S+?)(?:-file)? \S+\s+for ", node.run("help", "subscribe").stdout
     )
-    assert len(flags) > 20 and set(flags) <= shown()
+    assert len(flags) > 20 and all(browser.texts(f"[name='Option/{flag}']") for flag in flags)
 
     browser.fill({"Name": "out", "Expression": "auth", "URL": "archive:out"})
+    browser.click("Options of this destination")
     files = {"compression", "rotate-size", "rotate-age", "retention", "retention-size"}
     assert shown() == files | {"max-age", "payload", "template"}
     assert browser.field("rotate-size").get_attribute("placeholder") == "64MiB"

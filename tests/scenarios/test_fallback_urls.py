@@ -121,7 +121,7 @@ def test_the_rules_for_a_url_hold_for_its_fallbacks(make_node, make_subscriber, 
 
     for url, words in {
         other.url: "give again",
-        denied.url.replace("events", "***"): "stands for a secret",
+        other.url.replace("events", "***"): "stands for a secret",
         " ".join(f"{denied.url}/{n}" for n in range(5)): "at most 4",
         f"{denied.url} {denied.url}": "already has",
     }.items():

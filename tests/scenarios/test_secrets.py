@@ -63,13 +63,13 @@ def test_a_masked_value_never_replaces_a_secret(to):
     node.run("source", "set", "gate", shown)
 
     for command in [
-        ["subscription", "set", "sub", f"{shown}?more"],
-        ["subscription", "set", "sub", "--header", "X-Key: ***"],
+        ["subscription", "set", "sub", f"{shown}?more=***"],
+        ["subscription", "set", "sub", "--header", "X-Other: ***"],
         ["subscription", "set", "sub", "--secret-file", to.file("stars", "***\n")],
         ["subscription", "set", "sub", "--proxy", shown.replace("//", "//me:***@")],
         ["subscribe", "auth", shown],
         ["service", "set", "pki", "--action", f"Other={shown}"],
-        ["source", "set", "gate", f"{shown}?more"],
+        ["source", "set", "gate", f"{shown}?more=***"],
         ["source", "create", "copy", shown, "--path", "auth/copy"],
     ]:
         assert "*** stands for a secret" in node.run(*command, expect=1).stderr, command

@@ -10,6 +10,7 @@ static void clear(void *state)
     struct sb_dead_letters *dead = state;
 
     sb_buf_free(&dead->records);
+    sb_buf_free(&dead->position);
 }
 
 static struct sb_dead_letters *dead_letters_of(struct sb_call *call)
@@ -67,17 +68,30 @@ static void on_acted(void *arg)
 {
     struct sb_call *call = arg;
     const struct sb_dead_letters *dead = dead_letters_of(call);
+    struct sb_error hint = {0};
 
     call->affected = (struct sb_count_result){dead->error, dead->count};
+    if (dead->kept)
+        sb_error_set(&hint, SB_OK,
+                     "dead letters kept: %" PRIu64 ". They came after the list, or the node has "
+                     "restarted since, or retried events are still queued ahead of them",
+                     dead->kept);
+    else if (dead->left_to_try)
+        sb_error_set(&hint, SB_OK,
+                     "%" PRIu64 " queued events are still to be tried%s. Until one passes, each "
+                     "that fails becomes a dead letter",
+                     dead->left_to_try, dead->is_halted ? ", once the subscription goes on" : "");
+    if (hint.text[0])
+        sb_strings_add(&call->change.hints, hint.text);
     sb_call_reply(call);
 }
 
-static enum sb_status act_on_dead(struct sb_call *call, const struct sb__NameAtRequest *in,
+static enum sb_status act_on_dead(struct sb_call *call, const void *request,
                                   enum sb_dead_action action, struct sb_error *err)
 {
     uint64_t id = 0;
 
-    SB_TRY(find_owner(call, in->Name, &id, err));
+    SB_TRY(find_owner(call, sb_value_name_at(request).Name, &id, err));
     call->status_diff = sb_status_diff_begin(call->api, id);
     call->done.run = on_acted;
     sb_bus_act_on_dead(call->api->setup.bus, id, action, dead_letters_of(call), call->done);
@@ -91,6 +105,12 @@ enum sb_status sb_op_retry_dead(struct sb_call *call, const void *request, struc
 
 enum sb_status sb_op_drop_dead(struct sb_call *call, const void *request, struct sb_error *err)
 {
+    const struct sb__DropRequest *in = request;
+
+    if (in->UpTo && !in->UpTo[0])
+        return sb_fail_field(err, "UpTo", SB_INVALID, "UpTo must be the Position of a list");
+    if (in->UpTo)
+        sb_buf_puts(&dead_letters_of(call)->position, in->UpTo);
     return act_on_dead(call, request, SB_DROP, err);
 }
 
@@ -126,24 +146,8 @@ enum sb_status sb_reply_dead_letters(struct sb_call *call, void *response, struc
         letter->Reason = sb_value_text(call->codec, note(&event, SB_ATTR_DEAD_REASON));
     }
     out->Count = (int64_t)dead->count;
+    if (dead->position.len)
+        out->Position = sb_codec_text(call->codec, sb_buf_bytes(&dead->position));
     *err = dead->error;
     return err->status;
-}
-
-enum sb_status sb_reply_dead_count(struct sb_call *call, void *response, struct sb_error *err)
-{
-    struct sb__CountResult *out = response;
-    const struct sb_dead_letters *dead = dead_letters_of(call);
-
-    if (dead->left_to_try) {
-        struct sb_error hint;
-
-        sb_error_set(&hint, SB_OK,
-                     "%" PRIu64 " queued events are still to be tried%s. Until one passes, each "
-                     "that fails becomes a dead letter",
-                     dead->left_to_try, dead->is_halted ? ", once the subscription goes on" : "");
-        sb_strings_add(&call->change.hints, hint.text);
-        out->Hint = sb_value_list(call->codec, &call->change.hints, &out->__sizeHint);
-    }
-    return sb_reply_count(call, response, err);
 }

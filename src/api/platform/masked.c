@@ -3,11 +3,12 @@
 #include "base/url_secrets.h"
 #include "routing/model/capability.h"
 
-/* As a path, a value in a query, a password or a user. Other text may match too, and then costs
- * only the question. */
+/* As a path, a value in a query, a password, a user or a header. Other text may match too, and then
+ * costs only the question. */
 static bool has_mask(const void *text, size_t len)
 {
-    static const char *const forms[] = {"/" SB_MASK, "=" SB_MASK, "?" SB_MASK, SB_MASK "@"};
+    static const char *const forms[] = {"/" SB_MASK, "=" SB_MASK,  "?" SB_MASK,
+                                        SB_MASK "@", ": " SB_MASK, ":" SB_MASK "<"};
 
     for (size_t i = 0; len && i < SB_COUNT(forms); i++)
         if (memmem(text, len, forms[i], strlen(forms[i])))

@@ -1,12 +1,10 @@
-/* subscriptions.c - the operations on subscriptions. No reply holds a secret of theirs. */
-#include "api/home.h"
+/* subscriptions.c - the operations on subscriptions. No reply holds a secret of theirs, except
+ * that GetTemplate gives a template as it was written. */
 #include "api/platform/bus_report.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 #include "api/url.h"
-#include "bus/dispatch/pull_credit.h"
-#include "output/dispatcher.h"
-#include "output/test_delivery.h"
+#include "routing/model/options.h"
 
 static enum sb_status check_url(json_t *request, struct sb_error *err)
 {
@@ -82,42 +80,23 @@ enum sb_status sb_op_get_subscription(struct sb_call *call, const void *request,
     return SB_OK;
 }
 
-static const struct sb_state_type test_delivery_type = {sizeof(struct sb_test_delivery)};
-
-enum sb_status sb_op_test_subscription(struct sb_call *call, const void *request,
-                                       struct sb_error *err)
+enum sb_status sb_op_get_template(struct sb_call *call, const void *request, struct sb_error *err)
 {
-    const struct sb_api_setup *setup = &call->api->setup;
-    const struct sb__NameAtRequest *in = request;
+    const struct sb__NameRequest *in = request;
 
     SB_TRY(sb_change_find(&call->change, SB_SUBSCRIPTION, in->Name, err));
-
-    const struct sb_entity *subject = call->change.subject;
-    SB_TRY(sb_api_need_home(call->api, subject, err));
-    if (!subject->subscription.url || sb_is_pulled(&subject->subscription))
-        return sb_fail(err, SB_INVALID,
-                       "this node sends nothing to \"%s\", so there is nothing to test",
-                       subject->name);
-    sb_dispatcher_test(setup->dispatcher, subject, setup->node, call->change.caller->name,
-                       sb_state_get(&call->state, &test_delivery_type), call->done);
+    sb_done_call(call->done);
     return SB_OK;
 }
 
-enum sb_status sb_reply_test(struct sb_call *call, void *response, struct sb_error *err)
+enum sb_status sb_reply_template(struct sb_call *call, void *response, struct sb_error *err)
 {
-    const struct sb_test_delivery *test_delivery = sb_state_get(&call->state, &test_delivery_type);
-    struct sb__TestResult *out = response;
-    struct sb_codec *codec = call->codec;
+    const struct sb_options *options = call->change.subject->subscription.options;
+    struct sb__TemplateResult *out = response;
 
-    out->Node = sb_value_text(codec, call->api->setup.node);
-    out->EventId = sb_value_text(codec, test_delivery->event);
-    out->Advice = test_delivery->advice ? sb_value_text(codec, test_delivery->advice) : NULL;
-    SB_VALUE_NEW(codec, out->Step, test_delivery->step_count);
-    for (const struct sb_test_delivery_step *step = test_delivery->steps;
-         step < test_delivery->steps + test_delivery->step_count; step++)
-        out->Step[out->__sizeStep++] =
-            (struct sb__TestStep){sb_value_text(codec, step->name), sb_value_boolean(step->passed),
-                                  sb_value_text(codec, step->detail)};
+    for (size_t i = 0; i < sb_options_count(options); i++)
+        if (sb_options_at(options, i)->option->type == SB_OPTION_JSON_TEMPLATE)
+            out->Template = sb_value_verbatim(call->codec, sb_options_at(options, i)->text);
     return SB_OK;
 }
 

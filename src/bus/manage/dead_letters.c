@@ -1,5 +1,7 @@
 #include "bus/manage/dead_letters.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -13,6 +15,9 @@
 #include "bus/report/measure.h"
 
 #define LISTED_BYTES_MAX (4 * SB_MIB)
+
+/* A position has this for each log: the channel's instance, and then the log's end. */
+#define POSITION_PREFIX "x%016" PRIx64 "-"
 
 /* How long a bury may take before it answers with what it has done so far. */
 #define BURY_TIMEOUT (5 * SB_SECOND)
@@ -28,7 +33,7 @@ struct range {
 struct call {
     struct sb_bus *bus;
     uint64_t subscription;
-    void (*visit)(struct call *call, struct sb_reader *reader);
+    uint64_t (*visit)(struct call *call, struct sb_reader *reader); /* Returns how many it took. */
     struct sb_dead_letters *out;
     struct sb_done done;
 
@@ -80,26 +85,54 @@ static void list_next(struct call *call)
                          (struct sb_done){call->bus->loop, on_fetched, call});
 }
 
-static void visit_to_list(struct call *call, struct sb_reader *reader)
+static uint64_t visit_to_list(struct call *call, struct sb_reader *reader)
 {
     const struct sb_channel *channel = reader->channel;
-    uint64_t next = channel->extent.next;
+    uint64_t next = channel->extent.next, count = sb_reader_dead_letters(reader);
 
-    SB_PUSH(
-        call->ranges, call->range_count,
-        (struct range){channel->tier, channel->key, next - sb_reader_dead_letters(reader), next});
+    SB_PUSH(call->ranges, call->range_count,
+            (struct range){channel->tier, channel->key, next - count, next});
+    sb_buf_printf(&call->out->position, POSITION_PREFIX "%" PRIu64, channel->instance, next);
+    return count;
 }
 
-static void visit_to_retry(struct call *call, struct sb_reader *reader)
+static uint64_t visit_to_retry(struct call *call, struct sb_reader *reader)
 {
+    uint64_t count = sb_reader_dead_letters(reader);
+
     sb_channel_store_retry(reader->channel, &call->waiter);
     sb_reader_extend(reader, 0);
+    return count;
 }
 
-static void visit_to_drop(struct call *call, struct sb_reader *reader)
+/* Where a drop must stop in the reader's log. */
+static uint64_t drop_end(struct sb_buf *position, const struct sb_reader *reader)
 {
-    sb_reader_set_floor(reader, reader->channel->extent.next);
-    sb_channel_store_cursors(reader->channel, &call->waiter);
+    const struct sb_channel *channel = reader->channel;
+    char prefix[32];
+
+    if (position->len == 0)
+        return channel->extent.next;
+    snprintf(prefix, sizeof prefix, POSITION_PREFIX, channel->instance);
+
+    /* Retried events that are still queued lie before the dead letters, and would go with them. */
+    const char *found = strstr(sb_buf_text(position), prefix);
+    if (!found || SB_MAX(reader->cursor, reader->floor) < reader->end)
+        return 0;
+    return SB_MIN(strtoull(found + strlen(prefix), NULL, 10), channel->extent.next);
+}
+
+static uint64_t visit_to_drop(struct call *call, struct sb_reader *reader)
+{
+    uint64_t next = reader->channel->extent.next, first = next - sb_reader_dead_letters(reader);
+    uint64_t end = SB_MAX(first, drop_end(&call->out->position, reader));
+
+    call->out->kept += next - end;
+    if (end > first) {
+        sb_reader_set_floor(reader, end);
+        sb_channel_store_cursors(reader->channel, &call->waiter);
+    }
+    return end - first;
 }
 
 static void on_stored(void *arg)
@@ -115,11 +148,9 @@ static void visit_readers(struct call *call, const struct sb_consumer *consumer)
 {
     SB_LIST_EACH (link, &consumer->readers) {
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
-        uint64_t concerned = sb_reader_dead_letters(reader);
 
-        call->out->count += concerned;
-        if (concerned)
-            call->visit(call, reader);
+        if (sb_reader_dead_letters(reader))
+            call->out->count += call->visit(call, reader);
     }
 }
 

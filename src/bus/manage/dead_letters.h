@@ -20,6 +20,11 @@ struct sb_dead_letters {
     uint64_t left_to_try;  /* bury: events that may yet become dead letters, */
     bool is_halted;        /* but only once the subscription goes on. */
     struct sb_buf records; /* list: some of them, with the SB_ATTR_DEAD_* attributes. Free it. */
+
+    /* Where the logs end, as text. A list writes it. A drop that is given one keeps the dead
+     * letters that have come since, and counts them. Free it. */
+    struct sb_buf position;
+    uint64_t kept;
 };
 
 /* Lists at most `limit` of them, and stops after 4 MiB. *out starts zeroed. */

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "bus/queue/catch_up.h"
 #include "bus/queue/custody.h"
 #include "bus/queue/deletions.h"
@@ -346,6 +347,7 @@ static struct sb_channel *open_channel(struct sb_bus *bus, enum sb_tier_kind tie
     struct sb_bus_topic *topic = sb_topic_get(bus, log->key.topic);
 
     *channel = (struct sb_channel){.bus = bus, .topic = topic, .tier = tier, .key = log->key};
+    channel->instance = sb_random_id(&sb_system_random);
     sb_map_put(&bus->channels->by_key[tier], &log->key, sizeof log->key, channel);
     sb_list_append(&topic->channels, &channel->in_topic);
     channel->marks = sb_high_water_marks_copy(&log->marks);

@@ -35,6 +35,7 @@ struct sb_channel {
     struct sb_bus_topic *topic;
     enum sb_tier_kind tier;
     struct sb_log_key key;
+    uint64_t instance; /* Random. A log that is made again may use the same positions again. */
     struct sb_extent extent;
     struct sb_list readers;
     struct sb_map loaded_cursors;     /* Stored cursors that no reader has taken, by id. */

@@ -14,6 +14,8 @@
 
 static const struct sb_flag name_flag = {"--name", SB_FLAG_TEXT, "the name of the subscription",
                                          "NAME", .default_help = "made from the expression"};
+static const struct sb_flag test_flag = {
+    "--test", SB_FLAG_SWITCH, "send one test event with these settings, and save nothing"};
 static const struct sb_flag since_flag = {
     "--since", SB_FLAG_TEXT,
     "where to start: 2h for two hours ago, 2026-01-31T08:00Z, or a local time", "TIME",
@@ -68,10 +70,42 @@ static enum sb_status report(const struct sb_invocation *invocation,
                          sb_fields_text(result->Subscription->fields, "name"));
 }
 
+/* result is NULL after a failure. */
+static enum sb_status print_test(const struct sb_invocation *invocation,
+                                 const struct sb__TestResult *result, struct sb_error *err)
+{
+    static const struct sb_column columns[] = {{"STEP", "name", SB_AS_IS},
+                                               {"PASSED", "passed", SB_AS_IS},
+                                               {"DETAIL", "detail", SB_AS_IS},
+                                               {0}};
+
+    if (!result)
+        return err->status;
+
+    json_t *steps = json_array();
+    for (const struct sb__TestStep *step = result->Step; step < result->Step + result->__sizeStep;
+         step++)
+        json_array_append_new(steps, json_pack("{ss sb ss}", "name", step->Name, "passed",
+                                               step->Passed != xsd__boolean__false_, "detail",
+                                               step->Detail));
+    if (!sb_flag_given(invocation, &sb_json_flag))
+        sb_print_table(steps, columns);
+    sb_print_line(invocation,
+                  json_pack("{sb ss ss so ss}", "delivered", !result->Advice, "node", result->Node,
+                            "event", result->EventId, "steps", steps, "advice",
+                            result->Advice ? result->Advice : ""),
+                  "node %s %s the test event %s", result->Node,
+                  result->Advice ? "could not deliver" : "delivered", result->EventId);
+    fflush(stdout);
+    return result->Advice ? sb_fail(err, SB_UNAVAILABLE, "what to change: %s", result->Advice)
+                          : SB_OK;
+}
+
 static void add_flags(const struct sb_command *command, struct sb_flags *flags)
 {
     if (!command->if_no_change)
         sb_flags_add(flags, &name_flag);
+    sb_flags_add(flags, &test_flag);
     sb_entity_add_flags(command, sb_fields_of(SB_SUBSCRIPTION), flags);
     for (size_t i = 0; i < sb_output_option_count(); i++)
         sb_option_add_flag(sb_output_option(i), flags);
@@ -103,15 +137,18 @@ static enum sb_status change(struct sb_invocation *invocation, const struct sb_s
 {
     struct sb__SubscriptionRequest request = {
         sb_entity_read_flags(invocation, sb_fields_of(SB_SUBSCRIPTION), err)};
-    const struct sb__SubscriptionResult *result = NULL;
+    bool is_test = sb_flag_given(invocation, &test_flag);
+    const void *result = NULL;
 
     if (!request.fields)
         return err->status;
-    sb_fields_set_text(request.fields, "name", sb_flag_text(invocation, &name_flag));
+    if (!is_test) /* To a test, a name means a subscription that exists. */
+        sb_fields_set_text(request.fields, "name", sb_flag_text(invocation, &name_flag));
     if (read_options(invocation, request.fields, err) == SB_OK)
-        result = sb_client_call(invocation->client, operation, &request, err);
+        result = sb_client_call(invocation->client, is_test ? &sb_TestDestination : operation,
+                                &request, err);
     json_decref(request.fields);
-    return report(invocation, result, done, err);
+    return is_test ? print_test(invocation, result, err) : report(invocation, result, done, err);
 }
 
 static enum sb_status subscribe(struct sb_invocation *invocation, struct sb_error *err)
@@ -150,32 +187,7 @@ static enum sb_status reinstate_subscription(struct sb_invocation *invocation, s
 
 static enum sb_status test_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
-    static const struct sb_column columns[] = {{"STEP", "name", SB_AS_IS},
-                                               {"PASSED", "passed", SB_AS_IS},
-                                               {"DETAIL", "detail", SB_AS_IS},
-                                               {0}};
-    const struct sb__TestResult *result = call_on_operand(invocation, &sb_TestSubscription, err);
-
-    if (!result)
-        return err->status;
-
-    json_t *steps = json_array();
-    for (const struct sb__TestStep *step = result->Step; step < result->Step + result->__sizeStep;
-         step++)
-        json_array_append_new(steps, json_pack("{ss sb ss}", "name", step->Name, "passed",
-                                               step->Passed != xsd__boolean__false_, "detail",
-                                               step->Detail));
-    if (!sb_flag_given(invocation, &sb_json_flag))
-        sb_print_table(steps, columns);
-    sb_print_line(invocation,
-                  json_pack("{sb ss ss so ss}", "delivered", !result->Advice, "node", result->Node,
-                            "event", result->EventId, "steps", steps, "advice",
-                            result->Advice ? result->Advice : ""),
-                  "node %s %s the test event %s", result->Node,
-                  result->Advice ? "could not deliver" : "delivered", result->EventId);
-    fflush(stdout);
-    return result->Advice ? sb_fail(err, SB_UNAVAILABLE, "what to change: %s", result->Advice)
-                          : SB_OK;
+    return print_test(invocation, call_on_operand(invocation, &sb_TestSubscription, err), err);
 }
 
 static enum sb_status set_rate(struct sb_invocation *invocation, struct sb_error *err)
@@ -266,10 +278,11 @@ const struct sb_command sb_subscription_commands[] = {
      .flags = SB_FLAGS(&sb_node_flag)},
     {"subscription", "set", "NAME [URL]", "change how it is delivered, keeping its backlog",
      set_subscription, .add_flags = add_flags,
-     .note =
-         "URL is the new receiver. --header replaces all the headers, and --header '' removes\n"
-         "them. '' also removes any other option. A new expression, filter, tier or home applies\n"
-         "to events accepted from now on.",
+     .note = "URL is the new receiver. --header replaces all the headers, but 'Name: ***' keeps "
+             "one as it\n"
+             "is. --header '' removes them, and '' also removes any other option. A new "
+             "expression, filter,\n"
+             "tier or home applies to events accepted from now on.",
      .if_no_change =
          "nothing to change: give a flag, or the receiver's new URL after the name (--url is "
          "the node's)"},
