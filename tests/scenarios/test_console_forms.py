@@ -5,6 +5,7 @@ hold a request back or lose its answer.
 """
 
 import contextlib
+import html
 import json
 from urllib.parse import urlsplit
 
@@ -246,6 +247,23 @@ def resumes_a_tail(console):
     browser.sees("after the restart", ".events li")
 
 
+def explains_what_it_shows(console):
+    browser = console.browser
+    schema = '<schema xmlns="http://www.w3.org/2001/XMLSchema"><element name="a"/></schema>'
+    console.call("CreateTopic", Name="typed", Schema=html.escape(schema))
+    console.open("topics/typed")
+    browser.sees(f"XML Schema, {len(schema)} B")
+    browser.sees("Totals count from the last start")
+
+    # An emptied field goes back to the default that it shows.
+    console.call("SetTopic", Name="auth", Publishers="<Entry>app</Entry>")
+    console.call("CreateSource", Name="bell", Path="auth/bell", Publisher="app")
+    console.open("sources")
+    browser.click("Edit", near="bell")
+    browser.submit("Save", {"Publisher": ""})
+    assert text_in(console.call("GetSource", Name="bell"), "Publisher") == "admin"
+
+
 def has_space_for_long_names(console):
     browser, node = console.browser, console.node
     console.call("CreateTopic", Name=LONG)
@@ -290,5 +308,6 @@ def test_it_loses_no_work_and_does_nothing_twice(node, make_subscriber, tmp_path
         acts_once(console)
         drops_only_what_was_shown(console)
         resumes_a_tail(console)
+        explains_what_it_shows(console)
         has_space_for_long_names(console)
         assert browser.errors() == []
