@@ -114,7 +114,8 @@ class Attempts:
         if operation == "ListSubscriptions":
             return b">pulled<" in call(node, token, operation, None).body
         if caller == "by ACL":
-            fields = {"Expression": "auth"} | ({} if "Tail" in operation else {"Url": "pull"})
+            url = self.url if "Test" in operation else "pull"
+            fields = {"Expression": "auth"} | ({} if "Tail" in operation else {"Url": url})
         elif "Tail" in operation:
             tail = text_in(call(node, self.owner, "OpenTail", Expression="auth"), "Tail")
             fields = {"Tail": tail} | ({"WaitSeconds": 0} if operation == "ReadTail" else {})
