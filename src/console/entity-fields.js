@@ -71,6 +71,9 @@ function nodeControl(field, value) {
   const optional = has(field, "optional");
   const chosen = value ?? (optional ? "" : session.node);
   const others = may("administrator") ? [...sites.keys()] : [];
+  if (has(field, "home") && may("administrator"))
+    for (const { entity } of sites.values())
+      others.push(...(entity?.Groups?.Entry ?? []).map((group) => `group:${group}`));
   return { value: chosen, options: [...new Set([optional ? "" : chosen, ...others, chosen])] };
 }
 
@@ -143,7 +146,7 @@ function hintOf(kind, field) {
   return [
     asSentence(withLabels(field.help, kind)),
     has(field, "acl") &&
-      "Principals, separated by commas; node:NAME admits them only at that node.",
+      "Principals, separated by commas; node:NAME or group:NAME admits them only at those nodes.",
     field.type === "list" && has(field, "verbatim") && "Write one on each line.",
     field.example && `Example: ${field.example}`,
   ]

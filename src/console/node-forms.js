@@ -1,52 +1,24 @@
 // node-forms.js - adding nodes, and changing the settings that the root pushes to them.
 
-import { asSentence, descriptions } from "./descriptions.js";
 import { h } from "./dom.js";
 import { change, openEditor, save } from "./editor.js";
 import { entityFields } from "./entity-fields.js";
 import { lines, NAME } from "./fields.js";
-import { openForm, valuesUnder } from "./form.js";
+import { openForm } from "./form.js";
 import { call } from "./platform.js";
 import { sites } from "./polling.js";
+import {
+  byName,
+  inheritedBy,
+  otherSettingsField,
+  replacing,
+  settingFields,
+  withSettings,
+} from "./setting-fields.js";
 import { ROTATION_FIELDS, showToken } from "./tokens.js";
-import { exactSize } from "./units.js";
 import { button, copyButton } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
-
-/**
- * Gives each size its unit, and leaves out of a period what says only "all week" or "all day".
- * @param {string} schedule A size, and perhaps periods, as in "125000, mon-fri 08:00-18:00=62500".
- */
-function readableSchedule(schedule) {
-  return schedule
-    .replace(/(?<=^|=)\d{1,15}(?=,|$)/g, (bytes) => exactSize(Number(bytes)))
-    .replace(/\b(\w{3})-\1\b/g, "$1")
-    .replace(/ 00:00-24:00/g, "")
-    .replace(/mon-sun (?=\d)/g, "");
-}
-
-/**
- * @param {string[]} settings Each is NAME=VALUE.
- */
-export function byName(settings) {
-  return new Map(
-    settings.map((setting) => {
-      const [, name = "", value = ""] = /^([^=]*)=?(.*)$/s.exec(setting) ?? [];
-      return [name, /^(disk-limit|.*bandwidth)$/.test(name) ? readableSchedule(value) : value];
-    }),
-  );
-}
-
-/**
- * The pairs to send, so that those which are no longer wanted are taken back.
- * @param {string[]} old Each is NAME=VALUE.
- * @param {string[]} wanted
- */
-function replacing(old, wanted) {
-  const gone = [...byName(old).keys()].filter((name) => !byName(wanted).has(name));
-  return [...gone.map((name) => `${name}=`), ...wanted];
-}
 
 /**
  * @param {string} name
@@ -88,20 +60,16 @@ export function replaceNodeToken(name) {
  * @returns {import("./form.js").Form}
  */
 function settingsForm(node) {
-  const pushed = byName(node.Setting);
   const inForce = byName(sites.get(node.Name)?.status?.Setting ?? []);
-  const others = [...pushed.keys()].filter(
-    (setting) => !descriptions.settings.some((own) => own.name === setting),
-  );
+  const [pushed, inherited] = [byName(node.Setting), inheritedBy(node)];
 
-  /** @param {string} text */
-  const parseOthers = (text) =>
-    replacing(
-      others,
-      lines(text).map((line) => line.replace(/\s*=\s*/, "=")),
-    );
+  /** @param {string} name */
+  const ifEmpty = (name) =>
+    inherited.get(name) ??
+    (inForce.has(name) && !pushed.has(name) ? `its own: ${inForce.get(name)}` : "its own");
   /** @type {Field[]} */
   const fields = [
+<<<<<<< HEAD
     ...descriptions.settings.map(({ name: setting, valueName, help, common }) => ({
       name: `Setting/${setting}`,
       label: setting,
@@ -118,6 +86,9 @@ function settingsForm(node) {
       more: !common && !pushed.has(setting),
       always: Boolean(node.Refusal) && common, // Any setting that is given ends the warning.
     })),
+=======
+    ...settingFields(node.Setting, ifEmpty),
+>>>>>>> 902096b8 (Show and edit groups in the console)
     ...entityFields("node", node, {
       settings: () => [],
       labels: (field) => ({ ...field, parse: (text) => replacing(node.Label, lines(text)) }),
@@ -125,15 +96,7 @@ function settingsForm(node) {
       ...field,
       more: true,
     })),
-    {
-      name: "Setting/*",
-      label: "Limits",
-      value: others.map((setting) => `${setting}=${pushed.get(setting)}`).join("\n"),
-      kind: "lines",
-      hint: "NAME=VALUE, one a line, such as max-event=64KiB.",
-      parse: parseOthers,
-      more: !others.length,
-    },
+    otherSettingsField(node.Setting),
   ];
   return {
     verb: "Save",
@@ -141,12 +104,7 @@ function settingsForm(node) {
       ? `The node has rolled back to these settings (${node.Refusal}). Change them, or save them as they are to end the warning.`
       : "A value here replaces the node's own, without a restart. Empty it to go back.",
     fields,
-    submit: (values) => {
-      const settings = valuesUnder(values, "Setting").flatMap(([setting, value]) =>
-        setting === "*" ? value : `${setting}=${value}`,
-      );
-      return save("SetNode", node, settings.length ? { ...values, Setting: settings } : values);
-    },
+    submit: (values) => save("SetNode", node, withSettings(values)),
   };
 }
 

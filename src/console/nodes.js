@@ -4,10 +4,11 @@ import { diagnose } from "./diagnosis.js";
 import { h, patch } from "./dom.js";
 import { deleteButton } from "./editor.js";
 import { listing } from "./listing.js";
-import { addNode, byName, editNode, replaceNodeToken } from "./node-forms.js";
+import { addNode, editNode, replaceNodeToken } from "./node-forms.js";
 import { onUpdate, sites, subscriptions, UPLINK } from "./polling.js";
 import { drawProblem } from "./problems.js";
 import { may } from "./session.js";
+import { byName, inheritedBy } from "./setting-fields.js";
 import { describeTokens, revokeButton } from "./tokens.js";
 import { healthOf } from "./tree.js";
 import { age, bandwidth, count, rate, since, size } from "./units.js";
@@ -36,13 +37,18 @@ const drawHealth = (site) => badge(...healthOf(site, diagnose([site], subscripti
 /** @param {Site} site */
 function drawSettings({ name, entity, status }) {
   const [pushed, inForce] = [byName(entity?.Setting ?? []), byName(status?.Setting ?? [])];
+  const inherited = inheritedBy(entity);
+  inherited.delete("fallback");
   const settings = table(
-    [...new Set([...inForce.keys(), ...pushed.keys()])],
+    [...new Set([...inForce.keys(), ...pushed.keys(), ...inherited.keys()])],
     (setting) => setting,
     {
       Setting: (setting) => setting,
       "In force": (setting) => (status ? code(inForce.get(setting) ?? "0") : quiet("unknown")),
-      "Pushed from the root": (setting) => pushed.has(setting) && code(pushed.get(setting)),
+      "Pushed from the root": (setting) =>
+        pushed.has(setting)
+          ? code(pushed.get(setting))
+          : inherited.has(setting) && code(inherited.get(setting)),
     },
     "None are known.",
   );
@@ -179,7 +185,8 @@ function drawNode(site) {
   const about = facts({
     Health: drawHealth(site),
     Parent: parent && [link("nodes", parent.name), " ", attachment(site)],
-    Fallback: entity?.Fallback,
+    Fallback: inheritedBy(entity).get("fallback") ?? entity?.Fallback,
+    Groups: entity?.Groups?.Entry.join(", "),
     "Last heard": !status && lastContact(site),
     "Next expiry": nextExpiry(site),
     Trusted: entity && (entity.Trusted ? "yes" : "no"),

@@ -244,9 +244,10 @@ export async function startPolling() {
  * @param {SB.Subscription} subscription
  */
 export function queuesOf({ Name, Home, Status }) {
-  if (Status && (Home !== "origin" || !sites.size))
-    return [{ node: Home === "origin" ? session.node : Home, queue: Status }];
-  const homes = Home === "origin" ? [...sites.values()] : [sites.get(Home)];
+  const isShared = Home === "origin" || Home.startsWith("group:");
+  if (Status && (!isShared || !sites.size))
+    return [{ node: isShared ? session.node : Home, queue: Status }];
+  const homes = isShared ? [...sites.values()] : [sites.get(Home)];
   return homes.flatMap(
     (site) =>
       site?.status?.Subscription.filter((queue) => queue.Name === Name).map((queue) => ({

@@ -5,6 +5,7 @@ import { diagnose } from "./diagnosis.js";
 import { closeIdleDialogs } from "./dialog.js";
 import { h, patch } from "./dom.js";
 import { eventsPage } from "./events.js";
+import { groupsPage } from "./groups.js";
 import { matrixPage } from "./matrix.js";
 import { nodesPage } from "./nodes.js";
 import { overviewPage } from "./overview.js";
@@ -31,6 +32,7 @@ const PAGES = [
   { path: "events", label: "Tail and publish", role: "plain", draw: eventsPage },
   { path: "dead-letters", label: "Dead letters", role: "plain", draw: deadLettersPage },
   { path: "nodes", label: "Nodes", role: "viewer", draw: nodesPage },
+  { path: "groups", label: "Groups", role: "viewer", draw: groupsPage },
   { path: "principals", label: "Principals", role: "viewer", draw: principalsPage },
   { path: "services", label: "Services", role: "viewer", draw: servicesPage },
   { path: "sources", label: "Sources", role: "viewer", draw: sourcesPage },

@@ -77,13 +77,15 @@ function editSource(shown) {
 }
 
 /**
- * Only its home knows how a source is doing.
+ * Only its home knows how a source is doing. Of a group, a member that has a problem is shown.
  * @param {SB.Source} source
  */
 function stateOf({ Name, Home, Status }) {
-  const input =
-    Status ??
-    sites.get(Home)?.status?.Inlet.find((one) => one.Kind === "source" && one.Name === Name);
+  const homes = Home.startsWith("group:") ? [...sites.values()] : [sites.get(Home)];
+  const inputs = homes.flatMap(
+    (site) => site?.status?.Inlet.filter((one) => one.Kind === "source" && one.Name === Name) ?? [],
+  );
+  const input = inputs.find((one) => one.State !== "healthy") ?? Status ?? inputs[0];
   return input
     ? [stateBadge(input.State), h("p", { class: "quiet" }, input.Error)]
     : quiet("not known");

@@ -147,6 +147,8 @@ declare namespace SB {
     Parent?: string;
     Fallback?: string;
     AttachedTo?: string;
+    Groups?: { Entry: string[] };
+    Inherited: string[];
     Trusted: boolean;
     Label: string[];
     Setting: string[];
@@ -175,6 +177,13 @@ declare namespace SB {
     Expires?: string;
     Expiring?: string;
     Problem: NodeProblem[];
+  }
+
+  interface Group extends Entity {
+    Fallback?: string;
+    Setting: string[];
+    Member: string[];
+    RolledBackAt: string[];
   }
 
   interface TierUse {
@@ -331,8 +340,10 @@ declare namespace SB {
     Service: Service;
     Source: Source;
     Node: TreeNode;
+    Group: Group;
   }
-  type Kind = "topic" | "rule" | "subscription" | "principal" | "service" | "node" | "source";
+  type Kind =
+    "topic" | "rule" | "subscription" | "principal" | "service" | "node" | "source" | "group";
   /** The SB_FIELD_ flags of routing/model/field.h that a form needs. */
   type Trait =
     | "given"
@@ -343,6 +354,7 @@ declare namespace SB {
     | "url"
     | "node"
     | "acl"
+    | "home"
     | "code"
     | "verbatim"
     | "file"
@@ -427,6 +439,7 @@ declare namespace SB {
     ListSources: Result & { Source: Source[] };
     GetSource: Result & { Source: Source };
     ListNodes: Result & { TreeNode: TreeNode[]; NodeStatus: NodeStatus[] };
+    ListGroups: Result & { Group: Group[] };
     GetNode: NodeResult;
     AddNode: NodeResult;
     ReplaceNodeToken: NodeResult;

@@ -26,8 +26,9 @@ static json_t *describe_traits(const struct sb_field *field)
                   {SB_FIELD_REQUIRED, "required"}, {SB_FIELD_OPTIONAL, "optional"},
                   {SB_FIELD_MASKED, "secret"},     {SB_FIELD_URL, "url"},
                   {SB_FIELD_NODE, "node"},         {SB_FIELD_ACL, "acl"},
-                  {SB_FIELD_CODE, "code"},         {SB_FIELD_VERBATIM, "verbatim"},
-                  {SB_FIELD_FROM_FILE, "file"},    {SB_FIELD_ADVANCED, "advanced"}};
+                  {SB_FIELD_HOME, "home"},         {SB_FIELD_CODE, "code"},
+                  {SB_FIELD_VERBATIM, "verbatim"}, {SB_FIELD_FROM_FILE, "file"},
+                  {SB_FIELD_ADVANCED, "advanced"}};
     json_t *list = json_array();
 
     for (size_t i = 0; i < SB_COUNT(traits); i++)

@@ -500,3 +500,19 @@ def test_a_rule_is_previewed_on_samples_and_then_counted_across_the_tree(tree, b
         return cells == ["clean", "5", "0", "13 B"]
 
     wait_for(counted_everywhere, browser.shown)
+
+
+@pytest.mark.slow
+def test_an_administrator_makes_a_group_and_sees_what_a_member_inherits(node, browser):
+    browser.driver.get(node.url)
+    browser.sign_in(node, node.token)
+    browser.click("Groups")
+    browser.click("New group")
+    browser.submit("Create", {"Name": "shops", "pin": "auth"})
+    browser.sees("pin=auth")
+    node.run("node", "add", "shop7", "--group", "shops")
+    browser.click("Edit")
+    browser.submit("Save", {"pin": "door"})
+    browser.click("shop7")
+    browser.sees("door (group:shops)")
+    assert node.ask("group", "show", "shops")["settings"] == {"pin": "door"}

@@ -203,7 +203,7 @@ def test_an_unknown_kind_cuts_nobody_off_and_goes_where_it_belongs(tree, newer, 
 
         return edit
 
-    newer.kinds = {"shops": "group", "invite": "join-token"}
+    newer.kinds = {"shops": "district", "invite": "voucher"}
     newer.edits["shops"] = become({"size": 2, "secrets": {"key": "hush"}})
     newer.edits["invite"] = become({"home": "home", "secrets": {"hash": "hush"}})
     for name in newer.kinds:
@@ -215,10 +215,10 @@ def test_an_unknown_kind_cuts_nobody_off_and_goes_where_it_belongs(tree, newer, 
     tree.settle()
 
     def unknown(node):
-        return sorted(name for name in node.table() if name.startswith(("group", "join-token")))
+        return sorted(name for name in node.table() if name.startswith(("district", "voucher")))
 
-    assert unknown(home) == unknown(region) == ["group shops", "join-token invite"]
-    assert (unknown(other), unknown(old)) == (["group shops"], [])
+    assert unknown(home) == unknown(region) == ["district shops", "voucher invite"]
+    assert (unknown(other), unknown(old)) == (["district shops"], [])
     assert stored(home, "invite")["secrets"] == {"hash": "hush"}
     assert stored(home, "shops") == {"size": 2}
     old.publish("auth", "event", token=tree.sensor)
