@@ -120,9 +120,23 @@ static enum sb_status check_paths(const struct sb_subscription *subscription, st
     return status;
 }
 
-static enum sb_status set_home(struct sb_change *change, struct sb_subscription *subscription,
-                               const char *home, struct sb_error *err)
+/* A root that is rebuilt from an export gives the same key, and so its subscription takes over the
+ * events that the members hold. */
+static uint64_t assignment_key_of(const char *name, const char *home)
 {
+    char text[2 * (SB_NAME_MAX + 1)];
+    unsigned char hash[SB_HASH_SIZE];
+
+    snprintf(text, sizeof text, "%s/%s", home, name);
+    sb_sha256(text, strlen(text), hash);
+    return sb_get64((const char *)hash) >> 1 | 1;
+}
+
+static enum sb_status set_home(struct sb_change *change, struct sb_entity *entity, const char *home,
+                               struct sb_error *err)
+{
+    struct sb_subscription *subscription = &entity->subscription;
+
     if (!home || strcmp(home, subscription->home) == 0)
         return SB_OK;
     SB_TRY_FIELD(err, "Home",
@@ -136,6 +150,7 @@ static enum sb_status set_home(struct sb_change *change, struct sb_subscription 
         SB_TRY_FIELD(err, "Home", sb_change_need_home(change, home, err));
     sb_text_copy(subscription->home, sizeof subscription->home, sb_bytes_of(home));
     sb_strings_free(&subscription->members);
+    subscription->assignment_key = sb_group_named(home) ? assignment_key_of(entity->name, home) : 0;
     if (sb_group_named(home))
         subscription->members = sb_group_members(change->table, sb_group_named(home));
     return SB_OK;
@@ -153,7 +168,7 @@ static enum sb_status set_fields(struct sb_change *change, struct sb_entity *ent
         SB_TRY(sb_filter_check_new(subscription->filter, err));
     if (where || json_object_get(request, "expression"))
         SB_TRY(check_paths(subscription, err));
-    SB_TRY(set_home(change, subscription, sb_fields_text(request, "home"), err));
+    SB_TRY(set_home(change, entity, sb_fields_text(request, "home"), err));
     if (json_object_get(request, "on-full") && subscription->on_full == SB_BLOCK)
         return sb_change_need_administrator(change, "let a subscription block publishers", err);
     return SB_OK;
@@ -276,22 +291,6 @@ void sb_subscription_family(struct sb_table *table, const struct sb_entity *subs
     sb_entities_free(&all);
 }
 
-static bool needs_successor(const struct sb_entity *old, const struct sb_entity *new)
-{
-    bool differs = false;
-
-    for (const struct sb_field *field = sb_fields_of(SB_SUBSCRIPTION); field->name; field++) {
-        if (!(field->flags & SB_FIELD_SUCCESSOR))
-            continue;
-
-        json_t *before = sb_field_get(field, old), *after = sb_field_get(field, new);
-        differs |= !json_equal(before, after);
-        json_decref(before);
-        json_decref(after);
-    }
-    return differs;
-}
-
 struct sb_entity *sb_change_split_off_predecessor(struct sb_change *change,
                                                   const struct sb_entity *old,
                                                   struct sb_entity *successor)
@@ -332,7 +331,8 @@ static enum sb_status change_family(struct sb_change *change, struct sb_entity *
                                     struct sb_error *err)
 {
     const struct sb_entity *old = family->items[family->count - 1];
-    bool has_successor = needs_successor(old, entity);
+    bool has_successor =
+        !sb_fields_agree(sb_fields_of(SB_SUBSCRIPTION), old, entity, SB_FIELD_SUCCESSOR);
 
     if (has_successor && old->subscription.until)
         return sb_fail(err, SB_INVALID, "\"%s\" is only draining; change its successor", old->name);

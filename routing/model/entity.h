@@ -127,6 +127,7 @@ struct sb_subscription {
     bool tail_subscription; /* It delivers nothing, and only draws events to a tail at its home. */
     char home[SB_NAME_MAX + 1]; /* The node that delivers it, or "group:NAME". */
     struct sb_strings members;  /* If its home is a group: the nodes that may deliver it. */
+    uint64_t assignment_key;    /* If its home is a group; or 0. See event/assignment.h. */
     enum sb_tier_kind tier;     /* SB_TIER_AUTO: each event's own. */
     enum sb_on_full on_full;
     char *url; /* NULL in a tail subscription, and in a partial copy, which also lacks headers and

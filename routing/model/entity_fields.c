@@ -205,6 +205,7 @@ static const struct sb_field subscription_fields[] = {
      .help = "the node or group that delivers it; origin is whichever node accepted the event",
      .value_name = "NODE|group:G|origin"},
     {"members", SB_FIELD_LIST, STORED | FOR_HOME, MEMBER(subscription.members)},
+    {"assignment-key", SB_FIELD_NUMBER, STORED, MEMBER(subscription.assignment_key)},
     {"tier", SB_FIELD_CHOICE, FIRST_EVERYWHERE | SB_FIELD_SUCCESSOR | ADVANCED,
      MEMBER(subscription.tier), .choices = sb_tier_names, .default_value = SB_TIER_AUTO,
      .help = "where its events wait; auto is each event's own tier"},

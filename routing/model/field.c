@@ -434,6 +434,23 @@ static void make_safe(const struct sb_field *field, json_t *value)
             make_safe(member, json_object_get(value, member->name));
 }
 
+bool sb_fields_agree(const struct sb_field *fields, const void *a, const void *b, unsigned flags)
+{
+    bool agree = true;
+
+    for (const struct sb_field *field = fields; field->name && agree; field++) {
+        if (!(field->flags & flags) || !field->accessor)
+            continue;
+
+        json_t *left = field->accessor->get(field, (const char *)a + field->offset);
+        json_t *right = field->accessor->get(field, (const char *)b + field->offset);
+        agree = json_equal(left, right);
+        json_decref(left);
+        json_decref(right);
+    }
+    return agree;
+}
+
 json_t *sb_fields_view(const struct sb_field *fields, const void *item)
 {
     json_t *view = json_object();

@@ -209,6 +209,9 @@ void sb_fields_retain(const struct sb_field *fields, void *item);
 /* Frees and zeroes the members whose fields have all of the flags, which may be none. */
 void sb_fields_clear(const struct sb_field *fields, void *item, unsigned flags);
 
+/* Whether the fields that have any of the flags have the same values in both. */
+bool sb_fields_agree(const struct sb_field *fields, const void *a, const void *b, unsigned flags);
+
 /* The fields that are shown, with secrets masked and texts made printable. */
 json_t *sb_fields_view(const struct sb_field *fields, const void *item);
 

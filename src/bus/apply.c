@@ -18,6 +18,7 @@
 #include "bus/queue/takeover.h"
 #include "bus/report/announce.h"
 #include "bus/reroute.h"
+#include "routing/model/field.h"
 #include "routing/model/group.h"
 #include "routing/model/pairs.h"
 #include "routing/model/subchannel.h"
@@ -84,6 +85,15 @@ static void delete_consumer(struct sb_bus *bus, struct sb_consumer *consumer)
     sb_dispatch_release_consumer(consumer);
 }
 
+/* The deliveries in flight go on when a node joins or leaves, or they would be repeated. */
+static bool is_change_of_members(const struct sb_entity *old, const struct sb_entity *new)
+{
+    return old->subscription.assignment_key &&
+           old->stamp.counter !=
+               new->stamp.counter &&sb_fields_agree(sb_fields_of(SB_SUBSCRIPTION), old, new,
+                                                    SB_FIELD_YAML | SB_FIELD_GIVEN);
+}
+
 /* A subscription keeps its expression and its tier for life, so an update keeps its readers. */
 static void take_subscription(struct sb_bus *bus, const struct sb_entity *entity,
                               struct sb_sink *sink)
@@ -97,7 +107,9 @@ static void take_subscription(struct sb_bus *bus, const struct sb_entity *entity
             delete_consumer(bus, consumer);
         return;
     }
-    if (consumer) {
+    if (consumer && is_change_of_members(consumer->entity, entity)) {
+        sb_consumer_set_entity(consumer, entity);
+    } else if (consumer) {
         sb_consumer_set_entity(consumer, entity);
         sb_consumer_forget_receiver(consumer);
         sb_consumer_start_over(consumer);

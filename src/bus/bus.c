@@ -299,7 +299,7 @@ struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
     sb_reserve_take();
     bus->setup = *setup;
     bus->loop = sb_loop_new("bus");
-    sb_directory_init(&bus->directory, setup->node);
+    sb_directory_init(&bus->directory, setup->node, !setup->has_parent);
     bus->lifecycle = SB_NEW(struct sb_lifecycle);
     bus->lifecycle->sweep_timer = sb_timer_new(bus->loop, sweep, bus);
     bus->channels = sb_channels_new(bus, flush);

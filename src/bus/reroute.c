@@ -9,6 +9,7 @@
 #include "bus/queue/family.h"
 #include "bus/queue/takeover.h"
 #include "routing/access/acl.h"
+#include "routing/model/group.h"
 #include "routing/model/subchannel.h"
 
 static void join(struct sb_bus_topic *topic, struct sb_consumer *consumer, struct sb_waiter *waiter)
@@ -42,10 +43,15 @@ static bool add_to_route(struct sb_bus *bus, struct sb_route *route, const struc
         return false;
     }
     if (spec->owner_role != SB_ROLE_LOCAL && !is_subchannel &&
-        !sb_acl_admits_subscription(topic, entity, link ? spec->home : bus->setup.node))
+        !sb_acl_admits_subscription(
+            topic, entity, link || sb_group_named(spec->home) ? spec->home : bus->setup.node))
         return false;
     if (consumer->kind == SB_CONSUMER_TABLE && (link || spec->url))
         sb_route_add(route, link, entity);
+    if (link && sb_consumer_delivers_here(consumer)) {
+        sb_route_add_as_member(route, entity);
+        return true;
+    }
     return !link && (spec->url || consumer->kind == SB_CONSUMER_ATTACHED);
 }
 
@@ -106,17 +112,9 @@ void sb_reroute(struct sb_bus *bus, struct sb_bus_topic *topic, struct sb_waiter
         sb_directory_set(&bus->directory, name, sb_route_ref(route));
 }
 
-/* The subscription's own consumer, or the link toward its home. */
-static uint64_t consumer_id_of(const struct sb_bus *bus, const struct sb_entity *subscription)
-{
-    uint64_t link = sb_link_toward(bus, subscription->subscription.home);
-
-    return link ? link : subscription->id;
-}
-
 /* A predecessor's successor takes over its stamps, so it must have passed those events too. */
-static uint64_t consumer_id_of_successor(const struct sb_bus *bus,
-                                         const struct sb_entity *predecessor)
+static const struct sb_entity *successor_of(const struct sb_bus *bus,
+                                            const struct sb_entity *predecessor)
 {
     const struct sb_consumer *consumer = sb_consumer_find(bus, predecessor->id);
 
@@ -125,18 +123,22 @@ static uint64_t consumer_id_of_successor(const struct sb_bus *bus,
         const struct sb_entity *member = sb_family_member(link)->entity;
 
         if (member->subscription.since == predecessor->subscription.until)
-            return consumer_id_of(bus, member);
+            return member;
     }
-    return 0;
+    return NULL;
 }
 
-static bool channel_owes(const struct sb_channel *channel, uint64_t consumer_id)
+/* By its own consumer, or by the link toward its home. A member of a group uses both. */
+static bool channel_owes(const struct sb_channel *channel, const struct sb_entity *subscription)
 {
+    uint64_t toward_home = sb_link_toward(channel->bus, subscription->subscription.home);
+
     SB_LIST_EACH (link, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
         uint64_t until = channel->key.dead_for ? channel->extent.next : channel->predecessor_end;
 
-        if (reader->consumer->entity->id == consumer_id &&
+        if ((reader->consumer->entity->id == subscription->id ||
+             reader->consumer->entity->id == toward_home) &&
             (reader->cursor < until || reader->kind == SB_READER_CATCH_UP))
             return true;
     }
@@ -145,8 +147,7 @@ static bool channel_owes(const struct sb_channel *channel, uint64_t consumer_id)
 
 bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor)
 {
-    uint64_t consumer_id = consumer_id_of(bus, predecessor),
-             next = consumer_id_of_successor(bus, predecessor);
+    const struct sb_entity *next = successor_of(bus, predecessor);
 
     for (int tier = 0; tier < SB_TIERS; tier++)
         if (!bus->channels->marks_known[tier])
@@ -165,9 +166,9 @@ bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor)
         SB_LIST_EACH (link, &topic->channels) {
             const struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
 
-            if (channel_owes(channel, consumer_id) ||
+            if (channel_owes(channel, predecessor) ||
                 sb_redirects_first(channel) < channel->predecessor_end ||
-                (!channel->key.dead_for && channel_owes(channel, next)))
+                (next && !channel->key.dead_for && channel_owes(channel, next)))
                 return true;
         }
     }

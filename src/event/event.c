@@ -25,12 +25,12 @@ enum {
 /* An optional part is its tag in one byte, its size in four, and its contents. PART_END, alone,
  * follows the last. Tags are stored, so their values are fixed. */
 enum { HAS_PARTS = 0x80, PART_HEAD_SIZE = 5 };
-enum part_tag { PART_END, PART_OCCURRED, PART_FIELDS, PART_HOMES };
+enum part_tag { PART_END, PART_OCCURRED, PART_FIELDS, PART_HOMES, PART_ASSIGNMENTS };
 
 void sb_event_clear_parts(struct sb_event *event)
 {
     event->occurred = 0;
-    event->fields = event->homes = (struct sb_bytes){0};
+    event->fields = event->homes = event->assignments = (struct sb_bytes){0};
 }
 
 static size_t part_size(size_t contents)
@@ -41,7 +41,8 @@ static size_t part_size(size_t contents)
 static size_t parts_size(const struct sb_event *event)
 {
     size_t size = part_size(event->occurred ? sizeof event->occurred : 0) +
-                  part_size(event->fields.len) + part_size(event->homes.len);
+                  part_size(event->fields.len) + part_size(event->homes.len) +
+                  part_size(event->assignments.len);
 
     return size ? size + 1 : 0;
 }
@@ -63,6 +64,7 @@ static void add_parts(struct sb_buf *out, const struct sb_event *event)
     add_part(out, PART_OCCURRED, occurred, event->occurred ? sizeof occurred : 0);
     add_part(out, PART_FIELDS, event->fields.data, event->fields.len);
     add_part(out, PART_HOMES, event->homes.data, event->homes.len);
+    add_part(out, PART_ASSIGNMENTS, event->assignments.data, event->assignments.len);
     sb_buf_putc(out, PART_END);
 }
 
@@ -81,6 +83,10 @@ static bool read_part(enum part_tag tag, struct sb_bytes contents, struct sb_eve
     case PART_HOMES:
         event->homes = contents;
         return contents.len <= SB_HOMES_MAX;
+    case PART_ASSIGNMENTS:
+        event->assignments = contents;
+        return contents.len % SB_ASSIGNMENT_SIZE == 0 &&
+               contents.len / SB_ASSIGNMENT_SIZE <= SB_ASSIGNMENTS_MAX;
     default:
         return true;
     }

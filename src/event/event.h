@@ -38,9 +38,12 @@ struct sb_event {
     /* Only in a copy that was redirected (bus/queue/redirect.h): the nodes whose subscriptions may
      * take it, with commas between them. */
     struct sb_bytes homes;
+
+    struct sb_bytes assignments; /* To members of groups, as event/assignment.h reads them. */
 };
 
 enum { SB_HOMES_MAX = 1024 }; /* Bytes. */
+enum { SB_ASSIGNMENTS_MAX = 256, SB_ASSIGNMENT_SIZE = 9 };
 
 /* Zeroes all the optional parts. */
 void sb_event_clear_parts(struct sb_event *event);

@@ -24,6 +24,7 @@
 #include "node/settings_reader.h"
 #include "node/state.h"
 #include "output/format/fill.h"
+#include "routing/model/group.h"
 #include "routing/model/labels.h"
 #include "routing/model/subchannel.h"
 #include "store/journal/durable.h"
@@ -178,8 +179,8 @@ static void configure_transports(struct sb_daemon *node)
         const struct sb_entity *entity = all.items[i];
 
         if (entity->kind == SB_SUBSCRIPTION && !entity->deleted &&
-            (strcmp(entity->subscription.home, node->identity.name) == 0 ||
-             strcmp(entity->subscription.home, SB_ORIGIN) == 0))
+            (sb_subscription_is_at(&entity->subscription, node->identity.name) ||
+             (sb_group_named(entity->subscription.home) && sb_live_is_root(node->live))))
             sb_entities_add(&subscriptions, entity);
     }
     sb_transports_configure(sb_dispatcher_transports(node->dispatcher), &subscriptions);

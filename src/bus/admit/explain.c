@@ -11,6 +11,7 @@
 #include "bus/route/route.h"
 #include "routing/access/acl.h"
 #include "routing/match/path.h"
+#include "routing/model/group.h"
 #include "routing/model/subchannel.h"
 #include "routing/tree/topology.h"
 
@@ -160,11 +161,28 @@ static void add_links(const struct sb_explain_request *request, struct sb_explan
     sb_strings_free(&down);
 }
 
+/* The first member on the way up, or else the root. The name lasts as long as `spec`. */
+static const char *member_for(const struct sb_explain_request *request,
+                              const struct sb_subscription *spec)
+{
+    struct sb_strings up = path_to_root(request, request->node);
+    const char *member = NULL;
+
+    for (size_t i = 0; i < up.count && !member; i++)
+        for (size_t n = 0; n < spec->members.count && !member; n++)
+            if (strcmp(spec->members.items[n], up.items[i]) == 0)
+                member = spec->members.items[n];
+    sb_strings_free(&up);
+    return member ? member : request->is_root ? request->self : spec->home;
+}
+
 static const char *home_of(const struct sb_explain_request *request,
                            const struct sb_subscription *spec)
 {
     if (strcmp(spec->home, SB_ORIGIN) == 0)
         return request->node;
+    if (sb_group_named(spec->home))
+        return member_for(request, spec);
 
     /* The root treats a home that names no other node as itself, under an earlier name. */
     return request->is_root && !sb_topology_depth(request->table, spec->home) ? request->self
@@ -181,16 +199,17 @@ static void explain_subscription(const struct sb_entity *topic, const struct sb_
     const struct sb_subscription *spec = &explained->subscription->subscription;
     const char *expression = sb_expression_text(spec->expression);
     const char *where = sb_filter_where(spec->filter), *xpath = sb_filter_xpath(spec->filter);
+    const char *home = sb_group_named(spec->home) ? spec->home : explained->home;
     struct sb_buf reason = {0};
 
     if (!sb_subscription_matches(explained->subscription, event)) {
         sb_buf_printf(&reason, "%s does not match the path", expression);
         if (sb_expression_bare(spec->expression))
             sb_buf_printf(&reason, "; %s//. would", sb_expression_bare(spec->expression));
-    } else if (!sb_acl_admits_node(&topic->topic.subscribers, explained->home)) {
-        sb_buf_printf(&reason, "the topic's subscribers list nodes, but not node:%s",
-                      explained->home);
-    } else if (!sb_acl_admits_subscription(topic, explained->subscription, explained->home)) {
+    } else if (!sb_acl_admits_node(&topic->topic.subscribers, home)) {
+        sb_buf_printf(&reason, "the topic's subscribers list nodes, but not %s%s",
+                      sb_group_named(home) ? "" : "node:", home);
+    } else if (!sb_acl_admits_subscription(topic, explained->subscription, home)) {
         sb_buf_printf(&reason, "its owner \"%s\" is not among the topic's subscribers",
                       spec->owner_name);
     } else {

@@ -58,7 +58,8 @@ static const struct sb_route *fresh_route(const struct sb_bus *bus, const struct
 }
 
 /* Adds each event to each tier that needs it and lacks it. */
-static enum sb_status fill_reservation(struct sb_import *import, struct sb_error *err)
+static enum sb_status fill_reservation(struct sb_import *import, struct sb_buf *scratch,
+                                       struct sb_error *err)
 {
     struct sb_reservation *reservation = &import->reservation;
     struct sb_reservation_part *part = reservation->parts;
@@ -78,6 +79,8 @@ static enum sb_status fill_reservation(struct sb_import *import, struct sb_error
     for (const uint64_t *number = import->numbers; sb_event_decode(&records, &event); number++) {
         event.via = import->link;
         event.tier = own;
+        if (event.assignments.len || part->route->assigns)
+            sb_route_assign(part->route, &event, scratch);
 
         struct sb_choice choice = sb_route_choose(part->route, &event, NULL);
         if (import->filtered_by == part->route)
@@ -132,6 +135,7 @@ static void on_stored(void *arg)
 static void store(struct sb_import *import, const struct sb_route *route)
 {
     struct sb_reservation *reservation = &import->reservation;
+    struct sb_buf scratch = {0};
 
     reservation->priority = import->priority;
     reservation->expected = import->records.len;
@@ -141,10 +145,11 @@ static void store(struct sb_import *import, const struct sb_route *route)
     sb_waiter_begin(&reservation->waiter,
                     (struct sb_done){reservation->bus->loop, on_stored, import});
     if (sb_reservation_check_memory(&reservation->waiter.error) == SB_OK &&
-        fill_reservation(import, &reservation->waiter.error) == SB_OK)
+        fill_reservation(import, &scratch, &reservation->waiter.error) == SB_OK)
         sb_reservation_submit(reservation);
     else
         sb_waiter_release(&reservation->waiter);
+    sb_buf_free(&scratch);
 }
 
 /* By any link, since a rebuilt root gives a child a new id. */

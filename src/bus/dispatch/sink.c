@@ -33,7 +33,13 @@ static bool is_for(const struct sb_delivery *delivery, const struct sb_entity *s
                    const struct sb_event *event, struct sb_facts *facts)
 {
     const struct sb_filter *filter = subscription->subscription.filter;
+    bool is_beyond = subscription->id != delivery->subscription->id;
 
+    if (subscription->subscription.assignment_key &&
+        !(is_beyond
+              ? sb_subscription_needs_sending(subscription, event)
+              : sb_subscription_delivers_here(subscription, event, delivery->directory->is_root)))
+        return false;
     if (!(delivery->replays ? sb_subscription_matches : sb_subscription_takes)(subscription,
                                                                                event) ||
         !sb_directory_admits(delivery->directory, subscription, event))

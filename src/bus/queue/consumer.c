@@ -126,7 +126,8 @@ bool sb_consumer_delivers_here(const struct sb_consumer *consumer)
     const struct sb_subscription *spec = &consumer->entity->subscription;
 
     return consumer->kind == SB_CONSUMER_TABLE && spec->url &&
-           sb_link_toward(consumer->bus, spec->home) == 0;
+           (sb_link_toward(consumer->bus, spec->home) == 0 ||
+            sb_strings_contain(&spec->members, consumer->bus->setup.node));
 }
 
 const char *sb_consumer_noun(const struct sb_consumer *consumer)

@@ -65,7 +65,8 @@ void sb_consumer_mark_deleted(struct sb_consumer *consumer);
 void sb_consumer_unregister(struct sb_consumer *consumer);
 void sb_consumer_free(struct sb_consumer *consumer);
 
-/* The id of the link that leads toward a subscription's home, or 0 if this node is the home. */
+/* The id of the link that leads toward a subscription's home, or 0 if this node is the home.
+ * Toward a group, that is the uplink, even at a member, and 0 at the root. */
 uint64_t sb_link_toward(const struct sb_bus *bus, const char *home);
 bool sb_consumer_delivers_here(const struct sb_consumer *consumer);
 

@@ -181,7 +181,8 @@ static bool belongs_to_uplink(const struct sb_channel *channel)
 
     for (size_t i = 0; hop && i < hop->beyond.count; i++)
         if (hop->beyond.items[i]->id == sb_log_owner(&channel->key))
-            return true;
+            return !sb_strings_contain(&hop->beyond.items[i]->subscription.members,
+                                       channel->bus->setup.node);
     return topic->id == SB_UPLINK_DEAD_LETTERS;
 }
 

@@ -10,6 +10,7 @@
 #include "bus/dispatch/pull_credit.h"
 #include "routing/access/acl.h"
 #include "routing/model/capability.h"
+#include "routing/model/group.h"
 
 static struct sb_health_history *history_of(struct sb_family *family)
 {
@@ -83,10 +84,11 @@ static void measure_member(const struct sb_consumer *member, struct sb_counters 
 static void note_denial(const struct sb_consumer *consumer, const struct sb_bus_topic *topic,
                         const char *name, struct sb_health_facts *facts)
 {
-    const char *node = consumer->bus->setup.node;
+    const char *home = consumer->entity->subscription.home;
+    const char *node = sb_group_named(home) ? home : consumer->bus->setup.node;
     bool admits_node = sb_acl_admits_node(&topic->entity->topic.subscribers, node);
 
-    if (!admits_node && strcmp(consumer->entity->subscription.home, SB_ORIGIN) == 0)
+    if (!admits_node && strcmp(home, SB_ORIGIN) == 0)
         return;
     facts->denied_topic = name;
     facts->denied_node = admits_node ? NULL : node;

@@ -5,6 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "bus/setup.h"
+#include "event/assignment.h"
 #include "routing/access/acl.h"
 #include "routing/match/path.h"
 #include "routing/model/subchannel.h"
@@ -72,6 +74,14 @@ void sb_route_add(struct sb_route *route, uint64_t link, const struct sb_entity 
                     subscription);
 }
 
+void sb_route_add_as_member(struct sb_route *route, const struct sb_entity *subscription)
+{
+    sb_route_add(route, 0, subscription);
+    route->assigns = true;
+    if (!subscription->subscription.until)
+        sb_assignment_add(&route->assignments, subscription->subscription.assignment_key);
+}
+
 const struct sb_route *sb_route_ref(const struct sb_route *route)
 {
     sb_ref_take(&((struct sb_route *)route)->refs);
@@ -90,6 +100,7 @@ void sb_route_unref(const struct sb_route *route)
     for (size_t i = 0; i < held->hop_count; i++)
         sb_entities_free(&held->hops[i].beyond);
     free(held->hops);
+    sb_buf_free(&held->assignments);
     sb_account_unref(held->account);
     free(held);
 }
@@ -142,10 +153,47 @@ bool sb_subscription_takes(const struct sb_entity *subscription, const struct sb
     return sb_subscription_matches(subscription, event);
 }
 
+static enum sb_assignee assignment_for(const struct sb_entity *subscription,
+                                       const struct sb_event *event)
+{
+    uint64_t key = subscription->subscription.assignment_key;
+
+    return key ? sb_assignment_find(event->assignments, key) : SB_UNASSIGNED;
+}
+
+bool sb_subscription_needs_sending(const struct sb_entity *subscription,
+                                   const struct sb_event *event)
+{
+    return assignment_for(subscription, event) == SB_UNASSIGNED;
+}
+
+bool sb_subscription_delivers_here(const struct sb_entity *subscription,
+                                   const struct sb_event *event, bool is_root)
+{
+    return !subscription->subscription.assignment_key ||
+           assignment_for(subscription, event) == (is_root ? SB_UNASSIGNED : SB_ASSIGNED_HERE);
+}
+
+void sb_route_assign(const struct sb_route *route, struct sb_event *event, struct sb_buf *scratch)
+{
+    bool assigns = route->assigns && event->via != SB_UPLINK;
+
+    scratch->len = 0;
+    sb_assignments_receive(scratch, event->assignments);
+    for (size_t i = 0; assigns && i < route->subscriptions.count; i++) {
+        const struct sb_entity *subscription = route->subscriptions.items[i];
+
+        if (subscription->subscription.assignment_key && sb_subscription_takes(subscription, event))
+            sb_assignment_add(scratch, subscription->subscription.assignment_key);
+    }
+    event->assignments = sb_buf_bytes(scratch);
+}
+
 static bool hop_takes(const struct sb_hop *hop, const struct sb_event *event)
 {
     for (size_t i = 0; event->via != hop->link && i < hop->beyond.count; i++)
-        if (sb_subscription_takes(hop->beyond.items[i], event))
+        if (sb_subscription_takes(hop->beyond.items[i], event) &&
+            sb_subscription_needs_sending(hop->beyond.items[i], event))
             return true;
     return false;
 }
@@ -161,7 +209,8 @@ struct sb_choice sb_route_choose(const struct sb_route *route, const struct sb_e
         enum sb_tier_kind named = sb_tier_used(spec->tier, route->fails_over);
         unsigned lacking = named == SB_TIER_AUTO ? 0 : 1U << named & ~choice.tiers;
 
-        if ((choice.matched && !lacking) || !sb_subscription_takes(subscription, event))
+        if ((choice.matched && !lacking) || !sb_subscription_takes(subscription, event) ||
+            assignment_for(subscription, event) == SB_ASSIGNED_ELSEWHERE)
             continue;
         choice.matched = true;
         if (lacking && (!facts || sb_filter_passes(spec->filter, facts)))
@@ -177,6 +226,7 @@ struct sb_choice sb_route_stamp(const struct sb_route *route, struct sb_event *e
     struct sb_facts facts = sb_event_facts(event);
 
     event->stamp = route->stamp;
+    event->assignments = sb_buf_bytes(&route->assignments);
 
     struct sb_choice choice = sb_route_choose(route, event, &facts);
     choice.tiers |= sb_tiers_used(event->copies, route->fails_over);
@@ -185,9 +235,9 @@ struct sb_choice sb_route_stamp(const struct sb_route *route, struct sb_event *e
     return choice;
 }
 
-void sb_directory_init(struct sb_directory *directory, const char *node)
+void sb_directory_init(struct sb_directory *directory, const char *node, bool is_root)
 {
-    *directory = (struct sb_directory){.node = node};
+    *directory = (struct sb_directory){.node = node, .is_root = is_root};
     pthread_rwlock_init(&directory->lock, NULL);
 }
 

@@ -70,17 +70,21 @@ struct sb_route {
     struct sb_entities subscriptions; /* That this node delivers. */
     struct sb_hop *hops;
     size_t hop_count;
+    struct sb_buf assignments; /* Of an event that enters here. See event/assignment.h. */
     struct sb_account *account;
     struct sb_rule_account *rule_accounts; /* One for each of the topic's rules. */
+    bool assigns;       /* This node delivers one of its subscriptions as a member of a group. */
     bool filters_tiers; /* One of its subscriptions has a filter and names a tier. */
     bool watched;       /* Something reads the topic: a subscription, a link or a tail. */
     bool fails_over;    /* The node fails over. */
     bool by_name;       /* It is a dropped orphan's, whose events go to the topic of that name. */
 };
 
-/* Has no subscriptions yet. Add them before sharing it, with link 0 for those delivered here. */
+/* Has no subscriptions yet. Add them before sharing it, with link 0 for those delivered here.
+ * Every node but the root also adds a group's subscription to its uplink, even as a member. */
 struct sb_route *sb_route_new(const struct sb_entity *topic, struct sb_account *account);
 void sb_route_add(struct sb_route *route, uint64_t link, const struct sb_entity *subscription);
+void sb_route_add_as_member(struct sb_route *route, const struct sb_entity *subscription);
 const struct sb_route *sb_route_ref(const struct sb_route *route);
 void sb_route_unref(const struct sb_route *route); /* Accepts NULL. */
 
@@ -107,13 +111,24 @@ enum sb_tier_kind sb_route_tier(const struct sb_route *route, enum sb_priority p
 bool sb_subscription_matches(const struct sb_entity *subscription, const struct sb_event *event);
 bool sb_subscription_takes(const struct sb_entity *subscription, const struct sb_event *event);
 
+/* Whether the event is still to be sent toward the subscription's home; and whether this node, if
+ * it is one that delivers the subscription, is the one to deliver this event. Both are true unless
+ * the home is a group. The root delivers the events that no member has. */
+bool sb_subscription_needs_sending(const struct sb_entity *subscription,
+                                   const struct sb_event *event);
+bool sb_subscription_delivers_here(const struct sb_entity *subscription,
+                                   const struct sb_event *event, bool is_root);
+
+/* For an event that has come over a link. Its assignments are then in `scratch`. */
+void sb_route_assign(const struct sb_route *route, struct sb_event *event, struct sb_buf *scratch);
+
 struct sb_choice {
     unsigned tiers; /* A bit for each tier that must hold the event, its own included. */
     bool matched;   /* Some subscription's expression matches it, here or elsewhere. */
 };
 
-/* Unless the route has `filters_tiers`, this depends only on the event's path, own tier, stamp and
- * `via`. With NULL for `facts`, every filter is taken to pass. */
+/* Unless the route has `filters_tiers`, this depends only on the event's path, own tier, stamp,
+ * assignments and `via`. With NULL for `facts`, every filter is taken to pass. */
 struct sb_choice sb_route_choose(const struct sb_route *route, const struct sb_event *event,
                                  struct sb_facts *facts);
 
@@ -124,11 +139,12 @@ struct sb_choice sb_route_stamp(const struct sb_route *route, struct sb_event *e
 /* The routes by topic name. The bus changes it, and any thread looks in it. */
 struct sb_directory {
     const char *node;
+    bool is_root;
     pthread_rwlock_t lock;
     struct sb_map routes;
 };
 
-void sb_directory_init(struct sb_directory *directory, const char *node);
+void sb_directory_init(struct sb_directory *directory, const char *node, bool is_root);
 void sb_directory_free(struct sb_directory *directory);
 
 /* Takes over the caller's reference. NULL removes the name. */
