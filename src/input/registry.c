@@ -16,6 +16,7 @@
     ROW(publish_url) \
     ROW(file) \
     ROW(kafka) \
+    ROW(wef) \
     ROW(onvif)
 /* clang-format on */
 

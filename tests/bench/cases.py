@@ -5,6 +5,7 @@ from functools import partial
 
 import events
 import footprint
+import forwarding
 import latency
 import setups
 import throughput
@@ -124,6 +125,10 @@ CASES = {
     "file": Case(
         "a followed file, durable, CloudEvents out",
         partial(throughput.from_file, setup=setups.for_files),
+    ),
+    "windows": Case("Windows events of 1 KB, 100 a request", forwarding.at_full_speed),
+    "windows-machines": Case(
+        "{machines:,} Windows machines, 5,000 events a second", forwarding.with_many_machines
     ),
     "librdkafka": Case("a bare librdkafka producer", kafka.bare, DELIVERED),
     "kafka": Case("a durable backlog to Kafka", kafka.from_node),

@@ -1,11 +1,12 @@
 /* load.c - the benchmark's HTTP publishers.
  *
  *   load ports=N,... connections=N file=FILE requests=N milliseconds=N|events=N
- *        [first=SERIAL] [ca=FILE] [rate=N]
+ *        [first=SERIAL] [ca=FILE [ca_key=FILE]] [rate=N]
  *
  * The file holds whole requests. They are sent in turn, one at a time on each connection, until the
  * time is up or the events are sent, and all are answered. Any answer but 2xx is a failure. The
- * connections are shared out among the ports. With `ca`, they speak TLS.
+ * connections are shared out among the ports. With `ca`, they speak TLS. With `ca_key`, each also
+ * shows a certificate from that authority, with a name of its own, and they send in turn.
  *
  * With `rate`, that many requests fall due each second, whatever the server does. The report then
  * has "times": when each began and was answered. One that waits for a connection began when due.
@@ -38,6 +39,7 @@ struct span {
 
 static struct publisher **idle;
 static size_t connections, idle_count;
+static bool sends_in_turn;
 static struct prefix_cache *prefix_caches;
 static size_t prefix_cache_count;
 static uint64_t requests, serial, last_serial;
@@ -56,11 +58,41 @@ static SSL_CTX *trust(const char *ca)
     return context;
 }
 
+/* Makes the authority's own certificate and key the context's, for use_new_certificate. */
+static void load_authority(SSL_CTX *context)
+{
+    if (!SSL_CTX_use_certificate_file(context, tool_text("ca"), SSL_FILETYPE_PEM) ||
+        !SSL_CTX_use_PrivateKey_file(context, tool_text("ca_key"), SSL_FILETYPE_PEM))
+        errx(1, "cannot load %s", tool_text("ca_key"));
+}
+
+/* For the context's next connection. To be quick, it has the key and the issuer of the last. */
+static void use_new_certificate(SSL_CTX *context, size_t number)
+{
+    EVP_PKEY *key = SSL_CTX_get0_privatekey(context);
+    X509 *last = SSL_CTX_get0_certificate(context), *certificate = X509_new();
+    char name[64];
+
+    snprintf(name, sizeof name, "machine%zu.example.net", number);
+    if (!X509_set_pubkey(certificate, key) ||
+        !X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_ASC,
+                                    (const unsigned char *)name, -1, -1, 0) ||
+        !X509_set_issuer_name(certificate, X509_get_issuer_name(last)) ||
+        !X509_set1_notBefore(certificate, X509_get0_notBefore(last)) ||
+        !X509_set1_notAfter(certificate, X509_get0_notAfter(last)) ||
+        !X509_sign(certificate, key, EVP_sha256()) ||
+        !SSL_CTX_use_certificate(context, certificate))
+        errx(1, "cannot make a client certificate");
+    X509_free(certificate);
+}
+
 static void connect_all(int poller)
 {
     SSL_CTX *context = tool_option("ca") ? trust(tool_option("ca")) : NULL;
     const char *ports = tool_text("ports"), *next = ports;
 
+    if (tool_option("ca_key"))
+        load_authority(context);
     idle = sb_calloc(connections, sizeof *idle);
     while (idle_count < connections) {
         struct publisher *publisher = idle[idle_count++] = SB_NEW(struct publisher);
@@ -68,6 +100,8 @@ static void connect_all(int poller)
 
         publisher->link.fd = dial(strtoul(next, &end, 10));
         next = *end == ',' ? end + 1 : ports;
+        if (tool_option("ca_key"))
+            use_new_certificate(context, idle_count);
         if (context)
             link_secure(&publisher->link, context, SSL_connect);
         link_watch(&publisher->link, poller);
@@ -98,10 +132,20 @@ static void tick(int timer)
     }
 }
 
+static struct publisher *take_idle(void)
+{
+    struct publisher *longest_idle = idle[0];
+
+    if (!sends_in_turn)
+        return idle[--idle_count];
+    memmove(idle, idle + 1, --idle_count * sizeof(struct publisher *));
+    return longest_idle;
+}
+
 static void send_what_is_due(void)
 {
     while (idle_count > 0 && serial < last_serial && (period == 0 || requests < due)) {
-        struct publisher *publisher = idle[--idle_count];
+        struct publisher *publisher = take_idle();
 
         publisher->request = requests++;
         link_write(
@@ -179,6 +223,7 @@ int main(int argc, char **argv)
     prefix_cache_count = tool_number("requests", REQUESTS_MAX);
     prefix_caches = prefix_caches_read(tool_text("file"), prefix_cache_count);
     connections = tool_number("connections", CONNECTIONS_MAX);
+    sends_in_turn = tool_option("ca_key") != NULL;
     connect_all(poller);
 
     run(poller);

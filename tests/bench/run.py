@@ -26,7 +26,7 @@ CASES = [*cases.CASES, *meter.CASES, *OTHERS]
 SLOW = ["idle", "console"]
 TREE = ["batch", "link", "relay", *ROUTING]
 METER = ["batch", "rules", *meter.CASES]
-COUNTS = "runs connections children changes polls samples backlog pauses stored".split()
+COUNTS = "runs connections machines children changes polls samples backlog pauses stored".split()
 
 
 def parse_options():
@@ -40,6 +40,7 @@ def parse_options():
     add("--runs", type=int, default=3, help="of each case (%(default)s)")
     add("--connections", type=int, default=64, help="of the publishers (%(default)s)")
     add("--children", type=int, default=50, help="in spread and children (%(default)s)")
+    add("--machines", type=int, default=5000, help="in windows-machines (%(default)s)")
     add("--changes", type=int, default=20, help="in spread (%(default)s)")
     add("--polls", type=int, default=2, help="in idle, each of about two minutes (%(default)s)")
     add("--samples", type=int, default=300, help="high events in meter-* (%(default)s)")

@@ -15,10 +15,14 @@
 static void find_serials(struct prefix_cache *prefix_cache, char *at, size_t len)
 {
     const char *end = at + len;
+    const size_t width = memmem(at, len, BLANK, strlen(BLANK)) ? 1 : 2;
+    char blank[2 * sizeof BLANK] = "";
 
-    prefix_cache->bytes = (struct sb_bytes){at, len};
-    while ((at = memmem(at, (size_t)(end - at), BLANK, strlen(BLANK))))
-        SB_PUSH(prefix_cache->serials, prefix_cache->count, ++at);
+    for (size_t i = 0; i < strlen(BLANK); i++)
+        blank[i * width] = BLANK[i];
+    *prefix_cache = (struct prefix_cache){{at, len}, .width = width};
+    while ((at = memmem(at, (size_t)(end - at), blank, width * strlen(BLANK))))
+        SB_PUSH(prefix_cache->serials, prefix_cache->count, at += width);
     if (prefix_cache->count == 0)
         errx(2, "a template has no %s", BLANK);
 }
@@ -47,7 +51,7 @@ struct sb_bytes prefix_cache_fill(const struct prefix_cache *prefix_cache, uint6
         uint64_t rest = (*next)++;
 
         for (size_t digit = DIGITS; rest > 0 && digit > 0; rest /= 10)
-            prefix_cache->serials[i][--digit] = (char)('0' + rest % 10);
+            prefix_cache->serials[i][--digit * prefix_cache->width] = (char)('0' + rest % 10);
     }
     return prefix_cache->bytes;
 }

@@ -1,7 +1,8 @@
 /* serial.h - numbers every event that is sent, and finds which have arrived.
  *
- * An event holds a tilde and ten digits, which no format escapes. Numbers run from 0, so nothing
- * is lost if a tally has as many distinct ones as were sent, and none beyond them.
+ * An event holds a tilde and ten digits, which no format escapes. A template may have them in
+ * UTF-16. Numbers run from 0, so nothing is lost if a tally has as many distinct ones as were sent,
+ * and none beyond them.
  */
 #ifndef BENCH_SERIAL_H
 #define BENCH_SERIAL_H
@@ -15,6 +16,7 @@ struct prefix_cache {
     struct sb_bytes bytes;
     char **serials;
     size_t count; /* Of events. */
+    size_t width; /* Of a digit, in bytes. */
 };
 
 /* The file holds that many prefix caches of one length, whose numbers are all 0. */

@@ -3,6 +3,9 @@
 import dataclasses
 import math
 
+from events import SIZE
+from forwarding import EVENT_SIZE
+
 FLAT = 1.25  # Cost at ten times the size counts as flat up to this, which allows for noise.
 
 TWINS = {
@@ -66,6 +69,10 @@ def delay(median):
     return median("latency", "p50") / allowed
 
 
+def windows_bytes(median):
+    return median("windows", "rate") * EVENT_SIZE / (median("batch", "rate") * SIZE)
+
+
 def tail(median):
     return median("latency", "p99") / median("latency", "p50")
 
@@ -83,6 +90,7 @@ TARGETS = [
     rate("_bulk, 100 a request, to NDJSON", "bulk", "ndjson", 0.7),
     rate("OTLP in protobuf, 100 a request, to NDJSON", "otlp", "ndjson", 0.7),
     rate("OTLP in JSON, 100 a request, to NDJSON", "otlp-json", "ndjson", 0.7),
+    Target("bytes of Windows events, to SOAP, 100 a request", windows_bytes, 0.5, True),
     rate("to MinIO, to the local archive", "s3", "archive", 0.7),
     rate("transient syslog, to syslog-ng in memory", "syslog", "syslog-ng", 1),
     rate("parse and mask, to syslog-ng in memory", "parse-mask", "syslog-ng-parse-mask", 1),
@@ -98,6 +106,7 @@ TARGETS = [
     memory("idle", "memory", 25),
     memory("with a backlog of {stored:,} MB", "backlog", 128),
     memory("with 10,000 connections", "connections", 200),
+    memory("with {machines:,} Windows machines", "windows-machines", 200),
     start("restart after a crash, with that backlog", "backlog"),
     rate("across one link, to one node", "link", "batch", 0.4),
     flat("backlog", "backlog"),

@@ -23,9 +23,9 @@ static struct sb_listener *listener_of(struct sb_list_node *link)
     return SB_OWNER(link, struct sb_listener, link);
 }
 
-struct sb_listeners *sb_listeners_new(const struct sb_input_context *context)
+struct sb_listeners *sb_listeners_new(struct sb_input_context *context)
 {
-    struct sb_listeners *listeners = SB_NEW(struct sb_listeners);
+    struct sb_listeners *listeners = context->listeners = SB_NEW(struct sb_listeners);
 
     listeners->context = context;
     return listeners;

@@ -13,7 +13,8 @@
 struct sb_listeners;
 struct sb_listener;
 
-struct sb_listeners *sb_listeners_new(const struct sb_input_context *context); /* Borrows it. */
+/* Borrows the context, and becomes its `listeners`. */
+struct sb_listeners *sb_listeners_new(struct sb_input_context *context);
 
 /* Once they have stopped, or if they never started. Accepts NULL. */
 void sb_listeners_free(struct sb_listeners *listeners);
