@@ -15,6 +15,13 @@ bool sb_is_join_token(const char *text)
     return strchr(text, SEPARATOR) != NULL;
 }
 
+bool sb_is_authority(const char *text)
+{
+    size_t skip = strlen(FINGERPRINT_PREFIX);
+
+    return strncmp(text, FINGERPRINT_PREFIX, skip) == 0 && sb_is_hash(text + skip);
+}
+
 void sb_join_token_write(struct sb_buf *out, const char *token, const char *parent,
                          const struct sb_strings *authorities)
 {

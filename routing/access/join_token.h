@@ -25,6 +25,9 @@ struct sb_join_token_parts {
 /* Tells a join token from a plain one. It may still be malformed. */
 bool sb_is_join_token(const char *text);
 
+/* Whether it is "sha256:HEX", in lower case. */
+bool sb_is_authority(const char *text);
+
 void sb_join_token_write(struct sb_buf *out, const char *token, const char *parent,
                          const struct sb_strings *authorities);
 

@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "net/tls/certificate.h"
 #include "routing/match/path.h"
 #include "routing/model/field.h"
 
@@ -203,7 +202,7 @@ enum sb_status sb_join_answer_read(struct sb_bytes message, struct sb_join_answe
                     take_list(&out->authorities, authorities, SB_AUTHORITIES_MAX);
 
     for (size_t i = 0; i < out->authorities.count; i++)
-        is_sound &= sb_is_fingerprint(out->authorities.items[i]);
+        is_sound &= sb_is_authority(out->authorities.items[i]);
     out->id = (uint64_t)id;
     out->revision = (uint64_t)revision;
     out->is_token_valid = is_token_valid;

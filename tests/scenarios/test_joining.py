@@ -15,7 +15,7 @@ import urllib.parse
 import pytest
 from harness import PATIENCE, Wire, program, wait_for
 from harness.syslog import listeners
-from harness.tls import Authority, impostor
+from harness.tls import Authority, impostor, reload
 
 RENEWED = "renewed this node's token"
 JOIN = "/soap/routing/join"
@@ -233,6 +233,11 @@ def test_renewals_leave_no_gap_and_a_fallback_and_a_move_still_work(
         port = listeners(shop)[0].port
         first, sent, serials = credentials(shop)["token"], [], set()
 
+        # The shop learns of the next authority by renewing.
+        following, retiring = Authority(tmp_path / "next"), ca.file.read_text()
+        ca.file.write_text(retiring + following.file.read_text())
+        reload(root)
+
         def has_outlived_first_token():
             sent.append(f"event {len(sent)}")
             fleet.publish(shop, sent[-1])
@@ -246,9 +251,13 @@ def test_renewals_leave_no_gap_and_a_fallback_and_a_move_still_work(
         assert "cut off" not in shop.log and len(shop.urls_printed()) == 1
         assert north.log.count('node "shop" has connected') == 1
 
+        following.issue("node", "root")
+        for name in "ca.key", "root.pem", "root.key":
+            shutil.copy(following.folder / name, ca.folder)
+        ca.file.write_text(following.file.read_text() + retiring)
+        reload(root)
         north.kill()
-        renewals = shop.log.count(RENEWED)
-        wait_for(lambda: shop.log.count(RENEWED) > renewals)
+        wait_for(lambda: following.file.read_text() in credentials(shop)["certificate"])
         fleet.publish(shop, "by the fallback")
         wait_for_texts(subscriber, "by the fallback")
         root.run("node", "set", "shop", "--parent", "root")
