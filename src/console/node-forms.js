@@ -69,26 +69,8 @@ function settingsForm(node) {
     (inForce.has(name) && !pushed.has(name) ? `its own: ${inForce.get(name)}` : "its own");
   /** @type {Field[]} */
   const fields = [
-<<<<<<< HEAD
-    ...descriptions.settings.map(({ name: setting, valueName, help, common }) => ({
-      name: `Setting/${setting}`,
-      label: setting,
-      value: pushed.get(setting),
-      placeholder:
-        inForce.has(setting) && !pushed.has(setting)
-          ? `its own: ${inForce.get(setting)}`
-          : "its own",
-      hint: asSentence(
-        valueName.includes(",")
-          ? `${help}. Write ${valueName.replace(",...", "")}, separated by commas`
-          : help,
-      ),
-      more: !common && !pushed.has(setting),
-      always: Boolean(node.Refusal) && common, // Any setting that is given ends the warning.
-    })),
-=======
-    ...settingFields(node.Setting, ifEmpty),
->>>>>>> 902096b8 (Show and edit groups in the console)
+    // Any setting that is given ends the warning about a roll-back.
+    ...settingFields(node.Setting, ifEmpty, Boolean(node.Refusal)),
     ...entityFields("node", node, {
       settings: () => [],
       labels: (field) => ({ ...field, parse: (text) => replacing(node.Label, lines(text)) }),

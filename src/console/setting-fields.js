@@ -45,9 +45,10 @@ export function replacing(old, wanted) {
 /**
  * @param {string[]} settings Each is NAME=VALUE.
  * @param {(name: string) => string} ifEmpty Says what holds while a field is empty.
+ * @param {boolean} [resends] The common ones are sent even if they are unchanged.
  * @returns {Field[]}
  */
-export function settingFields(settings, ifEmpty) {
+export function settingFields(settings, ifEmpty, resends = false) {
   const pushed = byName(settings);
   return descriptions.settings.map(({ name, valueName, help, common }) => ({
     name: `Setting/${name}`,
@@ -60,6 +61,7 @@ export function settingFields(settings, ifEmpty) {
         : help,
     ),
     more: !common && !pushed.has(name),
+    always: resends && common,
   }));
 }
 
