@@ -22,7 +22,10 @@ const STEP = 100;
  * @param {number} [list.pauseMs]
  * @param {{label: string, test: (item: Item) => boolean}} [list.only] A checkbox that filters.
  */
-export function listing(signal, { title, create, load, columns, empty, only, note, pauseMs = 3000 }) {
+export function listing(
+  signal,
+  { title, create, load, columns, empty, only, note, pauseMs = 3000 },
+) {
   let shown = STEP;
   const search = searchBox("Filter by name", () => view.redraw());
   const checkbox = h("input", { type: "checkbox", onchange: () => view.redraw() });
