@@ -412,7 +412,7 @@ static void every_field_comes_back_as_it_went_in(void **state)
             assert_contains(whole, key);
         }
     }
-    assert_int_equal(apply(&first, whole, false), 17);
+    assert_int_equal(apply(&first, whole, false), 19);
     assert_string_equal(export(&first), whole);
     assert_int_equal(apply(&first, whole, true), 0);
     assert_string_equal(
