@@ -231,7 +231,7 @@ static const char whole[] = "root: root\n"
                             "  workstations:\n"
                             "    path: later/windows\n"
                             "    url: wef\n"
-                            "    query: <QueryList><Query><Select/></Query></QueryList>\n";
+                            "    query: '<QueryList><Query><Select/></Query></QueryList>'\n";
 
 /* A certificate, and its key. */
 static const char *pem(void)
