@@ -6,6 +6,7 @@ import { closeIdleDialogs } from "./dialog.js";
 import { h, patch } from "./dom.js";
 import { eventsPage } from "./events.js";
 import { groupsPage } from "./groups.js";
+import { joinTokensPage } from "./join-tokens.js";
 import { matrixPage } from "./matrix.js";
 import { nodesPage } from "./nodes.js";
 import { overviewPage } from "./overview.js";
@@ -33,6 +34,7 @@ const PAGES = [
   { path: "dead-letters", label: "Dead letters", role: "plain", draw: deadLettersPage },
   { path: "nodes", label: "Nodes", role: "viewer", draw: nodesPage },
   { path: "groups", label: "Groups", role: "viewer", draw: groupsPage },
+  { path: "jointokens", label: "Join tokens", role: "viewer", draw: joinTokensPage },
   { path: "principals", label: "Principals", role: "viewer", draw: principalsPage },
   { path: "services", label: "Services", role: "viewer", draw: servicesPage },
   { path: "sources", label: "Sources", role: "viewer", draw: sourcesPage },

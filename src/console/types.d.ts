@@ -99,6 +99,13 @@ declare namespace SB {
     Certificates: Acl;
     Tokens?: Tokens;
   }
+  interface JoinToken extends Entity {
+    Parent?: string;
+    Groups?: Acl;
+    Uses: number;
+    Used: number;
+    Tokens?: Tokens;
+  }
   interface Service extends Entity {
     Action: { Name: string; Url?: string }[];
     Callers: Acl;
@@ -340,10 +347,19 @@ declare namespace SB {
     Service: Service;
     Source: Source;
     Node: TreeNode;
+    JoinToken: JoinToken;
     Group: Group;
   }
   type Kind =
-    "topic" | "rule" | "subscription" | "principal" | "service" | "node" | "source" | "group";
+    | "topic"
+    | "rule"
+    | "subscription"
+    | "principal"
+    | "service"
+    | "node"
+    | "join-token"
+    | "source"
+    | "group";
   /** The SB_FIELD_ flags of routing/model/field.h that a form needs. */
   type Trait =
     | "given"
@@ -438,6 +454,8 @@ declare namespace SB {
     ReplaceSourceSecret: Answers["CreateSource"];
     ListSources: Result & { Source: Source[] };
     GetSource: Result & { Source: Source };
+    ListJoinTokens: Result & { JoinToken: JoinToken[] };
+    CreateJoinToken: Result & { Token: string; JoinCommand: string };
     ListNodes: Result & { TreeNode: TreeNode[]; NodeStatus: NodeStatus[] };
     ListGroups: Result & { Group: Group[] };
     GetNode: NodeResult;

@@ -60,6 +60,17 @@ def test_an_administrator_makes_a_route_sees_it_deliver_and_takes_it_away(
     browser.submit("Close")
 
     # One mistake is found by the page, and one by the node.
+    browser.click("Join tokens")
+    browser.click("New join token")
+    browser.submit("Create", {"Name": "shops", "Uses": "300"})
+    assert browser.field("Token").get_property("value").endswith("+_any")
+    browser.sees(f'--name "$(hostname -s)" --parent {node.url} --token-file shops.token', "pre")
+    browser.submit("Close")
+    browser.sees("0 of 300", "td")
+    browser.click("Delete", near="shops")
+    browser.submit("Delete")
+    browser.sees("There are no join tokens")
+
     browser.click("Topics")
     browser.click("New topic")
     browser.fill({"Name": "auth", "Publishers": "sshd", "Quota": "lots"})
