@@ -1,6 +1,6 @@
 // sources.js - the list of sources: cameras and other producers, and publish-only URLs.
 
-import { openSecret } from "./dialog.js";
+import { openMessage, openSecret } from "./dialog.js";
 import { h } from "./dom.js";
 import { change, deleteButton, openEditor, save } from "./editor.js";
 import { entityFields } from "./entity-fields.js";
@@ -77,6 +77,22 @@ function editSource(shown) {
 }
 
 /**
+ * What Windows machines must be told, for each listener of a source's homes.
+ * @param {string} name
+ * @param {SB.Inlet[]} inputs
+ */
+function policyButton(name, inputs) {
+  const policies = [...new Set(inputs.flatMap((input) => input.Policy))];
+  const show = () =>
+    openMessage(
+      `Group policy for ${name}`,
+      h("p", {}, "Add one of these to the policy “Configure target Subscription Manager”."),
+      ...policies.map((policy) => h("p", {}, code(policy))),
+    );
+  return policies.length > 0 && button("Group policy", show);
+}
+
+/**
  * Only its home knows how a source is doing. Of a group, a member that has a problem is shown.
  * @param {SB.Source} source
  */
@@ -87,7 +103,11 @@ function stateOf({ Name, Home, Status }) {
   );
   const input = inputs.find((one) => one.State !== "healthy") ?? Status ?? inputs[0];
   return input
-    ? [stateBadge(input.State), h("p", { class: "quiet" }, input.Error)]
+    ? [
+        stateBadge(input.State),
+        h("p", { class: "quiet" }, input.Error),
+        policyButton(Name, Status ? [Status, ...inputs] : inputs),
+      ]
     : quiet("not known");
 }
 
@@ -111,6 +131,7 @@ export function sourcesPage({ signal }) {
           deleteButton("Source", source, "It takes no more events. Those that it stored stay."),
         ),
     },
-    empty: "No sources yet. One takes events from a camera, Kafka, files, or a plain sender.",
+    empty:
+      "No sources yet. One takes events from a camera, Kafka, files, Windows or a plain sender.",
   });
 }

@@ -264,6 +264,7 @@ declare namespace SB {
     Error?: string;
     Accepted: number;
     Dropped: number;
+    Policy: string[];
   }
   interface Status extends Result {
     Version: string;

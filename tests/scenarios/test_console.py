@@ -10,6 +10,7 @@ from selenium.webdriver import Keys
 from harness import Answer, Subscriber, soap, wait_for
 from harness.browser import Browser
 from harness.platform import call, principal
+from harness.tls import Authority
 
 OWN_PARTS = {
     "Signalbox-Occurred": "2020-02-03T04:05:06Z",
@@ -372,6 +373,23 @@ def test_the_first_page_warns_of_a_token_and_a_form_keeps_a_masked_url(node, sub
     browser.sees("Saved pki")
     node.post("/services/pki", soap.envelope("<Check/>"), "text/xml", expect=None)
     assert [post.path for post in subscriber.posts] == ["/events/hush"]
+
+
+@pytest.mark.slow
+def test_an_administrator_adds_a_windows_source_and_reads_its_policy(make_node, browser, tmp_path):
+    authority = Authority(tmp_path / "certificates")
+    cert, key = authority.issue("node", "wec")
+    node = make_node("--input", f"wef://127.0.0.1:0?ca={authority.file}&cert={cert}&key={key}")
+    node.create_topic("windows")
+    browser.sign_in(node, node.token)
+    browser.click("Sources")
+    browser.click("New source")
+    form = {"Name": "security", "Path": "windows", "URL": "wef", "Channels": "Security, System"}
+    browser.submit("Create", form)
+    browser.click("Group policy")
+    source = node.ask("source", "show", "security")
+    assert source["channels"] == ["Security", "System"] and source["read_existing"]
+    browser.sees(source["status"]["policies"][0])
 
 
 @pytest.mark.slow
