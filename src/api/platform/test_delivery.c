@@ -118,7 +118,8 @@ enum sb_status sb_op_test_destination(struct sb_call *call, const void *request,
     if (json_object_get(wanted, "url"))
         SB_TRY_FIELD(err, "Url", sb_url_take(SB_SUBSCRIPTION, wanted, "url", err));
     if (!is_saved && (!json_object_get(wanted, "expression") || !json_object_get(wanted, "url")))
-        return sb_fail(err, SB_INVALID, "TestDestination needs a Name, or an Expression and a Url");
+        return sb_fail(err, SB_INVALID,
+                       "TestDestination lacks the element Name, or else Expression and Url");
     if (sb_change_by_administrator(change))
         json_object_del(wanted, "home"); /* It has only said where to run. */
     SB_TRY(sb_change_try_subscription(change, wanted, err));
