@@ -31,7 +31,7 @@ struct guid {
 
 static struct guid guid_of(const unsigned char bytes[SB_ID_SIZE])
 {
-    struct guid guid;
+    struct guid guid = {""};
 
     for (char *at = sb_event_id_format(bytes, guid.text); *at; at++)
         *at = (char)toupper(*at);
