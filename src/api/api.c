@@ -10,6 +10,7 @@
 #include "api/rpc/pushed_settings.h"
 #include "api/rpc/silence_check.h"
 #include "api/rpc/tail_subscriptions.h"
+#include "api/search/searches.h"
 #include "api/token_expiry.h"
 #include "api/wsn/leases.h"
 #include "output/pull/pull.h"
@@ -30,6 +31,7 @@ struct sb_api *sb_api_new(const struct sb_api_setup *setup)
     api->pulls = sb_pulls_new(setup->loop, setup->bus);
     api->pushed_settings = sb_pushed_settings_new(api);
     api->silence_checker = sb_silence_checker_new(api);
+    api->searches = sb_searches_new(api);
     api->tail_subscriptions = sb_tail_subscriptions_new(api);
     api->token_warnings = sb_token_warnings_new(api);
     return api;
@@ -67,6 +69,7 @@ void sb_api_stop(struct sb_api *api, struct sb_done done)
 {
     api->stopped = true;
     sb_pulls_stop(api->pulls);
+    sb_searches_stop(api->searches);
     sb_service_proxy_stop(api->proxy, done);
 }
 
@@ -85,6 +88,7 @@ void sb_api_free(struct sb_api *api)
     sb_leases_free(api->leases);
     sb_pushed_settings_free(api->pushed_settings);
     sb_silence_checker_free(api->silence_checker);
+    sb_searches_free(api->searches);
     sb_tail_subscriptions_free(api->tail_subscriptions);
     sb_token_warnings_free(api->token_warnings);
     free(api);

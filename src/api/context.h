@@ -30,6 +30,7 @@ struct sb_api {
     struct sb_service_proxy *proxy;
     struct sb_pulls *pulls;
     struct sb_pushed_settings *pushed_settings;
+    struct sb_searches *searches;
     struct sb_silence_checker *silence_checker;
     struct sb_tail_subscriptions *tail_subscriptions;
     struct sb_token_warnings *token_warnings;

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { moment, size, timeOfDay } from "./units.js";
-import { badge, quiet } from "./widgets.js";
+import { badge, facts, quiet } from "./widgets.js";
 
 const SHOWN_BYTES = 6000; // A multiple of three, so that the base64 can be cut there.
 
@@ -17,40 +17,68 @@ function makeVisible(text) {
 }
 
 /** @param {string} base64 */
+export const bytesOf = (base64) => Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0));
+
+/** @param {string} base64 */
 function drawPayload(base64) {
   const start = base64.slice(0, (SHOWN_BYTES / 3) * 4);
-  const text = new TextDecoder().decode(Uint8Array.from(atob(start), (byte) => byte.charCodeAt(0)));
   return h(
     "pre",
     {},
-    makeVisible(text),
+    makeVisible(new TextDecoder().decode(bytesOf(start))),
     start !== base64 && quiet(` … ${size((base64.length / 4) * 3)} in all`),
   );
 }
 
-/**
- * The JSON is shown as it is, since parsing it would round large numbers.
- * @param {string} json
- */
-function drawFields(json) {
-  return h("details", {}, h("summary", {}, "Fields"), h("pre", {}, makeVisible(json)));
+/** @param {string} base64 A CloudEvent. */
+function drawAttributes(base64) {
+  const members = Object.entries(JSON.parse(new TextDecoder().decode(bytesOf(base64))));
+  return facts(
+    Object.fromEntries(
+      members
+        .filter(([name]) => !["specversion", "data", "data_base64", "fields"].includes(name))
+        .map(([name, value]) => [name, makeVisible(String(value))]),
+    ),
+  );
 }
 
-/** @param {SB.Event} event */
-export function drawEvent({ Id, Time, Path, Priority, Publisher, Payload, Occurred, Fields }) {
+/**
+ * The fields' JSON is shown as it is, since parsing it would round large numbers.
+ * @param {SB.Event} event
+ */
+function drawFields({ Fields, CloudEvent }) {
+  return h(
+    "details",
+    {},
+    h("summary", {}, "Fields"),
+    Fields && h("pre", {}, makeVisible(Fields)),
+    CloudEvent && drawAttributes(CloudEvent),
+  );
+}
+
+/**
+ * @param {SB.Event} event
+ * @param {boolean} [withDate]
+ */
+export function drawEvent(event, withDate = false) {
+  const { Id, Time, Path, Priority, Publisher, Payload, Occurred } = event;
   return h(
     "div",
     { class: "event" },
     h(
       "p",
       {},
-      h("time", { datetime: Time, title: `${Time}, id ${Id}` }, timeOfDay(Time)),
+      h(
+        "time",
+        { datetime: Time, title: `${Time}, id ${Id}` },
+        withDate ? moment(Time) : timeOfDay(Time),
+      ),
       h("strong", {}, Path),
       Priority !== "normal" && badge(Priority === "high" ? "warn" : "idle", Priority),
       quiet(`by ${Publisher}`),
       Occurred && quiet(`occurred ${moment(Occurred)}`),
     ),
     Payload && drawPayload(Payload),
-    Fields && drawFields(Fields),
+    (event.Fields || event.CloudEvent) && drawFields(event),
   );
 }

@@ -252,6 +252,18 @@ SB_OPERATION(ReadTail, ReadTailRequest, ReadTailResult, SB_OWNER_OR, SB_NOBODY, 
 SB_OPERATION(CloseTail, CloseTailRequest, Result, SB_OWNER_OR, SB_NOBODY, QUIET, sb_place_here,
              sb_op_close_tail, sb_reply_hints, "Ends a tail.")
 
+/* Searches */
+SB_OPERATION(StartSearch, StartSearchRequest, StartSearchResult, SB_PRINCIPALS, SB_ADMINISTRATORS,
+             AUDITED, sb_place_here, sb_op_start_search, sb_reply_search,
+             "Starts a search of the events that the tree's nodes store. For anyone whom the "
+             "subscriber ACL of each topic named admits.")
+SB_OPERATION(ReadSearch, ReadSearchRequest, ReadSearchResult, SB_OWNER_OR, SB_NOBODY, QUIET,
+             sb_place_here, sb_op_read_search, sb_reply_search_page,
+             "Gives a search's next matches in order of time, or only its progress after half a "
+             "second. Call it until Done.")
+SB_OPERATION(EndSearch, EndSearchRequest, Result, SB_OWNER_OR, SB_NOBODY, QUIET, sb_place_here,
+             sb_op_end_search, sb_reply_hints, "Ends a search that is not done.")
+
 /* Status */
 SB_OPERATION(GetSummary, PlaceRequest, StatusResult, SB_ONLY, SB_VIEWERS, QUIET, sb_place_asked,
              sb_op_report, sb_reply_status,
@@ -304,6 +316,9 @@ SB_REQUEST(ReportRequest, "the element Name or State", NONE, NONE)
 SB_REQUEST(OpenTailRequest, "the element Expression", NONE, NONE)
 SB_REQUEST(ReadTailRequest, "the element Tail", NONE, NONE)
 SB_REQUEST(CloseTailRequest, "the element Tail", NONE, NONE)
+SB_REQUEST(StartSearchRequest, "the element Expression", NONE, NONE)
+SB_REQUEST(ReadSearchRequest, "the element Search", NONE, NONE)
+SB_REQUEST(EndSearchRequest, "the element Search", NONE, NONE)
 SB_REQUEST(ApplyRequest, "the element Document, or a File's Name or Contents", NONE, DISCARD)
 SB_REQUEST(ExplainRequest, "the element Path", NONE, NONE)
 

@@ -21,6 +21,10 @@ COSTS = {
 OTHERS = {
     "p50": ("median delay, ms", ".3f"),
     "p99": ("p99 delay, ms", ".3f"),
+    "scan": ("searched, MB/s", ",.0f"),
+    "grep": ("searched by grep -F, MB/s", ",.0f"),
+    "answer": ("to the last result, ms", ".0f"),
+    "first": ("to the first result, ms", ".0f"),
     "start": ("from start to accepting, s", ".2f"),
     "memory": ("peak memory, MB", ".0f"),
     "cpu": ("CPU, µs an event", ".1f"),
@@ -110,7 +114,7 @@ def as_json(results, verdicts, options):
         wanted = verdict.target.wanted
         return {"title": verdict.title, "reached": verdict.value, "target": wanted, "met": met}
 
-    settings = "runs", "seconds", "connections", "children", "stored"
+    settings = "runs", "seconds", "connections", "children", "stored", "searched"
     whole = {
         "hardware": hardware(options.scratch),
         "options": {name: getattr(options, name) for name in settings},

@@ -34,6 +34,7 @@ void fuzz_reply(struct sb_bytes input);
 void fuzz_rule(struct sb_bytes input);
 void fuzz_sealed(struct sb_bytes input);
 void fuzz_sldc(struct sb_bytes input);
+void fuzz_search(struct sb_bytes input);
 void fuzz_storage(struct sb_bytes input);
 void fuzz_syslog(struct sb_bytes input);
 void fuzz_template(struct sb_bytes input);

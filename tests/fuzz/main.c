@@ -42,6 +42,7 @@ static const struct target {
     {"--target=rule", fuzz_rule},
     {"--target=sealed", fuzz_sealed},
     {"--target=sldc", fuzz_sldc},
+    {"--target=search", fuzz_search},
     {"--target=storage", fuzz_storage},
     {"--target=syslog", fuzz_syslog},
     {"--target=template", fuzz_template},

@@ -120,6 +120,9 @@ def test_zeep_calls_every_operation_from_the_wsdl_alone(node, subscriber, port):
     assert (event.Path, etree.fromstring(event.Payload).tag) == ("auth/good", "Good")
     assert platform.ReadTail(Tail=tail, WaitSeconds=0).Event == []
     platform.CloseTail(Tail=tail)
+    search = platform.StartSearch(Expression="auth/good", Since="1h").Search
+    assert wait_for(lambda: platform.ReadSearch(Search=search).Event)[0].Id == event.Id
+    platform.EndSearch(Search=platform.StartSearch(Expression="auth//.").Search)
 
     assert platform.GetSubscription(Name="sub").Subscription.Status.State == "paused"
     platform.ResumeSubscription(Name="sub")

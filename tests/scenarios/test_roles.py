@@ -115,7 +115,13 @@ class Attempts:
             return b">pulled<" in call(node, token, operation, None).body
         if caller == "by ACL":
             url = self.url if "Test" in operation else "pull"
-            fields = {"Expression": "auth"} | ({} if "Tail" in operation else {"Url": url})
+            has_url = operation not in ("OpenTail", "StartSearch")
+            fields = {"Expression": "auth"} | ({"Url": url} if has_url else {})
+        elif "Search" in operation:
+            search = text_in(call(node, self.owner, "StartSearch", Expression="auth"), "Search")
+            passed = call(node, token, operation, None, Search=search).status == 200
+            call(node, self.owner, "EndSearch", None, Search=search)
+            return passed
         elif "Tail" in operation:
             tail = text_in(call(node, self.owner, "OpenTail", Expression="auth"), "Tail")
             fields = {"Tail": tail} | ({"WaitSeconds": 0} if operation == "ReadTail" else {})

@@ -9,6 +9,7 @@
 #include "api/fleet/monitor.h"
 #include "api/fleet/overview.h"
 #include "api/proxy/proxy.h"
+#include "api/search/searches.h"
 #include "api/token_expiry.h"
 #include "base/clock.h"
 #include "base/limit_table.h"
@@ -61,6 +62,7 @@ struct row {
     double members, rolled_back;
     double disconnected, problems, moving, waiting, stale, severity;
     double unconfirmed, resent, evicted;
+    double searches, searches_open, scanned, unanswered;
     double joins, renewals, refused_joins, renewal_failing;
     double senders, silent, untracked;
 };
@@ -138,6 +140,12 @@ static const struct family {
         "The most that the node may store, by its setting and the space on the volume."},
     {NODE, "signalbox_bandwidth_limit_bytes_per_second", SUM, AT(budget),
         "The node's budget now, or 0 for none."},
+    {NODE, "signalbox_searches_open", SUM, AT(searches_open), "Searches that the node is taking part in."},
+    {NODE, "signalbox_searches_total", COUNTER, AT(searches), "Searches that the node has taken part in."},
+    {NODE, "signalbox_search_scanned_events_total", COUNTER, AT(scanned),
+        "The node's stored events that searches have read."},
+    {NODE, "signalbox_search_unanswered_nodes_total", COUNTER, AT(unanswered),
+        "Nodes that a search could not reach from this one."},
 
     {TIER, "signalbox_tier_up", LEAST, AT(up), "1 while the tier takes writes."},
     {TIER, "signalbox_tier_stored_events", SUM, AT(events), "Events that the tier holds."},
@@ -336,6 +344,7 @@ static void add_node(struct rows *rows, const struct sb_api *api, const struct s
 {
     struct sb_subtree subtree = sb_tree_subtree(api->setup.tree);
     struct sb_entities unsupported = sb_support_gather_unsupported(&subtree);
+    struct sb_search_totals searches = sb_searches_totals(api->searches);
     size_t returned = 0;
     struct sb_error unready;
     struct timespec cpu = {0};
@@ -355,6 +364,10 @@ static void add_node(struct rows *rows, const struct sb_api *api, const struct s
                      .renewal_failing =
                          api->setup.renewal && api->setup.renewal->error.status != SB_OK,
                      .returned = (double)returned,
+                     .searches = (double)searches.started,
+                     .searches_open = (double)searches.open,
+                     .scanned = (double)searches.scanned,
+                     .unanswered = (double)searches.unanswered,
                      .bytes = (double)report->disk_used,
                      .pinned = (double)report->disk_pinned,
                      .limit = (double)report->disk_limit,

@@ -22,6 +22,7 @@
 #define SB_RPC_BACKLOG "backlog"                  /* Counts the events that a change would lose. */
 #define SB_RPC_SENDERS "senders"                  /* Asks a subtree about its senders. */
 #define SB_RPC_LOCATE_SENDERS "locate-senders"    /* Asks the root where senders have moved. */
+#define SB_RPC_SEARCH "search"                    /* Reads a neighbour's part of a search. */
 #define SB_RPC_LIFT_FENCE "lift-fence"            /* Admits publishers again after that count. */
 #define SB_RPC_JOIN "join"                        /* Adds a site, or renews its token. */
 
@@ -31,6 +32,7 @@ typedef void sb_rpc_run(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *f
 sb_rpc_run sb_run_platform;                                        /* platform/call.c */
 sb_rpc_run sb_run_call, sb_run_service;                            /* proxy/proxy.c */
 sb_rpc_run sb_run_tail_subscription, sb_run_end_tail_subscription; /* rpc/tail_subscriptions.c */
+sb_rpc_run sb_run_search;                                          /* search/serve.c */
 sb_rpc_run sb_run_subscribe;                                       /* wsn/subscriptions.c */
 sb_rpc_run sb_run_end_lease;                                       /* wsn/leases.c */
 sb_rpc_run sb_run_drain_check;                                     /* rpc/drain_check.c */

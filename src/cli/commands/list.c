@@ -11,6 +11,7 @@
     X(subscription) \
     X(publish) \
     X(tail) \
+    X(search) \
     X(dead_letter) \
     X(sender) \
     X(source) \

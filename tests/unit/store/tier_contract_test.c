@@ -70,6 +70,37 @@ static void first_event_from_a_time_is_found_though_times_go_back(void **state)
     }
 }
 
+static void spans_cover_a_log_and_bound_its_times(void **state)
+{
+    static const int64_t starts[] = {500, 900, 100, 1000, 300};
+    struct rig *rig = rig_start(state);
+    const struct model_log *log = &rig->logs[0];
+    struct sb_log_span span = {.next = 1};
+    struct sb_error err;
+
+    rig->unit_bytes = 8 * SB_KIB;
+    for (size_t i = 0; i < SB_COUNT(starts); i++) {
+        rig->now = starts[i];
+        rig_append(rig, 0, 5, 500);
+        rig_commit(rig);
+    }
+    if (rig->kind != RIG_MEMORY)
+        rig_reopen(rig, true);
+    for (uint64_t from = 1; from <= log->event_count; from = span.next) {
+        struct sb_time_range range = {INT64_MAX, 0};
+
+        assert_int_equal(rig->tier->ops->describe(rig->tier, &log->key, from, &span, &err), SB_OK);
+        assert_int_equal(span.first, from);
+        assert_in_range(span.next, from + 1, log->event_count + 1);
+        for (uint64_t i = from - 1; i < span.next - 1; i++) {
+            range.oldest = SB_MIN(range.oldest, log->events[i].time);
+            range.newest = SB_MAX(range.newest, log->events[i].time);
+        }
+        assert_int_equal(span.time.oldest, rig->kind == RIG_MEMORY ? 0 : range.oldest);
+        assert_int_equal(span.time.newest, rig->kind == RIG_MEMORY ? INT64_MAX : range.newest);
+    }
+}
+
 static void read_starts_at_any_event(void **state)
 {
     struct rig *rig = rig_start(state);
@@ -550,6 +581,7 @@ static int run_on(const char *name, enum rig_kind kind)
     const struct CMUnitTest tests[] = {
         CASE(log_that_was_never_written_is_empty),
         CASE(logs_are_numbered_apart),
+        CASE(spans_cover_a_log_and_bound_its_times),
         CASE(read_starts_at_any_event),
         CASE(window_bounds_a_run_but_never_empties_it),
         CASE(empty_and_largest_payloads_come_back),

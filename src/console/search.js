@@ -1,0 +1,221 @@
+// search.js - searches the events that the tree's nodes store: a histogram of all the matches, the
+// oldest of them, and a download.
+
+import { h, patch } from "./dom.js";
+import { entityFields } from "./entity-fields.js";
+import { makeForm } from "./form.js";
+import { histogram, intervalFor } from "./histogram.js";
+import { bytesOf, drawEvent } from "./payload.js";
+import { call, reasonOf } from "./platform.js";
+import { count, counted, parseDuration, size } from "./units.js";
+import { badge, button, card, heading, notify, quiet } from "./widgets.js";
+
+/** @import {Values} from "./form.js" */
+/** @import {PageContext} from "./live.js" */
+
+const EVENTS_SHOWN = 200;
+const DOWNLOAD_BYTES_MAX = 256 * 2 ** 20;
+
+/**
+ * Gives each response of a search that has been started, and ends it if the reader stops early.
+ * @param {string} id
+ * @param {AbortSignal} signal
+ */
+async function* responses(id, signal) {
+  let isDone = false;
+  try {
+    while (!isDone) {
+      const read = await call("ReadSearch", { Search: id, CloudEvents: true }, signal);
+      isDone = read.Done;
+      yield read;
+    }
+  } finally {
+    if (!isDone) call("EndSearch", { Search: id }).catch(() => {}); // Unread, it ends by itself.
+  }
+}
+
+/** @param {SB.SearchGap} gap */
+function describeGap({ Name, Kind, Reason }) {
+  const what = Kind === "not-retained" ? "may have removed matches" : "did not answer in full";
+  return `Node ${Name} ${what}: ${Reason}`;
+}
+
+/**
+ * Milliseconds since 1970, for a time or for a duration that long ago. NaN for anything else.
+ * @param {unknown} value
+ */
+function timeOf(value) {
+  const text = String(value);
+  return /^[\d\sdhms]+[dhms]$/.test(text)
+    ? Date.now() - parseDuration(text) * 1000
+    : Date.parse(text);
+}
+
+/**
+ * @param {Values} query
+ * @param {AbortSignal} signal
+ * @param {(gaps: SB.SearchGap[]) => void} onGaps
+ */
+async function download(query, signal, onGaps) {
+  const { Search: id } = await call("StartSearch", query);
+  const lines = [];
+  let [bytes, events, isComplete] = [0, 0, true];
+  for await (const read of responses(id, signal)) {
+    const more = new Blob(
+      read.Event.flatMap(({ CloudEvent }) => [bytesOf(CloudEvent ?? ""), "\n"]),
+    );
+    lines.push(more);
+    [bytes, events] = [bytes + more.size, read.Matched];
+    isComplete &&= read.Gap.length === 0;
+    onGaps(read.Gap);
+    if (bytes > DOWNLOAD_BYTES_MAX)
+      throw new Error(
+        `the matches take more than ${size(DOWNLOAD_BYTES_MAX)}; narrow the search, or use signalbox search --json`,
+      );
+  }
+
+  const url = URL.createObjectURL(new Blob(lines, { type: "application/x-ndjson" }));
+  h("a", { href: url, download: `events${isComplete ? "" : "-incomplete"}.ndjson` }).click();
+  URL.revokeObjectURL(url);
+  notify(isComplete ? "good" : "warn", `Downloaded ${counted(events, "event")}`);
+}
+
+/**
+ * The answer to one query, which fills itself in.
+ * @param {string} id Of the search that lists the oldest matches.
+ * @param {Values} query
+ * @param {AbortController} own
+ * @param {(since: string, until: string) => void} narrow
+ */
+function answer(id, query, own, narrow) {
+  const state = h("div", { class: "actions", role: "status" });
+  const gapBox = h("div", { class: "alert", role: "alert" });
+  const figure = h("div");
+  const list = h("ol", { class: "events", "aria-label": "Events, the oldest first" });
+  /** @type {Map<string, string>} */
+  const gaps = new Map();
+  let matched = 0;
+
+  /** @param {SB.SearchGap[]} more */
+  const showGaps = (more) => {
+    for (const gap of more) gaps.set(`${gap.Name} ${gap.Kind}`, describeGap(gap));
+    patch(
+      gapBox,
+      [...gaps.values()].map((text) => h("p", {}, text)),
+    );
+  };
+
+  /** @param {SB.SearchPage} [read] */
+  const showProgress = (read) => {
+    matched = Math.max(matched, read?.Matched ?? 0);
+    showGaps(read?.Gap ?? []);
+    patch(
+      state,
+      badge("idle", "searching"),
+      read && quiet(`${count(matched)} found; read ${count(read.Scanned)} of ${count(read.Total)}`),
+      button("Stop", () => own.abort()),
+    );
+  };
+
+  /** @param {number} oldest The time of the first match. */
+  const countMatches = async (oldest) => {
+    const seconds = intervalFor((timeOf(query.Until) || Date.now()) - oldest);
+    const counting = await call("StartSearch", { ...query, IntervalSeconds: seconds });
+    for await (const read of responses(counting.Search, own.signal)) {
+      showProgress(read);
+      if (read.Count.length) figure.append(histogram(read.Count, seconds, narrow));
+    }
+  };
+
+  const run = async () => {
+    let oldest = 0;
+    showProgress();
+    for await (const read of responses(id, own.signal)) {
+      const [first] = read.Event;
+      if (first) oldest ||= Date.parse((query.Time === "occurred" && first.Occurred) || first.Time);
+      list.append(...read.Event.map((event) => h("li", {}, drawEvent(event, true))));
+      showProgress(read);
+    }
+    if (oldest) await countMatches(oldest);
+    const shown = matched > EVENTS_SHOWN ? `; the oldest ${EVENTS_SHOWN} are shown` : "";
+    patch(
+      state,
+      gaps.size ? badge("warn", "incomplete") : badge("good", "complete"),
+      quiet(`${counted(matched, "event")}${shown}`),
+      matched > 0 && button("Download", () => download(query, own.signal, showGaps)),
+    );
+  };
+
+  run().catch((error) =>
+    patch(
+      state,
+      badge("bad", "incomplete"),
+      quiet(own.signal.aborted ? "Stopped" : reasonOf(error)),
+    ),
+  );
+  return card("Matches", h("div", { class: "stack" }, gapBox, state, figure, list));
+}
+
+/** @param {string} expression */
+function queryFields(expression) {
+  const time = "2h for two hours ago, or 2026-01-31T08:00Z.";
+  return [
+    {
+      name: "Expression",
+      label: "Expression",
+      value: expression,
+      required: true,
+      always: true,
+      hint: "*//. is every topic.",
+    },
+    ...entityFields("subscription")
+      .filter(({ name }) => ["Where", "XPath"].includes(name))
+      .map((field) => ({ ...field, more: field.name === "XPath" })),
+    {
+      name: "Since",
+      label: "Since",
+      value: "1h",
+      always: true,
+      hint: time,
+      parse: (/** @type {string} */ text) => text || undefined,
+    },
+    { name: "Until", label: "Until", placeholder: "now" },
+    {
+      name: "Time",
+      label: "Go by",
+      options: ["time", "occurred"],
+      always: true,
+      hint: "When an event was accepted, or the time that its sender gave.",
+    },
+    { name: "Only", label: "Only on node", placeholder: "every node" },
+  ];
+}
+
+/** @param {PageContext} context */
+export function searchPage({ signal, names: [topic] }) {
+  const output = h("div", {}, card("Matches", h("p", { class: "empty" }, "No search yet.")));
+  let current = new AbortController();
+  signal.addEventListener("abort", () => current.abort());
+
+  /** @type {(Since: string, Until: string) => void} */
+  const narrow = (Since, Until) => {
+    /** @type {HTMLInputElement} */ for (const [name, value] of Object.entries({ Since, Until }))
+      form.elements.namedItem(name).value = value;
+    form.requestSubmit();
+  };
+
+  /** @param {Values} query */
+  const submit = async (query) => {
+    const { Search: id, Hint: hints } = await call("StartSearch", {
+      ...query,
+      Limit: EVENTS_SHOWN,
+    });
+    if (hints.length) notify("warn", "Searching", hints);
+    current.abort();
+    current = new AbortController();
+    if (signal.aborted) current.abort();
+    output.replaceChildren(answer(id, query, current, narrow));
+  };
+  const form = makeForm({ verb: "Search", fields: queryFields(`${topic ?? "*"}//.`), submit });
+  return [heading("Search"), h("div", { class: "beside" }, card("Query", form), output)];
+}
