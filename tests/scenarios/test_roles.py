@@ -178,8 +178,8 @@ class Attempts:
 def test_each_operation_and_route_admits_only_those_that_the_table_names(make_node, subscriber):
     attempts = Attempts(make_node("--metrics-allow", "none"), subscriber)
     for (service, name), caller in documented().items():
-        if caller in ("by operation", "by the secret in the URL"):
-            continue  # Tried as their operations, and in test_sources.py.
+        if caller in ("by operation", "by the secret in the URL") or "join token" in caller:
+            continue  # Tried as their operations, and in test_sources.py and test_joining.py.
         attempt = getattr(attempts, service)
         passed = {who for who in attempts.tokens if attempt(name, caller, who)}
         assert passed == (set(attempts.tokens) if caller == "anyone" else admitted(caller)), name
