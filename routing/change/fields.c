@@ -8,7 +8,9 @@
 void sb_change_set_defaults(struct sb_change *change, struct sb_entity *entity,
                             const json_t *request)
 {
-    struct sb_field_context context = {change->table, change->caller->name, change->node};
+    /* What a person creates must outlast their role. */
+    const char *caller = sb_is_person(change->caller) ? SB_ADMIN : change->caller->name;
+    struct sb_field_context context = {change->table, caller, change->node};
     struct sb_error err;
 
     for (const struct sb_field *field = sb_fields_of(entity->kind); field->name; field++) {

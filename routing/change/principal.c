@@ -45,8 +45,8 @@ enum sb_status sb_change_create_principal(struct sb_change *change, const json_t
     return sb_change_issue_first_token(change, entity, request, token, err);
 }
 
-/* Nodes that lack the principal go by the role that its subscriptions carry. */
-static void pass_on_role(struct sb_change *change, const struct sb_entity *owner, enum sb_role old)
+void sb_change_pass_on_role(struct sb_change *change, const struct sb_entity *owner,
+                            enum sb_role old)
 {
     size_t first = change->count;
 
@@ -68,6 +68,10 @@ enum sb_status sb_change_set_principal(struct sb_change *change, const json_t *r
     struct sb_entity *entity = NULL;
 
     SB_TRY(sb_change_edit(change, SB_PRINCIPAL, sb_request_name(request), &entity, err));
+    if (sb_is_person(entity))
+        return sb_fail(err, SB_CONFLICT,
+                       "\"%s\" uses single sign-on, so its role follows from the setting oidc-role",
+                       entity->name);
     if (json_object_get(request, "token-lifetime"))
         return sb_fail(err, SB_INVALID, "only a new token can be given a lifetime");
 
@@ -82,7 +86,7 @@ enum sb_status sb_change_set_principal(struct sb_change *change, const json_t *r
     if (sb_change_is_admin(entity))
         return sb_fail_field(err, "Role", SB_FORBIDDEN,
                              "the principal \"admin\" is always an administrator");
-    pass_on_role(change, entity, old);
+    sb_change_pass_on_role(change, entity, old);
     return SB_OK;
 }
 

@@ -56,6 +56,11 @@ struct sb_entity *sb_change_split_off_predecessor(struct sb_change *change,
 /* Adds a copy of each subscription that has this owner. They follow what was added before. */
 void sb_change_edit_subscriptions(struct sb_change *change, uint64_t owner);
 
+/* Call when a principal's role has changed. Nodes that lack the principal go by the role that its
+ * subscriptions carry. */
+void sb_change_pass_on_role(struct sb_change *change, const struct sb_entity *owner,
+                            enum sb_role old);
+
 /* Removes every subscription that has this owner; or with 0, this home. */
 void sb_change_remove_subscriptions(struct sb_change *change, uint64_t owner, const char *home);
 

@@ -260,9 +260,18 @@ enum sb_status sb_change_subscribe(struct sb_change *change, const json_t *reque
     if (owner_name) {
         SB_TRY(sb_change_need_administrator(change, "subscribe for another", err));
         owner = sb_change_look_up(change, SB_PRINCIPAL, owner_name);
+    } else if (sb_is_person(owner) && sb_change_by_administrator(change)) {
+        owner = sb_change_look_up(change, SB_PRINCIPAL, owner_name = SB_ADMIN);
     }
     if (!owner)
         return sb_table_unknown(change->table, SB_PRINCIPAL, owner_name, true, err);
+
+    /* A change of groups at the provider must neither stop a delivery nor leave one behind. */
+    if (sb_is_person(owner))
+        return sb_fail(err, SB_FORBIDDEN,
+                       "\"%s\" uses single sign-on, and so cannot own a subscription; an "
+                       "administrator can create one for another principal",
+                       owner->name);
     sb_change_set_defaults(change, entity, request);
     set_owner(owner, subscription);
     subscription->created = change->now;

@@ -107,6 +107,8 @@ enum sb_status sb_change_replace_token(struct sb_change *change, enum sb_kind ki
     struct sb_entity *holder = NULL;
 
     SB_TRY(edit(change, kind, name, &holder, err));
+    if (sb_is_person(holder))
+        return sb_fail(err, SB_CONFLICT, "\"%s\" gets its tokens only by single sign-on", name);
     revoke_key(holder);
     return sb_change_issue_token(change, holder, validity, token, err);
 }

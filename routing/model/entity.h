@@ -146,6 +146,11 @@ struct sb_principal {
     enum sb_role role;
     struct sb_tokens tokens;        /* A partial copy has none. */
     struct sb_strings certificates; /* That it may sign in with. See routing/access/assertion.h. */
+
+    /* Only if it stands for a person who signs on. See routing/change/person.h. */
+    char *person;             /* Their name at the provider. */
+    char *issuer, *subject;   /* The provider, and its lasting id for them. */
+    struct sb_strings groups; /* Those of theirs that had a role at their last sign-on. */
 };
 
 struct sb_source {
@@ -281,6 +286,11 @@ const char *sb_entity_kind_name(const struct sb_entity *entity);
 
 /* Empty for a tombstone, and for a kind that has none. */
 const struct sb_tokens *sb_tokens_of(const struct sb_entity *holder);
+
+static inline bool sb_is_person(const struct sb_entity *entity)
+{
+    return entity->kind == SB_PRINCIPAL && entity->principal.person;
+}
 
 /* The parent that a node is attached to now. Empty for the root. */
 static inline const char *sb_node_attached_to(const struct sb_entity *node)

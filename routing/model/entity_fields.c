@@ -264,6 +264,11 @@ static const struct sb_field principal_fields[] = {
      .example = "any, or fingerprints such as sha256:HEX"},
     TOKEN_LIFETIME(principal),
     TOKENS(principal, SHOWN | SB_FIELD_WITHHELD),
+    {"person", SB_FIELD_STRING, STORED | SHOWN | SB_FIELD_WITHHELD, MEMBER(principal.person),
+     .help = "who signs in as it by single sign-on"},
+    {"issuer", SB_FIELD_STRING, STORED | SB_FIELD_WITHHELD, MEMBER(principal.issuer)},
+    {"subject", SB_FIELD_STRING, STORED | SB_FIELD_WITHHELD, MEMBER(principal.subject)},
+    {"groups", SB_FIELD_LIST, STORED | SB_FIELD_WITHHELD, MEMBER(principal.groups)},
     {0}};
 
 #define BY_ACTION (EVERYWHERE | SB_FIELD_MAPPING | SB_FIELD_VERBATIM | ADVANCED)

@@ -21,7 +21,7 @@ bool sb_token_expiry_find(const struct sb_api *api, const struct sb_entity *hold
 {
     const struct sb_tokens *tokens = sb_tokens_of(holder);
 
-    if (holder->deleted || tokens->count == 0)
+    if (holder->deleted || tokens->count == 0 || sb_is_person(holder)) /* Sessions are to end. */
         return false;
 
     const struct sb_token *latest = &tokens->items[tokens->count - 1];

@@ -196,7 +196,8 @@ bool sb_config_covers(const struct sb_entity *entity)
 
     if (entity->kind == SB_SUBSCRIPTION)
         return !wish->leased && !wish->until && !wish->tail_subscription;
-    return entity->kind != SB_PRINCIPAL || strcmp(entity->name, SB_ADMIN) != 0;
+    return entity->kind != SB_PRINCIPAL ||
+           (strcmp(entity->name, SB_ADMIN) != 0 && !sb_is_person(entity));
 }
 
 size_t sb_config_rename_node(const struct sb_config_shape *shape, json_t *entry, const char *from,

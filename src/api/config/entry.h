@@ -28,8 +28,8 @@ bool sb_config_is_secret(const struct sb_field *field, const json_t *entry);
 void sb_config_file_name(struct sb_buf *out, const struct sb_config_shape *shape, const char *name,
                          const char *key);
 
-/* False for what looks after itself: "admin", and subscriptions that are leased, drain or serve a
- * tail. These are neither exported nor pruned. */
+/* False for what looks after itself: "admin", people, and subscriptions that are leased, drain or
+ * serve a tail. These are neither exported nor pruned. */
 bool sb_config_covers(const struct sb_entity *entity);
 
 /* Puts `to` wherever the entry names the node `from`, and returns how often that was. */
