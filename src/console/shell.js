@@ -13,6 +13,7 @@ import { overviewPage } from "./overview.js";
 import { onUpdate, sites, subscriptions } from "./polling.js";
 import { principalsPage } from "./principals.js";
 import { sendersPage } from "./senders.js";
+import { searchPage } from "./search.js";
 import { servicesPage } from "./services.js";
 import { may, session, signOut } from "./session.js";
 import { sourcesPage } from "./sources.js";
@@ -30,6 +31,7 @@ const PAGES = [
   { path: "matrix", label: "Matrix", role: "viewer", draw: matrixPage },
   { path: "topics", label: "Topics", role: "viewer", draw: topicsPage },
   { path: "subscriptions", label: "Subscriptions", role: "plain", draw: subscriptionsPage },
+  { path: "search", label: "Search", role: "plain", draw: searchPage },
   { path: "events", label: "Tail and publish", role: "plain", draw: eventsPage },
   { path: "dead-letters", label: "Dead letters", role: "plain", draw: deadLettersPage },
   { path: "nodes", label: "Nodes", role: "viewer", draw: nodesPage },

@@ -325,6 +325,25 @@ declare namespace SB {
     Payload: string;
     Occurred?: string;
     Fields?: string;
+    CloudEvent?: string;
+  }
+  interface SearchGap {
+    Name: string;
+    Kind: string;
+    Reason: string;
+  }
+  interface SearchCount {
+    Value: string;
+    Events: number;
+  }
+  interface SearchPage {
+    Done: boolean;
+    Matched: number;
+    Scanned: number;
+    Total: number;
+    Gap: SearchGap[];
+    Event: Event[];
+    Count: SearchCount[];
   }
   interface DeadLetter {
     Event: Event;
@@ -465,6 +484,8 @@ declare namespace SB {
     ListDeadLetters: Result & { Count: number; DeadLetter: DeadLetter[]; Position?: string };
     RetryDeadLetters: Result & { Count: number };
     DropDeadLetters: Result & { Count: number };
+    StartSearch: Result & { Search: string };
+    ReadSearch: Result & SearchPage;
     OpenTail: Result & { Tail: string };
     ReadTail: Result & { Dropped: number; Event: Event[] };
   }

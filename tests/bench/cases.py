@@ -7,6 +7,7 @@ import events
 import footprint
 import forwarding
 import latency
+import search
 import setups
 import throughput
 from ends import Work
@@ -156,6 +157,9 @@ CASES = {
         "durable, publish to delivery", partial(latency.to_delivery, setup=setups.alone)
     ),
     "memory": Case("an idle node", footprint.when_idle),
+    "search-sites": Case("a search over {children} sites", search.over_sites),
+    "search-text": Case("a text search in {searched:,} MB", search.for_text, last=True),
+    "search-minute": Case("a minute out of a day of {searched:,} MB", search.for_minute, last=True),
     "backlog": backlog("a backlog of {stored:,} MB", 1),
     "backlog-tenth": backlog("a tenth of that backlog", 0.1),
 }

@@ -26,7 +26,7 @@ CASES = [*cases.CASES, *meter.CASES, *OTHERS]
 SLOW = ["idle", "console"]
 TREE = ["batch", "link", "relay", *ROUTING]
 METER = ["batch", "rules", *meter.CASES]
-COUNTS = "runs connections machines children changes polls samples backlog pauses stored".split()
+COUNTS = "runs connections machines children changes polls samples backlog pauses stored searched".split()
 
 
 def parse_options():
@@ -39,7 +39,12 @@ def parse_options():
     add("--seconds", type=float, default=2, help="of publishing in each run (%(default)s)")
     add("--runs", type=int, default=3, help="of each case (%(default)s)")
     add("--connections", type=int, default=64, help="of the publishers (%(default)s)")
-    add("--children", type=int, default=50, help="in spread and children (%(default)s)")
+    add(
+        "--children",
+        type=int,
+        default=50,
+        help="in spread, children and search-sites (%(default)s)",
+    )
     add("--machines", type=int, default=5000, help="in windows-machines (%(default)s)")
     add("--changes", type=int, default=20, help="in spread (%(default)s)")
     add("--polls", type=int, default=2, help="in idle, each of about two minutes (%(default)s)")
@@ -47,6 +52,7 @@ def parse_options():
     add("--backlog", type=int, default=200, metavar="MB", help="in meter-* (%(default)s)")
     add("--pauses", type=int, default=10, help="in meter-link (%(default)s)")
     add("--stored", type=int, default=5000, metavar="MB", help="in backlog (%(default)s)")
+    add("--searched", type=int, default=5000, metavar="MB", help="in search-* (%(default)s)")
     add("--json", type=Path, metavar="FILE", help="gets the figures of every run, and the targets")
     add("--chart", type=Path, metavar="FILE", help="gets the targets as an SVG chart")
     add("--disk-limit", default="16GiB", metavar="SIZE", help="of the node (%(default)s)")

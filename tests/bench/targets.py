@@ -77,6 +77,14 @@ def tail(median):
     return median("latency", "p99") / median("latency", "p50")
 
 
+def beside_grep(median):
+    return median("search-text", "scan") / median("search-text", "grep")
+
+
+def milliseconds(title, case, figure, bound):
+    return Target(title, lambda median: median(case, figure), bound, unit=" ms")
+
+
 TARGETS = [
     rate("SOAP, 100 a request, to RabbitMQ quorum", "batch", "rabbitmq-1000", 10),
     rate("SOAP, 100 a request, to syslog-ng on disk", "batch", "syslog-ng-disk", 3),
@@ -109,6 +117,9 @@ TARGETS = [
     memory("with {machines:,} Windows machines", "windows-machines", 200),
     start("restart after a crash, with that backlog", "backlog"),
     rate("across one link, to one node", "link", "batch", 0.4),
+    Target("a text search in {searched:,} MB, to grep -F", beside_grep, 0.5, True),
+    milliseconds("a search for a minute out of a day", "search-minute", "answer", 200),
+    milliseconds("a search's first result, over {children} sites", "search-sites", "first", 1000),
     flat("backlog", "backlog"),
     flat("busy topics", "batch-topics"),
     flat("busy subscriptions", "subscribers", "batch", "a delivery"),
