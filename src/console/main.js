@@ -8,7 +8,9 @@ import { Fault, reasonOf } from "./platform.js";
 import { startPolling } from "./polling.js";
 import { may, signIn, storedToken, takeSignOutReason } from "./session.js";
 import { brand, showShell } from "./shell.js";
+import { beginSignOn, finishSignOn, isSignOnOffered } from "./sign-on.js";
 import { applyTheme } from "./theme.js";
+import { button } from "./widgets.js";
 
 const app = document.getElementById("app") ?? document.body;
 
@@ -20,8 +22,8 @@ async function startSession(token) {
   showShell(app);
 }
 
-/** @param {string | null} reason Why it must be asked for again. */
-function askForToken(reason) {
+/** @param {string} alert Why it must be asked for again; or empty. */
+async function askForToken(alert) {
   const hint =
     "The administrator's is in the file admin.token, in the node's data folder. You stay signed in until this tab is closed.";
   const form = makeForm({
@@ -37,14 +39,23 @@ function askForToken(reason) {
       "main",
       { class: "card sign-in" },
       h("h1", {}, brand()),
-      reason && h("p", { class: "alert" }, `Signed out: ${reason}`),
+      alert && h("p", { class: "alert" }, alert),
       form,
     ),
   );
   form.querySelector("input")?.focus();
+  if (await isSignOnOffered())
+    form.before(h("p", {}, button("Sign in with single sign-on", beginSignOn, "primary")));
+}
+
+async function start() {
+  const token = (await finishSignOn()) ?? storedToken();
+  if (token) return startSession(token);
+  const reason = takeSignOutReason();
+  return askForToken(reason ? `Signed out: ${reason}` : "");
 }
 
 applyTheme();
-const token = storedToken();
-if (token) startSession(token).catch((error) => askForToken(reasonOf(error)));
-else askForToken(takeSignOutReason());
+start().catch((error) =>
+  askForToken(`${storedToken() ? "Signed out" : "Not signed in"}: ${reasonOf(error)}`),
+);

@@ -101,6 +101,18 @@ export async function call(operation, request = {}, signal = undefined) {
 }
 
 /**
+ * @param {"offer" | "begin" | "finish" | "end"} step
+ * @returns {Promise<Record<string, unknown>>}
+ */
+export async function signOnStep(step, request = {}) {
+  const headers = { "Content-Type": "application/json" };
+  const { response, text } = await post(`sign-on/${step}`, headers, JSON.stringify(request));
+  const answer = response.headers.get("Content-Type")?.includes("json") ? JSON.parse(text) : {};
+  if (response.ok) return answer;
+  throw new Fault(answer.detail ?? `HTTP status ${response.status}`, "", response.status);
+}
+
+/**
  * @param {string} path
  * @param {string} type
  * @param {string} priority

@@ -48,15 +48,23 @@ function replaceToken(name) {
 function principalActions(principal) {
   const name = principal.Name;
   return actions(
-    button("Edit", () => editPrincipal(name)),
-    button("New token", () => replaceToken(name)),
+    !principal.Person && button("Edit", () => editPrincipal(name)),
+    !principal.Person && button("New token", () => replaceToken(name)),
     revokeButton(
       "Principal",
       principal,
-      "It can no longer sign in, and its subscriptions are suspended.",
+      principal.Person
+        ? "Their sessions end. They can sign on again while one of their groups has a role."
+        : "It can no longer sign in, and its subscriptions are suspended.",
     ),
     deleteButton("Principal", principal, "Its subscriptions are deleted too, with their backlog."),
   );
+}
+
+/** @param {SB.Principal} principal */
+function describeSessions({ Person, Tokens }) {
+  const isOpen = Tokens?.TokenInfo.some(({ Expires }) => Date.parse(Expires ?? "") > Date.now());
+  return `single sign-on as ${Person}, ${isOpen ? "signed in" : "signed out"}`;
 }
 
 /** @param {PageContext} context */
@@ -68,7 +76,8 @@ export function principalsPage({ signal }) {
     columns: {
       Name: (principal) => principal.Name,
       Role: (principal) => principal.Role,
-      Token: (principal) => describeTokens(principal.Tokens),
+      Token: (principal) =>
+        principal.Person ? describeSessions(principal) : describeTokens(principal.Tokens),
       Actions: (principal) =>
         may("administrator") && principal.Name !== "admin" && principalActions(principal),
     },

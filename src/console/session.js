@@ -2,7 +2,7 @@
 //
 // The token is kept for the life of the tab, and never in a cookie or an address.
 
-import { call, Fault, useToken } from "./platform.js";
+import { call, Fault, reasonOf, signOnStep, useToken } from "./platform.js";
 
 const KEY = "signalbox-token";
 
@@ -11,7 +11,7 @@ const KEY = "signalbox-token";
 /** A child's own administrator cannot change the table. @type {Record<string, number>} */
 const RANKS = { plain: 0, viewer: 1, operator: 2, "local-administrator": 2, administrator: 3 };
 
-export const session = { name: "", role: "", node: "" };
+export const session = { name: "", role: "", node: "", person: "" };
 
 export function storedToken() {
   return sessionStorage.getItem(KEY);
@@ -33,6 +33,17 @@ export function signOut(reason = "") {
   location.reload();
 }
 
+/** Signs out by choice. A person's session also ends at the root, so that no copy of it works. */
+export async function endSession() {
+  useToken(storedToken() ?? ""); // Other calls may be refused before this one is answered.
+  try {
+    if (session.person) await signOnStep("end");
+    signOut();
+  } catch (error) {
+    signOut(`this tab has forgotten the session, but could not end it: ${reasonOf(error)}`);
+  }
+}
+
 /** @param {string} token */
 function storeToken(token) {
   sessionStorage.setItem(KEY, token);
@@ -45,7 +56,12 @@ export async function signIn(token) {
     throw new Fault("a token is one word, of plain letters, digits and signs");
   useToken(token);
   const { Node: node, Principal: caller } = await call("GetCaller");
-  Object.assign(session, { name: caller.Name, role: caller.Role, node });
+  Object.assign(session, {
+    name: caller.Name,
+    role: caller.Role,
+    node,
+    person: caller.Person ?? "",
+  });
   storeToken(token);
 }
 

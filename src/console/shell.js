@@ -15,7 +15,7 @@ import { principalsPage } from "./principals.js";
 import { sendersPage } from "./senders.js";
 import { searchPage } from "./search.js";
 import { servicesPage } from "./services.js";
-import { may, session, signOut } from "./session.js";
+import { endSession, may, session } from "./session.js";
 import { sourcesPage } from "./sources.js";
 import { subscriptionsPage } from "./subscriptions.js";
 import { themeChooser } from "./theme.js";
@@ -107,7 +107,7 @@ export function showShell(app) {
   const user = h(
     "p",
     {},
-    h("strong", {}, session.name),
+    h("strong", {}, session.person || session.name),
     quiet(` at ${session.node}`),
     h("br"),
     quiet(session.role),
@@ -119,13 +119,7 @@ export function showShell(app) {
       {},
       brand(),
       menu,
-      h(
-        "footer",
-        {},
-        user,
-        themeChooser(),
-        button("Sign out", () => signOut()),
-      ),
+      h("footer", {}, user, themeChooser(), button("Sign out", endSession)),
     ),
     main,
   );

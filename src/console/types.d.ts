@@ -97,6 +97,7 @@ declare namespace SB {
   interface Principal extends Entity {
     Role: string;
     Certificates: Acl;
+    Person?: string;
     Tokens?: Tokens;
   }
   interface JoinToken extends Entity {
