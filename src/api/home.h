@@ -5,6 +5,10 @@
 
 #include "api/context.h"
 
+/* The id of the newest version of the subscription that this node delivers for a group; or 0. After
+ * the node has left the group, that is a predecessor. */
+uint64_t sb_api_version_as_member(const struct sb_api *api, const struct sb_entity *subscription);
+
 /* SB_INVALID, naming its home, unless this node delivers the subscription. */
 enum sb_status sb_api_need_home(const struct sb_api *api, const struct sb_entity *subscription,
                                 struct sb_error *err);

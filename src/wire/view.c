@@ -347,6 +347,24 @@ json_t *sb_view_source(const struct sb__Source *source)
     return out;
 }
 
+json_t *sb_view_members(const struct sb__MemberStatus *members, int count)
+{
+    json_t *list = json_array();
+
+    for (int i = 0; i < count; i++) {
+        json_t *out = json_object();
+
+        put_text(out, "node", members[i].Node);
+        put_text(out, "error", members[i].Error);
+        if (members[i].SubscriptionStatus)
+            put(out, "status", sb_view_subscription_status(members[i].SubscriptionStatus));
+        if (members[i].SourceStatus)
+            put(out, "status", input_status(members[i].SourceStatus));
+        json_array_append_new(list, out);
+    }
+    return list;
+}
+
 json_t *sb_view_principal(const struct sb__Principal *principal)
 {
     return sb_view_entity(SB_PRINCIPAL, principal->fields);

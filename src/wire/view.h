@@ -20,6 +20,7 @@ json_t *sb_view_service(const struct sb__Service *service);
 json_t *sb_view_source(const struct sb__Source *source);
 json_t *sb_view_node(const struct sb__TreeNode *node);
 json_t *sb_view_group(const struct sb__Group *group);
+json_t *sb_view_members(const struct sb__MemberStatus *members, int count);
 json_t *sb_view_node_status(const struct sb__NodeStatus *status);
 json_t *sb_view_matrix(const struct sb__MatrixResult *matrix);
 json_t *sb_view_dead_letter(const struct sb__DeadLetter *letter);

@@ -20,7 +20,7 @@ def wait_for_setting(node, name, value):
 
 
 def test_members_inherit_settings_and_a_fallback_unless_they_have_their_own(tree, tmp_path):
-    root, north, shop = tree.root, tree.add("north"), tree.add("shop")
+    root, _, shop = tree.root, tree.add("north"), tree.add("shop")
     root.run("group", "create", "shops", "--pin", "auth", "--fallback", "north")
     root.run("group", "create", "all", "--pin", "other", "--log-level", "debug")
     root.run("node", "set", "shop", "--group", "shops,all")
@@ -100,6 +100,9 @@ def test_an_acl_and_a_source_follow_the_members_of_their_group(tree, subscriber,
     root.run("node", "set", "region", "--group", "shops")
     subscriber.wait_for_events(3)
     assert sorted(subscriber.texts) == ["a member's", "a sale", "a sale"]
+    shown = root.ask("source", "show", "tills")
+    assert [member["node"] for member in shown["members"]] == ["region", "shop"]
+    wait_for(lambda: root.ask("source", "show", "tills")["status"]["accepted"] == 2, "both counts")
 
     for name in "shop", "region":
         root.run("node", "set", name, "--group", "")
@@ -107,3 +110,159 @@ def test_an_acl_and_a_source_follow_the_members_of_their_group(tree, subscriber,
     shop.publish("tills", "too late", token=tree.sensor, expect=403)
     assert not shop.status()["inlets"] and not region.status()["inlets"]
     assert 'still the home of source "tills"' in refused(root, "group", "delete", "shops")
+
+
+def delivered_by(root):
+    """What each node has delivered of the subscription, if anything."""
+    members = root.ask("subscription", "show", "sub").get("members", [])
+    counts = {member["node"]: member.get("status", {}).get("delivered") for member in members}
+    return {node: count for node, count in counts.items() if count}
+
+
+def wait_for_deliveries(root, /, **wanted):
+    wait_for(lambda: delivered_by(root) == wanted, lambda: delivered_by(root))
+
+
+def subscribe_group(tree, subscriber, *members, **options):
+    tree.root.run("group", "create", "regions", "--pin", "auth")
+    for member in members:
+        tree.root.run("node", "set", member.name, "--group", "regions")
+    tree.root.subscribe("auth//.", subscriber, home="group:regions", **options)
+    tree.settle()
+
+
+def test_the_first_member_on_the_way_up_delivers_and_needs_no_root(tree, make_subscriber):
+    root, north = tree.root, tree.add("north")
+    shop, lone = tree.add("shop", north, "--pin", "auth"), tree.add("lone")
+    siem, copy = make_subscriber(), make_subscriber()
+    subscribe_group(tree, siem, north)
+    root.run("topic", "set", "auth", "--subscribers", "group:regions,node:shop", "--quota", "64KiB")
+    tree.settle()
+
+    # Several times the quota passes through the region while it is cut off.
+    tree.cut(north)
+    alone = [f"{n} {'x' * 1000}" for n in range(200)]
+    for start in range(0, len(alone), 10):
+        shop.publish("auth", alone[start : start + 10], token=tree.sensor)
+        siem.wait_for_events(start + 10)
+    north.wait_for_link(queued=0, delivered=0)
+    north.wait_for_subscription(delivered=200)
+    north.wire.restore()
+    tree.wait_until_connected(north)
+
+    # Each of these also passes the member, and the root, for another subscription.
+    root.run("topic", "set", "auth", "--subscribers", "")
+    root.subscribe("auth/all", copy, name="copy", home="lone")
+    root.subscribe("auth/all", copy, name="copy-down", home="shop")
+    tree.settle()
+    for node in root, north, shop, lone:
+        node.publish("auth/all", node.name, token=tree.sensor)
+    copy.wait_for_events(8)
+    wait_for_deliveries(root, north=202, root=2)
+    explained = root.ask("explain", "auth/x", "--at", "shop", "--as", "sensor")
+    assert [s["home"] for s in explained["subscriptions"] if s["name"] == "sub"] == ["north"]
+
+    root.run("node", "set", "shop", "--group", "regions")
+    tree.settle()
+    shop.publish("auth/all", "a nearer member", token=tree.sensor)
+    copy.wait_for_events(10)
+    wait_for_deliveries(root, shop=1, north=202, root=2)
+    assert sorted(siem.texts) == sorted(
+        [*alone, "root", "north", "shop", "lone", "a nearer member"]
+    )
+
+
+def test_a_backlog_is_delivered_once_while_members_come_and_go(tree, levels, make_subscriber):
+    root, region, branch = levels
+    siem, copy = make_subscriber(dead=True), make_subscriber()
+    root.subscribe("auth//.", copy, name="copy")
+    subscribe_group(tree, siem, region)
+
+    def publish(text):
+        count = len(copy.texts)
+        branch.publish("auth", text, token=tree.sensor)
+        copy.wait_for_events(count + 1)
+
+    publish("for the region")
+    root.run("node", "set", "branch", "--group", "regions")
+    tree.settle()
+    publish("for the branch")
+    root.run("subscription", "set", "sub", "--where", "text ~ 'for'")
+    root.run("node", "set", "region", "--group", "")
+    tree.cut(branch)
+    root.spawn("node", "set", "branch", "--group", "")  # It waits for the branch to confirm.
+    wait_for(lambda: not root.ask("group", "show", "regions")["members"], "the branch to leave")
+    branch.publish("auth", "for the branch, which has not heard", token=tree.sensor)
+    branch.restart(kill=True), region.restart(kill=True)
+    branch.wire.restore()
+    copy.wait_for_events(3)
+    tree.settle()
+    publish("for the root")
+
+    assert "discard 4 undelivered events" in refused(root, "subscription", "delete", "sub")
+    root.run("subscription", "pause", "sub")
+    shown = root.ask("subscription", "show", "sub")["members"]
+    assert {member["status"]["state"] for member in shown} == {"paused"} and len(shown) == 3
+    siem.revive()
+    root.run("subscription", "resume", "sub")
+    wait_for(lambda: len(root.ask("subscription", "list")) == 2, "the predecessors to go")
+    assert sorted(siem.texts) == sorted(copy.texts) and len(siem.texts) == 4
+    tree.settle()
+    assert not region.status()["subscriptions"] and not branch.status()["subscriptions"]
+    assert siem.url not in branch.run("subscription", "list", "--json").stdout
+
+
+def test_another_member_takes_over_and_commands_reach_every_member(tree, make_subscriber):
+    root, north, south = tree.root, tree.add("north"), tree.add("south")
+    shop = tree.add("shop", north, "--pin", "auth")
+    siem = make_subscriber(answer=400)
+    root.run("group", "create", "shops", "--fallback", "south")
+    root.run("node", "set", "shop", "--group", "shops")
+    subscribe_group(tree, siem, north, south)
+    wait_for(lambda: south.url in shop.run("node", "show", "shop").stdout, "the fallback's address")
+    for node in root, north, south:
+        node.publish("auth", f"refused at {node.name}", token=tree.sensor)
+    siem.wait_for_posts(3)
+    root.run("dead-letters", "bury", "sub")
+    root.wait_for_subscription(dead_letters=3, queued=0)
+    assert len(root.ask("dead-letters", "list", "sub")) == 3
+    siem.answer = 200
+    assert root.ask("dead-letters", "retry", "sub")["count"] == 3
+    wait_for_deliveries(root, root=1, north=1, south=1)
+
+    # The region burns with an event that it was to deliver.
+    root.run("subscription", "pause", "sub", "--node", "north")
+    assert root.subscription()["reason"].startswith('at node "north"')
+    shop.publish("auth", "held by north", token=tree.sensor)
+    shop.wait_for_link(queued=0)
+    north.kill()
+    wait_for(lambda: "held by north" in siem.texts, "the other region to deliver")
+    wait_for_deliveries(root, root=1, south=2)
+    assert "every member except 1 (north)" in root.run("subscription", "show", "sub").stderr
+    assert "every member except 1 (north)" in refused(root, "subscription", "pause", "sub")
+    assert south.status()["subscriptions"][0]["state"] == "paused"
+
+
+def test_a_node_of_the_last_release_obeys_a_groups_acl_and_leaves_delivery_to_others(
+    tree, release, subscriber
+):
+    root, region = tree.root, tree.add("region")
+    old = tree.add("old", region, program=release)
+    subscribe_group(tree, subscriber, region)
+    root.run("group", "create", "shops", "--log-level", "debug")
+    root.run("topic", "set", "auth", "--publishers", "sensor,group:shops")
+    old.publish("auth", "no member", token=tree.sensor, expect=403)
+
+    done = root.run("node", "set", "old", "--group", "shops,regions")
+    assert 'subscription "sub" is not in force at old' in done.stderr
+    root.run("topic", "set", "auth", "--subscribers", "group:regions")
+    tree.settle()
+    assert in_force(old, "log-level") == "debug"
+    old.restart().publish("auth", "a member", token=tree.sensor)
+    wait_for_deliveries(root, region=1)
+    root.run("subscription", "pause", "sub")
+
+    root.run("node", "set", "old", "--group", "regions")
+    tree.settle()
+    old.publish("auth", "no member", token=tree.sensor, expect=403)
+    assert subscriber.texts == ["a member"]

@@ -5,6 +5,7 @@
 
 #include "api/platform/discard.h"
 #include "api/platform/masked.h"
+#include "api/platform/members.h"
 #include "api/platform/operations.h"
 #include "api/platform/stamps.h"
 #include "api/platform/support.h"
@@ -15,6 +16,7 @@
 static void end_call(struct sb_call *call, const struct sb_rpc_reply *reply)
 {
     sb_state_free(&call->state);
+    sb_members_free(call->members);
     sb_discard_end(call, reply->error.status);
     sb_status_diff_cancel(call->status_diff);
     json_decref(call->facts);
@@ -61,7 +63,8 @@ static void reply_now(void *arg)
 
     void *response =
         memcpy(sb_codec_alloc(call->codec, 1, message->type->size), &common, sizeof common);
-    if (reply.error.status == SB_OK && operation->reply(call, response, &reply.error) == SB_OK)
+    if (reply.error.status == SB_OK && operation->reply(call, response, &reply.error) == SB_OK &&
+        sb_members_merge(call, response, &reply.error) == SB_OK)
         sb_codec_encode(call->codec, message, response, &xml);
     sb_codec_free(call->codec);
     reply.body = sb_buf_bytes(&xml);
@@ -175,6 +178,8 @@ static void start(struct sb_call *call, bool here)
     const char *place = here && !operation->changes ? NULL : operation->place(call, request);
     if (sb_masked_needs_check(call, request))
         sb_loop_call(call->api->setup.loop, sb_masked_check, call);
+    else if (sb_members_need_asking(call))
+        sb_members_ask(call, request);
     else if (!sb_api_forward(call->api, call->rpc, place, on_answered_elsewhere, call) &&
              run_here(call, request, &refusal.error) != SB_OK)
         end_call(call, &refusal);

@@ -41,7 +41,8 @@ struct sb_call {
 
     /* Handlers leave the rest alone. */
     struct sb_discard_check *discard_check;
-    bool root_reads_masks; /* The root has said so; see masked.h. */
+    struct sb_members *members; /* If it runs at a group's members too; see members.h. */
+    bool root_reads_masks;      /* The root has said so; see masked.h. */
     sb_rpc_finish *finish;
     void *arg;
 };

@@ -2,10 +2,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "api/platform/members.h"
 #include "api/platform/new_token.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 #include "api/url.h"
+#include "routing/model/group.h"
 
 static enum sb_status check_urls(json_t *request, struct sb_error *err)
 {
@@ -19,7 +21,7 @@ static void ask_home_for_address(void *arg)
 {
     struct sb_call *call = arg;
 
-    if (sb_new_token_find(call))
+    if (sb_new_token_find(call) && !sb_group_named(call->change.subject->source.home))
         sb_new_token_ask_url(call, call->change.subject->source.home);
     else
         sb_call_reply(call);
@@ -69,6 +71,8 @@ const char *sb_place_source(struct sb_call *call, const void *request)
     if (in->At || !found || call->change.caller->principal.role == SB_ROLE_LOCAL)
         return in->At;
     call->may_answer_here = true;
+    if (sb_group_named(found->source.home))
+        return sb_members_include(call, found);
     return sb_api_unless_here(call->api, found->source.home);
 }
 

@@ -1,9 +1,12 @@
 /* subscriptions.c - the operations on subscriptions. No reply holds a secret of theirs, except
  * that GetTemplate gives a template as it was written. */
+#include "api/home.h"
 #include "api/platform/bus_report.h"
+#include "api/platform/members.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 #include "api/url.h"
+#include "routing/model/group.h"
 #include "routing/model/options.h"
 
 static enum sb_status check_url(json_t *request, struct sb_error *err)
@@ -58,6 +61,8 @@ const char *sb_place_home(struct sb_call *call, const void *request)
     if (strcmp(found->subscription.home, SB_ORIGIN) == 0 ||
         !sb_change_may_touch(&call->change, found))
         return NULL;
+    if (sb_group_named(found->subscription.home))
+        return sb_members_include(call, found);
     return sb_api_unless_here(call->api, found->subscription.home);
 }
 
@@ -65,9 +70,17 @@ const char *sb_place_home_or_here(struct sb_call *call, const void *request)
 {
     const char *home = sb_place_home(call, request);
 
-    call->may_answer_here = home && home[0] && !((const struct sb__NameAtRequest *)request)->At;
+    call->may_answer_here =
+        home && (home[0] || call->members) && !((const struct sb__NameAtRequest *)request)->At;
     return call->may_answer_here && call->change.caller->principal.role == SB_ROLE_LOCAL ? NULL
                                                                                          : home;
+}
+
+static uint64_t version_here(const struct sb_call *call, const struct sb_entity *subscription)
+{
+    uint64_t id = sb_api_version_as_member(call->api, subscription);
+
+    return id ? id : subscription->id;
 }
 
 enum sb_status sb_op_get_subscription(struct sb_call *call, const void *request,
@@ -76,7 +89,7 @@ enum sb_status sb_op_get_subscription(struct sb_call *call, const void *request,
     const struct sb__NameAtRequest *in = request;
 
     SB_TRY(sb_change_find(&call->change, SB_SUBSCRIPTION, in->Name, err));
-    sb_call_ask_report(call, call->change.subject->id);
+    sb_call_ask_report(call, version_here(call, call->change.subject));
     return SB_OK;
 }
 
@@ -106,12 +119,13 @@ static struct sb__Subscription describe(const struct sb_call *call, const struct
     const struct sb_report *report = sb_call_report(call);
     struct sb_codec *codec = call->codec;
     struct sb__Subscription out = {sb_value_entity(codec, entity)};
+    uint64_t id = version_here(call, entity);
 
     for (size_t i = 0; i < report->subscription_count && !out.Status; i++)
-        if (report->subscriptions[i].id == entity->id)
+        if (report->subscriptions[i].id == id)
             out.Status = sb_value_subscription_status(codec, &report->subscriptions[i]);
     for (size_t i = 0; i < report->predecessor_count && !out.Status; i++)
-        if (report->predecessors[i].id == entity->id)
+        if (report->predecessors[i].id == id)
             out.Status = sb_value_subscription_status(codec, &report->predecessors[i]);
     return out;
 }

@@ -14,8 +14,6 @@
 #include "bus/report/health.h"
 #include "bus/report/measure.h"
 
-#define LISTED_BYTES_MAX (4 * SB_MIB)
-
 /* A position has this for each log: the channel's instance, and then the log's end. */
 #define POSITION_PREFIX "x%016" PRIx64 "-"
 
@@ -69,7 +67,7 @@ static void list_next(struct call *call)
     const struct sb_dead_letters *out = call->out;
 
     if (call->at == call->range_count || call->left_to_list == 0 || out->error.status != SB_OK ||
-        out->records.len >= LISTED_BYTES_MAX) {
+        out->records.len >= SB_DEAD_LETTERS_BYTES) {
         sb_done_call(call->done);
         free(call->ranges);
         free(call);

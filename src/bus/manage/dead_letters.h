@@ -31,6 +31,8 @@ struct sb_dead_letters {
 void sb_bus_list_dead(struct sb_bus *bus, uint64_t subscription, uint32_t limit,
                       struct sb_dead_letters *out, struct sb_done done);
 
+#define SB_DEAD_LETTERS_BYTES (4 * SB_MIB) /* A list of them ends after this. */
+
 enum sb_dead_action {
     SB_RETRY,
     SB_DROP,

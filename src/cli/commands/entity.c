@@ -312,3 +312,16 @@ enum sb_status sb_entity_print(const struct sb_invocation *invocation,
     free(columns);
     return SB_OK;
 }
+
+enum sb_status sb_print_with_members(const struct sb_invocation *invocation, enum sb_kind kind,
+                                     json_t *value, const struct sb_column *extra, json_t *members,
+                                     const struct sb_column *member_columns)
+{
+    if (json_array_size(members))
+        json_object_set(value, "members", members);
+    sb_entity_print(invocation, sb_fields_of(kind), value, extra);
+    if (!sb_flag_given(invocation, &sb_json_flag))
+        sb_print_section(members, member_columns);
+    json_decref(members);
+    return SB_OK;
+}

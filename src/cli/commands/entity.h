@@ -29,4 +29,10 @@ enum sb_status sb_entity_print(const struct sb_invocation *invocation,
                                const struct sb_field *fields, json_t *value,
                                const struct sb_column *extra);
 
+/* As sb_entity_print. If the entity's home is a group, a table of the members follows. Takes over
+ * both values. */
+enum sb_status sb_print_with_members(const struct sb_invocation *invocation, enum sb_kind kind,
+                                     json_t *value, const struct sb_column *extra, json_t *members,
+                                     const struct sb_column *member_columns);
+
 #endif

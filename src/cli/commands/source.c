@@ -7,6 +7,7 @@
 #include "cli/commands/common.h"
 #include "cli/commands/entity.h"
 #include "cli/framework/print.h"
+#include "routing/model/group.h"
 #include "wire/view.h"
 
 static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
@@ -28,6 +29,13 @@ static const struct sb_column show_columns[] = {{"state", "status.state", SB_AS_
                                                 {"last error", "status.error", SB_AS_IS},
                                                 {0}};
 
+static const struct sb_column member_columns[] = {{"NODE", "node", SB_AS_IS},
+                                                  {"STATE", "status.state", SB_AS_IS},
+                                                  {"ACCEPTED", "status.accepted", SB_AS_IS},
+                                                  {"LAST ERROR", "status.error", SB_AS_IS},
+                                                  {"ERROR", "error", SB_AS_IS},
+                                                  {0}};
+
 /* A secret URL goes alone to standard output, so that it can be sent straight to a file. */
 static enum sb_status report(const struct sb_invocation *invocation,
                              const struct sb__SourceResult *result, const char *done,
@@ -44,7 +52,9 @@ static enum sb_status report(const struct sb_invocation *invocation,
     json_t *url = json_sprintf("%s%s", result->HomeUrl ? result->HomeUrl : "http://HOME:7420",
                                result->PublishPath);
     if (!result->HomeUrl)
-        sb_print_remark("hint", "the home did not answer, so put in its address yourself");
+        sb_print_remark("hint", sb_group_named(sb_fields_text(result->Source->fields, "home"))
+                                    ? "put in the address of any member of the group"
+                                    : "the home did not answer, so put in its address yourself");
     json_object_set_new(value, "publish_url", url);
     return sb_print_line(invocation, value, "%s", json_string_value(url));
 }
@@ -124,7 +134,8 @@ static enum sb_status show_source(struct sb_invocation *invocation, struct sb_er
         SB_PUSH(columns, count, (struct sb_column){"policy", keys.items[i], SB_AS_IS});
     }
     SB_PUSH(columns, count, (struct sb_column){0});
-    sb_entity_print(invocation, sb_fields_of(SB_SOURCE), sb_view_source(result->Source), columns);
+    sb_print_with_members(invocation, SB_SOURCE, sb_view_source(result->Source), columns,
+                          sb_view_members(result->Member, result->__sizeMember), member_columns);
     sb_strings_free(&keys);
     free(columns);
     return SB_OK;

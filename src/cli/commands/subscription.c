@@ -58,6 +58,15 @@ static const struct sb_column show_columns[] = {
     {"next attempt", "status.next_attempt", SB_AS_IS},
     {0}};
 
+static const struct sb_column member_columns[] = {{"NODE", "node", SB_AS_IS},
+                                                  {"STATE", "status.state", SB_AS_IS},
+                                                  {"QUEUED", "status.queued", SB_AS_IS},
+                                                  {"DELIVERED", "status.delivered", SB_AS_IS},
+                                                  {"DEAD LETTERS", "status.dead_letters", SB_AS_IS},
+                                                  {"REASON", "status.reason", SB_AS_IS},
+                                                  {"ERROR", "error", SB_AS_IS},
+                                                  {0}};
+
 /* result is NULL after a failure. */
 static enum sb_status report(const struct sb_invocation *invocation,
                              const struct sb__SubscriptionResult *result, const char *done,
@@ -248,8 +257,9 @@ static enum sb_status show_subscription(struct sb_invocation *invocation, struct
 
     if (!result)
         return err->status;
-    return sb_entity_print(invocation, sb_fields_of(SB_SUBSCRIPTION),
-                           sb_view_subscription(result->Subscription), show_columns);
+    return sb_print_with_members(
+        invocation, SB_SUBSCRIPTION, sb_view_subscription(result->Subscription), show_columns,
+        sb_view_members(result->Member, result->__sizeMember), member_columns);
 }
 
 static enum sb_status list_subscriptions(struct sb_invocation *invocation, struct sb_error *err)
