@@ -40,7 +40,7 @@ export function histogram(counts, seconds, onChoice) {
   /** @param {Event} event */
   const placeUnder = (event) => {
     const { left, width } = drawing.getBoundingClientRect();
-    const part = /** @type {PointerEvent} */ (event.clientX - left) / width;
+    const part = event instanceof PointerEvent ? (event.clientX - left) / width : 0;
     return Math.min(places - 1, Math.max(0, Math.floor(part * places)));
   };
 

@@ -199,8 +199,10 @@ export function searchPage({ signal, names: [topic] }) {
 
   /** @type {(Since: string, Until: string) => void} */
   const narrow = (Since, Until) => {
-    /** @type {HTMLInputElement} */ for (const [name, value] of Object.entries({ Since, Until }))
-      form.elements.namedItem(name).value = value;
+    /** @type {HTMLInputElement} */ for (const [name, value] of Object.entries({ Since, Until })) {
+      const control = form.elements.namedItem(name);
+      if (control instanceof HTMLInputElement) control.value = value;
+    }
     form.requestSubmit();
   };
 
