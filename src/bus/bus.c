@@ -27,7 +27,6 @@
 #include "bus/queue/deletions.h"
 #include "bus/queue/new_subscription.h"
 #include "bus/queue/replay.h"
-#include "bus/redirect_copy.h"
 #include "bus/report/announce.h"
 #include "bus/report/node_alerts.h"
 #include "bus/reroute.h"
@@ -109,7 +108,6 @@ static void apply(struct call *call)
     take_entities(call, false);
     take_entities(call, true);
     sb_imports_review(call->bus);
-    sb_redirect_copies_review(call->bus);
 }
 
 void sb_bus_apply(struct sb_bus *bus, const struct sb_entities *changed, struct sb_done done)
@@ -269,7 +267,6 @@ static void sweep(void *arg)
     sb_imports_review(bus);
     sb_summaries_sweep(bus->summaries);
     sb_sender_monitor_start(bus->sender_monitor);
-    sb_redirect_copies_review(bus);
     sb_idempotency_index_expire(bus->idempotency_index, sb_wall_time());
     sb_metering_sample(bus);
     sb_announce_changes(bus);

@@ -167,7 +167,7 @@ bool sb_is_owed(const struct sb_bus *bus, const struct sb_entity *predecessor)
             const struct sb_channel *channel = SB_OWNER(link, struct sb_channel, in_topic);
 
             if (channel_owes(channel, predecessor) ||
-                sb_redirects_first(channel) < channel->predecessor_end ||
+                sb_redirects_first_unsent(channel, false) < channel->predecessor_end ||
                 (next && !channel->key.dead_for && channel_owes(channel, next)))
                 return true;
         }

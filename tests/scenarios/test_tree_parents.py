@@ -250,14 +250,15 @@ def test_a_backlog_that_fills_its_topic_follows_a_site(tree, regions, make_subsc
     texts = [text.ljust(10_000, ".") for text in numbered(80)]
     root.publish("auth", texts, token=tree.sensor)
 
-    # The originals still wait for the kiosk, so with their copies the topic is over its quota.
+    # The originals still wait for the kiosk, and the quota has no space for copies.
     root.run("node", "set", "shop", "--parent", "south")
     tree.cut(shop)
     assert first_arrivals(moved, 80) == texts
+    assert root.topic("auth")["used_bytes"] <= 2**20
+    root.publish("auth", "still space", token=tree.sensor)
     north.wire.restore()
-    assert first_arrivals(stayed, 80) == texts
+    assert first_arrivals(stayed, 81)[:80] == texts
     wait_until_confirmed(root, north, south)
-    root.publish("auth", "room again", token=tree.sensor)
     assert first_arrivals(moved, 81) == first_arrivals(stayed, 81) == stayed.texts
 
 

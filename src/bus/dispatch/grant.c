@@ -13,6 +13,7 @@
 #include "bus/dispatch/sink.h"
 #include "bus/dispatch/upload_turns.h"
 #include "bus/queue/catch_up.h"
+#include "bus/queue/redirect_reader.h"
 #include "routing/model/destination.h"
 
 /* Full-sized deliveries in flight at once, for one link at one priority. */
@@ -112,7 +113,8 @@ void sb_grants_review_reader(struct sb_reader *reader)
         sb_backoff_reset(reader);
         sb_list_remove(&reader->grant_link);
         sb_deferred_release(reader, false);
-    } else if (sb_catch_up_delays(reader) || sb_linger_delays(reader)) {
+    } else if (sb_catch_up_delays(reader) || sb_redirect_reader_delays(reader) ||
+               sb_linger_delays(reader)) {
         sb_list_remove(&reader->grant_link);
     } else if (!reader->grant_link.list) {
         sb_grants_make_ready(reader);

@@ -218,6 +218,7 @@ void sb_inflight_free(struct sb_inflight *inflight)
     sb_entity_unref(delivery->subscription);
     sb_route_unref(delivery->route);
     sb_coverages_free(&delivery->coverage);
+    free(delivery->redirect_targets.items);
     sb_entities_free(&delivery->already_sent_for);
     sb_buf_free(&delivery->gathered.records);
     free(delivery->gathered.numbers);

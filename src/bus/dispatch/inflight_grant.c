@@ -18,6 +18,9 @@ enum { POSTS_PER_DELIVERY = 32 };
 
 enum { LINK_DELIVERIES_PER_SLOT = 64 };
 
+/* What an optional part adds to a record, beside its contents. */
+enum { PART_HEAD_MAX = 16 };
+
 /* A sink may send so many times what was granted, since the wire ratio is only an estimate. */
 #define OVERSHOOT 2
 
@@ -53,6 +56,10 @@ static struct sb_window window_for(const struct sb_inflight *inflight, struct sb
                     : SB_BATCH_BYTES;
     if (reader->sending->history.slow_start)
         bytes = SB_MIN(bytes, reader->sending->history.slow_start);
+    if (reader->kind == SB_READER_REDIRECT) { /* The other half is for the names of homes. */
+        bytes /= 2;
+        events = (uint32_t)SB_MIN(events, SB_MAX(bytes / (SB_HOMES_MAX + PART_HEAD_MAX), 1));
+    }
 
     return (struct sb_window){
         (uint32_t)SB_MIN(SB_MIN(events, granted.events), inflight->backlog_end - reader->scan),
@@ -126,6 +133,7 @@ static void describe(struct sb_delivery *delivery, const struct sb_reader *reade
     delivery->directory = &channel->bus->directory;
     delivery->replays = reader->kind == SB_READER_REPLAY;
     delivery->catches_up = reader->kind == SB_READER_CATCH_UP;
+    delivery->redirects = reader->kind == SB_READER_REDIRECT;
     delivery->main_tier = sb_tier_used(reader->consumer->entity->subscription.tier,
                                        channel->bus->setup.leader_lease != NULL);
     delivery->overlaps = reader->scan >= reader->overlap;

@@ -108,9 +108,12 @@ static void describe_for_link(struct sb_delivery *delivery, const struct sb_read
     }
     delivery->route = sb_route_ref(channel->topic->route);
     delivery->unconfirmed = sb_custody_last(reader);
-    if (set && reader->scan < set->uniform_from)
+    if (delivery->redirects)
+        delivery->redirect_targets = sb_redirect_reader_targets(reader);
+    else if (set && reader->scan < set->uniform_from)
         delivery->coverage = sb_coverages_copy(&set->all);
-    delivery->stream = channel->topic->id ^ sb_coverages_stream(&delivery->coverage);
+    delivery->stream =
+        channel->topic->id ^ reader->stream ^ sb_coverages_stream(&delivery->coverage);
 }
 
 /* It does not if events have been purged or lost since. */
@@ -262,7 +265,7 @@ static void read_run(struct sb_inflight *inflight, struct sb_window window)
 static struct sb_coverage_set *unsynced_coverage(const struct sb_reader *reader)
 {
     struct sb_coverage_set *set =
-        reader->consumer->kind == SB_CONSUMER_LINK
+        reader->consumer->kind == SB_CONSUMER_LINK && reader->kind != SB_READER_REDIRECT
             ? sb_coverage_find(reader->channel, reader->consumer->entity->id)
             : NULL;
 

@@ -1,6 +1,7 @@
 #include "bus/dispatch/sink.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 
@@ -120,6 +121,38 @@ bool sb_delivery_link_wants(const struct sb_delivery *delivery, uint64_t number,
         return sb_delivery_wants(delivery, event);
     sb_facts_free(&facts);
     return wanted;
+}
+
+static bool is_in_range(const struct sb_redirect_range *range, uint64_t number,
+                        const struct sb_event *event)
+{
+    uint64_t left_out = number < range->old_link_from ? range->older_link : range->old_link;
+
+    return number >= range->from && number < range->to && (!event->via || event->via != left_out);
+}
+
+bool sb_delivery_redirect(const struct sb_delivery *delivery, uint64_t number,
+                          struct sb_event *event, struct sb_buf *homes)
+{
+    const struct sb_redirect_targets *targets = &delivery->redirect_targets;
+    struct sb_facts facts = {0};
+    const char *named = "";
+
+    homes->len = 0;
+    for (size_t i = 0; event->tier == delivery->tier && i < targets->count; i++) {
+        const struct sb_redirect_target *target = &targets->items[i];
+        const char *home = target->subscription->subscription.home;
+
+        if ((homes->len && strcmp(home, named) == 0) ||
+            !is_in_range(&target->range, number, event) ||
+            !is_for(delivery, target->subscription, event, &facts))
+            continue;
+        sb_buf_printf(homes, "%s%s", homes->len ? "," : "", home);
+        named = home;
+    }
+    sb_facts_free(&facts);
+    event->homes = sb_buf_bytes(homes);
+    return homes->len > 0;
 }
 
 /* A catch-up leaves out the events that have a copy in the subscription's own tier. */

@@ -18,6 +18,7 @@
 #include "base/pacing.h"
 #include "bus/dispatch/retry.h"
 #include "bus/queue/coverage.h"
+#include "bus/queue/redirect_reader.h"
 #include "bus/route/route.h"
 #include "event/batch.h"
 #include "routing/tree/position.h"
@@ -108,6 +109,10 @@ struct sb_delivery {
     bool catches_up;
     enum sb_tier_kind main_tier; /* The tier of the subscription's main reader. */
 
+    /* Only for a link's redirect. */
+    bool redirects;
+    struct sb_redirect_targets redirect_targets;
+
     /* Only for a link. */
     const struct sb_route *route;        /* Of its channel's topic. NULL for dead letters. */
     bool leads;                          /* No earlier delivery of the channel is in flight. */
@@ -132,6 +137,11 @@ bool sb_delivery_wants(const struct sb_delivery *delivery, const struct sb_event
 /* The same for a link, given the event's number in its log. */
 bool sb_delivery_link_wants(const struct sb_delivery *delivery, uint64_t number,
                             const struct sb_event *event);
+
+/* For a redirect, in place of that: makes the event a copy for the homes that want it, whose names
+ * go in *homes. False if none does. */
+bool sb_delivery_redirect(const struct sb_delivery *delivery, uint64_t number,
+                          struct sb_event *event, struct sb_buf *homes);
 
 /* From any thread. The sink must not touch the delivery afterwards. */
 void sb_delivery_return(struct sb_delivery *delivery);

@@ -205,7 +205,9 @@ static void add_queue(const struct count *count, struct span *span, const struct
     const struct sb_loss *loss = loss_of(count, subscription->id, owning_topic(channel));
 
     if (!loss || subscription->subscription.tail_subscription ||
-        (loss->subscription && is_taken_over(reader, subscription)))
+        (loss->subscription && is_taken_over(reader, subscription)) ||
+        (reader->kind == SB_READER_REDIRECT &&
+         !sb_redirect_reader_serves(reader, subscription->subscription.home)))
         return;
 
     struct queue queue = {.from = SB_MAX(reader->cursor, reader->floor),

@@ -82,11 +82,10 @@ void sb_bus_end_custody_check(struct sb_bus *bus, struct sb_custody_check check)
 /* Events never go back by the link that they came by, and nothing is promised to a tail. */
 static uint64_t passed_in(const struct sb_channel *channel, uint64_t link)
 {
-    uint64_t needed = SB_MIN(sb_catch_up_first_needed(channel, false), sb_redirects_first(channel));
+    uint64_t needed =
+        SB_MIN(sb_catch_up_first_needed(channel, false), sb_redirects_first_unsent(channel, false));
     uint64_t passed = SB_MIN(channel->extent.next, needed);
 
-    if (sb_redirects_have_unsent_copies(channel))
-        return 0;
     SB_LIST_EACH (item, &channel->readers) {
         const struct sb_reader *reader = SB_OWNER(item, struct sb_reader, in_channel);
 

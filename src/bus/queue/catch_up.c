@@ -477,7 +477,7 @@ void sb_catch_up_note_back_off(const struct sb_reader *reader)
 {
     struct sb_coverage_set *set = sb_coverage_find(reader->channel, reader->consumer->entity->id);
 
-    if (set && reader->kind != SB_READER_CATCH_UP)
+    if (set && reader->kind == SB_READER_MAIN)
         sb_coverage_store_sent_until(set, sb_reader_sent_until(reader));
 }
 
@@ -488,7 +488,7 @@ bool sb_catch_up_delays(const struct sb_reader *reader)
 {
     if (reader->search)
         return true;
-    if (reader->consumer->kind != SB_CONSUMER_LINK)
+    if (reader->consumer->kind != SB_CONSUMER_LINK || reader->kind == SB_READER_REDIRECT)
         return false;
     if (reader->kind == SB_READER_CATCH_UP)
         return sb_channel_reader(reader->channel, reader->consumer)->inflight.count > 0;

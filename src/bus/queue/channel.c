@@ -76,7 +76,7 @@ static void store_cursor(struct sb_reader *reader, struct sb_waiter *waiter)
     uint64_t cursor = SB_MAX(reader->cursor, reader->floor);
 
     if (reader->consumer->kind == SB_CONSUMER_ATTACHED || reader->channel->tier == SB_TRANSIENT ||
-        reader->stored == cursor)
+        reader->kind == SB_READER_REDIRECT || reader->stored == cursor)
         return;
     reader->stored = cursor;
     sb_channel_write_cursor(reader->channel, (struct sb_cursor){cursor_id(reader), cursor}, waiter);
@@ -92,6 +92,7 @@ void sb_channel_store_retry(struct sb_channel *channel, struct sb_waiter *waiter
 void sb_channel_store_cursors(struct sb_channel *channel, struct sb_waiter *waiter)
 {
     sb_custody_store(channel);
+    sb_redirects_store(channel);
     SB_LIST_EACH (link, &channel->readers)
         store_cursor(reader_at(link), waiter);
 }
@@ -108,8 +109,8 @@ void sb_channel_mark_dirty(struct sb_channel *channel)
 
 uint64_t sb_channel_min_cursor(const struct sb_channel *channel, bool blocking_only)
 {
-    uint64_t needed =
-        SB_MIN(sb_catch_up_first_needed(channel, blocking_only), sb_redirects_first(channel));
+    uint64_t needed = SB_MIN(sb_catch_up_first_needed(channel, blocking_only),
+                             sb_redirects_first_unsent(channel, blocking_only));
     uint64_t passed = SB_MIN(channel->extent.next, needed);
 
     SB_LIST_EACH (link, &channel->readers) {
@@ -150,7 +151,7 @@ void sb_channel_remove_reader(struct sb_reader *reader)
     struct sb_channel *channel = reader->channel;
     const struct sb_consumer *consumer = reader->consumer;
 
-    if (reader->stored || reader->kind != SB_READER_MAIN)
+    if (reader->stored || reader->kind == SB_READER_REPLAY || reader->kind == SB_READER_CATCH_UP)
         sb_channel_write_cursor(channel, (struct sb_cursor){.reader = cursor_id(reader)}, NULL);
     if (reader->kind == SB_READER_REPLAY)
         sb_channel_write_cursor(
@@ -192,7 +193,8 @@ void sb_channels_hand_over(struct sb_bus_topic *topic, struct sb_consumer *from,
 
             if (reader->consumer != from)
                 continue;
-            if (reader->kind != SB_READER_CATCH_UP) /* A catch-up starts again from its records. */
+            /* A catch-up and a redirect start again from their records. */
+            if (reader->kind != SB_READER_CATCH_UP && reader->kind != SB_READER_REDIRECT)
                 store_cursor(sb_channel_add_reader(channel, to, reader->cursor, reader->end), NULL);
             reader->end = reader->cursor;
         }

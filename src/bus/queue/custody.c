@@ -90,6 +90,7 @@ static void store(struct record *record)
 
 static void release(struct record *record)
 {
+    sb_redirects_release(record->channel, record->link->entity->id);
     sb_stored_value_set(record->channel, &record->stored_from, 0);
     sb_stored_value_set(record->channel, &record->stored_next, 0);
     sb_stored_value_set(record->channel, &record->stored_stream, 0);
@@ -123,7 +124,10 @@ void sb_custody_keep(const struct sb_reader *reader, struct sb_position last)
         record = open_record(channel, link);
     if (reader->kind == SB_READER_CATCH_UP) /* Its events lie behind the checkpoints. */
         forget_checkpoints(record);
-    record->from = record->from ? SB_MIN(record->from, reader->cursor) : reader->cursor;
+
+    /* A redirect has its own cursor for its unconfirmed events. */
+    uint64_t cursor = reader->kind == SB_READER_REDIRECT ? cursor_of(record) : reader->cursor;
+    record->from = record->from ? SB_MIN(record->from, cursor) : cursor;
     record->last = last;
     record->deliveries++;
 }
@@ -155,7 +159,8 @@ uint64_t sb_custody_count(const struct sb_consumer *link)
     SB_LIST_EACH (item, &link->custody.records) {
         const struct record *record = record_at(item);
 
-        count += SB_MAX(cursor_of(record), record->from) - record->from;
+        count += SB_MAX(cursor_of(record), record->from) - record->from +
+                 sb_redirects_count_unconfirmed(record->channel, link->entity->id);
     }
     return count;
 }
@@ -283,7 +288,8 @@ static void confirm(struct record *record, const struct sb_custody_query *query)
     record->link->custody.idle_checks = 0;
     sb_redirects_note_confirmed(
         record->channel, record->link->entity->id,
-        all[passed - 1].deliveries == record->deliveries ? UINT64_MAX : all[passed - 1].cursor);
+        all[passed - 1].deliveries == record->deliveries ? UINT64_MAX : all[passed - 1].cursor,
+        all[passed - 1].deliveries, record->deliveries);
     if (all[passed - 1].deliveries == record->deliveries) {
         release(record);
         return;
@@ -369,18 +375,20 @@ void sb_custody_note_trim(struct sb_channel *channel)
 {
     SB_MAP_EACH (entry, &channel->custody) {
         struct record *record = sb_map_value(entry);
-        uint64_t cursor = cursor_of(record), first = SB_MIN(channel->extent.first, cursor);
+        uint64_t link = record->link->entity->id, cursor = cursor_of(record);
+        uint64_t first = SB_MAX(SB_MIN(channel->extent.first, cursor), record->from);
+        uint64_t evicted = first - record->from + sb_redirects_note_trim(channel, link);
 
-        if (first <= record->from)
+        if (!evicted)
             continue;
         if (!record->link->counters.evicted)
             sb_log(SB_WARNING,
                    "link \"%s\": to free space, removing copies of events that the other end has "
                    "stored but not yet passed on",
                    record->link->entity->name);
-        record->link->counters.evicted += first - record->from;
+        record->link->counters.evicted += evicted;
         record->from = first;
-        if (first == cursor)
+        if (first == cursor && !sb_redirects_count_unconfirmed(channel, link))
             release(record);
     }
 }
@@ -403,7 +411,7 @@ void sb_custody_release_unread(struct sb_channel *channel)
     SB_MAP_EACH (entry, &channel->custody) {
         struct record *record = sb_map_value(entry);
 
-        if (!sb_topic_is_read_by(channel->topic, record->link) && !channel->redirects.first)
+        if (!sb_topic_is_read_by(channel->topic, record->link) && !channel->redirects.any)
             release(record);
     }
 }

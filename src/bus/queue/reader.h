@@ -15,9 +15,10 @@
 #include "bus/queue/consumer.h"
 
 enum sb_reader_kind {
-    SB_READER_MAIN,    /* Follows the end of the log. The other kinds have a fixed end. */
-    SB_READER_REPLAY,  /* See replay.h. */
-    SB_READER_CATCH_UP /* See catch_up.h. */
+    SB_READER_MAIN,     /* Follows the end of the log. The other kinds have a fixed end. */
+    SB_READER_REPLAY,   /* See replay.h. */
+    SB_READER_CATCH_UP, /* See catch_up.h. */
+    SB_READER_REDIRECT  /* See redirect_reader.h. */
 };
 
 struct sb_lost_events {
@@ -35,6 +36,7 @@ struct sb_reader {
     uint64_t filtered_until; /* It has passed over no event from here on as unwanted. */
     uint64_t sent_until;     /* No delivery that is back has sent an event from here on. */
     uint64_t overlap;        /* For a replay: where the main reader's cursor was when it began. */
+    uint64_t stream;         /* For a redirect: tells its stream from the log's other streams. */
     const void *search;      /* It waits for this search, to learn where it starts. */
     struct sb_lost_events unannounced; /* Not yet published on _status. */
     struct sb_list_node in_channel, in_consumer;

@@ -6,6 +6,7 @@
 #include "bus/queue/custody.h"
 #include "bus/queue/deletions.h"
 #include "bus/queue/new_subscription.h"
+#include "bus/queue/redirect_reader.h"
 #include "bus/queue/takeover.h"
 
 /* Removing more than is needed spares the next publishes the wait. */
@@ -77,6 +78,11 @@ static bool can_trim(const struct sb_channel *channel)
            sb_tier_writer_check(channel->bus->tier_writers[channel->tier], &closed) == SB_OK;
 }
 
+static uint64_t first_unconfirmed(const struct sb_channel *channel)
+{
+    return SB_MIN(sb_custody_first(channel, 0), sb_redirects_first_unconfirmed(channel));
+}
+
 static bool goes_before(const struct sb_channel *channel, enum cost cost,
                         const struct search *search)
 {
@@ -99,7 +105,7 @@ static void consider(void *arg, struct sb_channel *channel)
         return;
 
     uint64_t passed = sb_channel_min_cursor(channel, false);
-    uint64_t below = SB_MIN(passed, sb_custody_first(channel, 0));
+    uint64_t below = SB_MIN(passed, first_unconfirmed(channel));
     enum cost cost = search->scope.backlog_only || passed < channel->extent.unit_next ? EVENTS
                      : below < channel->extent.unit_next                              ? COPIES
                                                                                       : NOTHING;
@@ -157,6 +163,7 @@ void sb_eviction_review(struct sb_channel *channel)
     if (channel->bus->drained)
         return;
     sb_catch_up_maintain(channel);
+    sb_redirect_readers_maintain(channel);
     sb_kept_events_review(channel);
     sb_custody_release_unread(channel);
     if (channel->trimming || !can_trim(channel))
@@ -181,7 +188,7 @@ void sb_eviction_review(struct sb_channel *channel)
 
     /* The root may have a new subscription that wants the latest events, and a link may have to
      * send some again. They are still removed when space is short. */
-    uint64_t kept = SB_MIN(channel->kept.from, sb_custody_first(channel, 0));
+    uint64_t kept = SB_MIN(channel->kept.from, first_unconfirmed(channel));
     uint64_t passed = SB_MIN(sb_channel_min_cursor(channel, false), kept);
     if (passed >= channel->extent.unit_next)
         sb_channel_trim(channel, (struct sb_trim){passed, expired, 0}, NULL);

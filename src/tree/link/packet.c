@@ -73,10 +73,12 @@ struct sb_packet sb_packet_gather(const struct sb_delivery *delivery, struct sb_
     const char *allowed = child; /* Most events have the origin of the one before. */
     struct sb_packet packet = empty_packet(delivery);
     struct sb_run_walk walk = {.run = &delivery->run};
+    struct sb_buf homes = {0};
     struct sb_event event;
 
     for (uint64_t number = delivery->run.first; sb_run_next(&walk, &event); number++) {
-        if (!sb_delivery_link_wants(delivery, number, &event))
+        if (delivery->redirects ? !sb_delivery_redirect(delivery, number, &event, &homes)
+                                : !sb_delivery_link_wants(delivery, number, &event))
             continue;
         if (packet.count == 0) {
             sb_text_copy(packet.name, sizeof packet.name, sb_path_topic(event.path));
@@ -100,6 +102,7 @@ struct sb_packet sb_packet_gather(const struct sb_delivery *delivery, struct sb_
         }
         SB_PUSH(packet.numbers, packet.count, number);
     }
+    sb_buf_free(&homes);
     return packet;
 }
 

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "bus/admit/import.h"
 #include "bus/manage/custody_check.h"
@@ -12,9 +12,19 @@
 #include "store/journal/durable.h"
 #include "store/memory/memory.h"
 #include "tests/unit/support/entities.h"
+#include "tests/unit/tree/bus_sim_scheduler.h"
 
 /* Events are published as if they came by a link of this id. */
 enum { PUBLISHER = 999 };
+
+static void trace(const struct sim_node *node, uint64_t what)
+{
+    const uint64_t parts[] = {(uint64_t)sb_steady_time(), (uint64_t)(node - node->sim->nodes),
+                              what};
+
+    for (size_t i = 0; i < SB_COUNT(parts); i++)
+        node->sim->trace = (node->sim->trace ^ parts[i]) * 0x100000001b3;
+}
 
 /* Waiting for the buses */
 
@@ -31,8 +41,8 @@ static struct sb_done begin_call(struct sim *sim)
 
 static void run_tasks(struct sim *sim)
 {
-    if (!sb_loop_drain(sim->loop))
-        usleep(50);
+    scheduler_step();
+    sb_loop_drain(sim->loop);
 }
 
 static void wait_for_calls(struct sim *sim)
@@ -94,6 +104,7 @@ static void store(struct packet *packet)
 {
     const struct sb_packet *sent = &packet->part->packet;
 
+    trace(packet->to, sent->end.next);
     packet->is_storing = true;
     packet->part->delivery->outcome.sent_bytes += sent->records.len;
     packet->import = (struct sb_import){
@@ -274,6 +285,7 @@ static void receive(void *arg)
             continue;
         memcpy(&serial, event.payload.data, sizeof serial);
         sim->arrivals[serial][handed->node - sim->nodes]++;
+        trace(handed->node, serial);
         delivery->outcome.delivered++;
     }
     delivery->outcome.settled = delivery->run.first + delivery->run.count;
@@ -519,6 +531,7 @@ struct sim *sim_new(uint64_t seed)
     struct sim *sim = SB_NEW(struct sim);
 
     sim->dice = dice_seeded(seed);
+    scheduler_reset(roll(&sim->dice, UINT64_MAX));
     sim->loop = sb_loop_new("sim");
     for (int i = 0; i < 10; i++) /* The lowest ids are the bus's own. */
         sb_entity_unref(new_node("unused", ""));

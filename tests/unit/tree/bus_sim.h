@@ -5,8 +5,8 @@
  *        - south - depot            the root.
  *
  * The test's thread plays the links and the polls, with the real transfers and the real decisions
- * about attachments. A seed chooses what it does next. The buses keep their own threads, so two
- * runs of one seed make the same choices but may interleave differently.
+ * about attachments. It also runs the buses' loops (bus_sim_scheduler.h). A seed chooses what it
+ * does next, so a seed repeats its run.
  */
 #ifndef SB_BUS_SIM_H
 #define SB_BUS_SIM_H
@@ -48,6 +48,7 @@ struct sim {
     struct sb_list network; /* Packets on their way. */
     size_t pending;         /* Calls to a bus that are not done. */
 
+    uint64_t trace; /* A hash of every packet and every arrival so far, with their times. */
     size_t event_count;
     unsigned char arrivals[EVENTS_MAX][NODES]; /* How often each home has had each event. */
 };

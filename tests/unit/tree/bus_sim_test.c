@@ -130,6 +130,35 @@ static void run_round(struct sim *sim, bool has_faults)
     judge(sim, first, has_faults);
 }
 
+/* The new parent has acknowledged the redirected event, and is lost before it has passed it on. */
+static void a_redirect_is_sent_again_to_a_wiped_relay(void **state)
+{
+    struct sim *sim = sim_new(1);
+    struct sim_node *root = &sim->nodes[ROOT], *south = &sim->nodes[SOUTH],
+                    *shop = &sim->nodes[SHOP];
+
+    heal(sim);
+    sim_stop(&sim->nodes[NORTH]);
+    sim_publish(root);
+    sim_turn(shop, south);
+    while (!shop->is_connected)
+        sim_poll(shop);
+    sim_stop(shop);
+    for (int64_t end = sb_steady_time() + 10 * SB_SECOND; sb_steady_time() < end;) {
+        sim_poll(south);
+        sim_check_custody(root);
+        sim_carry(sim, true);
+    }
+    sim_stop(root);
+    sim_stop(south);
+    sim_wipe(south);
+    sim_start(root);
+    sim_move(shop, south, root);
+    heal(sim);
+    judge(sim, 0, true);
+    sim_free(sim);
+}
+
 static void no_event_is_lost_and_only_unconfirmed_ones_are_repeated(void **state)
 {
     uint64_t seed = from_environment("SIGNALBOX_TEST_SEED", 1);
@@ -141,6 +170,25 @@ static void no_event_is_lost_and_only_unconfirmed_ones_are_repeated(void **state
         run_round(sim, false);
     }
     sim_free(sim);
+}
+
+static uint64_t trace_of(uint64_t seed)
+{
+    struct sim *sim = sim_new(seed);
+
+    run_round(sim, true);
+
+    uint64_t trace = sim->trace;
+    sim_free(sim);
+    return trace;
+}
+
+static void a_seed_repeats_its_run(void **state)
+{
+    uint64_t trace = trace_of(2);
+
+    assert_int_equal(trace_of(2), trace);
+    assert_int_not_equal(trace_of(3), trace);
 }
 
 /* The relay's replacement gets the event again and confirms it, but only for the site that stayed.
@@ -176,6 +224,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_event_follows_a_site_that_leaves_a_wiped_relay),
+        cmocka_unit_test(a_redirect_is_sent_again_to_a_wiped_relay),
+        cmocka_unit_test(a_seed_repeats_its_run),
         cmocka_unit_test(no_event_is_lost_and_only_unconfirmed_ones_are_repeated),
     };
 
