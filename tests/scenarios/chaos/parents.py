@@ -3,15 +3,19 @@
     root - north - shop - till      The fallbacks are south for the shop, and the root for the depot.
          - south - depot
 
-The relays have no publishers and deliver nothing, so a burnt one excuses no loss. The load stops after
-each round, until every link has had all its events confirmed. No event may be repeated across that,
-or on a way that the round's fault did not touch.
+The relays have no publishers and deliver nothing, so a burnt one excuses no loss.
+
+A round has one stage, or two if its relay is away for long: the second is the relay's return. The load
+stops after each stage, until every link has had all its events confirmed. So the events that a change
+may repeat are those from the start of its stage until the change is over.
 """
 
-import collections
 import contextlib
+import dataclasses
 import json
+import math
 import random
+import re
 import shutil
 import threading
 import time
@@ -31,6 +35,17 @@ SUBTREE_OF = {"shop": {"shop", "till"}, "depot": {"depot"}}
 RELAYS, ENDS = ["north", "south"], ["root", "shop", "depot", "till"]
 KINDS = ["burn", "burn for long", "cut for long", "move", "move from the dead"]
 FIRST_KINDS = ["burn", "move from the dead"]  # Every run has these, however slow the machine.
+TURN = re.compile("using the fallback|changing to the parent")  # In a site's log.
+
+
+@dataclasses.dataclass
+class Change:
+    """A site's parent has lost its disk, or the site has changed its parent."""
+
+    site: str
+    since: float  # All that was sent before this had been confirmed.
+    end: float  # The disk was gone, or each node on the old and the new way had heard of the turn.
+    until: float = math.inf  # No node had anything left to send from before this.
 
 
 class Relays(Cluster):
@@ -57,8 +72,7 @@ class Run:
     def __init__(self, seed, seconds):
         self.seed, self.seconds = seed, seconds
         self.history, self.dice = History(), random.Random(seed)
-        self.rounds = []  # When each began. All that was sent before then had been confirmed.
-        self.affected = collections.defaultdict(set)  # The nodes below a fault, by round.
+        self.stages, self.changes = [], []  # When each stage began; and each Change.
 
     def perform(self, make_node):
         with contextlib.ExitStack() as stack:
@@ -80,29 +94,73 @@ class Run:
             self.history.reports += [ask(node, final=True) for node in self.nodes.values()]
 
     def _round(self, kind):
-        self.rounds.append(time.monotonic())
-        with Load(self.history, Ends(self.cluster), f"{self.seed} {len(self.rounds)}") as load:
-            load.hurry(1000, ENDS)
-            time.sleep(self.dice.uniform(0.5, 1.5))
-            getattr(self, "_" + kind.replace(" ", "_"))(kind)
-            wait_for(self._is_in_place, "every site to be with its own parent")
-        wait_for(self._is_confirmed, lambda: [ask(node) for node in self.nodes.values()])
+        first = len(self.changes)
+        with contextlib.ExitStack() as self.absence:  # Its end brings a relay back.
+            with self._stage():
+                getattr(self, "_" + kind.replace(" ", "_"))(kind)
+            if len(self._running()) < len(self.nodes):
+                with self._stage():
+                    self.absence.close()
+        for change in self.changes[first:]:
+            change.until = time.monotonic()
         self.history.reports += [ask(node) for node in self.nodes.values()]
         self.cluster.assert_alive()
+
+    @contextlib.contextmanager
+    def _stage(self):
+        since, turns = time.monotonic(), self._turns()
+        self.stages.append(since)
+        with Load(self.history, Ends(self.cluster), f"{self.seed} {len(self.stages)}") as load:
+            load.hurry(1000, ENDS)
+            time.sleep(self.dice.uniform(0.5, 1.5))
+            yield
+            wait_for(self._is_settled, lambda: (self._listed(), self._links()))
+            end = time.monotonic()
+            time.sleep(0.5)  # These events may not be repeated.
+        wait_for(self._is_confirmed, lambda: [ask(node) for node in self._running()])
+        turned = [site for site, count in self._turns().items() if count > turns[site]]
+        self.changes += [Change(site, since, end) for site in turned]
+
+    def _turns(self):
+        return {site: len(TURN.findall(self.nodes[site].log)) for site in SUBTREE_OF}
+
+    def _running(self):
+        return [node for node in self.nodes.values() if node.process]
 
     def _listed(self):
         return {
             node["name"]: node for node in json.loads(self.routing.insist("node", "list", "--json"))
         }
 
-    def _is_in_place(self):
-        return not any(node.get("attached_to") for node in self._listed().values())
+    def _links(self):
+        """{(node, link): whether it is connected}."""
+        return {
+            (node.name, link["name"]): link["connected"]
+            for node in self._running()
+            for link in wait_for(lambda: ask(node)).status["links"]
+        }
+
+    def _is_settled(self):
+        """Each site is with its own parent if that runs, and no other node has a link to it."""
+        listed, links = self._listed(), self._links()
+
+        def is_settled(site):
+            parent, fallback = listed[site]["parent"], listed[site]["fallback"]
+            wanted = parent if self.nodes[parent].process else fallback
+            return (
+                (listed[site]["attached_to"].strip("()") or parent) == wanted
+                and [at for at, to in links if to == site] == [wanted]
+                and links[wanted, site]
+                and links[site, "_uplink"]
+            )
+
+        return all(map(is_settled, SUBTREE_OF))
 
     def _is_confirmed(self):
         """An event can slip past one sweep of the nodes, but then the next has other counts."""
 
         def sweep():
-            reports = [wait_for(lambda: ask(node)) for node in self.nodes.values()]
+            reports = [wait_for(lambda: ask(node)) for node in self._running()]
             queues = (q for r in reports for q in r.status["subscriptions"] + r.status["links"])
             return [(q["offered"], q["queued"] + q.get("unconfirmed", 0)) for q in queues]
 
@@ -112,11 +170,6 @@ class Run:
 
     def _children_of(self, relay):
         return [name for name, node in self._listed().items() if node["parent"] == relay]
-
-    def _note_affected(self, sites):
-        """These sites are about to lose their parent's disk, or to change their parent."""
-        for site in sites:
-            self.affected[self.rounds[-1]] |= SUBTREE_OF[site]
 
     def _a_relay_in_use(self):
         return self.dice.choice([relay for relay in RELAYS if self._children_of(relay)])
@@ -130,46 +183,43 @@ class Run:
 
         wait_for(are_elsewhere, lambda: f"{sites} to leave {relay}")
 
-    @contextlib.contextmanager
-    def _burnt(self, kind, name):
-        """Its line to the root stalls first, so that it holds events when it burns."""
+    def _take_away(self, kind, name, stall):
+        """Its line to the root stalls first, so that it holds events when it is killed."""
         relay = self.nodes[name]
-        self._note_affected(self._children_of(name))
-        with self.history.fault(kind, name), self.history.fault("kill", name):
-            relay.wire.rate = 2000
-            time.sleep(self.dice.uniform(0.2, 1))
-            relay.clock.kill()
-            shutil.rmtree(relay.data)
-            relay.wire.rate = None
-            relay.wire.cut()
-            yield
-            relay.wire.restore()
-            relay.start()
+        for fault in kind, "kill":
+            self.absence.enter_context(self.history.fault(fault, name))
+        stall(relay.wire)
+        time.sleep(self.dice.uniform(0.2, 1))
+        relay.clock.kill()
+        relay.wire.rate = None
+        relay.wire.cut()
+        self.absence.callback(relay.start)
+        self.absence.callback(relay.wire.restore)
+
+    def _burn_down(self, kind, name):
+        sites = self._children_of(name)
+        self._take_away(kind, name, lambda wire: setattr(wire, "rate", 2000))
+        self.changes += [Change(site, self.stages[-1], time.monotonic()) for site in sites]
+        shutil.rmtree(self.nodes[name].data)
 
     def _burn(self, kind):
-        with self._burnt(kind, self._a_relay_in_use()):
-            time.sleep(self.dice.uniform(0, 1))
+        self._burn_down(kind, self._a_relay_in_use())
+        time.sleep(self.dice.uniform(0, 1))
+        self.absence.close()
 
     def _burn_for_long(self, kind):
         relay = self._a_relay_in_use()
-        with self._burnt(kind, relay), self._killing_one():
+        self._burn_down(kind, relay)
+        with self._killing_one():
             self._wait_until_left(relay, self._children_of(relay))
 
     def _cut_for_long(self, kind):
         """The relay keeps its disk and is away, and passes on its old events when it is back."""
-        relay = self._a_relay_in_use()
-        self._note_affected(self._children_of(relay))
-        with self.history.fault(kind, relay), self.history.fault("kill", relay):
-            self.nodes[relay].wire.cut()
-            time.sleep(self.dice.uniform(0.2, 1))
-            self.nodes[relay].clock.kill()
-            self._wait_until_left(relay, self._children_of(relay))
-            self.nodes[relay].start().wire.restore()
+        self._take_away(kind, self._a_relay_in_use(), lambda wire: wire.cut())
 
     def _set_parent(self, site, old):
         new = next(relay for relay in RELAYS if relay != old)
         fallback = old if site == "shop" else "root"
-        self._note_affected([site])
         self.routing.insist("node", "set", site, "--parent", new, "--fallback", fallback)
         self._wait_until_left(old, [site])
 
@@ -181,8 +231,8 @@ class Run:
     def _move_from_the_dead(self, kind):
         site = self.dice.choice(list(FALLBACK_OF))
         old = self._listed()[site]["parent"]
-        with self._burnt(kind, old):
-            self._set_parent(site, old)
+        self._burn_down(kind, old)
+        self._set_parent(site, old)
 
     @contextlib.contextmanager
     def _killing_one(self):
@@ -205,7 +255,7 @@ class Run:
             thread.join()
 
 
-def breaches(history, rounds, affected):
+def breaches(history, stages, changes):
     """{promise: [text]}, for the promises that were broken."""
     arrivals = history.arrivals()
     upward = [(delivery, event) for delivery, event in arrivals if is_ordered(delivery, event)]
@@ -213,7 +263,7 @@ def breaches(history, rounds, affected):
         "nothing lost": lost(history, arrivals),
         "nothing invented": checker.invented(history),
         "one id": checker.ids(arrivals),
-        "only unconfirmed events are repeated": repeated(history, arrivals, rounds, affected),
+        "only unconfirmed events are repeated": repeated(history, arrivals, stages, changes),
         "counters": checker.counters(history),
         "order": checker.disorder(history, upward),
         "payloads": checker.altered(history, arrivals),
@@ -240,17 +290,30 @@ def lost(history, arrivals):
             yield f"{missing} never got {event}"
 
 
-def repeated(history, arrivals, rounds, affected):
-    """A repeat needs a fault in the event's own round. That is the death of the node that delivers
-    it, or else a fault above that node or above the event's origin, if those two differ."""
-    seen, deaths = set(), history.deaths()
+def repeated(history, arrivals, stages, changes):
+    """Only a change or a crash explains a repeat."""
+    firsts, deaths = {}, history.deaths()
     for delivery, event in arrivals:
-        key, start = (delivery.route, event.serial), max(t for t in rounds if t <= delivery.time)
-        ends = {delivery.route, event.origin}
-        is_explained = (len(ends) == 2 and ends & affected[start]) or any(
-            death.target == delivery.route and start <= death.start <= delivery.time
-            for death in deaths
-        )
-        if key in seen and (event.time < start or not is_explained):
+        first = firsts.setdefault((delivery.route, event.serial), delivery)
+        if first is delivery or any(change_repeats(c, delivery, event) for c in changes):
+            continue
+        since = max(start for start in stages if start <= delivery.time)
+        if not any(since <= d.start and crash_repeats(d, first, delivery, event) for d in deaths):
             yield f"{delivery.route} got again, with no fault to explain it, {event}"
-        seen.add(key)
+
+
+def change_repeats(change, delivery, event):
+    """The event was queued or unconfirmed during the change, on its way into or out of the site."""
+    return (
+        event.origin != delivery.route
+        and not SUBTREE_OF[change.site].isdisjoint({event.origin, delivery.route})
+        and change.since <= event.time <= change.end
+        and delivery.time <= change.until
+    )
+
+
+def crash_repeats(death, first, again, event):
+    """A home goes back to its stored cursor. Any node forgets its marks for transient events."""
+    if event.priority == "low" and event.origin != again.route:
+        return death.overlaps(event.time, again.time)
+    return death.target == again.route and death.overlaps(first.time, again.time)
