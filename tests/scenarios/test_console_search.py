@@ -6,12 +6,15 @@ import pytest
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 
+import test_console
 from harness import wait_for
-from test_console import MARKUP, browser  # noqa: F401
+from test_console import MARKUP
+
+browser = test_console.browser
 
 
 @pytest.mark.slow
-def test_a_search_is_narrowed_by_dragging_and_downloaded(node, browser, tmp_path):  # noqa: F811
+def test_a_search_is_narrowed_by_dragging_and_downloaded(node, browser, tmp_path):
     node.create_topic("auth")
     for hour, lines in (10, ["first"]), (11, [MARKUP, "größe"]), (12, ["x"] * 300), (13, ["last"]):
         parts = {"Signalbox-Occurred": f"2020-02-03T{hour}:30:00Z", "Signalbox-Fields": '{"a":7}'}
