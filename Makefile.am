@@ -15,7 +15,7 @@ TESTS =
 EXTRA_DIST = .clang-format .clang-tidy CHANGELOG.md CONTRIBUTING.md README.md dev docs examples \
     schemas wsdl \
     tests/.clang-tidy tests/console tests/install tests/lint tests/postgres tests/scenarios \
-    tests/agents tests/unit/.clang-tidy tests/verifiers tests/with-postgres
+    tests/agents tests/oidc tests/unit/.clang-tidy tests/verifiers tests/with-postgres
 
 dist-hook:
 	chmod -R u+w $(distdir)

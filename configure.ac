@@ -44,6 +44,16 @@ AS_IF([test "$with_gssapi" != no],
 AM_CONDITIONAL([HAVE_GSSAPI], [test "$have_gssapi" = yes])
 DEPS_CFLAGS="$DEPS_CFLAGS $GSSAPI_CFLAGS"
 DEPS_LIBS="$DEPS_LIBS $GSSAPI_LIBS"
+AC_ARG_WITH([jose], [AS_HELP_STRING([--with-jose],
+            [let people sign in by OpenID Connect (default: if libjose is installed)])])
+have_jose=no
+AS_IF([test "$with_jose" != no],
+      [PKG_CHECK_MODULES([JOSE], [jose >= 11], [have_jose=yes],
+           [AS_IF([test "$with_jose" = yes], [AC_MSG_ERROR([libjose 11 or later is needed])],
+                  [AC_MSG_WARN([libjose is missing, so oidc-issuer will be refused])])])])
+AM_CONDITIONAL([HAVE_JOSE], [test "$have_jose" = yes])
+DEPS_CFLAGS="$DEPS_CFLAGS $JOSE_CFLAGS"
+DEPS_LIBS="$DEPS_LIBS $JOSE_LIBS"
 dnl Apart, because libgsoap links only together with the code that gSOAP generates.
 PKG_CHECK_MODULES([GSOAP], [gsoap])
 dnl Warnings are for our code, so the libraries' headers count as the system's.

@@ -33,6 +33,7 @@ static const struct sb_access_rule rules[] = {
     {SB_INTERFACE_HTTP, "POST /subscriptions/*", SB_OWNER_OR, SB_ADMINISTRATORS, QUIET},
     {SB_INTERFACE_HTTP, "GET /metrics", SB_ONLY, SB_VIEWERS, QUIET},
     {SB_INTERFACE_HTTP, "POST /in/*", SB_BY_SECRET, SB_NOBODY, QUIET},
+    {SB_INTERFACE_HTTP, "POST /sign-on/*", SB_BY_SECRET, SB_NOBODY, QUIET},
     {SB_INTERFACE_HTTP, "POST /soap/routing/join", SB_BY_SECRET, SB_NOBODY, QUIET},
     {SB_INTERFACE_HTTP, "POST /soap/routing/push", SB_CHILDREN, SB_NOBODY, QUIET},
     {SB_INTERFACE_HTTP, "GET /soap/routing/calls", SB_CHILDREN, SB_NOBODY, QUIET},

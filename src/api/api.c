@@ -5,6 +5,7 @@
 #include "api/context.h"
 #include "api/credential_watch.h"
 #include "api/fleet/monitor.h"
+#include "api/oidc/sign_on.h"
 #include "api/proxy/proxy.h"
 #include "api/rpc/drain_check.h"
 #include "api/rpc/pushed_settings.h"
@@ -30,6 +31,7 @@ struct sb_api *sb_api_new(const struct sb_api_setup *setup)
     api->proxy = sb_service_proxy_new(api);
     api->pulls = sb_pulls_new(setup->loop, setup->bus);
     api->pushed_settings = sb_pushed_settings_new(api);
+    api->sign_on = sb_sign_on_new(api);
     api->silence_checker = sb_silence_checker_new(api);
     api->searches = sb_searches_new(api);
     api->tail_subscriptions = sb_tail_subscriptions_new(api);
@@ -61,6 +63,7 @@ void sb_api_note(struct sb_api *api, const struct sb_entities *changed)
         sb_service_proxy_note(api->proxy, entity);
         sb_leases_note(api->leases, entity);
         sb_tail_subscriptions_note(api->tail_subscriptions, entity);
+        sb_sign_on_note(api->sign_on, entity);
         sb_drain_checker_note(api->drain_checker, entity);
     }
 }
@@ -68,6 +71,7 @@ void sb_api_note(struct sb_api *api, const struct sb_entities *changed)
 void sb_api_stop(struct sb_api *api, struct sb_done done)
 {
     api->stopped = true;
+    sb_sign_on_stop(api->sign_on);
     sb_pulls_stop(api->pulls);
     sb_searches_stop(api->searches);
     sb_service_proxy_stop(api->proxy, done);
@@ -87,6 +91,7 @@ void sb_api_free(struct sb_api *api)
     sb_fleet_monitor_free(api->fleet_monitor);
     sb_leases_free(api->leases);
     sb_pushed_settings_free(api->pushed_settings);
+    sb_sign_on_free(api->sign_on);
     sb_silence_checker_free(api->silence_checker);
     sb_searches_free(api->searches);
     sb_tail_subscriptions_free(api->tail_subscriptions);

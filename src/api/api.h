@@ -14,6 +14,7 @@
 
 struct sb_api;
 struct sb_dispatcher;
+struct sb_oidc_settings;
 struct sb_tails;
 
 /* The node's settings that its parent may change, each written as "name=value". */
@@ -69,6 +70,9 @@ void sb_api_start(struct sb_api *api);
 void sb_api_stop(struct sb_api *api, struct sb_done done);
 void sb_api_free(struct sb_api *api); /* Once every exchange is answered. Accepts NULL. */
 
+/* Puts loaded settings of single sign-on in force, and leaves *settings empty. */
+void sb_api_set_oidc(struct sb_api *api, struct sb_oidc_settings *settings);
+
 /* After the routing table has changed. */
 void sb_api_note(struct sb_api *api, const struct sb_entities *changed);
 
@@ -84,6 +88,9 @@ void sb_api_call_connection(struct sb_api *api, struct sb_exchange *exchange);
 
 /* Serves POST /soap/routing/join, by which a site joins or renews its token. Likewise. */
 void sb_api_join(struct sb_api *api, struct sb_exchange *exchange);
+
+/* Serves POST /sign-on/STEP. Likewise. */
+void sb_api_sign_on(struct sb_api *api, struct sb_exchange *exchange, const char *step);
 
 /* Serves POST /soap/platform. Called on the exchange's loop. */
 void sb_api_platform(struct sb_api *api, struct sb_exchange *exchange);

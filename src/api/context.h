@@ -31,6 +31,7 @@ struct sb_api {
     struct sb_pulls *pulls;
     struct sb_pushed_settings *pushed_settings;
     struct sb_searches *searches;
+    struct sb_sign_on *sign_on;
     struct sb_silence_checker *silence_checker;
     struct sb_tail_subscriptions *tail_subscriptions;
     struct sb_token_warnings *token_warnings;

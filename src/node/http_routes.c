@@ -145,6 +145,12 @@ static void serve_join(const struct sb_routes *routes, struct sb_exchange *excha
     sb_api_join(routes->api, exchange);
 }
 
+static void serve_sign_on(const struct sb_routes *routes, struct sb_exchange *exchange,
+                          const char *rest)
+{
+    sb_api_sign_on(routes->api, exchange, rest);
+}
+
 static void serve_call_connection(const struct sb_routes *routes, struct sb_exchange *exchange,
                                   const char *rest)
 {
@@ -261,6 +267,7 @@ static const struct route {
     {"GET", "/healthz", serve_health},
     {"GET", "/readyz", serve_readiness},
     {"GET", "/generation", serve_generation},
+    {"POST", "/sign-on/*", serve_sign_on},
     {"GET", "/console/*", serve_console},
     {"GET", "/", serve_index},
 };

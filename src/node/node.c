@@ -299,8 +299,9 @@ static void visit_inputs(void *arg, sb_input_status_visitor *visit, void *visit_
 static void confine_sources(struct sb_daemon *node)
 {
     const struct sb_settings *settings = &node->settings;
-    const char *own[] = {settings->data,    settings->config,   settings->token_file,
-                         settings->tls.key, settings->tls.cert, settings->tls.ca_key};
+    const char *own[] = {
+        settings->data,     settings->config,     settings->token_file,      settings->tls.key,
+        settings->tls.cert, settings->tls.ca_key, settings->oidc.secret_file};
 
     node->files.allowed = settings->file_allow;
     for (size_t i = 0; i < SB_COUNT(own); i++)
@@ -409,6 +410,7 @@ static enum sb_status open_server(struct sb_daemon *node, struct sb_error *err)
     SB_TRY(sb_routes_check_access_rules(err));
     SB_TRY(sb_identity_read(settings, &node->identity, err));
     SB_TRY(sb_keyring_open(settings, node->identity.name, &node->keyring, err));
+    SB_TRY(sb_oidc_settings_load(&node->settings.oidc, err));
     sb_audit_open(node->identity.name);
     if (settings->database && sb_folder_check_server(settings->database, err) == SB_UNSUPPORTED)
         return SB_UNSUPPORTED;
@@ -468,6 +470,7 @@ static enum sb_status start_parts(struct sb_daemon *node, struct sb_error *err)
         sb_renewer_start(node->renewer);
     node->audit_writer = sb_audit_writer_new(node->control, node->bus);
     node->status_publisher = sb_status_publisher_new(node->control, node->bus, node->identity.name);
+    sb_api_set_oidc(node->routes.api, &node->settings.oidc);
     return SB_OK;
 }
 

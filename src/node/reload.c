@@ -38,10 +38,13 @@ static void reload(struct sb_daemon *node)
     struct sb_error err;
 
     if (sb_settings_read(node->argc, node->argv, &new, &errors) == SB_SETTINGS_OK &&
-        sb_settings_applier_set_own(&node->applier, &new.live, &err) != SB_OK)
+        (sb_oidc_settings_load(&new.oidc, &err) != SB_OK ||
+         sb_settings_applier_set_own(&node->applier, &new.live, &err) != SB_OK))
         sb_strings_add(&errors, err.text);
-    if (errors.count == 0)
+    if (errors.count == 0) {
+        sb_api_set_oidc(node->routes.api, &new.oidc);
         sb_log(SB_INFO, "settings reloaded");
+    }
     if (errors.count == 0 &&
         (!same_text(old->data, new.data) || !same_text(old->listen, new.listen) ||
          !same_text(old->name, new.name) || !same_text(old->database, new.database) ||

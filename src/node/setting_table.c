@@ -13,7 +13,9 @@
 #include "net/range.h"
 #include "net/tls/policy.h"
 #include "net/trusted_proxies.h"
+#include "net/url.h"
 #include "node/local.h"
+#include "routing/change/person.h"
 #include "routing/match/path.h"
 #include "routing/model/labels.h"
 #include "routing/tree/poll.h"
@@ -21,6 +23,7 @@
 #define DISK_LIMIT_MIN (8 * SB_MIB)
 
 enum { ALSO_LISTEN_MAX = 16, METRICS_ALLOW_MAX = 64, FILE_ALLOW_MAX = 64, PUSHED_MAX = 65536 };
+enum { REDIRECTS_MAX = 64, ROLES_MAX = 256, SESSION_DAYS_MAX = 30 };
 
 static enum sb_status set_text(char **field, const char *value, struct sb_error *err)
 {
@@ -350,6 +353,85 @@ static enum sb_status set_callback_deny(struct sb_settings *to, const char *valu
                           sb_egress_policy_check, err);
 }
 
+static enum sb_status set_oidc_issuer(struct sb_settings *to, const char *value,
+                                      struct sb_error *err)
+{
+    SB_TRY(sb_oidc_check_issuer(value, err));
+    return set_text(&to->oidc.issuer, value, err);
+}
+
+static enum sb_status set_oidc_client(struct sb_settings *to, const char *value,
+                                      struct sb_error *err)
+{
+    return set_text(&to->oidc.client, value, err);
+}
+
+static enum sb_status set_oidc_secret_file(struct sb_settings *to, const char *value,
+                                           struct sb_error *err)
+{
+    return set_path(&to->oidc.secret_file, value, err);
+}
+
+static enum sb_status set_oidc_ca(struct sb_settings *to, const char *value, struct sb_error *err)
+{
+    return set_path(&to->oidc.ca_file, value, err);
+}
+
+static enum sb_status set_oidc_proxy(struct sb_settings *to, const char *value,
+                                     struct sb_error *err)
+{
+    SB_TRY(sb_url_check(value, err));
+    return set_text(&to->oidc.proxy, value, err);
+}
+
+static enum sb_status set_oidc_redirect(struct sb_settings *to, const char *value,
+                                        struct sb_error *err)
+{
+    return append_checked(&to->oidc.redirects, value, REDIRECTS_MAX, sb_oidc_check_redirect, err);
+}
+
+static enum sb_status set_oidc_role(struct sb_settings *to, const char *value, struct sb_error *err)
+{
+    return append_checked(&to->oidc.roles, value, ROLES_MAX, sb_role_mapping_check_entry, err);
+}
+
+static enum sb_status set_oidc_scope(struct sb_settings *to, const char *value,
+                                     struct sb_error *err)
+{
+    struct sb_strings scopes = {0};
+
+    sb_strings_split(&scopes, value, ' ');
+
+    bool has_openid = sb_strings_contain(&scopes, "openid");
+    sb_strings_free(&scopes);
+    if (!has_openid)
+        return sb_fail(err, SB_INVALID, "it must include openid, with spaces between the scopes");
+    return set_text(&to->oidc.scope, value, err);
+}
+
+static enum sb_status set_oidc_name_claim(struct sb_settings *to, const char *value,
+                                          struct sb_error *err)
+{
+    return set_text(&to->oidc.name_claim, value, err);
+}
+
+static enum sb_status set_oidc_groups_claim(struct sb_settings *to, const char *value,
+                                            struct sb_error *err)
+{
+    return set_text(&to->oidc.groups_claim, value, err);
+}
+
+static enum sb_status set_oidc_session(struct sb_settings *to, const char *value,
+                                       struct sb_error *err)
+{
+    uint64_t *seconds = &to->oidc.session_seconds;
+
+    SB_TRY(sb_duration_parse_strictly(value, seconds, err));
+    if (*seconds == 0 || *seconds > SESSION_DAYS_MAX * UINT64_C(86400))
+        return sb_fail(err, SB_INVALID, "it must be from 1s to %dd", SESSION_DAYS_MAX);
+    return SB_OK;
+}
+
 static const struct setting {
     const char *name, *value_name;
     enum sb_status (*set)(struct sb_settings *to, const char *value, struct sb_error *err);
@@ -417,6 +499,24 @@ static const struct setting {
     {"metrics-allow", "RANGE,...", set_metrics_allow, SB_SETTING_LIST, NULL,
      "addresses that may read /metrics without a token, or none; by default loopback, if the node "
      "serves only plain HTTP on loopback"},
+    {"oidc-issuer", "URL", set_oidc_issuer, 0, NULL,
+     "on the root: the OpenID Connect provider for the console; SIGHUP applies each oidc- setting"},
+    {"oidc-client", "ID", set_oidc_client, 0, NULL, "the client id that the provider has given"},
+    {"oidc-secret-file", "FILE", set_oidc_secret_file, 0, NULL,
+     "the client secret, if there is one"},
+    {"oidc-redirect", "URL,...", set_oidc_redirect, SB_SETTING_LIST, NULL,
+     "the address of each console that people sign on at"},
+    {"oidc-role", "GROUP=ROLE,...", set_oidc_role, SB_SETTING_LIST, NULL,
+     "the role of each group at the provider: viewer, operator or administrator"},
+    {"oidc-scope", "SCOPES", set_oidc_scope, 0, "openid profile", "the scopes to ask for"},
+    {"oidc-name-claim", "NAME", set_oidc_name_claim, 0, "preferred_username",
+     "the claim with a person's name"},
+    {"oidc-groups-claim", "NAME", set_oidc_groups_claim, 0, "groups",
+     "the claim with a person's groups"},
+    {"oidc-session", "DURATION", set_oidc_session, 0, "8h", "how long a person stays signed in"},
+    {"oidc-ca", "FILE", set_oidc_ca, 0, NULL,
+     "the certificate authorities to trust for the provider; by default the system's"},
+    {"oidc-proxy", "URL", set_oidc_proxy, 0, NULL, "an HTTP proxy on the way to the provider"},
 };
 
 /* The settings are numbered in this order: the table's rows, the lists of listeners, the limits. */

@@ -30,6 +30,7 @@ void sb_settings_free(struct sb_settings *settings)
     sb_strings_free(&settings->labels);
     sb_strings_free(&settings->file_allow);
     sb_strings_free(&settings->trusted_proxies);
+    sb_oidc_settings_free(&settings->oidc);
     sb_live_settings_free(&settings->live);
     *settings = (struct sb_settings){0};
 }

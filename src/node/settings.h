@@ -2,6 +2,7 @@
 #ifndef SB_NODE_SETTINGS_H
 #define SB_NODE_SETTINGS_H
 
+#include "api/oidc/settings.h"
 #include "base/limit_table.h"
 #include "base/log.h"
 #include "bus/meter/schedule.h"
@@ -45,6 +46,7 @@ struct sb_settings {
     struct sb_strings labels;     /* The root's. */
     struct sb_strings file_allow; /* The folders beneath which sources may read. */
     struct sb_tls_settings tls;
+    struct sb_oidc_settings oidc;
     struct sb_live_settings live;
     bool is_stored; /* The values come from the routing table, and not from a user. */
 };

@@ -258,6 +258,26 @@ static bool expects_certificate(const struct sb_settings *settings)
            sb_identity_uses_join_token(settings);
 }
 
+static void check_oidc(struct reader *reader)
+{
+    const struct sb_oidc_settings *oidc = &reader->settings->oidc;
+
+    if (!oidc->issuer)
+        return;
+    if (reader->settings->parent.count)
+        report_missing(reader, "oidc-issuer", "oidc-issuer",
+                       "only the root has the setting oidc-issuer; add this node's console to the "
+                       "root's oidc-redirect");
+    if (!oidc->client)
+        report_missing(reader, "oidc-issuer", "oidc-client", "oidc-issuer needs oidc-client");
+    if (!oidc->redirects.count)
+        report_missing(reader, "oidc-issuer", "oidc-redirect",
+                       "oidc-issuer needs oidc-redirect, with the console's address");
+    if (!oidc->roles.count)
+        report_missing(reader, "oidc-issuer", "oidc-role",
+                       "oidc-issuer needs oidc-role, such as admins=administrator");
+}
+
 static void check_tls(struct reader *reader)
 {
     static const char together[] =
@@ -309,6 +329,7 @@ enum sb_settings_result sb_settings_read(int argc, char **argv, struct sb_settin
     if (!has_error(&reader, "config") && (!out->config || read_file(&reader))) {
         check_tree(&reader);
         check_tls(&reader);
+        check_oidc(&reader);
     }
     sb_yaml_free(&reader.file);
     if (out->metrics_allow.count == 0 && !out->tls.cert && !out->tls.allow_plaintext &&

@@ -712,6 +712,13 @@ json_t *sb_view_status(const struct sb__StatusResult *status)
     for (int i = 0; i < status->__sizeTokenStatus; i++)
         json_array_append_new(tokens, token_status(&status->TokenStatus[i]));
 
+    if (status->SignOn) {
+        json_t *sign_on = put_new(out, "sign_on", json_object());
+
+        put_text(sign_on, "issuer", status->SignOn->Issuer);
+        put_new(sign_on, "sessions", json_integer(status->SignOn->Sessions));
+        put_text(sign_on, "error", status->SignOn->Error);
+    }
     if (status->Renewal) {
         json_t *renewal = put_new(out, "renewal", json_object());
 

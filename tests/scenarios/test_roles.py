@@ -180,6 +180,8 @@ def test_each_operation_and_route_admits_only_those_that_the_table_names(make_no
     for (service, name), caller in documented().items():
         if caller in ("by operation", "by the secret in the URL") or "join token" in caller:
             continue  # Tried as their operations, and in test_sources.py and test_joining.py.
+        if "/sign-on/" in name:
+            continue  # Tried in test_sign_on.py.
         attempt = getattr(attempts, service)
         passed = {who for who in attempts.tokens if attempt(name, caller, who)}
         assert passed == (set(attempts.tokens) if caller == "anyone" else admitted(caller)), name

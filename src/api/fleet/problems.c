@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "api/oidc/sign_on.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "routing/access/token.h"
@@ -55,6 +56,16 @@ static void check_storage(const struct sb_api *api, const struct sb_report *repo
     else if (refuses)
         sb_node_problems_add(out, CRITICAL("not-ready", NULL, "see its status and its log"),
                              "it refuses publishers: %s", unready.text);
+}
+
+static void check_sign_on(const struct sb_api *api, struct sb_node_problems *out)
+{
+    const char *error = sb_sign_on_status(api->sign_on).error;
+
+    if (error)
+        sb_node_problems_add(
+            out, WARNING("sign-on", NULL, "check the provider, and the root's oidc- settings"),
+            "single sign-on does not work: %s", error);
 }
 
 static void check_quota(const struct sb_topic_report *topic, struct sb_node_problems *out)
@@ -221,6 +232,7 @@ struct sb_self_health sb_judge_self(const struct sb_api *api, const struct sb_re
     check_storage(api, report, &self.problems);
     setup->expiries(setup->expiries_arg, check_certificate, &self);
     check_table(api, &self.problems);
+    check_sign_on(api, &self.problems);
     check_drops(api, report, drops, &self.problems);
     for (size_t i = 0; i < report->link_count; i++)
         if (report->links[i].id == SB_UPLINK)

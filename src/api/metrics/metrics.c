@@ -1,4 +1,5 @@
 #include "api/metrics/metrics.h"
+#include "api/oidc/sign_on.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,6 +64,7 @@ struct row {
     double disconnected, problems, moving, waiting, stale, severity;
     double unconfirmed, resent, evicted;
     double searches, searches_open, scanned, unanswered;
+    double sign_ons, refused_sign_ons, sessions, sign_on_failing;
     double joins, renewals, refused_joins, renewal_failing;
     double senders, silent, untracked;
 };
@@ -132,6 +134,14 @@ static const struct family {
         "Requests to join or to renew that this node itself has refused."},
     {NODE, "signalbox_renewal_failing", MOST, AT(renewal_failing),
         "1 while this node's attempts to renew its own token fail."},
+    {NODE, "signalbox_sign_ons_total", COUNTER, AT(sign_ons),
+        "At the root: sessions that single sign-on has started."},
+    {NODE, "signalbox_refused_sign_ons_total", COUNTER, AT(refused_sign_ons),
+        "At the root: sign-ons that came back from the provider and got no session."},
+    {NODE, "signalbox_sessions", SUM, AT(sessions),
+        "At the root: people's sessions that have not expired or been ended."},
+    {NODE, "signalbox_sign_on_failing", MOST, AT(sign_on_failing),
+        "1 while the root cannot use its OpenID Connect provider."},
     {NODE, "signalbox_disk_used_bytes", SUM, AT(bytes),
         "What the node stores on its disk. Retained events may keep this near the limit."},
     {NODE, "signalbox_disk_pinned_bytes", SUM, AT(pinned),
@@ -342,6 +352,7 @@ static void count_one(void *count, const struct sb_entity *holder, const struct 
 
 static void add_node(struct rows *rows, const struct sb_api *api, const struct sb_report *report)
 {
+    struct sb_sign_on_status sign_on = sb_sign_on_status(api->sign_on);
     struct sb_subtree subtree = sb_tree_subtree(api->setup.tree);
     struct sb_entities unsupported = sb_support_gather_unsupported(&subtree);
     struct sb_search_totals searches = sb_searches_totals(api->searches);
@@ -363,6 +374,10 @@ static void add_node(struct rows *rows, const struct sb_api *api, const struct s
                      .refused_joins = (double)api->joins.refused,
                      .renewal_failing =
                          api->setup.renewal && api->setup.renewal->error.status != SB_OK,
+                     .sign_ons = (double)sign_on.started,
+                     .refused_sign_ons = (double)sign_on.refused,
+                     .sessions = (double)sign_on.sessions,
+                     .sign_on_failing = sign_on.error != NULL,
                      .returned = (double)returned,
                      .searches = (double)searches.started,
                      .searches_open = (double)searches.open,

@@ -1,6 +1,7 @@
 /* status.c - the operation that reports on the whole node. */
 #include <stdlib.h>
 
+#include "api/oidc/sign_on.h"
 #include "api/platform/bus_report.h"
 #include "api/platform/operations.h"
 #include "api/platform/service_status.h"
@@ -201,6 +202,18 @@ static void describe_renewal(const struct sb_call *call, struct sb__StatusResult
     out->Renewal->Error = sb_value_optional(call->codec, renewal->error.text);
 }
 
+static void describe_sign_on(const struct sb_call *call, struct sb__StatusResult *out)
+{
+    struct sb_sign_on_status sign_on = sb_sign_on_status(call->api->sign_on);
+
+    if (!sign_on.issuer)
+        return;
+    SB_VALUE_NEW(call->codec, out->SignOn, 1);
+    out->SignOn->Issuer = sb_value_text(call->codec, sign_on.issuer);
+    out->SignOn->Sessions = (int64_t)sign_on.sessions;
+    out->SignOn->Error = sign_on.error ? sb_value_text(call->codec, sign_on.error) : NULL;
+}
+
 static void describe_table(const struct sb_call *call, struct sb__StatusResult *out)
 {
     const struct sb_live_values *values = &call->api->setup.settings;
@@ -258,6 +271,7 @@ enum sb_status sb_reply_status(struct sb_call *call, void *response, struct sb_e
     describe_certificates(call, out);
     describe_tokens(call, out);
     describe_renewal(call, out);
+    describe_sign_on(call, out);
     describe_links(call, out);
     describe_table(call, out);
     sb_support_describe_node(call, out);

@@ -24,6 +24,8 @@
 #define SB_RPC_LOCATE_SENDERS "locate-senders"    /* Asks the root where senders have moved. */
 #define SB_RPC_SEARCH "search"                    /* Reads a neighbour's part of a search. */
 #define SB_RPC_LIFT_FENCE "lift-fence"            /* Admits publishers again after that count. */
+#define SB_RPC_SIGN_ON "sign-on"                  /* A step of single sign-on. */
+#define SB_RPC_SIGN_OUT "sign-out"                /* Ends the caller's session. */
 #define SB_RPC_JOIN "join"                        /* Adds a site, or renews its token. */
 
 /* Runs the RPC or forwards it, and sees to it that `finish` runs once. */
@@ -39,6 +41,7 @@ sb_rpc_run sb_run_drain_check;                                     /* rpc/drain_
 sb_rpc_run sb_run_confirm_settings, sb_run_roll_back;              /* rpc/pushed_settings.c */
 sb_rpc_run sb_run_senders, sb_run_locate_senders;                  /* rpc/senders.c */
 sb_rpc_run sb_run_backlog, sb_run_lift_fence;                      /* rpc/backlogs.c */
+sb_rpc_run sb_run_sign_on, sb_run_sign_out;                        /* oidc/sign_on.c */
 sb_rpc_run sb_run_join;                                            /* rpc/join.c */
 
 #endif

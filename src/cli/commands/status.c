@@ -300,6 +300,8 @@ static enum sb_status show_status(struct sb_invocation *invocation, struct sb_er
                         "replace it again",
                         result->ReturnedToken[i].Kind, result->ReturnedToken[i].Name);
     warn_of_tokens(result);
+    if (result->SignOn && result->SignOn->Error)
+        sb_print_remark("warning", "single sign-on does not work: %s", result->SignOn->Error);
     if (result->Renewal && result->Renewal->Error)
         sb_print_remark("warning", "the node cannot renew its token: %s", result->Renewal->Error);
     return SB_OK;
