@@ -18,6 +18,7 @@ void fuzz_filter(struct sb_bytes input);
 void fuzz_hec(struct sb_bytes input);
 void fuzz_http(struct sb_bytes input);
 void fuzz_json(struct sb_bytes input);
+void fuzz_id_token(struct sb_bytes input);
 void fuzz_join(struct sb_bytes input);
 void fuzz_kafka_url(struct sb_bytes input);
 void fuzz_link(struct sb_bytes input);

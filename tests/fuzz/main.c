@@ -26,6 +26,7 @@ static const struct target {
     {"--target=hec", fuzz_hec},
     {"--target=http", fuzz_http},
     {"--target=json", fuzz_json},
+    {"--target=id_token", fuzz_id_token},
     {"--target=join", fuzz_join},
     {"--target=kafka-url", fuzz_kafka_url},
     {"--target=link", fuzz_link},

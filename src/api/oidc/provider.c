@@ -334,11 +334,12 @@ static void judge_refusal(struct redemption *redemption, unsigned status)
 {
     struct sb_provider *provider = redemption->provider;
     const char *code = sb_fields_text(redemption->tokens, "error");
+    bool is_wrong_code = code && strcmp(code, "invalid_grant") == 0;
 
-    if (status == 401 || (code && strcmp(code, "invalid_client") == 0)) {
+    if (!is_wrong_code && (status == 401 || (code && strcmp(code, "invalid_client") == 0))) {
         sb_error_wrap(&redemption->error, "oidc-client or oidc-secret-file is wrong");
         provider->client_error = redemption->error;
-    } else if (status == 400) {
+    } else if (is_wrong_code || status == 400) {
         sb_error_wrap(&redemption->error, "the code is not valid, so sign on again");
         redemption->error.status = SB_UNAUTHENTICATED;
     } else if (sb_timer_pending(provider->timer)) {
