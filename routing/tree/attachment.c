@@ -54,11 +54,22 @@ bool sb_attachment_accepts(struct sb_table *table, const struct sb_entity *child
     return accepts;
 }
 
+/* The root has taken that parent from the node before it heard of the attachment, and so will never
+ * accept it. */
+static bool is_withdrawn(const struct sb_entity *sent, const struct sb_entity *held)
+{
+    const char *parent = held->node.attachment.parent;
+
+    return parent[0] && sent->stamp.counter > held->stamp.counter &&
+           !sb_attachment_is_allowed(sent, (struct sb_attachment_point){parent});
+}
+
 const struct sb_entity *sb_attachment_merge(const struct sb_entity *sent,
                                             const struct sb_entity *held)
 {
     if (sent->kind != SB_NODE || sent->deleted || !held || held->kind != SB_NODE || held->deleted ||
-        !sb_attachment_is_newer(&held->node.attachment, &sent->node.attachment))
+        !sb_attachment_is_newer(&held->node.attachment, &sent->node.attachment) ||
+        is_withdrawn(sent, held))
         return sb_entity_ref(sent);
 
     struct sb_entity *merged = sb_entity_copy(sent);

@@ -49,8 +49,8 @@ bool sb_attachment_accepts(struct sb_table *table, const struct sb_entity *child
 
 bool sb_attachment_is_newer(const struct sb_attachment *a, const struct sb_attachment *b);
 
-/* The entity that a parent has sent, with the held copy's attachment if that is newer. `held` may
- * be NULL. Returns a new reference. */
+/* The entity that a parent has sent, with the held copy's attachment if that is newer and still
+ * allowed. `held` may be NULL. Returns a new reference. */
 const struct sb_entity *sb_attachment_merge(const struct sb_entity *sent,
                                             const struct sb_entity *held);
 

@@ -152,6 +152,23 @@ static void an_update_does_not_undo_a_later_attachment(void **state)
     sb_entity_unref(confirmed);
 }
 
+/* The root will refuse the report of it, so it would otherwise stay for ever. */
+static void an_update_undoes_an_attachment_that_it_no_longer_allows(void **state)
+{
+    struct sb_table *table = *state;
+    struct sb_entity *sent = copy_of(table, "shop");
+
+    sent->node.fallback[0] = '\0';
+    attach(table, "shop", (struct sb_attachment){"west", 1});
+    sent->stamp.counter = named(table, SB_NODE, "shop")->stamp.counter + 1;
+
+    const struct sb_entity *kept = sb_attachment_merge(sent, named(table, SB_NODE, "shop"));
+
+    assert_string_equal(sb_node_attached_to(kept), "east");
+    sb_entity_unref(sent);
+    sb_entity_unref(kept);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -162,6 +179,7 @@ int main(void)
         TEST(a_late_poll_cannot_take_a_node_back),
         TEST(a_child_reports_only_allowed_parents_in_its_own_subtree),
         TEST(an_update_does_not_undo_a_later_attachment),
+        TEST(an_update_undoes_an_attachment_that_it_no_longer_allows),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
