@@ -279,6 +279,11 @@ def test_tokens_work_while_the_provider_is_away_or_wrong(make_node, provider, au
         step(node, "finish", 429, **visits[8])
         node.publish("auth", "accepted", token=ann)
         assert all("cannot reach" in one.result()["detail"] for one in hanging)
+
+        last = pool.submit(step, node, "finish", 503, **visit(node, provider))
+        wait_for(lambda: len(provider.waiting) == 9)
+        node.stop()
+        assert "cannot reach" in last.result()["detail"]
     assert SECRET not in node.log
 
 
