@@ -130,6 +130,15 @@ static void run_round(struct sim *sim, bool has_faults)
     judge(sim, first, has_faults);
 }
 
+static void run_soundly(struct sim *sim, struct sim_node *relay)
+{
+    for (int64_t end = sb_steady_time() + 10 * SB_SECOND; sb_steady_time() < end;) {
+        sim_poll(relay);
+        sim_check_custody(relay->parent);
+        sim_carry(sim, true);
+    }
+}
+
 /* The new parent has acknowledged the redirected event, and is lost before it has passed it on. */
 static void a_redirect_is_sent_again_to_a_wiped_relay(void **state)
 {
@@ -140,15 +149,12 @@ static void a_redirect_is_sent_again_to_a_wiped_relay(void **state)
     heal(sim);
     sim_stop(&sim->nodes[NORTH]);
     sim_publish(root);
+    run_soundly(sim, south); /* It confirms the event for its own site. */
     sim_turn(shop, south);
     while (!shop->is_connected)
         sim_poll(shop);
     sim_stop(shop);
-    for (int64_t end = sb_steady_time() + 10 * SB_SECOND; sb_steady_time() < end;) {
-        sim_poll(south);
-        sim_check_custody(root);
-        sim_carry(sim, true);
-    }
+    run_soundly(sim, south);
     sim_stop(root);
     sim_stop(south);
     sim_wipe(south);
