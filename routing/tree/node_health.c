@@ -15,8 +15,6 @@ void sb_node_problems_add(struct sb_node_problems *problems, struct sb_problem_t
     char cause[2 * sizeof problem.cause];
     va_list args;
 
-    if (problems->count >= SB_NODE_PROBLEMS_MAX)
-        return;
     va_start(args, format);
     vsnprintf(cause, sizeof cause, format, args);
     va_end(args);
@@ -25,6 +23,7 @@ void sb_node_problems_add(struct sb_node_problems *problems, struct sb_problem_t
                     sb_bytes_of(text.subject ? text.subject : ""));
     sb_text_summary(problem.cause, sizeof problem.cause, sb_bytes_of(cause));
     sb_text_summary(problem.remedy, sizeof problem.remedy, sb_bytes_of(text.remedy));
+    sb_text_summary(problem.fixes, sizeof problem.fixes, sb_bytes_of(text.fixes ? text.fixes : ""));
     SB_PUSH(problems->items, problems->count, problem);
 }
 
@@ -32,6 +31,32 @@ void sb_node_problems_append(struct sb_node_problems *to, const struct sb_node_p
 {
     for (size_t i = 0; i < from->count; i++)
         SB_PUSH(to->items, to->count, from->items[i]);
+}
+
+static void append_level(struct sb_node_problems *to, const struct sb_node_problems *from,
+                         bool is_critical)
+{
+    for (size_t i = 0; i < from->count; i++)
+        if (from->items[i].is_critical == is_critical)
+            SB_PUSH(to->items, to->count, from->items[i]);
+}
+
+void sb_node_problems_trim(struct sb_node_problems *problems)
+{
+    struct sb_node_problems kept = {0};
+
+    if (problems->count <= SB_NODE_PROBLEMS_MAX)
+        return;
+    append_level(&kept, problems, true);
+    append_level(&kept, problems, false);
+    kept.count = SB_NODE_PROBLEMS_MAX - 1;
+    sb_node_problems_add(
+        &kept,
+        (struct sb_problem_text){"more", NULL, "fix those that are listed first",
+                                 .is_critical = kept.items[kept.count].is_critical},
+        "it has %zu more problems", problems->count - kept.count);
+    free(problems->items);
+    *problems = kept;
 }
 
 void sb_node_health_merge(struct sb_node_health *to, const struct sb_node_health *from)
@@ -69,7 +94,8 @@ static enum sb_health_change compare_problems(const struct sb_node_problems *bef
         const struct sb_node_problem *old = &before->items[i], *new = &after->items[i];
 
         if (strcmp(old->kind, new->kind) != 0 || strcmp(old->subject, new->subject) != 0 ||
-            strcmp(old->remedy, new->remedy) != 0 || old->is_critical != new->is_critical)
+            strcmp(old->remedy, new->remedy) != 0 || strcmp(old->fixes, new->fixes) != 0 ||
+            old->is_critical != new->is_critical)
             return SB_CHANGED_STATE;
         if (strcmp(old->cause, new->cause) != 0)
             change = SB_CHANGED_WORDING;

@@ -9,7 +9,7 @@
 
 #include "routing/model/entity.h"
 
-/* In each part of a summary. Any more are left out. */
+/* In each part of a summary. See sb_node_problems_trim. */
 enum { SB_NODE_PROBLEMS_MAX = 20 };
 
 /* Every text is printable. */
@@ -18,6 +18,7 @@ struct sb_node_problem {
     char subject[SB_NAME_MAX + 1]; /* The topic, subscription or the like; or empty. */
     bool is_critical;              /* Events are being refused, lost or held up. */
     char cause[400], remedy[200];
+    char fixes[64]; /* Words for what may fix it, such as "test edit", which become buttons. */
 };
 
 /* Zeroed is empty. */
@@ -26,16 +27,20 @@ struct sb_node_problems {
     size_t count;
 };
 
-/* All is borrowed. `subject` may be NULL. */
+/* All is borrowed. `subject` and `fixes` may be NULL. */
 struct sb_problem_text {
-    const char *kind, *subject, *remedy;
+    const char *kind, *subject, *remedy, *fixes;
     bool is_critical;
 };
 
-/* The format gives the cause. Does nothing if the list is full. */
+/* The format gives the cause. */
 void sb_node_problems_add(struct sb_node_problems *problems, struct sb_problem_text text,
                           const char *format, ...) SB_PRINTF(3, 4);
 void sb_node_problems_append(struct sb_node_problems *to, const struct sb_node_problems *from);
+
+/* Cuts a list that is over the limit, so that it ends with a problem that counts the rest. Critical
+ * problems are kept first. */
+void sb_node_problems_trim(struct sb_node_problems *problems);
 
 /* What a node says of itself. Times are wall times, or 0 for none. */
 struct sb_self_health {

@@ -180,10 +180,8 @@ function publishForm(topic) {
         key,
       );
       keys.delete(sent);
-      notify(
-        "good",
-        `Accepted ${counted(accepted.count, "event")}${accepted.tier ? `, as ${accepted.tier}` : ""}`,
-      );
+      const tiers = new Intl.ListFormat("en").format(accepted.tiers);
+      notify("good", `Accepted ${counted(accepted.count, "event")}${tiers && `, as ${tiers}`}`);
     },
   });
 }

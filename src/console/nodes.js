@@ -9,9 +9,9 @@ import { onUpdate, sites, subscriptions, UPLINK } from "./polling.js";
 import { drawProblem } from "./problems.js";
 import { may } from "./session.js";
 import { byName, inheritedBy } from "./setting-fields.js";
-import { describeTokens, revokeButton } from "./tokens.js";
+import { describeTokens, endOverlapButton, revokeButton } from "./tokens.js";
 import { healthOf } from "./tree.js";
-import { age, bandwidth, count, rate, since, size } from "./units.js";
+import { age, bandwidth, count, counted, rate, since, size } from "./units.js";
 import {
   actions,
   badge,
@@ -32,7 +32,7 @@ import {
 /** @import {Site} from "./polling.js" */
 
 /** @param {Site} site */
-const drawHealth = (site) => badge(...healthOf(site, diagnose([site], subscriptions)));
+const drawHealth = (site) => badge(...healthOf(site, diagnose([site])));
 
 /** @param {Site} site */
 function drawSettings({ name, entity, status }) {
@@ -143,9 +143,8 @@ function attachment({ entity, health }) {
 
 /** The kinds of problem that the node lists, as `node list` shows them. @param {Site} site */
 function drawProblemKinds({ health }) {
-  if (!health || (health.State === "unknown" && !health.Problem.length))
-    return badge("idle", "unknown");
-  if (!health.Problem.length) return badge("good", "healthy");
+  if (!health?.Problem.length)
+    return health?.Version ? badge("good", "healthy") : badge("idle", "unknown");
   return [...Map.groupBy(health.Problem, ({ Kind }) => Kind)].map(([kind, problems]) => [
     badge(problems.some(({ Critical }) => Critical) ? "bad" : "warn", kind),
     " ",
@@ -200,17 +199,21 @@ function drawNode(site) {
     ],
     Orphans: status?.Orphan.join(", "),
   });
+  const homed = [...subscriptions.values()].filter(
+    (one) => one.Home === name && !one.Draining,
+  ).length;
   const controls = entity &&
     may("administrator") && [
       button("New token", () => replaceNodeToken(name)),
+      endOverlapButton("Node", entity),
       revokeButton("Node", entity, "It is cut off until it is restarted with a new token."),
       deleteButton(
         "Node",
         entity,
-        "It is shut out, and the subscriptions that it delivers are deleted too.",
+        `It is shut out, which also deletes ${counted(homed, "subscription")} that it delivers.`,
       ),
     ];
-  const problems = diagnose([site], subscriptions).map(drawProblem);
+  const problems = diagnose([site]).map(drawProblem);
   return [
     problems.length > 0 && h("ul", { class: "problems" }, problems),
     card("State", about, controls),

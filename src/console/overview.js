@@ -4,7 +4,6 @@ import { diagnose } from "./diagnosis.js";
 import { h, patch } from "./dom.js";
 import { onUpdate, sites, subscriptions } from "./polling.js";
 import { drawProblem } from "./problems.js";
-import { isLocal } from "./session.js";
 import { drawTree } from "./tree.js";
 import { counted } from "./units.js";
 import { actions, button, card, heading, quiet } from "./widgets.js";
@@ -14,20 +13,18 @@ import { actions, button, card, heading, quiet } from "./widgets.js";
 const PROBLEMS_SHOWN = 5;
 
 function drawNoProblems() {
-  const unheard = [...sites.values()].filter((site) => !site.status).length;
-  const [level, title, why] = !unheard
+  const unheard = [...sites.values()].filter((site) => !site.health?.Version).length;
+  const [level, title, why] = unheard
     ? [
+        "idle",
+        "No problem is known",
+        `There is no report from ${counted(unheard, "node")}. A node of the first release sends none, so see its own page.`,
+      ]
+    : [
         "good",
         "Nothing is behind",
         `Of ${counted(sites.size, "node")} and ${counted(subscriptions.size, "subscription")}, none has a problem.`,
-      ]
-    : isLocal()
-      ? [
-          "good",
-          "Nothing is behind here",
-          "This token governs only this node, so it cannot ask those below.",
-        ]
-      : ["idle", "Asking the nodes…", `${counted(unheard, "node")} to go.`];
+      ];
   return h("li", { class: `problem ${level}` }, h("div", {}, h("h2", {}, title), h("p", {}, why)));
 }
 
@@ -43,7 +40,7 @@ export function overviewPage({ signal }) {
     draw();
   };
   const draw = () => {
-    const problems = diagnose(sites.values(), subscriptions);
+    const problems = diagnose(sites.values());
     const shown = unfolded.has("") ? problems : problems.slice(0, PROBLEMS_SHOWN);
     const [top] = sites.values();
     patch(

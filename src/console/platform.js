@@ -136,13 +136,17 @@ export async function publish(path, type, priority, body, key) {
   if (response.ok)
     return {
       count: Number(response.headers.get("Signalbox-Accepted")),
-      tier: response.headers.get("Signalbox-Tier"),
+      tiers:
+        (response.headers.get("Signalbox-Tiers") ?? response.headers.get("Signalbox-Tier"))?.split(
+          ", ",
+        ) ?? [],
     };
 
   const reason = response.headers.get("Content-Type")?.includes("json")
     ? String(JSON.parse(text).detail)
     : (parseXml(text).querySelector("faultstring, Text")?.textContent ??
       `HTTP status ${response.status}`);
+  if (response.status === 401) onUnauthenticated(new Fault(reason, "", response.status));
   if ([403, 404].includes(response.status) || reason.startsWith("bad topic path"))
     throw new Fault(reason, "Path");
   throw new Fault(reason, [400, 413].includes(response.status) ? "Payload" : "");

@@ -17,7 +17,6 @@ const LIST_MS_PER_SITE = 10;
 const PARALLEL_CALLS = 3; // A browser makes six connections to a server.
 const TIMEOUT_MS = 5000;
 const SAMPLES = 4;
-const RECENT_MS = 60_000;
 
 /** What the console knows about one node of the tree. */
 export class Site {
@@ -33,8 +32,6 @@ export class Site {
   samples = [];
   /** Why it did not answer. */
   error = "";
-  /** By topic: how many events it has refused, and when that last rose. @type {Map<string, {count: number, time: number}>} */
-  #refusals = new Map();
 
   /** @param {string} name */
   constructor(name) {
@@ -90,21 +87,6 @@ export class Site {
     };
   }
 
-  /** @param {SB.TopicStatus} topic */
-  hasRefusedRecently({ Name }) {
-    return performance.now() - (this.#refusals.get(Name)?.time ?? -Infinity) < RECENT_MS;
-  }
-
-  /** @param {SB.TopicStatus} topic */
-  #noteRefusals({ Name, Refused: count, UsedBytes, QuotaBytes }) {
-    const known = this.#refusals.get(Name);
-    if (!count || count === known?.count) return;
-
-    // The count runs from the node's start, so the first sample is recent only for a full topic.
-    const recent = known || this.status || UsedBytes >= 0.8 * QuotaBytes;
-    this.#refusals.set(Name, { count, time: recent ? performance.now() : -Infinity });
-  }
-
   async poll() {
     try {
       const status = await call(
@@ -112,7 +94,6 @@ export class Site {
         { At: this.parent && this.name },
         AbortSignal.timeout(TIMEOUT_MS),
       );
-      for (const topic of status.Topic) this.#noteRefusals(topic);
       this.samples = [...this.samples.slice(1 - SAMPLES), { time: performance.now(), status }];
       this.error = "";
     } catch (error) {

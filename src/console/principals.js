@@ -6,8 +6,17 @@ import { NAME } from "./fields.js";
 import { openForm } from "./form.js";
 import { listing } from "./listing.js";
 import { call } from "./platform.js";
+import { subscriptions } from "./polling.js";
 import { may, replaceOwnToken, session } from "./session.js";
-import { describeTokens, ROTATION_FIELDS, revokeButton, showToken } from "./tokens.js";
+import {
+  describeTokens,
+  endOverlapButton,
+  liveTokens,
+  ROTATION_FIELDS,
+  revokeButton,
+  showToken,
+} from "./tokens.js";
+import { counted } from "./units.js";
 import { actions, button } from "./widgets.js";
 
 /** @import {PageContext} from "./live.js" */
@@ -47,24 +56,31 @@ function replaceToken(name) {
 /** @param {SB.Principal} principal */
 function principalActions(principal) {
   const name = principal.Name;
+  const owned = [...subscriptions.values()].filter(
+    (one) => one.Owner === name && !one.Draining,
+  ).length;
   return actions(
     !principal.Person && button("Edit", () => editPrincipal(name)),
     !principal.Person && button("New token", () => replaceToken(name)),
+    !principal.Person && endOverlapButton("Principal", principal),
     revokeButton(
       "Principal",
       principal,
       principal.Person
         ? "Their sessions end. They can sign on again while one of their groups has a role."
-        : "It can no longer sign in, and its subscriptions are suspended.",
+        : `It can no longer sign in, which suspends ${counted(owned, "subscription")}.`,
     ),
-    deleteButton("Principal", principal, "Its subscriptions are deleted too, with their backlog."),
+    deleteButton(
+      "Principal",
+      principal,
+      `This also deletes ${counted(owned, "subscription")} that it owns.`,
+    ),
   );
 }
 
 /** @param {SB.Principal} principal */
 function describeSessions({ Person, Tokens }) {
-  const isOpen = Tokens?.TokenInfo.some(({ Expires }) => Date.parse(Expires ?? "") > Date.now());
-  return `single sign-on as ${Person}, ${isOpen ? "signed in" : "signed out"}`;
+  return `single sign-on as ${Person}, ${liveTokens(Tokens).length ? "signed in" : "signed out"}`;
 }
 
 /** @param {PageContext} context */

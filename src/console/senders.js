@@ -26,10 +26,11 @@ const STEP = 100;
 const LISTED_MAX = 10000;
 
 /** @param {SB.Sender} sender */
-function forget({ Topic, Name, Node }) {
+async function forget({ Topic, Name, Node }) {
+  const { Count } = await call("ListSenders", { At: Node, Topic, Name, Limit: 1 });
   openForm(`Forget ${Name}`, {
     verb: "Forget",
-    intro: `Node ${Node} and those below it stop watching this sender of ${Topic}, until it sends again.`,
+    intro: `Node ${Node} and those below it stop watching ${counted(Count, "sender")} of this name on ${Topic}, until the next event.`,
     fields: [],
     submit: async () => {
       const result = await call("ForgetSenders", { At: Node, Topic, Name });

@@ -2,9 +2,11 @@
 //
 // The token is kept for the life of the tab, and never in a cookie or an address.
 
+import { repeat } from "./live.js";
 import { call, Fault, reasonOf, signOnStep, useToken } from "./platform.js";
 
 const KEY = "signalbox-token";
+const CHECK_PERIOD_MS = 2000;
 
 /** @typedef {"plain" | "viewer" | "operator" | "administrator"} Role */
 
@@ -63,6 +65,18 @@ export async function signIn(token) {
     person: caller.Person ?? "",
   });
   storeToken(token);
+}
+
+/**
+ * Keeps asking who the token belongs to, since a page may make no other call. A refusal signs out.
+ * A new role starts the page afresh, once no dialog is open whose contents would be lost.
+ */
+export function watchSession() {
+  const check = async () => {
+    const role = (await call("GetCaller").catch(() => undefined))?.Principal.Role;
+    if (role && role !== session.role && !document.querySelector("dialog[open]")) location.reload();
+  };
+  repeat(check, () => CHECK_PERIOD_MS);
 }
 
 /**

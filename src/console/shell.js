@@ -10,7 +10,7 @@ import { joinTokensPage } from "./join-tokens.js";
 import { matrixPage } from "./matrix.js";
 import { nodesPage } from "./nodes.js";
 import { overviewPage } from "./overview.js";
-import { onUpdate, sites, subscriptions } from "./polling.js";
+import { onUpdate, sites } from "./polling.js";
 import { principalsPage } from "./principals.js";
 import { searchPage } from "./search.js";
 import { sendersPage } from "./senders.js";
@@ -77,7 +77,7 @@ export function showShell(app) {
   let [pageLifetime, shown] = [new AbortController(), ""];
 
   const drawMenu = () => {
-    const problems = diagnose(sites.values(), subscriptions);
+    const problems = diagnose(sites.values());
     const [worst] = problems;
     const entry = (/** @type {(typeof PAGES)[number]} */ { path, label }) =>
       h(

@@ -7,7 +7,7 @@ import { entityFacts } from "./entity-fields.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
 import { call } from "./platform.js";
-import { queuesOf, sites } from "./polling.js";
+import { queuesOf, sites, subscriptions } from "./polling.js";
 import { isLocal, may } from "./session.js";
 import {
   controlDelivery,
@@ -17,7 +17,7 @@ import {
   setRate,
   testSubscription,
 } from "./subscription-forms.js";
-import { age, count, exactRate, rate } from "./units.js";
+import { age, count, counted, exactRate, rate } from "./units.js";
 import {
   actions,
   address,
@@ -37,6 +37,17 @@ import {
 /** @import {PageContext} from "./live.js" */
 /** @typedef {{node: string, queue: SB.Queue}} QueueAtNode */
 
+/** @param {string} name A predecessor's, such as siem~5. */
+const successorOf = (name) => name.replace(/~.*/, "");
+
+/** @param {SB.Subscription} subscription */
+function describeLoss(subscription) {
+  const [queued, dead] = [total(subscription, "Queued"), total(subscription, "DeadLetters")];
+  return queued === undefined || dead === undefined
+    ? "Its home is out of reach, so the events that wait for it cannot be counted."
+    : `This discards ${counted(queued, "queued event")} and ${counted(dead, "dead letter")}.`;
+}
+
 /** @param {SB.Subscription} subscription */
 function changeActions(subscription) {
   const { Name, Owner } = subscription;
@@ -44,7 +55,7 @@ function changeActions(subscription) {
     may("administrator", Owner) &&
     actions(
       button("Edit", () => editSubscription(Name)),
-      deleteButton("Subscription", subscription, "The events that wait for it are not delivered."),
+      deleteButton("Subscription", subscription, describeLoss(subscription)),
     )
   );
 }
@@ -116,11 +127,14 @@ function drawSubscription(subscription) {
     },
     "Its home is out of reach.",
   );
+  const predecessors = [...subscriptions.keys()].filter((one) => one.startsWith(`${Name}~`));
   const settings = facts({
     ...entityFacts("subscription", subscription),
     Expression: code(subscription.Expression),
     Headers: subscription.HeaderName.join(", "),
     ...Object.fromEntries(subscription.Option.map((option) => [option.Name, option.Value])),
+    Predecessors:
+      predecessors.length > 0 && predecessors.map((one) => h("p", {}, link("subscriptions", one))),
     Stamp: subscription.Stamp.Counter,
   });
   return [
@@ -129,11 +143,17 @@ function drawSubscription(subscription) {
   ];
 }
 
-/** @type {(subscription: SB.Subscription, counter: "Delivered" | "Queued") => string} */
+/**
+ * @param {SB.Subscription} subscription
+ * @param {"Delivered" | "Queued" | "DeadLetters"} counter
+ */
 function total(subscription, counter) {
   const queues = queuesOf(subscription);
-  return queues.length ? count(queues.reduce((sum, { queue }) => sum + queue[counter], 0)) : "";
+  return queues.length ? queues.reduce((sum, { queue }) => sum + queue[counter], 0) : undefined;
 }
+
+/** @param {number | undefined} number */
+const countIfKnown = (number) => number !== undefined && count(number);
 
 /** @param {SB.Subscription} subscription */
 function states(subscription) {
@@ -142,6 +162,18 @@ function states(subscription) {
     all.length ? all.map(stateBadge) : badge("idle", "unknown"),
     subscription.Draining && badge("idle", "draining"),
   ];
+}
+
+/**
+ * Leaves out each predecessor that its successor's state and counters include, since both have one
+ * home.
+ * @param {SB.Subscription[]} all
+ */
+function withoutIncluded(all) {
+  const homes = new Map(all.map(({ Name, Home }) => [Name, Home]));
+  return all.filter(
+    ({ Name, Home, Draining }) => !Draining || homes.get(successorOf(Name)) !== Home,
+  );
 }
 
 /** @param {PageContext} context */
@@ -153,14 +185,14 @@ export function subscriptionsPage({ signal, names: [name] }) {
   return listing(signal, {
     title: "Subscriptions",
     create: !isLocal() && button("New subscription", createSubscription, "primary"),
-    load: async () => (await call("ListSubscriptions")).Subscription,
+    load: async () => withoutIncluded((await call("ListSubscriptions")).Subscription),
     columns: {
       Name: (one) => link("subscriptions", one.Name),
       Route: (one) => [code(one.Expression), h("p", { class: "quiet" }, one.Url && `→ ${one.Url}`)],
       Home: (one) => one.Home,
       State: states,
-      Delivered: (one) => total(one, "Delivered"),
-      Queued: (one) => total(one, "Queued"),
+      Delivered: (one) => countIfKnown(total(one, "Delivered")),
+      Queued: (one) => countIfKnown(total(one, "Queued")),
       Actions: changeActions,
     },
     note: countersNote,

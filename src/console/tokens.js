@@ -4,8 +4,8 @@ import { openSecret } from "./dialog.js";
 import { h } from "./dom.js";
 import { change, openEditor } from "./editor.js";
 import { refresh } from "./live.js";
-import { moment, parseDuration } from "./units.js";
-import { badge, button, done, quiet } from "./widgets.js";
+import { counted, moment, parseDuration } from "./units.js";
+import { badge, button, code, done, quiet } from "./widgets.js";
 
 /** @import {Content} from "./dom.js" */
 /** @import {Field} from "./fields.js" */
@@ -45,15 +45,36 @@ export function showToken(holder, { Token, Hint }, ...advice) {
 }
 
 /** @param {SB.Tokens | undefined} tokens */
-export function describeTokens(tokens) {
-  const latest = tokens?.TokenInfo.at(-1);
-  if (!tokens) return quiet("not known here");
-  if (!latest) return badge("bad", "revoked");
-  if (!latest.Expires) return "does not expire";
-  return Date.parse(latest.Expires) < Date.now()
-    ? badge("bad", "expired")
-    : `expires ${moment(latest.Expires)}`;
+export function liveTokens(tokens) {
+  return (tokens?.TokenInfo ?? []).filter(
+    ({ Expires }) => !Expires || Date.parse(Expires) > Date.now(),
+  );
 }
+
+/** @param {{Expires?: string}} token */
+const lifetimeOf = ({ Expires }) => (Expires ? `expires ${moment(Expires)}` : "does not expire");
+
+/** Lists every token that works. @param {SB.Tokens | undefined} tokens */
+export function describeTokens(tokens) {
+  if (!tokens) return quiet("not known here");
+  const [live, latest] = [liveTokens(tokens), tokens.TokenInfo.at(-1)];
+  if (!latest) return badge("bad", "revoked");
+  if (!live.length) return badge("bad", "expired");
+  if (live[0] === latest) return lifetimeOf(latest);
+  return [
+    h("p", {}, "newest: ", live.includes(latest) ? lifetimeOf(latest) : badge("bad", "expired")),
+    live
+      .filter((token) => token !== latest)
+      .map((token) => h("p", {}, "earlier ", code(token.Id), `: ${lifetimeOf(token)}`)),
+  ];
+}
+
+/** @param {SB.Principal | SB.TreeNode} holder */
+const earlierTokens = ({ Tokens }) =>
+  liveTokens(Tokens).filter((token) => token !== Tokens?.TokenInfo.at(-1));
+
+/** @param {"Principal" | "Node"} kind */
+const revocationOf = (kind) => (kind === "Node" ? "RevokeNodeTokens" : "RevokeTokens");
 
 /**
  * @param {"Principal" | "Node"} kind
@@ -61,14 +82,33 @@ export function describeTokens(tokens) {
  * @param {string} consequence
  */
 export function revokeButton(kind, shown, consequence) {
-  const operation = kind === "Node" ? "RevokeNodeTokens" : "RevokeTokens";
   const confirm = () =>
     openEditor(`Revoke the tokens of ${shown.Name}?`, kind, shown, (holder) => ({
       verb: "Revoke",
       danger: true,
-      intro: consequence,
+      intro: `This ends ${counted(liveTokens(holder.Tokens).length, "token")}. ${consequence}`,
       submit: async () =>
-        done(`Revoked the tokens of ${holder.Name}`, await change(operation, holder)),
+        done(`Revoked the tokens of ${holder.Name}`, await change(revocationOf(kind), holder)),
     }));
   return button("Revoke", confirm, "danger");
+}
+
+/**
+ * Ends an overlap early. There is no button unless an earlier token still works.
+ * @param {"Principal" | "Node"} kind
+ * @param {SB.Principal | SB.TreeNode} shown
+ */
+export function endOverlapButton(kind, shown) {
+  const confirm = () =>
+    openEditor(`End the earlier tokens of ${shown.Name}?`, kind, shown, (holder) => ({
+      verb: "End",
+      danger: true,
+      intro: `This ends ${counted(earlierTokens(holder).length, "token")}. Only the newest stays.`,
+      submit: async () =>
+        done(
+          `Ended the earlier tokens of ${holder.Name}`,
+          await change(revocationOf(kind), holder, { Previous: true }),
+        ),
+    }));
+  return earlierTokens(shown).length > 0 && button("End earlier tokens", confirm, "danger");
 }

@@ -1,11 +1,13 @@
 // topic-forms.js - making and changing topics, with their ACLs, and their rules.
 
-import { openEditor, save } from "./editor.js";
+import { change, openEditor, save } from "./editor.js";
 import { entityFields } from "./entity-fields.js";
 import { NAME } from "./fields.js";
 import { openForm } from "./form.js";
 import { call, Fault } from "./platform.js";
+import { sites } from "./polling.js";
 import { previewRule, SAMPLE_FIELDS } from "./rule-preview.js";
+import { counted } from "./units.js";
 import { done } from "./widgets.js";
 
 export function createTopic() {
@@ -76,5 +78,43 @@ export function deleteRule(shown, name) {
     danger: true,
     intro: "Events that are already accepted stay as the rule has made them.",
     submit: () => save("DeleteRule", topic, { Topic: topic.Name, Name: name }),
+  }));
+}
+
+/**
+ * The events that the nodes store. An event that has crossed a link counts at both ends.
+ * @param {string} name
+ */
+async function describeStored(name) {
+  const counts = await Promise.all(
+    [...sites.values()].map(async (site) => {
+      if (!site.status) return undefined;
+      try {
+        const { Topic: topic } = await call("GetTopic", { Name: name, At: site.name });
+        return topic.Status?.Tier.reduce((sum, tier) => sum + tier.Events, 0) ?? 0;
+      } catch (error) {
+        return error instanceof Fault && error.status === 404 ? 0 : undefined;
+      }
+    }),
+  );
+  const known = counts.filter((events) => events !== undefined);
+  const [stored, unknown] = [
+    known.reduce((sum, events) => sum + events, 0),
+    counts.length - known.length,
+  ];
+  const rest = unknown ? `, and any at ${counted(unknown, "node")} that cannot be asked` : "";
+  return `This deletes ${counted(stored, "stored event")}${rest}.`;
+}
+
+/** @param {SB.Topic} shown */
+export function deleteTopic(shown) {
+  openEditor(`Delete topic ${shown.Name}?`, "Topic", shown, async (topic) => ({
+    verb: "Delete",
+    danger: true,
+    intro: await describeStored(topic.Name),
+    submit: async (values) => {
+      done(`Deleted ${topic.Name}`, await change("DeleteTopic", topic, values));
+      location.hash = "#/topics";
+    },
   }));
 }

@@ -2,7 +2,6 @@
 
 import { openResult } from "./dialog.js";
 import { h } from "./dom.js";
-import { deleteButton } from "./editor.js";
 import { entityFacts } from "./entity-fields.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
@@ -11,7 +10,7 @@ import { sites } from "./polling.js";
 import { drawRuleCounts } from "./rule-preview.js";
 import { isLocal, may, session } from "./session.js";
 import { drawFlow, record } from "./topic-flow.js";
-import { createTopic, deleteRule, editRule, editTopic } from "./topic-forms.js";
+import { createTopic, deleteRule, deleteTopic, editRule, editTopic } from "./topic-forms.js";
 import { count, SIZE_OFF, size } from "./units.js";
 import {
   aclOf,
@@ -38,7 +37,7 @@ function topicActions(topic) {
     may("administrator") &&
     actions(
       button("Edit", () => editTopic(topic.Name)),
-      deleteButton("Topic", topic, "Its events are deleted too, at every node."),
+      button("Delete", () => deleteTopic(topic), "danger"),
     )
   );
 }

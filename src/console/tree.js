@@ -2,7 +2,6 @@
 //
 // Where a node has many children, the branches with problems come first and the rest are folded.
 
-import { isBehind } from "./diagnosis.js";
 import { h } from "./dom.js";
 import { UPLINK } from "./polling.js";
 import { count, rate } from "./units.js";
@@ -15,17 +14,25 @@ import { address, badge, button, quiet } from "./widgets.js";
 const CHILDREN_SHOWN = 8;
 
 /**
+ * @param {Site} child
+ * @param {string} [name] Of the link, at its sender. By default, either direction counts.
+ */
+const isBehind = ({ health }, name) =>
+  health?.Problem.some(({ Kind, Subject }) => Kind === "backlog" && (!name || Subject === name));
+
+/**
+ * @param {Site} child
  * @param {string} arrow
  * @param {Site} sender
  * @param {string} name Of the link, at the sender.
  */
-function drawFlow(arrow, sender, name) {
+function drawFlow(child, arrow, sender, name) {
   const queue = sender.link(name)?.Queue;
   const speed = sender.linkRate(name);
   const text = queue
     ? `${speed === undefined ? "…" : rate(speed)} · ${count(queue.Queued)} queued`
     : "unknown";
-  return h("span", { class: isBehind(queue) ? "flow behind" : "flow" }, `${arrow} ${text}`);
+  return h("span", { class: isBehind(child, name) ? "flow behind" : "flow" }, `${arrow} ${text}`);
 }
 
 /**
@@ -37,7 +44,7 @@ function linkHealth(site, parent) {
   if (!down || !parent.reachable) return ["idle", "unknown"];
   if (!down.Contact.Connected) return ["bad", "cut"];
   if (site.error) return ["bad", "silent"];
-  if (isBehind(down.Queue) || isBehind(site.link(UPLINK)?.Queue)) return ["warn", "behind"];
+  if (isBehind(site)) return ["warn", "behind"];
   return ["good", "healthy"];
 }
 
@@ -50,9 +57,9 @@ function drawLink(site, parent) {
   return h(
     "div",
     { class: `link ${level}` },
-    drawFlow("↑", site, UPLINK),
+    drawFlow(site, "↑", site, UPLINK),
     h("span", { class: "wire" }, h("span", {}, word)),
-    drawFlow("↓", parent, site.name),
+    drawFlow(site, "↓", parent, site.name),
   );
 }
 
@@ -66,7 +73,7 @@ export function healthOf(site, problems) {
   if (worst?.key === "cut off") return ["bad", "cut off"];
   if (worst)
     return [worst.level, problems.length === 1 ? "1 problem" : `${problems.length} problems`];
-  return site.status && site.reachable ? ["good", "healthy"] : ["idle", "unknown"];
+  return site.health?.Version && site.reachable ? ["good", "healthy"] : ["idle", "unknown"];
 }
 
 /**

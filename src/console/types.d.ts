@@ -170,6 +170,7 @@ declare namespace SB {
     Critical: boolean;
     Cause: string;
     Remedy: string;
+    Fixes?: string;
   }
   interface NodeStatus {
     Name: string;

@@ -17,9 +17,9 @@ static struct rt__Problem *write_problems(struct sb_codec *codec,
     for (size_t i = 0; i < problems->count; i++) {
         struct sb_node_problem *problem = &problems->items[i];
 
-        out[i] = (struct rt__Problem){problem->kind, problem->subject,
-                                      sb_flag_write(problem->is_critical), problem->cause,
-                                      problem->remedy};
+        out[i] = (struct rt__Problem){
+            problem->kind,  problem->subject, sb_flag_write(problem->is_critical),
+            problem->cause, problem->remedy,  problem->fixes};
     }
     return out;
 }
@@ -66,11 +66,13 @@ static struct sb_node_problems read_problems(const struct rt__Problem *items, in
     struct sb_node_problems problems = {0};
     struct sb_error ignored;
 
+    count = SB_MIN(count, SB_NODE_PROBLEMS_MAX);
     for (const struct rt__Problem *item = items; count-- > 0; item++)
         if (item->Kind && item->Cause && item->Remedy &&
             sb_name_check("problem", item->Kind, &ignored) == SB_OK)
             sb_node_problems_add(&problems,
                                  (struct sb_problem_text){item->Kind, item->Subject, item->Remedy,
+                                                          item->Fixes,
                                                           sb_flag_read(item->Critical)},
                                  "%s", item->Cause);
     return problems;

@@ -394,6 +394,22 @@ static void put_if_known(json_t *object, const char *key, const int64_t *number)
     put(object, key, number ? json_integer(*number) : json_null());
 }
 
+static void put_problems(json_t *object, const struct sb__NodeProblem *items, int count)
+{
+    json_t *problems = put_new(object, "problems", json_array());
+
+    for (int i = 0; i < count; i++) {
+        json_t *item = json_object();
+
+        put_text(item, "kind", items[i].Kind);
+        put_text(item, "subject", items[i].Subject);
+        put_flag(item, "critical", items[i].Critical);
+        put_text(item, "cause", items[i].Cause);
+        put_text(item, "remedy", items[i].Remedy);
+        json_array_append_new(problems, item);
+    }
+}
+
 json_t *sb_view_node_status(const struct sb__NodeStatus *status)
 {
     json_t *out = json_object();
@@ -410,19 +426,7 @@ json_t *sb_view_node_status(const struct sb__NodeStatus *status)
     put_if_known(out, "disk_limit_bytes", status->DiskLimitBytes);
     put_text(out, "expires", status->Expires);
     put_text(out, "expiring", status->Expiring);
-
-    json_t *problems = put_new(out, "problems", json_array());
-    for (int i = 0; i < status->__sizeProblem; i++) {
-        const struct sb__NodeProblem *problem = &status->Problem[i];
-        json_t *item = json_object();
-
-        put_text(item, "kind", problem->Kind);
-        put_text(item, "subject", problem->Subject);
-        put_flag(item, "critical", problem->Critical);
-        put_text(item, "cause", problem->Cause);
-        put_text(item, "remedy", problem->Remedy);
-        json_array_append_new(problems, item);
-    }
+    put_problems(out, status->Problem, status->__sizeProblem);
     return out;
 }
 
@@ -675,6 +679,7 @@ json_t *sb_view_status(const struct sb__StatusResult *status)
     put_text(out, "database", status->Database);
     put_number(out, "uptime_seconds", status->UptimeSeconds);
     put_stamp(out, status->Stamp);
+    put_problems(out, status->Problem, status->__sizeProblem);
 
     json_t *disk = put_new(out, "disk", json_object());
     put_number(disk, "used_bytes", status->DiskUsedBytes);

@@ -144,7 +144,7 @@ def test_an_administrator_makes_a_route_sees_it_deliver_and_takes_it_away(
 
     # With no good event after it, the node cannot tell whether this one is at fault.
     browser.click("Overview")
-    assert MARKUP in browser.sees("siem at root cannot deliver", ".problem")
+    assert MARKUP in browser.sees('"siem" cannot deliver', ".problem")
     browser.click("Set refused events aside")
     browser.submit("Set aside")
     browser.click("Dead letters")
@@ -210,7 +210,7 @@ def test_the_first_page_gives_the_nodes_reason_for_a_subscriptions_state(node, s
     node.run("topic", "delete", "auth")
     browser.driver.get(node.url)
     browser.sign_in(node, node.token)
-    assert 'Topic "auth" does not exist.' in browser.sees("sub at root lacks a topic", ".problem")
+    assert 'Topic "auth" does not exist.' in browser.sees('"sub" lacks a topic', ".problem")
     node.create_topic("auth")
     browser.sees("Nothing is behind")
 
@@ -242,8 +242,8 @@ def test_the_first_page_says_which_site_is_behind_and_why_and_fixes_it(tree, sub
     assert "events held 0" in browser.sees("Persistent", ".tier")
 
     browser.click("Overview")
-    problem = browser.sees("The uplink-bandwidth of shop, 1 KB/s", ".problem")
-    assert re.match(r"shop is \d+ (s|min) behind", problem) and "up to north" in problem
+    problem = browser.sees("Its uplink-bandwidth is 1KB a second", ".problem")
+    assert re.match(r"shop: its link to its parent is \d+ s behind", problem)
     assert re.search(r"↑ .*/s · [12],\d{3} queued", browser.sees("behind", ".link"))
 
     # By keyboard alone, from the top of the page. The node's own mistake shows beside the field.
@@ -294,7 +294,7 @@ def test_the_first_page_says_which_site_is_behind_and_why_and_fixes_it(tree, sub
     call(root, root.token, "PauseSubscription", Name="siem")
     root.publish("auth", ["held"])
     browser.sign_in(root, principal(root, "viewer", "viewer"))
-    assert "Resume: for an operator" in browser.sees("siem at root is paused", ".problem")
+    assert "Resume: for an operator" in browser.sees('"siem" is paused', ".problem")
     browser.click("Topics")
     browser.sees("auth", "td")
     assert browser.texts("main button") == []
@@ -303,7 +303,7 @@ def test_the_first_page_says_which_site_is_behind_and_why_and_fixes_it(tree, sub
     assert browser.texts("nav a") == ["Subscriptions", "Tail and publish", "Dead letters"]
 
     browser.sign_in(root, principal(root, "oncall", "operator"))
-    browser.click("Resume", near="siem at root is paused")
+    browser.click("Resume", near='"siem" is paused')
     subscriber.wait_for_events(len(events) + 1)
     call(root, root.token, "RevokeTokens", Name="oncall")
     browser.sees("Signed out")
@@ -363,7 +363,7 @@ def test_the_first_page_warns_of_a_token_and_a_form_keeps_a_masked_url(node, sub
     principal(node, "brief", LifetimeSeconds=1)
     node.run("service", "create", "pki", "--action", f"Check={subscriber.url}/hush")
     browser.sign_in(node, node.token)
-    browser.sees("The token of principal brief is expired", ".problem")
+    browser.sees('the token of principal "brief" is expired', ".problem")
 
     browser.click("Services")
     browser.click("Edit")

@@ -49,7 +49,7 @@ static void observe_child(const struct sb_api *api, const struct sb_entity *chil
         report->link_count ? bsearch(child->name, report->links, report->link_count,
                                      sizeof *report->links, compare_name_with_link)
                            : NULL;
-    struct sb_node_health health = {.link = sb_judge_link(api, child, queue)};
+    struct sb_node_health health = {.link = sb_judge_link(api, child, report, queue)};
 
     memcpy(health.name, child->name, sizeof health.name);
     if (!health.link.is_connected)

@@ -1,7 +1,8 @@
 /* problems.h - decides which problems a node has, with the cause and the remedy of each.
  *
- * No other module decides any. `node list`, the metrics and the console all show these results.
- * docs/guides/operations/fleet.md lists the kinds. Control loop only.
+ * It runs the checks of checks.h, and nothing else decides any. `status`, `node list`, the metrics
+ * and the console all show these results. docs/guides/operations/fleet.md lists the kinds. Control
+ * loop only.
  */
 #ifndef SB_API_FLEET_PROBLEMS_H
 #define SB_API_FLEET_PROBLEMS_H
@@ -21,10 +22,14 @@ struct sb_drop_history {
 struct sb_self_health sb_judge_self(const struct sb_api *api, const struct sb_report *report,
                                     struct sb_drop_history *drops);
 
-/* What this node says of a child. `queue` is the bus's report of their link, or NULL. Leaves
+/* What this node says of a child. `queue` is their link in the report, or NULL. Leaves
  * `stale` at 0. The caller frees the problems. */
 struct sb_link_health sb_judge_link(const struct sb_api *api, const struct sb_entity *child,
+                                    const struct sb_report *report,
                                     const struct sb_subscription_report *queue);
+
+/* What fixes a subscription in that state. NULL if there is nothing to do for it alone. */
+const char *sb_subscription_remedy(enum sb_health state);
 
 /* Each of these adds the problems, if any, that an ancestor can see without the node's help. */
 void sb_judge_entity(const struct sb_entity *node, const char *root, struct sb_node_problems *out);

@@ -22,6 +22,23 @@ static int64_t *optional_count(struct sb_codec *codec, bool is_known, uint64_t c
     return out;
 }
 
+static struct sb__NodeProblem *
+describe_problems(struct sb_codec *codec, const struct sb_node_problems *problems, int *count)
+{
+    struct sb__NodeProblem *out = sb_codec_alloc(codec, problems->count, sizeof *out);
+
+    for (size_t i = 0; i < problems->count; i++) {
+        const struct sb_node_problem *problem = &problems->items[i];
+
+        out[i] = (struct sb__NodeProblem){
+            sb_value_text(codec, problem->kind),    sb_value_optional(codec, problem->subject),
+            sb_value_boolean(problem->is_critical), sb_value_text(codec, problem->cause),
+            sb_value_text(codec, problem->remedy),  sb_value_optional(codec, problem->fixes)};
+    }
+    *count = (int)problems->count;
+    return out;
+}
+
 static struct sb__NodeStatus describe(struct sb_codec *codec, const struct sb_node_overview *node)
 {
     const struct sb_self_health *self = &node->last.self;
@@ -40,15 +57,7 @@ static struct sb__NodeStatus describe(struct sb_codec *codec, const struct sb_no
         .Expires = optional_time(codec, node->expires),
         .Expiring = (char *)node->expiring};
 
-    SB_VALUE_NEW(codec, out.Problem, node->problems.count);
-    for (size_t i = 0; i < node->problems.count; i++) {
-        const struct sb_node_problem *problem = &node->problems.items[i];
-
-        out.Problem[out.__sizeProblem++] = (struct sb__NodeProblem){
-            sb_value_text(codec, problem->kind), sb_value_optional(codec, problem->subject),
-            sb_value_boolean(problem->is_critical), sb_value_text(codec, problem->cause),
-            sb_value_text(codec, problem->remedy)};
-    }
+    out.Problem = describe_problems(codec, &node->problems, &out.__sizeProblem);
     return out;
 }
 
@@ -73,6 +82,18 @@ struct sb__NodeStatus *sb_describe_fleet(const struct sb_call *call, int *count)
 {
     sb_fleet_monitor_update(call->api->fleet_monitor, sb_call_report(call));
     return describe_nodes(call, false, count);
+}
+
+struct sb__NodeProblem *sb_describe_own_problems(const struct sb_call *call, int *count)
+{
+    sb_fleet_monitor_update(call->api->fleet_monitor, sb_call_report(call));
+
+    struct sb_fleet_overview overview = sb_fleet_overview_make(call->api);
+    struct sb__NodeProblem *out =
+        describe_problems(call->codec, &overview.nodes[0].problems, count);
+
+    sb_fleet_overview_free(&overview);
+    return out;
 }
 
 struct sb__NodeStatus *sb_describe_silent_descendants(const struct sb_call *call, int *count)

@@ -3,6 +3,7 @@
 
 #include "api/oidc/sign_on.h"
 #include "api/platform/bus_report.h"
+#include "api/platform/node_status.h"
 #include "api/platform/operations.h"
 #include "api/platform/service_status.h"
 #include "api/platform/support.h"
@@ -275,5 +276,7 @@ enum sb_status sb_reply_status(struct sb_call *call, void *response, struct sb_e
     describe_links(call, out);
     describe_table(call, out);
     sb_support_describe_node(call, out);
+    if (call->operation->signature != &sb_GetSummary)
+        out->Problem = sb_describe_own_problems(call, &out->__sizeProblem);
     return SB_OK;
 }

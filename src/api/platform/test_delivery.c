@@ -1,6 +1,7 @@
 /* test_delivery.c - the operations that send a test event to a subscription's destination, as it is
  * saved or as a request describes it. They run on the node that would deliver the events. */
 #include "output/test_delivery.h"
+#include "api/fleet/problems.h"
 #include "api/home.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
@@ -12,15 +13,26 @@
 struct delivery_test {
     struct sb_test_delivery report;
 
+    /* A saved subscription's id, or 0; and the bus's report of it. */
+    uint64_t subscription;
+    struct sb_report state;
+
     /* A child may have to ask its parent for the topics, to learn who may read them. */
     unsigned topics_asked;
     struct sb_lookup_key key;
     struct sb_error lookup_error;
 };
 
+static void clear(void *state)
+{
+    struct delivery_test *test = state;
+
+    sb_report_free(&test->state);
+}
+
 static struct delivery_test *test_of(struct sb_call *call)
 {
-    static const struct sb_state_type type = {sizeof(struct delivery_test)};
+    static const struct sb_state_type type = {sizeof(struct delivery_test), clear};
 
     return sb_state_get(&call->state, &type);
 }
@@ -39,6 +51,20 @@ static enum sb_status test_subject(struct sb_call *call, struct sb_error *err)
     return SB_OK;
 }
 
+static void on_state(void *call)
+{
+    sb_call_restart(call);
+}
+
+static void ask_for_state(void *call)
+{
+    const struct sb_api_setup *setup = &((struct sb_call *)call)->api->setup;
+    struct delivery_test *test = test_of(call);
+
+    sb_bus_report(setup->bus, test->subscription, &test->state,
+                  (struct sb_done){setup->loop, on_state, call});
+}
+
 enum sb_status sb_op_test_subscription(struct sb_call *call, const void *request,
                                        struct sb_error *err)
 {
@@ -46,7 +72,11 @@ enum sb_status sb_op_test_subscription(struct sb_call *call, const void *request
 
     SB_TRY(sb_change_find(&call->change, SB_SUBSCRIPTION, in->Name, err));
     SB_TRY(sb_api_need_home(call->api, call->change.subject, err));
-    return test_subject(call, err);
+    if (test_of(call)->subscription)
+        return test_subject(call, err);
+    test_of(call)->subscription = call->change.subject->id;
+    call->prerequisite = ask_for_state;
+    return SB_OK;
 }
 
 /* A saved subscription is tested at its present home, since only that is sure to have its secrets.
@@ -131,6 +161,21 @@ enum sb_status sb_op_test_destination(struct sb_call *call, const void *request,
                                                           : test_if_permitted(call, err);
 }
 
+/* A test event goes straight to the receiver, so it passes even if no real event can. */
+static void add_topic_step(struct sb_call *call, struct sb__TestResult *out)
+{
+    const struct sb_report *state = &test_of(call)->state;
+    const struct sb_subscription_report *queue = state->subscriptions;
+
+    if (!state->subscription_count || (queue->health != SB_NO_TOPIC && queue->health != SB_DENIED))
+        return;
+    out->Step[out->__sizeStep++] =
+        (struct sb__TestStep){sb_value_text(call->codec, "topic"), sb_value_boolean(false),
+                              sb_value_text(call->codec, queue->reason)};
+    if (!out->Advice)
+        out->Advice = sb_value_text(call->codec, sb_subscription_remedy(queue->health));
+}
+
 enum sb_status sb_reply_test(struct sb_call *call, void *response, struct sb_error *err)
 {
     const struct sb_test_delivery *test_delivery = &test_of(call)->report;
@@ -140,11 +185,12 @@ enum sb_status sb_reply_test(struct sb_call *call, void *response, struct sb_err
     out->Node = sb_value_text(codec, call->api->setup.node);
     out->EventId = sb_value_text(codec, test_delivery->event);
     out->Advice = test_delivery->advice ? sb_value_text(codec, test_delivery->advice) : NULL;
-    SB_VALUE_NEW(codec, out->Step, test_delivery->step_count);
+    SB_VALUE_NEW(codec, out->Step, test_delivery->step_count + 1);
     for (const struct sb_test_delivery_step *step = test_delivery->steps;
          step < test_delivery->steps + test_delivery->step_count; step++)
         out->Step[out->__sizeStep++] =
             (struct sb__TestStep){sb_value_text(codec, step->name), sb_value_boolean(step->passed),
                                   sb_value_text(codec, step->detail)};
+    add_topic_step(call, out);
     return SB_OK;
 }

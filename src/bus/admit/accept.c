@@ -137,7 +137,7 @@ static enum sb_status encode_event(struct sb_publish *publish, size_t index, str
         event->copies = 0;
         last->choice.tiers = 1U << SB_TRANSIENT;
     }
-    publish->weakest = SB_MIN(publish->weakest, event->tier);
+    publish->own_tiers |= 1U << event->tier;
     sb_reservation_place(reservation, &reservation->parts[part], event, last->choice);
     return reservation->bytes > SB_TIERS * SB_REQUEST_STORED_MAX ? too_much(err) : SB_OK;
 }
@@ -189,7 +189,7 @@ static enum sb_status route_event(struct sb_publish *publish, struct staged_even
 
 /* For a publish that is stored already. An event that is in no tier was transient and a restart has
  * lost it, or else rules have discarded it. */
-static void recall_weakest(struct sb_publish *publish)
+static void recall_tiers(struct sb_publish *publish)
 {
     struct sb_event event = blank_event(publish);
     struct sb_error ignored;
@@ -200,7 +200,7 @@ static void recall_weakest(struct sb_publish *publish)
         bool dropped = false;
 
         if (placement.tiers) {
-            publish->weakest = SB_MIN(publish->weakest, placement.own);
+            publish->own_tiers |= 1U << placement.own;
             continue;
         }
         apply_rules(publish, i, &event, &part, &dropped, &ignored);
@@ -208,7 +208,7 @@ static void recall_weakest(struct sb_publish *publish)
         const struct sb_route *route = publish->reservation.parts[part].route;
         if (!publish->rule_run ||
             (!dropped && sb_route_tier(route, event.priority) == SB_TRANSIENT))
-            publish->weakest = SB_TRANSIENT;
+            publish->own_tiers |= 1U << SB_TRANSIENT;
     }
 }
 
@@ -223,7 +223,7 @@ static enum sb_status encode_missing(struct sb_publish *publish, struct sb_error
                              publish->unmasked_digest, keyed->head.digest);
     SB_TRY(sb_keyed_publish_find_stored(keyed, publish->count, err));
     if (keyed->complete) {
-        recall_weakest(publish);
+        recall_tiers(publish);
         return SB_OK;
     }
     SB_TRY(encode(publish, err));
@@ -368,7 +368,7 @@ void sb_accept(struct sb_bus *bus, struct sb_publish *publish, const struct sb_p
     publish->publisher = *publisher;
     publish->resolver = resolver;
     publish->done = done;
-    publish->weakest = SB_TIER_AUTO;
+    publish->own_tiers = 0;
     publish->reservation.bus = bus;
     publish->reservation.priority = SB_HIGH;
     publish->reservation.may_overflow = publisher->pressure != SB_SENDER_WAITS;
@@ -376,6 +376,11 @@ void sb_accept(struct sb_bus *bus, struct sb_publish *publish, const struct sb_p
     if (!publisher->is_node)
         check_limits(publish, &publish->reservation.waiter.error);
     advance(publish);
+}
+
+unsigned sb_publish_tiers(const struct sb_publish *publish)
+{
+    return publish->own_tiers;
 }
 
 bool sb_publish_lacked_space(const struct sb_publish *publish)
@@ -388,9 +393,10 @@ enum sb_status sb_publish_result(const struct sb_publish *publish, enum sb_tier_
 {
     const struct sb_error *result = &publish->reservation.waiter.error;
 
-    *tier = publish->weakest;
-    if (*tier == SB_TIER_AUTO) /* Rules have discarded all its events, or it had none. */
-        *tier = publish->count ? SB_TRANSIENT : SB_PERSISTENT;
+    *tier = publish->count ? SB_TRANSIENT : SB_PERSISTENT; /* If no event was stored. */
+    for (int own = SB_PERSISTENT; own >= SB_TRANSIENT; own--)
+        if (publish->own_tiers & 1U << own)
+            *tier = (enum sb_tier_kind)own;
     if (result->status == SB_OK)
         return SB_OK;
     *err = *result;

@@ -83,6 +83,9 @@ void sb_accept(struct sb_bus *bus, struct sb_publish *publish, const struct sb_p
 enum sb_status sb_publish_result(const struct sb_publish *publish, enum sb_tier_kind *tier,
                                  struct sb_error *err);
 
+/* Once done: the bit 1 << tier for each event's own tier. 0 if rules have discarded them all. */
+unsigned sb_publish_tiers(const struct sb_publish *publish);
+
 /* Once done: whether it was refused at a quota or the disk limit. */
 bool sb_publish_lacked_space(const struct sb_publish *publish);
 

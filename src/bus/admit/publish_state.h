@@ -42,7 +42,7 @@ struct sb_publish {
     size_t routed; /* The events before this one have their `part`. */
     char missing[SB_PATH_MAX + 1];
     bool charged;                      /* Its events count against the publisher's rate limit. */
-    enum sb_tier_kind weakest;         /* SB_TIER_AUTO until an event is stored. */
+    unsigned own_tiers;                /* As sb_publish_tiers gives them. */
     unsigned char base_id[SB_ID_SIZE]; /* Each event's id is this plus the event's index. */
     struct sb_keyed_publish keyed;     /* Zeroed without an idempotency key. */
     uint64_t shape, unmasked_digest;   /* With one; see digest.h. */

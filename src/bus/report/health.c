@@ -199,7 +199,7 @@ static void explain(enum sb_health state, const struct sb_health_history *histor
     switch (state) {
     case SB_DEAD_LETTERING:
         put_loss(out, &history->dead_lettered);
-        sb_buf_puts(out, " went to dead letters recently (see dead-letters list)");
+        sb_buf_puts(out, " went to dead letters recently");
         break;
     case SB_LAGGING:
         sb_buf_printf(out, "the backlog is %" PRId64 " s old and is not shrinking: %s",

@@ -69,7 +69,9 @@ static void add_topic(struct sb_report *out, const struct sb_bus *bus,
     struct sb_topic_report report = {.id = topic->id,
                                      .used = topic->stored,
                                      .pinned = sb_space_backlog(bus, sb_space_topic_scope(topic)),
-                                     .quota = sb_quota_limit(bus, topic)};
+                                     .quota = sb_quota_limit(bus, topic),
+                                     .is_full = sb_quota_is_full(topic),
+                                     .is_limited_by_disk = sb_quota_is_limited_by_disk(bus, topic)};
     memcpy(report.name, topic->entity->name, sizeof report.name);
     add_counters(&report, topic->account);
     SB_LIST_EACH (link, &topic->takeover.inherited)

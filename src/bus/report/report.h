@@ -47,6 +47,8 @@ struct sb_topic_report {
     uint64_t used;      /* Bytes counted against the quota. */
     uint64_t pinned;    /* About how many of them are undelivered or under a hold. */
     uint64_t quota;
+    bool is_full;            /* It has refused events, and its backlog has yet to halve. */
+    bool is_limited_by_disk; /* By its share of the disk limit, and not by a quota. */
     uint64_t dropped, throttled, routed; /* Events that rules have kept out of it. */
     uint64_t summaries;                  /* The part of `accepted` that throttles made. */
     struct sb_rule_report *rules;

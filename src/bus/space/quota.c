@@ -22,7 +22,8 @@ enum fullness { HAS_SPACE, FILLING, REFUSING };
 
 struct sb_topic_quota {
     enum fullness fullness;
-    uint64_t disk_wanted; /* By a publish that was refused at the topic's share, until it fits. */
+    bool was_at_disk_share; /* At its last refusal. */
+    uint64_t disk_wanted;   /* By a publish that was refused at the topic's share, until it fits. */
 };
 
 struct sb_quotas {
@@ -169,6 +170,17 @@ bool sb_quota_is_filling(const struct sb_bus *bus, struct sb_bus_topic *topic)
     return quota_of(topic)->fullness != HAS_SPACE || bus->quotas->disk_fullness != HAS_SPACE;
 }
 
+bool sb_quota_is_full(const struct sb_bus_topic *topic)
+{
+    return topic->quota && topic->quota->fullness == REFUSING;
+}
+
+bool sb_quota_is_limited_by_disk(const struct sb_bus *bus, const struct sb_bus_topic *topic)
+{
+    return sb_reservation_quota(bus, topic->entity) == SB_QUOTA_NONE ||
+           (sb_quota_is_full(topic) && topic->quota->was_at_disk_share);
+}
+
 /* Keeps to a limit that was lowered, or that dead letters have passed, and says when it is near.
  * The limit is a topic's, or for NULL the disk's. */
 static void enforce_limit(struct sb_bus *bus, struct sb_bus_topic *topic)
@@ -275,6 +287,7 @@ static void refuse_at_quota(struct sb_reservation *reservation, const struct sb_
     const struct sb_entity *entity = shortage->part->route->topic;
     char size[SB_UNIT_TEXT];
 
+    quota_of(topic)->was_at_disk_share = false;
     set_fullness(reservation->bus, topic, REFUSING);
     explain_blocker(topic, entity, SB_FULL, &reservation->waiter.error);
     sb_error_wrap(&reservation->waiter.error, "topic \"%s\" has reached its quota of %s",
@@ -290,6 +303,7 @@ static void refuse_at_disk_share(struct sb_reservation *reservation,
     const struct sb_entity *entity = shortage->part->route->topic;
     struct sb_buf text = {0};
 
+    quota_of(topic)->was_at_disk_share = true;
     quota_of(topic)->disk_wanted = shortage->bytes;
     sb_quota_review_disk(bus);
     set_fullness(bus, topic, REFUSING);

@@ -27,6 +27,12 @@ bool sb_quota_is_disk_full(const struct sb_bus *bus); /* The last decision. For 
 /* Whether undelivered events take most of the topic's limit, or of the disk limit. */
 bool sb_quota_is_filling(const struct sb_bus *bus, struct sb_bus_topic *topic);
 
+/* Whether the topic has refused events, and its backlog has yet to fall to half of its limit. */
+bool sb_quota_is_full(const struct sb_bus_topic *topic);
+
+/* Whether its limit, or the one that it has reached, is its share of the disk and not a quota. */
+bool sb_quota_is_limited_by_disk(const struct sb_bus *bus, const struct sb_bus_topic *topic);
+
 /* The most that the topic may hold: its quota or, with none, what it can have of the disk now. */
 uint64_t sb_quota_limit(const struct sb_bus *bus, const struct sb_bus_topic *topic);
 

@@ -19,6 +19,11 @@ static const struct sb_column node_columns[] = {{"node", "node", SB_AS_IS},
                                                 {"orphans", "orphans", SB_AS_IS},
                                                 {0}};
 
+static const struct sb_column problem_columns[] = {{"PROBLEM", "kind", SB_AS_IS},
+                                                   {"CAUSE", "cause", SB_AS_IS},
+                                                   {"REMEDY", "remedy", SB_AS_IS},
+                                                   {0}};
+
 static const struct sb_column tier_columns[] = {
     {"TIER", "name", SB_AS_IS},          {"AVAILABLE", "tier.available", SB_AS_IS},
     {"EVENTS", "tier.events", SB_AS_IS}, {"SIZE", "tier.bytes", SB_AS_SIZE},
@@ -253,6 +258,7 @@ static void print_tables(const json_t *status)
     sb_print_section(json_object_get(status, "unsupported"), unsupported_columns);
     sb_print_section(json_object_get(status, "returned_tokens"), returned_columns);
     print_meters(json_object_get(status, "meters"));
+    sb_print_section(json_object_get(status, "problems"), problem_columns);
     json_decref(rows);
 }
 

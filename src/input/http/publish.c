@@ -22,6 +22,17 @@ enum sb_status sb_http_publish_read_credential(struct sb_http_publish *request,
     return sb_http_credential(request->exchange, NULL, &request->signin, err);
 }
 
+static void list_tiers(const struct sb_http_publish *request)
+{
+    struct sb_buf names = {0};
+
+    for (int tier = 0; tier < SB_TIERS; tier++)
+        if (sb_publish_tiers(request->publish) & 1U << tier)
+            sb_buf_printf(&names, "%s%s", names.len ? ", " : "", sb_tier_names[tier]);
+    sb_exchange_set_header(request->exchange, "Signalbox-Tiers", sb_buf_text(&names));
+    sb_buf_free(&names);
+}
+
 void sb_http_publish_answer_with(const struct sb_http_publish *request, enum sb_tier_kind tier,
                                  unsigned status)
 {
@@ -32,6 +43,8 @@ void sb_http_publish_answer_with(const struct sb_http_publish *request, enum sb_
     sb_exchange_set_header(request->exchange, "Signalbox-Accepted", count);
     if (accepted)
         sb_exchange_set_header(request->exchange, "Signalbox-Tier", sb_tier_names[tier]);
+    if (sb_publish_tiers(request->publish) & ~(1U << tier))
+        list_tiers(request);
     sb_exchange_answer(request->exchange, status, NULL, NULL);
 }
 

@@ -125,6 +125,24 @@ static void the_word_of_the_parent_in_use_counts(void **state)
     assert_true(sb_fleet_find(world->root, "shop")->link.is_connected);
 }
 
+static void a_list_that_is_cut_keeps_what_is_critical_and_counts_the_rest(void **state)
+{
+    struct sb_node_problems problems = {0};
+
+    for (int i = 0; i < SB_NODE_PROBLEMS_MAX; i++)
+        sb_node_problems_add(&problems, (struct sb_problem_text){"quota", NULL, "fix"}, "%d", i);
+    sb_node_problems_trim(&problems);
+    assert_string_equal(problems.items[SB_NODE_PROBLEMS_MAX - 1].kind, "quota");
+
+    sb_node_problems_add(&problems, (struct sb_problem_text){"tier", NULL, "fix", NULL, true}, "a");
+    sb_node_problems_trim(&problems);
+    assert_int_equal(problems.count, SB_NODE_PROBLEMS_MAX);
+    assert_string_equal(problems.items[0].kind, "tier");
+    assert_string_equal(problems.items[SB_NODE_PROBLEMS_MAX - 1].cause, "it has 2 more problems");
+    assert_false(problems.items[SB_NODE_PROBLEMS_MAX - 1].is_critical);
+    free(problems.items);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -134,6 +152,7 @@ int main(void)
         TEST(a_summary_is_repeated_until_a_poll_with_its_latest_form_is_answered),
         TEST(a_child_speaks_only_for_its_subtree_and_not_for_its_own_link),
         TEST(the_word_of_the_parent_in_use_counts),
+        TEST(a_list_that_is_cut_keeps_what_is_critical_and_counts_the_rest),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
