@@ -242,7 +242,7 @@ def test_the_first_page_says_which_site_is_behind_and_why_and_fixes_it(tree, sub
     assert "events held 0" in browser.sees("Persistent", ".tier")
 
     browser.click("Overview")
-    problem = browser.sees("Its uplink-bandwidth is 1KB a second", ".problem")
+    problem = browser.sees("Its uplink-bandwidth is 1000B a second", ".problem")
     assert re.match(r"shop: its link to its parent is \d+ s behind", problem)
     assert re.search(r"↑ .*/s · [12],\d{3} queued", browser.sees("behind", ".link"))
 
