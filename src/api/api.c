@@ -7,6 +7,7 @@
 #include "api/fleet/monitor.h"
 #include "api/oidc/sign_on.h"
 #include "api/proxy/proxy.h"
+#include "api/replay/replays.h"
 #include "api/rpc/drain_check.h"
 #include "api/rpc/pushed_settings.h"
 #include "api/rpc/silence_check.h"
@@ -25,7 +26,7 @@ struct sb_api *sb_api_new(const struct sb_api_setup *setup)
     api->started = sb_steady_time();
     api->started_at = sb_wall_time();
     api->credential_watches = sb_credential_watches_new(setup->loop, api->table);
-    api->drain_checker = sb_drain_checker_new(api);
+    api->drain_checker = sb_drain_checker_new(api, sb_replays_owe);
     api->fleet_monitor = sb_fleet_monitor_new(api);
     api->leases = sb_leases_new(api);
     api->proxy = sb_service_proxy_new(api);
@@ -33,6 +34,7 @@ struct sb_api *sb_api_new(const struct sb_api_setup *setup)
     api->pushed_settings = sb_pushed_settings_new(api);
     api->sign_on = sb_sign_on_new(api);
     api->silence_checker = sb_silence_checker_new(api);
+    api->replays = sb_replays_new(api);
     api->searches = sb_searches_new(api);
     api->tail_subscriptions = sb_tail_subscriptions_new(api);
     api->token_warnings = sb_token_warnings_new(api);
@@ -49,6 +51,7 @@ void sb_api_start(struct sb_api *api)
     sb_drain_checker_start(api->drain_checker);
     sb_silence_checker_start(api->silence_checker);
     sb_fleet_monitor_start(api->fleet_monitor);
+    sb_replays_start(api->replays);
 }
 
 void sb_api_note(struct sb_api *api, const struct sb_entities *changed)
@@ -62,6 +65,7 @@ void sb_api_note(struct sb_api *api, const struct sb_entities *changed)
         sb_token_warnings_note(api->token_warnings, entity);
         sb_service_proxy_note(api->proxy, entity);
         sb_leases_note(api->leases, entity);
+        sb_replays_note(api->replays, entity);
         sb_tail_subscriptions_note(api->tail_subscriptions, entity);
         sb_sign_on_note(api->sign_on, entity);
         sb_drain_checker_note(api->drain_checker, entity);
@@ -73,6 +77,7 @@ void sb_api_stop(struct sb_api *api, struct sb_done done)
     api->stopped = true;
     sb_sign_on_stop(api->sign_on);
     sb_pulls_stop(api->pulls);
+    sb_replays_stop(api->replays);
     sb_searches_stop(api->searches);
     sb_service_proxy_stop(api->proxy, done);
 }
@@ -93,6 +98,7 @@ void sb_api_free(struct sb_api *api)
     sb_pushed_settings_free(api->pushed_settings);
     sb_sign_on_free(api->sign_on);
     sb_silence_checker_free(api->silence_checker);
+    sb_replays_free(api->replays);
     sb_searches_free(api->searches);
     sb_tail_subscriptions_free(api->tail_subscriptions);
     sb_token_warnings_free(api->token_warnings);

@@ -17,6 +17,8 @@ struct sb_api {
     int64_t started_at; /* Wall time. */
     bool stopped;       /* The node is stopping, so no background work begins. */
 
+    uint64_t replayed_events; /* Fetched from other nodes, and queued. */
+
     /* Requests to join or to renew. */
     struct {
         uint64_t admitted, renewed, refused;
@@ -30,6 +32,7 @@ struct sb_api {
     struct sb_service_proxy *proxy;
     struct sb_pulls *pulls;
     struct sb_pushed_settings *pushed_settings;
+    struct sb_replays *replays;
     struct sb_searches *searches;
     struct sb_sign_on *sign_on;
     struct sb_silence_checker *silence_checker;

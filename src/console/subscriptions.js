@@ -8,6 +8,7 @@ import { listing } from "./listing.js";
 import { live } from "./live.js";
 import { call } from "./platform.js";
 import { queuesOf, sites, subscriptions } from "./polling.js";
+import { replayCard } from "./replay.js";
 import { isLocal, may } from "./session.js";
 import {
   controlDelivery,
@@ -180,7 +181,11 @@ function withoutIncluded(all) {
 export function subscriptionsPage({ signal, names: [name] }) {
   if (name) {
     const load = async () => (await call("GetSubscription", { Name: name })).Subscription;
-    return [heading(`Subscription ${name}`), live(signal, load, drawSubscription).element];
+    return [
+      heading(`Subscription ${name}`),
+      live(signal, load, drawSubscription).element,
+      replayCard(signal, name),
+    ];
   }
   return listing(signal, {
     title: "Subscriptions",

@@ -81,7 +81,12 @@ static enum sb_status copy_routing(void *arg, struct sb_sql *to, struct sb_error
     SB_TRY(sb_stored_claim(to, backup->databases.identity, SB_SQLITE, err));
     SB_TRY(sb_rows_copy(from->entities, to, SB_ENTITY_ROWS, &backup->result->entities, err));
     SB_TRY(sb_rows_copy(from->controls, to, SB_CONTROL_ROWS, NULL, err));
-    return sb_rows_copy(from->controls, to, SB_LEASE_ROWS, NULL, err);
+    SB_TRY(sb_rows_copy(from->controls, to, SB_LEASE_ROWS, NULL, err));
+
+    /* A replay's progress at each node may be ahead of the copied queue, so it is left out. */
+    bool has_replays = false;
+    SB_TRY(sb_sql_has_table(from->controls, sb_table_names[SB_REPLAY_ROWS], &has_replays, err));
+    return has_replays ? sb_rows_copy(from->controls, to, SB_REPLAY_ROWS, NULL, err) : SB_OK;
 }
 
 static enum sb_status copy_events(void *arg, struct sb_sql *to, struct sb_error *err)

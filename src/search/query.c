@@ -46,6 +46,7 @@ void sb_search_query_free(struct sb_search_query *query)
     sb_filter_unref(query->filter);
     sb_template_free(query->value);
     free(query->count_by);
+    sb_strings_free(&query->topics);
     *query = (struct sb_search_query){0};
 }
 
@@ -53,14 +54,24 @@ json_t *sb_search_query_write(const struct sb_search_query *query)
 {
     const char *id = (const char *)query->after.id;
 
-    return json_pack("{ss ss ss ss* ss sb sb sI sI sI sI s[III]}", "expression",
-                     sb_expression_text(query->expression), "where", sb_filter_where(query->filter),
-                     "xpath", sb_filter_xpath(query->filter), "count_by", query->count_by, "node",
-                     query->node, "occurred", query->by_occurred, "count", query->is_count, "since",
-                     (json_int_t)query->since, "until", (json_int_t)query->until, "limit",
-                     (json_int_t)query->limit, "seconds", (json_int_t)query->seconds, "after",
-                     (json_int_t)query->after.time, (json_int_t)sb_get64(id),
-                     (json_int_t)sb_get64(id + sizeof(uint64_t)));
+    json_t *object = json_pack(
+        "{ss ss ss ss* ss sb sb sI sI sI sI s[III]}", "expression",
+        sb_expression_text(query->expression), "where", sb_filter_where(query->filter), "xpath",
+        sb_filter_xpath(query->filter), "count_by", query->count_by, "node", query->node,
+        "occurred", query->by_occurred, "count", query->is_count, "since", (json_int_t)query->since,
+        "until", (json_int_t)query->until, "limit", (json_int_t)query->limit, "seconds",
+        (json_int_t)query->seconds, "after", (json_int_t)query->after.time,
+        (json_int_t)sb_get64(id), (json_int_t)sb_get64(id + sizeof(uint64_t)));
+
+    if (query->subscription) {
+        json_t *topics = json_array();
+
+        for (size_t i = 0; i < query->topics.count; i++)
+            json_array_append_new(topics, json_string(query->topics.items[i]));
+        json_object_set_new(object, "topics", topics);
+        json_object_set_new(object, "subscription", json_integer((json_int_t)query->subscription));
+    }
+    return object;
 }
 
 enum sb_status sb_search_query_read(json_t *object, struct sb_search_query *query,
@@ -70,13 +81,15 @@ enum sb_status sb_search_query_read(json_t *object, struct sb_search_query *quer
     const char *node = "";
     int by_occurred = 0, is_count = 0;
     json_int_t since = 0, until = 0, limit = 0, seconds = 0, after = 0, id[2] = {0};
+    json_int_t subscription = 0;
+    json_t *topics = NULL;
 
     /* A key that this version does not know might narrow the search, so it is refused. */
-    if (json_unpack(object, "{ss ss ss s?s ss sb sb sI sI sI sI s[III] !}", "expression",
+    if (json_unpack(object, "{ss ss ss s?s ss sb sb sI sI sI sI s[III] s?I s?o !}", "expression",
                     &texts.expression, "where", &texts.where, "xpath", &texts.xpath, "count_by",
                     &texts.count_by, "node", &node, "occurred", &by_occurred, "count", &is_count,
                     "since", &since, "until", &until, "limit", &limit, "seconds", &seconds, "after",
-                    &after, &id[0], &id[1]) != 0)
+                    &after, &id[0], &id[1], "subscription", &subscription, "topics", &topics) != 0)
         return sb_fail(err, SB_UNSUPPORTED, "it cannot read the search");
     *query = (struct sb_search_query){.by_occurred = by_occurred != 0,
                                       .since = since,
@@ -84,7 +97,11 @@ enum sb_status sb_search_query_read(json_t *object, struct sb_search_query *quer
                                       .after.time = after,
                                       .limit = (uint64_t)limit,
                                       .seconds = seconds,
-                                      .is_count = is_count != 0};
+                                      .is_count = is_count != 0,
+                                      .subscription = (uint64_t)subscription};
+    for (size_t i = 0; i < json_array_size(topics); i++)
+        if (json_is_string(json_array_get(topics, i)))
+            sb_strings_add(&query->topics, json_string_value(json_array_get(topics, i)));
     sb_put64((char *)query->after.id, (uint64_t)id[0]);
     sb_put64((char *)query->after.id + sizeof(uint64_t), (uint64_t)id[1]);
     sb_text_copy(query->node, sizeof query->node, sb_bytes_of(node));

@@ -23,6 +23,10 @@ struct sb_search_query {
     bool is_count;             /* Matches need no record. */
     char node[SB_NAME_MAX + 1]; /* The only node to search; or empty. */
 
+    /* Only for a replay, whose search has no caller. The query owns the topics' names. */
+    uint64_t subscription;
+    struct sb_strings topics;
+
     /* Set by sb_search_query_compile. */
     struct sb_expression *expression;
     const struct sb_filter *filter;

@@ -21,6 +21,20 @@ struct sb_log_key {
     uint64_t priority;
 };
 
+/* In place of a priority, in the log of the events that a subscription's replay has fetched. Such a
+ * log has the subscription's id in dead_for, and is sent at low priority. */
+#define SB_REPLAY_QUEUE ((uint64_t)SB_PRIORITIES)
+
+static inline bool sb_log_is_replay_queue(const struct sb_log_key *key)
+{
+    return key->priority == SB_REPLAY_QUEUE;
+}
+
+static inline enum sb_priority sb_log_priority(const struct sb_log_key *key)
+{
+    return sb_log_is_replay_queue(key) ? SB_LOW : (enum sb_priority)key->priority;
+}
+
 /* Set in dead_for, beside the subscription's id, for its deferred queue. No id has this bit. */
 #define SB_DEFERRED (UINT64_C(1) << 63)
 
@@ -29,7 +43,12 @@ static inline bool sb_log_is_deferred(const struct sb_log_key *key)
     return (key->dead_for & SB_DEFERRED) != 0;
 }
 
-/* The subscription whose dead letters or deferred events the log holds; or 0. */
+static inline bool sb_log_holds_dead_letters(const struct sb_log_key *key)
+{
+    return key->dead_for && !sb_log_is_deferred(key) && !sb_log_is_replay_queue(key);
+}
+
+/* The subscription whose dead letters, deferred events or fetched events the log holds; or 0. */
 static inline uint64_t sb_log_owner(const struct sb_log_key *key)
 {
     return key->dead_for & ~SB_DEFERRED;

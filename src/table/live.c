@@ -333,6 +333,12 @@ enum sb_status sb_live_control(struct sb_live *live, const struct sb_control_com
     return SB_OK;
 }
 
+enum sb_status sb_live_node_database(struct sb_live *live, struct sb_sql **out,
+                                     struct sb_error *err)
+{
+    return sb_master_node_database(&live->master, out, err);
+}
+
 const struct sb_map *sb_live_leases(const struct sb_live *live)
 {
     return &live->leases;

@@ -87,6 +87,11 @@ enum sb_status sb_live_control(struct sb_live *live, const struct sb_control_com
                                struct sb_count_result *out, struct sb_done done,
                                struct sb_error *err);
 
+/* The database for what belongs to this node alone. SB_UNAVAILABLE if it is down. */
+struct sb_sql;
+enum sb_status sb_live_node_database(struct sb_live *live, struct sb_sql **out,
+                                     struct sb_error *err);
+
 /* This node's leases, by id. A change is stored before it shows there. */
 const struct sb_map *sb_live_leases(const struct sb_live *live);
 enum sb_status sb_live_put_lease(struct sb_live *live, const struct sb_lease *lease,

@@ -202,13 +202,16 @@ static void take_controls(void *arg, const struct sb_sql_value *row)
 
     SB_PUSH(all->items, all->count,
             (struct sb_controls){row[0].number, row[1].number != 0, row[2].number,
-                                 (int64_t)row[3].number});
+                                 (int64_t)row[3].number,
+                                 row[4].number ? (int64_t)row[4].number : INT64_MAX});
 }
 
 enum sb_status sb_stored_controls(struct sb_sql *own, struct sb_all_controls *out,
                                   struct sb_error *err)
 {
-    struct sb_query query = {.text = "SELECT subscription, paused, rate, since FROM sb_controls",
+    struct sb_query query = {.text =
+                                 "SELECT subscription, paused, rate, c.since, until"
+                                 " FROM sb_controls c LEFT JOIN sb_replays USING (subscription)",
                              .visit = take_controls,
                              .arg = out};
 
@@ -275,6 +278,9 @@ static enum sb_status copy_lacking(struct sb_sql *local, struct sb_sql *server, 
     struct moving tables[] = {
         {"SELECT subscription, paused, rate, since FROM sb_controls",
          "INSERT INTO sb_controls VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING", .columns = 4},
+        {"SELECT * FROM sb_replays",
+         "INSERT INTO sb_replays VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING",
+         .columns = 8},
         {"SELECT id, kind, owner, expires FROM sb_leases",
          "INSERT INTO sb_leases VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING", .columns = 4},
 
@@ -302,7 +308,8 @@ enum sb_status sb_stored_move(struct sb_sql *local, struct sb_sql *server, bool 
                               struct sb_error *err)
 {
     static const char clear[] =
-        "DELETE FROM sb_controls; DELETE FROM sb_leases; DELETE FROM sb_entities";
+        "DELETE FROM sb_controls; DELETE FROM sb_leases; DELETE FROM sb_entities;"
+        "DELETE FROM sb_replays; DELETE FROM sb_replay_nodes; DELETE FROM sb_replay_seen";
 
     SB_TRY(sb_sql_begin(server, err));
     SB_TRY(sb_sql_end(server, copy_lacking(local, server, child, err), err));

@@ -85,8 +85,14 @@ SB_OPERATION(SetRate, RateRequest, SubscriptionResult, SB_OWNER_OR, SB_OPERATORS
              "Limits how fast a subscription is sent its events.")
 SB_OPERATION(Replay, ReplayRequest, CountResult, SB_OWNER_OR, SB_OPERATORS, AUDITED, sb_place_home,
              sb_op_replay, sb_reply_count,
-             "Sends a subscription the matching events that its home still stores, from a time on. "
-             "Count is how many are to be read for that.")
+             "Sends a subscription the matching events that the tree still stores, from a time on. "
+             "Count is how many of its home's own are to be read for that.")
+SB_OPERATION(GetReplay, NameAtRequest, ReplayResult, SB_OWNER_OR, SB_VIEWERS, QUIET, sb_place_home,
+             sb_op_get_replay, sb_reply_replay,
+             "Shows how far a subscription's latest replay has come at each node.")
+SB_OPERATION(CancelReplay, NameAtRequest, CountResult, SB_OWNER_OR, SB_OPERATORS, AUDITED,
+             sb_place_home, sb_op_cancel_replay, sb_reply_count,
+             "Ends a subscription's replay. Count is 0 if none was under way.")
 SB_OPERATION(ReportStatus, ReportRequest, SubscriptionResult, SB_OWNER_OR, SB_ADMINISTRATORS, QUIET,
              sb_place_home, sb_op_report_status, sb_reply_subscription,
              "Records what a subscriber says of itself, and publishes it on _status.")

@@ -156,6 +156,8 @@ def test_zeep_calls_every_operation_from_the_wsdl_alone(node, subscriber, port):
     status = platform.GetSubscription(Name="sub").Subscription.Status
     assert (status.EventsPerHour, status.Reported.State) == (7200, "degraded")
     assert platform.Replay(Name="sub", Since="1h").Count == 2
+    assert platform.GetReplay(Name="sub").Part[0].Node == "root"
+    assert platform.CancelReplay(Name="sub").Count in (0, 1)
     assert platform.GetStatus().Meter[0].Budget == 0
     assert platform.PurgeTopic(Name="auth").Count >= 2
 

@@ -25,8 +25,8 @@ RELEASED_CALLERS = {
     "DeleteNode DropOrphans ExportConfiguration ApplyConfiguration",
     "any principal": "GetCaller",
     "by ACL": "CreateSubscription OpenTail",
-    "owner or viewer": "ListSubscriptions GetSubscription ListDeadLetters",
-    "owner or operator": "PauseSubscription ResumeSubscription SetRate Replay "
+    "owner or viewer": "GetReplay " "ListSubscriptions GetSubscription ListDeadLetters",
+    "owner or operator": "PauseSubscription ResumeSubscription SetRate Replay CancelReplay "
     "TestSubscription RetryDeadLetters BuryDeadLetters",
     "owner or administrator": "SetSubscription DeleteSubscription ReinstateSubscription "
     "ReportStatus DropDeadLetters",

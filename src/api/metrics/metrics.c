@@ -10,6 +10,7 @@
 #include "api/fleet/monitor.h"
 #include "api/fleet/overview.h"
 #include "api/proxy/proxy.h"
+#include "api/replay/replays.h"
 #include "api/search/searches.h"
 #include "api/token_expiry.h"
 #include "base/clock.h"
@@ -65,6 +66,7 @@ struct row {
     double unconfirmed, resent, evicted;
     double searches, searches_open, scanned, unanswered;
     double sign_ons, refused_sign_ons, sessions, sign_on_failing;
+    double replays, incomplete_replays, awaited_nodes, replayed;
     double joins, renewals, refused_joins, renewal_failing;
     double senders, silent, untracked;
 };
@@ -150,6 +152,13 @@ static const struct family {
         "The most that the node may store, by its setting and the space on the volume."},
     {NODE, "signalbox_bandwidth_limit_bytes_per_second", SUM, AT(budget),
         "The node's budget now, or 0 for none."},
+    {NODE, "signalbox_replays_unfinished", SUM, AT(replays), "Replays here that are running or waiting."},
+    {NODE, "signalbox_replays_incomplete", SUM, AT(incomplete_replays),
+        "Subscriptions here whose latest replay has ended without some of its events."},
+    {NODE, "signalbox_replay_awaited_nodes", SUM, AT(awaited_nodes),
+        "Nodes that a replay here is waiting for, counted once for each replay."},
+    {NODE, "signalbox_replay_fetched_events_total", COUNTER, AT(replayed),
+        "Events that replays have fetched from other nodes, and queued here."},
     {NODE, "signalbox_searches_open", SUM, AT(searches_open), "Searches that the node is taking part in."},
     {NODE, "signalbox_searches_total", COUNTER, AT(searches), "Searches that the node has taken part in."},
     {NODE, "signalbox_search_scanned_events_total", COUNTER, AT(scanned),
@@ -355,6 +364,7 @@ static void add_node(struct rows *rows, const struct sb_api *api, const struct s
     struct sb_sign_on_status sign_on = sb_sign_on_status(api->sign_on);
     struct sb_subtree subtree = sb_tree_subtree(api->setup.tree);
     struct sb_entities unsupported = sb_support_gather_unsupported(&subtree);
+    struct sb_replay_totals replays = sb_replays_totals(api->replays);
     struct sb_search_totals searches = sb_searches_totals(api->searches);
     size_t returned = 0;
     struct sb_error unready;
@@ -379,6 +389,10 @@ static void add_node(struct rows *rows, const struct sb_api *api, const struct s
                      .sessions = (double)sign_on.sessions,
                      .sign_on_failing = sign_on.error != NULL,
                      .returned = (double)returned,
+                     .replays = (double)replays.unfinished,
+                     .incomplete_replays = (double)replays.incomplete,
+                     .awaited_nodes = (double)replays.awaited_nodes,
+                     .replayed = (double)api->replayed_events,
                      .searches = (double)searches.started,
                      .searches_open = (double)searches.open,
                      .scanned = (double)searches.scanned,

@@ -4,8 +4,10 @@
 #include "api/home.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
+#include "api/replay/replays.h"
 #include "api/wsn/leases.h"
 #include "base/text.h"
+#include "bus/manage/replay_queue.h"
 #include "routing/match/path.h"
 #include "routing/model/capability.h"
 
@@ -87,23 +89,131 @@ enum sb_status sb_op_set_rate(struct sb_call *call, const void *request, struct 
         err);
 }
 
-enum sb_status sb_op_replay(struct sb_call *call, const void *request, struct sb_error *err)
+static enum sb_status read_times(const struct sb__ReplayRequest *in,
+                                 struct sb_control_command *seek, struct sb_error *err)
 {
-    const struct sb__ReplayRequest *in = request;
-    struct sb_control_command command = {.kind = SB_CONTROL_COMMAND_SEEK};
     int64_t now = sb_wall_time();
     char time[SB_TIME_TEXT];
 
-    SB_TRY(sb_moment_parse(in->Since, now, &command.since, err));
-    if (command.since > now)
-        return sb_fail(err, SB_INVALID, "that time is still to come: on this node it is %s",
-                       sb_time_format(now, time));
-    command.since = SB_MAX(command.since, 0);
+    SB_TRY_FIELD(err, "Since", sb_moment_parse(in->Since, now, &seek->since, err));
+    if (seek->since > now)
+        return sb_fail_field(err, "Since", SB_INVALID,
+                             "that time is still to come: on this node it is %s",
+                             sb_time_format(now, time));
+    seek->since = SB_MAX(seek->since, 0);
+    seek->until = INT64_MAX;
+    if (in->Until)
+        SB_TRY_FIELD(err, "Until", sb_moment_parse(in->Until, now, &seek->until, err));
+    if (seek->until <= SB_MAX(seek->since, 1))
+        return sb_fail_field(err, "Until", SB_INVALID, "a replay must end after it starts");
+    return SB_OK;
+}
+
+/* For a group, the root fetches the events that no member has. */
+static bool draws_from_tree(struct sb_call *call)
+{
+    const struct sb_subscription *spec = &call->change.subject->subscription;
+
+    if (strcmp(spec->home, SB_ORIGIN) == 0 ||
+        (spec->assignment_key && !sb_live_is_root(call->api->setup.live)))
+        return false;
+    if (call->change.caller->principal.role == SB_ROLE_LOCAL || spec->owner_role == SB_ROLE_LOCAL) {
+        sb_strings_add(&call->change.hints, "this node's admin.token governs only this node, so "
+                                            "the replay leaves out the other nodes' events");
+        return false;
+    }
+    if (!sb_api_is_alone(call->api))
+        sb_strings_add(&call->change.hints, "that counts only the home's own events; the other "
+                                            "nodes' follow, as replay --progress shows");
+    return true;
+}
+
+enum sb_status sb_op_replay(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    const struct sb__ReplayRequest *in = request;
+    struct sb_control_command seek = {.kind = SB_CONTROL_COMMAND_SEEK};
+    char since[SB_TIME_TEXT], until[SB_TIME_TEXT];
+
+    SB_TRY(read_times(in, &seek, err));
     SB_TRY(find_here(call, request, err));
     if (call->change.subject->subscription.until)
         return sb_fail(err, SB_INVALID, "\"%s\" is only draining; replay its successor", in->Name);
-    call->facts = json_pack("{ss}", "since", sb_time_format(command.since, time));
-    return send_command(call, command, err);
+    call->facts = json_pack("{ss ss*}", "since", sb_time_format(seek.since, since), "until",
+                            in->Until ? sb_time_format(seek.until, until) : NULL);
+    seek.subscription = call->change.subject->id;
+    memcpy(seek.by, call->change.caller->name, sizeof seek.by);
+    sb_replays_begin(call->api->replays, &seek, !draws_from_tree(call), &call->affected,
+                     call->done);
+    return SB_OK;
+}
+
+enum sb_status sb_op_cancel_replay(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    SB_TRY(find_here(call, request, err));
+
+    struct sb_backfill *backfill = sb_replays_find(call->api->replays, call->change.subject);
+    const struct sb_replay_progress *progress = backfill ? sb_backfill_progress(backfill) : NULL;
+    if (progress && !sb_replay_has_ended(progress)) {
+        SB_TRY(sb_backfill_cancel(backfill, err));
+        call->affected.count = 1;
+    }
+    sb_bus_cancel_replay(call->api->setup.bus,
+                         progress ? progress->subscription : call->change.subject->id, call->done);
+    return SB_OK;
+}
+
+enum sb_status sb_op_get_replay(struct sb_call *call, const void *request, struct sb_error *err)
+{
+    SB_TRY(find_here(call, request, err));
+    sb_done_call(call->done);
+    return SB_OK;
+}
+
+static char *time_value(struct sb_codec *codec, int64_t time)
+{
+    char text[SB_TIME_TEXT];
+
+    return sb_value_text(codec, sb_time_format(time, text));
+}
+
+static struct sb__ReplayPart describe_part(struct sb_codec *codec,
+                                           const struct sb_backfill *backfill,
+                                           const struct sb_replay_node *node)
+{
+    enum sb_replay_state state = sb_backfill_node_state(backfill, node);
+
+    return (struct sb__ReplayPart){
+        .Node = sb_value_text(codec, node->name),
+        .State = sb_value_text(codec, sb_replay_state_names[state]),
+        .Fetched = (int64_t)node->events,
+        .Reached = node->after.time && !node->is_done ? time_value(codec, node->after.time) : NULL,
+        .Reason =
+            sb_value_optional(codec, state == SB_REPLAY_WAITING ? node->error : node->missing)};
+}
+
+enum sb_status sb_reply_replay(struct sb_call *call, void *response, struct sb_error *err)
+{
+    struct sb_backfill *backfill = sb_replays_find(call->api->replays, call->change.subject);
+    const struct sb_replay_progress *progress = backfill ? sb_backfill_progress(backfill) : NULL;
+    struct sb__ReplayResult *out = response;
+    struct sb_codec *codec = call->codec;
+    struct sb_buf reason = {0};
+
+    out->Owner = sb_value_text(codec, call->change.subject->subscription.owner_name);
+    out->State = sb_value_text(codec, progress ? sb_replay_state_names[progress->state] : "none");
+    if (!progress)
+        return SB_OK;
+    sb_backfill_explain(backfill, &reason);
+    out->Reason = sb_value_optional(codec, sb_buf_text(&reason));
+    sb_buf_free(&reason);
+    out->Since = time_value(codec, progress->since);
+    out->Until = progress->until < INT64_MAX ? time_value(codec, progress->until) : NULL;
+    out->Started = time_value(codec, progress->started);
+    out->Left = (int64_t)sb_backfill_left(backfill);
+    SB_VALUE_NEW(codec, out->Part, progress->nodes.entries.count);
+    SB_MAP_EACH (entry, &progress->nodes)
+        out->Part[out->__sizePart++] = describe_part(codec, backfill, sb_map_value(entry));
+    return SB_OK;
 }
 
 enum sb_status sb_op_report_status(struct sb_call *call, const void *request, struct sb_error *err)

@@ -174,6 +174,38 @@ static void merge_counts(struct sb__CountResult *out, const struct sb_member_res
             out->Count += ((const struct sb__CountResult *)result->response)->Count;
 }
 
+/* Of two replays' states, the one with the higher rank stands for both. */
+static size_t rank_of_replay(const char *state)
+{
+    static const char *const states[] = {"complete", "incomplete", "cancelled", "waiting",
+                                         "running"};
+    size_t rank = SB_COUNT(states) - 1;
+
+    while (rank && strcmp(state, states[rank]) != 0)
+        rank--;
+    return rank;
+}
+
+static void merge_replays(struct sb_codec *codec, struct sb__ReplayResult *out,
+                          const struct sb_member_result *results, size_t count)
+{
+    for (size_t i = 0; i < count && out->Started; i++) {
+        const struct sb__ReplayResult *own = results[i].response;
+        const char *state = own ? own->State : "waiting";
+        const char *reason = own ? own->Reason : results[i].error;
+
+        if (own && !own->Started) {
+            state = "incomplete";
+            reason = "it has taken no part in the replay";
+        }
+        out->Left += own ? own->Left : 0;
+        if (rank_of_replay(state) <= rank_of_replay(out->State))
+            continue;
+        out->State = sb_value_text(codec, state);
+        out->Reason = reason ? at_node(codec, results[i].node, reason) : out->Reason;
+    }
+}
+
 static int limit_of(const struct sb_call *call)
 {
     const struct sb__DeadLettersRequest *in = NULL;
@@ -199,6 +231,8 @@ void sb_member_results_merge(struct sb_call *call, void *response,
         merge_dead_letters(call->codec, response, results, count, limit_of(call));
     else if (reply == sb_reply_test)
         merge_tests(response, results, count);
+    else if (reply == sb_reply_replay)
+        merge_replays(call->codec, response, results, count);
     else if (reply == sb_reply_count)
         merge_counts(response, results, count);
 }

@@ -5,6 +5,7 @@
 #include "api/platform/members.h"
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
+#include "api/replay/replays.h"
 #include "api/url.h"
 #include "routing/model/group.h"
 #include "routing/model/options.h"
@@ -89,6 +90,7 @@ enum sb_status sb_op_get_subscription(struct sb_call *call, const void *request,
     const struct sb__NameAtRequest *in = request;
 
     SB_TRY(sb_change_find(&call->change, SB_SUBSCRIPTION, in->Name, err));
+    sb_replays_hint(call->api->replays, call->change.subject, &call->change.hints);
     sb_call_ask_report(call, version_here(call, call->change.subject));
     return SB_OK;
 }

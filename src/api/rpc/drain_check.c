@@ -10,6 +10,17 @@
 #include "bus/dispatch/backoff.h"
 #include "routing/tree/matrix.h"
 
+struct sb_drain_checker {
+    struct sb_api *api;
+    sb_is_replaying *is_replaying;
+
+    /* The root's. */
+    struct sb_timer *timer;
+    struct sb_drain_checks history;
+    unsigned retries; /* Checks since a predecessor last changed. They lengthen the back-off. */
+    bool checking;
+};
+
 /* One node's part in a drain check. The RPC's body has the ids, and the reply an sb_drain for each.
  * Its words are the root's counter, and then the `since` of each; a root of the first release has
  * none.
@@ -110,7 +121,9 @@ void sb_run_drain_check(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *f
             sb_table_get(api->table, sb_get64(rpc->body.data + i * sizeof(uint64_t)));
 
         if (entity && entity->kind == SB_SUBSCRIPTION && !entity->deleted) {
-            if (entity->subscription.until == 0) /* The update is on its way. */
+            /* With no `until`, the update is on its way. */
+            if (entity->subscription.until == 0 ||
+                api->drain_checker->is_replaying(api, entity->id))
                 add_answer(part, i, SB_OWED);
             part->positions[part->held.count] = i;
             sb_entities_add(&part->held, entity);
@@ -129,14 +142,6 @@ void sb_run_drain_check(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *f
 }
 
 /* The root's part */
-
-struct sb_drain_checker {
-    struct sb_api *api;
-    struct sb_timer *timer;
-    struct sb_drain_checks history;
-    unsigned retries; /* Checks since a predecessor last changed. They lengthen the back-off. */
-    bool checking;
-};
 
 struct drain_check {
     struct sb_drain_checker *checker;
@@ -221,11 +226,12 @@ static void begin_check(void *arg)
     free(drain_check);
 }
 
-struct sb_drain_checker *sb_drain_checker_new(struct sb_api *api)
+struct sb_drain_checker *sb_drain_checker_new(struct sb_api *api, sb_is_replaying *is_replaying)
 {
     struct sb_drain_checker *checker = SB_NEW(struct sb_drain_checker);
 
     checker->api = api;
+    checker->is_replaying = is_replaying;
     checker->timer = sb_timer_new(api->setup.loop, begin_check, checker);
     return checker;
 }

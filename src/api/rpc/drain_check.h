@@ -12,7 +12,9 @@
 
 struct sb_drain_checker;
 
-struct sb_drain_checker *sb_drain_checker_new(struct sb_api *api);
+/* A predecessor is not drained while `is_replaying` is true of its id. */
+typedef bool sb_is_replaying(const struct sb_api *api, uint64_t subscription);
+struct sb_drain_checker *sb_drain_checker_new(struct sb_api *api, sb_is_replaying *is_replaying);
 void sb_drain_checker_free(struct sb_drain_checker *checker);
 
 void sb_drain_checker_start(struct sb_drain_checker *checker);

@@ -23,6 +23,7 @@
 #define SB_RPC_SENDERS "senders"                  /* Asks a subtree about its senders. */
 #define SB_RPC_LOCATE_SENDERS "locate-senders"    /* Asks the root where senders have moved. */
 #define SB_RPC_SEARCH "search"                    /* Reads a neighbour's part of a search. */
+#define SB_RPC_REPLAY_NODES "replay-nodes"        /* Asks the root which nodes there are. */
 #define SB_RPC_LIFT_FENCE "lift-fence"            /* Admits publishers again after that count. */
 #define SB_RPC_SIGN_ON "sign-on"                  /* A step of single sign-on. */
 #define SB_RPC_SIGN_OUT "sign-out"                /* Ends the caller's session. */
@@ -35,6 +36,7 @@ sb_rpc_run sb_run_platform;                                        /* platform/c
 sb_rpc_run sb_run_call, sb_run_service;                            /* proxy/proxy.c */
 sb_rpc_run sb_run_tail_subscription, sb_run_end_tail_subscription; /* rpc/tail_subscriptions.c */
 sb_rpc_run sb_run_search;                                          /* search/serve.c */
+sb_rpc_run sb_run_replay_nodes;                                    /* replay/replays.c */
 sb_rpc_run sb_run_subscribe;                                       /* wsn/subscriptions.c */
 sb_rpc_run sb_run_end_lease;                                       /* wsn/leases.c */
 sb_rpc_run sb_run_drain_check;                                     /* rpc/drain_check.c */

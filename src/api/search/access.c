@@ -58,6 +58,68 @@ struct sb_strings sb_search_readable_topics(const struct sb_api *api, const stru
     return names;
 }
 
+struct sb_strings sb_search_topics_of_subscription(const struct sb_api *api,
+                                                   const struct sb_entity *subscription)
+{
+    const struct sb_subscription *spec = &subscription->subscription;
+    const char *node = strcmp(spec->home, SB_ORIGIN) == 0 ? api->setup.node : spec->home;
+    struct sb_entities topics = sb_table_gather(api->table, SB_TOPIC);
+    struct sb_strings names = {0};
+
+    for (size_t i = 0; i < topics.count; i++)
+        if (sb_expression_covers(spec->expression, topics.items[i]->name) &&
+            sb_acl_admits_subscription(topics.items[i], subscription, node))
+            sb_strings_add(&names, topics.items[i]->name);
+    sb_entities_free(&topics);
+    for (const char *const *name = sb_subchannel_names; *name; name++)
+        if (sb_expression_covers(spec->expression, *name))
+            sb_strings_add(&names, *name);
+    return names;
+}
+
+enum sb_status sb_search_check_home(const struct sb_entity *subscription, const char *node,
+                                    struct sb_error *err)
+{
+    if (!subscription || subscription->kind != SB_SUBSCRIPTION || subscription->deleted ||
+        strcmp(subscription->subscription.home, node) != 0)
+        return sb_fail(err, SB_FORBIDDEN, "node \"%s\" is not the subscription's home", node);
+    return SB_OK;
+}
+
+/* A sub-channel's events are admitted one by one, which only the home does. */
+static enum sb_status check_within(const struct sb_api *api, const struct sb_entity *subscription,
+                                   const struct sb_search_query *query, struct sb_error *err)
+{
+    const struct sb_subscription *spec = &subscription->subscription;
+    struct sb_strings admitted = sb_search_topics_of_subscription(api, subscription);
+    bool is_within =
+        !spec->suspended &&
+        strcmp(sb_expression_text(spec->expression), sb_expression_text(query->expression)) == 0 &&
+        strcmp(sb_filter_where(spec->filter), sb_filter_where(query->filter)) == 0 &&
+        strcmp(sb_filter_xpath(spec->filter), sb_filter_xpath(query->filter)) == 0;
+
+    for (size_t i = 0; i < query->topics.count && is_within; i++)
+        is_within = sb_strings_contain(&admitted, query->topics.items[i]) &&
+                    (query->topics.items[i][0] != '_' || spec->owner_role == SB_ROLE_ADMINISTRATOR);
+    sb_strings_free(&admitted);
+    if (!is_within)
+        return sb_fail(err, SB_FORBIDDEN, "subscription \"%s\" may not search for those events",
+                       subscription->name);
+    return SB_OK;
+}
+
+enum sb_status sb_search_check_replay(const struct sb_api *api, const char *from,
+                                      const struct sb_search_query *query, struct sb_error *err)
+{
+    const struct sb_entity *subscription = sb_table_get(api->table, query->subscription);
+    enum sb_status status = sb_search_check_home(subscription, from, err);
+
+    if (status == SB_OK)
+        status = check_within(api, subscription, query, err);
+    sb_entity_unref(subscription);
+    return status;
+}
+
 static const char *unless_empty(const char *text)
 {
     return text[0] ? text : NULL;

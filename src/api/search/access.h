@@ -17,6 +17,18 @@ enum sb_status sb_search_check_access(const struct sb_api *api, struct sb_change
 struct sb_strings sb_search_readable_topics(const struct sb_api *api, const struct sb_rpc *rpc,
                                             const struct sb_expression *expression);
 
+/* A replay searches with no caller, and reads the topics that admit its subscription. */
+struct sb_strings sb_search_topics_of_subscription(const struct sb_api *api,
+                                                   const struct sb_entity *subscription);
+
+/* Refuses unless the entity, which may be NULL, is a subscription whose home is that node. */
+enum sb_status sb_search_check_home(const struct sb_entity *subscription, const char *node,
+                                    struct sb_error *err);
+
+/* Refuses a replay's search from a node below, if it asks for more than its subscription may. */
+enum sb_status sb_search_check_replay(const struct sb_api *api, const char *from,
+                                      const struct sb_search_query *query, struct sb_error *err);
+
 /* What the audit trail records of a search. */
 json_t *sb_search_audit_facts(const struct sb_search_query *query);
 

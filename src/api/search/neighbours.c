@@ -114,7 +114,8 @@ static void send_request(struct neighbour *neighbour, json_t *body)
     char *text = json_dumps(body, JSON_COMPACT);
 
     *request = (struct request){neighbour, all->common};
-    sb_entity_ref(request->rpc.caller);
+    if (request->rpc.caller)
+        sb_entity_ref(request->rpc.caller);
     sb_buf_puts(&request->rpc.body, text);
     free(text);
     json_decref(body);
@@ -272,7 +273,7 @@ struct sb_search_neighbours *sb_search_neighbours_new(struct sb_api *api, const 
     memcpy(common->from, rpc->from, sizeof common->from);
     memcpy(common->address, rpc->address, sizeof common->address);
     memcpy(common->token, rpc->token, sizeof common->token);
-    common->caller = sb_entity_ref(rpc->caller);
+    common->caller = rpc->caller ? sb_entity_ref(rpc->caller) : NULL;
     choose(all, rpc, query->node);
     return all;
 }

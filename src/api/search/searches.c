@@ -30,6 +30,8 @@ struct sb_search {
     struct sb_search_query query;
     struct sb_operation_state state;
     void (*on_end)(struct sb_search *search);
+    void (*narrow)(void *arg, struct sb_retained *retained);
+    void *narrow_arg;
     struct sb_search_neighbours *neighbours;
     int64_t used_at, deadline; /* Steady time. */
     struct sb_timer *review_timer, *read_timer;
@@ -74,6 +76,13 @@ void sb_search_release(struct sb_search *search)
 void sb_search_on_end(struct sb_search *search, void (*on_end)(struct sb_search *search))
 {
     search->on_end = on_end;
+}
+
+void sb_search_on_listed(struct sb_search *search,
+                         void (*narrow)(void *arg, struct sb_retained *retained), void *arg)
+{
+    search->narrow = narrow;
+    search->narrow_arg = arg;
 }
 
 bool sb_search_has_ended(const struct sb_search *search)
@@ -234,6 +243,8 @@ static void open_sources(struct sb_search *search)
     const char *self = search->searches->api->setup.node, *only = search->query.node;
     const struct sb_strings *neighbours = sb_search_neighbours_names(search->neighbours);
 
+    if (search->narrow)
+        search->narrow(search->narrow_arg, &search->retained);
     if (!only[0] || strcmp(only, self) == 0)
         search->scan = sb_scan_new(&search->query, &search->retained, self);
     else if (!neighbours->count)
@@ -251,8 +262,14 @@ static void on_listed(void *arg)
     take_back(search);
 }
 
-static enum sb_status admit(const struct sb_searches *searches, const struct sb_entity *caller,
-                            uint64_t id, struct sb_error *err)
+/* Replays have no caller, and count as one principal. */
+static uint64_t caller_of(const struct sb_rpc *rpc)
+{
+    return rpc->caller ? rpc->caller->id : 0;
+}
+
+static enum sb_status admit(const struct sb_searches *searches, uint64_t caller, uint64_t id,
+                            struct sb_error *err)
 {
     const char *self = searches->api->setup.node;
     size_t own = 0;
@@ -264,7 +281,7 @@ static enum sb_status admit(const struct sb_searches *searches, const struct sb_
 
         if (search->id == id)
             return sb_fail(err, SB_UNAVAILABLE, "node \"%s\" has this search already", self);
-        own += search->caller == caller->id;
+        own += search->caller == caller;
     }
     if (searches->open.count >= SB_SEARCHES_MAX || own >= SB_SEARCHES_OF_PRINCIPAL_MAX)
         return sb_fail(err, SB_FULL,
@@ -297,21 +314,23 @@ enum sb_status sb_search_start(struct sb_api *api, const struct sb_rpc *rpc, uin
     struct sb_searches *searches = api->searches;
     struct sb_loop *control = api->setup.loop;
 
-    SB_TRY(admit(searches, rpc->caller, id, err));
+    SB_TRY(admit(searches, caller_of(rpc), id, err));
     start_thread(searches);
 
     struct sb_search *search = *out = SB_NEW(struct sb_search);
-    *search = (struct sb_search){.searches = searches,
-                                 .holds = 2, /* For `open`, and for the bus. */
-                                 .id = id,
-                                 .caller = rpc->caller->id,
-                                 .query = *query,
-                                 .used_at = sb_steady_time(),
-                                 .deadline = sb_steady_time() + query->seconds * SB_SECOND,
-                                 .review_timer = sb_timer_new(control, review, search),
-                                 .read_timer = sb_timer_new(control, on_wait_over, search),
-                                 .is_busy = true,
-                                 .topics = sb_search_readable_topics(api, rpc, query->expression)};
+    *search = (struct sb_search){
+        .searches = searches,
+        .holds = 2, /* For `open`, and for the bus. */
+        .id = id,
+        .caller = caller_of(rpc),
+        .query = *query,
+        .used_at = sb_steady_time(),
+        .deadline = sb_steady_time() + query->seconds * SB_SECOND,
+        .review_timer = sb_timer_new(control, review, search),
+        .read_timer = sb_timer_new(control, on_wait_over, search),
+        .is_busy = true,
+        .topics = query->subscription ? sb_strings_copy(&query->topics)
+                                      : sb_search_readable_topics(api, rpc, query->expression)};
     *query = (struct sb_search_query){0};
     memcpy(search->from, rpc->from, sizeof search->from);
     search->neighbours = sb_search_neighbours_new(api, rpc, id, &search->query, advance, search);
@@ -329,7 +348,7 @@ enum sb_status sb_search_find(struct sb_api *api, const struct sb_rpc *rpc, uint
     SB_LIST_EACH (link, &api->searches->open) {
         struct sb_search *search = SB_OWNER(link, struct sb_search, link);
 
-        if (search->id == id && search->caller == rpc->caller->id &&
+        if (search->id == id && search->caller == caller_of(rpc) &&
             strcmp(search->from, rpc->from) == 0) {
             search->used_at = sb_steady_time();
             *out = search;

@@ -14,6 +14,7 @@
 
 #include "api/context.h"
 #include "api/operation_state.h"
+#include "bus/manage/retained.h"
 #include "search/page.h"
 #include "search/query.h"
 
@@ -35,6 +36,10 @@ struct sb_search_totals sb_searches_totals(const struct sb_searches *searches);
 enum sb_status sb_search_start(struct sb_api *api, const struct sb_rpc *rpc, uint64_t id,
                                struct sb_search_query *query, struct sb_search **out,
                                struct sb_error *err);
+
+/* `narrow` may shorten the logs that this node will scan. Call it just after the start. */
+void sb_search_on_listed(struct sb_search *search,
+                         void (*narrow)(void *arg, struct sb_retained *retained), void *arg);
 
 /* Finds a search that the same caller has started by the same way, and renews its lease. */
 enum sb_status sb_search_find(struct sb_api *api, const struct sb_rpc *rpc, uint64_t id,

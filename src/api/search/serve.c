@@ -159,6 +159,9 @@ static enum sb_status read_search(struct sb_search *search, size_t bytes, sb_rpc
 static enum sb_status admit_from_below(struct sb_api *api, const struct sb_rpc *rpc,
                                        const struct sb_search_query *query, struct sb_error *err)
 {
+    if (query->subscription)
+        return sb_search_check_replay(api, rpc->from, query, err);
+
     struct sb_audit_action action = sb_rpc_audit_action(rpc, "StartSearch");
     struct sb_change change = sb_api_change(api, rpc);
     enum sb_status status = sb_search_check_access(api, &change, query, err);
@@ -180,6 +183,8 @@ static enum sb_status start_search(struct sb_api *api, const struct sb_rpc *rpc,
     struct sb_search_query query = {0};
     enum sb_status status = sb_search_query_read(object, &query, err);
 
+    if (status == SB_OK && !rpc->caller && !query.subscription)
+        status = sb_fail(err, SB_FORBIDDEN, "node \"%s\" may not ask that", rpc->from);
     if (status == SB_OK && !rpc->from_parent)
         status = child
                      ? admit_from_below(api, rpc, &query, err)

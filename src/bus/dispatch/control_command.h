@@ -28,7 +28,7 @@ struct sb_control_command {
     uint64_t subscription;
     char by[SB_NAME_MAX + 1]; /* The principal. If empty, the command is not announced. */
     uint64_t rate;            /* Events an hour; 0 for no limit. */
-    int64_t since;
+    int64_t since, until;     /* Of a seek. `until` is exclusive, and may be INT64_MAX. */
     struct sb_self_report report;
 };
 
@@ -37,7 +37,7 @@ struct sb_controls {
     uint64_t subscription;
     bool paused;
     uint64_t rate;
-    int64_t since;
+    int64_t since, until;
 };
 
 #endif

@@ -26,7 +26,7 @@ void sb_controls_apply(struct sb_consumer *consumer, const struct sb_control_com
         sb_grants_mark_due(consumer);
         break;
     case SB_CONTROL_COMMAND_SEEK:
-        sb_replay_begin(consumer, command->since, out, *done);
+        sb_replay_begin(consumer, command->since, command->until, out, *done);
         *done = (struct sb_done){0};
         break;
     case SB_CONTROL_COMMAND_REPORT:
@@ -44,7 +44,7 @@ void sb_controls_restore(struct sb_bus *bus, const struct sb_controls *controls)
         return;
     consumer->controls->paused = controls->paused;
     sb_metering_set_rate(consumer, controls->rate);
-    sb_replay_restore_since(consumer, controls->since);
+    sb_replay_restore_times(consumer, controls->since, controls->until);
 }
 
 /* A successor stays paused or rate-limited, as its predecessor was. */

@@ -20,7 +20,7 @@ struct sb_log_key sb_deferred_key(const struct sb_reader *reader)
     const struct sb_log_key *key = &reader->channel->key;
 
     return (struct sb_log_key){key->topic, reader->consumer->entity->id | SB_DEFERRED,
-                               key->priority};
+                               sb_log_priority(key)};
 }
 
 /* The reader of the queue to which this one's events are deferred; or NULL. */

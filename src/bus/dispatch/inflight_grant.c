@@ -127,19 +127,21 @@ static void describe(struct sb_delivery *delivery, const struct sb_reader *reade
     delivery->tier = channel->tier;
     delivery->is_deferred =
         sb_log_is_deferred(&channel->key) && reader->consumer->kind != SB_CONSUMER_LINK;
-    delivery->dead_letters = channel->key.dead_for && !delivery->is_deferred;
+    delivery->dead_letters =
+        channel->key.dead_for && !delivery->is_deferred && !sb_reader_replays(reader);
     delivery->failures = reader->backoff->failures;
     delivery->bury_until = reader->sending->bury_until;
     delivery->directory = &channel->bus->directory;
-    delivery->replays = reader->kind == SB_READER_REPLAY;
+    delivery->replays = sb_reader_replays(reader);
     delivery->catches_up = reader->kind == SB_READER_CATCH_UP;
     delivery->redirects = reader->kind == SB_READER_REDIRECT;
     delivery->main_tier = sb_tier_used(reader->consumer->entity->subscription.tier,
                                        channel->bus->setup.leader_lease != NULL);
-    delivery->overlaps = reader->scan >= reader->overlap;
+    delivery->overlaps = reader->kind == SB_READER_REPLAY && reader->scan >= reader->overlap;
     delivery->since = reader->consumer->replay_since;
-    if (delivery->replays)
-        delivery->copied_after = sb_replay_copied_after(channel);
+    delivery->until = reader->consumer->replay_until;
+    delivery->copied_after =
+        reader->kind == SB_READER_REPLAY ? sb_replay_copied_after(channel) : INT64_MAX;
 }
 
 void sb_inflight_grant(struct sb_reader *reader)

@@ -38,7 +38,7 @@ static void describe(struct sb_load *load, const struct sb_channel *channel)
     const struct sb_entity *topic = channel->topic->entity;
 
     load->tier = channel->tier;
-    load->priority = (enum sb_priority)channel->key.priority;
+    load->priority = sb_log_priority(&channel->key);
     load->weight = topic ? (double)topic->topic.weight : 1;
     load->backlog = 0;
     load->age = 0;

@@ -252,7 +252,7 @@ static struct sb_log_key dead_letter_key(const struct sb_reader *reader)
     const struct sb_log_key *key = &reader->channel->key;
 
     if (reader->consumer->kind != SB_CONSUMER_LINK)
-        return (struct sb_log_key){key->topic, reader->consumer->entity->id, key->priority};
+        return (struct sb_log_key){key->topic, reader->consumer->entity->id, sb_log_priority(key)};
     return key->topic == SB_UPLINK_DEAD_LETTERS
                ? *key
                : (struct sb_log_key){SB_UPLINK_DEAD_LETTERS, key->topic, key->priority};

@@ -26,7 +26,7 @@ static bool is_replayed(const struct sb_delivery *delivery, const struct sb_even
     bool stronger_has_it = (1U << event->tier | event->copies) >> delivery->tier > 1 &&
                            event->time > delivery->copied_after;
 
-    return event->time >= delivery->since && !stronger_has_it &&
+    return event->time >= delivery->since && event->time < delivery->until && !stronger_has_it &&
            !(delivery->overlaps && is_for_main_reader(delivery, event));
 }
 

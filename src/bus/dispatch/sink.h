@@ -102,7 +102,7 @@ struct sb_delivery {
     /* Only for a replay. */
     bool replays;
     bool overlaps; /* The run lies where the main reader had yet to go. */
-    int64_t since;
+    int64_t since, until;
     int64_t copied_after; /* Older events may be gone from the persistent tier. */
 
     /* Only for a catch-up. */

@@ -218,6 +218,7 @@ static void add_queue(const struct count *count, struct span *span, const struct
                                        .directory = &count->bus->directory,
                                        .replays = reader->kind == SB_READER_REPLAY,
                                        .since = consumer->replay_since,
+                                       .until = consumer->replay_until,
                                        .copied_after = reader->kind != SB_READER_MAIN
                                                            ? sb_replay_copied_after(channel)
                                                            : 0}};
@@ -265,7 +266,8 @@ static bool find_queues(const struct count *count, struct span *span)
 static bool are_deferred_taken_over(const struct sb_reader *deferred)
 {
     const struct sb_channel *channel = deferred->channel;
-    const struct sb_log_key key = {.topic = channel->key.topic, .priority = channel->key.priority};
+    const struct sb_log_key key = {.topic = channel->key.topic,
+                                   .priority = sb_log_priority(&channel->key)};
     const struct sb_channel *events = sb_channel_find(channel->bus, channel->tier, &key);
     const struct sb_reader *reader = events ? sb_channel_reader(events, deferred->consumer) : NULL;
 
@@ -280,7 +282,7 @@ static void count_failed_events(const struct count *count, const struct sb_chann
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_channel);
         uint64_t from = SB_MAX(reader->cursor, reader->floor);
 
-        if (loss && !sb_log_is_deferred(&channel->key))
+        if (loss && sb_log_holds_dead_letters(&channel->key))
             count->out->dead_letters += channel->extent.next - from;
         else if (loss && !(loss->subscription && are_deferred_taken_over(reader)))
             count->out->events += reader->end - SB_MIN(from, reader->end);

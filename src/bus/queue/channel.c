@@ -205,9 +205,10 @@ static void set_extent(struct sb_channel *channel, struct sb_extent extent)
 {
     struct sb_bus *bus = channel->bus;
     uint64_t growth = extent.bytes - channel->extent.bytes; /* Modulo 2^64, so it may shrink. */
+    bool is_replay_queue = sb_log_is_replay_queue(&channel->key);
 
     bus->channels->stored[channel->tier] += growth;
-    if (channel->tier != SB_TRANSIENT)
+    if (channel->tier != SB_TRANSIENT && !is_replay_queue)
         sb_topic_add_stored(channel->topic, growth);
     if (bus->setup.tiers[channel->tier]->on_local_disk)
         bus->account.disk_used += growth;
@@ -216,7 +217,7 @@ static void set_extent(struct sb_channel *channel, struct sb_extent extent)
     SB_LIST_EACH (link, &channel->readers) {
         struct sb_reader *reader = reader_at(link);
 
-        if (!channel->key.dead_for && reader->kind == SB_READER_MAIN) {
+        if ((!channel->key.dead_for || is_replay_queue) && reader->kind == SB_READER_MAIN) {
             reader->consumer->counters.offered += extent.next - reader->end;
             reader->end = extent.next;
         } else if (reader->kind == SB_READER_MAIN &&
@@ -264,19 +265,14 @@ void sb_channel_add_cursor(struct sb_channel *channel, struct sb_cursor cursor)
     sb_map_put(&channel->loaded_cursors, &cursor.reader, sizeof cursor.reader, copy);
 }
 
-/* Only dead letters wait to be asked for. */
-static bool holds_dead_letters(const struct sb_channel *channel)
-{
-    return channel->key.dead_for && !sb_log_is_deferred(&channel->key);
-}
-
 struct sb_reader *sb_channel_restore_reader(struct sb_channel *channel,
                                             struct sb_consumer *consumer, uint64_t start)
 {
     uint64_t stored = sb_channel_take_cursor(
         channel, channel->key.dead_for ? sb_log_owner(&channel->key) : consumer->entity->id);
-    uint64_t end = holds_dead_letters(channel) ? sb_channel_take_cursor(channel, channel->key.topic)
-                                               : channel->extent.next;
+    uint64_t end = sb_log_holds_dead_letters(&channel->key)
+                       ? sb_channel_take_cursor(channel, channel->key.topic)
+                       : channel->extent.next;
     struct sb_reader *reader =
         sb_channel_add_reader(channel, consumer, stored ? stored : start, end);
 
@@ -414,7 +410,7 @@ static void reconcile(struct sb_channel *channel, const struct sb_log_state *log
     set_extent(channel, extent);
     for (size_t i = 0; i < count; i++)
         sb_channel_add_reader(channel, positions[i].consumer, positions[i].cursor,
-                              holds_dead_letters(channel) ? 0 : extent.next);
+                              sb_log_holds_dead_letters(&channel->key) ? 0 : extent.next);
     free(positions);
     sb_coverage_store_again(channel);
     sb_custody_store_again(channel);

@@ -63,6 +63,7 @@ struct sb_consumer *sb_consumer_new(struct sb_bus *bus, const struct sb_entity *
     struct sb_consumer *consumer = SB_NEW(struct sb_consumer);
 
     consumer->bus = bus;
+    consumer->replay_until = INT64_MAX;
     consumer->kind = kind;
     consumer->entity = sb_entity_ref(entity);
     sb_map_put(&bus->consumers->by_id, &entity->id, sizeof entity->id, consumer);

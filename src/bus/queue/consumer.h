@@ -36,7 +36,9 @@ struct sb_consumer {
     int64_t drop_logged_at;
     struct sb_list_node wildcard_link;
 
-    int64_t replay_since;     /* Belongs to replay.c. */
+    int64_t replay_since, replay_until; /* These three belong to replay.c. */
+    uint64_t replay_dropped;
+
     struct sb_family *family; /* Belongs to family.c. NULL once the consumer is deleted. */
     struct sb_list_node in_family;
     struct sb_link_custody custody; /* Belongs to custody.c. */

@@ -1,6 +1,7 @@
 #include "bus/queue/reader.h"
 
 #include "base/alloc.h"
+#include "bus/queue/replay.h"
 
 struct sb_reader *sb_reader_new(struct sb_consumer *consumer, struct sb_channel *channel,
                                 uint64_t cursor)
@@ -9,7 +10,7 @@ struct sb_reader *sb_reader_new(struct sb_consumer *consumer, struct sb_channel 
 
     reader->consumer = consumer;
     reader->channel = channel;
-    reader->priority = (enum sb_priority)channel->key.priority;
+    reader->priority = sb_log_priority(&channel->key);
     reader->cursor = reader->scan = reader->end = reader->filtered_until = cursor;
     consumer->has_deferred |= sb_log_is_deferred(&channel->key);
     sb_list_append(&channel->readers, &reader->in_channel);
@@ -20,6 +21,7 @@ struct sb_reader *sb_reader_new(struct sb_consumer *consumer, struct sb_channel 
 
 void sb_reader_leave(struct sb_reader *reader)
 {
+    sb_replay_count_dropped(reader, reader->end - reader->cursor);
     sb_consumer_count_dropped(reader->consumer, reader->end - reader->cursor,
                               "it no longer reads its queued events, whether or not they match it");
     sb_list_remove(&reader->in_channel);
@@ -32,7 +34,7 @@ bool sb_reader_blocks(const struct sb_reader *reader)
 {
     const struct sb_consumer *consumer = reader->consumer;
 
-    if (reader->kind == SB_READER_REPLAY)
+    if (sb_reader_replays(reader))
         return false;
     if (consumer->kind != SB_CONSUMER_LINK || reader->channel->key.dead_for)
         return consumer->entity->subscription.on_full == SB_BLOCK;
@@ -60,6 +62,7 @@ void sb_reader_skip(struct sb_reader *reader, uint64_t to, const char *why)
     uint64_t skipped = SB_MIN(to, reader->end) - reader->cursor;
 
     sb_consumer_count_dropped(reader->consumer, skipped, why);
+    sb_replay_count_dropped(reader, skipped);
     reader->unannounced.dropped += skipped;
     reader->cursor = to;
     reader->end = SB_MAX(reader->end, to);
@@ -104,7 +107,7 @@ void sb_reader_cancel(struct sb_reader *reader)
 
 uint64_t sb_reader_dead_letters(const struct sb_reader *reader)
 {
-    if (reader->kind != SB_READER_MAIN || sb_log_is_deferred(&reader->channel->key))
+    if (reader->kind != SB_READER_MAIN || !sb_log_holds_dead_letters(&reader->channel->key))
         return 0;
     return reader->channel->extent.next - SB_MAX(reader->end, reader->floor);
 }

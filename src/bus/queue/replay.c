@@ -14,7 +14,7 @@ struct log {
 struct search {
     struct sb_bus *bus;
     uint64_t subscription;
-    int64_t since;
+    int64_t since, until;
     struct sb_count_result *out;
     struct sb_done done;
 
@@ -31,13 +31,40 @@ static struct sb_reader *add_reader(struct sb_channel *channel, struct sb_consum
     struct sb_reader *reader = sb_channel_add_reader(channel, consumer, cursor, end);
 
     reader->kind = SB_READER_REPLAY;
+    reader->priority = SB_LOW;
+    sb_list_remove(&reader->grant_link); /* It was made ready at the channel's priority. */
+    sb_reader_review(reader);
     reader->overlap = main_reader ? main_reader->cursor : end;
     return reader;
 }
 
-void sb_replay_restore_since(struct sb_consumer *consumer, int64_t since)
+void sb_replay_restore_times(struct sb_consumer *consumer, int64_t since, int64_t until)
 {
     consumer->replay_since = since;
+    consumer->replay_until = until;
+}
+
+bool sb_reader_replays(const struct sb_reader *reader)
+{
+    return reader->kind == SB_READER_REPLAY || sb_log_is_replay_queue(&reader->channel->key);
+}
+
+uint64_t sb_replay_left(const struct sb_consumer *consumer)
+{
+    uint64_t left = 0;
+
+    SB_LIST_EACH (link, &consumer->readers) {
+        const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
+
+        left += sb_reader_replays(reader) ? reader->end - reader->cursor : 0;
+    }
+    return left;
+}
+
+void sb_replay_count_dropped(const struct sb_reader *reader, uint64_t count)
+{
+    if (sb_reader_replays(reader))
+        reader->consumer->replay_dropped += count;
 }
 
 void sb_replay_resume(struct sb_channel *channel, struct sb_consumer *consumer)
@@ -92,22 +119,31 @@ int64_t sb_replay_copied_after(const struct sb_channel *channel)
     return copies->extent.first == 1 ? INT64_MIN : copies->extent.unit_time;
 }
 
-static void cancel_replay(struct sb_consumer *consumer)
+void sb_replay_cancel(struct sb_consumer *consumer)
 {
     SB_LIST_EACH (link, &consumer->readers) {
         struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
+        struct sb_channel *channel = reader->channel;
 
         if (reader->kind == SB_READER_REPLAY) {
             sb_reader_cancel(reader);
             sb_channel_remove_reader(reader);
+        } else if (sb_reader_replays(reader) && reader->cursor < reader->end) {
+            /* Deliveries may be in flight, so a new reader takes its place, at the queue's end. */
+            sb_reader_cancel(reader);
+            sb_reader_leave(reader);
+            sb_channel_add_reader(channel, consumer, channel->extent.next, channel->extent.next);
+            sb_channel_store_cursors(channel, NULL);
+            sb_channel_mark_dirty(channel);
         }
     }
+    consumer->replay_dropped = 0;
 }
 
 static void add_readers(struct search *search, struct sb_consumer *consumer)
 {
-    cancel_replay(consumer);
-    consumer->replay_since = search->since;
+    sb_replay_cancel(consumer);
+    sb_replay_restore_times(consumer, search->since, search->until);
     for (const struct log *log = search->logs; log < search->logs + search->count; log++) {
         struct sb_channel *channel = sb_channel_find(search->bus, log->tier, &log->key);
 
@@ -167,14 +203,18 @@ static void on_found(void *arg)
     search->bus->hooks->dispatch(search->bus);
 }
 
-void sb_replay_begin(struct sb_consumer *consumer, int64_t since, struct sb_count_result *out,
-                     struct sb_done done)
+void sb_replay_begin(struct sb_consumer *consumer, int64_t since, int64_t until,
+                     struct sb_count_result *out, struct sb_done done)
 {
     struct sb_bus *bus = consumer->bus;
     struct search *search = SB_NEW(struct search);
 
-    *search = (struct search){
-        .bus = bus, .subscription = consumer->entity->id, .since = since, .out = out, .done = done};
+    *search = (struct search){.bus = bus,
+                              .subscription = consumer->entity->id,
+                              .since = since,
+                              .until = until,
+                              .out = out,
+                              .done = done};
     for (int tier = SB_DURABLE; tier <= SB_PERSISTENT; tier++) {
         if (sb_tier_writer_check(bus->tier_writers[tier], &out->error) != SB_OK)
             break;

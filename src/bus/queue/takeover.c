@@ -211,6 +211,9 @@ uint64_t sb_takeover_owner(const struct sb_channel *dead_letters)
     uint64_t id = sb_log_owner(&dead_letters->key);
     const struct sb_consumer *adopter = adopter_of(dead_letters->bus, dead_letters->topic, id);
 
+    if (sb_log_is_replay_queue(&dead_letters->key))
+        return id;
+
     /* Deferred events are part of the orphan's backlog. */
     if (sb_log_is_deferred(&dead_letters->key) && !sb_is_deleted(dead_letters->bus, id))
         return id;

@@ -311,6 +311,8 @@ void sb_announce_command(struct sb_consumer *consumer, const struct sb_control_c
         json_object_set_new(facts, "events_per_hour", json_integer((json_int_t)command->rate));
     if (command->kind == SB_CONTROL_COMMAND_SEEK)
         json_object_set_new(facts, "since", json_string(sb_time_format(command->since, time)));
+    if (command->kind == SB_CONTROL_COMMAND_SEEK && command->until < INT64_MAX)
+        json_object_set_new(facts, "until", json_string(sb_time_format(command->until, time)));
     announce_on_topics(consumer, SB_CONTROL_TOPIC, facts);
     json_decref(facts);
 }

@@ -11,6 +11,7 @@
 #include "bus/dispatch/inflight.h"
 #include "bus/dispatch/metering.h"
 #include "bus/queue/family.h"
+#include "bus/queue/replay.h"
 #include "bus/report/measure.h"
 #include "bus/space/disk_limit.h"
 #include "bus/space/eviction.h"
@@ -102,9 +103,8 @@ static void add_member(struct sb_subscription_report *report, const struct sb_co
         const struct sb_reader *reader = SB_OWNER(link, struct sb_reader, in_consumer);
 
         has_backlog |= reader->cursor < reader->end;
-        if (reader->kind == SB_READER_REPLAY)
-            report->replaying += reader->end - reader->cursor;
     }
+    report->replaying += sb_replay_left(member);
 
     int64_t at = has_backlog ? next_attempt(member) : 0;
     if (at && (!report->next_attempt || at < report->next_attempt))

@@ -100,6 +100,8 @@ static void consider(void *arg, struct sb_channel *channel)
 {
     struct search *search = arg;
 
+    if (sb_log_is_replay_queue(&channel->key)) /* It takes none of the quota. */
+        return;
     search->busy |= channel->trimming;
     if (!can_trim(channel))
         return;
@@ -200,7 +202,7 @@ static void add_backlog(void *arg, struct sb_channel *channel)
 
     if (is_held(channel))
         *bytes += (double)channel->extent.bytes;
-    else
+    else if (!sb_log_is_replay_queue(&channel->key))
         *bytes += sb_channel_mean_record(channel) *
                   (double)(channel->extent.next - sb_channel_min_cursor(channel, false));
 }

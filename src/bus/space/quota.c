@@ -251,7 +251,7 @@ static void explain_blocker(const struct sb_bus_topic *topic, const struct sb_en
         sb_error_set(err, status, "it is under the hold \"%s\"", entity->topic.holds.items[0]);
     else if (!reader)
         sb_error_set(err, status, "space is being freed");
-    else if (reader->channel->key.dead_for && !sb_log_is_deferred(&reader->channel->key))
+    else if (sb_log_holds_dead_letters(&reader->channel->key))
         sb_error_set(err, status, "retry or drop the dead letters of subscription \"%s\"",
                      reader->consumer->entity->name);
     else

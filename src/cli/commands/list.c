@@ -9,6 +9,7 @@
     X(topic) \
     X(rule) \
     X(subscription) \
+    X(replay) \
     X(publish) \
     X(tail) \
     X(search) \

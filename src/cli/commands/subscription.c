@@ -1,4 +1,4 @@
-/* subscription.c - signalbox subscribe and replay, and the subscription commands. */
+/* subscription.c - signalbox subscribe, and the subscription commands. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -16,10 +16,6 @@ static const struct sb_flag name_flag = {"--name", SB_FLAG_TEXT, "the name of th
                                          "NAME", .default_help = "made from the expression"};
 static const struct sb_flag test_flag = {
     "--test", SB_FLAG_SWITCH, "send one test event with these settings, and save nothing"};
-static const struct sb_flag since_flag = {
-    "--since", SB_FLAG_TEXT,
-    "where to start: 2h for two hours ago, 2026-01-31T08:00Z, or a local time", "TIME",
-    .required = true};
 
 static const struct sb_column list_columns[] = {{"NAME", "name", SB_AS_IS},
                                                 {"EXPRESSION", "expression", SB_AS_IS},
@@ -222,29 +218,6 @@ static enum sb_status report_state(struct sb_invocation *invocation, struct sb_e
                   "reported on", err);
 }
 
-static enum sb_status replay_subscription(struct sb_invocation *invocation, struct sb_error *err)
-{
-    struct sb__ReplayRequest request = {.Name = invocation->operands[0],
-                                        .At = sb_flag_text(invocation, &sb_node_flag),
-                                        .Since = sb_flag_text(invocation, &since_flag)};
-    char time[SB_TIME_TEXT];
-    uint64_t ago = 0;
-    int64_t since = 0;
-
-    /* A local time is the one here, and "2h" is two hours by the node's own clock. */
-    SB_TRY(sb_moment_parse(request.Since, sb_wall_time(), &since, err));
-    if (sb_duration_parse(request.Since, &ago, &(struct sb_error){0}) != SB_OK)
-        request.Since = sb_time_format(SB_MAX(since, 0), time);
-
-    const struct sb__CountResult *result =
-        sb_client_call(invocation->client, &sb_Replay, &request, err);
-    if (!result)
-        return err->status;
-    return sb_print_line(invocation, json_pack("{sI}", "count", (json_int_t)result->Count),
-                         "replaying what matches among %" PRId64 " stored event%s", result->Count,
-                         sb_plural(result->Count));
-}
-
 static enum sb_status delete_subscription(struct sb_invocation *invocation, struct sb_error *err)
 {
     return sb_delete_operand(invocation, &sb_DeleteSubscription, err);
@@ -313,6 +286,4 @@ const struct sb_command sb_subscription_commands[] = {
      .run = reinstate_subscription},
     {"subscription", "delete", "NAME", "delete a subscription", delete_subscription,
      .flags = SB_FLAGS(&sb_discard_flag)},
-    {"replay", NULL, "SUBSCRIPTION", "send it the stored events again", replay_subscription,
-     .flags = SB_FLAGS(&since_flag, &sb_node_flag)},
     {0}};

@@ -337,7 +337,7 @@ static bool are_events(struct sb_bytes body)
 
     while (sb_event_decode(&records, &event))
         count++;
-    return records.len == 0 && count == head.count && head.key.priority < SB_PRIORITIES &&
+    return records.len == 0 && count == head.count && head.key.priority <= SB_REPLAY_QUEUE &&
            head.first > 0 && head.first <= INT64_MAX && sb_receipts_are_whole(receipts);
 }
 
@@ -345,7 +345,7 @@ static bool is_note(const char *note)
 {
     uint64_t first = value_of(note, 0), next = value_of(note, 1);
 
-    if (key_of(note).priority >= SB_PRIORITIES)
+    if (key_of(note).priority > SB_REPLAY_QUEUE)
         return false;
     if (sb_get32(note + AT_WORD) == NOTE_SEGMENT)
         return first > 0 && first <= next && next <= INT64_MAX && value_of(note, 2) <= INT64_MAX;

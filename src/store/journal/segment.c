@@ -37,7 +37,7 @@ bool sb_segment_parse_name(const char *name, struct sb_log_key *key, uint64_t *f
     }
 
     struct sb_frame_file file = sb_segment_file(NULL, key, &(struct sb_segment){.first = *first});
-    return strcmp(name, file.name) == 0 && key->priority<SB_PRIORITIES && * first> 0;
+    return strcmp(name, file.name) == 0 && key->priority <= SB_REPLAY_QUEUE && *first > 0;
 }
 
 void sb_segment_evict(struct sb_disk *disk, const struct sb_log_key *key,

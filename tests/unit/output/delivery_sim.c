@@ -216,6 +216,7 @@ static void grant(const struct story *story, const struct sb_entity *subscriptio
                                      .bury_until = queue->bury_until,
                                      .allowance = story->allowance ? story->allowance : SIZE_MAX,
                                      .replays = story->replays,
+                                     .until = INT64_MAX,
                                      .is_deferred = is_deferred,
                                      .deferred_total = story->deferred_now,
                                      .deferred_ahead = ahead,

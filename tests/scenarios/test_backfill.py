@@ -1,0 +1,130 @@
+"""A replay draws from the whole tree, sends each event once, and says what it lacks."""
+
+import collections
+import datetime
+
+from harness import wait_for
+
+
+def now():
+    return datetime.datetime.now(datetime.UTC).isoformat()
+
+
+def progress(node, name="sub"):
+    replay = node.json("replay", name, "--progress")
+    return replay["state"], {part["node"]: part for part in replay["nodes"]}
+
+
+def wait_for_state(node, state, name="sub"):
+    wait_for(lambda: progress(node, name)[0] == state, lambda: progress(node, name))
+    return progress(node, name)[1]
+
+
+def test_a_replay_takes_each_event_once_from_wherever_it_lies(tree, subscriber):
+    root, hub = tree.root, tree.add("hub")
+    shop, away = tree.add("shop", hub), tree.add("away", hub)
+    root.run("subscribe", "auth/crossed", "pull", "--name", "to-root")
+    root.run("subscribe", "auth/relayed", "pull", "--name", "to-hub", "--home", "hub")
+    tree.settle()
+    expected = []
+    for site in (shop, away):
+        for path in ("crossed", "relayed", "stayed"):
+            expected.append(f"{site.name} {path}")
+            site.publish(f"auth/{path}", expected[-1], token=tree.sensor)
+    wait_for(lambda: (root.topic("auth")["accepted"], hub.topic("auth")["accepted"]) == (2, 4))
+    until = now()
+    shop.publish("auth/stayed", "too late", token=tree.sensor)
+    root.subscribe("auth//.", subscriber)
+    tree.settle()
+    away.kill()
+
+    root.run("replay", "sub", "--since", "1h", "--until", until, "--wait", expect=1)
+    parts = wait_for_state(root, "waiting")
+    assert [name for name in parts if parts[name]["state"] != "complete"] == ["away"]
+    assert sorted(subscriber.texts) == sorted(set(expected) - {"away stayed"})
+    assert "signalbox_replay_awaited_nodes 1" in root.request("GET", "/metrics").body.decode()
+
+    root.restart(kill=True)
+    away.start()
+    assert wait_for_state(root, "complete")["away"]["fetched"] == 1
+    assert sorted(subscriber.texts) == sorted(expected)
+    assert root.topic("auth")["accepted"] == 0 and root.subscription("to-root")["offered"] == 0
+
+
+def test_a_replay_at_a_site_keeps_to_its_acls_and_names_what_is_gone(tree, subscriber):
+    root, home, shop = tree.root, tree.add("home"), tree.add("shop")
+    reader = root.create_principal("reader")
+    root.create_topic("door", publishers="sensor", subscribers="reader")
+    root.create_topic("till", publishers="sensor", subscribers="reader")
+    for node in (root, shop):
+        for topic in ("auth", "door", "till"):
+            node.publish(topic, f"{node.name} {topic}", token=tree.sensor)
+    root.run("topic", "purge", "till", "--node", "shop")
+    root.run("topic", "set", "auth", "--subscribers", "")
+    home.subscribe("*//.", subscriber, token=reader)
+    tree.settle()
+
+    result = root.run("replay", "sub", "--since", "1h", "--wait", token=reader, expect=1)
+    parts = wait_for_state(root, "incomplete")
+    assert "till" in parts["shop"]["reason"] and "till" in result.stdout
+    assert sorted(subscriber.texts) == ["root door", "root till", "shop door"]
+
+    assert "only this node" in home.run("replay", "sub", "--since", "1h").stderr
+    assert list(wait_for_state(home, "complete")) == ["home"]
+    assert "end after" in root.run("replay", "sub", "--since=1h", "--until=2h", expect=1).stderr
+
+
+def test_a_replay_waits_behind_live_events_and_fills_no_topic(tree, subscriber):
+    root, shop = tree.root, tree.add("shop")
+    old = [f"{i}".ljust(4000, "x") for i in range(2000)]
+    for start in range(0, len(old), 200):
+        shop.publish("auth", old[start : start + 200], token=tree.sensor)
+    root.subscribe("auth//.", subscriber)
+    root.run("subscription", "pause", "sub")
+    root.run("replay", "sub", "--since", "1h")
+    wait_for(lambda: root.subscription()["replaying"] > 1000)
+    assert root.topic("auth")["used_bytes"] == 0
+    root.publish("auth", "live", token=tree.sensor)
+    assert progress(root)[1]["shop"]["fetched"] < len(old)
+
+    shop.restart(kill=True)
+    root.restart()
+    root.run("subscription", "rate", "sub", "10/s")
+    root.run("subscription", "resume", "sub")
+    subscriber.wait_for_events(1)
+    assert subscriber.texts[0] == "live"
+    root.run("subscription", "rate", "sub", "off")
+    wait_for_state(root, "complete")
+    assert collections.Counter(subscriber.texts) == collections.Counter(old + ["live"])
+
+    root.run("subscription", "pause", "sub")
+    root.run("replay", "sub", "--since", "1h")
+    wait_for(lambda: root.subscription()["replaying"] > 1)
+    assert root.json("replay", "sub", "--cancel") == {"count": 1}
+    root.wait_for_subscription(queued=0)
+    assert progress(root.restart())[0] == "cancelled"
+    assert root.subscription()["queued"] == 0
+
+
+def test_a_replay_waits_for_a_site_of_the_last_release(tree, release, subscriber):
+    tree.add("old", program=release)
+    tree.root.subscribe("auth//.", subscriber)
+    tree.root.run("replay", "sub", "--since", "1h", "--wait", expect=1)
+    assert "older version" in wait_for_state(tree.root, "waiting")["old"]["reason"]
+
+
+def test_a_replay_to_a_group_sends_each_event_from_one_node(tree, subscriber):
+    root, hub = tree.root, tree.add("hub")
+    shop = tree.add("shop", hub)
+    shop.publish("auth", "before", token=tree.sensor)
+    root.run("group", "create", "hubs")
+    root.run("node", "set", "hub", "--group", "hubs")
+    root.subscribe("auth//.", subscriber, home="group:hubs")
+    tree.settle()
+    shop.publish("auth", "after", token=tree.sensor)
+    hub.wait_for_subscription(delivered=1, queued=0)
+
+    root.run("replay", "sub", "--since", "1h", "--wait")
+    subscriber.wait_for_events(3)
+    hub.wait_for_subscription(queued=0)
+    assert sorted(subscriber.texts) == ["after", "after", "before"]
