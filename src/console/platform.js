@@ -9,7 +9,7 @@ const SOAP = "http://schemas.xmlsoap.org/soap/envelope/";
 const TIMEOUT_MS = 40_000;
 
 /** The elements in which the node may name a flag of the command line. */
-const ADVICE = "faultstring, Hint, Advice, LastError, State ~ Reason";
+const ADVICE = "faultstring, Hint, Advice, LastError, State ~ Reason, Problem > Cause";
 
 let token = "";
 let onUnauthenticated = (/** @type {Fault} */ _fault) => {};

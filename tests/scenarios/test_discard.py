@@ -287,6 +287,7 @@ def test_dropping_orphans_counts_their_backlog_at_the_nodes_below(tree, levels, 
     shutil.copytree(root.folder / "backup", root.data)
     root.start()
     wait_for(lambda: len(branch.status()["orphans"]) == 2, "the orphans")
+    assert "it has 2 orphans: the root does not know" in branch.run("status").stdout
 
     assert '(1 at node "branch")' in refusal(region, "orphans", "drop")
     assert '(1 at node "branch")' in refusal(root, "orphans", "drop", "--node", "region")

@@ -47,6 +47,7 @@ def test_the_nodes_that_knew_go_on_refusing_it(tree, levels, ending):
     wait_for(lambda: returned(root) == {"sensor": ["branch", "region"]}, lambda: returned(root))
     assert 'token of principal "sensor"' in root.log
     assert 'revoked token of principal "sensor"' in root.run("status").stderr
+    assert "revoked-token" in [problem["kind"] for problem in root.status()["problems"]]
     assert "signalbox_returned_tokens 1\n" in root.request("GET", "/metrics").body.decode()
 
     token = root.run("principal", "rotate", "sensor").stdout.strip()

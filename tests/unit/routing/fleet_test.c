@@ -2,6 +2,7 @@
 #include "routing/tree/fleet.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/units.h"
 #include "tests/unit/support/entities.h"
