@@ -196,7 +196,8 @@ static void note_failure(struct sb_replay_node *node, const char *why)
 
 static void back_off(struct sb_replay_node *node)
 {
-    node->retry_at = sb_steady_time() + SB_MIN(++node->failures, RETRY_SECONDS_MAX) * SB_SECOND;
+    node->failures++;
+    node->retry_at = sb_steady_time() + SB_MIN(node->failures, RETRY_SECONDS_MAX) * SB_SECOND;
 }
 
 static void end_fetch(struct fetch *fetch)
