@@ -2,11 +2,13 @@
 
 import pytest
 
-from test_console import browser  # noqa: F401
+import test_console
+
+browser = test_console.browser
 
 
 @pytest.mark.slow
-def test_a_replay_is_begun_followed_and_cancelled(tree, subscriber, browser):  # noqa: F811
+def test_a_replay_is_begun_followed_and_cancelled(tree, subscriber, browser):
     root, shop = tree.root, tree.add("shop")
     root.publish("auth", "old")
     root.subscribe("auth", subscriber)
