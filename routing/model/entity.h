@@ -194,8 +194,9 @@ struct sb_child_node {
 
     /* Only for a node that has joined with a join token. See routing/change/join.h. */
     char joined_with[SB_NAME_MAX + 1];
-    char key[2 * SB_HASH_SIZE + 1]; /* The hash of its public key; empty once that is revoked. */
-    struct sb_strings hosts;        /* From the join token. */
+    char key[2 * SB_HASH_SIZE + 1];    /* The hash of its public key; empty once that is revoked. */
+    struct sb_strings hosts;           /* From the join token. */
+    struct sb_strings certified_hosts; /* Those of its latest certificate. */
 
     /* Deleted or moved from its subtree. Their events may still be on their way. Latest last. */
     struct sb_strings former_nodes;

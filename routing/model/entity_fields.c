@@ -418,6 +418,7 @@ static const struct sb_field node_fields[] = {
     TOKEN_LIFETIME(node),
     TOKENS(node, SHOWN | SB_FIELD_WITHHELD),
     {"seal", SB_FIELD_NUMBER, FIRST, MEMBER(node.id_salt)},
+    {"certified-hosts", SB_FIELD_LIST, STORED, MEMBER(node.certified_hosts)},
     {"former-nodes", SB_FIELD_LIST, STORED, MEMBER(node.former_nodes)},
     {0}};
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "api/authority.h"
 #include "api/context.h"
 #include "api/credential_watch.h"
 #include "api/fleet/monitor.h"
@@ -52,6 +53,12 @@ void sb_api_start(struct sb_api *api)
     sb_silence_checker_start(api->silence_checker);
     sb_fleet_monitor_start(api->fleet_monitor);
     sb_replays_start(api->replays);
+    sb_authority_announce(api);
+}
+
+void sb_api_note_certificates(struct sb_api *api)
+{
+    sb_authority_announce(api);
 }
 
 void sb_api_note(struct sb_api *api, const struct sb_entities *changed)
@@ -69,6 +76,8 @@ void sb_api_note(struct sb_api *api, const struct sb_entities *changed)
         sb_tail_subscriptions_note(api->tail_subscriptions, entity);
         sb_sign_on_note(api->sign_on, entity);
         sb_drain_checker_note(api->drain_checker, entity);
+        if (entity->kind == SB_JOIN_TOKEN && entity->join_token.authority)
+            sb_authority_announce(api);
     }
 }
 

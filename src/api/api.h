@@ -76,6 +76,9 @@ void sb_api_set_oidc(struct sb_api *api, struct sb_oidc_settings *settings);
 /* After the routing table has changed. */
 void sb_api_note(struct sb_api *api, const struct sb_entities *changed);
 
+/* After the node's certificates have been read again. */
+void sb_api_note_certificates(struct sb_api *api);
+
 /* Runs an RPC, or forwards it. It must last until `finish`, which runs once. */
 void sb_api_serve(struct sb_api *api, struct sb_rpc *rpc, sb_rpc_finish *finish, void *arg);
 

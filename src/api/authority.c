@@ -1,9 +1,14 @@
 #include "api/authority.h"
 
+#include <arpa/inet.h>
 #include <openssl/x509v3.h>
+#include <strings.h>
 
 #include "base/clock.h"
+#include "base/host.h"
+#include "base/log.h"
 #include "net/tls/issue.h"
+#include "net/url.h"
 #include "routing/change/join.h"
 
 /* Nothing replaces it, so it must outlast the tree. */
@@ -86,31 +91,118 @@ void sb_authority_add_trusted(const struct sb_api *api, struct sb_strings *finge
         add_fingerprint(fingerprints, sk_X509_value(own->authorities, i));
 }
 
-/* A client that checks only the host could take such a site for the root. */
-static bool is_roots_host(const struct sb_api *api, const char *host)
+void sb_authority_announce(const struct sb_api *api)
 {
-    const struct sb_keys *own = api->setup.keys->own;
+    struct sb_keys *own = sb_live_is_root(api->setup.live) && !api->setup.keys->issuer
+                              ? sb_authority_open(api, NULL)
+                              : NULL;
 
-    return own && sb_certificate_covers(own->own, host) && strcmp(host, "localhost") != 0 &&
-           strcmp(host, "127.0.0.1") != 0 && strcmp(host, "::1") != 0;
+    if (!own)
+        return;
+
+    struct sb_strings fingerprints = sb_authority_fingerprints(api, own);
+    struct sb_buf text = {0};
+    for (size_t i = 0; i < fingerprints.count; i++)
+        sb_buf_printf(&text, "%s%s", i ? " " : "", fingerprints.items[i]);
+    sb_tree_announce_authorities(api->setup.tree, sb_buf_text(&text));
+    sb_buf_free(&text);
+    sb_strings_free(&fingerprints);
+    sb_keys_free(own);
 }
 
-static struct sb_strings choose_hosts(const struct sb_api *api, const struct sb_entity *node,
-                                      const struct sb_strings *asked)
-{
-    struct sb_strings allowed = {0}, hosts = {0};
+/* Hosts */
 
-    sb_join_choose_hosts(node, asked, &allowed);
-    for (size_t i = 0; i < allowed.count; i++)
-        if (sb_is_certificate_host(allowed.items[i]) &&
-            (node->node.hosts.count || !is_roots_host(api, allowed.items[i])))
-            sb_strings_add(&hosts, allowed.items[i]);
-    sb_strings_free(&allowed);
+static bool has_host(const struct sb_strings *hosts, const char *host)
+{
+    struct in6_addr wanted, listed;
+    bool is_ipv6 = inet_pton(AF_INET6, host, &wanted) == 1;
+
+    for (size_t i = 0; i < hosts->count; i++)
+        if (is_ipv6 ? inet_pton(AF_INET6, hosts->items[i], &listed) == 1 &&
+                          IN6_ARE_ADDR_EQUAL(&wanted, &listed)
+                    : strcasecmp(hosts->items[i], host) == 0)
+            return true;
+    return false;
+}
+
+static void add_hosts_of(const struct sb_subtree *tree, const char *name, struct sb_strings *hosts)
+{
+    const struct sb_entity *node = sb_table_find(tree->table, SB_NODE, name);
+    const struct sb_node_report *report = node ? sb_support_report_of(tree, name) : NULL;
+    struct sb_buf host = {0};
+
+    for (size_t i = 0; node && i < node->node.certified_hosts.count; i++)
+        sb_strings_add(hosts, node->node.certified_hosts.items[i]);
+    if (report && report->address) {
+        sb_url_host(report->address, &host);
+        sb_strings_add(hosts, sb_buf_text(&host));
+    }
+    sb_buf_free(&host);
+    sb_entity_unref(node);
+}
+
+/* Of the other nodes that are a parent or a fallback. Sites that are neither may share a host, such
+ * as the same private address in every shop. */
+static struct sb_strings hosts_of_relays(const struct sb_api *api, const char *except)
+{
+    struct sb_subtree tree = sb_tree_subtree(api->setup.tree);
+    struct sb_entities nodes = sb_table_list(api->table, SB_NODE);
+    struct sb_strings seen = {0}, hosts = {0};
+
+    sb_strings_add(&seen, except);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const char *relays[] = {nodes.items[i]->node.parent, nodes.items[i]->node.fallback};
+
+        for (size_t n = 0; n < SB_COUNT(relays); n++)
+            if (!sb_strings_contain(&seen, relays[n])) {
+                sb_strings_add(&seen, relays[n]);
+                add_hosts_of(&tree, relays[n], &hosts);
+            }
+    }
+    sb_strings_free(&seen);
+    sb_entities_free(&nodes);
     return hosts;
 }
 
+/* A client that checks only the host could take the site for the root, or for a relay. A node keeps
+ * a host that it has, or else any site could take that away by claiming it. */
+static bool is_taken(const struct sb_api *api, const struct sb_entity *node,
+                     const struct sb_strings *of_relays, const char *host)
+{
+    const struct sb_keys *own = api->setup.keys->own;
+
+    if (node->node.hosts.count || sb_host_is_loopback(sb_bytes_of(host)))
+        return false;
+    return (own && sb_certificate_covers(own->own, host)) ||
+           (has_host(of_relays, host) && !has_host(&node->node.certified_hosts, host));
+}
+
+static void choose_hosts(const struct sb_api *api, struct sb_entity *node,
+                         const struct sb_strings *asked)
+{
+    struct sb_strings of_relays = hosts_of_relays(api, node->name), allowed = {0}, chosen = {0};
+
+    sb_join_choose_hosts(node, asked, &allowed);
+    for (size_t i = 0; i < allowed.count; i++) {
+        const char *host = allowed.items[i];
+
+        if (!sb_is_certificate_host(host))
+            continue;
+        if (is_taken(api, node, &of_relays, host))
+            sb_log(SB_INFO,
+                   "node \"%s\" does not get the host \"%s\", which is the root's or a relay's",
+                   node->name, host);
+        else
+            sb_strings_add(&chosen, host);
+    }
+    sb_strings_free(&node->node.certified_hosts);
+    node->node.certified_hosts = chosen;
+    sb_strings_free(&allowed);
+    sb_strings_free(&of_relays);
+}
+
 enum sb_status sb_authority_sign(const struct sb_api *api, const struct sb_keys *authority,
-                                 const struct sb_entity *node, EVP_PKEY *public_key,
+                                 struct sb_entity *node, EVP_PKEY *public_key,
                                  const struct sb_strings *hosts, char **chain, struct sb_error *err)
 {
     int64_t now = sb_wall_time(), end = authority->chain_expiry.term.until;
@@ -127,13 +219,14 @@ enum sb_status sb_authority_sign(const struct sb_api *api, const struct sb_keys 
         term = (struct sb_term){now - SB_MIN(SB_BACKDATED, lifetime / 4),
                                 SB_MIN(end, now + lifetime + SB_SECOND)};
 
-    struct sb_strings chosen = choose_hosts(api, node, hosts);
+    choose_hosts(api, node, hosts);
+
     struct sb_issued_certificate issued = {0};
     enum sb_status status = sb_certificate_issue(
-        &(struct sb_certificate_request){SB_FOR_NODE, node->name, &chosen, term, public_key},
+        &(struct sb_certificate_request){SB_FOR_NODE, node->name, &node->node.certified_hosts, term,
+                                         public_key},
         authority, &issued, err);
 
-    sb_strings_free(&chosen);
     *chain = issued.chain;
     return status;
 }

@@ -23,10 +23,14 @@ struct sb_strings sb_authority_fingerprints(const struct sb_api *api,
  * it is used. */
 void sb_authority_add_trusted(const struct sb_api *api, struct sb_strings *fingerprints);
 
-/* Sets *chain to PEM, which the caller frees. The certificate lasts as long as the node's tokens.
- */
+/* A root that has an authority of its own tells every node of it, and of the one behind the root's
+ * certificate. A node can then verify a fallback or a new parent, whichever has signed for that. */
+void sb_authority_announce(const struct sb_api *api);
+
+/* Sets *chain to PEM, which the caller frees, and records the certificate's hosts in the node. The
+ * certificate lasts as long as the node's tokens. */
 enum sb_status sb_authority_sign(const struct sb_api *api, const struct sb_keys *authority,
-                                 const struct sb_entity *node, EVP_PKEY *public_key,
+                                 struct sb_entity *node, EVP_PKEY *public_key,
                                  const struct sb_strings *hosts, char **chain,
                                  struct sb_error *err);
 

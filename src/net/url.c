@@ -115,3 +115,18 @@ enum sb_status sb_url_check_host(const char *url, struct sb_error *err)
     sb_buf_free(&web);
     return status == SB_OK ? sb_url_check_literal(url, err) : status;
 }
+
+void sb_url_host(const char *url, struct sb_buf *out)
+{
+    CURLU *parsed = curl_url();
+    char *host = NULL;
+
+    if (curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK &&
+        curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK) {
+        const char *start = host + (host[0] == '[');
+
+        sb_buf_add(out, start, strcspn(start, "]"));
+    }
+    curl_free(host);
+    curl_url_cleanup(parsed);
+}

@@ -5,6 +5,7 @@
 #ifndef SB_NET_URL_H
 #define SB_NET_URL_H
 
+#include "base/buf.h"
 #include "base/error.h"
 
 /* It must be one whole http or https URL. */
@@ -22,5 +23,8 @@ enum sb_status sb_url_check_anonymous(const char *url, struct sb_error *err);
 
 /* The first three, for a URL with any scheme and a "://". */
 enum sb_status sb_url_check_host(const char *url, struct sb_error *err);
+
+/* Appends the URL's host, if it has one. An IPv6 address comes without brackets. */
+void sb_url_host(const char *url, struct sb_buf *out);
 
 #endif

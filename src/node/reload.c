@@ -67,6 +67,7 @@ static void reload(struct sb_daemon *node)
     if (errors.count)
         sb_listeners_reload(node->listeners);
     sb_keyring_reload(node->keyring);
+    sb_api_note_certificates(node->routes.api);
     log_errors(&errors);
     sb_settings_free(&new);
 }

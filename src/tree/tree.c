@@ -211,6 +211,11 @@ void sb_tree_set_trust(struct sb_tree *tree, const char *authorities,
     sb_parent_set_trust(tree->parent, authorities, pinning);
 }
 
+void sb_tree_announce_authorities(struct sb_tree *tree, const char *fingerprints)
+{
+    sb_children_announce_authorities(tree->children, fingerprints);
+}
+
 /* The parent ends a link when the token of its latest poll ends. */
 void sb_tree_on_new_token(struct sb_tree *tree)
 {

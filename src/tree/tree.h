@@ -52,6 +52,9 @@ void sb_tree_start(struct sb_tree *tree, struct sb_bus *bus);
 void sb_tree_set_trust(struct sb_tree *tree, const char *authorities,
                        const struct sb_pinning *pinning);
 
+/* On the root: tells every node these fingerprints. See sync/root_address.h. */
+void sb_tree_announce_authorities(struct sb_tree *tree, const char *fingerprints);
+
 /* Call when the text of the setup's token has been replaced by another token of this node. */
 void sb_tree_on_new_token(struct sb_tree *tree);
 

@@ -166,6 +166,13 @@ def test_a_folder_is_applied_whole_and_a_large_tree_is_summarised(tree, tmp_path
         assert "open " in root.run(*command, "--all").stdout
         assert '"open"' in root.run(*command, "--json").stdout
 
+    # As many sites under one region would make a grid that is too long.
+    for n in range(21):
+        (folder / f"shops/{n}.yaml").write_text(f"nodes:\n  till{n}: {{parent: open}}\n")
+    (folder / "z.yaml").write_text("nodes:\n  open:\n")
+    root.run("apply", folder, "--prune", "--discard", quick=True)
+    assert "of 1 children are connected and up to date" in root.run("matrix").stdout
+
 
 @pytest.mark.slow
 def test_the_console_says_what_is_so_about_nodes(tree, levels, tmp_path):
@@ -228,4 +235,12 @@ def test_the_console_says_what_is_so_about_nodes(tree, levels, tmp_path):
         browser.driver.refresh()
         browser.sees("region has no children")
         assert browser.field("Node").get_property("value") == "region"
+
+        # A site that uses its fallback.
+        shop = tree.add("shop", region)
+        root.run("node", "set", "shop", "--fallback", "root", quick=True)
+        wait_for(lambda: shop.ask("node", "show", "shop", "--node", "shop")["fallback_url"])
+        shop.wire.cut()
+        open_page("#/nodes")
+        assert "shop" in browser.sees("fallback for region", "tbody tr")
         assert browser.errors() == []

@@ -13,7 +13,7 @@ import subprocess
 import urllib.parse
 
 import pytest
-from harness import PATIENCE, Wire, program, wait_for
+from harness import PATIENCE, Answer, Wire, program, soap, wait_for
 from harness.syslog import listeners
 from harness.tls import Authority, impostor, reload
 
@@ -92,6 +92,16 @@ def credentials(site):
     return json.loads((site.data / "credentials.json").read_text())
 
 
+def renew(site):
+    """As if it had been off for a long time."""
+    site.stop()
+    aged = {**credentials(site), "renewed_at": 1}
+    (site.data / "credentials.json").write_text(json.dumps(aged))
+    before = site.log.count(RENEWED)
+    site.start()
+    wait_for(lambda: site.log.count(RENEWED) > before)
+
+
 def certificate_at(address, context):
     with context.wrap_socket(
         socket.create_connection(address), server_hostname="localhost"
@@ -148,6 +158,25 @@ def test_one_token_enrols_a_region_and_a_site_below_it_over_tls(make_node, subsc
         assert ("DNS", "root.example") not in names
         assert not [entity for entity in north.table() if "join-token" in entity]
 
+        # No site gets a relay's host, and the relay keeps that though another relay claims it.
+        shop.arguments[-1] = "https://NORTH.example"
+        renew(shop)
+        till = fleet.site("till", fleet.token("tills"), shop).start()
+        assert 'does not get the host "NORTH.example"' in root.log
+        renew(north)
+        for node, has_host in (shop, False), (north, True):
+            names = certificate_at(address_of(node), ca.context())["subjectAltName"]
+            assert ("north.example" in [name.lower() for _, name in names]) == has_host
+        till.stop()
+
+        # A site that still uses its previous token is in order.
+        def north_is_in_order():
+            listed = {node["name"]: node["status"] for node in root.ask("node", "list")}
+            return listed["north"]["state"] == "connected" and listed["north"]["problems"] == []
+
+        wait_for(lambda: "till" in root.run("node", "list", "--problems", quick=True).stdout)
+        wait_for(north_is_in_order, lambda: root.run("node", "list").stdout)
+
         # A node from "node add" is told the authority that its parent's certificate has.
         pem = root.run("join-token", "authority").stdout
         pin = "sha256:" + hashlib.sha256(ssl.PEM_cert_to_DER_cert(pem)).hexdigest()
@@ -163,7 +192,44 @@ def test_one_token_enrols_a_region_and_a_site_below_it_over_tls(make_node, subsc
         shop.wire.restore()
         shop.restart()
         wait_for_texts(subscriber, "second")
-        assert (metric(root, "joins_total"), metric(root, "renewals_total")) == (2, 2)
+        assert (metric(root, "joins_total"), metric(root, "renewals_total")) == (3, 5)
+
+
+def test_sites_fall_back_between_regions_of_either_authority(make_node, subscriber, tmp_path):
+    ca = Authority(tmp_path / "certs")
+    with Fleet(make_node, subscriber, ca) as fleet:
+        root, regions = fleet.root, fleet.token("regions")
+        with open(ca.file, "a") as bundle:
+            bundle.write(root.run("join-token", "authority").stdout)
+        north, south = (fleet.site(name, regions).start() for name in ["north", "south"])
+        root.run("group", "create", "shops", "--fallback", "south")
+        joined = fleet.site("joined", fleet.token("shops", "--group", "shops"), north).start()
+
+        def add(name, parent, parent_name, fallback):
+            """It is given only the authority of its parent's certificate."""
+            added = root.ask("node", "add", name, "--parent", parent_name, "--fallback", fallback)
+            flags = "--parent-ca", added["parent_ca"], "--parent-name", parent_name
+            site = fleet.site(name, added["token"], parent, *flags)
+            del site.connect, site.environment["SIGNALBOX_TLS_CA"]  # It has no certificate.
+            return site.start()
+
+        to_root, to_south = add("up", north, "north", "root"), add("down", root, "root", "south")
+        sites = {"joined": joined, "up": to_root, "down": to_south}
+        for name, site in sites.items():
+            wait_for(lambda: f"node {name}" in site.table())
+            wait_for(lambda: site.ask("node", "show", name, "--node", name)["fallback_url"])
+        wait_for(lambda: {"node joined", "node down"} <= south.table().keys())
+
+        # North takes an event that it cannot pass on, and is destroyed.
+        north.wire.cut()
+        fleet.publish(joined, "held")
+        wait_for(lambda: north.link()["queued"] == 1)
+        north.kill()
+        to_south.wire.cut()
+        to_south.restart(kill=True)
+        for name, site in sites.items():
+            fleet.publish(site, name)
+        wait_for_texts(subscriber, "held", *sites)
 
 
 def test_uses_are_exact_and_no_name_is_taken(fleet, make_subscriber):
@@ -189,6 +255,11 @@ def test_uses_are_exact_and_no_name_is_taken(fleet, make_subscriber):
         assert sum(map(bool, pool.map(try_to_join, sites))) == 2
     assert fleet.used() == 2 and len(root.ask("node", "list")) == 3
     assert metric(root, "refused_joins_total") == 6
+
+    # No file can list a site before it has joined.
+    (root.folder / "empty.yaml").write_text("topics:\n")
+    plan = root.ask("apply", root.folder / "empty.yaml", "--prune", "--dry-run")["differences"]
+    assert [step["name"] for step in plan if step["kind"] == "node"] == ["added"]
 
     def joins():
         records = [json.loads(text) for text in audit.texts]
@@ -220,7 +291,7 @@ def test_a_site_whose_answers_are_lost_finishes_after_crashes(fleet, subscriber)
 
 
 def test_renewals_leave_no_gap_and_a_fallback_and_a_move_still_work(
-    make_node, subscriber, tmp_path
+    make_node, subscriber, make_subscriber, tmp_path
 ):
     ca = Authority(tmp_path / "certs")
     with Fleet(make_node, subscriber, ca, "--tls-ca-key", ca.folder / "ca.key") as fleet:
@@ -232,6 +303,8 @@ def test_renewals_leave_no_gap_and_a_fallback_and_a_move_still_work(
         root.run("node", "set", "shop", "--fallback", "root")
         port = listeners(shop)[0].port
         first, sent, serials = credentials(shop)["token"], [], set()
+        endpoint = make_subscriber(answer=Answer(200, soap.envelope("<ok/>")))
+        root.run("service", "create", "pki", f"--endpoint=root={endpoint.url}", "--callers=sensor")
 
         # The shop learns of the next authority by renewing.
         following, retiring = Authority(tmp_path / "next"), ca.file.read_text()
@@ -241,6 +314,8 @@ def test_renewals_leave_no_gap_and_a_fallback_and_a_move_still_work(
         def has_outlived_first_token():
             sent.append(f"event {len(sent)}")
             fleet.publish(shop, sent[-1])
+            call = "/services/pki", soap.envelope("<Ask/>"), "text/xml"
+            shop.post(*call, token=fleet.sensor, expect=200)
             serials.add(certificate_at(("127.0.0.1", port), ca.context())["serialNumber"])
             return shop.log.count(RENEWED) >= 2
 
@@ -278,6 +353,8 @@ def test_a_site_comes_back_with_its_backlog_after_expiry_revocation_and_deletion
     shop.wire.restore()
     wait_for(lambda: "put a new join token" in shop.run("status").stderr)
     assert metric(shop, "renewal_failing") == 1 and "while away" not in subscriber.texts
+    problem = 'signalbox_fleet_problem{node="shop",kind="renewal"} 1'
+    wait_for(lambda: problem in shop.request("GET", "/metrics").body.decode(), "the problem")
 
     shop.token_file.write_text(fleet.token("back"))
     shop.restart()
@@ -311,15 +388,6 @@ def test_a_restored_root_or_site_gets_a_token_that_both_know(fleet, subscriber, 
         shutil.rmtree(node.data)
         node.run("restore", tmp_path / backup, "--data", node.data)
         node.start()
-
-    def renew(site):
-        """As if it had been off for a long time."""
-        site.stop()
-        aged = {**credentials(site), "renewed_at": 1}
-        (site.data / "credentials.json").write_text(json.dumps(aged))
-        before = site.log.count(RENEWED)
-        site.start()
-        wait_for(lambda: site.log.count(RENEWED) > before)
 
     north = fleet.site("north", token).start()
     shop = fleet.site("shop", token, north).start()

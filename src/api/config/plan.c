@@ -328,6 +328,12 @@ static void add_puts(struct plan *plan, const struct sb_config_shape *shape)
     }
 }
 
+/* No file can list a site before it has joined by itself. */
+static bool may_be_pruned(const struct sb_entity *entity)
+{
+    return sb_config_covers(entity) && !(entity->kind == SB_NODE && entity->node.joined_with[0]);
+}
+
 static void add_drops(struct plan *plan, const struct sb_config_shape *shape)
 {
     struct sb_entities all = sb_table_list(plan->change->table, shape->kind);
@@ -341,7 +347,7 @@ static void add_drops(struct plan *plan, const struct sb_config_shape *shape)
     for (size_t i = 0; i < all.count; i++) {
         const char *name = all.items[i]->name;
 
-        if (sb_config_covers(all.items[i]) && !sb_map_get(&listed, name, strlen(name)))
+        if (may_be_pruned(all.items[i]) && !sb_map_get(&listed, name, strlen(name)))
             SB_PUSH(plan->steps, plan->step_count, (struct step){shape, .name = name});
     }
     sb_map_free(&listed);

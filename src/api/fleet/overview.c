@@ -43,7 +43,8 @@ static struct sb_node_overview begin_node(const struct builder *builder, const c
     return node;
 }
 
-/* A node's parent knows if it still uses a token that has been replaced. */
+/* A node's parent knows if it still uses a token that has been replaced. A node with a key
+ * does so after each renewal, and changes over by itself. */
 static void add_token(const struct builder *builder, const struct sb_entity *entity,
                       struct sb_node_overview *node)
 {
@@ -51,7 +52,7 @@ static void add_token(const struct builder *builder, const struct sb_entity *ent
     struct sb_token_expiry expiry = {0};
     bool expires = sb_token_expiry_find(builder->api, entity, sb_wall_time(), &expiry);
 
-    if (in_use && (!expires || in_use < expiry.expires))
+    if (in_use && !entity->node.key[0] && (!expires || in_use < expiry.expires))
         expiry = (struct sb_token_expiry){
             .expires = in_use, .state = SB_TERM_EXPIRING, .is_replaced = true};
     note_expiry(node, expiry.expires, "token");

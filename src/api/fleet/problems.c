@@ -68,6 +68,12 @@ static void check_input(void *problems, const struct sb_input_status *input)
 
 static void check_senders(void *problems, const struct sb_sender_counts *counts)
 {
+    if (counts->is_full)
+        sb_node_problems_add(problems,
+                             SB_WARNING_PROBLEM("untracked", counts->topic,
+                                                "forget the senders that are retired", "senders"),
+                             "it has too many senders to track those of topic \"%s\"",
+                             counts->topic);
     if (counts->silent)
         sb_node_problems_add(
             problems,
@@ -188,7 +194,7 @@ static void explain_disconnection(const struct sb_entity *child, const struct sb
     if (!has_live_token(child, now))
         sb_node_problems_add(out, SB_CRITICAL_PROBLEM("disconnected", "token", NEW_TOKEN, "token"),
                              "it has no valid token");
-    else if (contact->token && (!used || sb_token_has_expired(used, now)))
+    else if (!child->node.key[0] && contact->token && (!used || sb_token_has_expired(used, now)))
         sb_node_problems_add(
             out, SB_CRITICAL_PROBLEM("disconnected", NULL, "restart it with its new token"),
             "its token has been replaced");

@@ -312,7 +312,7 @@ void sb_api_call_connection(struct sb_api *api, struct sb_exchange *exchange)
 
 /* How the parent was reached when the connection was opened. It owns its texts. */
 struct parent_attempt {
-    char *url, *ca, *node, *authority;
+    char *url, *ca, *node, *authority, *further_authorities;
     char token[SB_TOKEN_TEXT];
     struct sb_pinning pinning;
     struct sb_http_target target;
@@ -332,6 +332,7 @@ static void free_attempt(struct parent_attempt *attempt)
     free(attempt->ca);
     free(attempt->node);
     free(attempt->authority);
+    free(attempt->further_authorities);
     free(attempt);
 }
 
@@ -346,6 +347,8 @@ static struct parent_attempt *new_attempt(const char *url, const struct sb_dial 
     if (dial->pinning) {
         attempt->pinning.node = attempt->node = copy_text(dial->pinning->node);
         attempt->pinning.authority = attempt->authority = copy_text(dial->pinning->authority);
+        attempt->pinning.further_authorities = attempt->further_authorities =
+            copy_text(dial->pinning->further_authorities);
         attempt->target.dial.pinning = &attempt->pinning;
     }
     return attempt;

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "input/http/http.h"
 #include "routing/access/revocation.h"
+#include "routing/change/steps.h"
 #include "wire/join_message.h"
 
 /* Each holds a connection to the parent. A site that is refused tries again. */
@@ -68,8 +69,9 @@ static enum sb_status describe_renewal(struct join *join, struct sb_change *chan
     answer->authorities = sb_authority_fingerprints(join->api, authority);
     sb_authority_add_trusted(join->api, &answer->authorities);
     if (authority && join->request.hosts.count)
-        status = sb_authority_sign(join->api, authority, change->subject, join->key,
-                                   &join->request.hosts, &answer->certificate, err);
+        status =
+            sb_authority_sign(join->api, authority, sb_change_copy_once(change, change->subject),
+                              join->key, &join->request.hosts, &answer->certificate, err);
     sb_keys_free(authority);
     return status;
 }

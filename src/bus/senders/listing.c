@@ -126,7 +126,8 @@ void sb_senders_visit_counts(struct sb_bus *bus, sb_sender_counts_visitor *visit
         return;
     SB_MAP_EACH (entry, &table->topics) {
         const struct sb_topic_senders *topic = sb_map_value(entry);
-        struct sb_sender_counts counts = {topic->name, topic->senders.count, 0, topic->untracked};
+        struct sb_sender_counts counts = {topic->name, topic->senders.count, 0, topic->untracked,
+                                          topic->is_full};
 
         SB_LIST_EACH (link, &topic->senders)
             counts.silent += is_silent(SB_OWNER(link, struct sb_known_sender, in_topic));

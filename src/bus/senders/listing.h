@@ -33,6 +33,7 @@ struct sb_sender_counts {
     const char *topic;
     uint64_t known, silent;
     uint64_t untracked; /* Events of senders that the table had no space for. */
+    bool is_full;       /* There has been such an event lately. */
 };
 
 /* Visits each topic that has had a sender. */

@@ -8,7 +8,7 @@
 #include "wire/view.h"
 
 static const struct sb_flag all_flag = {
-    "--all", .help = "show every row and every child, even of over 10 children"};
+    "--all", .help = "show every row and every child, even of a tree of over 10 nodes"};
 
 static const struct sb_column child_columns[] = {{"CHILD", "name", SB_AS_IS},
                                                  {"CONNECTED", "connected", SB_AS_IS},
@@ -36,7 +36,7 @@ static const struct sb_column stale_columns[] = {{"KIND", "kind", SB_AS_IS},
                                                  {"STALE AT", "children", SB_AS_IS},
                                                  {0}};
 
-enum { FIXED_COLUMNS = 3, GRID_CHILDREN_MAX = 10, CHILDREN_NAMED_MAX = 5 };
+enum { FIXED_COLUMNS = 3, GRID_NODES_MAX = 10, CHILDREN_NAMED_MAX = 5 };
 
 static json_t *format_cell(const struct sb__MatrixRow *row, const struct sb__MatrixColumn *child)
 {
@@ -111,7 +111,18 @@ static bool is_current(const json_t *child)
            json_string_length(json_object_get(child, "trouble")) == 0;
 }
 
-/* In place of a grid that would be too wide to read. */
+/* Each child has a column, and each node below has a row. */
+static bool is_too_large(const struct sb__MatrixResult *matrix)
+{
+    int nodes = 0;
+
+    for (int i = 0; i < matrix->__sizeRow; i++)
+        nodes += strcmp(matrix->Row[i].Kind, sb_kind_names[SB_NODE]) == 0 &&
+                 matrix->Row[i].Deleted == xsd__boolean__false_;
+    return matrix->__sizeChild > 0 && nodes > GRID_NODES_MAX;
+}
+
+/* In place of a grid that would be too large to read. */
 static void print_exceptions(const struct sb__MatrixResult *matrix, const json_t *children)
 {
     json_t *rows = json_array(), *behind = json_array();
@@ -155,7 +166,7 @@ static enum sb_status show_matrix(struct sb_invocation *invocation, struct sb_er
     json_t *matrix = sb_view_matrix(result);
     if (sb_flag_given(invocation, &sb_json_flag))
         return sb_print_result(invocation, matrix, child_columns);
-    if (result->__sizeChild > GRID_CHILDREN_MAX && !shows_all) {
+    if (is_too_large(result) && !shows_all) {
         print_exceptions(result, json_object_get(matrix, "children"));
     } else {
         print_grid(result);

@@ -73,20 +73,6 @@ enum sb_forwarding sb_forwarding_of(const char *own, const char *given)
     return match == SAME_PORT ? SB_NOT_FORWARDED : SB_FORWARDED;
 }
 
-void sb_epr_host_of(const char *url, struct sb_buf *out)
-{
-    CURLU *parsed = parse(url);
-    char *host = NULL;
-
-    if (parsed && curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK) {
-        const char *start = host + (host[0] == '[');
-
-        sb_buf_add(out, start, strcspn(start, "]"));
-    }
-    curl_free(host);
-    curl_url_cleanup(parsed);
-}
-
 static void copy_part(CURLU *to, CURLU *from, CURLUPart part)
 {
     char *text = NULL;

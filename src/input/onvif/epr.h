@@ -32,9 +32,6 @@ void sb_epr_url(const struct sb_epr *endpoint, const char *own, struct sb_buf *o
 /* Whether the address has the source's own scheme and host, but another port. */
 bool sb_epr_has_other_port(const struct sb_epr *endpoint, const char *own);
 
-/* Appends a URL's host. An IPv6 address has no brackets. */
-void sb_epr_host_of(const char *url, struct sb_buf *out);
-
 /* By the address that a device gives for the very service that was asked. It may be empty. */
 enum sb_forwarding sb_forwarding_of(const char *own, const char *given);
 

@@ -253,7 +253,7 @@ static void start(struct sb_running_source *source)
                   (int)strlen(base) - (base[strlen(base) - 1] == '/'), base,
                   sb_producer_text(producer, SB_PRODUCER_TOKEN));
     client->producer = sb_producer_copy(producer);
-    sb_epr_host_of(producer->texts[SB_PRODUCER_URL], &client->host);
+    sb_url_host(producer->texts[SB_PRODUCER_URL], &client->host);
     client->pinning = (struct sb_pinning){.certificates = client->producer.texts[SB_PRODUCER_CA],
                                           .host = sb_buf_text(&client->host)};
     client->session = (struct sb_session){.producer = &client->producer,

@@ -17,9 +17,11 @@ struct sb_pinning {
     const char *node;      /* If the certificate is a node's, it must be this one's; or NULL. */
     const char *authority; /* The fingerprints of the only ones to trust; or NULL. */
 
-    /* For a device, in place of those two. A certificate that is itself in this PEM text is trusted
-     * whatever its names and dates. Any other must be valid, and cover the host. */
+    /* For a device, in place of the others. A certificate that is itself in this PEM text is
+     * trusted whatever its names and dates. Any other must be valid, and cover the host. */
     const char *certificates, *host;
+
+    const char *further_authorities; /* Fingerprints that are trusted as well; or NULL. */
 };
 
 /* Any of it may be left zero. */

@@ -54,8 +54,11 @@ static int verify(X509_STORE_CTX *check, void *arg)
 {
     const struct sb_pinning *pinning = arg;
     char node[SB_SUBJECT_TEXT];
-    int result = pinning->authority ? verify_by_fingerprint(check, pinning->authority)
-                                    : X509_verify_cert(check);
+    const char *further = pinning->further_authorities;
+    const char *pinned = further && find(X509_STORE_CTX_get0_untrusted(check), further)
+                             ? further
+                             : pinning->authority;
+    int result = pinned ? verify_by_fingerprint(check, pinned) : X509_verify_cert(check);
 
     if (result != 1)
         return 0;

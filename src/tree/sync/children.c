@@ -21,6 +21,10 @@ struct sb_children {
     struct sb_timer *update_timer;
     uint64_t last_rpc_id;
     bool started_epoch; /* This process has found that the root was restored. */
+
+    /* On the root. */
+    char authorities[SB_ROOT_AUTHORITIES_TEXT];
+    unsigned announcements;
 };
 
 struct child {
@@ -106,13 +110,17 @@ static bool has_stale_cut_off_state(const struct child *child)
            child->believes_cut_off != sb_children_are_cut_off(child->children);
 }
 
-/* The root's own never changes while it runs. */
+static unsigned root_address_number(const struct sb_children *children)
+{
+    const struct sb_parent *parent = children->setup.parent;
+
+    return parent ? sb_parent_root_address_number(parent) : 1 + children->announcements;
+}
+
 static bool lacks_root_address(const struct child *child)
 {
-    const struct sb_parent *parent = child->children->setup.parent;
-
     return child->contact.version >= SB_PROTOCOL_ATTACHMENTS &&
-           child->told_root_address != (parent ? sb_parent_root_address_number(parent) : 1);
+           child->told_root_address != root_address_number(child->children);
 }
 
 static void tell_root_address(struct child *child, struct rt__Update *response)
@@ -122,7 +130,9 @@ static void tell_root_address(struct child *child, struct rt__Update *response)
 
     response->RootName = (char *)(parent ? sb_parent_root_address(parent)->name : own->name);
     response->RootAddress = parent ? (char *)sb_parent_root_address(parent)->url : own->address;
-    child->told_root_address = parent ? sb_parent_root_address_number(parent) : 1;
+    response->RootAuthorities =
+        parent ? (char *)sb_parent_root_address(parent)->authorities : child->children->authorities;
+    child->told_root_address = root_address_number(child->children);
 }
 
 static void send_update(struct child *child, struct sb_child_request *request,
@@ -487,6 +497,13 @@ static void check_token(void *arg)
 void sb_children_schedule_updates(struct sb_children *children)
 {
     sb_timer_set(children->update_timer, 0);
+}
+
+void sb_children_announce_authorities(struct sb_children *children, const char *fingerprints)
+{
+    sb_text_copy(children->authorities, sizeof children->authorities, sb_bytes_of(fingerprints));
+    children->announcements++;
+    sb_children_schedule_updates(children);
 }
 
 void sb_children_on_change(struct sb_children *children, const struct sb_entities *changed)

@@ -53,6 +53,9 @@ void sb_children_on_change(struct sb_children *children, const struct sb_entitie
 /* Soon answers every held poll for which there is something new. */
 void sb_children_schedule_updates(struct sb_children *children);
 
+/* On the root. They go out with its address. */
+void sb_children_announce_authorities(struct sb_children *children, const char *fingerprints);
+
 bool sb_children_are_cut_off(const struct sb_children *children); /* From the root. */
 void sb_children_note_heartbeat(struct sb_children *children, uint64_t id);
 void sb_children_count_lookup(struct sb_children *children, uint64_t id);

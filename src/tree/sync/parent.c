@@ -214,7 +214,7 @@ static void take_attachment(struct sb_parent *parent, const struct rt__Update *r
     if (!is_elsewhere)
         parent->attachment = attachment;
     if (sb_root_address_update(parent->setup.data, &parent->root, response->RootName,
-                               response->RootAddress)) {
+                               response->RootAddress, response->RootAuthorities)) {
         parent->root_number++;
         parent->setup.on_upstream_change(parent->setup.arg);
     }
@@ -511,6 +511,7 @@ static void on_moved(void *arg, const char *url)
 struct named_pinning {
     struct sb_pinning pinning;
     char name[SB_NAME_MAX + 1];
+    char further_authorities[SB_ROOT_AUTHORITIES_TEXT];
 };
 
 struct sb_dial sb_parent_dial(struct sb_parent *parent, const char *name)
@@ -521,13 +522,17 @@ struct sb_dial sb_parent_dial(struct sb_parent *parent, const char *name)
         return dial;
 
     struct sb_buf key = {0};
-    sb_buf_printf(&key, "%s %s", name, dial.pinning->authority ? dial.pinning->authority : "");
+    sb_buf_printf(&key, "%s %s/%s", name, dial.pinning->authority ? dial.pinning->authority : "",
+                  parent->root.authorities);
 
     struct named_pinning *named = sb_map_get(&parent->pinnings, key.data, key.len);
     if (!named) {
         named = SB_NEW(struct named_pinning);
         sb_text_copy(named->name, sizeof named->name, sb_bytes_of(name));
-        named->pinning = (struct sb_pinning){named->name, dial.pinning->authority};
+        memcpy(named->further_authorities, parent->root.authorities,
+               sizeof named->further_authorities);
+        named->pinning = (struct sb_pinning){named->name, dial.pinning->authority,
+                                             .further_authorities = named->further_authorities};
         sb_map_put(&parent->pinnings, key.data, key.len, named);
     }
     sb_buf_free(&key);
