@@ -128,3 +128,17 @@ def test_a_replay_to_a_group_sends_each_event_from_one_node(tree, subscriber):
     subscriber.wait_for_events(3)
     hub.wait_for_subscription(queued=0)
     assert sorted(subscriber.texts) == ["after", "after", "before"]
+
+
+def test_a_replay_keeps_its_progress_in_the_database_of_a_home_that_fails_over(
+    tree, postgres, subscriber
+):
+    home = tree.add("home", None, "--failover", database=postgres.create_database())
+    for node in (home, tree.root):
+        node.publish("auth", node.name, token=tree.sensor)
+    tree.root.subscribe("auth", subscriber, home="home")
+    tree.settle()
+    tree.root.run("replay", "sub", "--since", "1h", "--wait")
+    assert sorted(subscriber.texts) == ["home", "root"]
+    tree.wait_until_connected(home.restart())
+    assert wait_for_state(tree.root, "complete")["root"]["fetched"] == 1
