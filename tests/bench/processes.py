@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -48,6 +49,15 @@ def cpu_seconds(*pids):
 def peak_megabytes(*pids):
     """The sum of each one's resident peak, so pages that they share count more than once."""
     return total(peak_memory, pids) / 1e6
+
+
+def proportional_megabytes(*pids):
+    """What they have resident now. A page that several share is divided among them."""
+
+    def kilobytes(pid):
+        return int(re.search(r"Pss:\s*(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1])
+
+    return total(kilobytes, pids) * 1024 / 1e6
 
 
 def free_ports(count):

@@ -17,22 +17,24 @@ import idle
 import meter
 import report
 import results
+import sites
 import spread
 import targets
 
 ROUTING = {"spread": spread.report, "idle": idle.report}
-OTHERS = {**ROUTING, "console": console.report}
+OTHERS = {**ROUTING, "sites": sites.report, "console": console.report}
 CASES = [*cases.CASES, *meter.CASES, *OTHERS]
-SLOW = ["idle", "console"]
+SLOW = ["idle", "sites", "console"]
 TREE = ["batch", "link", "relay", *ROUTING]
 METER = ["batch", "rules", *meter.CASES]
-COUNTS = "runs connections machines children changes polls samples backlog pauses stored searched".split()
+COUNTS = "runs connections machines children sites changes polls samples".split()
+COUNTS += "backlog pauses stored searched".split()
 
 
 def parse_options():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     add = parser.add_argument
-    usual = f"by default, all but {' and '.join(SLOW)}"
+    usual = f"by default, all but {', '.join(SLOW)}"
     add("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; {usual}")
     add("--tree", action="store_true", help=f"the cases {', '.join(TREE)}")
     add("--meter", action="store_true", help=f"the cases {', '.join(METER)}")
@@ -46,8 +48,9 @@ def parse_options():
         help="in spread, children and search-sites (%(default)s)",
     )
     add("--machines", type=int, default=5000, help="in windows-machines (%(default)s)")
+    add("--sites", type=int, default=300, help="in sites (%(default)s)")
     add("--changes", type=int, default=20, help="in spread (%(default)s)")
-    add("--polls", type=int, default=2, help="in idle, each of about two minutes (%(default)s)")
+    add("--polls", type=int, default=1, help="in idle, each of five minutes (%(default)s)")
     add("--samples", type=int, default=300, help="high events in meter-* (%(default)s)")
     add("--backlog", type=int, default=200, metavar="MB", help="in meter-* (%(default)s)")
     add("--pauses", type=int, default=10, help="in meter-link (%(default)s)")

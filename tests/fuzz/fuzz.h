@@ -29,6 +29,7 @@ void fuzz_notify(struct sb_bytes input);
 void fuzz_parse(struct sb_bytes input);
 void fuzz_otlp(struct sb_bytes input);
 void fuzz_pattern(struct sb_bytes input);
+void fuzz_poll(struct sb_bytes input);
 void fuzz_proxy(struct sb_bytes input);
 void fuzz_relp(struct sb_bytes input);
 void fuzz_reply(struct sb_bytes input);

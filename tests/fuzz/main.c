@@ -37,6 +37,7 @@ static const struct target {
     {"--target=parse", fuzz_parse},
     {"--target=otlp", fuzz_otlp},
     {"--target=pattern", fuzz_pattern},
+    {"--target=poll", fuzz_poll},
     {"--target=proxy", fuzz_proxy},
     {"--target=relp", fuzz_relp},
     {"--target=reply", fuzz_reply},
