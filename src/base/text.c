@@ -153,8 +153,12 @@ void sb_text_printable(struct sb_buf *out, struct sb_bytes text)
 {
     for (size_t i = 0; i < text.len;) {
         const unsigned char *at = (const unsigned char *)text.data + i;
-        size_t len = sb_printable_length((struct sb_bytes){text.data + i, text.len - i});
+        size_t len = 0;
 
+        while (len < text.len - i && at[len] >= ' ' && at[len] <= '~')
+            len++;
+        if (!len)
+            len = sb_printable_length((struct sb_bytes){text.data + i, text.len - i});
         if (len) {
             sb_buf_add(out, at, len);
             i += len;

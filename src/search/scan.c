@@ -44,6 +44,7 @@ struct sb_scan {
     bool has_told_retention, has_told_loss, has_failed[SB_TIERS];
     const struct sb_retained_log *shortest; /* Of those that lack events since the query's start, */
     int64_t shortest_from;                  /* the one whose events start last. */
+    const struct sb_retained_log *transient; /* Such a log in the transient tier. */
 
     struct sb_match *found; /* In the run that is being read. Each body is a record. */
     size_t found_count, found_space;
@@ -103,7 +104,11 @@ static void note_loss(struct sb_scan *scan, const struct sb_retained_log *log,
 
 static void note_retention(struct sb_scan *scan, const struct sb_retained_log *log, int64_t from)
 {
-    if (scan->query->since && from > SB_MAX(scan->query->since, scan->shortest_from)) {
+    if (!scan->query->since || from <= scan->query->since)
+        return;
+    if (log->tier && log->kind == SB_TRANSIENT) {
+        scan->transient = log;
+    } else if (from > scan->shortest_from) {
         scan->shortest = log;
         scan->shortest_from = from;
     }
@@ -122,6 +127,10 @@ static void tell_retention(struct sb_scan *scan, struct sb_search_page *page)
         sb_search_page_add_gap(page, SB_GAP_NOT_RETAINED, scan->node,
                                "its retention of topic \"%s\" starts at %s", scan->shortest->topic,
                                sb_time_format(scan->shortest_from, time));
+    else if (scan->transient)
+        sb_search_page_add_gap(page, SB_GAP_NOT_RETAINED, scan->node,
+                               "topic \"%s\" has had transient events, which are not retained",
+                               scan->transient->topic);
 }
 
 /* Describing */

@@ -23,6 +23,7 @@ class Case:
     measure: object  # From the options to the figures of one run, by name.
     promise: str = SYNCED
     last: bool = False  # The disk is slow for a while after it.
+    once: bool = False  # It takes long to prepare, so it repeats only its timing.
 
 
 def http(title, setup=setups.alone, promise=SYNCED, events=100, **work):
@@ -158,8 +159,10 @@ CASES = {
     ),
     "memory": Case("an idle node", footprint.when_idle),
     "search-sites": Case("a search over {children} sites", search.over_sites),
-    "search-text": Case("a text search in {searched:,} MB", search.for_text, last=True),
-    "search-minute": Case("a minute out of a day of {searched:,} MB", search.for_minute, last=True),
+    "search-text": Case("a text search in {searched:,} MB", search.for_text, last=True, once=True),
+    "search-minute": Case(
+        "a minute out of a day of {searched:,} MB", search.for_minute, last=True, once=True
+    ),
     "backlog": backlog("a backlog of {stored:,} MB", 1),
     "backlog-tenth": backlog("a tenth of that backlog", 0.1),
 }

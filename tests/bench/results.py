@@ -42,7 +42,7 @@ def gather(names, options):
     results = Results(names)
     turns = [(run, name) for run in range(options.runs) for name in results.runs]
     for run, name in sorted(turns, key=lambda turn: CASES[turn[1]].last):
-        if name not in results.absent:
+        if name not in results.absent and not (run and CASES[name].once):
             start = time.monotonic()
             line = results.take(name, options)
             print(

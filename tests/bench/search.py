@@ -8,6 +8,7 @@ import contextlib
 import datetime
 import json
 import random
+import statistics
 import subprocess
 import time
 
@@ -36,12 +37,14 @@ def requests_for(options):
     return max(HOURS, round(options.searched * 1e6 / (LINES_A_REQUEST * events.SIZE)))
 
 
-def timed(work):
-    """The second run's seconds, and its result."""
-    work()
-    start = time.monotonic()
-    result = work()
-    return time.monotonic() - start, result
+def timed(work, options):
+    """The median seconds of the runs after the first, and the result."""
+    result, seconds = work(), []
+    for _ in range(options.runs):
+        start = time.monotonic()
+        work()
+        seconds.append(time.monotonic() - start)
+    return statistics.median(seconds), result
 
 
 def printed(node, *flags):
@@ -62,10 +65,11 @@ def for_text(options):
                     node.publish("auth/ssh", body)
                     file.write(body)
             subprocess.run(["sync"], check=True)
-            ours, found = timed(lambda: printed(node, "--where", f"text contains '{NEEDLE}'"))
+            where = "--where", f"text contains '{NEEDLE}'"
+            ours, found = timed(lambda: printed(node, *where), options)
         command = ["grep", "-F", NEEDLE, folder / "lines"]
-        greps, lines = timed(lambda: subprocess.check_output(command, text=True).splitlines())
-        assert [line.split(" ", 2)[2] for line in found] == lines
+        greps, lines = timed(lambda: subprocess.check_output(command, text=True), options)
+        assert [line.split(" ", 2)[2] for line in found] == lines.splitlines()
         megabytes = (folder / "lines").stat().st_size / 1e6
     return {"scan": megabytes / ours, "grep": megabytes / greps}
 
@@ -93,11 +97,12 @@ def for_minute(options):
                 for _ in range(count // HOURS):
                     node.publish("auth/ssh", body)
             node.stop()
+            subprocess.run(["sync"], check=True)
             node.wrapper = []
             node.start()
             until = start + datetime.timedelta(minutes=1)
             flags = "--since", start.isoformat(), "--until", until.isoformat()
-            seconds, found = timed(lambda: printed(node, *flags))
+            seconds, found = timed(lambda: printed(node, *flags), options)
             assert len(found) == wanted
     return {"answer": seconds * 1000}
 

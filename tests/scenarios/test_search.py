@@ -8,6 +8,7 @@ import random
 import re
 import signal
 import subprocess
+import threading
 
 import pytest
 
@@ -105,6 +106,23 @@ def test_it_reads_only_its_times_and_says_what_was_removed_also_after_a_crash(no
     assert len(found(node, "auth//.", "--since", events[0]["time"])) == len(events)
 
 
+def test_it_says_that_low_events_were_not_retained(node, subscriber):
+    node.create_topic("auth")
+    node.subscribe("auth", subscriber, tier="transient")
+    node.publish("auth", "copied")
+    wait_for(lambda: subscriber.texts and not node.topic("auth")["tiers"]["transient"]["events"])
+    assert found(node, "auth//.", "--since", "1h") == ["copied"]
+
+    node.publish("auth", "gone", priority="low")
+    node.publish("auth", "kept")
+    subscriber.wait_for_events(3)
+    wait_for(lambda: not node.topic("auth")["tiers"]["transient"]["events"])
+    events, remarks = search(node, "auth//.", "--since", "1h")
+    assert [event["data"] for event in events] == ["copied", "kept"]
+    assert named(remarks, "may have removed matches") == {"root"} and "transient" in remarks
+    assert found(node, "auth//.", "--since", events[1]["time"]) == ["kept"]
+
+
 def test_the_acl_decides_each_search_is_audited_and_mistakes_are_named(node):
     trail = Trail(node)
     ann, bob = node.create_principal("ann"), node.create_principal("bob")
@@ -195,6 +213,28 @@ def test_a_site_that_hangs_is_named_and_the_others_still_answer(tree):
     assert output.endswith(" auth seen\n") and patient.returncode == 1
     assert named(remarks, "did not answer") == {"hung"}
     hung.wire.restore()
+
+
+@pytest.mark.parametrize("upward", [True, False])
+def test_a_link_that_drops_during_a_search_costs_no_match(tree, upward):
+    root, shop = tree.root, tree.add("shop")
+    holder, asker = (root, shop) if upward else (shop, root)
+    lines = noise(600, 1000)
+    holder.publish("auth", lines, token=tree.sensor)
+    carried = shop.wire.up + shop.wire.down
+    shop.wire.line = 100_000
+    client = asker.spawn("search", "auth//.", token=tree.sensor)
+    output = []
+    reader = threading.Thread(target=lambda: output.extend(client.stdout))
+    reader.start()
+    wait_for(lambda: shop.wire.up + shop.wire.down > carried + 60_000)
+    shop.wire.cut()
+    shop.wire.line = None
+    shop.wire.restore()
+    assert client.wait(PATIENCE) == 0, client.stderr.read()
+    reader.join()
+    assert [line.split()[2] for line in output] == lines
+    assert metric(holder, "searches_total") == 1
 
 
 def test_it_keeps_to_the_budget_lets_events_pass_and_stops_with_its_caller(tree, subscriber):

@@ -18,6 +18,10 @@
 
 #define RENEW_AFTER (SB_SEARCH_LEASE_SECONDS * SB_SECOND / 3)
 
+/* A request that fails on the way is sent again, for this long after the first failure. */
+#define RETRY_TIME (10 * SB_SECOND)
+#define RETRY_PAUSE (500 * SB_MILLISECOND)
+
 struct neighbour {
     struct sb_search_neighbours *all;
     const struct sb_entity *child; /* NULL for the parent. */
@@ -25,6 +29,9 @@ struct neighbour {
     bool is_asked;    /* A request is open. */
     int64_t asked_at; /* Steady time. */
     size_t reply_bytes;
+    bool has_replied;
+    uint64_t offset;       /* The bytes of its stream that have arrived. */
+    int64_t failing_since; /* Steady time; or 0 if the latest request was answered. */
 
     /* Not yet given to the merge. */
     struct sb_buf received;
@@ -83,6 +90,17 @@ static void announce_reply(void *arg)
     release(all);
 }
 
+/* A neighbour that was not connected when the search began is not waited for. */
+static bool should_retry(const struct neighbour *neighbour)
+{
+    enum sb_status status = neighbour->error.status;
+
+    if (neighbour->failing_since && sb_steady_time() - neighbour->failing_since >= RETRY_TIME)
+        return false;
+    return status == SB_NO_ANSWER ||
+           (status == SB_UNAVAILABLE && (neighbour->has_replied || neighbour->failing_since));
+}
+
 static void take_reply(void *arg, const struct sb_rpc_reply *reply)
 {
     struct request *request = arg;
@@ -92,8 +110,16 @@ static void take_reply(void *arg, const struct sb_rpc_reply *reply)
     neighbour->is_asked = false;
     neighbour->error = reply->error;
     if (reply->body.len > SB_SEARCH_REPLY_MAX)
-        sb_error_set(&neighbour->error, SB_NO_ANSWER, "its reply is too large");
-    if (neighbour->error.status == SB_OK) {
+        sb_error_set(&neighbour->error, SB_CORRUPT, "its reply is too large");
+    if (should_retry(neighbour)) {
+        if (!neighbour->failing_since)
+            neighbour->failing_since = sb_steady_time();
+        neighbour->reply_bytes = REPLY_MIN;
+        neighbour->error.status = SB_OK;
+    } else if (neighbour->error.status == SB_OK) {
+        neighbour->has_replied = true;
+        neighbour->failing_since = 0;
+        neighbour->offset += reply->body.len;
         sb_buf_add(&neighbour->received, reply->body.data, reply->body.len);
         resize(neighbour, reply->body.len);
     }
@@ -130,10 +156,13 @@ static void send_request(struct neighbour *neighbour, json_t *body)
 
 static void ask(struct neighbour *neighbour, size_t bytes)
 {
-    json_t *query = neighbour->state == UNASKED ? neighbour->all->query : NULL;
+    json_t *query = neighbour->has_replied ? NULL : neighbour->all->query;
 
+    if (neighbour->failing_since && sb_steady_time() - neighbour->asked_at < RETRY_PAUSE)
+        return;
     neighbour->state = SEARCHING;
-    send_request(neighbour, json_pack("{sO* sI}", "query", query, "bytes", (json_int_t)bytes));
+    send_request(neighbour, json_pack("{sO* sI sI}", "query", query, "offset",
+                                      (json_int_t)neighbour->offset, "bytes", (json_int_t)bytes));
 }
 
 static const char *reason_for(const struct neighbour *neighbour)
@@ -269,6 +298,7 @@ struct sb_search_neighbours *sb_search_neighbours_new(struct sb_api *api, const 
                                          .holds = 1,
                                          .on_reply = on_reply,
                                          .arg = arg};
+    common->is_idempotent = true;
     snprintf(common->subject, sizeof common->subject, "%016" PRIx64, id);
     memcpy(common->from, rpc->from, sizeof common->from);
     memcpy(common->address, rpc->address, sizeof common->address);

@@ -1,6 +1,7 @@
 /* serve.c - runs the RPC "search", by which a neighbour starts, reads and ends this node's part of
  * a search. The replies are consecutive cuts of one stream of pages, so neither the link's budget
- * nor the size of a reply depends on the size of an event.
+ * nor the size of a reply depends on the size of an event. A cut is kept until a request shows that
+ * it has arrived, so any request may be sent again.
  */
 #include <stdlib.h>
 
@@ -25,7 +26,8 @@ struct serving {
     struct sb_search *search;
     uint64_t link;
     struct sb_timer *timer;
-    struct sb_buf unsent;
+    struct sb_buf stream; /* The part that the neighbour is not known to have, */
+    uint64_t offset;      /* and where that starts. */
     bool has_read, has_last_page;
 
     /* Of the request that is open. It holds the search. */
@@ -41,7 +43,7 @@ static void clear(void *state)
     struct serving *serving = state;
 
     sb_timer_free(serving->timer);
-    sb_buf_free(&serving->unsent);
+    sb_buf_free(&serving->stream);
 }
 
 static struct serving *serving_of(struct sb_search *search)
@@ -53,17 +55,14 @@ static struct serving *serving_of(struct sb_search *search)
 
 static void reply(struct serving *serving, size_t len, const struct sb_error *err)
 {
-    struct sb_buf *unsent = &serving->unsent;
+    struct sb_bytes cut = {sb_buf_bytes(&serving->stream).data, len};
     sb_rpc_finish *finish = serving->finish;
 
     serving->finish = NULL;
     if (err)
         sb_rpc_end(finish, serving->arg, err);
     else
-        finish(serving->arg, &(struct sb_rpc_reply){.body = {sb_buf_bytes(unsent).data, len}});
-    unsent->len -= len;
-    if (len)
-        memmove(unsent->data, unsent->data + len, unsent->len);
+        finish(serving->arg, &(struct sb_rpc_reply){.body = cut});
     if (err)
         sb_search_end(serving->search);
     sb_search_release(serving->search);
@@ -71,7 +70,7 @@ static void reply(struct serving *serving, size_t len, const struct sb_error *er
 
 static size_t cost_of_reply(const struct serving *serving)
 {
-    return ENVELOPE_BYTES + (SB_MIN(serving->unsent.len, serving->most) + 2) / 3 * 4;
+    return ENVELOPE_BYTES + (SB_MIN(serving->stream.len, serving->most) + 2) / 3 * 4;
 }
 
 static void on_granted(void *arg)
@@ -86,7 +85,7 @@ static void on_granted(void *arg)
     }
 
     size_t paid = (serving->granted - SB_MIN(serving->granted, ENVELOPE_BYTES)) / 4 * 3;
-    reply(serving, SB_MIN(SB_MIN(serving->unsent.len, serving->most), SB_MAX(paid, REPLY_LEAST)),
+    reply(serving, SB_MIN(SB_MIN(serving->stream.len, serving->most), SB_MAX(paid, REPLY_LEAST)),
           NULL);
 }
 
@@ -95,7 +94,7 @@ static void ask_for_bandwidth(void *arg)
     struct serving *serving = arg;
     const struct sb_api_setup *setup = &serving->api->setup;
 
-    serving->asked = cost_of_reply(serving) - serving->granted;
+    serving->asked = cost_of_reply(serving) - SB_MIN(serving->granted, cost_of_reply(serving));
     sb_bus_take_spare_bandwidth(setup->bus, serving->link, &serving->asked,
                                 (struct sb_done){setup->loop, on_granted, serving});
 }
@@ -126,8 +125,22 @@ static void on_page(void *arg, struct sb_search_page *page, const struct sb_erro
         return;
     }
     serving->has_last_page = page->is_last;
-    sb_search_page_encode(page, &serving->unsent);
+    sb_search_page_encode(page, &serving->stream);
     send_within_budget(serving);
+}
+
+static enum sb_status drop_arrived(struct serving *serving, uint64_t offset, struct sb_error *err)
+{
+    struct sb_buf *stream = &serving->stream;
+    uint64_t len = offset - serving->offset;
+
+    if (offset < serving->offset || len > stream->len)
+        return sb_fail(err, SB_UNAVAILABLE, "the request is out of date");
+    serving->offset = offset;
+    stream->len -= len;
+    if (len)
+        memmove(stream->data, stream->data + len, stream->len);
+    return SB_OK;
 }
 
 static enum sb_status read_search(struct sb_search *search, size_t bytes, sb_rpc_finish *finish,
@@ -135,19 +148,25 @@ static enum sb_status read_search(struct sb_search *search, size_t bytes, sb_rpc
 {
     struct serving *serving = serving_of(search);
     int64_t wait = serving->has_read ? WAIT : FIRST_WAIT;
+    sb_rpc_finish *superseded = serving->finish;
+    void *superseded_arg = serving->arg;
 
-    if (serving->finish)
-        return sb_fail(err, SB_UNAVAILABLE, "another request is reading this search");
-    if (!bytes || (serving->has_last_page && !serving->unsent.len)) {
+    if (!bytes || (serving->has_last_page && !serving->stream.len)) {
         sb_rpc_end(finish, arg, NULL);
         return SB_OK;
     }
     serving->finish = finish;
     serving->arg = arg;
     serving->most = bytes;
+
+    /* The neighbour has given up on the open request, so this one takes its place. */
+    if (superseded) {
+        sb_rpc_end(superseded, superseded_arg, NULL);
+        return SB_OK;
+    }
     serving->has_read = true;
     sb_search_hold(search);
-    if (serving->unsent.len)
+    if (serving->stream.len)
         send_within_budget(serving);
     else if (sb_search_read(search, bytes * USUAL_COMPRESSION, wait, on_page, serving, err) !=
              SB_OK)
@@ -208,17 +227,23 @@ static enum sb_status run(struct sb_api *api, const struct sb_rpc *rpc, const js
     uint64_t id = strtoull(rpc->subject, NULL, 16);
     uint64_t bytes = (uint64_t)json_integer_value(json_object_get(request, "bytes"));
     json_t *query = json_object_get(request, "query");
+    uint64_t offset = (uint64_t)json_integer_value(json_object_get(request, "offset"));
     struct sb_search *search = NULL;
 
     /* Only a search that has started at another node has this file's state. */
     if (strcmp(rpc->from, api->setup.node) == 0)
         return sb_fail(err, SB_UNAVAILABLE, "the search has come back to where it started");
-    if (query)
+    if (sb_search_find(api, rpc, id, &search, err) != SB_OK) {
+        if (!query)
+            return err->status = SB_UNAVAILABLE; /* Its caller is not at fault. */
         SB_TRY(start_search(api, rpc, id, query, &search, err));
-    else if (sb_search_find(api, rpc, id, &search, err) != SB_OK)
-        return err->status = SB_UNAVAILABLE; /* Its caller is not at fault. */
-    if (!json_object_get(request, "end"))
+    }
+    if (rpc->from_parent != (serving_of(search)->link == SB_UPLINK))
+        return sb_fail(err, SB_UNAVAILABLE, "the search has come by two ways");
+    if (!json_object_get(request, "end")) {
+        SB_TRY(drop_arrived(serving_of(search), offset, err));
         return read_search(search, SB_MIN(bytes, SB_SEARCH_REPLY_MAX), finish, arg, err);
+    }
     sb_search_end(search);
     sb_rpc_end(finish, arg, NULL);
     return SB_OK;

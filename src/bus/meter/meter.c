@@ -18,7 +18,8 @@
 /* Urgent events may exceed the budget, and their share, by this many seconds of the budget. */
 #define OVERDRAFT 0.1
 
-/* The part of the budget that traffic outside the flows gets however busy they are. */
+/* The part of the budget that traffic outside the flows gets however busy they are, unless an
+ * urgent one is waiting. */
 #define SPARE_MIN 0.05
 
 /* With no budget, the shares are worked out from at least this rate. */
@@ -298,7 +299,11 @@ int64_t sb_meter_wait(struct sb_meter *meter, struct sb_flow *flow, int64_t now)
     if (lacking <= 0)
         return 0;
     note_waiting(meter, flow);
-    return (int64_t)(lacking / rate * SB_SECOND) + 1;
+
+    int64_t wait = (int64_t)(lacking / rate * SB_SECOND) + 1;
+    if (flow->load.priority == SB_HIGH)
+        meter->urgent_until = now + wait + (int64_t)(SAVINGS * SB_SECOND);
+    return wait;
 }
 
 double sb_meter_grant(struct sb_meter *meter, struct sb_flow *flow)
@@ -335,6 +340,8 @@ double sb_meter_spare(struct sb_meter *meter, int64_t now)
 
     if (meter->budget == 0)
         return DBL_MAX;
+    if (now < meter->urgent_until)
+        return 0;
     fill_bucket(meter, now);
     return SB_MAX(meter->credit, (double)meter->budget * SPARE_MIN * seconds);
 }

@@ -56,6 +56,7 @@ struct sb_meter {
     double credit, sent;
     uint64_t grants;
     int64_t credited_at, sampled_at, spared_at;
+    int64_t urgent_until; /* An urgent flow counts as waiting for the budget until then. */
     double clock, lent[SB_PRIORITIES]; /* Seconds' worth of the whole. */
 };
 
@@ -86,7 +87,7 @@ double sb_meter_grant(struct sb_meter *meter, struct sb_flow *flow);
 void sb_meter_spend(struct sb_meter *meter, struct sb_flow *flow, double bytes);
 
 /* The bytes that traffic outside the flows may send now: what the flows have left unused, or else a
- * twentieth of the budget. DBL_MAX if there is no budget. */
+ * twentieth of the budget, but none while an urgent flow waits. DBL_MAX if there is no budget. */
 double sb_meter_spare(struct sb_meter *meter, int64_t now);
 void sb_meter_spend_spare(struct sb_meter *meter, double bytes, int64_t now);
 

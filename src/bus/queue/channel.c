@@ -475,6 +475,7 @@ void sb_channel_note_append(struct sb_channel *channel, const struct sb_write *w
         channel->predecessor_end = write->extent.next;
     if (bus->setup.has_parent)
         sb_arrival_index_add(&channel->arrivals, write->first, sb_steady_time());
+    sb_removals_note_append(channel, write->batch);
     set_extent(channel, write->extent);
     sb_channel_mark_dirty(channel);
 }

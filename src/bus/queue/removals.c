@@ -27,6 +27,20 @@ static struct sb_stored_value *stored_time(struct sb_channel *channel)
     return latest;
 }
 
+void sb_removals_note_append(struct sb_channel *channel, const struct sb_batch *batch)
+{
+    struct sb_bytes records = batch->records;
+    struct sb_event event;
+
+    while (channel->tier == SB_TRANSIENT && sb_event_decode(&records, &event)) {
+        if (event.tier == SB_TRANSIENT && !event.copies) {
+            channel->removed_until.value =
+                SB_MAX(channel->removed_until.value, (uint64_t)batch->newest + 1);
+            return;
+        }
+    }
+}
+
 void sb_removals_before_trim(struct sb_channel *channel, struct sb_trim rule)
 {
     if (channel->tier == SB_TRANSIENT || channel->key.dead_for)
@@ -42,8 +56,10 @@ void sb_removals_before_trim(struct sb_channel *channel, struct sb_trim rule)
 
 int64_t sb_removals_until(struct sb_channel *channel)
 {
-    if (channel->tier == SB_TRANSIENT || channel->extent.first == 1)
+    if (channel->extent.first == 1)
         return 0;
+    if (channel->tier == SB_TRANSIENT)
+        return (int64_t)channel->removed_until.value;
 
     /* The first release stored no such time. */
     int64_t now = sb_wall_time(), stored = (int64_t)stored_time(channel)->value;

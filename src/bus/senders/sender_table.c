@@ -207,13 +207,14 @@ bool sb_sender_is_overdue(const struct sb_sender_table *table, const struct sb_k
 
 /* Moves */
 
-/* A name in a domain, other than those that every site may use for itself. */
+/* A name in a domain, other than those that every site may use for itself. Those have one label,
+ * as "lan" and "localdomain" do, or are the domain that RFC 8375 reserves. */
 static bool is_unique(const char *name)
 {
-    const char *dot = strrchr(name, '.');
+    const char *first = strchr(name, '.'), *last = strrchr(name, '.');
 
-    return dot && dot[1] && !sb_is_digit(dot[1]) &&
-           strncasecmp(dot, ".local", strlen(".local")) != 0;
+    return first != last && last[1] && !sb_is_digit(last[1]) &&
+           strcasecmp(first, ".home.arpa") != 0;
 }
 
 /* One device would have been away from here while it was there, and would have come here soon

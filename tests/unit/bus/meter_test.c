@@ -276,6 +276,31 @@ static void under_any_traffic_the_budget_holds_and_nobody_starves(void **state)
     }
 }
 
+/* The bytes a second that a search gets beside a backlog of this priority. */
+static double spare_beside(enum sb_priority priority)
+{
+    struct rig rig;
+    double taken = 0;
+
+    begin(&rig, "1000000");
+    add(&rig, SB_DURABLE, priority, 1, PLENTY);
+    run(&rig, 1000);
+    for (int i = 0; i < 40; i++) {
+        run(&rig, 25);
+
+        double spare = sb_meter_spare(&rig.meter, rig.now);
+        sb_meter_spend_spare(&rig.meter, spare, rig.now);
+        taken += spare;
+    }
+    return taken;
+}
+
+static void a_search_takes_nothing_from_urgent_events(void **state)
+{
+    assert_percent(spare_beside(SB_NORMAL), BUDGET, 4, 6);
+    assert_percent(spare_beside(SB_HIGH), BUDGET, 0, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -284,6 +309,7 @@ int main(void)
         cmocka_unit_test(each_trigger_fires),
         cmocka_unit_test(unused_share_is_lent_before_any_division_and_never_owed),
         cmocka_unit_test(urgent_event_does_not_wait_for_a_backlog),
+        cmocka_unit_test(a_search_takes_nothing_from_urgent_events),
         cmocka_unit_test(with_no_budget_the_shares_order_the_turns),
         cmocka_unit_test(under_any_traffic_the_budget_holds_and_nobody_starves),
     };

@@ -72,6 +72,9 @@ static void a_short_name_has_moved_only_if_it_was_never_in_both_places(void **st
     assert_false(has_moved(sb_sender_find(topic, "fw.example.org"), 0, 431));
     assert_false(has_moved(hear(&table, topic, "fw.localdomain", 430, 440), 0, 435));
     assert_false(has_moved(hear(&table, topic, "192.168.1.1", 440, 450), 0, 445));
+    assert_false(has_moved(hear(&table, topic, "pfSense.home.arpa", 450, 460), 0, 455));
+    assert_false(has_moved(hear(&table, topic, "OpenWrt.LAN", 460, 470), 0, 465));
+    assert_true(has_moved(hear(&table, topic, "fw.shop7.lan", 470, 480), 0, 475));
     sb_sender_table_free(&table);
 }
 
