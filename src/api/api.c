@@ -6,6 +6,7 @@
 #include "api/context.h"
 #include "api/credential_watch.h"
 #include "api/fleet/monitor.h"
+#include "api/history/recorder.h"
 #include "api/oidc/sign_on.h"
 #include "api/proxy/proxy.h"
 #include "api/replay/replays.h"
@@ -29,6 +30,7 @@ struct sb_api *sb_api_new(const struct sb_api_setup *setup)
     api->credential_watches = sb_credential_watches_new(setup->loop, api->table);
     api->drain_checker = sb_drain_checker_new(api, sb_replays_owe);
     api->fleet_monitor = sb_fleet_monitor_new(api);
+    api->history = sb_history_load(setup->data);
     api->leases = sb_leases_new(api);
     api->proxy = sb_service_proxy_new(api);
     api->pulls = sb_pulls_new(setup->loop, setup->bus);
@@ -84,6 +86,7 @@ void sb_api_note(struct sb_api *api, const struct sb_entities *changed)
 void sb_api_stop(struct sb_api *api, struct sb_done done)
 {
     api->stopped = true;
+    sb_history_save(api->history, api->setup.data);
     sb_sign_on_stop(api->sign_on);
     sb_pulls_stop(api->pulls);
     sb_replays_stop(api->replays);
@@ -103,6 +106,7 @@ void sb_api_free(struct sb_api *api)
     sb_credential_watches_free(api->credential_watches);
     sb_drain_checker_free(api->drain_checker);
     sb_fleet_monitor_free(api->fleet_monitor);
+    sb_history_free(api->history);
     sb_leases_free(api->leases);
     sb_pushed_settings_free(api->pushed_settings);
     sb_sign_on_free(api->sign_on);

@@ -55,6 +55,7 @@ struct sb_api_setup {
     const struct sb_strings *metrics_allow; /* Ranges that need no credential for the metrics. */
 
     const char *node;     /* This node's name. */
+    const char *data;     /* Its data folder. */
     const char *token;    /* For signing in to its parent; or empty. */
     const char *url;      /* By which a child would reach it. */
     const char *database; /* "sqlite" or "postgresql", for status. */

@@ -28,6 +28,7 @@ struct sb_api {
     struct sb_credential_watches *credential_watches;
     struct sb_drain_checker *drain_checker;
     struct sb_fleet_monitor *fleet_monitor;
+    struct sb_history *history;
     struct sb_leases *leases;
     struct sb_service_proxy *proxy;
     struct sb_pulls *pulls;

@@ -384,6 +384,7 @@ static void connect_parts(struct sb_daemon *node)
                                .bus = node->bus,
                                .tree = routes->tree,
                                .tails = node->tails,
+                               .data = settings->data,
                                .dispatcher = node->dispatcher,
                                .settings = sb_settings_applier_values(&node->applier),
                                .inputs = visit_inputs,

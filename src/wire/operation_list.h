@@ -271,6 +271,9 @@ SB_OPERATION(EndSearch, EndSearchRequest, Result, SB_OWNER_OR, SB_NOBODY, QUIET,
              sb_op_end_search, sb_reply_hints, "Ends a search that is not done.")
 
 /* Status */
+SB_OPERATION(GetHistory, HistoryRequest, HistoryResult, SB_ONLY, SB_VIEWERS, QUIET, sb_place_asked,
+             sb_op_get_history, sb_reply_history,
+             "Shows the last day of a node, or of one of its topics, subscriptions or links.")
 SB_OPERATION(GetSummary, PlaceRequest, StatusResult, SB_ONLY, SB_VIEWERS, QUIET, sb_place_asked,
              sb_op_report, sb_reply_status,
              "As GetStatus, but lists only the topics that have refused events, or used four "
@@ -298,6 +301,7 @@ SB_OPERATION(Explain, ExplainRequest, ExplainResult, SB_ONLY, SB_VIEWERS, QUIET 
 SB_REQUEST(TopicRequest, "the element Name", IF_STAMP, DISCARD)
 SB_REQUEST(PlaceRequest, "a required element", NONE, NONE)
 SB_REQUEST(MatrixRequest, "a required element", NONE, NONE)
+SB_REQUEST(HistoryRequest, "a required element", NONE, NONE)
 SB_REQUEST(SendersRequest, "a required element", NONE, NONE)
 SB_REQUEST(NameRequest, "the element Name", IF_STAMP, NONE)
 SB_REQUEST(DeleteRequest, "the element Name", IF_STAMP, DISCARD)

@@ -13,7 +13,7 @@ from harness import soap, wait_for
 PLATFORM = "urn:signalbox:platform:1"
 # Parts of operations' names.
 OPEN_TO_ALL = ("Subscription", "DeadLetters", "Tail", "SetRate", "Replay", "ReportStatus")
-OPEN_TO_ALL += ("GetCaller",)
+OPEN_TO_ALL += ("GetCaller", "TestDestination", "GetTemplate")
 
 
 def call(node, operation, inside="", version="1.1", **options):
@@ -133,6 +133,7 @@ def test_zeep_calls_every_operation_from_the_wsdl_alone(node, subscriber, port):
     assert platform.RetryDeadLetters(Name="sub").Count == 0
     assert platform.BuryDeadLetters(Name="sub").Count == 0
 
+    assert sum(period.Events for period in platform.GetHistory(Topic="auth").Period) >= 2
     assert platform.ListSenders(Topic="auth").Sender[0].Events == 2
     assert platform.ForgetSenders(Topic="auth", Name="127.0.0.1").Count == 1
 
@@ -143,6 +144,8 @@ def test_zeep_calls_every_operation_from_the_wsdl_alone(node, subscriber, port):
     slow = platform.SetSubscription(Name="sub", Option=[{"Name": "timeout", "Value": "1m"}])
     assert slow.Subscription.Option[0].Value == "1m"
     assert platform.TestSubscription(Name="sub").Step[1].Passed
+    assert platform.TestDestination(Name="sub").Step[1].Passed
+    assert platform.GetTemplate(Name="sub").Template is None
 
     rule = {"Topic": "auth", "Name": "alarm"}
     platform.AddRule(**rule, Where="text ~ x", Priority="high", Keep={"Tier": ["durable"]})

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/fleet/problems.h"
+#include "api/history/recorder.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -81,6 +82,7 @@ static void on_reported(void *arg)
 
     if (!monitor->api->stopped) {
         sb_fleet_monitor_update(monitor, report);
+        sb_history_record(monitor->api, report);
         sb_timer_set(monitor->timer, PERIOD + (int64_t)items * PERIOD_PER_ITEM);
     }
     sb_report_free(report);

@@ -1,5 +1,6 @@
 /* monitor.h - regularly sums up how this node and the links to its children are doing, and gives
- * the summaries to the tree, which carries them toward the root. Control loop only.
+ * the summaries to the tree, which carries them toward the root. The same samples go into
+ * the node's history. Control loop only.
  */
 #ifndef SB_API_FLEET_MONITOR_H
 #define SB_API_FLEET_MONITOR_H

@@ -27,6 +27,7 @@
     X(explain) \
     X(matrix) \
     X(status) \
+    X(history) \
     X(reference) \
     X(complete)
 /* clang-format on */
