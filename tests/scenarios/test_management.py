@@ -13,7 +13,7 @@ from harness import soap, wait_for
 PLATFORM = "urn:signalbox:platform:1"
 # Parts of operations' names.
 OPEN_TO_ALL = ("Subscription", "DeadLetters", "Tail", "SetRate", "Replay", "ReportStatus")
-OPEN_TO_ALL += ("GetCaller", "TestDestination", "GetTemplate")
+OPEN_TO_ALL += ("GetCaller", "TestDestination", "GetTemplate", "Search")
 
 
 def call(node, operation, inside="", version="1.1", **options):
