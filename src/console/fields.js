@@ -24,7 +24,7 @@ import { h, patch } from "./dom.js";
  * @typedef {object} Adaptation
  * @property {string} [hint]
  * @property {string} [placeholder]
- * @property {boolean} [unused] It is hidden, unless it has a value or had one.
+ * @property {boolean} [unused] It is hidden, unless it has or had a value that is not the default.
  */
 
 let serial = 0;
@@ -113,7 +113,10 @@ export function makeField(field) {
       if (!field.adapt) return;
       const adapted = { ...field, ...field.adapt(textOf) };
       const emptyChoice = control.querySelector("option[value='']");
-      element.hidden = Boolean(adapted.unused) && !first && !control.value;
+      element.hidden =
+        Boolean(adapted.unused) &&
+        control.value === first &&
+        !(first && first !== field.placeholder);
       patch(hint, adapted.hint);
       if (emptyChoice) patch(emptyChoice, describeEmptyChoice(adapted.placeholder));
       else control.setAttribute("placeholder", adapted.placeholder ?? "");

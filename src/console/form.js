@@ -46,6 +46,12 @@ function readValues(fields) {
   return wrong ? undefined : values;
 }
 
+/**
+ * A form's button takes the place of the node's advice, which names the client's flag.
+ * @param {string} reason
+ */
+export const withoutDiscardAdvice = (reason) => reason.replace(/;[^;]* --discard$/, "");
+
 /** @param {LiveField[]} fields */
 function layOut(fields) {
   const sections = Map.groupBy(fields, ({ more }) => (more === true ? "More" : more || ""));
@@ -102,10 +108,9 @@ export function makeForm(first, close) {
     const cause = error instanceof Fault ? error.field : "";
     const field = fieldNamed(cause) ?? fieldNamed(cause.replace(/\/.*/, "/*"));
     field?.showError(reasonOf(error));
-    // The button takes the place of the node's advice, which names the client's flag.
     patch(
       errorBox,
-      !field && h("p", {}, reasonOf(error).replace(/;[^;]* --discard$/, "")),
+      !field && h("p", {}, withoutDiscardAdvice(reasonOf(error))),
       cause === "Discard" &&
         button(`${form.verb}, and discard the events`, () => attempt({ Discard: true }), "danger"),
       more,

@@ -1,5 +1,6 @@
 // join-tokens.js - the tokens with which sites add themselves, and the command to run at a site.
 
+import { openResult } from "./dialog.js";
 import { h } from "./dom.js";
 import { deleteButton } from "./editor.js";
 import { entityFields } from "./entity-fields.js";
@@ -37,6 +38,16 @@ function createJoinToken() {
   });
 }
 
+async function drawAuthority() {
+  const { AuthorityPem } = await call("ListJoinTokens");
+  if (!AuthorityPem) return h("p", {}, "The root has no authority that signs for sites.");
+  const pem = h("pre", {}, AuthorityPem);
+  return [
+    h("p", {}, "Whoever sends to a site that has joined must trust this certificate."),
+    h("div", { class: "field" }, pem, copyButton(pem)),
+  ];
+}
+
 /** @param {SB.JoinToken} token */
 const describeUses = ({ Used, Uses }) => (Uses ? `${Used} of ${Uses}` : String(Used));
 
@@ -44,7 +55,10 @@ const describeUses = ({ Used, Uses }) => (Uses ? `${Used} of ${Uses}` : String(U
 export function joinTokensPage({ signal }) {
   return listing(signal, {
     title: "Join tokens",
-    create: may("administrator") && button("New join token", createJoinToken, "primary"),
+    create: [
+      button("Authority", () => openResult("The sites' authority", drawAuthority)),
+      may("administrator") && button("New join token", createJoinToken, "primary"),
+    ],
     load: async () => (await call("ListJoinTokens")).JoinToken,
     columns: {
       Name: (token) => token.Name,

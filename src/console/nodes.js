@@ -5,6 +5,7 @@ import { h, patch } from "./dom.js";
 import { deleteButton } from "./editor.js";
 import { listing } from "./listing.js";
 import { addNode, editNode, replaceNodeToken } from "./node-forms.js";
+import { drawOrphans } from "./orphans.js";
 import { onUpdate, sites, subscriptions, UPLINK } from "./polling.js";
 import { drawProblem } from "./problems.js";
 import { may } from "./session.js";
@@ -197,7 +198,6 @@ function drawNode(site) {
       `${size(status.DiskUsedBytes)} of ${size(status.DiskLimitBytes)}`,
       bar(status.DiskUsedBytes, status.DiskLimitBytes),
     ],
-    Orphans: status?.Orphan.join(", "),
   });
   const homed = [...subscriptions.values()].filter(
     (one) => one.Home === name && !one.Draining,
@@ -217,6 +217,7 @@ function drawNode(site) {
   return [
     problems.length > 0 && h("ul", { class: "problems" }, problems),
     card("State", about, controls),
+    drawOrphans(name, status?.Orphan ?? []),
     drawSettings(site),
     ...(status ? drawTraffic(site, status) : []),
   ];

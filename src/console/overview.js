@@ -2,6 +2,7 @@
 
 import { diagnose } from "./diagnosis.js";
 import { h, patch } from "./dom.js";
+import { firstSteps } from "./first-steps.js";
 import { onUpdate, sites, subscriptions } from "./polling.js";
 import { drawProblem } from "./problems.js";
 import { drawTree } from "./tree.js";
@@ -61,5 +62,5 @@ export function overviewPage({ signal }) {
     );
   };
   onUpdate(draw, signal);
-  return [heading("Overview"), body];
+  return [heading("Overview"), ...firstSteps(signal), body];
 }

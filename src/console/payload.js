@@ -10,7 +10,7 @@ const SHOWN_BYTES = 6000; // A multiple of three, so that the base64 can be cut 
 const INVISIBLE = /(?![\t\n])[\p{Cc}\p{Bidi_Control}]/gu;
 
 /** @param {string} text */
-function makeVisible(text) {
+export function makeVisible(text) {
   return text
     .replaceAll("\r\n", "\n")
     .replace(INVISIBLE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
@@ -18,6 +18,10 @@ function makeVisible(text) {
 
 /** @param {string} base64 */
 export const bytesOf = (base64) => Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0));
+
+/** @param {Uint8Array} bytes */
+export const base64Of = (bytes) =>
+  btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 
 /** @param {string} base64 */
 function drawPayload(base64) {

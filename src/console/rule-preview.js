@@ -2,6 +2,7 @@
 // with the rule of a form in place as if it had been saved.
 
 import { h } from "./dom.js";
+import { base64Of } from "./payload.js";
 import { call } from "./platform.js";
 import { count, size } from "./units.js";
 import { code, quiet, table } from "./widgets.js";
@@ -33,9 +34,15 @@ function guessType(text) {
   return /}\s*\n\{/.test(text) ? "ndjson" : "json";
 }
 
-/** @param {string} text */
-const base64 = (text) =>
-  btoa(Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join(""));
+/**
+ * The elements of Explain for SAMPLE_FIELDS.
+ * @param {string} samples
+ * @param {string} type Empty to guess it.
+ */
+export const sampleRequest = (samples, type) => ({
+  Type: type || guessType(samples.trimStart()),
+  Body: base64Of(new TextEncoder().encode(samples)),
+});
 
 /**
  * The values that `others` does not have alike.
@@ -66,7 +73,7 @@ function drawEvent(label, event, other) {
  * @param {SB.Sample} sample
  * @param {number} index
  */
-function drawSample({ Outcome, Refusal, Matched, Failed, Before, After }, index) {
+export function drawSample({ Outcome, Refusal, Matched, Failed, Before, After }, index) {
   const words = [
     After ? `stored on ${After.Path}, with ${After.Priority} priority` : Outcome,
     Refusal,
@@ -110,8 +117,7 @@ export function drawRuleCounts(rules, topic) {
 export async function previewRule(topic, rule, samples, type) {
   const result = await call("Explain", {
     Path: topic,
-    Type: type || guessType(samples.trimStart()),
-    Body: base64(samples),
+    ...sampleRequest(samples, type),
     Rule: [rule],
   });
   if (!result.Sample.length) throw new Error(result.Refusal);

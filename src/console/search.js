@@ -5,40 +5,17 @@ import { h, patch } from "./dom.js";
 import { entityFields } from "./entity-fields.js";
 import { makeForm } from "./form.js";
 import { histogram, intervalFor } from "./histogram.js";
-import { bytesOf, drawEvent } from "./payload.js";
+import { bytesOf, drawEvent, makeVisible } from "./payload.js";
 import { call, reasonOf } from "./platform.js";
+import { describeGap, responses, TIME_HINT } from "./search-reader.js";
 import { count, counted, parseDuration, size } from "./units.js";
-import { badge, button, card, heading, notify, quiet } from "./widgets.js";
+import { badge, button, card, heading, notify, quiet, saveFile, table } from "./widgets.js";
 
 /** @import {Values} from "./form.js" */
 /** @import {PageContext} from "./live.js" */
 
 const EVENTS_SHOWN = 200;
 const DOWNLOAD_BYTES_MAX = 256 * 2 ** 20;
-
-/**
- * Gives each response of a search that has been started, and ends it if the reader stops early.
- * @param {string} id
- * @param {AbortSignal} signal
- */
-async function* responses(id, signal) {
-  let isDone = false;
-  try {
-    while (!isDone) {
-      const read = await call("ReadSearch", { Search: id, CloudEvents: true }, signal);
-      isDone = read.Done;
-      yield read;
-    }
-  } finally {
-    if (!isDone) call("EndSearch", { Search: id }).catch(() => {}); // Unread, it ends by itself.
-  }
-}
-
-/** @param {SB.SearchGap} gap */
-function describeGap({ Name, Kind, Reason }) {
-  const what = Kind === "not-retained" ? "may have removed matches" : "did not answer in full";
-  return `Node ${Name} ${what}: ${Reason}`;
-}
 
 /**
  * Milliseconds since 1970, for a time or for a duration that long ago. NaN for anything else.
@@ -74,15 +51,25 @@ async function download(query, signal, onGaps) {
       );
   }
 
-  const url = URL.createObjectURL(new Blob(lines, { type: "application/x-ndjson" }));
-  h("a", { href: url, download: `events${isComplete ? "" : "-incomplete"}.ndjson` }).click();
-  URL.revokeObjectURL(url);
+  saveFile(
+    `events${isComplete ? "" : "-incomplete"}.ndjson`,
+    new Blob(lines, { type: "application/x-ndjson" }),
+  );
   notify(isComplete ? "good" : "warn", `Downloaded ${counted(events, "event")}`);
 }
 
+/** @param {SB.SearchCount[]} counts */
+const drawCounts = (counts) =>
+  table(
+    counts,
+    ({ Value }) => Value,
+    { Value: ({ Value }) => makeVisible(Value), Events: ({ Events }) => count(Events) },
+    "",
+  );
+
 /**
  * The answer to one query, which fills itself in.
- * @param {string} id Of the search that lists the oldest matches.
+ * @param {string} id Of the search that lists the oldest matches, or counts them by a field.
  * @param {Values} query
  * @param {AbortController} own
  * @param {(since: string, until: string) => void} narrow
@@ -134,10 +121,11 @@ function answer(id, query, own, narrow) {
       const [first] = read.Event;
       if (first) oldest ||= Date.parse((query.Time === "occurred" && first.Occurred) || first.Time);
       list.append(...read.Event.map((event) => h("li", {}, drawEvent(event, true))));
+      if (read.Count.length) figure.append(drawCounts(read.Count));
       showProgress(read);
     }
     if (oldest) await countMatches(oldest);
-    const shown = matched > EVENTS_SHOWN ? `; the oldest ${EVENTS_SHOWN} are shown` : "";
+    const shown = oldest && matched > EVENTS_SHOWN ? `; the oldest ${EVENTS_SHOWN} are shown` : "";
     patch(
       state,
       gaps.size ? badge("warn", "incomplete") : badge("good", "complete"),
@@ -158,7 +146,6 @@ function answer(id, query, own, narrow) {
 
 /** @param {string} expression */
 function queryFields(expression) {
-  const time = "2h for two hours ago, or 2026-01-31T08:00Z.";
   return [
     {
       name: "Expression",
@@ -176,7 +163,7 @@ function queryFields(expression) {
       label: "Since",
       value: "1h",
       always: true,
-      hint: time,
+      hint: TIME_HINT,
       parse: (/** @type {string} */ text) => text || undefined,
     },
     { name: "Until", label: "Until", placeholder: "now" },
@@ -188,6 +175,12 @@ function queryFields(expression) {
       hint: "When an event was accepted, or the time that its sender gave.",
     },
     { name: "Only", label: "Only on node", placeholder: "every node" },
+    {
+      name: "CountBy",
+      label: "Count by",
+      hint: "A field, such as origin or attr.host.",
+      more: true,
+    },
   ];
 }
 
@@ -206,11 +199,11 @@ export function searchPage({ signal, names: [topic] }) {
     form.requestSubmit();
   };
 
-  /** @param {Values} query */
-  const submit = async (query) => {
+  /** @param {Values} values */
+  const submit = async ({ CountBy, ...query }) => {
     const { Search: id, Hint: hints } = await call("StartSearch", {
       ...query,
-      Limit: EVENTS_SHOWN,
+      ...(CountBy ? { CountBy } : { Limit: EVENTS_SHOWN }),
     });
     if (hints.length) notify("warn", "Searching", hints);
     current.abort();

@@ -4,6 +4,7 @@ import { bury } from "./dead-letters.js";
 import { h } from "./dom.js";
 import { deleteButton } from "./editor.js";
 import { entityFacts } from "./entity-fields.js";
+import { openForm } from "./form.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
 import { call } from "./platform.js";
@@ -27,6 +28,7 @@ import {
   card,
   code,
   countersNote,
+  done,
   facts,
   heading,
   link,
@@ -62,6 +64,24 @@ function changeActions(subscription) {
 }
 
 /**
+ * @param {string} name
+ * @param {string} node
+ */
+function reportStatus(name, node) {
+  openForm(`Report for the subscriber of ${name}`, {
+    verb: "Report",
+    intro:
+      "The report is shown with the subscription, and published on _status. It does not affect delivery.",
+    fields: [
+      { name: "State", label: "State", required: true, hint: "One word, such as maintenance." },
+      { name: "Detail", label: "Detail" },
+    ],
+    submit: async (values) =>
+      done(`Reported for ${name}`, await call("ReportStatus", { Name: name, At: node, ...values })),
+  });
+}
+
+/**
  * @param {SB.Subscription} subscription
  * @param {QueueAtNode} queueAtNode
  */
@@ -76,6 +96,7 @@ function deliveryActions({ Name, Owner, Url }, { node, queue }) {
       queue.State === "retrying" && button("Set refused events aside", () => bury(Name, node)),
       button("Rate", () => setRate(Name, node)),
       Url !== "pull" && button("Test", () => testSubscription(Name, node)),
+      may("administrator", Owner) && button("Report", () => reportStatus(Name, node)),
     )
   );
 }
@@ -105,6 +126,12 @@ function drawSubscription(subscription) {
       State: ({ queue }) => [
         stateBadge(queue.State),
         queue.State !== "healthy" && h("p", { class: "quiet" }, queue.Reason ?? queue.LastError),
+        queue.Reported &&
+          h(
+            "p",
+            { class: "quiet" },
+            `Reported: ${queue.Reported.State} ${queue.Reported.Detail ?? ""}`,
+          ),
         queue.UrlInUse &&
           h(
             "p",

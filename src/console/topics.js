@@ -11,6 +11,7 @@ import { drawRuleCounts } from "./rule-preview.js";
 import { isLocal, may, session } from "./session.js";
 import { drawFlow, record } from "./topic-flow.js";
 import { createTopic, deleteRule, deleteTopic, editRule, editTopic } from "./topic-forms.js";
+import { drawStorage } from "./topic-storage.js";
 import { count, SIZE_OFF, size } from "./units.js";
 import {
   aclOf,
@@ -178,7 +179,12 @@ function topicPage(signal, name, node) {
     live(
       signal,
       load,
-      (topic) => [...drawFlow(samples), drawSettings(topic), drawRules(topic)],
+      (topic) => [
+        ...drawFlow(samples),
+        drawSettings(topic),
+        drawRules(topic),
+        drawStorage(topic, node),
+      ],
       1000,
     ).element,
   ];

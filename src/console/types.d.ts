@@ -64,6 +64,27 @@ declare namespace SB {
     Before: SampleEvent;
     After?: SampleEvent;
   }
+  interface Explanation extends Result {
+    AclReason: string;
+    Refusal?: string;
+    Priority?: string;
+    Tier?: string;
+    TierReason?: string;
+    Copy: string[];
+    RoutedTo?: string;
+    DroppedBy?: string;
+    Rule: { Name: string; Topic?: string; Matches: string; Condition: string; Effect: string }[];
+    Link: { From: string; To: string; Crosses: string; Subscription: string[] }[];
+    Subscription: { Name: string; Gets: string; Home: string; Tier: string; Reason: string }[];
+    Sample: Sample[];
+    RuleCounts: RuleStatus[];
+  }
+  interface Difference {
+    Action: string;
+    Kind: string;
+    Name: string;
+    Field: { Name: string; Before?: string; After?: string }[];
+  }
   interface Topic extends Entity {
     Tier: string;
     Publishers: Acl;
@@ -227,6 +248,7 @@ declare namespace SB {
     LastError?: string;
     Fallback?: number;
     UrlInUse?: string;
+    Reported?: { State: string; Detail?: string };
     EventsPerHour?: number;
     OldestSeconds?: number;
   }
@@ -353,6 +375,17 @@ declare namespace SB {
     Status: number;
     Reason: string;
   }
+  interface Sender {
+    Topic: string;
+    Name: string;
+    Node: string;
+    Address: string;
+    State: string;
+    LastHeard: string;
+    Events: number;
+    EventsPerHour: number;
+    SkewSeconds?: number;
+  }
   interface NodeResult extends Result {
     TreeNode: TreeNode;
     Token?: string;
@@ -435,7 +468,15 @@ declare namespace SB {
   interface OutputPart {
     options: Record<string, { help: string; default: string }>;
   }
+  /** One scheme of listeners' URLs, with its input and the setting that lists them. */
+  interface ListenerDescription extends OutputPart {
+    scheme: string;
+    input: string;
+    setting: string;
+    hasPath: boolean;
+  }
   interface Descriptions {
+    listeners: ListenerDescription[];
     entities: Record<Kind, FieldDescription[]>;
     transports: (OutputPart & { schemes: string[]; ownFormat?: string; takesHeaders: boolean })[];
     formats: (OutputPart & { name: string; help: string; mainOption?: string })[];
@@ -450,7 +491,11 @@ declare namespace SB {
     GetCaller: Result & { Principal: Principal };
     GetSummary: Status;
     GetStatus: Status;
-    Explain: Result & { Refusal?: string; Sample: Sample[]; RuleCounts: RuleStatus[] };
+    Explain: Explanation;
+    ExportConfiguration: Result & { Document: string; SecretFile: string[] };
+    ApplyConfiguration: Result & { Difference: Difference[]; Mistake: string[] };
+    PurgeTopic: Result & { Count: number };
+    DropOrphans: Result & { Count: number };
     GetMatrix: Matrix;
     ListTopics: Result & { Topic: Topic[] };
     GetTopic: Result & { Topic: Topic };
@@ -476,7 +521,7 @@ declare namespace SB {
     ReplaceSourceSecret: Answers["CreateSource"];
     ListSources: Result & { Source: Source[] };
     GetSource: Result & { Source: Source };
-    ListJoinTokens: Result & { JoinToken: JoinToken[] };
+    ListJoinTokens: Result & { JoinToken: JoinToken[]; AuthorityPem?: string };
     CreateJoinToken: Result & { Token: string; JoinCommand: string };
     ListNodes: Result & { TreeNode: TreeNode[]; NodeStatus: NodeStatus[] };
     ListGroups: Result & { Group: Group[] };
@@ -486,6 +531,22 @@ declare namespace SB {
     ListDeadLetters: Result & { Count: number; DeadLetter: DeadLetter[]; Position?: string };
     RetryDeadLetters: Result & { Count: number };
     DropDeadLetters: Result & { Count: number };
+    ListSenders: Result & {
+      Count: number;
+      Sender: Sender[];
+      Unanswered: { Node: string; Reason: string }[];
+    };
+    ForgetSenders: Answers["ListSenders"];
+    GetReplay: Result & {
+      Owner: string;
+      State: string;
+      Reason?: string;
+      Since?: string;
+      Until?: string;
+      Started?: string;
+      Left: number;
+      Part: { Node: string; State: string; Fetched: number; Reached?: string; Reason?: string }[];
+    };
     StartSearch: Result & { Search: string };
     ReadSearch: Result & SearchPage;
     OpenTail: Result & { Tail: string };

@@ -111,6 +111,17 @@ export function copyButton(source) {
   return copy;
 }
 
+/**
+ * Has the browser download it.
+ * @param {string} name
+ * @param {Blob} contents
+ */
+export function saveFile(name, contents) {
+  const url = URL.createObjectURL(contents);
+  h("a", { href: url, download: name }).click();
+  URL.revokeObjectURL(url);
+}
+
 /** @param {string[]} parts */
 export function address(...parts) {
   return `#/${parts.map(encodeURIComponent).join("/")}`;

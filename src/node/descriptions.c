@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "input/listener/setting.h"
 #include "node/setting_table.h"
 #include "routing/model/field.h"
 #include "routing/model/outputs.h"
@@ -84,7 +85,7 @@ static json_t *describe_entities(void)
     return entities;
 }
 
-/* What one transport or format says of each of its options, by name. */
+/* What one transport, format or input says of each of its options, by name. */
 static json_t *describe_own_options(const struct sb_option *const *options)
 {
     json_t *by_name = json_object();
@@ -141,6 +142,28 @@ static json_t *describe_options(void)
     return list;
 }
 
+static void add_schemes(json_t *list, const char *setting, const struct sb_input_descriptor *input)
+{
+    for (const struct sb_input_scheme *scheme = input->schemes; scheme->name; scheme++)
+        json_array_append_new(list, json_pack("{ss ss ss sb so}", "scheme", scheme->name, "input",
+                                              input->name, "setting", setting, "hasPath",
+                                              !scheme->has_no_path, "options",
+                                              describe_own_options(input->options)));
+}
+
+static json_t *describe_listeners(void)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < sb_listener_setting_count(); i++) {
+        const struct sb_listener_setting *setting = sb_listener_setting(i);
+
+        for (const struct sb_input_descriptor **input = setting->inputs; *input; input++)
+            add_schemes(list, setting->name, *input);
+    }
+    return list;
+}
+
 static json_t *describe_settings(void)
 {
     struct sb_setting setting;
@@ -162,12 +185,13 @@ void sb_descriptions_write(struct sb_buf *out)
     sb_outputs_add_url_help(&url_help);
 
     /* clang-format off */
-    json_t *all = json_pack("{so so so so ss so}",
+    json_t *all = json_pack("{so so so so ss so so}",
                             "entities", describe_entities(),
                             "transports", describe_transports(),
                             "formats", describe_formats(),
                             "options", describe_options(),
                             "urlHelp", sb_buf_text(&url_help),
+                            "listeners", describe_listeners(),
                             "settings", describe_settings());
     /* clang-format on */
     char *text = json_dumps(all, JSON_COMPACT);

@@ -277,6 +277,7 @@ def test_the_first_page_says_which_site_is_behind_and_why_and_fixes_it(tree, sub
         wait_for(lambda: "Loading" not in browser.shown())
         assert browser.run("return document.documentElement.scrollWidth") <= 360, page
     call(root, root.token, "AddNode", Name="w" * 60)
+    browser.click("Menu")
     browser.click("Nodes")
     browser.sees("w" * 60, "td")
     for width, page, text in (800, "#/nodes", "w" * 60), (360, "#/topics/auth", "Rules"):
@@ -300,7 +301,7 @@ def test_the_first_page_says_which_site_is_behind_and_why_and_fixes_it(tree, sub
     assert browser.texts("main button") == []
 
     browser.sign_in(root, tree.sensor)
-    assert browser.texts("nav a") == ["Subscriptions", "Tail and publish", "Dead letters"]
+    assert browser.texts("nav a") == ["Dead letters", "Subscriptions", "Search", "Tail and publish"]
 
     browser.sign_in(root, principal(root, "oncall", "operator"))
     browser.click("Resume", near='"siem" is paused')

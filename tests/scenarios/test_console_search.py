@@ -44,6 +44,11 @@ def test_a_search_is_narrowed_by_dragging_and_downloaded(node, browser, tmp_path
     lines = (tmp_path / "events.ndjson").read_text().splitlines()
     assert [json.loads(line)["data"] for line in lines] == ["first", MARKUP, "größe"]
 
+    browser.click("More")
+    browser.fill({"Count by": "origin"})
+    browser.find("button", "Search").click()
+    assert browser.sees("root", "tr").split() == ["root", "3"]
+
     node.run("node", "add", "shop")
     browser.find("button", "Search").click()
     browser.sees("Node shop did not answer", "[role=alert]")
