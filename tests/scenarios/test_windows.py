@@ -113,6 +113,7 @@ def test_events_arrive_by_kerberos_and_by_negotiate(make_node, domain, join, sub
     assert subscribe(other).record is None and subscribe(machine).record == 5
     other.post(subscription.path, records(70, 70), compress=False)
     assert fields_of(subscriber.wait_for_events(5)[4])["machine"] == f"LAB1$@{REALM}"
+    assert subscribe(other).record == 70 and subscribe(machine).record == 5
 
     lost = windows.envelope(
         f"{DMTF}/DroppedEvents", "<w:AckRequested/>", "<w:DroppedEvents>3</w:DroppedEvents>"
@@ -120,6 +121,37 @@ def test_events_arrive_by_kerberos_and_by_negotiate(make_node, domain, join, sub
     other.post(subscription.path, lost)
     assert status(node)["dropped"] == 4
     assert "--input wef://HOST:PORT" in node.request("POST", MANAGER, expect=404).body.decode()
+
+
+def test_what_can_never_be_stored_is_counted_and_stops_nothing(make_node, domain, join, tmp_path):
+    schema = tmp_path / "event.xsd"
+    schema.write_text(
+        '<schema xmlns="http://www.w3.org/2001/XMLSchema" targetNamespace='
+        '"http://schemas.microsoft.com/win/2004/08/events/event"><element name="Event"/></schema>'
+    )
+    node = make_node(*domain.flags, "--max-inflated-body", "16KiB")
+    collect(node)
+    node.ask("topic", "set", "windows", "--schema", schema)
+    machine = join(node)
+    subscription = subscribe(machine)
+    foreign = "<Event><System/></Event>"
+    mixed = windows.batch([foreign, windows.event(1), "<Event>cut", windows.event(2)], 2)
+    machine.post(subscription.path, mixed)
+    machine.post(subscription.path, windows.batch([foreign], 3))
+    assert {"state": "healthy", "accepted": 2, "dropped": 3}.items() <= status(node).items()
+    assert "schema" in status(node)["error"] and WIN10 in status(node)["error"]
+
+    # A machine's own report of lost events may take their place in a batch.
+    report = "<w:DroppedEvents>4</w:DroppedEvents>"
+    report = f'<w:Event Action="{DMTF}/DroppedEvents">{report}</w:Event>'
+    machine.post(subscription.path, windows.batch([], 7, more=report * 2))
+    assert status(node)["dropped"] == 11 and "could not send 8" in status(node)["error"]
+
+    # A larger limit would let this batch in, so it stays with the machine.
+    machine.post(subscription.path, records(8, 40), expect=413)
+    assert "max-inflated-body" in http_input(node, "wef").status()["error"]
+    assert subscribe(machine.move_to(port_of(node.restart(kill=True)))).record == 7
+    assert_stored(node, machine, subscription, 2)
 
 
 def test_a_change_reaches_machines_at_their_next_refresh(make_node, domain, join, tmp_path):

@@ -123,8 +123,17 @@ static enum sb_status encode_event(struct sb_publish *publish, size_t index, str
     last->path = has_rules || placements || route->filters_tiers ? NULL : event->path;
     if (dropped)
         return SB_OK;
-    if (route->topic->topic.xsd && !placement.tiers)
-        SB_TRY(check_schema(publish, staged, route->topic, event, err));
+    if (route->topic->topic.xsd && !placement.tiers) {
+        struct sb_rejections *rejections = publish->publisher.rejections;
+
+        if (!rejections) {
+            SB_TRY(check_schema(publish, staged, route->topic, event, err));
+        } else if (check_schema(publish, staged, route->topic, event, &rejections->last) != SB_OK) {
+            rejections->count++;
+            last->path = like_last ? last->path : NULL; /* No tiers were chosen for this path. */
+            return SB_OK;
+        }
+    }
     if (has_rules && !staged->is_finished &&
         sb_rule_run_throttle(publish->rule_run, event, placement))
         return SB_OK;

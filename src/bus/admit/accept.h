@@ -6,7 +6,8 @@
  *
  * A publish is stored whole or refused whole, except that after SB_IO any part of it may have been
  * stored. With an idempotency key, repeating a publish stores only what is missing, and has the
- * same result. A publish belongs to one event loop, where all these calls are made.
+ * same result. A publisher may ask to have events that fail a schema left out instead. A publish
+ * belongs to one event loop, where all these calls are made.
  */
 #ifndef SB_BUS_ACCEPT_H
 #define SB_BUS_ACCEPT_H
@@ -61,6 +62,12 @@ enum sb_pressure {
     SB_SENDER_OVERFLOWS    /* Its events for a full topic go to the transient tier alone. */
 };
 
+/* The events of a publish that were left out because they fail their topic's schema. */
+struct sb_rejections {
+    size_t count;
+    struct sb_error last;
+};
+
 /* Who publishes, and how. All of it must last until the publish is done. */
 struct sb_publisher {
     const struct sb_entity *principal;
@@ -73,6 +80,10 @@ struct sb_publisher {
     /* Or NULL. It is stored with the events, and needs an idempotency key that no other batch of
      * its stream has. See bus/dedupe/source_position.h. */
     const struct sb_source_position *position;
+
+    /* Or NULL, and then an event that fails its topic's schema gets the whole publish refused. It
+     * is for a sender that would only send the same events again. */
+    struct sb_rejections *rejections;
 };
 
 /* `done` runs exactly once, never from within this call, and its loop must be the caller's. */

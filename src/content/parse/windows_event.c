@@ -45,10 +45,13 @@ static void extend_name(struct reader *reader, struct sb_bytes part)
     sb_buf_add(&reader->name, part.data, part.len);
 }
 
+/* The whole document is known to be UTF-8. */
 static void set(struct reader *reader, size_t node)
 {
-    sb_event_fields_set_text(reader->fields, sb_buf_bytes(&reader->name),
-                             text_of(reader, reader->tree->nodes[node].value));
+    const struct sb_event_field field = {sb_buf_bytes(&reader->name), SB_VALUE_TEXT,
+                                         text_of(reader, reader->tree->nodes[node].value)};
+
+    sb_event_fields_set(reader->fields, &field);
 }
 
 /* Sets a field for each attribute and each element without children, below the name so far. Returns

@@ -10,6 +10,8 @@
 #include "content/xml/libxml.h"
 #include "content/xml/xml.h"
 
+enum { INITIAL_TEXT_MAX = 1000 }; /* Enough for most events, and still cheap to allocate. */
+
 struct binding {
     const xmlChar *uri; /* These are interned, so pointers compare. */
     uint32_t ns, element;
@@ -57,9 +59,11 @@ static void declare(struct builder *builder, const xmlChar *uri)
 static void set_name(struct builder *builder, struct sb_flat_tree_node *node,
                      const xmlChar *local_name, const xmlChar *prefix, const xmlChar *uri)
 {
-    node->name = keep_string(builder, prefix);
-    if (prefix)
+    node->name.start = (uint32_t)builder->rest.len;
+    if (prefix) {
+        keep_string(builder, prefix);
         sb_buf_putc(&builder->rest, ':');
+    }
     node->local_name = keep_string(builder, local_name);
     node->name.len = (uint32_t)builder->rest.len - node->name.start;
     if ((const char *)uri == sb_fast_parser_xml_uri)
@@ -194,6 +198,8 @@ static struct sb_flat_tree *make(struct sb_bytes document, bool is_checked)
 {
     struct builder builder = {.tree = SB_NEW(struct sb_flat_tree)};
 
+    sb_buf_space(&builder.tree->text, SB_MIN(document.len, INITIAL_TEXT_MAX));
+    sb_buf_space(&builder.rest, SB_MIN(document.len, INITIAL_TEXT_MAX));
     add_node(&builder, SB_FLAT_TREE_ROOT);
     declare(&builder, NULL);
 

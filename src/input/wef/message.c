@@ -1,5 +1,7 @@
 #include "input/wef/message.h"
 
+#include <stdlib.h>
+
 #include "base/ascii.h"
 #include "base/text.h"
 #include "content/xml/xml.h"
@@ -14,8 +16,8 @@ static const char *const action_uris[] = {
 
 struct reader {
     struct sb_wef_message *message;
-    struct sb_buf action;
-    bool in_header;
+    struct sb_buf action, dropped;
+    bool in_header, in_event;
 };
 
 static void start_header(struct reader *reader, struct sb_xml *xml,
@@ -39,8 +41,17 @@ static void start_header(struct reader *reader, struct sb_xml *xml,
 static bool is_detail(const struct sb_xml_element *element)
 {
     return sb_xml_is(element, SB_WSMAN_MICROSOFT "/wsmanfault", "WSManFault") ||
-           sb_xml_is(element, SB_WSMAN_EVENTING, "Reason") ||
-           sb_xml_is(element, WSMAN, "DroppedEvents");
+           sb_xml_is(element, SB_WSMAN_EVENTING, "Reason");
+}
+
+/* In a batch, a report of dropped events takes their place, and has an action of its own. */
+static void start_event(struct reader *reader, struct sb_xml *xml)
+{
+    struct sb_bytes action = sb_xml_attribute(xml, "", "Action");
+
+    reader->in_event = !action.data || !sb_text_equals(action, action_uris[SB_WEF_DROPPED_EVENTS]);
+    if (reader->in_event)
+        sb_xml_take_text(xml, &reader->message->events);
 }
 
 static enum sb_status on_start(void *arg, struct sb_xml *xml, const struct sb_xml_element *element,
@@ -55,7 +66,9 @@ static enum sb_status on_start(void *arg, struct sb_xml *xml, const struct sb_xm
     else if (reader->in_header)
         start_header(reader, xml, element);
     else if (sb_xml_is(element, WSMAN, "Event"))
-        sb_xml_take_text(xml, &reader->message->events);
+        start_event(reader, xml);
+    else if (sb_xml_is(element, WSMAN, "DroppedEvents"))
+        sb_xml_take_text(xml, &reader->dropped);
     else if (is_detail(element))
         sb_xml_take_text(xml, &reader->message->detail);
     return SB_OK;
@@ -64,10 +77,17 @@ static enum sb_status on_start(void *arg, struct sb_xml *xml, const struct sb_xm
 static enum sb_status on_end(void *arg, struct sb_xml *xml, const struct sb_xml_element *element,
                              struct sb_error *err)
 {
-    const struct reader *reader = arg;
+    struct reader *reader = arg;
 
-    if (!reader->in_header && sb_xml_is(element, WSMAN, "Event"))
+    if (reader->in_event) {
         sb_buf_putc(&reader->message->events, '\0');
+        reader->in_event = false;
+    } else if (!reader->in_header && sb_xml_is(element, WSMAN, "DroppedEvents")) {
+        uint32_t said = (uint32_t)strtoul(sb_buf_text(&reader->dropped), NULL, 10);
+
+        reader->message->dropped += SB_MAX(said, 1);
+        reader->dropped.len = 0;
+    }
     return SB_OK;
 }
 
@@ -131,6 +151,7 @@ enum sb_status sb_wef_message_read(struct sb_bytes utf8, struct sb_wef_message *
     if (status == SB_OK)
         status = finish(&reader, err);
     sb_buf_free(&reader.action);
+    sb_buf_free(&reader.dropped);
     return status;
 }
 

@@ -36,7 +36,8 @@ struct sb_wef_message {
     bool wants_ack;
     struct sb_buf bookmark; /* An XML element that stands alone. */
     struct sb_buf events;   /* The text of each, with a NUL after it. */
-    struct sb_buf detail;   /* Why a subscription ended, or how many events were left out. */
+    struct sb_buf detail;   /* Why a subscription ended. */
+    size_t dropped;         /* The events that the machine says it has left out. */
 };
 
 /* The message must be freed whatever the result. */

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "bus/admit/heartbeat.h"
 #include "content/escape.h"
+#include "content/mask/quotation.h"
 #include "input/wef/connection.h"
 #include "input/wef/event.h"
 #include "input/wef/source.h"
@@ -33,6 +34,7 @@ struct request {
     struct sb_source_position position;
     struct sb_publish *publish;
     struct sb_source_counts counts;
+    struct sb_rejections rejections;
 };
 
 static void free_request(struct request *request)
@@ -67,7 +69,30 @@ static void answer(void *arg)
     free_request(request);
 }
 
+static void count_dropped_by_machine(struct request *request)
+{
+    if (request->message.dropped == 0)
+        return;
+    request->counts.dropped += request->message.dropped;
+    sb_error_set(&request->counts.why_dropped, SB_TOO_LARGE,
+                 "%s reports that it could not send %zu events", request->sender.machine,
+                 request->message.dropped);
+}
+
 /* A batch of events */
+
+static void count_rejected(struct request *request)
+{
+    struct sb_source_counts *counts = &request->counts;
+
+    if (request->rejections.count == 0)
+        return;
+    counts->accepted -= request->rejections.count;
+    counts->dropped += request->rejections.count;
+    counts->why_dropped = request->rejections.last;
+    sb_drop_quotation(counts->why_dropped.text);
+    sb_error_wrap(&counts->why_dropped, "%s", request->sender.machine);
+}
 
 /* On the control loop. */
 static void end_batch(void *arg)
@@ -76,6 +101,8 @@ static void end_batch(void *arg)
     struct sb_listener *listener = request->listener->base;
 
     if (request->result.status == SB_OK) {
+        count_dropped_by_machine(request);
+        count_rejected(request);
         sb_source_count(request->source, &request->counts);
         listener->accepted += request->counts.accepted;
         listener->dropped += request->counts.dropped;
@@ -120,7 +147,7 @@ static enum sb_status add_event(struct request *request, const struct sb_event *
 
 static enum sb_status add_events(struct request *request, struct sb_error *err)
 {
-    struct sb_bytes rest = sb_buf_bytes(&request->message.events), text;
+    struct sb_bytes rest = request->http->body, text;
     struct sb_event_fields fields = {0};
     struct sb_buf attributes = {0};
     enum sb_status status = SB_OK;
@@ -136,8 +163,10 @@ static enum sb_status add_events(struct request *request, struct sb_error *err)
     }
     sb_event_fields_free(&fields);
     sb_buf_free(&attributes);
-    sb_buf_free(&request->message.events);
-    return status;
+    SB_TRY(status);
+
+    /* The publish has them now, and the tiers limit how much may wait for them. */
+    return sb_exchange_replace_body(request->exchange, &(struct sb_buf){0}, err);
 }
 
 /* On the connection's loop. The bookmark is the batch's key, so a batch that comes again because
@@ -163,7 +192,8 @@ static void store(void *arg)
         .priority = request->entity->source.priority,
         .idempotency_key =
             sb_buf_text(message->bookmark.len ? &message->bookmark : &message->message_id),
-        .position = &request->position};
+        .position = &request->position,
+        .rejections = &request->rejections};
     sb_accept(context->bus, request->publish, &publisher,
               (struct sb_resolver){sb_live_resolve, context->live},
               (struct sb_done){request->http->loop, on_stored, request});
@@ -186,17 +216,6 @@ static enum sb_status enumerate(struct request *request, struct sb_error *err)
         sb_listener_warn(request->listener->base, SB_LISTENER_BAD_SENDER,
                          "%s has signed in, but no wef source on this node admits it", machine);
     return SB_OK;
-}
-
-static void note_dropped_events(struct request *request, struct sb_running_source *source)
-{
-    struct sb_source_counts counts = {0};
-    uint32_t said = (uint32_t)strtoul(sb_buf_text(&request->message.detail), NULL, 10);
-
-    counts.dropped = SB_MAX(said, 1);
-    sb_error_set(&counts.why_dropped, SB_TOO_LARGE, "%s reports that it could not send %zu events",
-                 request->sender.machine, counts.dropped);
-    sb_source_count(source, &counts);
 }
 
 /* A machine that shuts down or gets a new version gives no reason. */
@@ -233,7 +252,8 @@ static enum sb_status serve_subscription(struct request *request, struct sb_erro
                          request->http->peer);
         break;
     case SB_WEF_DROPPED_EVENTS:
-        note_dropped_events(request, source);
+        count_dropped_by_machine(request);
+        sb_source_count(source, &request->counts);
         break;
     default:
         note_end(request, source);
@@ -252,6 +272,13 @@ static void serve(void *arg)
     sb_loop_post(request->http->loop, &request->task, request->machine ? store : answer, request);
 }
 
+/* The events then take the body's place, so that a request that waits holds them only once. */
+static enum sb_status read_message(struct request *request, struct sb_error *err)
+{
+    SB_TRY(sb_wef_message_read(request->http->body, &request->message, err));
+    return sb_exchange_replace_body(request->exchange, &request->message.events, err);
+}
+
 void sb_wef_handle(void *listener, struct sb_exchange *exchange)
 {
     struct sb_wef_sender sender = {0};
@@ -266,8 +293,7 @@ void sb_wef_handle(void *listener, struct sb_exchange *exchange)
     request->http = sb_exchange_request(exchange);
     request->sender = sender;
     request->host = sb_exchange_header(exchange, "Host");
-    if (sb_wef_message_read(request->http->body, &request->message, &request->result) != SB_OK ||
-        request->message.action == SB_WEF_END)
+    if (read_message(request, &request->result) != SB_OK || request->message.action == SB_WEF_END)
         answer(request);
     else
         sb_loop_post(request->context->control, &request->task, serve, request);

@@ -50,6 +50,10 @@ bool sb_sldc_recognise(struct sb_bytes data)
  * the ring is zero. */
 static inline void copy(char *to, size_t count, size_t distance, size_t filled)
 {
+    if (count <= SB_MIN(distance, WORD) && distance <= filled) { /* Most copies in UTF-16. */
+        memmove(to, to - distance, WORD);
+        return;
+    }
     if (distance >= WORD && distance <= filled) {
         for (size_t i = 0; i < count; i += WORD)
             memcpy(to + i, to + i - distance, WORD);
@@ -59,37 +63,55 @@ static inline void copy(char *to, size_t count, size_t distance, size_t filled)
         to[i] = (char)(distance <= filled + i ? *(to + i - distance) : 0);
 }
 
+/* A copy is one to five ones, perhaps a zero, a count, and a place in the ring. */
+static const struct copy_form {
+    unsigned char bits;       /* Of the whole symbol. */
+    unsigned char count_mask; /* For the bits before the place. */
+    unsigned short least;     /* What a count of zero stands for. */
+} copy_forms[16] = {          /* By the four bits that follow the first one. */
+                    {13, 1, 2}, {13, 1, 2}, {13, 1, 2},   {13, 1, 2},   {13, 1, 2}, {13, 1, 2},
+                    {13, 1, 2}, {13, 1, 2}, {15, 3, 4},   {15, 3, 4},   {15, 3, 4}, {15, 3, 4},
+                    {17, 7, 8}, {17, 7, 8}, {19, 15, 16}, {23, 255, 32}};
+
+/* Decodes the literal or copy at the top of `bits`, and returns how many bits it has. */
+static inline unsigned decode_symbol(uint64_t bits, const char *ring, char **to)
+{
+    if (bits >> 63 == 0) {
+        *(*to)++ = (char)(bits >> 55);
+        return 9;
+    }
+
+    const struct copy_form form = copy_forms[bits >> 59 & 0xf];
+    const size_t symbol = bits >> (64 - form.bits), filled = (size_t)(*to - ring);
+    const size_t count = form.least + (symbol / HISTORY & form.count_mask);
+
+    copy(*to, count, (filled - symbol - 1) % HISTORY + 1, filled);
+    *to += count;
+    return form.bits;
+}
+
 /* Decodes up to a control symbol or the end of the data, or until the buffer needs more space. */
 static void decode_data(struct decoder *decoder, struct sb_buf *out)
 {
-    /* A copy starts with one to five ones. By their number: the bits before the count, the bits of
-     * the count, and what a count of zero stands for. */
-    static const struct {
-        unsigned char prefix, width, least;
-    } counts[] = {[1] = {2, 1, 2}, {3, 2, 4}, {4, 3, 8}, {5, 4, 16}, {5, 8, 32}};
     const struct sb_bytes data = decoder->data;
     const char *ring = out->data + decoder->reset_at,
-               *stop = out->data + out->cap - COPY_MAX - WORD;
+               *stop = out->data + out->cap - 2 * COPY_MAX - WORD;
+    const bool copies = decoder->copies;
     char *to = out->data + out->len;
     size_t bit = decoder->bit;
 
     for (uint64_t bits; to < stop && bit < 8 * data.len && !is_control(bits = peek(data, bit));) {
-        if (!decoder->copies) {
+        if (!copies) {
             *to++ = (char)(bits >> 56);
             bit += bits >> 56 == 0xff ? 9 : 8;
-        } else if (bits >> 63 == 0) {
-            *to++ = (char)(bits >> 55);
-            bit += 9;
-        } else {
-            int ones = SB_MIN(__builtin_clzll(~bits), 5);
-            unsigned prefix = counts[ones].prefix, width = counts[ones].width;
-            size_t count = counts[ones].least + (bits << prefix >> (64 - width));
-            size_t place = bits << (prefix + width) >> 54, filled = (size_t)(to - ring);
-
-            copy(to, count, (filled - place - 1) % HISTORY + 1, filled);
-            to += count;
-            bit += prefix + width + 10;
+            continue;
         }
+
+        /* One peek holds two symbols, and waiting for it takes as long as decoding one. */
+        unsigned first = decode_symbol(bits, ring, &to);
+        bit += first;
+        if (!is_control(bits << first))
+            bit += decode_symbol(bits << first, ring, &to);
     }
     decoder->bit = bit;
     out->len = (size_t)(to - out->data);

@@ -53,11 +53,11 @@ def envelope(action, headers="", body=""):
     )
 
 
-def batch(events, last_record):
+def batch(events, last_record, more=""):
     mark = f'<Bookmark Channel="Security" RecordId="{last_record}" IsCurrent="true"/>'
     headers = f"<w:Bookmark><BookmarkList>{mark}</BookmarkList></w:Bookmark><w:AckRequested/>"
     items = "".join(f'<w:Event Action="{DMTF}/Event"><![CDATA[{e}]]></w:Event>' for e in events)
-    return envelope(f"{DMTF}/Events", headers, f"<w:Events>{items}</w:Events>")
+    return envelope(f"{DMTF}/Events", headers, f"<w:Events>{items}{more}</w:Events>")
 
 
 def records(first, last, **options):
