@@ -201,12 +201,16 @@ void sb_json_printable(struct sb_buf *out, struct sb_bytes json)
     while (json.len) {
         struct sb_bytes character = {json.data, SB_MAX(sb_utf8_length(json), 1)};
 
-        if (sb_printable_length(json))
+        if (sb_printable_length(json)) {
+            while (character.len < json.len && json.data[character.len] >= ' ' &&
+                   json.data[character.len] <= '~')
+                character.len++;
             sb_buf_add(out, character.data, character.len);
-        else if (*json.data == '\t' || *json.data == '\n') /* Only ever between values. */
+        } else if (*json.data == '\t' || *json.data == '\n') { /* Only ever between values. */
             sb_buf_putc(out, *json.data == '\t' ? ' ' : '\n');
-        else
+        } else {
             sb_buf_printf(out, "\\u%04" PRIx32, sb_utf8_decode(character));
+        }
         json = (struct sb_bytes){json.data + character.len, json.len - character.len};
     }
 }
