@@ -143,6 +143,10 @@ enum sb_status sb_change_add_tail_subscription(struct sb_change *change, const j
 enum sb_status sb_change_end_tail_subscription(struct sb_change *change, const char *name,
                                                struct sb_error *err);
 
+/* For a subscription whose home is a group, and its predecessors. NULL leaves a value as it is. */
+void sb_change_set_group_controls(struct sb_change *change, const char *name, const bool *paused,
+                                  const uint64_t *rate);
+
 /* Ends the suspension that revoking its owner's tokens began. */
 enum sb_status sb_change_reinstate(struct sb_change *change, const char *name,
                                    struct sb_error *err);

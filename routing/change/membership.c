@@ -1,7 +1,8 @@
 /* membership.c - puts a node in its groups, and keeps the ACLs and subscriptions that name those
- * groups up to date with their members.
+ * groups up to date with their members, and with what all those members were told to do.
  */
 #include "base/alloc.h"
+#include "routing/access/acl.h"
 #include "routing/change/steps.h"
 #include "routing/model/group.h"
 
@@ -47,6 +48,18 @@ static bool has_same_entries(const struct sb_strings *old, const struct sb_strin
     return same;
 }
 
+static void hint_at_refused_backlog(struct sb_change *change, const struct sb_entity *topic,
+                                    const struct sb_strings *publishers, const char *node)
+{
+    if (change->hints.count < SB_HINTS_MAX && sb_acl_admits_node(&topic->topic.publishers, node) &&
+        !sb_acl_admits_node(publishers, node))
+        sb_change_hint(change,
+                       "node \"%s\" may no longer publish to \"%s\". Its events that are still on "
+                       "their way become dead letters of _uplink, which can be retried if the node "
+                       "is admitted again",
+                       node, topic->name);
+}
+
 static void update_acl(struct sb_change *change, const struct sb_entity *guarded,
                        const struct sb_field *field, const struct sb_entity *node)
 {
@@ -57,6 +70,8 @@ static void update_acl(struct sb_change *change, const struct sb_entity *guarded
         sb_strings_free(&updated);
         return;
     }
+    if (guarded->kind == SB_TOPIC && acl == &guarded->topic.publishers)
+        hint_at_refused_backlog(change, guarded, &updated, node->name);
 
     struct sb_strings *copy =
         (void *)((char *)sb_change_copy_once(change, guarded) + field->offset);
@@ -110,6 +125,27 @@ void sb_change_follow_membership(struct sb_change *change, const struct sb_entit
         return;
     update_acls(change, SB_TOPIC, node);
     update_acls(change, SB_SERVICE, node);
+}
+
+void sb_change_set_group_controls(struct sb_change *change, const char *name, const bool *paused,
+                                  const uint64_t *rate)
+{
+    const struct sb_entity *latest = sb_change_look_up(change, SB_SUBSCRIPTION, name);
+    struct sb_entities family = {0};
+
+    if (latest)
+        sb_subscription_family(change->table, latest, &family);
+    for (size_t i = 0; i < family.count; i++) {
+        const struct sb_entity *entity = family.items[i];
+        const struct sb_group_controls *old = &entity->subscription.group_controls;
+        struct sb_group_controls wanted = {paused ? *paused : old->paused,
+                                           rate ? *rate : old->rate};
+
+        if (entity->subscription.assignment_key &&
+            (wanted.paused != old->paused || wanted.rate != old->rate))
+            sb_change_add(change, sb_entity_copy(entity))->subscription.group_controls = wanted;
+    }
+    sb_entities_free(&family);
 }
 
 /* A node's list */

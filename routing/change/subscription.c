@@ -153,6 +153,8 @@ static enum sb_status set_home(struct sb_change *change, struct sb_entity *entit
     subscription->assignment_key = sb_group_named(home) ? assignment_key_of(entity->name, home) : 0;
     if (sb_group_named(home))
         subscription->members = sb_group_members(change->table, sb_group_named(home));
+    else
+        subscription->group_controls = (struct sb_group_controls){0};
     return SB_OK;
 }
 

@@ -111,6 +111,12 @@ struct sb_topic {
 /* As a home: whichever node accepted the event. */
 #define SB_ORIGIN "origin"
 
+/* What was last commanded for all the members that deliver a subscription. */
+struct sb_group_controls {
+    bool paused;
+    uint64_t rate; /* Events an hour; 0 for no limit. */
+};
+
 /* Its expression, filter, tier and home are fixed. Changing one makes a successor, which has the
  * name and takes the events accepted from then on, while the predecessor drains. */
 struct sb_subscription {
@@ -128,7 +134,8 @@ struct sb_subscription {
     char home[SB_NAME_MAX + 1]; /* The node that delivers it, or "group:NAME". */
     struct sb_strings members;  /* If its home is a group: the nodes that may deliver it. */
     uint64_t assignment_key;    /* If its home is a group; or 0. See event/assignment.h. */
-    enum sb_tier_kind tier;     /* SB_TIER_AUTO: each event's own. */
+    struct sb_group_controls group_controls;
+    enum sb_tier_kind tier; /* SB_TIER_AUTO: each event's own. */
     enum sb_on_full on_full;
     char *url; /* NULL in a tail subscription, and in a partial copy, which also lacks headers and
                   options. */

@@ -206,6 +206,8 @@ static const struct sb_field subscription_fields[] = {
      .value_name = "NODE|group:G|origin"},
     {"members", SB_FIELD_LIST, STORED | FOR_HOME, MEMBER(subscription.members)},
     {"assignment-key", SB_FIELD_NUMBER, STORED, MEMBER(subscription.assignment_key)},
+    {"group-paused", SB_FIELD_BOOLEAN, STORED, MEMBER(subscription.group_controls.paused)},
+    {"group-rate", SB_FIELD_NUMBER, STORED, MEMBER(subscription.group_controls.rate)},
     {"tier", SB_FIELD_CHOICE, FIRST_EVERYWHERE | SB_FIELD_SUCCESSOR | ADVANCED,
      MEMBER(subscription.tier), .choices = sb_tier_names, .default_value = SB_TIER_AUTO,
      .help = "where its events wait; auto is each event's own tier"},

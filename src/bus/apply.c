@@ -85,13 +85,26 @@ static void delete_consumer(struct sb_bus *bus, struct sb_consumer *consumer)
     sb_dispatch_release_consumer(consumer);
 }
 
-/* The deliveries in flight go on when a node joins or leaves, or they would be repeated. */
-static bool is_change_of_members(const struct sb_entity *old, const struct sb_entity *new)
+/* Of its members or its group controls. The deliveries in flight then go on, or they would be
+ * repeated. */
+static bool is_change_of_group(const struct sb_entity *old, const struct sb_entity *updated)
 {
-    return old->subscription.assignment_key &&
-           old->stamp.counter !=
-               new->stamp.counter &&sb_fields_agree(sb_fields_of(SB_SUBSCRIPTION), old, new,
-                                                    SB_FIELD_YAML | SB_FIELD_GIVEN);
+    return old->subscription.assignment_key && old->stamp.counter != updated->stamp.counter &&
+           sb_fields_agree(sb_fields_of(SB_SUBSCRIPTION), old, updated,
+                           SB_FIELD_YAML | SB_FIELD_GIVEN);
+}
+
+static void update_consumer(struct sb_consumer *consumer, const struct sb_entity *entity)
+{
+    struct sb_group_controls known = consumer->entity->subscription.group_controls;
+    bool goes_on = is_change_of_group(consumer->entity, entity);
+
+    sb_consumer_set_entity(consumer, entity);
+    sb_controls_follow_group(consumer, known);
+    if (goes_on)
+        return;
+    sb_consumer_forget_receiver(consumer);
+    sb_consumer_start_over(consumer);
 }
 
 /* A subscription keeps its expression and its tier for life, so an update keeps its readers. */
@@ -107,17 +120,15 @@ static void take_subscription(struct sb_bus *bus, const struct sb_entity *entity
             delete_consumer(bus, consumer);
         return;
     }
-    if (consumer && is_change_of_members(consumer->entity, entity)) {
-        sb_consumer_set_entity(consumer, entity);
-    } else if (consumer) {
-        sb_consumer_set_entity(consumer, entity);
-        sb_consumer_forget_receiver(consumer);
-        sb_consumer_start_over(consumer);
+    if (consumer) {
+        update_consumer(consumer, entity);
     } else {
         consumer = sink ? add_consumer(bus, entity, SB_CONSUMER_ATTACHED, sink)
                         : add_consumer(bus, entity, SB_CONSUMER_TABLE, bus->setup.sink);
         if (entity->subscription.since && bus->started)
             sb_controls_inherit(consumer);
+        else
+            sb_controls_follow_group(consumer, (struct sb_group_controls){0});
     }
     mark_covered(bus, consumer);
 }

@@ -3,6 +3,7 @@
 
 import { asSentence, descriptions, labelOf, withLabels } from "./descriptions.js";
 import { lines, unmasked, words } from "./fields.js";
+import { call } from "./platform.js";
 import { sites } from "./polling.js";
 import { may, session } from "./session.js";
 import {
@@ -18,6 +19,15 @@ import { code, quiet } from "./widgets.js";
 /** @import {Content} from "./dom.js" */
 /** @import {Field} from "./fields.js" */
 /** @typedef {SB.FieldDescription} Description */
+
+/** @type {string[]} */
+let groupHomes = [];
+
+/** Call this before building a form that has a home. Without the root, it offers no group. */
+export async function readGroupHomes() {
+  const listed = may("administrator") ? await call("ListGroups").catch(() => undefined) : undefined;
+  groupHomes = listed?.Group.map(({ Name }) => `group:${Name}`) ?? [];
+}
 
 /** @type {(field: Description, trait: SB.Trait) => boolean} */
 const has = (field, trait) => field.traits.includes(trait);
@@ -71,9 +81,7 @@ function nodeControl(field, value) {
   const optional = has(field, "optional");
   const chosen = value ?? (optional ? "" : session.node);
   const others = may("administrator") ? [...sites.keys()] : [];
-  if (has(field, "home") && may("administrator"))
-    for (const { entity } of sites.values())
-      others.push(...(entity?.Groups?.Entry ?? []).map((group) => `group:${group}`));
+  if (has(field, "home")) others.push(...groupHomes);
   return { value: chosen, options: [...new Set([optional ? "" : chosen, ...others, chosen])] };
 }
 

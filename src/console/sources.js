@@ -3,7 +3,7 @@
 import { openMessage, openSecret } from "./dialog.js";
 import { h } from "./dom.js";
 import { change, deleteButton, openEditor, save } from "./editor.js";
-import { entityFields } from "./entity-fields.js";
+import { entityFields, readGroupHomes } from "./entity-fields.js";
 import { NAME } from "./fields.js";
 import { openForm } from "./form.js";
 import { listing } from "./listing.js";
@@ -54,7 +54,8 @@ function replaceUrl(name) {
   }));
 }
 
-function createSource() {
+async function createSource() {
+  await readGroupHomes();
   openForm("New source", {
     verb: "Create",
     fields: [NAME, ...fieldsOf()],
@@ -69,11 +70,14 @@ function createSource() {
 
 /** @param {SB.Source} shown */
 function editSource(shown) {
-  openEditor(`Edit source ${shown.Name}`, "Source", shown, (old) => ({
-    verb: "Save",
-    fields: fieldsOf(old),
-    submit: (values) => save("SetSource", old, values),
-  }));
+  openEditor(`Edit source ${shown.Name}`, "Source", shown, async (old) => {
+    await readGroupHomes();
+    return {
+      verb: "Save",
+      fields: fieldsOf(old),
+      submit: (values) => save("SetSource", old, values),
+    };
+  });
 }
 
 /**

@@ -4,7 +4,7 @@ import { asSentence, descriptions, withLabels } from "./descriptions.js";
 import { openResult } from "./dialog.js";
 import { h } from "./dom.js";
 import { change, openEditor, save } from "./editor.js";
-import { entityFields, headerField } from "./entity-fields.js";
+import { entityFields, headerField, readGroupHomes } from "./entity-fields.js";
 import { NAME } from "./fields.js";
 import { openForm, valuesUnder } from "./form.js";
 import { defaultFormat, formatOf, optionFields, transportOf } from "./output-fields.js";
@@ -72,7 +72,8 @@ const testing = (requestOf) => ({
   preview: async (values) => drawTest(await call("TestDestination", requestOf(values))),
 });
 
-export function createSubscription() {
+export async function createSubscription() {
+  await readGroupHomes();
   openForm("New subscription", {
     verb: "Create",
     fields: [NAME, ...fieldsOf()],
@@ -90,6 +91,8 @@ export function createSubscription() {
  * @returns {Promise<Form>}
  */
 async function editForm(old) {
+  await readGroupHomes();
+
   // If the root cannot give it, it is shown as any other secret is.
   const template = old.Option.some(({ Name }) => Name === "template")
     ? (await call("GetTemplate", { Name: old.Name }).catch(() => undefined))?.Template

@@ -87,10 +87,10 @@ static struct sb_entity_type types[] = {
     {"ServiceRequest", "Name! Action Callers RelayNode TimeoutSeconds IfStamp",
      LEFT_OUT "Actions replace all that there were. An empty RelayNode means any node.",
      SB_FIELD_GIVEN, EXTRAS(IF_STAMP(ServiceRequest))},
-    {"NodeRequest", "Name! Parent Trusted Setting LifetimeSeconds IfStamp",
+    {"NodeRequest", "Name! Parent Trusted Setting LifetimeSeconds IfStamp Discard",
      LEFT_OUT "LifetimeSeconds is only for a new node. Another Parent moves the node, and an empty "
      "Fallback removes the fallback. The Setting NAME= takes that setting back.",
-     SB_FIELD_GIVEN, EXTRAS(IF_STAMP(NodeRequest))},
+     SB_FIELD_GIVEN, EXTRAS(IF_STAMP(NodeRequest), DISCARD(NodeRequest))},
     {"GroupRequest", "Name!",
      LEFT_OUT "An empty Fallback removes the fallback. The Setting NAME= takes that setting back.",
      SB_FIELD_GIVEN, EXTRAS(IF_STAMP(GroupRequest))},

@@ -1,14 +1,15 @@
 /* Batches from a link, and the records in them, as a child that is not trusted might forge them.
  *
- * The input is lines for an event's type, path, attributes (with ';' for NUL), edits to its record
- * and edits to the batch, and then its payload. The batch is compressed after the first edits and
- * given its checksum after the second, so both reach the code behind those. The
+ * The input is lines for an event's type and assignments, path, attributes (with ';' for NUL),
+ * edits to its record and edits to the batch, and then its payload. The batch is compressed after
+ * the first edits and given its checksum after the second, so both reach the code behind those. The
  * payload is also read as a bundle, as an acknowledgement, and as a custody check and its answer.
  */
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "event/assignment.h"
 #include "fuzz.h"
 #include "routing/match/path.h"
 #include "store/journal/frame.h"
@@ -47,6 +48,7 @@ static void check_events(const struct sb_packet *packet)
         SB_ASSERT(packet->numbers[i] < packet->end.next);
         SB_ASSERT(sb_event_decode(&rest, &event));
         SB_ASSERT(sb_text_equals(sb_path_topic(event.path), packet->name));
+        sb_assignment_find(event.assignments, 0);
         sb_event_encode(&event, &again);
         if (passes_inspection(&event))
             check_deliverable(&event);
@@ -154,13 +156,19 @@ void fuzz_link(struct sb_bytes input)
 {
     struct sb_event event = {.publisher = "gate", .sender = "192.0.2.1", .origin = "shop"};
     struct sb_packet sent = {.topic = 1, .name = "auth", .end = {.stream = 2, .next = 9}}, read;
-    struct sb_buf wire = {0};
+    struct sb_buf wire = {0}, assignments = {0};
 
     if (!compressor) {
         compressor = ZSTD_createCCtx();
         decompressor = ZSTD_createDCtx();
     }
-    event.type = (unsigned char)take_line(&input)[0] % (SB_TEXT + 1);
+
+    /* The first line has the type, and then a byte for each assignment's key. */
+    const char *first = take_line(&input);
+    event.type = (unsigned char)first[0] % (SB_TEXT + 1);
+    for (size_t i = 1; i < strlen(first); i++)
+        sb_assignment_add(&assignments, (unsigned char)first[i]);
+    event.assignments = sb_buf_bytes(&assignments);
     event.path = text_of("auth%s", take_line(&input));
     event.attributes = attributes_in(take_line(&input));
 
@@ -186,5 +194,6 @@ void fuzz_link(struct sb_bytes input)
     }
     sb_packet_free(&read);
     sb_packet_free(&sent);
+    sb_buf_free(&assignments);
     sb_buf_free(&wire);
 }

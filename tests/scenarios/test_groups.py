@@ -1,6 +1,11 @@
 """Groups of nodes: what members inherit, and group:NAME in ACLs and as a home."""
 
+import hashlib
+import os
+import random
 import socket
+import struct
+import urllib.parse
 
 from harness import wait_for
 
@@ -266,3 +271,165 @@ def test_a_node_of_the_last_release_obeys_a_groups_acl_and_leaves_delivery_to_ot
     tree.settle()
     old.publish("auth", "no member", token=tree.sensor, expect=403)
     assert subscriber.texts == ["a member"]
+
+
+def state_at(node):
+    return [one["state"] for one in node.status()["subscriptions"]]
+
+
+def test_a_pause_and_a_rate_hold_at_members_that_join_later_or_were_away(tree, subscriber):
+    root, north, south = tree.root, tree.add("north"), tree.add("south")
+    subscribe_group(tree, subscriber, north)
+    root.run("subscription", "rate", "sub", "500/s")
+    root.run("subscription", "pause", "sub")
+    root.run("node", "set", "south", "--group", "regions")
+    tree.settle()
+    assert state_at(south) == state_at(south.restart(kill=True)) == ["paused"]
+    rates = [m["status"]["rate"] for m in root.ask("subscription", "show", "sub")["members"]]
+    assert rates == ["500/s"] * 3
+
+    # One node is no member when the pause ends, and the other is off.
+    root.run("node", "set", "north", "--group", "")
+    wait_for(lambda: len(root.ask("subscription", "list")) == 1, "the predecessor to go")
+    south.publish("auth", "held", token=tree.sensor)
+    south.stop()
+    assert "except 1 (south)" in refused(root, "subscription", "resume", "sub")
+    root.run("node", "set", "north", "--group", "regions")
+    south.start()
+    tree.settle()
+    north.publish("auth", "back in the group", token=tree.sensor)
+    wait_for_deliveries(root, north=1, south=1)
+    assert root.ask("subscription", "list")[0]["status"]["delivered"] == 2
+
+    # A pause at one member outlasts the others' coming and going.
+    root.run("subscription", "pause", "sub", "--node", "south")
+    root.run("node", "set", "north", "--group", "")
+    tree.settle()
+    assert set(state_at(south)) == {"paused"}
+
+
+def test_a_drop_at_every_member_keeps_what_came_after_the_list(tree, make_subscriber):
+    root, north = tree.root, tree.add("north")
+    siem = make_subscriber(answer=400)
+    subscribe_group(tree, siem, north)
+
+    def bury(text, count):
+        for node in root, north:
+            node.publish("auth", text, token=tree.sensor)
+        root.run("dead-letters", "bury", "sub")
+        root.wait_for_subscription(dead_letters=count, queued=0)
+
+    bury("listed", 2)
+    position = root.run("dead-letters", "list", "sub").stderr.split("--up-to ")[1].split()[0]
+    bury("later", 4)
+    assert root.ask("dead-letters", "drop", "sub", "--up-to", position)["count"] == 2
+    assert [one["payload"] for one in root.ask("dead-letters", "list", "sub")] == ["later"] * 2
+    assert root.ask("dead-letters", "drop", "sub")["count"] == 2
+
+    siem.answer, before = 200, len(siem.posts)
+    root.run("subscription", "test", "sub")
+    assert len(siem.posts) == before + 2
+
+
+def test_a_node_that_leaves_a_group_in_an_acl_loses_no_event_unasked(tree, make_subscriber):
+    root, shop = tree.root, tree.add("shop")
+    siem, local = make_subscriber(), make_subscriber(dead=True)
+    root.run("group", "create", "shops", "--syslog", "tcp://127.0.0.1:0/tills?principal=sensor")
+    root.create_topic("tills", publishers="sensor,group:shops")
+    root.subscribe("tills//.", siem)
+    root.run("node", "set", "shop", "--group", "shops")
+    tree.settle()
+    assert len(shop.status()["inlets"]) == 1
+
+    tree.cut(shop)
+    shop.publish("tills", "acknowledged", token=tree.sensor)
+    left = root.run("node", "set", "shop", "--group", "")
+    assert 'may no longer publish to "tills"' in left.stderr
+    shop.wire.restore()
+    shop.wait_for_link(dead_letters=1)
+    root.run("node", "set", "shop", "--group", "shops")
+    tree.settle()
+    root.run("dead-letters", "retry", "_uplink", "--node", "shop")
+    siem.wait_for_events(1)
+
+    root.run("topic", "set", "auth", "--subscribers", "group:shops")
+    root.subscribe("auth//.", local, name="local", home="shop")
+    tree.settle()
+    shop.publish("auth", "queued", token=tree.sensor)
+    assert "use --discard" in refused(root, "node", "set", "shop", "--group", "")
+    root.run("node", "set", "shop", "--group", "", "--discard")
+
+
+def test_a_rebuilt_root_takes_over_what_the_members_hold(
+    tree, make_node, make_subscriber, tmp_path
+):
+    old, north = tree.root, tree.add("north")
+    siem = make_subscriber(dead=True)
+    subscribe_group(tree, siem, north)
+    north.publish("auth", "before", token=tree.sensor)
+
+    # Stored events outlive the program, so their assignment's layout and key are fixed.
+    (digest,) = struct.unpack_from("<Q", hashlib.sha256(b"group:regions/sub").digest())
+    part = struct.pack("<BIQB", 4, 9, digest >> 1 | 1, 1)
+    assert any(part in f.read_bytes() for f in (north.data / "durable").rglob("*") if f.is_file())
+
+    (tmp_path / "all.yaml").write_text(old.run("export").stdout)
+    (tmp_path / "secrets").mkdir()
+    (tmp_path / "secrets/subscription-sub.url").write_text(siem.url)
+    old.kill()
+    north.publish("auth", "meanwhile", token=tree.sensor)
+
+    new = north.parent = make_node()
+    north.wire.target = lambda: ("127.0.0.1", urllib.parse.urlsplit(new.url).port)
+    new.run("apply", tmp_path / "all.yaml")
+    tree.settle()
+    north.publish("auth", "after", token=tree.sensor)
+    siem.revive()
+    new.run("subscription", "resume", "sub")
+    siem.wait_for_events(3)
+    new.wait_for_subscription(queued=0)
+    assert sorted(siem.texts) == ["after", "before", "meanwhile"]
+
+
+def test_each_event_is_delivered_once_through_a_mix_of_changes(tree, make_subscriber):
+    """The receiver is down meanwhile, so that no kill repeats a request that was under way."""
+    chance = random.Random(int(os.environ.get("SIGNALBOX_TEST_SEED", 1)))
+    root, north, south = tree.root, tree.add("north"), tree.add("south")
+    shop = tree.add("shop", north, "--pin", "auth")
+    siem, copy = make_subscriber(dead=True), make_subscriber()
+    root.subscribe("auth//.", copy, name="copy")
+    subscribe_group(tree, siem, north)
+    members, sent, may_repeat = {north}, [], set()
+
+    def join_or_leave():
+        node = chance.choice(tree.children)
+        members.symmetric_difference_update({node})
+        root.run("node", "set", node.name, "--group", "regions" * (node in members))
+
+    def kill():
+        chance.choice([root, *tree.children]).restart(kill=True)
+
+    def edit():
+        root.run("subscription", "set", "sub", "--where", f"text != '{len(sent)}'")
+
+    def move():
+        shop.parent = south
+        root.run("node", "set", "shop", "--parent", "south")
+        south.wait_for_log('node "shop" has connected')
+        may_repeat.update(text for text in sent if text.endswith("shop"))
+
+    for step, change in enumerate(
+        chance.sample([*[join_or_leave] * 6, kill, kill, edit, move], 10)
+    ):
+        for node in root, north, south, shop:
+            sent.append(f"{step} at {node.name}")
+            node.publish("auth", sent[-1], token=tree.sensor)
+        change()
+        for node in tree.children:
+            tree.wait_until_connected(node)
+    siem.revive()
+    tree.settle()
+    root.run("subscription", "resume", "sub")
+    wait_for(lambda: set(siem.texts) == set(sent), lambda: set(sent) - set(siem.texts))
+    wait_for(lambda: len(root.ask("subscription", "list")) == 2, "the predecessors to go")
+    assert {text for text in sent if siem.texts.count(text) > 1} <= may_repeat

@@ -5,6 +5,7 @@
 #include "api/platform/operations.h"
 #include "api/platform/values.h"
 #include "api/replay/replays.h"
+#include "api/rpc/root_change.h"
 #include "api/wsn/leases.h"
 #include "base/text.h"
 #include "bus/manage/replay_queue.h"
@@ -56,10 +57,32 @@ static void hint_predecessors_elsewhere(struct sb_call *call)
     sb_entities_free(&family);
 }
 
+/* The members that join later, or that are away now, get the command with the routing table. */
+static enum sb_status store_for_group(struct sb_call *call,
+                                      const struct sb_control_command *command,
+                                      struct sb_error *err)
+{
+    struct sb_change change = sb_api_change(call->api, call->rpc);
+    bool is_rate = command->kind == SB_CONTROL_COMMAND_RATE;
+    bool paused = command->kind == SB_CONTROL_COMMAND_PAUSE;
+    enum sb_status status = SB_OK;
+
+    SB_TRY(sb_api_prepare(call->api, call->rpc, &change, err));
+    sb_change_set_group_controls(&change, call->change.subject->name, is_rate ? NULL : &paused,
+                                 is_rate ? &command->rate : NULL);
+    if (change.count)
+        status = sb_live_commit(call->api->setup.live, change.entities, change.count,
+                                (struct sb_done){0}, err);
+    sb_change_free(&change);
+    return status;
+}
+
 static enum sb_status send_to_family(struct sb_call *call, const void *request,
                                      struct sb_control_command command, struct sb_error *err)
 {
     SB_TRY(find_here(call, request, err));
+    if (call->members && sb_live_is_root(call->api->setup.live))
+        SB_TRY(store_for_group(call, &command, err));
     hint_predecessors_elsewhere(call);
     memcpy(command.by, call->change.caller->name, sizeof command.by);
     return sb_api_control_family(call->api, call->change.subject, &command, call->done, err);

@@ -126,14 +126,17 @@ static size_t size_of(const struct sb__DeadLetter *letter)
     return (size_t)letter->Event->Payload.__size;
 }
 
-/* The list keeps to the limits of one node's. */
+/* The list keeps to the limits of one node's. A position names each log by a random id, so each
+ * node finds its own part in the joined positions. */
 static void merge_dead_letters(struct sb_codec *codec, struct sb__DeadLettersResult *out,
                                const struct sb_member_result *results, size_t count, int limit)
 {
     const struct sb__DeadLetter *own = out->DeadLetter;
+    struct sb_buf position = {0};
     size_t bytes = 0;
 
-    out->Position = NULL; /* It would stand for one node's only. */
+    if (out->Position)
+        sb_buf_puts(&position, out->Position);
     SB_VALUE_NEW(codec, out->DeadLetter, (size_t)limit);
     for (int n = 0; n < out->__sizeDeadLetter; n++) {
         out->DeadLetter[n] = own[n];
@@ -149,7 +152,12 @@ static void merge_dead_letters(struct sb_codec *codec, struct sb__DeadLettersRes
             bytes += size_of(&theirs->DeadLetter[n]);
         }
         out->Count += theirs ? theirs->Count : 0;
+        if (theirs && theirs->Position)
+            sb_buf_puts(&position, theirs->Position);
     }
+    if (position.len)
+        out->Position = sb_codec_text(codec, sb_buf_bytes(&position));
+    sb_buf_free(&position);
 }
 
 /* The first member that failed answers for all; or else the root does. */

@@ -47,28 +47,62 @@ void sb_controls_restore(struct sb_bus *bus, const struct sb_controls *controls)
     sb_replay_restore_times(consumer, controls->since, controls->until);
 }
 
-/* A successor stays paused or rate-limited, as its predecessor was. */
+static void store_controls(const struct sb_consumer *consumer)
+{
+    const struct sb_bus_setup *setup = &consumer->bus->setup;
+    struct sb_control_command command = {
+        .kind = consumer->controls->paused ? SB_CONTROL_COMMAND_PAUSE : SB_CONTROL_COMMAND_RESUME,
+        .subscription = consumer->entity->id,
+        .rate = consumer->rate_limit->rate};
+
+    setup->store_command(setup->arg, &command);
+    command.kind = SB_CONTROL_COMMAND_RATE;
+    setup->store_command(setup->arg, &command);
+}
+
+void sb_controls_follow_group(struct sb_consumer *consumer, struct sb_group_controls known)
+{
+    const struct sb_subscription *spec = &consumer->entity->subscription;
+    struct sb_control_command command = {
+        .kind = spec->group_controls.paused ? SB_CONTROL_COMMAND_PAUSE : SB_CONTROL_COMMAND_RESUME,
+        .rate = spec->group_controls.rate};
+    bool has_new_pause = spec->group_controls.paused != known.paused;
+    bool has_new_rate = spec->group_controls.rate != known.rate;
+
+    if (!spec->assignment_key || !(has_new_pause || has_new_rate))
+        return;
+    if (has_new_pause && spec->group_controls.paused != consumer->controls->paused)
+        sb_controls_apply(consumer, &command, NULL, NULL);
+    command.kind = SB_CONTROL_COMMAND_RATE;
+    if (has_new_rate && command.rate != consumer->rate_limit->rate)
+        sb_controls_apply(consumer, &command, NULL, NULL);
+    if (consumer->bus->started)
+        store_controls(consumer);
+}
+
 void sb_controls_inherit(struct sb_consumer *successor)
 {
-    const struct sb_bus_setup *setup = &successor->bus->setup;
-    struct sb_control_command command = {.kind = SB_CONTROL_COMMAND_PAUSE,
-                                         .subscription = successor->entity->id};
+    const struct sb_subscription *spec = &successor->entity->subscription, *latest = NULL;
 
     SB_MAP_EACH (entry, &successor->bus->consumers->by_id) {
         const struct sb_consumer *consumer = sb_map_value(entry);
+        const struct sb_subscription *other = &consumer->entity->subscription;
 
-        if (consumer->entity->subscription.family != successor->entity->subscription.family)
+        if (consumer == successor || other->family != spec->family)
             continue;
+        if (!latest || other->since > latest->since)
+            latest = other;
         successor->controls->paused |= consumer->controls->paused;
         sb_metering_set_rate(successor,
                              SB_MAX(successor->rate_limit->rate, consumer->rate_limit->rate));
     }
-    if (successor->controls->paused)
-        setup->store_command(setup->arg, &command);
-    command.kind = SB_CONTROL_COMMAND_RATE;
-    command.rate = successor->rate_limit->rate;
-    if (successor->rate_limit->rate)
-        setup->store_command(setup->arg, &command);
+    if (successor->controls->paused || successor->rate_limit->rate)
+        store_controls(successor);
+
+    struct sb_group_controls known = {0};
+    if (latest)
+        known = latest->group_controls;
+    sb_controls_follow_group(successor, known);
 }
 
 void sb_controls_pause_by_receiver(struct sb_consumer *consumer)

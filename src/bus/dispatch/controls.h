@@ -24,7 +24,13 @@ void sb_controls_apply(struct sb_consumer *consumer, const struct sb_control_com
 
 /* Puts stored controls back in force, when the bus starts. */
 void sb_controls_restore(struct sb_bus *bus, const struct sb_controls *controls);
+
+/* A successor stays paused or rate-limited, as its predecessor was. */
 void sb_controls_inherit(struct sb_consumer *successor);
+
+/* Takes over each of the subscription's group controls that differs from `known`, which is what
+ * this node had heard before. So a command for this node alone holds until the group's changes. */
+void sb_controls_follow_group(struct sb_consumer *consumer, struct sb_group_controls known);
 
 /* The receiver wants no more events. The pause is stored, as if an operator had asked for it. */
 void sb_controls_pause_by_receiver(struct sb_consumer *consumer);

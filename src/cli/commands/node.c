@@ -27,7 +27,8 @@ static void add_flags(const struct sb_command *command, struct sb_flags *flags)
 static const struct sb__NodeResult *
 change(struct sb_invocation *invocation, const struct sb_signature *operation, struct sb_error *err)
 {
-    struct sb__NodeRequest request = {sb_read_flags_with_settings(invocation, SB_NODE, err)};
+    struct sb__NodeRequest request = {sb_read_flags_with_settings(invocation, SB_NODE, err),
+                                      .Discard = sb_flag_boolean(invocation, &sb_discard_flag)};
     const struct sb__NodeResult *result =
         request.fields ? sb_client_call(invocation->client, operation, &request, err) : NULL;
 
@@ -139,7 +140,8 @@ const struct sb_command sb_node_commands[] = {
      .flags = SB_FLAGS(&sb_problems_flag, &sb_node_flag)},
     {"node", "show", "NAME", "show a node, and the settings pushed to it", show_node,
      .flags = SB_FLAGS(&sb_node_flag)},
-    {"node", "set", "NAME", "push settings to a node", set_node, .add_flags = add_flags,
+    {"node", "set", "NAME", "push settings to a node", set_node, SB_FLAGS(&sb_discard_flag),
+     .add_flags = add_flags,
      .note = "A pushed setting overrides the node's own flags and file, and its groups' settings.\n"
              "'' removes it.",
      .if_no_change = SB_NO_FLAG_GIVEN},

@@ -9,6 +9,7 @@
 #include "cli/commands/entity.h"
 #include "cli/commands/option_flags.h"
 #include "cli/framework/print.h"
+#include "routing/model/group.h"
 #include "routing/model/outputs.h"
 #include "wire/view.h"
 
@@ -235,6 +236,24 @@ static enum sb_status show_subscription(struct sb_invocation *invocation, struct
         sb_view_members(result->Member, result->__sizeMember), member_columns);
 }
 
+/* A list has only the answering node's part of a subscription whose home is a group. */
+static void add_members_status(struct sb_invocation *invocation, json_t *list, size_t at)
+{
+    const json_t *listed = json_array_get(list, at);
+    const char *name = sb_fields_text(listed, "name");
+    struct sb_error err;
+
+    if (!sb_group_named(sb_fields_text(listed, "home")))
+        return;
+
+    const struct sb__SubscriptionResult *result =
+        sb_client_call_on(invocation->client, &sb_GetSubscription, name, &err);
+    if (result)
+        json_array_set_new(list, at, sb_view_subscription(result->Subscription));
+    else if (err.status != SB_NOT_FOUND)
+        sb_print_remark("hint", "the status of \"%s\" is only this node's: %s", name, err.text);
+}
+
 static enum sb_status list_subscriptions(struct sb_invocation *invocation, struct sb_error *err)
 {
     const struct sb__SubscriptionsResult *result =
@@ -246,6 +265,8 @@ static enum sb_status list_subscriptions(struct sb_invocation *invocation, struc
     json_t *list = json_array();
     for (int i = 0; i < result->__sizeSubscription; i++)
         json_array_append_new(list, sb_view_subscription(&result->Subscription[i]));
+    for (size_t i = 0; !sb_flag_given(invocation, &sb_node_flag) && i < json_array_size(list); i++)
+        add_members_status(invocation, list, i);
     return sb_print_result(invocation, list, list_columns);
 }
 
