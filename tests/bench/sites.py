@@ -133,7 +133,11 @@ class Fleet(contextlib.ExitStack):
 
     def join(self, name, url, token_file, disk_limit):
         arguments = "--name", name, "--parent", url, "--token-file", token_file
-        return self.node(name, disk_limit, *arguments).start()
+        node = self.node(name, disk_limit, *arguments)
+        try:
+            return node.start()
+        except AssertionError as error:
+            raise AssertionError(f"{name} has not joined:\n{node.log}") from error
 
     def start_regions(self):
         self.root = root = self.authority.serve(self.node("root", DISK_LIMIT)).start()
