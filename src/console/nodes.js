@@ -3,6 +3,7 @@
 import { diagnose } from "./diagnosis.js";
 import { h, patch } from "./dom.js";
 import { deleteButton } from "./editor.js";
+import { historyCard } from "./history.js";
 import { listing } from "./listing.js";
 import { addNode, editNode, replaceNodeToken } from "./node-forms.js";
 import { drawOrphans } from "./orphans.js";
@@ -236,7 +237,15 @@ export function nodesPage({ signal, names: [name] }) {
           : h("p", { class: "alert" }, `There is no node "${name}" at or below this one.`),
       );
     }, signal);
-    return [heading(`Node ${name}`), body];
+    const parent = sites.get(name)?.parent?.name;
+    return [
+      heading(`Node ${name}`),
+      body,
+      ...(parent
+        ? [historyCard(signal, `The link from ${parent}`, () => ({ At: parent, Link: name }))]
+        : []),
+      historyCard(signal, "The last day", () => ({ At: name })),
+    ];
   }
   return listing(signal, {
     title: "Nodes",

@@ -3,6 +3,7 @@
 import { diagnose } from "./diagnosis.js";
 import { h, patch } from "./dom.js";
 import { firstSteps } from "./first-steps.js";
+import { historyCard } from "./history.js";
 import { onUpdate, sites, subscriptions } from "./polling.js";
 import { drawProblem } from "./problems.js";
 import { drawTree } from "./tree.js";
@@ -62,5 +63,10 @@ export function overviewPage({ signal }) {
     );
   };
   onUpdate(draw, signal);
-  return [heading("Overview"), ...firstSteps(signal), body];
+  return [
+    heading("Overview"),
+    ...firstSteps(signal),
+    body,
+    historyCard(signal, "The last day", () => ({})),
+  ];
 }

@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { deleteButton } from "./editor.js";
 import { entityFacts } from "./entity-fields.js";
 import { openForm } from "./form.js";
+import { historyCard } from "./history.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
 import { call } from "./platform.js";
@@ -211,6 +212,10 @@ export function subscriptionsPage({ signal, names: [name] }) {
     return [
       heading(`Subscription ${name}`),
       live(signal, load, drawSubscription).element,
+      historyCard(signal, "The last day", async () => ({
+        At: queuesOf(await load())[0]?.node,
+        Subscription: name,
+      })),
       replayCard(signal, name),
     ];
   }

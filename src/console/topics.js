@@ -3,6 +3,7 @@
 import { openResult } from "./dialog.js";
 import { h } from "./dom.js";
 import { entityFacts } from "./entity-fields.js";
+import { historyCard } from "./history.js";
 import { listing } from "./listing.js";
 import { live } from "./live.js";
 import { call } from "./platform.js";
@@ -187,6 +188,7 @@ function topicPage(signal, name, node) {
       ],
       1000,
     ).element,
+    historyCard(signal, "The last day", () => ({ At: node, Topic: name })),
   ];
 }
 

@@ -486,8 +486,16 @@ declare namespace SB {
   }
 
   /** What each operation answers. */
+  interface HistoryPeriod {
+    Start: string;
+    Events: number;
+    Failed: number;
+    Backlog: number;
+    Healthy: boolean;
+  }
   interface Answers {
     [operation: string]: Result;
+    GetHistory: Result & { PeriodSeconds: number; Period: HistoryPeriod[] };
     GetCaller: Result & { Principal: Principal };
     GetSummary: Status;
     GetStatus: Status;
