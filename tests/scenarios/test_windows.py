@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import ssl
+import subprocess
 import types
 
 import pytest
@@ -84,6 +85,9 @@ def test_events_arrive_by_kerberos_and_by_negotiate(make_node, domain, join, sub
     node = make_node(*domain.flags, "--max-event", "2KiB")
     node.create_topic("windows")
     node.subscribe("windows//.", subscriber, format="ndjson")
+    node.ask(
+        "rule", "add", "windows", "again", "--where", "field.EventRecordID = 2", "--parse", "auto"
+    )
     node.ask("source", "create", "windows", "wef", "--path", "windows/security")
     policy = f"Server=http://{SERVICE_HOST}:{port_of(node)}{MANAGER},Refresh=300"
     assert re.search(f"(?m)^policy:? +{policy}$", node.run("source", "show", "windows").stdout)
@@ -103,6 +107,7 @@ def test_events_arrive_by_kerberos_and_by_negotiate(make_node, domain, join, sub
     wanted = {"EventID": "4625", "TargetUserName": "ann", "machine": WIN10}
     assert wanted.items() <= fields_of(first).items()
     assert {"Computer": "dc1.corp.test", "machine": WIN10}.items() <= fields_of(second).items()
+    assert fields_of(second)["EventData.machine"] == "DC1$"
     assert fields_of(third)["TargetUserName"] == "a␀␛\ufffd␄é😀"
     assert "xml" in third.attributes["datacontenttype"]
     assert fourth.text == "<Event>cut" and "plain" in fourth.attributes["datacontenttype"]
@@ -276,9 +281,18 @@ def test_machines_sign_in_with_certificates(make_node, subscriber, tmp_path):
     for authority in None, foreign:
         with machine_of(authority) as machine:
             assert b"certificate" in machine.post(subscription.path, records(2, 2), expect=401).body
+
+    # An authority cannot give a machine the name, and so the bookmark, of one in a domain.
+    cert, key = ours.files("impostor")
+    request = "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={WIN10}"
+    files = "-CA", ours.file, "-CAkey", ours.folder / "ca.key", "-out", cert, "-keyout", key
+    subprocess.run(["openssl", *request, *files], check=True, capture_output=True)
+    with contextlib.closing(windows.CertifiedMachine(port, ours.context((cert, key)))) as machine:
+        assert b"Kerberos" in machine.post(subscription.path, records(2, 2), expect=401).body
+
     (event,) = subscriber.wait_for_events(1)
     assert fields_of(event)["machine"] == "win10.corp.test"
-    assert status(node)["accepted"] == 1 and http_input(node, "wef").status()["refused"] == 2
+    assert status(node)["accepted"] == 1 and http_input(node, "wef").status()["refused"] == 3
 
 
 def outline(element):

@@ -45,12 +45,15 @@ static void extend_name(struct reader *reader, struct sb_bytes part)
     sb_buf_add(&reader->name, part.data, part.len);
 }
 
-/* The whole document is known to be UTF-8. */
+/* The whole document is known to be UTF-8. The field `machine` is the name that signed in to the
+ * collector, which no part of the event may replace. */
 static void set(struct reader *reader, size_t node)
 {
-    const struct sb_event_field field = {sb_buf_bytes(&reader->name), SB_VALUE_TEXT,
-                                         text_of(reader, reader->tree->nodes[node].value)};
+    struct sb_event_field field = {sb_buf_bytes(&reader->name), SB_VALUE_TEXT,
+                                   text_of(reader, reader->tree->nodes[node].value)};
 
+    if (sb_text_equals(field.name, "machine"))
+        field.name = sb_bytes_of("EventData.machine");
     sb_event_fields_set(reader->fields, &field);
 }
 

@@ -211,6 +211,10 @@ static enum sb_status sign_in(const struct sb_wef_listener *listener, struct sb_
     if (listener->https) {
         if (sb_exchange_certificate(exchange, &subject, err) != SB_OK)
             return err->status = SB_UNAUTHENTICATED;
+        if (strchr(subject->name, '@'))
+            return sb_fail(err, SB_UNAUTHENTICATED,
+                           "a certificate's common name may not have '@', which is kept for the "
+                           "machines that sign in with Kerberos");
         *sender = (struct sb_wef_sender){subject->name, subject->issuer_thumbprint};
         return SB_OK;
     }
