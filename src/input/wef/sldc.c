@@ -63,13 +63,13 @@ static inline void copy(char *to, size_t count, size_t distance, size_t filled)
         to[i] = (char)(distance <= filled + i ? *(to + i - distance) : 0);
 }
 
-/* A copy is one to five ones, perhaps a zero, a count, and a place in the ring. */
+/* A copy is one to five ones, perhaps a zero, a count, and a place in the ring. The four bits after
+ * its first are the index in this table. */
 static const struct copy_form {
     unsigned char bits;       /* Of the whole symbol. */
     unsigned char count_mask; /* For the bits before the place. */
     unsigned short least;     /* What a count of zero stands for. */
-} copy_forms[16] = {          /* By the four bits that follow the first one. */
-                    {13, 1, 2}, {13, 1, 2}, {13, 1, 2},   {13, 1, 2},   {13, 1, 2}, {13, 1, 2},
+} copy_forms[16] = {{13, 1, 2}, {13, 1, 2}, {13, 1, 2},   {13, 1, 2},   {13, 1, 2}, {13, 1, 2},
                     {13, 1, 2}, {13, 1, 2}, {15, 3, 4},   {15, 3, 4},   {15, 3, 4}, {15, 3, 4},
                     {17, 7, 8}, {17, 7, 8}, {19, 15, 16}, {23, 255, 32}};
 
