@@ -70,6 +70,8 @@ function drawFix(fix, { site, subject: name }) {
       return needing("operator", "Set refused events aside", () => bury(name, node));
     case "retry":
       return may("operator") && retryButton(name, node);
+    case "replay":
+      return goTo("See the replay", address("subscriptions", name));
     case "dead-letters":
       return goTo("See why", address("dead-letters", name, node));
     case "nodes":

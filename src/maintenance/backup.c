@@ -73,6 +73,23 @@ static enum sb_status freeze_node(struct backup *backup, struct sb_data_location
     return status == SB_NOT_FOUND ? SB_OK : status;
 }
 
+/* An unfinished replay's progress may be ahead of the copied queue, so it reads every node again.
+ */
+static enum sb_status copy_replays(struct sb_sql *from, struct sb_sql *to, struct sb_error *err)
+{
+    static const char start_again[] =
+        "UPDATE sb_replay_nodes SET after_time = 0, after_id = x'', events = 0, is_done = 0"
+        " WHERE subscription IN (SELECT subscription FROM sb_replays WHERE state < 2)";
+    bool has_replays = false;
+
+    SB_TRY(sb_sql_has_table(from, sb_table_names[SB_REPLAY_ROWS], &has_replays, err));
+    if (!has_replays)
+        return SB_OK;
+    SB_TRY(sb_rows_copy(from, to, SB_REPLAY_ROWS, NULL, err));
+    SB_TRY(sb_rows_copy(from, to, SB_REPLAY_NODE_ROWS, NULL, err));
+    return to->ops->script(to, start_again, err);
+}
+
 static enum sb_status copy_routing(void *arg, struct sb_sql *to, struct sb_error *err)
 {
     struct backup *backup = arg;
@@ -82,11 +99,7 @@ static enum sb_status copy_routing(void *arg, struct sb_sql *to, struct sb_error
     SB_TRY(sb_rows_copy(from->entities, to, SB_ENTITY_ROWS, &backup->result->entities, err));
     SB_TRY(sb_rows_copy(from->controls, to, SB_CONTROL_ROWS, NULL, err));
     SB_TRY(sb_rows_copy(from->controls, to, SB_LEASE_ROWS, NULL, err));
-
-    /* A replay's progress at each node may be ahead of the copied queue, so it is left out. */
-    bool has_replays = false;
-    SB_TRY(sb_sql_has_table(from->controls, sb_table_names[SB_REPLAY_ROWS], &has_replays, err));
-    return has_replays ? sb_rows_copy(from->controls, to, SB_REPLAY_ROWS, NULL, err) : SB_OK;
+    return copy_replays(from->controls, to, err);
 }
 
 static enum sb_status copy_events(void *arg, struct sb_sql *to, struct sb_error *err)

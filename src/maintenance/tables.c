@@ -11,15 +11,16 @@
 
 enum { PAGE_ROWS = 8192, TEXT_SIZE = 160 };
 
-const char *const sb_table_names[SB_TABLE_IDS] = {"sb_entities", "sb_controls", "sb_leases",
-                                                  "sb_replays",  "sb_logs",     "sb_cursors",
-                                                  "sb_marks",    "sb_receipts", "sb_events"};
+const char *const sb_table_names[SB_TABLE_IDS] = {
+    "sb_entities", "sb_controls", "sb_leases", "sb_replays",  "sb_replay_nodes",
+    "sb_logs",     "sb_cursors",  "sb_marks",  "sb_receipts", "sb_events"};
 
 static const char *const columns_of[SB_TABLE_IDS] = {
     [SB_ENTITY_ROWS] = "id, kind, name, epoch, counter, deleted, body",
     [SB_CONTROL_ROWS] = "subscription, paused, rate, since",
     [SB_LEASE_ROWS] = "id, kind, owner, expires",
     [SB_REPLAY_ROWS] = "subscription, since, until, started, is_local, state, dropped, ends",
+    [SB_REPLAY_NODE_ROWS] = "subscription, node, after_time, after_id, events, is_done, missing",
     [SB_LOG_ROWS] = "id, topic, dead_for, priority, first, start, dropped",
     [SB_CURSOR_ROWS] = "log, reader, next",
     [SB_MARK_ROWS] = "log, link, stream, next, sequence",

@@ -13,6 +13,7 @@ enum sb_table_id {
     SB_CONTROL_ROWS,
     SB_LEASE_ROWS,
     SB_REPLAY_ROWS,
+    SB_REPLAY_NODE_ROWS,
     SB_LOG_ROWS, /* From here on, the events part. */
     SB_CURSOR_ROWS,
     SB_MARK_ROWS,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 /* A field has the name that templates give it, or else the one that conditions do. */
@@ -70,6 +71,8 @@ json_t *sb_search_query_write(const struct sb_search_query *query)
             json_array_append_new(topics, json_string(query->topics.items[i]));
         json_object_set_new(object, "topics", topics);
         json_object_set_new(object, "subscription", json_integer((json_int_t)query->subscription));
+        json_object_set_new(object, "began", json_integer(query->began_at_home));
+        json_object_set_new(object, "age", json_integer(sb_wall_time() - query->began_here));
     }
     return object;
 }
@@ -81,15 +84,17 @@ enum sb_status sb_search_query_read(json_t *object, struct sb_search_query *quer
     const char *node = "";
     int by_occurred = 0, is_count = 0;
     json_int_t since = 0, until = 0, limit = 0, seconds = 0, after = 0, id[2] = {0};
-    json_int_t subscription = 0;
+    json_int_t subscription = 0, began = 0, age = 0;
     json_t *topics = NULL;
+    const int64_t now = sb_wall_time();
 
     /* A key that this version does not know might narrow the search, so it is refused. */
-    if (json_unpack(object, "{ss ss ss s?s ss sb sb sI sI sI sI s[III] s?I s?o !}", "expression",
-                    &texts.expression, "where", &texts.where, "xpath", &texts.xpath, "count_by",
-                    &texts.count_by, "node", &node, "occurred", &by_occurred, "count", &is_count,
-                    "since", &since, "until", &until, "limit", &limit, "seconds", &seconds, "after",
-                    &after, &id[0], &id[1], "subscription", &subscription, "topics", &topics) != 0)
+    if (json_unpack(object, "{ss ss ss s?s ss sb sb sI sI sI sI s[III] s?I s?o s?I s?I !}",
+                    "expression", &texts.expression, "where", &texts.where, "xpath", &texts.xpath,
+                    "count_by", &texts.count_by, "node", &node, "occurred", &by_occurred, "count",
+                    &is_count, "since", &since, "until", &until, "limit", &limit, "seconds",
+                    &seconds, "after", &after, &id[0], &id[1], "subscription", &subscription,
+                    "topics", &topics, "began", &began, "age", &age) != 0)
         return sb_fail(err, SB_UNSUPPORTED, "it cannot read the search");
     *query = (struct sb_search_query){.by_occurred = by_occurred != 0,
                                       .since = since,
@@ -98,7 +103,9 @@ enum sb_status sb_search_query_read(json_t *object, struct sb_search_query *quer
                                       .limit = (uint64_t)limit,
                                       .seconds = seconds,
                                       .is_count = is_count != 0,
-                                      .subscription = (uint64_t)subscription};
+                                      .subscription = (uint64_t)subscription,
+                                      .began_at_home = began,
+                                      .began_here = began ? now - SB_MIN(SB_MAX(age, 0), now) : 0};
     for (size_t i = 0; i < json_array_size(topics); i++)
         if (json_is_string(json_array_get(topics, i)))
             sb_strings_add(&query->topics, json_string_value(json_array_get(topics, i)));

@@ -27,6 +27,10 @@ struct sb_search_query {
     uint64_t subscription;
     struct sb_strings topics;
 
+    /* When the replay began, by its home's clock and by this node's; or 0. Events that have been
+     * accepted since then arrive anyway, so they do not match. */
+    int64_t began_at_home, began_here;
+
     /* Set by sb_search_query_compile. */
     struct sb_expression *expression;
     const struct sb_filter *filter;

@@ -35,6 +35,7 @@ struct sb_scan {
     const struct sb_retained *retained;
     const char *node;
     struct sb_bytes literal; /* The record of every match has this in it. May be empty. */
+    int64_t started;         /* Wall time. */
 
     struct sb_match_heap pieces;
     size_t held; /* Bytes, in all the pieces' matches. */
@@ -176,6 +177,16 @@ static void describe_first_piece(struct sb_scan *scan, struct sb_search_page *pa
 
 /* Reading */
 
+/* An event that is dated in the future got its time from another clock, or from one that has since
+ * been corrected. So it may be older than the replay. */
+static bool is_newer_than_replay(const struct sb_scan *scan, int64_t time)
+{
+    const struct sb_search_query *query = scan->query;
+
+    return query->began_at_home && time >= SB_MAX(query->began_at_home, query->began_here) &&
+           time <= scan->started;
+}
+
 static void test_record(struct sb_scan *scan, const char *record, const struct sb_match_key *from)
 {
     const struct sb_search_query *query = scan->query;
@@ -185,6 +196,8 @@ static void test_record(struct sb_scan *scan, const char *record, const struct s
 
     if (!query->by_occurred &&
         (sb_record_time(record) < query->since || sb_record_time(record) >= query->until))
+        return;
+    if (is_newer_than_replay(scan, sb_record_time(record)))
         return;
     SB_ASSERT(sb_event_decode(&rest, &event));
     match.key = sb_search_query_key(query, &event);
@@ -402,7 +415,8 @@ struct sb_scan *sb_scan_new(const struct sb_search_query *query, const struct sb
     *scan = (struct sb_scan){.query = query,
                              .retained = retained,
                              .node = node,
-                             .literal = sb_filter_literal(query->filter)};
+                             .literal = sb_filter_literal(query->filter),
+                             .started = sb_wall_time()};
     for (size_t i = 0; i < retained->count; i++) {
         const struct sb_retained_log *log = &retained->logs[i];
 

@@ -4,6 +4,7 @@
 
 #include "api/fleet/checks.h"
 #include "api/oidc/sign_on.h"
+#include "api/replay/replays.h"
 #include "base/clock.h"
 #include "bus/senders/listing.h"
 #include "routing/access/token.h"
@@ -167,6 +168,7 @@ struct sb_self_health sb_judge_self(const struct sb_api *api, const struct sb_re
         self.backlog += backlog_of(queue);
         sb_check_subscription(report, queue, &self.problems);
     }
+    sb_replays_check(api->replays, &self.problems);
     if (setup->inputs)
         setup->inputs(setup->inputs_arg, check_input, &self.problems);
     sb_senders_visit_counts(setup->bus, check_senders, &self.problems);

@@ -176,7 +176,7 @@ enum sb_status sb_op_cancel_replay(struct sb_call *call, const void *request, st
 
     struct sb_backfill *backfill = sb_replays_find(call->api->replays, call->change.subject);
     const struct sb_replay_progress *progress = backfill ? sb_backfill_progress(backfill) : NULL;
-    if (progress && !sb_replay_has_ended(progress)) {
+    if (progress && (!sb_replay_has_ended(progress) || progress->state == SB_REPLAY_INCOMPLETE)) {
         SB_TRY(sb_backfill_cancel(backfill, err));
         call->affected.count = 1;
     }

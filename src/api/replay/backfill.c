@@ -24,9 +24,6 @@ enum { FETCHES_MAX = 4, RETRY_SECONDS_MAX = 30, NAMED_NODES_MAX = 3 };
 #define REVIEW_INTERVAL (250 * SB_MILLISECOND)
 #define LIST_INTERVAL (30 * SB_SECOND)
 
-/* A site's clock may be ahead of the home's by this much. */
-#define CLOCK_SKEW_MAX (3600 * SB_SECOND)
-
 /* The search of one node. It is unused while `node` is NULL. */
 struct fetch {
     struct sb_backfill *backfill;
@@ -271,9 +268,25 @@ static bool is_alone(const struct sb_backfill *backfill)
     return backfill->is_listed && backfill->progress.nodes.entries.count == 1;
 }
 
-static int64_t end_of(const struct sb_replay_progress *progress)
+/* A parent would refuse the whole search for the sake of such a sub-channel. */
+static void leave_out_closed_subchannels(const struct sb_api *api,
+                                         const struct sb_entity *subscription,
+                                         struct sb_replay_node *node, struct sb_strings *topics)
 {
-    return SB_MIN(progress->until, progress->started + CLOCK_SKEW_MAX);
+    struct sb_strings open = {0};
+
+    if (sb_live_is_root(api->setup.live) ||
+        sb_topology_within(api->table, api->setup.node, node->name))
+        return;
+    for (size_t i = 0; i < topics->count; i++) {
+        if (sb_search_may_pass_up(subscription, topics->items[i]))
+            sb_strings_add(&open, topics->items[i]);
+        else
+            snprintf(node->missing, sizeof node->missing,
+                     "only an administrator's subscription may fetch its sub-channels from below");
+    }
+    sb_strings_free(topics);
+    *topics = open;
 }
 
 static struct sb_search_query query_for(const struct sb_backfill *backfill,
@@ -283,13 +296,15 @@ static struct sb_search_query query_for(const struct sb_backfill *backfill,
     const struct sb_replay_progress *progress = &backfill->progress;
     struct sb_search_query query = {
         .since = SB_MAX(SB_MAX(progress->since, node->after.time), 1),
-        .until = end_of(progress),
+        .until = progress->until,
         .after = node->after,
         .limit = is_alone(backfill), /* Only its retention is of interest then. */
         .seconds = SB_SEARCH_SECONDS_DEFAULT,
         .subscription = subscription->id,
         .topics = sb_search_topics_of_subscription(backfill->api, subscription)};
 
+    if (node != home_of(backfill))
+        query.began_at_home = query.began_here = progress->started;
     memcpy(query.node, node->name, sizeof query.node);
     return query;
 }
@@ -306,6 +321,8 @@ static void begin_fetch(struct sb_backfill *backfill, struct fetch *fetch,
     struct sb_search *search = NULL;
     struct sb_error err;
 
+    if (node != home_of(backfill))
+        leave_out_closed_subchannels(backfill->api, subscription, node, &query.topics);
     if (sb_search_query_compile(&query, texts, &err) != SB_OK ||
         sb_search_start(backfill->api, &rpc, sb_random_id(&sb_system_random), &query, &search,
                         &err) != SB_OK) {
@@ -384,8 +401,8 @@ enum sb_replay_state sb_backfill_node_state(const struct sb_backfill *backfill,
 {
     if (node->is_done)
         return node->missing[0] ? SB_REPLAY_INCOMPLETE : SB_REPLAY_COMPLETE;
-    if (backfill->progress.state == SB_REPLAY_CANCELLED)
-        return SB_REPLAY_CANCELLED;
+    if (sb_replay_has_ended(&backfill->progress))
+        return backfill->progress.state;
     return node->error[0] ? SB_REPLAY_WAITING : SB_REPLAY_RUNNING;
 }
 
@@ -437,6 +454,8 @@ void sb_backfill_explain(const struct sb_backfill *backfill, struct sb_buf *out)
     }
     if (count > NAMED_NODES_MAX)
         sb_buf_printf(out, "; and %zu more", count - NAMED_NODES_MAX);
+    if (out->len == start && backfill->progress.state == SB_REPLAY_INCOMPLETE)
+        sb_buf_puts(out, "the reason was not kept when the home began to fail over");
 }
 
 static void announce(const struct sb_backfill *backfill, const struct sb_entity *subscription)
@@ -509,7 +528,7 @@ static bool is_sent(const struct sb_backfill *backfill, const struct sb_entity *
 {
     return sb_subscription_delivers_here(subscription, event, true) &&
            (event->time < backfill->progress.started ||
-            event->stamp.counter < subscription->subscription.since);
+            event->stamp.counter < subscription->stamp.counter);
 }
 
 static enum sb_status choose_events(struct sb_backfill *backfill, const struct fetch *fetch,
@@ -568,7 +587,7 @@ static enum sb_status pass_page(struct sb_backfill *backfill, struct fetch *fetc
         node.after = match.key;
         node.failures = 0;
     }
-    if (!fetch->has_failed && horizon > node.after.time && horizon < end_of(&backfill->progress))
+    if (!fetch->has_failed && horizon > node.after.time && horizon < backfill->progress.until)
         node.after = (struct sb_match_key){.time = horizon};
     node.events += backfill->record_count;
     node.is_done = fetch->page.is_last && !fetch->has_failed;

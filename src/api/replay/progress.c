@@ -135,6 +135,18 @@ enum sb_status sb_replay_progress_save_node(struct sb_sql *sql, uint64_t subscri
     return sb_sql_run(sql, &query, err);
 }
 
+enum sb_status sb_replay_progress_move(struct sb_sql *sql, uint64_t from, uint64_t to,
+                                       struct sb_error *err)
+{
+    struct sb_query query = {.text =
+                                 "UPDATE sb_replays SET subscription = $1 WHERE subscription = $2",
+                             .params = {sb_sql_number(to), sb_sql_number(from)}};
+
+    SB_TRY(sb_sql_run(sql, &query, err));
+    query.text = "UPDATE sb_replay_nodes SET subscription = $1 WHERE subscription = $2";
+    return sb_sql_run(sql, &query, err);
+}
+
 enum sb_status sb_replay_progress_delete(struct sb_sql *sql, uint64_t subscription,
                                          struct sb_error *err)
 {

@@ -42,6 +42,7 @@ struct sb_replay_log_end {
 
 struct sb_replay_progress {
     uint64_t subscription;
+    uint64_t family;               /* The subscription's. It is not stored. */
     int64_t since, until, started; /* `until` is INT64_MAX if none was given. */
     bool is_local;                 /* It draws from no other node. */
     enum sb_replay_state state;
@@ -74,6 +75,10 @@ enum sb_status sb_replay_progress_save(struct sb_sql *sql,
 enum sb_status sb_replay_progress_save_node(struct sb_sql *sql, uint64_t subscription,
                                             const struct sb_replay_node *node,
                                             struct sb_error *err);
+
+/* Makes the stored replay another subscription's. Call it in a transaction. */
+enum sb_status sb_replay_progress_move(struct sb_sql *sql, uint64_t from, uint64_t to,
+                                       struct sb_error *err);
 
 enum sb_status sb_replay_progress_delete(struct sb_sql *sql, uint64_t subscription,
                                          struct sb_error *err);

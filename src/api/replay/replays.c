@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "api/home.h"
 #include "api/replay/seen.h"
 #include "api/rpc/send.h"
 #include "api/search/access.h"
@@ -87,6 +88,31 @@ void sb_replays_hint(const struct sb_replays *replays, const struct sb_entity *s
     sb_buf_free(&hint);
 }
 
+void sb_replays_check(const struct sb_replays *replays, struct sb_node_problems *out)
+{
+    SB_MAP_EACH (entry, &replays->by_subscription) {
+        struct sb_backfill *backfill = sb_map_value(entry);
+        const struct sb_replay_progress *progress = sb_backfill_progress(backfill);
+        const struct sb_entity *subscription =
+            sb_table_get(replays->api->table, progress->subscription);
+        const bool waits = progress->state == SB_REPLAY_WAITING;
+        const char *remedy = waits ? "bring back or upgrade each node, or cancel the replay"
+                                   : "cancel the replay to accept that those events are gone";
+        struct sb_buf reason = {0};
+
+        if (subscription && (waits || progress->state == SB_REPLAY_INCOMPLETE)) {
+            sb_backfill_explain(backfill, &reason);
+            sb_node_problems_add(
+                out,
+                (struct sb_problem_text){"replay", subscription->name, remedy, .fixes = "replay"},
+                "the replay to \"%s\" is %s: %s", subscription->name,
+                sb_replay_state_names[progress->state], sb_buf_text(&reason));
+        }
+        sb_buf_free(&reason);
+        sb_entity_unref(subscription);
+    }
+}
+
 bool sb_replays_owe(const struct sb_api *api, uint64_t subscription)
 {
     struct sb_backfill *backfill = backfill_of(api->replays, subscription);
@@ -99,6 +125,7 @@ bool sb_replays_owe(const struct sb_api *api, uint64_t subscription)
 struct beginning {
     struct sb_replays *replays;
     struct sb_control_command seek;
+    uint64_t family;
     bool is_local;
     int64_t started;
     struct sb_strings topics;
@@ -120,6 +147,7 @@ static enum sb_status store_and_start(const struct beginning *beginning, struct 
     SB_TRY(sb_live_node_database(replays->api->setup.live, &sql, err));
 
     struct sb_replay_progress *progress = progress_of(replays, seek->subscription);
+    progress->family = beginning->family;
     progress->since = seek->since;
     progress->until = seek->until;
     progress->started = beginning->started;
@@ -187,6 +215,7 @@ void sb_replays_begin(struct sb_replays *replays, const struct sb_control_comman
 
     *beginning = (struct beginning){.replays = replays,
                                     .seek = *command,
+                                    .family = subscription->subscription.family,
                                     .is_local = is_local,
                                     .started = sb_wall_time(),
                                     .topics = sb_search_topics_of_subscription(api, subscription),
@@ -271,17 +300,61 @@ static void load(void *arg)
         uint64_t id = sb_backfill_progress(sb_map_value(entry))->subscription;
         const struct sb_entity *subscription = sb_table_get(replays->api->table, id);
 
-        if (subscription && !subscription->deleted)
+        if (subscription && !subscription->deleted) {
+            sb_backfill_progress(sb_map_value(entry))->family = subscription->subscription.family;
             sb_backfill_start(sb_map_value(entry));
-        else
+        } else {
             forget_deleted(replays, id);
+        }
         sb_entity_unref(subscription);
     }
 }
 
+/* The id of the family's current subscription, if this node delivers it; or 0. */
+static uint64_t successor_here(struct sb_api *api, uint64_t family)
+{
+    struct sb_entities all = sb_table_gather(api->table, SB_SUBSCRIPTION);
+    struct sb_error elsewhere;
+    uint64_t id = 0;
+
+    for (size_t i = 0; i < all.count; i++) {
+        const struct sb_subscription *spec = &all.items[i]->subscription;
+
+        if (spec->family == family && !spec->until &&
+            sb_api_need_home(api, all.items[i], &elsewhere) == SB_OK)
+            id = all.items[i]->id;
+    }
+    sb_entities_free(&all);
+    return id;
+}
+
+static enum sb_status leave_result(struct sb_replays *replays, struct sb_backfill *backfill,
+                                   uint64_t successor, struct sb_error *err)
+{
+    uint64_t *id = &sb_backfill_progress(backfill)->subscription;
+    struct sb_sql *sql = NULL;
+
+    SB_TRY(sb_live_node_database(replays->api->setup.live, &sql, err));
+    SB_TRY(sb_sql_begin(sql, err));
+    SB_TRY(sb_sql_end(sql, sb_replay_progress_move(sql, *id, successor, err), err));
+    sb_map_remove(&replays->by_subscription, id, sizeof *id);
+    *id = successor;
+    sb_map_put(&replays->by_subscription, id, sizeof *id, backfill);
+    return SB_OK;
+}
+
 void sb_replays_note(struct sb_replays *replays, const struct sb_entity *changed)
 {
-    if (changed->deleted && backfill_of(replays, changed->id))
+    struct sb_backfill *backfill = changed->deleted ? backfill_of(replays, changed->id) : NULL;
+    struct sb_error err;
+
+    if (!backfill)
+        return;
+
+    const struct sb_replay_progress *progress = sb_backfill_progress(backfill);
+    uint64_t successor =
+        sb_replay_has_ended(progress) ? successor_here(replays->api, progress->family) : 0;
+    if (!successor || leave_result(replays, backfill, successor, &err) != SB_OK)
         forget_deleted(replays, changed->id);
 }
 

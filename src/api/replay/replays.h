@@ -2,12 +2,14 @@
  *
  * A subscription and its predecessors have one replay at most, which is the latest. It is kept
  * after it has ended, so that its result can be shown, until the subscription is deleted or
- * replayed again. backfill.h runs each. Control loop only.
+ * replayed again. A predecessor that goes leaves its result to its successor. backfill.h runs each.
+ * Control loop only.
  */
 #ifndef SB_API_REPLAY_REPLAYS_H
 #define SB_API_REPLAY_REPLAYS_H
 
 #include "api/replay/backfill.h"
+#include "routing/tree/node_health.h"
 
 struct sb_replay_totals {
     uint64_t unfinished, incomplete, awaited_nodes;
@@ -32,6 +34,9 @@ struct sb_backfill *sb_replays_find(const struct sb_replays *replays,
 /* Adds a hint if that replay is waiting or incomplete. */
 void sb_replays_hint(const struct sb_replays *replays, const struct sb_entity *subscription,
                      struct sb_strings *hints);
+
+/* Adds a problem for each replay that is waiting or incomplete. */
+void sb_replays_check(const struct sb_replays *replays, struct sb_node_problems *out);
 
 /* Whether the subscription with this very id has a replay that has not ended. */
 bool sb_replays_owe(const struct sb_api *api, uint64_t subscription);

@@ -87,6 +87,11 @@ enum sb_status sb_search_check_home(const struct sb_entity *subscription, const 
 }
 
 /* A sub-channel's events are admitted one by one, which only the home does. */
+bool sb_search_may_pass_up(const struct sb_entity *subscription, const char *topic)
+{
+    return topic[0] != '_' || subscription->subscription.owner_role == SB_ROLE_ADMINISTRATOR;
+}
+
 static enum sb_status check_within(const struct sb_api *api, const struct sb_entity *subscription,
                                    const struct sb_search_query *query, struct sb_error *err)
 {
@@ -100,7 +105,7 @@ static enum sb_status check_within(const struct sb_api *api, const struct sb_ent
 
     for (size_t i = 0; i < query->topics.count && is_within; i++)
         is_within = sb_strings_contain(&admitted, query->topics.items[i]) &&
-                    (query->topics.items[i][0] != '_' || spec->owner_role == SB_ROLE_ADMINISTRATOR);
+                    sb_search_may_pass_up(subscription, query->topics.items[i]);
     sb_strings_free(&admitted);
     if (!is_within)
         return sb_fail(err, SB_FORBIDDEN, "subscription \"%s\" may not search for those events",

@@ -25,6 +25,9 @@ struct sb_strings sb_search_topics_of_subscription(const struct sb_api *api,
 enum sb_status sb_search_check_home(const struct sb_entity *subscription, const char *node,
                                     struct sb_error *err);
 
+/* Whether a parent lets a replay's search for a topic that admits the subscription go up. */
+bool sb_search_may_pass_up(const struct sb_entity *subscription, const char *topic);
+
 /* Refuses a replay's search from a node below, if it asks for more than its subscription may. */
 enum sb_status sb_search_check_replay(const struct sb_api *api, const char *from,
                                       const struct sb_search_query *query, struct sb_error *err);
