@@ -170,6 +170,7 @@ def test_a_flood_pushes_out_nobody_and_a_masked_host_is_not_kept(node, subscribe
         send(node, *(f"invented{number}" for number in range(start, start + 6700)))
     wait_for(lambda: states(subscriber, None, "senders") == ["full"])
     assert (metric(node, "senders"), metric(node, "untracked_events_total")) == (20000, 101)
+    wait_for(lambda: "too many senders" in node.run("node", "list", "--problems").stdout)
     assert "2 of 20000" in node.run("senders", "--limit", "2").stderr
     assert node.json("sender", "forget", "auth", "--containing", "invented") == {"count": 19999}
     assert list(senders(node)) == [("root", "real")]
