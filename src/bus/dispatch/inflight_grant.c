@@ -6,6 +6,7 @@
 #include "bus/dispatch/inflight_private.h"
 #include "bus/dispatch/metering.h"
 #include "bus/dispatch/pull_credit.h"
+#include "bus/queue/redirect_reader.h"
 #include "bus/queue/replay.h"
 #include "bus/space/reservation.h"
 #include "routing/model/destination.h"
@@ -56,9 +57,11 @@ static struct sb_window window_for(const struct sb_inflight *inflight, struct sb
                     : SB_BATCH_BYTES;
     if (reader->sending->history.slow_start)
         bytes = SB_MIN(bytes, reader->sending->history.slow_start);
-    if (reader->kind == SB_READER_REDIRECT) { /* The other half is for the names of homes. */
-        bytes /= 2;
-        events = (uint32_t)SB_MIN(events, SB_MAX(bytes / (SB_HOMES_MAX + PART_HEAD_MAX), 1));
+    if (reader->kind == SB_READER_REDIRECT) { /* Up to half is for the names of homes. */
+        size_t added = sb_redirect_reader_names_bytes(reader) + PART_HEAD_MAX;
+
+        events = (uint32_t)SB_MIN(events, SB_MAX(bytes / 2 / added, 1));
+        bytes -= SB_MIN(events * added, bytes / 2);
     }
 
     return (struct sb_window){

@@ -43,6 +43,11 @@ static bool is_due(const struct sb_redirect *redirect)
                                                 sb_steady_time() >= redirect->waits_until);
 }
 
+static size_t name_bytes(const struct sb_redirect *redirect)
+{
+    return strlen(redirect->home) + strlen(",");
+}
+
 /* The stream that a restart has interrupted; or else a new one, for as many of the link's due
  * redirects as one copy can name. */
 static uint64_t choose_stream(struct sb_channel *channel, uint64_t link)
@@ -61,7 +66,7 @@ static uint64_t choose_stream(struct sb_channel *channel, uint64_t link)
 
         if (redirect->link != link || !is_due(redirect))
             continue;
-        names += strlen(redirect->home) + strlen(",");
+        names += name_bytes(redirect);
         if (names <= SB_HOMES_MAX)
             redirect->stream = stream;
     }
@@ -122,6 +127,19 @@ bool sb_redirect_reader_serves(const struct sb_reader *reader, const char *home)
         sb_map_get(&reader->channel->redirects.by_home, home, strlen(home));
 
     return redirect && redirect->stream == reader->stream;
+}
+
+size_t sb_redirect_reader_names_bytes(const struct sb_reader *reader)
+{
+    size_t bytes = 0;
+
+    SB_MAP_EACH (entry, &reader->channel->redirects.by_home) {
+        const struct sb_redirect *redirect = sb_map_value(entry);
+
+        if (redirect->stream == reader->stream)
+            bytes += name_bytes(redirect);
+    }
+    return bytes;
 }
 
 struct sb_redirect_targets sb_redirect_reader_targets(const struct sb_reader *reader)

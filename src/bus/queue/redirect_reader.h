@@ -29,6 +29,9 @@ void sb_redirect_readers_maintain(struct sb_channel *channel);
 bool sb_redirect_reader_serves(const struct sb_reader *reader, const char *home);
 struct sb_redirect_targets sb_redirect_reader_targets(const struct sb_reader *reader);
 
+/* The most that the names of homes add to one of its copies. */
+size_t sb_redirect_reader_names_bytes(const struct sb_reader *reader);
+
 /* For any reader of a link: it must not send for now. */
 bool sb_redirect_reader_delays(const struct sb_reader *reader);
 

@@ -105,6 +105,7 @@ static void store(struct packet *packet)
     const struct sb_packet *sent = &packet->part->packet;
 
     trace(packet->to, sent->end.next);
+    packet->to->sim->most_in_a_packet = SB_MAX(packet->to->sim->most_in_a_packet, sent->count);
     packet->is_storing = true;
     packet->part->delivery->outcome.sent_bytes += sent->records.len;
     packet->import = (struct sb_import){

@@ -49,7 +49,7 @@ struct sim {
     size_t pending;         /* Calls to a bus that are not done. */
 
     uint64_t trace; /* A hash of every packet and every arrival so far, with their times. */
-    size_t event_count;
+    size_t event_count, most_in_a_packet;
     unsigned char arrivals[EVENTS_MAX][NODES]; /* How often each home has had each event. */
 };
 

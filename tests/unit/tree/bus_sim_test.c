@@ -165,6 +165,38 @@ static void a_redirect_is_sent_again_to_a_wiped_relay(void **state)
     sim_free(sim);
 }
 
+/* Small batches would be slow over a long round trip. The sender restarts after the first. */
+static void a_long_redirect_goes_in_full_batches_and_repeats_nothing(void **state)
+{
+    struct sim *sim = sim_new(1);
+    struct sim_node *root = &sim->nodes[ROOT], *south = &sim->nodes[SOUTH],
+                    *shop = &sim->nodes[SHOP];
+
+    heal(sim);
+    sim_stop(&sim->nodes[NORTH]);
+    for (int i = 0; i < 2500; i++) {
+        sim_publish(root);
+        sim_carry(sim, true);
+    }
+    run_soundly(sim, south);
+    sim_turn(shop, south);
+    while (!shop->is_connected)
+        sim_poll(shop);
+    sim->most_in_a_packet = 0;
+    for (int64_t deadline = sb_steady_time() + PATIENCE; !sim->most_in_a_packet;) {
+        assert_true(sb_steady_time() < deadline);
+        sim_poll(south);
+        sim_carry(sim, true);
+    }
+    assert_in_range(sim->most_in_a_packet, 500, 2499);
+    sim_stop(root);
+    sim_start(root);
+    sim_move(shop, south, root);
+    heal(sim);
+    judge(sim, 0, false);
+    sim_free(sim);
+}
+
 static void no_event_is_lost_and_only_unconfirmed_ones_are_repeated(void **state)
 {
     uint64_t seed = from_environment("SIGNALBOX_TEST_SEED", 1);
@@ -231,6 +263,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_event_follows_a_site_that_leaves_a_wiped_relay),
         cmocka_unit_test(a_redirect_is_sent_again_to_a_wiped_relay),
+        cmocka_unit_test(a_long_redirect_goes_in_full_batches_and_repeats_nothing),
         cmocka_unit_test(a_seed_repeats_its_run),
         cmocka_unit_test(no_event_is_lost_and_only_unconfirmed_ones_are_repeated),
     };
