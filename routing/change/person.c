@@ -84,6 +84,23 @@ static const struct sb_entity *find(struct sb_change *change, const char *issuer
     return found;
 }
 
+/* An ACL can list a name that no principal has, and would admit whoever chose that name. */
+static bool is_taken(struct sb_change *change, const char *name)
+{
+    if (sb_change_look_up(change, SB_PRINCIPAL, name))
+        return true;
+
+    struct sb_entities topics = sb_table_listing(change->table, name);
+    struct sb_entities services = sb_table_gather(change->table, SB_SERVICE);
+    bool is_listed = topics.count > 0;
+
+    for (size_t i = 0; i < services.count; i++)
+        is_listed |= sb_strings_contain(&services.items[i]->service.callers, name);
+    sb_entities_free(&topics);
+    sb_entities_free(&services);
+    return is_listed;
+}
+
 /* Different people can have the same name, or names that differ only in what is replaced here. */
 static void choose_name(struct sb_change *change, const char *person, char name[SB_NAME_MAX + 1])
 {
@@ -94,7 +111,7 @@ static void choose_name(struct sb_change *change, const char *person, char name[
         if (!isalnum((unsigned char)*at) && *at != '.' && *at != '-')
             *at = '_';
     snprintf(name, SB_NAME_MAX + 1, "%s", base);
-    for (unsigned n = 2; sb_change_look_up(change, SB_PRINCIPAL, name); n++)
+    for (unsigned n = 2; is_taken(change, name); n++)
         snprintf(name, SB_NAME_MAX + 1, "%s-%u", base, n);
 }
 

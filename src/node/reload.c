@@ -1,4 +1,5 @@
 /* reload.c - reads the settings and certificates again on SIGHUP. Bad settings change nothing. */
+#include "api/oidc/sign_on.h"
 #include "base/audit.h"
 #include "node/process.h"
 #include "node/settings_reader.h"
@@ -20,6 +21,7 @@ static json_t *settings_in_force(struct sb_daemon *node)
     for (size_t i = 0; i < settings.count; i++)
         json_array_append_new(list, json_string(settings.items[i]));
     sb_strings_free(&settings);
+    sb_sign_on_list_settings(node->routes.api, list);
     return list;
 }
 

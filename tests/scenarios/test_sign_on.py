@@ -3,6 +3,8 @@
 import concurrent.futures
 import contextlib
 import json
+import os
+import signal
 import time
 
 import pytest
@@ -11,6 +13,7 @@ from harness import wait_for
 from harness.browser import Browser
 from harness.oidc import CLIENT, SECRET, Key, MockProvider, RealProvider, encoded
 from harness.platform import Trail
+from harness.receivers import Proxy
 from harness.tls import Authority, reload
 
 CONSOLE = "https://signalbox.example/"
@@ -216,7 +219,12 @@ def test_sessions_are_bounded_expire_and_follow_the_groups(root, provider, autho
         assert reason in root.run(*command.split(), token=token, expect=1, quick=True).stderr
     assert ANN not in root.run("export", quick=True).stdout
 
+    trail = Trail(root)
     configure(root, provider, authority, role=["staff=viewer"])
+    record = trail.wait_for(action="reload")
+    removed = set(record["before"]) - set(record["after"])
+    assert removed == {"oidc-role=admins=administrator", "oidc-role=ou=soc=operator"}
+    assert f"oidc-issuer={provider.url}" in record["after"] and SECRET not in str(record)
     assert people(root) == {ANN: "viewer", f"{ANN}-2": "viewer", "sso.bob": "plain"}
     assert works(root, ann) and not works(root, bob)
     root.run("topic", "create", "more", token=ann, expect=1, quick=True)
@@ -237,6 +245,56 @@ def test_sessions_are_bounded_expire_and_follow_the_groups(root, provider, autho
     root.stop()
     (root.folder / "node.yaml").write_text("")
     assert not works(root.start(), ann) and step(root, "offer") == {"offered": False}
+
+
+def test_a_new_person_gets_no_name_that_an_acl_lists(root, provider):
+    sign_on(root, provider, "bob", ["staff"])
+    root.create_topic("payroll", subscribers="sso.bob")
+    root.run("principal", "delete", "sso.bob", quick=True)
+    action = "Open=http://door.invalid/"
+    root.run("service", "create", "door", "--callers", "sso.cy", "--action", action, quick=True)
+
+    for name in "bob", "cy":
+        sign_on(root, provider, name, ["staff"], sub=f"poses as {name}")
+    assert people(root) == {"sso.bob-2": "viewer", "sso.cy-2": "viewer"}
+
+
+def test_a_public_client_signs_on_through_a_proxy(root, provider, authority):
+    provider.is_public = True
+    with Proxy(provider.url) as proxy:
+        through = f"http://me:proxy-password@{proxy.address}"
+        configure(root, provider, authority, proxy=through, **{"secret-file": None})
+        wait_for(lambda: proxy.heads)
+        assert works(root, sign_on(root, provider))
+        assert all("Proxy-Authorization: Basic " in head for head in proxy.heads)
+        root.stop()
+    assert "proxy-password" not in root.log
+
+
+def test_a_few_senders_cannot_keep_others_from_signing_on(tree):
+    site = tree.add("site", None, "--trusted-proxies", "127.0.0.1=x-forwarded-for")
+
+    def offer(address):
+        headers = {"X-Forwarded-For": address, "X-Forwarded-Proto": "https"}
+        return site.request("POST", "/sign-on/offer", "{}", headers, token=None).status
+
+    def send_one_too_many(addresses):
+        sent = [pool.submit(offer, address) for address in addresses]
+        assert next(concurrent.futures.as_completed(sent)).result() == 429
+        return sent
+
+    with concurrent.futures.ThreadPoolExecutor(70) as pool:
+        tree.root.process.send_signal(signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, tree.root.process.pid, os.WSTOPPED | os.WNOWAIT)
+            senders = [
+                send_one_too_many(f"2001:db8:0:{network}::{host}" for host in range(9))
+                for network in range(8)
+            ]
+            senders.append(send_one_too_many(["192.0.2.1"] * 2))
+        finally:
+            tree.root.process.send_signal(signal.SIGCONT)
+    assert [[one.result() for one in sent].count(429) for sent in senders] == [1] * 9
 
 
 def test_tokens_work_while_the_provider_is_away_or_wrong(make_node, provider, authority):

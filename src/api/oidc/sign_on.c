@@ -5,14 +5,16 @@
 #include "api/audit_diff.h"
 #include "api/oidc/pending.h"
 #include "api/rpc/root_change.h"
+#include "base/address_range.h"
 #include "base/clock.h"
 #include "routing/model/subchannel.h"
 #include "routing/tree/topology.h"
 
 #define REVIEW_RETRY SB_SECOND
 
-/* Unauthenticated requests that wait for the provider, or for the root. */
-enum { WAITING_MAX = 64, WAITING_FOR_ADDRESS_MAX = 8 };
+/* Unauthenticated requests that wait for the provider, or for the root. Once so many wait that the
+ * node is busy, it admits only one from each address, so that a few cannot take every place. */
+enum { WAITING_MAX = 256, WAITING_BUSY = 64, WAITING_FOR_ADDRESS_MAX = 8 };
 
 struct sb_sign_on {
     struct sb_api *api;
@@ -30,6 +32,7 @@ struct sign_on_request {
     struct sb_rpc *rpc;
     sb_rpc_finish *finish;
     void *arg;
+    struct sb_range sender;               /* Once it waits. */
     char state[SB_CODE_FLOW_SECRET_TEXT]; /* Once its flow has been taken. */
     char token[SB_TOKEN_TEXT];
     struct sb_error error;
@@ -86,6 +89,21 @@ void sb_api_set_oidc(struct sb_api *api, struct sb_oidc_settings *settings)
     *settings = (struct sb_oidc_settings){0};
     sb_provider_restart(sign_on->provider);
     review_people(sign_on);
+}
+
+void sb_sign_on_list_settings(const struct sb_api *api, json_t *list)
+{
+    const struct sb_oidc_settings *settings = &api->sign_on->settings;
+
+    if (!settings->issuer)
+        return;
+    json_array_append_new(list, json_sprintf("oidc-issuer=%s", settings->issuer));
+    json_array_append_new(list, json_sprintf("oidc-client=%s", settings->client));
+    json_array_append_new(list, json_sprintf("oidc-groups-claim=%s", settings->groups_claim));
+    for (size_t i = 0; i < settings->redirects.count; i++)
+        json_array_append_new(list, json_sprintf("oidc-redirect=%s", settings->redirects.items[i]));
+    for (size_t i = 0; i < settings->roles.count; i++)
+        json_array_append_new(list, json_sprintf("oidc-role=%s", settings->roles.items[i]));
 }
 
 struct sb_sign_on *sb_sign_on_new(struct sb_api *api)
@@ -149,15 +167,27 @@ static void answer(struct sign_on_request *request, json_t *object)
     json_decref(object);
 }
 
+/* An IPv6 address counts as its /64, which one host can usually pick from. */
+static struct sb_range sender_of(const struct sign_on_request *request)
+{
+    struct sb_range sender = {.bits = 128};
+
+    if (sb_address_parse(sb_bytes_of(request->rpc->address), &sender.start) &&
+        !IN6_IS_ADDR_V4MAPPED(&sender.start))
+        sender.bits = 64;
+    return sender;
+}
+
 static enum sb_status admit_to_wait(struct sign_on_request *request, struct sb_error *err)
 {
     struct sb_list *waiting = &request->sign_on->waiting;
-    size_t alike = 0;
+    size_t alike = 0, allowed = waiting->count < WAITING_BUSY ? WAITING_FOR_ADDRESS_MAX : 1;
 
+    request->sender = sender_of(request);
     SB_LIST_EACH (link, waiting)
-        alike += strcmp(SB_OWNER(link, struct sign_on_request, link)->rpc->address,
-                        request->rpc->address) == 0;
-    if (waiting->count == WAITING_MAX || alike == WAITING_FOR_ADDRESS_MAX)
+        alike += sb_range_holds(&SB_OWNER(link, struct sign_on_request, link)->sender,
+                                &request->sender.start);
+    if (waiting->count == WAITING_MAX || alike >= allowed)
         return sb_fail(err, SB_FULL, "too many sign-ons are under way; try again");
     sb_list_append(waiting, &request->link);
     return SB_OK;

@@ -21,6 +21,9 @@ struct sb_sign_on *sb_sign_on_new(struct sb_api *api);
 void sb_sign_on_stop(struct sb_sign_on *sign_on);
 void sb_sign_on_free(struct sb_sign_on *sign_on);
 
+/* For the audit trail: appends NAME=VALUE for each setting that decides who gets a role. */
+void sb_sign_on_list_settings(const struct sb_api *api, json_t *list);
+
 /* After an entity has changed. A database that comes back may bring people with outdated roles. */
 void sb_sign_on_note(struct sb_sign_on *sign_on, const struct sb_entity *entity);
 

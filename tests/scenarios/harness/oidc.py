@@ -87,7 +87,7 @@ class MockProvider(http.server.ThreadingHTTPServer):
 
     `keys` are published, and the first signs. `metadata` is the discovery document. `answers`
     has a (status, body) to give for a path. A request for a path in `held` waits for `release`,
-    and is added to `waiting`.
+    and is added to `waiting`. With `is_public`, the client has no secret.
     """
 
     def __init__(self, cert, key):
@@ -99,7 +99,7 @@ class MockProvider(http.server.ThreadingHTTPServer):
         self.metadata = {"issuer": self.url, "jwks_uri": f"{self.url}/keys"}
         for name in "authorization", "token", "userinfo":
             self.metadata[f"{name}_endpoint"] = f"{self.url}/{name}"
-        self.keys, self.grants, self.answers = [Key()], {}, {}
+        self.keys, self.grants, self.answers, self.is_public = [Key()], {}, {}, False
         self.held, self.waiting, self.release = set(), [], threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -123,9 +123,14 @@ class MockProvider(http.server.ThreadingHTTPServer):
         self.grants[code] = query, (sign or self.keys[0].sign)(claims)
         return {"state": query["state"], "code": code}
 
-    def redeem(self, form, authorization):
+    def knows_client(self, form, authorization):
+        if self.is_public:
+            return not authorization and form.get("client_id") == CLIENT
         pair = base64.b64decode(authorization.removeprefix("Basic ")).decode().split(":")
-        if list(map(urllib.parse.unquote_plus, pair)) != [CLIENT, SECRET]:
+        return list(map(urllib.parse.unquote_plus, pair)) == [CLIENT, SECRET]
+
+    def redeem(self, form, authorization):
+        if not self.knows_client(form, authorization):
             return 401, {"error": "invalid_client"}
         query, token = self.grants.get(form["code"], ({}, None))
         challenge = encoded(hashlib.sha256(form["code_verifier"].encode()).digest())
