@@ -262,6 +262,55 @@ def test_a_backlog_that_fills_its_topic_follows_a_site(tree, regions, make_subsc
     assert first_arrivals(moved, 81) == first_arrivals(stayed, 81) == stayed.texts
 
 
+def fill(tree, node, path, texts, size=20_000):
+    """Publishes until the node refuses, and adds what it has accepted to the texts."""
+    while True:
+        text = str(len(texts)).ljust(size, ".")
+        if node.publish(path, text, token=tree.sensor, expect=None).status != 202:
+            return texts
+        texts.append(text)
+
+
+def test_two_nodes_that_are_full_of_events_for_each_other_exchange_them(tree, make_subscriber):
+    root = tree.root
+    root.disk_limit = "40MiB"
+    root.restart()
+    shop = tree.add("shop", disk_limit="40MiB")
+    siem, display = make_subscriber(), make_subscriber()
+    root.subscribe("auth/up", siem, name="siem")
+    root.subscribe("auth/down", display, name="display", home="shop")
+    shop.publish("auth/up", "first", token=tree.sensor)
+    tree.settle()
+    tree.cut(shop)
+    up = fill(tree, shop, "auth/up", ["first"], 100_000)
+    down = fill(tree, root, "auth/down", [], 100_000)
+
+    shop.wire.restore()
+    assert first_arrivals(siem, len(up)) == up and first_arrivals(display, len(down)) == down
+
+
+def test_a_backlog_that_fills_the_old_parent_and_the_root_follows_a_site(
+    tree, regions, make_subscriber
+):
+    root, (north, south) = tree.root, regions
+    shop = tree.add("shop", north)
+    moved, stayed = make_subscriber(), make_subscriber()
+    root.run("topic", "set", "auth", "--quota", "1MiB")
+    root.subscribe("auth", moved, name="moved", home="shop")
+    root.subscribe("auth", stayed, name="stayed", home="north")
+    tree.settle()
+    shop.stop()
+    texts = []
+    wait_for(lambda: len(fill(tree, root, "auth", texts)) > 80 and north.topic("auth")["refused"])
+
+    # The region needs space at the root to return its events, and the root needs space there.
+    root.run("node", "set", "shop", "--parent", "south")
+    shop.start()
+    tree.cut(shop)
+    assert set(first_arrivals(moved, len(texts))) == set(texts)
+    assert first_arrivals(stayed, len(texts)) == texts
+
+
 def test_a_cycle_and_a_broken_chain_of_trust_are_refused(tree, tmp_path):
     root = tree.root
     root.run("node", "add", "north", "--trusted")

@@ -66,6 +66,11 @@ void sb_dispatch_release_consumer(struct sb_consumer *consumer)
     sb_consumer_free(consumer);
 }
 
+static bool is_failing(const struct sb_reader *reader)
+{
+    return reader->backoff->failures > 0;
+}
+
 void sb_dispatch_open(struct sb_bus *bus, void (*idle)(struct sb_bus *bus))
 {
     static const struct sb_reader_hooks hooks = {.added = on_reader_added,
@@ -73,6 +78,7 @@ void sb_dispatch_open(struct sb_bus *bus, void (*idle)(struct sb_bus *bus))
                                                  .review = sb_grants_review_reader,
                                                  .recall = sb_inflight_recall,
                                                  .sent_until = sb_inflight_sent_until,
+                                                 .is_failing = is_failing,
                                                  .dispatch = sb_dispatch};
 
     bus->hooks = &hooks;

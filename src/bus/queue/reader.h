@@ -59,6 +59,7 @@ struct sb_reader_hooks {
     void (*review)(struct sb_reader *reader);
     void (*recall)(struct sb_reader *reader);
     uint64_t (*sent_until)(const struct sb_reader *reader); /* With the deliveries in flight. */
+    bool (*is_failing)(const struct sb_reader *reader);
     void (*dispatch)(struct sb_bus *bus); /* Ends a task that may have made a send possible. */
 };
 
@@ -84,6 +85,12 @@ static inline void sb_reader_recall(struct sb_reader *reader)
 static inline uint64_t sb_reader_sent_until(const struct sb_reader *reader)
 {
     return reader->consumer->bus->hooks->sent_until(reader);
+}
+
+/* It has had to back off since it last delivered an event. */
+static inline bool sb_reader_is_failing(const struct sb_reader *reader)
+{
+    return reader->consumer->bus->hooks->is_failing(reader);
 }
 
 void sb_reader_rewind(struct sb_reader *reader); /* Moves `scan` back to the cursor. */

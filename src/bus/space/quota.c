@@ -23,6 +23,7 @@ enum fullness { HAS_SPACE, FILLING, REFUSING };
 struct sb_topic_quota {
     enum fullness fullness;
     bool was_at_disk_share; /* At its last refusal. */
+    bool is_exceeded;       /* A link has been let beyond its limit, and it is still full. */
     uint64_t disk_wanted;   /* By a publish that was refused at the topic's share, until it fits. */
 };
 
@@ -197,6 +198,8 @@ static void enforce_limit(struct sb_bus *bus, struct sb_bus_topic *topic)
         sb_evict(bus, scope, stored, fixed);
     if (topic && quota_of(topic)->disk_wanted && !is_full(bus, topic, quota_of(topic)->disk_wanted))
         quota_of(topic)->disk_wanted = 0;
+    if (topic && stored <= sb_usage_ceiling(limit, SB_NORMAL))
+        quota_of(topic)->is_exceeded = false;
     if (backlog <= limit / 2 && limit && !(topic && quota_of(topic)->disk_wanted))
         set_fullness(bus, topic, HAS_SPACE);
     else if (backlog > limit / 4 * 3 &&
@@ -425,6 +428,27 @@ static bool make_space(struct sb_reservation *reservation, const struct sb_short
            used > topic->account->on_disk.settled;
 }
 
+/* Two neighbours may each be full of events for the other, as when a region returns the backlog of
+ * a site that has left it. Neither can free space until one takes more than its limit. Urgent
+ * events then keep their reserve above that. True if the reservation has been submitted. */
+static bool try_beyond_limit(struct sb_reservation *reservation, const struct sb_shortage *shortage)
+{
+    if (!shortage->part)
+        return false;
+
+    struct sb_bus_topic *topic = topic_of(reservation, shortage->part);
+    const struct sb_reader *blocker = furthest_behind(topic);
+    struct sb_shortage ignored;
+
+    if (blocker && blocker->consumer->entity->id == reservation->mark.link &&
+        sb_reader_is_failing(blocker))
+        quota_of(topic)->is_exceeded = true;
+    else if (reservation->priority != SB_HIGH || !quota_of(topic)->is_exceeded)
+        return false;
+    reservation->may_exceed = true;
+    return sb_reservation_try(reservation, &ignored);
+}
+
 static void review_reservation(struct sb_reservation *reservation)
 {
     struct sb_bus *bus = reservation->bus;
@@ -443,7 +467,7 @@ static void review_reservation(struct sb_reservation *reservation)
         return;
     if (make_space(reservation, &shortage))
         sb_list_append(&bus->quotas->waiting, &reservation->link);
-    else
+    else if (!try_beyond_limit(reservation, &shortage))
         refuse(reservation, &shortage);
 }
 

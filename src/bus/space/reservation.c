@@ -164,10 +164,13 @@ struct sb_ceilings sb_reservation_disk_ceilings(const struct sb_bus *bus,
 /* Whatever its size, a reservation may have an empty topic to itself: a link's batch has been
  * acknowledged by another node, and cannot be refused for good. */
 static bool reserve_within(const struct sb_reservation *reservation, sb_usage *usage,
-                           struct sb_ceilings ceilings, struct sb_shortage *need)
+                           struct sb_ceilings ceilings, uint64_t excess, struct sb_shortage *need)
 {
-    need->ceiling =
-        SB_MAX(sb_ceiling_for(ceilings, reservation->priority, need->part->headroom), need->bytes);
+    uint64_t ceiling = reservation->may_exceed
+                           ? sb_ceiling_for(ceilings, reservation->priority, 0) + excess
+                           : sb_ceiling_for(ceilings, reservation->priority, need->part->headroom);
+
+    need->ceiling = SB_MAX(ceiling, need->bytes);
     return sb_usage_reserve(usage, need->bytes, need->ceiling);
 }
 
@@ -179,12 +182,16 @@ static bool reserve_part(const struct sb_reservation *reservation,
 
     *shortage = (struct sb_shortage){.limit = SB_AT_QUOTA, .part = part, .bytes = part->bytes};
     if (!reserve_within(reservation, &account->used,
-                        (struct sb_ceilings){sb_usage_ceiling(quota, SB_NORMAL), quota}, shortage))
+                        (struct sb_ceilings){sb_usage_ceiling(quota, SB_NORMAL), quota}, quota / 2,
+                        shortage))
         return false;
     shortage->limit = SB_AT_DISK_SHARE;
     shortage->bytes = part->disk_bytes;
-    if (reserve_within(reservation, &account->on_disk.bytes,
-                       sb_reservation_disk_ceilings(reservation->bus, account), shortage))
+
+    /* Even with this excess, some of the disk is left to the other topics. */
+    struct sb_ceilings share = sb_reservation_disk_ceilings(reservation->bus, account);
+    if (reserve_within(reservation, &account->on_disk.bytes, share,
+                       (share.urgent - share.routine) * 3 / 2, shortage))
         return true;
     account->used -= part->bytes;
     return false;

@@ -44,6 +44,7 @@ struct sb_reservation {
     bool has_many_appends;      /* Several appends were submitted, and each may fail alone. */
     bool may_overflow;          /* If refused, its events will come again as transient. */
     bool is_retried;            /* Its events are the node's own, so a refusal is not counted. */
+    bool may_exceed;            /* It may go somewhat beyond quotas and shares. */
     bool lacked_space;          /* That is why it was refused. */
 
     struct sb_task task; /* While it waits on the bus. */
