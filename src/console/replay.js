@@ -77,7 +77,8 @@ export function replayCard(signal, name) {
       drawProgress(replay),
       may("operator", replay.Owner) && [
         button("Replay", () => beginReplay(name)),
-        ["running", "waiting", "incomplete"].includes(replay.State) && button("Cancel replay", cancel),
+        ["running", "waiting", "incomplete"].includes(replay.State) &&
+          button("Cancel replay", cancel),
       ],
     );
   return live(signal, () => call("GetReplay", { Name: name }), draw).element;

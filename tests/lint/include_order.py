@@ -24,7 +24,7 @@ SUBFOLDERS = {
     "input": "listener http source *",
     "output": "evidence format retry *",
     "tree": "link rpc sync",
-    "api": "rpc oidc history config,fleet,proxy,search,wsn replay metrics platform",
+    "api": "rpc oidc history config,proxy,search,wsn replay fleet metrics platform",
     "cli": "framework client publish commands",
 }
 
