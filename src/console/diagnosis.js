@@ -1,7 +1,8 @@
 // diagnosis.js - puts in order the problems that the nodes report, and gives each a title.
 //
 // The nodes decide every problem, with its cause and its remedy. The console adds only what it alone
-// can know: that its own call for a node's status has failed.
+// can know: that its own call for a node's status has failed. Where a node's problems do not reach
+// this one, it shows the faults that the node's status names.
 
 import { capitalised } from "./descriptions.js";
 import { counted, since } from "./units.js";
@@ -58,13 +59,46 @@ function word(site, { Kind, Subject, Cause, Remedy }) {
   };
 }
 
+/** @param {SB.Queue} queue */
+function* faultsOfQueue({ Name, State, Queued, Reason, LastError, DeadLetters }) {
+  if (State !== "healthy" && (State !== "paused" || Queued))
+    yield {
+      Kind: "subscription",
+      Subject: Name,
+      Critical: State !== "paused",
+      Cause: `subscription "${Name}" is ${State}, with ${counted(Queued, "event")} queued: ${Reason ?? LastError ?? ""}`,
+      Fixes: State === "paused" ? "resume" : "test edit",
+    };
+  if (DeadLetters)
+    yield {
+      Kind: "dead-letters",
+      Subject: Name,
+      Critical: false,
+      Cause: `"${Name}" has ${counted(DeadLetters, "dead letter")}`,
+      Fixes: "dead-letters retry",
+    };
+}
+
+/**
+ * A node of the first release reports no problems, and passes on none from the nodes below it.
+ * @param {Site} site
+ * @returns {SB.NodeProblem[]}
+ */
+function unreportedProblems({ health, reachable, status }) {
+  if (health?.Version || !reachable || !status) return [];
+  return status.Subscription.flatMap((queue) => [...faultsOfQueue(queue)]).map((fault) => ({
+    ...fault,
+    Remedy: "upgrade each node of the first release, so that all problems are reported",
+  }));
+}
+
 /**
  * A node that is unreachable is not listed, since the one that is cut off above it is.
  * @param {Site} site
  * @returns {Generator<Problem>}
  */
 function* problemsOf(site) {
-  for (const problem of site.health?.Problem ?? [])
+  for (const problem of [...(site.health?.Problem ?? []), ...unreportedProblems(site)])
     if (problem.Kind !== "unreachable")
       yield {
         ...(problem.Kind === "disconnected" ? wordDisconnection : word)(site, problem),

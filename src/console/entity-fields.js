@@ -202,11 +202,10 @@ export function headerField(field, old) {
 /**
  * Some settings are only for a source that has a producer, and only for some kinds.
  * @param {Description} field
- * @param {object} entity
+ * @param {string} url
  */
-function suitsUrl(field, entity) {
-  const scheme = Reflect.get(entity, "Url")?.split(":")[0].toLowerCase();
-  return !field.schemes || field.schemes.split(" ").includes(scheme);
+function suitsUrl(field, url = "") {
+  return !field.schemes || field.schemes.split(" ").includes(url.replace(/:.*/s, "").toLowerCase());
 }
 
 /**
@@ -218,11 +217,12 @@ function suitsUrl(field, entity) {
  */
 export function entityFields(kind, entity, special = {}) {
   const applies = (/** @type {Description} */ field) =>
-    !entity || (!has(field, "only-for-creation") && suitsUrl(field, entity));
+    !entity || (!has(field, "only-for-creation") && suitsUrl(field, Reflect.get(entity, "Url")));
   return descriptions.entities[kind]
     .filter((field) => has(field, "given") && applies(field))
     .flatMap((field) => {
       const standard = formField(kind, field, entity);
+      if (field.schemes) standard.adapt = (typed) => ({ unused: !suitsUrl(field, typed("Url")) });
       return special[field.name]?.(standard) ?? standard;
     });
 }
@@ -243,7 +243,7 @@ export function entityFacts(kind, entity) {
   };
   return Object.fromEntries(
     descriptions.entities[kind]
-      .filter((field) => suitsUrl(field, entity))
+      .filter((field) => suitsUrl(field, Reflect.get(entity, "Url")))
       .filter((field) => has(field, "shown") && (has(field, "url") || !has(field, "file")))
       .map((field) => [labelOf(field), draw(field)]),
   );

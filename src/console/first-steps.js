@@ -9,6 +9,7 @@ import { live } from "./live.js";
 import { call } from "./platform.js";
 import { sites, subscriptions } from "./polling.js";
 import { may, session } from "./session.js";
+import { createSource } from "./sources.js";
 import { createSubscription } from "./subscription-forms.js";
 import { createTopic } from "./topic-forms.js";
 import { counted } from "./units.js";
@@ -41,7 +42,7 @@ function stepsFor(topic) {
       isDone: hasInput || delivered > 0,
       text: "A source gives you a URL to post to, or reads a camera, Kafka, files or Windows. A listener takes syslog, or the events of an agent.",
       controls: [
-        h("a", { class: "button", href: address("sources") }, "Open the sources"),
+        button("New source", () => createSource(topic)),
         button("New listener", () => addListener(topic)),
       ],
     },
@@ -49,7 +50,7 @@ function stepsFor(topic) {
       title: "Subscribe a receiver",
       isDone: subscriptions.size > 0,
       text: "A subscription sends the topic's events to a SIEM, a webhook or an archive, from now on.",
-      controls: [button("New subscription", createSubscription)],
+      controls: [button("New subscription", () => createSubscription(`${topic}//.`))],
     },
     {
       title: "Send an event",

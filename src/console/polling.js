@@ -47,11 +47,17 @@ export class Site {
     return this.status?.Link.find((link) => link.Queue.Name === name);
   }
 
-  /** Whether it and each node on the way are known to be connected. @returns {boolean} */
+  /**
+   * Whether it and each node on the way are known to be connected. The list of nodes and the
+   * parent's status come in separate calls, so either may be the first to tell of a loss.
+   * @returns {boolean}
+   */
   get reachable() {
+    if (!this.parent) return true;
     return (
-      !this.parent ||
-      (this.parent.reachable && Boolean(this.parent.link(this.name)?.Contact.Connected))
+      this.health?.State !== "disconnected" &&
+      this.parent.reachable &&
+      Boolean(this.parent.link(this.name)?.Contact.Connected)
     );
   }
 

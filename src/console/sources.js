@@ -17,10 +17,12 @@ import { actions, button, code, done, quiet, stateBadge } from "./widgets.js";
 
 /**
  * @param {SB.Source} [old]
+ * @param {string} [path] To begin with.
  * @returns {Field[]}
  */
-function fieldsOf(old) {
+function fieldsOf(old, path) {
   return entityFields("source", old, {
+    path: (field) => (path ? { ...field, value: path, always: true } : field),
     publisher: (field) => ({ ...field, parse: (text) => text || session.name }),
     url: (field) => {
       if (old) return old.Url ? { ...field, required: true } : [];
@@ -54,11 +56,12 @@ function replaceUrl(name) {
   }));
 }
 
-async function createSource() {
+/** @param {string} [path] */
+export async function createSource(path) {
   await readGroupHomes();
   openForm("New source", {
     verb: "Create",
-    fields: [NAME, ...fieldsOf()],
+    fields: [NAME, ...fieldsOf(undefined, path)],
     submit: async (values) => {
       const result = await call("CreateSource", values);
       done(`Created ${values.Name}`, result);

@@ -72,11 +72,15 @@ const testing = (requestOf) => ({
   preview: async (values) => drawTest(await call("TestDestination", requestOf(values))),
 });
 
-export async function createSubscription() {
+/** @param {string} [expression] To begin with. */
+export async function createSubscription(expression) {
   await readGroupHomes();
+  const fields = fieldsOf().map((field) =>
+    field.name === "Expression" ? { ...field, value: expression, always: true } : field,
+  );
   openForm("New subscription", {
     verb: "Create",
-    fields: [NAME, ...fieldsOf()],
+    fields: [NAME, ...fields],
     ...testing((values) => requestFrom({ ...values, Name: undefined })),
     submit: async (values) =>
       done(
@@ -123,7 +127,8 @@ export function editSubscription(name) {
  * @param {string} node
  */
 export async function controlDelivery(verb, name, node) {
-  done(`${verb}d ${name}`, await call(`${verb}Subscription`, { Name: name, At: node }));
+  const operation = verb === "Pause" ? "PauseSubscription" : "ResumeSubscription";
+  done(`${verb}d ${name}`, await call(operation, { Name: name, At: node }));
 }
 
 /** @param {string} name */

@@ -57,7 +57,7 @@ async function purge(name, node) {
   openForm(`Purge ${name} at ${node}?`, {
     verb: "Purge",
     danger: true,
-    intro: `This removes ${describeStored(topic)} from node ${node}, whether or not they were delivered. The topic's dead letters there go too, and so do events that arrive before you confirm.`,
+    intro: `This removes ${describeStored(topic)} from node ${node}, whether or not they were delivered. That count includes the topic's dead letters. Events that arrive before you confirm go too.`,
     submit: async () => {
       const result = await call("PurgeTopic", { Name: name, At: node });
       done(`Purged ${counted(result.Count, "event")} at ${node}`, result);

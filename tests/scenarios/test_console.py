@@ -223,6 +223,19 @@ def test_the_first_page_gives_the_nodes_reason_for_a_subscriptions_state(node, s
         browser.sees("Using fallback 1: " + fallback.url.replace("events", "***"))
 
 
+def test_the_first_page_shows_a_failing_subscription_at_a_node_of_the_last_release(
+    tree, release, make_subscriber, browser
+):
+    old, receiver = tree.add("old", program=release), make_subscriber(answer=503)
+    tree.root.run("subscribe", "auth", receiver.url, "--name", "till", "--home", "old")
+    tree.settle()
+    browser.sign_in(tree.root, tree.root.token)
+    browser.sees("No problem is known")
+    old.publish("auth", "event", token=tree.sensor)
+    assert "HTTP 503" in browser.sees('old: subscription "till" is retrying', ".problem.bad")
+    browser.sees("old", ".site.bad")
+
+
 @pytest.mark.slow
 def test_the_first_page_says_which_site_is_behind_and_why_and_fixes_it(tree, subscriber, browser):
     root = tree.root

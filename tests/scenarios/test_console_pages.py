@@ -31,8 +31,6 @@ def test_every_operation_has_a_place_in_the_console():
     read = re.findall(r'openEditor\([^;]+?,\s*"(\w+)",', code)
     used = {*re.findall(r'"(\w+)"', code), *(f"Delete{kind}" for kind in deleted)}
     used |= {f"Get{kind}" for kind in read}
-    if "`${verb}Subscription`" in code:
-        used |= {"PauseSubscription", "ResumeSubscription"}
     assert len(operations) > 60
     assert operations - used == set()
 
@@ -98,17 +96,18 @@ def leads_to_the_first_delivery(console):
     browser.click("New topic", near="Create a topic")
     browser.submit("Create", {"Name": "auth", "Publishers": "sensor", "Tier": "persistent"})
 
-    browser.click("Open the sources", near="Add an input")
-    browser.click("New source")
-    browser.submit("Create", {"Name": "bell", "Path": "auth"})
+    browser.click("New source", near="Add an input")
+    assert browser.field("Path").get_property("value") == "auth"
+    for url, label in ("kafka://broker/logs", "Username"), ("wef", "Channels"), ("", "Path"):
+        browser.fill({"URL": url})
+        shown = {"Username", "Channels", "Multiline", "Path"} & set(browser.shown().split("\n"))
+        assert shown == {label, "Path"}
+    browser.submit("Create", {"Name": "bell"})
     url = browser.field("URL").get_property("value")
     browser.submit("Close")
 
-    browser.click("Overview")
     browser.click("New subscription", near="Subscribe a receiver")
-    browser.submit(
-        "Create", {"Name": "siem", "Expression": "auth//.", "URL": console.subscriber.url}
-    )
+    browser.submit("Create", {"Name": "siem", "URL": console.subscriber.url})
     assert "step 4" in browser.sees("Send an event", "li")
     root.post(urlsplit(url).path, "ring", "text/plain", token=None)
     browser.sees("1 event delivered", "li")
@@ -194,10 +193,14 @@ def holds_and_purges(console):
     browser.sees("Node root stores 5 events")
     browser.submit("Release")
 
+    console.subscriber.answer = lambda post: 400 if "bad" in [e.text for e in post.events] else 200
+    console.root.publish("auth", ["bad", "good"])
+    wait_for(lambda: console.root.subscription("siem")["dead_letters"] == 1)
     browser.click("Purge")
-    browser.sees("This removes 5 events")
+    browser.sees("This removes 8 events")  # Seven, and the dead letter.
     browser.submit("Purge")
-    browser.sees("Purged 5 events at root", ".notice")
+    browser.sees("Purged 8 events at root", ".notice")
+    assert console.root.subscription("siem")["dead_letters"] == 0
     browser.sees("Node root stores 0 events")
 
 
