@@ -6,7 +6,7 @@ import { bytesOf, makeVisible } from "./payload.js";
 import { call, reasonOf } from "./platform.js";
 import { describeGap, responses, TIME_HINT } from "./search-reader.js";
 import { counted, moment } from "./units.js";
-import { badge, card, code, heading, progress, quiet, table } from "./widgets.js";
+import { badge, card, code, gapAlert, heading, progress, quiet, table } from "./widgets.js";
 
 /** @import {Field} from "./fields.js" */
 /** @import {Values} from "./form.js" */
@@ -109,7 +109,7 @@ async function readNewest(id, signal) {
   }
   const shown = matched > newest.length ? `; the newest ${newest.length} are shown` : "";
   return [
-    [...gaps].map((gap) => h("p", { class: "alert", role: "alert" }, gap)),
+    gapAlert([...gaps]),
     h("p", { class: "quiet", role: "status" }, `${counted(matched, "record")}${shown}`),
     drawRecords(newest.reverse()),
   ];

@@ -64,9 +64,10 @@ function update(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  // A button stays busy until its work ends, however often it is drawn meanwhile.
+  // A button stays busy until its work ends, and what is unfolded stays so, however often it is drawn.
   for (const name of old.getAttributeNames())
-    if (!fresh.hasAttribute(name) && name !== "aria-busy") old.removeAttribute(name);
+    if (!fresh.hasAttribute(name) && name !== "aria-busy" && name !== "open")
+      old.removeAttribute(name);
   for (const { name, value } of fresh.attributes)
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   if (old instanceof HTMLButtonElement && fresh instanceof HTMLButtonElement)

@@ -6,7 +6,17 @@ import { call } from "./platform.js";
 import { sites } from "./polling.js";
 import { isLocal, session } from "./session.js";
 import { count, counted, since } from "./units.js";
-import { actions, address, badge, button, chooser, heading, quiet, searchBox } from "./widgets.js";
+import {
+  actions,
+  address,
+  badge,
+  button,
+  chooser,
+  foldedList,
+  heading,
+  quiet,
+  searchBox,
+} from "./widgets.js";
 
 /** @import {PageContext} from "./live.js" */
 
@@ -101,33 +111,22 @@ function drawGrid(rows, columns) {
 /** @param {SB.Row[]} rows */
 function drawUnable(rows) {
   const lines = rows.flatMap(({ Kind, Name, Unable }) =>
-    Unable.map(({ Node, Reason }) =>
-      h("li", {}, `The ${Kind} ${Name} is not in force at ${Node}: ${Reason}.`),
-    ),
+    Unable.map(({ Node, Reason }) => `The ${Kind} ${Name} is not in force at ${Node}: ${Reason}.`),
   );
-  return lines.length > 0 && h("ul", { "aria-label": "Nodes that cannot honour a row" }, lines);
+  return foldedList("Nodes that cannot honour a row", lines);
 }
-
-const SILENT_SHOWN = 20;
 
 /** The nodes further down, which have no column. Those with stale cells come first. @param {SB.NodeStatus[]} nodes */
 function drawSilent(nodes) {
   const lines = nodes
     .toSorted((a, b) => (b.Stale ?? 0) - (a.Stale ?? 0))
-    .slice(0, SILENT_SHOWN)
-    .map(({ Name, State, LastHeard, Stale }) =>
-      h(
-        "li",
-        {},
-        h("a", { href: address("nodes", Name) }, Name),
-        ` is ${State}`,
-        LastHeard && `, last heard ${since(LastHeard)} ago`,
-        Boolean(Stale) && `, and is due ${counted(Stale ?? 0, "update")}`,
-      ),
-    );
-  if (nodes.length > SILENT_SHOWN)
-    lines.push(h("li", {}, `and ${count(nodes.length - SILENT_SHOWN)} more`));
-  return nodes.length > 0 && h("ul", { "aria-label": "Silent nodes further down" }, lines);
+    .map(({ Name, State, LastHeard, Stale }) => [
+      h("a", { href: address("nodes", Name) }, Name),
+      ` is ${State}`,
+      LastHeard && `, last heard ${since(LastHeard)} ago`,
+      Boolean(Stale) && `, and is due ${counted(Stale ?? 0, "update")}`,
+    ]);
+  return foldedList("Silent nodes further down", lines);
 }
 
 /**

@@ -9,7 +9,17 @@ import { bytesOf, drawEvent, makeVisible } from "./payload.js";
 import { call, reasonOf } from "./platform.js";
 import { describeGap, responses, TIME_HINT } from "./search-reader.js";
 import { count, counted, parseDuration, size } from "./units.js";
-import { badge, button, card, heading, notify, quiet, saveFile, table } from "./widgets.js";
+import {
+  badge,
+  button,
+  card,
+  foldedList,
+  heading,
+  notify,
+  quiet,
+  saveFile,
+  table,
+} from "./widgets.js";
 
 /** @import {Values} from "./form.js" */
 /** @import {PageContext} from "./live.js" */
@@ -86,10 +96,7 @@ function answer(id, query, own, narrow) {
   /** @param {SB.SearchGap[]} more */
   const showGaps = (more) => {
     for (const gap of more) gaps.set(`${gap.Name} ${gap.Kind}`, describeGap(gap));
-    patch(
-      gapBox,
-      [...gaps.values()].map((text) => h("p", {}, text)),
-    );
+    patch(gapBox, foldedList("What is left out", [...gaps.values()]));
   };
 
   /** @param {SB.SearchPage} [read] */

@@ -11,6 +11,7 @@ import {
   badge,
   button,
   done,
+  gapAlert,
   heading,
   link,
   quiet,
@@ -80,9 +81,7 @@ export function sendersPage({ signal }) {
     });
   /** @type {(result: SB.Answers["ListSenders"]) => Content} */
   const draw = ({ Sender: senders, Count: total, Unanswered: unanswered }) => [
-    unanswered.map(({ Node, Reason }) =>
-      h("p", { class: "alert" }, `Node ${Node} is left out: ${Reason}.`),
-    ),
+    gapAlert(unanswered.map(({ Node, Reason }) => `Node ${Node} is left out: ${Reason}.`)),
     h(
       "div",
       { class: "card" },

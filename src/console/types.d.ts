@@ -303,13 +303,9 @@ declare namespace SB {
     Link: Link[];
     Setting: string[];
     Orphan: string[];
-    Unsupported: { Kind: string; Name: string; Reason: string; Effect: string }[];
-    ReturnedToken: { Kind: string; Name: string; RefusedAt: string[] }[];
     Meter: Meter[];
     Inlet: Inlet[];
     ServiceStatus: ServiceStatus[];
-    Certificate: { File: string; Expires: string; State: string }[];
-    TokenStatus: { Entity: string; Name: string; Expires: string; State: string }[];
   }
 
   interface Cell {

@@ -3,12 +3,14 @@
 import { h, patch, svg } from "./dom.js";
 import { refresh } from "./live.js";
 import { NoAnswer, reasonOf } from "./platform.js";
+import { count } from "./units.js";
 
 /** @import {Content} from "./dom.js" */
 /** @typedef {"good" | "warn" | "bad" | "idle"} Level */
 
 const NOTICE_MS = 5000;
 const NOTICES_MAX = 4;
+const LINES_UNFOLDED = 5;
 
 /**
  * Tells of an outcome. A failure, or one with hints, stays until it is dismissed.
@@ -95,6 +97,24 @@ export function button(label, action, kind = "") {
   const onclick = ({ currentTarget: self }) =>
     whileBusy(/** @type {Element} */ (self), action).catch(tell);
   return h("button", { type: "button", class: kind, "data-key": label, onclick }, label);
+}
+
+/**
+ * A list that may have a line for every node. All but its first few are folded.
+ * @param {string} label
+ * @param {Content[]} lines
+ */
+export function foldedList(label, lines) {
+  const items = lines.map((line) => h("li", {}, line));
+  const rest = items.splice(LINES_UNFOLDED);
+  const summary = h("summary", {}, `and ${count(rest.length)} more`);
+  if (rest.length) items.push(h("li", {}, h("details", {}, summary, h("ul", {}, rest))));
+  return items.length > 0 && h("ul", { "aria-label": label }, items);
+}
+
+/** @param {string[]} lines One for each node that an answer leaves out. */
+export function gapAlert(lines) {
+  return h("div", { class: "alert", role: "alert" }, foldedList("What is left out", lines));
 }
 
 /** @param {Element} source Its text is copied. */

@@ -8,6 +8,7 @@ from selenium.webdriver.common.by import By
 
 import test_console
 from harness import wait_for
+from harness.platform import call
 from test_console import MARKUP
 
 browser = test_console.browser
@@ -53,3 +54,16 @@ def test_a_search_is_narrowed_by_dragging_and_downloaded(node, browser, tmp_path
     browser.find("button", "Search").click()
     browser.sees("Node shop did not answer", "[role=alert]")
     browser.sees("incomplete", "[role=status]")
+
+    # Many such nodes do not push the answer off the page. What is unfolded outlasts a redraw.
+    for number in range(7):
+        call(node, node.token, "AddNode", Name=f"site{number}")
+    browser.find("button", "Search").click()
+    browser.sees("and 3 more", "[role=alert]")
+    for page in "Audit trail", "Senders":
+        browser.click(page)
+        browser.sees(page, "h1")
+        assert browser.sees("and 3 more", "[role=alert]").count("Node ") == 5
+    browser.click("and 3 more")
+    call(node, node.token, "AddNode", Name="site7")
+    assert browser.sees("and 4 more", "[role=alert]").count("Node ") == 9
