@@ -292,7 +292,7 @@ def test_two_nodes_that_are_full_of_events_for_each_other_exchange_them(tree, ma
 def test_a_backlog_that_fills_the_old_parent_and_the_root_follows_a_site(
     tree, regions, make_subscriber
 ):
-    root, (north, south) = tree.root, regions
+    root, (north, _) = tree.root, regions
     shop = tree.add("shop", north)
     moved, stayed = make_subscriber(), make_subscriber()
     root.run("topic", "set", "auth", "--quota", "1MiB")

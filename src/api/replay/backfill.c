@@ -632,7 +632,9 @@ static void end_request(struct sb_backfill *backfill, const struct sb_error *res
 {
     bool goes_on = backfill->queueing && result->status == SB_OK;
 
-    backfill->error = result->status == SB_FULL ? (struct sb_error){0} : *result;
+    backfill->error = (struct sb_error){0};
+    if (result->status != SB_FULL)
+        backfill->error = *result;
     backfill->bus_at = goes_on ? 0 : sb_steady_time() + REVIEW_INTERVAL;
     backfill->records.len = backfill->record_count = 0;
     free(backfill->events.items);
