@@ -35,4 +35,6 @@ CREATE TABLE sb_replay_seen (
     last_time bigint NOT NULL,
     ids bytea NOT NULL
 );
+-- It has no key, and a server that publishes all tables must still be able to delete from it.
+ALTER TABLE sb_replay_seen REPLICA IDENTITY FULL;
 CREATE INDEX sb_replay_seen_by_time ON sb_replay_seen (subscription, origin, last_time, first_time);

@@ -432,8 +432,6 @@ struct sb_contact sb_tree_complete_report(struct sb_tree *tree, struct sb_subscr
                         sb_bytes_of(contact.error[0] ? contact.error : absent));
         memcpy(link->reason, link->last_error, sizeof link->last_error);
     }
-    if (link->health != SB_RETRYING && !link->dead_letters)
-        link->last_error[0] = '\0';
     return contact;
 }
 

@@ -117,7 +117,7 @@ struct sb_contact sb_tree_parent(const struct sb_tree *tree);
 struct sb_contact sb_tree_child(struct sb_tree *tree, uint64_t id);
 
 /* The bus knows only of sends that have failed. This makes its report of a link that is down say so
- * too, and that of a link which works again forget its error. Returns that link's contact. */
+ * too. Returns that link's contact. */
 struct sb_contact sb_tree_complete_report(struct sb_tree *tree,
                                           struct sb_subscription_report *link);
 

@@ -155,6 +155,7 @@ enum sb_status sb_op_test_destination(struct sb_call *call, const void *request,
     SB_TRY(sb_change_try_subscription(change, wanted, err));
     if (is_saved)
         SB_TRY(sb_api_need_home(call->api, change->subject, err));
+    json_decref(call->facts); /* Of the run before a lookup. */
     call->facts = json_pack("{sO}", "url",
                             json_object_get(sb_value_entity(call->codec, change->subject), "url"));
     return is_saved || sb_change_by_administrator(change) ? test_subject(call, err)

@@ -63,7 +63,7 @@ static void take_next_step(struct sb_reader *reader)
 static void fail(const struct sb_inflight *inflight, const struct sb_error *err)
 {
     inflight->reader->sending->has_tier_failed = true;
-    sb_consumer_note_error(inflight->reader->consumer, err->text);
+    sb_consumer_note_error(inflight->reader->consumer, err->text, true);
     interrupt(inflight, SB_BACK_OFF);
 }
 
@@ -186,7 +186,7 @@ static void learn(const struct sb_inflight *inflight)
     reader->sending->has_tier_failed = false;
     if (outcome->error[0] || (delivery->is_deferred && outcome->dead_count) ||
         (outcome->delivered && !delivery->deferred_ahead && !waits_for_tier(reader->consumer)))
-        sb_consumer_note_error(reader->consumer, outcome->error);
+        sb_consumer_note_error(reader->consumer, outcome->error, outcome->next_step != SB_GO_ON);
     learn_receiver(inflight, &delivery->receiver);
 
     int64_t failed_at = SB_MAX(reader->sending->history.failed_at, delivery->history.failed_at);

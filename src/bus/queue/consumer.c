@@ -136,7 +136,7 @@ const char *sb_consumer_noun(const struct sb_consumer *consumer)
     return consumer->kind == SB_CONSUMER_LINK ? "link" : "subscription";
 }
 
-void sb_consumer_note_error(struct sb_consumer *consumer, const char *error)
+void sb_consumer_note_error(struct sb_consumer *consumer, const char *error, bool is_retried)
 {
     if (error[0] && !consumer->failing)
         sb_log(SB_WARNING, "%s \"%s\": %s", sb_consumer_noun(consumer), consumer->entity->name,
@@ -144,8 +144,10 @@ void sb_consumer_note_error(struct sb_consumer *consumer, const char *error)
     if (!error[0] && consumer->failing)
         sb_log(SB_INFO, "%s \"%s\" is delivering again", sb_consumer_noun(consumer),
                consumer->entity->name);
-    if (error[0])
+    if (error[0]) {
         sb_text_summary(consumer->last_error, sizeof consumer->last_error, sb_bytes_of(error));
+        consumer->is_retried = is_retried;
+    }
     consumer->failing = error[0] != '\0';
 }
 

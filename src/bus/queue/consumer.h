@@ -32,7 +32,9 @@ struct sb_consumer {
     bool has_deferred;           /* It has, or has had, a reader of a deferred queue. */
     struct sb_counters counters; /* Whoever moves a reader updates these. `queued` is left 0. */
     char last_error[256];
-    bool failing; /* The last attempt failed, and that has been logged. */
+    bool
+        is_retried; /* last_error made it try again. Otherwise it was about events that are gone. */
+    bool failing;   /* The last attempt failed, and that has been logged. */
     int64_t drop_logged_at;
     struct sb_list_node wildcard_link;
 
@@ -75,7 +77,7 @@ bool sb_consumer_delivers_here(const struct sb_consumer *consumer);
 void sb_consumer_count_dropped(struct sb_consumer *consumer, uint64_t count, const char *why);
 
 /* `error` is empty after a success. Only a change between the two is logged. */
-void sb_consumer_note_error(struct sb_consumer *consumer, const char *error);
+void sb_consumer_note_error(struct sb_consumer *consumer, const char *error, bool is_retried);
 const char *sb_consumer_noun(const struct sb_consumer *consumer); /* "link" or "subscription". */
 
 #endif

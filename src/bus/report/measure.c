@@ -43,7 +43,11 @@ static uint64_t measure_readers(const struct sb_consumer *consumer, struct sb_co
         facts->unanswered =
             SB_MAX(facts->unanswered,
                    sb_steady_time() - consumer->sending->pooled.waiting_for_answer_since);
-    if (consumer->last_error[0] && (failing || !facts->last_error))
+
+    /* A link that works again has no more to say of the outage. */
+    bool is_over = consumer->kind == SB_CONSUMER_LINK && consumer->is_retried && !failing;
+
+    if (consumer->last_error[0] && !is_over && (failing || !facts->last_error))
         facts->last_error = consumer->last_error;
     facts->failing |= failing;
     return foreign;
