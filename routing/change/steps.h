@@ -112,7 +112,7 @@ enum sb_status sb_change_need_home(struct sb_change *change, const char *home,
                                    struct sb_error *err);
 
 /* Whether the node may use the fallback that it has been given. */
-enum sb_status sb_change_check_fallback(struct sb_change *change, const struct sb_entity *node,
+enum sb_status sb_change_check_fallback(struct sb_change *change, const struct sb_entity *entity,
                                         struct sb_error *err);
 
 /* Call once a node that exists has been given its parent and its fallback. */

@@ -178,8 +178,11 @@ static void a_change_costs_the_same_after_40000_deletions(void **state)
 
         tombstone->deleted = true;
         commit(tombstone);
-        sb_table_put(site, tombstone);
-        sb_subset_stored(subset, &(struct sb_entities){&(const struct sb_entity *){tombstone}, 1});
+        if (tombstone->kind != SB_GROUP && tombstone->kind != SB_JOIN_TOKEN) { /* The root's own. */
+            sb_table_put(site, tombstone);
+            sb_subset_stored(subset,
+                             &(struct sb_entities){&(const struct sb_entity *){tombstone}, 1});
+        }
         sb_entity_unref(tombstone);
     }
     settle();
