@@ -24,6 +24,7 @@
 #include "bus/dispatch/linger.h"
 #include "bus/dispatch/metering.h"
 #include "bus/dispatch/sink.h"
+#include "bus/manage/earlier_events.h"
 #include "bus/queue/deletions.h"
 #include "bus/queue/new_subscription.h"
 #include "bus/queue/replay.h"
@@ -309,6 +310,7 @@ struct sb_bus *sb_bus_new(const struct sb_bus_setup *setup)
     bus->summaries = sb_summaries_new(bus);
     bus->saved_periods = sb_saved_periods_new(bus);
     bus->node_alerts = sb_node_alerts_new();
+    bus->earlier_events = sb_earlier_events_new(bus);
     bus->sender_monitor = sb_sender_monitor_new(bus);
     sb_dispatch_open(bus, finish_draining);
     sb_apply_open(bus);
@@ -411,6 +413,7 @@ void sb_bus_free(struct sb_bus *bus)
     sb_apply_close(bus);
     sb_dispatch_close(bus);
     free(bus->node_alerts);
+    sb_earlier_events_free(bus->earlier_events);
     sb_imports_free(bus->imports);
     sb_rate_limiter_free(bus->rate_limiter);
     sb_fences_free(bus->fences);

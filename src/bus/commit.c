@@ -3,6 +3,7 @@
 #include "bus/dedupe/idempotency_index.h"
 #include "bus/dispatch/grant.h"
 #include "bus/dispatch/metering.h"
+#include "bus/manage/earlier_events.h"
 #include "bus/space/disk_limit.h"
 #include "bus/space/eviction.h"
 #include "bus/space/quota.h"
@@ -12,6 +13,7 @@ static void on_opened(struct sb_bus *bus, const struct sb_commit_result *result)
 {
     sb_channels_take_inventory(bus, result->tier, &result->inventory);
     sb_idempotency_index_reset(bus->idempotency_index, result->tier, &result->inventory.receipts);
+    sb_earlier_events_note_open(bus->earlier_events, result->tier, &result->inventory.receipts);
     sb_quota_measure(bus);
 }
 
@@ -20,6 +22,8 @@ static void on_appended(struct sb_channel *channel, const struct sb_write *write
     if (!write->key.dead_for)
         sb_metering_arrive(channel, write->batch->records.len);
     sb_channel_note_append(channel, write);
+    if (channel->tier == SB_TRANSIENT)
+        sb_earlier_events_note_transient(channel->bus->earlier_events, channel);
     if (channel->tier == SB_TRANSIENT && channel->extent.bytes > SB_TRANSIENT_CHANNEL_MAX)
         sb_eviction_review(channel);
 }

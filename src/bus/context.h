@@ -54,8 +54,9 @@ struct sb_bus {
     /* senders */
     struct sb_sender_monitor *sender_monitor;
 
-    /* report, and the files at the top */
+    /* report, manage, and the files at the top */
     struct sb_node_alerts *node_alerts;
+    struct sb_earlier_events *earlier_events;
     struct sb_applied *applied;
     struct sb_lifecycle *lifecycle;
 };

@@ -117,6 +117,7 @@ static void note_retention(struct sb_scan *scan, const struct sb_retained_log *l
 
 static void tell_retention(struct sb_scan *scan, struct sb_search_page *page)
 {
+    int64_t since = scan->query->since, lost_until = scan->retained->lost_until;
     char time[SB_TIME_TEXT];
 
     scan->has_told_retention = true;
@@ -124,7 +125,11 @@ static void tell_retention(struct sb_scan *scan, struct sb_search_page *page)
         if (scan->retained->is_unknown[tier])
             sb_search_page_add_gap(page, SB_GAP_UNANSWERED, scan->node,
                                    "its %s tier is unavailable", sb_tier_names[tier]);
-    if (scan->shortest)
+    if (since && lost_until > SB_MAX(since, scan->shortest_from))
+        sb_search_page_add_gap(page, SB_GAP_NOT_RETAINED, scan->node,
+                               "it came back on an empty data folder at %s",
+                               sb_time_format(lost_until, time));
+    else if (scan->shortest)
         sb_search_page_add_gap(page, SB_GAP_NOT_RETAINED, scan->node,
                                "its retention of topic \"%s\" starts at %s", scan->shortest->topic,
                                sb_time_format(scan->shortest_from, time));

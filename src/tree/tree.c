@@ -166,9 +166,9 @@ struct sb_tree *sb_tree_new(const struct sb_tree_setup *setup)
         add_parent(tree);
     tree->attachments = sb_attachments_new(&(struct sb_attachments_setup){
         setup->loop, setup->live, tree->reports, tree->parent, setup->name});
-    tree->children = sb_children_new(
-        &(struct sb_children_setup){setup->loop, setup->live, session, tree->matrix, tree->links,
-                                    tree->reports, tree->parent, tree->attachments, tree->fleet});
+    tree->children = sb_children_new(&(struct sb_children_setup){
+        setup->loop, setup->live, session, tree->matrix, tree->links, tree->reports, tree->parent,
+        tree->attachments, tree->fleet, setup->data});
     tree->disconnections = sb_disconnections_open(tree->table, tree->children, setup->data);
     tree->review_timer = sb_timer_new(setup->loop, review, tree);
     tree->custody_checker = sb_custody_checker_new(&(struct sb_custody_checker_setup){

@@ -9,7 +9,7 @@ import os
 from harness import clock, wait_for
 from harness.folders import offline, place, restore
 from harness.platform import envelope
-from test_search import noise
+from test_search import found, named, noise, search
 
 
 def now():
@@ -95,6 +95,29 @@ def test_a_replay_at_a_site_keeps_to_its_acls_and_names_what_is_gone(tree, subsc
     assert "only this node" in home.run("replay", "sub", "--since", "1h").stderr
     assert list(wait_for_state(home, "complete")) == ["home"]
     assert "end after" in root.run("replay", "sub", "--since=1h", "--until=2h", expect=1).stderr
+
+
+def test_what_an_empty_data_folder_or_a_restart_has_lost_is_named(tree, subscriber):
+    root, burnt, new = tree.root, tree.add("burnt"), tree.add("new")
+    burnt.publish("auth", "lost", token=tree.sensor)
+    root.publish("auth", "gone", priority="low")
+    tree.settle()
+    burnt.kill()
+    root.restart()
+    burnt = tree.replace(burnt)
+    tree.wait_until_connected(burnt)
+    burnt.restart()
+    new.restart()
+    root.subscribe("auth", subscriber)
+    tree.settle()
+
+    remarks = search(root, "auth", "--since", "1h")[1]
+    assert named(remarks, "may have removed matches") == {"root", "burnt"}
+    assert found(root, "auth//.", "--since", now()) == []
+    root.run("replay", "sub", "--since", "1h")
+    parts = wait_for_state(root, "incomplete")
+    assert "data folder" in parts["burnt"]["reason"] and "transient" in parts["root"]["reason"]
+    assert parts["new"]["state"] == "complete"
 
 
 def test_a_replay_waits_behind_live_events_and_fills_no_topic(tree, subscriber):

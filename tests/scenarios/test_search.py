@@ -122,6 +122,15 @@ def test_it_says_that_low_events_were_not_retained(node, subscriber):
     assert named(remarks, "may have removed matches") == {"root"} and "transient" in remarks
     assert found(node, "auth//.", "--since", events[1]["time"]) == ["kept"]
 
+    node.create_topic("door")
+    node.publish("door", "opened")
+    node.restart(kill=True)
+    node.publish("auth", "later")
+    events, remarks = search(node, "auth//.", "--since", "1h")
+    assert named(remarks, "may have removed matches") == {"root"} and "transient" in remarks
+    assert found(node, "auth//.", "--since", events[2]["time"]) == ["later"]
+    assert found(node, "door//.", "--since", "1h") == ["opened"]
+
 
 def test_the_acl_decides_each_search_is_audited_and_mistakes_are_named(node):
     trail = Trail(node)

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "bus/queue/channel.h"
+#include "bus/manage/earlier_events.h"
 #include "store/memory/memory.h"
 
 struct listing {
@@ -44,6 +44,13 @@ static void list_topic(struct sb_bus *bus, const struct sb_bus_topic *topic,
     sb_text_copy(log.topic, sizeof log.topic, sb_bytes_of(topic->entity->name));
     if (settings->tier == SB_TRANSIENT || !settings->retention)
         SB_PUSH(out->logs, out->count, log);
+
+    /* An empty log stands for the transient logs of earlier processes. */
+    log.kind = SB_TRANSIENT;
+    log.tier = out->transient;
+    log.removed_until = sb_earlier_events_transient_until(bus->earlier_events, topic->id);
+    if (log.removed_until)
+        SB_PUSH(out->logs, out->count, log);
     SB_TOPIC_EACH_CHANNEL (channel, topic) {
         if (channel->key.dead_for)
             continue;
@@ -65,6 +72,7 @@ static void list(void *arg)
     struct sb_bus *bus = listing->bus;
 
     listing->out->transient = sb_memory_tier_new(&sb_system_random);
+    listing->out->lost_until = sb_earlier_events_folder_until(bus->earlier_events);
     for (int tier = SB_DURABLE; tier < SB_TIERS; tier++)
         listing->out->is_unknown[tier] = !bus->channels->inventoried[tier];
     for (size_t i = 0; i < listing->topics->count; i++) {
@@ -84,6 +92,16 @@ void sb_bus_list_retained(struct sb_bus *bus, const struct sb_strings *topics,
 
     *listing = (struct listing){bus, topics, out, done};
     sb_loop_call(bus->loop, list, listing);
+}
+
+static void note_earlier_folder(void *earlier)
+{
+    sb_earlier_events_note_lost_folder(earlier);
+}
+
+void sb_bus_note_earlier_folder(struct sb_bus *bus)
+{
+    sb_loop_call(bus->loop, note_earlier_folder, bus->earlier_events);
 }
 
 void sb_retained_free(struct sb_retained *retained)

@@ -24,12 +24,16 @@ struct sb_retained {
     struct sb_retained_log *logs;
     size_t count;
     bool is_unknown[SB_TIERS]; /* The tier has not been opened, so its logs are missing here. */
+    int64_t lost_until;        /* It lost an earlier data folder before this time; or 0. */
     struct sb_tier *transient;
 };
 
 /* From any thread. The topics are names, and must last until `done` runs. */
 void sb_bus_list_retained(struct sb_bus *bus, const struct sb_strings *topics,
                           struct sb_retained *out, struct sb_done done);
+
+/* From any thread. Records that the events up to now may have been lost with a data folder. */
+void sb_bus_note_earlier_folder(struct sb_bus *bus);
 
 void sb_retained_free(struct sb_retained *retained);
 

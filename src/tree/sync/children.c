@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "tree/health_message.h"
 #include "tree/rpc/child_queue.h"
+#include "tree/sync/known_children.h"
 
 /* A child polls again as soon as it is answered. One that takes longer than this has gone. */
 #define NEXT_POLL_TIMEOUT (10 * SB_SECOND)
@@ -18,6 +19,7 @@ struct sb_children {
     struct sb_children_setup setup;
     struct sb_table *table;
     struct sb_map by_id; /* The children that have polled. */
+    struct sb_known_children *known;
     struct sb_timer *update_timer;
     uint64_t last_rpc_id;
     bool started_epoch; /* This process has found that the root was restored. */
@@ -151,6 +153,8 @@ static void send_update(struct child *child, struct sb_child_request *request,
     response.RootTime = &root_time;
     response.Version = child->contact.version;
     response.Session = &session;
+    response.Known =
+        sb_flag_write(sb_known_children_has(child->children->known, child->entity->id));
     response.Attachment = attachment.Serial ? &attachment : NULL;
     if (lacks_root_address(child))
         tell_root_address(child, &response);
@@ -391,6 +395,7 @@ static enum sb_status receive_poll(struct sb_children *children, struct sb_child
     }
     if (poll->base == 0)
         child->told_root_address = 0;
+    sb_known_children_note_poll(children->known, child->entity->id, poll);
     check_for_restore(children, child->entity, poll);
     sb_attachments_receive(children->setup.attachments, child->entity, poll);
     if (poll->nodes)
@@ -537,6 +542,7 @@ struct sb_children *sb_children_new(const struct sb_children_setup *setup)
 
     children->setup = *setup;
     children->table = sb_live_table(setup->live);
+    children->known = sb_known_children_open(setup->loop, children->table, setup->data);
     children->update_timer = sb_timer_new(setup->loop, send_updates, children);
 
     /* Starts at random, so that a reply to an earlier process matches no RPC of this one. */
@@ -546,6 +552,7 @@ struct sb_children *sb_children_new(const struct sb_children_setup *setup)
 
 void sb_children_free(struct sb_children *children)
 {
+    sb_known_children_close(children->known);
     sb_timer_free(children->update_timer);
     free(children);
 }

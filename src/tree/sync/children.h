@@ -27,6 +27,7 @@ struct sb_children_setup {
     struct sb_parent *parent; /* NULL on the root. */
     struct sb_attachments *attachments;
     struct sb_fleet *fleet;
+    const char *data; /* This node's data folder. */
 };
 
 struct sb_children *sb_children_new(const struct sb_children_setup *setup);

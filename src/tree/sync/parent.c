@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bus/dispatch/backoff.h"
+#include "bus/manage/retained.h"
 #include "output/secrets.h"
 #include "routing/access/revocation.h"
 #include "routing/access/token.h"
@@ -220,6 +221,17 @@ static void take_attachment(struct sb_parent *parent, const struct rt__Update *r
     }
 }
 
+/* The parent knows that this node has had a table, so an empty one means that it was lost. */
+static void check_for_earlier_folder(struct sb_parent *parent)
+{
+    const struct sb_entity *self =
+        sb_table_get(parent->table, sb_token_principal(parent->setup.token));
+
+    if (!self)
+        sb_bus_note_earlier_folder(parent->bus);
+    sb_entity_unref(self);
+}
+
 static enum sb_status take_update(struct pending_poll *pending, const struct rt__Update *response,
                                   struct sb_update *update, struct sb_error *err)
 {
@@ -237,6 +249,8 @@ static enum sb_status take_update(struct pending_poll *pending, const struct rt_
         sb_links_set_parent_version(parent->setup.links, (unsigned)response->Version);
     parent->contact.version = (unsigned)response->Version;
     take_attachment(parent, response);
+    if (sb_flag_read(response->Known))
+        check_for_earlier_folder(parent);
     if (update->base)
         sb_fleet_confirm(parent->setup.fleet, pending->number);
     pending->complete =
