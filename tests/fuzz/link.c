@@ -18,6 +18,7 @@
 #include "tree/link/packet.h"
 
 enum { AT_VERSION = 4, AT_CRC = 8, AFTER_CRC = 12 }; /* docs/internals/protocol.md */
+enum { AT_TYPE = 50, HAS_PARTS = 0x80 };             /* docs/reference/formats.md */
 
 static ZSTD_CCtx *compressor;
 static ZSTD_DCtx *decompressor;
@@ -36,25 +37,38 @@ static void edit(struct sb_buf *bytes, const char *line)
         bytes->len = SB_MIN(bytes->len, take_number(&edits, 1));
 }
 
+/* A reader passes over the optional parts that it does not know, and takes them in any order. */
+static void check_encoding(struct sb_bytes record, const struct sb_event *event)
+{
+    struct sb_buf again = {0};
+
+    sb_event_encode(event, &again);
+    if (record.data[AT_TYPE] & HAS_PARTS)
+        SB_ASSERT(again.len <= record.len);
+    else
+        SB_ASSERT(same_bytes(sb_buf_bytes(&again), record));
+    sb_buf_free(&again);
+}
+
 static void check_events(const struct sb_packet *packet)
 {
     struct sb_bytes rest = exact_copy(sb_buf_bytes(&packet->records));
-    struct sb_buf again = {0};
     struct sb_event event;
 
     SB_ASSERT(packet->count > 0 && packet->records.len <= SB_PACKET_RECORDS_MAX);
     for (size_t i = 0; i < packet->count; i++) {
+        const char *record = rest.data;
+
         SB_ASSERT(packet->numbers[i] > (i ? packet->numbers[i - 1] : 0));
         SB_ASSERT(packet->numbers[i] < packet->end.next);
         SB_ASSERT(sb_event_decode(&rest, &event));
         SB_ASSERT(sb_text_equals(sb_path_topic(event.path), packet->name));
         sb_assignment_find(event.assignments, 0);
-        sb_event_encode(&event, &again);
+        check_encoding((struct sb_bytes){record, (size_t)(rest.data - record)}, &event);
         if (passes_inspection(&event))
             check_deliverable(&event);
     }
-    SB_ASSERT(same_bytes(sb_buf_bytes(&again), sb_buf_bytes(&packet->records)));
-    sb_buf_free(&again);
+    SB_ASSERT(rest.len == 0);
 }
 
 static bool read_back(struct sb_buf *wire, struct sb_packet *packet)
