@@ -31,6 +31,19 @@ def client_program(quick):
     return chosen or os.environ.get("SIGNALBOX_CLIENT") or program()
 
 
+_commands_tried = set()
+
+
+def is_repeat(arguments):
+    """Whether this process has run that command with those flags before. What publish does depends
+    on its input, so it is never a repeat."""
+    words = [str(word) for word in arguments]
+    command = (*words[:2], *(word for word in words[2:] if word.startswith("--")))
+    was_tried = command in _commands_tried
+    _commands_tried.add(command)
+    return was_tried and "publish" not in command
+
+
 @functools.cache
 def is_sanitized():
     return re.search(rb"__[at]san_init", program().read_bytes()) is not None
@@ -187,8 +200,10 @@ class Node:
         """Runs the client against this node, and returns the CompletedProcess.
 
         expect is the exit status, or None for any. In env, None removes a variable.
-        A quick run is not a test of the client, so it may use a build with no sanitizer.
+        A quick run is not a test of the client, so it may use a build with no sanitizer. So may a
+        repeat that is to succeed, since a sanitizer makes each start five times as costly.
         """
+        quick = quick or (expect == 0 and is_repeat(arguments))
         options = self._client(arguments, token, env, quick)
         done = subprocess.run(**options, input=input, capture_output=True, timeout=PATIENCE)
         assert not SANITIZER_REPORT.search(done.stderr), done.stderr
