@@ -286,6 +286,7 @@ def test_answers_and_faults_are_valid_against_the_schemas(broker, subscriber, co
     point, address = provoke_faults(broker, subscriber.url)
     broker.subscribe(point)
     broker.node.publish("auth", "text")
+    notify = subscriber.wait_for_posts(1)[0].body  # Before Unsubscribe, which would drop it.
     broker.get_messages(point)
     broker.call("GetCurrentMessage", wsn.topic("auth", tag="wsnt:Topic"))
     broker.renew(address, "")
@@ -293,7 +294,7 @@ def test_answers_and_faults_are_valid_against_the_schemas(broker, subscriber, co
         broker.call(operation, to=address)
     broker.call("DestroyPullPoint", to=point)
     broker.call("DestroyRegistration", to=broker.address("RegisterPublisher"))
-    for envelope in broker.answers + [subscriber.wait_for_posts(1)[0].body]:
+    for envelope in broker.answers + [notify]:
         corpus.assert_valid(envelope)
 
 
