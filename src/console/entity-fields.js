@@ -280,3 +280,22 @@ export function entityTexts(kind, entity) {
     }),
   );
 }
+
+/**
+ * The fields that choose events, for a tail or a search.
+ * @param {string} expression
+ * @returns {ReturnType<typeof entityFields>}
+ */
+export function selectionFields(expression) {
+  return [
+    {
+      name: "Expression",
+      label: "Expression",
+      value: expression,
+      required: true,
+      always: true,
+      hint: "*//. is every topic.",
+    },
+    ...entityFields("subscription").filter(({ name }) => ["Where", "XPath"].includes(name)),
+  ];
+}

@@ -1,7 +1,7 @@
 // events.js - a live tail, and a form to publish a test event.
 
 import { h, patch } from "./dom.js";
-import { entityFields } from "./entity-fields.js";
+import { selectionFields } from "./entity-fields.js";
 import { makeForm } from "./form.js";
 import { drawEvent } from "./payload.js";
 import { call, Fault, NoAnswer, publish, reasonOf } from "./platform.js";
@@ -112,17 +112,7 @@ function tail(pageSignal, expression) {
     patch(list);
     follow(values, id, current);
   };
-  const fields = [
-    {
-      name: "Expression",
-      label: "Expression",
-      value: expression,
-      required: true,
-      always: true,
-      hint: "*//. is every topic.",
-    },
-    ...entityFields("subscription").filter(({ name }) => ["Where", "XPath"].includes(name)),
-  ];
+  const fields = selectionFields(expression);
   return {
     form: makeForm({ verb: "Listen", fields, submit }),
     output: card("Events", list, state),

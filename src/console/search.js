@@ -2,7 +2,7 @@
 // oldest of them, and a download.
 
 import { h, patch } from "./dom.js";
-import { entityFields } from "./entity-fields.js";
+import { selectionFields } from "./entity-fields.js";
 import { makeForm } from "./form.js";
 import { histogram, intervalFor } from "./histogram.js";
 import { bytesOf, drawEvent, makeVisible } from "./payload.js";
@@ -154,17 +154,7 @@ function answer(id, query, own, narrow) {
 /** @param {string} expression */
 function queryFields(expression) {
   return [
-    {
-      name: "Expression",
-      label: "Expression",
-      value: expression,
-      required: true,
-      always: true,
-      hint: "*//. is every topic.",
-    },
-    ...entityFields("subscription")
-      .filter(({ name }) => ["Where", "XPath"].includes(name))
-      .map((field) => ({ ...field, more: field.name === "XPath" })),
+    ...selectionFields(expression).map((field) => ({ ...field, more: field.name === "XPath" })),
     {
       name: "Since",
       label: "Since",
